@@ -1,0 +1,77 @@
+"""The errors and warnings that tallyvec raises. A message names the place, the cause and the remedy."""
+
+import importlib
+import warnings
+from types import ModuleType
+
+
+class TallyvecError(Exception):
+    """A failure that the user can act on."""
+
+    exit_code = 1
+
+
+class ConfigError(TallyvecError, ValueError):
+    """A setting or an argument is wrong."""
+
+    exit_code = 2
+
+
+class InputError(TallyvecError, ValueError):
+    """A file cannot be read as what it should be."""
+
+    exit_code = 2
+
+
+class UnknownWordError(TallyvecError, KeyError):
+    """A query names a word that the run cannot answer for."""
+
+    exit_code = 2
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would quote it
+
+
+class StorageError(TallyvecError):
+    """A file cannot be written or reached."""
+
+
+class BusyError(TallyvecError):
+    """Another run holds the output."""
+
+
+class DamagedError(TallyvecError):
+    """A stored file is missing or is not what was written."""
+
+    def __init__(self, key: str, reason: str) -> None:
+        super().__init__(key, reason)
+        self.key, self.reason = key, reason
+
+    def __str__(self) -> str:
+        return (
+            f"{self.key} in the run folder is damaged: {self.reason}. "
+            "Run `tallyvec verify` on the folder, then `tallyvec run` to recompute it."
+        )
+
+
+class TallyvecWarning(UserWarning):
+    """The work went on, but its result may not be what was meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, TallyvecWarning, stacklevel=3)
+
+
+def missing_extra(package: str, extra: str, purpose: str) -> ConfigError:
+    return ConfigError(
+        f"{purpose} needs {package}, which is not installed. "
+        f"In your clone of tallyvec, run: pip install '.[{extra}]' (this installs tallyvec[{extra}])"
+    )
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise missing_extra(module.partition(".")[0], extra, purpose) from None

@@ -1,0 +1,230 @@
+"""Co-occurrence counts as integers: from a stream of word ids, and from other counts.
+
+Neither makes pairs to sort. Each adds one row at a time into a dense accumulator, and writes the cells it touched.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types, uint64
+from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
+
+from tallyvec.kernels.arrays import Array, Band, offsets
+from tallyvec.kernels.jit import helper, kernel
+
+EDGE = -1  # in a stream: no window crosses this. The id `vocabulary size` is a slot that holds no word.
+DELETED = -2
+HARMONIC_UNITS = 720720  # every distance up to 16 divides it
+BATCH_CELLS = 1 << 19
+_LOOK_AHEAD = 12
+
+
+def window_weights(left: int, right: int, weighting: str) -> tuple[Array, Array, int]:
+    """Whole weights for the distances 1, 2, ... on each side, and the number that stands for a weight of 1."""
+    one = {"flat": 1, "harmonic": HARMONIC_UNITS, "linear": max(left, 1) * max(right, 1)}[weighting]
+
+    def side(width: int) -> list[int]:
+        distances = range(1, width + 1)
+        if weighting == "harmonic":
+            return [(2 * one + d) // (2 * d) for d in distances]
+        return [one * (width - d + 1) // width if weighting == "linear" else one for d in distances]
+
+    before, after = side(left), side(right)
+    common = math.gcd(one, *before, *after)
+    return np.array(before, np.int64) // common, np.array(after, np.int64) // common, one // common
+
+
+def count_rows(stream: Array, own: range, size: int, left: Array, right: Array) -> Iterator[Band]:
+    """The counts around the tokens at the positions `own`, as batches of rows. `stream` has an EDGE at both ends.
+
+    A batch is valid until the next is asked for.
+    """
+    occurrences = np.zeros(size + 2, np.int64)
+    tally(stream[own.start : own.stop], occurrences)  # EDGE lands in the last place
+    starts = offsets(occurrences[:size])
+    positions = np.empty(starts[-1] + _LOOK_AHEAD, np.uint32)
+    positions[starts[-1] :] = 0
+    occurrences[:size] = starts[:-1]
+    _sort_positions(stream, own.start, own.stop, occurrences[:size], positions)
+
+    accumulator = _accumulator(size)
+    cells = max(min(BATCH_CELLS, len(own) * (len(left) + len(right))), size)
+    indices, data, lengths = np.empty(cells, np.int32), np.empty(cells, np.int64), occurrences
+    row = 0
+    while row < size:
+        stop, filled = _count(stream, starts, positions, left, right, row, *accumulator, lengths, indices, data)
+        yield Band(offsets(lengths[row:stop]), indices[:filled], data[:filled])
+        row = stop
+
+
+def add_bands(indptrs: Array, indices: Array, data: Array, size: int) -> Iterator[Band]:
+    """The sum of bands of the same rows, as batches of rows. Each row of `indptrs` points into `indices` and `data`."""
+    accumulator = _accumulator(size)
+    cells = max(min(BATCH_CELLS, len(data)), size)
+    rows = indptrs.shape[1] - 1
+    out = np.empty(rows, np.int64), np.empty(cells, np.int32), np.empty(cells, np.int64)
+    row = 0
+    while row < rows:
+        stop, filled = _add(indptrs, indices, data, row, *accumulator, *out)
+        yield Band(offsets(out[0][row:stop]), out[1][:filled], out[2][:filled])
+        row = stop
+
+
+def _accumulator(size: int) -> tuple[Array, Array, Array]:
+    """A row's sums; the columns touched; and a three-level bitmap that puts those in order."""
+    return np.zeros(size + 1, np.int64), np.empty(size + 2, np.int32), np.zeros((3, size // 64 + 1), np.uint64)
+
+
+@kernel
+def tally(ids: Array, counts: Array) -> None:
+    """`np.bincount` without its 64-bit copy of the ids."""
+    for word in ids:
+        counts[word] += 1
+
+
+@kernel
+def translate(ids: Array, table: Array, out: Array) -> int:
+    """Write `table[ids]` without the DELETED, and return how many that is. `out` may be `ids`."""
+    size = 0
+    for word in ids:
+        out[uint64(size)] = table[uint64(word)]
+        size += table[uint64(word)] != DELETED
+    return size
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(3), word(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@kernel
+def _sort_positions(stream: Array, start: int, stop: int, cursors: Array, positions: Array) -> None:
+    for position in range(start, stop):
+        word = stream[uint64(position)]
+        if 0 <= word < len(cursors):
+            positions[uint64(cursors[uint64(word)])] = position
+            cursors[uint64(word)] += 1
+
+
+@helper
+def _touch(sums: Array, touched: Array, count: int, column: Any, weight: int) -> int:
+    touched[uint64(count)] = column
+    before = sums[uint64(column)]
+    sums[uint64(column)] = before + weight
+    return count + (before == 0)
+
+
+@helper
+def _take_bits(bits: Array, level: int, at: Any) -> Any:
+    value = bits[level, at]
+    bits[level, at] = 0
+    return value
+
+
+@kernel
+def _emit(sums: Array, touched: Array, count: int, bits: Array, indices: Array, data: Array, filled: int) -> int:
+    """Append the touched cells in column order, and clear them. The last cell, for empty slots, is dropped."""
+    one, six, low_bits, size = uint64(1), uint64(6), uint64(63), len(sums) - 1
+    for at in range(count):
+        column = uint64(touched[at])
+        bits[0, column >> six] |= one << (column & low_bits)
+        bits[1, column >> uint64(12)] |= one << (column >> six & low_bits)
+        bits[2, column >> uint64(18)] |= one << (column >> uint64(12) & low_bits)
+    for top in range((size >> 18) + 1):
+        coarse = _take_bits(bits, 2, top)
+        while coarse:
+            middle = uint64(top) << six | trailing_zeros(coarse)
+            coarse &= coarse - one
+            medium = _take_bits(bits, 1, middle)
+            while medium:
+                low = middle << six | trailing_zeros(medium)
+                medium &= medium - one
+                fine = _take_bits(bits, 0, low)
+                while fine:
+                    column = low << six | trailing_zeros(fine)
+                    fine &= fine - one
+                    if column < uint64(size):
+                        indices[uint64(filled)], data[uint64(filled)] = column, sums[column]
+                        filled += 1
+                    sums[column] = 0
+    return filled
+
+
+@kernel
+def _count(
+    stream: Array,
+    starts: Array,
+    positions: Array,
+    left: Array,
+    right: Array,
+    first: int,
+    sums: Array,
+    touched: Array,
+    bits: Array,
+    lengths: Array,
+    indices: Array,
+    data: Array,
+) -> tuple[int, int]:
+    size, filled = len(starts) - 1, 0
+    for row in range(first, size):
+        if filled + min(size, (starts[row + 1] - starts[row]) * (len(left) + len(right))) > len(indices):
+            return row, filled
+        count = 0
+        for at in range(starts[row], starts[row + 1]):
+            ahead, position = np.int64(positions[uint64(at + _LOOK_AHEAD)]), np.int64(positions[uint64(at)])
+            _prefetch(stream, ahead - len(left))
+            _prefetch(stream, ahead + len(right))
+            for step in range(len(left)):
+                column = stream[uint64(position - step - 1)]
+                if column == EDGE:
+                    break
+                count = _touch(sums, touched, count, column, left[step])
+            for step in range(len(right)):
+                column = stream[uint64(position + step + 1)]
+                if column == EDGE:
+                    break
+                count = _touch(sums, touched, count, column, right[step])
+        end = _emit(sums, touched, count, bits, indices, data, filled) if count else filled
+        lengths[row], filled = end - filled, end
+    return size, filled
+
+
+@kernel
+def _add(
+    indptrs: Array,
+    columns: Array,
+    values: Array,
+    first: int,
+    sums: Array,
+    touched: Array,
+    bits: Array,
+    lengths: Array,
+    indices: Array,
+    data: Array,
+) -> tuple[int, int]:
+    filled = 0
+    for row in range(first, len(lengths)):
+        cells = 0
+        for band in range(len(indptrs)):
+            cells += indptrs[band, row + 1] - indptrs[band, row]
+        if filled + min(len(sums) - 1, cells) > len(indices):
+            return row, filled
+        count = 0
+        for band in range(len(indptrs)):
+            for at in range(indptrs[band, row], indptrs[band, row + 1]):
+                count = _touch(sums, touched, count, columns[uint64(at)], values[uint64(at)])
+        end = _emit(sums, touched, count, bits, indices, data, filled) if count else filled
+        lengths[row], filled = end - filled, end
+    return len(lengths), filled

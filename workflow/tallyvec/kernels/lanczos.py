@@ -1,0 +1,124 @@
+"""The small dense steps of block Lanczos on A Aᵀ. docs/method.md gives the whole method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from tallyvec.kernels.arrays import SLAB, Array
+
+RANK_FLOOR = 1e-6  # of the largest singular value: PPMI is float32, so anything smaller is its rounding
+_BUFFER_ROWS = 4096
+_MAX_OVERLAP, _MAX_CONDITION = 0.1, 50.0  # beyond either, one pass of orthogonalisation is not enough
+
+
+def rounding_noise(dtype: str, largest: float) -> float:
+    """The size of the rounding error in a product with an operator of this norm."""
+    return 8 * float(np.finfo(dtype).eps) * largest
+
+
+def random_rows(seed: int, slab: int, start: int, stop: int) -> Array:
+    """Rows of a random slab. A row is the same whichever block asks for it."""
+    generator = np.random.Philox(key=np.array([seed, slab], np.uint64), counter=start * SLAB // 4)
+    return np.random.Generator(generator).uniform(-1, 1, (stop - start, SLAB))
+
+
+def gram_factor(rows: Array) -> Array:
+    """A square R with RᵀR = rowsᵀ rows, as accurate as the rows themselves."""
+    if rows.dtype == np.float64:
+        return np.pad(np.linalg.qr(rows, mode="r"), ((0, max(0, SLAB - len(rows))), (0, 0)))
+    wide = rows.astype(np.float64)
+    values, vectors = np.linalg.eigh(wide.T @ wide)
+    return np.sqrt(values.clip(0))[:, None] * vectors.T
+
+
+@dataclass(frozen=True)
+class Whitening:
+    transform: Array  # (W - Q C) @ transform has orthonormal columns, then zero columns
+    inverse: Array
+    rank: int
+    final: bool  # false where rounding calls for another pass
+
+
+def whiten(factors: Array, overlap: Array, floor: float) -> Whitening:
+    """How to make a slab W orthonormal, from its blocks' Gram factors and C = QᵀW. Directions below `floor` go."""
+    _, lengths, directions = np.linalg.svd(factors, full_matrices=False)
+    rank = int((lengths > max(floor, lengths[0] * 1e-15)).sum())
+    transform, inverse = directions[:rank].T / lengths[:rank], lengths[:rank, None] * directions[:rank]
+    inside = overlap @ transform
+    final = rank == 0 or (np.linalg.norm(inside) < _MAX_OVERLAP and lengths[0] < _MAX_CONDITION * lengths[rank - 1])
+    if final and rank:
+        shortening = np.linalg.cholesky(np.eye(rank) - inside.T @ inside).T  # what taking Q C away leaves
+        transform, inverse = transform @ np.linalg.inv(shortening), shortening @ inverse
+    spare = SLAB - rank
+    return Whitening(np.pad(transform, ((0, 0), (0, spare))), np.pad(inverse, ((0, spare), (0, 0))), rank, bool(final))
+
+
+def ritz_pairs(
+    blocks: Array, places: list[list[int]], multiplied: int, slabs: int, wanted: int, dtype: str
+) -> tuple[Array, Array, Array]:
+    """The largest eigenvalues of the projected operator, their vectors, and their residuals in the waiting slabs.
+
+    `blocks` are the non-zero blocks of its lower triangle, at the slab rows and columns in `places`.
+    """
+    size = multiplied * SLAB
+    projected = np.zeros((size, size), dtype, order="F")
+    outside = np.zeros(((slabs - multiplied) * SLAB, size))
+    for (row, column), block in zip(places, blocks, strict=True):
+        target, top = (projected, row * SLAB) if row < multiplied else (outside, row * SLAB - size)
+        target[top : top + SLAB, column * SLAB : (column + 1) * SLAB] = block
+    unused = np.flatnonzero(projected.diagonal() == 0)  # zero columns of the basis must not mix with true null vectors
+    projected[unused, unused] = -projected.diagonal().max()
+    values, vectors = scipy.linalg.eigh(projected, lower=True, overwrite_a=True, driver="evd")
+    vectors = np.ascontiguousarray(vectors[:, ::-1][:, :wanted])
+    return values[::-1][:wanted].astype(np.float64), vectors, outside @ vectors
+
+
+@dataclass(frozen=True)
+class Verdict:
+    rank: int  # how many of the wanted values are above the rank floor
+    accuracy: float  # each of them is within this share of a true singular value
+    converged: bool
+    needs_float64: bool
+    may_miss_ties: bool
+
+
+def judge(values: Array, residuals: Array, dims: int, width: int, tolerance: float, dtype: str) -> Verdict:
+    """Read Ritz values (squared singular values) and their residual norms, from a start `width` columns wide."""
+    values, residuals = values[:dims], residuals[:dims]
+    noise, floor = rounding_noise(dtype, values[0]), RANK_FLOOR**2 * values[0]
+    rank = int((values > floor).sum())
+    converged = (residuals[:rank] <= np.maximum(2 * tolerance * values[:rank] - noise, noise)).all()
+    converged &= (residuals[rank:] <= floor).all()
+    smallest = values[-1] if rank == dims else 0.0
+
+    # A start of `width` columns finds a repeated value at most `width` times, so that many ties may hide more.
+    may_miss_ties = any(
+        values[at] - values[at + width - 1] <= 2 * residuals[at : at + width].max() + 100 * noise
+        and smallest < values[at] * (1 - 2 * tolerance)
+        for at in range(min(rank - width + 1, dims - width))
+    )
+    return Verdict(
+        rank=rank,
+        accuracy=max(float(((residuals[:rank] + noise) / (2 * values[:rank])).max()), 1e-7),  # float32 is stored
+        converged=bool(converged),
+        needs_float64=bool(dtype != "float64" and noise > tolerance * smallest),
+        may_miss_ties=may_miss_ties,
+    )
+
+
+def extremes(rows: Array) -> Array:
+    """Each column's entry of largest magnitude: the first, of equals."""
+    highest, lowest = rows.max(axis=0), rows.min(axis=0)
+    result = np.where(highest >= -lowest, highest, lowest)
+    for column in np.flatnonzero(highest == -lowest):
+        result[column] = rows[np.abs(rows[:, column]).argmax(), column]
+    return result
+
+
+def subtract_product(rows: Array, slab: Array, block: Array) -> None:
+    """`rows -= slab @ block`, through a buffer that stays in the CPU's cache."""
+    buffer = np.empty((_BUFFER_ROWS, SLAB), rows.dtype)
+    for start in range(0, len(rows), _BUFFER_ROWS):
+        target = rows[start : start + _BUFFER_ROWS]
+        target -= np.matmul(slab[start : start + _BUFFER_ROWS], block, out=buffer[: len(target)])

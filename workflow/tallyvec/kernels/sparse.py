@@ -1,0 +1,89 @@
+"""Sums, scaling and transposition of sparse bands. Each adds in row order, so no result depends on the bands."""
+
+import numpy as np
+from numba import uint64
+
+from tallyvec.kernels.arrays import Array, Band, offsets
+from tallyvec.kernels.jit import kernel
+
+_ABOVE_ONE = 1 + 1e-12  # a ratio of exactly 1 must not become a cell through rounding
+
+
+def row_sums(band: Band, column_weights: Array) -> Array:
+    """`band @ column_weights`, in the weights' type."""
+    sums = np.zeros(band.rows, column_weights.dtype)
+    _row_sums(*band, column_weights, sums)
+    return sums
+
+
+def add_column_sums(band: Band, row_weights: Array, sums: Array) -> None:
+    """`sums += row_weights @ band`."""
+    _column_sums(*band, row_weights, sums)
+
+
+def positive_log_ratios(band: Band, row_factors: Array, column_factors: Array, scale: float) -> Band:
+    """The cells of `log2(band * outer(row_factors, column_factors) * scale)` that are above zero, as float32."""
+    lengths, indices, ratios = np.empty(band.rows, np.int64), np.empty_like(band.indices), np.empty(len(band.data))
+    size = _ratios(*band, row_factors, column_factors, scale, lengths, indices, ratios)
+    return Band(offsets(lengths), indices[:size], np.log2(ratios[:size], out=ratios[:size]).astype(np.float32))
+
+
+@kernel
+def scatter_transposed(
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    first_row: int,
+    first_column: int,
+    cursors: Array,
+    rows: Array,
+    out: Array,
+) -> None:
+    """Append a band's cells to the rows of its transpose from `first_column` on, whose ends are `cursors`."""
+    for row in range(len(indptr) - 1):
+        for at in range(indptr[row], indptr[row + 1]):
+            column = indices[uint64(at)] - first_column
+            if 0 <= column < len(cursors):
+                rows[cursors[column]], out[cursors[column]] = first_row + row, data[at]
+                cursors[column] += 1
+
+
+@kernel
+def _row_sums(indptr: Array, indices: Array, data: Array, weights: Array, sums: Array) -> None:
+    for row in range(len(sums)):
+        total = sums[row]
+        for at in range(indptr[row], indptr[row + 1]):
+            total += data[uint64(at)] * weights[uint64(indices[uint64(at)])]
+        sums[row] = total
+
+
+@kernel
+def _column_sums(indptr: Array, indices: Array, data: Array, weights: Array, sums: Array) -> None:
+    for row in range(len(indptr) - 1):
+        for at in range(indptr[row], indptr[row + 1]):
+            sums[uint64(indices[uint64(at)])] += data[uint64(at)] * weights[row]
+
+
+@kernel
+def _ratios(
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    row_factors: Array,
+    column_factors: Array,
+    scale: float,
+    lengths: Array,
+    columns: Array,
+    ratios: Array,
+) -> int:
+    size = 0
+    for row in range(len(lengths)):
+        start = size
+        for at in range(indptr[row], indptr[row + 1]):
+            column = indices[uint64(at)]
+            # The factors meet first, so that symmetric counts give a matrix that is symmetric to the bit.
+            ratio = data[uint64(at)] * (row_factors[row] * column_factors[uint64(column)]) * scale
+            columns[uint64(size)], ratios[uint64(size)] = column, ratio
+            size += ratio > _ABOVE_ONE
+        lengths[row] = size - start
+    return size

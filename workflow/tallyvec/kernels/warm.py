@@ -1,0 +1,30 @@
+"""Compile the kernels before worker processes start, so that they all find them in Numba's cache."""
+
+import numpy as np
+
+from tallyvec.kernels import counting, sparse, splitting
+from tallyvec.kernels.arrays import SLAB
+from tallyvec.kernels.product import Product
+from tallyvec.kernels.words import Lexicon
+
+
+def warm_kernels() -> None:
+    split = splitting.Splitter(
+        at_spaces_only=False, lower_ascii=True, keep_punctuation=False, document="line", line_end=None
+    )
+    splitting.survey(b"")
+    lexicon = Lexicon()
+    ids, _ = lexicon.add(split(b"a b"))
+    words = lexicon.words
+    words.take(words.ranking(words.hashes().astype(np.int64)))
+
+    stream = np.full(4, counting.EDGE, np.int32)
+    counting.translate(ids, ids, stream[1:])
+    left, right, _ = counting.window_weights(1, 1, "flat")
+    band = next(counting.count_rows(stream, range(1, 3), 2, left, right))
+    next(counting.add_bands(band.indptr[None], band.indices, band.data, 2))
+    for dtype in (np.int64, np.float64):
+        sparse.row_sums(band, np.ones(2, dtype))
+    ppmi = sparse.positive_log_ratios(band, np.ones(2), np.ones(2), 2.0)
+    for name in ("float32", "float64"):
+        Product(ppmi, name).add(np.ones((2, SLAB), name))

@@ -1,0 +1,257 @@
+"""Lists of words held as UTF-8 bytes, a word a line, and the hash table that gives words ids."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from llvmlite import ir
+from numba import types, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
+
+from tallyvec.kernels.arrays import Array
+from tallyvec.kernels.jit import helper, kernel
+
+HASH_RANGE = 1 << 16  # `Words.hashes` lie below this
+ABSENT = -1
+_LF = 10
+_ONES, _HIGH_BITS, _LONG = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080), np.uint64(1 << 63)
+_MIX_1, _MIX_2 = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+
+
+@dataclass(frozen=True)
+class Words:
+    text: Array  # uint8; a line feed ends every word
+    starts: Array  # int64, one more than there are words
+
+    @classmethod
+    def parse(cls, text: Array) -> Self:
+        return cls(text, np.append(0, np.flatnonzero(text == _LF) + 1))
+
+    @classmethod
+    def of(cls, words: Iterable[str]) -> Self:
+        return cls.parse(np.frombuffer(bytearray("".join(f"{word}\n" for word in words).encode()), np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def take(self, indices: Array) -> "Words":
+        starts = np.append(0, np.cumsum(self.starts[indices + 1] - self.starts[indices]))
+        text = np.empty(starts[-1], np.uint8)
+        _gather(self.text, self.starts, indices, text)
+        return Words(text, starts)
+
+    def hashes(self) -> Array:
+        """A hash of each word that is the same in every process."""
+        hashes = np.empty(len(self), np.uint16)
+        _hash(self.text, hashes)
+        return hashes
+
+    def ranking(self, counts: Array) -> Array:
+        """Indices by falling count, ties by code point (which is the order of UTF-8 bytes)."""
+        return _rank(self.text, self.starts, counts, np.arange(len(self)), np.empty(len(self), np.int64))
+
+
+class Lexicon:
+    """Gives each distinct word an id, in order of arrival. About 32 bytes a word, and its text."""
+
+    def __init__(self, words: int = 0, text_bytes: int = 0) -> None:
+        self.size = 0
+        self._text = np.empty(text_bytes, np.uint8)
+        self._starts = np.zeros(words + 1, np.int64)
+        self._keys = np.empty(words, np.uint64)
+        self._slots = np.full(_slots_for(words), ABSENT, np.int32)
+
+    @classmethod
+    def of(cls, words: Words) -> Self:
+        lexicon = cls(len(words), len(words.text))
+        lexicon.add(words.text)
+        return lexicon
+
+    @property
+    def words(self) -> Words:
+        return Words(self._text[: self._starts[self.size]], self._starts[: self.size + 1])
+
+    def add(self, text: Array, longest: int = 2**62) -> tuple[Array, int]:
+        """The id of each line of `text`, and how many lines were left out for being over `longest` bytes."""
+        ids = np.empty(np.count_nonzero(text == _LF), np.int32)
+        self._reserve(self.size + len(ids), self._starts[self.size] + len(text))
+        self.size, found = self._look_up(text, True, longest, ids)
+        return ids[:found], len(ids) - found
+
+    def find(self, text: Array) -> Array:
+        """The id of each line of `text`, or ABSENT."""
+        ids = np.empty(np.count_nonzero(text == _LF), np.int32)
+        self._look_up(text, False, 2**62, ids)
+        return ids
+
+    def _look_up(self, text: Array, insert: bool, longest: int, ids: Array) -> tuple[int, int]:
+        return _look_up(text, self._slots, self._keys, self._starts, self._text, self.size, insert, longest, ids)
+
+    def _reserve(self, words: int, text_bytes: int) -> None:
+        if text_bytes > len(self._text):
+            self._text = _grown(self._text[: self._starts[self.size]], text_bytes * 3 // 2)
+        if words > len(self._keys):
+            self._keys = _grown(self._keys[: self.size], words * 3 // 2)
+            self._starts = _grown(self._starts[: self.size + 1], len(self._keys) + 1)
+        if _slots_for(words) > len(self._slots):
+            self._slots = np.full(_slots_for(words), ABSENT, np.int32)
+            _rehash(self._keys[: self.size], self._slots)
+
+
+def _slots_for(words: int) -> int:
+    return 1 << int(2 * words + 1).bit_length()
+
+
+def _grown(values: Array, size: int) -> Array:
+    grown = np.empty(size, values.dtype)
+    grown[: len(values)] = values
+    return grown
+
+
+@intrinsic
+def _load_eight(_: Any, text: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        address = builder.gep(context.make_array(text)(context, builder, arguments[0]).data, [arguments[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(text, types.intp), generate
+
+
+@helper
+def _eight_bytes(text: Array, at: int) -> Any:
+    if at + 8 <= len(text):
+        return _load_eight(text, at)
+    value = uint64(0)
+    for step in range(len(text) - at):
+        value |= uint64(text[at + step]) << uint64(8 * step)
+    return value
+
+
+@helper
+def _mix(key: Any) -> Any:
+    key = (key ^ key >> uint64(32)) * _MIX_1
+    key = (key ^ key >> uint64(29)) * _MIX_2
+    return key ^ key >> uint64(32)
+
+
+@helper
+def _read_word(text: Array, start: int) -> tuple[Any, int]:
+    """A word's key, and where the next word starts. Up to 7 bytes, the key is the word itself; else a hash."""
+    at, digest = start, uint64(0)
+    while at < len(text):
+        chunk = _eight_bytes(text, at)
+        matches = chunk ^ _ONES * uint64(_LF)
+        line_feeds = (matches - _ONES) & ~matches & _HIGH_BITS
+        if line_feeds:
+            chunk &= line_feeds ^ (line_feeds - uint64(1))
+            stop = at + np.int64(trailing_zeros(line_feeds) >> uint64(3)) + 1
+            return (chunk if at == start else (digest ^ chunk) | _LONG), stop  # type: ignore[return-value]
+        digest = _mix(digest ^ chunk)
+        at += 8
+    raise ValueError("the last word has no line feed")
+
+
+@helper
+def _same(text: Array, start: int, stop: int, known: Array, at: int, end: int) -> bool:
+    if end - at != stop - start:
+        return False
+    for step in range(0, stop - start - 8, 8):
+        if _load_eight(text, start + step) != _load_eight(known, at + step):
+            return False
+    return _load_eight(text, stop - 8) == _load_eight(known, end - 8)
+
+
+@kernel
+def _look_up(
+    text: Array,
+    slots: Array,
+    keys: Array,
+    starts: Array,
+    known: Array,
+    size: int,
+    insert: bool,
+    longest: int,
+    ids: Array,
+) -> tuple[int, int]:
+    mask = uint64(len(slots) - 1)
+    stop = found = 0
+    while stop < len(text):
+        start = stop
+        key, stop = _read_word(text, start)
+        if stop - start > longest + 1:
+            continue
+        slot = _mix(key) & mask
+        while slots[slot] != ABSENT:
+            other = uint64(slots[slot])
+            if keys[other] == key and (
+                key < _LONG or _same(text, start, stop, known, starts[other], starts[other + uint64(1)])
+            ):
+                break
+            slot = (slot + uint64(1)) & mask
+        word = np.int64(slots[slot])
+        if word == ABSENT and insert:
+            word = slots[slot] = size
+            keys[size] = key
+            for step in range(stop - start):
+                known[starts[size] + step] = text[start + step]
+            starts[size + 1] = starts[size] + stop - start
+            size += 1
+        ids[uint64(found)] = word
+        found += 1
+    return size, found
+
+
+@kernel
+def _rehash(keys: Array, slots: Array) -> None:
+    mask = uint64(len(slots) - 1)
+    for word in range(len(keys)):
+        slot = _mix(keys[word]) & mask
+        while slots[slot] != ABSENT:
+            slot = (slot + uint64(1)) & mask
+        slots[slot] = word
+
+
+@kernel
+def _hash(text: Array, hashes: Array) -> None:
+    at = 0
+    for word in range(len(hashes)):
+        key, at = _read_word(text, at)
+        hashes[word] = _mix(key) >> uint64(48)  # slots use the low bits
+
+
+@kernel
+def _gather(text: Array, starts: Array, indices: Array, out: Array) -> None:
+    size = 0
+    for word in indices:
+        for at in range(starts[word], starts[word + 1]):
+            out[size] = text[at]
+            size += 1
+
+
+@helper
+def _ranks_before(text: Array, starts: Array, counts: Array, one: int, other: int) -> bool:
+    if counts[one] != counts[other]:
+        return counts[one] > counts[other]
+    here, there = starts[one], starts[other]
+    while text[here] == text[there] and text[here] != _LF:
+        here, there = here + 1, there + 1
+    return text[here] == _LF or (text[there] != _LF and text[here] < text[there])
+
+
+@kernel
+def _rank(text: Array, starts: Array, counts: Array, order: Array, merged: Array) -> Array:
+    """A bottom-up merge sort: NumPy cannot sort words of any length without a Python object for each."""
+    run = 1
+    while run < len(order):
+        for low in range(0, len(order), 2 * run):
+            middle, high = min(low + run, len(order)), min(low + 2 * run, len(order))
+            left, right = low, middle
+            for at in range(low, high):
+                if right == high or (left < middle and _ranks_before(text, starts, counts, order[left], order[right])):
+                    merged[at], left = order[left], left + 1
+                else:
+                    merged[at], right = order[right], right + 1
+        order, merged, run = merged, order, 2 * run
+    return order

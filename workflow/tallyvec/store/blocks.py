@@ -1,0 +1,47 @@
+"""Arithmetic on edges: rising row numbers that cut a range into blocks."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tallyvec.kernels.arrays import Array, offsets
+
+Edges = tuple[int, ...]
+
+
+def spans(edges: Sequence[int]) -> list[tuple[int, int]]:
+    return list(itertools.pairwise(edges))
+
+
+def even_edges(size: int, largest: int, multiple: int = 1) -> Edges:
+    """The fewest blocks of nearly one size. Each inner edge is a multiple of `multiple`."""
+    units = math.ceil(size / multiple)
+    count = max(1, math.ceil(units / max(1, largest // multiple)))
+    return tuple(min(size, units * block // count * multiple) for block in range(count + 1))
+
+
+def balanced_edges(costs: Array, largest: int, parts: int = 1) -> Edges:
+    """Blocks of nearly equal cost, a multiple of `parts` where the costs allow. Only a lone item exceeds `largest`."""
+    ends = offsets(costs)
+    total, edges = int(ends[-1]), [0]
+    count = parts * max(1, math.ceil(total / (largest * parts)))
+    while (start := edges[-1]) < len(costs):
+        spent = int(ends[start])
+        fair = int(np.searchsorted(ends, spent + (total - spent) // max(1, count + 1 - len(edges))))
+        most = int(np.searchsorted(ends, spent + largest, "right")) - 1
+        edges.append(max(start + 1, min(most, len(costs) if ends[fair] == total else fair)))
+    return tuple(edges)
+
+
+def largest_block(costs: Array, edges: Sequence[int]) -> int:
+    return int(np.diff(offsets(costs)[list(edges)]).max(initial=0))
+
+
+def overlaps(edges: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
+    """For each block that meets the rows `start:stop`: its own edges, and those of the part that it shares."""
+    for block in range(bisect.bisect_right(edges, start) - 1, bisect.bisect_left(edges, stop)):
+        low, high = edges[block], edges[block + 1]
+        yield low, high, max(low, start), min(high, stop)

@@ -1,0 +1,152 @@
+"""One run holds an output: by an OS lock on a local disk, and elsewhere by a lease that it keeps renewing."""
+
+import contextlib
+import errno
+import os
+import platform
+import threading
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import filelock
+
+from tallyvec.errors import BusyError, StorageError
+from tallyvec.store.documents import Json, find_document, seal, write_document
+from tallyvec.store.folder import Store
+
+HOLDER = "tallyvec-holder.json"
+_LOCK, _LEASES = "tallyvec-run.lock", "tallyvec-leases"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+
+
+def timestamp(seconds: float | None = None) -> str:
+    return datetime.fromtimestamp(seconds or time.time(), UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+class Hold:
+    """Proof that this process may change the folder."""
+
+    def __init__(self, lease: "_Lease | None") -> None:
+        self.token = os.urandom(8).hex()
+        self._lease = lease
+
+    def check(self) -> None:
+        """Raise where the lease ran out, say behind a closed lid, and another run took it."""
+        if self._lease and time.time() > self._lease.safe_until:
+            self._lease.renew()
+
+
+@contextlib.contextmanager
+def holding(store: Store, lease_seconds: float = 60) -> Iterator[Hold]:
+    me = {"host": platform.node(), "pid": os.getpid(), "since": timestamp()}
+    with contextlib.ExitStack() as stack:
+        lock = _take_os_lock(store)
+        if lock:
+            stack.callback(lock.release)
+        hold = Hold(None if lock else stack.enter_context(_Lease(store, me, lease_seconds)))
+        write_document(store, HOLDER, me | {"token": hold.token})
+        try:
+            yield hold
+        finally:
+            with contextlib.suppress(StorageError, BusyError):
+                hold.check()
+                store.delete([HOLDER])
+
+
+def current_holder(store: Store) -> Json | None:
+    """The live run that holds the folder, if there is one."""
+    if lease := _last_lease(store)[1]:
+        return lease if lease["expires"] > time.time() else None
+    holder = find_document(store, HOLDER)
+    try:
+        if holder and (lock := _take_os_lock(store, patience=0)):
+            lock.release()
+    except BusyError:
+        return holder
+    except StorageError:
+        pass
+    return None
+
+
+def describe(holder: Json | None) -> str:
+    return f"process {holder['pid']} on {holder['host']}, since {holder['since']}" if holder else "just started"
+
+
+def _take_os_lock(store: Store, patience: float = 0.5) -> filelock.BaseFileLock | None:
+    """The lock, or None where the filesystem has no locks. The patience outlasts a look by `status`."""
+    if not store.is_local:
+        return None
+    lock = filelock.FileLock(f"{store.url}/{_LOCK}", timeout=patience, fallback_to_soft=False)
+    try:
+        os.makedirs(store.url, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise BusyError(
+            f"{store!r} is held by another run ({describe(find_document(store, HOLDER))}). "
+            "Wait for it, stop it, or choose another output."
+        ) from None
+    except NotImplementedError:
+        return None
+    except OSError as error:
+        if error.errno in _NO_LOCKS:
+            return None
+        raise store.failure("write", _LOCK, error) from None
+    return lock
+
+
+def _last_lease(store: Store) -> tuple[int, Json | None]:
+    number = max((int(key.split("/")[1].partition(".")[0]) for key in store.listing(_LEASES)), default=0)
+    return number, find_document(store, _lease_key(number)) if number else None
+
+
+def _lease_key(number: int) -> str:
+    return f"{_LEASES}/{number}.json"
+
+
+class _Lease:
+    """Leases are numbered, and the next number can be created only once: so two runs cannot both take over."""
+
+    def __init__(self, store: Store, holder: Json, seconds: float) -> None:
+        self._store = Store(store.url, store.options)  # its own, as another thread writes through it
+        self._holder, self._seconds = holder, seconds
+        self._ended = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+        self.safe_until = time.time() + seconds / 2
+
+    def __enter__(self) -> "_Lease":
+        last, lease = _last_lease(self._store)
+        self._number = last + 1
+        is_live = lease is not None and lease["expires"] > time.time()
+        if is_live or not self._store.create(_lease_key(self._number), self._content(self._seconds)):
+            lease = _last_lease(self._store)[1]
+            raise BusyError(
+                f"{self._store!r} is held by another run ({describe(lease)}). If that run is dead, its lease ends "
+                f"at {timestamp(lease['expires'] if lease else None)}: run again after that."
+            )
+        self._store.delete(key for key in self._store.listing(_LEASES) if key != _lease_key(self._number))
+        self._renewer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._renewer.join()
+        with contextlib.suppress(StorageError):
+            self._store.write(_lease_key(self._number), self._content(-self._seconds))
+
+    def renew(self) -> None:
+        asked = time.time()
+        self._store.write(_lease_key(self._number), self._content(self._seconds))
+        number, lease = _last_lease(self._store)
+        if number != self._number:
+            self.safe_until = 0
+            raise BusyError(f"This run's lease on {self._store!r} ran out, and another took it ({describe(lease)}).")
+        self.safe_until = asked + self._seconds / 2
+
+    def _content(self, seconds: float) -> bytes:
+        return seal(self._holder | {"expires": time.time() + seconds})
+
+    def _keep_renewing(self) -> None:
+        while not self._ended.wait(self._seconds / 4):
+            with contextlib.suppress(StorageError, BusyError):  # `Hold.check` reports these, in the run's thread
+                self.renew()

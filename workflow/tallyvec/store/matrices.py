@@ -1,0 +1,89 @@
+"""Sparse matrices stored as bands of rows, each band three Zarr arrays in CSR form."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tallyvec.kernels.arrays import Array, Band, offsets
+from tallyvec.store.arrays import Appender, ZarrArray, declare_group, load, save
+from tallyvec.store.blocks import Edges, balanced_edges, overlaps, spans
+from tallyvec.store.documents import read_document
+from tallyvec.store.folder import Store
+
+SCAN_CELLS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Matrix:
+    path: str
+    edges: Edges
+    columns: int
+    dtype: str
+    denominator: int = 1  # a stored value over this is the cell's value
+    symmetric: bool = False
+    band_paths: tuple[str, ...] = ()  # for bands that were written before their rows were numbered
+
+    @classmethod
+    def open(cls, store: Store, path: str) -> Self:
+        found = read_document(store, f"{path}/zarr.json")["attributes"]
+        edges = tuple(found["band_edges"])
+        return cls(path, edges, found["shape"][1], found["dtype"], found["denominator"], found["symmetric"])
+
+    @property
+    def rows(self) -> int:
+        return self.edges[-1]
+
+    def declare(self, store: Store) -> None:
+        shape = {"shape": [self.rows, self.columns], "band_edges": self.edges, "symmetric": self.symmetric}
+        declare_group(store, self.path, shape | {"dtype": self.dtype, "denominator": self.denominator})
+
+    def band_path(self, start: int, stop: int) -> str:
+        return self.band_paths[self.edges.index(start)] if self.band_paths else f"{self.path}/rows-{start}-{stop}"
+
+    def row_lengths(self, store: Store, start: int = 0, stop: int | None = None) -> Array:
+        stop = self.rows if stop is None else stop
+        lengths = np.empty(stop - start, np.int64)
+        for _, first, indptr in self._pointers(store, start, stop):
+            np.subtract(indptr[1:], indptr[:-1], out=lengths[first - start : first - start + len(indptr) - 1])
+        return lengths
+
+    def read(self, store: Store, start: int, stop: int, out: tuple[Array, Array] | None = None) -> Band:
+        """Any range of rows, whatever the bands. `out` gives the arrays for its columns and values."""
+        pointers = list(self._pointers(store, start, stop))
+        indptr = offsets(np.concatenate([np.zeros(0, np.int64), *(np.diff(p) for _, _, p in pointers)]))
+        indices, data = out or (np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.dtype))
+        for path, first, stored in pointers:
+            cells = slice(indptr[first - start], indptr[first - start + len(stored) - 1])
+            load(store, f"{path}/indices", int(stored[0]), int(stored[-1]), indices[cells])
+            load(store, f"{path}/data", int(stored[0]), int(stored[-1]), data[cells])
+        return Band(indptr, indices, data)
+
+    def scan(self, store: Store, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Band]]:
+        """Rows in order, as each batch's first row and about SCAN_CELLS cells."""
+        for path, first, indptr in self._pointers(store, start, self.rows if stop is None else stop):
+            indices, data = (ZarrArray.open(store, f"{path}/{name}") for name in ("indices", "data"))
+            for low, high in spans(balanced_edges(np.diff(indptr) + 1, SCAN_CELLS)):
+                cells = int(indptr[low]), int(indptr[high])
+                batch = Band(indptr[low : high + 1] - cells[0], indices.read(store, *cells), data.read(store, *cells))
+                yield first + low, batch
+
+    def _pointers(self, store: Store, start: int, stop: int) -> Iterator[tuple[str, int, Array]]:
+        for low, high, first, last in overlaps(self.edges, start, stop):
+            path = self.band_path(low, high)
+            yield path, first, load(store, f"{path}/indptr", first - low, last - low + 1)
+
+
+def write_band(store: Store, path: str, batches: Iterable[Band], dtype: str) -> int:
+    """Store batches of rows as one band, and return its number of cells."""
+    indices, data = Appender(store, f"{path}/indices", "int32"), Appender(store, f"{path}/data", dtype)
+    lengths = []
+    for batch in batches:
+        lengths.append(np.diff(batch.indptr))
+        indices.append(batch.indices)
+        data.append(batch.data)
+    indices.close()
+    data.close()
+    save(store, f"{path}/indptr", offsets(np.concatenate(lengths)))
+    return data.size
