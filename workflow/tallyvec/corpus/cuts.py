@@ -1,0 +1,83 @@
+"""Where text can be cut, so that the pieces give the tokens and documents of the whole."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO, Literal
+
+from tallyvec.corpus.decoding import BLOCK_BYTES
+from tallyvec.kernels.characters import cut_points
+
+CutRule = Literal["words", "whitespace", "lines"]
+MAX_TOKEN_BYTES = 10_000
+WINDOW = 1 << 16
+_LINE_END = re.compile(rb"\n|\r(?=[^\n])")
+_MARKED_LINE_END = re.compile(rb"[\n\x1e\x1f]")
+
+
+def first_edge(window: bytes, rule: CutRule, marked: bool = False) -> int | None:
+    """An offset at which a shard can start knowing nothing of what came before: a line's start, or a token's.
+
+    `marked` says that the window is of a stream with document marks, not of a file.
+    """
+    if line_end := (_MARKED_LINE_END if marked else _LINE_END).search(window):
+        return line_end.end()
+    if rule == "lines":
+        return None
+    cuts = cut_points(window, rule == "whitespace", before_token=True)
+    return int(cuts[0]) if len(cuts) else None
+
+
+def shard_range(file: IO[bytes], size: int, step: int, index: int, rule: CutRule) -> range:
+    """The bytes of a file's shard. Each starts at the first edge in its `step` bytes, and is empty without one."""
+
+    def edge(shard: int) -> int | None:
+        end = min(size, (shard + 1) * step)
+        for offset in range(shard * step, end, WINDOW):
+            file.seek(offset)
+            found = first_edge(file.read(min(WINDOW, end - offset)), rule)
+            if found is not None and offset + found < size:
+                return offset + found
+        return None
+
+    start = edge(index) if index else 0
+    if start is None:
+        return range(0)
+    later = (edge(shard) for shard in range(index + 1, -(-size // step)))
+    return range(start, next((found for found in later if found is not None), size))
+
+
+def sliced(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        for start in range(0, len(block), BLOCK_BYTES):
+            yield block[start : start + BLOCK_BYTES]
+
+
+def between_tokens(blocks: Iterable[bytes], at_spaces_only: bool) -> Iterator[bytes]:
+    """The same text in blocks that end between tokens. A token far over the limit is shortened, and stays over it."""
+    held = b""
+    for block in sliced(blocks):
+        held += block
+        cut = _last_cut(held, at_spaces_only)
+        if cut:
+            yield held[:cut]
+            held = held[cut:]
+        elif len(held) > WINDOW:
+            held = held[: character_start(held, WINDOW // 3)] + held[character_start(held, len(held) - WINDOW // 3) :]
+    if held:
+        yield held
+
+
+def _last_cut(text: bytes, at_spaces_only: bool) -> int:
+    cut = max(text.rfind(space, -1000) for space in b" \n\x1e") + 1
+    if cut or len(text) <= WINDOW:
+        return cut
+    for keep_case in (True, False):
+        if len(cuts := cut_points(text, at_spaces_only, keep_case=keep_case)):
+            return int(cuts[-1])
+    return 0
+
+
+def character_start(text: bytes, at: int) -> int:
+    while at and text[at] & 0xC0 == 0x80:
+        at -= 1
+    return at

@@ -1,0 +1,93 @@
+"""The corpora that `corpus.dataset` names, each kept as a text file in the user's cache."""
+
+import ast
+import importlib.metadata
+import importlib.util
+import os
+import re
+import sys
+import sysconfig
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import platformdirs
+
+from tallyvec.errors import InputError, StorageError
+
+PTB_URL = "https://raw.githubusercontent.com/tomsercu/lstm/master/data/ptb.train.txt"
+PTB_SHA256 = "fcea919f6cf83f35d4d00c6cbf08040d13d4155226340912e2fef9c9c4102cbf"
+
+_SAMPLE_PACKAGES = ("numpy", "scipy", "dask")
+_NOT_PROSE_FOLDERS = {"test", "tests", "idle_test", "site-packages", "dist-packages", "__pycache__"}
+_NOT_PROSE_LINE = re.compile(r"\s*(>>>|\.\.\.|\.\. |[-=~*+|]{3,}|[\w*, ]+ : )")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TALLYVEC_CACHE") or platformdirs.user_cache_dir("tallyvec"))
+
+
+def dataset_file(name: str) -> Path:
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        return {"sample": _sample, "ptb": _ptb}[name]()
+    except OSError as error:
+        raise StorageError(
+            f"Cannot keep the data set {name} in {cache_folder()}: {error.strerror}. "
+            "Set TALLYVEC_CACHE to a folder that you can write."
+        ) from None
+
+
+def _ptb() -> Path:
+    import pooch
+
+    path = cache_folder() / "ptb.train.txt"
+    remedy = f"Get {PTB_URL} (sha256 {PTB_SHA256}) and put it at {path}"
+    if path.exists():
+        if pooch.file_hash(str(path)) != PTB_SHA256:
+            raise InputError(f"{path} is not the Penn Treebank training file: its hash differs. {remedy}")
+        return path
+    try:
+        pooch.retrieve(PTB_URL, f"sha256:{PTB_SHA256}", path.name, path.parent, downloader=pooch.HTTPDownloader())
+    except ValueError:
+        raise InputError(f"dataset: ptb was downloaded, but its hash is wrong. {remedy}") from None
+    except OSError as error:
+        raise InputError(f"dataset: ptb cannot be downloaded ({type(error).__name__}). {remedy}") from None
+    return path
+
+
+def _sample() -> Path:
+    versions = [sys.version.split()[0], *map(importlib.metadata.version, _SAMPLE_PACKAGES)]
+    path = cache_folder() / f"sample-{'-'.join(versions)}.txt"
+    if not path.exists():
+        specs = map(importlib.util.find_spec, _SAMPLE_PACKAGES)
+        roots = [sysconfig.get_path("stdlib"), *(os.path.dirname(s.origin) for s in specs if s and s.origin)]
+        paragraphs = dict.fromkeys(text for root in roots for doc in _docstrings(root) for text in _prose(doc))
+        partial = path.with_suffix(f".{os.getpid()}.partial")
+        partial.write_text("".join(f"{text}\n" for text in paragraphs), "utf-8", errors="replace")
+        partial.replace(path)
+    return path
+
+
+def _docstrings(root: str) -> Iterator[str]:
+    """Parsed from the source, so that nothing is imported."""
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(set(subfolders) - _NOT_PROSE_FOLDERS)
+        for name in sorted(name for name in names if name.endswith(".py")):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    nodes: list[ast.AST] = [ast.parse(Path(folder, name).read_bytes())]
+            except (SyntaxError, ValueError, OSError):
+                continue
+            for node in nodes:
+                if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+                    nodes.extend(node.body)
+                    yield ast.get_docstring(node) or ""
+
+
+def _prose(docstring: str) -> Iterator[str]:
+    for paragraph in re.split(r"\n\s*\n", docstring):
+        words = " ".join(line for line in paragraph.splitlines() if not _NOT_PROSE_LINE.match(line)).split()
+        plain = sum(word.strip(".,;:()`'\"").isalpha() for word in words)
+        if ">>>" not in paragraph and len(words) >= 5 and plain >= 0.7 * len(words):
+            yield " ".join(word for word in words if word.isprintable())

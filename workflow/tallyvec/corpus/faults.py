@@ -1,0 +1,36 @@
+"""What becomes of a bad record: an error that names its place, or a counted skip."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tallyvec.errors import InputError
+
+EXAMPLES = 3
+
+
+@dataclass
+class Skips:
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Faults:
+    """For one stretch of one file."""
+
+    name: str
+    skips: Skips | None  # None where a bad record is an error
+    lines_before: Callable[[], int] = int  # asked only for a message: it reads the file up to the stretch
+    unit: str = "line"
+
+    def bad_record(self, line: int, cause: str, remedy: str = "Mend it") -> None:
+        if self.skips is None:
+            raise self.error(line, cause, f"{remedy}, or set corpus.on_bad_record: skip")
+        self.skips.count += 1
+        if len(self.skips.examples) < EXAMPLES:
+            self.skips.examples.append(str(self.error(line, cause, remedy, exact=False)))
+
+    def error(self, line: int, cause: str, remedy: str, exact: bool = True) -> InputError:
+        if exact or self.lines_before is int:
+            return InputError(f"{self.name}, {self.unit} {line + self.lines_before()}: {cause}. {remedy}.")
+        return InputError(f"{self.name}, {self.unit} {line} of a shard: {cause}. {remedy}.")

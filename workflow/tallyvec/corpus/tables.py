@@ -1,0 +1,159 @@
+"""CSV and TSV: a header, then a record a row, one column of which is a document."""
+
+import csv
+import itertools
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from tallyvec.config import CorpusConfig
+from tallyvec.corpus.decoding import BLOCK_BYTES, line_batches
+from tallyvec.corpus.faults import Faults
+from tallyvec.corpus.fields import BadRecordError, find_field, plain_name, too_large
+from tallyvec.corpus.text import documents, undecodable
+
+DELIMITERS = ",\t;|"
+HEADER_LINES = 50  # how far down a header is looked for
+MAX_COLUMNS = 500_000
+_NO_DELIMITER = "\udc00"  # for a table of one column, whose commas are text; no decoded line holds it
+_BAD_BYTES = re.compile("[\udc80-\udcff]")
+
+
+def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
+    csv.field_size_limit(max(csv.field_size_limit(), min(settings.max_record_size + 1, 2**31 - 1)))
+    lines = _Lines(blocks, settings)
+    top = lines.peek(HEADER_LINES)
+    if not any(line is None or line.strip() for line in top):
+        return
+    header_line, delimiter, header = _find_header(top, settings, faults)
+    try:
+        column = find_field(header, settings.text_field)
+    except BadRecordError as bad:
+        raise faults.error(header_line, *bad.args) from None
+    width = max(at for at, name in enumerate(header) if name.strip()) + 1
+    lines.skip(header_line)
+
+    texts, size = [], 0
+    for number, row in _rows(lines, delimiter, width, settings, faults):
+        if len(row) < width or (len(row) > len(header) and "".join(row[len(header) :]).strip()):
+            if "".join(row).strip(" \t\x1a"):
+                cause = f"the row has {len(row)} fields and the header {width}"
+                faults.bad_record(number, cause, "Check its quotes and corpus.delimiter")
+        elif row != header:  # files that were joined repeat it
+            texts.append(row[column])
+            size += len(row[column]) + 50
+            if size > BLOCK_BYTES:
+                yield documents(texts)
+                texts, size = [], 0
+    yield documents(texts)
+
+
+class _Lines:
+    """The lines that the csv module reads. Those of the open row are kept, so that a bad row costs only its first."""
+
+    def __init__(self, blocks: Iterable[bytes], settings: CorpusConfig) -> None:
+        self._settings = settings
+        self._source = (
+            None if line is None else line.decode("utf-8", "surrogateescape") + "\n"
+            for batch in line_batches(blocks, settings.max_record_size)
+            for line in batch
+        )
+        self._ahead: deque[str | None] = deque()
+        self.row: list[str | None] = []
+        self.number = 1  # of the open row's first line
+        self._size = 0
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        line = self._ahead.popleft() if self._ahead else next(self._source)
+        self.row.append(line)
+        if line is None or self._size + len(line) > self._settings.max_record_size + 1:
+            raise too_large(self._settings)
+        self._size += len(line)
+        if self._size > MAX_COLUMNS and max(map(line.count, DELIMITERS)) > MAX_COLUMNS and '"' not in line:
+            raise BadRecordError(f"the row has over {MAX_COLUMNS:,} fields", "Mend it")
+        if not line.isascii() and _BAD_BYTES.search(line):
+            raise BadRecordError(*undecodable(line[:4000].encode("utf-8", "surrogateescape"), self._settings))
+        return line
+
+    def peek(self, count: int) -> list[str | None]:
+        size = 0
+        for line in itertools.islice(self._source, count):
+            self._ahead.append(line)
+            if (size := size + len(line or "")) > BLOCK_BYTES:
+                break
+        return list(self._ahead)
+
+    def skip(self, count: int) -> None:
+        for _ in range(count):
+            self._ahead.popleft()
+        self.number += count
+
+    def end_row(self, keep: int | None = None) -> None:
+        """Close the row, after `keep` lines where the rest are to be read again."""
+        if keep is not None:
+            self._ahead.extendleft(reversed(self.row[keep:]))
+        self.number += len(self.row) if keep is None else keep
+        self.row, self._size = [], 0
+
+
+def _reader(lines: Iterable[str], delimiter: str, settings: CorpusConfig, strict: bool = True) -> Iterator[list[str]]:
+    quoting = csv.QUOTE_MINIMAL if settings.quotes else csv.QUOTE_NONE
+    return csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=delimiter != " ")
+
+
+def _find_header(top: list[str | None], settings: CorpusConfig, faults: Faults) -> tuple[int, str, list[str]]:
+    """The line number, delimiter and names of the first row that names the text's column. A title may stand above."""
+    found, widest = [], (1, list[str]())
+    for number, line in enumerate(top, 1):
+        for delimiter in settings.delimiter or DELIMITERS:
+            names = next(_reader([(line or "")[:MAX_COLUMNS]], delimiter, settings, strict=False), [])
+            if plain_name(settings.text_field) in map(plain_name, names):
+                found.append((number, delimiter if len(names) > 1 else _NO_DELIMITER, names))
+            elif len(names) > len(widest[1]) and (number == widest[0] or len(widest[1]) < 2):
+                widest = number, names
+    if found:
+        first = found[0]
+        below = [line for line in top[first[0] :] if line and line.strip()]
+        for candidate in found:  # the first may be a title that happens to be the field's name
+            is_wider = sum(bool(name.strip()) for name in candidate[2]) > sum(bool(name.strip()) for name in first[2])
+            if is_wider and (candidate[0] == first[0] or below[:1] == [top[candidate[0] - 1]]):
+                return candidate
+        return first
+    if bad := _BAD_BYTES.search(sample := "".join(line or "" for line in top)):
+        reasons = undecodable(sample[:4000].encode("utf-8", "surrogateescape"), settings)
+        raise faults.error(sample.count("\n", 0, bad.start()) + 1, *reasons)
+    return widest[0], ",", widest[1]  # for find_field to refuse, by the names that it has
+
+
+def _rows(
+    lines: _Lines, delimiter: str, width: int, settings: CorpusConfig, faults: Faults
+) -> Iterator[tuple[int, list[str]]]:
+    while True:
+        try:
+            for row in _reader(lines, delimiter, settings):
+                if len(lines.row) > 1 and delimiter == "\t" and _are_rows(lines.row, width):
+                    cause = "a quote opens a field that runs over lines which look like rows"
+                    raise faults.error(lines.number, cause, "If quotes are plain text here, set corpus.quotes: false")
+                yield lines.number, row
+                lines.end_row()
+            return
+        except (csv.Error, BadRecordError) as error:
+            first = lines.row[0]
+            is_quoting = isinstance(error, csv.Error)
+            if is_quoting and first and delimiter == "\t" and _are_rows([first], width):
+                yield lines.number, first[:-1].split("\t")  # most TSV writers quote nothing
+            elif is_quoting:
+                remedy = "Mend it, set corpus.quotes: false if quotes are plain text"
+                faults.bad_record(lines.number, "a quote is not closed, or stands undoubled in a field", remedy)
+            elif len(lines.row) > 1:  # where this row ends is unknown, so it cannot be skipped
+                raise faults.error(lines.number, f"{error.args[0]}, or a quote is not closed", error.args[1]) from None
+            else:
+                faults.bad_record(lines.number, *error.args)
+            lines.end_row(keep=1)
+
+
+def _are_rows(lines: list[str | None], width: int) -> bool:
+    return all(line and line.count("\t") == width - 1 for line in lines)
