@@ -1,0 +1,89 @@
+"""How a memory limit is shared among tasks. Arithmetic only; docs/memory.md explains the terms."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+from tallyvec.errors import ConfigError
+from tallyvec.sizes import MB, format_size
+
+PROCESS_MEMORY = 290 * MB  # the interpreter and the libraries, with Numba's compiler at work
+LEAST_ROOM = 90 * MB
+USABLE = 0.85  # the rest is for the allocator's waste
+WORKER_SHARE = 0.7  # of a Dask worker's limit: it pauses at 80%
+
+
+class Budget(Protocol):
+    @property
+    def workers(self) -> int: ...
+
+    def room(self, slots: int) -> int:
+        """The bytes for each task where `slots` run at once."""
+
+    def slots_per_process(self, slots: int) -> int: ...
+
+    def describe(self) -> str: ...
+
+    def refusal(self, need: int) -> str:
+        """Says that the limit is too small for one task of `need` bytes, and the least that would do."""
+
+
+def _least(limit: float) -> str:
+    return f"{math.ceil(limit / (10 * MB)) * 10}MB"
+
+
+@dataclass(frozen=True)
+class LocalBudget:
+    limit: int
+    workers: int
+    processes: bool = False  # each task in a process of its own, beside the one that leads the run
+
+    def room(self, slots: int) -> int:
+        return int(USABLE * (self.limit - PROCESS_MEMORY * (1 + slots * self.processes)) / slots)
+
+    def slots_per_process(self, slots: int) -> int:
+        return 1 if self.processes else slots
+
+    def describe(self) -> str:
+        return f"within {format_size(self.limit)}"
+
+    def refusal(self, need: int) -> str:
+        least = _least(need / USABLE + PROCESS_MEMORY * (1 + self.processes) + 1)
+        return f"compute.memory is too small at {format_size(self.limit)}: the least that would do is {least}"
+
+
+@dataclass(frozen=True)
+class ClusterBudget:
+    worker_limit: int  # of the worker that has least
+    processes: int
+    workers: int
+
+    def room(self, slots: int) -> int:
+        # A worker pauses rather than dies when it is over its share, and is rarely at work compiling.
+        return int((WORKER_SHARE * self.worker_limit - 0.8 * PROCESS_MEMORY) / self.slots_per_process(slots))
+
+    def slots_per_process(self, slots: int) -> int:
+        return math.ceil(slots / self.processes)
+
+    def describe(self) -> str:
+        return f"within {format_size(self.worker_limit)} a process"
+
+    def refusal(self, need: int) -> str:
+        least = _least((need + 0.8 * PROCESS_MEMORY) / WORKER_SHARE + 2)
+        return (
+            f"A worker's memory limit (or its share of compute.memory) is too small at "
+            f"{format_size(self.worker_limit)}: the least that would do is {least}"
+        )
+
+
+def slots_for(budget: Budget, need: int) -> int:
+    """How many tasks of `need` bytes can run at once. It may be none."""
+    return next((slots for slots in range(budget.workers, 0, -1) if budget.room(slots) >= need), 0)
+
+
+def room_for(budget: Budget, need: int, purpose: str) -> int:
+    """The bytes that each task may plan for, with as many at once as leaves each its `need`."""
+    need = max(need, LEAST_ROOM)
+    if slots := slots_for(budget, need):
+        return budget.room(slots)
+    raise ConfigError(f"{budget.refusal(need)}, for {purpose}.")

@@ -1,0 +1,139 @@
+"""Running jobs on a dask.distributed cluster."""
+
+import contextlib
+import itertools
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+from distributed import Client, KilledWorker, as_completed
+
+from tallyvec.corpus.files import SourceFile, look_again
+from tallyvec.engine.budget import ClusterBudget
+from tallyvec.engine.executors import OnDone
+from tallyvec.engine.machine import auto_memory
+from tallyvec.engine.worker import Job, close_session
+from tallyvec.errors import ConfigError, TallyvecError
+from tallyvec.store.documents import find_document
+from tallyvec.store.folder import Store
+from tallyvec.store.lock import HOLDER
+from tallyvec.urls import is_url, redact
+from tallyvec.version import __version__
+
+CONNECT_SECONDS = 15
+_SAMPLED_FILES = 20
+
+
+def connect(scheduler: str) -> Client:
+    """A client for an address or a scheduler file."""
+    remedy = "Use auto, threads, processes, the tcp:// address of a running scheduler, or its scheduler file."
+    if not is_url(scheduler) and not os.path.isfile(scheduler):
+        raise ConfigError(f"compute.scheduler: there is no file {scheduler}. {remedy}")
+    where: dict[str, Any] = {"address" if is_url(scheduler) else "scheduler_file": scheduler}
+    try:
+        return Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, KeyError) as error:
+        raise ConfigError(redact(f"compute.scheduler: cannot connect to {scheduler} ({error}). {remedy}")) from None
+
+
+class Cluster:
+    name = "a Dask cluster"
+    outlives_run = True
+
+    def __init__(self, client: Client, limit: int | None, workers: int | None, say: Callable[[str], None]) -> None:
+        self._client, self._limit, self._most, self._say = client, limit, workers, say
+        self._budget: ClusterBudget | None = None
+
+    @property
+    def budget(self) -> ClusterBudget:
+        """From the workers that are there at the start of a stage."""
+        if self._budget is None:
+            while not (workers := list(self._client.scheduler_info(n_workers=-1)["workers"].values())):
+                self._say("waiting for a worker to join the cluster")
+                self._client.wait_for_workers(1)
+            on_host = Counter(worker["host"] for worker in workers)
+
+            def limit_of(worker: dict[str, Any]) -> int:
+                own = worker["memory_limit"] or auto_memory() // on_host[worker["host"]]
+                return min(own, self._limit // on_host[worker["host"]]) if self._limit else own
+
+            threads = sum(worker["nthreads"] for worker in workers)
+            self._budget = ClusterBudget(min(map(limit_of, workers)), len(workers), min(threads, self._most or threads))
+        return self._budget
+
+    def check(self, store: Store, holder: str, files: Sequence[SourceFile], options: dict[str, Any]) -> None:
+        def version() -> str:  # local, so that it is sent whole to a worker that cannot import it
+            try:
+                return __import__("tallyvec").__version__
+            except ImportError:
+                return "not installed"
+
+        self.budget  # noqa: B018 - waits for a worker
+        problems = {
+            address: f"its tallyvec is {found}, and this one is {__version__}. Install the same version"
+            for address, found in self._client.run(version).items()
+            if found != __version__
+        }
+        sample = [*files[:: max(1, len(files) // _SAMPLED_FILES)], *files[-1:]]
+        problems = problems or self._client.run(_Inspection(store, holder, sample, options))
+        if lines := [f"Worker {address}: {problem}." for address, problem in problems.items() if problem]:
+            raise ConfigError(redact("\n".join(lines[:10]), options | store.options))
+
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+        waiting, running, indices = enumerate(jobs), as_completed(loop=self._client.loop), {}
+
+        def top_up() -> None:
+            # Enough to feed workers that join, few enough to keep the scheduler's graph small.
+            for index, job in itertools.islice(waiting, (self._most or 4 * slots + 16) - len(indices)):
+                future = self._client.submit(job, key=f"tallyvec-{os.urandom(8).hex()}", pure=False)
+                indices[future] = index
+                running.add(future)
+
+        try:
+            top_up()
+            for future in running:
+                on_done(indices.pop(future), future.result())
+                top_up()
+        except KilledWorker:
+            raise TallyvecError(
+                "Several workers died on one task, most often for lack of memory. "
+                "Give the workers more, or set a lower compute.memory. Then run again."
+            ) from None
+        except (OSError, CancelledError):
+            raise TallyvecError("The Dask scheduler went away. Start it, then run again.") from None
+        finally:
+            with contextlib.suppress(Exception):
+                self._client.cancel(list(indices))
+
+    def release(self, store: Store) -> None:
+        self._budget = None
+        with contextlib.suppress(Exception):  # a cluster that has gone holds nothing
+            self._client.run(close_session, store.url, on_error="ignore", callback_timeout=3)
+
+
+class _Inspection:
+    """Says what a worker cannot see. Its repr, which Dask logs, holds no storage options."""
+
+    __name__ = "inspection"
+
+    def __init__(self, store: Store, holder: str, files: list[SourceFile], options: dict[str, Any]) -> None:
+        self._output, self._holder, self._files, self._options = (store.url, store.options), holder, files, options
+
+    def __call__(self) -> str | None:
+        remedy = "Put it on a filesystem or an object store that every worker reaches by the same name"
+        try:
+            is_seen = (find_document(Store(*self._output), HOLDER) or {}).get("token") == self._holder
+        except TallyvecError as error:
+            return f"it cannot see the output: {error}"
+        if not is_seen:
+            return f"it cannot see the output {self._output[0]}. {remedy}"
+        for file in self._files:
+            try:
+                is_seen = look_again(file, self._options) == file
+            except Exception:
+                is_seen = False
+            if not is_seen:
+                return f"it cannot see the corpus file {file.name}, or sees another version of it. {remedy}"
+        return None

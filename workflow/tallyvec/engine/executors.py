@@ -1,0 +1,117 @@
+"""Running jobs on this machine with Dask's local scheduler: on threads, or on processes."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from typing import Any, Protocol
+
+from dask.local import get_async
+
+from tallyvec.corpus.files import SourceFile
+from tallyvec.engine.budget import Budget, LocalBudget
+from tallyvec.engine.worker import Job, close_session, open_session, stop_session
+from tallyvec.errors import TallyvecError
+from tallyvec.store.folder import Store
+
+OnDone = Callable[[int, Any], None]
+
+
+class Executor(Protocol):
+    name: str
+    outlives_run: bool
+
+    @property
+    def budget(self) -> Budget: ...
+
+    def check(self, store: Store, holder: str, files: Sequence[SourceFile], options: dict[str, Any]) -> None:
+        """Raise where a worker could not do this run."""
+
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+        """Run every job, `slots` at a time, and give `on_done` each one's index and outcome."""
+
+    def release(self, store: Store) -> None:
+        """Stop the jobs in flight, and free what the workers hold."""
+
+
+class _LocalExecutor:
+    outlives_run = False
+    _pool: Any = None
+
+    def check(self, store: Store, holder: str, files: Sequence[SourceFile], options: dict[str, Any]) -> None:
+        """These workers see what this process sees."""
+
+    def _compute(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+        def after_task(key: tuple[str, int], outcome: Any, *_: Any) -> None:
+            on_done(key[1], outcome)
+
+        graph = {("job", index): (job,) for index, job in enumerate(jobs)}
+        callbacks = [(None, None, None, after_task, None)]
+        get_async(self._pool.submit, slots, graph, list(graph), callbacks=callbacks, chunksize=1)
+
+
+class Threads(_LocalExecutor):
+    """The kernels and the codecs release the GIL, and threads share one cache."""
+
+    name = "threads"
+
+    def __init__(self, limit: int, workers: int) -> None:
+        self.budget = LocalBudget(limit, workers)
+
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+        self._pool = self._pool or ThreadPoolExecutor(self.budget.workers, "tallyvec")
+        open_session(jobs[0].terms)
+        self._compute(jobs, slots, on_done)
+
+    def release(self, store: Store) -> None:
+        stop_session(store.url)
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+        self._pool = None
+        close_session(store.url)
+
+
+class Processes(_LocalExecutor):
+    """For work that holds the GIL. loky starts workers without running the user's script again."""
+
+    name = "processes"
+
+    def __init__(self, limit: int, workers: int) -> None:
+        self.budget = LocalBudget(limit, workers, processes=True)
+        self._slots = 0
+
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+        if not self._pool or slots != self._slots:
+            import loky
+
+            from tallyvec.kernels.warm import warm_kernels
+
+            self.release(jobs[0].terms.store)
+            warm_kernels()
+            self._slots = slots
+            self._pool = loky.ProcessPoolExecutor(slots, initializer=_follow_parent, initargs=(os.getpid(),))
+        try:
+            self._compute(jobs, slots, on_done)
+        except BrokenExecutor:
+            raise TallyvecError(
+                "A worker process died. If the system ran out of memory, lower compute.memory. Then run again."
+            ) from None
+
+    def release(self, store: Store) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+        self._pool = None
+
+
+def _follow_parent(parent: int) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends when its parent does, however that ends."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

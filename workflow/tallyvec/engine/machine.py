@@ -1,0 +1,46 @@
+"""What this machine allows, and keeping a process's memory to what it really holds."""
+
+import contextlib
+import ctypes
+import sys
+from pathlib import Path
+
+import psutil
+
+AUTO_SHARE = 0.6  # of the machine's memory; of all of it, not the free part, so that a rerun makes the same plan
+CGROUP_SHARE = 0.85
+
+
+def auto_memory(root: Path = Path("/")) -> int:
+    limits = [AUTO_SHARE * psutil.virtual_memory().total, *(CGROUP_SHARE * limit for limit in _cgroup_limits(root))]
+    return int(min(limits))
+
+
+def _cgroup_limits(root: Path) -> list[int]:
+    """The limits of this process's control group and of those above it, in either version of cgroups."""
+    limits = []
+    with contextlib.suppress(OSError):
+        for entry in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = entry.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            mount = root / "sys/fs/cgroup" / ("memory" if controllers else "")
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+                    with contextlib.suppress(OSError, ValueError):  # absent, or "max"
+                        limits.append(int((mount / folder / name).read_text()))
+    return limits
+
+
+def auto_workers() -> int:
+    from dask.system import cpu_count
+
+    return cpu_count()
+
+
+def return_free_memory(above: int = 0) -> None:
+    """glibc keeps freed memory for each thread, where it still counts against the limit."""
+    if sys.platform == "linux" and psutil.Process().memory_info().rss > above:
+        with contextlib.suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).malloc_trim(0)

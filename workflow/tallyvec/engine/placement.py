@@ -1,0 +1,38 @@
+"""Choosing where each stage runs, from the config's `compute` section."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tallyvec.config import Config
+from tallyvec.engine.budget import LEAST_ROOM, slots_for
+from tallyvec.engine.executors import Executor, Processes, Threads
+from tallyvec.engine.machine import auto_memory, auto_workers
+from tallyvec.engine.progress import Progress
+from tallyvec.engine.stage import Stage
+
+_LOCAL = ("auto", "threads", "processes")
+
+
+@contextlib.contextmanager
+def placement(config: Config, client: Any, progress: Progress) -> Iterator[Callable[[Stage], Executor]]:
+    """A function from a stage to its executor."""
+    compute = config.compute
+    if client is not None or compute.scheduler not in _LOCAL:
+        from tallyvec.engine.cluster import Cluster, connect
+
+        with contextlib.nullcontext(client) if client else connect(config.locate(compute.scheduler)) as connected:
+            cluster = Cluster(connected, compute.memory, compute.workers, progress.say)
+            yield lambda _stage: cluster
+        return
+
+    limit, workers = compute.memory or auto_memory(), compute.workers or auto_workers()
+    threads, processes = Threads(limit, workers), Processes(limit, workers)
+
+    def executor_for(stage: Stage) -> Executor:
+        if compute.scheduler == "auto":
+            pays = stage.holds_gil and slots_for(processes.budget, max(LEAST_ROOM, stage.least_room(0))) > 1
+            return processes if pays else threads
+        return processes if compute.scheduler == "processes" else threads
+
+    yield executor_for

@@ -1,0 +1,91 @@
+"""Progress on stderr: bars in a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from datetime import timedelta
+from typing import Any
+
+_LINE_EVERY = 5.0  # seconds
+
+
+class Progress:
+    """Shows nothing."""
+
+    def say(self, message: str) -> None:
+        """Report a choice, or a repair."""
+
+    def update(self, stage: str, done: int, total: int, computed: int, note: str) -> None:
+        """`computed` of the `done` tasks were done by this run."""
+
+    def finish(self, stage: str, tasks: int, computed: int, seconds: float) -> None:
+        """The stage has its result."""
+
+    def close(self) -> None:
+        """The run has ended, one way or another."""
+
+
+class Lines(Progress):
+    def __init__(self) -> None:
+        self._stage, self._started, self._shown = "", 0.0, 0.0
+
+    def say(self, message: str) -> None:
+        print(message, file=sys.stderr, flush=True)
+
+    def update(self, stage: str, done: int, total: int, computed: int, note: str) -> None:
+        now = time.monotonic()
+        if stage != self._stage:
+            self._stage, self._started, self._shown = stage, now, now
+        pace = ""
+        if computed and now > self._started:
+            rate = computed / (now - self._started)
+            pace = f"{rate:.3g} tasks/s, {timedelta(seconds=round((total - done) / rate))} left"
+        self._show(stage, done, total, ", ".join(filter(None, (pace, note))))
+
+    def finish(self, stage: str, tasks: int, computed: int, seconds: float) -> None:
+        self._stage = ""
+        work = f"{computed} of {tasks} tasks computed in {seconds:.1f} s" if computed else "reused"
+        self.say(f"{stage:<9}{work}")
+
+    def _show(self, stage: str, done: int, total: int, detail: str) -> None:
+        if time.monotonic() - self._shown > _LINE_EVERY:
+            self._shown = time.monotonic()
+            self.say(f"{stage:<9}{done}/{total} tasks, {detail}")
+
+
+class Bars(Lines):
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        super().__init__()
+        columns = (
+            "{task.description:<8}",
+            progress.BarColumn(20),
+            progress.MofNCompleteColumn(),
+            "{task.fields[detail]}",
+        )
+        self._bars = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        self._bar: Any = None
+
+    def say(self, message: str) -> None:
+        self._bars.console.print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def finish(self, stage: str, tasks: int, computed: int, seconds: float) -> None:
+        self.close()
+        super().finish(stage, tasks, computed, seconds)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bars.remove_task(self._bar)
+            self._bars.stop()
+        self._bar = None
+
+    def _show(self, stage: str, done: int, total: int, detail: str) -> None:
+        if self._bar is None:
+            self._bar = self._bars.add_task(stage, detail="")
+            self._bars.start()
+        self._bars.update(self._bar, description=stage, completed=done, total=total, detail=detail)
+
+
+def make_progress(shown: bool) -> Progress:
+    return Progress() if not shown else Bars() if sys.stderr.isatty() else Lines()

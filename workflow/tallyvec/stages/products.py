@@ -1,0 +1,116 @@
+"""Sparse matrices times slabs, where neither need fit in memory. The SVD and the subwords both rest on this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyvec.engine.stage import Work
+from tallyvec.kernels.arrays import SLAB, Array, Band, offsets
+from tallyvec.kernels.product import Product
+from tallyvec.kernels.sparse import scatter_transposed
+from tallyvec.sizes import MB
+from tallyvec.store.arrays import load, save
+from tallyvec.store.blocks import Edges, balanced_edges, even_edges, spans
+from tallyvec.store.cache import Scope
+from tallyvec.store.folder import Store
+from tallyvec.store.matrices import Matrix, write_band
+from tallyvec.store.panels import Panel
+
+TILE_ROWS = 65_536  # 8 MB of a float32 slab, which stays in the CPU's last cache
+TILE_MEMORY = 40 * MB
+CELL_BYTES, ROW_BYTES = 8, 320  # in memory, and near enough in time: a row costs what 40 cells do
+LARGEST_BAND = 400 * MB
+
+
+def band_edges(row_lengths: Array, band_bytes: int, parts: int) -> Edges:
+    return balanced_edges(CELL_BYTES * row_lengths + ROW_BYTES, band_bytes, parts)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A matrix, and the bands in which it is multiplied."""
+
+    matrix: Matrix
+    edges: Edges
+
+    def times(self, slab: Panel, path: str, scope: Scope | None, against: Sequence[Panel] = ()) -> list["Multiply"]:
+        target = Panel(path, self.edges, slab.dtype, scope)
+        return [Multiply(self.matrix, slab, target, start, stop, tuple(against)) for start, stop in spans(self.edges)]
+
+    def transposed(self, work: Work, path: str, band_bytes: int, parts: int) -> "Operator":
+        if self.matrix.symmetric:
+            return self
+        counting = CountColumns(f"{path}/lengths", self.matrix)
+        work.run([counting])
+        edges = band_edges(load(work.store, counting.path), band_bytes, parts)
+        flipped = Matrix(path, edges, self.matrix.rows, self.matrix.dtype)
+        work.run([Transpose(flipped.band_path(*span), self.matrix, counting.path, *span) for span in spans(edges)])
+        return Operator(flipped, edges)
+
+
+def overlap(store: Store, basis: Sequence[Panel], start: int, rows: Array) -> Array:
+    """These rows' share of `basisᵀ @ slab`."""
+    shares = np.zeros((len(basis), SLAB, SLAB))
+    for low, high in spans(even_edges(len(rows), TILE_ROWS)):
+        for share, panel in zip(shares, basis, strict=True):
+            share += panel.read(store, start + low, start + high).T @ rows[low:high]
+    return shares.reshape(-1, SLAB)
+
+
+@dataclass(frozen=True)
+class Multiply:
+    matrix: Matrix
+    slab: Panel
+    target: Panel
+    start: int
+    stop: int
+    against: tuple[Panel, ...]  # the result's overlap with these is measured while it is at hand
+
+    @property
+    def path(self) -> str:
+        return self.target.block_path(self.start)
+
+    @property
+    def overlap_path(self) -> str:
+        return f"{self.path}-overlap"
+
+    def run(self, store: Store) -> None:
+        key = f"{self.matrix.path} {self.start}"
+        band = store.cache.get(("matrix", 0), key) or self.matrix.read(store, self.start, self.stop)
+        store.cache.offer(("matrix", 0), key, band)
+        product = Product(band, self.slab.dtype)
+        for low, high in spans(even_edges(self.matrix.columns, TILE_ROWS)):
+            product.add(self.slab.read(store, low, high))
+        self.target.write(store, self.start, product.result)
+        if self.against:
+            save(store, self.overlap_path, overlap(store, self.against, self.start, product.result))
+
+
+@dataclass(frozen=True)
+class CountColumns:
+    path: str
+    matrix: Matrix
+
+    def run(self, store: Store) -> None:
+        lengths = np.zeros(self.matrix.columns, np.int64)
+        for _, batch in self.matrix.scan(store):
+            np.add.at(lengths, batch.indices, 1)
+        save(store, self.path, lengths)
+
+
+@dataclass(frozen=True)
+class Transpose:
+    path: str
+    matrix: Matrix
+    lengths: str
+    start: int
+    stop: int
+
+    def run(self, store: Store) -> None:
+        indptr = offsets(load(store, self.lengths, self.start, self.stop))
+        band = Band(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.matrix.dtype))
+        cursors = indptr[:-1].copy()
+        for first, batch in self.matrix.scan(store):
+            scatter_transposed(*batch, first, self.start, cursors, band.indices, band.data)
+        write_band(store, self.path, [band], self.matrix.dtype)

@@ -1,0 +1,218 @@
+"""Stage 1: each shard of text to word ids. No later stage reads the corpus."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from tallyvec.config import Config
+from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, WINDOW, first_edge, sliced
+from tallyvec.corpus.faults import EXAMPLES, Skips
+from tallyvec.corpus.files import list_files
+from tallyvec.corpus.reading import Reader, format_by_name
+from tallyvec.corpus.shards import Shard, cut_into_shards, surviving, text_bytes
+from tallyvec.corpus.tokens import Spacing, Tokenizer
+from tallyvec.engine.stage import Stage, Work
+from tallyvec.errors import InputError
+from tallyvec.sizes import KB, MB
+from tallyvec.stages.parts import Part, PartWriter
+from tallyvec.store.arrays import Appender, ZarrArray
+from tallyvec.store.documents import Json, digest
+from tallyvec.store.folder import Store
+
+SHARDS_PER_WORKER = 4
+_TASK_MEMORY, _PARQUET_MEMORY, _UNPACKING_MEMORY = 80 * MB, 120 * MB, 70 * MB
+_RECORD_COPIES = 8  # of a record in memory at once; Python holds a string in up to 4 bytes a character
+_PYTHON_BYTES = {"segmenter": 200 * KB, "records": 150 * MB}  # from here on, processes repay their start
+_UNSPACED_PER_TOKEN = 3.5  # segmented Chinese or Japanese has under 2
+
+
+class Tokenize(Stage):
+    name, inputs, intermediate = "tokenize", (), True
+
+    def __init__(self, config: Config, upstream: Mapping[str, Stage]) -> None:
+        self.tokenizer = Tokenizer.of(config)
+        self.reader = Reader(config.corpus, self.tokenizer.rule, config.corpus_options)
+        self.files = list_files(config)
+        self.text_bytes = sum(map(text_bytes, self.files))
+        named = config.corpus.format
+        self._formats = {format_by_name(file.name) for file in self.files} if named == "auto" else {named}
+        self._is_packed = self.text_bytes > sum(file.size for file in self.files)
+        super().__init__(config, upstream)
+        # The folder is named by the settings alone, so that the shards of unchanged files stay in it.
+        self.fingerprint = digest(self.fingerprint, [file.identity for file in self.files])
+
+    def settings(self) -> Json:
+        reading = self.config.corpus.model_dump(mode="json", exclude={"paths", "dataset", "shard_size"})
+        segmenter = self.tokenizer.segmenter
+        return super().settings() | reading | {"code": segmenter and segmenter.version()}
+
+    @property
+    def holds_gil(self) -> bool:
+        if self.tokenizer.segmenter:
+            return self.text_bytes > _PYTHON_BYTES["segmenter"]
+        return self._formats != {"text"} and self.text_bytes > _PYTHON_BYTES["records"]
+
+    def least_room(self, words: int) -> int:
+        corpus, segmenter = self.config.corpus, self.tokenizer.segmenter
+        holds_records = self._formats != {"text"} or corpus.on_bad_record == "skip"
+        return (
+            _TASK_MEMORY
+            + holds_records * _RECORD_COPIES * min(corpus.max_record_size, self.text_bytes)
+            + self._is_packed * min(_UNPACKING_MEMORY, self.text_bytes)
+            + ("parquet" in self._formats) * _PARQUET_MEMORY
+            + (segmenter.memory if segmenter else 0)
+        )
+
+    def shards(self, earlier: Json | None, room: int, slots: int) -> list[Shard]:
+        """The shards of the earlier plan that still hold, and new ones for the other files."""
+        kept = surviving(earlier["shards"], self.files) if earlier else []
+        covered = {file.name for shard in kept for file in shard.files}
+        fresh = [file for file in self.files if file.name not in covered]
+        smallest, largest = (64 * KB, 2 * MB) if self.tokenizer.segmenter else (2 * MB, min(64 * MB, room // 4))
+        fair = math.ceil(sum(map(text_bytes, fresh)) / (SHARDS_PER_WORKER * slots))
+        size = self.config.corpus.shard_size or min(max(fair, smallest), largest)
+        return kept + cut_into_shards(fresh, size, self.reader.layout)
+
+    def plan(self, work: Work) -> Json:
+        return self.revise(work, {"shards": []})
+
+    def revise(self, work: Work, plan: Json) -> Json:
+        shards = self.shards(plan, work.room, work.slots)
+        return {"shards": [shard.describe() for shard in shards], "task_memory": self.least_room(0)}
+
+    def execute(self, work: Work, plan: Json) -> Json:
+        shards = surviving(plan["shards"], self.files)
+        work.expected = len(shards)
+        unpackings = {
+            shard: Unpack(f"{work.data}/{shard.name}", f"{work.folder}/scratch/{shard.name}", shard, self.reader)
+            for shard in shards
+            if shard.kind == "stream"
+        }
+        unpacked = dict(zip(unpackings, self._unpack(work, list(unpackings.values())), strict=True))
+        tasks: list[TokenizeShard | TokenizePiece] = []
+        for shard in shards:
+            if shard in unpacked:
+                tasks += self._pieces(unpackings[shard], unpacked[shard])
+            else:
+                tasks.append(TokenizeShard(f"{work.data}/{shard.name}", shard, self.reader, self.tokenizer))
+        return self._summarise([*unpacked.values(), *work.run(tasks)])
+
+    def _pieces(self, unpack: "Unpack", facts: Json) -> list["TokenizePiece"]:
+        return [TokenizePiece(f"{unpack.path}-{n}", unpack.piece(n), self.tokenizer) for n in range(facts["pieces"])]
+
+    def _unpack(self, work: Work, tasks: list["Unpack"]) -> list[Json]:
+        """A stream whose pieces are all tokenized is not read again, though the pieces themselves are gone."""
+        facts = {}
+        for task in tasks:
+            record = work.record(task.path)
+            if record and all(work.is_done(piece.path) for piece in self._pieces(task, record["facts"])):
+                work.count(record)
+                facts[task.path] = record["facts"]
+        waiting = [task for task in tasks if task.path not in facts]
+        facts |= dict(zip((task.path for task in waiting), work.run(waiting), strict=True))
+        return [facts[task.path] for task in tasks]
+
+    def _summarise(self, outcomes: list[Json]) -> Json:
+        def total(key: str) -> int:
+            return sum(outcome.get(key, 0) for outcome in outcomes)
+
+        parts = [Part(**part) for outcome in outcomes for part in outcome.get("parts", ())]
+        continued = sum(before.ends_open and after.starts_open for before, after in itertools.pairwise(parts))
+        examples = [example for outcome in outcomes for example in outcome.get("examples", ())][:EXAMPLES]
+        corpus = {
+            "files": len(self.files),
+            "bytes": sum(file.size for file in self.files),
+            "documents": sum(part.documents for part in parts) - continued,
+            "tokens": sum(part.tokens for part in parts),
+            "skipped_records": total("skipped"),
+            "skipped_tokens": total("overlong"),
+        }
+        warnings = []
+        if corpus["skipped_records"]:
+            warnings.append(
+                f"Skipped {corpus['skipped_records']:,} bad records. The first:\n  " + "\n  ".join(examples)
+            )
+        if corpus["skipped_tokens"]:
+            warnings.append(f"Skipped {corpus['skipped_tokens']:,} tokens of over {MAX_TOKEN_BYTES:,} bytes.")
+        if any(map(_is_unspaced, outcomes)):
+            warnings.append(
+                "Some of the text is written without spaces, so whole phrases count as words. "
+                "Set tokenize.tokenizer: japanese, chinese, or a function of your own."
+            )
+        if not corpus["tokens"]:
+            names = self.files[0].name + (f" and {len(self.files) - 1:,} more files" if self.files[1:] else "")
+            advice = "Check corpus.paths and corpus.text_field."
+            raise InputError(" ".join([f"The corpus is empty: {names} gave no token.", advice, *warnings]))
+        return {"parts": list(map(asdict, parts)), "corpus": corpus, "warnings": warnings}
+
+
+def _is_unspaced(outcome: Json) -> bool:
+    return outcome.get("unspaced", 0) > _UNSPACED_PER_TOKEN * sum(part["tokens"] for part in outcome.get("parts", ()))
+
+
+def _tokenize(store: Store, path: str, text: Iterator[bytes], tokenizer: Tokenizer) -> Json:
+    writer, spacing = PartWriter(store, path), Spacing()
+    writer.write(tokenizer.tokens(text, spacing))
+    return {"parts": list(map(asdict, writer.parts)), "overlong": writer.overlong, "unspaced": spacing.unspaced}
+
+
+def _stoppable(store: Store, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        store.check_stop()
+        yield block
+
+
+@dataclass(frozen=True)
+class TokenizeShard:
+    path: str
+    shard: Shard
+    reader: Reader
+    tokenizer: Tokenizer
+
+    def run(self, store: Store) -> Json:
+        skips = Skips()
+        facts = _tokenize(store, self.path, _stoppable(store, self.reader.read(self.shard, skips)), self.tokenizer)
+        return facts | {"skipped": skips.count, "examples": skips.examples}
+
+
+@dataclass(frozen=True)
+class Unpack:
+    """Reads a file that cannot be split, once, and stores its text in pieces that all the workers can share."""
+
+    path: str
+    scratch: str
+    shard: Shard
+    reader: Reader
+
+    def piece(self, number: int) -> str:
+        return f"{self.scratch}/piece-{number}"
+
+    def run(self, store: Store) -> Json:
+        skips, number, size = Skips(), 0, self.shard.span[1]
+        piece = Appender(store, self.piece(0), "uint8")
+        for block in sliced(_stoppable(store, self.reader.read(self.shard, skips))):
+            while (spare := max(0, size - piece.size)) < len(block):
+                edge = first_edge(block[spare : spare + WINDOW], self.reader.rule, marked=True)
+                if edge is None:
+                    break
+                piece.append(np.frombuffer(block, np.uint8, spare + edge))
+                piece.close()
+                block, number = block[spare + edge :], number + 1
+                piece = Appender(store, self.piece(number), "uint8")
+            piece.append(np.frombuffer(block, np.uint8))
+        piece.close()
+        return {"pieces": number + 1, "skipped": skips.count, "examples": skips.examples}
+
+
+@dataclass(frozen=True)
+class TokenizePiece:
+    path: str
+    piece: str
+    tokenizer: Tokenizer
+
+    def run(self, store: Store) -> Json:
+        text = (chunk.tobytes() for chunk in ZarrArray.open(store, self.piece).chunks(store))
+        return _tokenize(store, self.path, text, self.tokenizer)
