@@ -1,0 +1,42 @@
+# One run of tallyvec. Only a corpus and `output` are required; docs/config.md lists every key.
+# Relative paths start at this file's folder. A key that is commented out shows its default.
+
+# preset: default          # default | textbook | levy2015
+
+corpus:
+  dataset: sample          # prose from the installed docstrings; for your own text, `paths: [data/]` instead
+  # format: auto           # auto | text | jsonl | csv | parquet
+  # text_field: text       # for jsonl, csv and parquet: one record is one document
+  # document: line         # line | paragraph | file: no window crosses a document's edge
+  # encoding: auto         # UTF-8 or a byte-order mark; else name it: cp949, shift_jis, latin-1
+  # on_bad_record: error   # error | skip
+
+tokenize:
+  # tokenizer: words       # words | whitespace | korean | japanese | chinese | package.module:function
+  # lowercase: true
+  # punctuation: drop      # drop | keep
+
+vocab:
+  # min_count: 5
+  # stopwords: null        # a list, or a file with a word a line
+
+count:
+  # window: 5              # or [left, right]
+  # weighting: harmonic    # flat | harmonic | linear
+
+ppmi:
+  # downsample: 1e-4       # lowers the weight of frequent words; null for none
+
+svd:
+  dims: 100                # 300 suits a corpus of many millions of tokens
+  # tolerance: 0.003       # every singular value is within this share of a true one
+
+vectors:
+  # power: 0.5             # vectors = U * S**power
+  # subwords: 0            # 0.5 blends in character n-grams, and gives unseen words a vector
+
+compute:
+  # workers: auto
+  # memory: auto           # for example 2GB, for all of the run's processes together
+
+output: runs/sample

@@ -1,0 +1,43 @@
+"""Count-based word vectors from a corpus of any size.
+
+model = tallyvec.run("config.yaml")
+model.most_similar("car")
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tallyvec.errors import ConfigError, DamagedError, InputError, TallyvecError, TallyvecWarning, UnknownWordError
+from tallyvec.version import __version__
+
+if TYPE_CHECKING:
+    from tallyvec.api import run
+    from tallyvec.model.association import pmi
+    from tallyvec.model.model import Model, open
+
+__all__ = [
+    "ConfigError",
+    "DamagedError",
+    "InputError",
+    "Model",
+    "TallyvecError",
+    "TallyvecWarning",
+    "UnknownWordError",
+    "__version__",
+    "open",
+    "pmi",
+    "run",
+]
+
+# Imported on first use, so that the command line starts at once.
+_HOMES = {"run": "api", "open": "model.model", "Model": "model.model", "pmi": "model.association"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tallyvec' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"tallyvec.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

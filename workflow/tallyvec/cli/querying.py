@@ -1,0 +1,126 @@
+"""Commands that ask a finished run about words."""
+
+from typing import Annotated
+
+import typer
+
+import tallyvec
+from tallyvec.cli.output import AsJson, Run, harmless, print_json, print_table
+
+TopN = Annotated[int, typer.Option("--topn", "-n", min=1, help="How many to show.")]
+Space = Annotated[str, typer.Option(metavar="vectors|ppmi", help="Compare the dense vectors, or the PPMI rows.")]
+Restrict = Annotated[int | None, typer.Option(min=1, help="Use only this many of the most frequent words.")]
+MEASURES = "pmi, npmi, log-likelihood, logdice, t-score or count."
+
+
+def _print_ranking(ranking: list[tuple[str, float]], score: str, as_json: bool) -> None:
+    if as_json:
+        return print_json([{"word": word, score: value} for word, value in ranking])
+    print_table(("word", score), ranking)
+
+
+def neighbors(
+    run: Run,
+    word: str,
+    topn: TopN = 10,
+    space: Space = "vectors",
+    restrict_vocab: Restrict = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the words nearest to a word."""
+    ranking = tallyvec.open(run).most_similar(word, topn=topn, space=space, restrict_vocab=restrict_vocab)
+    _print_ranking(ranking, "cosine", as_json)
+
+
+def similarity(run: Run, first: str, second: str, space: Space = "vectors", as_json: AsJson = False) -> None:
+    """Print the cosine of two words."""
+    cosine = tallyvec.open(run).similarity(first, second, space=space)
+    if as_json:
+        return print_json({"words": [first, second], "cosine": cosine})
+    print(f"{cosine:.4f}")
+
+
+def analogy(
+    run: Run,
+    a: str,
+    b: str,
+    c: str,
+    method: Annotated[str, typer.Option(metavar="3cosadd|3cosmul", help="How to combine the cosines.")] = "3cosadd",
+    topn: TopN = 10,
+    space: Space = "vectors",
+    restrict_vocab: Restrict = None,
+    as_json: AsJson = False,
+) -> None:
+    """A is to B as C is to what?"""
+    ranking = tallyvec.open(run).analogy(a, b, c, topn, method=method, space=space, restrict_vocab=restrict_vocab)
+    _print_ranking(ranking, "score", as_json)
+
+
+def pair(run: Run, word: str, context: str, topn: TopN = 10, as_json: AsJson = False) -> None:
+    """Show the working from two words' count to their PPMI, and the contexts that they share."""
+    working = tallyvec.open(run).pair(word, context, topn=topn)
+    if as_json:
+        return print_json(working)
+    word, context, adjusted = working["word"], working["context"], working["adjusted"]
+    labels = {
+        "count": f"count of {context} around {word}",
+        "row_sum": f"marginal of {word}",
+        "column_sum": f"marginal of {context}",
+        "total": "total",
+        "pmi": "PMI = log2(count * total / marginals)",
+    }
+    columns = {"as counted": working} | ({"as adjusted": adjusted} if adjusted else {})
+    rows = [[label, *(column[key] for column in columns.values())] for key, label in labels.items()]
+    print_table(
+        ("", *columns), [*rows, ["PPMI", *([max(0.0, working["pmi"] or 0)] if adjusted else []), working["ppmi"]]]
+    )
+    if adjusted:
+        settings = ", ".join(
+            f"{key}: {'null' if value is None else value}" for key, value in adjusted["settings"].items()
+        )
+        print(f"\nThe run's PPMI matrix is adjusted by {settings}.")
+    print()
+    shared = ([found["context"], *found["ppmi"]] for found in working["shared_contexts"])
+    print_table(("shared context", f"PPMI with {word}", f"PPMI with {context}"), shared)
+
+
+def collocates(
+    run: Run,
+    word: str,
+    measure: Annotated[str, typer.Option(help=MEASURES)] = "logdice",
+    min_count: Annotated[float, typer.Option(min=0, help="Leave out pairs with a lower count.")] = 0,
+    topn: TopN = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the words that occur around a word, from the stored counts."""
+    found = tallyvec.open(run).collocates(word, measure, min_count=min_count, topn=topn)
+    if as_json:
+        return print_json([collocate._asdict() for collocate in found])
+    print_table(("word", harmless(measure), "count", "expected"), found)
+
+
+def evaluate(
+    run: Run,
+    datasets: Annotated[
+        list[str] | None, typer.Argument(help="Files, or wordsim353, simlex999, google. Default: those three.")
+    ] = None,
+    restrict_vocab: Restrict = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the vectors on word pairs and analogies."""
+    from tallyvec.model.evaluation import GENSIM_SETS
+
+    model = tallyvec.open(run)
+    results = [model.evaluate(dataset, restrict_vocab=restrict_vocab) for dataset in datasets or GENSIM_SETS]
+    if as_json:
+        return print_json(results)
+    rows = (
+        [r["dataset"], measure, r[measure], f"{r['covered']:,} of {r['items']:,}", f"{r['coverage']:.1%}", r["words"]]
+        for r in results
+        for measure in ("spearman", "3cosadd", "3cosmul")
+        if measure in r
+    )
+    print_table(("set", "measure", "score", "covered", "coverage", "words used"), rows, (0, 1))
+
+
+COMMANDS = (neighbors, similarity, analogy, pair, collocates, evaluate)

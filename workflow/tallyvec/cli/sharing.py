@@ -1,0 +1,49 @@
+"""Commands that write a run's results into files for other tools and other people."""
+
+from typing import Annotated
+
+import typer
+
+import tallyvec
+from tallyvec.cli.output import AsJson, Run, harmless, print_json
+from tallyvec.cli.querying import MEASURES
+
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that tallyvec did not write.")]
+_FORMATS = "Vectors: word2vec, word2vec-binary, npy, parquet, projector. Matrices: npz, mtx, glove. Tables: csv."
+
+
+def _print_files(files: list[str], as_json: bool) -> None:
+    if as_json:
+        return print_json({"files": files})
+    print(harmless("\n".join(files)))
+
+
+def export(
+    run: Run,
+    file: Annotated[str, typer.Argument(help="The file to write; for projector, a folder.")],
+    format: Annotated[str, typer.Option(help=_FORMATS)] = "word2vec",
+    what: Annotated[str | None, typer.Option(help="For a matrix: counts (the default) or ppmi.")] = None,
+    word: Annotated[str | None, typer.Option(help="For csv: this word's collocates, not the vocabulary.")] = None,
+    measure: Annotated[str | None, typer.Option(help=f"For collocates: {MEASURES}")] = None,
+    min_count: Annotated[float | None, typer.Option(min=0, help="For collocates: the lowest count.")] = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the vectors, a matrix, the vocabulary or collocates in another tool's format."""
+    given = {"word": word, "measure": measure, "min_count": min_count}
+    collocates = {name: value for name, value in given.items() if value is not None}
+    _print_files(tallyvec.open(run).export(file, format, what=what, overwrite=overwrite, **collocates), as_json)
+
+
+def report(
+    run: Run,
+    file: Annotated[str, typer.Argument(help="The page to write.")] = "report.html",
+    words: Annotated[str, typer.Option(help='Words for the heat maps, with spaces between: "car drive the".')] = "",
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write one HTML page about a run, with a map of its words. It works offline."""
+    _print_files([tallyvec.open(run).report(file, words.split(), overwrite=overwrite)], as_json)
+
+
+COMMANDS = (export, report)

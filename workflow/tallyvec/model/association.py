@@ -1,0 +1,54 @@
+"""How strongly two words go together, from the 2 x 2 table of their counts. docs/collocations.md has the formulas."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallyvec.errors import ConfigError
+from tallyvec.kernels.arrays import Array
+
+Measure = Callable[[Array, float, Array, float], Array]
+
+
+class Collocate(NamedTuple):
+    word: str
+    score: float
+    count: float  # type: ignore[assignment]
+    expected: float  # the count if the two words were independent
+
+
+def pmi(pair_count: Any, x_count: Any, y_count: Any, total: Any) -> Any:
+    """Pointwise mutual information in bits, of numbers or arrays. A pair that never occurs has -inf.
+
+    >>> round(pmi(10, 1000, 20, 10_000), 2)
+    2.32
+    """
+    pair, x, y, n = (np.asarray(value, np.float64) for value in (pair_count, x_count, y_count, total))
+    if not ((pair >= 0).all() and (x > 0).all() and (y > 0).all() and (n > 0).all()):
+        raise ConfigError("pmi needs a pair count of 0 or more, and counts and a total above 0.")
+    with np.errstate(divide="ignore"):
+        bits = np.log2(pair * n / (x * y))
+    return bits if bits.ndim else float(bits)
+
+
+def _npmi(pair: Array, x: float, y: Array, total: float) -> Array:
+    return np.divide(pmi(pair, x, y, total), -np.log2(pair / total), out=np.ones(len(pair)), where=pair < total)
+
+
+def _log_likelihood(pair: Array, x: float, y: Array, total: float) -> Array:
+    observed = np.array([pair, x - pair, y - pair, total - x - y + pair])
+    expected = np.array([x * y, x * (total - y), (total - x) * y, (total - x) * (total - y)]) / total
+    ratios = np.divide(observed, expected, out=np.ones_like(observed), where=(observed > 0) & (expected > 0))
+    return 2 * (observed * np.log(ratios)).sum(axis=0)
+
+
+MEASURES: dict[str, Measure] = {
+    "pmi": pmi,
+    "npmi": _npmi,
+    "log-likelihood": _log_likelihood,
+    "logdice": lambda pair, x, y, _total: 14 + np.log2(2 * pair / (x + y)),
+    "t-score": lambda pair, x, y, total: (pair - x * y / total) / np.sqrt(pair),
+    "count": lambda pair, *_: pair,
+}
+NEED_WHOLE_COUNTS = ("log-likelihood", "t-score")

@@ -1,0 +1,177 @@
+"""A run's results in other tools' formats, written a block at a time."""
+
+import contextlib
+import csv
+import io
+import os
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import IO, Any
+
+import numpy as np
+import orjson
+
+from tallyvec.errors import ConfigError, import_extra
+from tallyvec.kernels.arrays import Array, offsets
+from tallyvec.model.model import Model, choose
+from tallyvec.model.outputs import creating
+from tallyvec.model.views import DenseView, SparseView
+from tallyvec.model.vocabulary import Vocabulary
+from tallyvec.store.documents import Json
+
+Create = Callable[[str], IO[bytes]]
+
+_VECTORS, _MATRICES, _TABLES = ("vectors",), ("counts", "ppmi"), ("vocabulary", "collocates")
+FORMATS = {
+    **dict.fromkeys(("word2vec", "word2vec-binary", "npy", "parquet", "projector"), _VECTORS),
+    **dict.fromkeys(("npz", "mtx", "glove"), _MATRICES),
+    "csv": _TABLES,
+}
+_FORMULA_STARTS = tuple("=+-@\t\r＝＋－＠")
+_PARQUET_GROUP_BYTES = 32_000_000
+_LINES_AT_ONCE = 100_000
+
+
+def export(
+    model: Model, vocabulary: Vocabulary, path: str, format: str, what: str | None, overwrite: bool, collocates: Json
+) -> list[str]:
+    format = choose("format", "mtx" if format.lower().startswith("matrix") else format, FORMATS)
+    what = choose(f"what (for {format})", what or ("collocates" if collocates else FORMATS[format][0]), FORMATS[format])
+    if (what == "collocates") != bool(collocates) or (collocates and "word" not in collocates):
+        raise ConfigError("Collocates, and only they, need a word: for example --format csv --word car.")
+    written, word_list = [], f"{os.path.splitext(path)[0]}.words.txt"
+    with contextlib.ExitStack() as files:
+
+        def create(name: str) -> IO[bytes]:
+            written.append(name)
+            return files.enter_context(creating(name, overwrite))
+
+        if what == "collocates":
+            found = model.collocates(**{"topn": None, **collocates})
+            _write_csv(create(path), ("word", collocates.get("measure", "logdice"), "count", "expected"), found)
+        elif what == "vocabulary":
+            rows = ((index, vocabulary[index], int(count)) for index, count in enumerate(vocabulary.counts))
+            _write_csv(create(path), ("id", "word", "count"), rows)
+        elif format == "projector":
+            _write_projector(create, path, vocabulary, model.vectors)
+        elif what == "vectors":
+            _VECTOR_WRITERS[format](create(path), vocabulary, model.vectors)
+        else:
+            _MATRIX_WRITERS[format](create(path), getattr(model, what))
+        if format == "glove":
+            create(word_list).writelines(
+                f"{vocabulary[n]} {count}\n".encode() for n, count in enumerate(vocabulary.counts)
+            )
+        elif format in ("npy", "npz", "mtx"):
+            create(word_list).write(vocabulary.text[1:])
+    return written
+
+
+def _named_blocks(vocabulary: Vocabulary, vectors: DenseView) -> Iterator[tuple[list[str], Array]]:
+    for first, rows in vectors.blocks():
+        yield vocabulary.words(first, first + len(rows)), rows
+
+
+def _decimals(values: Array, separator: bytes) -> bytes:
+    """The shortest decimals that read back to the same numbers."""
+    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].replace(b",", separator)
+
+
+def _word2vec_writer(encode: Callable[[Array], bytes]) -> Callable[[IO[bytes], Vocabulary, DenseView], None]:
+    def write(file: IO[bytes], vocabulary: Vocabulary, vectors: DenseView) -> None:
+        file.write(b"%d %d\n" % vectors.shape)
+        for words, rows in _named_blocks(vocabulary, vectors):
+            file.writelines(b"%b %b\n" % (word.encode(), encode(row)) for word, row in zip(words, rows, strict=True))
+
+    return write
+
+
+def _write_array(file: IO[bytes], shape: tuple[int, ...], dtype: str, blocks: Iterable[Array]) -> None:
+    np.lib.format.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": shape})
+    for block in blocks:
+        file.write(block.astype(dtype, copy=False).tobytes())
+
+
+def _write_npy(file: IO[bytes], _: Vocabulary, vectors: DenseView) -> None:
+    _write_array(file, vectors.shape, "<f4", (rows for _, rows in vectors.blocks()))
+
+
+def _write_parquet(file: IO[bytes], vocabulary: Vocabulary, vectors: DenseView) -> None:
+    arrow, parquet = (import_extra(module, "parquet", "Export to Parquet") for module in ("pyarrow", "pyarrow.parquet"))
+    size, dims = vectors.shape
+    schema = arrow.schema(
+        {"word": arrow.string(), "count": arrow.int64(), "vector": arrow.list_(arrow.float32(), dims)}
+    )
+    with parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
+        for start in range(0, size, step := max(1, _PARQUET_GROUP_BYTES // (4 * dims))):
+            rows = arrow.FixedSizeListArray.from_arrays(vectors[start : start + step].ravel(), dims)
+            columns = [vocabulary.words(start, start + step), vocabulary.counts[start : start + step], rows]
+            writer.write_table(arrow.table(columns, schema=schema))
+
+
+def _write_projector(create: Create, folder: str, vocabulary: Vocabulary, vectors: DenseView) -> None:
+    tensors, metadata = (create(os.path.join(folder, name)) for name in ("tensors.tsv", "metadata.tsv"))
+    for _, rows in vectors.blocks():
+        tensors.writelines(_decimals(row, b"\t") + b"\n" for row in rows)
+    metadata.write(vocabulary.text[1:])  # one column, so no header
+    create(os.path.join(folder, "projector_config.pbtxt")).write(
+        b'embeddings {\n  tensor_name: "tallyvec"\n  tensor_path: "tensors.tsv"\n  metadata_path: "metadata.tsv"\n}\n'
+    )
+
+
+def _write_npz(file: IO[bytes], matrix: SparseView) -> None:
+    index_type = "<i4" if matrix.nnz < 2**31 else "<i8"
+    indptr = offsets(np.concatenate([np.diff(rows.indptr) for _, rows in matrix.blocks()]))
+    arrays: dict[str, tuple[Any, ...]] = {
+        "format": ((), "|S3", [np.array("csr")]),
+        "_is_array": ((), "|b1", [np.array(True)]),
+        "shape": ((2,), "<i8", [np.array(matrix.shape)]),
+        "indptr": (indptr.shape, index_type, [indptr]),
+        "indices": ((matrix.nnz,), index_type, (rows.indices for _, rows in matrix.blocks())),
+        "data": ((matrix.nnz,), "<f8", (rows.data for _, rows in matrix.blocks())),
+    }
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                _write_array(member, *array)
+
+
+def _cells(matrix: SparseView) -> Iterator[Array]:
+    """GloVe's records: a row, a column and a value, with ids from 1."""
+    for first, rows in matrix.blocks():
+        cells = np.empty(rows.nnz, [("row", "<i4"), ("column", "<i4"), ("value", "<f8")])
+        cells["row"] = np.repeat(np.arange(rows.shape[0]) + first + 1, np.diff(rows.indptr))
+        cells["column"], cells["value"] = rows.indices + 1, rows.data
+        yield from (cells[start : start + _LINES_AT_ONCE] for start in range(0, len(cells), _LINES_AT_ONCE))
+
+
+def _write_matrix_market(file: IO[bytes], matrix: SparseView) -> None:
+    file.write(b"%%%%MatrixMarket matrix coordinate real general\n%d %d %d\n" % (*matrix.shape, matrix.nnz))
+    for cells in _cells(matrix):
+        columns = (_decimals(cells[name].copy(), b" ").split() for name in ("row", "column", "value"))
+        file.write(b"\n".join(map(b" ".join, zip(*columns, strict=True))) + b"\n")
+
+
+def _write_glove(file: IO[bytes], matrix: SparseView) -> None:
+    file.writelines(cells.tobytes() for cells in _cells(matrix))
+
+
+def _write_csv(file: IO[bytes], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Excel needs the byte-order mark to read UTF-8, and an apostrophe to take =, +, - or @ for text."""
+    text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow(
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row
+        )
+    text.detach()
+
+
+_VECTOR_WRITERS = {
+    "word2vec": _word2vec_writer(lambda row: _decimals(row, b" ")),
+    "word2vec-binary": _word2vec_writer(lambda row: row.tobytes()),
+    "npy": _write_npy,
+    "parquet": _write_parquet,
+}
+_MATRIX_WRITERS = {"npz": _write_npz, "mtx": _write_matrix_market, "glove": _write_glove}
