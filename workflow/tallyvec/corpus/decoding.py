@@ -16,7 +16,8 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _COMMON = ("cp949", "cp932", "gb18030", "big5", "euc_jp", "cp1252", "cp1250", "cp1251", "koi8_r", "cp1253", "cp1256")
-_CONTROLS = bytes([*range(0x00, 0x07), *range(0x0E, 0x1A)])
+_TELLTALES = (("cp949", "euc_kr", "[가-힣]", 0.85), ("cp932", "cp932", "[ぁ-ヶ]", 0.25))
+_CONTROLS = bytes([*range(0x07), *range(0x0E, 0x1A)])
 _BINARY = re.compile(
     rb"%PDF-\d|\x89PNG|\xff\xd8\xff|GIF8[79]a|\x7fELF|\xd0\xcf\x11\xe0|7z\xbc\xaf|Rar!\x1a|SQLite format 3"
 )
@@ -77,16 +78,22 @@ def encoding_remedy(sample: bytes, setting: str) -> str:
     """What to tell someone whose bytes did not decode. A guess is only ever a suggestion."""
     if setting not in ("auto", "utf-8"):
         return f"Check that corpus.encoding: {setting} is right"
+    likely = _likely_encoding(sample[: sample.rfind(b"\n") + 1] or sample)
+    where = f", which looks like corpus.encoding: {likely}" if likely else " in corpus.encoding"
+    return f"Name its encoding{where} (common ones are cp949, shift_jis, gb18030 and latin-1)"
+
+
+def _likely_encoding(sample: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    whole_lines = sample[: sample.rfind(b"\n") + 1] or sample
-    if not re.search(
-        rb"[\x80-\xff]{3}", whole_lines
-    ):  # lone accents: too little for a detector, and nearly always this
-        return "Name its encoding, which looks like corpus.encoding: cp1252 (Latin-1)"
-    matches = from_bytes(whole_lines, cp_isolation=list(_COMMON))
-    likely = next((f", which looks like corpus.encoding: {match.encoding}" for match in matches), " in corpus.encoding")
-    return f"Name its encoding{likely} (common ones are cp949, shift_jis, gb18030 and cp1252)"
+    # A line or two is too little for the detector, but Hangul, kana and lone accents are plain to see.
+    for encoding, strict, letters, share in _TELLTALES:
+        foreign = re.findall(r"[^\0-\x7f]", sample.decode(strict, "replace"))
+        if len(foreign) > 1 and len(re.findall(letters, "".join(foreign))) > share * len(foreign):
+            return encoding
+    if not re.search(rb"[\x80-\xff]{3}", sample):
+        return "cp1252"
+    return next((match.encoding for match in from_bytes(sample, cp_isolation=list(_COMMON))), None)
 
 
 def utf8_blocks(stream: Stream, encoding: str) -> Iterator[bytes]:

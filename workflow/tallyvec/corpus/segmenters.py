@@ -152,7 +152,7 @@ def _is_punctuation(token: str) -> bool:
 def _korean(tags: Sequence[str]) -> Segment:
     from kiwipiepy import Kiwi
 
-    kiwi, wanted = Kiwi(num_workers=0), tuple(tags)
+    kiwi, wanted = Kiwi(num_workers=1), tuple(tags)
     return lambda line: [token.lemma for token in kiwi.tokenize(line) if token.tag.startswith(wanted)]
 
 

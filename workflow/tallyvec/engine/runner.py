@@ -129,6 +129,7 @@ class Runner:
             facts = stage.execute(work, plan)
         finally:
             around.executor.release(store)
+            work.close()
             report.computed += work.computed
             report.seconds += time.perf_counter() - started
         own = {key: size for key, size in store.written.items() if key.startswith(f"{stage.folder}/")}

@@ -4,6 +4,7 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -81,6 +82,7 @@ class Work:
         self.present = self.store.listing(stage.folder)
         self._stage, self._around, self._task_memory = stage, around, 0
         self._session, self._noted = os.urandom(8).hex(), 0.0
+        self._deleter = ThreadPoolExecutor(1, "tallyvec-delete")
 
     @property
     def budget(self) -> Budget:
@@ -138,15 +140,25 @@ class Work:
 
     def discard(self, *prefixes: str) -> None:
         """Delete the files below these paths, and the records of the tasks there."""
+        self.store.delete(self._forget(prefixes))
+
+    def retire(self, *prefixes: str) -> None:
+        """Discard paths that nothing will write again, while the next tasks run."""
+        self._deleter.submit(self.store.delete, self._forget(prefixes))  # what it fails to delete is swept up later
+
+    def close(self) -> None:
+        self._deleter.shutdown()
+
+    def _forget(self, prefixes: Sequence[str]) -> list[str]:
         self._around.hold.check()
         self.present |= self.store.written
         records = (record_key(prefix).removesuffix(RECORD) for prefix in prefixes)
         starts = tuple(f"{path}{end}" for path in {*prefixes, *records} for end in "/.")
         doomed = [key for key in self.present if key.startswith(starts)]
-        self.store.delete(sorted(doomed, key=lambda key: not key.endswith(RECORD)))
         for key in doomed:
             del self.present[key]
             self.store.written.pop(key, None)
+        return sorted(doomed, key=lambda key: not key.endswith(RECORD))
 
     def _valid_record(self, path: str) -> Json | None:
         record = self.record(path)

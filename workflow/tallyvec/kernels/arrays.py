@@ -43,6 +43,12 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return raw[skip : skip + size].view(dtype).reshape(shape)
 
 
+def zero_slab(rows: int, dtype: DTypeLike) -> Array:
+    slab = aligned((rows, SLAB), dtype)
+    slab.fill(0)
+    return slab
+
+
 def unit_rows(rows: Array) -> Array:
     """Rows scaled to length 1. Zero rows stay zero."""
     lengths = np.sqrt(np.einsum("...i,...i->...", rows, rows))[..., None]

@@ -8,14 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types, uint64
-from numba.core import cgutils
+from numba import uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from tallyvec.kernels.arrays import Array, Band, offsets
-from tallyvec.kernels.jit import helper, kernel
+from tallyvec.kernels.jit import helper, kernel, prefetch
 
 EDGE = -1  # in a stream: no window crosses this. The id `vocabulary size` is a slot that holds no word.
 DELETED = -2
@@ -97,18 +94,6 @@ def translate(ids: Array, table: Array, out: Array) -> int:
     return size
 
 
-@intrinsic
-def _prefetch(_: Any, array: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(prefetch, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(3), word(1)])
-
-    return types.void(array, types.intp), generate
-
-
 @kernel
 def _sort_positions(stream: Array, start: int, stop: int, cursors: Array, positions: Array) -> None:
     for position in range(start, stop):
@@ -184,8 +169,8 @@ def _count(
         count = 0
         for at in range(starts[row], starts[row + 1]):
             ahead, position = np.int64(positions[uint64(at + _LOOK_AHEAD)]), np.int64(positions[uint64(at)])
-            _prefetch(stream, ahead - len(left))
-            _prefetch(stream, ahead + len(right))
+            prefetch(stream, ahead - len(left))
+            prefetch(stream, ahead + len(right))
             for step in range(len(left)):
                 column = stream[uint64(position - step - 1)]
                 if column == EDGE:

@@ -1,10 +1,17 @@
-"""How kernels are compiled. A kernel's helpers stay in its file: Numba's cache misses edits elsewhere."""
+"""How kernels are compiled.
+
+Helpers that affect a result stay in their kernel's file: Numba's cache misses edits elsewhere.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import scipy.linalg  # noqa: F401 - Numba loads this BLAS late, and its threads can only be limited once it is loaded
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,3 +27,17 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """A function that is compiled into the kernels that call it."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start loading an element, counted from the array's first. Any offset is safe."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(3), word(1)])
+
+    return types.void(array, types.intp), generate

@@ -8,7 +8,7 @@ import scipy.linalg
 from tallyvec.kernels.arrays import SLAB, Array
 
 RANK_FLOOR = 1e-6  # of the largest singular value: PPMI is float32, so anything smaller is its rounding
-_BUFFER_ROWS = 4096
+_BUFFER_ROWS = 1024
 _MAX_OVERLAP, _MAX_CONDITION = 0.1, 50.0  # beyond either, one pass of orthogonalisation is not enough
 
 
@@ -27,8 +27,8 @@ def gram_factor(rows: Array) -> Array:
     """A square R with RᵀR = rowsᵀ rows, as accurate as the rows themselves."""
     if rows.dtype == np.float64:
         return np.pad(np.linalg.qr(rows, mode="r"), ((0, max(0, SLAB - len(rows))), (0, 0)))
-    wide = rows.astype(np.float64)
-    values, vectors = np.linalg.eigh(wide.T @ wide)
+    pieces = (rows[start : start + _BUFFER_ROWS].astype(np.float64) for start in range(0, len(rows), _BUFFER_ROWS))
+    values, vectors = np.linalg.eigh(np.sum([piece.T @ piece for piece in pieces], axis=0))
     return np.sqrt(values.clip(0))[:, None] * vectors.T
 
 
@@ -114,11 +114,3 @@ def extremes(rows: Array) -> Array:
     for column in np.flatnonzero(highest == -lowest):
         result[column] = rows[np.abs(rows[:, column]).argmax(), column]
     return result
-
-
-def subtract_product(rows: Array, slab: Array, block: Array) -> None:
-    """`rows -= slab @ block`, through a buffer that stays in the CPU's cache."""
-    buffer = np.empty((_BUFFER_ROWS, SLAB), rows.dtype)
-    for start in range(0, len(rows), _BUFFER_ROWS):
-        target = rows[start : start + _BUFFER_ROWS]
-        target -= np.matmul(slab[start : start + _BUFFER_ROWS], block, out=buffer[: len(target)])

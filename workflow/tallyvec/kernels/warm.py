@@ -4,7 +4,7 @@ import numpy as np
 
 from tallyvec.kernels import counting, sparse, splitting
 from tallyvec.kernels.arrays import SLAB
-from tallyvec.kernels.product import Product
+from tallyvec.kernels.slabs import Product, add_product, inner_product
 from tallyvec.kernels.words import Lexicon
 
 
@@ -27,4 +27,6 @@ def warm_kernels() -> None:
         sparse.row_sums(band, np.ones(2, dtype))
     ppmi = sparse.positive_log_ratios(band, np.ones(2), np.ones(2), 2.0)
     for name in ("float32", "float64"):
-        Product(ppmi, name).add(np.ones((2, SLAB), name))
+        slab = np.zeros((2, SLAB), name)
+        Product(ppmi, name).add(slab)
+        add_product(slab, slab, inner_product(slab, slab))

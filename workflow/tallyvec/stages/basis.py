@@ -6,16 +6,17 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from tallyvec.kernels import lanczos
-from tallyvec.kernels.arrays import SLAB, Array, aligned
+from tallyvec.kernels.arrays import SLAB, Array, aligned, zero_slab
+from tallyvec.kernels.slabs import add_product
 from tallyvec.stages.products import overlap
 from tallyvec.store.arrays import load, save
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix
-from tallyvec.store.panels import Panel, read_side_by_side, write_side_by_side
+from tallyvec.store.panels import Panel
 
-GROUP = 10  # slabs that a rotation reads, and writes, at a time
-ROTATION_ROW_BYTES = 3 * GROUP * SLAB * 8
+GROUP = 10  # slabs that a rotation writes at a time
+ROTATION_ROW_BYTES = (GROUP + 3) * SLAB * 8
 
 
 def load_sum(store: Store, paths: Sequence[str]) -> Array:
@@ -70,14 +71,15 @@ class Orthogonalize(RowTask):
 
     def run(self, store: Store) -> None:
         dtype, correction = self.target.dtype, self.correction
-        rows, scratch = (aligned((self.stop - self.start, SLAB), dtype) for _ in range(2))
+        rows = aligned((self.stop - self.start, SLAB), dtype)
         rows[:] = self.source.read(store, self.start, self.stop)
         if correction.basis:
-            coefficients = load_sum(store, correction.overlaps).astype(dtype).reshape(-1, SLAB, SLAB)
+            coefficients = load_sum(store, correction.overlaps).reshape(-1, SLAB, SLAB)
             for panel, block in zip(correction.basis, coefficients, strict=True):
-                lanczos.subtract_product(rows, panel.read(store, self.start, self.stop), block)
+                add_product(rows, panel.read(store, self.start, self.stop), -block)
         if correction.transform:
-            rows = np.matmul(rows, load(store, correction.transform).astype(dtype), out=scratch)
+            rows, untransformed = zero_slab(len(rows), dtype), rows
+            add_product(rows, untransformed, load(store, correction.transform))
         self.target.write(store, self.start, rows)
         if self.measure is not None:
             measured = np.vstack([lanczos.gram_factor(rows), overlap(store, self.measure, self.start, rows)])
@@ -146,11 +148,13 @@ class Rotate:
         return self.targets[0].block_path(self.start)
 
     def run(self, store: Store) -> Json:
-        dtype, columns = self.basis[0].dtype, slice(self.first_column, self.first_column + SLAB * len(self.targets))
-        rows = np.zeros((self.stop - self.start, SLAB * len(self.targets)), dtype)
-        for first in range(0, len(self.basis), GROUP):
-            group = self.basis[first : first + GROUP]
-            vectors = load(store, self.vectors, first * SLAB, (first + len(group)) * SLAB)[:, columns]
-            rows += read_side_by_side(store, group, self.start, self.stop, dtype) @ vectors
-        write_side_by_side(store, self.targets, self.start, rows)
-        return {"extremes": lanczos.extremes(rows.astype(np.float32, copy=False)).tolist()}
+        totals = [zero_slab(self.stop - self.start, target.dtype) for target in self.targets]
+        vectors = load(store, self.vectors)[:, self.first_column :]
+        for index, panel in enumerate(self.basis):
+            slab, weights = panel.read(store, self.start, self.stop), vectors[index * SLAB : (index + 1) * SLAB]
+            for number, total in enumerate(totals):
+                add_product(total, slab, weights[:, number * SLAB : (number + 1) * SLAB])
+        for target, total in zip(self.targets, totals, strict=True):
+            target.write(store, self.start, total)
+        peaks = [lanczos.extremes(total.astype(np.float32, copy=False)) for total in totals]
+        return {"extremes": np.concatenate(peaks).tolist()}

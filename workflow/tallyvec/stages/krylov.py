@@ -213,7 +213,7 @@ class Krylov:
         save(work.store, f"{folder}/projection", self._blocks)
         self.state.step += 1
         write_document(work.store, f"{folder}/after.state.json", asdict(self.state))
-        work.discard(f"{folder}/work", *outdated)
+        work.retire(f"{folder}/work", *outdated)
 
     def _resume(self) -> None:
         """Go back to the last checkpoint whose files are all there, and keep the finished tasks of the next step."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallyvec.engine.stage import Work
 from tallyvec.kernels.arrays import SLAB, Array, Band, offsets
-from tallyvec.kernels.product import Product
+from tallyvec.kernels.slabs import Product, inner_product
 from tallyvec.kernels.sparse import scatter_transposed
 from tallyvec.sizes import MB
 from tallyvec.store.arrays import load, save
@@ -54,7 +54,7 @@ def overlap(store: Store, basis: Sequence[Panel], start: int, rows: Array) -> Ar
     shares = np.zeros((len(basis), SLAB, SLAB))
     for low, high in spans(even_edges(len(rows), TILE_ROWS)):
         for share, panel in zip(shares, basis, strict=True):
-            share += panel.read(store, start + low, start + high).T @ rows[low:high]
+            share += inner_product(panel.read(store, start + low, start + high), rows[low:high])
     return shares.reshape(-1, SLAB)
 
 

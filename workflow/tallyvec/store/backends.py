@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from tallyvec.urls import filesystem
 
@@ -24,9 +24,7 @@ class LocalBackend:
         path = f"{self.root}/{key}"
         partial = f"{path}.{os.urandom(4).hex()}{PARTIAL}"
         try:
-            if not os.path.isdir(folder := os.path.dirname(path)):
-                os.makedirs(folder, exist_ok=True)
-            with open(partial, "wb") as file:
+            with _open_with_folders(partial) as file:
                 file.writelines(parts)
             if not exclusive:
                 os.replace(partial, path)
@@ -57,6 +55,15 @@ class LocalBackend:
         for folder in sorted(folders, reverse=True):
             with contextlib.suppress(OSError):  # only an empty one goes
                 os.rmdir(f"{self.root}/{folder}")
+
+
+def _open_with_folders(path: str) -> BinaryIO:
+    for _ in range(3):  # a delete may prune a folder that is still empty
+        with contextlib.suppress(FileNotFoundError):
+            if not os.path.isdir(folder := os.path.dirname(path)):
+                os.makedirs(folder, exist_ok=True)
+            return open(path, "wb")
+    return open(path, "wb")
 
 
 class RemoteBackend:

@@ -1,0 +1,37 @@
+"""Run the benchmarks on a corpus, and print a Markdown table. The exit code is 1 where a target is missed."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from kills import kills
+from measure import Bench
+from memory import memory, vocabulary
+from quality import quality
+from speed import formats, speed
+from tallyvec.corpus.containers import Stream, members
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (speed, formats, memory, vocabulary, kills, quality)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="lower-case words with spaces between, a document a line")
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
+    parser.add_argument("--sets", nargs="+", default=[], help="evaluation files besides those that gensim ships")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as work:
+        bench = Bench(Path(work, "corpus.txt"), Path(work), arguments.sets)
+        with arguments.corpus.open("rb") as given, bench.corpus.open("wb") as plain:
+            for member in members(Stream(arguments.corpus.name, given)):
+                shutil.copyfileobj(member, plain)
+        print("| what | measured | target |\n|---|---|---|")
+        for name in arguments.only:
+            BENCHMARKS[name](bench)
+    return bool(bench.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,127 @@
+"""A folder with a corpus and a config, as a user has it, and ways to make small runs use many blocks."""
+
+import contextlib
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import tallyvec
+from tallyvec.api import run_config
+from tallyvec.config_file import load_config
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "tallyvec"]
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.output = self.folder / "out"
+        self.settings = {"corpus.paths": "corpus", "output": "out", "vocab.min_count": 1, "compute.workers": 2}
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def config(self, changes=None):
+        nested = {}
+        for key, value in (self.settings | (changes or {})).items():
+            section, _, name = key.partition(".")
+            nested[section] = nested.get(section, {}) | {name: value} if name else value
+        return self.write("config.yaml", json.dumps(nested, ensure_ascii=False))
+
+    def run(self, changes=None, until=None, client=None):
+        model, reports = run_config(load_config(self.config(changes)), until, client, shown=False)
+        self.computed = {report.name: report.computed for report in reports if report.computed}
+        self.tasks = {report.name: report.tasks for report in reports}
+        return model
+
+    def count(self, changes=None):
+        return self.run(changes, until="reduce")
+
+    def open(self):
+        return tallyvec.open(self.output)
+
+    def cli(self, *arguments, code=0, **options):
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)], cwd=self.folder, capture_output=True, text=True, **options
+        )
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def start(self, *arguments):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([*COMMAND, *arguments], cwd=self.folder, text=True, **pipes)
+
+    def stored(self, pattern="**/*"):
+        return sorted(path for path in self.output.glob(pattern) if path.is_file() and path.suffix != ".lock")
+
+
+@contextlib.contextmanager
+def temporary_project():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Project(folder)
+
+
+@contextlib.contextmanager
+def constants(values):
+    """Set constants of the package, named as in `stages.count.MOST_PARTS`."""
+    with contextlib.ExitStack() as stack:
+        for name, value in values.items():
+            stack.enter_context(mock.patch(f"tallyvec.{name}", value))
+        yield
+
+
+def small_blocks(rows):
+    """Bands, tiles, panels and chunks of about this many rows."""
+    return constants(
+        {
+            "store.arrays.CHUNK_BYTES": 1024 * rows,
+            "store.matrices.SCAN_CELLS": 10 * rows,
+            "stages.reduce.LARGEST_BAND": 400 * rows,
+            "stages.ppmi.BAND_CELLS": 20 * rows,
+            "stages.products.TILE_ROWS": rows + 1,
+            "stages.svd.TILE_ROWS": rows,
+            "stages.svd.LARGEST_BAND": 600 * rows,
+            "stages.svd.DENSE_BLOCK": 64 * rows,
+        }
+    )
+
+
+def topic_corpus(topics=6, words=12, lines=900, seed=0):
+    """Each line draws its words, named like `t3w7`, from one topic, and has `the` in it."""
+    draw = random.Random(seed)
+    chosen = ([f"t{line % topics}w{draw.randrange(words)}" for _ in range(7)] for line in range(lines))
+    return "".join(" ".join(draw.sample([*line, "the"], 8)) + "\n" for line in chosen)
+
+
+def cells(model):
+    matrix = model.counts.to_scipy().tocoo()
+    return {(model.words[i], model.words[j]): value for i, j, value in zip(*matrix.coords, matrix.data, strict=True)}
+
+
+def counted(model):
+    return model.words, model.word_counts.tolist(), cells(model)
+
+
+def results(model):
+    """Everything that a run gives, in a form that `==` compares to the bit."""
+    arrays = (model.ppmi.to_scipy().toarray(), model.singular_values, model.u, model.vectors)
+    return counted(model), [np.asarray(array).tobytes() for array in arrays]
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)

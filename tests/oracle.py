@@ -1,0 +1,86 @@
+"""The definitions in docs/method.md, by brute force and with nothing from the package."""
+
+import itertools
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from fractions import Fraction
+
+import numpy as np
+
+
+def _letter_for(char):
+    category = unicodedata.category(char)
+    if char in "'\u2019.,":
+        return "'" if char in "'\u2019" else "."
+    if category[0] in "LN" or char == "_":
+        return "L" if category[0] == "L" else "D" if category == "Nd" else "N"
+    return "M" if category[0] == "M" or char in "\u200c\u200d" else "P" if category[0] in "PS" else " "
+
+
+def tokens(line, tokenizer="words", lowercase=True, punctuation="drop"):
+    line = unicodedata.normalize("NFC", line)
+    line = line.lower() if lowercase else line
+    if tokenizer == "whitespace":
+        return line.split()
+    rule = r"[LDN](?:[LDNM]|(?<=L)'(?=L)|(?<=D)\.(?=D))*" + (r"|[P'.]" if punctuation == "keep" else "")
+    found = (line[match.start() : match.end()] for match in re.finditer(rule, "".join(map(_letter_for, line))))
+    return [token.replace("\u2019", "'") if len(token) > 1 else token for token in found]
+
+
+def documents(text, document="line", line_end_token=None, **settings):
+    lines = re.split("\r\n|\r|\n", text)
+    if document == "paragraph":
+        groups = [list(group) for _, group in itertools.groupby(lines, lambda line: not line.strip())]
+    else:
+        groups = [lines] if document == "file" else [[line] for line in lines]
+    end = [line_end_token] if line_end_token else []
+    tokenized = ([tokens(line, **settings) for line in group] for group in groups)
+    joined = ([token for line in group if line for token in line + end] for group in tokenized)
+    return [words for words in joined if words]
+
+
+def weight(weighting, distance, width):
+    if weighting == "harmonic":
+        return Fraction(int(Fraction(720720, distance) + Fraction(1, 2)), 720720)
+    return Fraction(width - distance + 1, width) if weighting == "linear" else 1
+
+
+def counted(docs, window=(5, 5), weighting="harmonic", rare_words="delete", min_count=1, max_size=None, stopwords=()):
+    seen = Counter(itertools.chain(*docs))
+    ranked = sorted(seen.items(), key=lambda item: (-item[1], item[0]))
+    kept = dict([(word, count) for word, count in ranked if count >= min_count and word not in stopwords][:max_size])
+    sums = defaultdict(Fraction)
+    for doc in docs:
+        doc = [word for word in doc if word in kept or rare_words == "keep_slot"]
+        for here, word in enumerate(doc):
+            for there in range(max(0, here - window[0]), min(len(doc), here + window[1] + 1)):
+                if there != here and word in kept and doc[there] in kept:
+                    sums[word, doc[there]] += weight(weighting, abs(there - here), window[there > here])
+    return list(kept), list(kept.values()), {pair: float(total) for pair, total in sums.items()}
+
+
+def ppmi(counts, frequencies, marginals="matrix", downsample=1e-4, smoothing=1.0, shift=1):
+    k = np.sqrt((downsample or np.inf) * frequencies.sum() / frequencies).clip(max=1)
+    sampled = np.outer(k, k) * counts
+    r, c = (sampled.sum(axis=1), sampled.sum(axis=0)) if marginals == "matrix" else (k * frequencies, k * frequencies)
+    with np.errstate(all="ignore"):
+        bits = np.log2(sampled * (c**smoothing).sum() / np.outer(r, c**smoothing) / shift)
+    return np.where(counts > 0, bits, 0).clip(min=0)
+
+
+def unit(rows):
+    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
+    return rows / np.where(lengths > 0, lengths, 1)
+
+
+def subword_direction(word, words, vectors):
+    def grams(text):
+        return {f"<{text}>"[at : at + n] for n in (4, 5, 6) for at in range(len(text) + 3 - n)}
+
+    total = np.zeros(vectors.shape[1])
+    for gram in grams(word):
+        holders = [index for index, other in enumerate(words) if gram in grams(other)]
+        if len(holders) > 1:
+            total += np.log(len(words) / len(holders)) * unit(vectors[holders]).mean(axis=0)
+    return unit(total)

@@ -1,0 +1,201 @@
+"""Real `dask scheduler` and `dask worker` processes and moto's S3 server, all on 127.0.0.1."""
+
+import functools
+import gzip
+import http.server
+import json
+import os
+import subprocess
+import sys
+import threading
+import uuid
+import zipfile
+
+import fsspec
+import pytest
+from distributed import Client
+from moto.server import ThreadedMotoServer
+
+import tallyvec
+from helpers import counted, results, topic_corpus, wait_until
+from tallyvec.errors import BusyError
+from tallyvec.store import lock, upkeep
+from tallyvec.store.folder import Store
+
+SECRET = "dummy-secret-0f3a"
+DYING = """
+import os, signal
+def split(line):
+    if "die" in line and not os.path.exists({flag!r}):
+        open({flag!r}, "w").close()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return line.split()
+"""
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder, self.file, self.processes = folder, folder / "scheduler.json", []
+        self._start("scheduler", "--port", "0")
+        wait_until(lambda: self.file.exists() and self.file.read_text().endswith("}"))
+        self.client = Client(scheduler_file=self.file, set_as_default=False)
+
+    def add_worker(self, memory="1GB", wait=True, **environment):
+        known = len(self.client.nthreads())
+        self._start("worker", "--no-nanny", "--nthreads", "1", "--memory-limit", memory, **environment)
+        if wait:
+            self.client.wait_for_workers(known + 1, timeout=90)
+        return self.processes[-1]
+
+    def remove(self, worker):
+        known = len(self.client.nthreads())
+        worker.kill()
+        wait_until(lambda: len(self.client.nthreads()) < known)
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def _start(self, role, *arguments, **environment):
+        loopback = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
+        command = [sys.executable, "-m", "dask", role, *loopback, "--scheduler-file", self.file, *arguments]
+        with (self.folder / "log").open("a") as log:
+            self.processes.append(subprocess.Popen(command, cwd=self.folder, env=os.environ | environment, stderr=log))
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, s3_server):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    try:
+        cluster.add_worker()
+        yield cluster
+    finally:
+        cluster.client.close()
+        for process in cluster.processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture(scope="module")
+def s3_server():
+    os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "no_proxy": "127.0.0.1"}
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield {"key": "dummy-key", "secret": SECRET, "endpoint_url": f"http://127.0.0.1:{server.get_host_and_port()[1]}"}
+    server.stop()
+
+
+@pytest.fixture
+def s3(s3_server, project):
+    """The project, with its corpus and output in a new bucket."""
+    fs, bucket = fsspec.filesystem("s3", use_listings_cache=False, **s3_server), uuid.uuid4().hex
+    fs.mkdir(bucket)
+    texts = {
+        "a.txt": topic_corpus(3, 8, 100).encode() + b"die\n",
+        "b.txt.gz": gzip.compress(topic_corpus(3, 8, 9).encode()),
+    }
+    for name, content in texts.items():
+        project.write(f"corpus/{name}", content)
+        fs.pipe(f"{bucket}/corpus/{name}", content)
+    project.settings |= {"svd.dims": 4, "corpus.shard_size": "2KB"}
+    project.remote = {
+        "corpus.paths": f"s3://{bucket}/corpus",
+        "output": f"s3://{bucket}/corpus/out",
+        "storage_options": s3_server,
+    }
+    project.fs, project.bucket = fs, bucket
+    return project
+
+
+def test_the_same_config_gives_the_same_result_on_a_cluster(project, cluster):
+    project.write("corpus/a.txt", topic_corpus())
+    project.settings |= {"svd.dims": 8, "corpus.shard_size": "9KB"}
+    local = results(project.run({"output": "local"}))
+    assert results(project.run(client=cluster.client)) == local
+    assert (
+        results(project.run({"compute.scheduler": cluster.client.scheduler.address, "output": "by-address"})) == local
+    )
+    assert max(json.loads(path.read_text())["plan"]["task_memory"] for path in project.stored("*/*/plan.json")) < 0.5e9
+
+
+def test_s3_for_the_corpus_and_the_output(s3):
+    local = results(s3.run())
+    assert results(s3.run(s3.remote)) == local
+    store = Store(s3.remote["output"], s3.remote["storage_options"])
+    [chunk] = s3.fs.glob(f"{s3.bucket}/corpus/out/vectors/*/data.zarr/vectors/c.0.0")
+    s3.fs.pipe(chunk, s3.fs.cat(chunk)[::-1])
+    assert len(upkeep.verify(store)["damaged"]) == 1
+    assert upkeep.clean(store)["freed_bytes"] > 0
+    assert results(s3.run(s3.remote)) == local
+    assert s3.computed == {"vectors": 1}
+    assert "t0w" in s3.cli("neighbors", "config.yaml", "t0w0").stdout
+
+    with lock.holding(store), pytest.raises(BusyError, match=f"process {os.getpid()}"):
+        s3.run(s3.remote)
+    assert [store.create("tallyvec-leases/99.json", b"") for _ in range(2)] == [True, False]
+
+
+def test_a_missing_bucket_is_a_clear_error(s3):
+    with pytest.raises(tallyvec.InputError, match="matches no file"):
+        s3.run(s3.remote | {"corpus.paths": "s3://no-such-bucket/x"})
+    with pytest.raises(tallyvec.TallyvecError, match="no-such-bucket"):
+        s3.run(s3.remote | {"output": "s3://no-such-bucket/x"})
+
+
+def test_a_cluster_on_s3_with_a_worker_killed_and_another_joining(s3, cluster):
+    died = s3.folder / "died"
+    s3.write("dying.py", DYING.format(flag=str(died)))
+    s3.config(s3.remote | {"tokenize.tokenizer": "dying:split", "compute.scheduler": str(cluster.file)})
+    run = s3.start("run")
+    try:
+        wait_until(lambda: died.exists() or run.poll() is not None)
+        cluster.add_worker(wait=False)  # the only worker is dead, so the run ends on this one or not at all
+        _, messages = run.communicate(timeout=180)
+    finally:
+        run.kill()
+    assert (run.returncode, died.exists()) == (0, True), messages
+    assert results(tallyvec.open(s3.remote["output"], s3.remote["storage_options"])) == results(s3.run())
+    stored = s3.fs.cat(s3.fs.find(f"{s3.bucket}/corpus/out"))
+    assert SECRET not in messages + cluster.log() + str(stored)
+
+
+def test_workers_that_cannot_do_the_run_are_reported_first(project, cluster, tmp_path):
+    project.write("corpus/a.txt", "a b")
+    fsspec.filesystem("memory").pipe(f"/{tmp_path.name}/a.txt", b"a b")  # only this process sees these
+    with pytest.raises(tallyvec.ConfigError, match=r"Worker tcp://127.*cannot see the corpus file"):
+        project.run({"corpus.paths": f"memory://{tmp_path.name}/a.txt"}, client=cluster.client)
+    with pytest.raises(tallyvec.ConfigError, match="cannot see the output"):
+        project.run({"output": f"memory://{tmp_path.name}/out"}, client=cluster.client)
+
+    project.write("old/tallyvec/__init__.py", "__version__ = '0.0.1'")
+    for options, message in (
+        ({"PYTHONPATH": str(tmp_path / "old")}, r"tallyvec is 0\.0\.1"),
+        ({"memory": "300MB"}, "least that would do"),
+    ):
+        worker = cluster.add_worker(**options)
+        with pytest.raises(tallyvec.ConfigError, match=message):
+            project.run(client=cluster.client)
+        cluster.remove(worker)
+    assert not project.stored("tokenize/**/*")
+
+
+def test_files_and_web_urls_mixed(project, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    project.write("corpus/a.txt", "local words")
+    project.write("site/b.txt", topic_corpus(lines=100))
+    with zipfile.ZipFile(project.folder / "site/text8.zip", "w") as archive:
+        archive.writestr("text8", "zipped words")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=project.folder / "site")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        site = f"http://reader:{SECRET}@127.0.0.1:{server.server_port}"
+        model = project.count(
+            {
+                "corpus.paths": ["corpus", f"{site}/b.txt?token={SECRET}", f"{site}/text8.zip"],
+                "corpus.shard_size": "1KB",
+            }
+        )
+        with pytest.raises(tallyvec.InputError, match="matches no file") as error:
+            project.count({"corpus.paths": f"{site}/absent.txt"})
+        server.shutdown()
+    assert counted(model) == counted(project.count({"corpus.paths": ["corpus", "site"], "output": "local"}))
+    assert SECRET not in str(error.value) + str([path.read_bytes() for path in project.stored()])

@@ -1,0 +1,82 @@
+import sys
+
+import pytest
+
+from helpers import counted
+from tallyvec import ConfigError, InputError, TallyvecWarning, UnknownWordError
+
+
+def test_korean_counts_a_noun_without_its_particles(project):
+    project.write("corpus/a.txt", "나는 차를 탔다.\n차가 빠르다.\n")
+    model = project.count({"tokenize.tokenizer": "korean"})
+    assert dict(zip(model.words, model.word_counts, strict=True)) == {"차": 2, "나": 1, "타다": 1, "빠르다": 1}
+    assert model.pair("차를", "빠르다")["word"] == "차"
+    with pytest.raises(ConfigError, match=r"tokenize\.pos: NOUN"):
+        project.count({"tokenize.tokenizer": "korean", "tokenize.pos": ["NOUN"]})
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "words"),
+    [
+        ("japanese", "私は車に乗る。", {"私", "は", "車", "に", "乗る"}),
+        ("chinese", "我们喜欢北京。", {"我们", "喜欢", "北京"}),
+    ],
+)
+def test_text_without_spaces(project, language, text, words):
+    project.write("corpus/a.txt", text)
+    with pytest.warns(TallyvecWarning, match="written without spaces"):
+        project.count()
+    assert set(project.count({"tokenize.tokenizer": language}).words) == words
+    assert set(project.count({"tokenize.tokenizer": language, "tokenize.punctuation": "keep"}).words) == {*words, "。"}
+
+
+def test_a_missing_extra_gives_the_install_command(project, monkeypatch):
+    project.write("corpus/a.txt", "a")
+    monkeypatch.setitem(sys.modules, "fugashi", None)
+    with pytest.raises(ConfigError, match=r"pip install '\.\[japanese\]'"):
+        project.count({"tokenize.tokenizer": "japanese"})
+
+
+def test_a_users_function_gives_the_same_counts_for_any_shards(project):
+    project.write(
+        "pairs.py",
+        "def split(line):\n    w = line.split()\n    return [' '.join(w[n:n + 2]) for n in range(0, len(w), 2)]",
+    )
+    project.write("corpus/a.txt", "A b c\n\nd e\n" * 30 + "a b c " * 40_000)
+    project.settings |= {"tokenize.tokenizer": "pairs:split", "corpus.document": "paragraph"}
+    whole = project.count({"output": "whole", "compute.workers": 1, "corpus.shard_size": "1MB"})
+    assert {"a_b", "c", "d_e"} <= set(whole.words)
+    assert counted(project.count({"corpus.shard_size": "20KB"})) == counted(whole)  # on processes, at this size
+
+
+def test_a_users_function_normalises_queries_only_for_the_user_who_ran_it(project, monkeypatch):
+    project.write("stems.py", "def split(line):\n    return [word.rstrip('s') for word in line.split()]")
+    project.write("corpus/a.txt", "cars drive")
+    project.count({"tokenize.tokenizer": "stems:split"})
+    assert project.open().collocates("Cars")[0].word == "drive"
+    monkeypatch.setenv("TALLYVEC_CACHE", str(project.folder / "another-user"))
+    with pytest.raises(UnknownWordError):
+        project.open().collocates("Cars")
+
+
+def test_a_changed_function_tokenizes_again(project):
+    project.write("corpus/a.txt", "ab c")
+    project.config({"tokenize.tokenizer": "mine:split"})
+    for body, words in (("line.split()", ["ab", "c"]), ("list(line)", ["a", "b", "c"])):
+        project.write("mine.py", f"def split(line):\n    return {body}")
+        project.cli("run", "--until", "vocab")
+        assert project.open().words == words
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "message"),
+    [
+        ("nowhere:f", ConfigError, "cannot load"),
+        ("builtins:str", ConfigError, "list of strings"),
+        ("builtins:int", InputError, "raised ValueError"),
+    ],
+)
+def test_a_faulty_function_is_named(project, name, error, message):
+    project.write("corpus/a.txt", "a b")
+    with pytest.raises(error, match=message):
+        project.count({"tokenize.tokenizer": name})

@@ -1,0 +1,139 @@
+import gzip
+import json
+import shutil
+
+import pytest
+
+import tallyvec
+from helpers import constants, counted, results, topic_corpus
+from tallyvec.corpus import reading
+from tallyvec.store import upkeep
+from tallyvec.store.folder import Store
+from tallyvec.store.records import STAGES
+
+
+@pytest.fixture
+def ready(project):
+    project.write("corpus/a.txt", topic_corpus())
+    project.settings["svd.dims"] = 8
+    project.first = results(project.run())
+    return project
+
+
+@pytest.mark.parametrize(
+    ("change", "stage"),
+    [
+        ({}, None),
+        ({"compute.workers": 1, "compute.memory": "1GB", "corpus.shard_size": "1KB"}, None),
+        ({"tokenize.punctuation": "keep"}, "tokenize"),
+        ({"corpus.document": "file"}, "tokenize"),
+        ({"vocab.stopwords": ["the"]}, "vocab"),
+        ({"count.window": 2}, "count"),
+        ({"ppmi.smoothing": 0.75}, "ppmi"),
+        ({"svd.seed": 1}, "svd"),
+        ({"vectors.power": 1}, "vectors"),
+    ],
+)
+def test_a_change_recomputes_its_stage_and_those_after(ready, change, stage):
+    ready.run(change)
+    assert tuple(ready.computed) == (STAGES[STAGES.index(stage) :] if stage else ())
+    assert all(ready.tasks.values())
+
+
+def test_a_stop_word_files_contents_count(ready):
+    for stopped in ("the", "t0w0"):
+        ready.write("stop.txt", stopped)
+        assert stopped not in ready.count({"vocab.stopwords": "stop.txt"})
+
+
+def test_only_new_and_changed_files_are_read_again(project, monkeypatch):
+    read, original = [], reading.open_file
+    monkeypatch.setattr(reading, "open_file", lambda file, options: read.append(file.name) or original(file, options))
+    project.settings["corpus.shard_size"] = "3KB"
+    project.write("corpus/large.txt", topic_corpus(lines=200))
+    project.write("corpus/large.txt.gz", gzip.compress(topic_corpus(lines=300).encode()))
+    for name in "ab":
+        project.write(f"corpus/{name}.txt", f"{name} small")
+    project.count()
+
+    steps = [("c.txt", "c new", {"c.txt"}), ("a.txt", "a changed", {"a.txt", "b.txt"}), ("large.txt", None, set())]
+    for number, (name, text, expected) in enumerate(steps):
+        project.write(f"corpus/{name}", text) if text else (project.folder / "corpus" / name).unlink()
+        read.clear()
+        model = project.count()
+        assert set(read) == {f"corpus/{name}" for name in expected}
+        assert counted(model) == counted(project.count({"output": f"fresh{number}"}))
+
+
+def test_a_file_that_changes_during_a_run_is_noticed(project):
+    path, original = project.write("corpus/a.txt", "a b\n"), reading.utf8_blocks
+
+    def growing(stream, encoding):
+        path.write_text("a b c\n")
+        return original(stream, encoding)
+
+    with (
+        constants({"corpus.reading.utf8_blocks": growing}),
+        pytest.raises(tallyvec.InputError, match=r"a\.txt changed"),
+    ):
+        project.count()
+    late = {"api._close_record": lambda *a, f=tallyvec.api._close_record: (path.write_text("late"), f(*a))}
+    with constants(late), pytest.warns(tallyvec.TallyvecWarning, match=r"a\.txt changed"):
+        assert project.count().words == ["a", "b", "c"]
+
+
+def test_until_keeps_the_later_stages_that_are_still_valid(ready):
+    assert results(ready.count()) == ready.first
+    assert ready.count({"svd.dims": 3}).config["svd"]["dims"] == 8
+    model = ready.count({"count.window": 1})
+    assert model.stages[-1] == "reduce"
+    with pytest.raises(tallyvec.InputError, match="needs the vectors stage"):
+        model.most_similar("the")
+
+    upkeep.clean(Store(str(ready.output)))
+    assert counted(ready.open())
+    assert results(ready.run()) == ready.first
+    assert not ready.computed
+
+
+def test_clean_frees_the_intermediate_and_the_outdated_and_nothing_of_others(ready):
+    others = [ready.write(f"out/{name}", "mine") for name in ("notes.txt", "count/result.json", "svd/mine/zarr.json")]
+    others += [ready.write(folder / "notes.json", "mine") for folder in ready.output.glob("*/" + "?" * 16)]
+    latest = results(ready.run({"count.window": 2}))
+    before = sum(path.stat().st_size for path in ready.stored())
+    freed = json.loads(ready.cli("clean", "out", "--json").stdout)["freed_bytes"]
+    assert 0 < freed == before - sum(path.stat().st_size for path in ready.stored())
+    assert not ready.stored("tokenize/*/data.zarr/**/*") + ready.stored("*/*/scratch/**/*")
+    assert len(ready.stored("svd/*/result.json")) == 1
+    assert [path.read_text() for path in others] == ["mine"] * len(others)
+    assert not upkeep.verify(Store(str(ready.output)))["damaged"]
+    assert results(ready.run({"count.window": 2})) == latest
+    assert not ready.computed
+    assert results(ready.run()) == ready.first
+
+
+def test_a_folder_can_be_moved_and_says_what_made_it(ready, tmp_path_factory):
+    moved = type(ready)(shutil.copytree(ready.folder, tmp_path_factory.mktemp("elsewhere") / "copy"))
+    shutil.rmtree(ready.folder)
+    moved.settings = ready.settings
+    assert results(moved.open()) == ready.first
+    assert moved.open().summary["versions"]["tallyvec"] == tallyvec.__version__
+    assert json.loads(moved.stored("vocab/*/inputs.json")[0].read_text())["files"][0]["name"] == "corpus/a.txt"
+    moved.run()
+    assert not moved.computed
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: text.replace('"format_version":1', '"format_version":2'), "format version 2"),
+        (lambda _: "mine", "not written by"),
+    ],
+)
+def test_a_newer_or_foreign_manifest_is_refused_and_left_alone(ready, edit, message):
+    text = edit((ready.output / "tallyvec-run.json").read_text())
+    manifest = ready.write("out/tallyvec-run.json", text)
+    for action in (ready.open, ready.run, lambda: upkeep.clean(Store(str(ready.output)))):
+        with pytest.raises(tallyvec.ConfigError, match=message):
+            action()
+    assert manifest.read_text() == text

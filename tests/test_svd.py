@@ -1,0 +1,145 @@
+import random
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import oracle
+from helpers import constants, small_blocks, temporary_project, topic_corpus
+from tallyvec import InputError, TallyvecWarning, UnknownWordError
+from tallyvec.kernels.lanczos import random_rows
+
+FLOAT32 = {"stages.svd.SMALL_MATRIX": 0}
+
+
+def random_corpus(words, lines, seed=0):
+    draw = random.Random(seed)
+    return "".join(
+        " ".join(f"w{int(words * draw.random() ** 2)}" for _ in range(draw.randint(1, 7))) + "\n" for _ in range(lines)
+    )
+
+
+def check_against_numpy(model, dims, tolerance):
+    matrix, values, u = model.ppmi.to_scipy().toarray(), model.singular_values, np.asarray(model.u, np.float64)
+    exact = np.linalg.svd(matrix, compute_uv=False)
+    assert len(values) == min(dims, (exact > 1e-6 * exact[0]).sum())
+    assert np.abs(values / exact[: len(values)] - 1).max() <= model.summary["accuracy"] <= tolerance
+    np.testing.assert_allclose(u.T @ u, np.eye(len(values)), atol=1e-5)
+    assert (
+        np.linalg.norm(matrix @ (matrix.T @ u) - u * values**2, axis=0)
+        <= 2 * tolerance * values**2 + 1e-6 * exact[0] ** 2
+    ).all()
+    assert (u[np.abs(u).argmax(axis=0), np.arange(len(values))] > 0).all()
+    assert not u[~matrix.any(axis=1)].any()
+
+
+ppmi_settings = st.fixed_dictionaries(
+    {
+        "marginals": st.sampled_from(["matrix", "tokens"]),
+        "downsample": st.sampled_from([None, 1e-2, 1e-4]),
+        "smoothing": st.sampled_from([1.0, 0.75]),
+        "shift": st.sampled_from([1, 0.5, 2]),
+    }
+)
+windows = st.sampled_from([[2, 2], [0, 1], [3, 1]])
+
+
+@given(
+    st.integers(2, 70),
+    st.integers(1, 120),
+    st.integers(0, 99),
+    windows,
+    ppmi_settings,
+    st.integers(1, 80),
+    st.integers(5, 60),
+)
+def test_ppmi_and_svd_agree_with_numpy_in_any_blocks(words, lines, seed, window, ppmi, dims, rows):
+    with temporary_project() as project, small_blocks(rows):
+        project.write("corpus/a.txt", random_corpus(words, lines, seed))
+        project.settings |= {"count.window": window, "svd.dims": dims} | {f"ppmi.{k}": v for k, v in ppmi.items()}
+        model = project.run(until="ppmi")
+        expected = oracle.ppmi(model.counts.to_scipy().toarray(), model.word_counts, **ppmi)
+        np.testing.assert_allclose(model.ppmi.to_scipy().toarray(), expected, rtol=1e-6, atol=1e-11)
+        assume(model.ppmi.nnz)
+
+        model = project.run()
+        check_against_numpy(model, dims, 0.003)
+        np.testing.assert_allclose(model.vectors, np.asarray(model.u) * model.singular_values**0.5, rtol=1e-6)
+        np.testing.assert_allclose(model.v * model.singular_values, expected.T @ model.u, atol=1e-4)
+
+
+@pytest.mark.parametrize("window", [3, [0, 3]])
+def test_a_large_flat_spectrum_in_float32(project, window):
+    project.write("corpus/a.txt", random_corpus(1500, 9000))
+    with constants(FLOAT32), small_blocks(600):
+        model = project.run({"svd.dims": 150, "count.window": window})
+    check_against_numpy(model, 150, 0.003)
+    assert model.summary["accuracy"] > 1e-6  # it stopped on the tolerance, not by running out of directions
+
+
+def test_the_tolerance_decides_the_accuracy_and_a_small_basis_still_reaches_it(project):
+    project.write("corpus/a.txt", random_corpus(1500, 9000))
+    with constants({"stages.krylov.FIRST_CHECK": 32, "stages.svd._capacity": lambda *_: 6} | FLOAT32):
+        rough, fine = (project.run({"svd.dims": 50, "svd.tolerance": tolerance}) for tolerance in (0.3, 1e-6))
+    check_against_numpy(fine, 50, 1e-6)
+    assert 0.003 < np.abs(rough.singular_values / fine.singular_values - 1).max() < 0.3
+
+
+def test_a_value_tied_more_often_than_the_start_is_wide(project):
+    islands = "".join(f"left{n} right{n}\n" for n in range(60))
+    project.write("corpus/a.txt", islands + random_corpus(900, 1500))
+    with constants(FLOAT32):
+        model = project.run({"svd.dims": 420, "ppmi.downsample": None})
+    check_against_numpy(model, 420, 0.003)
+
+
+def test_a_matrix_that_is_all_ties(project):
+    project.write("corpus/a.txt", "".join(f"left{n} right{n}\n" * 3 + f"one{n} other{n}\n" for n in range(200)))
+    check_against_numpy(project.run({"svd.dims": 500, "ppmi.downsample": None}), 500, 0.003)
+
+
+def test_dims_is_lowered_to_the_rank_of_a_large_matrix(project):
+    project.write("corpus/a.txt", "".join(f"hub{n % 5} leaf{n}\n" for n in range(700)))
+    with constants(FLOAT32), pytest.warns(TallyvecWarning, match="lowered from 50 to 10"):
+        model = project.run({"svd.dims": 50})
+    check_against_numpy(model, 50, 0.003)
+    np.testing.assert_allclose(model.u * model.singular_values @ model.v.T, model.ppmi.to_scipy().toarray(), atol=1e-4)
+
+
+def test_another_plan_gives_the_same_ppmi_and_nearly_the_same_vectors(project):
+    project.write("corpus/a.txt", random_corpus(900, 4000))
+    project.settings |= {"svd.dims": 10, "count.window": [2, 1]}
+    whole = project.run({"output": "whole"})
+    with small_blocks(250):
+        blocked = project.run()
+    assert (whole.ppmi.to_scipy() != blocked.ppmi.to_scipy()).nnz == 0
+    np.testing.assert_allclose(blocked.vectors, whole.vectors, atol=1e-5)
+    assert (random_rows(1, 2, 0, 9)[4:] == random_rows(1, 2, 4, 9)).all()
+
+
+def test_a_word_without_contexts_has_a_zero_vector_and_queries_say_so(topics):
+    assert not topics.model["hermit"].any()
+    assert np.isfinite(topics.model.vectors).all()
+    assert "hermit" not in dict(topics.model.most_similar("the", topn=1000))
+    with pytest.raises(UnknownWordError, match=r"no contexts.*zero vector"):
+        topics.model.most_similar("hermit")
+
+
+def test_an_empty_ppmi_matrix_is_explained(project):
+    project.write("corpus/a.txt", "a\nb\n")
+    with pytest.raises(InputError, match="PPMI matrix is all zeros"):
+        project.run()
+
+
+def test_subwords_follow_their_definition(project):
+    project.write("corpus/a.txt", topic_corpus().replace("t1", "자동차").replace("t2", "banana") + "<<<a> t3w\n")
+    plain = np.asarray(project.run({"svd.dims": 40}).vectors, np.float64)
+    with small_blocks(20), constants({"stages.subwords.LARGEST_BAND": 30_000, "stages.subwords._BATCH_TEXT": 90}):
+        model = project.run({"svd.dims": 40, "vectors.subwords": 0.5})
+    directions = [oracle.subword_direction(word, model.words, plain) for word in [*model.words, "자동차w99"]]
+    np.testing.assert_allclose(model.vectors, oracle.unit(plain) + 0.5 * np.array(directions[:-1]), atol=1e-5)
+    np.testing.assert_allclose(model["자동차w99"], 0.5 * directions[-1], atol=1e-5)
+    assert model.most_similar("자동차w99")[0][0].startswith("자동차")
+    with pytest.raises(UnknownWordError):
+        model["qqqq"]

@@ -1,0 +1,82 @@
+import io
+import sys
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import oracle
+from helpers import constants, counted
+from tallyvec import TallyvecWarning
+from tallyvec.config import CorpusConfig, TokenizeConfig
+from tallyvec.corpus.containers import Stream
+from tallyvec.corpus.cuts import shard_range
+from tallyvec.corpus.decoding import utf8_blocks
+from tallyvec.corpus.faults import Faults
+from tallyvec.corpus.text import read_text
+from tallyvec.corpus.tokens import Spacing, Tokenizer
+from tallyvec.kernels.characters import cut_points
+
+AWKWARD = "aZ19_ .,:'\u2019-=\n\r\t\0\x1c\x1e\x1f\x85\xa0\u2028\u200d\ufeffΣσİßéÉ\u0301\u0338\u1100\u1161\u11a8한中٣²\u093f😀\u212b"
+texts = st.text(st.sampled_from(AWKWARD) | st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=60)
+rules = st.fixed_dictionaries(
+    {
+        "tokenizer": st.sampled_from(["words", "words", "whitespace"]),
+        "lowercase": st.booleans(),
+        "punctuation": st.sampled_from(["drop", "keep"]),
+    }
+)
+
+
+def fast_documents(shards, document="line", **settings):
+    tokenizer, lines = Tokenizer(TokenizeConfig(**settings), document, None), b""
+    for shard in [*shards[:-1], None]:
+        blocks = utf8_blocks(Stream("test", io.BytesIO(shards[-1] if shard is None else shard)), "utf-8")
+        text = [*read_text(blocks, CorpusConfig(paths="x"), Faults("test", None)), b"\x1e" * (shard is None)]
+        lines += b"".join(tokens.tobytes() for tokens in tokenizer.tokens(text, Spacing()))
+    return [doc.split() for doc in lines.decode().split("\n\n") if doc.split()]
+
+
+@settings(max_examples=15 * settings().max_examples)
+@given(
+    texts, rules, st.sampled_from(["line", "paragraph", "file"]), st.sampled_from([None, "<eos>"]), st.integers(1, 40)
+)
+@example("Don\u2019t pay 3.14, e-mail 1,000. 'ΟΔΟΣ' ΟΔΟΣ.Α", {}, "line", None, 7)
+@example("a\n***\nb\n \xa0\nc !\n", {}, "paragraph", "<eos>", 2)
+def test_the_fast_tokenizer_follows_the_rule_in_any_blocks_and_shards(text, rule, document, line_end, size):
+    data, expected = text.encode(), oracle.documents(text, document, line_end, **rule)
+    cut = rule.get("tokenizer", "words")
+    spans = [shard_range(io.BytesIO(data), len(data), size, index, cut) for index in range(len(data) // size + 1)]
+    shards = [data[span.start : span.stop] for span in spans if span] or [b""]
+    assert b"".join(shards) == data
+    with constants({"corpus.decoding.BLOCK_BYTES": size}):
+        assert fast_documents([data], document, line_end_token=line_end, **rule) == expected
+    assert fast_documents(shards, document, line_end_token=line_end, **rule) == expected
+
+
+@settings(max_examples=10 * settings().max_examples)
+@given(texts, rules)
+def test_no_cut_point_changes_the_tokens(text, rule):
+    data = text.encode()
+    for cut in cut_points(data, rule["tokenizer"] == "whitespace"):
+        halves = [oracle.tokens(half.decode(), **rule) for half in (data[:cut], data[cut:])]
+        assert halves[0] + halves[1] == oracle.tokens(text, **rule)
+
+
+def test_every_character_of_the_first_two_planes():
+    points = (point for point in range(min(sys.maxunicode, 0x20000)) if not 0xD800 <= point < 0xE000)
+    text = " ".join(f"a{chr(point)}1" for point in points)
+    assert fast_documents([text.encode()], punctuation="keep") == oracle.documents(text, punctuation="keep")
+
+
+@pytest.mark.parametrize("separator", [",", ".", "，", "😀", " " * 70_000, "-" * 70_000], ids=range(6))
+def test_a_line_without_spaces_or_with_long_gaps_has_no_limit(separator):
+    text = separator.join(["ab", "cd"] * (300_000 // (len(separator) + 2)))
+    assert fast_documents([text.encode()]) == [["ab", "cd"] * (text.count("ab"))]
+
+
+def test_an_overlong_token_is_a_counted_skip(project):
+    project.write("corpus/a.txt", f"a {'한' * 2_000_000} b {'y' * 10_000} {'z' * 10_001} c")
+    with pytest.warns(TallyvecWarning, match="Skipped 2 tokens of over 10,000 bytes"):
+        model = project.count({"corpus.shard_size": "1MB"})
+    assert counted(model) == oracle.counted([["a", "b", "y" * 10_000, "c"]])

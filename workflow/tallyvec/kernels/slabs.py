@@ -1,0 +1,163 @@
+"""Products with slabs, where the SVD spends its time. BLAS runs at half this speed on matrices so narrow.
+
+Numba does not keep a running row of sums in registers by itself. So a slab's row is one LLVM vector here, which the
+compiler spreads over the registers of whatever CPU it finds.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types, uint64
+from numba.extending import intrinsic, models, register_model
+
+from tallyvec.kernels.arrays import SLAB, Array, Band, zero_slab
+from tallyvec.kernels.jit import kernel, prefetch
+
+_CELLS_AHEAD, _ROWS_AHEAD = 24, 24
+_TILE_ROWS = 64  # of two slabs, which then stay in the first-level cache
+
+
+class Product:
+    """`band @ slab`, from tiles of the slab's rows that are given in order."""
+
+    def __init__(self, band: Band, dtype: str) -> None:
+        self._band, self._cursors, self._column = band, band.indptr[:-1].copy(), 0
+        self.result = zero_slab(band.rows, dtype)
+
+    def add(self, tile: Array) -> None:
+        _check(self.result, tile)
+        indptr, indices, data = self._band
+        _multiply(self._cursors, indptr[1:], indices, data, tile, self._column, self.result)
+        self._column += len(tile)
+
+
+def add_product(total: Array, slab: Array, block: Array) -> None:
+    """`total += slab @ block`, for a square block."""
+    block = np.ascontiguousarray(block, total.dtype)
+    _check(total, slab, rows=len(total))
+    _check(block, rows=SLAB)
+    _add_product(total, slab, block)
+
+
+def inner_product(slab: Array, other: Array) -> Array:
+    """`slab.T @ other`, summed in float64."""
+    _check(slab, other, rows=len(slab))
+    total = np.zeros((SLAB, SLAB))
+    _inner_product(slab, other, np.zeros((1, SLAB), slab.dtype), zero_slab(SLAB, slab.dtype), total)
+    return total
+
+
+def _check(*slabs: Array, rows: int | None = None) -> None:
+    """The kernels below check no bounds."""
+    for slab in slabs:
+        if slab.shape != (rows or len(slab), SLAB) or slab.dtype != slabs[0].dtype or not slab.flags.c_contiguous:
+            raise ValueError(f"expected contiguous slabs of one type and {SLAB} columns, got {slab.shape}")
+
+
+class _Row(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"SlabRow({dtype})")
+
+
+@register_model(_Row)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: _Row) -> None:
+        super().__init__(manager, row, ir.VectorType(manager.lookup(row.dtype).get_value_type(), SLAB))
+
+
+def _address(context: Any, builder: Any, slab: Any, value: Any, row: Any) -> Any:
+    first = builder.gep(context.make_array(slab)(context, builder, value).data, [builder.mul(row, row.type(SLAB))])
+    return builder.bitcast(first, context.get_value_type(_Row(slab.dtype)).as_pointer())
+
+
+@intrinsic
+def _load(_: Any, slab: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, slab, *arguments), align=4)
+
+    return _Row(slab.dtype)(slab, types.intp), generate
+
+
+@intrinsic
+def _store(_: Any, slab: Any, row: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, slab, *arguments[:2]), align=4)
+
+    return types.void(slab, types.intp, values), generate
+
+
+@intrinsic
+def _add_scaled(_: Any, total: Any, factor: Any, values: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        sums, scalar, row = arguments
+        blank, lane = row.type(ir.Undefined), ir.IntType(32)
+        factors = builder.shuffle_vector(
+            builder.insert_element(blank, scalar, lane(0)), blank, ir.VectorType(lane, SLAB)(None)
+        )
+        return builder.fadd(sums, builder.fmul(factors, row, flags=["contract"]), flags=["contract"])
+
+    return total(total, total.dtype, values), generate
+
+
+@kernel
+def _multiply(cursors: Array, ends: Array, indices: Array, data: Array, tile: Array, first: int, out: Array) -> None:
+    stop, last = first + len(tile), uint64(len(indices) - 1)
+    for row in range(len(cursors)):
+        at, end = uint64(cursors[row]), uint64(ends[row])
+        if at == end or indices[at] >= stop:
+            continue
+        total = _load(out, row)
+        while at < end and indices[at] < stop:
+            ahead = (indices[min(at + uint64(_CELLS_AHEAD), last)] - first) * SLAB
+            prefetch(tile, ahead)
+            prefetch(tile, ahead + SLAB // 2)
+            total = _add_scaled(total, data[at], _load(tile, np.int64(indices[at]) - first))
+            at += uint64(1)
+        _store(out, row, total)
+        cursors[row] = at
+
+
+@kernel
+def _add_product(total: Array, slab: Array, block: Array) -> None:
+    whole = len(slab) - len(slab) % 3  # three rows of sums fill the registers of AVX2
+    for row in range(0, whole, 3):
+        for line in range(6):
+            prefetch(slab, (row + _ROWS_AHEAD) * SLAB + line * SLAB // 2)
+        first, second, third = _load(total, row), _load(total, row + 1), _load(total, row + 2)
+        for column in range(SLAB):
+            factors = _load(block, column)
+            first = _add_scaled(first, slab[uint64(row), column], factors)
+            second = _add_scaled(second, slab[uint64(row + 1), column], factors)
+            third = _add_scaled(third, slab[uint64(row + 2), column], factors)
+        _store(total, row, first)
+        _store(total, row + 1, second)
+        _store(total, row + 2, third)
+    for row in range(whole, len(slab)):
+        for column in range(SLAB):
+            _store(total, row, _add_scaled(_load(total, row), slab[row, column], _load(block, column)))
+
+
+@kernel
+def _inner_product(slab: Array, other: Array, zeros: Array, part: Array, total: Array) -> None:
+    for start in range(0, len(slab), _TILE_ROWS):
+        is_first = start % (16 * _TILE_ROWS) == 0
+        stop = min(start + _TILE_ROWS, len(slab))
+        for column in range(0, SLAB, 2):
+            for line in range(8):  # the next tile, a little in each round
+                ahead = stop * SLAB + (4 * column + line) * SLAB // 2
+                prefetch(slab, ahead)
+                prefetch(other, ahead)
+            first = _load(zeros, 0) if is_first else _load(part, column)
+            second = _load(zeros, 0) if is_first else _load(part, column + 1)
+            for row in range(start, stop):
+                values = _load(other, row)
+                first = _add_scaled(first, slab[uint64(row), uint64(column)], values)
+                second = _add_scaled(second, slab[uint64(row), uint64(column + 1)], values)
+            _store(part, column, first)
+            _store(part, column + 1, second)
+        if stop % (16 * _TILE_ROWS) == 0 or stop == len(slab):  # before float32 has summed enough to lose much
+            for row in range(SLAB):
+                for column in range(SLAB):
+                    total[row, column] += part[row, column]
