@@ -85,5 +85,6 @@ def formats(bench: Bench) -> None:
     for name, path in variants.items():
         run = bench.median_run(path, "--until", "reduce")
         plain, seconds = plain or run.seconds, run.stage("tokenize")
-        rate = f"{path.stat().st_size / seconds / 1e6:.0f} MB/s, {run.json['summary']['tokens'] / seconds / 1e6:.1f}M tokens/s"
+        megabytes, millions = path.stat().st_size / 1e6, run.json["summary"]["tokens"] / 1e6
+        rate = f"{megabytes / seconds:.0f} MB/s, {millions / seconds:.1f}M tokens/s"
         bench.report(name, f"tokenize {rate}; to counts {run.seconds:.1f} s, {run.seconds / plain:.2f} of plain text's")

@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 
 import tallyvec
-from tallyvec.api import run_config
+from tallyvec.api.running import run_config
 from tallyvec.config_file import load_config
 
 ROOT = Path(__file__).parent.parent

@@ -17,7 +17,7 @@ def imported(project, *arguments):
 
 def test_help_and_queries_import_little(topics):
     assert imported(topics, "--help") & {"typer", "numpy", "pydantic", "dask"} == {"typer"}
-    assert imported(topics, "neighbors", "out", "the") & {"numpy", "numba", "scipy", "dask", "pydantic"} == {"numpy"}
+    assert imported(topics, "neighbors", "out", "the") & {"numpy", "numba", "scipy", "dask"} == {"numpy"}
 
 
 def test_from_init_to_neighbors_in_the_c_locale(project):

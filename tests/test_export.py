@@ -10,7 +10,7 @@ from google.protobuf import text_format
 from tensorboard.plugins.projector import ProjectorConfig
 from tensorboard.plugins.projector.projector_plugin import _read_tensor_tsv_file
 
-from helpers import Project, small_blocks, topic_corpus
+from helpers import Project, constants, topic_corpus
 from tallyvec import ConfigError
 
 AWKWARD = ["=cmd|1", "+1", "-x", "@a", 'say,"so"', "차"]
@@ -20,7 +20,7 @@ AWKWARD = ["=cmd|1", "+1", "-x", "@a", 'say,"so"', "차"]
 def model(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("export"))
     project.write("corpus/a.txt", topic_corpus(3, 8, 200) + " ".join(["the", *AWKWARD]))
-    with small_blocks(1):
+    with constants({"store.arrays.CHUNK_BYTES": 512, "stages.reduce.LARGEST_BAND": 2000}):
         return project.run({"tokenize.tokenizer": "whitespace", "svd.dims": 20, "count.window": [1, 9]})
 
 

@@ -40,7 +40,7 @@ class Killed(BaseException):
 
 @contextlib.contextmanager
 def dying_at(when):
-    """From the first write for which `when(number, key)` holds, nothing more reaches the disk. Yields the keys written."""
+    """From the first write for which `when(number, key)` holds, nothing reaches the disk. Yields those before."""
     written, dead, guard = [], [], threading.Lock()
     write, delete = LocalBackend.write, LocalBackend.delete
 

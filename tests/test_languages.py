@@ -61,11 +61,16 @@ def test_a_users_function_normalises_queries_only_for_the_user_who_ran_it(projec
 
 def test_a_changed_function_tokenizes_again(project):
     project.write("corpus/a.txt", "ab c")
-    project.config({"tokenize.tokenizer": "mine:split"})
     for body, words in (("line.split()", ["ab", "c"]), ("list(line)", ["a", "b", "c"])):
         project.write("mine.py", f"def split(line):\n    return {body}")
-        project.cli("run", "--until", "vocab")
-        assert project.open().words == words
+        assert project.count({"tokenize.tokenizer": "mine:split"}).words == words
+
+
+def test_a_function_without_a_file_is_known_by_its_code(project, monkeypatch):
+    project.write("corpus/a.txt", "ab c")
+    for function, words in ((lambda line: line.split(), ["ab", "c"]), (lambda line: [*line], ["a", "b", "c"])):
+        monkeypatch.setattr(sys.modules["__main__"], "split", function, raising=False)
+        assert project.count({"tokenize.tokenizer": "__main__:split"}).words == words
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,14 @@ from nltk.metrics import BigramAssocMeasures
 
 import oracle
 import tallyvec
-from helpers import constants, small_blocks, topic_corpus
+from helpers import Project, constants, topic_corpus
 
 
-@pytest.fixture
-def blocked(project):
+@pytest.fixture(scope="module")
+def blocked(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("blocked"))
     project.write("corpus/a.txt", topic_corpus())
-    with small_blocks(1):
+    with constants({"store.arrays.CHUNK_BYTES": 1024, "stages.reduce.LARGEST_BAND": 4000}):
         return project.run({"svd.dims": 12, "count.window": [3, 1], "count.weighting": "flat"})
 
 

@@ -17,7 +17,8 @@ from tallyvec.corpus.text import read_text
 from tallyvec.corpus.tokens import Spacing, Tokenizer
 from tallyvec.kernels.characters import cut_points
 
-AWKWARD = "aZ19_ .,:'\u2019-=\n\r\t\0\x1c\x1e\x1f\x85\xa0\u2028\u200d\ufeffΣσİßéÉ\u0301\u0338\u1100\u1161\u11a8한中٣²\u093f😀\u212b"
+AWKWARD = "aZ19_ .,:'\u2019-=\n\r\t\0\x1c\x1e\x1f\x85\xa0\u2028\u200d\ufeff"
+AWKWARD += "ΣσİßéÉ\u0301\u0338\u1100\u1161\u11a8한中٣²\u093f😀\u212b"
 texts = st.text(st.sampled_from(AWKWARD) | st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=60)
 rules = st.fixed_dictionaries(
     {

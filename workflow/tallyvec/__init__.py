@@ -11,7 +11,7 @@ from tallyvec.errors import ConfigError, DamagedError, InputError, TallyvecError
 from tallyvec.version import __version__
 
 if TYPE_CHECKING:
-    from tallyvec.api import run
+    from tallyvec.api.running import run
     from tallyvec.model.association import pmi
     from tallyvec.model.model import Model, open
 
@@ -30,7 +30,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that the command line starts at once.
-_HOMES = {"run": "api", "open": "model.model", "Model": "model.model", "pmi": "model.association"}
+_HOMES = {"run": "api.running", "open": "model.model", "Model": "model.model", "pmi": "model.association"}
 
 
 def __getattr__(name: str) -> Any:

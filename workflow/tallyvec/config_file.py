@@ -132,7 +132,7 @@ def _sections() -> dict[str, type[Section]]:
     return {
         name: kind
         for name, kind in kinds.items()
-        if typing.get_origin(kind) is None and kind is not None and issubclass(kind, Section)
+        if typing.get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, Section)
     }
 
 

@@ -52,7 +52,7 @@ def run(
     from tallyvec.config_file import load_config
 
     settings = load_config(config, overrides or ())
-    from tallyvec.api import run_config
+    from tallyvec.api.running import run_config
 
     model, reports = run_config(settings, until, client=None, shown=True)
     summary, output = model.summary, model.config["output"]
@@ -73,10 +73,10 @@ def plan(
     config: ConfigFile = "config.yaml", overrides: Overrides = None, until: Until = None, as_json: AsJson = False
 ) -> None:
     """Show what a run would compute and reuse, and estimate its memory and disk."""
-    from tallyvec import api
+    from tallyvec.api import planning
     from tallyvec.config_file import load_config
 
-    outline = api.plan(load_config(config, overrides or ()), until)
+    outline = planning.plan(load_config(config, overrides or ()), until)
     if as_json:
         return print_json(outline)
     size, sizes = outline["estimated"], ("task_memory", "disk", "scratch")
@@ -88,7 +88,7 @@ def plan(
     rows = [
         [
             *(row.get(key) for key in ("name", "action", "tasks", "reused", "at_once")),
-            *(key in row and format_size(row[key]) or None for key in sizes),
+            *(format_size(row[key]) if key in row else None for key in sizes),
         ]
         for row in outline["stages"]
     ]
@@ -141,9 +141,8 @@ def clean(run: Run, as_json: AsJson = False) -> None:
     freed = upkeep.clean(locate(run))
     if as_json:
         return print_json(freed)
-    print(
-        f"Freed {format_size(freed['freed_bytes'])} in {freed['files']:,} files; {format_size(freed['kept_bytes'])} remain."
-    )
+    gone, kept = format_size(freed["freed_bytes"]), format_size(freed["kept_bytes"])
+    print(f"Freed {gone} in {freed['files']:,} files; {kept} remain.")
 
 
 COMMANDS = (init, run, plan, status, verify, clean)

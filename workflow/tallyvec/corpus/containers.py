@@ -5,7 +5,6 @@ import contextlib
 import gzip
 import lzma
 import re
-import shutil
 import sys
 import tarfile
 import tempfile
@@ -58,7 +57,7 @@ class Stream:
             yield self._file
             return
         with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(self, copy)  # type: ignore[misc]
+            copy.writelines(iter(lambda: self.read(HEAD_BYTES), b""))
             yield copy
 
     def _pull(self, size: int) -> bytes:

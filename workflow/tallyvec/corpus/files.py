@@ -179,7 +179,7 @@ def open_file(file: SourceFile, options: Mapping[str, Any]) -> Iterator[BinaryIO
         if look_again(file, options) != file:
             raise changed
     except FileNotFoundError:
-        raise InputError(f"{file.name} was removed during the run. Run again to go on without it.") from None
+        raise InputError(f"{file.name} was removed during the run, or a worker cannot see it. Run again.") from None
     except PermissionError:
         raise InputError(f"{file.name}: permission denied. Allow reading it, or leave it out.") from None
 

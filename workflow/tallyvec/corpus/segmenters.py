@@ -1,24 +1,19 @@
 """Tokenizers that work on a line at a time: those for Korean, Japanese and Chinese, and a user's own."""
 
 import contextlib
-import functools
 import hashlib
 import importlib
 import importlib.metadata
 import importlib.util
-import inspect
-import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tallyvec.corpus.datasets import cache_folder
-from tallyvec.errors import ConfigError, InputError, missing_extra
+from tallyvec.corpus.plugins import Segment, load_function
+from tallyvec.errors import ConfigError, missing_extra
 from tallyvec.sizes import MB
-
-Segment = Callable[[str], Iterable[str]]
 
 # Nouns, numerals, pronouns, verbs, adjectives, adverbs, roots, and foreign words, Hanja and numbers.
 KOREAN_CONTENT_WORDS = ("NNG", "NNP", "NNB", "NR", "NP", "VV", "VA", "MAG", "XR", "SL", "SH", "SN")
@@ -59,7 +54,7 @@ class Segmenter:
     def version(self) -> list[str]:
         """What its results depend on. Raises where it cannot be built."""
         if self.name not in _LANGUAGES:
-            return self._source_version()
+            return load_function(self.name, self.folder)[1]
         for package in _LANGUAGES[self.name].packages:
             if importlib.util.find_spec(package) is None:
                 raise missing_extra(package, self.name, f"tokenizer: {self.name}")
@@ -70,7 +65,7 @@ class Segmenter:
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Segment]:
         """One that no other thread is using. It is built once, and kept until `release_segmenters`."""
-        idle = _idle.setdefault(self, [])
+        idle = _idle.setdefault(self, []) if self.name in _LANGUAGES else []  # a user's function may be edited
         try:
             segment = idle.pop()
         except IndexError:
@@ -87,31 +82,7 @@ class Segmenter:
             return _japanese()
         if self.name == "chinese":
             return importlib.import_module("rjieba").cut
-        return functools.partial(_call_checked, self.name, self._function())
-
-    def _function(self) -> Any:
-        module, _, attribute = self.name.partition(":")
-        if self.folder and self.folder not in sys.path:
-            sys.path.append(self.folder)
-        try:
-            importlib.invalidate_caches()
-            function = functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
-        except Exception as error:
-            raise ConfigError(
-                f"tokenize.tokenizer: cannot load {self.name} ({type(error).__name__}: {error}). "
-                "Install its module, or put it beside the config."
-            ) from None
-        if not callable(function):
-            raise ConfigError(f"tokenize.tokenizer: {self.name} is not a function from a string to its tokens.")
-        return function
-
-    def _source_version(self) -> list[str]:
-        function, named = self._function(), self.name.partition(":")[0]
-        version = [str(getattr(sys.modules.get(named.partition(".")[0]), "__version__", ""))]
-        for module in (sys.modules[named], inspect.getmodule(function)):
-            if path := getattr(module, "__file__", None):
-                version.append(hashlib.sha256(Path(path).read_bytes()).hexdigest())
-        return version
+        return load_function(self.name, self.folder)[0]
 
     def remember(self, fingerprint: str) -> None:
         """Note in the user's cache that this user has run this function, and where it is."""
@@ -162,18 +133,3 @@ def _japanese() -> Segment:
 
     tagger = GenericTagger(f'-r "{unidic_lite.DICDIR}/mecabrc" -d "{unidic_lite.DICDIR}" -Owakati')
     return lambda line: tagger.parse(line.replace("\0", " ")).split()
-
-
-def _call_checked(name: str, function: Segment, line: str) -> list[str]:
-    try:
-        result = function(line)
-        tokens = None if isinstance(result, str) else list(result)
-    except OSError:
-        raise  # may pass
-    except Exception as error:
-        raise InputError(
-            f"tokenize.tokenizer: {name} raised {type(error).__name__}: {error}, on the line {line[:80]!r}. Mend it."
-        ) from None
-    if tokens is None or not all(isinstance(token, str) for token in tokens):
-        raise ConfigError(f"tokenize.tokenizer: {name} must return a list of strings, but gave {result!r:.80}.")
-    return tokens

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import BLOCK_BYTES, line_batches
@@ -100,7 +101,7 @@ class _Lines:
 
 
 def _reader(lines: Iterable[str], delimiter: str, settings: CorpusConfig, strict: bool = True) -> Iterator[list[str]]:
-    quoting = csv.QUOTE_MINIMAL if settings.quotes else csv.QUOTE_NONE
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if settings.quotes else csv.QUOTE_NONE
     return csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=delimiter != " ")
 
 

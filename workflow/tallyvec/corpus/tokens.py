@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from tallyvec.config import Config, TokenizeConfig
 from tallyvec.corpus.cuts import CutRule, between_tokens, character_start, sliced
 from tallyvec.corpus.normalize import normalize
-from tallyvec.corpus.segmenters import Segment, Segmenter
+from tallyvec.corpus.plugins import Segment
+from tallyvec.corpus.segmenters import Segmenter
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import UNSTABLE, UPPER, cut_points
 from tallyvec.kernels.splitting import NO_TOKEN, Splitter, survey

@@ -8,6 +8,7 @@ from tallyvec.errors import ConfigError
 from tallyvec.sizes import MB, format_size
 
 PROCESS_MEMORY = 290 * MB  # the interpreter and the libraries, with Numba's compiler at work
+FILE_BYTES = 1500  # a corpus file's entry in the list and in the plan
 LEAST_ROOM = 90 * MB
 USABLE = 0.85  # the rest is for the allocator's waste
 WORKER_SHARE = 0.7  # of a Dask worker's limit: it pauses at 80%
@@ -37,9 +38,10 @@ class LocalBudget:
     limit: int
     workers: int
     processes: bool = False  # each task in a process of its own, beside the one that leads the run
+    reserved: int = 0  # for what the leading process holds throughout
 
     def room(self, slots: int) -> int:
-        return int(USABLE * (self.limit - PROCESS_MEMORY * (1 + slots * self.processes)) / slots)
+        return int(USABLE * (self.limit - self.reserved - PROCESS_MEMORY * (1 + slots * self.processes)) / slots)
 
     def slots_per_process(self, slots: int) -> int:
         return 1 if self.processes else slots
@@ -48,7 +50,7 @@ class LocalBudget:
         return f"within {format_size(self.limit)}"
 
     def refusal(self, need: int) -> str:
-        least = _least(need / USABLE + PROCESS_MEMORY * (1 + self.processes) + 1)
+        least = _least(need / USABLE + self.reserved + PROCESS_MEMORY * (1 + self.processes) + 1)
         return f"compute.memory is too small at {format_size(self.limit)}: the least that would do is {least}"
 
 

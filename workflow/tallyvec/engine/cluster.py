@@ -82,7 +82,8 @@ class Cluster:
             raise ConfigError(redact("\n".join(lines[:10]), options | store.options))
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
-        waiting, running, indices = enumerate(jobs), as_completed(loop=self._client.loop), {}
+        waiting, running = enumerate(jobs), as_completed(loop=self._client.loop)
+        indices: dict[Any, int] = {}
 
         def top_up() -> None:
             # Enough to feed workers that join, few enough to keep the scheduler's graph small.

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, Protocol
 
 from dask.local import get_async
@@ -57,8 +58,8 @@ class Threads(_LocalExecutor):
 
     name = "threads"
 
-    def __init__(self, limit: int, workers: int) -> None:
-        self.budget = LocalBudget(limit, workers)
+    def __init__(self, budget: LocalBudget) -> None:
+        self.budget = budget
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
         self._pool = self._pool or ThreadPoolExecutor(self.budget.workers, "tallyvec")
@@ -78,8 +79,8 @@ class Processes(_LocalExecutor):
 
     name = "processes"
 
-    def __init__(self, limit: int, workers: int) -> None:
-        self.budget = LocalBudget(limit, workers, processes=True)
+    def __init__(self, budget: LocalBudget) -> None:
+        self.budget = replace(budget, processes=True)
         self._slots = 0
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:

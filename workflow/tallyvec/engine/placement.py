@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tallyvec.config import Config
-from tallyvec.engine.budget import LEAST_ROOM, slots_for
+from tallyvec.engine.budget import FILE_BYTES, LEAST_ROOM, LocalBudget, slots_for
 from tallyvec.engine.executors import Executor, Processes, Threads
 from tallyvec.engine.machine import auto_memory, auto_workers
 from tallyvec.engine.progress import Progress
@@ -15,7 +15,7 @@ _LOCAL = ("auto", "threads", "processes")
 
 
 @contextlib.contextmanager
-def placement(config: Config, client: Any, progress: Progress) -> Iterator[Callable[[Stage], Executor]]:
+def placement(config: Config, files: int, client: Any, progress: Progress) -> Iterator[Callable[[Stage], Executor]]:
     """A function from a stage to its executor."""
     compute = config.compute
     if client is not None or compute.scheduler not in _LOCAL:
@@ -27,7 +27,8 @@ def placement(config: Config, client: Any, progress: Progress) -> Iterator[Calla
         return
 
     limit, workers = compute.memory or auto_memory(), compute.workers or auto_workers()
-    threads, processes = Threads(limit, workers), Processes(limit, workers)
+    budget = LocalBudget(limit, workers, reserved=FILE_BYTES * files)
+    threads, processes = Threads(budget), Processes(budget)
 
     def executor_for(stage: Stage) -> Executor:
         if compute.scheduler == "auto":

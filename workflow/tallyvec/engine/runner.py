@@ -14,6 +14,7 @@ from tallyvec.store.documents import digest, find_document, write_document
 from tallyvec.store.folder import Store
 from tallyvec.store.records import Result, all_present, mark_damaged
 
+ExecutorFor = Callable[[Stage], Executor]
 _MOST_REPAIRS = 3  # of one file in one run
 
 
@@ -34,8 +35,13 @@ def finished(store: Store, stage: Stage, results: Mapping[str, Result]) -> Resul
         or not all_present(result.files, store.listing(stage.folder))
     ):
         return None
+    return result if rests_on(result, stage, results) else None
+
+
+def rests_on(result: Result, stage: Stage, inputs: Mapping[str, Result]) -> bool:
+    """An inexact input that was computed again, with another plan, outdates what was made from it."""
     inexact = (name for name, source in stage.upstream.items() if not source.exact)
-    return result if all(name in results and results[name].edition == result.basis[name] for name in inexact) else None
+    return all(name in inputs and inputs[name].edition == result.basis[name] for name in inexact)
 
 
 def survey(store: Store, stages: Sequence[Stage]) -> tuple[dict[str, Result], list[Stage]]:
@@ -58,9 +64,7 @@ def _words(results: Mapping[str, Result]) -> int:
     return results["vocab"].facts["words"] if "vocab" in results else 0
 
 
-def check_memory(
-    due: Sequence[Stage], results: Mapping[str, Result], executor_for: Callable[[Stage], Executor]
-) -> None:
+def check_memory(due: Sequence[Stage], results: Mapping[str, Result], executor_for: ExecutorFor) -> None:
     """Refuse now, not hours from now, a limit that a later stage cannot work in."""
     words = _words(results)
     for stage in sorted(due, key=lambda stage: -stage.least_room(words))[:1]:
@@ -69,9 +73,7 @@ def check_memory(
 
 
 class Runner:
-    def __init__(
-        self, stages: Sequence[Stage], around: Surroundings, executor_for: Callable[[Stage], Executor]
-    ) -> None:
+    def __init__(self, stages: Sequence[Stage], around: Surroundings, executor_for: ExecutorFor) -> None:
         self._stages, self._around, self._executor_for = stages, around, executor_for
         self.reports = {stage.name: StageReport(stage.name) for stage in stages}
         self.results: dict[str, Result] = {}

@@ -27,6 +27,7 @@ class Stage(ABC):
     version: ClassVar[int] = 1  # raise it when the same settings come to give another result
     intermediate: ClassVar[bool] = False  # no model reads it, so `clean` frees it
     exact: ClassVar[bool] = True  # its result is the same for any plan
+    fingerprint: str
 
     def __init__(self, config: Config, upstream: Mapping[str, "Stage"]) -> None:
         self.config = config

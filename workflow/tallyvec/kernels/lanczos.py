@@ -54,6 +54,13 @@ def whiten(factors: Array, overlap: Array, floor: float) -> Whitening:
     return Whitening(np.pad(transform, ((0, 0), (0, spare))), np.pad(inverse, ((0, spare), (0, 0))), rank, bool(final))
 
 
+def worth_removing(overlap: Array, transform: Array, dtype: str) -> Array:
+    """The overlap, with zeros for the slabs to which the new one is orthogonal already, as far as `dtype` can say."""
+    blocks = overlap.reshape(-1, SLAB, SLAB)
+    matters = np.abs(blocks @ transform).max(axis=(1, 2)) > np.finfo(dtype).eps
+    return (blocks * matters[:, None, None]).reshape(-1, SLAB)
+
+
 def ritz_pairs(
     blocks: Array, places: list[list[int]], multiplied: int, slabs: int, wanted: int, dtype: str
 ) -> tuple[Array, Array, Array]:

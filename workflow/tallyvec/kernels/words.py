@@ -190,7 +190,7 @@ def _look_up(
             ):
                 break
             slot = (slot + uint64(1)) & mask
-        word = np.int64(slots[slot])
+        word = int(slots[slot])
         if word == ABSENT and insert:
             word = slots[slot] = size
             keys[size] = key

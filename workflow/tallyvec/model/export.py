@@ -47,7 +47,8 @@ def export(
             return files.enter_context(creating(name, overwrite))
 
         if what == "collocates":
-            found = model.collocates(**{"topn": None, **collocates})
+            arguments: Json = {"topn": None} | collocates
+            found = model.collocates(**arguments)
             _write_csv(create(path), ("word", collocates.get("measure", "logdice"), "count", "expected"), found)
         elif what == "vocabulary":
             rows = ((index, vocabulary[index], int(count)) for index, count in enumerate(vocabulary.counts))

@@ -34,7 +34,7 @@ _V_BLOCK_BYTES = 10**8  # each block of V costs a pass over the matrix
 
 
 def open(run: Path, storage_options: Mapping[str, Any] | None = None) -> "Model":
-    """The last run that ended in an output folder or URL. A config file stands for its output. Nothing is loaded yet."""
+    """The last run that ended in an output folder or URL, unloaded. A config file stands for its output."""
     store = locate(run, storage_options)
     if not (latest := Manifest.read(store).latest):
         raise InputError(f"No run has finished in {store!r} yet. `tallyvec status` shows how far it is.")

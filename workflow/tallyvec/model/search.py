@@ -1,6 +1,6 @@
 """Nearest words by cosine, in one pass over rows that are dense or sparse."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from tallyvec.kernels.arrays import Array
 
 Blocks = Iterable[tuple[int, Any]]
 Scorer = Callable[[Array], Array]  # cosines with the queries (a row each) to scores (a row a ranking)
+
+_MOST_SCORES = 4_000_000  # held at once
 
 
 def row_norms(rows: Any) -> Array:
@@ -20,7 +22,7 @@ def row_norms(rows: Any) -> Array:
     return norms
 
 
-def cosmul(positive: Sequence[Array], negative: Sequence[Array], epsilon: float) -> Array:
+def cosmul(positive: Iterable[Array], negative: Iterable[Array], epsilon: float) -> Array:
     """3CosMul (Levy and Goldberg 2014), from cosines, which it moves into 0 to 1."""
     above, below = (np.prod([(1 + cosines) / 2 for cosines in side], axis=0) for side in (positive, negative))
     return above / (below + epsilon)
@@ -35,7 +37,7 @@ def best_rows(
     Where too few remain, the scores end in -inf.
     """
     best, scores = np.zeros((len(excluded), 0), np.int64), np.zeros((len(excluded), 0), queries.dtype)
-    for first, rows in blocks:
+    for first, rows in _no_larger_than(blocks, max(1, _MOST_SCORES // max(len(queries), len(excluded)))):
         if stop is not None and first + rows.shape[0] > stop:
             if first >= stop:
                 break
@@ -51,6 +53,12 @@ def best_rows(
         if best.shape[1] > 4 * topn:
             best, scores = _in_order(best, scores, topn)
     return _in_order(best, scores, topn)
+
+
+def _no_larger_than(blocks: Blocks, size: int) -> Blocks:
+    for first, rows in blocks:
+        for start in range(0, rows.shape[0], size):
+            yield first + start, rows if rows.shape[0] <= size else rows[start : start + size]
 
 
 def _top(scores: Array, count: int) -> Array:

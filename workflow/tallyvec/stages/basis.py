@@ -15,7 +15,7 @@ from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix
 from tallyvec.store.panels import Panel
 
-GROUP = 10  # slabs that a rotation writes at a time
+GROUP = 5  # slabs that a rotation writes at a time
 ROTATION_ROW_BYTES = (GROUP + 3) * SLAB * 8
 
 
@@ -76,7 +76,8 @@ class Orthogonalize(RowTask):
         if correction.basis:
             coefficients = load_sum(store, correction.overlaps).reshape(-1, SLAB, SLAB)
             for panel, block in zip(correction.basis, coefficients, strict=True):
-                add_product(rows, panel.read(store, self.start, self.stop), -block)
+                if block.any():
+                    add_product(rows, panel.read(store, self.start, self.stop), -block)
         if correction.transform:
             rows, untransformed = zero_slab(len(rows), dtype), rows
             add_product(rows, untransformed, load(store, correction.transform))
@@ -93,6 +94,7 @@ class Whiten:
     path: str
     blocks: tuple[str, ...]
     floor: float
+    dtype: str
 
     def run(self, store: Store) -> Json:
         factors, total = [], np.zeros(1)
@@ -101,6 +103,7 @@ class Whiten:
             factors.append(measured[:SLAB].copy())
             total = total + measured[SLAB:]
         whitening = lanczos.whiten(np.vstack(factors), total, self.floor)
+        total = lanczos.worth_removing(total, whitening.transform, self.dtype)
         for name, values in (("overlap", total), ("transform", whitening.transform), ("inverse", whitening.inverse)):
             save(store, f"{self.path}/{name}", values)
         return {"rank": whitening.rank, "final": whitening.final}

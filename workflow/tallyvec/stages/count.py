@@ -39,11 +39,12 @@ class Count(Stage):
 
     def plan(self, work: Work) -> Json:
         lengths = np.array([part["length"] for part in work.inputs["tokenize"].facts["parts"]])
-        most = tokens_per_task(work.room, work.words, self.config.count)
+        spellings = 3 * max(0, work.inputs["vocab"].facts["text_bytes"] - 12 * work.words)  # of unusually long words
+        most = max(1, tokens_per_task(work.room - spellings, work.words, self.config.count))
         tasks = min(work.slots, math.ceil(lengths.sum() / _TOKENS_WORTH_A_TASK))
         edges = balanced_edges(np.maximum(lengths, most // MOST_PARTS), most, tasks)
         memory = _FIXED_MEMORY + _WORD_BYTES * work.words + TOKEN_BYTES * largest_block(lengths, edges)
-        return {"edges": edges, "task_memory": memory}
+        return {"edges": edges, "task_memory": memory + spellings}
 
     def execute(self, work: Work, plan: Json) -> Json:
         tokenized, vocabulary = work.inputs["tokenize"], work.inputs["vocab"].data

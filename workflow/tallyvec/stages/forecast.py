@@ -45,6 +45,11 @@ def estimate_size(text_bytes: int, config: Config, known: dict[str, int]) -> Siz
     return Size(tokens, words, known.get("cells") or _cells(tokens, words, config))
 
 
+def cacheable_bytes(size: Size, config: Config) -> int:
+    """The matrix and the SVD's basis, which a run keeps in memory where it is allowed that much."""
+    return int(CELL_BYTES * _POSITIVE_SHARE * size.cells) + 24 * size.words * min(config.svd.dims, size.words)
+
+
 def forecast(stage: str, size: Size, config: Config, shards: int, room: int, slots: int) -> Forecast:
     parts = max(shards, math.ceil(size.tokens / PART_IDS))
     listed = parts * _types(size.tokens / parts)  # words in the parts' lists

@@ -111,7 +111,7 @@ class Krylov:
             target = self._temporary(f"pass-{number}")
             tasks = [Orthogonalize(target, *span, source, correction, basis) for span in blocks]
             work.run(tasks)
-            whiten = Whiten(f"{target.path}-whitening", tuple(task.path for task in tasks), floor)
+            whiten = Whiten(f"{target.path}-whitening", tuple(task.path for task in tasks), floor, state.dtype)
             [outcome] = work.run([whiten])
             remainder = load(work.store, f"{whiten.path}/inverse") @ remainder
             correction = Correction(basis, (f"{whiten.path}/overlap",), f"{whiten.path}/transform")

@@ -37,7 +37,7 @@ class PartWriter:
         self._store, self._path = store, path
         self._ids = np.empty(PART_IDS + _BATCH_BYTES, np.int32)
         self.parts: list[Part] = []
-        self.overlong = 0
+        self.overlong = self._length = 0
         self._begin()
 
     def write(self, blocks: Iterable[Array]) -> None:

@@ -51,8 +51,8 @@ class Tokenize(Stage):
 
     @property
     def holds_gil(self) -> bool:
-        if self.tokenizer.segmenter:
-            return self.text_bytes > _PYTHON_BYTES["segmenter"]
+        if segmenter := self.tokenizer.segmenter:  # no other process can load a function of this script's
+            return self.text_bytes > _PYTHON_BYTES["segmenter"] and not segmenter.name.startswith("__main__:")
         return self._formats != {"text"} and self.text_bytes > _PYTHON_BYTES["records"]
 
     def least_room(self, words: int) -> int:

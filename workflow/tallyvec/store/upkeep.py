@@ -1,6 +1,7 @@
 """Looking after a run folder: its status, verifying it, and cleaning it."""
 
 import contextlib
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 from tallyvec.errors import DamagedError, StorageError
@@ -20,7 +21,7 @@ def status(store: Store) -> Json:
     run = manifest.unfinished or manifest.latest
     state = "finished" if not manifest.unfinished else "running" if holder else "interrupted"
     stages = [_stage_status(store, name, run, state) for name in STAGES if run and name in run.stages]
-    for stage, later in zip(stages, stages[1:], strict=False):
+    for stage, later in itertools.pairwise(stages):
         if stage["name"] in INTERMEDIATE and not stage["bytes"] and later["state"] == "done":
             stage["state"] = "cleaned"
     who = holder and {key: holder[key] for key in ("host", "pid", "since")}
