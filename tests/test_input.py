@@ -165,6 +165,8 @@ REFUSED = {name: (content[:-9], "truncated") for name, content in ARCHIVES.items
     "records.txt": (JSONL, "corpus.format: jsonl"),
     "rows.txt": (table(), "corpus.format: csv"),
     "column.csv": (table(header=("id", "body")), "corpus.text_field.*'body'"),
+    "cell.csv": ("id,body\n1,a b\n2,text\n3,c d\n", "line 3.*corpus.text_field"),
+    "array.json": ('[{"text": "a b"}]', "gave no token(?s:.*)JSON array"),
     "twice.csv": (table(header=("Text", "TEXT")), "2 fields are named"),
     "stray.tsv": ('id\ttext\n1\t"a\n2\tb"\n', "corpus.quotes: false"),
     "column.parquet": (parquet(name="body"), "corpus.text_field.*'body'"),
@@ -232,7 +234,7 @@ def test_nothing_to_count_is_an_error(project):
     project.write("corpus/a.txt", "a b a")
     with pytest.raises(InputError, match=r"\*\.text matches no file"):
         project.count({"corpus.paths": ["corpus", "*.text"]})
-    with pytest.raises(InputError, match="min_count: 3; the most frequent occurs 2 times"):
+    with pytest.raises(InputError, match="min_count: 3; the highest count is 2"):
         project.count({"vocab.min_count": 3})
 
 

@@ -87,11 +87,16 @@ def test_the_tolerance_decides_the_accuracy_and_a_small_basis_still_reaches_it(p
 
 
 def test_a_value_tied_more_often_than_the_start_is_wide(project):
-    islands = "".join(f"left{n} right{n}\n" for n in range(60))
-    project.write("corpus/a.txt", islands + random_corpus(900, 1500))
+    islands = "".join(" ".join(f"island{n}word{word}" for word in range(8)) + "\n" for n in range(70))
+    project.write("corpus/a.txt", islands + random_corpus(1200, 9000))
+    project.settings |= {"svd.dims": 100, "ppmi.downsample": None}
     with constants(FLOAT32):
-        model = project.run({"svd.dims": 420, "ppmi.downsample": None})
-    check_against_numpy(model, 420, 0.003)
+        check_against_numpy(project.run(), 100, 0.003)
+    with (
+        constants(FLOAT32 | {"stages.krylov.Krylov._search_for_ties": lambda *_: False}),
+        pytest.raises(AssertionError),
+    ):
+        check_against_numpy(project.run({"output": "control"}), 100, 0.003)
 
 
 def test_a_matrix_that_is_all_ties(project):

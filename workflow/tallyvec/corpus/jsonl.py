@@ -60,10 +60,15 @@ def _read_carefully(line: bytes, settings: CorpusConfig) -> str:
     source = line.decode().lstrip("\ufeff")
     if not source.strip(" \t\x1a\xa0"):
         return ""
+    if source.lstrip().startswith("["):
+        raise BadRecordError("this is a JSON array, not an object", "Write one object a line, as `jq -c '.[]'` does")
     try:
         value: Any = json.loads(source, strict=False, parse_int=float)
     except ValueError as error:
-        raise BadRecordError(f"not valid JSON ({str(error).partition(':')[0]})", "Write one object a line") from None
+        raise BadRecordError(
+            f"not valid JSON ({str(error).partition(':')[0].removesuffix(' at').removesuffix(' starting')})",
+            "Write one object a line",
+        ) from None
     is_nested = isinstance(value, dict) and settings.text_field not in value
     for key in settings.text_field.split(".") if is_nested else [settings.text_field]:
         if not isinstance(value, dict):

@@ -32,6 +32,7 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
     except BadRecordError as bad:
         raise faults.error(header_line, *bad.args) from None
     width = max(at for at, name in enumerate(header) if name.strip()) + 1
+    _check_titles(top[: header_line - 1], delimiter, width, settings, faults)
     lines.skip(header_line)
 
     texts, size = [], 0
@@ -40,7 +41,7 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
             if "".join(row).strip(" \t\x1a"):
                 cause = f"the row has {len(row)} fields and the header {width}"
                 faults.bad_record(number, cause, "Check its quotes and corpus.delimiter")
-        elif row != header:  # files that were joined repeat it
+        elif width == 1 or row != header:  # files that were joined repeat it
             texts.append(row[column])
             size += len(row[column]) + 50
             if size > BLOCK_BYTES:
@@ -127,6 +128,20 @@ def _find_header(top: list[str | None], settings: CorpusConfig, faults: Faults) 
         reasons = undecodable(sample[:4000].encode("utf-8", "surrogateescape"), settings)
         raise faults.error(sample.count("\n", 0, bad.start()) + 1, *reasons)
     return widest[0], ",", widest[1]  # for find_field to refuse, by the names that it has
+
+
+def _check_titles(above: list[str | None], delimiter: str, width: int, settings: CorpusConfig, faults: Faults) -> None:
+    """Where rows stand above it, the supposed header is only a row whose text happens to be the field's name."""
+    filled = [
+        [name for name in next(_reader([line or ""], delimiter, settings, strict=False), []) if name.strip()]
+        for line in above
+    ]
+    rows = [names for names in filled if len(names) >= width]
+    if rows and filled[-1] is rows[-1] and (width > 1 or len(rows) > 2):
+        cause = f"{settings.text_field!r} is here, but the lines above look like rows too, from {rows[0][:8]}"
+        raise faults.error(
+            len(above) + 1, cause, "Set corpus.text_field to a name in the header, or remove those lines"
+        )
 
 
 def _rows(

@@ -1,5 +1,6 @@
 """The small dense steps of block Lanczos on A Aᵀ. docs/method.md gives the whole method."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,11 +88,12 @@ class Verdict:
     accuracy: float  # each of them is within this share of a true singular value
     converged: bool
     needs_float64: bool
-    may_miss_ties: bool
+    tie: float | None  # there may be more values above this than were found
+    depth: int  # products after which a new random slab would show them
 
 
-def judge(values: Array, residuals: Array, dims: int, width: int, tolerance: float, dtype: str) -> Verdict:
-    """Read Ritz values (squared singular values) and their residual norms, from a start `width` columns wide."""
+def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: str) -> Verdict:
+    """Read Ritz values (squared singular values) and their residual norms."""
     values, residuals = values[:dims], residuals[:dims]
     noise, floor = rounding_noise(dtype, values[0]), RANK_FLOOR**2 * values[0]
     rank = int((values > floor).sum())
@@ -99,18 +101,21 @@ def judge(values: Array, residuals: Array, dims: int, width: int, tolerance: flo
     converged &= (residuals[rank:] <= floor).all()
     smallest = values[-1] if rank == dims else 0.0
 
-    # A start of `width` columns finds a repeated value at most `width` times, so that many ties may hide more.
-    may_miss_ties = any(
-        values[at] - values[at + width - 1] <= 2 * residuals[at : at + width].max() + 100 * noise
-        and smallest < values[at] * (1 - 2 * tolerance)
-        for at in range(min(rank - width + 1, dims - width))
-    )
+    # A random slab finds a repeated value at most SLAB times, so that many ties may hide more.
+    tie, depth = None, 0
+    for at in range(min(rank - SLAB + 1, dims - SLAB)):
+        blur = 2 * residuals[at : at + SLAB].max() + 4 * noise
+        if values[at] - values[at + SLAB - 1] <= blur and smallest < values[at] * (1 - 2 * tolerance):
+            tie = float(values[at + SLAB - 1] - blur)
+            # A hidden copy grows as a Chebyshev polynomial does, and has to outgrow a millionfold disadvantage.
+            depth = 2 + math.ceil(math.log(1e6) / math.acosh(2 * values[at] / max(smallest, floor) - 1))
     return Verdict(
         rank=rank,
         accuracy=max(float(((residuals[:rank] + noise) / (2 * values[:rank])).max()), 1e-7),  # float32 is stored
         converged=bool(converged),
         needs_float64=bool(dtype != "float64" and noise > tolerance * smallest),
-        may_miss_ties=may_miss_ties,
+        tie=tie,
+        depth=depth,
     )
 
 

@@ -21,7 +21,7 @@ from tallyvec.urls import is_url, redact
 
 GENSIM_SETS = {"wordsim353": "wordsim353.tsv", "simlex999": "simlex999.txt", "google": "questions-words.txt"}
 ANALOGY_WORDS = 30_000
-_BATCH = 1000  # pairs or questions
+_BATCH = 300  # pairs or questions
 
 
 @dataclass(frozen=True)

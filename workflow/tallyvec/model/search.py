@@ -1,5 +1,6 @@
 """Nearest words by cosine, in one pass over rows that are dense or sparse."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ from tallyvec.kernels.arrays import Array
 Blocks = Iterable[tuple[int, Any]]
 Scorer = Callable[[Array], Array]  # cosines with the queries (a row each) to scores (a row a ranking)
 
-_MOST_SCORES = 4_000_000  # held at once
+_MOST_SCORES = 500_000  # held at once, so that they stay in the CPU's cache
 
 
 def row_norms(rows: Any) -> Array:
@@ -24,8 +25,8 @@ def row_norms(rows: Any) -> Array:
 
 def cosmul(positive: Iterable[Array], negative: Iterable[Array], epsilon: float) -> Array:
     """3CosMul (Levy and Goldberg 2014), from cosines, which it moves into 0 to 1."""
-    above, below = (np.prod([(1 + cosines) / 2 for cosines in side], axis=0) for side in (positive, negative))
-    return above / (below + epsilon)
+    above, below = (math.prod(0.5 + 0.5 * cosines for cosines in side) for side in (positive, negative))
+    return np.divide(above, below + epsilon)
 
 
 def best_rows(
@@ -44,7 +45,8 @@ def best_rows(
             rows = rows[: stop - first]
         norms = row_norms(rows)
         cosines = (rows @ queries.T).T / np.where(norms > 0, norms, 1)
-        block = np.where(norms > 0, score(np.clip(cosines, -1, 1, order="C")), -np.inf)
+        block = score(np.clip(cosines, -1, 1, order="C"))
+        block[:, norms == 0] = -np.inf
         ranking, slot = np.nonzero((excluded >= first) & (excluded < first + len(norms)))
         block[ranking, excluded[ranking, slot] - first] = -np.inf
 

@@ -120,7 +120,6 @@ class Ritz:
     slabs: int
     kept: int
     dims: int
-    width: int
     tolerance: float
     dtype: str
 
@@ -132,7 +131,7 @@ class Ritz:
         for name, array in (("values", values), ("vectors", vectors), ("outside", outside)):
             save(store, f"{self.path}/{name}", array)
         residuals = np.linalg.norm(outside, axis=0)
-        return asdict(lanczos.judge(values, residuals, self.dims, self.width, self.tolerance, self.dtype))
+        return asdict(lanczos.judge(values, residuals, self.dims, self.tolerance, self.dtype))
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from tallyvec.store.blocks import Edges, spans
 from tallyvec.store.documents import Json, read_document, write_document
 from tallyvec.store.panels import Panel
 
-MOST_RESTARTS = 50
+MOST_RESTARTS = 200
 FIRST_CHECK = 512  # columns; a matrix up to this size is decomposed in full
 _SECOND_PASS_FLOOR = 1e-3  # a unit direction that shrinks below this lay inside the basis
 
@@ -32,7 +32,7 @@ _SECOND_PASS_FLOOR = 1e-3  # a unit direction that shrinks below this lay inside
 @dataclass
 class State:
     dtype: str
-    width: int = 1  # random slabs to start from
+    width: int = 1  # random slabs to draw, in all
     step: int = 0
     tasks: int = 0
     cycle: int = 0  # counts the times that the basis was replaced
@@ -43,6 +43,9 @@ class State:
     places: list[list[int]] = field(default_factory=list)  # of the projection's blocks, on and below the diagonal
     next_check: int = 0
     norm: float = 0.0
+    tie: float | None = None  # in the last search for hidden ties: the value,
+    above_tie: int = 0  # how many were known above it,
+    owed: int = 0  # and the products still to be made
     note: str = ""
     answer: Json | None = None  # once there is one, `slabs` hold U
 
@@ -101,7 +104,7 @@ class Krylov:
         column += [] if remainder is None else [remainder]
         state.places += [[current + below, current] for below in range(len(column))]
         self._blocks = np.concatenate([self._blocks, column])
-        state.multiplied += 1
+        state.multiplied, state.owed = state.multiplied + 1, state.owed - 1
 
     def _append(self, source: Panel, correction: Correction, floor: float) -> Array | None:
         """Add what is new in `source` to the basis. Returns B, where that new part is the new slab times B."""
@@ -134,27 +137,39 @@ class Krylov:
             f"{self._folder()}/work/ritz",
             f"{self._folder(state.step - 1)}/projection",
             *(state.places, state.multiplied, len(state.slabs), kept * SLAB),
-            *(self._dims, state.width * SLAB, tolerance, state.dtype),
+            *(self._dims, tolerance, state.dtype),
         )
         verdict = Verdict(**self._work.run([ritz])[0])
         state.note = f"within {verdict.accuracy:.2%}"
         if verdict.needs_float64:
-            self._start_again("float64", state.width)
-        elif verdict.converged and verdict.may_miss_ties and state.directions != self._rows_with_cells:
-            self._start_again(state.dtype, min(4 * state.width, self._wanted))
-        elif verdict.converged or state.cycle > MOST_RESTARTS:
+            self.state = State("float64", step=state.step, tasks=state.tasks, cycle=state.cycle + 1)
+            self._blocks = self._blocks[:0]
+            return
+        is_searching = state.owed > 0 and state.multiplied < len(state.slabs)
+        is_settled = verdict.converged and not is_searching and not self._search_for_ties(ritz, verdict)
+        if is_settled or state.cycle > MOST_RESTARTS:
             self._finish(ritz, verdict)
-        else:
-            if state.multiplied >= self._capacity:
-                self._compress(ritz, kept)
-            # The error falls about e-fold for every 0.4 * dims columns.
-            columns = 0.4 * self._dims * min(3.0, math.log(verdict.accuracy / tolerance))
-            more = max(state.width, math.ceil(columns / SLAB), state.multiplied // 16)
-            state.next_check = min(self._capacity, state.multiplied + more)
+            return
+        if state.multiplied >= self._capacity:
+            self._compress(ritz, kept)
+        # The error falls about e-fold for every 0.4 * dims columns.
+        columns = 0.4 * self._dims * min(3.0, math.log(verdict.accuracy / tolerance))
+        more = max(
+            1, state.owed, len(state.slabs) - state.multiplied, math.ceil(columns / SLAB), state.multiplied // 16
+        )
+        state.next_check = min(self._capacity, state.multiplied + more)
 
-    def _start_again(self, dtype: str, width: int) -> None:
-        self.state = State(dtype, width, self.state.step, self.state.tasks, self.state.cycle + 1)
-        self._blocks = self._blocks[:0]
+    def _search_for_ties(self, ritz: Ritz, verdict: Verdict) -> bool:
+        """Where values may be hidden, order more random slabs, unless the last that were ordered brought none."""
+        state, values = self.state, load(self._work.store, f"{ritz.path}/values")[: self._dims]
+        if verdict.tie is None or state.directions == self._rows_with_cells:
+            return False
+        if state.tie is not None and np.count_nonzero(values > state.tie) <= state.above_tie:
+            return False
+        added = min(state.width, self._wanted)
+        state.tie, state.above_tie = verdict.tie, int(np.count_nonzero(values > verdict.tie))
+        state.width, state.owed = state.width + added, verdict.depth * (len(state.slabs) - state.multiplied + added)
+        return True
 
     def _compress(self, ritz: Ritz, kept: int) -> None:
         """A thick restart: the best Ritz vectors replace the multiplied slabs, and the waiting ones stay."""

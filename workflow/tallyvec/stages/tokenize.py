@@ -133,7 +133,7 @@ class Tokenize(Stage):
         warnings = []
         if corpus["skipped_records"]:
             warnings.append(
-                f"Skipped {corpus['skipped_records']:,} bad records. The first:\n  " + "\n  ".join(examples)
+                f"Skipped {corpus['skipped_records']:,} bad record(s). The first:\n  " + "\n  ".join(examples)
             )
         if corpus["skipped_tokens"]:
             warnings.append(f"Skipped {corpus['skipped_tokens']:,} tokens of over {MAX_TOKEN_BYTES:,} bytes.")

@@ -90,8 +90,8 @@ class Vocab(Stage):
     def _nothing_kept(self, highest: int) -> InputError:
         if highest < self.config.vocab.min_count:
             return InputError(
-                f"No word reaches vocab.min_count: {self.config.vocab.min_count}; the most frequent occurs "
-                f"{highest} times. Lower min_count, or add text."
+                f"No word reaches vocab.min_count: {self.config.vocab.min_count}; the highest count is "
+                f"{highest}. Lower min_count, or add text."
             )
         return InputError("Every word that reaches vocab.min_count is in vocab.stopwords. Shorten that list.")
 

@@ -77,29 +77,39 @@ class ZarrArray:
                 content = np.frombuffer(blosc.compress(content, b"lz4", _LEVEL, blosc.SHUFFLE), np.uint8)
             content = content.view(np.uint8)
             key = self._key((start + at) // self.chunk_rows)
-            store.write(key, content.data, google_crc32c.value(content).to_bytes(4, "little"))
+            store.write(key, content.data, _checksum(content))
 
     def read(self, store: Store, start: int = 0, stop: int | None = None, out: Array | None = None) -> Array:
         stop = self.shape[0] if stop is None else stop
         if not 0 <= start <= stop <= self.shape[0]:
             raise IndexError(f"rows {start} to {stop} are outside {self.path}")
         out = aligned((stop - start, *self.shape[1:]), self.dtype) if out is None else out
+        if out.dtype != self.dtype:
+            raise TypeError(f"{self.path} holds {self.dtype}, not {out.dtype}")
         row = start
         while row < stop:
             index, skip = divmod(row, self.chunk_rows)
             target = out[row - start : row - start + self.chunk_rows - skip]
-            content = checked_chunk(self._key(index), store.read(self._key(index)))
-            if self.compressed and len(target) == self.chunk_rows and target.dtype == self.dtype:
-                blosc.decompress(content, target)
+            if len(target) == self.chunk_rows:
+                self._read_chunk(store, index, target)
             else:
-                chunk = np.frombuffer(blosc.decompress(content) if self.compressed else content, self.dtype)
-                target[:] = chunk.reshape(self._chunk_shape)[skip : skip + len(target)]
+                target[:] = self._read_chunk(store, index, np.empty(self._chunk_shape, self.dtype))[skip:][
+                    : len(target)
+                ]
             row += len(target)
         return out
 
     def chunks(self, store: Store) -> Iterator[Array]:
         for start in range(0, self.shape[0], self.chunk_rows):
             yield self.read(store, start, min(start + self.chunk_rows, self.shape[0]))
+
+    def _read_chunk(self, store: Store, index: int, out: Array) -> Array:
+        key, content = self._key(index), np.frombuffer(out.data.cast("B"), np.uint8)
+        if self.compressed:
+            blosc.decompress(checked_chunk(key, store.read(key)), content)
+        elif store.read_into(key, content.data) != _checksum(content):
+            raise DamagedError(key, "its checksum is wrong")
+        return out
 
     @property
     def _chunk_shape(self) -> tuple[int, ...]:
@@ -134,10 +144,14 @@ class Appender:
         array.declare(self._store)
 
 
+def _checksum(content: Array) -> bytes:
+    return google_crc32c.value(content).to_bytes(4, "little")
+
+
 def checked_chunk(key: str, content: bytes) -> Array:
     """A chunk file's bytes without its checksum."""
     body = np.frombuffer(content, np.uint8)[:-4]
-    if not len(body) or google_crc32c.value(body) != int.from_bytes(content[-4:], "little"):
+    if not len(body) or _checksum(body) != content[-4:]:
         raise DamagedError(key, "its checksum is wrong" if content else "it is empty")
     return body
 

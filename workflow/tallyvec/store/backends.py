@@ -20,6 +20,11 @@ class LocalBackend:
         with open(f"{self.root}/{key}", "rb", buffering=0) as file:
             return file.readall()
 
+    def read_into(self, key: str, head: memoryview) -> bytes:
+        with open(f"{self.root}/{key}", "rb") as file:
+            file.readinto(head)
+            return file.read()
+
     def write(self, key: str, parts: Sequence[Bytes], exclusive: bool = False) -> None:
         path = f"{self.root}/{key}"
         partial = f"{path}.{os.urandom(4).hex()}{PARTIAL}"
@@ -74,6 +79,11 @@ class RemoteBackend:
 
     def read(self, key: str) -> bytes:
         return self._fs.cat_file(f"{self.root}/{key}")
+
+    def read_into(self, key: str, head: memoryview) -> bytes:
+        content = memoryview(self.read(key))
+        head[: len(content)] = content[: len(head)]
+        return bytes(content[len(head) :])
 
     def write(self, key: str, parts: Sequence[Bytes], exclusive: bool = False) -> None:
         path = f"{self.root}/{key}"

@@ -78,10 +78,11 @@ class Store:
             raise StoppedError
 
     def read(self, key: str) -> bytes:
-        try:
-            return self._do("read", key, lambda: self._backend.read(key), expect=FileNotFoundError)
-        except FileNotFoundError:
-            raise DamagedError(key, "it is missing") from None
+        return self._read(key, lambda: self._backend.read(key))
+
+    def read_into(self, key: str, head: memoryview) -> bytes:
+        """Fill `head` with the start of a file, and return the rest."""
+        return self._read(key, lambda: self._backend.read_into(key, head))
 
     def write(self, key: str, *parts: Bytes) -> None:
         self._do("write", key, lambda: self._backend.write(key, parts))
@@ -103,6 +104,12 @@ class Store:
     def delete(self, keys: Iterable[str]) -> None:
         if doomed := list(keys):
             self._do("delete", doomed[0], lambda: self._backend.delete(doomed))
+
+    def _read(self, key: str, action: Callable[[], bytes]) -> bytes:
+        try:
+            return self._do("read", key, action, expect=FileNotFoundError)
+        except FileNotFoundError:
+            raise DamagedError(key, "it is missing") from None
 
     def _do(self, verb: str, key: str, action: Callable[[], T], expect: type[Exception] = StoppedError) -> T:
         def attempt() -> T:

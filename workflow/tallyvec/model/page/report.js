@@ -109,7 +109,7 @@ function showMap({ words, counts, points, neighbors, method }) {
       const text = words[i].slice(0, 40), length = pen.measureText(text).width;
       const isFree = (box) => box.right < width && !labels.some((other) =>
         box.left < other.right + 4 && other.left < box.right + 4 && Math.abs(box.y - other.y) < 15);
-      const offsets = marked.includes(i) || words.length < 200 ? [[5, 0], [-5 - length, 0], [5, 15], [5, -15]] : [[5, 0]];
+      const offsets = marked.includes(i) || visible.length < 300 ? [[5, 0], [-5 - length, 0], [5, 15], [5, -15]] : [[5, 0]];
       const box = offsets.map(([dx, dy]) => ({ i, left: x + dx, right: x + dx + length, y: y + dy })).find(isFree);
       if (!box) continue;
       labels.push(box);
