@@ -12,7 +12,7 @@ import corpora
 import tallyvec
 from measure import PEERS, TALLYVEC, Bench, measure
 from tallyvec.kernels.arrays import SLAB, Band, zero_slab
-from tallyvec.kernels.slabs import Product
+from tallyvec.kernels.slabs import Product, Strips
 from tallyvec.stages.products import TILE_ROWS
 from tallyvec.store.blocks import even_edges, spans
 
@@ -60,8 +60,10 @@ def _product_rate(bench: Bench, model: tallyvec.Model) -> None:
         zero_slab(len(model), "float32"),
     )
 
+    strips = Strips.cut(band, len(model))
+
     def multiply() -> None:
-        product = Product(band, "float32")
+        product = Product(strips, "float32")
         for start, stop in spans(even_edges(len(model), TILE_ROWS)):
             product.add(slab[start:stop])
 

@@ -2,13 +2,16 @@ import random
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import oracle
 from helpers import constants, small_blocks, temporary_project, topic_corpus
 from tallyvec import InputError, TallyvecWarning, UnknownWordError
+from tallyvec.kernels.arrays import Band
 from tallyvec.kernels.lanczos import random_rows
+from tallyvec.kernels.slabs import Product, Strips, add_product, inner_product
 
 FLOAT32 = {"stages.svd.SMALL_MATRIX": 0}
 
@@ -148,3 +151,27 @@ def test_subwords_follow_their_definition(project):
     assert model.most_similar("자동차w99")[0][0].startswith("자동차")
     with pytest.raises(UnknownWordError):
         model["qqqq"]
+
+
+@given(
+    st.integers(1, 200),
+    st.integers(1, 90),
+    st.integers(1, 90),
+    st.integers(1, 90),
+    st.sampled_from(["float32", "float64"]),
+)
+def test_slab_products_agree_with_numpy_and_strips_change_no_bit(rows, columns, strip, tile, dtype):
+    draw = np.random.default_rng(rows)
+    matrix = scipy.sparse.random_array((rows, columns), density=0.5, format="csr", dtype=np.float32, rng=draw)
+    band, slab = Band(matrix.indptr.astype(np.int64), matrix.indices, matrix.data), draw.random((columns, 32), dtype)
+    with constants({"kernels.slabs.STRIP_COLUMNS": strip, "kernels.slabs._CELLS_WORTH_A_STRIP": 0}):
+        whole, cut = (Product(make(band, columns), dtype) for make in (Strips.whole, Strips.cut))
+    whole.add(slab)
+    for start in range(0, columns, tile):
+        cut.add(slab[start : start + tile])
+    assert np.array_equal(cut.result, whole.result)
+    np.testing.assert_allclose(whole.result, matrix @ slab, rtol=1e-5)
+    gram = inner_product(whole.result, whole.result)
+    np.testing.assert_allclose(gram, whole.result.T @ whole.result, rtol=1e-4)
+    add_product(cut.result, whole.result, gram)
+    np.testing.assert_allclose(cut.result, whole.result + whole.result @ gram, rtol=1e-4)

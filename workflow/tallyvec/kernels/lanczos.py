@@ -58,7 +58,7 @@ def whiten(factors: Array, overlap: Array, floor: float) -> Whitening:
 def worth_removing(overlap: Array, transform: Array, dtype: str) -> Array:
     """The overlap, with zeros for the slabs to which the new one is orthogonal already, as far as `dtype` can say."""
     blocks = overlap.reshape(-1, SLAB, SLAB)
-    matters = np.abs(blocks @ transform).max(axis=(1, 2)) > np.finfo(dtype).eps
+    matters = np.abs(blocks @ transform).max(axis=(1, 2)) > rounding_noise(dtype, 1)
     return (blocks * matters[:, None, None]).reshape(-1, SLAB)
 
 

@@ -4,7 +4,9 @@ Numba does not keep a running row of sums in registers by itself. So a slab's ro
 compiler spreads over the registers of whatever CPU it finds.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from llvmlite import ir
@@ -14,22 +16,58 @@ from numba.extending import intrinsic, models, register_model
 from tallyvec.kernels.arrays import SLAB, Array, Band, zero_slab
 from tallyvec.kernels.jit import kernel, prefetch
 
+STRIP_COLUMNS = 12_288
+_CELLS_WORTH_A_STRIP = 8  # in a row of one, on average
 _CELLS_AHEAD, _ROWS_AHEAD = 24, 24
 _TILE_ROWS = 64  # of two slabs, which then stay in the first-level cache
+
+
+@dataclass(frozen=True)
+class Strips:
+    """A band as bands of its own columns. Each then meets few enough of a slab's rows for a fast cache to hold them."""
+
+    edges: tuple[int, ...]
+    bands: tuple[Band, ...]
+
+    @classmethod
+    def whole(cls, band: Band, columns: int) -> Self:
+        return cls((0, columns), (band,))
+
+    @classmethod
+    def cut(cls, band: Band, columns: int) -> Self:
+        """This costs as much as a product, and gives the same bits about a quarter faster."""
+        edges, cursors, bands = (*range(0, columns, STRIP_COLUMNS), columns), band.indptr[:-1].copy(), []
+        if len(band.data) < _CELLS_WORTH_A_STRIP * band.rows * (len(edges) - 1):
+            return cls.whole(band, columns)
+        indices, data, size = np.empty_like(band.indices), np.empty_like(band.data), 0
+        for stop in edges[1:]:
+            strip = Band(np.zeros(band.rows + 1, np.int64), indices[size:], data[size:])
+            _take_columns(cursors, band.indptr[1:], band.indices, band.data, stop, *strip)
+            bands.append(Band(strip.indptr, strip.indices[: strip.indptr[-1]], strip.data[: strip.indptr[-1]]))
+            size += strip.indptr[-1]
+        return cls(edges, tuple(bands))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(band.nbytes for band in self.bands)
 
 
 class Product:
     """`band @ slab`, from tiles of the slab's rows that are given in order."""
 
-    def __init__(self, band: Band, dtype: str) -> None:
-        self._band, self._cursors, self._column = band, band.indptr[:-1].copy(), 0
-        self.result = zero_slab(band.rows, dtype)
+    def __init__(self, strips: Strips, dtype: str) -> None:
+        self._strips, self._column = strips, 0
+        self._cursors = [band.indptr[:-1].copy() for band in strips.bands]
+        self.result = zero_slab(strips.bands[0].rows, dtype)
 
     def add(self, tile: Array) -> None:
         _check(self.result, tile)
-        indptr, indices, data = self._band
-        _multiply(self._cursors, indptr[1:], indices, data, tile, self._column, self.result)
-        self._column += len(tile)
+        first, self._column = self._column, self._column + len(tile)
+        for (low, high), band, cursors in zip(
+            pairwise(self._strips.edges), self._strips.bands, self._cursors, strict=True
+        ):
+            if low < self._column and high > first:
+                _multiply(cursors, band.indptr[1:], band.indices, band.data, tile, first, self.result)
 
 
 def add_product(total: Array, slab: Array, block: Array) -> None:
@@ -99,6 +137,19 @@ def _add_scaled(_: Any, total: Any, factor: Any, values: Any) -> Any:
         return builder.fadd(sums, builder.fmul(factors, row, flags=["contract"]), flags=["contract"])
 
     return total(total, total.dtype, values), generate
+
+
+@kernel
+def _take_columns(
+    cursors: Array, ends: Array, indices: Array, data: Array, stop: int, indptr: Array, columns: Array, values: Array
+) -> None:
+    size = uint64(0)
+    for row in range(len(cursors)):
+        at = uint64(cursors[row])
+        while at < uint64(ends[row]) and indices[at] < stop:
+            columns[size], values[size] = indices[at], data[at]
+            at, size = at + uint64(1), size + uint64(1)
+        cursors[row], indptr[row + 1] = at, size
 
 
 @kernel

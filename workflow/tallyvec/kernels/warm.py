@@ -3,8 +3,8 @@
 import numpy as np
 
 from tallyvec.kernels import counting, sparse, splitting
-from tallyvec.kernels.arrays import SLAB
-from tallyvec.kernels.slabs import Product, add_product, inner_product
+from tallyvec.kernels.arrays import SLAB, Band
+from tallyvec.kernels.slabs import Product, Strips, add_product, inner_product
 from tallyvec.kernels.words import Lexicon
 
 
@@ -26,7 +26,8 @@ def warm_kernels() -> None:
     for dtype in (np.int64, np.float64):
         sparse.row_sums(band, np.ones(2, dtype))
     ppmi = sparse.positive_log_ratios(band, np.ones(2), np.ones(2), 2.0)
+    Strips.cut(Band(np.array([0, 8]), np.arange(8, dtype=np.int32), np.ones(8, np.float32)), 8)
     for name in ("float32", "float64"):
         slab = np.zeros((2, SLAB), name)
-        Product(ppmi, name).add(slab)
+        Product(Strips.whole(ppmi, 2), name).add(slab)
         add_product(slab, slab, inner_product(slab, slab))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallyvec.engine.stage import Work
 from tallyvec.kernels.arrays import SLAB, Array, Band, offsets
-from tallyvec.kernels.slabs import Product, inner_product
+from tallyvec.kernels.slabs import Product, Strips, inner_product
 from tallyvec.kernels.sparse import scatter_transposed
 from tallyvec.sizes import MB
 from tallyvec.store.arrays import load, save
@@ -76,15 +76,21 @@ class Multiply:
         return f"{self.path}-overlap"
 
     def run(self, store: Store) -> None:
-        key = f"{self.matrix.path} {self.start}"
-        band = store.cache.get(("matrix", 0), key) or self.matrix.read(store, self.start, self.stop)
-        store.cache.offer(("matrix", 0), key, band)
-        product = Product(band, self.slab.dtype)
+        product = Product(self._strips(store), self.slab.dtype)
         for low, high in spans(even_edges(self.matrix.columns, TILE_ROWS)):
             product.add(self.slab.read(store, low, high))
         self.target.write(store, self.start, product.result)
         if self.against:
             save(store, self.overlap_path, overlap(store, self.against, self.start, product.result))
+
+    def _strips(self, store: Store) -> Strips:
+        """Cutting a band into strips pays only where the cache keeps them."""
+        scope, key, columns = ("matrix", 0), f"{self.matrix.path} {self.start}", self.matrix.columns
+        if cached := store.cache.get(scope, key):
+            return cached
+        band = self.matrix.read(store, self.start, self.stop)
+        kept = store.cache.keep(scope, key, band.nbytes * 9 // 8, lambda: Strips.cut(band, columns))
+        return kept or Strips.whole(band, columns)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Decoded blocks that a process keeps between tasks, in the memory that its tasks leave free."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 Scope = tuple[str, int]  # a kind of block, and a generation: a new generation drops the one before
@@ -24,6 +25,18 @@ class Cache:
             if key not in blocks and block.nbytes <= self._free:
                 blocks[key] = block
                 self._free -= block.nbytes
+
+    def keep(self, scope: Scope, key: str, size: int, make: Callable[[], Any]) -> Any:
+        """Make a block of at most `size` bytes and keep it, or return None where there is no room to make it in."""
+        with self._lock:
+            if size > self._free:
+                return None
+            self._free -= size
+        block = make()
+        with self._lock:
+            self._blocks(scope)[key] = block
+            self._free += size - block.nbytes
+        return block
 
     def _blocks(self, scope: Scope) -> dict[str, Any]:
         kind, generation = scope
