@@ -18,7 +18,7 @@ from tallyvec.store.folder import Store
 from tallyvec.store.lock import Hold
 from tallyvec.store.records import RECORD, Result, all_present, is_scratch, record_key
 
-_NOTE_EVERY = 0.5  # seconds between writes of progress.json
+_NOTE_EVERY = 2.0  # seconds between writes of progress.json
 
 
 class Stage(ABC):

@@ -30,7 +30,10 @@ def balanced_edges(costs: Array, largest: int, parts: int = 1) -> Edges:
     count = parts * max(1, math.ceil(total / (largest * parts)))
     while (start := edges[-1]) < len(costs):
         spent = int(ends[start])
-        fair = int(np.searchsorted(ends, spent + (total - spent) // max(1, count + 1 - len(edges))))
+        target = spent + (total - spent) // max(1, count + 1 - len(edges))
+        fair = int(np.searchsorted(ends, target))
+        if fair > start + 1 and target - ends[fair - 1] < ends[fair] - target:
+            fair -= 1
         most = int(np.searchsorted(ends, spent + largest, "right")) - 1
         edges.append(max(start + 1, min(most, len(costs) if ends[fair] == total else fair)))
     return tuple(edges)
