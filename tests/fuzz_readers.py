@@ -6,8 +6,9 @@ import sys
 
 import atheris
 
-READERS = ["containers", "cuts", "decoding", "fields", "jsonl", "reading", "tables", "text"]
-with atheris.instrument_imports(include=[f"tallyvec.corpus.{name}" for name in READERS]):
+import tallyvec.kernels.splitting  # noqa: F401 - first, as Numba cannot compile instrumented code
+
+with atheris.instrument_imports(include=["tallyvec"]):
     from tallyvec.config import CorpusConfig, TokenizeConfig
     from tallyvec.corpus import decoding
     from tallyvec.corpus.containers import Stream, members

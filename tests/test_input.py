@@ -243,3 +243,22 @@ def test_stop_words_are_normalised_as_the_corpus_is(project):
     project.write("stop.txt", "THE\r\ncafe\u0301 \r\n\r\ndon\u2019t".encode("utf-16"))
     assert project.count({"vocab.stopwords": "stop.txt"}).words == ["km", "stay", "unk"]
     assert project.count({"tokenize.tokenizer": "whitespace"}).words == ["<unk>", "café", "don't", "km", "stay", "the"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("wide.csv", 'id,text\n"",' + "a," * 1_000_000, "delimiters and lines"),
+        ("wide.jsonl", '{"text": "a", "b": [' + "[]," * 300_000 + "0]}", "500,000 values"),
+    ],
+    ids=["csv", "jsonl"],
+)
+def test_a_record_of_too_many_pieces_is_refused_unparsed(project, name, content, message):
+    project.write(f"corpus/{name}", content)
+    with pytest.raises(InputError, match=message):
+        project.count()
+
+
+def test_a_chained_url_reaches_into_an_archive(project):
+    archive = project.write("a.zip", zipped({"a.txt": "a b", "b.md": "c"}))
+    assert project.count({"corpus.paths": f"zip://*.txt::{archive}"}).words == ["a", "b"]

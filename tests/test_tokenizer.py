@@ -50,7 +50,7 @@ def test_the_fast_tokenizer_follows_the_rule_in_any_blocks_and_shards(text, rule
     spans = [shard_range(io.BytesIO(data), len(data), size, index, cut) for index in range(len(data) // size + 1)]
     shards = [data[span.start : span.stop] for span in spans if span] or [b""]
     assert b"".join(shards) == data
-    with constants({"corpus.decoding.BLOCK_BYTES": size}):
+    with constants({"corpus.decoding.BLOCK_BYTES": size, "corpus.cuts.SMALLEST_BLOCK": 0}):
         assert fast_documents([data], document, line_end_token=line_end, **rule) == expected
     assert fast_documents(shards, document, line_end_token=line_end, **rule) == expected
 

@@ -61,9 +61,11 @@ class Stream:
             yield copy
 
     def _pull(self, size: int) -> bytes:
+        if not (size := min(size, self._left)):
+            return b""
         with _reporting_damage(self.name) if self._unpacked else contextlib.nullcontext():
-            data = self._file.read(min(size, self._left))
-        self._left -= len(data)
+            data = self._file.read(size)
+        self._left = self._left - size if len(data) == size else 0  # these files give less only at their end
         return data
 
 

@@ -10,6 +10,7 @@ from tallyvec.kernels.characters import cut_points
 CutRule = Literal["words", "whitespace", "lines"]
 MAX_TOKEN_BYTES = 10_000
 WINDOW = 1 << 16
+SMALLEST_BLOCK = 1 << 14  # small files share a call of the kernels
 _LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 _MARKED_LINE_END = re.compile(rb"[\n\x1e\x1f]")
 
@@ -57,7 +58,7 @@ def between_tokens(blocks: Iterable[bytes], at_spaces_only: bool) -> Iterator[by
     held = b""
     for block in sliced(blocks):
         held += block
-        cut = _last_cut(held, at_spaces_only)
+        cut = len(held) >= SMALLEST_BLOCK and _last_cut(held, at_spaces_only)
         if cut:
             yield held[:cut]
             held = held[cut:]

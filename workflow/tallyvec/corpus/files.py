@@ -195,8 +195,8 @@ class _RemoteFile(io.RawIOBase):
 
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         self._url, self._options = url, options
-        fs, path = filesystem(url, options)
-        self._file = self._guarded(lambda: fs.open(path, "rb", block_size=0 if is_web(url) else _REMOTE_BLOCK))
+        self._fs, path = filesystem(url, options)  # kept, since an archive's filesystem closes with its last use
+        self._file = self._guarded(lambda: self._fs.open(path, "rb", block_size=0 if is_web(url) else _REMOTE_BLOCK))
 
     def readable(self) -> bool:
         return True

@@ -31,7 +31,7 @@ class _Language:
 
 
 _LANGUAGES = {
-    "korean": _Language(("kiwipiepy", "kiwipiepy_model"), 620 * MB),
+    "korean": _Language(("kiwipiepy", "kiwipiepy_model"), 500 * MB),
     "japanese": _Language(("fugashi", "unidic_lite"), 260 * MB),
     "chinese": _Language(("rjieba",), 120 * MB),
 }

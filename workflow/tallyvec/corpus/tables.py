@@ -15,7 +15,7 @@ from tallyvec.corpus.text import documents, undecodable
 
 DELIMITERS = ",\t;|"
 HEADER_LINES = 50  # how far down a header is looked for
-MAX_COLUMNS = 500_000
+MAX_PIECES = 1_000_000  # each field, and each line of a row, is a Python string
 _NO_DELIMITER = "\udc00"  # for a table of one column, whose commas are text; no decoded line holds it
 _BAD_BYTES = re.compile("[\udc80-\udcff]")
 
@@ -34,6 +34,7 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
     width = max(at for at, name in enumerate(header) if name.strip()) + 1
     _check_titles(top[: header_line - 1], delimiter, width, settings, faults)
     lines.skip(header_line)
+    lines.delimiter = delimiter
 
     texts, size = [], 0
     for number, row in _rows(lines, delimiter, width, settings, faults):
@@ -63,7 +64,8 @@ class _Lines:
         self._ahead: deque[str | None] = deque()
         self.row: list[str | None] = []
         self.number = 1  # of the open row's first line
-        self._size = 0
+        self.delimiter = _NO_DELIMITER
+        self._size = self._pieces = 0
 
     def __iter__(self) -> "_Lines":
         return self
@@ -74,8 +76,9 @@ class _Lines:
         if line is None or self._size + len(line) > self._settings.max_record_size + 1:
             raise too_large(self._settings)
         self._size += len(line)
-        if self._size > MAX_COLUMNS and max(map(line.count, DELIMITERS)) > MAX_COLUMNS and '"' not in line:
-            raise BadRecordError(f"the row has over {MAX_COLUMNS:,} fields", "Mend it")
+        self._pieces += line.count(self.delimiter) + 1
+        if self._pieces > MAX_PIECES:
+            raise BadRecordError(f"the row has over {MAX_PIECES:,} delimiters and lines", "Split it")
         if not line.isascii() and _BAD_BYTES.search(line):
             raise BadRecordError(*undecodable(line[:4000].encode("utf-8", "surrogateescape"), self._settings))
         return line
@@ -98,7 +101,7 @@ class _Lines:
         if keep is not None:
             self._ahead.extendleft(reversed(self.row[keep:]))
         self.number += len(self.row) if keep is None else keep
-        self.row, self._size = [], 0
+        self.row, self._size, self._pieces = [], 0, 0
 
 
 def _reader(lines: Iterable[str], delimiter: str, settings: CorpusConfig, strict: bool = True) -> Iterator[list[str]]:
@@ -111,7 +114,7 @@ def _find_header(top: list[str | None], settings: CorpusConfig, faults: Faults) 
     found, widest = [], (1, list[str]())
     for number, line in enumerate(top, 1):
         for delimiter in settings.delimiter or DELIMITERS:
-            names = next(_reader([(line or "")[:MAX_COLUMNS]], delimiter, settings, strict=False), [])
+            names = next(_reader([(line or "")[:MAX_PIECES]], delimiter, settings, strict=False), [])
             if plain_name(settings.text_field) in map(plain_name, names):
                 found.append((number, delimiter if len(names) > 1 else _NO_DELIMITER, names))
             elif len(names) > len(widest[1]) and (number == widest[0] or len(widest[1]) < 2):
@@ -133,7 +136,11 @@ def _find_header(top: list[str | None], settings: CorpusConfig, faults: Faults) 
 def _check_titles(above: list[str | None], delimiter: str, width: int, settings: CorpusConfig, faults: Faults) -> None:
     """Where rows stand above it, the supposed header is only a row whose text happens to be the field's name."""
     filled = [
-        [name for name in next(_reader([line or ""], delimiter, settings, strict=False), []) if name.strip()]
+        [
+            name
+            for name in next(_reader([(line or "")[:MAX_PIECES]], delimiter, settings, strict=False), [])
+            if name.strip()
+        ]
         for line in above
     ]
     rows = [names for names in filled if len(names) >= width]

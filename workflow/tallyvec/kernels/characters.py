@@ -1,5 +1,6 @@
 """What the tokenizers need to know of each code point, as a table that is filled a page at a time."""
 
+import string
 import unicodedata
 
 import numpy as np
@@ -25,6 +26,7 @@ RECORD_LINE_END = b"\x1f"  # ends a line inside a record, whatever corpus.docume
 PAGE = 256
 CLASSES = np.zeros(0x110000, np.uint16)
 _UNSPACED_RANGES = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF), (0x3400, 0x9FFF))
+_NEVER_CUT = {True: bytes(range(33, 127)), False: (string.ascii_letters + string.digits + "_").encode()}
 _MID_WORD = "'.:\xb7\u0387\u055f\u05f4\u2018\u2019\u2024\u2027\ufe13\ufe52\ufe55\uff07\uff0e\uff1a"
 
 
@@ -61,6 +63,8 @@ def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, bef
     `keep_case` leaves out cuts that could change how a sigma is lower-cased.
     `before_token` leaves only cuts that a token is sure to follow.
     """
+    if not data.translate(None, _NEVER_CUT[at_spaces_only]):  # the usual giant token: base64, hex, DNA
+        return np.zeros(0, np.int64)
     text = data.decode("utf-8", "surrogateescape")
     points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32).astype(np.int32)
     learn(np.flatnonzero(np.bincount(points // PAGE)))

@@ -26,6 +26,7 @@ SHARDS_PER_WORKER = 4
 _TASK_MEMORY, _PARQUET_MEMORY, _UNPACKING_MEMORY = 80 * MB, 120 * MB, 70 * MB
 _RECORD_COPIES = 8  # of a record in memory at once; Python holds a string in up to 4 bytes a character
 _PYTHON_BYTES = {"segmenter": 200 * KB, "records": 150 * MB}  # from here on, processes repay their start
+_PYTHON_FILES = 30_000
 _UNSPACED_PER_TOKEN = 3.5  # segmented Chinese or Japanese has under 2
 
 
@@ -53,7 +54,8 @@ class Tokenize(Stage):
     def holds_gil(self) -> bool:
         if segmenter := self.tokenizer.segmenter:  # no other process can load a function of this script's
             return self.text_bytes > _PYTHON_BYTES["segmenter"] and not segmenter.name.startswith("__main__:")
-        return self._formats != {"text"} and self.text_bytes > _PYTHON_BYTES["records"]
+        has_records = self._formats != {"text"} and self.text_bytes > _PYTHON_BYTES["records"]
+        return has_records or len(self.files) > _PYTHON_FILES
 
     def least_room(self, words: int) -> int:
         corpus, segmenter = self.config.corpus, self.tokenizer.segmenter
