@@ -76,3 +76,12 @@ def test_verify_names_the_damage(project):
     project.stored("reduce/**/data/c.0")[0].unlink()
     assert "data/c.0 (it is missing)" in project.cli("verify", "out", code=1).stdout
     assert "tallyvec verify" in project.cli("collocates", "out", "a", code=1).stderr
+
+
+def test_kernels_compile_where_no_cache_can_be_written(project):
+    project.write("corpus/a.txt", "a b")
+    project.config()
+    no_folder = os.environ | {
+        "NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"
+    }  # finds no place for a file's kernel
+    assert "tokens" in project.cli("run", "--until", "tokenize", env=no_folder).stdout

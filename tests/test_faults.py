@@ -186,6 +186,8 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(project):
     assert "The disk is full" in done.stderr
     assert results(project.run()) == results(tallyvec.open(project.folder / "clean"))
     assert "tokenize" not in project.computed
+    with mock.patch.object(LocalBackend, "write", side_effect=OSError(errno.ENOSPC, "No space left on device")):
+        assert upkeep.clean(Store(str(project.output)))["freed_bytes"] > 0
 
 
 def test_an_unwritable_output_is_a_clear_error(small):

@@ -162,6 +162,7 @@ REFUSED = {name: (content[:-9], "truncated") for name, content in ARCHIVES.items
     "letter.docx": (zipped({"[Content_Types].xml": "<a/>"}), "office document"),
     "no-mark.txt": (b"h\0e\0l\0l\0o\0 \0y\0o\0u\0", "corpus.encoding: utf-16-le"),
     "korean.txt": ("나는 차를 타고 간다\n".encode("cp949") * 9, "corpus.encoding: cp949"),
+    "mail.txt": ("日本語".encode("iso2022_jp"), "corpus.encoding: iso2022_jp"),
     "records.txt": (JSONL, "corpus.format: jsonl"),
     "rows.txt": (table(), "corpus.format: csv"),
     "column.csv": (table(header=("id", "body")), "corpus.text_field.*'body'"),

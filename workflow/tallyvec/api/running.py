@@ -6,6 +6,7 @@ from tallyvec.api.history import close_record, open_record
 from tallyvec.api.planning import check_disk, describe, outline
 from tallyvec.config import Config
 from tallyvec.config_file import ConfigSource, load_config
+from tallyvec.corpus.datasets import cache_folder
 from tallyvec.corpus.files import list_files
 from tallyvec.engine.placement import placement
 from tallyvec.engine.progress import make_progress
@@ -32,6 +33,8 @@ def run(config: ConfigSource, *, until: str | None = None, client: Any = None, p
 def run_config(config: Config, until: str | None, client: Any, shown: bool) -> tuple[Model, list[StageReport]]:
     store, progress = Store(config.locate(config.output), config.storage_options), make_progress(shown)
     Manifest.read_or_start(store)  # a newer format is refused before anything is written
+    if config.corpus.dataset:  # its first use takes a while
+        progress.say(f"dataset: {config.corpus.dataset}, kept in {cache_folder()}")
     pipeline = Pipeline(config, until)
     source = pipeline.source
     with placement(config, len(source.files), client, progress) as executor_for:

@@ -36,6 +36,10 @@ def choose_encoding(stream: Stream, setting: str) -> tuple[str, int]:
     encoding = "utf-8" if setting in ("auto", "utf-8-sig") else setting
     if not encoding.startswith(("utf-16", "utf-32")):
         _refuse_binary(stream)
+    if setting == "auto" and re.search(rb"\x1b\$[B@]", stream.head):  # seven bits, so it would pass for UTF-8
+        raise InputError(
+            f"{stream.name} looks like ISO-2022-JP. Set corpus.encoding: iso2022_jp, or utf-8 if it is not."
+        )
     if encoding != "utf-8" and _is_surely_utf8(stream.head, encoding):
         raise InputError(
             f"{stream.name} is UTF-8, and would be garbled by corpus.encoding: {encoding}. "

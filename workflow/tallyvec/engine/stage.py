@@ -1,5 +1,6 @@
 """What a stage is, and the `Work` through which it gets its tasks done."""
 
+import math
 import os
 import time
 from abc import ABC, abstractmethod
@@ -82,7 +83,7 @@ class Work:
         self.files: dict[str, int] = {}  # those of the result
         self.present = self.store.listing(stage.folder)
         self._stage, self._around, self._task_memory = stage, around, 0
-        self._session, self._noted = os.urandom(8).hex(), 0.0
+        self._session, self._noted = os.urandom(8).hex(), -math.inf
         self._deleter = ThreadPoolExecutor(1, "tallyvec-delete")
 
     @property
@@ -117,10 +118,10 @@ class Work:
             self.present |= outcome["files"]
             self.computed += 1
             self.count(outcome)
-            self._report(is_due=False)
+            self._report()
 
         if waiting:
-            self._report(is_due=len(waiting) > 20)
+            self._report()
             terms, slots = self._terms(max(memory, self._task_memory))
             self._around.executor.run([Job(terms, tasks[index]) for index in waiting], slots, on_done)
         return [record["facts"] for record in records if record]
@@ -178,10 +179,10 @@ class Work:
             holder=self._around.hold.token if self._around.executor.outlives_run else None,
         ), slots
 
-    def _report(self, is_due: bool) -> None:
+    def _report(self) -> None:
         self._around.hold.check()
         self._around.progress.update(self._stage.name, self.tasks, self.expected, self.computed, self.note)
-        if is_due or time.monotonic() - self._noted > _NOTE_EVERY:
+        if time.monotonic() - self._noted > _NOTE_EVERY:
             self._noted = time.monotonic()
             retired = self.tasks - sum(key.endswith(RECORD) for key in self.present)  # their records were scratch
             state = {"tasks": self.expected, "retired": retired, "note": self.note}

@@ -136,8 +136,13 @@ class Krylov:
         ritz = Ritz(
             f"{self._folder()}/work/ritz",
             f"{self._folder(state.step - 1)}/projection",
-            *(state.places, state.multiplied, len(state.slabs), kept * SLAB),
-            *(self._dims, tolerance, state.dtype),
+            places=state.places,
+            multiplied=state.multiplied,
+            slabs=len(state.slabs),
+            kept=kept * SLAB,
+            dims=self._dims,
+            tolerance=tolerance,
+            dtype=state.dtype,
         )
         verdict = Verdict(**self._work.run([ritz])[0])
         state.note = f"within {verdict.accuracy:.2%}"

@@ -71,8 +71,8 @@ class Tokenize(Stage):
     def shards(self, earlier: Json | None, room: int, slots: int) -> list[Shard]:
         """The shards of the earlier plan that still hold, and new ones for the other files."""
         kept = surviving(earlier["shards"], self.files) if earlier else []
-        covered = {file.name for shard in kept for file in shard.files}
-        fresh = [file for file in self.files if file.name not in covered]
+        covered = {file for shard in kept for file in shard.files}
+        fresh = [file for file in self.files if file not in covered]
         smallest, largest = (64 * KB, 2 * MB) if self.tokenizer.segmenter else (2 * MB, min(64 * MB, room // 4))
         fair = math.ceil(sum(map(text_bytes, fresh)) / (SHARDS_PER_WORKER * slots))
         size = self.config.corpus.shard_size or min(max(fair, smallest), largest)

@@ -38,14 +38,16 @@ class Hold:
 
 
 @contextlib.contextmanager
-def holding(store: Store, lease_seconds: float = 60) -> Iterator[Hold]:
+def holding(store: Store, lease_seconds: float = 60, *, when_full: bool = False) -> Iterator[Hold]:
+    """`when_full` goes on where the disk has no room even for the holder's name."""
     me = {"host": platform.node(), "pid": os.getpid(), "since": timestamp()}
     with contextlib.ExitStack() as stack:
         lock = _take_os_lock(store)
         if lock:
             stack.callback(lock.release)
         hold = Hold(None if lock else stack.enter_context(_Lease(store, me, lease_seconds)))
-        write_document(store, HOLDER, me | {"token": hold.token})
+        with contextlib.suppress(StorageError) if when_full else contextlib.nullcontext():
+            write_document(store, HOLDER, me | {"token": hold.token})
         try:
             yield hold
         finally:

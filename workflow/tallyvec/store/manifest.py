@@ -57,7 +57,9 @@ class Manifest:
 
 def _refuse_unknown(store: Store, content: bytes) -> None:
     """Stop at a manifest that must not be taken for a damaged one of ours, and replaced."""
-    if not (b'{"format"'.startswith(content[:9]) or b'"crc32c"' in content or b'"format_version"' in content):
+    if not (
+        b'{"format"'.startswith(content[:9].strip(b"\0")) or b'"crc32c"' in content or b'"format_version"' in content
+    ):
         raise ConfigError(f"{store!r}/{MANIFEST} was not written by tallyvec. Move it, or choose another output.")
     try:
         document: Any = json.loads(content)
@@ -67,5 +69,5 @@ def _refuse_unknown(store: Store, content: bytes) -> None:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise ConfigError(
             f"{store!r} has format version {version}, and this tallyvec reads up to version {FORMAT_VERSION}. "
-            "Upgrade tallyvec to open it."
+            f"Upgrade tallyvec to open it. (If no newer one wrote it, {MANIFEST} is damaged: delete it and run again.)"
         )

@@ -94,7 +94,7 @@ def _expected_files(store: Store, manifest: Manifest, present: dict[str, int]) -
 def clean(store: Store) -> Json:
     """Delete all but the last run's model, the last complete one, and the work of an unfinished run."""
     Manifest.read(store)
-    with holding(store):
+    with holding(store, when_full=True):
         manifest = Manifest.read(store)
         kept = (
             {manifest.unfinished.folder(name) for name in manifest.unfinished.stages} if manifest.unfinished else set()
