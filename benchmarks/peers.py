@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections import Counter
+from itertools import chain, repeat
 
 import numpy as np
 import scipy.sparse
@@ -13,9 +14,9 @@ def count(corpus: str) -> dict[str, int]:
     """The default counts in plain NumPy and SciPy: one sparse matrix of pairs for each distance."""
     with open(corpus, encoding="utf-8") as file:
         lines = [line.split() for line in file]
-    frequencies = Counter(word for line in lines for word in line)
+    frequencies = Counter(chain.from_iterable(lines))
     number = {word: n for n, (word, times) in enumerate(frequencies.most_common()) if times >= 5}
-    ids = np.fromiter((number.get(word, -1) for line in lines for word in line), np.int32)
+    ids = np.fromiter(map(number.get, chain.from_iterable(lines), repeat(-1)), np.int32)
     line_of = np.repeat(np.arange(len(lines), dtype=np.int32), list(map(len, lines)))[ids >= 0]
     ids, shape = ids[ids >= 0], (len(number), len(number))
     forward = scipy.sparse.csr_array(shape)

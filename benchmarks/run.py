@@ -10,10 +10,12 @@ from kills import kills
 from measure import Bench
 from memory import memory, vocabulary
 from quality import quality
-from speed import formats, speed
+from speed import counting, formats, speed
 from tallyvec.corpus.containers import Stream, members
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (speed, formats, memory, vocabulary, kills, quality)}
+BENCHMARKS = {
+    benchmark.__name__: benchmark for benchmark in (counting, speed, formats, memory, vocabulary, kills, quality)
+}
 
 
 def main() -> int:

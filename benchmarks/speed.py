@@ -17,20 +17,23 @@ from tallyvec.stages.products import TILE_ROWS
 from tallyvec.store.blocks import even_edges, spans
 
 
-def speed(bench: Bench) -> None:
-    def compare(job: str, ours: float, peer: str, theirs: float, floor: float) -> None:
-        bench.report(
-            job, f"{ours:.1f} s; {peer} {theirs:.1f} s; {theirs / ours:.1f} times as fast", theirs / ours >= floor
-        )
+def _compare(bench: Bench, job: str, ours: float, peer: str, theirs: float, floor: float) -> None:
+    bench.report(job, f"{ours:.1f} s; {peer} {theirs:.1f} s; {theirs / ours:.1f} times as fast", theirs / ours >= floor)
 
+
+def counting(bench: Bench) -> None:
+    bench.run(bench.corpus, "--until", "reduce")  # compiles the kernels
+    ours = bench.median_run(bench.corpus, "--until", "reduce")
+    peer = sorted((measure(*PEERS, "count", bench.corpus) for _ in range(3)), key=lambda run: run.seconds)[1]
+    _compare(bench, "text to counts", ours.seconds, "NumPy and SciPy", peer.seconds, 3.5)
+    cells = ours.json["summary"]["counts_nnz"]
+    bench.report("non-zero counts", f"{cells:,}; the peer {peer.json['cells']:,}", cells == peer.json["cells"])
+
+
+def speed(bench: Bench) -> None:
     with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
         cold = bench.run(bench.corpus)
     bench.run(bench.corpus)
-    counts, peer = bench.median_run(bench.corpus, "--until", "reduce"), measure(*PEERS, "count", bench.corpus)
-    compare("text to counts", counts.seconds, "NumPy and SciPy", peer.seconds, 3.5)
-    cells = counts.json["summary"]["counts_nnz"]
-    bench.report("non-zero counts", f"{cells:,}; the peer {peer.json['cells']:,}", cells == peer.json["cells"])
-
     whole = bench.median_run(bench.corpus)
     bench.report("stages", ", ".join(f"{stage['name']} {stage['seconds']:.1f} s" for stage in whole.json["stages"]))
     bench.report("compiling, on the first run", f"{cold.seconds - whole.seconds:.1f} s")
@@ -40,11 +43,11 @@ def speed(bench: Bench) -> None:
         measure(*PEERS, "randomized_svd", matrix).json,
         np.array(measure(*PEERS, "arpack", matrix).json["values"]),
     )
-    compare("svd stage", whole.stage("svd"), "scikit-learn", peer["seconds"], 3)
+    _compare(bench, "svd stage", whole.stage("svd"), "scikit-learn", peer["seconds"], 3)
     ours, theirs = (float(np.abs(values / exact - 1).max()) for values in (model.singular_values, peer["values"]))
     bench.report("worst singular value, against ARPACK", f"{ours:.4%}; scikit-learn {theirs:.1%}", ours <= 0.003)
     peer = measure(*PEERS, "skipgram", bench.corpus, bench.work / "skipgram.npz")
-    compare("whole run", whole.seconds, "gensim skip-gram", peer.seconds, 10)
+    _compare(bench, "whole run", whole.seconds, "gensim skip-gram", peer.seconds, 10)
 
     word = model.words[500]
     for query in (["neighbors", word], ["neighbors", word, "--space", "ppmi"], ["collocates", word]):

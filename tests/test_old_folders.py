@@ -1,0 +1,29 @@
+"""A run folder that a release wrote opens in every later one. data/ holds one for each format version."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import oracle
+import tallyvec
+from helpers import counted
+from tallyvec.store import upkeep
+from tallyvec.store.folder import Store
+from tallyvec.store.manifest import FORMAT_VERSION
+
+TEXT = "You say goodbye and I say hello."  # run with the preset textbook and a window of 1
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_old_folder_opens_whole(version, tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / f"data/format-{version}.zip", tmp_path)
+    model = tallyvec.open(tmp_path)
+    assert counted(model) == oracle.counted(oracle.documents(TEXT, punctuation="keep"), (1, 1), "flat")
+    assert model.pair("you", "say")["adjusted"]["pmi"] == pytest.approx(1.807, abs=5e-4)
+    assert model.u * model.singular_values @ model.v.T == pytest.approx(model.ppmi.to_scipy().toarray(), abs=1e-5)
+    assert model.most_similar("goodbye", topn=1) == [("i", pytest.approx(1))]
+    assert model.summary["tokens"] == 8
+    with pytest.raises(tallyvec.UnknownWordError, match="does not occur"):
+        model["absent"]
+    assert not upkeep.verify(Store(str(tmp_path)))["damaged"]
