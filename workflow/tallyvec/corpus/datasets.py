@@ -1,6 +1,7 @@
 """The corpora that `corpus.dataset` names, each kept as a text file in the user's cache."""
 
 import ast
+import hashlib
 import importlib.metadata
 import importlib.util
 import os
@@ -39,14 +40,14 @@ def dataset_file(name: str) -> Path:
 
 
 def _ptb() -> Path:
-    import pooch
-
     path = cache_folder() / "ptb.train.txt"
     remedy = f"Get {PTB_URL} (sha256 {PTB_SHA256}) and put it at {path}"
     if path.exists():
-        if pooch.file_hash(str(path)) != PTB_SHA256:
+        if hashlib.sha256(path.read_bytes()).hexdigest() != PTB_SHA256:
             raise InputError(f"{path} is not the Penn Treebank training file: its hash differs. {remedy}")
         return path
+    import pooch
+
     try:
         pooch.retrieve(PTB_URL, f"sha256:{PTB_SHA256}", path.name, path.parent, downloader=pooch.HTTPDownloader())
     except ValueError:

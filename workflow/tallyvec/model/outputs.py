@@ -27,7 +27,7 @@ def creating(name: str, overwrite: bool) -> Iterator[IO[bytes]]:
         and not overwrite
         and not (note.exists() and note.read_text() == _stamp(path))
     ):
-        raise ConfigError(f"{name} exists, and tallyvec did not write it. Choose another name, or pass --overwrite.")
+        raise ConfigError(f"{name} exists, and may not be tallyvec's own. Choose another name, or pass --overwrite.")
     partial = path.with_name(f".{os.urandom(4).hex()}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,14 +12,8 @@ FONT_ADVICE = (
     "Install Noto Sans CJK or NanumGothic (Debian and Ubuntu: apt install fonts-noto-cjk, or fonts-nanum; "
     "macOS: brew install --cask font-noto-sans-cjk)"
 )
-_LABEL_PLACES = (
-    (5, 3, "left"),
-    (-5, 3, "right"),
-    (5, -11, "left"),
-    (-5, -11, "right"),
-    (0, 9, "center"),
-    (0, -17, "center"),
-)
+# Offsets in points, nearest first: beside a word's dot, then ever higher and lower.
+_LABEL_PLACES = [(x, y, side) for y in (3, -11, 17, -25, 31, -39) for x, side in ((5, "left"), (-5, "right"))]
 
 
 def principal_plane(rows: Array) -> Array:
@@ -44,8 +38,13 @@ def plot_words(words: Sequence[str], rows: Array, dims: tuple[int, int] | None, 
     )
     ax.set(xlabel=names[0], ylabel=names[1])
 
-    families, taken = _families_for("".join(words)), list[Any]()
+    from matplotlib.transforms import Bbox
+
     ax.figure.draw_without_rendering()
+    families, taken = (
+        _families_for("".join(words)),
+        [Bbox([dot - 2, dot + 2]) for dot in ax.transData.transform(points)],
+    )
     for word, point in zip(words, points, strict=True):
         label = ax.annotate(word, point, (0, 0), textcoords="offset points", fontfamily=families, parse_math=False)
         for x, y, side in (*_LABEL_PLACES, _LABEL_PLACES[0]):  # the first free place, or else the usual one
