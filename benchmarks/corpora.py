@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-TOPICS, TOPIC_WORDS = 150, 10_000
+TOPICS, TOPIC_WORDS = 200, 7_500
 
 
 def planted_topics(path: Path) -> Path:

@@ -104,8 +104,13 @@ def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: s
     # A random slab finds a repeated value at most SLAB times, so that many ties may hide more.
     tie, depth = None, 0
     for at in range(min(rank - SLAB + 1, dims - SLAB)):
-        blur = 2 * residuals[at : at + SLAB].max() + 4 * noise
-        if values[at] - values[at + SLAB - 1] <= blur and smallest < values[at] * (1 - 2 * tolerance):
+        residual = residuals[at : at + SLAB].max()
+        blur = 2 * residual + 4 * noise
+        if values[at] - values[at + SLAB - 1] > blur or smallest >= values[at] * (1 - 2 * tolerance):
+            continue
+        if residual > max(4 * noise, (values[at] - smallest) / 20):
+            converged = False  # too blurred to call a tie, and a few more steps cost less than a search
+        else:
             tie = float(values[at + SLAB - 1] - blur)
             # A hidden copy grows as a Chebyshev polynomial does, and has to outgrow a millionfold disadvantage.
             depth = 2 + math.ceil(math.log(1e6) / math.acosh(2 * values[at] / max(smallest, floor) - 1))
