@@ -169,10 +169,10 @@ def test_damage_within_an_interrupted_svd(project, damage):
         "step-3/slab/**/c.*",
         "step-4/after.state.json",
         "step-4/projection/c.*",
-        "step-5/work/inner/**/c.*",
+        "step-5/passing/inner/**/c.*",
     ):
         shutil.rmtree(project.output / "svd", ignore_errors=True)
-        with dying_at(lambda _, key: "/step-5/work/outer" in key):
+        with dying_at(lambda _, key: "/step-5/passing/outer" in key):
             project.run()
         DAMAGE[damage](project.stored(f"svd/*/scratch/*/{pattern}")[0])
         assert results(project.run()) == clean

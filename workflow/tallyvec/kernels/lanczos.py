@@ -97,8 +97,8 @@ def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: s
     values, residuals = values[:dims], residuals[:dims]
     noise, floor = rounding_noise(dtype, values[0]), RANK_FLOOR**2 * values[0]
     rank = int((values > floor).sum())
-    converged = (residuals[:rank] <= np.maximum(2 * tolerance * values[:rank] - noise, noise)).all()
-    converged &= (residuals[rank:] <= floor).all()
+    converged = bool((residuals[:rank] <= np.maximum(2 * tolerance * values[:rank] - noise, noise)).all())
+    converged &= bool((residuals[rank:] <= floor).all())
     smallest = values[-1] if rank == dims else 0.0
 
     # A random slab finds a repeated value at most SLAB times, so that many ties may hide more.
@@ -117,7 +117,7 @@ def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: s
     return Verdict(
         rank=rank,
         accuracy=max(float(((residuals[:rank] + noise) / (2 * values[:rank])).max()), 1e-7),  # float32 is stored
-        converged=bool(converged),
+        converged=converged,
         needs_float64=bool(dtype != "float64" and noise > tolerance * smallest),
         tie=tie,
         depth=depth,

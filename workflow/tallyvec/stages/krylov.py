@@ -91,9 +91,9 @@ class Krylov:
         # In exact arithmetic the product overlaps only these slabs. The rest is rounding, which `_append` removes.
         coupled = [column for row, column in state.places if row == current] + list(range(current, len(basis)))
         near = tuple(basis[index] for index in coupled)
-        inner = self._transpose.times(basis[current], f"{self._folder()}/work/inner", scope)
+        inner = self._transpose.times(basis[current], f"{self._folder()}/passing/inner", scope)
         work.run(inner)
-        outer = self._matrix.times(inner[0].target, f"{self._folder()}/work/outer", scope, against=near)
+        outer = self._matrix.times(inner[0].target, f"{self._folder()}/passing/outer", scope, against=near)
         work.run(outer)
 
         correction = Correction(near, tuple(task.overlap_path for task in outer))
@@ -134,7 +134,7 @@ class Krylov:
         state, tolerance = self.state, self._settings.tolerance
         kept = min(state.multiplied, self._wanted + (self._capacity - self._wanted) // 3)
         ritz = Ritz(
-            f"{self._folder()}/work/ritz",
+            f"{self._folder()}/passing/ritz",
             f"{self._folder(state.step - 1)}/projection",
             places=state.places,
             multiplied=state.multiplied,
@@ -217,7 +217,7 @@ class Krylov:
         return [Panel(path, self._edges, self.state.dtype, ("basis", self.state.cycle)) for path in paths]
 
     def _temporary(self, name: str) -> Panel:
-        return Panel(f"{self._folder()}/work/{name}", self._edges, self.state.dtype, ("step", self.state.step))
+        return Panel(f"{self._folder()}/passing/{name}", self._edges, self.state.dtype, ("step", self.state.step))
 
     def _folder(self, step: int | None = None) -> str:
         return f"{self._work.scratch}/step-{self.state.step if step is None else step}"
@@ -233,12 +233,12 @@ class Krylov:
         save(work.store, f"{folder}/projection", self._blocks)
         self.state.step += 1
         write_document(work.store, f"{folder}/after.state.json", asdict(self.state))
-        work.retire(f"{folder}/work", *outdated)
+        work.retire(f"{folder}/passing", *outdated)
 
     def _resume(self) -> None:
         """Go back to the last checkpoint whose files are all there, and keep the finished tasks of the next step."""
         work = self._work
-        pattern = re.compile(rf"{work.scratch}/step-(\d+)/(work/)?")
+        pattern = re.compile(rf"{work.scratch}/step-(\d+)/(passing/)?")
         found = {(int(match[1]), bool(match[2])) for match in map(pattern.match, work.present) if match}
         steps = sorted({step for step, _ in found}, reverse=True)
         for step in steps:
