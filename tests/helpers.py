@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from unittest import mock
@@ -15,6 +16,7 @@ import numpy as np
 import tallyvec
 from tallyvec.api.running import run_config
 from tallyvec.config_file import load_config
+from tallyvec.store.backends import LocalBackend
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "tallyvec"]
@@ -80,6 +82,31 @@ def constants(values):
         for name, value in values.items():
             stack.enter_context(mock.patch(f"tallyvec.{name}", value))
         yield
+
+
+class Killed(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def dying_at(when):
+    """From the first write for which `when(number, key)` holds, nothing reaches the disk. Yields those before."""
+    written, dead, guard = [], [], threading.Lock()
+    write, delete = LocalBackend.write, LocalBackend.delete
+
+    def dying_write(backend, key, *arguments, **options):
+        with guard:
+            if dead or when(len(written), key):
+                dead.append(key)
+                raise Killed
+            written.append(key)
+        write(backend, key, *arguments, **options)
+
+    with (
+        mock.patch.multiple(LocalBackend, write=dying_write, delete=lambda *a: dead or delete(*a)),
+        contextlib.suppress(Killed),
+    ):
+        yield written
 
 
 def small_blocks(rows):

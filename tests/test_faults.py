@@ -7,14 +7,13 @@ import random
 import resource
 import shutil
 import signal
-import threading
 from unittest import mock
 
 import psutil
 import pytest
 
 import tallyvec
-from helpers import constants, counted, results, small_blocks, topic_corpus, wait_until
+from helpers import constants, counted, dying_at, results, small_blocks, topic_corpus, wait_until
 from tallyvec.corpus import reading
 from tallyvec.errors import BusyError, StorageError
 from tallyvec.store import lock, upkeep
@@ -32,31 +31,6 @@ def split(line):
             time.sleep(0.02)
     return line.split()
 """
-
-
-class Killed(BaseException):
-    pass
-
-
-@contextlib.contextmanager
-def dying_at(when):
-    """From the first write for which `when(number, key)` holds, nothing reaches the disk. Yields those before."""
-    written, dead, guard = [], [], threading.Lock()
-    write, delete = LocalBackend.write, LocalBackend.delete
-
-    def dying_write(backend, key, *arguments, **options):
-        with guard:
-            if dead or when(len(written), key):
-                dead.append(key)
-                raise Killed
-            written.append(key)
-        write(backend, key, *arguments, **options)
-
-    with (
-        mock.patch.multiple(LocalBackend, write=dying_write, delete=lambda *a: dead or delete(*a)),
-        contextlib.suppress(Killed),
-    ):
-        yield written
 
 
 def records(keys):

@@ -10,9 +10,11 @@ from tallyvec.engine.executors import Executor
 from tallyvec.engine.stage import Stage, Surroundings, Work
 from tallyvec.errors import DamagedError, StorageError, warn
 from tallyvec.store.arrays import declare_group
+from tallyvec.store.checking import mark_damaged
 from tallyvec.store.documents import digest, find_document, write_document
 from tallyvec.store.folder import Store
-from tallyvec.store.records import Result, all_present, mark_damaged
+from tallyvec.store.ownership import spared_files
+from tallyvec.store.records import Result, all_present
 
 ExecutorFor = Callable[[Stage], Executor]
 _MOST_REPAIRS = 3  # of one file in one run
@@ -32,7 +34,7 @@ def finished(store: Store, stage: Stage, results: Mapping[str, Result]) -> Resul
     if (
         not result
         or result.fingerprint != stage.fingerprint
-        or not all_present(result.files, store.listing(stage.folder))
+        or not all_present(store, result.files, store.listing(stage.folder))
     ):
         return None
     return result if rests_on(result, stage, results) else None
@@ -52,12 +54,14 @@ def survey(store: Store, stages: Sequence[Stage]) -> tuple[dict[str, Result], li
             results[stage.name] = result
     needed, due = {stages[-1].name}, []
     for stage in reversed(stages):
-        if stage.name not in results and (
-            stage.name in needed or not stage.intermediate or store.listing(stage.folder)
-        ):
+        if stage.name not in results and (stage.name in needed or not stage.intermediate or _is_begun(store, stage)):
             due.append(stage)
             needed.update(stage.inputs)
     return results, due[::-1]
+
+
+def _is_begun(store: Store, stage: Stage) -> bool:
+    return any("/data.zarr/" not in key for key in store.listing(stage.folder))  # users' arrays outlast `clean`
 
 
 def _words(results: Mapping[str, Result]) -> int:
@@ -91,7 +95,7 @@ class Runner:
                         f"{damage.key} is damaged again each time it is written ({damage.reason}). Check the disk."
                     ) from None
                 self._around.progress.say(f"{damage.key} is damaged ({damage.reason}): recomputing it")
-                mark_damaged(self._around.store, damage.key)
+                mark_damaged(self._around.store, damage)
 
     def _attempt(self) -> None:
         store = self._around.store
@@ -147,4 +151,6 @@ class Runner:
 
 def _sweep(store: Store, result: Result) -> None:
     """Delete what a finished stage has no more use for: scratch, outdated shards, and writes that a kill cut short."""
-    store.delete(store.listing(result.folder).keys() - result.files.keys() - {f"{result.folder}/result.json"})
+    listing = store.listing(result.folder)
+    kept = {f"{result.folder}/result.json", *result.files, *spared_files(store, result.folder, listing, result)}
+    store.delete(sorted(listing.keys() - kept, key=lambda key: key.endswith("/progress.json")))

@@ -14,10 +14,11 @@ from tallyvec.engine.budget import PROCESS_MEMORY, Budget, room_for, slots_for
 from tallyvec.engine.executors import Executor
 from tallyvec.engine.progress import Progress
 from tallyvec.engine.worker import Job, Task, Terms
-from tallyvec.store.documents import Json, digest, find_document, seal, write_document
+from tallyvec.store.documents import Json, digest, seal, write_document
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import Hold
-from tallyvec.store.records import RECORD, Result, all_present, is_scratch, record_key
+from tallyvec.store.ownership import spared_files
+from tallyvec.store.records import RECORD, Result, all_present, find_record, is_scratch, record_key
 
 _NOTE_EVERY = 2.0  # seconds between writes of progress.json
 
@@ -129,8 +130,8 @@ class Work:
     def record(self, path: str) -> Json | None:
         """A task's record, whatever has become of its files."""
         key = record_key(path)
-        record = find_document(self.store, key) if key in self.present else None
-        return record and record | {"files": record["files"] | {key: len(seal(record))}}
+        record = find_record(self.store, key) if key in self.present else None
+        return record and record | {"files": record["files"] | {key: len(seal(key, record))}}
 
     def is_done(self, path: str) -> bool:
         return self._valid_record(path) is not None
@@ -142,7 +143,7 @@ class Work:
 
     def discard(self, *prefixes: str) -> None:
         """Delete the files below these paths, and the records of the tasks there."""
-        self.store.delete(self._forget(prefixes))
+        self.store.delete_surely(self._forget(prefixes))
 
     def retire(self, *prefixes: str) -> None:
         """Discard paths that nothing will write again, while the next tasks run."""
@@ -157,6 +158,9 @@ class Work:
         records = (record_key(prefix).removesuffix(RECORD) for prefix in prefixes)
         starts = tuple(f"{path}{end}" for path in {*prefixes, *records} for end in "/.")
         doomed = [key for key in self.present if key.startswith(starts)]
+        if any(key.startswith(self.data) for key in doomed):
+            spared = spared_files(self.store, self.folder, self.present)
+            doomed = [key for key in doomed if key not in spared]
         for key in doomed:
             del self.present[key]
             self.store.written.pop(key, None)
@@ -164,7 +168,7 @@ class Work:
 
     def _valid_record(self, path: str) -> Json | None:
         record = self.record(path)
-        return record if record and all_present(record["files"], self.present) else None
+        return record if record and all_present(self.store, record["files"], self.present) else None
 
     def _terms(self, memory: int) -> tuple[Terms, int]:
         room_for(self.budget, memory, f"the {self._stage.name} stage")

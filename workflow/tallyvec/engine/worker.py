@@ -1,5 +1,6 @@
 """What happens around a task, in whichever thread or process runs it."""
 
+import contextlib
 import gc
 import threading
 from dataclasses import dataclass
@@ -11,9 +12,9 @@ from tallyvec.corpus.segmenters import release_segmenters
 from tallyvec.engine.machine import return_free_memory
 from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.store.cache import Cache
-from tallyvec.store.documents import Json, find_document, write_document
+from tallyvec.store.documents import Json, write_document
 from tallyvec.store.folder import StoppedError, Store, is_passing, with_retries
-from tallyvec.store.lock import HOLDER
+from tallyvec.store.lock import is_held_by
 from tallyvec.store.records import record_key
 from tallyvec.urls import redact
 from tallyvec.version import __version__
@@ -51,12 +52,11 @@ class _Session:
         self.cache = Cache(terms.cache_bytes)
         self.turns = threading.Semaphore(terms.slots)
         self.stop = threading.Event()
-        # Tasks are the parallelism. More threads would also make sums depend on the machine.
-        self.blas = threadpool_limits(1, "blas")
 
 
 _sessions: dict[str, _Session] = {}
-_sessions_lock = threading.Lock()
+_sessions_lock = threading.RLock()
+_blas_limit = contextlib.ExitStack()  # the process has one BLAS, however many runs overlap in it
 
 
 def open_session(terms: Terms) -> _Session:
@@ -64,6 +64,9 @@ def open_session(terms: Terms) -> _Session:
         session = _sessions.get(terms.store.url)
         if session is None or session.name != terms.session:
             close_session(terms.store.url)
+            if not _sessions:
+                # Tasks are the parallelism. More threads would also make sums depend on the machine.
+                _blas_limit.enter_context(threadpool_limits(1, "blas"))
             session = _sessions[terms.store.url] = _Session(terms)
         return session
 
@@ -76,12 +79,14 @@ def stop_session(url: str) -> None:
 def close_session(url: str) -> None:
     """Stop this folder's tasks in this process, and free what they kept."""
     stop_session(url)
-    if session := _sessions.pop(url, None):
-        session.blas.restore_original_limits()
-        del session
-        release_segmenters()
-        gc.collect(1)
-        return_free_memory()
+    with _sessions_lock:
+        if _sessions.pop(url, None) is None:
+            return
+        if not _sessions:
+            _blas_limit.close()
+    release_segmenters()
+    gc.collect(1)
+    return_free_memory()
 
 
 class Job:
@@ -120,5 +125,5 @@ class Job:
         """A worker may have joined since the run checked them all."""
         if self.terms.version != __version__:
             raise ConfigError(f"A worker has tallyvec {__version__}, not {self.terms.version}. Install the same one.")
-        if self.terms.holder and (find_document(self.terms.store, HOLDER) or {}).get("token") != self.terms.holder:
+        if self.terms.holder and not is_held_by(self.terms.store, self.terms.holder):
             raise ConfigError(f"A worker cannot see the output {self.terms.store!r}, or another run has taken it.")

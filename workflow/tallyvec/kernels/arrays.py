@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 CACHE_LINE = 64
+_CHECKED_AT_ONCE = 1 << 18
 NGRAM_LENGTHS = (4, 5, 6)  # in characters, for subwords
 SLAB = 32  # columns of the panels that the sparse product multiplies: two cache lines of float32
 
@@ -26,6 +27,24 @@ class Band(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(part.nbytes for part in self)
+
+    def has_columns_within(self, columns: int) -> bool:
+        """Whether each row's columns rise and lie below `columns`, which every kernel takes for granted."""
+        filled = np.flatnonzero(np.diff(self.indptr))
+        if not len(filled):
+            return True
+        firsts = self.indptr[filled]
+        lasts = self.indptr[filled + 1] - 1
+        if self.indices[firsts].min() < 0 or self.indices[lasts].max() >= columns:
+            return False
+        between_rows = np.count_nonzero(self.indices[firsts[1:]] <= self.indices[lasts[:-1]])
+        return _falls(self.indices) == between_rows
+
+
+def _falls(values: Array) -> int:
+    """How many values are no larger than the one before."""
+    pieces = (values[start : start + _CHECKED_AT_ONCE + 1] for start in range(0, len(values), _CHECKED_AT_ONCE))
+    return sum(int(np.count_nonzero(piece[1:] <= piece[:-1])) for piece in pieces)
 
 
 def offsets(lengths: Array) -> Array:

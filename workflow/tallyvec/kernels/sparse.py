@@ -36,15 +36,18 @@ def scatter_transposed(
     first_row: int,
     first_column: int,
     cursors: Array,
+    ends: Array,
     rows: Array,
     out: Array,
 ) -> None:
-    """Append a band's cells to the rows of its transpose from `first_column` on, whose ends are `cursors`."""
+    """Append a band's cells to the rows of its transpose from `first_column` on, at `cursors` and before `ends`."""
     for row in range(len(indptr) - 1):
         for at in range(indptr[row], indptr[row + 1]):
             column = indices[uint64(at)] - first_column
             if 0 <= column < len(cursors):
-                rows[cursors[column]], out[cursors[column]] = first_row + row, data[at]
+                if cursors[column] < ends[column]:
+                    rows[cursors[column]] = first_row + row
+                    out[cursors[column]] = data[at]
                 cursors[column] += 1
 
 

@@ -50,6 +50,8 @@ class Words:
 
     def ranking(self, counts: Array) -> Array:
         """Indices by falling count, ties by code point (which is the order of UTF-8 bytes)."""
+        if counts.shape != (len(self),):
+            raise ValueError(f"{len(self)} words have counts of shape {counts.shape}")
         return _rank(self.text, self.starts, counts, np.arange(len(self)), np.empty(len(self), np.int64))
 
 

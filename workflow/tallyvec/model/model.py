@@ -13,6 +13,7 @@ from tallyvec.errors import ConfigError, InputError, UnknownWordError, import_ex
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.association import MEASURES, Collocate
 from tallyvec.model.cooccurrence import Contingency, adjusted_working
+from tallyvec.model.outdated import ModelStore
 from tallyvec.model.search import best_rows, cosmul
 from tallyvec.model.unseen import ngram_direction
 from tallyvec.model.views import DenseView, SparseView
@@ -63,7 +64,9 @@ class Model:
     """A finished run. Its arrays are read as they are needed, so it may be larger than memory."""
 
     def __init__(self, store: Store, run: Run) -> None:
-        self._store, self._run, self._results = store, run, dict[str, Result]()
+        self._store = ModelStore(store.url, store.options, run)
+        self._run = run
+        self._results: dict[str, Result] = {}
 
     def __repr__(self) -> str:
         return f"<tallyvec.Model at {self._store!r}, up to {self.stages[-1]}>"
@@ -212,11 +215,17 @@ class Model:
         return evaluate(self._vocabulary, self.vectors, os.fspath(dataset), restrict_vocab)
 
     def export(
-        self, path: Path, format: str, *, what: str | None = None, overwrite: bool = False, **collocates: Any
+        self,
+        path: Path,
+        format: str | None = None,
+        *,
+        what: str | None = None,
+        overwrite: bool = False,
+        **collocates: Any,
     ) -> list[str]:
         """Write the vectors, a matrix, the vocabulary or collocates for another tool, and return the files written.
 
-        For collocates, give `word=` and any other argument of `collocates`.
+        Without `format`, the file's suffix decides. For collocates, give `word=` and other arguments of `collocates`.
         """
         from tallyvec.model.export import export
 
@@ -268,7 +277,7 @@ class Model:
 
     def _sparse(self, stage: str, name: str) -> SparseView:
         result = self._result(stage)
-        matrix = Matrix.open(self._store, f"{result.data}/{name}")
+        matrix = Matrix.open(self._store, f"{result.data}/{name}", len(self))
         return SparseView(self._store, matrix, result.facts["cells"], self._vocabulary.index)
 
     def _dense(self, stage: str, name: str) -> DenseView:

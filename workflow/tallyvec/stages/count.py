@@ -14,7 +14,7 @@ from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.sizes import MB
 from tallyvec.stages.parts import PART_IDS, Part
 from tallyvec.stages.vocab import read_parts
-from tallyvec.store.arrays import load
+from tallyvec.store.arrays import ZarrArray, load
 from tallyvec.store.blocks import balanced_edges, largest_block, spans
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
@@ -113,7 +113,10 @@ class _IdReader:
         table = np.insert(self._lexicon.find(load(self._store, f"{part.path}/words")), 0, 0)
         table[table == ABSENT] = self._rare
         table[0] = EDGE
-        ids = load(self._store, f"{part.path}/ids", out=out)
+        stored = ZarrArray.open(self._store, f"{part.path}/ids").expecting("int32", (part.length,))
+        ids = stored.read(self._store, out=out)
+        if ids.view(np.uint32).max(initial=0) >= len(table):  # a negative id is a large one here
+            raise stored.invalid("its array holds ids beyond its part's words")
         return ids[: translate(ids, table, ids)]
 
     def halo(self, neighbours: Iterable[Part], width: int, backwards: bool) -> Array:

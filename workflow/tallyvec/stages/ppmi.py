@@ -18,7 +18,7 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import positive_log_ratios, row_sums
 from tallyvec.sizes import MB
 from tallyvec.stages.reduce import column_sums
-from tallyvec.store.arrays import load, save
+from tallyvec.store.arrays import load, load_vector, save
 from tallyvec.store.blocks import balanced_edges, spans
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
@@ -35,13 +35,13 @@ class Ppmi(Stage):
         return 60 * MB + 88 * words
 
     def plan(self, work: Work) -> Json:
-        lengths = Matrix.open(work.store, f"{work.inputs['reduce'].data}/counts").row_lengths(work.store)
+        lengths = Matrix.open(work.store, f"{work.inputs['reduce'].data}/counts", work.words).row_lengths(work.store)
         parts = min(work.slots, math.ceil((lengths.sum() + 1) / _CELLS_WORTH_A_TASK))
         return {"edges": balanced_edges(lengths + 1, BAND_CELLS, parts), "task_memory": self.least_room(work.words)}
 
     def execute(self, work: Work, plan: Json) -> Json:
         settings, bands = self.config.ppmi, spans(plan["edges"])
-        counts = Matrix.open(work.store, f"{work.inputs['reduce'].data}/counts")
+        counts = Matrix.open(work.store, f"{work.inputs['reduce'].data}/counts", work.words)
         formula = Formula(counts, work.inputs["vocab"].data, work.data, settings)
         summed = bands if settings.marginals == "matrix" else []
         sums = [RowSums(f"{work.scratch}/sums-{start}", formula, start, stop) for start, stop in summed]
@@ -64,7 +64,7 @@ class Formula:
     settings: PpmiConfig
 
     def frequencies(self, store: Store) -> Array:
-        return load(store, f"{self.vocabulary}/counts")
+        return load_vector(store, f"{self.vocabulary}/counts", "int64", self.counts.rows)
 
     def kept_share(self, store: Store) -> Array:
         f, t = self.frequencies(store), self.settings.downsample
@@ -111,7 +111,8 @@ class PpmiBand:
     def run(self, store: Store) -> Json:
         counts, settings = self.formula.counts, self.formula.settings
         k, r, c = (
-            load(store, f"{self.formula.data}/{name}") for name in ("kept_share", "row_marginals", "column_marginals")
+            load_vector(store, f"{self.formula.data}/{name}", "float64", counts.rows)
+            for name in ("kept_share", "row_marginals", "column_marginals")
         )
         c **= settings.smoothing
         scale = float(c.sum()) / (settings.shift * counts.denominator)

@@ -10,7 +10,7 @@ from tallyvec.kernels.arrays import SLAB, Array, Band, offsets
 from tallyvec.kernels.slabs import Product, Strips, inner_product
 from tallyvec.kernels.sparse import scatter_transposed
 from tallyvec.sizes import MB
-from tallyvec.store.arrays import load, save
+from tallyvec.store.arrays import ZarrArray, load, save
 from tallyvec.store.blocks import Edges, balanced_edges, even_edges, spans
 from tallyvec.store.cache import Scope
 from tallyvec.store.folder import Store
@@ -114,9 +114,12 @@ class Transpose:
     stop: int
 
     def run(self, store: Store) -> None:
-        indptr = offsets(load(store, self.lengths, self.start, self.stop))
+        lengths = ZarrArray.open(store, self.lengths).expecting("int64")
+        indptr = offsets(lengths.read(store, self.start, self.stop).clip(0, self.matrix.rows))
         band = Band(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.matrix.dtype))
         cursors = indptr[:-1].copy()
         for first, batch in self.matrix.scan(store):
-            scatter_transposed(*batch, first, self.start, cursors, band.indices, band.data)
+            scatter_transposed(*batch, first, self.start, cursors, indptr[1:], band.indices, band.data)
+        if not np.array_equal(cursors, indptr[1:]):
+            raise lengths.invalid("its array does not hold the lengths of the matrix's columns")
         write_band(store, self.path, [band], self.matrix.dtype)

@@ -65,7 +65,7 @@ def ngram_sums(work: Work, plan: Json, vectors: ScaledU, edges: Edges, dims: int
         else:
             work.run(inner)
         work.run(outer)
-        work.discard(inner[0].target.path)
+        work.retire(inner[0].target.path)
         sums.append(outer[0].target)
     return sums
 

@@ -86,7 +86,7 @@ class Svd(Stage):
                 "The PPMI matrix is all zeros: no two words occur together more than by chance. "
                 "Add text, lower ppmi.shift, or set corpus.document so that a document holds several words."
             )
-        lengths = Matrix.open(work.store, f"{work.inputs['ppmi'].data}/ppmi").row_lengths(work.store)
+        lengths = Matrix.open(work.store, f"{work.inputs['ppmi'].data}/ppmi", work.words).row_lengths(work.store)
         plan = choose_blocks(work.words, cells, self.config.svd.dims, work.room, work.slots)
         return plan | {
             "band_edges": band_edges(lengths, plan["band_bytes"], plan["parts"]),
@@ -95,14 +95,16 @@ class Svd(Stage):
 
     def execute(self, work: Work, plan: Json) -> Json:
         settings = self.config.svd
-        matrix = Operator(Matrix.open(work.store, f"{work.inputs['ppmi'].data}/ppmi"), tuple(plan["band_edges"]))
+        matrix = Operator(
+            Matrix.open(work.store, f"{work.inputs['ppmi'].data}/ppmi", work.words), tuple(plan["band_edges"])
+        )
         transpose = matrix.transposed(work, f"{work.scratch}/transpose", plan["band_bytes"], plan["parts"])
         slabs, answer = Krylov(work, plan, settings, matrix, transpose).solve()
 
         dims, accuracy = len(answer["values"]), answer["accuracy"]
         u = ZarrArray.plan(f"{work.data}/u", (work.words, dims), "float32")
-        work.run([WriteU(u, *span, tuple(slabs), tuple(answer["signs"])) for span in dense_blocks(u)])
-        u.declare(work.store, ["word", "dim"])
+        written = work.run([WriteU(u, *span, tuple(slabs), tuple(answer["signs"])) for span in dense_blocks(u)])
+        u.declare(work.store, "".join(block["checksums"] for block in written), ["word", "dim"])
         save(work.store, f"{work.data}/singular_values", np.array(answer["values"]), ["dim"])
 
         warnings = []
@@ -129,11 +131,11 @@ class WriteU:
     def path(self) -> str:
         return f"{self.u.path}/rows-{self.start}-{self.stop}"
 
-    def run(self, store: Store) -> None:
+    def run(self, store: Store) -> Json:
         rows = read_side_by_side(store, self.slabs, self.start, self.stop, "float32")[:, : len(self.signs)]
         rows = rows * np.array(self.signs, np.float32)
         rows[np.einsum("ij,ij->i", rows, rows) < _NOISE**2] = 0
-        self.u.write(store, self.start, rows)
+        return {"checksums": self.u.write(store, self.start, rows)}
 
 
 @dataclass(frozen=True)

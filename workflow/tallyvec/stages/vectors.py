@@ -29,8 +29,8 @@ class Vectors(Stage):
         blocks = dense_blocks(vectors)
         edges = (0, *(stop for _, stop in blocks))
         sums = ngram_sums(work, plan, plain, edges, vectors.shape[1]) if settings.subwords else []
-        work.run([WriteVectors(vectors, *span, plain, settings.subwords, tuple(sums)) for span in blocks])
-        vectors.declare(work.store, ["word", "dim"])
+        written = work.run([WriteVectors(vectors, *span, plain, settings.subwords, tuple(sums)) for span in blocks])
+        vectors.declare(work.store, "".join(block["checksums"] for block in written), ["word", "dim"])
         return {}
 
 
@@ -47,7 +47,7 @@ class WriteVectors:
     def path(self) -> str:
         return f"{self.vectors.path}/rows-{self.start}-{self.stop}"
 
-    def run(self, store: Store) -> None:
+    def run(self, store: Store) -> Json:
         rows = self.plain.read(store, self.start, self.stop)
         if self.subwords:
             rows = unit_rows(rows)
@@ -55,4 +55,4 @@ class WriteVectors:
             sums = unit_rows(read_side_by_side(store, self.ngram_sums, self.start, self.stop, "float32"))
             sums *= self.subwords
             rows += sums[:, : rows.shape[1]]
-        self.vectors.write(store, self.start, rows)
+        return {"checksums": self.vectors.write(store, self.start, rows)}

@@ -1,12 +1,13 @@
-"""Zarr v3 arrays, chunked by rows, in which a missing or damaged chunk is an error.
+"""Zarr v3 arrays, chunked by rows, in which a missing, damaged or misplaced chunk is an error.
 
 Chunks go through Zarr's codec library directly. zarr-python reads a missing chunk as zeros, and its copies and
 event loop cost more than the codecs do (docs/architecture.md). It opens every array written here.
 """
 
 import math
+import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import google_crc32c
@@ -15,11 +16,15 @@ from numcodecs import blosc
 
 from tallyvec.errors import DamagedError
 from tallyvec.kernels.arrays import Array, aligned
-from tallyvec.store.documents import Json, read_document, write_document
-from tallyvec.store.folder import Store
+from tallyvec.store import metadata
+from tallyvec.store.documents import Json, wrong_checksum
+from tallyvec.store.folder import InvalidFileError, Store
 
 CHUNK_BYTES = 1 << 21
-_LEVEL = 5
+DTYPES = ("uint8", "int32", "int64", "float32", "float64")
+_CHECKSUM_BYTES = 4
+_CHECKSUM_DIGITS = 8
+_BLOSC_SIZES = struct.Struct("<4xI4xI")  # of a frame's header: its bytes unpacked and packed
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class ZarrArray:
     dtype: str
     chunk_rows: int
     compressed: bool
+    checksums: str | None = field(default=None, repr=False)  # each chunk's, in order; format 1 has none
 
     @classmethod
     def plan(cls, path: str, shape: tuple[int, ...], dtype: str) -> Self:
@@ -38,54 +44,59 @@ class ZarrArray:
 
     @classmethod
     def open(cls, store: Store, path: str) -> Self:
-        found = read_document(store, f"{path}/zarr.json")
-        chunk_rows = found["chunk_grid"]["configuration"]["chunk_shape"][0]
-        compressed = any(codec["name"] == "blosc" for codec in found["codecs"])
-        return cls(path, tuple(found["shape"]), found["data_type"], chunk_rows, compressed)
+        found = metadata.read_metadata(store, path)
+        try:
+            array = cls(
+                path,
+                tuple(found["shape"]),
+                found["data_type"],
+                metadata.chunk_rows_of(found),
+                metadata.is_compressed(found),
+                found["attributes"].get(metadata.CHUNK_CHECKSUMS),
+            )
+            is_valid = array.dtype in DTYPES and array.chunk_rows > 0 and min(array.shape) >= 0
+        except (LookupError, TypeError, ValueError):
+            is_valid = False
+        if not is_valid:
+            raise InvalidFileError(f"{path}/{metadata.METADATA}", "it describes no array of tallyvec's")
+        return array
 
-    def declare(self, store: Store, dimensions: Sequence[str] | None = None) -> None:
-        itemsize = np.dtype(self.dtype).itemsize
-        lz4 = {"cname": "lz4", "clevel": _LEVEL, "shuffle": "shuffle", "typesize": itemsize, "blocksize": 0}
-        metadata = {
-            "zarr_format": 3,
-            "node_type": "array",
-            "shape": self.shape,
-            "data_type": self.dtype,
-            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self._chunk_shape}},
-            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
-            "fill_value": 0,
-            "codecs": [
-                {"name": "bytes", "configuration": {"endian": "little"}},
-                *([{"name": "blosc", "configuration": lz4}] if self.compressed else []),
-                {"name": "crc32c"},
-            ],
-            "dimension_names": dimensions,
-        }
-        write_document(store, f"{self.path}/zarr.json", {k: v for k, v in metadata.items() if v is not None})
+    def expecting(self, dtype: str, shape: tuple[int, ...] | None = None) -> Self:
+        """This array, if it is what its reader takes it for. The kernels check no bounds."""
+        if self.dtype != dtype or self.shape != (shape or self.shape[:1]):
+            raise self.invalid(f"it describes {self.dtype} of shape {self.shape}, which does not fit the run")
+        return self
 
-    def write(self, store: Store, start: int, rows: Array) -> None:
-        """Write whole chunks from row `start` on. Only the array's last chunk may be short."""
+    def invalid(self, reason: str) -> InvalidFileError:
+        return InvalidFileError(f"{self.path}/{metadata.METADATA}", reason)
+
+    def declare(self, store: Store, checksums: str, dimensions: Sequence[str] | None = None) -> None:
+        """`checksums` are what `write` gave for all the chunks, in order."""
+        described = metadata.array_metadata(self.shape, self.dtype, self.chunk_rows, self.compressed, dimensions)
+        described["attributes"] = {metadata.CHUNK_CHECKSUMS: checksums}
+        metadata.write_metadata(store, self.path, described, keep_added=dimensions is not None)
+
+    def write(self, store: Store, start: int, rows: Array) -> str:
+        """Write whole chunks from row `start` on, and return their checksums. Only the array's last may be short."""
         if start % self.chunk_rows or (len(rows) % self.chunk_rows and start + len(rows) != self.shape[0]):
             raise ValueError(f"rows {start} to {start + len(rows)} of {self.path} are not whole chunks")
+        checksums = []
         for at in range(0, len(rows), self.chunk_rows):
-            chunk = np.ascontiguousarray(rows[at : at + self.chunk_rows], self.dtype)
-            if len(chunk) < self.chunk_rows:
-                chunk, filled = np.zeros(self._chunk_shape, self.dtype), chunk
-                chunk[: len(filled)] = filled
-            content = chunk.reshape(-1)
-            if self.compressed:
-                content = np.frombuffer(blosc.compress(content, b"lz4", _LEVEL, blosc.SHUFFLE), np.uint8)
-            content = content.view(np.uint8)
-            key = self._key((start + at) // self.chunk_rows)
-            store.write(key, content.data, _checksum(content))
+            content = self._encode(rows[at : at + self.chunk_rows])
+            checksum = _checksum(content)
+            store.write(self._key((start + at) // self.chunk_rows), content.data, checksum)
+            checksums.append(checksum.hex())
+        return "".join(checksums)
 
     def read(self, store: Store, start: int = 0, stop: int | None = None, out: Array | None = None) -> Array:
         stop = self.shape[0] if stop is None else stop
         if not 0 <= start <= stop <= self.shape[0]:
-            raise IndexError(f"rows {start} to {stop} are outside {self.path}")
-        out = aligned((stop - start, *self.shape[1:]), self.dtype) if out is None else out
-        if out.dtype != self.dtype:
-            raise TypeError(f"{self.path} holds {self.dtype}, not {out.dtype}")
+            raise self.invalid(f"it describes {self.shape[0]} rows, and rows {start} to {stop} are needed")
+        shape = (stop - start, *self.shape[1:])
+        if out is None:
+            out = aligned(shape, self.dtype)
+        elif out.dtype != self.dtype or out.shape != shape:
+            raise self.invalid(f"it describes {self.dtype} of shape {self.shape}, which does not fit the run")
         row = start
         while row < stop:
             index, skip = divmod(row, self.chunk_rows)
@@ -93,9 +104,8 @@ class ZarrArray:
             if len(target) == self.chunk_rows:
                 self._read_chunk(store, index, target)
             else:
-                target[:] = self._read_chunk(store, index, np.empty(self._chunk_shape, self.dtype))[skip:][
-                    : len(target)
-                ]
+                chunk = self._read_chunk(store, index, np.empty(self._chunk_shape, self.dtype))
+                target[:] = chunk[skip : skip + len(target)]
             row += len(target)
         return out
 
@@ -103,12 +113,33 @@ class ZarrArray:
         for start in range(0, self.shape[0], self.chunk_rows):
             yield self.read(store, start, min(start + self.chunk_rows, self.shape[0]))
 
+    def check_place(self, index: int, checksum: bytes) -> None:
+        """A chunk that is whole may still be another's copy."""
+        if self.checksums is not None and not self.checksums.startswith(checksum.hex(), index * _CHECKSUM_DIGITS):
+            raise DamagedError(self._key(index), "it is not the chunk that was written here")
+
+    def _encode(self, rows: Array) -> Array:
+        chunk = np.ascontiguousarray(rows, self.dtype)
+        if len(rows) < self.chunk_rows:
+            chunk = np.zeros(self._chunk_shape, self.dtype)
+            chunk[: len(rows)] = rows
+        values = chunk.reshape(-1)
+        if not self.compressed:
+            return values.view(np.uint8)
+        return np.frombuffer(blosc.compress(values, b"lz4", metadata.COMPRESSION_LEVEL, blosc.SHUFFLE), np.uint8)
+
     def _read_chunk(self, store: Store, index: int, out: Array) -> Array:
-        key, content = self._key(index), np.frombuffer(out.data.cast("B"), np.uint8)
+        key = self._key(index)
+        target = np.frombuffer(out.data.cast("B"), np.uint8)
         if self.compressed:
-            blosc.decompress(checked_chunk(key, store.read(key)), content)
-        elif store.read_into(key, content.data) != _checksum(content):
+            frame, checksum = split_chunk(key, store.read(key))
+            self.check_place(index, checksum)
+            _decompress(key, frame, target)
+            return out
+        checksum = store.read_into(key, target.data)
+        if checksum != _checksum(target):
             raise DamagedError(key, "its checksum is wrong")
+        self.check_place(index, checksum)
         return out
 
     @property
@@ -123,48 +154,68 @@ class Appender:
     """Writes a one-dimensional array of unknown length, holding one chunk at a time."""
 
     def __init__(self, store: Store, path: str, dtype: str) -> None:
-        self._store, self.size = store, 0
+        self.size = 0
+        self._store = store
         self._array = replace(ZarrArray.plan(path, (0,), dtype), chunk_rows=CHUNK_BYTES // np.dtype(dtype).itemsize)
         self._chunk = np.empty(self._array.chunk_rows, dtype)
+        self._checksums = ""
 
     def append(self, values: Array) -> None:
         while len(values):
             filled = self.size % len(self._chunk)
-            taken, values = values[: len(self._chunk) - filled], values[len(self._chunk) - filled :]
+            taken = values[: len(self._chunk) - filled]
             if len(taken) < len(self._chunk):
                 self._chunk[filled : filled + len(taken)] = taken
             if filled + len(taken) == len(self._chunk):
-                self._array.write(self._store, self.size - filled, self._chunk if filled else taken)
+                self._checksums += self._array.write(self._store, self.size - filled, self._chunk if filled else taken)
             self.size += len(taken)
+            values = values[len(taken) :]
 
     def close(self) -> None:
         array = replace(self._array, shape=(self.size,), chunk_rows=max(1, min(self.size, len(self._chunk))))
         filled = self.size % len(self._chunk)
-        array.write(self._store, self.size - filled, self._chunk[:filled])
-        array.declare(self._store)
+        self._checksums += array.write(self._store, self.size - filled, self._chunk[:filled])
+        array.declare(self._store, self._checksums)
 
 
 def _checksum(content: Array) -> bytes:
-    return google_crc32c.value(content).to_bytes(4, "little")
+    return google_crc32c.value(content).to_bytes(_CHECKSUM_BYTES, "little")
 
 
-def checked_chunk(key: str, content: bytes) -> Array:
-    """A chunk file's bytes without its checksum."""
-    body = np.frombuffer(content, np.uint8)[:-4]
-    if not len(body) or _checksum(body) != content[-4:]:
-        raise DamagedError(key, "its checksum is wrong" if content else "it is empty")
-    return body
+def split_chunk(key: str, content: bytes) -> tuple[Array, bytes]:
+    """A chunk file's body and its checksum, if they agree."""
+    body = np.frombuffer(content, np.uint8)[:-_CHECKSUM_BYTES]
+    checksum = content[-_CHECKSUM_BYTES:]
+    if not len(body) or _checksum(body) != checksum:
+        raise wrong_checksum(key, content)
+    return body, checksum
+
+
+def _decompress(key: str, frame: Array, out: Array) -> None:
+    """Blosc trusts the sizes in a frame's header."""
+    try:
+        if _BLOSC_SIZES.unpack_from(frame.data) == (len(out), len(frame)):
+            blosc.decompress(frame, out)
+            return
+    except (struct.error, RuntimeError):
+        pass
+    raise InvalidFileError(key, "it does not unpack to a chunk of its array")
 
 
 def save(store: Store, path: str, values: Array, dimensions: Sequence[str] | None = None) -> None:
     array = ZarrArray.plan(path, values.shape, values.dtype.name)
-    array.write(store, 0, values)
-    array.declare(store, dimensions)
+    array.declare(store, array.write(store, 0, values), dimensions)
 
 
 def load(store: Store, path: str, start: int = 0, stop: int | None = None, out: Array | None = None) -> Array:
     return ZarrArray.open(store, path).read(store, start, stop, out)
 
 
+def load_vector(store: Store, path: str, dtype: str, length: int) -> Array:
+    """An array of one dimension, which must have this type and length."""
+    return ZarrArray.open(store, path).expecting(dtype, (length,)).read(store)
+
+
 def declare_group(store: Store, path: str, attributes: Json | None = None) -> None:
-    write_document(store, f"{path}/zarr.json", {"zarr_format": 3, "node_type": "group", "attributes": attributes or {}})
+    described = metadata.group_metadata() | {"attributes": attributes or {}}
+    metadata.write_metadata(store, path, described, keep_added=True)

@@ -2,14 +2,19 @@
 
 import contextlib
 import errno
+import io
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO
 
 from tallyvec.urls import filesystem
 
 Bytes = bytes | memoryview
 PARTIAL = ".tallyvec-partial"
+_NO_HARD_LINKS = (errno.EPERM, errno.EACCES, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL, errno.EMLINK, errno.EXDEV)
+_OPEN_FILES_ARE_LOCKED = os.name == "nt"
+_READER_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds
 
 
 class LocalBackend:
@@ -17,24 +22,25 @@ class LocalBackend:
         self.root = root
 
     def read(self, key: str) -> bytes:
-        with open(f"{self.root}/{key}", "rb", buffering=0) as file:
-            return file.readall()
+        with self._open(key) as file:
+            return file.read()
 
     def read_into(self, key: str, head: memoryview) -> bytes:
-        with open(f"{self.root}/{key}", "rb") as file:
+        with self._open(key) as file:
             file.readinto(head)
             return file.read()
 
     def write(self, key: str, parts: Sequence[Bytes], exclusive: bool = False) -> None:
+        self._refuse_links(key)
         path = f"{self.root}/{key}"
         partial = f"{path}.{os.urandom(4).hex()}{PARTIAL}"
         try:
             with _open_with_folders(partial) as file:
                 file.writelines(parts)
             if not exclusive:
-                os.replace(partial, path)
+                replace_file(partial, path)
                 return
-            os.link(partial, path)
+            _create(partial, path, parts)
         except BaseException:
             with contextlib.suppress(OSError):
                 os.unlink(partial)
@@ -53,13 +59,59 @@ class LocalBackend:
     def delete(self, keys: Sequence[str]) -> None:
         folders = set()
         for key in keys:
+            if key.rpartition("/")[0] not in folders:
+                self._refuse_links(key)
+                folders.update(_folders_above(key))
             with contextlib.suppress(FileNotFoundError):
-                os.unlink(f"{self.root}/{key}")
-            while (key := key.rpartition("/")[0]) and key not in folders:
-                folders.add(key)
+                _despite_readers(os.unlink, f"{self.root}/{key}")
         for folder in sorted(folders, reverse=True):
             with contextlib.suppress(OSError):  # only an empty one goes
                 os.rmdir(f"{self.root}/{folder}")
+
+    def _open(self, key: str) -> io.BufferedReader:
+        try:
+            return open(f"{self.root}/{key}", "rb")
+        except FileNotFoundError:
+            # NFS remembers that a name was missing, until its folder is opened again.
+            for folder in ("", *_folders_above(key)):
+                os.scandir(f"{self.root}/{folder}").close()
+        return open(f"{self.root}/{key}", "rb")
+
+    def _refuse_links(self, key: str) -> None:
+        """A link could lead a write out of the folder. One at the top may put a kind of stage on another disk."""
+        for folder in _folders_above(key)[1:]:
+            if os.path.islink(f"{self.root}/{folder}"):
+                raise OSError(errno.ELOOP, f"{folder} is a link, and tallyvec writes through none")
+
+
+def replace_file(source: str | os.PathLike[str], target: str | os.PathLike[str]) -> None:
+    _despite_readers(os.replace, source, target)
+
+
+def _despite_readers(change: Callable[..., None], *paths: str | os.PathLike[str]) -> None:
+    """Windows refuses to replace or delete a file while it is open, and a reader soon closes it."""
+    for pause in _READER_PAUSES if _OPEN_FILES_ARE_LOCKED else ():
+        with contextlib.suppress(PermissionError):
+            return change(*paths)
+        time.sleep(pause)
+    return change(*paths)
+
+
+def _create(partial: str, path: str, parts: Sequence[Bytes]) -> None:
+    """Raises FileExistsError where there is a file. Without hard links, a reader may see it while it is empty."""
+    try:
+        os.link(partial, path)
+    except OSError as error:
+        if error.errno not in _NO_HARD_LINKS:
+            raise
+        with open(path, "xb") as file:
+            file.writelines(parts)
+
+
+def _folders_above(key: str) -> list[str]:
+    """From the top down."""
+    names = key.split("/")
+    return ["/".join(names[:depth]) for depth in range(1, len(names))]
 
 
 def _open_with_folders(path: str) -> BinaryIO:

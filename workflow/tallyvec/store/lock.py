@@ -17,7 +17,9 @@ from tallyvec.store.folder import Store
 
 HOLDER = "tallyvec-holder.json"
 _LOCK, _LEASES = "tallyvec-run.lock", "tallyvec-leases"
-_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_NETWORK_LAG_PAUSES = (0.1, 0.9, 2.5)  # seconds; NFS keeps a new file's attributes for three
+_ENOTSUPP = 524  # the kernel's own code, which Lustre lets out where it is mounted without flock
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, _ENOTSUPP)
 
 
 def timestamp(seconds: float | None = None) -> str:
@@ -59,7 +61,7 @@ def holding(store: Store, lease_seconds: float = 60, *, when_full: bool = False)
 def current_holder(store: Store) -> Json | None:
     """The live run that holds the folder, if there is one."""
     if lease := _last_lease(store)[1]:
-        return lease if lease["expires"] > time.time() else None
+        return lease if _is_live(lease) else None
     holder = find_document(store, HOLDER)
     try:
         if holder and (lock := _take_os_lock(store, patience=0)):
@@ -69,6 +71,19 @@ def current_holder(store: Store) -> Json | None:
     except StorageError:
         pass
     return None
+
+
+def is_held_by(store: Store, token: str) -> bool:
+    """Whether a worker sees the output that the run with this token holds."""
+    for pause in _NETWORK_LAG_PAUSES if store.is_local else ():
+        if _holder_token(store) == token:
+            return True
+        time.sleep(pause)
+    return _holder_token(store) == token
+
+
+def _holder_token(store: Store) -> str | None:
+    return (find_document(store, HOLDER) or {}).get("token")
 
 
 def describe(holder: Json | None) -> str:
@@ -102,6 +117,10 @@ def _last_lease(store: Store) -> tuple[int, Json | None]:
     return number, find_document(store, _lease_key(number)) if number else None
 
 
+def _is_live(lease: Json | None) -> bool:
+    return lease is not None and lease["expires"] > time.time()
+
+
 def _lease_key(number: int) -> str:
     return f"{_LEASES}/{number}.json"
 
@@ -111,7 +130,8 @@ class _Lease:
 
     def __init__(self, store: Store, holder: Json, seconds: float) -> None:
         self._store = Store(store.url, store.options)  # its own, as another thread writes through it
-        self._holder, self._seconds = holder, seconds
+        self._holder = holder | {"claim": os.urandom(8).hex()}
+        self._seconds = seconds
         self._ended = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
         self.safe_until = time.time() + seconds / 2
@@ -119,8 +139,7 @@ class _Lease:
     def __enter__(self) -> "_Lease":
         last, lease = _last_lease(self._store)
         self._number = last + 1
-        is_live = lease is not None and lease["expires"] > time.time()
-        if is_live or not self._store.create(_lease_key(self._number), self._content(self._seconds)):
+        if _is_live(lease) or not self._claim():
             lease = _last_lease(self._store)[1]
             raise BusyError(
                 f"{self._store!r} is held by another run ({describe(lease)}). If that run is dead, its lease ends "
@@ -145,8 +164,21 @@ class _Lease:
             raise BusyError(f"This run's lease on {self._store!r} ran out, and another took it ({describe(lease)}).")
         self.safe_until = asked + self._seconds / 2
 
+    def _claim(self) -> bool:
+        """Taker and holder each write first and then look for the other, so at least one of them gives way."""
+        key = _lease_key(self._number)
+        if not self._store.create(key, self._content(self._seconds)):
+            found = find_document(self._store, key) or {}
+            if found.get("claim") != self._holder["claim"]:  # else a retry met the first try, whose answer was lost
+                return False
+        was_renewed = _is_live(find_document(self._store, _lease_key(self._number - 1)))
+        if was_renewed or _last_lease(self._store)[0] != self._number:
+            self._store.delete([key])
+            return False
+        return True
+
     def _content(self, seconds: float) -> bytes:
-        return seal(self._holder | {"expires": time.time() + seconds})
+        return seal(_lease_key(self._number), self._holder | {"expires": time.time() + seconds})
 
     def _keep_renewing(self) -> None:
         while not self._ended.wait(self._seconds / 4):

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from tallyvec.errors import ConfigError, DamagedError, InputError
 from tallyvec.store.documents import Json, unseal, write_document
-from tallyvec.store.folder import Store
+from tallyvec.store.folder import STAGE_FOLDER, InvalidFileError, Store
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "tallyvec-run.json"
 
 
@@ -41,7 +41,14 @@ class Manifest:
             ) from None
         _refuse_unknown(store, content)
         document = unseal(MANIFEST, content)
-        return cls(**{name: run and Run(**run) for name, run in document["runs"].items()})
+        try:
+            runs = {name: Run(**run) for name, run in document["runs"].items() if run}
+            folders = [run.folder(stage) for run in runs.values() for stage in run.stages]
+            if all(map(STAGE_FOLDER.fullmatch, folders)):
+                return cls(**runs)
+        except (LookupError, TypeError, AttributeError):
+            pass
+        raise InvalidFileError(MANIFEST, "it describes no run within this folder")
 
     @classmethod
     def read_or_start(cls, store: Store) -> Self:

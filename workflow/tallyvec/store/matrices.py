@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 
 from tallyvec.kernels.arrays import Array, Band, offsets
-from tallyvec.store.arrays import Appender, ZarrArray, declare_group, load, save
+from tallyvec.store.arrays import DTYPES, Appender, ZarrArray, declare_group, load, save
 from tallyvec.store.blocks import Edges, balanced_edges, overlaps, spans
-from tallyvec.store.documents import read_document
-from tallyvec.store.folder import Store
+from tallyvec.store.folder import InvalidFileError, Store
+from tallyvec.store.metadata import METADATA, read_metadata
 
 SCAN_CELLS = 1 << 20
+_LARGEST_COUNT = 1 << 59  # so that no sum of 16 comes round to zero
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,21 @@ class Matrix:
     band_paths: tuple[str, ...] = ()  # for bands that were written before their rows were numbered
 
     @classmethod
-    def open(cls, store: Store, path: str) -> Self:
-        found = read_document(store, f"{path}/zarr.json")["attributes"]
-        edges = tuple(found["band_edges"])
-        return cls(path, edges, found["shape"][1], found["dtype"], found["denominator"], found["symmetric"])
+    def open(cls, store: Store, path: str, words: int | None = None) -> Self:
+        """A matrix with a row and a column for each word."""
+        found = read_metadata(store, path)["attributes"]
+        try:
+            rows, columns = found["shape"]
+            edges = tuple(found["band_edges"])
+            matrix = cls(path, edges, columns, found["dtype"], found["denominator"], found["symmetric"])
+            is_square = rows == columns == matrix.rows == (words or rows)
+            has_bands = edges[0] == 0 and all(start < stop for start, stop in spans(edges))
+            is_valid = is_square and has_bands and matrix.dtype in DTYPES and matrix.denominator > 0
+        except (LookupError, TypeError, ValueError):
+            is_valid = False
+        if not is_valid:
+            raise InvalidFileError(f"{path}/{METADATA}", "it describes no matrix of this run's words")
+        return matrix
 
     @property
     def rows(self) -> int:
@@ -58,21 +70,36 @@ class Matrix:
             cells = slice(indptr[first - start], indptr[first - start + len(stored) - 1])
             load(store, f"{path}/indices", int(stored[0]), int(stored[-1]), indices[cells])
             load(store, f"{path}/data", int(stored[0]), int(stored[-1]), data[cells])
+            self._check(path, Band(stored - stored[0], indices[cells], data[cells]))
         return Band(indptr, indices, data)
 
     def scan(self, store: Store, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Band]]:
         """Rows in order, as each batch's first row and about SCAN_CELLS cells."""
         for path, first, indptr in self._pointers(store, start, self.rows if stop is None else stop):
-            indices, data = (ZarrArray.open(store, f"{path}/{name}") for name in ("indices", "data"))
+            indices = ZarrArray.open(store, f"{path}/indices").expecting("int32")
+            data = ZarrArray.open(store, f"{path}/data").expecting(self.dtype)
             for low, high in spans(balanced_edges(np.diff(indptr) + 1, SCAN_CELLS)):
                 cells = int(indptr[low]), int(indptr[high])
                 batch = Band(indptr[low : high + 1] - cells[0], indices.read(store, *cells), data.read(store, *cells))
+                self._check(path, batch)
                 yield first + low, batch
 
     def _pointers(self, store: Store, start: int, stop: int) -> Iterator[tuple[str, int, Array]]:
         for low, high, first, last in overlaps(self.edges, start, stop):
             path = self.band_path(low, high)
-            yield path, first, load(store, f"{path}/indptr", first - low, last - low + 1)
+            array = ZarrArray.open(store, f"{path}/indptr").expecting("int64", (high - low + 1,))
+            indptr = array.read(store, first - low, last - low + 1)
+            lengths = np.diff(indptr)
+            if indptr.min() < 0 or lengths.min(initial=0) < 0 or lengths.max(initial=0) > self.columns:
+                raise array.invalid("its array holds no row starts of a sparse matrix")
+            yield path, first, indptr
+
+    def _check(self, path: str, band: Band) -> None:
+        """A run folder may come from anyone, and the kernels check no bounds."""
+        if not band.has_columns_within(self.columns):
+            raise InvalidFileError(f"{path}/indices/{METADATA}", "its array holds columns out of range or of order")
+        if self.dtype == "int64" and not 0 < band.data.min(initial=1) <= band.data.max(initial=1) < _LARGEST_COUNT:
+            raise InvalidFileError(f"{path}/data/{METADATA}", "its array holds numbers that are no counts")
 
 
 def write_band(store: Store, path: str, batches: Iterable[Band], dtype: str) -> int:

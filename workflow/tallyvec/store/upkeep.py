@@ -2,15 +2,18 @@
 
 import contextlib
 import itertools
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from tallyvec.errors import DamagedError, StorageError
 from tallyvec.store.backends import PARTIAL
+from tallyvec.store.checking import Checker, mark_damaged
 from tallyvec.store.documents import Json, find_document
-from tallyvec.store.folder import Store
+from tallyvec.store.folder import Store, stage_folder
 from tallyvec.store.lock import current_holder, holding
 from tallyvec.store.manifest import MANIFEST, Manifest, Run
-from tallyvec.store.records import RECORD, STAGES, Result, all_present, check_file, is_scratch, mark_damaged
+from tallyvec.store.ownership import foreign_files, spared_files
+from tallyvec.store.records import RECORD, STAGES, Result, all_present, find_record, is_scratch
 
 INTERMEDIATE = ("tokenize", "count")
 
@@ -31,9 +34,12 @@ def status(store: Store) -> Json:
 def _stage_status(store: Store, name: str, run: Run, run_state: str) -> Json:
     folder = run.folder(name)
     listing, result = store.listing(folder), Result.find(store, folder)
+    if not result:
+        spared = spared_files(store, folder, listing)
+        listing = {key: size for key, size in listing.items() if key not in spared}
     row = {"name": name, "state": "waiting", "done": 0, "tasks": None, "bytes": sum(listing.values()), "note": ""}
     if result and result.fingerprint == run.stages[name]["fingerprint"]:
-        state = "done" if all_present(result.files, listing) else "damaged"
+        state = "done" if all_present(store, result.files, listing) else "damaged"
         return row | {"state": state, "done": result.tasks, "tasks": result.tasks}
     if progress := find_document(store, f"{folder}/progress.json"):
         done = max(0, progress["retired"] + sum(key.endswith(RECORD) for key in listing))
@@ -50,25 +56,19 @@ def verify(store: Store) -> Json:
     except DamagedError as damage:
         manifest, damaged = Manifest(), {MANIFEST: damage.reason}
 
-    def fault(key: str) -> str | None:
-        try:
-            check_file(store, key)
-        except DamagedError as damage:
-            return damage.reason
-        return None
-
     with contextlib.ExitStack() as stack:
         try:
             stack.enter_context(holding(store))
             can_mark = True
         except StorageError:  # a read-only copy can still be checked
             can_mark = False
-        present = {key: size for key, size in _all_files(store).items() if not key.endswith(PARTIAL)}
+        present = {key: size for key, size in _files_but(store, foreign_files).items() if not key.endswith(PARTIAL)}
         with ThreadPoolExecutor(4) as pool:
-            damaged |= {key: reason for key, reason in zip(present, pool.map(fault, present), strict=True) if reason}
-        if can_mark:
-            for key in damaged.keys() - {MANIFEST}:
-                mark_damaged(store, key)
+            found = list(filter(None, pool.map(Checker(store).damage, sorted(present))))
+        for fault in found:
+            damaged[fault.key] = fault.reason
+            if can_mark:
+                mark_damaged(store, fault)
         damaged |= dict.fromkeys(_expected_files(store, manifest, present) - present.keys(), "it is missing")
     return {
         "files": len(present) + 1,
@@ -80,7 +80,7 @@ def verify(store: Store) -> Json:
 def _expected_files(store: Store, manifest: Manifest, present: dict[str, int]) -> set[str]:
     expected = set()
     for key in present:
-        if key.endswith((RECORD, "/result.json")) and (document := find_document(store, key)):
+        if key.endswith((RECORD, "/result.json")) and (document := find_record(store, key)):
             expected |= {file for file in document["files"] if is_scratch(key) or not is_scratch(file)}
     started = {run.folder(name) for run in [manifest.unfinished] if run for name in run.stages}
     for run in filter(None, (manifest.latest, manifest.complete)):
@@ -102,12 +102,16 @@ def clean(store: Store) -> Json:
         for run in filter(None, (manifest.latest, manifest.complete)):
             last = [name for name in STAGES if name in run.stages][-1]
             kept |= {run.folder(name) for name in run.stages if name not in INTERMEDIATE or name == last}
-        files = _all_files(store)
-        doomed = [key for key in files if "/".join(key.split("/")[:2]) not in kept or key.endswith(PARTIAL)]
-        store.delete(sorted(doomed, key=lambda key: not key.endswith(("plan.json", "result.json", RECORD))))
+        files = _files_but(store, spared_files)
+        doomed = [key for key in files if stage_folder(key) not in kept or key.endswith(PARTIAL)]
+        store.delete_surely(sorted(doomed, key=lambda key: not key.endswith(("plan.json", "result.json", RECORD))))
     freed = sum(files[key] for key in doomed)
     return {"files": len(doomed), "freed_bytes": freed, "kept_bytes": sum(files.values()) - freed}
 
 
-def _all_files(store: Store) -> dict[str, int]:
-    return {key: size for stage in STAGES for key, size in store.listing(stage).items()}
+def _files_but(store: Store, excepted: Callable[[Store, str, dict[str, int]], set[str]]) -> dict[str, int]:
+    listing = {key: size for stage in STAGES for key, size in store.listing(stage).items()}
+    for folder, keys in itertools.groupby(sorted(listing), stage_folder):
+        for key in excepted(store, folder, {key: listing[key] for key in keys}):
+            listing.pop(key, None)
+    return listing

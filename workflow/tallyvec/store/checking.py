@@ -1,0 +1,71 @@
+"""Whether a stored file is what was written, and marking one that is not."""
+
+import contextlib
+import functools
+
+from tallyvec.errors import DamagedError
+from tallyvec.store.arrays import ZarrArray, split_chunk
+from tallyvec.store.documents import read_document
+from tallyvec.store.folder import InvalidFileError, Store, is_our_key
+from tallyvec.store.matrices import Matrix
+from tallyvec.store.metadata import METADATA, read_metadata
+from tallyvec.store.records import RECORD, Result, read_record
+
+_ARRAYS_REMEMBERED = 64  # files are checked in order of name
+
+
+class Checker:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._array = functools.lru_cache(_ARRAYS_REMEMBERED)(self._find_array)
+
+    def damage(self, key: str) -> DamagedError | None:
+        """What is wrong with a file. For a matrix's metadata, that may be a fault in one of its bands."""
+        try:
+            self._check(key)
+        except DamagedError as damage:
+            return damage
+        return None
+
+    def _check(self, key: str) -> None:
+        path, _, name = key.rpartition("/")
+        if name == METADATA:
+            self._check_metadata(path)
+        elif name == "result.json":
+            Result.read(self._store, path)
+        elif name.endswith(RECORD):
+            read_record(self._store, key)
+        elif name.endswith(".json"):
+            read_document(self._store, key)
+        else:
+            _, checksum = split_chunk(key, self._store.read(key))
+            if array := self._array(path):
+                array.check_place(int(name.split(".")[1]), checksum)
+
+    def _check_metadata(self, path: str) -> None:
+        found = read_metadata(self._store, path)
+        if found.get("node_type") != "group":
+            ZarrArray.open(self._store, path)
+        elif "band_edges" in found["attributes"]:
+            try:
+                for _ in Matrix.open(self._store, path).scan(self._store):
+                    pass
+            except InvalidFileError:
+                raise
+            except DamagedError:
+                pass  # that file's own check names it
+
+    def _find_array(self, path: str) -> ZarrArray | None:
+        with contextlib.suppress(DamagedError):
+            return ZarrArray.open(self._store, path)
+        return None
+
+
+def mark_damaged(store: Store, damage: DamagedError) -> None:
+    """Empty a damaged file. A listing then shows it, and unlike a missing chunk, Zarr refuses it too."""
+    if not isinstance(damage, InvalidFileError):
+        again = Checker(store).damage(damage.key)  # a read may have gone wrong, and not the file
+        if again is None or again.reason == "it is missing":
+            return
+    if is_our_key(damage.key):
+        store.write(damage.key, b"")

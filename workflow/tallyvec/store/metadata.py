@@ -1,0 +1,125 @@
+"""The zarr.json of an array or a group. Users may add attributes to one, whereupon Zarr writes all of it anew."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from tallyvec.errors import DamagedError
+from tallyvec.store.documents import CHECKSUM, UNBOUND, Json, is_sealed, seal, unseal, wrong_checksum
+from tallyvec.store.folder import Store
+
+METADATA = "zarr.json"
+CHUNK_CHECKSUMS = "chunk_crc32c"
+COMPRESSION_LEVEL = 5
+_ARRAY_ATTRIBUTES = (CHUNK_CHECKSUMS,)
+_MATRIX_ATTRIBUTES = ("shape", "band_edges", "symmetric", "dtype", "denominator")
+_BYTES_CODEC = {"name": "bytes", "configuration": {"endian": "little"}}
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+def array_metadata(
+    shape: Sequence[int], dtype: str, chunk_rows: int, compressed: bool, dimensions: Sequence[str] | None
+) -> Json:
+    itemsize = np.dtype(dtype).itemsize
+    lz4 = {"cname": "lz4", "clevel": COMPRESSION_LEVEL, "shuffle": "shuffle", "typesize": itemsize, "blocksize": 0}
+    compression = [{"name": "blosc", "configuration": lz4}] if compressed else []
+    metadata = {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": list(shape),
+        "data_type": dtype,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [chunk_rows, *shape[1:]]}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "fill_value": 0,
+        "codecs": [_BYTES_CODEC, *compression, {"name": "crc32c"}],
+    }
+    return metadata | {"dimension_names": list(dimensions)} if dimensions else metadata
+
+
+def group_metadata() -> Json:
+    return {"zarr_format": 3, "node_type": "group"}
+
+
+def chunk_rows_of(metadata: Json) -> int:
+    return metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
+
+
+def is_compressed(metadata: Json) -> bool:
+    return any(codec["name"] == "blosc" for codec in metadata["codecs"])
+
+
+def write_metadata(store: Store, path: str, metadata: Json, *, keep_added: bool = False) -> None:
+    """`keep_added` keeps the attributes that a user added to the file that is there."""
+    key = f"{path}/{METADATA}"
+    content = seal(key, metadata)
+    if keep_added and (added := _added_attributes(store, key, metadata)):
+        sealed = json.loads(content)
+        content = json.dumps(sealed | {"attributes": added | sealed["attributes"]}).encode()
+    store.write(key, content)
+
+
+def read_metadata(store: Store, path: str) -> Json:
+    key = f"{path}/{METADATA}"
+    return parse_metadata(key, store.read(key))
+
+
+def parse_metadata(key: str, content: bytes) -> Json:
+    """What tallyvec wrote, whatever attributes have been added since."""
+    try:
+        return unseal(key, content)
+    except DamagedError:
+        pass
+    try:
+        found = json.loads(content)
+        written = _as_written(found)
+        checksum = found.get("attributes", {}).get(CHECKSUM)
+    except _MALFORMED:
+        raise wrong_checksum(key, content) from None
+    if checksum is None and key.endswith(f".zarr/{METADATA}") and written["node_type"] == "group":
+        return written  # xarray drops a group's attributes when it adds an array, and this group has none to lose
+    plain: Json = written | {"attributes": {}}  # where a user's attribute has the name of one of a matrix's
+    for place in (key, UNBOUND):
+        for candidate in (written, plain):
+            if json.loads(seal(place, candidate))["attributes"][CHECKSUM] == checksum:
+                return candidate
+    raise wrong_checksum(key, content)
+
+
+def was_written_here(store: Store, key: str) -> bool:
+    """Whether tallyvec wrote this very file. A copy of one of its arrays is somebody else's."""
+    try:
+        return is_sealed(key, store.read(key))
+    except DamagedError:
+        return False
+
+
+def _as_written(found: Json) -> Json:
+    """The fields that tallyvec writes, in its order. Raises ValueError where Zarr would read another array."""
+    fields = {name: value for name, value in found.items() if name not in ("attributes", "consolidated_metadata")}
+    if found["node_type"] == "group":
+        written = group_metadata()
+        names: Sequence[str] = _MATRIX_ATTRIBUTES
+    else:
+        dimensions = found.get("dimension_names")
+        written = array_metadata(
+            found["shape"], found["data_type"], chunk_rows_of(found), is_compressed(found), dimensions
+        )
+        names = _ARRAY_ATTRIBUTES
+        fields = {name: value for name, value in fields.items() if value not in (None, [])}  # defaults, spelled out
+        if found["data_type"] == "uint8" and found["codecs"][0] == {"name": "bytes"}:  # one byte has no order
+            fields["codecs"] = [_BYTES_CODEC, *found["codecs"][1:]]
+    if fields != written:
+        raise ValueError
+    attributes = found.get("attributes", {})
+    return written | {"attributes": {name: attributes[name] for name in names if name in attributes}}
+
+
+def _added_attributes(store: Store, key: str, metadata: Json) -> Json:
+    try:
+        content = store.read(key)
+        parse_metadata(key, content)
+    except DamagedError:
+        return {}
+    own = {CHECKSUM, *metadata.get("attributes", ())}
+    return {name: value for name, value in json.loads(content).get("attributes", {}).items() if name not in own}
