@@ -35,6 +35,7 @@ choosing = st.fixed_dictionaries(
 documents = st.sampled_from(["line", "paragraph", "file"])
 
 
+@pytest.mark.slow
 @given(corpora, counting, choosing, documents, st.sampled_from([None, "<eos>"]), st.integers(3, 80), st.booleans())
 def test_counts_equal_brute_force(texts, count, vocab, document, line_end, shard_size, compressed):
     docs = [doc for text in texts for doc in oracle.documents(text, document, line_end)]
@@ -51,6 +52,7 @@ def test_counts_equal_brute_force(texts, count, vocab, document, line_end, shard
         assert (model.summary["documents"], model.summary["tokens"]) == (len(docs), sum(map(len, docs)))
 
 
+@pytest.mark.slow
 def test_one_huge_line_is_split_across_shards_and_parts(project):
     draw = random.Random(0)
     text = " ".join(draw.choice(["ant", "bee", "cat"]) if n % 900 < 300 else f"rare{n}" for n in range(9000))
@@ -62,6 +64,7 @@ def test_one_huge_line_is_split_across_shards_and_parts(project):
     assert counted(model) == oracle.counted([text.split()], min_count=2)
 
 
+@pytest.mark.slow
 def test_counts_have_the_same_bits_on_processes(project):
     project.write("corpus/a.txt", topic_corpus())
     alone = project.count({"compute.workers": 1, "output": "alone"})
@@ -69,6 +72,7 @@ def test_counts_have_the_same_bits_on_processes(project):
     assert cells(shared) == cells(alone)
 
 
+@pytest.mark.slow
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n"), max_size=20), max_size=50))
 @example(["a", "a\0", "a\0\0\0\0\0\0", "abcdefgh", "abcdefgh1", "abcdefgh", "\uffff", "\U00010000", ""])
 def test_the_lexicon_is_a_dict(words):

@@ -18,7 +18,8 @@ USERS_PTB = cache_folder() / "ptb.train.txt"  # before the tests get a cache of 
 
 def test_the_textbooks_sentence(project):
     project.write("corpus/a.txt", "You say goodbye and I say hello.")
-    model = project.run({"preset": "textbook", "count.window": 1})
+    with pytest.warns(tallyvec.TallyvecWarning, match="lowered from 100 to 6"):
+        model = project.run({"preset": "textbook", "count.window": 1})
     ppmi = [model.ppmi.row(a)[model.words.index(b)] for a, b in (("you", "say"), ("say", "goodbye"), ("hello", "."))]
     assert ppmi == pytest.approx([1.807, 0.807, 2.807], abs=5e-4)
     assert model.singular_values == pytest.approx([3.168, 3.168, 2.703, 2.703, 1.514, 1.514], abs=5e-4)
@@ -36,6 +37,7 @@ def test_the_textbooks_pmi_example(project):
     assert [model.pair("car", other)["ppmi"] for other in ("the", "drive")] == pytest.approx([2.32, 7.97], abs=5e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not USERS_PTB.exists(), reason="PTB is not in the cache")
 def test_ptb(tmp_path, monkeypatch):
     monkeypatch.setenv("TALLYVEC_CACHE", str(USERS_PTB.parent))
@@ -52,6 +54,7 @@ def test_ptb(tmp_path, monkeypatch):
         assert set(expected.split()) <= dict(model.most_similar(word, topn=5)).keys()
 
 
+@pytest.mark.slow
 def test_the_root_config_runs_the_sample(project):
     project.cli("init")
     assert (project.folder / "config.yaml").read_text() == (ROOT / "config.yaml").read_text()

@@ -13,6 +13,7 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--d
 MARKUP = "</script><img/src=x/onerror=document.title=1>/*script*/"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH")
 def test_the_report_in_a_browser(project):
     project.write("corpus/a.txt", topic_corpus().replace("t0w0 ", f"{MARKUP} ").replace("t0w1 ", "자동차 "))
@@ -45,7 +46,9 @@ def test_the_report_in_a_browser(project):
 
 def test_plot_labels_every_word_as_text(project, tmp_path):
     project.write("corpus/a.txt", topic_corpus().replace("t0w0 ", "$\\oops$ "))
-    model, words = project.run({"tokenize.tokenizer": "whitespace"}), ["t1w1", "t1w2", "$\\oops$"]
+    with pytest.warns(TallyvecWarning, match="lowered from 300"):
+        model = project.run({"tokenize.tokenizer": "whitespace"})
+    words = ["t1w1", "t1w2", "$\\oops$"]
     ax = model.plot(words, dims=(0, 1))
     ax.figure.savefig(tmp_path / "map.png")
     assert [label.get_text() for label in ax.texts] == words

@@ -1,9 +1,10 @@
 import json
 import random
+import sys
+from unittest import mock
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 from nltk.metrics import BigramAssocMeasures
 
 import oracle
@@ -26,9 +27,10 @@ def assert_same_ranking(found, expected, tolerance=1e-5):
 
 @pytest.mark.parametrize("space", ["vectors", "ppmi"])
 def test_queries_agree_with_gensim(blocked, space):
+    gensim_models = pytest.importorskip("gensim.models")
     keyed = blocked.to_gensim()
     if space == "ppmi":
-        keyed = KeyedVectors(len(blocked))
+        keyed = gensim_models.KeyedVectors(len(blocked))
         keyed.add_vectors(blocked.words, blocked.ppmi.to_scipy().toarray())
     a, b, c = "t0w1", "t0w2", "t3w4"
     with constants({"store.matrices.SCAN_CELLS": 100}):
@@ -113,7 +115,8 @@ def test_collocates_need_only_counts_and_warn_of_weights(project):
 def test_pair_shows_the_working(project):
     project.write("corpus/a.txt", topic_corpus())
     plain = project.count().pair("t1w1", "t1w2")
-    model = project.run({"ppmi.smoothing": 0.75, "ppmi.shift": 2})
+    with pytest.warns(tallyvec.TallyvecWarning, match="lowered from 300"):
+        model = project.run({"ppmi.smoothing": 0.75, "ppmi.shift": 2})
     working, counts = model.pair("t1w1", "t1w2"), model.counts.to_scipy().toarray()
     i, j = model.words.index("t1w1"), model.words.index("t1w2")
     expected = [counts[i, j], counts[i].sum(), counts[:, j].sum(), counts.sum()]
@@ -126,6 +129,7 @@ def test_pair_shows_the_working(project):
 
 
 def test_evaluation_agrees_with_gensim(blocked, project):
+    pytest.importorskip("gensim")
     draw, keyed, words = random.Random(0), blocked.to_gensim(), [*blocked.words, "absent"]
     pairs = "".join(f"{a}\t{b.upper()}\t{draw.random():.2f}\n" for a, b in (draw.sample(words, 2) for _ in range(300)))
     path = project.write("pairs.tsv", "# rated at random\nWord 1\tWord 2\tScore\n" + pairs)
@@ -154,11 +158,23 @@ def test_evaluation_agrees_with_gensim(blocked, project):
     )
 
 
-def test_evaluation_by_name_and_of_a_bad_file(topics, project):
+def test_evaluation_by_name(topics):
+    pytest.importorskip("gensim")
     assert [topics.model.evaluate(name)["items"] for name in ("wordsim353", "simlex999", "google")] == [
         353,
         999,
         19_544,
     ]
+
+
+def test_evaluation_of_a_bad_file(topics, project):
     with pytest.raises(tallyvec.InputError, match=r"bad\.txt, line 2"):
         topics.model.evaluate(project.write("bad.txt", "a b 1\na b\na b 2"))
+
+
+@pytest.mark.parametrize(("python", "remedy"), [((3, 13), r"pip install '\.\[gensim\]'"), ((3, 14), r"Python 3\.13")])
+def test_a_missing_gensim_gets_a_remedy_that_works_on_this_python(topics, monkeypatch, python, remedy):
+    monkeypatch.setitem(sys.modules, "gensim.models", None)
+    monkeypatch.setattr("tallyvec.errors.sys", mock.Mock(version_info=python))
+    with pytest.raises(tallyvec.ConfigError, match=remedy):
+        topics.model.to_gensim()

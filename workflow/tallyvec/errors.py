@@ -1,8 +1,11 @@
 """The errors and warnings that tallyvec raises. A message names the place, the cause and the remedy."""
 
 import importlib
+import sys
 import warnings
 from types import ModuleType
+
+_PYTHON_WITHOUT_GENSIM = (3, 14)  # and later, as in pyproject.toml
 
 
 class TallyvecError(Exception):
@@ -63,10 +66,13 @@ def warn(message: str) -> None:
 
 
 def missing_extra(package: str, extra: str, purpose: str) -> ConfigError:
-    return ConfigError(
-        f"{purpose} needs {package}, which is not installed. "
-        f"In your clone of tallyvec, run: pip install '.[{extra}]' (this installs tallyvec[{extra}])"
-    )
+    remedy = f"In your clone of tallyvec, run: pip install '.[{extra}]' (this installs tallyvec[{extra}])"
+    if extra == "gensim" and sys.version_info >= _PYTHON_WITHOUT_GENSIM:
+        remedy = (
+            "tallyvec[gensim] leaves it out from Python 3.14 on, for which gensim 4.4 has no wheel. "
+            "Use Python 3.13, or try: pip install gensim (this may need a C compiler)"
+        )
+    return ConfigError(f"{purpose} needs {package}, which is not installed. {remedy}")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
