@@ -3,6 +3,7 @@
 Helpers that affect a result stay in their kernel's file: Numba's cache misses edits elsewhere.
 """
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -13,15 +14,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from tallyvec.kernels.code_cache import CodeCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, without the GIL, and cache on disk where a folder is writable."""
-    try:
-        return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
-    except RuntimeError:
-        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError, OSError):  # no folder is writable
+        dispatcher._cache = CodeCache(function)  # `cache=True` sets this to Numba's own
+    return cast(Function, dispatcher)
 
 
 def helper(function: Function) -> Function:

@@ -1,0 +1,108 @@
+"""Compiled kernels on disk. Each `load_kernel()` stands for a new process that finds what earlier ones left."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SOURCE = """
+from tallyvec.kernels.jit import kernel
+
+@kernel
+def double(number):
+    return 2 * number
+"""
+
+
+@pytest.fixture
+def source(project):
+    return project.write("doubling.py", SOURCE)
+
+
+@pytest.fixture
+def load_kernel(source, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def load():
+        spec = importlib.util.spec_from_file_location("doubling", source)
+        module = importlib.util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, "doubling", module)
+        spec.loader.exec_module(module)
+        return module.double
+
+    return load
+
+
+def contents(kernel):
+    return {path: path.read_bytes() for path in Path(kernel.stats.cache_path).iterdir()}
+
+
+def flip_a_byte(content):
+    at = content.find(b"\x7fELF") + 100  # in the machine code, where unpickling notices nothing
+    return content[:at] + bytes([content[at] ^ 0xFF]) + content[at + 1 :]
+
+
+def test_a_kernel_is_compiled_once_until_its_file_changes(load_kernel, source):
+    assert load_kernel()(2) == 4
+    again = load_kernel()
+    assert again(2) == 4
+    assert again.stats.cache_hits
+    source.write_text(SOURCE.replace("2 *", "30 *"))
+    assert load_kernel()(2) == 60
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda content: content[: len(content) // 2], flip_a_byte])
+def test_a_damaged_file_is_compiled_again_and_mended(load_kernel, damage):
+    first = load_kernel()
+    first(2)
+    for path, content in contents(first).items():
+        path.write_bytes(damage(content))
+    second = load_kernel()
+    assert second(2) == 4
+    assert not second.stats.cache_hits
+    third = load_kernel()
+    assert third(2) == 4
+    assert third.stats.cache_hits
+
+
+def test_a_file_that_can_be_neither_read_nor_written_is_done_without(load_kernel):
+    first = load_kernel()
+    first(2)
+    for path in contents(first):
+        path.unlink()
+        path.mkdir()  # permissions would not stop root
+    assert load_kernel()(2) == 4
+
+
+def test_a_folder_that_is_lost_before_the_write_is_done_without(load_kernel):
+    double = load_kernel()
+    folder = Path(double.stats.cache_path)
+    folder.rmdir()
+    folder.touch()
+    assert double(2) == 4
+
+
+def test_two_writers_that_race_never_swap_their_code(load_kernel):
+    for_integers = load_kernel()
+    for_integers(2)
+    written_first = contents(for_integers)
+    for path in written_first:
+        path.unlink()  # the second writer looked before the first had written
+    load_kernel()(0.25)
+    for path, content in written_first.items():
+        if path.suffix == ".nbc":  # and the first one's code landed last
+            path.write_bytes(content)
+    assert load_kernel()(0.25) == 0.5
+
+
+@pytest.mark.slow
+def test_unlike_cpus_share_no_file(load_kernel, source):
+    double = load_kernel()
+    double(2)
+    ours = contents(double)
+    command = [sys.executable, "-B", "-c", "import doubling; assert doubling.double(2) == 4"]
+    subprocess.run(command, cwd=source.parent, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, check=True)
+    assert contents(double).items() > ours.items()
