@@ -1,17 +1,31 @@
 """Each format is loaded by the tool that it is for."""
 
+import bz2
+import errno
+import gzip
+import lzma
+import os
+import sys
+import time
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import scipy.io
 import scipy.sparse
-from gensim.models import KeyedVectors
 from google.protobuf import text_format
 from tensorboard.plugins.projector import ProjectorConfig
 from tensorboard.plugins.projector.projector_plugin import _read_tensor_tsv_file
 
 from helpers import Project, constants, topic_corpus
-from tallyvec import ConfigError
+from tallyvec import ConfigError, TallyvecError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 AWKWARD = ["=cmd|1", "+1", "-x", "@a", 'say,"so"', "차"]
 
@@ -25,7 +39,7 @@ def model(tmp_path_factory):
 
 
 def load_word2vec(path, binary):
-    keyed = KeyedVectors.load_word2vec_format(path, binary=binary)
+    keyed = pytest.importorskip("gensim.models").KeyedVectors.load_word2vec_format(path, binary=binary)
     return keyed.index_to_key, keyed.vectors
 
 
@@ -86,3 +100,76 @@ def test_somebody_elses_file_is_not_overwritten(model, tmp_path):
     assert len(model.export(tmp_path / "out.npy", "npy", overwrite=True)) == 2
     with pytest.raises(ConfigError, match="not one of vectors"):
         model.export(tmp_path / "out.npy", "npy", what="counts")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *((f"v.{kind}", kind) for kind in ("npy", "npz", "mtx", "parquet", "csv")),
+        ("V.NPY", "npy"),
+        *((name, "word2vec") for name in ("v.txt", "v.bin", "v.glove", "v.npy.txt", "npy")),
+    ],
+)
+def test_without_a_format_the_suffix_decides(model, tmp_path, name, kind):
+    model.export(tmp_path / name, None)
+    model.export(tmp_path / "stated", kind)
+    assert (tmp_path / name).read_bytes() == (tmp_path / "stated").read_bytes()
+
+
+def test_a_stated_format_wins_over_the_suffix(model, tmp_path):
+    model.export(tmp_path / "v.npy", "word2vec")
+    assert (tmp_path / "v.npy").read_bytes().startswith(b"%d 20\n" % len(model))
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("xz", lzma), ("zst", zstd), ("GZ", gzip)])
+@pytest.mark.parametrize("kind", ["txt", "npy", "npz", "mtx", "parquet", "csv"])
+def test_a_compression_suffix_compresses_repeatably(model, tmp_path, monkeypatch, kind, suffix, codec):
+    plain = model.export(tmp_path / f"v.{kind}", None)
+    packed = model.export(tmp_path / f"v.{kind}.{suffix}", None)
+    assert packed[1:] == plain[1:]  # the word list
+    content = Path(packed[0]).read_bytes()
+    if kind == "npz":  # a zip that is written without seeking has its sizes elsewhere
+        (tmp_path / "unpacked.npz").write_bytes(codec.decompress(content))
+        assert (scipy.sparse.load_npz(tmp_path / "unpacked.npz") != model.counts.to_scipy()).nnz == 0
+    else:
+        assert codec.decompress(content) == Path(plain[0]).read_bytes()
+
+    monkeypatch.setattr(time, "time", lambda: 2e9)
+    later = model.export(tmp_path / f"later.{kind}.{suffix}", None)
+    assert Path(later[0]).read_bytes() == content
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """Names that another program has open. As on Windows, no open file can be moved or replaced."""
+    names = set()
+    replace = Path.replace
+
+    def replace_as_on_windows(source, target):
+        ours = {Path(file.path).name for file in psutil.Process().open_files()}
+        if {source.name, target.name} & (ours | names):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace_as_on_windows)
+    return names
+
+
+@pytest.mark.parametrize("name", ["v.npy", "v.csv.gz", "v.parquet", "v.npz.zst"])
+def test_our_files_are_closed_before_they_are_moved(model, tmp_path, held, name):
+    assert all(map(os.path.getsize, model.export(tmp_path / name, None)))
+
+
+def test_a_file_that_another_program_holds_is_named_and_keeps_its_word_list(model, tmp_path, held):
+    for name in ("v.npy", "v.words.txt"):
+        (tmp_path / name).write_text("old")
+    held.add("v.npy")
+    with pytest.raises(TallyvecError, match=r"v\.npy: Access is denied\. Another program may have it open"):
+        model.export(tmp_path / "v.npy", "npy", overwrite=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]
+
+
+def test_a_word_list_that_is_left_behind_is_said_not_to_match(model, tmp_path, held):
+    held.add("v.words.txt")
+    with pytest.raises(TallyvecError, match=r"v\.words\.txt: .*no longer matches .*v\.npy"):
+        model.export(tmp_path / "v.npy", "npy")

@@ -1,6 +1,5 @@
 """A run's results in other tools' formats, written a block at a time."""
 
-import contextlib
 import csv
 import io
 import os
@@ -13,8 +12,9 @@ import orjson
 
 from tallyvec.errors import ConfigError, import_extra
 from tallyvec.kernels.arrays import Array, offsets
+from tallyvec.model.compression import without_compression_suffix
 from tallyvec.model.model import Model, choose
-from tallyvec.model.outputs import creating
+from tallyvec.model.outputs import creating_together
 from tallyvec.model.views import DenseView, SparseView
 from tallyvec.model.vocabulary import Vocabulary
 from tallyvec.store.documents import Json
@@ -27,25 +27,31 @@ FORMATS = {
     **dict.fromkeys(("npz", "mtx", "glove"), _MATRICES),
     "csv": _TABLES,
 }
+_FORMAT_OF_SUFFIX = {".npy": "npy", ".npz": "npz", ".mtx": "mtx", ".parquet": "parquet", ".csv": "csv"}
 _FORMULA_STARTS = tuple("=+-@\t\r＝＋－＠")
 _PARQUET_GROUP_BYTES = 32_000_000
 _LINES_AT_ONCE = 100_000
 
 
 def export(
-    model: Model, vocabulary: Vocabulary, path: str, format: str, what: str | None, overwrite: bool, collocates: Json
+    model: Model,
+    vocabulary: Vocabulary,
+    path: str,
+    format: str | None,
+    what: str | None,
+    overwrite: bool,
+    collocates: Json,
 ) -> list[str]:
+    stem, suffix = os.path.splitext(without_compression_suffix(path))
+    if format is None:
+        format = _FORMAT_OF_SUFFIX.get(suffix.lower(), "word2vec")
     format = choose("format", "mtx" if format.lower().startswith("matrix") else format, FORMATS)
     what = choose(f"what (for {format})", what or ("collocates" if collocates else FORMATS[format][0]), FORMATS[format])
     if (what == "collocates") != bool(collocates) or (collocates and "word" not in collocates):
         raise ConfigError("Collocates, and only they, need a word: for example --format csv --word car.")
-    written, word_list = [], f"{os.path.splitext(path)[0]}.words.txt"
-    with contextlib.ExitStack() as files:
-
-        def create(name: str) -> IO[bytes]:
-            written.append(name)
-            return files.enter_context(creating(name, overwrite))
-
+    word_list = f"{stem}.words.txt"
+    with creating_together(overwrite) as outputs:
+        create = outputs.create
         if what == "collocates":
             arguments: Json = {"topn": None} | collocates
             found = model.collocates(**arguments)
@@ -65,7 +71,7 @@ def export(
             )
         elif format in ("npy", "npz", "mtx"):
             create(word_list).write(vocabulary.text[1:])
-    return written
+    return outputs.names
 
 
 def _named_blocks(vocabulary: Vocabulary, vectors: DenseView) -> Iterator[tuple[list[str], Array]]:
