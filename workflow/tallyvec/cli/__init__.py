@@ -13,6 +13,7 @@ import typer
 
 from tallyvec.cli import querying, running, sharing
 from tallyvec.cli.output import say
+from tallyvec.cli.repeats import CommandWithoutRepeats
 from tallyvec.errors import TallyvecError, TallyvecWarning
 from tallyvec.version import __version__
 
@@ -28,7 +29,7 @@ app = typer.Typer(
 )
 for _panel, _module in (("Make a run", running), ("Ask it", querying), ("Take it elsewhere", sharing)):
     for _command in _module.COMMANDS:
-        app.command(rich_help_panel=_panel)(_command)
+        app.command(cls=CommandWithoutRepeats, rich_help_panel=_panel)(_command)
 
 
 def _show_version(asked: bool) -> None:

@@ -9,7 +9,11 @@ from tallyvec.cli.output import AsJson, Run, harmless, print_json
 from tallyvec.cli.querying import MEASURES
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that tallyvec did not write.")]
-_FORMATS = "Vectors: word2vec, word2vec-binary, npy, parquet, projector. Matrices: npz, mtx, glove. Tables: csv."
+_FORMATS = (
+    "Vectors: word2vec, word2vec-binary, npy, parquet, projector. Matrices: npz, mtx, glove. Tables: csv. "
+    "Default: the file's suffix if it is npy, parquet, npz, mtx or csv, else word2vec."
+)
+_FILE = "The file to write; for projector, a folder. A name that ends in .gz, .bz2, .xz or .zst is compressed."
 
 
 def _print_files(files: list[str], as_json: bool) -> None:
@@ -20,8 +24,8 @@ def _print_files(files: list[str], as_json: bool) -> None:
 
 def export(
     run: Run,
-    file: Annotated[str, typer.Argument(help="The file to write; for projector, a folder.")],
-    format: Annotated[str, typer.Option(help=_FORMATS)] = "word2vec",
+    file: Annotated[str, typer.Argument(help=_FILE)],
+    format: Annotated[str | None, typer.Option(help=_FORMATS)] = None,
     what: Annotated[str | None, typer.Option(help="For a matrix: counts (the default) or ppmi.")] = None,
     word: Annotated[str | None, typer.Option(help="For csv: this word's collocates, not the vocabulary.")] = None,
     measure: Annotated[str | None, typer.Option(help=f"For collocates: {MEASURES}")] = None,
@@ -38,12 +42,15 @@ def export(
 def report(
     run: Run,
     file: Annotated[str, typer.Argument(help="The page to write.")] = "report.html",
-    words: Annotated[str, typer.Option(help='Words for the heat maps, with spaces between: "car drive the".')] = "",
+    words: Annotated[
+        list[str] | None, typer.Option(help='Words for the heat maps, with spaces between: "car drive the".')
+    ] = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Write one HTML page about a run, with a map of its words. It works offline."""
-    _print_files([tallyvec.open(run).report(file, words.split(), overwrite=overwrite)], as_json)
+    chosen = " ".join(words or ()).split()
+    _print_files([tallyvec.open(run).report(file, chosen, overwrite=overwrite)], as_json)
 
 
 COMMANDS = (export, report)
