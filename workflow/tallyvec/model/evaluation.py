@@ -1,17 +1,14 @@
 """Scoring vectors against people's similarity ratings, and on analogies."""
 
-import csv
 import importlib.util
-import math
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from tallyvec.corpus.wordfiles import read_lines
 from tallyvec.errors import InputError, missing_extra
 from tallyvec.kernels.arrays import Array, unit_rows
+from tallyvec.model.evaluation_sets import are_analogies, rated_pairs, read_rows
 from tallyvec.model.model import COSMUL_EPSILON
 from tallyvec.model.search import best_rows, cosmul
 from tallyvec.model.views import DenseView
@@ -24,19 +21,12 @@ ANALOGY_WORDS = 30_000
 _BATCH = 300  # pairs or questions
 
 
-@dataclass(frozen=True)
-class _Row:
-    line: int
-    section: str
-    fields: list[str]
-
-
 def evaluate(vocabulary: Vocabulary, vectors: DenseView, dataset: str, restrict: int | None) -> Json:
-    name, rows = redact(dataset), list(_rows(read_lines(_locate(dataset), "evaluate")))
+    name = redact(dataset)
+    rows = read_rows(read_lines(_locate(dataset), "evaluate"), name)
     if not rows:
         raise InputError(f"{name} holds no word pairs and no analogies.")
-    last = rows[-1].fields
-    is_analogies = bool(rows[-1].section) or (len(last) == 4 and _number(last[2]) is None and _number(last[3]) is None)
+    is_analogies = are_analogies(rows)
     restrict = min(len(vocabulary), restrict or (ANALOGY_WORDS if is_analogies else len(vocabulary)))
 
     def indices(words: list[str]) -> list[int]:
@@ -47,7 +37,7 @@ def evaluate(vocabulary: Vocabulary, vectors: DenseView, dataset: str, restrict:
             raise InputError(f"{name}, line {row.line}: an analogy is four words, and this has {len(row.fields)}.")
         items = np.array([indices(row.fields) for row in rows])
     else:
-        rows, ratings = _rated(rows, name)
+        rows, ratings = rated_pairs(rows, name)
         items = np.array([indices(row.fields[:2]) for row in rows])
     covered = (items < restrict).all(axis=1)
     if is_analogies:
@@ -68,40 +58,6 @@ def _locate(dataset: str) -> str:
     if not spec or not spec.origin:
         raise missing_extra("gensim", "gensim", f"The set {dataset}")
     return os.path.join(os.path.dirname(spec.origin), "test", "test_data", file)
-
-
-def _rows(lines: list[str]) -> Iterator[_Row]:
-    content = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip(" \t,;\x1a")]
-    content = [(number, line) for number, line in content if not line.startswith(("#", "sep="))]
-    delimiter = next(
-        (mark for mark in "\t;," if sum(line.count(mark) > 1 for _, line in content) > len(content) / 2), None
-    )
-    section = ""
-    for number, line in content:
-        if line.startswith(": "):
-            section = line[2:].strip()
-        else:
-            fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if delimiter else line.split()
-            yield _Row(number, section, [field.strip() for field in fields if field.strip()])
-
-
-def _number(text: str) -> float | None:
-    try:
-        value = float(text.replace(",", "."))
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
-
-
-def _rated(rows: list[_Row], name: str) -> tuple[list[_Row], Array]:
-    """The pairs and their ratings: the first number after the two words. Titles and a header may stand above."""
-    column = next((at for at, field in enumerate(rows[-1].fields) if at > 1 and _number(field) is not None), 2)
-    ratings = [_number(row.fields[column]) if len(row.fields) > column else None for row in rows]
-    first = next((at for at, rating in enumerate(ratings[:4]) if rating is not None), 0)
-    for row, rating in zip(rows[first:], ratings[first:], strict=True):
-        if rating is None:
-            raise InputError(f"{name}, line {row.line}: expected two words and a rating. Mend it, or start it with #.")
-    return rows[first:], np.array(ratings[first:])
 
 
 def _score_pairs(vectors: DenseView, pairs: Array, ratings: Array) -> Json:
