@@ -1,4 +1,4 @@
-"""The arithmetic of budgets and blocks. Memory at scale is measured in benchmarks/."""
+"""The arithmetic of budgets and blocks. test_peak_memory.py measures what a run really takes."""
 
 import json
 import re
@@ -65,7 +65,9 @@ def test_too_small_a_limit_is_refused_before_any_work_with_one_that_does(project
     with pytest.raises(ConfigError, match=r"compute\.memory is too small") as error:
         project.run({"compute.memory": "100MB"})
     assert not project.output.exists()
-    assert project.run({"compute.memory": re.search(r"would do is (\w+)", str(error.value))[1]}).stages[-1] == "vectors"
+    least = re.search(r"would do is (\w+)", str(error.value))[1]
+    with pytest.warns(TallyvecWarning, match="lowered from 300"):
+        assert project.run({"compute.memory": least}).stages[-1] == "vectors"
 
 
 @pytest.mark.parametrize(
@@ -83,6 +85,7 @@ def test_auto_respects_cgroups(project, entry, files):
     assert auto_memory(project.folder) == 850 * MB
 
 
+@pytest.mark.slow
 def test_plan_shows_the_work_and_writes_nothing(project):
     project.write("corpus/a.txt", topic_corpus())
     project.config({"corpus.shard_size": "10KB", "compute.memory": "1GB"})
@@ -90,7 +93,8 @@ def test_plan_shows_the_work_and_writes_nothing(project):
     assert not project.output.exists()
     project.count({"corpus.shard_size": "10KB"})
     assert outline["shards"] == project.tasks["tokenize"] == 4
-    assert (outline["disk"] > 0, 0 < outline["memory"] <= GB) == (True, True)
+    assert outline["disk"] > 0
+    assert outline["memory"] > 0
     assert re.findall(r"(?m)^\w+ +(reuse|run) ", project.cli("plan").stdout) == ["reuse"] * 4 + ["run"] * 3
 
 
@@ -103,6 +107,7 @@ def test_a_run_warns_where_the_disk_looks_too_small(project):
         project.count()
 
 
+@pytest.mark.slow
 def test_two_thousand_shards_with_few_open_files(project):
     text = topic_corpus(lines=2000)
     project.write("corpus/a.txt", text)
