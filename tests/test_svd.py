@@ -1,10 +1,14 @@
+import json
+import os
 import random
+import warnings
 
 import numpy as np
 import pytest
 import scipy.sparse
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 import oracle
 from helpers import constants, small_blocks, temporary_project, topic_corpus
@@ -14,6 +18,7 @@ from tallyvec.kernels.lanczos import random_rows
 from tallyvec.kernels.slabs import Product, Strips, add_product, inner_product
 
 FLOAT32 = {"stages.svd.SMALL_MATRIX": 0}
+FULL_DECOMPOSITION_ACCURACY = 1e-6  # only rounding is left
 
 
 def random_corpus(words, lines, seed=0):
@@ -48,6 +53,7 @@ ppmi_settings = st.fixed_dictionaries(
 windows = st.sampled_from([[2, 2], [0, 1], [3, 1]])
 
 
+@pytest.mark.slow
 @given(
     st.integers(2, 70),
     st.integers(1, 120),
@@ -66,12 +72,55 @@ def test_ppmi_and_svd_agree_with_numpy_in_any_blocks(words, lines, seed, window,
         np.testing.assert_allclose(model.ppmi.to_scipy().toarray(), expected, rtol=1e-6, atol=1e-11)
         assume(model.ppmi.nnz)
 
-        model = project.run()
+        with warnings.catch_warnings(record=True) as lowered:
+            warnings.filterwarnings("always", "svd.dims is lowered", TallyvecWarning)
+            model = project.run()
+        assert any(warning.category is TallyvecWarning for warning in lowered) == (model.summary["dims"] < dims)
         check_against_numpy(model, dims, 0.003)
         np.testing.assert_allclose(model.vectors, np.asarray(model.u) * model.singular_values**0.5, rtol=1e-6)
         np.testing.assert_allclose(model.v * model.singular_values, expected.T @ model.u, atol=1e-4)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("seed", "sizes", "precision"),
+    [
+        *((seed, range(900, 1500), "float64") for seed in range(4)),
+        *((seed, range(2100, 2200), "float32") for seed in range(4, 6)),
+    ],
+)
+def test_the_svd_agrees_with_numpy_at_sizes_where_it_iterates(project, seed, sizes, precision):
+    if "TALLYVEC_EXAMPLES" in os.environ:
+        seed = random.randrange(2**32)
+    draw = random.Random(seed)
+    words = draw.choice(sizes)
+    settings = {
+        "count.window": draw.choice([[2, 2], [0, 2], [3, 1]]),
+        "ppmi.downsample": draw.choice([None, 1e-2]),
+        "ppmi.smoothing": draw.choice([1.0, 0.75]),
+        "svd.dims": draw.randint(70, 140),
+        "svd.tolerance": draw.choice([0.003, 0.01]),
+        "svd.seed": seed,
+    }
+    print(words, settings)  # shown on a failure
+    project.write("corpus/a.txt", random_corpus(words, 6 * words, seed))
+    with small_blocks(draw.randint(words // 3, words)):
+        model = project.run(settings)
+
+    with threadpool_limits(1):  # BLAS's threads crawl on cores that other tests use
+        check_against_numpy(model, settings["svd.dims"], settings["svd.tolerance"])
+    assert model.summary["accuracy"] > FULL_DECOMPOSITION_ACCURACY, "it did not stop on the tolerance"
+    [result] = project.stored("svd/*/result.json")
+    assert json.loads(result.read_text())["facts"]["precision"] == precision
+
+
+def test_a_small_matrix_is_decomposed_in_full(project):
+    """The control for the test above."""
+    project.write("corpus/a.txt", random_corpus(400, 2400))
+    assert project.run({"svd.dims": 100}).summary["accuracy"] <= FULL_DECOMPOSITION_ACCURACY
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [3, [0, 3]])
 def test_a_large_flat_spectrum_in_float32(project, window):
     project.write("corpus/a.txt", random_corpus(1500, 9000))
@@ -81,6 +130,7 @@ def test_a_large_flat_spectrum_in_float32(project, window):
     assert model.summary["accuracy"] > 1e-6  # it stopped on the tolerance, not by running out of directions
 
 
+@pytest.mark.slow
 def test_the_tolerance_decides_the_accuracy_and_a_small_basis_still_reaches_it(project):
     project.write("corpus/a.txt", random_corpus(1500, 9000))
     with constants({"stages.krylov.FIRST_CHECK": 32, "stages.svd._capacity": lambda *_: 6} | FLOAT32):
@@ -89,6 +139,7 @@ def test_the_tolerance_decides_the_accuracy_and_a_small_basis_still_reaches_it(p
     assert 0.003 < np.abs(rough.singular_values / fine.singular_values - 1).max() < 0.3
 
 
+@pytest.mark.slow
 def test_a_value_tied_more_often_than_the_start_is_wide(project):
     islands = "".join(" ".join(f"island{n}word{word}" for word in range(8)) + "\n" for n in range(70))
     project.write("corpus/a.txt", islands + random_corpus(1200, 9000))
@@ -102,6 +153,7 @@ def test_a_value_tied_more_often_than_the_start_is_wide(project):
         check_against_numpy(project.run({"output": "control"}), 100, 0.003)
 
 
+@pytest.mark.slow
 def test_a_matrix_that_is_all_ties(project):
     project.write("corpus/a.txt", "".join(f"left{n} right{n}\n" * 3 + f"one{n} other{n}\n" for n in range(200)))
     check_against_numpy(project.run({"svd.dims": 500, "ppmi.downsample": None}), 500, 0.003)
@@ -115,6 +167,7 @@ def test_dims_is_lowered_to_the_rank_of_a_large_matrix(project):
     np.testing.assert_allclose(model.u * model.singular_values @ model.v.T, model.ppmi.to_scipy().toarray(), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_another_plan_gives_the_same_ppmi_and_nearly_the_same_vectors(project):
     project.write("corpus/a.txt", random_corpus(900, 4000))
     project.settings |= {"svd.dims": 10, "count.window": [2, 1]}
@@ -148,7 +201,8 @@ def test_subwords_follow_their_definition(project):
     directions = [oracle.subword_direction(word, model.words, plain) for word in [*model.words, "자동차w99"]]
     np.testing.assert_allclose(model.vectors, oracle.unit(plain) + 0.5 * np.array(directions[:-1]), atol=1e-5)
     np.testing.assert_allclose(model["자동차w99"], 0.5 * directions[-1], atol=1e-5)
-    assert model.most_similar("자동차w99")[0][0].startswith("자동차")
+    with pytest.warns(TallyvecWarning, match="from its subwords"):
+        assert model.most_similar("자동차w99")[0][0].startswith("자동차")
     with pytest.raises(UnknownWordError):
         model["qqqq"]
 
