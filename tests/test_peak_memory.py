@@ -13,7 +13,8 @@ from helpers import Project
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
 STAGES = ["tokenize", "vocab", "count", "reduce", "ppmi", "svd", "vectors"]
-LIMIT = 400_000_000  # the least that is accepted
+# The least that is accepted. Room that a plan leaves free is used as a cache, so the SVD must plan for all of it here.
+LIMIT = 400_000_000
 NO_LIMIT = 100 * LIMIT
 WORDS = 20_000
 LINE_TOKENS = 1000

@@ -7,6 +7,7 @@ import lzma
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
 if sys.version_info >= (3, 14):
@@ -31,9 +32,9 @@ class _GzipWriter(gzip.GzipFile):
 
 _WRITERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": _GzipWriter,
-    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
-    ".xz": lambda file: lzma.LZMAFile(file, "wb"),
-    ".zst": lambda file: zstd.ZstdFile(file, "wb", options={zstd.CompressionParameter.checksum_flag: True}),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
+    ".zst": partial(zstd.ZstdFile, mode="wb", options={zstd.CompressionParameter.checksum_flag: True}),
 }
 
 
