@@ -7,7 +7,7 @@ from tallyvec.api.planning import check_disk, describe, outline
 from tallyvec.config import Config
 from tallyvec.config_file import ConfigSource, load_config
 from tallyvec.corpus.datasets import cache_folder
-from tallyvec.corpus.files import list_files
+from tallyvec.corpus.files import changed_files
 from tallyvec.engine.placement import placement
 from tallyvec.engine.progress import make_progress
 from tallyvec.engine.runner import Runner, StageReport, check_memory, survey
@@ -73,8 +73,9 @@ def run_config(config: Config, until: str | None, client: Any, shown: bool) -> t
 
 def _check_unchanged(source: Tokenize) -> None:
     try:
-        changed = sorted({file.name for file in set(list_files(source.config)) ^ set(source.files)})
-    except TallyvecError:
-        changed = ["corpus.paths"]
+        changed = changed_files(source.config, source.files)
+    except TallyvecError as error:
+        warn(f"The result is of the corpus as it was read, which cannot be listed now. {error}")
+        return
     if changed:
         warn(f"{changed[0]} changed during the run. The result is of the corpus as it was: run again to update it.")

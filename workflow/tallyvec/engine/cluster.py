@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
+import dask
 from distributed import Client, KilledWorker, as_completed
 
-from tallyvec.corpus.files import SourceFile, look_again
+from tallyvec.corpus.files import SourceFile, has_changed
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.executors import OnDone
 from tallyvec.engine.machine import auto_memory
@@ -24,17 +25,27 @@ from tallyvec.version import __version__
 
 CONNECT_SECONDS = 15
 _SAMPLED_FILES = 20
+_TLS_REMEDY = (
+    "For tls://, Dask's configuration needs distributed.comm.tls.ca-file, .client.cert and .client.key, "
+    "from the authority that the scheduler trusts."
+)
 
 
 def connect(scheduler: str) -> Client:
     """A client for an address or a scheduler file."""
-    remedy = "Use auto, threads, processes, the tcp:// address of a running scheduler, or its scheduler file."
+    remedy = "Use auto, threads, processes, the tcp:// or tls:// address of a running scheduler, or its scheduler file."
     if not is_url(scheduler) and not os.path.isfile(scheduler):
         raise ConfigError(f"compute.scheduler: there is no file {scheduler}. {remedy}")
     where: dict[str, Any] = {"address" if is_url(scheduler) else "scheduler_file": scheduler}
     try:
         return Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, KeyError) as error:
+    except TypeError as error:
+        if "ssl_context" not in str(error):  # how Dask says that it has no certificates
+            raise
+        raise ConfigError(f"compute.scheduler: no certificate is set for {redact(scheduler)}. {_TLS_REMEDY}") from None
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        if scheduler.startswith("tls://") or dask.config.get("distributed.comm.tls.ca-file", None):
+            remedy += f" {_TLS_REMEDY}"
         raise ConfigError(redact(f"compute.scheduler: cannot connect to {scheduler} ({error}). {remedy}")) from None
 
 
@@ -132,7 +143,7 @@ class _Inspection:
             return f"it cannot see the output {self._output[0]}. {remedy}"
         for file in self._files:
             try:
-                is_seen = look_again(file, self._options) == file
+                is_seen = not has_changed(file, self._options)
             except Exception:
                 is_seen = False
             if not is_seen:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from tallyvec.config import Config
@@ -10,6 +11,8 @@ from tallyvec.engine.executors import Executor, Processes, Threads
 from tallyvec.engine.machine import auto_memory, auto_workers
 from tallyvec.engine.progress import Progress
 from tallyvec.engine.stage import Stage
+from tallyvec.errors import ConfigError
+from tallyvec.urls import is_in_memory, links, redact
 
 _LOCAL = ("auto", "threads", "processes")
 
@@ -26,11 +29,23 @@ def placement(config: Config, files: int, client: Any, progress: Progress) -> It
             yield lambda _stage: cluster
         return
 
-    limit, workers = compute.memory or auto_memory(), compute.workers or auto_workers()
+    in_memory = list(filter(is_in_memory, [*config.corpus.paths, config.output]))
+    if in_memory and compute.scheduler == "processes":
+        raise ConfigError(
+            f"compute.scheduler: other processes cannot see {redact(in_memory[0])}, which is in this one's memory. "
+            "Use threads, or keep the files on a disk."
+        )
+    limit = compute.memory or auto_memory()
+    workers = compute.workers or auto_workers()
     budget = LocalBudget(limit, workers, reserved=FILE_BYTES * files)
-    threads, processes = Threads(budget), Processes(budget)
+    threads = Threads(budget)
+    processes = Processes(budget)
+    # All the readers of an archive in memory share one position in it.
+    readers = Threads(replace(budget, workers=1)) if any(len(links(url)) > 1 for url in in_memory) else threads
 
     def executor_for(stage: Stage) -> Executor:
+        if in_memory:
+            return threads if stage.inputs else readers
         if compute.scheduler == "auto":
             pays = stage.holds_gil and slots_for(processes.budget, max(LEAST_ROOM, stage.least_room(0))) > 1
             return processes if pays else threads

@@ -1,0 +1,98 @@
+"""Reading a file at a URL."""
+
+import hashlib
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from tallyvec.corpus.remote_errors import explained, patiently
+from tallyvec.corpus.source import HASHED, SourceFile
+from tallyvec.urls import CACHES, filesystem, is_web, links, protocol_of
+
+_BLOCK_BYTES = 1 << 22
+_ARCHIVES = ("zip", "tar", "libarchive")
+
+
+def is_in_archive(url: str) -> bool:
+    chain = links(url)
+    return len(chain) > 1 and protocol_of(chain[0]) in _ARCHIVES
+
+
+def versioned_filesystem(url: str, version: str, options: Mapping[str, Any]) -> tuple[Any, str]:
+    """As `filesystem`, but a cache within the chain keeps each version of its file apart."""
+    edition = hashlib.sha256(version.encode()).hexdigest()[:16]
+    options = dict(options)
+    for cache in set(CACHES) & set(map(protocol_of, links(url))):
+        # Another option makes another instance, which has a temporary folder of its own.
+        options[cache] = {**options.get(cache, {}), "edition": edition}
+        folder = options[cache].get("cache_storage", "TMP")
+        if isinstance(folder, str) and folder != "TMP":
+            options[cache]["cache_storage"] = os.path.join(folder, edition)
+    return filesystem(url, options)
+
+
+def hashed(file: SourceFile, options: Mapping[str, Any]) -> SourceFile:
+    """The file with a hash of its content for a version. This reads it all."""
+
+    def read_through() -> SourceFile:
+        digest = hashlib.sha256()
+        size = 0
+        fs, path = filesystem(file.location, options)
+        with _open(fs, file.path or path) as raw:
+            while block := raw.read(_BLOCK_BYTES):
+                digest.update(block)
+                size += len(block)
+        return replace(file, size=size, version=HASHED + digest.hexdigest())
+
+    return patiently(read_through, file.name, options)
+
+
+def _open(fs: Any, path: str) -> Any:
+    if fs.protocol == "memory":
+        return io.BytesIO(fs.cat_file(path))  # `open` gives all readers one object, with one position
+    return fs.open(path, "rb", block_size=0 if is_web(path) else _BLOCK_BYTES)
+
+
+class RemoteFile(io.RawIOBase):
+    """A file's bytes. One that is known by its hash is read in order, and checked at its end."""
+
+    def __init__(self, source: SourceFile, options: Mapping[str, Any]) -> None:
+        self._source = source
+        self._options = options
+        is_checked = source.is_hashed and not is_in_archive(source.location)  # a member has its archive's hash
+        self._digest = hashlib.sha256() if is_checked else None
+        self._file = patiently(self._connect, source.name, options)
+
+    def _connect(self) -> Any:
+        # Kept, since an archive's filesystem closes with its last use.
+        self._fs, path = versioned_filesystem(self._source.location, self._source.version, self._options)
+        self._path = self._source.path or path
+        return _open(self._fs, self._path)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._digest is None and not is_web(self._path)  # many web servers ignore ranges
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        with explained(self._source.name, self._options):
+            self._file.seek(offset, whence)
+            return self._file.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        with explained(self._source.name, self._options):
+            data = self._file.read(len(buffer))
+        if self._digest:
+            self._digest.update(data)
+            if not data and HASHED + self._digest.hexdigest() != self._source.version:
+                raise self._source.changed()
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+        super().close()

@@ -1,0 +1,42 @@
+"""What a folder or a pattern leaves out, wherever the files are. Paths here are written with /."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+_CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r", "$recycle.bin", "_success"}
+_RUN_FILE = re.compile(r"tallyvec-|[a-z]+/[0-9a-f]{16}/")
+_WILDCARD = re.compile(r"[*?[]")
+
+
+def is_hidden(path: str) -> bool:
+    """Whether a relative path is, or lies in, something that a desktop hides."""
+    return is_clutter(path) or any(part.startswith(".") for part in path.split("/") if part not in (".", ".."))
+
+
+def is_clutter(path: str) -> bool:
+    return any(part in _CLUTTER or part.startswith("~$") for part in path.lower().split("/"))
+
+
+def fixed_folder(pattern: str) -> str:
+    """The folder that a pattern names before its first wildcard."""
+    folder, slash, _ = _WILDCARD.split(pattern)[0].rpartition("/")
+    return folder or slash
+
+
+def shell_matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a path matches as in `glob.glob`, where no wildcard stands for a name's leading dot."""
+    if not parts or not pattern:
+        return not parts and all(step == "**" for step in pattern)
+    is_allowed = pattern[0].startswith(".") or not parts[0].startswith(".")
+    if pattern[0] == "**":
+        return shell_matches(parts, pattern[1:]) or (is_allowed and shell_matches(parts[1:], pattern))
+    return is_allowed and fnmatchcase(parts[0], pattern[0]) and shell_matches(parts[1:], pattern[1:])
+
+
+def is_output(location: str, output: str, root: str) -> bool:
+    """Whether a file found below `root` belongs to the run folder."""
+    if not location.startswith(output + "/"):
+        return False
+    holds_corpus = (root + "/").startswith(output + "/")
+    return not holds_corpus or _RUN_FILE.match(location[len(output) + 1 :]) is not None
