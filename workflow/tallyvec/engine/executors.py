@@ -1,5 +1,7 @@
 """Running jobs on this machine with Dask's local scheduler: on threads, or on processes."""
 
+import contextlib
+import multiprocessing
 import os
 import signal
 import threading
@@ -9,6 +11,7 @@ from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Protocol
 
+import psutil
 from dask.local import get_async
 
 from tallyvec.corpus.files import SourceFile
@@ -18,6 +21,7 @@ from tallyvec.errors import TallyvecError
 from tallyvec.store.folder import Store
 
 OnDone = Callable[[int, Any], None]
+_WATCH_SECONDS = 0.1
 
 
 class Executor(Protocol):
@@ -92,7 +96,7 @@ class Processes(_LocalExecutor):
             self.release(jobs[0].terms.store)
             warm_kernels()
             self._slots = slots
-            self._pool = loky.ProcessPoolExecutor(slots, initializer=_follow_parent, initargs=(os.getpid(),))
+            self._pool = loky.ProcessPoolExecutor(slots, initializer=_start_worker, initargs=(os.getpid(),))
         try:
             self._compute(jobs, slots, on_done)
         except BrokenExecutor:
@@ -106,12 +110,23 @@ class Processes(_LocalExecutor):
         self._pool = None
 
 
+def _start_worker(parent: int) -> None:
+    # Workers are killed, so a library's lock (Blosc makes one) would be reported as a leaked semaphore.
+    # With this start method a semaphore has no name, and goes with its process. Nothing is forked.
+    if "fork" in multiprocessing.get_all_start_methods():
+        multiprocessing.set_start_method("fork", force=True)
+    _follow_parent(parent)
+
+
 def _follow_parent(parent: int) -> None:
     """A worker leaves Ctrl-C to its parent, and ends when its parent does, however that ends."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        # Not getppid, which on Windows stays the same when the parent dies.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_WATCH_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -2,18 +2,32 @@
 
 import contextlib
 import ctypes
+import os
 import sys
 from pathlib import Path
 
 import psutil
 
 AUTO_SHARE = 0.6  # of the machine's memory; of all of it, not the free part, so that a rerun makes the same plan
-CGROUP_SHARE = 0.85
+LIMIT_SHARE = 0.85  # of a limit that is set for this job
+_SLURM_UNIT = 1 << 20  # bytes in what SLURM calls a megabyte
 
 
 def auto_memory(root: Path = Path("/")) -> int:
-    limits = [AUTO_SHARE * psutil.virtual_memory().total, *(CGROUP_SHARE * limit for limit in _cgroup_limits(root))]
-    return int(min(limits))
+    shares = [LIMIT_SHARE * limit for limit in (*_cgroup_limits(root), *_slurm_limits())]
+    return int(min([AUTO_SHARE * psutil.virtual_memory().total, *shares]))
+
+
+def _slurm_limits() -> list[int]:
+    """What SLURM gave this job on this node. Not every cluster enforces that with a cgroup."""
+    cpus = _slurm_number("SLURM_CPUS_ON_NODE") or _slurm_number("SLURM_CPUS_PER_TASK") or 1
+    given = (_slurm_number("SLURM_MEM_PER_NODE"), _slurm_number("SLURM_MEM_PER_CPU") * cpus)
+    return [size * _SLURM_UNIT for size in given if size]  # 0 stands for all of the node's memory
+
+
+def _slurm_number(name: str) -> int:
+    value = os.environ.get(name, "")
+    return int(value) if value.isdecimal() else 0
 
 
 def _cgroup_limits(root: Path) -> list[int]:
