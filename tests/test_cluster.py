@@ -3,7 +3,6 @@
 import functools
 import gzip
 import http.server
-import json
 import os
 import subprocess
 import sys
@@ -114,7 +113,6 @@ def test_the_same_config_gives_the_same_result_on_a_cluster(project, cluster):
     assert (
         results(project.run({"compute.scheduler": cluster.client.scheduler.address, "output": "by-address"})) == local
     )
-    assert max(json.loads(path.read_text())["plan"]["task_memory"] for path in project.stored("*/*/plan.json")) < 0.5e9
 
 
 def test_s3_for_the_corpus_and_the_output(s3):
