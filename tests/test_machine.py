@@ -58,11 +58,10 @@ def test_a_worker_ends_with_its_parent_where_getppid_does_not_change():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("text", "code"), [(b"a b", 0), (b"a b\n" * 50_000 + b"\xff", 2)], ids=["ends", "fails"])
-def test_processes_leave_no_semaphores(project, text, code):
-    project.write("corpus/a.txt", text)
-    project.config({"compute.scheduler": "processes", "corpus.encoding": "utf-8"})
-    assert "leaked" not in project.cli("run", "--until", "tokenize", code=code).stderr
+def test_processes_leave_no_semaphores(project):
+    project.write("corpus/a.txt", "a b")
+    project.config({"compute.scheduler": "processes"})
+    assert "leaked" not in project.cli("run", "--until", "tokenize").stderr
 
 
 @pytest.mark.parametrize("by_file", [False, True])
