@@ -23,6 +23,8 @@ KNOWN = 1024
 DOCUMENT_END = b"\x1e"
 RECORD_LINE_END = b"\x1f"  # ends a line inside a record, whatever corpus.document says
 
+SOFT_HYPHEN = "\xad"  # taken out before the text is split
+
 PAGE = 256
 CLASSES = np.zeros(0x110000, np.uint16)
 _UNSPACED_RANGES = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF), (0x3400, 0x9FFF))
@@ -50,6 +52,10 @@ def _classify(point: int) -> int:
     )
 
 
+def is_punctuation(token: str) -> bool:
+    return all(unicodedata.category(char)[0] in "PSC" for char in token)
+
+
 def learn(pages: Array) -> None:
     """Fill the table for these pages. The whole of it would take seconds."""
     for page in pages[CLASSES[pages * PAGE + PAGE - 1] == 0].tolist():
@@ -69,7 +75,8 @@ def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, bef
     points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32).astype(np.int32)
     learn(np.flatnonzero(np.bincount(points // PAGE)))
     broken = (points >= 0xDC80) & (points <= 0xDCFF)  # a byte of a character that `data` holds only in part
-    classes = np.where(broken, CONTINUES | DECIMAL, CLASSES[points])
+    hides_neighbour = broken | (points == ord(SOFT_HYPHEN))  # so assume the neighbour that forbids most cuts
+    classes = np.where(hides_neighbour, CONTINUES | DECIMAL, CLASSES[points])
     earlier, last, following = np.append(CONTINUES | DECIMAL, classes)[:-2], classes[:-1], classes[1:]
 
     allowed = (last & SPACE) > 0
