@@ -5,23 +5,17 @@ import hashlib
 import importlib
 import importlib.metadata
 import importlib.util
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tallyvec.corpus.datasets import cache_folder
-from tallyvec.corpus.plugins import Segment, load_function
-from tallyvec.errors import ConfigError, missing_extra
+from tallyvec.corpus.korean import Korean, check_pos
+from tallyvec.corpus.normalize import RULES
+from tallyvec.corpus.plugins import Plugin, Segment
+from tallyvec.errors import missing_extra
+from tallyvec.kernels.characters import is_punctuation
 from tallyvec.sizes import MB
-
-# Nouns, numerals, pronouns, verbs, adjectives, adverbs, roots, and foreign words, Hanja and numbers.
-KOREAN_CONTENT_WORDS = ("NNG", "NNP", "NNB", "NR", "NP", "VV", "VA", "MAG", "XR", "SL", "SH", "SN")
-_KOREAN_TAGS = (
-    *KOREAN_CONTENT_WORDS,
-    *"VX VCP VCN MM MAJ IC JKS JKC JKG JKO JKB JKV JKQ JX JC EP EF EC ETN ETM XPN XSN XSV XSA XSM".split(),  # noqa: SIM905
-    *"SF SP SS SSO SSC SE SO SW SB UN W_URL W_EMAIL W_HASHTAG W_MENTION W_SERIAL W_EMOJI Z_CODA Z_SIOT".split(),  # noqa: SIM905
-)
 
 
 @dataclass(frozen=True)
@@ -46,43 +40,73 @@ class Segmenter:
     pos: tuple[str, ...] = ()
     keep_punctuation: bool = False
     folder: str = ""  # searched for a user's module
+    rules: int = RULES
+    plugin: Plugin | None = None
 
     @property
     def memory(self) -> int:
         return _LANGUAGES[self.name].memory if self.name in _LANGUAGES else 0
 
+    def pinned(self) -> "Segmenter":
+        """For a run: bound to the user's function as it is now, whatever is edited later."""
+        if self.name in _LANGUAGES:
+            return self
+        return replace(self, plugin=Plugin.pin(self.name, self.folder))
+
     def version(self) -> list[str]:
         """What its results depend on. Raises where it cannot be built."""
         if self.name not in _LANGUAGES:
-            return load_function(self.name, self.folder)[1]
+            return [(self.plugin or Plugin.pin(self.name, self.folder)).digest]
         for package in _LANGUAGES[self.name].packages:
             if importlib.util.find_spec(package) is None:
                 raise missing_extra(package, self.name, f"tokenizer: {self.name}")
-        if unknown := [tag for tag in self.pos if not any(known.startswith(tag) for known in _KOREAN_TAGS)]:
-            raise ConfigError(f"tokenize.pos: {unknown[0]} starts none of Kiwi's tags: {' '.join(_KOREAN_TAGS)}")
+        check_pos(self.pos)
         return [importlib.metadata.version(package) for package in _LANGUAGES[self.name].packages]
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Segment]:
+        """A function from a line to its tokens."""
+        with self._untidied() as segment:
+            yield lambda line: _tidied(segment(line), self.keep_punctuation)
+
+    def split_word(self, word: str) -> list[str]:
+        """The tokens of a word that stands alone, as a query or a stop word does."""
+        with self._untidied() as segment:
+            tokens = segment.split_word(word) if isinstance(segment, Korean) else segment(word)
+            return _tidied(tokens, self.keep_punctuation)
+
+    def excluded_tag(self, word: str) -> str | None:
+        """The word's part of speech, where that is why it gives no token."""
+        if self.name != "korean":
+            return None
+        with self._untidied() as segment:
+            assert isinstance(segment, Korean)
+            return segment.excluded_tag(word)
+
+    def _untidied(self) -> contextlib.AbstractContextManager[Segment]:
+        if self.name in _LANGUAGES:
+            return self._idle_one()
+        return (self.plugin or Plugin.pin(self.name, self.folder)).in_use()
+
+    @contextlib.contextmanager
+    def _idle_one(self) -> Iterator[Segment]:
         """One that no other thread is using. It is built once, and kept until `release_segmenters`."""
-        idle = _idle.setdefault(self, []) if self.name in _LANGUAGES else []  # a user's function may be edited
+        idle = _idle.setdefault(self, [])
         try:
             segment = idle.pop()
         except IndexError:
             segment = self._build()
         try:
-            yield lambda line: _tidied(segment(line), self.keep_punctuation)
+            yield segment
         finally:
             idle.append(segment)
 
     def _build(self) -> Segment:
         if self.name == "korean":
-            return _korean((*(self.pos or KOREAN_CONTENT_WORDS), *(["S"] if self.keep_punctuation else [])))
+            return Korean(self.pos, self.keep_punctuation, self.rules)
         if self.name == "japanese":
             return _japanese()
-        if self.name == "chinese":
-            return importlib.import_module("rjieba").cut
-        return load_function(self.name, self.folder)[0]
+        return importlib.import_module("rjieba").cut
 
     def remember(self, fingerprint: str) -> None:
         """Note in the user's cache that this user has run this function, and where it is."""
@@ -98,7 +122,7 @@ class Segmenter:
             folder = self._note(fingerprint).read_text("utf-8", "surrogateescape")
         except OSError:
             return None
-        return Segmenter(self.name, self.pos, self.keep_punctuation, folder)
+        return replace(self, folder=folder, plugin=Plugin.pin(self.name, folder, for_queries=True))
 
     def _note(self, fingerprint: str) -> Path:
         return cache_folder() / "tokenizers" / hashlib.sha256(f"{self.name} {fingerprint}".encode()).hexdigest()
@@ -111,20 +135,7 @@ def release_segmenters() -> None:
 def _tidied(tokens: Iterable[str], keep_punctuation: bool) -> list[str]:
     """No token holds whitespace: one such as `New York` is joined with an underscore."""
     joined = (token if token.isalnum() else "_".join(token.split()) for token in tokens)
-    return [
-        token for token in joined if token.isalnum() or (token and (keep_punctuation or not _is_punctuation(token)))
-    ]
-
-
-def _is_punctuation(token: str) -> bool:
-    return all(unicodedata.category(char)[0] in "PSC" for char in token)
-
-
-def _korean(tags: Sequence[str]) -> Segment:
-    from kiwipiepy import Kiwi
-
-    kiwi, wanted = Kiwi(num_workers=1), tuple(tags)
-    return lambda line: [token.lemma for token in kiwi.tokenize(line) if token.tag.startswith(wanted)]
+    return [token for token in joined if token.isalnum() or (token and (keep_punctuation or not is_punctuation(token)))]
 
 
 def _japanese() -> Segment:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tallyvec.config import Config, TokenizeConfig
 from tallyvec.corpus.cuts import CutRule, between_tokens, character_start, sliced
-from tallyvec.corpus.normalize import normalize
+from tallyvec.corpus.normalize import normalize, without_soft_hyphens
 from tallyvec.corpus.plugins import Segment
 from tallyvec.corpus.segmenters import Segmenter
 from tallyvec.kernels.arrays import Array
@@ -35,7 +35,7 @@ class Tokenizer:
         if settings.tokenizer not in ("words", "whitespace"):
             segmenter = Segmenter(
                 settings.tokenizer, tuple(settings.pos or ()), settings.punctuation == "keep", config.base
-            )
+            ).pinned()
         return cls(settings, config.corpus.document, segmenter)
 
     @property
@@ -52,6 +52,7 @@ class Tokenizer:
             document=self.document,
             line_end=settings.line_end_token,
         )
+        blocks = without_soft_hyphens(blocks)
         if self.segmenter:
             with self.segmenter.borrowed() as segment:
                 yield from map(split, self._segmented(blocks, segment))
@@ -64,6 +65,13 @@ class Tokenizer:
                     block = normalize(block.decode(), settings.lowercase).encode()
                     survey(block)
             yield split(block)
+
+    def split_word(self, word: str) -> list[str]:
+        """The tokens of one normalised word."""
+        if self.segmenter:
+            return self.segmenter.split_word(word)
+        lines = b"".join(block.tobytes() for block in self.tokens([word.encode()], Spacing()))
+        return lines.decode().split()
 
     def _segmented(self, blocks: Iterable[bytes], segment: Segment) -> Iterator[bytes]:
         """The text with spaces between its tokens, and its line ends as they were."""

@@ -3,10 +3,12 @@
 import difflib
 import unicodedata
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tallyvec.corpus.normalize import normalize_word
+from tallyvec.corpus.normalize import FIRST_RULES, normalize_word
+from tallyvec.corpus.plugins import EditedError
 from tallyvec.errors import ConfigError, UnknownWordError
 from tallyvec.kernels.arrays import Array
 from tallyvec.store.arrays import ZarrArray, load
@@ -15,12 +17,16 @@ from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Run
 from tallyvec.store.records import Result
 
+if TYPE_CHECKING:
+    from tallyvec.corpus.segmenters import Segmenter
+
 INDEXED = 200_000  # the most frequent words get a dict; rarer ones are searched for in the text
 
 
 class Vocabulary:
     def __init__(self, store: Store, run: Run, result: Result) -> None:
         self._store, self._run, self._result = store, run, result
+        self._rules = result.facts.get("token_rules", FIRST_RULES)
         self.text = b"\n" + load(store, f"{result.data}/words").tobytes()
         self.starts = np.flatnonzero(np.frombuffer(self.text, np.uint8) == 10)  # the line feed before each word
 
@@ -43,7 +49,7 @@ class Vocabulary:
 
     def normalize(self, word: str) -> str:
         settings = self._run.config["tokenize"]
-        return normalize_word(word, settings["tokenizer"], settings["lowercase"])
+        return normalize_word(word, settings["tokenizer"], settings["lowercase"], self._rules)
 
     def find(self, word: str) -> int | None:
         """The index of a word as typed, or as the corpus's tokenizer would have made it."""
@@ -68,22 +74,30 @@ class Vocabulary:
         at = self.text.find(_line(word), self.starts[INDEXED])
         return int(np.searchsorted(self.starts, at)) if at >= 0 else None
 
-    def _segmented(self, word: str) -> str:
-        """The one token that the corpus's segmenter makes of a word, say 차 of 차를."""
-        settings, word = self._run.config["tokenize"], self.normalize(word)
+    @cached_property
+    def _segmenter(self) -> "Segmenter | None":
+        settings = self._run.config["tokenize"]
         if settings["tokenizer"] in ("words", "whitespace"):
-            return word
+            return None
         from tallyvec.corpus.segmenters import Segmenter
 
-        recipe = Segmenter(settings["tokenizer"], tuple(settings["pos"] or ()), settings["punctuation"] == "keep")
-        if not (segmenter := recipe.recalled(self._run.folder("tokenize"))):
-            return word
+        pos = tuple(settings["pos"] or ())
+        recipe = Segmenter(settings["tokenizer"], pos, settings["punctuation"] == "keep", rules=self._rules)
         try:
-            segmenter.version()
+            segmenter = recipe.recalled(self._run.folder("tokenize"))
+            if segmenter:
+                segmenter.version()
         except ConfigError:  # not installed here: the words can still be asked for as they are stored
+            return None
+        return segmenter
+
+    def _segmented(self, word: str) -> str:
+        """The one token that the corpus's segmenter makes of a word, say 차 of 차를."""
+        word = self.normalize(word)
+        try:
+            tokens = self._segmenter.split_word(word) if self._segmenter else []
+        except EditedError:  # the function that made the corpus's tokens is gone
             return word
-        with segmenter.borrowed() as segment:
-            tokens = list(segment(word))
         return tokens[0] if len(tokens) == 1 else word
 
     def _reason(self, word: str) -> str:
@@ -96,6 +110,8 @@ class Vocabulary:
             return f"it occurs {times}, too few to be among vocab.max_size: {settings['max_size']}"
         if count:
             return f"it occurs {times}, below vocab.min_count: {settings['min_count']}"
+        if tag := self._segmenter and self._segmenter.excluded_tag(word):
+            return f"its part of speech is {tag}, which tokenize.pos leaves out"
         return "it does not occur in the corpus as a token"
 
     def _occurrences(self, word: str) -> int:

@@ -1,0 +1,122 @@
+"""Korean words, from Kiwi's morphemes."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from tallyvec.corpus.normalize import FIRST_RULES
+from tallyvec.errors import ConfigError
+from tallyvec.kernels.characters import is_punctuation
+
+# Nouns, numerals, pronouns, verbs, adjectives, adverbs, roots, and foreign words, Hanja and numbers.
+CONTENT_TAGS = ("NNG", "NNP", "NNB", "NR", "NP", "VV", "VA", "MAG", "XR", "SL", "SH", "SN")
+_TAGS = (
+    *CONTENT_TAGS,
+    *"VX VCP VCN MM MAJ IC JKS JKC JKG JKO JKB JKV JKQ JX JC EP EF EC ETN ETM XPN XSN XSV XSA XSM".split(),  # noqa: SIM905
+    *"SF SP SS SSO SSC SE SO SW SB UN W_URL W_EMAIL W_HASHTAG W_MENTION W_SERIAL W_EMOJI Z_CODA Z_SIOT".split(),  # noqa: SIM905
+)
+_PREFIX = "XPN"
+_NOUN = "NNG"
+_SYMBOL = "S"  # starts the tags of punctuation, but also those of foreign words and numbers
+_HYPHENS = ("-", "\u2010", "\u2011")
+
+# Known by their spelling, because they share their tags with auxiliaries and interjections that say little.
+_NEGATIONS = frozenset(
+    [
+        "않다",
+        "아니다",
+        "아니하다",
+        "못하다",
+        "말다",
+        "없다",
+        "안",
+        "못",
+        "아니",
+        "아니요",
+        "아니오",
+        "아뇨",
+        "아냐",
+        "말고",
+    ]
+)
+_DICTIONARY_ENDING = "다"
+_PHRASES = ("{stem}지 않다", "먹지 {stem}고 가라")  # for a verb or an adjective, and for an auxiliary
+
+
+class Morpheme(NamedTuple):
+    lemma: str
+    tag: str
+
+
+def check_pos(pos: Iterable[str]) -> None:
+    for tag in pos:
+        if not any(known.startswith(tag) for known in _TAGS):
+            raise ConfigError(f"tokenize.pos: {tag} starts none of Kiwi's tags: {' '.join(_TAGS)}")
+
+
+class Korean:
+    """Gives a line's words that have one of the tags in `pos`; without those, its content words and negations."""
+
+    def __init__(self, pos: tuple[str, ...], keep_punctuation: bool, rules: int) -> None:
+        from kiwipiepy import Kiwi
+
+        self._kiwi = Kiwi(num_workers=1)
+        self._tags = pos or CONTENT_TAGS
+        self._keep_punctuation = keep_punctuation
+        self._by_tag_alone = rules == FIRST_RULES
+        self._keeps_negation = not pos
+        self._joins_prefixes = not (self._by_tag_alone or _PREFIX.startswith(pos))
+
+    def __call__(self, line: str) -> list[str]:
+        return self._kept(self._analyse(line))
+
+    def split_word(self, word: str) -> list[str]:
+        return self._kept(self._analyse_word(word))
+
+    def excluded_tag(self, word: str) -> str | None:
+        """The word's tag, where `pos` leaves nothing of the word."""
+        morphemes = self._analyse_word(word)
+        if not morphemes or self._kept(morphemes) or is_punctuation(word):
+            return None
+        return morphemes[0].tag.partition("-")[0]  # what follows says how a verb is inflected
+
+    def _analyse(self, line: str) -> list[Morpheme]:
+        morphemes = [Morpheme(token.lemma, token.tag) for token in self._kiwi.tokenize(line)]
+        return list(_with_prefixes_joined(morphemes)) if self._joins_prefixes else morphemes
+
+    def _analyse_word(self, word: str) -> list[Morpheme]:
+        """Out of context Kiwi misreads some dictionary forms, such as 말다, so those are tried in a phrase."""
+        if word.endswith(_DICTIONARY_ENDING) and not self._by_tag_alone:
+            stem = word.removesuffix(_DICTIONARY_ENDING)
+            in_phrases = (morpheme for phrase in _PHRASES for morpheme in self._analyse(phrase.format(stem=stem)))
+            if found := next((morpheme for morpheme in in_phrases if morpheme.lemma == word), None):
+                return [found]
+        return self._analyse(word)
+
+    def _kept(self, morphemes: list[Morpheme]) -> list[str]:
+        return [morpheme.lemma for morpheme in morphemes if self._is_kept(morpheme)]
+
+    def _is_kept(self, morpheme: Morpheme) -> bool:
+        if morpheme.tag.startswith(self._tags):
+            return True
+        if self._keep_punctuation and morpheme.tag.startswith(_SYMBOL):
+            return self._by_tag_alone or is_punctuation(morpheme.lemma)
+        return self._keeps_negation and not self._by_tag_alone and morpheme.lemma in _NEGATIONS
+
+
+def _with_prefixes_joined(morphemes: Iterable[Morpheme]) -> Iterator[Morpheme]:
+    """비 and 정규직 become 비정규직, with the second's tag. A prefix with no word to join stands as a noun."""
+    prefix = ""
+    for morpheme in morphemes:
+        if morpheme.tag == _PREFIX:
+            prefix += morpheme.lemma
+        elif not prefix:
+            yield morpheme
+        elif morpheme.tag.startswith(CONTENT_TAGS):
+            yield Morpheme(prefix + morpheme.lemma, morpheme.tag)
+            prefix = ""
+        elif morpheme.lemma not in _HYPHENS:
+            yield Morpheme(prefix, _NOUN)
+            yield morpheme
+            prefix = ""
+    if prefix:
+        yield Morpheme(prefix, _NOUN)
