@@ -1,5 +1,6 @@
 """Stage 2: the shards' word lists to one vocabulary, by falling count and then by code point."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,8 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyvec.config import Config
-from tallyvec.corpus.normalize import normalize_word
-from tallyvec.corpus.wordfiles import read_lines
+from tallyvec.corpus.normalize import RULES
+from tallyvec.corpus.segmenters import release_segmenters
+from tallyvec.corpus.stopwords import read_stopwords, split_differently, unmatched_warnings
+from tallyvec.corpus.tokens import Tokenizer
 from tallyvec.engine.stage import Stage, Work
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
@@ -38,18 +41,21 @@ def table_bytes(words: int, text: int) -> int:
 
 class Vocab(Stage):
     name, inputs = "vocab", ("tokenize",)
+    version = 2
 
     def __init__(self, config: Config, upstream: Mapping[str, Stage]) -> None:
-        words, reading = config.vocab.stopwords or [], config.tokenize
-        if isinstance(words, str):
-            words = read_lines(config.locate(words), "vocab.stopwords", config.corpus.encoding, config.corpus_options)
-        spelled = {word.strip() for word in words if word.strip() == reading.line_end_token}
-        spelled |= {normalize_word(word, reading.tokenizer, reading.lowercase) for word in words}
-        self.stopwords = sorted(word for word in spelled if word.split() == [word])
+        self._entries = read_stopwords(config)
+        self.stopwords = [entry for entry in self._entries if entry.split() == [entry]]
         super().__init__(config, upstream)
 
+    @property
+    def _source(self) -> Tokenize:
+        source = self.upstream["tokenize"]
+        assert isinstance(source, Tokenize)
+        return source
+
     def settings(self) -> Json:
-        return super().settings() | {"stopwords": self.stopwords}
+        return super().settings() | {"stopwords": self._entries}  # phrases too, since the warnings depend on them
 
     def least_room(self, words: int) -> int:
         return 2 * _FIXED_MEMORY
@@ -64,12 +70,14 @@ class Vocab(Stage):
 
     def execute(self, work: Work, plan: Json) -> Json:
         tokenized, settings = work.inputs["tokenize"], self.config.vocab
-        choice = Choice(settings.min_count, settings.max_size, tuple(self.stopwords))
+        splits = self._split_stopwords(work)
+        sought = sorted({*self.stopwords, *itertools.chain(*splits.values())})
+        choice = Choice(settings.min_count, settings.max_size, tuple(self.stopwords), tuple(sought))
         tallies = [
             Tally(f"{work.data}/seen/hashes-{low}-{high}", f"{work.scratch}/{low}", tokenized.folder, low, high, choice)
             for low, high in spans(even_edges(HASH_RANGE, math.ceil(HASH_RANGE / plan["partitions"])))
         ]
-        work.expected = len(tallies) + 1
+        work.expected = work.tasks + len(tallies) + 1
         outcomes = work.run(tallies)
         words, text = (sum(outcome[key] for outcome in outcomes) for key in ("kept", "kept_text"))
         if not words:
@@ -80,12 +88,24 @@ class Vocab(Stage):
         rank = Rank(f"{work.data}/rank", work.data, tuple(tally.kept for tally in tallies), choice)
         [facts] = work.run([rank], memory=_FIXED_MEMORY + table_bytes(held, text * held // words))
 
-        source = self.upstream["tokenize"]
-        assert isinstance(source, Tokenize)
-        files = [{"name": file.name, "size": file.size, "version": file.version} for file in source.files]
+        files = [{"name": file.name, "size": file.size, "version": file.version} for file in self._source.files]
         write_document(work.store, f"{work.folder}/inputs.json", {"files": files, "stopwords": self.stopwords})
         corpus = tokenized.facts["corpus"] | {"distinct_tokens": sum(outcome["seen"] for outcome in outcomes)}
-        return facts | {"corpus": corpus, "seen": [tally.path.removeprefix(f"{work.data}/") for tally in tallies]}
+        occurring = {word for outcome in outcomes for word in outcome["found"]}
+        return facts | {
+            "corpus": corpus,
+            "seen": [tally.path.removeprefix(f"{work.data}/") for tally in tallies],
+            "token_rules": RULES,
+            "warnings": unmatched_warnings(self._entries, splits, occurring, self._source.tokenizer),
+        }
+
+    def _split_stopwords(self, work: Work) -> dict[str, list[str]]:
+        tokenizer = self._source.tokenizer
+        if not (self.stopwords and tokenizer.segmenter):
+            return split_differently(self.stopwords, tokenizer)
+        task = SplitStopwords(f"{work.data}/stopwords", tuple(self.stopwords), tokenizer)
+        [facts] = work.run([task], memory=_FIXED_MEMORY + tokenizer.segmenter.memory)
+        return facts["splits"]
 
     def _nothing_kept(self, highest: int) -> InputError:
         if highest < self.config.vocab.min_count:
@@ -97,10 +117,26 @@ class Vocab(Stage):
 
 
 @dataclass(frozen=True)
+class SplitStopwords:
+    """A task, so that a segmenter's memory counts toward the limit."""
+
+    path: str
+    words: tuple[str, ...]
+    tokenizer: Tokenizer
+
+    def run(self, store: Store) -> Json:
+        try:
+            return {"splits": split_differently(self.words, self.tokenizer)}
+        finally:
+            release_segmenters()  # the tasks that follow have planned for that memory
+
+
+@dataclass(frozen=True)
 class Choice:
     min_count: int
     max_size: int | None
     stopwords: tuple[str, ...]
+    sought: tuple[str, ...]  # a tally reports which of these occur
 
     def best(self, words: Words, counts: Array) -> tuple[Words, Array]:
         order = words.ranking(counts)[: self.max_size]
@@ -126,6 +162,7 @@ class Tally:
         is_kept = counts >= self.choice.min_count
         stopped = lexicon.find(Words.of(self.choice.stopwords).text)
         is_kept[stopped[stopped != ABSENT]] = False
+        is_found = lexicon.find(Words.of(self.choice.sought).text) != ABSENT
         words, kept_counts = lexicon.words.take(np.flatnonzero(is_kept)), counts[is_kept]
         del lexicon
         if self.choice.max_size:
@@ -137,6 +174,7 @@ class Tally:
             "highest": int(counts.max(initial=0)),
             "kept": len(words),
             "kept_text": len(words.text),
+            "found": list(itertools.compress(self.choice.sought, is_found)),
         }
 
     def _sum(self, store: Store) -> tuple[Lexicon, Array]:
