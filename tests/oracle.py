@@ -19,7 +19,7 @@ def _letter_for(char):
 
 
 def tokens(line, tokenizer="words", lowercase=True, punctuation="drop"):
-    line = unicodedata.normalize("NFC", line)
+    line = unicodedata.normalize("NFC", line.replace("\xad", ""))
     line = line.lower() if lowercase else line
     if tokenizer == "whitespace":
         return line.split()
@@ -29,7 +29,7 @@ def tokens(line, tokenizer="words", lowercase=True, punctuation="drop"):
 
 
 def documents(text, document="line", line_end_token=None, **settings):
-    lines = re.split("\r\n|\r|\n", text)
+    lines = [line.replace("\xad", "") for line in re.split("\r\n|\r|\n", text)]
     if document == "paragraph":
         groups = [list(group) for _, group in itertools.groupby(lines, lambda line: not line.strip())]
     else:

@@ -19,6 +19,7 @@ from tallyvec.kernels.characters import cut_points
 
 AWKWARD = "aZ19_ .,:'\u2019-=\n\r\t\0\x1c\x1e\x1f\x85\xa0\u2028\u200d\ufeff"
 AWKWARD += "ΣσİßéÉ\u0301\u0338\u1100\u1161\u11a8한中٣²\u093f😀\u212b"
+AWKWARD += "\xad" * 5  # often, since what matters is what stands on both sides of it
 texts = st.text(st.sampled_from(AWKWARD) | st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=60)
 rules = st.fixed_dictionaries(
     {
@@ -44,6 +45,7 @@ def fast_documents(shards, document="line", **settings):
 )
 @example("Don\u2019t pay 3.14, e-mail 1,000. 'ΟΔΟΣ' ΟΔΟΣ.Α", {}, "line", None, 7)
 @example("a\n***\nb\n \xa0\nc !\n", {}, "paragraph", "<eos>", 2)
+@example("Zei\xadtung 3\xad.\xad1 a\xad'\xadb e\xad\u0301 ΟΣ\xadΑ =\xad\u0338\n\xad\nb", {}, "paragraph", None, 3)
 def test_the_fast_tokenizer_follows_the_rule_in_any_blocks_and_shards(text, rule, document, line_end, size):
     data, expected = text.encode(), oracle.documents(text, document, line_end, **rule)
     cut = rule.get("tokenizer", "words")
@@ -57,11 +59,29 @@ def test_the_fast_tokenizer_follows_the_rule_in_any_blocks_and_shards(text, rule
 
 @settings(max_examples=10 * settings().max_examples)
 @given(texts, rules)
+@example("a\xadb 3.\xad1 3\xad.1 a'\xadb a\xad'b =\xad\u0338", {"tokenizer": "words", "punctuation": "keep"})
 def test_no_cut_point_changes_the_tokens(text, rule):
     data = text.encode()
     for cut in cut_points(data, rule["tokenizer"] == "whitespace"):
         halves = [oracle.tokens(half.decode(), **rule) for half in (data[:cut], data[cut:])]
         assert halves[0] + halves[1] == oracle.tokens(text, **rule)
+
+
+@given(texts, st.integers(1, 5))
+@example("Zei\xadtung \xad\xad\xa9", 1)
+def test_blocks_may_end_inside_a_soft_hyphen(text, size):
+    data = f"{text}\n".encode()
+    blocks = [data[start : start + size] for start in range(0, len(data), size)]
+    lines = Tokenizer(TokenizeConfig(), "file", None).tokens(blocks, Spacing())
+    assert b"".join(map(bytes, lines)).decode().split() == oracle.tokens(text)
+
+
+@pytest.mark.parametrize("tokenizer", ["words", "whitespace", "builtins:str.split"])
+def test_a_soft_hyphen_is_no_part_of_a_token_a_stop_word_or_a_query(project, tokenizer):
+    project.write("corpus/a.txt", "eine Zei\xadtung hier\neine Zeitung")
+    model = project.count({"tokenize.tokenizer": tokenizer, "vocab.stopwords": ["ei\xadne"]})
+    assert counted(model) == oracle.counted([["zeitung", "hier"], ["zeitung"]])
+    assert model.pair("Zeit\xadung", "hier")["word"] == "zeitung"
 
 
 def test_every_character_of_the_first_two_planes():

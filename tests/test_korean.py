@@ -1,0 +1,79 @@
+import functools
+import shutil
+from pathlib import Path
+
+import kiwipiepy
+import pytest
+
+import tallyvec
+from tallyvec import TallyvecWarning, UnknownWordError
+from tallyvec.corpus.segmenters import Segmenter
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_kiwi():
+    """The real one, started once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kiwipiepy, "Kiwi", functools.cache(kiwipiepy.Kiwi))
+        yield
+
+
+def tokens(line, pos=(), keep_punctuation=False):
+    with Segmenter("korean", pos, keep_punctuation).borrowed() as segment:
+        return segment(line)
+
+
+@pytest.mark.parametrize("word", ["비정규직", "불가능", "고혈압", "미성년자", "무관심", "반정부", "초고혈압", "비it"])
+def test_a_prefix_stays_on_its_word(word):
+    assert tokens(f"{word} 문제가 생겼다") == [word, "문제", "생기다"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("영화가 좋지 않다", "영화 좋다 않다"),
+        ("학생이 아니다", "학생 아니다"),
+        ("밥을 먹지 못한다", "밥 먹다 못하다"),
+        ("학교에 가지 마세요", "학교 가다 말다"),
+        ("학교에 가지 아니하다", "학교 가다 아니하다"),
+        ("돈이 없어서 못 간다", "돈 없다 못 가다"),
+        ("학교에 안 간다", "학교 안 가다"),
+        ("학교에 가고 싶다", "학교 가다"),
+    ],
+)
+def test_negation_is_kept_and_other_auxiliaries_are_not(line, expected):
+    assert tokens(line) == expected.split()
+
+
+def test_pos_filters_as_it_says():
+    line = "비정규직 문제는 apple 3 漢字 кот 좋지 않다!"
+    assert tokens(line, ("NN",)) == ["비정규직", "문제"]
+    assert tokens(line, ("NN",), keep_punctuation=True) == ["비정규직", "문제", "!"]
+    assert tokens(line, ("NN", "XPN")) == ["비", "정규직", "문제"]
+    assert tokens(line, ("VA", "SL")) == ["apple", "좋다"]
+
+
+def test_a_query_says_when_pos_left_it_out(project):
+    project.write("corpus/a.txt", "정규직 노동자가 밥을 먹었다.")
+    model = project.count({"tokenize.tokenizer": "korean", "tokenize.pos": ["NN"]})
+    for word in ("먹다", "먹었다"):
+        with pytest.raises(UnknownWordError, match=r"VV, which tokenize\.pos leaves out"):
+            model.collocates(word)
+    with pytest.raises(UnknownWordError, match="does not occur"):
+        model.collocates("비정규직")
+
+
+def test_an_inflected_stop_word_is_warned_of_and_an_absent_one_is_not(project):
+    project.write("corpus/a.txt", "말이 풀을 먹었다.")
+    project.settings["tokenize.tokenizer"] = "korean"
+    with pytest.warns(TallyvecWarning, match="1 of 5 .* '먹었다', which the tokenizer reads as 먹다"):
+        project.count({"vocab.stopwords": ["먹었다", "말다", "그리고", "자동차", "풀"]})
+
+
+def test_a_folder_of_the_first_release_answers_by_its_rules(tmp_path):
+    """Its corpus is `비정규직 노동자가 왔다.` with `korean`, and `die Zei<U+00AD>tung` with `whitespace`."""
+    shutil.unpack_archive(Path(__file__).parent / "data/first-token-rules.zip", tmp_path)
+    assert tallyvec.open(tmp_path / "korean").pair("비정규직", "노동자")["word"] == "정규직"
+    assert tallyvec.open(tmp_path / "whitespace").pair("Zei\xadtung", "die")["word"] == "zei\xadtung"

@@ -1,0 +1,143 @@
+"""A user's tokenizer is known by all that decides its tokens, and a run holds to one version of it."""
+
+import contextlib
+import importlib
+import os
+import subprocess
+import sys
+import types
+
+import pytest
+
+from tallyvec import ConfigError, TallyvecWarning
+from tallyvec.corpus.segmenters import Segmenter
+
+IMPORTS = "import dataclasses, functools, logging, re, threading\n"
+CELLS = {  # each has a `1` to change
+    "default": "def split(line, n=1): return [line[:n]]",
+    "keyword": "def split(line, *, n=1): return [line[:n]]",
+    "closure": "split = (lambda n: lambda line: [line[:n]])(1)",
+    "partial": "split = functools.partial(str.split, maxsplit=1)",
+    "global": "STOP = {'a', 'b', 'c', ('d', 1)}\ndef split(line): return [w for w in line.split() if w not in STOP]",
+    "helper": "@functools.cache\ndef cut(w): return w[:1]\ndef split(line): return list(map(cut, line.split()))",
+    "regex": "split = re.compile('.{1}').findall",
+    "method": "@dataclasses.dataclass\nclass Cut:\n n: int\n def cut(self, s): return [s[:self.n]]\nsplit = Cut(1).cut",
+    "object": "class Cut:\n def __call__(self, s): return [s[:self.n]]\n"
+    "split = Cut()\nsplit.n = 1\nsplit.own = [split, threading.Lock(), logging.getLogger('cut'), object()]",
+    "base": "class Base:\n @property\n def n(self): return 1\n"
+    "class Cut(Base):\n def __call__(self, s): return [s[:self.n]]\nsplit = Cut()",
+}
+
+
+@pytest.fixture
+def notebook(monkeypatch):
+    """Runs a cell in a `__main__` that has no file."""
+    main = types.ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", main)
+    return lambda cell: exec(IMPORTS + cell, vars(main))
+
+
+@pytest.fixture(autouse=True)
+def own_imports(project, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, str(project.folder)])
+    yield
+    for name in ("mine", "mine.tokens", "mine.rules", "sibling"):
+        sys.modules.pop(name, None)
+
+
+def version():
+    return Segmenter("__main__:split").version()[0]
+
+
+@pytest.mark.parametrize("kind", CELLS)
+def test_a_notebooks_function_is_known_by_what_it_holds(notebook, kind):
+    notebook(CELLS[kind])
+    first = version()
+    notebook(CELLS[kind].replace("1", "2"))
+    assert version() != first
+    notebook(f"unrelated = 3\n\n{CELLS[kind]}")
+    assert version() == first
+
+
+@pytest.mark.slow
+def test_the_fingerprint_is_the_same_in_every_process():
+    program = f"{IMPORTS}from tallyvec.corpus.segmenters import Segmenter\n"
+    program += "".join(f"{cell}\nprint(Segmenter('__main__:split').version())\n" for cell in CELLS.values())
+    environments = [os.environ | {"PYTHONHASHSEED": seed} for seed in "12"]
+    assert len({subprocess.check_output([sys.executable, "-c", program], env=env) for env in environments}) == 1
+
+
+@pytest.mark.parametrize("cell", ["import sibling\nsplit = lambda s: sibling.cut(s)", "def split(s):\n import sibling"])
+def test_a_notebooks_function_is_known_by_the_modules_that_it_uses(project, notebook, cell):
+    project.write("sibling.py", "N = 1\ndef cut(line): return [line[:N]]")
+    notebook(cell)
+    first = version()
+    sys.modules["sibling"].N = 2
+    assert version() != first
+
+
+def test_state_that_cannot_be_read_is_warned_of(notebook):
+    notebook("class Tagger:\n __reduce_ex__ = None\n __call__ = staticmethod(str.split)\nsplit = Tagger()")
+    with pytest.warns(TallyvecWarning, match="Tagger, whose settings cannot be read"):
+        version()
+
+
+def test_a_cache_does_not_break_a_run(project, notebook):
+    project.write("corpus/a.txt", "".join(f"a{n} b\n" for n in range(300)))
+    notebook("seen = {}\nn = 0\ndef split(line):\n global n\n n += 1\n return seen.setdefault(line, line.split())")
+    model = project.count({"tokenize.tokenizer": "__main__:split", "corpus.shard_size": 500})
+    assert len(model.words) == 301
+
+
+def test_a_redefinition_during_a_run_stops_it_and_stores_nothing(project, notebook):
+    project.write("corpus/a.txt", "ab\n" * 300)
+    project.settings |= {"tokenize.tokenizer": "__main__:split", "corpus.shard_size": 500}
+    cell = "def cut(s): return [s]\ndef split(s):\n print()\n return cut(s)"
+    notebook(cell)
+    other_cell = types.SimpleNamespace(write=lambda _: notebook("cut = list"))  # runs when the function prints
+    with contextlib.redirect_stdout(other_cell), pytest.raises(ConfigError, match="changed during the run"):
+        project.count()
+    notebook(cell)
+    assert project.count().words == ["ab"]
+
+
+@pytest.mark.parametrize(
+    "statement", ["from .rules import N", "from mine import rules; N = rules.N", "from sibling import N"]
+)
+@pytest.mark.parametrize("indent", ["", "def split(line):\n "])
+def test_an_edited_module_runs_its_new_code(project, statement, indent):
+    project.write("corpus/a.txt", "abc")
+    project.write("mine/__init__.py", "")
+    ending = "\n return [line[:N]]" if indent else "\ndef split(line): return [line[:N]]"
+    project.write("mine/tokens.py", indent + statement + ending)
+    for size in (1, 2):
+        project.write("mine/rules.py", f"N = {size}")
+        project.write("sibling.py", f"N = {size}")
+        assert project.count({"tokenize.tokenizer": "mine.tokens:split"}).words == ["abc"[:size]]
+    project.count({"tokenize.tokenizer": "mine.tokens:split"})
+    assert not project.computed
+
+
+def test_a_module_that_the_user_imported_is_run_from_its_file(project):
+    project.write("corpus/a.txt", "abc")
+    project.settings["tokenize.tokenizer"] = "mine.tokens:split"
+    project.write("mine/tokens.py", "N = 1\ndef split(line): return [line[:N]]")
+    importlib.invalidate_caches()
+    imported = importlib.import_module("mine.tokens")
+    assert project.count().words == ["a"]
+    imported.N = 2
+    with pytest.warns(TallyvecWarning, match="is run as its files have it"):
+        project.count()
+    project.write("mine/tokens.py", "N = 1\ndef split(line): return [line[N:]]")
+    assert project.count().words == ["bc"]
+
+
+@pytest.mark.parametrize("scheduler", ["threads", pytest.param("processes", marks=pytest.mark.slow)])
+def test_an_edit_during_a_run_has_no_effect_on_it(project, scheduler):
+    project.write("corpus/a.txt", "abc\n" * 500)
+    rules = project.write("sibling.py", "N = 1")
+    edit = f"import pathlib\npathlib.Path({str(rules)!r}).write_text('N = 2')\n"
+    project.write("mine.py", edit + "def split(line):\n from sibling import N\n return [line[:N]]")
+    project.settings |= {"tokenize.tokenizer": "mine:split", "corpus.shard_size": 500, "compute.scheduler": scheduler}
+    assert project.run(until="vocab").words == ["a"]
+    assert project.run({"compute.scheduler": "threads"}, until="vocab").words == ["ab"]
