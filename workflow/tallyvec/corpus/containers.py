@@ -2,6 +2,7 @@
 
 import bz2
 import contextlib
+import errno
 import gzip
 import lzma
 import re
@@ -13,7 +14,10 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+from tallyvec.corpus.decompression import open_streams
 from tallyvec.corpus.files import is_hidden
+from tallyvec.corpus.placeholders import refuse_error_page, refuse_lfs_pointer
+from tallyvec.corpus.signatures import container_of, damaged_start
 from tallyvec.errors import InputError
 
 if sys.version_info >= (3, 14):
@@ -24,18 +28,28 @@ else:
 HEAD_BYTES = 1 << 16
 MAX_LAYERS = 4
 COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|zip|tgz)$", re.IGNORECASE)
-_SIGNATURES = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\x00)"
-    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<zip>PK\x03\x04|PK\x05\x06)"
-    rb"|(?P<tar>.{257}ustar(?:\x00|  \x00))",
-    re.DOTALL,
-)
-_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
-    "gzip": gzip.open,
-    "bzip2": bz2.open,
-    "xz": lzma.open,
-    "zstd": zstd.open,
+_KIND_BY_SUFFIX = {
+    "gz": "gzip",
+    "gzip": "gzip",
+    "tgz": "gzip",
+    "bz2": "bzip2",
+    "tbz2": "bzip2",
+    "xz": "xz",
+    "txz": "xz",
+    "zst": "zstd",
+    "zstd": "zstd",
+    "zip": "zip",
+    "tar": "tar",
 }
+_OTHER_BINARY_SUFFIXES = ("parquet", "pq", "7z", "rar")
+_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    "gzip": gzip.open,  # it refuses whatever follows a stream, but for zeros and another stream
+    "bzip2": lambda file: open_streams(file, bz2.BZ2Decompressor),
+    "xz": lambda file: open_streams(file, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ)),
+    "zstd": lambda file: open_streams(file, zstd.ZstdDecompressor),
+}
+_ZIP_MEMBER_MARK = b"PK\x03\x04"
+_ZIP_DIRECTORY_MARK = b"PK\x01\x02"
 _BAD_DATA = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -69,47 +83,77 @@ class Stream:
         return data
 
 
-def container_of(head: bytes) -> str | None:
-    match = _SIGNATURES.match(head)
-    return match.lastgroup if match else None
+def unmarked_name(name: str) -> str:
+    """A file's name without the mark that tells apart two URLs which differ only in their queries."""
+    return re.sub(r"#[0-9a-f]{8}$", "", name)
 
 
-def members(stream: Stream, layers: int = 0) -> Iterator[Stream]:
+def members(stream: Stream, layers: int = 0, *, decompressed: bool = False) -> Iterator[Stream]:
     """The plain files within a file. Each must be read before the next is asked for."""
     kind = container_of(stream.head)
     if kind is None:
+        check_plain(stream, decompressed=decompressed)
         yield stream
         return
     if layers == MAX_LAYERS:
         raise InputError(f"{stream.name} has archives nested over {MAX_LAYERS} deep. Unpack it first.")
     with _reporting_damage(stream.name):
         for name, file in _open_members(stream, kind):
-            yield from members(Stream(name, file, unpacked=True), layers + 1)
+            member = Stream(name, file, unpacked=True)
+            yield from members(member, layers + 1, decompressed=kind in _DECOMPRESSORS)
+
+
+def check_plain(stream: Stream, *, decompressed: bool = False) -> None:
+    """Refuse a file that has no container's signature because it is damaged, or was never fetched."""
+    name = unmarked_name(stream.name).lower()
+    if decompressed:  # that suffix has kept its promise
+        name = COMPRESSED_SUFFIX.sub("", name)
+    suffix = name.rpartition(".")[2] if "." in name else ""
+    promised = _KIND_BY_SUFFIX.get(suffix)
+    if decompressed and promised != "tar":
+        promised = None
+    refuse_lfs_pointer(stream.name, stream.head)
+    if promised or suffix in _OTHER_BINARY_SUFFIXES:
+        refuse_error_page(stream.name, stream.head)
+    if cause := damaged_start(stream.head, promised):
+        raise _damaged(stream.name, cause)
 
 
 def _open_members(stream: Stream, kind: str) -> Iterator[tuple[str, IO[bytes]]]:
     if kind == "zip":
         yield from _zip_members(stream)
     elif kind == "tar":
-        with tarfile.open(fileobj=stream, mode="r|") as archive:  # type: ignore[call-overload]
-            for entry in archive:
-                if entry.isfile() and not is_hidden(entry.name):
-                    yield f"{stream.name}/{entry.name}", archive.extractfile(entry)
-            if not archive.fileobj.read(1):  # tarfile takes a cut at a header for the end
-                raise EOFError("the end-of-archive mark is missing")
-        while stream.read(HEAD_BYTES):  # a compression around it has its checksum at the end
-            pass
+        yield from _tar_members(stream)
     else:
         with _DECOMPRESSORS[kind](stream) as file:
             yield stream.name, file
+
+
+def _tar_members(stream: Stream) -> Iterator[tuple[str, IO[bytes]]]:
+    with tarfile.open(fileobj=stream, mode="r|") as archive:  # type: ignore[call-overload]
+        for entry in archive:
+            if entry.isfile() and not is_hidden(entry.name):
+                yield f"{stream.name}/{entry.name}", archive.extractfile(entry)
+        # tarfile takes any header that it cannot read for the end. Zeros follow the true end, and nothing else.
+        rest = archive.fileobj.read(HEAD_BYTES)
+        if not rest:
+            raise EOFError("the end-of-archive mark is missing")
+        while rest:  # to the very end, where a compression around it has its checksum
+            if rest.strip(b"\0"):
+                raise tarfile.ReadError(f"a bad header at byte {archive.offset:,}, or a second archive joined on")
+            rest = archive.fileobj.read(HEAD_BYTES)
 
 
 def _zip_members(stream: Stream) -> Iterator[tuple[str, IO[bytes]]]:
     with stream.random_access() as whole, zipfile.ZipFile(whole) as archive:
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             raise InputError(f"{stream.name} is a binary office document. Save it as text or CSV, or leave it out.")
+        _check_zip_directory(archive.infolist(), stream.head)
         for entry in archive.infolist():
-            if entry.is_dir() or is_hidden(entry.filename):
+            if entry.filename.endswith("/") or is_hidden(entry.filename):
+                # Damage may have given it that name. Opening it compares the name with the member's own header.
+                with contextlib.suppress(RuntimeError, NotImplementedError):
+                    archive.open(entry).close()
                 continue
             try:
                 file = archive.open(entry)
@@ -121,6 +165,15 @@ def _zip_members(stream: Stream) -> Iterator[tuple[str, IO[bytes]]]:
                 yield f"{stream.name}/{entry.filename}", file
 
 
+def _check_zip_directory(entries: list[zipfile.ZipInfo], head: bytes) -> None:
+    """The directory has no checksum, and zipfile does not notice members that are missing from it."""
+    if head.startswith(_ZIP_MEMBER_MARK) and all(entry.header_offset for entry in entries):
+        raise zipfile.BadZipFile("its directory leaves out the first member")
+    for entry in entries:
+        if _ZIP_DIRECTORY_MARK in entry.comment or _ZIP_DIRECTORY_MARK in entry.extra:
+            raise zipfile.BadZipFile(f"the directory's entry for {entry.filename} runs over the next")
+
+
 @contextlib.contextmanager
 def _reporting_damage(name: str) -> Iterator[None]:
     try:
@@ -128,8 +181,12 @@ def _reporting_damage(name: str) -> Iterator[None]:
     except InputError:
         raise
     except (*_BAD_DATA, ValueError, NotImplementedError) as error:
-        if isinstance(error, ConnectionError) or getattr(error, "errno", None) not in (None, 22):
-            raise  # the disk or the network, not the data; 22 is a seek that a damaged index asked for
-        raise InputError(
-            f"{name} is a truncated or damaged archive ({error}). Fetch it again, or leave it out of corpus.paths."
-        ) from None
+        if isinstance(error, ConnectionError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
+            raise  # the disk or the network, not the data; EINVAL is a seek that a damaged index asked for
+        raise _damaged(name, str(error)) from None
+
+
+def _damaged(name: str, cause: str) -> InputError:
+    return InputError(
+        f"{name} is a truncated or damaged archive ({cause}). Fetch it again, or leave it out of corpus.paths."
+    )

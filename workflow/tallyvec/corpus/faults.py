@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from tallyvec.corpus.fields import RAISE_THE_LIMIT
 from tallyvec.errors import InputError
 
 EXAMPLES = 3
@@ -11,6 +12,7 @@ EXAMPLES = 3
 @dataclass
 class Skips:
     count: int = 0
+    oversized: int = 0  # those of them that a higher corpus.max_record_size might keep
     examples: list[str] = field(default_factory=list)
 
 
@@ -27,6 +29,7 @@ class Faults:
         if self.skips is None:
             raise self.error(line, cause, f"{remedy}, or set corpus.on_bad_record: skip")
         self.skips.count += 1
+        self.skips.oversized += remedy == RAISE_THE_LIMIT
         if len(self.skips.examples) < EXAMPLES:
             self.skips.examples.append(str(self.error(line, cause, remedy, exact=False)))
 

@@ -6,6 +6,9 @@ from tallyvec.config import CorpusConfig
 from tallyvec.corpus.normalize import normalize
 from tallyvec.sizes import format_size
 
+RECORD_COPIES = 8  # of a record in memory at once; Python holds a string in up to 4 bytes a character
+RAISE_THE_LIMIT = "Raise corpus.max_record_size"
+
 
 class BadRecordError(Exception):
     """Its arguments are a cause and a remedy. The reader adds the place."""
@@ -28,4 +31,4 @@ def find_field(names: Sequence[str], wanted: str) -> int:
 
 
 def too_large(settings: CorpusConfig) -> BadRecordError:
-    return BadRecordError(f"the record is over {format_size(settings.max_record_size)}", "Raise corpus.max_record_size")
+    return BadRecordError(f"the record is over {format_size(settings.max_record_size)}", RAISE_THE_LIMIT)

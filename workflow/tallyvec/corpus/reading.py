@@ -2,12 +2,13 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.containers import COMPRESSED_SUFFIX, Stream, container_of, members
+from tallyvec.corpus.containers import COMPRESSED_SUFFIX, Stream, check_plain, members, unmarked_name
 from tallyvec.corpus.cuts import CutRule, shard_range
 from tallyvec.corpus.decoding import choose_encoding, utf8_blocks
 from tallyvec.corpus.faults import Faults, Skips
@@ -15,6 +16,7 @@ from tallyvec.corpus.files import SourceFile, open_file
 from tallyvec.corpus.jsonl import read_jsonl
 from tallyvec.corpus.parquet import read_parquet, row_group_sizes
 from tallyvec.corpus.shards import Layout, Shard
+from tallyvec.corpus.signatures import container_of
 from tallyvec.corpus.tables import read_table
 from tallyvec.corpus.text import first_invalid, read_text, undecodable
 from tallyvec.errors import InputError
@@ -25,7 +27,7 @@ _READERS = {"text": read_text, "jsonl": read_jsonl, "csv": read_table}
 
 
 def format_by_name(name: str) -> str:
-    suffix = COMPRESSED_SUFFIX.sub("", re.sub(r"#[0-9a-f]{8}$", "", name)).rpartition(".")[2].lower()
+    suffix = COMPRESSED_SUFFIX.sub("", unmarked_name(name)).rpartition(".")[2].lower()
     return next((kind for kind, suffixes in _SUFFIXES.items() if suffix in suffixes), "text")
 
 
@@ -34,6 +36,7 @@ class Reader:
     settings: CorpusConfig
     rule: CutRule  # where the tokenizer lets plain text be cut
     options: Mapping[str, Any] = field(repr=False)
+    room: int = sys.maxsize  # the bytes that reading Parquet may take
 
     def layout(self, file: SourceFile) -> Layout:
         """How a large file can be shared among tasks."""
@@ -41,6 +44,7 @@ class Reader:
             stream = Stream(file.name, raw)
             if container_of(stream.head) or not raw.seekable():
                 return Layout("stream")
+            check_plain(stream)
             if (kind := self._format(stream)) == "parquet":
                 return Layout("row_groups", row_group_sizes(raw, file.name))
             is_utf8 = choose_encoding(stream, self.settings.encoding)[0] == "utf-8"
@@ -51,7 +55,8 @@ class Reader:
         for file in shard.files:
             with open_file(file, self.options) as raw:
                 if shard.kind == "row_groups":
-                    yield from read_parquet(raw, self.settings, Faults(file.name, counted), range(*shard.span))
+                    faults = Faults(file.name, counted)
+                    yield from read_parquet(raw, self.settings, faults, self.room, range(*shard.span))
                 elif shard.kind in ("text", "jsonl"):
                     yield from self._read_range(file, raw, shard, counted)
                 else:
@@ -83,7 +88,7 @@ class Reader:
         kind, faults = self._format(stream), Faults(stream.name, skips)
         if kind == "parquet":
             with stream.random_access() as file:
-                yield from read_parquet(file, self.settings, faults)
+                yield from read_parquet(file, self.settings, faults, self.room)
         else:
             encoding, mark = self._encoding(stream, skips)
             stream.read(mark)

@@ -25,6 +25,7 @@ class Shard:
     kind: str  # as in Layout, or a pack of whole files
     files: tuple[SourceFile, ...]
     span: tuple[int, int] = (0, 0)  # bytes or row groups; for a stream, the size of the pieces to cut it into
+    record_limit: int = 0  # the corpus.max_record_size that it is read under
 
     def __repr__(self) -> str:
         return f"a shard of {self.files[0].name}"
@@ -39,7 +40,8 @@ class Shard:
         return -(-text_bytes(self.files[0]) // self.span[1]) if self.kind == "stream" else 1
 
     def describe(self) -> Json:
-        return {"kind": self.kind, "files": [file.identity for file in self.files], "span": self.span}
+        files = [file.identity for file in self.files]
+        return {"kind": self.kind, "files": files, "span": self.span, "record_limit": self.record_limit}
 
 
 def text_bytes(file: SourceFile) -> int:
@@ -52,7 +54,12 @@ def surviving(described: Iterable[Json], files: Sequence[SourceFile]) -> list[Sh
     """The shards of an earlier plan whose files are all still there, unchanged."""
     current = {tuple(file.identity): file for file in files}
     return [
-        Shard(shard["kind"], tuple(current[tuple(file)] for file in shard["files"]), tuple(shard["span"]))
+        Shard(
+            shard["kind"],
+            tuple(current[tuple(file)] for file in shard["files"]),
+            tuple(shard["span"]),
+            shard["record_limit"],
+        )
         for shard in described
         if all(tuple(file) in current for file in shard["files"])
     ]

@@ -24,7 +24,7 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
     csv.field_size_limit(max(csv.field_size_limit(), min(settings.max_record_size + 1, 2**31 - 1)))
     lines = _Lines(blocks, settings)
     top = lines.peek(HEADER_LINES)
-    if not any(line is None or line.strip() for line in top):
+    if _are_blank(top) and _are_blank(lines.rest()):
         return
     header_line, delimiter, header = _find_header(top, settings, faults)
     try:
@@ -33,6 +33,9 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
         raise faults.error(header_line, *bad.args) from None
     width = max(at for at, name in enumerate(header) if name.strip()) + 1
     _check_titles(top[: header_line - 1], delimiter, width, settings, faults)
+    for number, line in enumerate(top[:header_line], 1):
+        if line is None:  # it may be the true header, so it cannot pass for a title
+            faults.bad_record(number, *too_large(settings).args)
     lines.skip(header_line)
     lines.delimiter = delimiter
 
@@ -49,6 +52,10 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
                 yield documents(texts)
                 texts, size = [], 0
     yield documents(texts)
+
+
+def _are_blank(lines: Iterable[str | None]) -> bool:
+    return all(line is not None and not line.strip() for line in lines)
 
 
 class _Lines:
@@ -90,6 +97,10 @@ class _Lines:
             if (size := size + len(line or "")) > BLOCK_BYTES:
                 break
         return list(self._ahead)
+
+    def rest(self) -> Iterator[str | None]:
+        """The lines after those that were peeked at."""
+        return self._source
 
     def skip(self, count: int) -> None:
         for _ in range(count):

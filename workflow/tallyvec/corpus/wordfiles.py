@@ -6,6 +6,7 @@ from typing import Any
 from tallyvec.corpus.containers import Stream, members
 from tallyvec.corpus.decoding import choose_encoding, utf8_blocks
 from tallyvec.corpus.files import open_location
+from tallyvec.corpus.placeholders import refuse_error_page
 from tallyvec.corpus.text import first_invalid
 from tallyvec.errors import InputError
 from tallyvec.urls import redact
@@ -21,6 +22,7 @@ def read_lines(
         try:
             with open_location(location, options or {}) as file:
                 for stream in members(Stream(name, file)):
+                    refuse_error_page(stream.name, stream.head)
                     encoding, mark = choose_encoding(stream, setting)
                     stream.read(mark)
                     texts.append(b"".join(utf8_blocks(stream, encoding)))

@@ -1,22 +1,27 @@
 """Stage 1: each shard of text to word ids. No later stage reads the corpus."""
 
+import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from tallyvec.config import Config
+from tallyvec.corpus.batches import NoRoomError
+from tallyvec.corpus.containers import COMPRESSED_SUFFIX
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, WINDOW, first_edge, sliced
 from tallyvec.corpus.faults import EXAMPLES, Skips
+from tallyvec.corpus.fields import RECORD_COPIES
 from tallyvec.corpus.files import list_files
 from tallyvec.corpus.reading import Reader, format_by_name
 from tallyvec.corpus.shards import Shard, cut_into_shards, surviving, text_bytes
 from tallyvec.corpus.tokens import Spacing, Tokenizer
+from tallyvec.engine.budget import slots_for
 from tallyvec.engine.stage import Stage, Work
-from tallyvec.errors import InputError
-from tallyvec.sizes import KB, MB
+from tallyvec.errors import ConfigError, InputError
+from tallyvec.sizes import KB, MB, format_size
 from tallyvec.stages.parts import Part, PartWriter
 from tallyvec.store.arrays import Appender, ZarrArray
 from tallyvec.store.documents import Json, digest
@@ -24,14 +29,15 @@ from tallyvec.store.folder import Store
 
 SHARDS_PER_WORKER = 4
 _TASK_MEMORY, _PARQUET_MEMORY, _UNPACKING_MEMORY = 80 * MB, 120 * MB, 70 * MB
-_RECORD_COPIES = 8  # of a record in memory at once; Python holds a string in up to 4 bytes a character
 _PYTHON_BYTES = {"segmenter": 200 * KB, "records": 150 * MB}  # from here on, processes repay their start
 _PYTHON_FILES = 30_000
 _UNSPACED_PER_TOKEN = 3.5  # segmented Chinese or Japanese has under 2
+_SHORTFALL = "shortfall"  # the one fact of a task that gave up for want of room
 
 
 class Tokenize(Stage):
     name, inputs, intermediate = "tokenize", (), True
+    version = 2
 
     def __init__(self, config: Config, upstream: Mapping[str, Stage]) -> None:
         self.tokenizer = Tokenizer.of(config)
@@ -42,11 +48,13 @@ class Tokenize(Stage):
         self._formats = {format_by_name(file.name) for file in self.files} if named == "auto" else {named}
         self._is_packed = self.text_bytes > sum(file.size for file in self.files)
         super().__init__(config, upstream)
-        # The folder is named by the settings alone, so that the shards of unchanged files stay in it.
-        self.fingerprint = digest(self.fingerprint, [file.identity for file in self.files])
+        # The folder is named without these, so that the shards which they leave alone stay in it.
+        identities = [file.identity for file in self.files]
+        self.fingerprint = digest(self.fingerprint, identities, config.corpus.max_record_size)
 
     def settings(self) -> Json:
-        reading = self.config.corpus.model_dump(mode="json", exclude={"paths", "dataset", "shard_size"})
+        elsewhere = {"paths", "dataset", "shard_size", "max_record_size"}
+        reading = self.config.corpus.model_dump(mode="json", exclude=elsewhere)
         segmenter = self.tokenizer.segmenter
         return super().settings() | reading | {"code": segmenter and segmenter.version()}
 
@@ -62,7 +70,7 @@ class Tokenize(Stage):
         holds_records = self._formats != {"text"} or corpus.on_bad_record == "skip"
         return (
             _TASK_MEMORY
-            + holds_records * _RECORD_COPIES * min(corpus.max_record_size, self.text_bytes)
+            + holds_records * RECORD_COPIES * min(corpus.max_record_size, self.text_bytes)
             + self._is_packed * min(_UNPACKING_MEMORY, self.text_bytes)
             + ("parquet" in self._formats) * _PARQUET_MEMORY
             + (segmenter.memory if segmenter else 0)
@@ -76,14 +84,30 @@ class Tokenize(Stage):
         smallest, largest = (64 * KB, 2 * MB) if self.tokenizer.segmenter else (2 * MB, min(64 * MB, room // 4))
         fair = math.ceil(sum(map(text_bytes, fresh)) / (SHARDS_PER_WORKER * slots))
         size = self.config.corpus.shard_size or min(max(fair, smallest), largest)
-        return kept + cut_into_shards(fresh, size, self.reader.layout)
+        new = cut_into_shards(fresh, size, self.reader.layout)
+        limit = self.config.corpus.max_record_size
+        # A shard that was read under a higher limit may hold a record that is now too large.
+        kept = [replace(shard, record_limit=min(shard.record_limit, limit)) for shard in kept]
+        return kept + [replace(shard, record_limit=limit) for shard in new]
 
     def plan(self, work: Work) -> Json:
         return self.revise(work, {"shards": []})
 
     def revise(self, work: Work, plan: Json) -> Json:
-        shards = self.shards(plan, work.room, work.slots)
+        shards = [self._under_limit(work, shard) for shard in self.shards(plan, work.room, work.slots)]
         return {"shards": [shard.describe() for shard in shards], "task_memory": self.least_room(0)}
+
+    def _under_limit(self, work: Work, shard: Shard) -> Shard:
+        """The shard under the present limit on a record, unless it was finished under one that no record passed."""
+        limit = self.config.corpus.max_record_size
+        if shard.record_limit == limit:
+            return shard
+        path = f"{work.data}/{shard.name}"
+        record = work.record(path)
+        if not record or record["facts"].get("oversized") or _SHORTFALL in record["facts"]:
+            return replace(shard, record_limit=limit)
+        is_finished = work.is_done(path) or (shard.kind == "stream" and _are_tokenized(work, path, record["facts"]))
+        return shard if is_finished else replace(shard, record_limit=limit)
 
     def execute(self, work: Work, plan: Json) -> Json:
         shards = surviving(plan["shards"], self.files)
@@ -100,22 +124,59 @@ class Tokenize(Stage):
                 tasks += self._pieces(unpackings[shard], unpacked[shard])
             else:
                 tasks.append(TokenizeShard(f"{work.data}/{shard.name}", shard, self.reader, self.tokenizer))
-        return self._summarise([*unpacked.values(), *work.run(tasks)])
+        return self._summarise([*unpacked.values(), *self._run(work, tasks, work.room)])
 
     def _pieces(self, unpack: "Unpack", facts: Json) -> list["TokenizePiece"]:
-        return [TokenizePiece(f"{unpack.path}-{n}", unpack.piece(n), self.tokenizer) for n in range(facts["pieces"])]
+        paths = _piece_paths(unpack.path, facts)
+        return [TokenizePiece(path, unpack.piece(number), self.tokenizer) for number, path in enumerate(paths)]
 
     def _unpack(self, work: Work, tasks: list["Unpack"]) -> list[Json]:
         """A stream whose pieces are all tokenized is not read again, though the pieces themselves are gone."""
         facts = {}
         for task in tasks:
             record = work.record(task.path)
-            if record and all(work.is_done(piece.path) for piece in self._pieces(task, record["facts"])):
+            if record and _are_tokenized(work, task.path, record["facts"]):
                 work.count(record)
                 facts[task.path] = record["facts"]
         waiting = [task for task in tasks if task.path not in facts]
-        facts |= dict(zip((task.path for task in waiting), work.run(waiting), strict=True))
+        facts |= dict(zip((task.path for task in waiting), self._run(work, waiting, work.room), strict=True))
         return [facts[task.path] for task in tasks]
+
+    def _run(self, work: Work, tasks: Sequence["_Task"], room: int) -> list[Json]:
+        """Run tasks in this room. Those that meet a Parquet page too large for it run again, fewer at once."""
+        reader = replace(self.reader, room=room - self._beside_parquet)
+        tasks = [task if isinstance(task, TokenizePiece) else replace(task, reader=reader) for task in tasks]
+        outcomes = work.run(tasks, room)
+        cramped = [at for at, outcome in enumerate(outcomes) if _SHORTFALL in outcome]
+        if not cramped:
+            return outcomes
+        shortfalls = [outcomes[at][_SHORTFALL] for at in cramped]
+        work.discard(*(tasks[at].path for at in cramped))
+        work.tasks -= len(cramped)
+        again = self._run(work, [tasks[at] for at in cramped], self._room_for(work, shortfalls))
+        for at, outcome in zip(cramped, again, strict=True):
+            outcomes[at] = outcome
+        return outcomes
+
+    def _room_for(self, work: Work, shortfalls: list[Json]) -> int:
+        worst = max(shortfalls, key=lambda shortfall: shortfall["need"])
+        need = worst["need"] + self._beside_parquet
+        if slots := slots_for(work.budget, need):
+            return work.budget.room(slots)
+        if worst["room"] + self._beside_parquet < work.budget.room(1):  # the need is an upper bound, so try
+            return work.budget.room(1)
+        raise ConfigError(
+            f"{worst['place']}: a Parquet page of {format_size(worst['page_bytes'])} must be decoded whole. "
+            f"{work.budget.refusal(need)}. Or write the file with smaller pages (in pyarrow, write_batch_size=1)."
+        )
+
+    @functools.cached_property
+    def _beside_parquet(self) -> int:
+        """What a task holds while it reads Parquet, besides the pages and their rows."""
+        segmenter = self.tokenizer.segmenter
+        is_compressed = any(COMPRESSED_SUFFIX.search(file.name) for file in self.files)
+        unpacking = is_compressed * min(_UNPACKING_MEMORY, self.text_bytes)
+        return _TASK_MEMORY + unpacking + (segmenter.memory if segmenter else 0)
 
     def _summarise(self, outcomes: list[Json]) -> Json:
         def total(key: str) -> int:
@@ -151,6 +212,26 @@ class Tokenize(Stage):
         return {"parts": list(map(asdict, parts)), "corpus": corpus, "warnings": warnings}
 
 
+def _piece_paths(path: str, facts: Json) -> list[str]:
+    return [f"{path}-{number}" for number in range(facts["pieces"])]
+
+
+def _are_tokenized(work: Work, path: str, facts: Json) -> bool:
+    """Whether every piece of an unpacked stream is tokenized."""
+    return _SHORTFALL not in facts and all(map(work.is_done, _piece_paths(path, facts)))
+
+
+def _reading(read: Callable[[Store, Skips], Json], store: Store, reader: Reader) -> Json:
+    """The facts of a task that reads the corpus: what it read and skipped, or else the room that it lacked."""
+    skips = Skips()
+    try:
+        facts = read(store, skips)
+    except NoRoomError as error:
+        shortfall = {"place": error.place, "page_bytes": error.page_bytes, "need": error.need, "room": reader.room}
+        return {_SHORTFALL: shortfall}
+    return facts | {"skipped": skips.count, "oversized": skips.oversized, "examples": skips.examples}
+
+
 def _is_unspaced(outcome: Json) -> bool:
     return outcome.get("unspaced", 0) > _UNSPACED_PER_TOKEN * sum(part["tokens"] for part in outcome.get("parts", ()))
 
@@ -175,9 +256,10 @@ class TokenizeShard:
     tokenizer: Tokenizer
 
     def run(self, store: Store) -> Json:
-        skips = Skips()
-        facts = _tokenize(store, self.path, _stoppable(store, self.reader.read(self.shard, skips)), self.tokenizer)
-        return facts | {"skipped": skips.count, "examples": skips.examples}
+        return _reading(self._read, store, self.reader)
+
+    def _read(self, store: Store, skips: Skips) -> Json:
+        return _tokenize(store, self.path, _stoppable(store, self.reader.read(self.shard, skips)), self.tokenizer)
 
 
 @dataclass(frozen=True)
@@ -193,7 +275,11 @@ class Unpack:
         return f"{self.scratch}/piece-{number}"
 
     def run(self, store: Store) -> Json:
-        skips, number, size = Skips(), 0, self.shard.span[1]
+        return _reading(self._read, store, self.reader)
+
+    def _read(self, store: Store, skips: Skips) -> Json:
+        number = 0
+        size = self.shard.span[1]
         piece = Appender(store, self.piece(0), "uint8")
         for block in sliced(_stoppable(store, self.reader.read(self.shard, skips))):
             while (spare := max(0, size - piece.size)) < len(block):
@@ -206,7 +292,7 @@ class Unpack:
                 piece = Appender(store, self.piece(number), "uint8")
             piece.append(np.frombuffer(block, np.uint8))
         piece.close()
-        return {"pieces": number + 1, "skipped": skips.count, "examples": skips.examples}
+        return {"pieces": number + 1}
 
 
 @dataclass(frozen=True)
@@ -218,3 +304,6 @@ class TokenizePiece:
     def run(self, store: Store) -> Json:
         text = (chunk.tobytes() for chunk in ZarrArray.open(store, self.piece).chunks(store))
         return _tokenize(store, self.path, text, self.tokenizer)
+
+
+_Task = TokenizeShard | Unpack | TokenizePiece

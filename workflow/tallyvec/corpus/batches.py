@@ -1,0 +1,86 @@
+"""How many rows of a Parquet column to decode at a time, so that its pages and its rows fit in a task's room."""
+
+import heapq
+from collections.abc import Iterator
+from typing import IO, Any
+
+from tallyvec.corpus.decoding import BLOCK_BYTES
+from tallyvec.corpus.fields import RECORD_COPIES
+from tallyvec.corpus.pages import Page, longest_value, pages_of
+
+_MOST_ROWS = 1024
+_BATCH_COPIES = 4  # Arrow doubles a buffer as it fills it, while the batch before is still held
+_ENTRY_BYTES = 20  # a dictionary entry's pointer, length and offset
+_CATEGORY_COPIES = 4  # of a categorical column's values: in a hash table that doubles, and with each batch
+_PAGE_WEIGHT = 0.85  # room leaves 15% for the allocator's waste, and one large buffer has none
+
+
+class NoRoomError(Exception):
+    """A page cannot be read in the room given. With `need` bytes it can."""
+
+    def __init__(self, page_bytes: int, need: int) -> None:
+        super().__init__(page_bytes, need)
+        self.page_bytes = page_bytes
+        self.need = need
+        self.place = ""  # for the reader to fill in
+
+
+class Batches:
+    """For one column in one row group. Iterating gives each batch's rows, before Arrow has touched its page."""
+
+    def __init__(self, file: IO[bytes], chunk: Any, field: Any, max_record_size: int, room: int) -> None:
+        self._file = file
+        self._chunk = chunk
+        self._is_nullable = field.nullable
+        self._is_categorical = str(field.type).startswith("dictionary")
+        self._max_record_size = max_record_size
+        self._room = room
+        # The two largest of each: a buffer that grows is there twice for a moment.
+        self._sizes: list[int] = []
+        self._stored_sizes: list[int] = []
+        self._dictionary_bytes = 0
+
+    def __iter__(self) -> Iterator[int]:
+        longest_entry = 0
+        for page in pages_of(self._file, self._chunk):
+            self._hold(page)
+            longest = longest_entry if page.uses_dictionary else self._longest(page)
+            if self._need(longest, longest) > self._room:
+                raise NoRoomError(max(self._sizes), self._need(longest, longest))
+            if page.is_dictionary:
+                longest_entry = longest
+                continue
+            step = self._rows_at_once(page, longest)
+            for start in range(0, page.rows, step):
+                yield min(step, page.rows - start)
+
+    def _hold(self, page: Page) -> None:
+        self._sizes = heapq.nlargest(2, [*self._sizes, page.size])
+        if self._chunk.compression != "UNCOMPRESSED":
+            self._stored_sizes = heapq.nlargest(2, [*self._stored_sizes, page.stored_size])
+        if page.is_dictionary:
+            self._dictionary_bytes += page.size + _ENTRY_BYTES * page.values
+        if self._is_categorical and not page.uses_dictionary:
+            self._dictionary_bytes += _CATEGORY_COPIES * page.size
+
+    def _need(self, longest: int, batch_bytes: int) -> int:
+        pages = sum(self._sizes) + sum(self._stored_sizes) + self._dictionary_bytes
+        record = min(longest, self._max_record_size)
+        return int(_PAGE_WEIGHT * pages) + RECORD_COPIES * record + _BATCH_COPIES * batch_bytes
+
+    def _longest(self, page: Page) -> int:
+        """A bound on the length of the page's values. It is exact where the page's size is too loose a one."""
+        worst_batch = page.size if page.is_spelled_out else _MOST_ROWS * page.size
+        if self._need(page.size, worst_batch) <= self._room:
+            return page.size
+        if self._need(0, 0) > self._room:  # even to look
+            longest = max(min(page.size, self._max_record_size), page.size // max(1, page.values))
+            raise NoRoomError(max(self._sizes), self._need(longest, longest))
+        return longest_value(self._file, page, self._chunk.compression, self._is_nullable)
+
+    def _rows_at_once(self, page: Page, longest: int) -> int:
+        wanted = min(_MOST_ROWS, BLOCK_BYTES * page.rows // max(1, page.size))
+        batch_bytes = (self._room - self._need(longest, 0)) // _BATCH_COPIES
+        if page.is_spelled_out and page.size <= batch_bytes:
+            return max(1, wanted)
+        return max(1, min(wanted, batch_bytes // max(1, longest)))

@@ -1,0 +1,67 @@
+"""Compressed files that hold several streams, one after another.
+
+`bz2.open` and `lzma.open` take a later stream that does not decode for trailing garbage, and stop without a word.
+"""
+
+import io
+from collections.abc import Callable
+from typing import IO, Any, Protocol
+
+_INPUT_BYTES = 1 << 16
+_PADDING = b"\0\r\n"  # xz's stream padding, a tape's blocks, a stray line end; no stream starts with these
+
+
+class Decompressor(Protocol):
+    """What bz2, lzma and zstd each offer for one stream."""
+
+    @property
+    def eof(self) -> bool: ...
+
+    @property
+    def needs_input(self) -> bool: ...
+
+    @property
+    def unused_data(self) -> bytes: ...
+
+    def decompress(self, data: bytes, max_length: int) -> bytes: ...
+
+
+def open_streams(file: IO[bytes], new_decompressor: Callable[[], Decompressor]) -> IO[bytes]:
+    """The contents of all the file's streams. Every byte of it must be part of a whole stream, or padding."""
+    return io.BufferedReader(_Streams(file, new_decompressor))
+
+
+class _Streams(io.RawIOBase):
+    def __init__(self, file: IO[bytes], new_decompressor: Callable[[], Decompressor]) -> None:
+        self._file = file
+        self._new_decompressor = new_decompressor
+        self._decompressor = new_decompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while (packed := self._next_input()) is not None:
+            if data := self._decompressor.decompress(packed, len(buffer)):
+                buffer[: len(data)] = data
+                return len(data)
+        return 0
+
+    def _next_input(self) -> bytes | None:
+        """What to feed the decompressor, which may be nothing. None at the file's end."""
+        if self._decompressor.eof:
+            return self._start_next_stream()
+        if not self._decompressor.needs_input:
+            return b""
+        if packed := self._file.read(_INPUT_BYTES):
+            return packed
+        raise EOFError("it ends inside a compressed stream")
+
+    def _start_next_stream(self) -> bytes | None:
+        packed = self._decompressor.unused_data
+        while not (start := packed.lstrip(_PADDING)):
+            packed = self._file.read(_INPUT_BYTES)
+            if not packed:
+                return None
+        self._decompressor = self._new_decompressor()
+        return start

@@ -1,0 +1,169 @@
+"""The sizes of a Parquet column's pages and of their values. pyarrow decodes a page whole, and tells neither.
+
+A header is `PageHeader` of the format's parquet.thrift, in Thrift's compact protocol.
+"""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+# Thrift's types
+_STOP, _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY = range(9)
+_STRUCT = 12
+_FIXED_BYTES = {_BYTE: 1, _DOUBLE: 8}
+_LONGEST_NUMBER = 10  # bytes
+_DEEPEST_STRUCT = 8
+
+# The numbers of PageHeader's fields, and of the fields of the structs in it
+_SIZE = 2
+_STORED_SIZE = 3
+_DATA = 5
+_DICTIONARY = 7
+_DATA_V2 = 8
+_VALUES = 1
+_ENCODING = {_DATA: 2, _DATA_V2: 4}
+_V2_LEVEL_BYTES = 5
+_V2_IS_COMPRESSED = 7
+
+_PLAIN = 0
+_SPELLED_OUT = (_PLAIN, 6)  # and DELTA_LENGTH_BYTE_ARRAY
+_FROM_DICTIONARY = (2, 8)  # PLAIN_DICTIONARY and RLE_DICTIONARY
+_LENGTH = struct.Struct("<I")  # stands before each plain value
+_CODECS = {"LZ4": "lz4_raw"}  # where pyarrow's codec has another name than in its metadata
+
+
+class BadPageError(Exception):
+    """The pages are not as the file's footer says."""
+
+
+@dataclass(frozen=True)
+class Page:
+    start: int  # in the file, after the header
+    size: int  # decompressed
+    stored_size: int
+    values: int = 0  # nulls too
+    encoding: int | None = None  # a dictionary has none
+    is_dictionary: bool = False
+    level_bytes: int | None = None  # of the marks for nulls, which version 2 puts first, uncompressed
+    is_compressed: bool = True
+
+    @property
+    def rows(self) -> int:
+        return 0 if self.is_dictionary else self.values
+
+    @property
+    def is_spelled_out(self) -> bool:
+        """Whether it holds each value in full, so that all of them together are no larger than it."""
+        return self.encoding in _SPELLED_OUT
+
+    @property
+    def uses_dictionary(self) -> bool:
+        return self.encoding in _FROM_DICTIONARY
+
+
+def pages_of(file: IO[bytes], chunk: Any) -> Iterator[Page]:
+    """The pages of a flat column in one row group, given pyarrow's ColumnChunkMetaData. The file may move between."""
+    offset = chunk.data_page_offset
+    if chunk.has_dictionary_page and 0 < chunk.dictionary_page_offset < offset:
+        offset = chunk.dictionary_page_offset
+    rows = 0
+    while rows < chunk.num_values:
+        try:
+            file.seek(offset)
+            page = _read_page(file)
+        except (LookupError, TypeError, ValueError, OverflowError):
+            raise BadPageError(f"no page header at byte {offset:,}") from None
+        offset = page.start + page.stored_size
+        rows += page.rows
+        yield page
+
+
+def longest_value(file: IO[bytes], page: Page, compression: str, is_nullable: bool) -> int:
+    """The length of the page's longest value. For a rare encoding or codec, the page's size stands in."""
+    if page.encoding != _PLAIN and not page.is_dictionary:
+        return page.size
+    import pyarrow as pa
+
+    try:
+        skipped = page.level_bytes or 0
+        file.seek(page.start + skipped)
+        data = file.read(page.stored_size - skipped)
+        if page.is_compressed and compression != "UNCOMPRESSED":
+            codec = pa.Codec(_CODECS.get(compression, compression))
+            data = codec.decompress(data, page.size - skipped, asbytes=True)
+        starts_with_levels = is_nullable and not page.is_dictionary and page.level_bytes is None
+        return _longest_plain(data, starts_with_levels)
+    except ConnectionError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, struct.error):
+        return page.size  # if this is damage, Arrow will say so
+
+
+def _longest_plain(data: bytes, starts_with_levels: bool) -> int:
+    longest = 0
+    offset = _LENGTH.size + _LENGTH.unpack_from(data)[0] if starts_with_levels else 0
+    while offset + _LENGTH.size <= len(data):
+        (length,) = _LENGTH.unpack_from(data, offset)
+        longest = max(longest, length)
+        offset += _LENGTH.size + length
+    return min(longest, len(data))
+
+
+def _read_page(file: IO[bytes]) -> Page:
+    header = _read_struct(file)
+    page = Page(file.tell(), header[_SIZE], header[_STORED_SIZE])
+    if min(page.size, page.stored_size) < 0:
+        raise ValueError("a negative size")
+    if about := header.get(_DICTIONARY):
+        return replace(page, values=int(about[_VALUES]), is_dictionary=True)
+    if about := header.get(_DATA):
+        return replace(page, values=int(about[_VALUES]), encoding=about[_ENCODING[_DATA]])
+    if about := header.get(_DATA_V2):
+        return replace(
+            page,
+            values=int(about[_VALUES]),
+            encoding=about[_ENCODING[_DATA_V2]],
+            level_bytes=int(about[_V2_LEVEL_BYTES]),
+            is_compressed=about.get(_V2_IS_COMPRESSED, True),
+        )
+    return page
+
+
+def _read_struct(file: IO[bytes], depth: int = 0) -> dict[int, Any]:
+    fields = {}
+    number = 0
+    while (tag := file.read(1)[0]) != _STOP:
+        step, kind = divmod(tag, 16)
+        number = number + step if step else _read_signed(file)
+        fields[number] = _read_value(file, kind, depth)
+    return fields
+
+
+def _read_value(file: IO[bytes], kind: int, depth: int) -> Any:
+    """A truth value, an integer or a struct. Other values are passed over."""
+    if kind in (_TRUE, _FALSE):
+        return kind == _TRUE
+    if kind in (_I16, _I32, _I64):
+        return _read_signed(file)
+    if kind == _STRUCT and depth < _DEEPEST_STRUCT:
+        return _read_struct(file, depth + 1)
+    length = _read_unsigned(file) if kind == _BINARY else _FIXED_BYTES[kind]
+    file.seek(file.tell() + length)
+    return None
+
+
+def _read_signed(file: IO[bytes]) -> int:
+    magnitude, is_negative = divmod(_read_unsigned(file), 2)
+    return -magnitude - 1 if is_negative else magnitude
+
+
+def _read_unsigned(file: IO[bytes]) -> int:
+    """Seven bits a byte, the lowest first. The eighth says that more follow."""
+    value = 0
+    for place in range(_LONGEST_NUMBER):
+        continues, bits = divmod(file.read(1)[0], 128)
+        value |= bits << 7 * place
+        if not continues:
+            return value
+    raise ValueError("a number without an end")
