@@ -17,9 +17,8 @@ from tallyvec.engine.executors import OnDone
 from tallyvec.engine.machine import auto_memory
 from tallyvec.engine.worker import Job, close_session
 from tallyvec.errors import ConfigError, TallyvecError
-from tallyvec.store.documents import find_document
 from tallyvec.store.folder import Store
-from tallyvec.store.lock import HOLDER
+from tallyvec.store.lock import is_held_by
 from tallyvec.urls import is_url, redact
 from tallyvec.version import __version__
 
@@ -136,7 +135,7 @@ class _Inspection:
     def __call__(self) -> str | None:
         remedy = "Put it on a filesystem or an object store that every worker reaches by the same name"
         try:
-            is_seen = (find_document(Store(*self._output), HOLDER) or {}).get("token") == self._holder
+            is_seen = is_held_by(Store(*self._output), self._holder)
         except TallyvecError as error:
             return f"it cannot see the output: {error}"
         if not is_seen:
