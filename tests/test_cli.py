@@ -63,6 +63,7 @@ def test_each_command_prints_a_table_or_json(topics, arguments, shown):
     assert shown in json.dumps(json.loads(topics.cli(*arguments.split(), "--json").stdout), ensure_ascii=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -21,6 +21,8 @@ from tallyvec.errors import BusyError
 from tallyvec.store import lock, upkeep
 from tallyvec.store.folder import Store
 
+pytestmark = pytest.mark.slow
+
 SECRET = "dummy-secret-0f3a"
 DYING = """
 import os, signal

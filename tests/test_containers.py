@@ -90,6 +90,7 @@ def test_no_changed_byte_gives_other_text(name):
     assert [change for change in changes if is_misread(name, changed(content, *change))] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONTAINERS)
 def test_no_cut_gives_other_text(name):
     pieces = CONTAINERS[name]

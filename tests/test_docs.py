@@ -38,6 +38,7 @@ def test_links_lead_somewhere():
             assert not heading or f"# {heading.replace('-', ' ')}\n" in path.read_text().lower(), (page.name, heading)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_notebook(name, tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")

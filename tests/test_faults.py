@@ -47,6 +47,7 @@ def small(project):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("half", [0, 1])
 def test_a_run_stopped_at_any_write_resumes_to_the_same_result(small, half):
     assert len(small.writes) > 200
@@ -113,6 +114,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_any_damaged_file_is_never_read_and_is_named_and_mended(small, damage):
     store = Store(str(small.output))
@@ -138,6 +140,7 @@ def test_a_run_that_meets_damage_recomputes_it(small, pattern):
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_within_an_interrupted_svd(project, damage):
     project.write("corpus/a.txt", topic_corpus(12, 20, 600))
+    project.settings["svd.dims"] = 240
     clean = results(project.run({"output": "clean"}))
     for pattern in (
         "step-3/slab/**/c.*",
@@ -155,7 +158,9 @@ def test_damage_within_an_interrupted_svd(project, damage):
 
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(project):
     project.write("corpus/a.txt", topic_corpus())
-    project.run({"output": "clean"}), project.config()
+    project.settings["svd.dims"] = 70
+    project.run({"output": "clean"})
+    project.config()
     done = project.cli("run", code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, 15_000)))
     assert "The disk is full" in done.stderr
     assert results(project.run()) == results(tallyvec.open(project.folder / "clean"))
@@ -202,6 +207,7 @@ def test_passing_errors_are_retried_and_bad_input_is_not(small):
     assert spy.call_count == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "scheduler"),
     [(signal.SIGINT, "threads"), (signal.SIGTERM, "processes"), (signal.SIGKILL, "processes")],

@@ -6,6 +6,7 @@ from helpers import counted
 from tallyvec import ConfigError, InputError, TallyvecWarning, UnknownWordError
 
 
+@pytest.mark.slow
 def test_korean_counts_a_noun_without_its_particles(project):
     project.write("corpus/a.txt", "나는 차를 탔다.\n차가 빠르다.\n")
     model = project.count({"tokenize.tokenizer": "korean"})
@@ -37,6 +38,7 @@ def test_a_missing_extra_gives_the_install_command(project, monkeypatch):
         project.count({"tokenize.tokenizer": "japanese"})
 
 
+@pytest.mark.slow
 def test_a_users_function_gives_the_same_counts_for_any_shards(project):
     project.write(
         "pairs.py",

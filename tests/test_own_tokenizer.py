@@ -9,6 +9,7 @@ import types
 
 import pytest
 
+from helpers import Project
 from tallyvec import ConfigError, TallyvecWarning
 from tallyvec.corpus.segmenters import Segmenter
 
@@ -38,11 +39,22 @@ def notebook(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def own_imports(project, monkeypatch):
-    monkeypatch.setattr(sys, "path", [*sys.path, str(project.folder)])
+def own_imports(project, monkeypatch, tmp_path_factory):
+    without_projects = [path for path in sys.path if not path.startswith(str(tmp_path_factory.getbasetemp()))]
+    monkeypatch.setattr(sys, "path", [*without_projects, str(project.folder)])
     yield
     for name in ("mine", "mine.tokens", "mine.rules", "sibling"):
         sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize("module", ["mine", "mine.tokens"])
+def test_one_projects_modules_do_not_stand_in_for_anothers(project, module):
+    for length in (1, 2):
+        each = Project(project.folder / f"project{length}")
+        each.write("corpus/a.txt", "abc")
+        each.write("sibling.py", f"N = {length}")
+        each.write(f"{module.replace('.', '/')}.py", "from sibling import N\ndef split(line): return [line[:N]]")
+        assert each.count({"tokenize.tokenizer": f"{module}:split"}).words == ["abc"[:length]]
 
 
 def version():

@@ -39,7 +39,7 @@ def measure(folder, limit):
     warm_up = Project(folder / "warm-up")
     write_corpus(warm_up, lines=3)
     project = Project(folder)
-    write_corpus(project, lines=700)
+    write_corpus(project, lines=1150)
     configs = [warm_up.config(SETTINGS), project.config(SETTINGS | {"compute.memory": limit})]
     command = [sys.executable, Path(__file__).with_name("measure_stages.py"), *configs, *STAGES]
     peaks = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)

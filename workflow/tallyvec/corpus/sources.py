@@ -43,7 +43,6 @@ def is_installed(path: str) -> bool:
 def read_sources(name: str, folder: str) -> tuple[Source, ...]:
     """The module and the user's modules that it imports, at any depth. Empty where it is no file of the user's."""
     importlib.invalidate_caches()
-    beside = PathFinder.find_spec(name, [folder]) if folder and "." not in name else None
     found: dict[str, Source | None] = {}
     waiting = [name]
 
@@ -56,11 +55,9 @@ def read_sources(name: str, folder: str) -> tuple[Source, ...]:
     def locate(wanted: str) -> ModuleSpec | None:
         if wanted in _NEVER_COPIED:
             return None
-        if wanted == name and beside and beside.origin:  # it wins over an installed module of the same name
-            return beside
         parent_name = wanted.rpartition(".")[0]
         if not parent_name:
-            return find_top_level(wanted)
+            return _nearest(wanted, folder, over_installed=wanted == name)
         parent = read(parent_name)
         return _find_in(parent.folders, wanted) if parent and parent.folders else None
 
@@ -79,6 +76,19 @@ def find_top_level(name: str) -> ModuleSpec | None:
         return importlib.util.find_spec(name)
     except ValueError:  # made in memory
         return None
+
+
+def _nearest(name: str, folder: str, over_installed: bool) -> ModuleSpec | None:
+    """A module beside the config wins over one of the same name beside a config that was run earlier."""
+    beside = PathFinder.find_spec(name, [folder]) if folder else None
+    usual = find_top_level(name)
+    if beside is None:
+        return usual
+    if beside.origin and over_installed:
+        return beside
+    is_library = usual and usual.origin and (not usual.has_location or is_installed(usual.origin))
+    has_code = beside.origin or any(Path(folder, name).glob("*.py"))  # and is not just a folder of that name
+    return beside if has_code and not is_library else usual
 
 
 def _find_in(folders: Sequence[str], name: str) -> ModuleSpec | None:

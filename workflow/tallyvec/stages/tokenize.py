@@ -14,18 +14,19 @@ from tallyvec.corpus.containers import COMPRESSED_SUFFIX
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, WINDOW, first_edge, sliced
 from tallyvec.corpus.faults import EXAMPLES, Skips
 from tallyvec.corpus.fields import RECORD_COPIES
-from tallyvec.corpus.files import list_files
+from tallyvec.corpus.files import SourceFile, list_files
 from tallyvec.corpus.reading import Reader, format_by_name
-from tallyvec.corpus.shards import Shard, cut_into_shards, surviving, text_bytes
+from tallyvec.corpus.shards import Layout, Shard, cut_into_shards, surviving, text_bytes
 from tallyvec.corpus.tokens import Spacing, Tokenizer
 from tallyvec.engine.budget import slots_for
 from tallyvec.engine.stage import Stage, Work
-from tallyvec.errors import ConfigError, InputError
+from tallyvec.errors import ConfigError, InputError, StorageError
 from tallyvec.sizes import KB, MB, format_size
 from tallyvec.stages.parts import Part, PartWriter
 from tallyvec.store.arrays import Appender, ZarrArray
 from tallyvec.store.documents import Json, digest
-from tallyvec.store.folder import Store
+from tallyvec.store.folder import Store, with_retries
+from tallyvec.urls import redact
 
 SHARDS_PER_WORKER = 4
 _TASK_MEMORY, _PARQUET_MEMORY, _UNPACKING_MEMORY = 80 * MB, 120 * MB, 70 * MB
@@ -84,11 +85,18 @@ class Tokenize(Stage):
         smallest, largest = (64 * KB, 2 * MB) if self.tokenizer.segmenter else (2 * MB, min(64 * MB, room // 4))
         fair = math.ceil(sum(map(text_bytes, fresh)) / (SHARDS_PER_WORKER * slots))
         size = self.config.corpus.shard_size or min(max(fair, smallest), largest)
-        new = cut_into_shards(fresh, size, self.reader.layout)
+        new = cut_into_shards(fresh, size, self._layout)
         limit = self.config.corpus.max_record_size
         # A shard that was read under a higher limit may hold a record that is now too large.
         kept = [replace(shard, record_limit=min(shard.record_limit, limit)) for shard in kept]
         return kept + [replace(shard, record_limit=limit) for shard in new]
+
+    def _layout(self, file: SourceFile) -> Layout:
+        try:
+            return with_retries(lambda: self.reader.layout(file))
+        except OSError as error:
+            message = f"Reading {file.name} kept failing: {error}. Check the disk or the connection, then run again."
+            raise StorageError(redact(message, self.reader.options)) from None
 
     def plan(self, work: Work) -> Json:
         return self.revise(work, {"shards": []})
