@@ -57,6 +57,22 @@ def test_one_projects_modules_do_not_stand_in_for_anothers(project, module):
         assert each.count({"tokenize.tokenizer": f"{module}:split"}).words == ["abc"[:length]]
 
 
+def test_a_module_that_is_found_by_an_added_path_is_fingerprinted(project):
+    project.write("corpus/a.txt", "abc")
+    head = f"import sys\nsys.path.insert(0, {str(project.folder / 'lib')!r})\nimport sibling\n"
+    project.write("mine.py", head + "def split(line): return [line[:sibling.N]]")
+    for length in (1, 2):
+        project.write("lib/sibling.py", f"N = {length}")
+        assert project.count({"tokenize.tokenizer": "mine:split"}).words == ["abc"[:length]]
+
+
+def test_a_module_may_load_a_model_of_the_users_own_class(project):
+    project.write("corpus/a.txt", "abc")
+    project.write("sibling.py", "class Cut:\n def __call__(self, line): return [line[:2]]")
+    project.write("mine.py", "import pickle, sibling\nsplit = pickle.loads(b'csibling\\nCut\\n.')()")
+    assert project.count({"tokenize.tokenizer": "mine:split"}).words == ["ab"]
+
+
 def version():
     return Segmenter("__main__:split").version()[0]
 

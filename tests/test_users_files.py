@@ -111,6 +111,14 @@ def test_an_added_attribute_is_no_damage(ready):
     assert damaged(ready) == []
 
 
+def test_attributes_that_replace_tallyvecs_outlast_the_repair(ready):
+    vectors = find(ready, "vectors/*/data.zarr/vectors")
+    zarr.open(vectors, mode="r+").attrs.put({"note": "mine"})
+    assert damaged(ready) == [key_of(ready, vectors / "zarr.json")]
+    assert results(ready.run()) == ready.clean
+    assert zarr.open(vectors, mode="r").attrs["note"] == "mine"
+
+
 def test_an_attribute_added_in_format_1_is_no_damage(tmp_path):
     shutil.unpack_archive(Path(__file__).parent / "data/format-1.zip", tmp_path)
     before = results(tallyvec.open(tmp_path))

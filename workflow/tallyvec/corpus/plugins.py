@@ -63,7 +63,12 @@ class Plugin:
             if loaded and loaded.is_used and not for_queries:  # a run starts afresh, as its workers do
                 loaded = None
             if not loaded or loaded.digest != digest_of(sources):
-                loaded = _latest[name, folder] = _load(name, sources)
+                loaded = _load(name, sources)
+                # A module that extends sys.path leads to more of the user's modules once it has run.
+                if len(reached := read_sources(name.partition(":")[0], folder)) > len(sources):
+                    sources = reached
+                    loaded = _load(name, sources)
+                _latest[name, folder] = loaded
         if not for_queries:
             _warn_of_unseen_state(name, loaded)
         return cls(name, folder, loaded.digest, sources, loaded)
@@ -181,7 +186,8 @@ def _was_configured_in_memory(name: str, function: Segment) -> bool:
         return False
     theirs = Behaviour(imported)
     ours = Behaviour(function)
-    return theirs.codes == ours.codes and theirs.digest != ours.digest
+    is_given_code = {code.co_filename for code in theirs.codes} - {code.co_filename for code in ours.codes}
+    return bool(is_given_code) or (theirs.codes == ours.codes and theirs.digest != ours.digest)
 
 
 def _call_checked(name: str, function: Segment, line: str) -> list[str]:

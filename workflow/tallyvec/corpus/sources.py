@@ -189,7 +189,8 @@ class PrivateModules:
         if level and globals:
             package = globals["__package__"].removeprefix(self._root).lstrip(".")
             name = importlib.util.resolve_name("." * level + name, package)
-        if name not in self._sources:
+        is_from_c = fromlist == []  # pickle, for one, then looks for the module in sys.modules
+        if name not in self._sources or is_from_c:
             return builtins.__import__(name, fromlist=fromlist or ())
         module = self.load(name)
         if not fromlist:

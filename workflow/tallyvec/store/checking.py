@@ -8,7 +8,7 @@ from tallyvec.store.arrays import ZarrArray, split_chunk
 from tallyvec.store.documents import read_document
 from tallyvec.store.folder import InvalidFileError, Store, is_our_key
 from tallyvec.store.matrices import Matrix
-from tallyvec.store.metadata import METADATA, read_metadata
+from tallyvec.store.metadata import METADATA, has_replaced_attributes, read_metadata
 from tallyvec.store.records import RECORD, Result, read_record
 
 _ARRAYS_REMEMBERED = 64  # files are checked in order of name
@@ -66,6 +66,9 @@ def mark_damaged(store: Store, damage: DamagedError) -> None:
     if not isinstance(damage, InvalidFileError):
         again = Checker(store).damage(damage.key)  # a read may have gone wrong, and not the file
         if again is None or again.reason == "it is missing":
+            return
+        if damage.key.endswith(METADATA) and has_replaced_attributes(content := store.read(damage.key)):
+            store.write(damage.key, content + b"\n")  # another size shows it too, and keeps the user's attributes
             return
     if is_our_key(damage.key):
         store.write(damage.key, b"")

@@ -86,6 +86,14 @@ def parse_metadata(key: str, content: bytes) -> Json:
     raise wrong_checksum(key, content)
 
 
+def has_replaced_attributes(content: bytes) -> bool:
+    """Whether a user's attributes took the place of tallyvec's, as after Zarr's `attrs.put`."""
+    try:
+        return not json.loads(content)["attributes"].keys() & {CHECKSUM, CHUNK_CHECKSUMS}
+    except _MALFORMED:
+        return False
+
+
 def was_written_here(store: Store, key: str) -> bool:
     """Whether tallyvec wrote this very file. A copy of one of its arrays is somebody else's."""
     try:
@@ -118,7 +126,8 @@ def _as_written(found: Json) -> Json:
 def _added_attributes(store: Store, key: str, metadata: Json) -> Json:
     try:
         content = store.read(key)
-        parse_metadata(key, content)
+        if not has_replaced_attributes(content):
+            parse_metadata(key, content)
     except DamagedError:
         return {}
     own = {CHECKSUM, *metadata.get("attributes", ())}
