@@ -11,7 +11,7 @@ from measure import Bench
 from memory import memory, vocabulary
 from quality import quality
 from speed import counting, formats, speed
-from tallyvec.corpus.containers import Stream, members
+from tallyvec.corpus.containers.members import Stream, members
 
 BENCHMARKS = {
     benchmark.__name__: benchmark for benchmark in (counting, speed, formats, memory, vocabulary, kills, quality)

@@ -11,10 +11,10 @@ import tallyvec.kernels.splitting  # noqa: F401 - first, as Numba cannot compile
 with atheris.instrument_imports(include=["tallyvec"]):
     from tallyvec.config import CorpusConfig, TokenizeConfig
     from tallyvec.corpus import decoding
-    from tallyvec.corpus.containers import Stream, members
-    from tallyvec.corpus.faults import Skips
+    from tallyvec.corpus.containers.members import Stream, members
+    from tallyvec.corpus.formats.faults import Skips
     from tallyvec.corpus.reading import Reader
-    from tallyvec.corpus.tokens import Spacing, Tokenizer
+    from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
     from tallyvec.errors import InputError
 
 STARTS = {"a.txt": b"", "a.jsonl": b'{"text": "', "a.csv": b"id,text\n", "a.tsv": b"id\ttext\n", "b.csv": b""}

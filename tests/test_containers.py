@@ -12,8 +12,8 @@ import pytest
 
 from tallyvec import InputError
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.containers import Stream, members, zstd
-from tallyvec.corpus.faults import Skips
+from tallyvec.corpus.containers.members import Stream, members, zstd
+from tallyvec.corpus.formats.faults import Skips
 from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.wordfiles import read_lines
 

@@ -16,7 +16,7 @@ import pytest
 import oracle
 from helpers import counted, topic_corpus
 from tallyvec import InputError, TallyvecWarning
-from tallyvec.corpus.containers import zstd
+from tallyvec.corpus.containers.members import zstd
 
 DOCS = [
     '나는 차를 타고, 집에 "간다" today',

@@ -7,7 +7,7 @@ import pytest
 
 import tallyvec
 from tallyvec import TallyvecWarning, UnknownWordError
-from tallyvec.corpus.segmenters import Segmenter
+from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ import pytest
 
 from helpers import Project
 from tallyvec import ConfigError, TallyvecWarning
-from tallyvec.corpus.segmenters import Segmenter
+from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
 IMPORTS = "import dataclasses, functools, logging, re, threading\n"
 CELLS = {  # each has a `1` to change
@@ -89,7 +89,7 @@ def test_a_notebooks_function_is_known_by_what_it_holds(notebook, kind):
 
 @pytest.mark.slow
 def test_the_fingerprint_is_the_same_in_every_process():
-    program = f"{IMPORTS}from tallyvec.corpus.segmenters import Segmenter\n"
+    program = f"{IMPORTS}from tallyvec.corpus.tokenizers.segmenters import Segmenter\n"
     program += "".join(f"{cell}\nprint(Segmenter('__main__:split').version())\n" for cell in CELLS.values())
     environments = [os.environ | {"PYTHONHASHSEED": seed} for seed in "12"]
     assert len({subprocess.check_output([sys.executable, "-c", program], env=env) for env in environments}) == 1

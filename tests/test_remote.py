@@ -17,7 +17,7 @@ from fsspec.utils import infer_storage_options
 import tallyvec
 from helpers import constants, counted, topic_corpus
 from tallyvec.config_file import load_config
-from tallyvec.corpus.files import changed_files, list_files, open_file
+from tallyvec.corpus.files.access import changed_files, list_files, open_file
 
 SECRET = "dummy-secret-77c1"
 TREE = [

@@ -9,12 +9,12 @@ import oracle
 from helpers import constants, counted
 from tallyvec import TallyvecWarning
 from tallyvec.config import CorpusConfig, TokenizeConfig
-from tallyvec.corpus.containers import Stream
+from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.cuts import shard_range
 from tallyvec.corpus.decoding import utf8_blocks
-from tallyvec.corpus.faults import Faults
-from tallyvec.corpus.text import read_text
-from tallyvec.corpus.tokens import Spacing, Tokenizer
+from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.formats.text import read_text
+from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
 from tallyvec.kernels.characters import cut_points
 
 AWKWARD = "aZ19_ .,:'\u2019-=\n\r\t\0\x1c\x1e\x1f\x85\xa0\u2028\u200d\ufeff"

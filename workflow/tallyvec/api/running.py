@@ -6,8 +6,8 @@ from tallyvec.api.history import close_record, open_record
 from tallyvec.api.planning import check_disk, describe, outline
 from tallyvec.config import Config
 from tallyvec.config_file import ConfigSource, load_config
-from tallyvec.corpus.datasets import cache_folder
-from tallyvec.corpus.files import changed_files
+from tallyvec.corpus.files.access import changed_files
+from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.engine.placement import placement
 from tallyvec.engine.progress import make_progress
 from tallyvec.engine.runner import Runner, StageReport, check_memory, survey

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from tallyvec.corpus.containers import Stream
+from tallyvec.corpus.containers.members import Stream
 from tallyvec.errors import InputError
 
 BLOCK_BYTES = 1 << 19

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tallyvec.corpus.containers import COMPRESSED_SUFFIX
-from tallyvec.corpus.files import SourceFile
+from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX
+from tallyvec.corpus.files.access import SourceFile
 from tallyvec.store.blocks import balanced_edges, spans
 from tallyvec.store.documents import Json, digest
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tallyvec.corpus.containers import Stream, members
+from tallyvec.corpus.containers.members import Stream, members
+from tallyvec.corpus.containers.placeholders import refuse_error_page
 from tallyvec.corpus.decoding import choose_encoding, utf8_blocks
-from tallyvec.corpus.files import open_location
-from tallyvec.corpus.placeholders import refuse_error_page
-from tallyvec.corpus.text import first_invalid
+from tallyvec.corpus.files.access import open_location
+from tallyvec.corpus.formats.text import first_invalid
 from tallyvec.errors import InputError
 from tallyvec.urls import redact
 

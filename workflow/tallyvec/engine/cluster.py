@@ -11,7 +11,7 @@ from typing import Any
 import dask
 from distributed import Client, KilledWorker, as_completed
 
-from tallyvec.corpus.files import SourceFile, has_changed
+from tallyvec.corpus.files.access import SourceFile, has_changed
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.executors import OnDone
 from tallyvec.engine.machine import auto_memory

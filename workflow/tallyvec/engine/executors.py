@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import psutil
 from dask.local import get_async
 
-from tallyvec.corpus.files import SourceFile
+from tallyvec.corpus.files.access import SourceFile
 from tallyvec.engine.budget import Budget, LocalBudget
 from tallyvec.engine.worker import Job, close_session, open_session, stop_session
 from tallyvec.errors import TallyvecError

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from threadpoolctl import threadpool_limits
 
-from tallyvec.corpus.segmenters import release_segmenters
+from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.engine.machine import return_free_memory
 from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.store.cache import Cache

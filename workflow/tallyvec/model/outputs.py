@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from tallyvec.corpus.datasets import cache_folder
+from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.errors import ConfigError, StorageError
 from tallyvec.model.compression import compressing
 from tallyvec.store.backends import PARTIAL

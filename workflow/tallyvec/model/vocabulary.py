@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tallyvec.corpus.normalize import FIRST_RULES, normalize_word
-from tallyvec.corpus.plugins import EditedError
+from tallyvec.corpus.tokenizers.normalize import FIRST_RULES, normalize_word
+from tallyvec.corpus.tokenizers.plugins import EditedError
 from tallyvec.errors import ConfigError, UnknownWordError
 from tallyvec.kernels.arrays import Array
 from tallyvec.store.arrays import ZarrArray, load
@@ -18,7 +18,7 @@ from tallyvec.store.manifest import Run
 from tallyvec.store.records import Result
 
 if TYPE_CHECKING:
-    from tallyvec.corpus.segmenters import Segmenter
+    from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
 INDEXED = 200_000  # the most frequent words get a dict; rarer ones are searched for in the text
 
@@ -79,7 +79,7 @@ class Vocabulary:
         settings = self._run.config["tokenize"]
         if settings["tokenizer"] in ("words", "whitespace"):
             return None
-        from tallyvec.corpus.segmenters import Segmenter
+        from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
         pos = tuple(settings["pos"] or ())
         recipe = Segmenter(settings["tokenizer"], pos, settings["punctuation"] == "keep", rules=self._rules)

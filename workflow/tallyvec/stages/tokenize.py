@@ -9,15 +9,15 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from tallyvec.config import Config
-from tallyvec.corpus.batches import NoRoomError
-from tallyvec.corpus.containers import COMPRESSED_SUFFIX
+from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, WINDOW, first_edge, sliced
-from tallyvec.corpus.faults import EXAMPLES, Skips
-from tallyvec.corpus.fields import RECORD_COPIES
-from tallyvec.corpus.files import SourceFile, list_files
+from tallyvec.corpus.files.access import SourceFile, list_files
+from tallyvec.corpus.formats.faults import EXAMPLES, Skips
+from tallyvec.corpus.formats.fields import RECORD_COPIES
+from tallyvec.corpus.formats.parquet_batches import NoRoomError
 from tallyvec.corpus.reading import Reader, format_by_name
 from tallyvec.corpus.shards import Layout, Shard, cut_into_shards, surviving, text_bytes
-from tallyvec.corpus.tokens import Spacing, Tokenizer
+from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
 from tallyvec.engine.budget import slots_for
 from tallyvec.engine.stage import Stage, Work
 from tallyvec.errors import ConfigError, InputError, StorageError

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyvec.config import Config
-from tallyvec.corpus.normalize import RULES
-from tallyvec.corpus.segmenters import release_segmenters
-from tallyvec.corpus.stopwords import read_stopwords, split_differently, unmatched_warnings
-from tallyvec.corpus.tokens import Tokenizer
+from tallyvec.corpus.tokenizers.normalize import RULES
+from tallyvec.corpus.tokenizers.segmenters import release_segmenters
+from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.stage import Stage, Work
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array

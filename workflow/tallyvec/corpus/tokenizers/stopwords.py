@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 
 from tallyvec.config import Config
-from tallyvec.corpus.normalize import normalize_word
-from tallyvec.corpus.tokens import Tokenizer
+from tallyvec.corpus.tokenizers.normalize import normalize_word
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.corpus.wordfiles import read_lines
 from tallyvec.errors import InputError
 

@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
-from tallyvec.corpus.sources import is_installed, read_sources
+from tallyvec.corpus.tokenizers.user_modules import is_installed, read_sources
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(Ellipsis))
 _PICKLE_PROTOCOL = 4  # the last in which an array gives its contents as bytes

@@ -6,8 +6,8 @@ import stat
 from collections.abc import Iterator
 
 from tallyvec.config import Config
-from tallyvec.corpus.selection import fixed_folder, is_clutter, is_hidden, is_output
-from tallyvec.corpus.source import SourceFile
+from tallyvec.corpus.files.selection import fixed_folder, is_clutter, is_hidden, is_output
+from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.store.manifest import MANIFEST
 

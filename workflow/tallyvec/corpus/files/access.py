@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, cast
 
 from tallyvec.config import Config
-from tallyvec.corpus.datasets import dataset_file
-from tallyvec.corpus.local import local_file, local_files
-from tallyvec.corpus.remote import remote_again, remote_files
-from tallyvec.corpus.remote_reading import RemoteFile, hashed
-from tallyvec.corpus.selection import is_hidden
-from tallyvec.corpus.source import SourceFile
+from tallyvec.corpus.files.datasets import dataset_file
+from tallyvec.corpus.files.local import local_file, local_files
+from tallyvec.corpus.files.remote import remote_again, remote_files
+from tallyvec.corpus.files.remote_reading import RemoteFile, hashed
+from tallyvec.corpus.files.selection import is_hidden
+from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.urls import is_url, redact
 

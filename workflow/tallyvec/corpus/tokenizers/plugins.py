@@ -17,8 +17,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tallyvec.corpus.behaviour import Behaviour
-from tallyvec.corpus.sources import PrivateModules, Source, digest_of, is_installed, read_sources
+from tallyvec.corpus.tokenizers.behaviour import Behaviour
+from tallyvec.corpus.tokenizers.user_modules import PrivateModules, Source, digest_of, is_installed, read_sources
 from tallyvec.errors import ConfigError, InputError, warn
 
 Segment = Callable[[str], Iterable[str]]

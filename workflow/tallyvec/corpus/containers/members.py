@@ -14,10 +14,10 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from tallyvec.corpus.decompression import open_streams
-from tallyvec.corpus.files import is_hidden
-from tallyvec.corpus.placeholders import refuse_error_page, refuse_lfs_pointer
-from tallyvec.corpus.signatures import container_of, damaged_start
+from tallyvec.corpus.containers.decompression import open_streams
+from tallyvec.corpus.containers.placeholders import refuse_error_page, refuse_lfs_pointer
+from tallyvec.corpus.containers.signatures import container_of, damaged_start
+from tallyvec.corpus.files.selection import is_hidden
 from tallyvec.errors import InputError
 
 if sys.version_info >= (3, 14):

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tallyvec.corpus.datasets import cache_folder
-from tallyvec.corpus.korean import Korean, check_pos
-from tallyvec.corpus.normalize import RULES
-from tallyvec.corpus.plugins import Plugin, Segment
+from tallyvec.corpus.files.datasets import cache_folder
+from tallyvec.corpus.tokenizers.korean import Korean, check_pos
+from tallyvec.corpus.tokenizers.normalize import RULES
+from tallyvec.corpus.tokenizers.plugins import Plugin, Segment
 from tallyvec.errors import missing_extra
 from tallyvec.kernels.characters import is_punctuation
 from tallyvec.sizes import MB

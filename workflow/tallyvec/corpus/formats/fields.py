@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.normalize import normalize
+from tallyvec.corpus.tokenizers.normalize import normalize
 from tallyvec.sizes import format_size
 
 RECORD_COPIES = 8  # of a record in memory at once; Python holds a string in up to 4 bytes a character

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from tallyvec.config import Config, TokenizeConfig
 from tallyvec.corpus.cuts import CutRule, between_tokens, character_start, sliced
-from tallyvec.corpus.normalize import normalize, without_soft_hyphens
-from tallyvec.corpus.plugins import Segment
-from tallyvec.corpus.segmenters import Segmenter
+from tallyvec.corpus.tokenizers.normalize import normalize, without_soft_hyphens
+from tallyvec.corpus.tokenizers.plugins import Segment
+from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import UNSTABLE, UPPER, cut_points
 from tallyvec.kernels.splitting import NO_TOKEN, Splitter, survey

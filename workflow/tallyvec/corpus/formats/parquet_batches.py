@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from tallyvec.corpus.decoding import BLOCK_BYTES
-from tallyvec.corpus.fields import RECORD_COPIES
-from tallyvec.corpus.pages import Page, longest_value, pages_of
+from tallyvec.corpus.formats.fields import RECORD_COPIES
+from tallyvec.corpus.formats.parquet_pages import Page, longest_value, pages_of
 
 _MOST_ROWS = 1024
 _BATCH_COPIES = 4  # Arrow doubles a buffer as it fills it, while the batch before is still held

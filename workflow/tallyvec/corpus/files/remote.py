@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from tallyvec.config import Config
-from tallyvec.corpus.remote_errors import patiently
-from tallyvec.corpus.remote_reading import hashed, is_in_archive, versioned_filesystem
-from tallyvec.corpus.selection import fixed_folder, is_clutter, is_hidden, is_output, shell_matches
-from tallyvec.corpus.source import SourceFile
+from tallyvec.corpus.files.remote_errors import patiently
+from tallyvec.corpus.files.remote_reading import hashed, is_in_archive, versioned_filesystem
+from tallyvec.corpus.files.selection import fixed_folder, is_clutter, is_hidden, is_output, shell_matches
+from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.store.manifest import MANIFEST
 from tallyvec.urls import filesystem, is_web, links, redact

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tallyvec.corpus.fields import RAISE_THE_LIMIT
+from tallyvec.corpus.formats.fields import RAISE_THE_LIMIT
 from tallyvec.errors import InputError
 
 EXAMPLES = 3

@@ -9,9 +9,9 @@ from typing import Literal
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import BLOCK_BYTES, line_batches
-from tallyvec.corpus.faults import Faults
-from tallyvec.corpus.fields import BadRecordError, find_field, plain_name, too_large
-from tallyvec.corpus.text import documents, undecodable
+from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.formats.fields import BadRecordError, find_field, plain_name, too_large
+from tallyvec.corpus.formats.text import documents, undecodable
 
 DELIMITERS = ",\t;|"
 HEADER_LINES = 50  # how far down a header is looked for

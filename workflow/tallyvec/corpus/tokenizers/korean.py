@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tallyvec.corpus.normalize import FIRST_RULES
+from tallyvec.corpus.tokenizers.normalize import FIRST_RULES
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.characters import is_punctuation
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import encoding_remedy
-from tallyvec.corpus.faults import Faults
+from tallyvec.corpus.formats.faults import Faults
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 _RECORD_MARKS = bytes.maketrans(b"\r\n" + RECORD_LINE_END, 2 * RECORD_LINE_END + b" ")

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tallyvec.corpus.remote_errors import explained, patiently
-from tallyvec.corpus.source import HASHED, SourceFile
+from tallyvec.corpus.files.remote_errors import explained, patiently
+from tallyvec.corpus.files.source import HASHED, SourceFile
 from tallyvec.urls import CACHES, filesystem, is_web, links, protocol_of
 
 _BLOCK_BYTES = 1 << 22

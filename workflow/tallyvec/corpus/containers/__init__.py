@@ -1,0 +1,1 @@
+"""Compression and archives: from a file to the plain files within it."""

@@ -1,0 +1,1 @@
+"""A reader for each format: from a plain file to its documents."""
