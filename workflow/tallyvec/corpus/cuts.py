@@ -1,5 +1,6 @@
 """Where text can be cut, so that the pieces give the tokens and documents of the whole."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import IO, Literal
@@ -11,6 +12,9 @@ CutRule = Literal["words", "whitespace", "lines"]
 MAX_TOKEN_BYTES = 10_000
 WINDOW = 1 << 16
 SMALLEST_BLOCK = 1 << 14  # small files share a call of the kernels
+_KEPT_END = WINDOW // 3  # bytes kept at each end of a giant token; over MAX_TOKEN_BYTES
+_SPACE_SEARCH_BYTES = 1000  # ordinary text has a space this near its end
+_CONTINUATION_BYTES = range(0x80, 0xC0)  # of UTF-8
 _LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 _MARKED_LINE_END = re.compile(rb"[\n\x1e\x1f]")
 
@@ -20,7 +24,8 @@ def first_edge(window: bytes, rule: CutRule, marked: bool = False) -> int | None
 
     `marked` says that the window is of a stream with document marks, not of a file.
     """
-    if line_end := (_MARKED_LINE_END if marked else _LINE_END).search(window):
+    line_ends = _MARKED_LINE_END if marked else _LINE_END
+    if line_end := line_ends.search(window):
         return line_end.end()
     if rule == "lines":
         return None
@@ -43,8 +48,10 @@ def shard_range(file: IO[bytes], size: int, step: int, index: int, rule: CutRule
     start = edge(index) if index else 0
     if start is None:
         return range(0)
-    later = (edge(shard) for shard in range(index + 1, -(-size // step)))
-    return range(start, next((found for found in later if found is not None), size))
+    for later in range(index + 1, math.ceil(size / step)):
+        if (stop := edge(later)) is not None:
+            return range(start, stop)
+    return range(start, size)
 
 
 def sliced(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -58,18 +65,20 @@ def between_tokens(blocks: Iterable[bytes], at_spaces_only: bool) -> Iterator[by
     held = b""
     for block in sliced(blocks):
         held += block
-        cut = len(held) >= SMALLEST_BLOCK and _last_cut(held, at_spaces_only)
+        cut = _last_cut(held, at_spaces_only) if len(held) >= SMALLEST_BLOCK else 0
         if cut:
             yield held[:cut]
             held = held[cut:]
         elif len(held) > WINDOW:
-            held = held[: character_start(held, WINDOW // 3)] + held[character_start(held, len(held) - WINDOW // 3) :]
+            head = held[: character_start(held, _KEPT_END)]
+            tail = held[character_start(held, len(held) - _KEPT_END) :]
+            held = head + tail
     if held:
         yield held
 
 
 def _last_cut(text: bytes, at_spaces_only: bool) -> int:
-    cut = max(text.rfind(space, -1000) for space in b" \n\x1e") + 1
+    cut = max(text.rfind(space, -_SPACE_SEARCH_BYTES) for space in b" \n\x1e") + 1
     if cut or len(text) <= WINDOW:
         return cut
     for keep_case in (True, False):
@@ -79,6 +88,6 @@ def _last_cut(text: bytes, at_spaces_only: bool) -> int:
 
 
 def character_start(text: bytes, at: int) -> int:
-    while at and text[at] & 0xC0 == 0x80:
+    while at and text[at] in _CONTINUATION_BYTES:
         at -= 1
     return at

@@ -1,6 +1,7 @@
 """A shard to its stream of text, whatever the format and the packing of its files."""
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -22,8 +23,14 @@ from tallyvec.corpus.shards import Layout, Shard
 from tallyvec.errors import InputError
 from tallyvec.kernels.characters import DOCUMENT_END
 
+logger = logging.getLogger(__name__)
+
 _SUFFIXES = {"jsonl": ("jsonl", "ndjson", "json", "jl"), "csv": ("csv", "tsv", "tab"), "parquet": ("parquet", "pq")}
 _READERS = {"text": read_text, "jsonl": read_jsonl, "csv": read_table}
+_PARQUET_START = re.compile(rb"PAR1[\x00-\x08\x15]")  # the signature, then a byte that text would not have
+_JSON_OBJECT_START = re.compile(r'\{"[^"]+": ?["\d]')
+_LONG_LINE = 10_000  # characters; such a line may fail to parse only because the file's head ends inside it
+_HEADER_CHARACTERS = 2000  # enough to know a CSV header by
 
 
 def format_by_name(name: str) -> str:
@@ -48,7 +55,9 @@ class Reader:
             if (kind := self._format(stream)) == "parquet":
                 return Layout("row_groups", row_group_sizes(raw, file.name))
             is_utf8 = choose_encoding(stream, self.settings.encoding)[0] == "utf-8"
-            return Layout(kind if is_utf8 and kind != "csv" else "stream")
+            if not is_utf8 or kind == "csv":
+                return Layout("stream")
+            return Layout(kind)
 
     def read(self, shard: Shard, skips: Skips) -> Iterator[bytes]:
         counted = skips if self.settings.on_bad_record == "skip" else None
@@ -75,17 +84,19 @@ class Reader:
         if not span:
             return
         raw.seek(0)
-        start = span.start or self._encoding(Stream(file.name, raw), skips)[1]
+        start = span.start
+        if start == 0:
+            _, start = self._encoding(Stream(file.name, raw), skips)  # past the byte-order mark
         raw.seek(start)
         blocks = utf8_blocks(Stream(file.name, raw, limit=max(0, span.stop - start)), "utf-8")
-        yield from _READERS[shard.kind](
-            blocks, self.settings, Faults(file.name, skips, lines_before if span.start else int)
-        )
+        faults = Faults(file.name, skips, lines_before) if span.start else Faults(file.name, skips)
+        yield from _READERS[shard.kind](blocks, self.settings, faults)
         if span.stop == file.size:
             yield DOCUMENT_END
 
     def _read_stream(self, stream: Stream, skips: Skips | None) -> Iterator[bytes]:
-        kind, faults = self._format(stream), Faults(stream.name, skips)
+        kind = self._format(stream)
+        faults = Faults(stream.name, skips)
         if kind == "parquet":
             with stream.random_access() as file:
                 yield from read_parquet(file, self.settings, faults, self.room)
@@ -96,17 +107,21 @@ class Reader:
 
     def _encoding(self, stream: Stream, skips: Skips | None) -> tuple[str, int]:
         encoding, mark = choose_encoding(stream, self.settings.encoding)
+        reason = "it has a byte-order mark" if mark else f"corpus.encoding is {self.settings.encoding}"
+        logger.debug("%s: decoded as %s, since %s", stream.name, encoding, reason)
         if skips is not None and encoding == "utf-8" and not stream.head.isascii():
             lines = [line for line in stream.head.splitlines() if line.strip()]
-            if 2 * sum(first_invalid(line) is not None for line in lines[:-1]) > len(lines):
-                cause, remedy = undecodable(stream.head[:4000], self.settings)  # skipping would lose the file
+            bad_lines = sum(first_invalid(line) is not None for line in lines[:-1])  # the last may be cut short
+            if bad_lines > len(lines) / 2:  # skipping would lose the file
+                cause, remedy = undecodable(stream.head, self.settings)
                 raise InputError(f"{stream.name}: in most lines {cause}. {remedy}.")
         return encoding, mark
 
     def _format(self, stream: Stream) -> str:
         if self.settings.format != "auto":
             return self.settings.format
-        if re.match(rb"PAR1[\x00-\x08\x15]", stream.head):
+        if _PARQUET_START.match(stream.head):
+            logger.debug("%s: read as parquet, by its first bytes", stream.name)
             return "parquet"
         kind = format_by_name(stream.name)
         if kind == "text" and (likely := self._disguised_format(stream)):
@@ -114,16 +129,27 @@ class Reader:
                 f"{stream.name}, line 1: this looks like {likely}, but the name says plain text. "
                 f"Set corpus.format: {likely}, or corpus.format: text to count it as it stands."
             )
+        logger.debug("%s: read as %s, by its name", stream.name, kind)
         return kind
 
     def _disguised_format(self, stream: Stream) -> str | None:
         encoding, mark = choose_encoding(stream, self.settings.encoding)
-        line = re.split("[\r\n]", stream.head[mark:].decode(encoding, "replace").lstrip(), maxsplit=1)[0]
+        text = stream.head[mark:].decode(encoding, "replace").lstrip()
+        line = re.split("[\r\n]", text, maxsplit=1)[0]
         if line.startswith('{"'):
-            try:
-                return "jsonl" if json.loads(line) else None
-            except (ValueError, RecursionError):
-                return "jsonl" if len(line) > 10_000 and re.match(r'\{"[^"]+": ?["\d]', line) else None
-        names = re.split(r'"?[,;\t]"?', line.strip('"')[:2000].lower())
-        is_header = len(names) > 1 and all(re.fullmatch(r"[\w-]+", name) for name in names)
-        return "csv" if is_header and self.settings.text_field.lower() in names else None
+            return "jsonl" if _is_json_object(line) else None
+        return "csv" if _is_header(line, self.settings.text_field) else None
+
+
+def _is_json_object(line: str) -> bool:
+    try:
+        return bool(json.loads(line))
+    except (ValueError, RecursionError):
+        return len(line) > _LONG_LINE and _JSON_OBJECT_START.match(line) is not None
+
+
+def _is_header(line: str, text_field: str) -> bool:
+    start = line.strip('"')[:_HEADER_CHARACTERS].lower()
+    names = re.split(r'"?[,;\t]"?', start)
+    are_names = all(re.fullmatch(r"[\w-]+", name) for name in names)
+    return len(names) > 1 and are_names and text_field.lower() in names

@@ -1,5 +1,6 @@
 """Cutting a corpus into shards. This is arithmetic on sizes: only `layout_of` looks into a file."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ from tallyvec.store.documents import Json, digest
 
 EXPANSION = 3.5  # bytes of text in a compressed byte, roughly
 _FILE_COST = 512  # opening a file, in bytes read
+_LARGEST_GROUP = 4  # in shards; a Parquet file with a larger row group is read as a stream
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,9 @@ class Shard:
     @property
     def pieces(self) -> int:
         """About how many shards a stream will be cut into."""
-        return -(-text_bytes(self.files[0]) // self.span[1]) if self.kind == "stream" else 1
+        if self.kind != "stream":
+            return 1
+        return math.ceil(text_bytes(self.files[0]) / self.span[1])
 
     def describe(self) -> Json:
         files = [file.identity for file in self.files]
@@ -76,11 +80,11 @@ def cut_into_shards(files: Sequence[SourceFile], size: int, layout_of: Callable[
 
 def _cut_file(file: SourceFile, layout: Layout, size: int) -> Iterator[Shard]:
     if layout.kind in ("text", "jsonl"):
-        step = -(-file.size // -(-file.size // size))
+        shards = math.ceil(file.size / size)
+        step = math.ceil(file.size / shards)
         yield from (Shard(layout.kind, (file,), (start, start + step)) for start in range(0, file.size, step))
-    elif layout.group_sizes and max(layout.group_sizes) <= 4 * size:
-        yield from (
-            Shard(layout.kind, (file,), span) for span in spans(balanced_edges(np.array(layout.group_sizes), size))
-        )
+    elif layout.group_sizes and max(layout.group_sizes) <= _LARGEST_GROUP * size:
+        edges = balanced_edges(np.array(layout.group_sizes), size)
+        yield from (Shard(layout.kind, (file,), span) for span in spans(edges))
     else:
         yield Shard("stream", (file,), (0, size))

@@ -26,9 +26,16 @@ RECORD_LINE_END = b"\x1f"  # ends a line inside a record, whatever corpus.docume
 SOFT_HYPHEN = "\xad"  # taken out before the text is split
 
 PAGE = 256
-CLASSES = np.zeros(0x110000, np.uint16)
+CODE_POINTS = 0x110000
+CLASSES = np.zeros(CODE_POINTS, np.uint16)
 _UNSPACED_RANGES = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF), (0x3400, 0x9FFF))
-_NEVER_CUT = {True: bytes(range(33, 127)), False: (string.ascii_letters + string.digits + "_").encode()}
+_JOINING_JAMO = range(0x1160, 0x1200)  # Hangul's vowels and final consonants, which NFC joins into syllables
+_LAST_OF_WIDTH = (0x7F, 0x7FF, 0xFFFF)  # the last code points that take 1, 2 and 3 bytes of UTF-8
+_LAST_BMP = 0xFFFF
+_FIRST_ESCAPE = 0xDC80  # "surrogateescape" gives these for bytes that do not decode
+_LAST_ESCAPE = 0xDCFF
+_WORD_BYTES = (string.ascii_letters + string.digits + "_").encode()
+_VISIBLE_BYTES = _WORD_BYTES + string.punctuation.encode()
 _MID_WORD = "'.:\xb7\u0387\u055f\u05f4\u2018\u2019\u2024\u2027\ufe13\ufe52\ufe55\uff07\uff0e\uff1a"
 
 
@@ -36,7 +43,7 @@ def _classify(point: int) -> int:
     char = chr(point)
     category = unicodedata.category(char)
     starts = category[0] in "LN" or char == "_"
-    joins_previous = category[0] == "M" or 0x1160 <= point <= 0x11FF or (point > 0xFFFF and starts)
+    joins_previous = category[0] == "M" or point in _JOINING_JAMO or (point > _LAST_BMP and starts)
     return (
         KNOWN
         | STARTS * starts
@@ -46,7 +53,7 @@ def _classify(point: int) -> int:
         | PUNCTUATION * (category[0] in "PS")
         | SPACE * char.isspace()
         | UNSTABLE * (joins_previous or not unicodedata.is_normalized("NFC", char))
-        | UPPER * (point > 127 and char.lower() != char)
+        | UPPER * (not char.isascii() and char.lower() != char)
         | UNSPACED * (starts and any(low <= point <= high for low, high in _UNSPACED_RANGES))
         | IGNORABLE * (category in ("Cf", "Sk") or char in _MID_WORD)
     )
@@ -58,7 +65,8 @@ def is_punctuation(token: str) -> bool:
 
 def learn(pages: Array) -> None:
     """Fill the table for these pages. The whole of it would take seconds."""
-    for page in pages[CLASSES[pages * PAGE + PAGE - 1] == 0].tolist():
+    is_unknown = CLASSES[pages * PAGE + PAGE - 1] == 0
+    for page in pages[is_unknown].tolist():
         points = range(page * PAGE, (page + 1) * PAGE)
         CLASSES[points.start : points.stop] = [_classify(point) for point in points]
 
@@ -69,25 +77,30 @@ def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, bef
     `keep_case` leaves out cuts that could change how a sigma is lower-cased.
     `before_token` leaves only cuts that a token is sure to follow.
     """
-    if not data.translate(None, _NEVER_CUT[at_spaces_only]):  # the usual giant token: base64, hex, DNA
+    never_cut = _VISIBLE_BYTES if at_spaces_only else _WORD_BYTES
+    if not data.translate(None, never_cut):  # the usual giant token: base64, hex, DNA
         return np.zeros(0, np.int64)
     text = data.decode("utf-8", "surrogateescape")
     points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32).astype(np.int32)
     learn(np.flatnonzero(np.bincount(points // PAGE)))
-    broken = (points >= 0xDC80) & (points <= 0xDCFF)  # a byte of a character that `data` holds only in part
+    broken = (points >= _FIRST_ESCAPE) & (points <= _LAST_ESCAPE)  # a byte of a character that `data` cuts through
     hides_neighbour = broken | (points == ord(SOFT_HYPHEN))  # so assume the neighbour that forbids most cuts
     classes = np.where(hides_neighbour, CONTINUES | DECIMAL, CLASSES[points])
-    earlier, last, following = np.append(CONTINUES | DECIMAL, classes)[:-2], classes[:-1], classes[1:]
+    # Each cut lies between `last` and `following`.
+    earlier = np.append(CONTINUES | DECIMAL, classes)[:-2]
+    last = classes[:-1]
+    following = classes[1:]
 
     allowed = (last & SPACE) > 0
     if not at_spaces_only:
         in_number = np.isin(points[:-1], (ord("."), ord(","))) & (earlier & following & DECIMAL > 0)
-        in_word = np.isin(points[:-1], (ord("'"), 0x2019)) & (earlier & following & CONTINUES > 0)
+        in_word = np.isin(points[:-1], (ord("'"), ord("\u2019"))) & (earlier & following & CONTINUES > 0)
         before_mark = following & (CONTINUES | STARTS) == CONTINUES
-        allowed |= (last & (CONTINUES | IGNORABLE * keep_case) == 0) & ~(in_number | in_word | before_mark)
+        binding = CONTINUES | IGNORABLE if keep_case else CONTINUES
+        allowed |= (last & binding == 0) & ~(in_number | in_word | before_mark)
     if before_token:
         allowed &= following & STARTS > 0
-    widths = np.where(broken, 1, 1 + np.searchsorted([0x7F, 0x7FF, 0xFFFF], points))
+    widths = np.where(broken, 1, 1 + np.searchsorted(_LAST_OF_WIDTH, points))
     return np.cumsum(widths)[:-1][allowed]
 
 

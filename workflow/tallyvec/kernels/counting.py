@@ -18,7 +18,14 @@ EDGE = -1  # in a stream: no window crosses this. The id `vocabulary size` is a 
 DELETED = -2
 HARMONIC_UNITS = 720720  # every distance up to 16 divides it
 BATCH_CELLS = 1 << 19
-_LOOK_AHEAD = 12
+_LOOK_AHEAD = 12  # occurrences between a prefetch and its use
+
+# A bit of the bitmap's first level stands for a column, and one of a higher level for 64 bits of the level below.
+_LEVELS = 3
+_SHIFT = 6
+_TWO_SHIFTS = 2 * _SHIFT
+_THREE_SHIFTS = 3 * _SHIFT
+_LOW_BITS = (1 << _SHIFT) - 1
 
 
 def window_weights(left: int, right: int, weighting: str) -> tuple[Array, Array, int]:
@@ -28,10 +35,13 @@ def window_weights(left: int, right: int, weighting: str) -> tuple[Array, Array,
     def side(width: int) -> list[int]:
         distances = range(1, width + 1)
         if weighting == "harmonic":
-            return [(2 * one + d) // (2 * d) for d in distances]
-        return [one * (width - d + 1) // width if weighting == "linear" else one for d in distances]
+            return [(2 * one + d) // (2 * d) for d in distances]  # one / d, rounded
+        if weighting == "linear":
+            return [one * (width - d + 1) // width for d in distances]
+        return [one] * width
 
-    before, after = side(left), side(right)
+    before = side(left)
+    after = side(right)
     common = math.gcd(one, *before, *after)
     return np.array(before, np.int64) // common, np.array(after, np.int64) // common, one // common
 
@@ -51,7 +61,9 @@ def count_rows(stream: Array, own: range, size: int, left: Array, right: Array) 
 
     accumulator = _accumulator(size)
     cells = max(min(BATCH_CELLS, len(own) * (len(left) + len(right))), size)
-    indices, data, lengths = np.empty(cells, np.int32), np.empty(cells, np.int64), occurrences
+    indices = np.empty(cells, np.int32)
+    data = np.empty(cells, np.int64)
+    lengths = occurrences  # no longer needed, so its memory is used again
     row = 0
     while row < size:
         stop, filled = _count(stream, starts, positions, left, right, row, *accumulator, lengths, indices, data)
@@ -60,21 +72,29 @@ def count_rows(stream: Array, own: range, size: int, left: Array, right: Array) 
 
 
 def add_bands(indptrs: Array, indices: Array, data: Array, size: int) -> Iterator[Band]:
-    """The sum of bands of the same rows, as batches of rows. Each row of `indptrs` points into `indices` and `data`."""
+    """The sum of several matrices over one band, as batches of rows.
+
+    Each row of `indptrs` points into `indices` and `data`.
+    """
     accumulator = _accumulator(size)
     cells = max(min(BATCH_CELLS, len(data)), size)
     rows = indptrs.shape[1] - 1
-    out = np.empty(rows, np.int64), np.empty(cells, np.int32), np.empty(cells, np.int64)
+    lengths = np.empty(rows, np.int64)
+    columns = np.empty(cells, np.int32)
+    sums = np.empty(cells, np.int64)
     row = 0
     while row < rows:
-        stop, filled = _add(indptrs, indices, data, row, *accumulator, *out)
-        yield Band(offsets(out[0][row:stop]), out[1][:filled], out[2][:filled])
+        stop, filled = _add(indptrs, indices, data, row, *accumulator, lengths, columns, sums)
+        yield Band(offsets(lengths[row:stop]), columns[:filled], sums[:filled])
         row = stop
 
 
 def _accumulator(size: int) -> tuple[Array, Array, Array]:
     """A row's sums; the columns touched; and a three-level bitmap that puts those in order."""
-    return np.zeros(size + 1, np.int64), np.empty(size + 2, np.int32), np.zeros((3, size // 64 + 1), np.uint64)
+    sums = np.zeros(size + 1, np.int64)
+    touched = np.empty(size + 2, np.int32)
+    bits = np.zeros((_LEVELS, (size >> _SHIFT) + 1), np.uint64)
+    return sums, touched, bits
 
 
 @kernel
@@ -121,27 +141,32 @@ def _take_bits(bits: Array, level: int, at: Any) -> Any:
 @kernel
 def _emit(sums: Array, touched: Array, count: int, bits: Array, indices: Array, data: Array, filled: int) -> int:
     """Append the touched cells in column order, and clear them. The last cell, for empty slots, is dropped."""
-    one, six, low_bits, size = uint64(1), uint64(6), uint64(63), len(sums) - 1
+    one = uint64(1)
+    shift = uint64(_SHIFT)
+    low_bits = uint64(_LOW_BITS)
+    size = len(sums) - 1
     for at in range(count):
         column = uint64(touched[at])
-        bits[0, column >> six] |= one << (column & low_bits)
-        bits[1, column >> uint64(12)] |= one << (column >> six & low_bits)
-        bits[2, column >> uint64(18)] |= one << (column >> uint64(12) & low_bits)
-    for top in range((size >> 18) + 1):
+        bits[0, column >> shift] |= one << (column & low_bits)
+        bits[1, column >> uint64(_TWO_SHIFTS)] |= one << (column >> shift & low_bits)
+        bits[2, column >> uint64(_THREE_SHIFTS)] |= one << (column >> uint64(_TWO_SHIFTS) & low_bits)
+    for top in range((size >> _THREE_SHIFTS) + 1):
         coarse = _take_bits(bits, 2, top)
         while coarse:
-            middle = uint64(top) << six | trailing_zeros(coarse)
+            middle = uint64(top) << shift | trailing_zeros(coarse)
             coarse &= coarse - one
             medium = _take_bits(bits, 1, middle)
             while medium:
-                low = middle << six | trailing_zeros(medium)
+                low = middle << shift | trailing_zeros(medium)
                 medium &= medium - one
                 fine = _take_bits(bits, 0, low)
                 while fine:
-                    column = low << six | trailing_zeros(fine)
+                    column = low << shift | trailing_zeros(fine)
                     fine &= fine - one
                     if column < uint64(size):
-                        indices[uint64(filled)], data[uint64(filled)] = column, sums[column]
+                        total = sums[column]
+                        indices[uint64(filled)] = column
+                        data[uint64(filled)] = total
                         filled += 1
                     sums[column] = 0
     return filled
@@ -162,13 +187,16 @@ def _count(
     indices: Array,
     data: Array,
 ) -> tuple[int, int]:
-    size, filled = len(starts) - 1, 0
+    size = len(starts) - 1
+    filled = 0
     for row in range(first, size):
-        if filled + min(size, (starts[row + 1] - starts[row]) * (len(left) + len(right))) > len(indices):
+        pairs = (starts[row + 1] - starts[row]) * (len(left) + len(right))
+        if filled + min(size, pairs) > len(indices):
             return row, filled
         count = 0
         for at in range(starts[row], starts[row + 1]):
-            ahead, position = np.int64(positions[uint64(at + _LOOK_AHEAD)]), np.int64(positions[uint64(at)])
+            ahead = np.int64(positions[uint64(at + _LOOK_AHEAD)])
+            position = np.int64(positions[uint64(at)])
             prefetch(stream, ahead - len(left))
             prefetch(stream, ahead + len(right))
             for step in range(len(left)):
@@ -182,7 +210,8 @@ def _count(
                     break
                 count = _touch(sums, touched, count, column, right[step])
         end = _emit(sums, touched, count, bits, indices, data, filled) if count else filled
-        lengths[row], filled = end - filled, end
+        lengths[row] = end - filled
+        filled = end
     return size, filled
 
 
@@ -211,5 +240,6 @@ def _add(
             for at in range(indptrs[band, row], indptrs[band, row + 1]):
                 count = _touch(sums, touched, count, columns[uint64(at)], values[uint64(at)])
         end = _emit(sums, touched, count, bits, indices, data, filled) if count else filled
-        lengths[row], filled = end - filled, end
+        lengths[row] = end - filled
+        filled = end
     return len(lengths), filled

@@ -18,6 +18,11 @@ from tallyvec.kernels.code_cache import CodeCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# The arguments of llvm.prefetch
+_FOR_READING = 0
+_INTO_EVERY_CACHE = 3
+_AS_DATA = 1
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, without the GIL, and cache on disk where a folder is writable."""
@@ -41,6 +46,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(prefetch, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(3), word(1)])
+        hints = [word(_FOR_READING), word(_INTO_EVERY_CACHE), word(_AS_DATA)]
+        builder.call(prefetch, [builder.bitcast(address, cgutils.voidptr_t), *hints])
 
     return types.void(array, types.intp), generate

@@ -6,8 +6,13 @@ from tallyvec.kernels.arrays import NGRAM_LENGTHS, Array
 from tallyvec.kernels.jit import kernel
 from tallyvec.kernels.words import Words
 
-_SHORTEST, _LONGEST = min(NGRAM_LENGTHS), max(NGRAM_LENGTHS)
-_LF, _OPEN, _CLOSE = b"\n<>"
+_SHORTEST = min(NGRAM_LENGTHS)
+_LONGEST = max(NGRAM_LENGTHS)
+_LF = ord("\n")
+_OPEN = ord("<")
+_CLOSE = ord(">")
+_TOP_BITS = 0xC0
+_CONTINUATION = 0x80  # the top bits of every byte of a UTF-8 character but its first
 
 
 def ngrams(words: Words) -> tuple[Words, Array]:
@@ -22,25 +27,29 @@ def ngrams(words: Words) -> tuple[Words, Array]:
 
 @kernel
 def _ngrams(words: Array, starts: Array, marked: Array, text: Array, owners: Array) -> tuple[int, int]:
-    size = count = 0
+    size = 0
+    count = 0
     for word in range(len(starts) - 1):
         length = starts[word + 1] - starts[word] + 1
         for at in range(1, length - 1):
             marked[at] = words[starts[word] + at - 1]
-        marked[0], marked[length - 1] = _OPEN, _CLOSE
+        marked[0] = _OPEN
+        marked[length - 1] = _CLOSE
         for start in range(length):
-            if marked[start] & 0xC0 == 0x80:  # inside a character
+            if marked[start] & _TOP_BITS == _CONTINUATION:  # inside a character
                 continue
             characters = 0
             for stop in range(start + 1, length + 1):
-                if stop < length and marked[stop] & 0xC0 == 0x80:
+                if stop < length and marked[stop] & _TOP_BITS == _CONTINUATION:
                     continue
                 characters += 1
                 if characters >= _SHORTEST:
                     for at in range(start, stop):
                         text[size + at - start] = marked[at]
-                    text[size + stop - start], owners[count] = _LF, word
-                    size, count = size + stop - start + 1, count + 1
+                    text[size + stop - start] = _LF
+                    owners[count] = word
+                    size = size + stop - start + 1
+                    count += 1
                 if characters == _LONGEST:
                     break
     return size, count

@@ -23,9 +23,12 @@ def add_column_sums(band: Band, row_weights: Array, sums: Array) -> None:
 
 def positive_log_ratios(band: Band, row_factors: Array, column_factors: Array, scale: float) -> Band:
     """The cells of `log2(band * outer(row_factors, column_factors) * scale)` that are above zero, as float32."""
-    lengths, indices, ratios = np.empty(band.rows, np.int64), np.empty_like(band.indices), np.empty(len(band.data))
+    lengths = np.empty(band.rows, np.int64)
+    indices = np.empty_like(band.indices)
+    ratios = np.empty(len(band.data))
     size = _ratios(*band, row_factors, column_factors, scale, lengths, indices, ratios)
-    return Band(offsets(lengths), indices[:size], np.log2(ratios[:size], out=ratios[:size]).astype(np.float32))
+    logs = np.log2(ratios[:size], out=ratios[:size])
+    return Band(offsets(lengths), indices[:size], logs.astype(np.float32))
 
 
 @kernel
@@ -86,7 +89,8 @@ def _ratios(
             column = indices[uint64(at)]
             # The factors meet first, so that symmetric counts give a matrix that is symmetric to the bit.
             ratio = data[uint64(at)] * (row_factors[row] * column_factors[uint64(column)]) * scale
-            columns[uint64(size)], ratios[uint64(size)] = column, ratio
+            columns[uint64(size)] = column
+            ratios[uint64(size)] = ratio
             size += ratio > _ABOVE_ONE
         lengths[row] = size - start
     return size

@@ -15,9 +15,18 @@ from tallyvec.kernels.jit import helper, kernel
 
 HASH_RANGE = 1 << 16  # `Words.hashes` lie below this
 ABSENT = -1
-_LF = 10
-_ONES, _HIGH_BITS, _LONG = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080), np.uint64(1 << 63)
-_MIX_1, _MIX_2 = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+_LF = ord("\n")
+_ANY_LENGTH = 2**62
+_ONES = np.uint64(0x0101010101010101)  # the lowest bit of each byte
+_HIGH_BITS = np.uint64(0x8080808080808080)  # the highest bit of each byte
+_LONG = np.uint64(1 << 63)  # marks a key that is a hash, and not the word itself
+
+# Odd multipliers carry a key's low bits upward, and the shifts bring the high ones down.
+_MIX_1 = np.uint64(0x9E3779B97F4A7C15)
+_MIX_2 = np.uint64(0xD6E8FEB86659FD93)
+_OUTER_SHIFT = 32
+_INNER_SHIFT = 29
+_HASH_SHIFT = 48  # leaves a key's top bits, which lie below HASH_RANGE
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,7 @@ class Lexicon:
     def words(self) -> Words:
         return Words(self._text[: self._starts[self.size]], self._starts[: self.size + 1])
 
-    def add(self, text: Array, longest: int = 2**62) -> tuple[Array, int]:
+    def add(self, text: Array, longest: int = _ANY_LENGTH) -> tuple[Array, int]:
         """The id of each line of `text`, and how many lines were left out for being over `longest` bytes."""
         ids = np.empty(np.count_nonzero(text == _LF), np.int32)
         self._reserve(self.size + len(ids), self._starts[self.size] + len(text))
@@ -85,7 +94,7 @@ class Lexicon:
     def find(self, text: Array) -> Array:
         """The id of each line of `text`, or ABSENT."""
         ids = np.empty(np.count_nonzero(text == _LF), np.int32)
-        self._look_up(text, False, 2**62, ids)
+        self._look_up(text, False, _ANY_LENGTH, ids)
         return ids
 
     def _look_up(self, text: Array, insert: bool, longest: int, ids: Array) -> tuple[int, int]:
@@ -93,16 +102,22 @@ class Lexicon:
 
     def _reserve(self, words: int, text_bytes: int) -> None:
         if text_bytes > len(self._text):
-            self._text = _grown(self._text[: self._starts[self.size]], text_bytes * 3 // 2)
+            self._text = _grown(self._text[: self._starts[self.size]], _with_headroom(text_bytes))
         if words > len(self._keys):
-            self._keys = _grown(self._keys[: self.size], words * 3 // 2)
+            self._keys = _grown(self._keys[: self.size], _with_headroom(words))
             self._starts = _grown(self._starts[: self.size + 1], len(self._keys) + 1)
         if _slots_for(words) > len(self._slots):
             self._slots = np.full(_slots_for(words), ABSENT, np.int32)
             _rehash(self._keys[: self.size], self._slots)
 
 
+def _with_headroom(size: int) -> int:
+    """Half as much again, so that copying is rare."""
+    return size * 3 // 2
+
+
 def _slots_for(words: int) -> int:
+    """A power of two that leaves over half of the slots free."""
     return 1 << int(2 * words + 1).bit_length()
 
 
@@ -133,24 +148,26 @@ def _eight_bytes(text: Array, at: int) -> Any:
 
 @helper
 def _mix(key: Any) -> Any:
-    key = (key ^ key >> uint64(32)) * _MIX_1
-    key = (key ^ key >> uint64(29)) * _MIX_2
-    return key ^ key >> uint64(32)
+    key = (key ^ key >> uint64(_OUTER_SHIFT)) * _MIX_1
+    key = (key ^ key >> uint64(_INNER_SHIFT)) * _MIX_2
+    return key ^ key >> uint64(_OUTER_SHIFT)
 
 
 @helper
 def _read_word(text: Array, start: int) -> tuple[Any, int]:
     """A word's key, and where the next word starts. Up to 7 bytes, the key is the word itself; else a hash."""
-    at, digest = start, uint64(0)
+    at = start
+    digest = uint64(0)
     while at < len(text):
-        chunk = _eight_bytes(text, at)
-        matches = chunk ^ _ONES * uint64(_LF)
+        eight = _eight_bytes(text, at)
+        matches = eight ^ _ONES * uint64(_LF)
         line_feeds = (matches - _ONES) & ~matches & _HIGH_BITS
         if line_feeds:
-            chunk &= line_feeds ^ (line_feeds - uint64(1))
+            eight &= line_feeds ^ (line_feeds - uint64(1))
             stop = at + np.int64(trailing_zeros(line_feeds) >> uint64(3)) + 1
-            return (chunk if at == start else (digest ^ chunk) | _LONG), stop  # type: ignore[return-value]
-        digest = _mix(digest ^ chunk)
+            key = eight if at == start else (digest ^ eight) | _LONG
+            return key, stop  # type: ignore[return-value]
+        digest = _mix(digest ^ eight)
         at += 8
     raise ValueError("the last word has no line feed")
 
@@ -178,7 +195,8 @@ def _look_up(
     ids: Array,
 ) -> tuple[int, int]:
     mask = uint64(len(slots) - 1)
-    stop = found = 0
+    stop = 0
+    found = 0
     while stop < len(text):
         start = stop
         key, stop = _read_word(text, start)
@@ -194,7 +212,8 @@ def _look_up(
             slot = (slot + uint64(1)) & mask
         word = int(slots[slot])
         if word == ABSENT and insert:
-            word = slots[slot] = size
+            word = size
+            slots[slot] = size
             keys[size] = key
             for step in range(stop - start):
                 known[starts[size] + step] = text[start + step]
@@ -220,7 +239,7 @@ def _hash(text: Array, hashes: Array) -> None:
     at = 0
     for word in range(len(hashes)):
         key, at = _read_word(text, at)
-        hashes[word] = _mix(key) >> uint64(48)  # slots use the low bits
+        hashes[word] = _mix(key) >> uint64(_HASH_SHIFT)  # slots use the low bits
 
 
 @kernel
@@ -236,24 +255,31 @@ def _gather(text: Array, starts: Array, indices: Array, out: Array) -> None:
 def _ranks_before(text: Array, starts: Array, counts: Array, one: int, other: int) -> bool:
     if counts[one] != counts[other]:
         return counts[one] > counts[other]
-    here, there = starts[one], starts[other]
+    here = starts[one]
+    there = starts[other]
     while text[here] == text[there] and text[here] != _LF:
-        here, there = here + 1, there + 1
+        here += 1
+        there += 1
     return text[here] == _LF or (text[there] != _LF and text[here] < text[there])
 
 
 @kernel
 def _rank(text: Array, starts: Array, counts: Array, order: Array, merged: Array) -> Array:
     """A bottom-up merge sort: NumPy cannot sort words of any length without a Python object for each."""
-    run = 1
-    while run < len(order):
-        for low in range(0, len(order), 2 * run):
-            middle, high = min(low + run, len(order)), min(low + 2 * run, len(order))
-            left, right = low, middle
+    width = 1
+    while width < len(order):
+        for low in range(0, len(order), 2 * width):
+            middle = min(low + width, len(order))
+            high = min(low + 2 * width, len(order))
+            left = low
+            right = middle
             for at in range(low, high):
                 if right == high or (left < middle and _ranks_before(text, starts, counts, order[left], order[right])):
-                    merged[at], left = order[left], left + 1
+                    merged[at] = order[left]
+                    left += 1
                 else:
-                    merged[at], right = order[right], right + 1
-        order, merged, run = merged, order, 2 * run
+                    merged[at] = order[right]
+                    right += 1
+        order, merged = merged, order
+        width *= 2
     return order

@@ -27,7 +27,7 @@ class Decompressor(Protocol):
 
 
 def open_streams(file: IO[bytes], new_decompressor: Callable[[], Decompressor]) -> IO[bytes]:
-    """The contents of all the file's streams. Every byte of it must be part of a whole stream, or padding."""
+    """The contents of all the file's streams. Every byte of it must lie in a whole stream, or be padding."""
     return io.BufferedReader(_Streams(file, new_decompressor))
 
 

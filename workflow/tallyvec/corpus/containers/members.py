@@ -4,6 +4,7 @@ import bz2
 import contextlib
 import errno
 import gzip
+import logging
 import lzma
 import re
 import sys
@@ -24,6 +25,8 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+logger = logging.getLogger(__name__)
 
 HEAD_BYTES = 1 << 16
 MAX_LAYERS = 4
@@ -57,11 +60,16 @@ class Stream:
     """Bytes that are read once, whose first ones can be looked at beforehand."""
 
     def __init__(self, name: str, file: IO[bytes], *, limit: int = sys.maxsize, unpacked: bool = False) -> None:
-        self.name, self._file, self._left, self._unpacked = name, file, limit, unpacked
-        self.head = self._unread = self._pull(HEAD_BYTES)
+        self.name = name
+        self._file = file
+        self._left = limit
+        self._unpacked = unpacked
+        self.head = self._pull(HEAD_BYTES)
+        self._unread = self.head
 
     def read(self, size: int) -> bytes:
-        ready, self._unread = self._unread[:size], self._unread[size:]
+        ready = self._unread[:size]
+        self._unread = self._unread[size:]
         return ready + self._pull(size - len(ready))
 
     @contextlib.contextmanager
@@ -71,11 +79,13 @@ class Stream:
             yield self._file
             return
         with tempfile.TemporaryFile() as copy:
-            copy.writelines(iter(lambda: self.read(HEAD_BYTES), b""))
+            while block := self.read(HEAD_BYTES):
+                copy.write(block)
             yield copy
 
     def _pull(self, size: int) -> bytes:
-        if not (size := min(size, self._left)):
+        size = min(size, self._left)
+        if not size:
             return b""
         with _reporting_damage(self.name) if self._unpacked else contextlib.nullcontext():
             data = self._file.read(size)
@@ -97,6 +107,7 @@ def members(stream: Stream, layers: int = 0, *, decompressed: bool = False) -> I
         return
     if layers == MAX_LAYERS:
         raise InputError(f"{stream.name} has archives nested over {MAX_LAYERS} deep. Unpack it first.")
+    logger.debug("%s: unpacked as %s, by its first bytes", stream.name, kind)
     with _reporting_damage(stream.name):
         for name, file in _open_members(stream, kind):
             member = Stream(name, file, unpacked=True)
@@ -134,6 +145,8 @@ def _tar_members(stream: Stream) -> Iterator[tuple[str, IO[bytes]]]:
         for entry in archive:
             if entry.isfile() and not is_hidden(entry.name):
                 yield f"{stream.name}/{entry.name}", archive.extractfile(entry)
+            elif not entry.isdir():
+                logger.debug("%s/%s: left out, as hidden or no regular file", stream.name, entry.name)
         # tarfile takes any header that it cannot read for the end. Zeros follow the true end, and nothing else.
         rest = archive.fileobj.read(HEAD_BYTES)
         if not rest:
@@ -154,6 +167,7 @@ def _zip_members(stream: Stream) -> Iterator[tuple[str, IO[bytes]]]:
                 # Damage may have given it that name. Opening it compares the name with the member's own header.
                 with contextlib.suppress(RuntimeError, NotImplementedError):
                     archive.open(entry).close()
+                logger.debug("%s/%s: left out, as hidden or a folder", stream.name, entry.filename)
                 continue
             try:
                 file = archive.open(entry)

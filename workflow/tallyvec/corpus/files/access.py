@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, cast
 
@@ -18,9 +19,15 @@ from tallyvec.urls import is_url, redact
 __all__ = ["SourceFile", "changed_files", "has_changed", "is_hidden", "list_files", "open_file", "open_location"]
 
 
+logger = logging.getLogger(__name__)
+
+
 def list_files(config: Config) -> list[SourceFile]:
     """Each file of the corpus once, in order of name. One that has no stamp is read, for a hash of its content."""
-    return [_with_version(file, config.corpus_options) for file in _find_files(config)]
+    files = _find_files(config)
+    if unstamped := sum(not file.version for file in files):
+        logger.info("Hashing %d of %d files, which have no stamp that would show a change", unstamped, len(files))
+    return [_with_version(file, config.corpus_options) for file in files]
 
 
 def changed_files(config: Config, files: Sequence[SourceFile]) -> list[str]:
@@ -83,7 +90,7 @@ def open_file(file: SourceFile, options: Mapping[str, Any]) -> Iterator[BinaryIO
 
 
 def open_location(location: str, options: Mapping[str, Any]) -> BinaryIO:
-    """A file that is no part of the corpus."""
+    """A file that does not belong to the corpus."""
     return _open(SourceFile(redact(location), size=0, version="", location=location), options)
 
 

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import importlib.metadata
 import importlib.util
+import logging
 import os
 import re
 import sys
@@ -16,10 +17,14 @@ import platformdirs
 
 from tallyvec.errors import InputError, StorageError
 
+logger = logging.getLogger(__name__)
+
 PTB_URL = "https://raw.githubusercontent.com/tomsercu/lstm/master/data/ptb.train.txt"
 PTB_SHA256 = "fcea919f6cf83f35d4d00c6cbf08040d13d4155226340912e2fef9c9c4102cbf"
 
 _SAMPLE_PACKAGES = ("numpy", "scipy", "dask")
+_FEWEST_PROSE_WORDS = 5
+_PLAIN_WORD_SHARE = 0.7  # a paragraph with fewer is code or formulas
 _NOT_PROSE_FOLDERS = {"test", "tests", "idle_test", "site-packages", "dist-packages", "__pycache__"}
 _NOT_PROSE_LINE = re.compile(r"\s*(>>>|\.\.\.|\.\. |[-=~*+|]{3,}|[\w*, ]+ : )")
 
@@ -48,6 +53,7 @@ def _ptb() -> Path:
         return path
     import pooch
 
+    logger.info("Downloading %s, since %s is not there yet", PTB_URL, path)
     try:
         pooch.retrieve(PTB_URL, f"sha256:{PTB_SHA256}", path.name, path.parent, downloader=pooch.HTTPDownloader())
     except ValueError:
@@ -61,6 +67,7 @@ def _sample() -> Path:
     versions = [sys.version.split()[0], *map(importlib.metadata.version, _SAMPLE_PACKAGES)]
     path = cache_folder() / f"sample-{'-'.join(versions)}.txt"
     if not path.exists():
+        logger.info("Gathering the sample corpus from docstrings, since %s is not there yet", path)
         specs = map(importlib.util.find_spec, _SAMPLE_PACKAGES)
         roots = [sysconfig.get_path("stdlib"), *(os.path.dirname(s.origin) for s in specs if s and s.origin)]
         paragraphs = dict.fromkeys(text for root in roots for doc in _docstrings(root) for text in _prose(doc))
@@ -90,5 +97,5 @@ def _prose(docstring: str) -> Iterator[str]:
     for paragraph in re.split(r"\n\s*\n", docstring):
         words = " ".join(line for line in paragraph.splitlines() if not _NOT_PROSE_LINE.match(line)).split()
         plain = sum(word.strip(".,;:()`'\"").isalpha() for word in words)
-        if ">>>" not in paragraph and len(words) >= 5 and plain >= 0.7 * len(words):
+        if ">>>" not in paragraph and len(words) >= _FEWEST_PROSE_WORDS and plain >= _PLAIN_WORD_SHARE * len(words):
             yield " ".join(word for word in words if word.isprintable())

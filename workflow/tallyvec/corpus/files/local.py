@@ -1,6 +1,7 @@
 """Listing the corpus files that a local path or pattern names."""
 
 import glob
+import logging
 import os
 import stat
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from tallyvec.corpus.files.selection import fixed_folder, is_clutter, is_hidden,
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.store.manifest import MANIFEST
+
+logger = logging.getLogger(__name__)
 
 
 def local_files(pattern: str, config: Config) -> dict[str, SourceFile]:
@@ -24,7 +27,12 @@ def local_files(pattern: str, config: Config) -> dict[str, SourceFile]:
     else:
         root = _real(os.path.join(config.base, fixed_folder(written)))
         matches = sorted(map(_slashed, glob.glob(written, root_dir=config.base, recursive=True)))
-        tops = [os.path.join(config.base, match) for match in matches if not is_clutter(match)]
+        tops = []
+        for match in matches:
+            if is_clutter(match):
+                logger.debug("%s: left out, as a desktop's clutter", match)
+            else:
+                tops.append(os.path.join(config.base, match))
     found: dict[str, SourceFile] = {}
     visited: set[str] = set()
     for top in tops:
@@ -32,6 +40,8 @@ def local_files(pattern: str, config: Config) -> dict[str, SourceFile]:
         for file_name, location in _walk(name, _real(top), visited):
             if location == root or not (location in own or is_output(location, output, root)):
                 found.setdefault(location, local_file(_slashed(file_name), location))
+            else:
+                logger.debug("%s: left out, as the output or a file of the config", file_name)
     return found
 
 
@@ -49,9 +59,13 @@ def _walk(name: str, location: str, visited: set[str]) -> Iterator[tuple[str, st
         visited.add(location)
         for entry in sorted(os.scandir(location), key=lambda entry: entry.name):
             child = _real(entry.path) if entry.is_symlink() else _slashed(entry.path)
-            is_run_folder = entry.is_dir() and os.path.exists(os.path.join(child, MANIFEST))
-            if not is_hidden(entry.name) and not is_run_folder:
-                yield from _walk(os.path.join(name, entry.name), child, visited)
+            child_name = os.path.join(name, entry.name)
+            if is_hidden(entry.name):
+                logger.debug("%s: left out, as hidden", child_name)
+            elif entry.is_dir() and os.path.exists(os.path.join(child, MANIFEST)):
+                logger.debug("%s: left out, as an output folder", child_name)
+            else:
+                yield from _walk(child_name, child, visited)
 
 
 def _real(path: str) -> str:

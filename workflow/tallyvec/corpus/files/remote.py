@@ -1,6 +1,7 @@
 """Listing the corpus files that a URL names, each with its filesystem's stamp."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,6 +16,8 @@ from tallyvec.errors import InputError
 from tallyvec.store.manifest import MANIFEST
 from tallyvec.urls import filesystem, is_web, links, redact
 
+logger = logging.getLogger(__name__)
+
 Info = Mapping[str, Any]
 
 _STAMPS = (
@@ -28,6 +31,7 @@ _STAMPS = (
     "last_modified",
     "Last-Modified",  # HTTP
 )
+_QUERY_MARK_DIGITS = 8  # `unmarked_name` takes off as many
 _FTP_TIME = re.compile(r"\d{14}(\.\d+)?")  # from MLSD; a server without it tells only the minute or the day
 
 
@@ -80,7 +84,8 @@ def _listed_files(url: str, config: Config) -> dict[str, SourceFile]:
     fs, pattern = filesystem(url, config.corpus_options)
     fs.invalidate_cache()  # Hugging Face keeps its listings whatever it is told
     chosen = _choose(fs, pattern, url)
-    root = _address(url, pattern, pattern if pattern in chosen else fixed_folder(pattern.rstrip("/") + "/"))
+    top = pattern if pattern in chosen else fixed_folder(pattern.rstrip("/") + "/")
+    root = _address(url, pattern, top)
     output = "::".join(links(config.output)).rstrip("/")
     own = set(config.own_files)
     found = {}
@@ -88,6 +93,8 @@ def _listed_files(url: str, config: Config) -> dict[str, SourceFile]:
         address = _address(url, pattern, path)
         if address == root or not (address in own or is_output(address, output, root)):
             found[address] = SourceFile(redact(address), _size(info), _stamp(info), url, path)
+        else:
+            logger.debug("%s: left out, as the output or a file of the config", redact(address))
     return found
 
 
@@ -106,24 +113,34 @@ def _choose(fs: Any, pattern: str, url: str) -> dict[str, Info]:
 
 
 def _glob(fs: Any, pattern: str) -> dict[str, Info]:
-    fixed = len(_parts(fixed_folder(pattern)))
-    steps = _parts(pattern)[fixed:]
+    fixed = len(_components(fixed_folder(pattern)))
+    steps = _components(pattern)[fixed:]
     matches = fs.glob(pattern, detail=True).items()
-    return {top: info for top, info in matches if shell_matches(_parts(top)[fixed:], steps) and not is_clutter(top)}
+    return {
+        top: info for top, info in matches if shell_matches(_components(top)[fixed:], steps) and not is_clutter(top)
+    }
 
 
 def _below(fs: Any, folder: str) -> dict[str, Info]:
     """A folder's files, less the hidden ones and those of run folders within it."""
     found = fs.find(folder, detail=True)
-    depth = len(_parts(folder))
-    manifests = (path for path in found if path.endswith(f"/{MANIFEST}") and len(_parts(path)) > depth + 1)
-    runs = tuple(path.removesuffix(MANIFEST) for path in manifests)
-    visible = (path for path in found if not is_hidden("/".join(_parts(path)[depth:])))
-    return {path: found[path] for path in visible if not path.startswith(runs)}
+    depth = len(_components(folder))
+    manifests = (path for path in found if path.endswith(f"/{MANIFEST}") and len(_components(path)) > depth + 1)
+    outputs = tuple(path.removesuffix(MANIFEST) for path in manifests)
+    kept = {}
+    for path, info in found.items():
+        relative = "/".join(_components(path)[depth:])
+        if is_hidden(relative):
+            logger.debug("%s: left out, as hidden", redact(relative))
+        elif path.startswith(outputs):
+            logger.debug("%s: left out, as in an output folder", redact(relative))
+        else:
+            kept[path] = info
+    return kept
 
 
-def _parts(path: str) -> list[str]:
-    return [part for part in path.split("/") if part]
+def _components(path: str) -> list[str]:
+    return [name for name in path.split("/") if name]
 
 
 def _followed(fs: Any, path: str, info: Info) -> Info:
@@ -175,4 +192,4 @@ def _query_mark(url: str) -> str:
     """A query may be a secret, yet tell two files apart."""
     if not is_web(url) or "?" not in url:
         return ""
-    return "#" + hashlib.sha256(url.partition("?")[2].encode()).hexdigest()[:8]
+    return "#" + hashlib.sha256(url.partition("?")[2].encode()).hexdigest()[:_QUERY_MARK_DIGITS]

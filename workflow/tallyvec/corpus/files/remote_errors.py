@@ -3,6 +3,7 @@
 import contextlib
 import email.utils
 import ftplib
+import logging
 import tarfile
 import time
 import zipfile
@@ -13,6 +14,8 @@ from typing import Any, TypeVar
 from tallyvec.errors import InputError, StorageError, TallyvecError
 from tallyvec.store.folder import is_passing, with_retries
 from tallyvec.urls import is_web, redact
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -51,6 +54,7 @@ def patiently(action: Callable[[], T], name: str, options: Mapping[str, Any]) ->
 def _wait_if_passing(error: Exception) -> bool:
     if not isinstance(error, _PassingError):
         return False
+    logger.info("Trying again, since this failure may pass: %s", error)  # `_explain` has redacted it
     time.sleep(error.wait)
     return True
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +12,10 @@ from tallyvec.corpus.files.remote_errors import explained, patiently
 from tallyvec.corpus.files.source import HASHED, SourceFile
 from tallyvec.urls import CACHES, filesystem, is_web, links, protocol_of
 
+logger = logging.getLogger(__name__)
+
 _BLOCK_BYTES = 1 << 22
+_EDITION_DIGITS = 16
 _ARCHIVES = ("zip", "tar", "libarchive")
 
 
@@ -22,7 +26,7 @@ def is_in_archive(url: str) -> bool:
 
 def versioned_filesystem(url: str, version: str, options: Mapping[str, Any]) -> tuple[Any, str]:
     """As `filesystem`, but a cache within the chain keeps each version of its file apart."""
-    edition = hashlib.sha256(version.encode()).hexdigest()[:16]
+    edition = hashlib.sha256(version.encode()).hexdigest()[:_EDITION_DIGITS]
     options = dict(options)
     for cache in set(CACHES) & set(map(protocol_of, links(url))):
         # Another option makes another instance, which has a temporary folder of its own.
@@ -46,6 +50,7 @@ def hashed(file: SourceFile, options: Mapping[str, Any]) -> SourceFile:
                 size += len(block)
         return replace(file, size=size, version=HASHED + digest.hexdigest())
 
+    logger.debug("%s: hashed, since its filesystem gives no stamp", file.name)
     return patiently(read_through, file.name, options)
 
 

@@ -11,11 +11,11 @@ _WILDCARD = re.compile(r"[*?[]")
 
 def is_hidden(path: str) -> bool:
     """Whether a relative path is, or lies in, something that a desktop hides."""
-    return is_clutter(path) or any(part.startswith(".") for part in path.split("/") if part not in (".", ".."))
+    return is_clutter(path) or any(name.startswith(".") for name in path.split("/") if name not in (".", ".."))
 
 
 def is_clutter(path: str) -> bool:
-    return any(part in _CLUTTER or part.startswith("~$") for part in path.lower().split("/"))
+    return any(name in _CLUTTER or name.startswith("~$") for name in path.lower().split("/"))
 
 
 def fixed_folder(pattern: str) -> str:
@@ -24,14 +24,14 @@ def fixed_folder(pattern: str) -> str:
     return folder or slash
 
 
-def shell_matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+def shell_matches(names: Sequence[str], pattern: Sequence[str]) -> bool:
     """Whether a path matches as in `glob.glob`, where no wildcard stands for a name's leading dot."""
-    if not parts or not pattern:
-        return not parts and all(step == "**" for step in pattern)
-    is_allowed = pattern[0].startswith(".") or not parts[0].startswith(".")
+    if not names or not pattern:
+        return not names and all(step == "**" for step in pattern)
+    is_allowed = pattern[0].startswith(".") or not names[0].startswith(".")
     if pattern[0] == "**":
-        return shell_matches(parts, pattern[1:]) or (is_allowed and shell_matches(parts[1:], pattern))
-    return is_allowed and fnmatchcase(parts[0], pattern[0]) and shell_matches(parts[1:], pattern[1:])
+        return shell_matches(names, pattern[1:]) or (is_allowed and shell_matches(names[1:], pattern))
+    return is_allowed and fnmatchcase(names[0], pattern[0]) and shell_matches(names[1:], pattern[1:])
 
 
 def is_output(location: str, output: str, root: str) -> bool:

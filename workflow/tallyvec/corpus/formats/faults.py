@@ -1,12 +1,19 @@
-"""What becomes of a bad record: an error that names its place, or a counted skip."""
+"""What becomes of a bad record or line: an error that names its place, or a counted skip."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from tallyvec.corpus.decoding import EncodingRemedy
 from tallyvec.corpus.formats.fields import RAISE_THE_LIMIT
 from tallyvec.errors import InputError
 
 EXAMPLES = 3
+
+Remedy = str | EncodingRemedy
+
+
+def _no_lines() -> int:
+    return 0
 
 
 @dataclass
@@ -22,18 +29,19 @@ class Faults:
 
     name: str
     skips: Skips | None  # None where a bad record is an error
-    lines_before: Callable[[], int] = int  # asked only for a message: it reads the file up to the stretch
+    lines_before: Callable[[], int] = _no_lines  # asked only for a message: it reads the file up to the stretch
     unit: str = "line"
 
-    def bad_record(self, line: int, cause: str, remedy: str = "Mend it") -> None:
+    def bad_record(self, line: int, cause: str, remedy: Remedy = "Mend it") -> None:
         if self.skips is None:
             raise self.error(line, cause, f"{remedy}, or set corpus.on_bad_record: skip")
         self.skips.count += 1
-        self.skips.oversized += remedy == RAISE_THE_LIMIT
+        if remedy == RAISE_THE_LIMIT:
+            self.skips.oversized += 1
         if len(self.skips.examples) < EXAMPLES:
             self.skips.examples.append(str(self.error(line, cause, remedy, exact=False)))
 
-    def error(self, line: int, cause: str, remedy: str, exact: bool = True) -> InputError:
-        if exact or self.lines_before is int:
+    def error(self, line: int, cause: str, remedy: Remedy, exact: bool = True) -> InputError:
+        if exact or self.lines_before is _no_lines:
             return InputError(f"{self.name}, {self.unit} {line + self.lines_before()}: {cause}. {remedy}.")
         return InputError(f"{self.name}, {self.unit} {line} of a shard: {cause}. {remedy}.")

@@ -79,12 +79,13 @@ def _read_group(
     leaf = _leaf_of(table.schema, field.name)
     # This reads no row. It raises for damaged metadata, on which `about.column` would abort the process.
     next(table.reader.iter_batches(0, [group], [leaf], use_threads=False), None)
-    chunk = about.column(leaf)
-    if chunk.num_values != about.num_rows:
-        raise BadPageError(f"a row group of {about.num_rows:,} rows has {chunk.num_values:,} texts")
+    column = about.column(leaf)
+    if column.num_values != about.num_rows:
+        raise BadPageError(f"a row group of {about.num_rows:,} rows has {column.num_values:,} texts")
     arrow_batches = None
-    for rows in Batches(file, chunk, field, settings.max_record_size, room):
-        arrow_batches = arrow_batches or table.reader.iter_batches(rows, [group], [leaf], use_threads=False)
+    for rows in Batches(file, column, field, settings.max_record_size, room):
+        if arrow_batches is None:
+            arrow_batches = table.reader.iter_batches(rows, [group], [leaf], use_threads=False)
         table.reader.set_batch_size(rows)  # Arrow looks at it anew for each batch
         batch = next(arrow_batches, None)
         if batch is None or len(batch) != rows:
@@ -115,7 +116,8 @@ def _text_field(schema: Any, settings: CorpusConfig, name: str) -> Any:
     try:
         field = schema.field(find_field(schema.names, settings.text_field))
     except BadRecordError as bad:
-        raise InputError(f"{name}: {bad.args[0]}. {bad.args[1]}.") from None
+        cause, remedy = bad.args
+        raise InputError(f"{name}: {cause}. {remedy}.") from None
     kind = field.type.value_type if str(field.type).startswith("dictionary") else field.type
     if str(kind).removeprefix("large_").removesuffix("_view") not in ("string", "binary", "null"):
         raise InputError(f"{name}: the column {field.name!r} holds {kind}, not text. Check corpus.text_field.")

@@ -28,9 +28,9 @@ class NoRoomError(Exception):
 class Batches:
     """For one column in one row group. Iterating gives each batch's rows, before Arrow has touched its page."""
 
-    def __init__(self, file: IO[bytes], chunk: Any, field: Any, max_record_size: int, room: int) -> None:
+    def __init__(self, file: IO[bytes], column: Any, field: Any, max_record_size: int, room: int) -> None:
         self._file = file
-        self._chunk = chunk
+        self._column = column
         self._is_nullable = field.nullable
         self._is_categorical = str(field.type).startswith("dictionary")
         self._max_record_size = max_record_size
@@ -42,7 +42,7 @@ class Batches:
 
     def __iter__(self) -> Iterator[int]:
         longest_entry = 0
-        for page in pages_of(self._file, self._chunk):
+        for page in pages_of(self._file, self._column):
             self._hold(page)
             longest = longest_entry if page.uses_dictionary else self._longest(page)
             if self._need(longest, longest) > self._room:
@@ -56,7 +56,7 @@ class Batches:
 
     def _hold(self, page: Page) -> None:
         self._sizes = heapq.nlargest(2, [*self._sizes, page.size])
-        if self._chunk.compression != "UNCOMPRESSED":
+        if self._column.compression != "UNCOMPRESSED":
             self._stored_sizes = heapq.nlargest(2, [*self._stored_sizes, page.stored_size])
         if page.is_dictionary:
             self._dictionary_bytes += page.size + _ENTRY_BYTES * page.values
@@ -76,7 +76,7 @@ class Batches:
         if self._need(0, 0) > self._room:  # even to look
             longest = max(min(page.size, self._max_record_size), page.size // max(1, page.values))
             raise NoRoomError(max(self._sizes), self._need(longest, longest))
-        return longest_value(self._file, page, self._chunk.compression, self._is_nullable)
+        return longest_value(self._file, page, self._column.compression, self._is_nullable)
 
     def _rows_at_once(self, page: Page, longest: int) -> int:
         wanted = min(_MOST_ROWS, BLOCK_BYTES * page.rows // max(1, page.size))

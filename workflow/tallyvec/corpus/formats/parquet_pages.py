@@ -9,7 +9,15 @@ from dataclasses import dataclass, replace
 from typing import IO, Any
 
 # Thrift's types
-_STOP, _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY = range(9)
+_STOP = 0
+_TRUE = 1
+_FALSE = 2
+_BYTE = 3
+_I16 = 4
+_I32 = 5
+_I64 = 6
+_DOUBLE = 7
+_BINARY = 8
 _STRUCT = 12
 _FIXED_BYTES = {_BYTE: 1, _DOUBLE: 8}
 _LONGEST_NUMBER = 10  # bytes
@@ -62,13 +70,13 @@ class Page:
         return self.encoding in _FROM_DICTIONARY
 
 
-def pages_of(file: IO[bytes], chunk: Any) -> Iterator[Page]:
+def pages_of(file: IO[bytes], column: Any) -> Iterator[Page]:
     """The pages of a flat column in one row group, given pyarrow's ColumnChunkMetaData. The file may move between."""
-    offset = chunk.data_page_offset
-    if chunk.has_dictionary_page and 0 < chunk.dictionary_page_offset < offset:
-        offset = chunk.dictionary_page_offset
+    offset = column.data_page_offset
+    if column.has_dictionary_page and 0 < column.dictionary_page_offset < offset:
+        offset = column.dictionary_page_offset
     rows = 0
-    while rows < chunk.num_values:
+    while rows < column.num_values:
         try:
             file.seek(offset)
             page = _read_page(file)
@@ -134,7 +142,7 @@ def _read_struct(file: IO[bytes], depth: int = 0) -> dict[int, Any]:
     fields = {}
     number = 0
     while (tag := file.read(1)[0]) != _STOP:
-        step, kind = divmod(tag, 16)
+        step, kind = divmod(tag, 16)  # four bits each
         number = number + step if step else _read_signed(file)
         fields[number] = _read_value(file, kind, depth)
     return fields

@@ -2,10 +2,11 @@
 
 import csv
 import itertools
+import logging
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import BLOCK_BYTES, line_batches
@@ -13,15 +14,28 @@ from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import BadRecordError, find_field, plain_name, too_large
 from tallyvec.corpus.formats.text import documents, undecodable
 
+logger = logging.getLogger(__name__)
+
 DELIMITERS = ",\t;|"
 HEADER_LINES = 50  # how far down a header is looked for
 MAX_PIECES = 1_000_000  # each field, and each line of a row, is a Python string
 _NO_DELIMITER = "\udc00"  # for a table of one column, whose commas are text; no decoded line holds it
 _BAD_BYTES = re.compile("[\udc80-\udcff]")
+_LARGEST_FIELD_LIMIT = 2**31 - 1  # the csv module keeps it in a C long
+_STRING_OVERHEAD = 50  # bytes that Python takes for a string, beside its text
+_MOST_TITLES = 2  # above a header of one column, where a title looks just like a row
+_SHOWN_FIELDS = 8
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
 
 
 def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
-    csv.field_size_limit(max(csv.field_size_limit(), min(settings.max_record_size + 1, 2**31 - 1)))
+    field_limit = min(settings.max_record_size + 1, _LARGEST_FIELD_LIMIT)
+    csv.field_size_limit(max(csv.field_size_limit(), field_limit))
     lines = _Lines(blocks, settings)
     top = lines.peek(HEADER_LINES)
     if _are_blank(top) and _are_blank(lines.rest()):
@@ -31,6 +45,8 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
         column = find_field(header, settings.text_field)
     except BadRecordError as bad:
         raise faults.error(header_line, *bad.args) from None
+    split = "one column" if delimiter == _NO_DELIMITER else f"the delimiter {delimiter!r}"
+    logger.debug("%s: read with %s, by which line %d names %r", faults.name, split, header_line, settings.text_field)
     width = max(at for at, name in enumerate(header) if name.strip()) + 1
     _check_titles(top[: header_line - 1], delimiter, width, settings, faults)
     for number, line in enumerate(top[:header_line], 1):
@@ -39,18 +55,21 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
     lines.skip(header_line)
     lines.delimiter = delimiter
 
-    texts, size = [], 0
+    texts = []
+    size = 0
     for number, row in _rows(lines, delimiter, width, settings, faults):
-        if len(row) < width or (len(row) > len(header) and "".join(row[len(header) :]).strip()):
+        is_too_wide = len(row) > len(header) and "".join(row[len(header) :]).strip() != ""
+        if len(row) < width or is_too_wide:
             if "".join(row).strip(" \t\x1a"):
                 cause = f"the row has {len(row)} fields and the header {width}"
                 faults.bad_record(number, cause, "Check its quotes and corpus.delimiter")
         elif width == 1 or row != header:  # files that were joined repeat it
             texts.append(row[column])
-            size += len(row[column]) + 50
+            size += len(row[column]) + _STRING_OVERHEAD
             if size > BLOCK_BYTES:
                 yield documents(texts)
-                texts, size = [], 0
+                texts = []
+                size = 0
     yield documents(texts)
 
 
@@ -72,7 +91,8 @@ class _Lines:
         self.row: list[str | None] = []
         self.number = 1  # of the open row's first line
         self.delimiter = _NO_DELIMITER
-        self._size = self._pieces = 0
+        self._size = 0
+        self._pieces = 0
 
     def __iter__(self) -> "_Lines":
         return self
@@ -87,14 +107,15 @@ class _Lines:
         if self._pieces > MAX_PIECES:
             raise BadRecordError(f"the row has over {MAX_PIECES:,} delimiters and lines", "Split it")
         if not line.isascii() and _BAD_BYTES.search(line):
-            raise BadRecordError(*undecodable(line[:4000].encode("utf-8", "surrogateescape"), self._settings))
+            raise BadRecordError(*undecodable(line.encode("utf-8", "surrogateescape"), self._settings))
         return line
 
     def peek(self, count: int) -> list[str | None]:
         size = 0
         for line in itertools.islice(self._source, count):
             self._ahead.append(line)
-            if (size := size + len(line or "")) > BLOCK_BYTES:
+            size += len(line or "")
+            if size > BLOCK_BYTES:
                 break
         return list(self._ahead)
 
@@ -112,7 +133,9 @@ class _Lines:
         if keep is not None:
             self._ahead.extendleft(reversed(self.row[keep:]))
         self.number += len(self.row) if keep is None else keep
-        self.row, self._size, self._pieces = [], 0, 0
+        self.row = []
+        self._size = 0
+        self._pieces = 0
 
 
 def _reader(lines: Iterable[str], delimiter: str, settings: CorpusConfig, strict: bool = True) -> Iterator[list[str]]:
@@ -120,46 +143,58 @@ def _reader(lines: Iterable[str], delimiter: str, settings: CorpusConfig, strict
     return csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=delimiter != " ")
 
 
-def _find_header(top: list[str | None], settings: CorpusConfig, faults: Faults) -> tuple[int, str, list[str]]:
-    """The line number, delimiter and names of the first row that names the text's column. A title may stand above."""
-    found, widest = [], (1, list[str]())
+def _fields(line: str | None, delimiter: str, settings: CorpusConfig) -> list[str]:
+    """Of a line by itself, however it is quoted."""
+    start = (line or "")[:MAX_PIECES]
+    return next(_reader([start], delimiter, settings, strict=False), [])
+
+
+def _filled(fields: list[str]) -> list[str]:
+    return [field for field in fields if field.strip()]
+
+
+def _find_header(top: list[str | None], settings: CorpusConfig, faults: Faults) -> _Header:
+    """The first row that names the text's column. A title may stand above."""
+    candidates = []
+    widest = _Header(1, ",", [])  # the first line that splits at all, split as finely as it can be
     for number, line in enumerate(top, 1):
         for delimiter in settings.delimiter or DELIMITERS:
-            names = next(_reader([(line or "")[:MAX_PIECES]], delimiter, settings, strict=False), [])
+            names = _fields(line, delimiter, settings)
             if plain_name(settings.text_field) in map(plain_name, names):
-                found.append((number, delimiter if len(names) > 1 else _NO_DELIMITER, names))
-            elif len(names) > len(widest[1]) and (number == widest[0] or len(widest[1]) < 2):
-                widest = number, names
-    if found:
-        first = found[0]
-        below = [line for line in top[first[0] :] if line and line.strip()]
-        for candidate in found:  # the first may be a title that happens to be the field's name
-            is_wider = sum(bool(name.strip()) for name in candidate[2]) > sum(bool(name.strip()) for name in first[2])
-            if is_wider and (candidate[0] == first[0] or below[:1] == [top[candidate[0] - 1]]):
-                return candidate
-        return first
-    if bad := _BAD_BYTES.search(sample := "".join(line or "" for line in top)):
-        reasons = undecodable(sample[:4000].encode("utf-8", "surrogateescape"), settings)
-        raise faults.error(sample.count("\n", 0, bad.start()) + 1, *reasons)
-    return widest[0], ",", widest[1]  # for find_field to refuse, by the names that it has
+                candidates.append(_Header(number, delimiter if len(names) > 1 else _NO_DELIMITER, names))
+            elif len(names) > len(widest.names) and (number == widest.line or len(widest.names) <= 1):
+                widest = _Header(number, delimiter, names)
+    if candidates:
+        return _best_header(candidates, top)
+    sample = "".join(line or "" for line in top)
+    if bad := _BAD_BYTES.search(sample):
+        cause, remedy = undecodable(sample.encode("utf-8", "surrogateescape"), settings)
+        raise faults.error(sample.count("\n", 0, bad.start()) + 1, cause, remedy)
+    return widest  # for find_field to refuse, by the names that it has
+
+
+def _best_header(candidates: list[_Header], top: list[str | None]) -> _Header:
+    """The first may be a title that happens to be the field's name. Then a wider one follows at once."""
+    first = candidates[0]
+    below = [line for line in top[first.line :] if line and line.strip()]
+    for candidate in candidates:
+        is_wider = len(_filled(candidate.names)) > len(_filled(first.names))
+        is_next = below[:1] == [top[candidate.line - 1]]
+        if is_wider and (candidate.line == first.line or is_next):
+            return candidate
+    return first
 
 
 def _check_titles(above: list[str | None], delimiter: str, width: int, settings: CorpusConfig, faults: Faults) -> None:
     """Where rows stand above it, the supposed header is only a row whose text happens to be the field's name."""
-    filled = [
-        [
-            name
-            for name in next(_reader([(line or "")[:MAX_PIECES]], delimiter, settings, strict=False), [])
-            if name.strip()
-        ]
-        for line in above
-    ]
-    rows = [names for names in filled if len(names) >= width]
-    if rows and filled[-1] is rows[-1] and (width > 1 or len(rows) > 2):
-        cause = f"{settings.text_field!r} is here, but the lines above look like rows too, from {rows[0][:8]}"
-        raise faults.error(
-            len(above) + 1, cause, "Set corpus.text_field to a name in the header, or remove those lines"
-        )
+    filled = [_filled(_fields(line, delimiter, settings)) for line in above]
+    rows = [fields for fields in filled if len(fields) >= width]
+    follows_a_row = bool(filled) and len(filled[-1]) >= width
+    if follows_a_row and (width > 1 or len(rows) > _MOST_TITLES):
+        example = rows[0][:_SHOWN_FIELDS]
+        cause = f"{settings.text_field!r} is here, but the lines above look like rows too, from {example}"
+        remedy = "Set corpus.text_field to a name in the header, or remove those lines"
+        raise faults.error(len(above) + 1, cause, remedy)
 
 
 def _rows(

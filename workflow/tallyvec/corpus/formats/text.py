@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.decoding import encoding_remedy
+from tallyvec.corpus.decoding import EncodingRemedy
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 _RECORD_MARKS = bytes.maketrans(b"\r\n" + RECORD_LINE_END, 2 * RECORD_LINE_END + b" ")
 _END = DOCUMENT_END.decode()
+_SAMPLE_BYTES = 4000  # enough for a hint at the encoding
+_LEAD_IN_BYTES = 200  # of a sample, before the first bad byte
 
 
 def documents(texts: list[str]) -> bytes:
@@ -34,32 +36,38 @@ def first_invalid(data: bytes) -> int | None:
     return None
 
 
-def undecodable(sample: bytes, settings: CorpusConfig) -> tuple[str, str]:
-    """The cause and the remedy for a record with bad bytes."""
+def undecodable(sample: bytes, settings: CorpusConfig) -> tuple[str, EncodingRemedy]:
+    """The cause and the remedy for text with bad bytes near its start."""
     name = "UTF-8" if settings.encoding == "auto" else settings.encoding
-    return f"the bytes are not valid {name}", encoding_remedy(sample, settings.encoding)
+    return f"the bytes are not valid {name}", EncodingRemedy(sample[:_SAMPLE_BYTES], settings.encoding)
 
 
 def read_text(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
-    """Here a record is a line, and a bad one is a line that does not decode."""
-    line, continues_line = 1, False
-    for block in blocks if faults.skips is None else _whole_lines(blocks, settings.max_record_size):
-        next_line, is_open = line + block.count(b"\n"), not block.endswith(b"\n")
+    """A line that does not decode is treated as a bad record is."""
+    if faults.skips is not None:
+        blocks = _whole_lines(blocks, settings.max_record_size)
+    line = 1
+    continues_line = False
+    for block in blocks:
+        next_line = line + block.count(b"\n")
+        is_open = not block.endswith(b"\n")
         if (at := first_invalid(block)) is not None:
             line_start = block.rfind(b"\n", 0, at) + 1
-            reasons = undecodable(block[max(line_start, at - 200) : at + 4000], settings)
+            sample_start = max(line_start, at - _LEAD_IN_BYTES)
+            cause, remedy = undecodable(block[sample_start:], settings)
             if faults.skips is None:
-                faults.bad_record(line + block.count(b"\n", 0, at), *reasons)
+                faults.bad_record(line + block.count(b"\n", 0, at), cause, remedy)
             kept = []
             for number, text in enumerate(block.splitlines(keepends=True), line):
                 if first_invalid(text) is None:
                     kept.append(text)
                 elif len(text) > settings.max_record_size or (continues_line and number == line):
-                    raise faults.error(number, f"{reasons[0]}, in a line too long to skip", reasons[1])
+                    raise faults.error(number, f"{cause}, in a line too long to skip", remedy)
                 else:
-                    faults.bad_record(number, *reasons)
+                    faults.bad_record(number, cause, remedy)
             block = b"".join(kept)
-        line, continues_line = next_line, is_open
+        line = next_line
+        continues_line = is_open
         yield block.replace(DOCUMENT_END, b" ").replace(RECORD_LINE_END, b" ")
 
 

@@ -57,13 +57,13 @@ class Behaviour:
             else:
                 if type(value) not in (tuple, frozenset, CodeType):  # Python shares equal ones, or not, as it likes
                     seen[id(value)] = (len(seen), value)
-                parts = list(self._parts(value, seen))
-                label = f"{type(value).__qualname__} of {len(parts)}"
-                waiting.extend(parts)
+                contents = list(self._contents(value, seen))
+                label = f"{type(value).__qualname__} of {len(contents)}"
+                waiting.extend(contents)
             digest.update(f"{label}\n".encode(errors="backslashreplace"))
         return digest.hexdigest()
 
-    def _parts(self, value: Any, seen: dict[int, tuple[int, Any]]) -> Iterable[Any]:
+    def _contents(self, value: Any, seen: dict[int, tuple[int, Any]]) -> Iterable[Any]:
         if type(value) in (tuple, list):
             return value
         if type(value) in (dict, MappingProxyType):
@@ -72,17 +72,18 @@ class Behaviour:
             members = sorted(repr(item) if type(item) in _PLAIN else self._digest(item, dict(seen)) for item in value)
             return [type(value), getattr(value, "__dict__", None), *members]
         if isinstance(value, CodeType):
-            return _code_parts(value)
+            return _code_contents(value)
         if isinstance(value, FunctionType):
-            return self._function_parts(value)
+            return self._function_contents(value)
         if isinstance(value, type):
-            return self._class_parts(value)
+            return self._class_contents(value)
         if isinstance(value, ModuleType):
-            return self._module_parts(value)
-        return self._object_parts(value)
+            return self._module_contents(value)
+        return self._object_contents(value)
 
-    def _function_parts(self, function: FunctionType) -> Iterator[Any]:
-        code, namespace = function.__code__, function.__globals__
+    def _function_contents(self, function: FunctionType) -> Iterator[Any]:
+        code = function.__code__
+        namespace = function.__globals__
         if "<locals>" in code.co_qualname or _is_users(namespace):  # a library's decorator holds the user's function
             yield from (function.__closure__, function.__defaults__, function.__kwdefaults__, vars(function))
         if not _is_users(namespace):
@@ -104,13 +105,13 @@ class Behaviour:
             elif instruction.opname == "IMPORT_FROM":
                 yield _users_module(f"{imported}.{name}")
 
-    def _class_parts(self, cls: type) -> Iterable[Any]:
+    def _class_contents(self, cls: type) -> Iterable[Any]:
         home = sys.modules.get(cls.__module__)
         if home and not _is_users(vars(home)):
             return [_library_name(cls.__module__, cls.__qualname__)]
         return [cls.__qualname__, cls.__bases__, *self._members(vars(cls), vars(cls))]
 
-    def _module_parts(self, module: ModuleType) -> Iterable[Any]:
+    def _module_contents(self, module: ModuleType) -> Iterable[Any]:
         if not _is_users(vars(module)):
             return [_library_name(module.__name__, "")]
         if module.__name__ == "__main__":  # it holds all of a notebook, so take only what the code names
@@ -118,7 +119,7 @@ class Behaviour:
             return self._members(vars(module), named & vars(module).keys())
         return self._members(vars(module), vars(module))
 
-    def _object_parts(self, value: Any) -> Iterable[Any]:
+    def _object_contents(self, value: Any) -> Iterable[Any]:
         if isinstance(value, logging.Logger):
             return []
         if isinstance(value, MethodType):
@@ -146,7 +147,7 @@ class Behaviour:
             return [type(value), attributes]
         if isinstance(recipe, str):  # a global, such as a built-in or a function under functools.cache
             return [attributes.get("__wrapped__") or _library_name(getattr(value, "__module__", None), recipe)]
-        return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+        return [list(item) if isinstance(item, Iterator) else item for item in recipe]
 
     def _members(self, namespace: Mapping[str, Any], names: Iterable[str]) -> list[tuple[str, Any]]:
         return [self._watched(namespace, name) for name in sorted(set(names) - _BOOKKEEPING)]
@@ -160,7 +161,7 @@ def _definition(function: FunctionType) -> list[Any]:
     return [function.__code__, function.__defaults__, *(function.__kwdefaults__ or {}).values()]
 
 
-def _code_parts(code: CodeType) -> list[Any]:
+def _code_contents(code: CodeType) -> list[Any]:
     """Not its file or its lines, which differ each time that a notebook's cell is run."""
     signature = (code.co_argcount, code.co_kwonlyargcount, code.co_flags, code.co_varnames)
     return [signature, code.co_code, code.co_exceptiontable, code.co_names, code.co_consts]

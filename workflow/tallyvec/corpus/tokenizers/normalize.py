@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from tallyvec.kernels.characters import SOFT_HYPHEN
 
-# A vocabulary records the rules that spelled its words, so that its queries are spelled by the same.
+# A vocabulary notes the rules that spelled its words, so that its queries are spelled by the same.
 FIRST_RULES = 1  # kept soft hyphens, and dropped Korean prefixes and negation
 RULES = 2
 

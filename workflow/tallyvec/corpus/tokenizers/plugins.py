@@ -23,6 +23,8 @@ from tallyvec.errors import ConfigError, InputError, warn
 
 Segment = Callable[[str], Iterable[str]]
 
+_SHOWN_CHARACTERS = 80
+
 
 class EditedError(ConfigError):
     """The tokenizer is no longer the one that was fingerprinted."""
@@ -75,7 +77,7 @@ class Plugin:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[Segment]:
-        """Raises on leaving if the function was changed meanwhile, so that its task is never recorded as done."""
+        """Raises on leaving if the function was changed meanwhile, so that its task is never marked as done."""
         loaded = self.loaded or self._load_on_worker()
         self._check(loaded)
         loaded.is_used = True
@@ -198,8 +200,10 @@ def _call_checked(name: str, function: Segment, line: str) -> list[str]:
         raise  # may pass
     except Exception as error:
         raise InputError(
-            f"tokenize.tokenizer: {name} raised {type(error).__name__}: {error}, on the line {line[:80]!r}. Mend it."
+            f"tokenize.tokenizer: {name} raised {type(error).__name__}: {error}, "
+            f"on the line {line[:_SHOWN_CHARACTERS]!r}. Mend it."
         ) from None
     if tokens is None or not all(isinstance(token, str) for token in tokens):
-        raise ConfigError(f"tokenize.tokenizer: {name} must return a list of strings, but gave {result!r:.80}.")
+        shown = repr(result)[:_SHOWN_CHARACTERS]
+        raise ConfigError(f"tokenize.tokenizer: {name} must return a list of strings, but gave {shown}.")
     return tokens

@@ -135,7 +135,9 @@ def release_segmenters() -> None:
 def _tidied(tokens: Iterable[str], keep_punctuation: bool) -> list[str]:
     """No token holds whitespace: one such as `New York` is joined with an underscore."""
     joined = (token if token.isalnum() else "_".join(token.split()) for token in tokens)
-    return [token for token in joined if token.isalnum() or (token and (keep_punctuation or not is_punctuation(token)))]
+    if keep_punctuation:
+        return [token for token in joined if token]
+    return [token for token in joined if token.isalnum() or not is_punctuation(token)]  # an empty one is dropped too
 
 
 def _japanese() -> Segment:

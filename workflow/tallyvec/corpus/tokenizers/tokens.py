@@ -31,7 +31,8 @@ class Tokenizer:
 
     @classmethod
     def of(cls, config: Config) -> "Tokenizer":
-        settings, segmenter = config.tokenize, None
+        settings = config.tokenize
+        segmenter = None
         if settings.tokenizer not in ("words", "whitespace"):
             segmenter = Segmenter(
                 settings.tokenizer, tuple(settings.pos or ()), settings.punctuation == "keep", config.base
@@ -41,10 +42,13 @@ class Tokenizer:
     @property
     def rule(self) -> CutRule:
         """A segmenter's tokens depend on the words around them, so it is given whole lines."""
-        return "lines" if self.segmenter else "words" if self.settings.tokenizer == "words" else "whitespace"
+        if self.segmenter:
+            return "lines"
+        return "words" if self.settings.tokenizer == "words" else "whitespace"
 
     def tokens(self, blocks: Iterable[bytes], spacing: Spacing) -> Iterator[Array]:
-        settings, at_spaces_only = self.settings, self.rule != "words"
+        settings = self.settings
+        at_spaces_only = self.rule != "words"
         split = Splitter(
             at_spaces_only=at_spaces_only,
             lower_ascii=settings.lowercase and not self.segmenter,
@@ -57,11 +61,12 @@ class Tokenizer:
             with self.segmenter.borrowed() as segment:
                 yield from map(split, self._segmented(blocks, segment))
             return
+        changeable = UNSTABLE | UPPER if settings.lowercase else UNSTABLE
         for block in between_tokens(blocks, at_spaces_only):
             if not block.isascii():
                 seen = survey(block)
                 spacing.unspaced += seen.unspaced
-                if seen.classes & (UNSTABLE | UPPER * settings.lowercase):  # else Python would change nothing
+                if seen.classes & changeable:  # else Python would change nothing
                     block = normalize(block.decode(), settings.lowercase).encode()
                     survey(block)
             yield split(block)
@@ -96,11 +101,14 @@ def _line_pieces(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
     """Lines and their ends. A long line comes in pieces that depend on that line alone, never on the blocks."""
     held = b""
     for block in sliced(blocks):
-        parts = _LINE_ENDS.split(held + block)
-        for line, end in zip(parts[::2], [*parts[1::2], b""], strict=True):
+        lines_and_ends = _LINE_ENDS.split(held + block)
+        lines = lines_and_ends[::2]
+        ends = [*lines_and_ends[1::2], b""]  # the last line is still open
+        for line, end in zip(lines, ends, strict=True):
             while len(line) > LINE_PIECE:
                 cuts = cut_points(line[:LINE_PIECE], at_spaces_only=True)
-                cuts = cuts if len(cuts) else cut_points(line[:LINE_PIECE], at_spaces_only=False)
+                if not len(cuts):
+                    cuts = cut_points(line[:LINE_PIECE], at_spaces_only=False)
                 cut = int(cuts[-1]) if len(cuts) else character_start(line, LINE_PIECE)
                 yield line[:cut], b""
                 line = line[cut:]

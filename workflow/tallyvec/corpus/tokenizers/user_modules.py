@@ -20,6 +20,7 @@ from types import ModuleType
 from typing import Any
 
 _NEVER_COPIED = ("__main__", "tallyvec")
+_NAME_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ def read_sources(name: str, folder: str) -> tuple[Source, ...]:
 
     while waiting:
         read(waiting.pop())
-    return tuple(source for _, source in sorted(found.items()) if source) if found[name] else ()
+    if not found[name]:
+        return ()
+    return tuple(source for _, source in sorted(found.items()) if source)
 
 
 def digest_of(sources: Sequence[Source]) -> str:
@@ -135,7 +138,9 @@ def _imports(source: Source) -> Iterator[str]:
 
 def _modules_of(package: str) -> Iterator[str]:
     top = find_top_level(package.partition(".")[0]) if package else None
-    for root in (top and top.submodule_search_locations) or ():
+    if top is None:
+        return
+    for root in top.submodule_search_locations or ():
         yield from (path.stem for path in Path(root, *package.split(".")[1:]).glob("[!_]*.py"))
 
 
@@ -144,7 +149,7 @@ class PrivateModules:
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = {source.name: source for source in sources}
-        self._root = f"_tallyvec_{digest_of(sources)[:16]}"
+        self._root = f"_tallyvec_{digest_of(sources)[:_NAME_DIGITS]}"
         self._modules: dict[str, ModuleType] = {}
         self._lock = threading.RLock()  # a function may import while several threads run it
         sys.modules[self._root] = ModuleType(self._root)
@@ -195,7 +200,8 @@ class PrivateModules:
         module = self.load(name)
         if not fromlist:
             return self.load(name.partition(".")[0])
-        for item in getattr(module, "__all__", ()) if "*" in fromlist else fromlist:
+        items = getattr(module, "__all__", ()) if "*" in fromlist else fromlist
+        for item in items:
             if f"{name}.{item}" in self._sources and not hasattr(module, item):
                 self.load(f"{name}.{item}")
         return module
