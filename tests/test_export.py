@@ -81,6 +81,33 @@ def test_matrices(model, tmp_path, kind, what):
     assert [line.split()[0] for line in (tmp_path / "out.words.txt").read_text().splitlines()] == model.words
 
 
+def test_counts_in_npz_carry_the_word_counts(model, tmp_path):
+    model.export(tmp_path / "counts.npz")
+    with np.load(tmp_path / "counts.npz") as members:
+        assert members["word_counts"].dtype == np.int64
+        assert members["word_counts"].tolist() == model.word_counts.tolist()
+    assert scipy.sparse.load_npz(tmp_path / "counts.npz").nnz == model.counts.nnz
+    assert (tmp_path / "counts.words.txt").read_text().splitlines() == model.words
+
+
+def test_counts_in_matrix_market_carry_the_word_counts(project, tmp_path):
+    project.write("corpus/a.txt", "".join(f"w{n} " * (n + 1) for n in range(90)))
+    model = project.run({"vocab.min_count": 1}, until="reduce")
+    model.export(tmp_path / "counts.mtx")
+    banner, *comments, size = (tmp_path / "counts.mtx").read_text().splitlines()[: -model.counts.nnz]
+    assert banner == "%%MatrixMarket matrix coordinate real general"
+    assert size == f"90 90 {model.counts.nnz}"
+    counts = [str(count) for count in range(90, 0, -1)]
+    assert comments == ["%word_counts " + " ".join(counts[start : start + 40]) for start in (0, 40, 80)]
+    assert (scipy.io.mmread(tmp_path / "counts.mtx").toarray() == model.counts.to_scipy().toarray()).all()
+
+
+@pytest.mark.parametrize("kind", ["npz", "mtx"])
+def test_ppmi_carries_no_word_counts(model, tmp_path, kind):
+    model.export(tmp_path / f"ppmi.{kind}", what="ppmi")
+    assert b"word_counts" not in (tmp_path / f"ppmi.{kind}").read_bytes()
+
+
 def test_csv_opens_in_excel_with_no_formula(model, tmp_path):
     path, guarded = tmp_path / "out.csv", {"'=cmd|1", "'+1", "'-x", "'@a", 'say,"so"', "차"}
     model.export(path, "csv")

@@ -13,7 +13,8 @@ from tallyvec.version import __version__
 if TYPE_CHECKING:
     from tallyvec.api.running import run
     from tallyvec.model.association import pmi
-    from tallyvec.model.model import Model, open
+    from tallyvec.model.model import Model
+    from tallyvec.model.opening import open
 
 __all__ = [
     "ConfigError",
@@ -30,7 +31,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that the command line starts at once.
-_HOMES = {"run": "api.running", "open": "model.model", "Model": "model.model", "pmi": "model.association"}
+_HOMES = {"run": "api.running", "open": "model.opening", "Model": "model.model", "pmi": "model.association"}
 
 
 def __getattr__(name: str) -> Any:

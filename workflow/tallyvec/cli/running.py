@@ -101,7 +101,7 @@ def plan(
 
 def status(run: Run, as_json: AsJson = False) -> None:
     """Show each stage's progress, also during a run."""
-    from tallyvec.model.model import locate
+    from tallyvec.model.opening import locate
     from tallyvec.store import lock, upkeep
 
     found = upkeep.status(locate(run))
@@ -118,7 +118,7 @@ def status(run: Run, as_json: AsJson = False) -> None:
 
 def verify(run: Run, as_json: AsJson = False) -> None:
     """Check every stored file, and mark the damaged ones for the next run to mend."""
-    from tallyvec.model.model import locate
+    from tallyvec.model.opening import locate
     from tallyvec.store import upkeep
 
     found = upkeep.verify(locate(run))
@@ -135,7 +135,7 @@ def verify(run: Run, as_json: AsJson = False) -> None:
 
 def clean(run: Run, as_json: AsJson = False) -> None:
     """Free intermediate and outdated data. The result stays whole."""
-    from tallyvec.model.model import locate
+    from tallyvec.model.opening import locate
     from tallyvec.store import upkeep
 
     freed = upkeep.clean(locate(run))

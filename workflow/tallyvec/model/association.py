@@ -10,6 +10,9 @@ from tallyvec.kernels.arrays import Array
 
 Measure = Callable[[Array, float, Array, float], Array]
 
+DEFAULT_MEASURE = "logdice"
+_HIGHEST_LOGDICE = 14  # the score of two words that occur only together
+
 
 class Collocate(NamedTuple):
     word: str
@@ -19,10 +22,28 @@ class Collocate(NamedTuple):
 
 
 def pmi(pair_count: Any, x_count: Any, y_count: Any, total: Any) -> Any:
-    """Pointwise mutual information in bits, of numbers or arrays. A pair that never occurs has -inf.
+    """Pointwise mutual information in bits, log2(pair_count * total / (x_count * y_count)).
 
-    >>> round(pmi(10, 1000, 20, 10_000), 2)
+    Parameters
+    ----------
+    pair_count : float or array-like
+        How often the two occur together: 0 or more.
+    x_count, y_count : float or array-like
+        How often each occurs: above 0.
+    total : float or array-like
+        The number of observations: above 0.
+
+    Returns
+    -------
+    float or ndarray
+        An array if any argument is one. A pair that never occurs has -inf.
+
+    Examples
+    --------
+    >>> round(tallyvec.pmi(10, 1000, 20, 10_000), 2)
     2.32
+    >>> tallyvec.pmi([0, 2, 8], 1000, 20, 10_000).tolist()
+    [-inf, 0.0, 2.0]
     """
     pair, x, y, n = (np.asarray(value, np.float64) for value in (pair_count, x_count, y_count, total))
     if not ((pair >= 0).all() and (x > 0).all() and (y > 0).all() and (n > 0).all()):
@@ -43,12 +64,21 @@ def _log_likelihood(pair: Array, x: float, y: Array, total: float) -> Array:
     return 2 * (observed * np.log(ratios)).sum(axis=0)
 
 
+def _logdice(pair: Array, x: float, y: Array, _total: float) -> Array:
+    return _HIGHEST_LOGDICE + np.log2(2 * pair / (x + y))
+
+
+def _t_score(pair: Array, x: float, y: Array, total: float) -> Array:
+    expected = x * y / total
+    return (pair - expected) / np.sqrt(pair)
+
+
 MEASURES: dict[str, Measure] = {
     "pmi": pmi,
     "npmi": _npmi,
     "log-likelihood": _log_likelihood,
-    "logdice": lambda pair, x, y, _total: 14 + np.log2(2 * pair / (x + y)),
-    "t-score": lambda pair, x, y, total: (pair - x * y / total) / np.sqrt(pair),
+    "logdice": _logdice,
+    "t-score": _t_score,
     "count": lambda pair, *_: pair,
 }
 NEED_WHOLE_COUNTS = ("log-likelihood", "t-score")

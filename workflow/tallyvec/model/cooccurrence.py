@@ -6,12 +6,12 @@ import numpy as np
 
 from tallyvec.errors import warn
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.association import MEASURES, NEED_WHOLE_COUNTS, Collocate, pmi
+from tallyvec.model.arguments import check_positive, choose
+from tallyvec.model.association import DEFAULT_MEASURE, MEASURES, NEED_WHOLE_COUNTS, Collocate, pmi
+from tallyvec.model.stored import PpmiMarginals
 from tallyvec.model.views import SparseView
 from tallyvec.model.vocabulary import Vocabulary
-from tallyvec.store.arrays import load
 from tallyvec.store.documents import Json
-from tallyvec.store.folder import Store
 
 
 @dataclass(frozen=True)
@@ -23,20 +23,26 @@ class Contingency:
     row_sums: Array
     column_sums: Array
     total: float
+    weighting: str
 
     def collocates(
-        self, word: str, measure: str, min_count: float, topn: int | None, weighting: str
+        self, word: str, measure: str = DEFAULT_MEASURE, *, min_count: float = 0, topn: int | None = None
     ) -> list[Collocate]:
-        if measure in NEED_WHOLE_COUNTS and weighting != "flat":
-            warn(f"{measure} assumes whole counts, and these have {weighting} weights. Set count.weighting: flat.")
-        row, own = self.counts.row(word), self.row_sums[self.vocabulary.index(word)]
+        check_positive(topn=topn)
+        measure = choose("measure", measure, MEASURES)
+        if measure in NEED_WHOLE_COUNTS and self.weighting != "flat":
+            warn(f"{measure} assumes whole counts, and these have {self.weighting} weights. Set count.weighting: flat.")
+        row = self.counts.row(word)
+        own = self.row_sums[self.vocabulary.index(word)]
         if not own:
             warn(f"{word!r} has no contexts: no word of the vocabulary is ever in its window.")
         contexts = np.flatnonzero((row > 0) & (row >= min_count))
         if not len(contexts):
             return []
-        pairs, theirs = row[contexts], self.column_sums[contexts]
-        scores, expected = MEASURES[measure](pairs, own, theirs, self.total), own * theirs / self.total
+        pairs = row[contexts]
+        theirs = self.column_sums[contexts]
+        scores = MEASURES[measure](pairs, own, theirs, self.total)
+        expected = own * theirs / self.total
         return [
             Collocate(self.vocabulary[contexts[at]], float(scores[at]), float(pairs[at]), float(expected[at]))
             for at in np.argsort(-scores, kind="stable")[:topn]
@@ -45,7 +51,8 @@ class Contingency:
     def plain_ppmi(self, word: str) -> Array:
         """A row of PPMI without downsampling, smoothing or shift."""
         row = self.counts.row(word)
-        if len(seen := np.flatnonzero(row)):
+        seen = np.flatnonzero(row)
+        if len(seen):
             own = self.row_sums[self.vocabulary.index(word)]
             row[seen] = pmi(row[seen], own, self.column_sums[seen], self.total).clip(0)
         return row
@@ -53,8 +60,10 @@ class Contingency:
     def pair(self, word: str, context: str, rows: tuple[Array, Array], topn: int) -> Json:
         """`rows` are the two words' PPMI rows."""
         i, j = self.vocabulary.index(word), self.vocabulary.index(context)
-        count, weakest = float(self.counts.row(word)[j]), np.minimum(*rows)
+        count = float(self.counts.row(word)[j])
+        weakest = np.minimum(*rows)
         shared = np.flatnonzero(weakest)
+        strongest = shared[np.argsort(-weakest[shared], kind="stable")[:topn]]
         return {
             "word": self.vocabulary[i],
             "context": self.vocabulary[j],
@@ -62,22 +71,26 @@ class Contingency:
             "ppmi": float(rows[0][j]),
             "adjusted": None,
             "shared_contexts": [
-                {"context": self.vocabulary[at], "ppmi": [float(row[at]) for row in rows]}
-                for at in shared[np.argsort(-weakest[shared], kind="stable")[:topn]]
+                {"context": self.vocabulary[at], "ppmi": [float(row[at]) for row in rows]} for at in strongest
             ],
         }
 
 
-def adjusted_working(store: Store, ppmi_data: str, settings: Json, count: float, i: int, j: int) -> Json:
+def adjusted_working(marginals: PpmiMarginals, settings: Json, count: float, i: int, j: int) -> Json:
     """The same four numbers as the ppmi stage used them: downsampled, smoothed and shifted."""
-    k, r, c = (load(store, f"{ppmi_data}/{name}") for name in ("kept_share", "row_marginals", "column_marginals"))
-    c **= settings["smoothing"]
-    working = _working(k[i] * count * k[j], r[i], c[j], c.sum())
+    kept_count = marginals.kept_share[i] * count * marginals.kept_share[j]
+    smoothed = marginals.columns ** settings["smoothing"]
+    working = _working(kept_count, marginals.rows[i], smoothed[j], smoothed.sum())
     if working["pmi"] is not None:
         working["pmi"] -= float(np.log2(settings["shift"]))
     return working | {"settings": settings}
 
 
 def _working(count: float, row_sum: float, column_sum: float, total: float) -> Json:
-    numbers = {"count": count, "row_sum": row_sum, "column_sum": column_sum, "total": total}
-    return {name: float(value) for name, value in numbers.items()} | {"pmi": pmi(*numbers.values()) if count else None}
+    return {
+        "count": float(count),
+        "row_sum": float(row_sum),
+        "column_sum": float(column_sum),
+        "total": float(total),
+        "pmi": pmi(count, row_sum, column_sum, total) if count else None,
+    }

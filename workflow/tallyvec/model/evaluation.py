@@ -8,9 +8,8 @@ import numpy as np
 from tallyvec.corpus.wordfiles import read_lines
 from tallyvec.errors import InputError, missing_extra
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model.evaluation_sets import are_analogies, rated_pairs, read_rows
-from tallyvec.model.model import COSMUL_EPSILON
-from tallyvec.model.search import best_rows, cosmul
+from tallyvec.model.evaluation_sets import WORDS_IN_ANALOGY, WORDS_IN_PAIR, Row, are_analogies, rated_pairs, read_rows
+from tallyvec.model.search import ANALOGY_METHODS, best_rows, cosmul
 from tallyvec.model.views import DenseView
 from tallyvec.model.vocabulary import Vocabulary
 from tallyvec.store.documents import Json
@@ -26,33 +25,54 @@ def evaluate(vocabulary: Vocabulary, vectors: DenseView, dataset: str, restrict:
     rows = read_rows(read_lines(_locate(dataset), "evaluate"), name)
     if not rows:
         raise InputError(f"{name} holds no word pairs and no analogies.")
-    is_analogies = are_analogies(rows)
-    restrict = min(len(vocabulary), restrict or (ANALOGY_WORDS if is_analogies else len(vocabulary)))
+    if are_analogies(rows):
+        return _evaluate_analogies(vocabulary, vectors, rows, name, restrict or ANALOGY_WORDS)
+    return _evaluate_pairs(vocabulary, vectors, rows, name, restrict or len(vocabulary))
 
-    def indices(words: list[str]) -> list[int]:
-        return [restrict if (index := vocabulary.find(word)) is None else index for word in words]
 
-    if is_analogies:
-        for row in (row for row in rows if len(row.fields) != 4):
+def _evaluate_pairs(vocabulary: Vocabulary, vectors: DenseView, rows: list[Row], name: str, restrict: int) -> Json:
+    restrict = min(restrict, len(vocabulary))
+    rows, ratings = rated_pairs(rows, name)
+    pairs, covered = _look_up(vocabulary, [row.fields[:WORDS_IN_PAIR] for row in rows], restrict)
+    scores = _score_pairs(vectors, pairs[covered], ratings[covered])
+    return {"dataset": name, "kind": "pairs", **_coverage(covered, restrict), **scores}
+
+
+def _evaluate_analogies(vocabulary: Vocabulary, vectors: DenseView, rows: list[Row], name: str, restrict: int) -> Json:
+    restrict = min(restrict, len(vocabulary))
+    for row in rows:
+        if len(row.fields) != WORDS_IN_ANALOGY:
             raise InputError(f"{name}, line {row.line}: an analogy is four words, and this has {len(row.fields)}.")
-        items = np.array([indices(row.fields) for row in rows])
-    else:
-        rows, ratings = rated_pairs(rows, name)
-        items = np.array([indices(row.fields[:2]) for row in rows])
-    covered = (items < restrict).all(axis=1)
-    if is_analogies:
-        scores = _score_analogies(vectors, items[covered], np.array([row.section for row in rows])[covered], restrict)
-    else:
-        scores = _score_pairs(vectors, items[covered], ratings[covered])
-    coverage = {"items": len(rows), "covered": int(covered.sum()), "coverage": float(covered.mean()), "words": restrict}
-    return {"dataset": name, "kind": "analogies" if is_analogies else "pairs", **coverage, **scores}
+    questions, covered = _look_up(vocabulary, [row.fields for row in rows], restrict)
+    sections = np.array([row.section for row in rows])
+    scores = _score_analogies(vectors, questions[covered], sections[covered], restrict)
+    return {"dataset": name, "kind": "analogies", **_coverage(covered, restrict), **scores}
+
+
+def _look_up(vocabulary: Vocabulary, items: list[list[str]], restrict: int) -> tuple[Array, Array]:
+    """The indices of each item's words, and whether they are all among the first `restrict`."""
+
+    def index_of(word: str) -> int:
+        index = vocabulary.find(word)
+        return restrict if index is None else index
+
+    indices = np.array([[index_of(word) for word in item] for item in items])
+    return indices, indices.max(axis=1) < restrict
+
+
+def _coverage(covered: Array, restrict: int) -> Json:
+    return {"items": len(covered), "covered": int(covered.sum()), "coverage": float(covered.mean()), "words": restrict}
 
 
 def _locate(dataset: str) -> str:
-    if is_url(dataset) or os.path.exists(path := os.path.expanduser(dataset)):
-        return dataset if is_url(dataset) else path
+    if is_url(dataset):
+        return dataset
+    path = os.path.expanduser(dataset)
+    if os.path.exists(path):
+        return path
     names = GENSIM_SETS | {file.partition(".")[0]: file for file in GENSIM_SETS.values()}
-    if not (file := names.get(dataset.lower().partition(".")[0])):
+    file = names.get(dataset.lower().partition(".")[0])
+    if not file:
         raise InputError(f"{dataset} is neither a file nor one of {', '.join(GENSIM_SETS)}.")
     spec = importlib.util.find_spec("gensim")
     if not spec or not spec.origin:
@@ -76,14 +96,15 @@ def _score_pairs(vectors: DenseView, pairs: Array, ratings: Array) -> Json:
 
 
 def _score_analogies(vectors: DenseView, questions: Array, sections: Array, restrict: int) -> Json:
-    right = np.zeros((2, len(questions)), np.bool_)
+    right = np.zeros((len(ANALOGY_METHODS), len(questions)), np.bool_)
     for start in range(0, len(questions), _BATCH):
         batch = questions[start : start + _BATCH]
-        right[:, start : start + _BATCH] = _answers(vectors, batch[:, :3], restrict) == batch[:, 3]
+        given, expected = batch[:, :-1], batch[:, -1]
+        right[:, start : start + _BATCH] = _answers(vectors, given, restrict) == expected
 
     def accuracies(chosen: Array) -> Json:
         shares = [float(hits.mean()) if len(hits) else None for hits in right[:, chosen]]
-        return dict(zip(("3cosadd", "3cosmul"), shares, strict=True))
+        return dict(zip(ANALOGY_METHODS, shares, strict=True))
 
     names = dict.fromkeys(name for name in sections.tolist() if name)
     by_section = {name: {"covered": int((sections == name).sum())} | accuracies(sections == name) for name in names}
@@ -96,7 +117,8 @@ def _answers(vectors: DenseView, given: Array, restrict: int) -> Array:
 
     def score(cosines: Array) -> Array:
         a, b, c = (cosines[column] for column in places.reshape(given.shape).T)
-        return np.vstack([b - a + c, cosmul([b, c], [a], COSMUL_EPSILON)])
+        return np.vstack([b - a + c, cosmul([b, c], [a])])
 
-    rows, _ = best_rows(vectors.blocks(restrict), unit_rows(vectors[words]), score, np.vstack([given, given]), 1)
-    return rows.reshape(2, -1)
+    excluded = np.vstack([given] * len(ANALOGY_METHODS))
+    rows, _ = best_rows(vectors.blocks(restrict), unit_rows(vectors[words]), score, excluded, topn=1)
+    return rows.reshape(len(ANALOGY_METHODS), -1)

@@ -11,8 +11,8 @@ import numpy as np
 from tallyvec.errors import InputError, warn
 from tallyvec.kernels.arrays import Array
 
-_PAIR_WORDS = 2
-_ANALOGY_WORDS = 4
+WORDS_IN_PAIR = 2
+WORDS_IN_ANALOGY = 4
 _MOST_HEADINGS = 3  # titles and a header, above the first item
 _SECTION_MARK = ": "
 _INDEX_NAME = re.compile(r"|unnamed: \d+|level_\d+|index|idx|(.*[ _])?id", re.IGNORECASE)
@@ -42,10 +42,10 @@ def are_analogies(rows: list[Row]) -> bool:
     last = rows[-1]
     if last.section:
         return True
-    if len(last.fields) != _ANALOGY_WORDS:
+    if len(last.fields) != WORDS_IN_ANALOGY:
         return False
     items = rows[_MOST_HEADINGS:] or [last]
-    columns = range(_PAIR_WORDS, _ANALOGY_WORDS)
+    columns = range(WORDS_IN_PAIR, WORDS_IN_ANALOGY)
     return not any(_mostly(_is_number(row.field(column)) for row in items) for column in columns)
 
 
@@ -61,7 +61,7 @@ def rated_pairs(rows: list[Row], name: str) -> tuple[list[Row], Array]:
 
 
 def _rating_column(row: Row) -> int:
-    return next((at for at in range(_PAIR_WORDS, len(row.fields)) if _is_number(row.fields[at])), _PAIR_WORDS)
+    return next((at for at in range(WORDS_IN_PAIR, len(row.fields)) if _is_number(row.fields[at])), WORDS_IN_PAIR)
 
 
 def _split(lines: list[str]) -> Iterator[Row]:
@@ -129,9 +129,9 @@ def _without_index(rows: list[Row], name: str) -> list[Row] | None:
 def _has_spare_column(row: Row, in_sections: bool) -> bool:
     """Whether the row is still a whole item without its first field."""
     rest = [field for field in row.fields[1:] if field]
-    if len(rest) >= _ANALOGY_WORDS:
+    if len(rest) >= WORDS_IN_ANALOGY:
         return True
-    return not in_sections and any(map(_is_number, rest[_PAIR_WORDS:]))
+    return not in_sections and any(map(_is_number, rest[WORDS_IN_PAIR:]))
 
 
 def _first_item(table: list[Row]) -> int:
@@ -160,7 +160,7 @@ def _is_index(header: Row | None, items: list[Row], name: str) -> bool:
 def _numbers_are_an_index(items: list[Row], name: str) -> bool:
     """Words may be numbers too. The third column then holds the ratings; after an index, it holds the second words."""
     labels = [int(row.field(0)) for row in items]
-    third = [row.field(_PAIR_WORDS) for row in items]
+    third = [row.field(WORDS_IN_PAIR) for row in items]
     if _mostly(_is_number(field) and not _is_integer(field) for field in third):
         return False
     if not all(map(_is_number, third)):

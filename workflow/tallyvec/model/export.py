@@ -12,16 +12,21 @@ import orjson
 
 from tallyvec.errors import ConfigError, import_extra
 from tallyvec.kernels.arrays import Array, offsets
+from tallyvec.model.arguments import choose
+from tallyvec.model.association import DEFAULT_MEASURE
 from tallyvec.model.compression import without_compression_suffix
-from tallyvec.model.model import Model, choose
 from tallyvec.model.outputs import creating_together
-from tallyvec.model.views import DenseView, SparseView
+from tallyvec.model.run_view import RunView
+from tallyvec.model.views import INT32_CELLS, DenseView, SparseView
 from tallyvec.model.vocabulary import Vocabulary
 from tallyvec.store.documents import Json
 
 Create = Callable[[str], IO[bytes]]
 
-_VECTORS, _MATRICES, _TABLES = ("vectors",), ("counts", "ppmi"), ("vocabulary", "collocates")
+# What each format can hold, its default first.
+_VECTORS = ("vectors",)
+_MATRICES = ("counts", "ppmi")
+_TABLES = ("vocabulary", "collocates")
 FORMATS = {
     **dict.fromkeys(("word2vec", "word2vec-binary", "npy", "parquet", "projector"), _VECTORS),
     **dict.fromkeys(("npz", "mtx", "glove"), _MATRICES),
@@ -30,48 +35,58 @@ FORMATS = {
 _FORMAT_OF_SUFFIX = {".npy": "npy", ".npz": "npz", ".mtx": "mtx", ".parquet": "parquet", ".csv": "csv"}
 _FORMULA_STARTS = tuple("=+-@\t\r＝＋－＠")
 _PARQUET_GROUP_BYTES = 32_000_000
-_LINES_AT_ONCE = 100_000
+_CELLS_AT_ONCE = 100_000
+_WORD_COUNTS_A_LINE = 40  # so that a line stays within Matrix Market's 1,024 characters
 
 
 def export(
-    model: Model,
-    vocabulary: Vocabulary,
-    path: str,
-    format: str | None,
-    what: str | None,
-    overwrite: bool,
-    collocates: Json,
+    view: RunView, path: str, format: str | None, what: str | None, overwrite: bool, collocates: Json
 ) -> list[str]:
+    vocabulary = view.vocabulary
     stem, suffix = os.path.splitext(without_compression_suffix(path))
-    if format is None:
-        format = _FORMAT_OF_SUFFIX.get(suffix.lower(), "word2vec")
-    format = choose("format", "mtx" if format.lower().startswith("matrix") else format, FORMATS)
-    what = choose(f"what (for {format})", what or ("collocates" if collocates else FORMATS[format][0]), FORMATS[format])
-    if (what == "collocates") != bool(collocates) or (collocates and "word" not in collocates):
-        raise ConfigError("Collocates, and only they, need a word: for example --format csv --word car.")
+    format = _choose_format(format, suffix)
+    what = _choose_content(what, format, collocates)
     word_list = f"{stem}.words.txt"
     with creating_together(overwrite) as outputs:
         create = outputs.create
         if what == "collocates":
-            arguments: Json = {"topn": None} | collocates
-            found = model.collocates(**arguments)
-            _write_csv(create(path), ("word", collocates.get("measure", "logdice"), "count", "expected"), found)
+            found = view.contingency.collocates(**collocates)
+            measure = collocates.get("measure", DEFAULT_MEASURE)
+            _write_csv(create(path), ("word", measure, "count", "expected"), found)
         elif what == "vocabulary":
             rows = ((index, vocabulary[index], int(count)) for index, count in enumerate(vocabulary.counts))
             _write_csv(create(path), ("id", "word", "count"), rows)
+        elif what == "counts":
+            _MATRIX_WRITERS[format](create(path), view.counts, vocabulary.counts)
+        elif what == "ppmi":
+            _MATRIX_WRITERS[format](create(path), view.ppmi, None)
         elif format == "projector":
-            _write_projector(create, path, vocabulary, model.vectors)
-        elif what == "vectors":
-            _VECTOR_WRITERS[format](create(path), vocabulary, model.vectors)
+            _write_projector(create, path, vocabulary, view.vectors)
         else:
-            _MATRIX_WRITERS[format](create(path), getattr(model, what))
+            _VECTOR_WRITERS[format](create(path), vocabulary, view.vectors)
         if format == "glove":
-            create(word_list).writelines(
-                f"{vocabulary[n]} {count}\n".encode() for n, count in enumerate(vocabulary.counts)
-            )
+            lines = (f"{vocabulary[index]} {count}\n".encode() for index, count in enumerate(vocabulary.counts))
+            create(word_list).writelines(lines)
         elif format in ("npy", "npz", "mtx"):
-            create(word_list).write(vocabulary.text[1:])
+            create(word_list).write(vocabulary.lines())
     return outputs.names
+
+
+def _choose_format(format: str | None, suffix: str) -> str:
+    if format is None:
+        return _FORMAT_OF_SUFFIX.get(suffix.lower(), "word2vec")
+    if format.lower().startswith("matrix"):  # Matrix Market, however it is spelled
+        return "mtx"
+    return choose("format", format, FORMATS)
+
+
+def _choose_content(what: str | None, format: str, collocates: Json) -> str:
+    default = "collocates" if collocates else FORMATS[format][0]
+    what = choose(f"what (for {format})", what or default, FORMATS[format])
+    arguments_fit = "word" in collocates if what == "collocates" else not collocates
+    if not arguments_fit:
+        raise ConfigError("Collocates, and only they, need a word: for example --format csv --word car.")
+    return what
 
 
 def _named_blocks(vocabulary: Vocabulary, vectors: DenseView) -> Iterator[tuple[list[str], Array]]:
@@ -104,30 +119,34 @@ def _write_npy(file: IO[bytes], _: Vocabulary, vectors: DenseView) -> None:
 
 
 def _write_parquet(file: IO[bytes], vocabulary: Vocabulary, vectors: DenseView) -> None:
-    arrow, parquet = (import_extra(module, "parquet", "Export to Parquet") for module in ("pyarrow", "pyarrow.parquet"))
+    arrow = import_extra("pyarrow", "parquet", "Export to Parquet")
+    parquet = import_extra("pyarrow.parquet", "parquet", "Export to Parquet")
     size, dims = vectors.shape
     schema = arrow.schema(
         {"word": arrow.string(), "count": arrow.int64(), "vector": arrow.list_(arrow.float32(), dims)}
     )
+    group_rows = max(1, _PARQUET_GROUP_BYTES // (vectors.dtype.itemsize * dims))
     with parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
-        for start in range(0, size, step := max(1, _PARQUET_GROUP_BYTES // (4 * dims))):
-            rows = arrow.FixedSizeListArray.from_arrays(vectors[start : start + step].ravel(), dims)
-            columns = [vocabulary.words(start, start + step), vocabulary.counts[start : start + step], rows]
+        for start in range(0, size, group_rows):
+            stop = start + group_rows
+            rows = arrow.FixedSizeListArray.from_arrays(vectors[start:stop].ravel(), dims)
+            columns = [vocabulary.words(start, stop), vocabulary.counts[start:stop], rows]
             writer.write_table(arrow.table(columns, schema=schema))
 
 
 def _write_projector(create: Create, folder: str, vocabulary: Vocabulary, vectors: DenseView) -> None:
-    tensors, metadata = (create(os.path.join(folder, name)) for name in ("tensors.tsv", "metadata.tsv"))
+    tensors = create(os.path.join(folder, "tensors.tsv"))
+    metadata = create(os.path.join(folder, "metadata.tsv"))
     for _, rows in vectors.blocks():
         tensors.writelines(_decimals(row, b"\t") + b"\n" for row in rows)
-    metadata.write(vocabulary.text[1:])  # one column, so no header
+    metadata.write(vocabulary.lines())  # one column, so no header
     create(os.path.join(folder, "projector_config.pbtxt")).write(
         b'embeddings {\n  tensor_name: "tallyvec"\n  tensor_path: "tensors.tsv"\n  metadata_path: "metadata.tsv"\n}\n'
     )
 
 
-def _write_npz(file: IO[bytes], matrix: SparseView) -> None:
-    index_type = "<i4" if matrix.nnz < 2**31 else "<i8"
+def _write_npz(file: IO[bytes], matrix: SparseView, word_counts: Array | None) -> None:
+    index_type = "<i4" if matrix.nnz < INT32_CELLS else "<i8"
     indptr = offsets(np.concatenate([np.diff(rows.indptr) for _, rows in matrix.blocks()]))
     arrays: dict[str, tuple[Any, ...]] = {
         "format": ((), "|S3", [np.array("csr")]),
@@ -137,6 +156,8 @@ def _write_npz(file: IO[bytes], matrix: SparseView) -> None:
         "indices": ((matrix.nnz,), index_type, (rows.indices for _, rows in matrix.blocks())),
         "data": ((matrix.nnz,), "<f8", (rows.data for _, rows in matrix.blocks())),
     }
+    if word_counts is not None:
+        arrays["word_counts"] = (word_counts.shape, "<i8", [word_counts])
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -144,35 +165,46 @@ def _write_npz(file: IO[bytes], matrix: SparseView) -> None:
 
 
 def _cells(matrix: SparseView) -> Iterator[Array]:
-    """GloVe's records: a row, a column and a value, with ids from 1."""
+    """Cells as GloVe stores them: a row, a column and a value, with ids from 1."""
     for first, rows in matrix.blocks():
         cells = np.empty(rows.nnz, [("row", "<i4"), ("column", "<i4"), ("value", "<f8")])
         cells["row"] = np.repeat(np.arange(rows.shape[0]) + first + 1, np.diff(rows.indptr))
-        cells["column"], cells["value"] = rows.indices + 1, rows.data
-        yield from (cells[start : start + _LINES_AT_ONCE] for start in range(0, len(cells), _LINES_AT_ONCE))
+        cells["column"] = rows.indices + 1
+        cells["value"] = rows.data
+        yield from (cells[start : start + _CELLS_AT_ONCE] for start in range(0, len(cells), _CELLS_AT_ONCE))
 
 
-def _write_matrix_market(file: IO[bytes], matrix: SparseView) -> None:
-    file.write(b"%%%%MatrixMarket matrix coordinate real general\n%d %d %d\n" % (*matrix.shape, matrix.nnz))
+def _write_matrix_market(file: IO[bytes], matrix: SparseView, word_counts: Array | None) -> None:
+    file.write(b"%%MatrixMarket matrix coordinate real general\n")
+    if word_counts is not None:
+        for start in range(0, len(word_counts), _WORD_COUNTS_A_LINE):
+            numbers = _decimals(word_counts[start : start + _WORD_COUNTS_A_LINE], b" ")
+            file.write(b"%word_counts " + numbers + b"\n")
+    file.write(b"%d %d %d\n" % (*matrix.shape, matrix.nnz))
     for cells in _cells(matrix):
         columns = (_decimals(cells[name].copy(), b" ").split() for name in ("row", "column", "value"))
         file.write(b"\n".join(map(b" ".join, zip(*columns, strict=True))) + b"\n")
 
 
-def _write_glove(file: IO[bytes], matrix: SparseView) -> None:
+def _write_glove(file: IO[bytes], matrix: SparseView, _word_counts: Array | None) -> None:
+    """GloVe keeps the words' counts in its word list."""
     file.writelines(cells.tobytes() for cells in _cells(matrix))
 
 
 def _write_csv(file: IO[bytes], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Excel needs the byte-order mark to read UTF-8, and an apostrophe to take =, +, - or @ for text."""
+    """Excel needs the byte-order mark to read UTF-8."""
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(header)
-    for row in rows:
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row
-        )
+    writer.writerows(map(_never_a_formula, row) for row in rows)
     text.detach()
+
+
+def _never_a_formula(cell: Any) -> Any:
+    """Excel needs an apostrophe to take =, +, - or @ for text."""
+    if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell
 
 
 _VECTOR_WRITERS = {
@@ -181,4 +213,8 @@ _VECTOR_WRITERS = {
     "npy": _write_npy,
     "parquet": _write_parquet,
 }
-_MATRIX_WRITERS = {"npz": _write_npz, "mtx": _write_matrix_market, "glove": _write_glove}
+_MATRIX_WRITERS: dict[str, Callable[[IO[bytes], SparseView, Array | None], None]] = {
+    "npz": _write_npz,
+    "mtx": _write_matrix_market,
+    "glove": _write_glove,
+}

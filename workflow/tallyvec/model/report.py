@@ -7,66 +7,98 @@ from importlib import resources
 import numpy as np
 
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model.model import Model
 from tallyvec.model.outputs import creating
 from tallyvec.model.plot import FONT_ADVICE, principal_plane
+from tallyvec.model.run_view import RunView
 from tallyvec.model.search import best_rows
-from tallyvec.model.vocabulary import Vocabulary
 from tallyvec.store.documents import Json
 
 MAP_WORDS = 2000
 NEIGHBORS = 8
 _TSNE_FROM = 50  # words; with fewer, a projection says more
+_TSNE_START_SPREAD = 1e-4  # as scikit-learn scales its own start from principal components
+_TSNE_PERPLEXITY = 20
+_TSNE_WORDS_A_NEIGHBOR = 4  # a small map needs a perplexity well below its number of words
+_TSNE_ITERATIONS = 600
+_POINT_DECIMALS = 4
+_COSINE_DECIMALS = 3
+
+# The heat maps' words, where the user names none.
+_WHOLE_VOCABULARY_UP_TO = 12
+_COMMONEST_WORDS = 3
+_MIDDLING_RANK = 400
+_MIDDLING_SHARE = 0.25  # of the way down a vocabulary that is too small for that rank
+_MIDDLING_COLLOCATES = 6
 
 
-def write_report(model: Model, vocabulary: Vocabulary, path: str, words: Sequence[str], overwrite: bool) -> str:
-    model.vectors  # noqa: B018 - a run without vectors is refused before any work
-    chosen = list(dict.fromkeys(map(vocabulary.index, words))) or _sample_words(model, vocabulary)
+def write_report(view: RunView, path: str, words: Sequence[str], overwrite: bool) -> str:
+    view.vectors  # noqa: B018 - a run without vectors is refused before any work
+    chosen = list(dict.fromkeys(map(view.vocabulary.index, words))) or _sample_words(view)
     with creating(path, overwrite) as file:
-        names = [vocabulary[index] for index in chosen]
-        tables = {
-            name: [getattr(model, name).row(word)[chosen].tolist() for word in names] for name in ("counts", "ppmi")
-        }
         data = {
-            "summary": model.summary,
-            "config": model.config,
-            "singular_values": model.singular_values.tolist(),
-            "map": _word_map(model, vocabulary, chosen),
-            "heat": {"words": names, **tables},
+            "summary": view.stored.summary(),
+            "config": view.stored.config(),
+            "singular_values": view.stored.singular_values().tolist(),
+            "map": _word_map(view, chosen),
+            "heat": _heat_maps(view, chosen),
             "font_advice": FONT_ADVICE,
         }
-        assets = resources.files(__package__) / "page"
-        page, style, script = ((assets / f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
-        page = page.replace("/*style*/", style).replace("/*script*/", script)
-        file.write(page.replace("/*data*/", json.dumps(data).replace("<", "\\u003c")).encode())
+        file.write(_page(data).encode())
     return path
 
 
-def _sample_words(model: Model, vocabulary: Vocabulary) -> list[int]:
+def _page(data: Json) -> str:
+    assets = resources.files(__package__) / "page"
+    page, style, script = ((assets / f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
+    escaped = json.dumps(data).replace("<", "\\u003c")  # so that no word can end the script
+    return page.replace("/*style*/", style).replace("/*script*/", script).replace("/*data*/", escaped)
+
+
+def _sample_words(view: RunView) -> list[int]:
     """The commonest words, whose counts are high with everything, and a rarer one with its collocates."""
-    if len(vocabulary) <= 12:
+    vocabulary = view.vocabulary
+    if len(vocabulary) <= _WHOLE_VOCABULARY_UP_TO:
         return list(range(len(vocabulary)))
-    middling = min(400, len(vocabulary) // 4)
-    collocates = [vocabulary.index(found.word) for found in model.collocates(vocabulary[middling], topn=6)]
-    return list(dict.fromkeys([0, 1, 2, middling, *collocates]))
+    middling = min(_MIDDLING_RANK, int(len(vocabulary) * _MIDDLING_SHARE))
+    found = view.contingency.collocates(vocabulary[middling], topn=_MIDDLING_COLLOCATES)
+    collocates = [vocabulary.index(collocate.word) for collocate in found]
+    return list(dict.fromkeys([*range(_COMMONEST_WORDS), middling, *collocates]))
 
 
-def _word_map(model: Model, vocabulary: Vocabulary, chosen: list[int]) -> Json:
+def _heat_maps(view: RunView, chosen: list[int]) -> Json:
+    words = [view.vocabulary[index] for index in chosen]
+    return {
+        "words": words,
+        "counts": [view.counts.row(word)[chosen].tolist() for word in words],
+        "ppmi": [view.ppmi.row(word)[chosen].tolist() for word in words],
+    }
+
+
+def _word_map(view: RunView, chosen: list[int]) -> Json:
+    vocabulary = view.vocabulary
     shown = np.union1d(np.arange(min(MAP_WORDS, len(vocabulary))), chosen)
-    units = unit_rows(model.vectors[shown])
-    shown, units = shown[units.any(axis=1)], units[units.any(axis=1)]
-    rows, cosines = best_rows(model.vectors.blocks(), units, lambda cosines: cosines, shown[:, None], NEIGHBORS)
+    units = unit_rows(view.vectors[shown])
+    has_vector = units.any(axis=1)
+    shown = shown[has_vector]
+    units = units[has_vector]
     method, points = _layout(units)
+    extent = np.abs(points).max() or 1
     return {
         "method": method,
         "words": [vocabulary[index] for index in shown],
         "counts": vocabulary.counts[shown].tolist(),
-        "points": (points / (np.abs(points).max() or 1)).astype(float).round(4).tolist(),
-        "neighbors": [
-            [[vocabulary[row], round(float(cosine), 3)] for row, cosine in zip(*found, strict=True) if cosine > -np.inf]
-            for found in zip(rows, cosines, strict=True)
-        ],
+        "points": (points / extent).astype(float).round(_POINT_DECIMALS).tolist(),
+        "neighbors": _neighbors(view, shown, units),
     }
+
+
+def _neighbors(view: RunView, shown: Array, units: Array) -> list[list[tuple[str, float]]]:
+    all_rows, all_cosines = best_rows(view.vectors.blocks(), units, lambda cosines: cosines, shown[:, None], NEIGHBORS)
+    neighbors = []
+    for rows, cosines in zip(all_rows, all_cosines, strict=True):
+        found = ((row, float(cosine)) for row, cosine in zip(rows, cosines, strict=True) if cosine > -np.inf)
+        neighbors.append([(view.vocabulary[row], round(cosine, _COSINE_DECIMALS)) for row, cosine in found])
+    return neighbors
 
 
 def _layout(units: Array) -> tuple[str, Array]:
@@ -77,7 +109,7 @@ def _layout(units: Array) -> tuple[str, Array]:
         return "principal components (the plot extra brings t-SNE)", plane
     if len(units) < _TSNE_FROM:
         return "principal components", plane
-    start = plane / (plane.std() or 1) * 1e-4
-    return "t-SNE", TSNE(init=start, perplexity=min(20, len(units) / 4), max_iter=600, random_state=0).fit_transform(
-        units
-    )
+    start = plane / (plane.std() or 1) * _TSNE_START_SPREAD
+    perplexity = min(_TSNE_PERPLEXITY, len(units) / _TSNE_WORDS_A_NEIGHBOR)
+    tsne = TSNE(init=start, perplexity=perplexity, max_iter=_TSNE_ITERATIONS, random_state=0)
+    return "t-SNE", tsne.fit_transform(units)

@@ -11,22 +11,26 @@ from tallyvec.kernels.arrays import Array
 Blocks = Iterable[tuple[int, Any]]
 Scorer = Callable[[Array], Array]  # cosines with the queries (a row each) to scores (a row a ranking)
 
+ANALOGY_METHODS = ("3cosadd", "3cosmul")
+_COSMUL_EPSILON = 0.001  # keeps the quotient finite
 _MOST_SCORES = 500_000  # held at once, so that they stay in the CPU's cache
+_PRUNE_ABOVE = 4  # times `topn` candidates, so that not every block costs a sort
 
 
 def row_norms(rows: Any) -> Array:
     if isinstance(rows, np.ndarray):
         return np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    norms, filled = np.zeros(rows.shape[0]), np.diff(rows.indptr) > 0
+    norms = np.zeros(rows.shape[0])
+    filled = np.diff(rows.indptr) > 0
     if filled.any():
         norms[filled] = np.sqrt(np.add.reduceat(rows.data**2, rows.indptr[:-1][filled]))
     return norms
 
 
-def cosmul(positive: Iterable[Array], negative: Iterable[Array], epsilon: float) -> Array:
+def cosmul(positive: Iterable[Array], negative: Iterable[Array]) -> Array:
     """3CosMul (Levy and Goldberg 2014), from cosines, which it moves into 0 to 1."""
     above, below = (math.prod(0.5 + 0.5 * cosines for cosines in side) for side in (positive, negative))
-    return np.divide(above, below + epsilon)
+    return np.divide(above, below + _COSMUL_EPSILON)
 
 
 def best_rows(
@@ -37,8 +41,11 @@ def best_rows(
     `queries` are unit vectors, and `excluded` has the rows to leave out of each ranking. Zero rows are left out of all.
     Where too few remain, the scores end in -inf.
     """
-    best, scores = np.zeros((len(excluded), 0), np.int64), np.zeros((len(excluded), 0), queries.dtype)
-    for first, rows in _no_larger_than(blocks, max(1, _MOST_SCORES // max(len(queries), len(excluded)))):
+    rankings = len(excluded)
+    best = np.zeros((rankings, 0), np.int64)
+    scores = np.zeros((rankings, 0), queries.dtype)
+    block_rows = max(1, _MOST_SCORES // max(len(queries), rankings))
+    for first, rows in _no_larger_than(blocks, block_rows):
         if stop is not None and first + rows.shape[0] > stop:
             if first >= stop:
                 break
@@ -51,8 +58,9 @@ def best_rows(
         block[ranking, excluded[ranking, slot] - first] = -np.inf
 
         top = block.argmax(axis=1)[:, None] if topn == 1 else _top(block, topn)
-        best, scores = np.hstack([best, first + top]), np.hstack([scores, np.take_along_axis(block, top, 1)])
-        if best.shape[1] > 4 * topn:
+        best = np.hstack([best, first + top])
+        scores = np.hstack([scores, np.take_along_axis(block, top, 1)])
+        if best.shape[1] > _PRUNE_ABOVE * topn:
             best, scores = _in_order(best, scores, topn)
     return _in_order(best, scores, topn)
 
@@ -67,8 +75,10 @@ def _top(scores: Array, count: int) -> Array:
     """Columns of the `count` highest scores of each row, rising, with ties settled for the first."""
     count = min(count, scores.shape[1])
     lowest = np.partition(scores, -count, axis=1)[:, -count, None]
-    above, tied = scores > lowest, scores == lowest
-    chosen = above | (tied & (tied.cumsum(axis=1, dtype=np.int32) <= count - above.sum(axis=1, keepdims=True)))
+    above = scores > lowest
+    tied = scores == lowest
+    places_left = count - above.sum(axis=1, keepdims=True)
+    chosen = above | (tied & (tied.cumsum(axis=1, dtype=np.int32) <= places_left))
     return np.nonzero(chosen)[1].reshape(len(scores), count)
 
 

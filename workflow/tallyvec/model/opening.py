@@ -1,0 +1,56 @@
+"""Finding a run from what the user calls it: a folder, a URL or a config file."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from tallyvec.errors import InputError
+from tallyvec.model.arguments import Path
+from tallyvec.model.model import Model
+from tallyvec.store.folder import Store
+from tallyvec.store.manifest import Manifest
+
+
+def open(run: Path, storage_options: Mapping[str, Any] | None = None) -> Model:
+    """Open the last run that ended in an output folder. No array is loaded.
+
+    Parameters
+    ----------
+    run : str or path-like
+        The output folder or its URL. A config file stands for its output.
+    storage_options : mapping, optional
+        For fsspec, where the output is a URL. By default a config file's own are used.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    InputError
+        If no run has finished there.
+
+    Examples
+    --------
+    `help(tallyvec.Model)` shows how this run is made.
+
+    >>> model = tallyvec.open("runs/toy")
+    >>> model.words[:2]
+    ['the', 'cat']
+    """
+    store = locate(run, storage_options)
+    latest = Manifest.read(store).latest
+    if not latest:
+        raise InputError(f"No run has finished in {store!r} yet. `tallyvec status` shows how far it is.")
+    return Model(store, latest)
+
+
+def locate(run: Path, storage_options: Mapping[str, Any] | None = None) -> Store:
+    """The store of an output folder or URL, or of a config file's output."""
+    path = os.path.expanduser(os.fspath(run).removeprefix("file://"))
+    if not os.path.isfile(path):
+        return Store(path, storage_options)
+    from tallyvec.config_file import load_config
+
+    config = load_config(path)
+    return Store(config.locate(config.output), storage_options or config.storage_options)

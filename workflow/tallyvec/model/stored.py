@@ -1,0 +1,212 @@
+"""One run as its folder holds it. The rest of `model` gets typed values from here, and knows no path or stage."""
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from tallyvec.corpus.tokenizers.normalize import FIRST_RULES
+from tallyvec.errors import InputError, TallyvecError
+from tallyvec.kernels.arrays import Array
+from tallyvec.model.views import DenseView, SparseView
+from tallyvec.store.arrays import ZarrArray, load
+from tallyvec.store.documents import Json, read_document
+from tallyvec.store.folder import Store, stage_folder
+from tallyvec.store.manifest import Manifest, Run
+from tallyvec.store.matrices import Matrix
+from tallyvec.store.records import STAGES, Result
+
+__all__ = ["CountSums", "PpmiMarginals", "Run", "StoredRun"]  # `Run` is for the signature of `Model`
+
+
+class CountSums(NamedTuple):
+    rows: Array
+    columns: Array
+    total: float
+
+
+class PpmiMarginals(NamedTuple):
+    kept_share: Array  # of each word's tokens, after downsampling
+    rows: Array
+    columns: Array  # before smoothing
+
+
+class StoredRun:
+    """Nothing is read until it is asked for. Asking for what a run stopped short of raises `InputError`."""
+
+    def __init__(self, store: Store, run: Run) -> None:
+        self._store = _ModelStore(store.url, store.options, run)
+        self._run = run
+        self._results: dict[str, Result] = {}
+
+    @property
+    def location(self) -> str:
+        """The folder, without any secret in its URL."""
+        return repr(self._store)
+
+    @property
+    def stages(self) -> list[str]:
+        return [name for name in STAGES if name in self._run.stages]
+
+    @property
+    def has_ppmi(self) -> bool:
+        return "ppmi" in self._run.stages
+
+    def config(self) -> Json:
+        return copy.deepcopy(self._run.config)
+
+    def settings(self, section: str) -> Mapping[str, Any]:
+        """One section of the config."""
+        return self._run.config[section]
+
+    def summary(self) -> Json:
+        stages = self.stages
+        if "vocab" in stages:
+            vocab = self._result("vocab").facts
+            summary = dict(vocab["corpus"])
+            summary["words"] = vocab["words"]
+            summary["kept_tokens"] = vocab["tokens"]
+            summary["coverage"] = vocab["tokens"] / summary["tokens"]
+        else:
+            summary = dict(self._result("tokenize").facts["corpus"])
+        if "reduce" in stages:
+            summary["counts_nnz"] = self._result("reduce").facts["cells"]
+        if "ppmi" in stages:
+            summary["ppmi_nnz"] = self._result("ppmi").facts["cells"]
+        if "svd" in stages:
+            svd = self._result("svd").facts
+            summary |= {key: svd[key] for key in ("dims", "accuracy", "words_without_contexts")}
+        summary["seconds"] = {name: self._run.stages[name]["seconds"] for name in stages}
+        summary["versions"] = dict(self._run.versions)
+        return summary
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self._result("vocab").facts["words"]
+
+    @property
+    def token_rules(self) -> int:
+        """The version of the rules by which the corpus's tokens were normalized."""
+        return self._result("vocab").facts.get("token_rules", FIRST_RULES)
+
+    @property
+    def tokenizer_key(self) -> str:
+        """What this machine remembers the user's own tokenizer under."""
+        return self._run.folder("tokenize")
+
+    def words(self) -> bytes:
+        """The vocabulary in UTF-8, with a line feed after each word."""
+        return self._load("vocab", "words").tobytes()
+
+    def word_counts(self) -> Array:
+        return self._load("vocab", "counts")
+
+    def stopwords(self) -> list[str]:
+        return read_document(self._store, f"{self._result('vocab').folder}/inputs.json")["stopwords"]
+
+    def occurrences(self, word: str) -> int:
+        """How often the corpus has a token, in the vocabulary or not."""
+        if "\n" in word:
+            return 0
+        for partition in self._result("vocab").facts["seen"]:
+            path = self._path("vocab", partition)
+            index = self._find_word(f"{path}/words", word)
+            if index is not None:
+                return int(load(self._store, f"{path}/counts", index, index + 1)[0])
+        return 0
+
+    def counts(self, index_of: Callable[[str], int]) -> SparseView:
+        return self._sparse("reduce", "counts", index_of)
+
+    def count_sums(self) -> CountSums:
+        denominator = Matrix.open(self._store, self._path("reduce", "counts")).denominator
+        return CountSums(
+            rows=self._load("reduce", "row_sums") / denominator,
+            columns=self._load("reduce", "column_sums") / denominator,
+            total=self._result("reduce").facts["total"] / denominator,
+        )
+
+    def ppmi(self, index_of: Callable[[str], int]) -> SparseView:
+        return self._sparse("ppmi", "ppmi", index_of)
+
+    def ppmi_marginals(self) -> PpmiMarginals:
+        return PpmiMarginals(
+            kept_share=self._load("ppmi", "kept_share"),
+            rows=self._load("ppmi", "row_marginals"),
+            columns=self._load("ppmi", "column_marginals"),
+        )
+
+    def singular_values(self) -> Array:
+        return self._load("svd", "singular_values")
+
+    def u(self) -> DenseView:
+        return self._dense("svd", "u")
+
+    def vectors(self) -> DenseView:
+        return self._dense("vectors", "vectors")
+
+    def _result(self, stage: str) -> Result:
+        if stage not in self._run.stages:
+            raise InputError(
+                f"The run in {self.location} ends at {self.stages[-1]}, and this needs the {stage} stage. "
+                "Run it again without --until."
+            )
+        if stage not in self._results:
+            self._results[stage] = Result.read(self._store, self._run.folder(stage))
+        return self._results[stage]
+
+    def _path(self, stage: str, name: str) -> str:
+        return f"{self._result(stage).data}/{name}"
+
+    def _load(self, stage: str, name: str) -> Array:
+        return load(self._store, self._path(stage, name))
+
+    def _sparse(self, stage: str, name: str, index_of: Callable[[str], int]) -> SparseView:
+        matrix = Matrix.open(self._store, self._path(stage, name), self.vocabulary_size)
+        return SparseView(self._store, matrix, self._result(stage).facts["cells"], index_of)
+
+    def _dense(self, stage: str, name: str) -> DenseView:
+        array = ZarrArray.open(self._store, self._path(stage, name))
+        return DenseView(array.shape, array.chunk_rows, partial(array.read, self._store))
+
+    def _find_word(self, path: str, word: str) -> int | None:
+        """The word's place in a stored list, which is read a chunk at a time."""
+        line = f"\n{word}\n".encode("utf-8", "surrogatepass")
+        words_before = 0
+        unfinished = b"\n"  # a chunk may end inside a word
+        for chunk in ZarrArray.open(self._store, path).chunks(self._store):
+            text = unfinished + chunk.tobytes()
+            if (at := text.find(line)) >= 0:
+                return words_before + text.count(b"\n", 0, at)
+            words_before += text.count(b"\n") - 1
+            unfinished = text[text.rindex(b"\n") :]
+        return None
+
+
+class _ModelStore(Store):
+    """Tells a file that `clean` has freed from one that is damaged: later runs may replace a model that is open."""
+
+    def __init__(self, url: str, options: Mapping[str, Any], run: Run) -> None:
+        super().__init__(url, options)
+        self._run = run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _ModelStore, (self.url, self.options, self._run)
+
+    def missing(self, key: str) -> TallyvecError:
+        folder = stage_folder(key)
+        if f"{folder}/plan.json" in self.listing(folder) or self._is_latest():
+            return super().missing(key)
+        return InputError(
+            f"This model is of the run of {self._run.started}. A later run in {self!r} replaced it, and "
+            f"`tallyvec clean` then freed {folder}. Open the folder again for the latest model, "
+            "or run this model's config again."
+        )
+
+    def _is_latest(self) -> bool:
+        latest = Manifest.read_or_start(Store(self.url, self.options)).latest
+        return latest is None or _folders(latest) == _folders(self._run)
+
+
+def _folders(run: Run) -> list[str]:
+    return sorted(map(run.folder, run.stages))
