@@ -19,6 +19,7 @@ from tallyvec.config_file import load_config
 from tallyvec.store.backends import LocalBackend
 
 ROOT = Path(__file__).parent.parent
+STAGES = ("tokenize", "vocab", "count", "reduce", "ppmi", "svd", "vectors")
 COMMAND = [sys.executable, "-m", "tallyvec"]
 
 
@@ -118,9 +119,9 @@ def small_blocks(rows):
             "stages.reduce.LARGEST_BAND": 400 * rows,
             "stages.ppmi.BAND_CELLS": 20 * rows,
             "stages.products.TILE_ROWS": rows + 1,
-            "stages.svd.TILE_ROWS": rows,
-            "stages.svd.LARGEST_BAND": 600 * rows,
-            "stages.svd.DENSE_BLOCK": 64 * rows,
+            "stages.svd.blocks.TILE_ROWS": rows,
+            "stages.svd.blocks.LARGEST_BAND": 600 * rows,
+            "stages.dense.DENSE_BLOCK": 64 * rows,
         }
     )
 

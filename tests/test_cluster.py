@@ -12,13 +12,15 @@ import zipfile
 
 import fsspec
 import pytest
+from dask.utils import key_split
 from distributed import Client
 from moto.server import ThreadedMotoServer
 
 import tallyvec
 from helpers import counted, results, topic_corpus, wait_until
+from tallyvec.api import upkeep
 from tallyvec.errors import BusyError
-from tallyvec.store import lock, upkeep
+from tallyvec.store import lock
 from tallyvec.store.folder import Store
 
 pytestmark = pytest.mark.slow
@@ -115,6 +117,22 @@ def test_the_same_config_gives_the_same_result_on_a_cluster(project, cluster):
     assert (
         results(project.run({"compute.scheduler": cluster.client.scheduler.address, "output": "by-address"})) == local
     )
+
+
+def test_dask_shows_each_tasks_stage_and_block_and_a_failure(s3, cluster):
+    s3.write("corpus/bad.jsonl", "{")
+    with pytest.raises(tallyvec.InputError, match=r"bad\.jsonl"):
+        s3.run({"storage_options": s3.remote["storage_options"]}, client=cluster.client)
+    s3.run(s3.remote, client=cluster.client)
+
+    def history(dask_scheduler):
+        return [(transition[0], transition[2]) for transition in dask_scheduler.transition_log]
+
+    transitions = cluster.client.run_on_scheduler(history)
+    assert {key_split(key) for key, state in transitions if state == "erred"} == {"tokenize-split"}
+    assert {"reduce-sum-band-counts-rows", "vocab-rank-rank"} <= {key_split(key) for key, _ in transitions}
+    assert any(key.startswith("ppmi-write-band-ppmi-rows-0-26-") for key, _ in transitions)
+    assert ("bad.jsonl" in cluster.log(), SECRET in cluster.log() + str(transitions)) == (True, False)
 
 
 def test_s3_for_the_corpus_and_the_output(s3):

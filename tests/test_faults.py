@@ -14,13 +14,14 @@ import pytest
 
 import tallyvec
 from helpers import constants, counted, dying_at, results, small_blocks, topic_corpus, wait_until
+from tallyvec.api import upkeep
 from tallyvec.corpus import reading
 from tallyvec.errors import BusyError, StorageError
-from tallyvec.store import lock, upkeep
+from tallyvec.store import lock
 from tallyvec.store.backends import LocalBackend
 from tallyvec.store.folder import Store
 
-NO_PAUSES = {"store.folder.RETRY_PAUSES": (0, 0, 0)}
+NO_PAUSES = {"retries.RETRY_PAUSES": (0, 0, 0)}
 # A tokenizer that stays at work for as long as the file `hold` exists.
 HOLDING = """
 import os, pathlib, time
@@ -64,7 +65,10 @@ def test_a_run_stopped_at_any_write_resumes_to_the_same_result(small, half):
 def test_a_run_that_is_killed_again_and_again_still_ends(project):
     project.write("corpus/a.txt", topic_corpus(12, 20, 600))
     project.settings |= {"svd.dims": 20, "svd.tolerance": 1e-4}
-    with small_blocks(150), constants({"stages.krylov.FIRST_CHECK": 32, "stages.svd._capacity": lambda *_: 4}):
+    with (
+        small_blocks(150),
+        constants({"stages.svd.iteration.FIRST_CHECK": 32, "stages.svd.blocks._capacity": lambda *_: 4}),
+    ):
         clean, draw = results(project.run({"output": "clean"})), random.Random(0)
         for attempt in itertools.count():
             assert attempt < 200
@@ -128,7 +132,7 @@ def test_any_damaged_file_is_never_read_and_is_named_and_mended(small, damage):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["tokenize/**/ids/c.0", "vocab/*/data.zarr/words/c.0", "vocab/*/data.zarr/counts/zarr.json"]
+    "pattern", ["tokenize/**/*-ids/c.0", "vocab/*/data.zarr/words/c.0", "vocab/*/data.zarr/counts/zarr.json"]
 )
 def test_a_run_that_meets_damage_recomputes_it(small, pattern):
     expected = results(small.run({"count.window": 3, "output": "fresh"}))

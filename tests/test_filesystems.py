@@ -10,13 +10,14 @@ from fsspec.implementations.memory import MemoryFileSystem
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from helpers import constants, counted
-from tallyvec.engine.worker import Terms, close_session, open_session
+from tallyvec.api import upkeep
+from tallyvec.engine.session import Terms, close_session, open_session
 from tallyvec.errors import BusyError, StorageError
-from tallyvec.store import lock, upkeep
+from tallyvec.store import lock
 from tallyvec.store.backends import LocalBackend, RemoteBackend
 from tallyvec.store.folder import Store
 
-NO_PAUSES = {"store.folder.RETRY_PAUSES": (0, 0, 0)}
+NO_PAUSES = {"retries.RETRY_PAUSES": (0, 0, 0)}
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 
 import oracle
 import tallyvec
-from helpers import counted
-from tallyvec.store import upkeep
+from helpers import counted, results
+from tallyvec.api import upkeep
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import FORMAT_VERSION
 
@@ -27,3 +27,22 @@ def test_an_old_folder_opens_whole(version, tmp_path):
     with pytest.raises(tallyvec.UnknownWordError, match="does not occur"):
         model["absent"]
     assert not upkeep.verify(Store(str(tmp_path)))["damaged"]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_old_folder_is_looked_after_and_run_in(version, project):
+    shutil.unpack_archive(Path(__file__).parent / f"data/format-{version}.zip", project.output)
+    store = Store(str(project.output))
+    before = results(project.open())
+    assert upkeep.clean(store)["freed_bytes"] > 0
+    states = [stage["state"] for stage in upkeep.status(store)["stages"]]
+    assert states == ["cleaned", "done", "cleaned", "done", "done", "done", "done"]
+
+    project.write("corpus/a.txt", TEXT)
+    project.settings |= {"preset": "textbook", "count.window": 1, "svd.dims": 6}
+    assert counted(project.run({"name": "again"})) == before[0]
+    upkeep.clean(store)
+    assert results(project.open()) == before
+    assert counted(project.run()) == before[0]
+    upkeep.clean(store)
+    assert not upkeep.verify(store)["damaged"]

@@ -208,7 +208,7 @@ def test_memory_serves_as_corpus_and_output_on_threads(project, memory):
     project.write("corpus/a.txt", text)
     put(f"{memory}/a.txt", text.encode())
     project.settings["corpus.shard_size"] = "9KB"
-    with constants({"stages.tokenize._PYTHON_FILES": 0}):  # auto would take processes
+    with constants({"stages.tokenize.needs._FILES": 0}):  # auto would take processes
         model = project.count({"corpus.paths": memory, "output": f"{memory}/out"})
     assert counted(model) == counted(project.count())
 

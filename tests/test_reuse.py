@@ -5,12 +5,11 @@ import shutil
 import pytest
 
 import tallyvec
-from helpers import constants, counted, results, topic_corpus
-from tallyvec.api.history import close_record
+from helpers import STAGES, constants, counted, results, topic_corpus
+from tallyvec.api import upkeep
+from tallyvec.api.history import end_run
 from tallyvec.corpus import reading
-from tallyvec.store import upkeep
 from tallyvec.store.folder import Store
-from tallyvec.store.records import STAGES
 
 
 @pytest.fixture
@@ -78,7 +77,7 @@ def test_a_file_that_changes_during_a_run_is_noticed(project):
         pytest.raises(tallyvec.InputError, match=r"a\.txt changed"),
     ):
         project.count()
-    late = {"api.running.close_record": lambda *a, f=close_record: (path.write_text("late"), f(*a))}
+    late = {"api.running.end_run": lambda *a, f=end_run: (path.write_text("late"), f(*a))}
     with constants(late), pytest.warns(tallyvec.TallyvecWarning, match=r"a\.txt changed"):
         assert project.count().words == ["a", "b", "c"]
 

@@ -17,7 +17,7 @@ from tallyvec.kernels.arrays import Band
 from tallyvec.kernels.lanczos import random_rows
 from tallyvec.kernels.slabs import Product, Strips, add_product, inner_product
 
-FLOAT32 = {"stages.svd.SMALL_MATRIX": 0}
+FLOAT32 = {"stages.svd.blocks.SMALL_MATRIX": 0}
 FULL_DECOMPOSITION_ACCURACY = 1e-6  # only rounding is left
 
 
@@ -133,7 +133,7 @@ def test_a_large_flat_spectrum_in_float32(project, window):
 @pytest.mark.slow
 def test_the_tolerance_decides_the_accuracy_and_a_small_basis_still_reaches_it(project):
     project.write("corpus/a.txt", random_corpus(1500, 9000))
-    with constants({"stages.krylov.FIRST_CHECK": 32, "stages.svd._capacity": lambda *_: 6} | FLOAT32):
+    with constants({"stages.svd.iteration.FIRST_CHECK": 32, "stages.svd.blocks._capacity": lambda *_: 6} | FLOAT32):
         rough, fine = (project.run({"svd.dims": 50, "svd.tolerance": tolerance}) for tolerance in (0.3, 1e-6))
     check_against_numpy(fine, 50, 1e-6)
     assert 0.003 < np.abs(rough.singular_values / fine.singular_values - 1).max() < 0.3
@@ -147,7 +147,7 @@ def test_a_value_tied_more_often_than_the_start_is_wide(project):
     with constants(FLOAT32):
         check_against_numpy(project.run(), 100, 0.003)
     with (
-        constants(FLOAT32 | {"stages.krylov.Krylov._search_for_ties": lambda *_: False}),
+        constants(FLOAT32 | {"stages.svd.iteration.Lanczos._search_for_ties": lambda *_: False}),
         pytest.raises(AssertionError),
     ):
         check_against_numpy(project.run({"output": "control"}), 100, 0.003)
@@ -196,7 +196,10 @@ def test_an_empty_ppmi_matrix_is_explained(project):
 def test_subwords_follow_their_definition(project):
     project.write("corpus/a.txt", topic_corpus().replace("t1", "자동차").replace("t2", "banana") + "<<<a> t3w\n")
     plain = np.asarray(project.run({"svd.dims": 40}).vectors, np.float64)
-    with small_blocks(20), constants({"stages.subwords.LARGEST_BAND": 30_000, "stages.subwords._BATCH_TEXT": 90}):
+    with (
+        small_blocks(20),
+        constants({"stages.vectors.subwords.LARGEST_BAND": 30_000, "stages.vectors.subwords._BATCH_TEXT": 90}),
+    ):
         model = project.run({"svd.dims": 40, "vectors.subwords": 0.5})
     directions = [oracle.subword_direction(word, model.words, plain) for word in [*model.words, "자동차w99"]]
     np.testing.assert_allclose(model.vectors, oracle.unit(plain) + 0.5 * np.array(directions[:-1]), atol=1e-5)

@@ -12,10 +12,12 @@ import zarr
 
 import tallyvec
 from helpers import Project, constants, dying_at, results, topic_corpus
+from tallyvec.api import upkeep
 from tallyvec.errors import StorageError
-from tallyvec.store import arrays, upkeep
+from tallyvec.store import arrays
 from tallyvec.store.documents import read_document, write_document
 from tallyvec.store.folder import Store
+from tallyvec.store.tracking import TrackedStore
 
 MANY_CHUNKS = {"store.arrays.CHUNK_BYTES": 512}
 
@@ -35,7 +37,7 @@ def ready(original, tmp_path):
     project = Project(shutil.copytree(original.folder, tmp_path / "copy"))
     project.settings = dict(original.settings)
     project.clean = original.clean
-    project.store = Store(str(project.output))
+    project.store = TrackedStore(Store(str(project.output)))
     with constants(MANY_CHUNKS):
         yield project
 
@@ -200,8 +202,8 @@ def with_one(value):
 @pytest.mark.parametrize(
     ("pattern", "spoil", "change"),
     [
-        ("tokenize/*/data.zarr/*/*/ids", with_one(10**9), {"count.window": 3}),
-        ("tokenize/*/data.zarr/*/*/ids", with_one(-(10**9)), {"count.window": 3}),
+        ("tokenize/*/data.zarr/*-ids", with_one(10**9), {"count.window": 3}),
+        ("tokenize/*/data.zarr/*-ids", with_one(-(10**9)), {"count.window": 3}),
         ("vocab/*/data.zarr/counts", lambda values: values[:3], {"ppmi.shift": 2}),
         ("reduce/*/data.zarr/counts/*/indices", with_one(10**9), {"ppmi.shift": 2}),
         ("reduce/*/data.zarr/counts/*/indptr", with_one(10**9), {"ppmi.shift": 2}),

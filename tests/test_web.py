@@ -55,7 +55,7 @@ class Site(http.server.ThreadingHTTPServer):
 @pytest.fixture
 def site(project, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with Site() as site, constants({"store.folder.RETRY_PAUSES": (0, 0)}):
+    with Site() as site, constants({"retries.RETRY_PAUSES": (0, 0)}):
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         project.settings["corpus.paths"] = site.url
         yield site

@@ -5,6 +5,7 @@ model.most_similar("car")
 """
 
 import importlib
+import logging
 from typing import TYPE_CHECKING, Any
 
 from tallyvec.errors import ConfigError, DamagedError, InputError, TallyvecError, TallyvecWarning, UnknownWordError
@@ -12,6 +13,7 @@ from tallyvec.version import __version__
 
 if TYPE_CHECKING:
     from tallyvec.api.running import run
+    from tallyvec.api.sweeping import sweep
     from tallyvec.model.association import pmi
     from tallyvec.model.model import Model
     from tallyvec.model.opening import open
@@ -28,10 +30,19 @@ __all__ = [
     "open",
     "pmi",
     "run",
+    "sweep",
 ]
 
+logging.getLogger(__name__).addHandler(logging.NullHandler())  # silent until the program asks for a log
+
 # Imported on first use, so that the command line starts at once.
-_HOMES = {"run": "api.running", "open": "model.opening", "Model": "model.model", "pmi": "model.association"}
+_HOMES = {
+    "run": "api.running",
+    "sweep": "api.sweeping",
+    "open": "model.opening",
+    "Model": "model.model",
+    "pmi": "model.association",
+}
 
 
 def __getattr__(name: str) -> Any:

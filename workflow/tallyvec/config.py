@@ -126,6 +126,7 @@ Size = Annotated[int, BeforeValidator(_size), Field(ge=1)]
 Location = Annotated[str, BeforeValidator(_path)]
 Side = Annotated[Whole, Field(le=MAX_WINDOW)]
 Token = Annotated[str, _must(lambda token: token.split() == [token] and len(token) < 100, "must be one short token")]
+Name = Annotated[str, _must(lambda name: name.strip() and name.isprintable(), "must be one line of text")]
 Delimiter = Annotated[
     str,
     BeforeValidator(lambda value: "\t" if value in ("tab", "\\t") else value),
@@ -140,6 +141,8 @@ class Section(BaseModel):
 class CorpusConfig(Section):
     paths: Annotated[list[Location], BeforeValidator(_listed)] = []
     dataset: Annotated[Literal["sample", "ptb"] | None, Choice] = None
+    counts: Location | None = None
+    words: Location | None = None
     format: Annotated[Literal["auto", "text", "jsonl", "csv", "parquet"], Choice] = "auto"
     text_field: str = "text"
     document: Annotated[Literal["line", "paragraph", "file"], Choice] = "line"
@@ -153,8 +156,12 @@ class CorpusConfig(Section):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if bool(self.paths) == bool(self.dataset):
-            raise ValueError("give either corpus.paths (files, folders, globs, URLs) or corpus.dataset (sample, ptb)")
+        if bool(self.counts) != bool(self.words):
+            raise ValueError("corpus.counts (a matrix) and corpus.words (its words, in order) need each other")
+        if sum(map(bool, (self.paths, self.dataset, self.counts))) != 1:
+            raise ValueError(
+                "give either corpus.paths (files, folders, globs, URLs), corpus.dataset (sample, ptb) or corpus.counts"
+            )
         return self
 
 
@@ -220,6 +227,7 @@ class Config(Section):
     vectors: VectorsConfig = Field(default_factory=VectorsConfig)
     compute: ComputeConfig = Field(default_factory=ComputeConfig)
     output: Location
+    name: Name | None = None
     storage_options: dict[str, Any] | None = Field(None, repr=False, exclude=True)
     _base: str = PrivateAttr(default_factory=os.getcwd)
     _file: str | None = PrivateAttr(None)
@@ -236,6 +244,11 @@ class Config(Section):
         if ":" in self.tokenize.tokenizer:
             named.append(self.tokenize.tokenizer.partition(":")[0].replace(".", "/") + ".py")
         return [self.locate(path) for path in named if isinstance(path, str)]
+
+    @property
+    def locations(self) -> list[str]:
+        """The paths and URLs that the workers must reach."""
+        return list(filter(None, [*self.corpus.paths, self.corpus.counts, self.corpus.words, self.output]))
 
     @property
     def corpus_options(self) -> dict[str, Any]:
@@ -256,5 +269,8 @@ class Config(Section):
         """Every resolved setting, without secrets."""
         settings = self.model_dump(mode="json")
         settings["corpus"]["paths"] = [redact(path) for path in self.corpus.paths]
+        for key in ("counts", "words"):
+            if location := settings["corpus"][key]:
+                settings["corpus"][key] = redact(location)
         settings["compute"]["scheduler"] = redact(self.compute.scheduler)
         return settings | {"output": redact(self.output)}

@@ -1,7 +1,9 @@
 """From what people type (a YAML file, `--set` pairs, a dict) to a checked `Config`."""
 
 import difflib
+import json
 import os
+import re
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,30 +21,79 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _MAX_DEPTH = 8
 _MAX_BYTES = 10**7
 _OPTIONS = "storage_options"
+_SOURCES = ("paths", "dataset", "counts", "words")
+_TEXT_SECTIONS = ("corpus", "tokenize", "vocab", "count")
+_JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_LIKENESS = 0.55  # of a known key to a misspelt one
 
 
 def load_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
     """Precedence: the `key=value` overrides, the source, the data set's reading, the preset, the default."""
     if isinstance(source, Mapping):
-        label, file, given = "config", None, dict(source)
+        label = "config"
+        given = dict(source)
     else:
         label = os.path.expanduser(source)
-        file, given = os.path.abspath(label), _read(label)
+        given = _read(label)
     for override in overrides:
         given = _override(given, override)
 
+    config = _validate(given, label)
+    if config.corpus.counts:
+        _refuse_text_settings(config, label)
+    if not isinstance(source, Mapping):
+        config._file = os.path.abspath(label)
+        config._base = os.path.dirname(config._file)
+    return config
+
+
+def split_grid(option: str) -> tuple[str, list[Any]]:
+    """The key and the values of `--grid key=a,b`. A value may be a list in brackets, or be quoted."""
+    key, equals, text = (piece.strip() for piece in option.partition("="))
+    if not (key and equals and text):
+        raise ConfigError(f"--grid {key}: write it as key=value,value, for example --grid count.window=2,5")
+    try:
+        values = yaml.load(f"[{text}]", yaml.BaseLoader)  # every scalar stays text
+    except (yaml.YAMLError, RecursionError):
+        raise ConfigError(f"--grid {key}: not a list of values. Put one that holds , [ ? or : in 'quotes'.") from None
+    return key, list(map(_as_number, values))
+
+
+def _as_number(value: Any) -> Any:
+    """What reads as a number, a truth value or null is shown as one. The schema still decides its type."""
+    if isinstance(value, list):
+        return list(map(_as_number, value))
+    if isinstance(value, str) and _JSON_SCALAR.fullmatch(value):
+        return json.loads(value)
+    return value
+
+
+def _validate(given: dict[str, Any], label: str) -> Config:
     corpus = given.get("corpus")
     dataset = corpus.get("dataset") if isinstance(corpus, Mapping) else None
     preset = PRESETS.get(str(given.get("preset", "default")).lower(), {})
-    settings = _merge(_merge({"corpus": {}, **preset}, DATASET_READINGS.get(str(dataset).lower(), {})), given)
+    reading = DATASET_READINGS.get(str(dataset).lower(), {})
+    settings = _merge(_merge({"corpus": {}, **preset}, reading), given)
+    sections = _sections()
     try:
-        config = Config.model_validate({k: v for k, v in settings.items() if v is not None or k not in _sections()})
+        return Config.model_validate({k: v for k, v in settings.items() if v is not None or k not in sections})
     except ValidationError as error:
         problems = dict.fromkeys(_explain(problem) for problem in error.errors())
         raise ConfigError("\n".join(f"{label}: {problem}" for problem in problems)) from None
-    if file:
-        config._file, config._base = file, os.path.dirname(file)
-    return config
+
+
+def _refuse_text_settings(config: Config, label: str) -> None:
+    """With counts from elsewhere, a setting of the reading or the counting would be ignored without a word."""
+    corpus = config.corpus.model_dump(include={"counts", "words", "encoding"})
+    plain = _validate({"preset": config.preset, "corpus": corpus, "output": config.output}, label)
+    for section in _TEXT_SECTIONS:
+        usual = getattr(plain, section).model_dump()
+        for key, value in getattr(config, section).model_dump().items():
+            if value != usual[key]:
+                raise ConfigError(
+                    f"{label}: {section}.{key} needs the text, and corpus.counts starts from counts that are already "
+                    "made. Remove it, or give corpus.paths."
+                )
 
 
 def _read(path: str) -> dict[str, Any]:
@@ -91,12 +142,16 @@ def _value(node: yaml.Node, label: str, depth: int, in_options: bool) -> Any:
     merged: dict[str, Any] = {}
     lines: dict[str, int] = {}
     for key_node, value_node in node.value:
-        key, line = str(key_node.value), key_node.start_mark.line + 1
+        key = str(key_node.value)
+        line = key_node.start_mark.line + 1
         if key in lines:
             raise ConfigError(f"{label}: the key {key} is given twice, on lines {lines[key]} and {line}. Keep one.")
         lines[key] = line
         value = _value(value_node, label, depth + 1, in_options or key == _OPTIONS)
-        merged = value | merged if key == "<<" and isinstance(value, dict) else merged | {key: value}
+        if key == "<<" and isinstance(value, dict):  # YAML's merge: the mapping's own keys win
+            merged = value | merged
+        else:
+            merged[key] = value
     return merged
 
 
@@ -112,8 +167,10 @@ def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
     change: Any = _parse(text, f"--set {key}") if is_yaml else text
     for name in reversed(key.split(".")):
         change = {name: change}
-    if key in ("corpus.paths", "corpus.dataset"):
-        change["corpus"] = {"paths": None, "dataset": None} | change["corpus"]
+    if key in ("corpus.paths", "corpus.dataset"):  # a new source replaces the file's
+        change["corpus"] = dict.fromkeys(_SOURCES) | change["corpus"]
+    elif key == "corpus.counts":
+        change["corpus"] |= {"paths": None, "dataset": None}
     return _merge(settings, change)
 
 
@@ -144,7 +201,7 @@ def _nearest_key(key: str) -> str | None:
     if leaf in leaves:
         return leaves[leaf]
     for candidates in (siblings, leaves):
-        if close := difflib.get_close_matches(leaf, candidates, 1, cutoff=0.55):
+        if close := difflib.get_close_matches(leaf, candidates, 1, cutoff=_LIKENESS):
             return candidates[close[0]]
     return None
 

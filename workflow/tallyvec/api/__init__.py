@@ -1,1 +1,1 @@
-"""A config's whole run, from the engine, the stages and the store: planning it, running it, recording it."""
+"""A config's whole run, from the engine, the stages and the store: planning it, running it, looking after it."""

@@ -2,62 +2,99 @@
 
 import importlib.metadata
 import platform
-from collections.abc import Mapping
+from dataclasses import replace
 
-from tallyvec.engine.runner import Runner, finished, rests_on
-from tallyvec.engine.stage import Stage
-from tallyvec.stages.pipeline import Pipeline
-from tallyvec.store.documents import Json
+from tallyvec.config import Config
+from tallyvec.engine.graph import Graph
+from tallyvec.engine.known import Known
+from tallyvec.engine.node import AnyNode
+from tallyvec.engine.survey import stored_result
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import timestamp
-from tallyvec.store.manifest import Manifest, Run
-from tallyvec.store.records import Result
+from tallyvec.store.manifest import Entry, History, Run
+from tallyvec.store.results import Result
 from tallyvec.version import __version__
 
 _LIBRARIES = ("numpy", "scipy", "numba", "dask", "numcodecs")
 
 
-def open_record(pipeline: Pipeline) -> Run:
+def begin_run(config: Config, graph: Graph) -> Run:
     versions = {"tallyvec": __version__, "python": platform.python_version()}
     versions |= {name: importlib.metadata.version(name) for name in _LIBRARIES}
-    stages = {stage.name: _entry(stage) for stage in pipeline.wanted}
-    return Run(pipeline.source.config.public(), versions, timestamp(), stages)
+    return Run(config.public(), versions, timestamp(), {node.name: _entry(node) for node in graph})
 
 
-def close_record(record: Run, manifest: Manifest, store: Store, pipeline: Pipeline, runner: Runner) -> None:
-    """Make the record the latest, with the stages after `until` that are still valid, and each stage's figures."""
-    earlier, results = [run for run in (manifest.latest, manifest.complete) if run], dict(runner.results)
-    for stage in pipeline.stages[len(pipeline.wanted) :]:
-        if result := finished(store, stage, results):
-            record.stages[stage.name] = _entry(stage)
-        elif previous := next((run for run in earlier if _carries_over(store, run, stage, record, results)), None):
-            record.stages[stage.name] = dict(previous.stages[stage.name])
-            record.config |= {name: section for name, section in previous.config.items() if name == stage.name}
-            result = Result.find(store, previous.folder(stage.name))
+def end_run(run: Run, history: History, store: Store, whole: Graph, known: Known) -> None:
+    """Make the run the latest, with each node's figures, and with the nodes after `until` that are still valid."""
+    wanted = set(run.stages)
+    ending = _Ending(run, history, store)
+    for node in whole:
+        if node in known:
+            ending.add(node, known.result(node))
+        elif node.name in wanted:
+            ending.add_freed(node)
+        else:
+            ending.add_if_valid(node)
+    history.latest = run
+    history.unfinished = None
+    if all(node.name in run.stages for node in whole):
+        history.complete = run
+
+
+def _entry(node: AnyNode) -> Entry:
+    return Entry(node.folder.path, node.fingerprint, [source.name for source in node.inputs], node.intermediate)
+
+
+class _Ending:
+    """Fills a run's entries anew, each after its inputs."""
+
+    def __init__(self, run: Run, history: History, store: Store) -> None:
+        self._run = run
+        self._earlier = history.ended
+        self._store = store
+        self._editions: dict[str, str] = {}  # by fingerprint
+        run.stages = {}
+
+    def add(self, node: AnyNode, result: Result) -> None:
+        self._run.stages[node.name] = replace(_entry(node), tasks=result.tasks, seconds=result.seconds)
+        self._editions[result.fingerprint] = result.edition
+
+    def add_freed(self, node: AnyNode) -> None:
+        """An earlier run remembers the figures of a node that `clean` has freed."""
+        entries = (entry for run in self._earlier for entry in run.stages.values())
+        same = (entry for entry in entries if entry.fingerprint == node.fingerprint)
+        remembered = next(same, _entry(node))
+        self._run.stages[node.name] = replace(_entry(node), tasks=remembered.tasks, seconds=remembered.seconds)
+
+    def add_if_valid(self, node: AnyNode) -> None:
+        """The node's own result, or else an earlier run's, which had other settings but the same inputs."""
+        if any(source.name not in self._run.stages for source in node.inputs):
+            return
+        result = stored_result(self._store, node)
+        if result and self._has_inputs({source.name: source.fingerprint for source in node.inputs}, result):
+            self.add(node, result)
+            return
+        for earlier in self._earlier:
+            if node.name in earlier.stages and self._carry_over(node, earlier):
+                return
+
+    def _carry_over(self, node: AnyNode, earlier: Run) -> bool:
+        entry = earlier.stages[node.name]
+        result = Result.find(self._store, earlier.folder(node.name))
+        inputs = {name: earlier.stages[name].fingerprint for name in entry.inputs or () if name in earlier.stages}
+        if inputs.keys() != {source.name for source in node.inputs}:
+            return False
+        if not (result or entry.intermediate) or not self._has_inputs(inputs, result):
+            return False
+        self._run.stages[node.name] = replace(entry)
+        if node.stage in earlier.config:
+            self._run.config[node.stage] = earlier.config[node.stage]
         if result:
-            results[stage.name] = result
+            self._editions[result.fingerprint] = result.edition
+        return True
 
-    for name, entry in record.stages.items():
-        entries = (run.stages.get(name, {}) for run in earlier)  # they remember a stage that `clean` has freed
-        freed = next((old for old in entries if old.get("fingerprint") == entry["fingerprint"]), {})
-        figures = vars(results[name]) if name in results else freed
-        entry |= {"tasks": figures.get("tasks", 0), "seconds": figures.get("seconds", 0.0)}
-    for name, report in runner.reports.items():
-        report.tasks = report.tasks or record.stages[name]["tasks"]
-    manifest.latest, manifest.unfinished = record, None
-    if "vectors" in record.stages:
-        manifest.complete = record
-
-
-def _entry(stage: Stage) -> Json:
-    return {"folder": stage.folder, "fingerprint": stage.fingerprint}
-
-
-def _carries_over(store: Store, run: Run, stage: Stage, record: Run, results: Mapping[str, Result]) -> bool:
-    """Whether an earlier run's result of this stage was computed from the inputs that the record has."""
-    if stage.name not in run.stages or any(
-        record.stages.get(name, {}).get("fingerprint") != run.stages[name]["fingerprint"] for name in stage.inputs
-    ):
-        return False
-    result = Result.find(store, run.folder(stage.name))
-    return rests_on(result, stage, results) if result else stage.intermediate
+    def _has_inputs(self, fingerprints: dict[str, str], result: Result | None) -> bool:
+        if any(self._run.stages[name].fingerprint != fingerprint for name, fingerprint in fingerprints.items()):
+            return False
+        lineage = result.lineage if result else {}
+        return all(self._editions.get(fingerprint, edition) == edition for fingerprint, edition in lineage.items())

@@ -2,80 +2,90 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass
+from typing import Any
 
 from tallyvec.config import Config
-from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Budget, slots_for
+from tallyvec.engine.attempt import ExecutorFor
+from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Allowance, slots_for
 from tallyvec.engine.executors import Executor
+from tallyvec.engine.graph import Graph
+from tallyvec.engine.known import Outlook
+from tallyvec.engine.node import AnyNode
 from tallyvec.engine.placement import placement
 from tallyvec.engine.progress import Progress
-from tallyvec.engine.runner import ExecutorFor, check_memory, survey
-from tallyvec.engine.stage import Stage
+from tallyvec.engine.runner import check_memory
+from tallyvec.engine.survey import Survey, survey
 from tallyvec.errors import warn
-from tallyvec.sizes import MB, format_size
-from tallyvec.stages.forecast import cacheable_bytes, estimate_size, forecast
-from tallyvec.stages.pipeline import Pipeline
-from tallyvec.stages.tokenize import Tokenize
-from tallyvec.store.documents import Json, find_document
+from tallyvec.sizes import format_size
+from tallyvec.stages import pipeline
+from tallyvec.stages.reduce import Reduce
+from tallyvec.stages.roles import WordSource
+from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Manifest
-from tallyvec.store.records import Result, record_key
+
+
+@dataclass(frozen=True)
+class Peaks:
+    memory: int
+    disk: int
 
 
 def plan(config: Config, until: str | None) -> Json:
     store = Store(config.locate(config.output), config.storage_options)
     Manifest.read_or_start(store)  # refuses a newer format
-    pipeline = Pipeline(config, until)
-    with placement(config, len(pipeline.source.files), None, Progress()) as executor_for:
-        results, due = survey(store, pipeline.wanted)
-        check_memory(due, results, executor_for)
-        shards = _count_shards(pipeline.source, store, executor_for(pipeline.source).budget)
-        planned = outline(pipeline, store, results, due, executor_for, shards)
-        words, budget = planned["estimated"]["words"], executor_for(pipeline.wanted[-1]).budget
-        need = max((stage.least_room(words) for stage in due if stage is not pipeline.source), default=0)
-        if not slots_for(budget, need):
-            warn(f"If there are {words:,} words, as estimated: {budget.refusal(need)}.")
-    check_disk(store, planned)
+    whole = pipeline.build_graph(config)
+    graph = whole.until(until)
+    with placement(config, graph, None, Progress()) as executor_for:
+        found = survey(store, graph)
+        check_memory(found.due, found.known, executor_for)
+        outlook = look_ahead(store, found, executor_for)
+        source = word_source(whole)
+        _warn_of_memory(found, outlook, executor_for, source.words(outlook))
+        peaks = forecast_peaks(found, outlook)
+        reduce = next(node for node in whole if isinstance(node, Reduce))
+        estimated = {
+            "tokens": source.likely_tokens(outlook),
+            "words": source.words(outlook),
+            "cells": reduce.likely_cells(outlook),
+        }
+        planned = vars(source.outline(outlook)) | {
+            "estimated": estimated,
+            "runs_on": describe(executor_for(graph.wanted[-1])),
+            "stages": [_row(node, found, outlook) for node in graph],
+            "memory": peaks.memory,
+            "disk": peaks.disk,
+            "free_disk": _free_disk(store),
+        }
+    check_disk(store, peaks.disk)
     return planned
 
 
-def outline(
-    pipeline: Pipeline,
-    store: Store,
-    results: Mapping[str, Result],
-    due: Sequence[Stage],
-    executor_for: ExecutorFor,
-    shards: tuple[int, int] | None = None,
-) -> Json:
-    """`shards` are how many there are, and how many of them are done. Without them, they are estimated too."""
-    source, config = pipeline.source, pipeline.source.config
-    size = estimate_size(source.text_bytes, config, _known_sizes(results))
-    total, tokenized = shards or (1 + source.text_bytes // (50 * MB), 0)
-    rows, peak, kept, memory = [], 0, 0, 0
-    for stage in pipeline.wanted:
-        if stage not in due:
-            tasks = results[stage.name].tasks if stage.name in results else 0
-            rows.append({"name": stage.name, "action": "reuse", "tasks": tasks, "reused": tasks})
-            continue
-        room, slots = _share(executor_for(stage).budget, stage.least_room(size.words))
-        expected = forecast(stage.name, size, config, total, room, slots)
-        work = {"action": "run", "reused": tokenized if stage is source else 0, "at_once": slots, "task_memory": room}
-        rows.append({"name": stage.name, **work, **asdict(expected)})
-        peak, kept = max(peak, kept + expected.disk + expected.scratch), kept + expected.disk
-        wanted = slots * stage.least_room(size.words) + cacheable_bytes(size, config)
-        memory = max(memory, PROCESS_MEMORY + min(slots * room, wanted))
-    return {
-        "files": len(source.files),
-        "text_bytes": source.text_bytes,
-        "shards": total,
-        "estimated": asdict(size),
-        "runs_on": describe(executor_for(pipeline.wanted[-1])),
-        "stages": rows,
-        "memory": memory,
-        "disk": peak,
-        "free_disk": _free_disk(store),
-    }
+def word_source(graph: Graph) -> WordSource[Any]:
+    return next(node for node in graph if isinstance(node, WordSource))
+
+
+def look_ahead(store: Store, found: Survey, executor_for: ExecutorFor) -> Outlook:
+    def allowance(node: AnyNode, outlook: Outlook) -> Allowance:
+        budget = executor_for(node).budget
+        need = max(node.least_room(outlook), LEAST_ROOM)
+        slots = slots_for(budget, need)
+        return Allowance(budget.room(slots), slots) if slots else Allowance(need, 1)
+
+    return Outlook(found.known, store, allowance)
+
+
+def forecast_peaks(found: Survey, outlook: Outlook) -> Peaks:
+    memory = disk = kept = 0
+    for node in found.due:
+        forecast = outlook.forecast(node)
+        allowance = outlook.allowance(node)
+        disk = max(disk, kept + forecast.disk + forecast.scratch)
+        kept += forecast.disk
+        wanted = allowance.slots * node.least_room(outlook) + forecast.cached
+        memory = max(memory, PROCESS_MEMORY + min(allowance.slots * allowance.room, wanted))
+    return Peaks(memory, disk)
 
 
 def describe(executor: Executor) -> str:
@@ -83,38 +93,35 @@ def describe(executor: Executor) -> str:
     return f"{workers} worker{'s' * (workers > 1)} on {executor.name}, {executor.budget.describe()}"
 
 
-def check_disk(store: Store, planned: Json) -> None:
-    if planned["free_disk"] is not None and planned["disk"] > planned["free_disk"]:
+def check_disk(store: Store, needed: int) -> None:
+    free = _free_disk(store)
+    if free is not None and needed > free:
         warn(
-            f"This run may need {format_size(planned['disk'])} of disk, and {store!r} has "
-            f"{format_size(planned['free_disk'])} free. If the disk fills, free some space and run again."
+            f"This run may need {format_size(needed)} of disk, and {store!r} has "
+            f"{format_size(free)} free. If the disk fills, free some space and run again."
         )
 
 
-def _share(budget: Budget, need: int) -> tuple[int, int]:
-    """Each task's room, and how many run at once. An estimate that is over the limit refuses nothing."""
-    need = max(need, LEAST_ROOM)
-    slots = slots_for(budget, need)
-    return (budget.room(slots), slots) if slots else (need, 1)
+def _row(node: AnyNode, found: Survey, outlook: Outlook) -> Json:
+    if node not in found.due:
+        tasks = outlook.result(node).tasks if node in outlook else 0
+        return {"name": node.name, "action": "reuse", "tasks": tasks, "reused": tasks}
+    allowance = outlook.allowance(node)
+    work = {"name": node.name, "action": "run", "at_once": allowance.slots, "task_memory": allowance.room}
+    return work | vars(outlook.forecast(node))
 
 
-def _known_sizes(results: Mapping[str, Result]) -> dict[str, int]:
-    known = {
-        key: results[name].facts[key] for name, key in (("vocab", "words"), ("reduce", "cells")) if name in results
-    }
-    corpus = next((results[name].facts["corpus"] for name in ("tokenize", "vocab") if name in results), None)
-    return known | ({"tokens": corpus["tokens"]} if corpus else {})
-
-
-def _count_shards(source: Tokenize, store: Store, budget: Budget) -> tuple[int, int]:
-    stored, present = find_document(store, f"{source.folder}/plan.json"), store.listing(source.folder)
-    shards = source.shards(stored and stored["plan"], *_share(budget, source.least_room(0)))
-    done = (shard for shard in shards if record_key(f"{source.folder}/data.zarr/{shard.name}") in present)
-    return sum(shard.pieces for shard in shards), sum(shard.pieces for shard in done)
+def _warn_of_memory(found: Survey, outlook: Outlook, executor_for: ExecutorFor, words: int) -> None:
+    if neediest := max(found.due, key=lambda node: node.least_room(outlook), default=None):
+        budget = executor_for(neediest).budget
+        if not slots_for(budget, need := neediest.least_room(outlook)):
+            warn(f"If there are {words:,} words, as estimated: {budget.refusal(need)}.")
 
 
 def _free_disk(store: Store) -> int | None:
+    if not store.is_local:
+        return None
     folder = store.url
-    while store.is_local and not os.path.exists(folder):
+    while not os.path.exists(folder):
         folder = os.path.dirname(folder)
-    return shutil.disk_usage(folder).free if store.is_local else None
+    return shutil.disk_usage(folder).free

@@ -11,7 +11,8 @@ from typing import Any
 
 import typer
 
-from tallyvec.cli import querying, running, sharing
+from tallyvec.cli import querying, running, sharing, upkeep
+from tallyvec.cli.logs import Verbose
 from tallyvec.cli.output import say
 from tallyvec.cli.repeats import CommandWithoutRepeats
 from tallyvec.errors import TallyvecError, TallyvecWarning
@@ -27,7 +28,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _panel, _module in (("Make a run", running), ("Ask it", querying), ("Take it elsewhere", sharing)):
+for _panel, _module in (
+    ("Make a run", running),
+    ("Look after it", upkeep),
+    ("Ask it", querying),
+    ("Take it elsewhere", sharing),
+):
     for _command in _module.COMMANDS:
         app.command(cls=CommandWithoutRepeats, rich_help_panel=_panel)(_command)
 
@@ -41,6 +47,7 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def _options(
     version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+    verbose: Verbose = 0,
 ) -> None:
     pass
 

@@ -10,6 +10,7 @@ import typer
 from rich.cells import cell_len
 
 Run = Annotated[str, typer.Argument(help="A run's output folder or URL, or its config file.", show_default=False)]
+Name = Annotated[str | None, typer.Option("--name", help="The run's name, where the output holds several.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -39,4 +40,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_colum
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.3f}"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else harmless(value)
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "-" if value is None else harmless(value)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import tallyvec
-from tallyvec.cli.output import AsJson, Run, harmless, print_json, print_table
+from tallyvec.cli.output import AsJson, Name, Run, harmless, print_json, print_table
 
 TopN = Annotated[int, typer.Option("--topn", "-n", min=1, help="How many to show.")]
 Space = Annotated[str, typer.Option(metavar="vectors|ppmi", help="Compare the dense vectors, or the PPMI rows.")]
@@ -25,16 +25,19 @@ def neighbors(
     topn: TopN = 10,
     space: Space = "vectors",
     restrict_vocab: Restrict = None,
+    name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """List the words nearest to a word."""
-    ranking = tallyvec.open(run).most_similar(word, topn=topn, space=space, restrict_vocab=restrict_vocab)
+    ranking = tallyvec.open(run, name=name).most_similar(word, topn=topn, space=space, restrict_vocab=restrict_vocab)
     _print_ranking(ranking, "cosine", as_json)
 
 
-def similarity(run: Run, first: str, second: str, space: Space = "vectors", as_json: AsJson = False) -> None:
+def similarity(
+    run: Run, first: str, second: str, space: Space = "vectors", name: Name = None, as_json: AsJson = False
+) -> None:
     """Print the cosine of two words."""
-    cosine = tallyvec.open(run).similarity(first, second, space=space)
+    cosine = tallyvec.open(run, name=name).similarity(first, second, space=space)
     if as_json:
         return print_json({"words": [first, second], "cosine": cosine})
     print(f"{cosine:.4f}")
@@ -49,19 +52,24 @@ def analogy(
     topn: TopN = 10,
     space: Space = "vectors",
     restrict_vocab: Restrict = None,
+    name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """A is to B as C is to what?"""
-    ranking = tallyvec.open(run).analogy(a, b, c, topn, method=method, space=space, restrict_vocab=restrict_vocab)
+    ranking = tallyvec.open(run, name=name).analogy(
+        a, b, c, topn, method=method, space=space, restrict_vocab=restrict_vocab
+    )
     _print_ranking(ranking, "score", as_json)
 
 
-def pair(run: Run, word: str, context: str, topn: TopN = 10, as_json: AsJson = False) -> None:
+def pair(run: Run, word: str, context: str, topn: TopN = 10, name: Name = None, as_json: AsJson = False) -> None:
     """Show the working from two words' count to their PPMI, and the contexts that they share."""
-    working = tallyvec.open(run).pair(word, context, topn=topn)
+    working = tallyvec.open(run, name=name).pair(word, context, topn=topn)
     if as_json:
         return print_json(working)
-    word, context, adjusted = working["word"], working["context"], working["adjusted"]
+    word = working["word"]
+    context = working["context"]
+    adjusted = working["adjusted"]
     labels = {
         "count": f"count of {context} around {word}",
         "row_sum": f"marginal of {word}",
@@ -71,9 +79,8 @@ def pair(run: Run, word: str, context: str, topn: TopN = 10, as_json: AsJson = F
     }
     columns = {"as counted": working} | ({"as adjusted": adjusted} if adjusted else {})
     rows = [[label, *(column[key] for column in columns.values())] for key, label in labels.items()]
-    print_table(
-        ("", *columns), [*rows, ["PPMI", *([max(0.0, working["pmi"] or 0)] if adjusted else []), working["ppmi"]]]
-    )
+    plain_ppmi = [max(0.0, working["pmi"] or 0)] if adjusted else []
+    print_table(("", *columns), [*rows, ["PPMI", *plain_ppmi, working["ppmi"]]])
     if adjusted:
         settings = ", ".join(
             f"{key}: {'null' if value is None else value}" for key, value in adjusted["settings"].items()
@@ -90,10 +97,11 @@ def collocates(
     measure: Annotated[str, typer.Option(help=MEASURES)] = "logdice",
     min_count: Annotated[float, typer.Option(min=0, help="Leave out pairs with a lower count.")] = 0,
     topn: TopN = 20,
+    name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank the words that occur around a word, from the stored counts."""
-    found = tallyvec.open(run).collocates(word, measure, min_count=min_count, topn=topn)
+    found = tallyvec.open(run, name=name).collocates(word, measure, min_count=min_count, topn=topn)
     if as_json:
         return print_json([collocate._asdict() for collocate in found])
     print_table(("word", harmless(measure), "count", "expected"), found)
@@ -105,12 +113,13 @@ def evaluate(
         list[str] | None, typer.Argument(help="Files, or wordsim353, simlex999, google. Default: those three.")
     ] = None,
     restrict_vocab: Restrict = None,
+    name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the vectors on word pairs and analogies."""
     from tallyvec.model.evaluation import GENSIM_SETS
 
-    model = tallyvec.open(run)
+    model = tallyvec.open(run, name=name)
     results = [model.evaluate(dataset, restrict_vocab=restrict_vocab) for dataset in datasets or GENSIM_SETS]
     if as_json:
         return print_json(results)

@@ -34,4 +34,4 @@ class CommandWithoutRepeats(TyperCommand):
 
 
 def _takes_one_value(parameter: object) -> bool:
-    return isinstance(parameter, TyperOption) and not parameter.multiple and not parameter.is_flag
+    return isinstance(parameter, TyperOption) and not (parameter.multiple or parameter.is_flag or parameter.count)

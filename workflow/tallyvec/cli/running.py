@@ -1,4 +1,4 @@
-"""Commands that make a run and look after its folder."""
+"""Commands that make a run."""
 
 import json
 import os
@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tallyvec.cli.output import AsJson, Run, harmless, print_json, print_table, say
+from tallyvec.cli.logs import Verbose
+from tallyvec.cli.output import AsJson, print_json, print_table, say
 from tallyvec.errors import ConfigError
 from tallyvec.sizes import format_size
 from tallyvec.urls import is_url
@@ -17,6 +18,7 @@ ConfigFile = Annotated[str, typer.Argument(help="The YAML file that describes th
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in svd.dims=100.")
 ]
+NewName = Annotated[str | None, typer.Option("--name", help="Keep the run under this name.")]
 Until = Annotated[
     str | None, typer.Option(metavar="STAGE", help="Stop after tokenize, vocab, count, reduce, ppmi, svd or vectors.")
 ]
@@ -28,7 +30,8 @@ def init(
 ) -> None:
     """Write a commented config to start from."""
     path = os.path.join(config, "config.yaml") if os.path.isdir(config) or config.endswith("/") else config
-    folder, text = os.path.dirname(path) or ".", (resources.files(__package__) / "template.yaml").read_text("utf-8")
+    folder = os.path.dirname(path) or "."
+    text = (resources.files(__package__) / "template.yaml").read_text("utf-8")
     if corpus:
         paths = [
             p if is_url(p) or os.path.isabs(p) or p.startswith("~") else os.path.relpath(p, folder) for p in corpus
@@ -46,31 +49,68 @@ def init(
 
 
 def run(
-    config: ConfigFile = "config.yaml", overrides: Overrides = None, until: Until = None, as_json: AsJson = False
+    config: ConfigFile = "config.yaml",
+    overrides: Overrides = None,
+    until: Until = None,
+    name: NewName = None,
+    verbose: Verbose = 0,
+    as_json: AsJson = False,
 ) -> None:
     """Run a config. What is already computed is reused, and an interrupted run goes on."""
     from tallyvec.config_file import load_config
 
-    settings = load_config(config, overrides or ())
+    settings = load_config(config, _with_name(overrides, name))
     from tallyvec.api.running import run_config
 
     model, reports = run_config(settings, until, client=None, shown=True)
-    summary, output = model.summary, model.config["output"]
+    summary = model.summary
+    output = model.config["output"]
     if as_json:
         return print_json({"output": output, "stages": list(map(asdict, reports)), "summary": summary})
-    rows: list[tuple[str, Any]] = [
-        (key.replace("_", " "), summary[key]) for key in ("files", "documents", "tokens", "skipped_records")
-    ]
+    of_text = () if settings.corpus.counts else ("files", "documents", "tokens", "skipped_records")
+    rows: list[tuple[str, Any]] = [(key.replace("_", " "), summary[key]) for key in of_text]
     if "words" in summary:
-        rows += [("words", summary["words"]), ("tokens covered", f"{summary['coverage']:.1%}")]
+        rows.append(("words", summary["words"]))
+    if "words" in summary and of_text:
+        rows.append(("tokens covered", f"{summary['coverage']:.1%}"))
     if "dims" in summary:
         rows += [("dimensions", summary["dims"]), ("SVD accuracy", f"{100 * summary['accuracy']:.2g}%")]
     print_table((), rows)
-    say(f"The result is in {output}")
+    say(f"The result is in {output}" + (f", under the name {settings.name}" if settings.name else ""))
+
+
+def sweep(
+    config: ConfigFile = "config.yaml",
+    grid: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B", help="The values to try, as in count.window=2,5.")
+    ] = None,
+    evaluate: Annotated[
+        list[str] | None, typer.Option(metavar="SET", help="A file, or wordsim353, simlex999 or google.")
+    ] = None,
+    overrides: Overrides = None,
+    verbose: Verbose = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Run every combination of some settings as a named run, and score them."""
+    from tallyvec.api.sweeping import sweep_config
+    from tallyvec.config_file import split_grid
+
+    values: dict[str, list[Any]] = {}
+    for key, more in map(split_grid, grid or ()):
+        values.setdefault(key, []).extend(more)
+    results = sweep_config(config, overrides or (), values, evaluate or (), client=None, shown=True)
+    if as_json:
+        return print_json(results)
+    rows = ([result["name"], *result["scores"].values()] for result in results)
+    print_table(("name", *results[0]["scores"]), rows)
 
 
 def plan(
-    config: ConfigFile = "config.yaml", overrides: Overrides = None, until: Until = None, as_json: AsJson = False
+    config: ConfigFile = "config.yaml",
+    overrides: Overrides = None,
+    until: Until = None,
+    verbose: Verbose = 0,
+    as_json: AsJson = False,
 ) -> None:
     """Show what a run would compute and reuse, and estimate its memory and disk."""
     from tallyvec.api import planning
@@ -79,70 +119,28 @@ def plan(
     outline = planning.plan(load_config(config, overrides or ()), until)
     if as_json:
         return print_json(outline)
-    size, sizes = outline["estimated"], ("task_memory", "disk", "scratch")
-    print(
-        f"files: {outline['files']:,}, text: about {format_size(outline['text_bytes'])}, shards: {outline['shards']:,}"
-    )
+    size = outline["estimated"]
+    if outline["shards"]:
+        text = format_size(outline["text_bytes"])
+        print(f"files: {outline['files']:,}, text: about {text}, shards: {outline['shards']:,}")
     print(f"estimated: {size['tokens']:,} tokens, {size['words']:,} words, {size['cells']:,} non-zero counts")
     print(f"runs on: {outline['runs_on']}\n")
-    rows = [
-        [
-            *(row.get(key) for key in ("name", "action", "tasks", "reused", "at_once")),
-            *(format_size(row[key]) if key in row else None for key in sizes),
-        ]
-        for row in outline["stages"]
-    ]
-    print_table(("stage", "action", "tasks", "reused", "at once", "room each", "disk", "scratch"), rows, (0, 1))
+    header = ("stage", "action", "tasks", "reused", "at once", "room each", "disk", "scratch")
+    print_table(header, map(_plan_row, outline["stages"]), (0, 1))
+    memory = format_size(outline["memory"])
     free = "" if outline["free_disk"] is None else f" ({format_size(outline['free_disk'])} free)"
-    print(
-        f"\nat the peak: about {format_size(outline['memory'])} of memory, {format_size(outline['disk'])} of disk{free}"
-    )
+    print(f"\nat the peak: about {memory} of memory, {format_size(outline['disk'])} of disk{free}")
 
 
-def status(run: Run, as_json: AsJson = False) -> None:
-    """Show each stage's progress, also during a run."""
-    from tallyvec.model.opening import locate
-    from tallyvec.store import lock, upkeep
-
-    found = upkeep.status(locate(run))
-    if as_json:
-        return print_json(found)
-    advice = {"running": f" ({lock.describe(found['holder'])})", "interrupted": ": run it again to go on"}
-    print(harmless(f"The run of {found['started']} is {found['state']}{advice.get(found['state'], '')}.\n"))
-    rows = (
-        [*(s[key] for key in ("name", "state", "done", "tasks")), format_size(s["bytes"]), s["note"]]
-        for s in found["stages"]
-    )
-    print_table(("stage", "state", "done", "tasks", "on disk", ""), rows, (0, 1, 5))
+def _plan_row(stage: dict[str, Any]) -> list[Any]:
+    figures = [stage.get(key) for key in ("name", "action", "tasks", "reused", "at_once")]
+    sizes = [format_size(stage[key]) if key in stage else None for key in ("task_memory", "disk", "scratch")]
+    return figures + sizes
 
 
-def verify(run: Run, as_json: AsJson = False) -> None:
-    """Check every stored file, and mark the damaged ones for the next run to mend."""
-    from tallyvec.model.opening import locate
-    from tallyvec.store import upkeep
-
-    found = upkeep.verify(locate(run))
-    if as_json:
-        print_json(found)
-    else:
-        for damage in found["damaged"]:
-            print(f"damaged: {damage['file']} ({damage['reason']})")
-        print(f"Checked {found['files']:,} files ({format_size(found['bytes'])}): {len(found['damaged']):,} damaged.")
-    if found["damaged"]:
-        say("Run the config again to recompute what is damaged.")
-        raise typer.Exit(1)
+def _with_name(overrides: list[str] | None, name: str | None) -> list[str]:
+    named = [] if name is None else [f"name={json.dumps(name, ensure_ascii=False)}"]
+    return [*(overrides or ()), *named]
 
 
-def clean(run: Run, as_json: AsJson = False) -> None:
-    """Free intermediate and outdated data. The result stays whole."""
-    from tallyvec.model.opening import locate
-    from tallyvec.store import upkeep
-
-    freed = upkeep.clean(locate(run))
-    if as_json:
-        return print_json(freed)
-    gone, kept = format_size(freed["freed_bytes"]), format_size(freed["kept_bytes"])
-    print(f"Freed {gone} in {freed['files']:,} files; {kept} remain.")
-
-
-COMMANDS = (init, run, plan, status, verify, clean)
+COMMANDS = (init, run, sweep, plan)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import tallyvec
-from tallyvec.cli.output import AsJson, Run, harmless, print_json
+from tallyvec.cli.output import AsJson, Name, Run, harmless, print_json
 from tallyvec.cli.querying import MEASURES
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that tallyvec did not write.")]
@@ -31,12 +31,15 @@ def export(
     measure: Annotated[str | None, typer.Option(help=f"For collocates: {MEASURES}")] = None,
     min_count: Annotated[float | None, typer.Option(min=0, help="For collocates: the lowest count.")] = None,
     overwrite: Overwrite = False,
+    name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the vectors, a matrix, the vocabulary or collocates in another tool's format."""
     given = {"word": word, "measure": measure, "min_count": min_count}
-    collocates = {name: value for name, value in given.items() if value is not None}
-    _print_files(tallyvec.open(run).export(file, format, what=what, overwrite=overwrite, **collocates), as_json)
+    collocates = {key: value for key, value in given.items() if value is not None}
+    _print_files(
+        tallyvec.open(run, name=name).export(file, format, what=what, overwrite=overwrite, **collocates), as_json
+    )
 
 
 def report(
@@ -46,11 +49,12 @@ def report(
         list[str] | None, typer.Option(help='Words for the heat maps, with spaces between: "car drive the".')
     ] = None,
     overwrite: Overwrite = False,
+    name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Write one HTML page about a run, with a map of its words. It works offline."""
     chosen = " ".join(words or ()).split()
-    _print_files([tallyvec.open(run).report(file, chosen, overwrite=overwrite)], as_json)
+    _print_files([tallyvec.open(run, name=name).report(file, chosen, overwrite=overwrite)], as_json)
 
 
 COMMANDS = (export, report)

@@ -70,6 +70,16 @@ def _likely_encoding(sample: bytes) -> str | None:
     return next((hint for encoding, hint in _HINTS.items() if encoding in found), None)
 
 
+def first_invalid(data: bytes) -> int | None:
+    """The offset of the first byte that is not UTF-8."""
+    try:
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError as error:
+        return error.start
+    return None
+
+
 def utf8_blocks(stream: Stream, encoding: str) -> Iterator[bytes]:
     """Blocks of whole characters in which every line ends with LF. What did not decode is left as invalid UTF-8."""
     decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)("tallyvec-mark")

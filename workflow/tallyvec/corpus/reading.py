@@ -12,13 +12,13 @@ from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream, check_plain, members, unmarked_name
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.cuts import CutRule, shard_range
-from tallyvec.corpus.decoding import choose_encoding, utf8_blocks
+from tallyvec.corpus.decoding import choose_encoding, first_invalid, utf8_blocks
 from tallyvec.corpus.files.access import SourceFile, open_file
 from tallyvec.corpus.formats.faults import Faults, Skips
 from tallyvec.corpus.formats.jsonl import read_jsonl
 from tallyvec.corpus.formats.parquet import read_parquet, row_group_sizes
 from tallyvec.corpus.formats.tables import read_table
-from tallyvec.corpus.formats.text import first_invalid, read_text, undecodable
+from tallyvec.corpus.formats.text import read_text, undecodable
 from tallyvec.corpus.shards import Layout, Shard
 from tallyvec.errors import InputError
 from tallyvec.kernels.characters import DOCUMENT_END

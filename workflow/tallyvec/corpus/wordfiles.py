@@ -5,9 +5,8 @@ from typing import Any
 
 from tallyvec.corpus.containers.members import Stream, members
 from tallyvec.corpus.containers.placeholders import refuse_error_page
-from tallyvec.corpus.decoding import choose_encoding, utf8_blocks
+from tallyvec.corpus.decoding import choose_encoding, first_invalid, utf8_blocks
 from tallyvec.corpus.files.access import open_location
-from tallyvec.corpus.formats.text import first_invalid
 from tallyvec.errors import InputError
 from tallyvec.urls import redact
 

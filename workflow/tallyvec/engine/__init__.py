@@ -1,1 +1,1 @@
-"""What a stage is, and everything about running one: memory, scheduling, retrying, resuming and progress."""
+"""Running a graph of nodes: memory, scheduling, retrying, resuming and progress. It knows no stage by name."""

@@ -8,10 +8,10 @@ from tallyvec.errors import ConfigError
 from tallyvec.sizes import MB, format_size
 
 PROCESS_MEMORY = 290 * MB  # the interpreter and the libraries, with Numba's compiler at work
-FILE_BYTES = 1500  # a corpus file's entry in the list and in the plan
 LEAST_ROOM = 90 * MB
 USABLE = 0.85  # the rest is for the allocator's waste
 WORKER_SHARE = 0.7  # of a Dask worker's limit: it pauses at 80%
+WORKER_MEMORY = 0.8 * PROCESS_MEMORY  # a worker pauses rather than dies above its share, and is rarely compiling
 
 
 class Budget(Protocol):
@@ -37,11 +37,11 @@ def _least(limit: float) -> str:
 class LocalBudget:
     limit: int
     workers: int
-    processes: bool = False  # each task in a process of its own, beside the one that leads the run
-    reserved: int = 0  # for what the leading process holds throughout
+    processes: bool = False  # each task in a process of its own, beside the driver
+    reserved: int = 0  # for what the driver holds throughout
 
     def room(self, slots: int) -> int:
-        return int(USABLE * (self.limit - self.reserved - PROCESS_MEMORY * (1 + slots * self.processes)) / slots)
+        return int(USABLE * (self.limit - self._overhead(slots)) / slots)
 
     def slots_per_process(self, slots: int) -> int:
         return 1 if self.processes else slots
@@ -50,8 +50,12 @@ class LocalBudget:
         return f"within {format_size(self.limit)}"
 
     def refusal(self, need: int) -> str:
-        least = _least(need / USABLE + self.reserved + PROCESS_MEMORY * (1 + self.processes) + 1)
+        least = _least(need / USABLE + self._overhead(1) + 1)
         return f"compute.memory is too small at {format_size(self.limit)}: the least that would do is {least}"
+
+    def _overhead(self, slots: int) -> int:
+        processes = 1 + slots if self.processes else 1
+        return self.reserved + PROCESS_MEMORY * processes
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,7 @@ class ClusterBudget:
     workers: int
 
     def room(self, slots: int) -> int:
-        # A worker pauses rather than dies when it is over its share, and is rarely at work compiling.
-        return int((WORKER_SHARE * self.worker_limit - 0.8 * PROCESS_MEMORY) / self.slots_per_process(slots))
+        return int((WORKER_SHARE * self.worker_limit - WORKER_MEMORY) / self.slots_per_process(slots))
 
     def slots_per_process(self, slots: int) -> int:
         return math.ceil(slots / self.processes)
@@ -71,7 +74,7 @@ class ClusterBudget:
         return f"within {format_size(self.worker_limit)} a process"
 
     def refusal(self, need: int) -> str:
-        least = _least((need + 0.8 * PROCESS_MEMORY) / WORKER_SHARE + 2)
+        least = _least((need + WORKER_MEMORY) / WORKER_SHARE + 2)
         return (
             f"A worker's memory limit (or its share of compute.memory) is too small at "
             f"{format_size(self.worker_limit)}: the least that would do is {least}"
@@ -83,9 +86,15 @@ def slots_for(budget: Budget, need: int) -> int:
     return next((slots for slots in range(budget.workers, 0, -1) if budget.room(slots) >= need), 0)
 
 
-def room_for(budget: Budget, need: int, purpose: str) -> int:
-    """The bytes that each task may plan for, with as many at once as leaves each its `need`."""
+@dataclass(frozen=True)
+class Allowance:
+    room: int  # the bytes that each task may plan for
+    slots: int  # tasks at once
+
+
+def allowance_for(budget: Budget, need: int, purpose: str) -> Allowance:
+    """As many tasks at once as leaves each its `need`."""
     need = max(need, LEAST_ROOM)
     if slots := slots_for(budget, need):
-        return budget.room(slots)
+        return Allowance(budget.room(slots), slots)
     raise ConfigError(f"{budget.refusal(need)}, for {purpose}.")

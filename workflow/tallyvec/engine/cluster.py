@@ -11,11 +11,11 @@ from typing import Any
 import dask
 from distributed import Client, KilledWorker, as_completed
 
-from tallyvec.corpus.files.access import SourceFile, has_changed
 from tallyvec.engine.budget import ClusterBudget
-from tallyvec.engine.executors import OnDone
+from tallyvec.engine.executors import OnDone, WorkerCheck
+from tallyvec.engine.job import Job
 from tallyvec.engine.machine import auto_memory
-from tallyvec.engine.worker import Job, close_session
+from tallyvec.engine.session import close_session
 from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import is_held_by
@@ -23,7 +23,7 @@ from tallyvec.urls import is_url, redact
 from tallyvec.version import __version__
 
 CONNECT_SECONDS = 15
-_SAMPLED_FILES = 20
+_WORKERS_NAMED = 10  # in one message
 _TLS_REMEDY = (
     "For tls://, Dask's configuration needs distributed.comm.tls.ca-file, .client.cert and .client.key, "
     "from the authority that the scheduler trusts."
@@ -53,12 +53,15 @@ class Cluster:
     outlives_run = True
 
     def __init__(self, client: Client, limit: int | None, workers: int | None, say: Callable[[str], None]) -> None:
-        self._client, self._limit, self._most, self._say = client, limit, workers, say
+        self._client = client
+        self._limit = limit
+        self._most = workers
+        self._say = say
         self._budget: ClusterBudget | None = None
 
     @property
     def budget(self) -> ClusterBudget:
-        """From the workers that are there at the start of a stage."""
+        """From the workers that are there at the start of a node."""
         if self._budget is None:
             while not (workers := list(self._client.scheduler_info(n_workers=-1)["workers"].values())):
                 self._say("waiting for a worker to join the cluster")
@@ -73,7 +76,7 @@ class Cluster:
             self._budget = ClusterBudget(min(map(limit_of, workers)), len(workers), min(threads, self._most or threads))
         return self._budget
 
-    def check(self, store: Store, holder: str, files: Sequence[SourceFile], options: dict[str, Any]) -> None:
+    def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         def version() -> str:  # local, so that it is sent whole to a worker that cannot import it
             try:
                 return __import__("tallyvec").__version__
@@ -86,19 +89,19 @@ class Cluster:
             for address, found in self._client.run(version).items()
             if found != __version__
         }
-        sample = [*files[:: max(1, len(files) // _SAMPLED_FILES)], *files[-1:]]
-        problems = problems or self._client.run(_Inspection(store, holder, sample, options))
+        problems = problems or self._client.run(_Inspection(store, holder, checks))
         if lines := [f"Worker {address}: {problem}." for address, problem in problems.items() if problem]:
-            raise ConfigError(redact("\n".join(lines[:10]), options | store.options))
+            raise ConfigError(redact("\n".join(lines[:_WORKERS_NAMED]), store.options))
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
-        waiting, running = enumerate(jobs), as_completed(loop=self._client.loop)
+        waiting = enumerate(jobs)
+        running = as_completed(loop=self._client.loop)
         indices: dict[Any, int] = {}
 
         def top_up() -> None:
             # Enough to feed workers that join, few enough to keep the scheduler's graph small.
             for index, job in itertools.islice(waiting, (self._most or 4 * slots + 16) - len(indices)):
-                future = self._client.submit(job, key=f"tallyvec-{os.urandom(8).hex()}", pure=False)
+                future = self._client.submit(job, key=f"{job.key}-{os.urandom(6).hex()}", pure=False)
                 indices[future] = index
                 running.add(future)
 
@@ -129,8 +132,10 @@ class _Inspection:
 
     __name__ = "inspection"
 
-    def __init__(self, store: Store, holder: str, files: list[SourceFile], options: dict[str, Any]) -> None:
-        self._output, self._holder, self._files, self._options = (store.url, store.options), holder, files, options
+    def __init__(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
+        self._output = (store.url, store.options)  # opened in the call, where a missing library can be reported
+        self._holder = holder
+        self._checks = checks
 
     def __call__(self) -> str | None:
         remedy = "Put it on a filesystem or an object store that every worker reaches by the same name"
@@ -140,11 +145,5 @@ class _Inspection:
             return f"it cannot see the output: {error}"
         if not is_seen:
             return f"it cannot see the output {self._output[0]}. {remedy}"
-        for file in self._files:
-            try:
-                is_seen = not has_changed(file, self._options)
-            except Exception:
-                is_seen = False
-            if not is_seen:
-                return f"it cannot see the corpus file {file.name}, or sees another version of it. {remedy}"
-        return None
+        problem = next(filter(None, (check() for check in self._checks)), None)
+        return f"{problem}. {remedy}" if problem else None

@@ -14,13 +14,14 @@ from typing import Any, Protocol
 import psutil
 from dask.local import get_async
 
-from tallyvec.corpus.files.access import SourceFile
 from tallyvec.engine.budget import Budget, LocalBudget
-from tallyvec.engine.worker import Job, close_session, open_session, stop_session
+from tallyvec.engine.job import Job, Report
+from tallyvec.engine.session import close_session, open_session, stop_session
 from tallyvec.errors import TallyvecError
 from tallyvec.store.folder import Store
 
-OnDone = Callable[[int, Any], None]
+OnDone = Callable[[int, Report], None]
+WorkerCheck = Callable[[], str | None]
 _WATCH_SECONDS = 0.1
 
 
@@ -31,11 +32,11 @@ class Executor(Protocol):
     @property
     def budget(self) -> Budget: ...
 
-    def check(self, store: Store, holder: str, files: Sequence[SourceFile], options: dict[str, Any]) -> None:
+    def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         """Raise where a worker could not do this run."""
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
-        """Run every job, `slots` at a time, and give `on_done` each one's index and outcome."""
+        """Run every job, `slots` at a time, and give `on_done` each one's index and report."""
 
     def release(self, store: Store) -> None:
         """Stop the jobs in flight, and free what the workers hold."""
@@ -45,14 +46,14 @@ class _LocalExecutor:
     outlives_run = False
     _pool: Any = None
 
-    def check(self, store: Store, holder: str, files: Sequence[SourceFile], options: dict[str, Any]) -> None:
+    def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         """These workers see what this process sees."""
 
     def _compute(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
-        def after_task(key: tuple[str, int], outcome: Any, *_: Any) -> None:
-            on_done(key[1], outcome)
+        def after_task(key: tuple[str, int], report: Report, *_: Any) -> None:
+            on_done(key[1], report)
 
-        graph = {("job", index): (job,) for index, job in enumerate(jobs)}
+        graph = {(job.key, index): (job,) for index, job in enumerate(jobs)}
         callbacks = [(None, None, None, after_task, None)]
         get_async(self._pool.submit, slots, graph, list(graph), callbacks=callbacks, chunksize=1)
 

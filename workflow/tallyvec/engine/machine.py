@@ -2,20 +2,31 @@
 
 import contextlib
 import ctypes
+import logging
 import os
 import sys
 from pathlib import Path
 
 import psutil
 
+from tallyvec.sizes import format_size
+
 AUTO_SHARE = 0.6  # of the machine's memory; of all of it, not the free part, so that a rerun makes the same plan
 LIMIT_SHARE = 0.85  # of a limit that is set for this job
 _SLURM_UNIT = 1 << 20  # bytes in what SLURM calls a megabyte
 
+logger = logging.getLogger(__name__)
+
 
 def auto_memory(root: Path = Path("/")) -> int:
-    shares = [LIMIT_SHARE * limit for limit in (*_cgroup_limits(root), *_slurm_limits())]
-    return int(min([AUTO_SHARE * psutil.virtual_memory().total, *shares]))
+    candidates = [
+        (AUTO_SHARE, psutil.virtual_memory().total, "the machine's memory"),
+        *((LIMIT_SHARE, limit, "a cgroup's limit") for limit in _cgroup_limits(root)),
+        *((LIMIT_SHARE, limit, "the SLURM job's memory") for limit in _slurm_limits()),
+    ]
+    share, whole, source = min(candidates, key=lambda candidate: candidate[0] * candidate[1])
+    logger.info("compute.memory: auto is %s, %.0f%% of %s", format_size(share * whole), 100 * share, source)
+    return int(share * whole)
 
 
 def _slurm_limits() -> list[int]:
@@ -50,6 +61,7 @@ def _cgroup_limits(root: Path) -> list[int]:
 def auto_workers() -> int:
     from dask.system import cpu_count
 
+    logger.info("compute.workers: auto is %d, the cores that this process may use", cpu_count())
     return cpu_count()
 
 

@@ -1,54 +1,73 @@
-"""Choosing where each stage runs, from the config's `compute` section."""
+"""Choosing where each node runs, from the config's `compute` section."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import functools
+import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from tallyvec.config import Config
-from tallyvec.engine.budget import FILE_BYTES, LEAST_ROOM, LocalBudget, slots_for
+from tallyvec.engine.attempt import ExecutorFor
+from tallyvec.engine.budget import LEAST_ROOM, LocalBudget, slots_for
 from tallyvec.engine.executors import Executor, Processes, Threads
+from tallyvec.engine.graph import Graph
+from tallyvec.engine.known import Known
 from tallyvec.engine.machine import auto_memory, auto_workers
+from tallyvec.engine.node import AnyNode
 from tallyvec.engine.progress import Progress
-from tallyvec.engine.stage import Stage
 from tallyvec.errors import ConfigError
 from tallyvec.urls import is_in_memory, links, redact
 
 _LOCAL = ("auto", "threads", "processes")
 
+logger = logging.getLogger(__name__)
+
 
 @contextlib.contextmanager
-def placement(config: Config, files: int, client: Any, progress: Progress) -> Iterator[Callable[[Stage], Executor]]:
-    """A function from a stage to its executor."""
+def placement(config: Config, graph: Graph, client: Any, progress: Progress) -> Iterator[ExecutorFor]:
+    """A function from a node to its executor."""
     compute = config.compute
-    if client is not None or compute.scheduler not in _LOCAL:
-        from tallyvec.engine.cluster import Cluster, connect
-
-        with contextlib.nullcontext(client) if client else connect(config.locate(compute.scheduler)) as connected:
-            cluster = Cluster(connected, compute.memory, compute.workers, progress.say)
-            yield lambda _stage: cluster
+    if client is None and compute.scheduler in _LOCAL:
+        yield _on_this_machine(config, reserved=sum(node.driver_memory for node in graph))
         return
+    from tallyvec.engine.cluster import Cluster, connect
 
-    in_memory = list(filter(is_in_memory, [*config.corpus.paths, config.output]))
+    with contextlib.nullcontext(client) if client else connect(config.locate(compute.scheduler)) as connected:
+        cluster = Cluster(connected, compute.memory, compute.workers, progress.say)
+        yield lambda _node: cluster
+
+
+def _on_this_machine(config: Config, reserved: int) -> ExecutorFor:
+    compute = config.compute
+    in_memory = list(filter(is_in_memory, config.locations))
     if in_memory and compute.scheduler == "processes":
         raise ConfigError(
             f"compute.scheduler: other processes cannot see {redact(in_memory[0])}, which is in this one's memory. "
             "Use threads, or keep the files on a disk."
         )
-    limit = compute.memory or auto_memory()
-    workers = compute.workers or auto_workers()
-    budget = LocalBudget(limit, workers, reserved=FILE_BYTES * files)
+    budget = LocalBudget(compute.memory or auto_memory(), compute.workers or auto_workers(), reserved=reserved)
     threads = Threads(budget)
     processes = Processes(budget)
-    # All the readers of an archive in memory share one position in it.
-    readers = Threads(replace(budget, workers=1)) if any(len(links(url)) > 1 for url in in_memory) else threads
+    one_thread = Threads(replace(budget, workers=1))
 
-    def executor_for(stage: Stage) -> Executor:
+    def choose(node: AnyNode) -> tuple[Executor, str]:
+        if not node.inputs and any(len(links(url)) > 1 for url in in_memory):
+            return one_thread, "all the readers of an archive in memory share one position in it"
+        if compute.scheduler != "auto":
+            return processes if compute.scheduler == "processes" else threads, "compute.scheduler says so"
         if in_memory:
-            return threads if stage.inputs else readers
-        if compute.scheduler == "auto":
-            pays = stage.holds_gil and slots_for(processes.budget, max(LEAST_ROOM, stage.least_room(0))) > 1
-            return processes if pays else threads
-        return processes if compute.scheduler == "processes" else threads
+            return threads, "no other process sees the files in memory"
+        if not node.holds_gil:
+            return threads, "its tasks release the GIL"
+        if slots_for(processes.budget, max(LEAST_ROOM, node.least_room(Known()))) > 1:
+            return processes, "its tasks hold the GIL"
+        return threads, "there are not the cores or the memory for two processes"
 
-    yield executor_for
+    @functools.cache
+    def executor_for(node: AnyNode) -> Executor:
+        executor, reason = choose(node)
+        logger.info("%s: runs on %s, as %s", node.name, executor.name, reason)
+        return executor
+
+    return executor_for

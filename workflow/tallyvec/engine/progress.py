@@ -14,11 +14,11 @@ class Progress:
     def say(self, message: str) -> None:
         """Report a choice, or a repair."""
 
-    def update(self, stage: str, done: int, total: int, computed: int, note: str) -> None:
+    def update(self, node: str, done: int, total: int, computed: int, note: str) -> None:
         """`computed` of the `done` tasks were done by this run."""
 
-    def finish(self, stage: str, tasks: int, computed: int, seconds: float) -> None:
-        """The stage has its result."""
+    def finish(self, node: str, tasks: int, computed: int, seconds: float) -> None:
+        """The node has its result."""
 
     def close(self) -> None:
         """The run has ended, one way or another."""
@@ -26,30 +26,33 @@ class Progress:
 
 class Lines(Progress):
     def __init__(self) -> None:
-        self._stage, self._started, self._shown = "", 0.0, 0.0
+        self._node = ""
+        self._started = 0.0
+        self._shown = 0.0
 
     def say(self, message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
-    def update(self, stage: str, done: int, total: int, computed: int, note: str) -> None:
+    def update(self, node: str, done: int, total: int, computed: int, note: str) -> None:
         now = time.monotonic()
-        if stage != self._stage:
-            self._stage, self._started, self._shown = stage, now, now
+        if node != self._node:
+            self._node = node
+            self._started = self._shown = now
         pace = ""
         if computed and now > self._started:
             rate = computed / (now - self._started)
             pace = f"{rate:.3g} tasks/s, {timedelta(seconds=round((total - done) / rate))} left"
-        self._show(stage, done, total, ", ".join(filter(None, (pace, note))))
+        self._show(node, done, total, ", ".join(filter(None, (pace, note))))
 
-    def finish(self, stage: str, tasks: int, computed: int, seconds: float) -> None:
-        self._stage = ""
+    def finish(self, node: str, tasks: int, computed: int, seconds: float) -> None:
+        self._node = ""
         work = f"{computed} of {tasks} tasks computed in {seconds:.1f} s" if computed else "reused"
-        self.say(f"{stage:<9}{work}")
+        self.say(f"{node:<8} {work}")
 
-    def _show(self, stage: str, done: int, total: int, detail: str) -> None:
+    def _show(self, node: str, done: int, total: int, detail: str) -> None:
         if time.monotonic() - self._shown > _LINE_EVERY:
             self._shown = time.monotonic()
-            self.say(f"{stage:<9}{done}/{total} tasks, {detail}")
+            self.say(f"{node:<8} {done}/{total} tasks, {detail}")
 
 
 class Bars(Lines):
@@ -70,9 +73,9 @@ class Bars(Lines):
     def say(self, message: str) -> None:
         self._bars.console.print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-    def finish(self, stage: str, tasks: int, computed: int, seconds: float) -> None:
+    def finish(self, node: str, tasks: int, computed: int, seconds: float) -> None:
         self.close()
-        super().finish(stage, tasks, computed, seconds)
+        super().finish(node, tasks, computed, seconds)
 
     def close(self) -> None:
         if self._bar is not None:
@@ -80,12 +83,14 @@ class Bars(Lines):
             self._bars.stop()
         self._bar = None
 
-    def _show(self, stage: str, done: int, total: int, detail: str) -> None:
+    def _show(self, node: str, done: int, total: int, detail: str) -> None:
         if self._bar is None:
-            self._bar = self._bars.add_task(stage, detail="")
+            self._bar = self._bars.add_task(node, detail="")
             self._bars.start()
-        self._bars.update(self._bar, description=stage, completed=done, total=total, detail=detail)
+        self._bars.update(self._bar, description=node, completed=done, total=total, detail=detail)
 
 
 def make_progress(shown: bool) -> Progress:
-    return Progress() if not shown else Bars() if sys.stderr.isatty() else Lines()
+    if not shown:
+        return Progress()
+    return Bars() if sys.stderr.isatty() else Lines()

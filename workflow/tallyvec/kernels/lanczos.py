@@ -62,24 +62,42 @@ def worth_removing(overlap: Array, transform: Array, dtype: str) -> Array:
     return (blocks * matters[:, None, None]).reshape(-1, SLAB)
 
 
-def ritz_pairs(
-    blocks: Array, places: list[list[int]], multiplied: int, slabs: int, wanted: int, dtype: str
-) -> tuple[Array, Array, Array]:
-    """The largest eigenvalues of the projected operator, their vectors, and their residuals in the waiting slabs.
+@dataclass(frozen=True)
+class Projection:
+    """QᵀAAᵀQ, for the columns of the slabs that have been multiplied."""
 
-    `blocks` are the non-zero blocks of its lower triangle, at the slab rows and columns in `places`.
-    """
+    blocks: Array  # the non-zero blocks of its lower triangle
+    places: list[tuple[int, int]]  # their slab rows and columns
+    multiplied: int
+    slabs: int
+    dtype: str
+
+
+@dataclass(frozen=True)
+class RitzPairs:
+    values: Array  # falling
+    vectors: Array
+    outside: Array  # each one's residual, in the waiting slabs
+
+    @property
+    def residuals(self) -> Array:
+        return np.linalg.norm(self.outside, axis=0)
+
+
+def ritz_pairs(projection: Projection, wanted: int) -> RitzPairs:
+    """The largest eigenvalues of the projected operator, and their vectors (Rayleigh-Ritz)."""
+    multiplied = projection.multiplied
     size = multiplied * SLAB
-    projected = np.zeros((size, size), dtype, order="F")
-    outside = np.zeros(((slabs - multiplied) * SLAB, size))
-    for (row, column), block in zip(places, blocks, strict=True):
+    projected = np.zeros((size, size), projection.dtype, order="F")
+    outside = np.zeros(((projection.slabs - multiplied) * SLAB, size))
+    for (row, column), block in zip(projection.places, projection.blocks, strict=True):
         target, top = (projected, row * SLAB) if row < multiplied else (outside, row * SLAB - size)
         target[top : top + SLAB, column * SLAB : (column + 1) * SLAB] = block
     unused = np.flatnonzero(projected.diagonal() == 0)  # zero columns of the basis must not mix with true null vectors
     projected[unused, unused] = -projected.diagonal().max()
     values, vectors = scipy.linalg.eigh(projected, lower=True, overwrite_a=True, driver="evd")
     vectors = np.ascontiguousarray(vectors[:, ::-1][:, :wanted])
-    return values[::-1][:wanted].astype(np.float64), vectors, outside @ vectors
+    return RitzPairs(values[::-1][:wanted].astype(np.float64), vectors, outside @ vectors)
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,17 @@ ANALOGY_WORDS = 30_000
 _BATCH = 300  # pairs or questions
 
 
-def evaluate(vocabulary: Vocabulary, vectors: DenseView, dataset: str, restrict: int | None) -> Json:
+def read_set(dataset: str) -> list[Row]:
     name = redact(dataset)
     rows = read_rows(read_lines(_locate(dataset), "evaluate"), name)
     if not rows:
         raise InputError(f"{name} holds no word pairs and no analogies.")
+    return rows
+
+
+def evaluate(vocabulary: Vocabulary, vectors: DenseView, dataset: str, restrict: int | None) -> Json:
+    name = redact(dataset)
+    rows = read_set(dataset)
     if are_analogies(rows):
         return _evaluate_analogies(vocabulary, vectors, rows, name, restrict or ANALOGY_WORDS)
     return _evaluate_pairs(vocabulary, vectors, rows, name, restrict or len(vocabulary))

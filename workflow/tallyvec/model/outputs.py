@@ -11,7 +11,7 @@ from typing import IO
 from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.errors import ConfigError, StorageError
 from tallyvec.model.compression import compressing
-from tallyvec.store.backends import PARTIAL
+from tallyvec.store.layout import PARTIAL
 from tallyvec.urls import is_url, redact
 
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT)

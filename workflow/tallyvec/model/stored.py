@@ -2,19 +2,21 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from tallyvec.corpus.tokenizers.normalize import FIRST_RULES
 from tallyvec.errors import InputError, TallyvecError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.views import DenseView, SparseView
+from tallyvec.stages.facts import CorpusFacts, PpmiFacts, ReduceFacts, SvdFacts, VocabFacts, VocabInputs
 from tallyvec.store.arrays import ZarrArray, load
-from tallyvec.store.documents import Json, read_document
-from tallyvec.store.folder import Store, stage_folder
+from tallyvec.store.documents import Json
+from tallyvec.store.folder import Store
+from tallyvec.store.layout import NodeFolder
 from tallyvec.store.manifest import Manifest, Run
 from tallyvec.store.matrices import Matrix
-from tallyvec.store.records import STAGES, Result
+from tallyvec.store.results import Result
+from tallyvec.store.typed import read_typed
 
 __all__ = ["CountSums", "PpmiMarginals", "Run", "StoredRun"]  # `Run` is for the signature of `Model`
 
@@ -46,7 +48,7 @@ class StoredRun:
 
     @property
     def stages(self) -> list[str]:
-        return [name for name in STAGES if name in self._run.stages]
+        return list(self._run.stages)
 
     @property
     def has_ppmi(self) -> bool:
@@ -62,37 +64,41 @@ class StoredRun:
     def summary(self) -> Json:
         stages = self.stages
         if "vocab" in stages:
-            vocab = self._result("vocab").facts
-            summary = dict(vocab["corpus"])
-            summary["words"] = vocab["words"]
-            summary["kept_tokens"] = vocab["tokens"]
-            summary["coverage"] = vocab["tokens"] / summary["tokens"]
+            vocab = self._vocab
+            summary = dict(vars(vocab.corpus))
+            summary["words"] = vocab.words
+            summary["kept_tokens"] = vocab.tokens
+            summary["coverage"] = vocab.tokens / vocab.corpus.tokens
         else:
-            summary = dict(self._result("tokenize").facts["corpus"])
+            summary = dict(vars(self._result("tokenize").facts_as(CorpusFacts).corpus))
         if "reduce" in stages:
-            summary["counts_nnz"] = self._result("reduce").facts["cells"]
+            summary["counts_nnz"] = self._result("reduce").facts_as(ReduceFacts).cells
         if "ppmi" in stages:
-            summary["ppmi_nnz"] = self._result("ppmi").facts["cells"]
+            summary["ppmi_nnz"] = self._result("ppmi").facts_as(PpmiFacts).cells
         if "svd" in stages:
-            svd = self._result("svd").facts
-            summary |= {key: svd[key] for key in ("dims", "accuracy", "words_without_contexts")}
-        summary["seconds"] = {name: self._run.stages[name]["seconds"] for name in stages}
+            svd = self._result("svd").facts_as(SvdFacts)
+            summary |= {
+                "dims": svd.dims,
+                "accuracy": svd.accuracy,
+                "words_without_contexts": svd.words_without_contexts,
+            }
+        summary["seconds"] = {name: entry.seconds for name, entry in self._run.stages.items()}
         summary["versions"] = dict(self._run.versions)
         return summary
 
     @property
     def vocabulary_size(self) -> int:
-        return self._result("vocab").facts["words"]
+        return self._vocab.words
 
     @property
     def token_rules(self) -> int:
         """The version of the rules by which the corpus's tokens were normalized."""
-        return self._result("vocab").facts.get("token_rules", FIRST_RULES)
+        return self._vocab.token_rules
 
     @property
     def tokenizer_key(self) -> str:
         """What this machine remembers the user's own tokenizer under."""
-        return self._run.folder("tokenize")
+        return self._run.folder("tokenize").path
 
     def words(self) -> bytes:
         """The vocabulary in UTF-8, with a line feed after each word."""
@@ -102,13 +108,13 @@ class StoredRun:
         return self._load("vocab", "counts")
 
     def stopwords(self) -> list[str]:
-        return read_document(self._store, f"{self._result('vocab').folder}/inputs.json")["stopwords"]
+        return read_typed(self._store, self._run.folder("vocab").inputs, VocabInputs).stopwords
 
     def occurrences(self, word: str) -> int:
         """How often the corpus has a token, in the vocabulary or not."""
         if "\n" in word:
             return 0
-        for partition in self._result("vocab").facts["seen"]:
+        for partition in self._vocab.seen:
             path = self._path("vocab", partition)
             index = self._find_word(f"{path}/words", word)
             if index is not None:
@@ -116,18 +122,18 @@ class StoredRun:
         return 0
 
     def counts(self, index_of: Callable[[str], int]) -> SparseView:
-        return self._sparse("reduce", "counts", index_of)
+        return self._sparse("reduce", "counts", self._result("reduce").facts_as(ReduceFacts).cells, index_of)
 
     def count_sums(self) -> CountSums:
         denominator = Matrix.open(self._store, self._path("reduce", "counts")).denominator
         return CountSums(
             rows=self._load("reduce", "row_sums") / denominator,
             columns=self._load("reduce", "column_sums") / denominator,
-            total=self._result("reduce").facts["total"] / denominator,
+            total=self._result("reduce").facts_as(ReduceFacts).total / denominator,
         )
 
     def ppmi(self, index_of: Callable[[str], int]) -> SparseView:
-        return self._sparse("ppmi", "ppmi", index_of)
+        return self._sparse("ppmi", "ppmi", self._result("ppmi").facts_as(PpmiFacts).cells, index_of)
 
     def ppmi_marginals(self) -> PpmiMarginals:
         return PpmiMarginals(
@@ -145,6 +151,10 @@ class StoredRun:
     def vectors(self) -> DenseView:
         return self._dense("vectors", "vectors")
 
+    @cached_property
+    def _vocab(self) -> VocabFacts:
+        return self._result("vocab").facts_as(VocabFacts)
+
     def _result(self, stage: str) -> Result:
         if stage not in self._run.stages:
             raise InputError(
@@ -156,14 +166,14 @@ class StoredRun:
         return self._results[stage]
 
     def _path(self, stage: str, name: str) -> str:
-        return f"{self._result(stage).data}/{name}"
+        return f"{NodeFolder(self._result(stage).folder).data}/{name}"
 
     def _load(self, stage: str, name: str) -> Array:
         return load(self._store, self._path(stage, name))
 
-    def _sparse(self, stage: str, name: str, index_of: Callable[[str], int]) -> SparseView:
+    def _sparse(self, stage: str, name: str, cells: int, index_of: Callable[[str], int]) -> SparseView:
         matrix = Matrix.open(self._store, self._path(stage, name), self.vocabulary_size)
-        return SparseView(self._store, matrix, self._result(stage).facts["cells"], index_of)
+        return SparseView(self._store, matrix, cells, index_of)
 
     def _dense(self, stage: str, name: str) -> DenseView:
         array = ZarrArray.open(self._store, self._path(stage, name))
@@ -194,19 +204,22 @@ class _ModelStore(Store):
         return _ModelStore, (self.url, self.options, self._run)
 
     def missing(self, key: str) -> TallyvecError:
-        folder = stage_folder(key)
-        if f"{folder}/plan.json" in self.listing(folder) or self._is_latest():
+        folder = NodeFolder.holding(key)
+        if folder.plan in self.listing(folder.path) or self._is_latest():
             return super().missing(key)
         return InputError(
-            f"This model is of the run of {self._run.started}. A later run in {self!r} replaced it, and "
-            f"`tallyvec clean` then freed {folder}. Open the folder again for the latest model, "
+            f"This model is of the run of {self._run.started}. A later run in {self!r} replaced it, or its name was "
+            f"dropped, and `tallyvec clean` then freed {folder}. Open the folder again for the latest model, "
             "or run this model's config again."
         )
 
     def _is_latest(self) -> bool:
-        latest = Manifest.read_or_start(Store(self.url, self.options)).latest
-        return latest is None or _folders(latest) == _folders(self._run)
+        try:
+            manifest = Manifest.read(Store(self.url, self.options))
+        except TallyvecError:
+            return True
+        return any(history.latest and _folders(history.latest) == _folders(self._run) for history in manifest.histories)
 
 
-def _folders(run: Run) -> list[str]:
-    return sorted(map(run.folder, run.stages))
+def _folders(run: Run) -> set[NodeFolder]:
+    return set(map(run.folder, run.stages))

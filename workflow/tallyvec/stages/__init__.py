@@ -1,1 +1,1 @@
-"""The seven stages, one a file. docs/method.md states what each computes."""
+"""The stages, and the graph that a config makes of them. docs/method.md states what each computes."""

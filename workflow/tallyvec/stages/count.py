@@ -1,4 +1,4 @@
-"""Stage 3: a few shards' ids to their co-occurrence counts."""
+"""A few parts' ids to their co-occurrence counts."""
 
 import math
 from collections.abc import Iterable
@@ -7,66 +7,97 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyvec.config import CountConfig
-from tallyvec.engine.stage import Stage, Work
+from tallyvec.engine.budget import Allowance
+from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.engine.node import Plan
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import DELETED, EDGE, count_rows, translate, window_weights
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.sizes import MB
-from tallyvec.stages.parts import PART_IDS, Part
-from tallyvec.stages.vocab import read_parts
+from tallyvec.stages import growth
+from tallyvec.stages.roles import CountFacts, CountSource
+from tallyvec.stages.tokenize.parts import PART_IDS, Part, read_parts
+from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays import ZarrArray, load
-from tallyvec.store.blocks import balanced_edges, largest_block, spans
-from tallyvec.store.documents import Json
+from tallyvec.store.blocks import Edges, balanced_edges, largest_block, spans
 from tallyvec.store.folder import Store
-from tallyvec.store.matrices import Matrix, write_band
+from tallyvec.store.layout import NodeFolder
+from tallyvec.store.matrices import write_band
 
-TOKEN_BYTES = 8  # its id and its position
 MOST_PAIRS = 200_000_000  # in one task: a few seconds' work
 MOST_PARTS = 32
-_WORD_BYTES, _FIXED_MEMORY = 90, 35 * MB
+_FIXED_MEMORY = 35 * MB
+_TOKEN_BYTES = 8  # its id and its position
+_WORD_BYTES = 90  # with three copies of a spelling of the usual length
+_USUAL_SPELLING = 12
+_SPELLING_COPIES = 3
+_LARGEST_PART = PART_IDS * 6 // 5  # a part ends only after a batch
 _TOKENS_WORTH_A_TASK = 1_000_000
 
 
-def tokens_per_task(room: int, words: int, settings: CountConfig) -> int:
-    return min((room - _FIXED_MEMORY - _WORD_BYTES * words) // TOKEN_BYTES, MOST_PAIRS // sum(settings.window))
+@dataclass(frozen=True)
+class CountPlan(Plan):
+    edges: Edges  # in parts
 
 
-class Count(Stage):
-    name, inputs, intermediate = "count", ("tokenize", "vocab"), True
+class Count(CountSource[CountPlan]):
+    stage = "count"
 
-    def least_room(self, words: int) -> int:
-        return _FIXED_MEMORY + _WORD_BYTES * words + TOKEN_BYTES * PART_IDS * 6 // 5
+    def __init__(self, vocab: Vocab, settings: CountConfig, name: str | None = None) -> None:
+        super().__init__(vocab, vocab.tokenize, settings=settings.model_dump(mode="json"), name=name)
+        self._tokenize = vocab.tokenize
+        self._settings = settings
+        self.likely_symmetric = settings.window[0] == settings.window[1]
 
-    def plan(self, work: Work) -> Json:
-        lengths = np.array([part["length"] for part in work.inputs["tokenize"].facts["parts"]])
-        spellings = 3 * max(0, work.inputs["vocab"].facts["text_bytes"] - 12 * work.words)  # of unusually long words
-        most = max(1, tokens_per_task(work.room - spellings, work.words, self.config.count))
-        tasks = min(work.slots, math.ceil(lengths.sum() / _TOKENS_WORTH_A_TASK))
-        edges = balanced_edges(np.maximum(lengths, most // MOST_PARTS), most, tasks)
-        memory = _FIXED_MEMORY + _WORD_BYTES * work.words + TOKEN_BYTES * largest_block(lengths, edges)
-        return {"edges": edges, "task_memory": memory + spellings}
+    def least_room(self, known: Known) -> int:
+        return self._beside_tokens(known) + _TOKEN_BYTES * _LARGEST_PART
 
-    def execute(self, work: Work, plan: Json) -> Json:
-        tokenized, vocabulary = work.inputs["tokenize"], work.inputs["vocab"].data
-        home = f"{work.data}/{tokenized.edition}"  # part numbers hold within one edition
+    def likely_cells(self, known: Known, partials: int = 1) -> int:
+        pairs = self.vocab.likely_tokens(known) * sum(self._settings.window)
+        return partials * growth.cells(pairs / partials, self.vocab.words(known))
+
+    def forecast(self, outlook: Outlook) -> Forecast:
+        parts = self._tokenize.likely_parts(outlook)
+        lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(outlook) / parts))
+        tasks = len(self._plan_for(lengths, outlook, outlook.allowance(self)).edges) - 1
+        return Forecast(tasks, disk=int(self.likely_cells(outlook, tasks) * growth.STORED_BYTES_A_COUNT))
+
+    def plan(self, work: Work) -> CountPlan:
+        lengths = np.array([part.length for part in work.facts(self._tokenize).parts])
+        return self._plan_for(lengths, work.known, work.allowance)
+
+    def execute(self, work: Work, plan: CountPlan) -> CountFacts:
+        edition = work.known.result(self._tokenize).edition  # part numbers hold within one
         tasks = [
-            CountParts(f"{home}/parts-{start}-{stop}", tokenized.folder, start, stop, vocabulary, self.config.count)
-            for start, stop in spans(plan["edges"])
+            CountParts(
+                f"{work.data}/parts-{start}-{stop}-{edition}",
+                self._tokenize.folder,
+                start,
+                stop,
+                self.vocab.folder.data,
+                self._settings,
+            )
+            for start, stop in spans(plan.edges)
         ]
-        cells = sum(outcome["cells"] for outcome in work.run(tasks))
-        left, right = self.config.count.window
-        denominator = window_weights(left, right, self.config.count.weighting)[2]
-        return {
-            "runs": [task.path for task in tasks],
-            "cells": cells,
-            "denominator": denominator,
-            "symmetric": left == right,
-        }
+        cells = sum(work.run(tasks))
+        left, right = self._settings.window
+        *_, denominator = window_weights(left, right, self._settings.weighting)
+        return CountFacts(tuple(task.path for task in tasks), cells, denominator, symmetric=left == right)
 
+    def _beside_tokens(self, known: Known) -> int:
+        memory = _FIXED_MEMORY + _WORD_BYTES * self.vocab.words(known)
+        if facts := known.facts(self.vocab):
+            memory += _SPELLING_COPIES * max(0, facts.text_bytes - _USUAL_SPELLING * facts.words)
+        return memory
 
-def run_matrix(path: str, words: int) -> Matrix:
-    """One task's counts: a matrix of a single band."""
-    return Matrix(path, (0, words), words, "int64", band_paths=(path,))
+    def _plan_for(self, lengths: Array, known: Known, allowance: Allowance) -> CountPlan:
+        fitting = (allowance.room - self._beside_tokens(known)) // _TOKEN_BYTES
+        most = max(1, min(fitting, MOST_PAIRS // sum(self._settings.window)))
+        ways = min(allowance.slots, math.ceil(lengths.sum() / _TOKENS_WORTH_A_TASK))
+        edges = balanced_edges(np.maximum(lengths, most // MOST_PARTS), most, ways)
+        return CountPlan(self._beside_tokens(known) + _TOKEN_BYTES * largest_block(lengths, edges), edges)
 
 
 @dataclass(frozen=True)
@@ -74,46 +105,50 @@ class CountParts:
     """Counts the windows around the tokens of some parts. Where a document runs on, they reach into the neighbours."""
 
     path: str
-    tokenized: str
+    tokenized: NodeFolder
     start: int
     stop: int
     vocabulary: str
     settings: CountConfig
 
-    def run(self, store: Store) -> Json:
-        parts, (left, right) = read_parts(store, self.tokenized), self.settings.window
-        reader = _IdReader(store, self.vocabulary, self.settings.rare_words)
+    def run(self, context: Context) -> int:
+        """Returns the number of cells."""
+        parts = read_parts(context.store, self.tokenized)
+        left, right = self.settings.window
+        reader = _IdReader(context.store, self.vocabulary, self.settings.rare_words)
         before = reader.halo(reversed(parts[: self.start]), left, backwards=True)
         after = reader.halo(parts[self.stop :], right, backwards=False)
 
         own = parts[self.start : self.stop]
         stream = np.empty(len(before) + sum(part.length for part in own) + len(after), np.int32)
-        stream[: len(before)], end = before, len(before)
+        stream[: len(before)] = before
+        end = len(before)
         for part in own:
             end += len(reader.read(part, stream[end : end + part.length]))
         stream[end : end + len(after)] = after
         words = reader.words
         del reader
 
-        weights = window_weights(left, right, self.settings.weighting)[:2]
-        return {
-            "cells": write_band(store, self.path, count_rows(stream, range(len(before), end), words, *weights), "int64")
-        }
+        *weights, _ = window_weights(left, right, self.settings.weighting)
+        return write_band(
+            context.store, self.path, count_rows(stream, range(len(before), end), words, *weights), "int64"
+        )
 
 
 class _IdReader:
     """Reads parts as ids of the vocabulary."""
 
     def __init__(self, store: Store, vocabulary: str, rare_words: str) -> None:
-        self._store, self._lexicon = store, Lexicon.of(Words.parse(load(store, f"{vocabulary}/words")))
+        self._store = store
+        self._lexicon = Lexicon.of(Words.parse(load(store, f"{vocabulary}/words")))
         self.words = self._lexicon.size
         self._rare = DELETED if rare_words == "delete" else self.words
 
     def read(self, part: Part, out: Array | None = None) -> Array:
-        table = np.insert(self._lexicon.find(load(self._store, f"{part.path}/words")), 0, 0)
+        table = np.insert(self._lexicon.find(load(self._store, part.array("words"))), 0, 0)
         table[table == ABSENT] = self._rare
         table[0] = EDGE
-        stored = ZarrArray.open(self._store, f"{part.path}/ids").expecting("int32", (part.length,))
+        stored = ZarrArray.open(self._store, part.array("ids")).expecting("int32", (part.length,))
         ids = stored.read(self._store, out=out)
         if ids.view(np.uint32).max(initial=0) >= len(table):  # a negative id is a large one here
             raise stored.invalid("its array holds ids beyond its part's words")
@@ -121,9 +156,11 @@ class _IdReader:
 
     def halo(self, neighbours: Iterable[Part], width: int, backwards: bool) -> Array:
         """The `width` nearest ids that are not deleted, however many parts away, closed by an edge."""
-        step, nearest = -1 if backwards else 1, list[int]()
+        step = -1 if backwards else 1
+        nearest: list[int] = []
         for part in neighbours:
-            if len(nearest) == width or EDGE in nearest or not (part.ends_open if backwards else part.starts_open):
+            runs_on = part.ends_open if backwards else part.starts_open
+            if len(nearest) == width or EDGE in nearest or not runs_on:
                 break
             nearest += self.read(part)[::step][: width - len(nearest)].tolist()
         return np.array([*nearest, EDGE][::step], np.int32)

@@ -1,4 +1,4 @@
-"""Stage 5: counts C to positive pointwise mutual information, in bits.
+"""Counts C to positive pointwise mutual information, in bits.
 
     k = min(1, sqrt(t * sum(f) / f))             how much of each word is kept by downsampling
     D[i, j] = k[i] * C[i, j] * k[j]
@@ -13,47 +13,107 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyvec.config import PpmiConfig
-from tallyvec.engine.stage import Stage, Work
+from tallyvec.engine.budget import Allowance
+from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.engine.node import Plan
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
+from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import positive_log_ratios, row_sums
 from tallyvec.sizes import MB
-from tallyvec.stages.reduce import column_sums
+from tallyvec.stages import growth
+from tallyvec.stages.facts import PpmiFacts
+from tallyvec.stages.reduce import Reduce, column_sums
+from tallyvec.stages.roles import WordNode
 from tallyvec.store.arrays import load, load_vector, save
-from tallyvec.store.blocks import balanced_edges, spans
-from tallyvec.store.documents import Json
+from tallyvec.store.blocks import Edges, balanced_edges, block_count, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix, write_band
 
 BAND_CELLS = 16_000_000  # a band is streamed, so this sets a task's time and not its memory
 _CELLS_WORTH_A_TASK = 1_000_000
+_FIXED_MEMORY = 60 * MB
+_WORD_BYTES = 88
 
 
-class Ppmi(Stage):
-    name, inputs = "ppmi", ("vocab", "reduce")
+@dataclass(frozen=True)
+class PpmiPlan(Plan):
+    edges: Edges
 
-    def least_room(self, words: int) -> int:
-        return 60 * MB + 88 * words
 
-    def plan(self, work: Work) -> Json:
-        lengths = Matrix.open(work.store, f"{work.inputs['reduce'].data}/counts", work.words).row_lengths(work.store)
-        parts = min(work.slots, math.ceil((lengths.sum() + 1) / _CELLS_WORTH_A_TASK))
-        return {"edges": balanced_edges(lengths + 1, BAND_CELLS, parts), "task_memory": self.least_room(work.words)}
+class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
+    stage = "ppmi"
 
-    def execute(self, work: Work, plan: Json) -> Json:
-        settings, bands = self.config.ppmi, spans(plan["edges"])
-        counts = Matrix.open(work.store, f"{work.inputs['reduce'].data}/counts", work.words)
-        formula = Formula(counts, work.inputs["vocab"].data, work.data, settings)
-        summed = bands if settings.marginals == "matrix" else []
-        sums = [RowSums(f"{work.scratch}/sums-{start}", formula, start, stop) for start, stop in summed]
-        work.expected = len(sums) + 1 + len(bands)
+    def __init__(self, reduce: Reduce, settings: PpmiConfig, name: str | None = None) -> None:
+        super().__init__(reduce.vocab, reduce, settings=settings.model_dump(mode="json"), name=name)
+        self._reduce = reduce
+        self._settings = settings
+
+    def matrix(self, work: Work) -> Matrix:
+        return Matrix.open(work.store, f"{self.folder.data}/ppmi", self.vocab.words(work.known))
+
+    def likely_cells(self, known: Known) -> int:
+        facts = known.facts(self)
+        return facts.cells if facts else math.ceil(growth.POSITIVE_SHARE * self._reduce.likely_cells(known))
+
+    @property
+    def likely_symmetric(self) -> bool:
+        return self._reduce.likely_symmetric and self._settings.smoothing == 1
+
+    def least_room(self, known: Known) -> int:
+        return _FIXED_MEMORY + _WORD_BYTES * self.vocab.words(known)
+
+    def forecast(self, outlook: Outlook) -> Forecast:
+        cells = self._reduce.likely_cells(outlook)
+        bands = block_count(cells, BAND_CELLS, _ways(cells, outlook.allowance(self)))
+        return Forecast(self._tasks(bands), disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_PPMI_CELL))
+
+    def plan(self, work: Work) -> PpmiPlan:
+        lengths = self._reduce.matrix(work).row_lengths(work.store)
+        edges = balanced_edges(lengths + 1, BAND_CELLS, _ways(int(lengths.sum()), work.allowance))
+        return PpmiPlan(self.least_room(work.known), edges)
+
+    def execute(self, work: Work, plan: PpmiPlan) -> PpmiFacts:
+        if not work.facts(self.vocab).has_word_counts:
+            self._do_without_word_counts(work)
+        bands = spans(plan.edges)
+        counts = self._reduce.matrix(work)
+        formula = Formula(counts, self.vocab.folder.data, work.data, self._settings)
+        work.meter.expect(self._tasks(len(bands)))
+        summed = bands if self._settings.marginals == "matrix" else []
+        sums = [RowSums(f"{work.scratch}/rows-{start}-{stop}", formula, start, stop) for start, stop in summed]
         work.run(sums)
         work.run([Marginals(f"{work.data}/marginals", formula, tuple(task.path for task in sums))])
 
-        symmetric = counts.symmetric and settings.smoothing == 1
-        ppmi = Matrix(f"{work.data}/ppmi", tuple(plan["edges"]), work.words, "float32", symmetric=symmetric)
-        outcomes = work.run([PpmiBand(ppmi.band_path(start, stop), formula, start, stop) for start, stop in bands])
+        symmetric = counts.symmetric and self._settings.smoothing == 1
+        ppmi = Matrix(f"{work.data}/ppmi", plan.edges, counts.columns, "float32", symmetric=symmetric)
+        cells = work.run([WriteBand(ppmi.band_path(start, stop), formula, start, stop) for start, stop in bands])
         ppmi.declare(work.store)
-        return {"cells": sum(outcome["cells"] for outcome in outcomes)}
+        return PpmiFacts(sum(cells))
+
+    def _do_without_word_counts(self, work: Work) -> None:
+        settings = self._settings
+        lack = "needs the words' frequencies, and the files of corpus.counts and corpus.words give none"
+        remedy = "Put each word's count after it in corpus.words"
+        if settings.marginals == "tokens":
+            raise ConfigError(f"ppmi.marginals: tokens {lack}. {remedy}, or set ppmi.marginals: matrix.")
+        if not settings.downsample:
+            return
+        if "downsample" in settings.model_fields_set:
+            raise ConfigError(f"ppmi.downsample {lack}. {remedy}, or set ppmi.downsample: null.")
+        work.warnings.append(
+            f"ppmi.downsample {lack}, so the matrix's row sums stand in for them. "
+            f"{remedy}, or set ppmi.downsample: null."
+        )
+
+    def _tasks(self, bands: int) -> int:
+        passes = 2 if self._settings.marginals == "matrix" else 1
+        return passes * bands + 1
+
+
+def _ways(cells: int, allowance: Allowance) -> int:
+    return min(allowance.slots, math.ceil((cells + 1) / _CELLS_WORTH_A_TASK))
 
 
 @dataclass(frozen=True)
@@ -67,7 +127,8 @@ class Formula:
         return load_vector(store, f"{self.vocabulary}/counts", "int64", self.counts.rows)
 
     def kept_share(self, store: Store) -> Array:
-        f, t = self.frequencies(store), self.settings.downsample
+        f = self.frequencies(store)
+        t = self.settings.downsample
         return np.minimum(1, np.sqrt(t * f.sum() / f)) if t else np.ones(len(f))
 
 
@@ -78,7 +139,8 @@ class RowSums:
     start: int
     stop: int
 
-    def run(self, store: Store) -> None:
+    def run(self, context: Context) -> None:
+        store = context.store
         k = self.formula.kept_share(store)
         batches = self.formula.counts.scan(store, self.start, self.stop)
         save(store, self.path, np.concatenate([row_sums(batch, k) for _, batch in batches]))
@@ -90,8 +152,10 @@ class Marginals:
     formula: Formula
     row_sums: tuple[str, ...]
 
-    def run(self, store: Store) -> None:
-        counts, k = self.formula.counts, self.formula.kept_share(store)
+    def run(self, context: Context) -> None:
+        store = context.store
+        counts = self.formula.counts
+        k = self.formula.kept_share(store)
         if self.formula.settings.marginals == "tokens":
             r = c = k * self.formula.frequencies(store)
         else:
@@ -102,14 +166,17 @@ class Marginals:
 
 
 @dataclass(frozen=True)
-class PpmiBand:
+class WriteBand:
     path: str
     formula: Formula
     start: int
     stop: int
 
-    def run(self, store: Store) -> Json:
-        counts, settings = self.formula.counts, self.formula.settings
+    def run(self, context: Context) -> int:
+        """Returns the number of cells."""
+        store = context.store
+        counts = self.formula.counts
+        settings = self.formula.settings
         k, r, c = (
             load_vector(store, f"{self.formula.data}/{name}", "float64", counts.rows)
             for name in ("kept_share", "row_marginals", "column_marginals")
@@ -121,4 +188,4 @@ class PpmiBand:
             positive_log_ratios(batch, by_row[first : first + batch.rows], by_column, scale)
             for first, batch in counts.scan(store, self.start, self.stop)
         )
-        return {"cells": write_band(store, self.path, batches, "float32")}
+        return write_band(store, self.path, batches, "float32")

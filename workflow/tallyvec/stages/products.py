@@ -5,26 +5,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallyvec.engine.stage import Work
+from tallyvec.engine.cache import Scope
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import SLAB, Array, Band, offsets
 from tallyvec.kernels.slabs import Product, Strips, inner_product
 from tallyvec.kernels.sparse import scatter_transposed
 from tallyvec.sizes import MB
+from tallyvec.stages.panels import Panel
 from tallyvec.store.arrays import ZarrArray, load, save
 from tallyvec.store.blocks import Edges, balanced_edges, even_edges, spans
-from tallyvec.store.cache import Scope
-from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix, write_band
-from tallyvec.store.panels import Panel
 
 TILE_ROWS = 65_536  # 8 MB of a float32 slab, which stays in the CPU's last cache
 TILE_MEMORY = 40 * MB
-CELL_BYTES, ROW_BYTES = 8, 320  # in memory, and near enough in time: a row costs what 40 cells do
+CELL_BYTES = 8
+ROW_BYTES = 320  # in memory, and near enough in time: a row costs what 40 cells do
 LARGEST_BAND = 400 * MB
 
 
-def band_edges(row_lengths: Array, band_bytes: int, parts: int) -> Edges:
-    return balanced_edges(CELL_BYTES * row_lengths + ROW_BYTES, band_bytes, parts)
+def band_edges(row_lengths: Array, band_bytes: int, ways: int) -> Edges:
+    return balanced_edges(CELL_BYTES * row_lengths + ROW_BYTES, band_bytes, ways)
 
 
 @dataclass(frozen=True)
@@ -38,23 +39,23 @@ class Operator:
         target = Panel(path, self.edges, slab.dtype, scope)
         return [Multiply(self.matrix, slab, target, start, stop, tuple(against)) for start, stop in spans(self.edges)]
 
-    def transposed(self, work: Work, path: str, band_bytes: int, parts: int) -> "Operator":
+    def transposed(self, work: Work, path: str, band_bytes: int, ways: int) -> "Operator":
         if self.matrix.symmetric:
             return self
         counting = CountColumns(f"{path}/lengths", self.matrix)
         work.run([counting])
-        edges = band_edges(load(work.store, counting.path), band_bytes, parts)
+        edges = band_edges(load(work.store, counting.path), band_bytes, ways)
         flipped = Matrix(path, edges, self.matrix.rows, self.matrix.dtype)
         work.run([Transpose(flipped.band_path(*span), self.matrix, counting.path, *span) for span in spans(edges)])
         return Operator(flipped, edges)
 
 
-def overlap(store: Store, basis: Sequence[Panel], start: int, rows: Array) -> Array:
+def overlap(context: Context, basis: Sequence[Panel], start: int, rows: Array) -> Array:
     """These rows' share of `basisᵀ @ slab`."""
     shares = np.zeros((len(basis), SLAB, SLAB))
     for low, high in spans(even_edges(len(rows), TILE_ROWS)):
         for share, panel in zip(shares, basis, strict=True):
-            share += inner_product(panel.read(store, start + low, start + high), rows[low:high])
+            share += inner_product(panel.read(context, start + low, start + high), rows[low:high])
     return shares.reshape(-1, SLAB)
 
 
@@ -75,21 +76,23 @@ class Multiply:
     def overlap_path(self) -> str:
         return f"{self.path}-overlap"
 
-    def run(self, store: Store) -> None:
-        product = Product(self._strips(store), self.slab.dtype)
+    def run(self, context: Context) -> None:
+        product = Product(self._strips(context), self.slab.dtype)
         for low, high in spans(even_edges(self.matrix.columns, TILE_ROWS)):
-            product.add(self.slab.read(store, low, high))
-        self.target.write(store, self.start, product.result)
+            product.add(self.slab.read(context, low, high))
+        self.target.write(context, self.start, product.result)
         if self.against:
-            save(store, self.overlap_path, overlap(store, self.against, self.start, product.result))
+            save(context.store, self.overlap_path, overlap(context, self.against, self.start, product.result))
 
-    def _strips(self, store: Store) -> Strips:
+    def _strips(self, context: Context) -> Strips:
         """Cutting a band into strips pays only where the cache keeps them."""
-        scope, key, columns = ("matrix", 0), f"{self.matrix.path} {self.start}", self.matrix.columns
-        if cached := store.cache.get(scope, key):
+        scope = ("matrix", 0)
+        key = f"{self.matrix.path} {self.start}"
+        columns = self.matrix.columns
+        if cached := context.cache.get(scope, key):
             return cached
-        band = self.matrix.read(store, self.start, self.stop)
-        kept = store.cache.keep(scope, key, band.nbytes * 9 // 8, lambda: Strips.cut(band, columns))
+        band = self.matrix.read(context.store, self.start, self.stop)
+        kept = context.cache.keep(scope, key, band.nbytes * 9 // 8, lambda: Strips.cut(band, columns))
         return kept or Strips.whole(band, columns)
 
 
@@ -98,11 +101,11 @@ class CountColumns:
     path: str
     matrix: Matrix
 
-    def run(self, store: Store) -> None:
+    def run(self, context: Context) -> None:
         lengths = np.zeros(self.matrix.columns, np.int64)
-        for _, batch in self.matrix.scan(store):
+        for _, batch in self.matrix.scan(context.store):
             np.add.at(lengths, batch.indices, 1)
-        save(store, self.path, lengths)
+        save(context.store, self.path, lengths)
 
 
 @dataclass(frozen=True)
@@ -113,13 +116,13 @@ class Transpose:
     start: int
     stop: int
 
-    def run(self, store: Store) -> None:
-        lengths = ZarrArray.open(store, self.lengths).expecting("int64")
-        indptr = offsets(lengths.read(store, self.start, self.stop).clip(0, self.matrix.rows))
+    def run(self, context: Context) -> None:
+        lengths = ZarrArray.open(context.store, self.lengths).expecting("int64")
+        indptr = offsets(lengths.read(context.store, self.start, self.stop).clip(0, self.matrix.rows))
         band = Band(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.matrix.dtype))
         cursors = indptr[:-1].copy()
-        for first, batch in self.matrix.scan(store):
+        for first, batch in self.matrix.scan(context.store):
             scatter_transposed(*batch, first, self.start, cursors, indptr[1:], band.indices, band.data)
         if not np.array_equal(cursors, indptr[1:]):
             raise lengths.invalid("its array does not hold the lengths of the matrix's columns")
-        write_band(store, self.path, [band], self.matrix.dtype)
+        write_band(context.store, self.path, [band], self.matrix.dtype)

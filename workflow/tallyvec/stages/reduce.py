@@ -1,81 +1,110 @@
-"""Stage 4: the shards' counts summed into one matrix, a band of rows at a time."""
+"""The partial counts summed into one matrix, a band of rows at a time."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from tallyvec.engine.stage import Stage, Work
+from tallyvec.engine.budget import Allowance
+from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.engine.node import Plan
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import add_bands
 from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.sizes import MB
-from tallyvec.stages.count import run_matrix
+from tallyvec.stages import growth
+from tallyvec.stages.facts import ReduceFacts
+from tallyvec.stages.roles import CountSource, WordNode, partial_matrix
 from tallyvec.store.arrays import load, save
-from tallyvec.store.blocks import balanced_edges, spans
-from tallyvec.store.documents import Json
+from tallyvec.store.blocks import balanced_edges, block_count, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix, write_band
 
-CELL_BYTES = 12
 MOST_FAN_IN = 16
-LARGEST_BAND, _SMALLEST_BAND = 100 * MB, 10 * MB
-_WORD_BYTES, _FIXED_MEMORY = 40, 25 * MB
+LARGEST_BAND = 100 * MB
+_SMALLEST_BAND = 10 * MB
+_FIXED_MEMORY = 25 * MB
+_CELL_BYTES = 12
+_WORD_BYTES = 40  # in the accumulator, and again for each row of a band
+_POINTER_BYTES = 8  # for each row of each term
 
 
-def band_room(room: int, words: int) -> tuple[int, int]:
-    """The bytes of input that a task takes, and from how many matrices: a single row of each must fit."""
-    spare = room - _FIXED_MEMORY - _WORD_BYTES * words
-    return min(spare, LARGEST_BAND), min(MOST_FAN_IN, max(2, spare // (CELL_BYTES * words)))
+@dataclass(frozen=True)
+class ReducePlan(Plan):
+    band_bytes: int  # of input, in one task
+    fan_in: int  # matrices summed at once
+    ways: int  # tasks to keep busy
+
+    @staticmethod
+    def for_partials(partials: int, cells: int, words: int, allowance: Allowance) -> "ReducePlan":
+        beside_band = _FIXED_MEMORY + _WORD_BYTES * words
+        spare = allowance.room - beside_band
+        band_bytes = min(spare, LARGEST_BAND)
+        full_row = _CELL_BYTES * words  # one of each term must fit
+        fan_in = max(2, min(MOST_FAN_IN, spare // full_row, partials))
+        ways = max(1, min(allowance.slots, _CELL_BYTES * cells // _SMALLEST_BAND))
+        return ReducePlan(beside_band + max(band_bytes, fan_in * full_row), band_bytes, fan_in, ways)
+
+    def levels(self, partials: int) -> Iterator[int]:
+        """How many sums each level leaves, while they are too many to sum at once."""
+        while partials > self.fan_in:
+            partials = math.ceil(partials / self.fan_in)
+            yield partials
 
 
-class Reduce(Stage):
-    name, inputs = "reduce", ("count",)
+class Reduce(WordNode[ReducePlan, ReduceFacts]):
+    stage = "reduce"
 
-    def settings(self) -> Json:
-        return {}
+    def __init__(self, count: CountSource[Any], name: str | None = None) -> None:
+        super().__init__(count.vocab, count, name=name)
+        self._count = count
+        self.likely_symmetric = count.likely_symmetric
 
-    def least_room(self, words: int) -> int:
-        return _FIXED_MEMORY + (_WORD_BYTES + 2 * CELL_BYTES) * words + _SMALLEST_BAND
+    def matrix(self, work: Work) -> Matrix:
+        return Matrix.open(work.store, f"{self.folder.data}/counts", self.vocab.words(work.known))
 
-    def plan(self, work: Work) -> Json:
-        band_bytes, fan_in = band_room(work.room, work.words)
-        counted = work.inputs["count"].facts
-        fan_in = min(fan_in, max(2, len(counted["runs"])))
-        parts = max(1, min(work.slots, CELL_BYTES * counted["cells"] // _SMALLEST_BAND))
-        memory = _FIXED_MEMORY + _WORD_BYTES * work.words + max(band_bytes, fan_in * CELL_BYTES * work.words)
-        return {"band_bytes": band_bytes, "fan_in": fan_in, "parts": parts, "task_memory": memory}
+    def likely_cells(self, known: Known) -> int:
+        facts = known.facts(self)
+        return facts.cells if facts else self._count.likely_cells(known)
 
-    def execute(self, work: Work, plan: Json) -> Json:
-        counted = work.inputs["count"].facts
-        matrices, level = [run_matrix(path, work.words) for path in counted["runs"]], 0
-        while len(matrices) > plan["fan_in"]:
-            groups = math.ceil(len(matrices) / plan["fan_in"])
-            sums = [
-                _plan_sum(work, plan, matrices[n::groups], f"{work.scratch}/sum-{level}-{n}") for n in range(groups)
-            ]
-            work.run([task for _, tasks in sums for task in tasks])
-            matrices, level = [matrix for matrix, _ in sums], level + 1
+    def least_room(self, known: Known) -> int:
+        return _FIXED_MEMORY + (_WORD_BYTES + 2 * _CELL_BYTES) * self.vocab.words(known) + _SMALLEST_BAND
 
-        matrix, tasks = _plan_sum(work, plan, matrices, f"{work.data}/counts")
-        matrix = replace(matrix, denominator=counted["denominator"], symmetric=counted["symmetric"])
-        work.expected = work.tasks + len(tasks) + 1
-        outcomes = work.run(tasks)
+    def forecast(self, outlook: Outlook) -> Forecast:
+        partials = self._count.likely_partials(outlook)
+        cells = self._count.likely_cells(outlook, partials)
+        plan = ReducePlan.for_partials(partials, cells, self.vocab.words(outlook), outlook.allowance(self))
+        in_levels = sum(self._count.likely_cells(outlook, sums) for sums in plan.levels(partials))
+        return Forecast(
+            block_count(_CELL_BYTES * (cells + in_levels), plan.band_bytes, plan.ways) + 1,
+            disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_COUNT),
+            scratch=int(in_levels * growth.STORED_BYTES_A_COUNT),
+        )
+
+    def plan(self, work: Work) -> ReducePlan:
+        counted = work.facts(self._count)
+        words = self.vocab.words(work.known)
+        return ReducePlan.for_partials(len(counted.partials), counted.cells, words, work.allowance)
+
+    def execute(self, work: Work, plan: ReducePlan) -> ReduceFacts:
+        counted = work.facts(self._count)
+        terms = [partial_matrix(path, self.vocab.words(work.known)) for path in counted.partials]
+        for level, groups in enumerate(plan.levels(len(terms))):
+            sums = [_Sum.of(work, plan, terms[n::groups], f"{work.scratch}/sum-{level}-{n}") for n in range(groups)]
+            work.run([task for each in sums for task in each.tasks])
+            terms = [each.matrix for each in sums]
+
+        whole = _Sum.of(work, plan, terms, f"{work.data}/counts")
+        matrix = replace(whole.matrix, denominator=counted.denominator, symmetric=counted.symmetric)
+        work.meter.expect(len(whole.tasks) + 1)
+        bands = work.run(whole.tasks)
         matrix.declare(work.store)
         work.run([Marginals(f"{work.data}/marginals", matrix, work.data)])
-        return {key: sum(outcome[key] for outcome in outcomes) for key in ("cells", "total")}
-
-
-def _plan_sum(work: Work, plan: Json, terms: Sequence[Matrix], path: str) -> tuple[Matrix, list["SumBand"]]:
-    """Bands are balanced by their cells, since a few frequent words hold most of them."""
-    costs = np.full(work.words, 8 * len(terms) + 40, np.int64)
-    for term in terms:
-        costs += CELL_BYTES * term.row_lengths(work.store)
-    total = Matrix(path, balanced_edges(costs, plan["band_bytes"], plan["parts"]), work.words, "int64")
-    return total, [
-        SumBand(total.band_path(start, stop), tuple(terms), start, stop) for start, stop in spans(total.edges)
-    ]
+        return ReduceFacts(sum(band.cells for band in bands), sum(band.total for band in bands))
 
 
 @dataclass(frozen=True)
@@ -85,7 +114,8 @@ class SumBand:
     start: int
     stop: int
 
-    def run(self, store: Store) -> Json:
+    def run(self, context: Context) -> ReduceFacts:
+        store = context.store
         words = self.terms[0].columns
         indptrs = np.zeros((len(self.terms), self.stop - self.start + 1), np.int64)
         size = 0
@@ -93,11 +123,13 @@ class SumBand:
             np.cumsum(term.row_lengths(store, self.start, self.stop), out=indptr[1:])
             indptr += size
             size = int(indptr[-1])
-        indices, data = np.empty(size, np.int32), np.empty(size, np.int64)
+        indices = np.empty(size, np.int32)
+        data = np.empty(size, np.int64)
         for term, (first, last) in zip(self.terms, indptrs[:, [0, -1]], strict=True):
             term.read(store, self.start, self.stop, out=(indices[first:last], data[first:last]))
 
-        ones, sums = np.ones(words, np.int64), list[Array]()
+        ones = np.ones(words, np.int64)
+        sums: list[Array] = []
 
         def batches() -> Iterator[Band]:
             for batch in add_bands(indptrs, indices, data, words):
@@ -106,7 +138,23 @@ class SumBand:
 
         cells = write_band(store, self.path, batches(), "int64")
         save(store, f"{self.path}/sums", np.concatenate(sums))
-        return {"cells": cells, "total": sum(int(batch.sum(dtype=object)) for batch in sums)}
+        return ReduceFacts(cells, total=sum(int(batch.sum(dtype=object)) for batch in sums))
+
+
+@dataclass(frozen=True)
+class _Sum:
+    matrix: Matrix
+    tasks: list[SumBand]
+
+    @staticmethod
+    def of(work: Work, plan: ReducePlan, terms: Sequence[Matrix], path: str) -> "_Sum":
+        """Bands are balanced by their cells, since a few frequent words hold most of them."""
+        words = terms[0].columns
+        costs = np.full(words, _POINTER_BYTES * len(terms) + _WORD_BYTES, np.int64)
+        for term in terms:
+            costs += _CELL_BYTES * term.row_lengths(work.store)
+        matrix = Matrix(path, balanced_edges(costs, plan.band_bytes, plan.ways), words, "int64")
+        return _Sum(matrix, [SumBand(matrix.band_path(*span), tuple(terms), *span) for span in spans(matrix.edges)])
 
 
 def column_sums(store: Store, matrix: Matrix, row_weights: Array) -> Array:
@@ -123,7 +171,8 @@ class Marginals:
     matrix: Matrix
     data: str
 
-    def run(self, store: Store) -> None:
+    def run(self, context: Context) -> None:
+        store = context.store
         matrix = self.matrix
         rows = np.concatenate([load(store, f"{matrix.band_path(*span)}/sums") for span in spans(matrix.edges)])
         columns = rows if matrix.symmetric else column_sums(store, matrix, np.ones(matrix.rows, np.int64))

@@ -1,8 +1,7 @@
-"""Stage 2: the shards' word lists to one vocabulary, by falling count and then by code point."""
+"""The parts' word lists to one vocabulary, by falling count and then by code point."""
 
 import itertools
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,105 +11,141 @@ from tallyvec.corpus.tokenizers.normalize import RULES
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
-from tallyvec.engine.stage import Stage, Work
+from tallyvec.engine.budget import Allowance
+from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.engine.node import Plan
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.words import ABSENT, HASH_RANGE, Lexicon, Words
-from tallyvec.sizes import MB
-from tallyvec.stages.parts import BUCKETS, Part
-from tallyvec.stages.tokenize import Tokenize
+from tallyvec.sizes import MB, format_size
+from tallyvec.stages import growth
+from tallyvec.stages.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
+from tallyvec.stages.roles import SourceOutline, WordSource
+from tallyvec.stages.tokenize.parts import BUCKETS, read_parts
+from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.store.arrays import load, save
 from tallyvec.store.blocks import even_edges, spans
-from tallyvec.store.documents import Json, write_document
 from tallyvec.store.folder import Store
-from tallyvec.store.records import Result
+from tallyvec.store.layout import NodeFolder
+from tallyvec.store.typed import write_typed
 
-WORD_BYTES = 72  # in a task's tables, beside three copies of its text
-_FIXED_MEMORY = 35 * MB
-_WORDS_WORTH_A_TASK = 300_000
 MAX_WORDS = 2**31 - 3
+_WORD_BYTES = 72  # in a task's tables
+_TEXT_COPIES = 3
+_FIXED_MEMORY = 35 * MB
+_LARGEST_TABLE = 500 * MB
+_UNEVEN_HASHES = 1.05  # a range of hashes may get this much more than its share
+_WORDS_WORTH_A_TASK = 300_000
 
 
-def read_parts(store: Store, tokenized: str) -> list[Part]:
-    return [Part(**part) for part in Result.read(store, tokenized).facts["parts"]]
+def _table_bytes(words: int, text: int) -> int:
+    return _WORD_BYTES * words + _TEXT_COPIES * text
 
 
-def table_bytes(words: int, text: int) -> int:
-    return WORD_BYTES * words + 3 * text
+@dataclass(frozen=True)
+class VocabPlan(Plan):
+    partitions: int
+
+    @staticmethod
+    def for_lists(words: int, text: int, allowance: Allowance) -> "VocabPlan":
+        """From the words and bytes in all the parts' lists, as if no two parts shared a word."""
+        most = _UNEVEN_HASHES * _table_bytes(words, text)
+        room = min(allowance.room - _FIXED_MEMORY, _LARGEST_TABLE)
+        partitions = max(math.ceil(most / room), min(allowance.slots, words // _WORDS_WORTH_A_TASK))
+        return VocabPlan(_FIXED_MEMORY + int(most / partitions), partitions)
 
 
-class Vocab(Stage):
-    name, inputs = "vocab", ("tokenize",)
+class Vocab(WordSource[VocabPlan]):
+    stage = "vocab"
     version = 2
 
-    def __init__(self, config: Config, upstream: Mapping[str, Stage]) -> None:
-        self._entries = read_stopwords(config)
-        self.stopwords = [entry for entry in self._entries if entry.split() == [entry]]
-        super().__init__(config, upstream)
+    def __init__(self, tokenize: Tokenize, config: Config, name: str | None = None) -> None:
+        self.tokenize = tokenize
+        self._settings = config.vocab
+        self._entries = read_stopwords(config)  # phrases too, since the warnings depend on them
+        self._stopwords = [entry for entry in self._entries if entry.split() == [entry]]
+        settings = config.vocab.model_dump(mode="json") | {"stopwords": self._entries}
+        super().__init__(tokenize, settings=settings, name=name)
 
-    @property
-    def _source(self) -> Tokenize:
-        source = self.upstream["tokenize"]
-        assert isinstance(source, Tokenize)
-        return source
-
-    def settings(self) -> Json:
-        return super().settings() | {"stopwords": self._entries}  # phrases too, since the warnings depend on them
-
-    def least_room(self, words: int) -> int:
+    def least_room(self, known: Known) -> int:
         return 2 * _FIXED_MEMORY
 
-    def plan(self, work: Work) -> Json:
-        parts = work.inputs["tokenize"].facts["parts"]
-        words, text = (sum(part[key][-1] for part in parts) for key in ("word_starts", "text_starts"))
-        most = 1.05 * table_bytes(words, text)  # as if no two parts shared a word
-        room = min(work.room - _FIXED_MEMORY, 500 * MB)
-        partitions = max(math.ceil(most / room), min(work.slots, words // _WORDS_WORTH_A_TASK))
-        return {"partitions": partitions, "task_memory": _FIXED_MEMORY + int(most / partitions)}
+    def likely_words(self, known: Known) -> int:
+        return growth.kept_words(self.likely_tokens(known), self._settings)
 
-    def execute(self, work: Work, plan: Json) -> Json:
-        tokenized, settings = work.inputs["tokenize"], self.config.vocab
+    def likely_tokens(self, known: Known) -> int:
+        facts = known.facts(self)
+        return facts.corpus.tokens if facts else self.tokenize.likely_tokens(known)
+
+    def describe(self) -> str:
+        files = len(self.tokenize.files)
+        return f"{files:,} file{'s' * (files > 1)}, about {format_size(self.tokenize.needs.text_bytes)} of text"
+
+    def outline(self, outlook: Outlook) -> SourceOutline:
+        shards = outlook.forecast(self.tokenize).tasks
+        return SourceOutline(len(self.tokenize.files), self.tokenize.needs.text_bytes, shards)
+
+    def forecast(self, outlook: Outlook) -> Forecast:
+        tokens = self.likely_tokens(outlook)
+        parts = self.tokenize.likely_parts(outlook)
+        listed = max(1, parts * growth.distinct_tokens(tokens / parts))
+        plan = VocabPlan.for_lists(listed, growth.STORED_BYTES_A_WORD * listed, outlook.allowance(self))
+        return Forecast(plan.partitions + 1, disk=growth.STORED_BYTES_A_WORD * growth.distinct_tokens(tokens))
+
+    def plan(self, work: Work) -> VocabPlan:
+        parts = work.facts(self.tokenize).parts
+        words = sum(part.word_starts[-1] for part in parts)
+        text = sum(part.text_starts[-1] for part in parts)
+        return VocabPlan.for_lists(words, text, work.allowance)
+
+    def execute(self, work: Work, plan: VocabPlan) -> VocabFacts:
         splits = self._split_stopwords(work)
-        sought = sorted({*self.stopwords, *itertools.chain(*splits.values())})
-        choice = Choice(settings.min_count, settings.max_size, tuple(self.stopwords), tuple(sought))
+        sought = sorted({*self._stopwords, *itertools.chain(*splits.values())})
+        choice = Choice(self._settings.min_count, self._settings.max_size, tuple(self._stopwords), tuple(sought))
+        ranges = spans(even_edges(HASH_RANGE, math.ceil(HASH_RANGE / plan.partitions)))
+        groups = {span: f"seen/hashes-{span[0]}-{span[1]}" for span in ranges}
         tallies = [
-            Tally(f"{work.data}/seen/hashes-{low}-{high}", f"{work.scratch}/{low}", tokenized.folder, low, high, choice)
-            for low, high in spans(even_edges(HASH_RANGE, math.ceil(HASH_RANGE / plan["partitions"])))
+            Tally(f"{work.data}/{group}", f"{work.scratch}/{low}", self.tokenize.folder, low, high, choice)
+            for (low, high), group in groups.items()
         ]
-        work.expected = work.tasks + len(tallies) + 1
-        outcomes = work.run(tallies)
-        words, text = (sum(outcome[key] for outcome in outcomes) for key in ("kept", "kept_text"))
-        if not words:
-            raise self._nothing_kept(max(outcome["highest"] for outcome in outcomes))
-        held = min(words, 2 * (settings.max_size or words))
-        if min(words, settings.max_size or words) > MAX_WORDS:
-            raise ConfigError(f"{words:,} words are more than ids can number. Raise vocab.min_count.")
+        work.meter.expect(len(tallies) + 1)
+        tallied = work.run(tallies)
         rank = Rank(f"{work.data}/rank", work.data, tuple(tally.kept for tally in tallies), choice)
-        [facts] = work.run([rank], memory=_FIXED_MEMORY + table_bytes(held, text * held // words))
+        [ranked] = work.run([rank], memory=self._ranking_memory(tallied))
 
-        files = [{"name": file.name, "size": file.size, "version": file.version} for file in self._source.files]
-        write_document(work.store, f"{work.folder}/inputs.json", {"files": files, "stopwords": self.stopwords})
-        corpus = tokenized.facts["corpus"] | {"distinct_tokens": sum(outcome["seen"] for outcome in outcomes)}
-        occurring = {word for outcome in outcomes for word in outcome["found"]}
-        return facts | {
-            "corpus": corpus,
-            "seen": [tally.path.removeprefix(f"{work.data}/") for tally in tallies],
-            "token_rules": RULES,
-            "warnings": unmatched_warnings(self._entries, splits, occurring, self._source.tokenizer),
-        }
+        files = [InputFile(*file.identity) for file in self.tokenize.files]
+        write_typed(work.store, work.folder.inputs, VocabInputs(files, self._stopwords))
+        occurring = {word for each in tallied for word in each.found}
+        work.warnings.extend(unmatched_warnings(self._entries, splits, occurring, self.tokenize.tokenizer))
+        distinct = sum(each.seen for each in tallied)
+        corpus = TalliedFigures(**vars(work.facts(self.tokenize).corpus), distinct_tokens=distinct)
+        return VocabFacts(ranked.words, ranked.text_bytes, ranked.tokens, corpus, tuple(groups.values()), RULES)
 
     def _split_stopwords(self, work: Work) -> dict[str, list[str]]:
-        tokenizer = self._source.tokenizer
-        if not (self.stopwords and tokenizer.segmenter):
-            return split_differently(self.stopwords, tokenizer)
-        task = SplitStopwords(f"{work.data}/stopwords", tuple(self.stopwords), tokenizer)
-        [facts] = work.run([task], memory=_FIXED_MEMORY + tokenizer.segmenter.memory)
-        return facts["splits"]
+        tokenizer = self.tokenize.tokenizer
+        if not (self._stopwords and tokenizer.segmenter):
+            return split_differently(self._stopwords, tokenizer)
+        task = SplitStopwords(f"{work.data}/stopwords", tuple(self._stopwords), tokenizer)
+        return work.run([task], memory=_FIXED_MEMORY + tokenizer.segmenter.memory)[0]
+
+    def _ranking_memory(self, tallied: list["Tallied"]) -> int:
+        """Raises where there are no words to rank, or too many."""
+        words = sum(each.kept for each in tallied)
+        if not words:
+            raise self._nothing_kept(max(each.highest for each in tallied))
+        most = self._settings.max_size or words
+        if min(words, most) > MAX_WORDS:
+            raise ConfigError(f"{words:,} words are more than ids can number. Raise vocab.min_count.")
+        held = min(words, 2 * most)  # the best so far, and one tally's candidates
+        text = sum(each.kept_text for each in tallied) * held // words
+        return _FIXED_MEMORY + _table_bytes(held, text)
 
     def _nothing_kept(self, highest: int) -> InputError:
-        if highest < self.config.vocab.min_count:
+        if highest < self._settings.min_count:
             return InputError(
-                f"No word reaches vocab.min_count: {self.config.vocab.min_count}; the highest count is "
+                f"No word reaches vocab.min_count: {self._settings.min_count}; the highest count is "
                 f"{highest}. Lower min_count, or add text."
             )
         return InputError("Every word that reaches vocab.min_count is in vocab.stopwords. Shorten that list.")
@@ -124,9 +159,9 @@ class SplitStopwords:
     words: tuple[str, ...]
     tokenizer: Tokenizer
 
-    def run(self, store: Store) -> Json:
+    def run(self, context: Context) -> dict[str, list[str]]:
         try:
-            return {"splits": split_differently(self.words, self.tokenizer)}
+            return split_differently(self.words, self.tokenizer)
         finally:
             release_segmenters()  # the tasks that follow have planned for that memory
 
@@ -144,17 +179,27 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Tallied:
+    seen: int
+    highest: int
+    kept: int
+    kept_text: int
+    found: list[str]  # of the words that were sought
+
+
+@dataclass(frozen=True)
 class Tally:
     """Sums the counts of the words whose hashes lie from `low` to `high`, and sets aside those that may be kept."""
 
     path: str
     kept: str
-    tokenized: str
+    tokenized: NodeFolder
     low: int
     high: int
     choice: Choice
 
-    def run(self, store: Store) -> Json:
+    def run(self, context: Context) -> Tallied:
+        store = context.store
         lexicon, counts = self._sum(store)
         save(store, f"{self.path}/words", lexicon.words.text)
         save(store, f"{self.path}/counts", counts)
@@ -163,34 +208,39 @@ class Tally:
         stopped = lexicon.find(Words.of(self.choice.stopwords).text)
         is_kept[stopped[stopped != ABSENT]] = False
         is_found = lexicon.find(Words.of(self.choice.sought).text) != ABSENT
-        words, kept_counts = lexicon.words.take(np.flatnonzero(is_kept)), counts[is_kept]
+        words = lexicon.words.take(np.flatnonzero(is_kept))
+        kept_counts = counts[is_kept]
         del lexicon
         if self.choice.max_size:
             words, kept_counts = self.choice.best(words, kept_counts)
         save(store, f"{self.kept}/words", words.text)
         save(store, f"{self.kept}/counts", kept_counts)
-        return {
-            "seen": len(counts),
-            "highest": int(counts.max(initial=0)),
-            "kept": len(words),
-            "kept_text": len(words.text),
-            "found": list(itertools.compress(self.choice.sought, is_found)),
-        }
+        found = list(itertools.compress(self.choice.sought, is_found))
+        return Tallied(len(counts), int(counts.max(initial=0)), len(words), len(words.text), found)
 
     def _sum(self, store: Store) -> tuple[Lexicon, Array]:
-        first, last = self.low * BUCKETS // HASH_RANGE, math.ceil(self.high * BUCKETS / HASH_RANGE)
-        lexicon, counts = Lexicon(), np.zeros(0, np.int64)
+        first = self.low * BUCKETS // HASH_RANGE
+        last = math.ceil(self.high * BUCKETS / HASH_RANGE)
+        lexicon = Lexicon()
+        counts = np.zeros(0, np.int64)
         for part in read_parts(store, self.tokenized):
             if part.word_starts[first] == part.word_starts[last]:
                 continue
-            words = Words.parse(load(store, f"{part.path}/words", part.text_starts[first], part.text_starts[last]))
+            words = Words.parse(load(store, part.array("words"), part.text_starts[first], part.text_starts[last]))
             hashes = words.hashes().astype(np.int32)
             own = np.flatnonzero((self.low <= hashes) & (hashes < self.high))
             ids, _ = lexicon.add(words.take(own).text)
             if lexicon.size > len(counts):
                 counts = np.pad(counts, (0, lexicon.size * 3 // 2 - len(counts)))
-            counts[ids] += load(store, f"{part.path}/counts", part.word_starts[first], part.word_starts[last])[own]
+            counts[ids] += load(store, part.array("counts"), part.word_starts[first], part.word_starts[last])[own]
         return lexicon, counts[: lexicon.size]
+
+
+@dataclass(frozen=True)
+class Ranked:
+    words: int
+    text_bytes: int
+    tokens: int
 
 
 @dataclass(frozen=True)
@@ -200,14 +250,16 @@ class Rank:
     candidates: tuple[str, ...]
     choice: Choice
 
-    def run(self, store: Store) -> Json:
-        texts, counts = [], []
+    def run(self, context: Context) -> Ranked:
+        texts: list[Array] = []
+        counts: list[Array] = []
         for path in self.candidates:
-            texts.append(load(store, f"{path}/words"))
-            counts.append(load(store, f"{path}/counts"))
+            texts.append(load(context.store, f"{path}/words"))
+            counts.append(load(context.store, f"{path}/counts"))
             if self.choice.max_size or path == self.candidates[-1]:
                 words, best = self.choice.best(Words.parse(np.concatenate(texts)), np.concatenate(counts))
-                texts, counts = [words.text], [best]
-        save(store, f"{self.data}/words", words.text, ["byte"])
-        save(store, f"{self.data}/counts", best, ["word"])
-        return {"words": len(words), "text_bytes": len(words.text), "tokens": int(best.sum())}
+                texts = [words.text]
+                counts = [best]
+        save(context.store, f"{self.data}/words", words.text, ["byte"])
+        save(context.store, f"{self.data}/counts", best, ["word"])
+        return Ranked(len(words), len(words.text), int(best.sum()))

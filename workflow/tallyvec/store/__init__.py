@@ -1,1 +1,1 @@
-"""The run folder: checked Zarr arrays, sparse matrices, records and the lock. docs/format.md describes its files."""
+"""The run folder: checked Zarr arrays, sparse matrices, receipts, results and the lock. See docs/format.md."""

@@ -19,6 +19,7 @@ from tallyvec.kernels.arrays import Array, aligned
 from tallyvec.store import metadata
 from tallyvec.store.documents import Json, wrong_checksum
 from tallyvec.store.folder import InvalidFileError, Store
+from tallyvec.store.layout import chunk_key, metadata_key
 
 CHUNK_BYTES = 1 << 21
 DTYPES = ("uint8", "int32", "int64", "float32", "float64")
@@ -54,11 +55,11 @@ class ZarrArray:
                 metadata.is_compressed(found),
                 found["attributes"].get(metadata.CHUNK_CHECKSUMS),
             )
-            is_valid = array.dtype in DTYPES and array.chunk_rows > 0 and min(array.shape) >= 0
+            is_valid = array.dtype in (*DTYPES, metadata.STRING) and array.chunk_rows > 0 and min(array.shape) >= 0
         except (LookupError, TypeError, ValueError):
             is_valid = False
         if not is_valid:
-            raise InvalidFileError(f"{path}/{metadata.METADATA}", "it describes no array of tallyvec's")
+            raise InvalidFileError(metadata_key(path), "it describes no array of tallyvec's")
         return array
 
     def expecting(self, dtype: str, shape: tuple[int, ...] | None = None) -> Self:
@@ -68,7 +69,7 @@ class ZarrArray:
         return self
 
     def invalid(self, reason: str) -> InvalidFileError:
-        return InvalidFileError(f"{self.path}/{metadata.METADATA}", reason)
+        return InvalidFileError(metadata_key(self.path), reason)
 
     def declare(self, store: Store, checksums: str, dimensions: Sequence[str] | None = None) -> None:
         """`checksums` are what `write` gave for all the chunks, in order."""
@@ -92,6 +93,8 @@ class ZarrArray:
         stop = self.shape[0] if stop is None else stop
         if not 0 <= start <= stop <= self.shape[0]:
             raise self.invalid(f"it describes {self.shape[0]} rows, and rows {start} to {stop} are needed")
+        if self.dtype not in DTYPES:
+            raise self.invalid("it describes text, where numbers are needed")
         shape = (stop - start, *self.shape[1:])
         if out is None:
             out = aligned(shape, self.dtype)
@@ -147,7 +150,7 @@ class ZarrArray:
         return (self.chunk_rows, *self.shape[1:])
 
     def _key(self, index: int) -> str:
-        return f"{self.path}/c.{index}" + ".0" * (len(self.shape) - 1)
+        return chunk_key(self.path, index, len(self.shape))
 
 
 class Appender:

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO
 
+from tallyvec.store.layout import PARTIAL, folders_above, parent_of
 from tallyvec.urls import filesystem
 
 Bytes = bytes | memoryview
-PARTIAL = ".tallyvec-partial"
 _NO_HARD_LINKS = (errno.EPERM, errno.EACCES, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL, errno.EMLINK, errno.EXDEV)
 _OPEN_FILES_ARE_LOCKED = os.name == "nt"
 _READER_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds
@@ -30,17 +30,17 @@ class LocalBackend:
             file.readinto(head)
             return file.read()
 
-    def write(self, key: str, parts: Sequence[Bytes], exclusive: bool = False) -> None:
+    def write(self, key: str, contents: Sequence[Bytes], exclusive: bool = False) -> None:
         self._refuse_links(key)
         path = f"{self.root}/{key}"
         partial = f"{path}.{os.urandom(4).hex()}{PARTIAL}"
         try:
             with _open_with_folders(partial) as file:
-                file.writelines(parts)
+                file.writelines(contents)
             if not exclusive:
                 replace_file(partial, path)
                 return
-            _create(partial, path, parts)
+            _create(partial, path, contents)
         except BaseException:
             with contextlib.suppress(OSError):
                 os.unlink(partial)
@@ -56,12 +56,17 @@ class LocalBackend:
                     with contextlib.suppress(FileNotFoundError):  # a run may be at work here
                         yield f"{prefix}/{entry.name}", entry.stat().st_size
 
+    def folders(self, parent: str) -> list[str]:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):  # perhaps not ours at all
+            return [entry.name for entry in list(os.scandir(f"{self.root}/{parent}")) if entry.is_dir()]
+        return []
+
     def delete(self, keys: Sequence[str]) -> None:
         folders = set()
         for key in keys:
-            if key.rpartition("/")[0] not in folders:
+            if parent_of(key) not in folders:
                 self._refuse_links(key)
-                folders.update(_folders_above(key))
+                folders.update(folders_above(key))
             with contextlib.suppress(FileNotFoundError):
                 _despite_readers(os.unlink, f"{self.root}/{key}")
         for folder in sorted(folders, reverse=True):
@@ -73,13 +78,13 @@ class LocalBackend:
             return open(f"{self.root}/{key}", "rb")
         except FileNotFoundError:
             # NFS remembers that a name was missing, until its folder is opened again.
-            for folder in ("", *_folders_above(key)):
+            for folder in ("", *folders_above(key)):
                 os.scandir(f"{self.root}/{folder}").close()
         return open(f"{self.root}/{key}", "rb")
 
     def _refuse_links(self, key: str) -> None:
         """A link could lead a write out of the folder. One at the top may put a kind of stage on another disk."""
-        for folder in _folders_above(key)[1:]:
+        for folder in folders_above(key)[1:]:
             if os.path.islink(f"{self.root}/{folder}"):
                 raise OSError(errno.ELOOP, f"{folder} is a link, and tallyvec writes through none")
 
@@ -97,7 +102,7 @@ def _despite_readers(change: Callable[..., None], *paths: str | os.PathLike[str]
     return change(*paths)
 
 
-def _create(partial: str, path: str, parts: Sequence[Bytes]) -> None:
+def _create(partial: str, path: str, contents: Sequence[Bytes]) -> None:
     """Raises FileExistsError where there is a file. Without hard links, a reader may see it while it is empty."""
     try:
         os.link(partial, path)
@@ -105,13 +110,7 @@ def _create(partial: str, path: str, parts: Sequence[Bytes]) -> None:
         if error.errno not in _NO_HARD_LINKS:
             raise
         with open(path, "xb") as file:
-            file.writelines(parts)
-
-
-def _folders_above(key: str) -> list[str]:
-    """From the top down."""
-    names = key.split("/")
-    return ["/".join(names[:depth]) for depth in range(1, len(names))]
+            file.writelines(contents)
 
 
 def _open_with_folders(path: str) -> BinaryIO:
@@ -137,12 +136,12 @@ class RemoteBackend:
         head[: len(content)] = content[: len(head)]
         return bytes(content[len(head) :])
 
-    def write(self, key: str, parts: Sequence[Bytes], exclusive: bool = False) -> None:
+    def write(self, key: str, contents: Sequence[Bytes], exclusive: bool = False) -> None:
         path = f"{self.root}/{key}"
         if self._has_folders:
             self._fs.makedirs(path.rpartition("/")[0], exist_ok=True)
         try:
-            self._fs.pipe_file(path, b"".join(parts), **({"mode": "create"} if exclusive else {}))
+            self._fs.pipe_file(path, b"".join(contents), **({"mode": "create"} if exclusive else {}))
         except OSError as error:
             if exclusive and error.errno == errno.EINVAL and self._fs.exists(path):
                 raise FileExistsError(path) from None  # how S3's failed precondition arrives
@@ -152,6 +151,12 @@ class RemoteBackend:
         with contextlib.suppress(FileNotFoundError):
             for path, info in self._fs.find(f"{self.root}/{prefix}", detail=True).items():
                 yield path[len(self.root) + 1 :], info["size"]
+
+    def folders(self, parent: str) -> list[str]:
+        with contextlib.suppress(FileNotFoundError):
+            entries = self._fs.ls(f"{self.root}/{parent}", detail=True)
+            return [entry["name"].rstrip("/").rpartition("/")[2] for entry in entries if entry["type"] == "directory"]
+        return []
 
     def delete(self, keys: Sequence[str]) -> None:
         paths = [f"{self.root}/{key}" for key in keys]

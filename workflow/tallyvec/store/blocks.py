@@ -23,20 +23,29 @@ def even_edges(size: int, largest: int, multiple: int = 1) -> Edges:
     return tuple(min(size, units * block // count * multiple) for block in range(count + 1))
 
 
-def balanced_edges(costs: Array, largest: int, parts: int = 1) -> Edges:
-    """Blocks of nearly equal cost, a multiple of `parts` where the costs allow. Only a lone item exceeds `largest`."""
+def balanced_edges(costs: Array, largest: int, ways: int = 1) -> Edges:
+    """Blocks of nearly equal cost, a multiple of `ways` where the costs allow. Only a lone item exceeds `largest`."""
     ends = offsets(costs)
-    total, edges = int(ends[-1]), [0]
-    count = parts * max(1, math.ceil(total / (largest * parts)))
+    total = int(ends[-1])
+    blocks = block_count(total, largest, ways)
+    edges = [0]
     while (start := edges[-1]) < len(costs):
         spent = int(ends[start])
-        target = spent + (total - spent) // max(1, count + 1 - len(edges))
+        blocks_left = max(1, blocks + 1 - len(edges))
+        target = spent + (total - spent) // blocks_left
         fair = int(np.searchsorted(ends, target))
         if fair > start + 1 and target - ends[fair - 1] < ends[fair] - target:
             fair -= 1
-        most = int(np.searchsorted(ends, spent + largest, "right")) - 1
-        edges.append(max(start + 1, min(most, len(costs) if ends[fair] == total else fair)))
+        if ends[fair] == total:  # what follows costs nothing
+            fair = len(costs)
+        fitting = int(np.searchsorted(ends, spent + largest, "right")) - 1
+        edges.append(max(start + 1, min(fitting, fair)))
     return tuple(edges)
+
+
+def block_count(total: float, largest: int, ways: int = 1) -> int:
+    """How many blocks `balanced_edges` aims at."""
+    return ways * max(1, math.ceil(total / (largest * ways)))
 
 
 def largest_block(costs: Array, edges: Sequence[int]) -> int:
@@ -44,7 +53,7 @@ def largest_block(costs: Array, edges: Sequence[int]) -> int:
 
 
 def overlaps(edges: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
-    """For each block that meets the rows `start:stop`: its own edges, and those of the part that it shares."""
+    """For each block that meets the rows `start:stop`: its own edges, and those of the rows that it shares."""
     for block in range(bisect.bisect_right(edges, start) - 1, bisect.bisect_left(edges, stop)):
         low, high = edges[block], edges[block + 1]
         yield low, high, max(low, start), min(high, stop)

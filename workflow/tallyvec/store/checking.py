@@ -4,12 +4,14 @@ import contextlib
 import functools
 
 from tallyvec.errors import DamagedError
+from tallyvec.store import layout
 from tallyvec.store.arrays import ZarrArray, split_chunk
 from tallyvec.store.documents import read_document
-from tallyvec.store.folder import InvalidFileError, Store, is_our_key
+from tallyvec.store.folder import MISSING, InvalidFileError, Store
+from tallyvec.store.layout import NodeFolder
 from tallyvec.store.matrices import Matrix
-from tallyvec.store.metadata import METADATA, has_replaced_attributes, read_metadata
-from tallyvec.store.records import RECORD, Result, read_record
+from tallyvec.store.metadata import has_replaced_attributes, read_metadata
+from tallyvec.store.results import Receipt, Result
 
 _ARRAYS_REMEMBERED = 64  # files are checked in order of name
 
@@ -28,19 +30,19 @@ class Checker:
         return None
 
     def _check(self, key: str) -> None:
-        path, _, name = key.rpartition("/")
-        if name == METADATA:
-            self._check_metadata(path)
-        elif name == "result.json":
-            Result.read(self._store, path)
-        elif name.endswith(RECORD):
-            read_record(self._store, key)
-        elif name.endswith(".json"):
+        folder = NodeFolder.holding(key)
+        if layout.is_metadata(key):
+            self._check_metadata(layout.parent_of(key))
+        elif key == folder.result:
+            Result.read(self._store, folder)
+        elif layout.is_receipt(key):
+            Receipt.read(self._store, key)
+        elif layout.is_document(key):
             read_document(self._store, key)
         else:
             _, checksum = split_chunk(key, self._store.read(key))
-            if array := self._array(path):
-                array.check_place(int(name.split(".")[1]), checksum)
+            if array := self._array(layout.parent_of(key)):
+                array.check_place(layout.chunk_index(key), checksum)
 
     def _check_metadata(self, path: str) -> None:
         found = read_metadata(self._store, path)
@@ -65,10 +67,10 @@ def mark_damaged(store: Store, damage: DamagedError) -> None:
     """Empty a damaged file. A listing then shows it, and unlike a missing chunk, Zarr refuses it too."""
     if not isinstance(damage, InvalidFileError):
         again = Checker(store).damage(damage.key)  # a read may have gone wrong, and not the file
-        if again is None or again.reason == "it is missing":
+        if again is None or again.reason == MISSING:
             return
-        if damage.key.endswith(METADATA) and has_replaced_attributes(content := store.read(damage.key)):
+        if layout.is_metadata(damage.key) and has_replaced_attributes(content := store.read(damage.key)):
             store.write(damage.key, content + b"\n")  # another size shows it too, and keeps the user's attributes
             return
-    if is_our_key(damage.key):
+    if layout.is_our_key(damage.key):
         store.write(damage.key, b"")

@@ -14,9 +14,8 @@ import filelock
 from tallyvec.errors import BusyError, StorageError
 from tallyvec.store.documents import Json, find_document, seal, write_document
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import HOLDER, LEASES, LOCK, lease_key, lease_number
 
-HOLDER = "tallyvec-holder.json"
-_LOCK, _LEASES = "tallyvec-run.lock", "tallyvec-leases"
 _NETWORK_LAG_PAUSES = (0.1, 0.9, 2.5)  # seconds; NFS keeps a new file's attributes for three
 _ENOTSUPP = 524  # the kernel's own code, which Lustre lets out where it is mounted without flock
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, _ENOTSUPP)
@@ -94,7 +93,7 @@ def _take_os_lock(store: Store, patience: float = 0.5) -> filelock.BaseFileLock 
     """The lock, or None where the filesystem has no locks. The patience outlasts a look by `status`."""
     if not store.is_local:
         return None
-    lock = filelock.FileLock(f"{store.url}/{_LOCK}", timeout=patience, fallback_to_soft=False)
+    lock = filelock.FileLock(f"{store.url}/{LOCK}", timeout=patience, fallback_to_soft=False)
     try:
         os.makedirs(store.url, exist_ok=True)
         lock.acquire()
@@ -108,28 +107,24 @@ def _take_os_lock(store: Store, patience: float = 0.5) -> filelock.BaseFileLock 
     except OSError as error:
         if error.errno in _NO_LOCKS:
             return None
-        raise store.failure("write", _LOCK, error) from None
+        raise store.failure("write", LOCK, error) from None
     return lock
 
 
 def _last_lease(store: Store) -> tuple[int, Json | None]:
-    number = max((int(key.split("/")[1].partition(".")[0]) for key in store.listing(_LEASES)), default=0)
-    return number, find_document(store, _lease_key(number)) if number else None
+    number = max(map(lease_number, store.listing(LEASES)), default=0)
+    return number, find_document(store, lease_key(number)) if number else None
 
 
 def _is_live(lease: Json | None) -> bool:
     return lease is not None and lease["expires"] > time.time()
 
 
-def _lease_key(number: int) -> str:
-    return f"{_LEASES}/{number}.json"
-
-
 class _Lease:
     """Leases are numbered, and the next number can be created only once: so two runs cannot both take over."""
 
     def __init__(self, store: Store, holder: Json, seconds: float) -> None:
-        self._store = Store(store.url, store.options)  # its own, as another thread writes through it
+        self._store = store
         self._holder = holder | {"claim": os.urandom(8).hex()}
         self._seconds = seconds
         self._ended = threading.Event()
@@ -145,7 +140,7 @@ class _Lease:
                 f"{self._store!r} is held by another run ({describe(lease)}). If that run is dead, its lease ends "
                 f"at {timestamp(lease['expires'] if lease else None)}: run again after that."
             )
-        self._store.delete(key for key in self._store.listing(_LEASES) if key != _lease_key(self._number))
+        self._store.delete(key for key in self._store.listing(LEASES) if key != lease_key(self._number))
         self._renewer.start()
         return self
 
@@ -153,11 +148,11 @@ class _Lease:
         self._ended.set()
         self._renewer.join()
         with contextlib.suppress(StorageError):
-            self._store.write(_lease_key(self._number), self._content(-self._seconds))
+            self._store.write(lease_key(self._number), self._content(-self._seconds))
 
     def renew(self) -> None:
         asked = time.time()
-        self._store.write(_lease_key(self._number), self._content(self._seconds))
+        self._store.write(lease_key(self._number), self._content(self._seconds))
         number, lease = _last_lease(self._store)
         if number != self._number:
             self.safe_until = 0
@@ -166,19 +161,19 @@ class _Lease:
 
     def _claim(self) -> bool:
         """Taker and holder each write first and then look for the other, so at least one of them gives way."""
-        key = _lease_key(self._number)
+        key = lease_key(self._number)
         if not self._store.create(key, self._content(self._seconds)):
             found = find_document(self._store, key) or {}
             if found.get("claim") != self._holder["claim"]:  # else a retry met the first try, whose answer was lost
                 return False
-        was_renewed = _is_live(find_document(self._store, _lease_key(self._number - 1)))
+        was_renewed = _is_live(find_document(self._store, lease_key(self._number - 1)))
         if was_renewed or _last_lease(self._store)[0] != self._number:
             self._store.delete([key])
             return False
         return True
 
     def _content(self, seconds: float) -> bytes:
-        return seal(_lease_key(self._number), self._holder | {"expires": time.time() + seconds})
+        return seal(lease_key(self._number), self._holder | {"expires": time.time() + seconds})
 
     def _keep_renewing(self) -> None:
         while not self._ended.wait(self._seconds / 4):

@@ -1,15 +1,32 @@
-"""The file at the top of a run folder, which says which stage folders make up each run."""
+"""The file at the top of a run folder, which says which nodes make up each run."""
 
 import json
-from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 from tallyvec.errors import ConfigError, DamagedError, InputError
 from tallyvec.store.documents import Json, unseal, write_document
-from tallyvec.store.folder import STAGE_FOLDER, InvalidFileError, Store
+from tallyvec.store.folder import InvalidFileError, Store
+from tallyvec.store.layout import MANIFEST, NODE_FOLDER, NodeFolder
+from tallyvec.store.ownership import stages_in
+from tallyvec.store.typed import from_json, to_json
 
 FORMAT_VERSION = 2
-MANIFEST = "tallyvec-run.json"
+_OPENING = b'{"format"'
+_NAMES_SHOWN = 20
+
+
+@dataclass
+class Entry:
+    """A node of a run, with what its stage declares: so looking after a folder needs no stage's code."""
+
+    folder: str
+    fingerprint: str
+    inputs: list[str] | None = None  # by name; format 1 does not say
+    intermediate: bool = False
+    tasks: int = 0
+    seconds: float = 0.0
 
 
 @dataclass
@@ -17,56 +34,106 @@ class Run:
     config: Json
     versions: dict[str, str]
     started: str
-    stages: dict[str, Json] = field(default_factory=dict)  # folder, fingerprint and, once ended, tasks and seconds
+    stages: dict[str, Entry]  # by the node's name, each after its inputs
 
-    def folder(self, stage: str) -> str:
-        return self.stages[stage]["folder"]
+    def folder(self, node: str) -> NodeFolder:
+        return NodeFolder(self.stages[node].folder)
+
+    def consumers(self, node: str) -> list[str]:
+        return [name for name, entry in self.stages.items() if node in (entry.inputs or ())]
+
+
+@dataclass
+class History:
+    """The runs under one name."""
+
+    latest: Run | None = None  # the last that ended
+    complete: Run | None = None  # the last that has every node of its config
+    unfinished: Run | None = None
+
+    @property
+    def ended(self) -> list[Run]:
+        return [run for run in (self.latest, self.complete) if run]
 
 
 @dataclass
 class Manifest:
-    latest: Run | None = None  # the last run that ended
-    complete: Run | None = None  # the last run that has vectors
-    unfinished: Run | None = None
+    runs: History = field(default_factory=History)  # those without a name
+    named: dict[str, History] = field(default_factory=dict)  # the one that was run last comes last
+    last_was_named: bool = False
 
-    @classmethod
-    def read(cls, store: Store) -> Self:
+    @staticmethod
+    def read(store: Store) -> "Manifest":
         try:
             content = store.read(MANIFEST)
         except DamagedError:
-            if store.listing("vocab"):
+            if any(stages_in(store)):
                 raise
             raise InputError(
                 f"{store!r} holds no run. Give the `output` folder of a config that has been run."
             ) from None
-        _refuse_unknown(store, content)
-        document = unseal(MANIFEST, content)
-        try:
-            runs = {name: Run(**run) for name, run in document["runs"].items() if run}
-            folders = [run.folder(stage) for run in runs.values() for stage in run.stages]
-            if all(map(STAGE_FOLDER.fullmatch, folders)):
-                return cls(**runs)
-        except (LookupError, TypeError, AttributeError):
-            pass
-        raise InvalidFileError(MANIFEST, "it describes no run within this folder")
+        return _parse(store, content)
 
-    @classmethod
-    def read_or_start(cls, store: Store) -> Self:
-        """For a run: finished stages are found by their fingerprints, so a lost manifest costs no work."""
+    @staticmethod
+    def read_or_start(store: Store) -> "Manifest":
+        """For a run: finished nodes are found by their fingerprints, so a lost manifest costs no work."""
         try:
-            return cls.read(store)
-        except (DamagedError, InputError):
-            return cls()
+            return _parse(store, store.read(MANIFEST))
+        except DamagedError:
+            return Manifest()
 
     def write(self, store: Store) -> None:
-        write_document(store, MANIFEST, {"format": "tallyvec", "format_version": FORMAT_VERSION, "runs": asdict(self)})
+        write_document(store, MANIFEST, {"format": "tallyvec", "format_version": FORMAT_VERSION} | to_json(self))
+
+    @property
+    def histories(self) -> list[History]:
+        return [self.runs, *self.named.values()]
+
+    @property
+    def newest(self) -> History:
+        """That of the run which began last."""
+        has_unnamed = self.runs.latest or self.runs.unfinished
+        return self.histories[-1] if self.last_was_named or not has_unnamed else self.runs
+
+    def all_runs(self) -> Iterator[Run]:
+        for history in self.histories:
+            yield from filter(None, (*history.ended, history.unfinished))
+
+    def resume(self, name: str | None) -> History:
+        """The history that a new run adds to."""
+        self.last_was_named = name is not None
+        if name is None:
+            return self.runs
+        self.named[name] = self.named.pop(name, History())
+        return self.named[name]
+
+    def under(self, name: str) -> History:
+        if name not in self.named:
+            names = ", ".join(map(repr, list(self.named)[-_NAMES_SHOWN:]))
+            known = f"The names are {names}" if names else "No run here has a name"
+            raise InputError(f"No run is named {name!r}. {known}; `name:` in a config gives one.")
+        return self.named[name]
+
+    def latest(self, name: str | None) -> Run | None:
+        """Without a name: the last run that had none, or else the last of all."""
+        if name is not None:
+            return self.under(name).latest
+        histories = (self.runs, *reversed(self.named.values()))
+        return next((history.latest for history in histories if history.latest), None)
+
+
+def _parse(store: Store, content: bytes) -> Manifest:
+    _refuse_unknown(store, content)
+    manifest = from_json(MANIFEST, unseal(MANIFEST, content), Manifest)
+    if not all(NODE_FOLDER.fullmatch(entry.folder) for run in manifest.all_runs() for entry in run.stages.values()):
+        raise InvalidFileError(MANIFEST, "it describes no run within this folder")
+    return manifest
 
 
 def _refuse_unknown(store: Store, content: bytes) -> None:
     """Stop at a manifest that must not be taken for a damaged one of ours, and replaced."""
-    if not (
-        b'{"format"'.startswith(content[:9].strip(b"\0")) or b'"crc32c"' in content or b'"format_version"' in content
-    ):
+    opens_like_ours = _OPENING.startswith(content[: len(_OPENING)].strip(b"\0"))
+    if not (opens_like_ours or b'"crc32c"' in content or b'"format_version"' in content):
         raise ConfigError(f"{store!r}/{MANIFEST} was not written by tallyvec. Move it, or choose another output.")
     try:
         document: Any = json.loads(content)

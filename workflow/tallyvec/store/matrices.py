@@ -10,7 +10,8 @@ from tallyvec.kernels.arrays import Array, Band, offsets
 from tallyvec.store.arrays import DTYPES, Appender, ZarrArray, declare_group, load, save
 from tallyvec.store.blocks import Edges, balanced_edges, overlaps, spans
 from tallyvec.store.folder import InvalidFileError, Store
-from tallyvec.store.metadata import METADATA, read_metadata
+from tallyvec.store.layout import metadata_key
+from tallyvec.store.metadata import read_metadata
 
 SCAN_CELLS = 1 << 20
 _LARGEST_COUNT = 1 << 59  # so that no sum of 16 comes round to zero
@@ -40,7 +41,7 @@ class Matrix:
         except (LookupError, TypeError, ValueError):
             is_valid = False
         if not is_valid:
-            raise InvalidFileError(f"{path}/{METADATA}", "it describes no matrix of this run's words")
+            raise InvalidFileError(metadata_key(path), "it describes no matrix of this run's words")
         return matrix
 
     @property
@@ -52,7 +53,9 @@ class Matrix:
         declare_group(store, self.path, shape | {"dtype": self.dtype, "denominator": self.denominator})
 
     def band_path(self, start: int, stop: int) -> str:
-        return self.band_paths[self.edges.index(start)] if self.band_paths else f"{self.path}/rows-{start}-{stop}"
+        if self.band_paths:
+            return self.band_paths[self.edges.index(start)]
+        return f"{self.path}/rows-{start}-{stop}"
 
     def row_lengths(self, store: Store, start: int = 0, stop: int | None = None) -> Array:
         stop = self.rows if stop is None else stop
@@ -97,14 +100,15 @@ class Matrix:
     def _check(self, path: str, band: Band) -> None:
         """A run folder may come from anyone, and the kernels check no bounds."""
         if not band.has_columns_within(self.columns):
-            raise InvalidFileError(f"{path}/indices/{METADATA}", "its array holds columns out of range or of order")
+            raise InvalidFileError(metadata_key(f"{path}/indices"), "its array holds columns out of range or of order")
         if self.dtype == "int64" and not 0 < band.data.min(initial=1) <= band.data.max(initial=1) < _LARGEST_COUNT:
-            raise InvalidFileError(f"{path}/data/{METADATA}", "its array holds numbers that are no counts")
+            raise InvalidFileError(metadata_key(f"{path}/data"), "its array holds numbers that are no counts")
 
 
 def write_band(store: Store, path: str, batches: Iterable[Band], dtype: str) -> int:
     """Store batches of rows as one band, and return its number of cells."""
-    indices, data = Appender(store, f"{path}/indices", "int32"), Appender(store, f"{path}/data", dtype)
+    indices = Appender(store, f"{path}/indices", "int32")
+    data = Appender(store, f"{path}/data", dtype)
     lengths = []
     for batch in batches:
         lengths.append(np.diff(batch.indptr))

@@ -8,8 +8,9 @@ import numpy as np
 from tallyvec.errors import DamagedError
 from tallyvec.store.documents import CHECKSUM, UNBOUND, Json, is_sealed, seal, unseal, wrong_checksum
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import NodeFolder, metadata_key
 
-METADATA = "zarr.json"
+STRING = "string"
 CHUNK_CHECKSUMS = "chunk_crc32c"
 COMPRESSION_LEVEL = 5
 _ARRAY_ATTRIBUTES = (CHUNK_CHECKSUMS,)
@@ -21,9 +22,6 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError
 def array_metadata(
     shape: Sequence[int], dtype: str, chunk_rows: int, compressed: bool, dimensions: Sequence[str] | None
 ) -> Json:
-    itemsize = np.dtype(dtype).itemsize
-    lz4 = {"cname": "lz4", "clevel": COMPRESSION_LEVEL, "shuffle": "shuffle", "typesize": itemsize, "blocksize": 0}
-    compression = [{"name": "blosc", "configuration": lz4}] if compressed else []
     metadata = {
         "zarr_format": 3,
         "node_type": "array",
@@ -31,10 +29,20 @@ def array_metadata(
         "data_type": dtype,
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [chunk_rows, *shape[1:]]}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
-        "fill_value": 0,
-        "codecs": [_BYTES_CODEC, *compression, {"name": "crc32c"}],
+        "fill_value": "" if dtype == STRING else 0,
+        "codecs": [*_codecs(dtype, compressed), {"name": "crc32c"}],
     }
     return metadata | {"dimension_names": list(dimensions)} if dimensions else metadata
+
+
+def _codecs(dtype: str, compressed: bool) -> list[Json]:
+    if dtype == STRING:
+        return [{"name": "vlen-utf8", "configuration": {}}]
+    if not compressed:
+        return [_BYTES_CODEC]
+    itemsize = np.dtype(dtype).itemsize
+    lz4 = {"cname": "lz4", "clevel": COMPRESSION_LEVEL, "shuffle": "shuffle", "typesize": itemsize, "blocksize": 0}
+    return [_BYTES_CODEC, {"name": "blosc", "configuration": lz4}]
 
 
 def group_metadata() -> Json:
@@ -51,7 +59,7 @@ def is_compressed(metadata: Json) -> bool:
 
 def write_metadata(store: Store, path: str, metadata: Json, *, keep_added: bool = False) -> None:
     """`keep_added` keeps the attributes that a user added to the file that is there."""
-    key = f"{path}/{METADATA}"
+    key = metadata_key(path)
     content = seal(key, metadata)
     if keep_added and (added := _added_attributes(store, key, metadata)):
         sealed = json.loads(content)
@@ -60,7 +68,7 @@ def write_metadata(store: Store, path: str, metadata: Json, *, keep_added: bool 
 
 
 def read_metadata(store: Store, path: str) -> Json:
-    key = f"{path}/{METADATA}"
+    key = metadata_key(path)
     return parse_metadata(key, store.read(key))
 
 
@@ -76,7 +84,7 @@ def parse_metadata(key: str, content: bytes) -> Json:
         checksum = found.get("attributes", {}).get(CHECKSUM)
     except _MALFORMED:
         raise wrong_checksum(key, content) from None
-    if checksum is None and key.endswith(f".zarr/{METADATA}") and written["node_type"] == "group":
+    if checksum is None and key == metadata_key(NodeFolder.holding(key).data) and written["node_type"] == "group":
         return written  # xarray drops a group's attributes when it adds an array, and this group has none to lose
     plain: Json = written | {"attributes": {}}  # where a user's attribute has the name of one of a matrix's
     for place in (key, UNBOUND):

@@ -1,48 +1,43 @@
-"""Which files of a stage's folder tallyvec wrote. Users may keep arrays of their own in its data.zarr."""
+"""Which files of a run folder tallyvec wrote. Users may keep arrays of their own in a node's data.zarr."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
 
-from tallyvec.store.backends import PARTIAL
+from tallyvec.store.documents import find_document
 from tallyvec.store.folder import Store
-from tallyvec.store.metadata import METADATA, was_written_here
-from tallyvec.store.records import RECORD, Result, find_record
+from tallyvec.store.layout import NODE_FOLDER, STAGE, NodeFolder, is_partial, is_receipt, metadata_key, parent_of
+from tallyvec.store.metadata import was_written_here
+from tallyvec.store.results import Receipt, Result
 
 
-def foreign_files(store: Store, folder: str, listing: Mapping[str, int], result: Result | None = None) -> set[str]:
-    """The files that are named like ours, but that no record speaks for and no interrupted task left."""
-    unknown = {key for key in listing if key.startswith(f"{folder}/data.zarr/") and not key.endswith(PARTIAL)}
+def stages_in(store: Store) -> Iterator[str]:
+    """The folders at the top that hold a plan or a result of tallyvec's."""
+    for stage in filter(STAGE.fullmatch, store.folders()):
+        paths = filter(NODE_FOLDER.fullmatch, (f"{stage}/{name}" for name in store.folders(stage)))
+        keys = (key for folder in map(NodeFolder, paths) for key in (folder.plan, folder.result))
+        if any(find_document(store, key) for key in keys):
+            yield stage
+
+
+def foreign_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], result: Result | None) -> set[str]:
+    """The files that are named like ours, but that no receipt speaks for and no interrupted task left."""
+    in_result = result.files.keys() if result else set[str]()
+    unknown = {key for key in listing if folder.is_data(key) and not is_partial(key)} - in_result
     if not unknown:
         return unknown
-    result = result or Result.find(store, folder)
-    in_result = result.files.keys() if result else set[str]()
-    unknown -= in_result
-    for key in listing:
-        if unknown and key.endswith(RECORD) and key not in in_result and (record := find_record(store, key)):
-            unknown -= record["files"].keys()
+    others = [key for key in listing if is_receipt(key) and key not in in_result]
+    for receipt in filter(None, store.map(lambda key: Receipt.find(store, key), others)):
+        unknown -= receipt.files.keys()
 
     def is_ours(array: str) -> bool:
-        if listing.get(f"{array}/{METADATA}"):
-            return was_written_here(store, f"{array}/{METADATA}")
-        # Zarr writes an array's metadata first, and tallyvec last.
-        return f"{folder}/progress.json" in listing
+        if listing.get(metadata_key(array)):
+            return was_written_here(store, metadata_key(array))
+        return folder.progress in listing  # Zarr writes an array's metadata first, and tallyvec last
 
-    ours = set(filter(is_ours, set(map(_parent, unknown))))
-    return {key for key in unknown if _parent(key) not in ours}
+    ours = set(filter(is_ours, set(map(parent_of, unknown))))
+    return {key for key in unknown if parent_of(key) not in ours}
 
 
-def spared_files(store: Store, folder: str, listing: Mapping[str, int], result: Result | None = None) -> set[str]:
+def spared_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], result: Result | None) -> set[str]:
     """What must never be deleted: others' files, and the groups through which Zarr reaches them."""
     foreign = foreign_files(store, folder, listing, result)
-    return foreign | _groups_above(foreign)
-
-
-def _groups_above(keys: Collection[str]) -> set[str]:
-    groups = set()
-    for key in keys:
-        while key := _parent(key):
-            groups.add(f"{key}/{METADATA}")
-    return groups
-
-
-def _parent(key: str) -> str:
-    return key.rpartition("/")[0]
+    return foreign | {metadata_key(group) for key in foreign for group in folder.groups_above(key)}

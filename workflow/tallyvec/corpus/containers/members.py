@@ -45,7 +45,7 @@ _KIND_BY_SUFFIX = {
     "tar": "tar",
 }
 _OTHER_BINARY_SUFFIXES = ("parquet", "pq", "7z", "rar")
-_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     "gzip": gzip.open,  # it refuses whatever follows a stream, but for zeros and another stream
     "bzip2": lambda file: open_streams(file, bz2.BZ2Decompressor),
     "xz": lambda file: open_streams(file, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ)),
@@ -87,7 +87,7 @@ class Stream:
         size = min(size, self._left)
         if not size:
             return b""
-        with _reporting_damage(self.name) if self._unpacked else contextlib.nullcontext():
+        with reporting_damage(self.name) if self._unpacked else contextlib.nullcontext():
             data = self._file.read(size)
         self._left = self._left - size if len(data) == size else 0  # these files give less only at their end
         return data
@@ -108,10 +108,10 @@ def members(stream: Stream, layers: int = 0, *, decompressed: bool = False) -> I
     if layers == MAX_LAYERS:
         raise InputError(f"{stream.name} has archives nested over {MAX_LAYERS} deep. Unpack it first.")
     logger.debug("%s: unpacked as %s, by its first bytes", stream.name, kind)
-    with _reporting_damage(stream.name):
+    with reporting_damage(stream.name):
         for name, file in _open_members(stream, kind):
             member = Stream(name, file, unpacked=True)
-            yield from members(member, layers + 1, decompressed=kind in _DECOMPRESSORS)
+            yield from members(member, layers + 1, decompressed=kind in DECOMPRESSORS)
 
 
 def check_plain(stream: Stream, *, decompressed: bool = False) -> None:
@@ -136,7 +136,7 @@ def _open_members(stream: Stream, kind: str) -> Iterator[tuple[str, IO[bytes]]]:
     elif kind == "tar":
         yield from _tar_members(stream)
     else:
-        with _DECOMPRESSORS[kind](stream) as file:
+        with DECOMPRESSORS[kind](stream) as file:
             yield stream.name, file
 
 
@@ -189,7 +189,7 @@ def _check_zip_directory(entries: list[zipfile.ZipInfo], head: bytes) -> None:
 
 
 @contextlib.contextmanager
-def _reporting_damage(name: str) -> Iterator[None]:
+def reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -201,6 +201,4 @@ def _reporting_damage(name: str) -> Iterator[None]:
 
 
 def _damaged(name: str, cause: str) -> InputError:
-    return InputError(
-        f"{name} is a truncated or damaged archive ({cause}). Fetch it again, or leave it out of corpus.paths."
-    )
+    return InputError(f"{name} is a truncated or damaged archive ({cause}). Fetch it again, or leave it out.")

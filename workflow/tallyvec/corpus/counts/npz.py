@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tallyvec.corpus.containers.members import Stream, _reporting_damage
+from tallyvec.corpus.containers.members import Stream, reporting_damage
 from tallyvec.corpus.counts.cells import (
     BATCH_CELLS,
     SAVE_AS_SPARSE,
@@ -173,5 +173,5 @@ def read_word_counts(stream: Stream, words: int) -> Array | None:
 
 @contextlib.contextmanager
 def _open_matrix(stream: Stream, words: int) -> Iterator[_Matrix]:
-    with _reporting_damage(stream.name), stream.random_access() as whole, zipfile.ZipFile(whole) as archive:
+    with reporting_damage(stream.name), stream.random_access() as whole, zipfile.ZipFile(whole) as archive:
         yield _Matrix(stream.name, archive, words)

@@ -13,7 +13,7 @@ from tallyvec.corpus.containers.members import Stream, members
 from tallyvec.corpus.containers.placeholders import refuse_error_page
 from tallyvec.corpus.counts.cells import first_false
 from tallyvec.corpus.counts.lines import Lines, numbered_batches, quoted
-from tallyvec.corpus.decoding import choose_encoding, encoding_remedy, utf8_blocks
+from tallyvec.corpus.decoding import EncodingRemedy, choose_encoding, utf8_blocks
 from tallyvec.corpus.files.access import SourceFile, open_file
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
@@ -63,7 +63,7 @@ class _WordList:
             try:
                 word = self._word(number, raw.decode())
             except UnicodeDecodeError:
-                remedy = encoding_remedy(b"\n".join(lines.texts), self._encoding)
+                remedy = EncodingRemedy(b"\n".join(lines.texts), self._encoding)
                 raise self._fault(number, f"the bytes are not valid text. {remedy}.") from None
             except _LineError as error:
                 raise self._fault(number, f"{quoted(raw)} {error}") from None

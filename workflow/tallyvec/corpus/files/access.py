@@ -11,12 +11,11 @@ from tallyvec.corpus.files.datasets import dataset_file
 from tallyvec.corpus.files.local import local_file, local_files
 from tallyvec.corpus.files.remote import remote_again, remote_files
 from tallyvec.corpus.files.remote_reading import RemoteFile, hashed
-from tallyvec.corpus.files.selection import is_hidden
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.urls import is_url, redact
 
-__all__ = ["SourceFile", "changed_files", "has_changed", "is_hidden", "list_files", "open_file", "open_location"]
+__all__ = ["SourceFile", "changed_files", "has_changed", "list_files", "named_file", "open_file", "open_location"]
 
 
 logger = logging.getLogger(__name__)
@@ -28,6 +27,15 @@ def list_files(config: Config) -> list[SourceFile]:
     if unstamped := sum(not file.version for file in files):
         logger.info("Hashing %d of %d files, which have no stamp that would show a change", unstamped, len(files))
     return [_with_version(file, config.corpus_options) for file in files]
+
+
+def named_file(key: str, config: Config) -> SourceFile:
+    """The one file that a key of `corpus` other than `paths` names."""
+    pattern = getattr(config.corpus, key)
+    first, *others = _matches(pattern, config, key).values()
+    if others:
+        raise InputError(f"corpus.{key}: {redact(pattern)} matches {len(others) + 1:,} files. Name one.")
+    return _with_version(first, config.corpus_options)
 
 
 def changed_files(config: Config, files: Sequence[SourceFile]) -> list[str]:
@@ -49,16 +57,16 @@ def _find_files(config: Config) -> list[SourceFile]:
     return sorted(found.values(), key=lambda file: file.name)
 
 
-def _matches(pattern: str, config: Config) -> dict[str, SourceFile]:
+def _matches(pattern: str, config: Config, key: str = "paths") -> dict[str, SourceFile]:
     location = config.locate(pattern)
     try:
         matches = remote_files(location, config) if is_url(location) else local_files(pattern, config)
     except OSError as error:
         where = redact(error.filename or pattern)
-        raise InputError(f"{where}: {error.strerror or error}. Mend it, or leave it out of corpus.paths.") from None
+        raise InputError(f"{where}: {error.strerror or error}. Mend it, or leave it out of corpus.{key}.") from None
     if not matches:
         raise InputError(
-            f"corpus.paths: {redact(pattern)} matches no file (looked for {redact(location)}). "
+            f"corpus.{key}: {redact(pattern)} matches no file (looked for {redact(location)}). "
             "Relative paths start at the config's folder, and hidden files are left out of folders."
         )
     return matches

@@ -10,7 +10,7 @@ from tallyvec.config import Config
 from tallyvec.corpus.files.selection import fixed_folder, is_clutter, is_hidden, is_output
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
-from tallyvec.store.manifest import MANIFEST
+from tallyvec.store.layout import MANIFEST
 
 logger = logging.getLogger(__name__)
 

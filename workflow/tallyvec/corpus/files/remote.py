@@ -13,7 +13,7 @@ from tallyvec.corpus.files.remote_reading import hashed, is_in_archive, versione
 from tallyvec.corpus.files.selection import fixed_folder, is_clutter, is_hidden, is_output, shell_matches
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
-from tallyvec.store.manifest import MANIFEST
+from tallyvec.store.layout import MANIFEST
 from tallyvec.urls import filesystem, is_web, links, redact
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from http import HTTPStatus
 from typing import Any, TypeVar
 
 from tallyvec.errors import InputError, StorageError, TallyvecError
-from tallyvec.store.folder import is_passing, with_retries
+from tallyvec.retries import is_passing, with_retries
 from tallyvec.urls import is_web, redact
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ _PASSING = (
 _LASTING = (ftplib.error_perm, zipfile.BadZipFile, tarfile.TarError)
 
 
-class _PassingError(ConnectionError):
+class PassingError(ConnectionError):
     """A ConnectionError, which no decompressor takes for bad data."""
 
     wait = 0.0  # seconds that the server asked for
@@ -46,13 +46,13 @@ def patiently(action: Callable[[], T], name: str, options: Mapping[str, Any]) ->
             return action()
 
     try:
-        return with_retries(attempt, _wait_if_passing)
-    except _PassingError as error:
+        return with_retries(attempt, _wait_if_passing, f"Reading {name}")
+    except PassingError as error:
         raise StorageError(f"Cannot read {error}. Check the URL and the connection, or run again later.") from None
 
 
 def _wait_if_passing(error: Exception) -> bool:
-    if not isinstance(error, _PassingError):
+    if not isinstance(error, PassingError):
         return False
     logger.info("Trying again, since this failure may pass: %s", error)  # `_explain` has redacted it
     time.sleep(error.wait)
@@ -83,7 +83,7 @@ def _explain(error: BaseException, name: str, options: Mapping[str, Any]) -> Exc
     is_refused_login = any(kind.__name__ == "AuthenticationException" for kind in type(error).__mro__)  # paramiko's
     if is_refused_login or isinstance(error, (*_LASTING, ClientConnectorCertificateError)) or not is_passing(error):
         return _refusal(name, cause)
-    return _PassingError(f"{name}: {cause}")
+    return PassingError(f"{name}: {cause}")
 
 
 def _explain_status(status: int, reason: str, headers: Mapping[str, str], name: str) -> Exception:
@@ -95,7 +95,7 @@ def _explain_status(status: int, reason: str, headers: Mapping[str, str], name: 
     wait = _seconds_asked(headers.get("Retry-After", ""))
     if wait > LONGEST_WAIT:
         return StorageError(f"Cannot read {name}: {cause}, and asks for {wait:,.0f} seconds of rest. Run again then.")
-    error = _PassingError(f"{name}: {cause}")
+    error = PassingError(f"{name}: {cause}")
     error.wait = wait
     return error
 

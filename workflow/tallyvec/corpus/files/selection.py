@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from tallyvec.store.layout import belongs_to_runs
+
 _CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r", "$recycle.bin", "_success"}
-_RUN_FILE = re.compile(r"tallyvec-|[a-z]+/[0-9a-f]{16}/")
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -39,4 +40,4 @@ def is_output(location: str, output: str, root: str) -> bool:
     if not location.startswith(output + "/"):
         return False
     holds_corpus = (root + "/").startswith(output + "/")
-    return not holds_corpus or _RUN_FILE.match(location[len(output) + 1 :]) is not None
+    return not holds_corpus or belongs_to_runs(location[len(output) + 1 :])

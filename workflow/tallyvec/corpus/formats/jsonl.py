@@ -9,10 +9,10 @@ import numpy as np
 import orjson
 
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.decoding import line_batches
+from tallyvec.corpus.decoding import first_invalid, line_batches
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import BadRecordError, find_field, too_large
-from tallyvec.corpus.formats.text import documents, first_invalid, undecodable
+from tallyvec.corpus.formats.text import documents, undecodable
 
 MAX_NESTING = 200
 MAX_VALUES = 500_000  # each takes up to a hundred bytes once parsed

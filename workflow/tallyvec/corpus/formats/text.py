@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.decoding import EncodingRemedy
+from tallyvec.corpus.decoding import EncodingRemedy, first_invalid
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
@@ -24,16 +24,6 @@ def documents(texts: list[str]) -> bytes:
     except UnicodeEncodeError:
         encoded = re.sub("[\ud800-\udfff]", " ", joined).encode()
     return encoded.translate(_RECORD_MARKS)
-
-
-def first_invalid(data: bytes) -> int | None:
-    """The offset of the first byte that is not UTF-8."""
-    try:
-        if not data.isascii():
-            data.decode()
-    except UnicodeDecodeError as error:
-        return error.start
-    return None
 
 
 def undecodable(sample: bytes, settings: CorpusConfig) -> tuple[str, EncodingRemedy]:

@@ -9,63 +9,67 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallyvec.engine.stage import Work
+from tallyvec.engine.budget import Allowance
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import NGRAM_LENGTHS, SLAB, Band, offsets, unit_rows
 from tallyvec.kernels.ngrams import ngrams
 from tallyvec.kernels.words import Lexicon, Words
 from tallyvec.sizes import MB
+from tallyvec.stages.panels import Panel, write_side_by_side
 from tallyvec.stages.products import LARGEST_BAND, TILE_MEMORY, Operator, band_edges
-from tallyvec.stages.svd import ScaledU
+from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.store.arrays import load
 from tallyvec.store.blocks import Edges, balanced_edges, spans
-from tallyvec.store.documents import Json
-from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix, write_band
-from tallyvec.store.panels import Panel, write_side_by_side
 
 WORD_BYTES = 60
 _OCCURRENCE_BYTES = 100  # at worst each is a new n-gram
 _BATCH_TEXT = 100_000
+_BYTES_WORTH_A_TASK = 50 * MB
 
 
-def plan_subwords(work: Work) -> Json:
-    vocabulary = work.inputs["vocab"].facts
-    room = min(work.room - TILE_MEMORY - WORD_BYTES * work.words, LARGEST_BAND)
-    most = _OCCURRENCE_BYTES * len(NGRAM_LENGTHS) * vocabulary["text_bytes"]
-    parts = min(max(2, work.slots), math.ceil(most / (50 * MB)))
-    return {
-        "partitions": max(parts, math.ceil(most / room)),
-        "parts": parts,
-        "band_bytes": room,
-        "task_memory": room + TILE_MEMORY + WORD_BYTES * work.words,
-    }
+@dataclass(frozen=True)
+class SubwordPlan:
+    partitions: int  # of the n-grams
+    ways: int
+    band_bytes: int
+    task_memory: int
+
+    @staticmethod
+    def for_words(words: int, text_bytes: int, allowance: Allowance) -> "SubwordPlan":
+        beside_band = TILE_MEMORY + WORD_BYTES * words
+        band_bytes = min(allowance.room - beside_band, LARGEST_BAND)
+        most = _OCCURRENCE_BYTES * len(NGRAM_LENGTHS) * text_bytes
+        ways = min(max(2, allowance.slots), math.ceil(most / _BYTES_WORTH_A_TASK))
+        return SubwordPlan(max(ways, math.ceil(most / band_bytes)), ways, band_bytes, band_bytes + beside_band)
 
 
-def ngram_sums(work: Work, plan: Json, vectors: ScaledU, edges: Edges, dims: int) -> list[Panel]:
-    """The sums as slabs, or none where no two words share an n-gram."""
-    count, vocabulary = plan["partitions"], work.inputs["vocab"].data
-    tasks = [FindNgrams(f"{work.scratch}/ngrams-{number}", vocabulary, number, count) for number in range(count)]
-    sizes = {task.path: found["ngrams"] for task, found in zip(tasks, work.run(tasks), strict=True) if found["ngrams"]}
+def ngram_sums(work: Work, plan: SubwordPlan, vocabulary: str, vectors: ScaledU, edges: Edges) -> list[Panel]:
+    """The sums as slabs, or none where no two words share an n-gram. `edges` are those of the vectors' blocks."""
+    tasks = [FindNgrams(f"{work.scratch}/ngrams-{n}", vocabulary, n, plan.partitions) for n in range(plan.partitions)]
+    sizes = {task.path: found for task, found in zip(tasks, work.run(tasks), strict=True) if found}
     if not sizes:
         return []
     band_starts = tuple(offsets(np.array(list(sizes.values()))).tolist())
-    matrix = Matrix(f"{work.scratch}/ngrams", band_starts, work.words, "float32", band_paths=tuple(sizes))
-    holders = Operator(matrix, band_edges(matrix.row_lengths(work.store), plan["band_bytes"], plan["parts"]))
-    held = holders.transposed(work, f"{work.scratch}/transpose", plan["band_bytes"], plan["parts"])
+    matrix = Matrix(f"{work.scratch}/ngrams", band_starts, edges[-1], "float32", band_paths=tuple(sizes))
+    holders = Operator(matrix, band_edges(matrix.row_lengths(work.store), plan.band_bytes, plan.ways))
+    held = holders.transposed(work, f"{work.scratch}/transpose", plan.band_bytes, plan.ways)
 
-    units = tuple(Panel(f"{work.scratch}/units-{n}", edges, "float32") for n in range(math.ceil(dims / SLAB)))
-    work.expected = work.tasks + 2 * len(edges) - 2 + len(units) * (len(holders.edges) + len(held.edges) - 2)
+    units = tuple(Panel(f"{work.scratch}/units-{n}", edges, "float32") for n in range(math.ceil(vectors.dims / SLAB)))
+    bands = len(spans(holders.edges)) + len(spans(held.edges))
+    work.meter.expect(2 * len(spans(edges)) + len(units) * bands)
     work.run([WriteUnits(units, *span, vectors) for span in spans(edges)])
     sums = []
     for number, slab in enumerate(units):
         inner = holders.times(slab, f"{work.scratch}/means-{number}", None)
         outer = held.times(inner[0].target, f"{work.scratch}/sums-{number}", None)
-        if all(work.is_done(task.path) for task in outer):
-            work.tasks += len(inner)
+        if work.ledger.all_finished([task.path for task in outer]):
+            work.meter.done += len(inner)
         else:
             work.run(inner)
         work.run(outer)
-        work.retire(inner[0].target.path)
+        work.ledger.retire(inner[0].target.path)
         sums.append(outer[0].target)
     return sums
 
@@ -79,11 +83,13 @@ class FindNgrams:
     number: int
     partitions: int
 
-    def run(self, store: Store) -> Json:
-        words = Words.parse(load(store, f"{self.vocabulary}/words"))
-        lexicon, found = Lexicon(), []
+    def run(self, context: Context) -> int:
+        """Returns the number of n-grams."""
+        words = Words.parse(load(context.store, f"{self.vocabulary}/words"))
+        lexicon = Lexicon()
+        found = []
         for start, stop in spans(balanced_edges(np.diff(words.starts), _BATCH_TEXT)):
-            store.check_stop()
+            context.check_stop()
             grams, owners = ngrams(words.take(np.arange(start, stop)))
             own = np.flatnonzero(grams.hashes() % self.partitions == self.number)
             ids, _ = lexicon.add(grams.take(own).text)
@@ -96,8 +102,8 @@ class FindNgrams:
         columns = (pairs[np.repeat(holders > 1, holders)] & 0xFFFFFFFF).astype(np.int32)
         holders = holders[holders > 1]
         weights = np.sqrt(np.log(len(words) / holders) / holders).astype(np.float32)
-        write_band(store, self.path, [Band(offsets(holders), columns, np.repeat(weights, holders))], "float32")
-        return {"ngrams": len(holders)}
+        write_band(context.store, self.path, [Band(offsets(holders), columns, np.repeat(weights, holders))], "float32")
+        return len(holders)
 
 
 @dataclass(frozen=True)
@@ -111,5 +117,7 @@ class WriteUnits:
     def path(self) -> str:
         return self.slabs[0].block_path(self.start)
 
-    def run(self, store: Store) -> None:
-        write_side_by_side(store, self.slabs, self.start, unit_rows(self.vectors.read(store, self.start, self.stop)))
+    def run(self, context: Context) -> None:
+        write_side_by_side(
+            context, self.slabs, self.start, unit_rows(self.vectors.read(context.store, self.start, self.stop))
+        )

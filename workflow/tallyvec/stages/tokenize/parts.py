@@ -6,21 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
+from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import tally, translate
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
+from tallyvec.stages.facts import CorpusFacts
 from tallyvec.store.arrays import save
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import NodeFolder
+from tallyvec.store.results import Result
 
 # Constants, so that a shard gives the same parts under any memory limit.
-PART_IDS, PART_WORDS, PART_TEXT = 3_000_000, 250_000, 4_000_000
+PART_IDS = 3_000_000
+PART_WORDS = 250_000
+PART_TEXT = 4_000_000
 BUCKETS = 32  # the word list is sorted by hash, so that a task of the vocab stage reads only its share
 _BATCH_BYTES = 1 << 19
+_LINE_FEED = 10
 
 
 @dataclass(frozen=True)
 class Part:
-    """Arrays at `path`: `ids` (0 is a document's edge, 1 the first word), `words` and `counts`."""
+    """Three arrays: `ids` (0 is a document's edge, 1 the first word), `words` and `counts`."""
 
     path: str
     length: int
@@ -31,67 +38,82 @@ class Part:
     word_starts: list[int]  # of each bucket, in words
     text_starts: list[int]  # and in bytes
 
+    def array(self, name: str) -> str:
+        return f"{self.path}-{name}"
+
+
+@dataclass(frozen=True)
+class TokenizeFacts(CorpusFacts):
+    parts: list[Part]
+
+
+def read_parts(store: Store, tokenized: NodeFolder) -> list[Part]:
+    return Result.read(store, tokenized).facts_as(TokenizeFacts).parts
+
 
 class PartWriter:
-    def __init__(self, store: Store, path: str) -> None:
-        self._store, self._path = store, path
-        self._ids = np.empty(PART_IDS + _BATCH_BYTES, np.int32)
+    def __init__(self, context: Context, path: str) -> None:
         self.parts: list[Part] = []
-        self.overlong = self._length = 0
+        self.overlong = 0
+        self._context = context
+        self._path = path
+        self._ids = np.empty(PART_IDS + _BATCH_BYTES, np.int32)
         self._begin()
 
     def write(self, blocks: Iterable[Array]) -> None:
         """Store text that has a token a line."""
         for lines in _batches(blocks):
-            self._store.check_stop()
+            self._context.check_stop()
             ids, overlong = self._lexicon.add(lines, MAX_TOKEN_BYTES)
             self._ids[self._length : self._length + len(ids)] = ids
-            self._length, self.overlong = self._length + len(ids), self.overlong + overlong
-            if (
-                self._length >= PART_IDS
-                or self._lexicon.size >= PART_WORDS
-                or len(self._lexicon.words.text) >= PART_TEXT
-            ):
+            self._length += len(ids)
+            self.overlong += overlong
+            if self._is_full():
                 self._flush()
         if self._length:
             self._flush()
 
     def _begin(self) -> None:
-        self._lexicon, self._length = Lexicon.of(Words.of([""])), 0
+        self._lexicon = Lexicon.of(Words.of([""]))
+        self._length = 0
+
+    def _is_full(self) -> bool:
+        lexicon = self._lexicon
+        return self._length >= PART_IDS or lexicon.size >= PART_WORDS or len(lexicon.words.text) >= PART_TEXT
 
     def _flush(self) -> None:
-        ids, path = self._ids[: self._length], f"{self._path}/part-{len(self.parts)}"
         buckets = self._lexicon.words.hashes()[1:] // (HASH_RANGE // BUCKETS)
         order = np.argsort(buckets, kind="stable") + 1
-        words, new_ids = self._lexicon.words.take(order), np.zeros(self._lexicon.size, np.int32)
+        words = self._lexicon.words.take(order)
+        new_ids = np.zeros(self._lexicon.size, np.int32)
         new_ids[order] = np.arange(1, len(new_ids))
+        ids = self._ids[: self._length]
         translate(ids, new_ids, ids)
         counts = np.zeros(len(new_ids), np.int64)
         tally(ids, counts)
-        for name, values in (("ids", ids), ("words", words.text), ("counts", counts[1:])):
-            save(self._store, f"{path}/{name}", values)
 
         is_token = ids != 0
         word_starts = np.searchsorted(buckets[order - 1], np.arange(BUCKETS + 1))
-        self.parts.append(
-            Part(
-                path,
-                length=len(ids),
-                tokens=len(ids) - int(counts[0]),
-                documents=int(is_token[0]) + int(np.count_nonzero(is_token[1:] > is_token[:-1])),
-                starts_open=bool(is_token[0]),
-                ends_open=bool(is_token[-1]),
-                word_starts=word_starts.tolist(),
-                text_starts=words.starts[word_starts].tolist(),
-            )
+        part = Part(
+            f"{self._path}-{len(self.parts)}",
+            length=len(ids),
+            tokens=len(ids) - int(counts[0]),
+            documents=int(is_token[0]) + int(np.count_nonzero(is_token[1:] > is_token[:-1])),
+            starts_open=bool(is_token[0]),
+            ends_open=bool(is_token[-1]),
+            word_starts=word_starts.tolist(),
+            text_starts=words.starts[word_starts].tolist(),
         )
+        for name, values in (("ids", ids), ("words", words.text), ("counts", counts[1:])):
+            save(self._context.store, part.array(name), values)
+        self.parts.append(part)
         self._begin()
 
 
 def _batches(blocks: Iterable[Array]) -> Iterator[Array]:
     """Whole lines, never more of them than `_BATCH_BYTES`."""
     for lines in blocks:
-        while len(lines) > _BATCH_BYTES and np.count_nonzero(is_end := lines == 10) > _BATCH_BYTES:
+        while len(lines) > _BATCH_BYTES and np.count_nonzero(is_end := lines == _LINE_FEED) > _BATCH_BYTES:
             cut = _BATCH_BYTES + int(is_end[_BATCH_BYTES - 1 :].argmax())
             yield lines[:cut]
             lines = lines[cut:]

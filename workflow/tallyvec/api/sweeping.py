@@ -1,0 +1,147 @@
+"""Running every combination of some settings, each as a named run in one output."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tallyvec.api.running import run_config
+from tallyvec.config import Config
+from tallyvec.config_file import ConfigSource, load_config
+from tallyvec.engine.progress import make_progress
+from tallyvec.errors import ConfigError
+from tallyvec.model.arguments import Path
+from tallyvec.model.evaluation import read_set
+from tallyvec.model.model import Model
+from tallyvec.store.documents import Json
+from tallyvec.urls import redact
+
+MOST_COMBINATIONS = 1000
+_CHANGE_NO_RESULT = ("name", "output", "compute", "storage_options", "corpus.storage_options", "corpus.shard_size")
+
+
+@dataclass(frozen=True)
+class _Combination:
+    settings: Json
+    config: Config
+
+
+def sweep(
+    config: ConfigSource,
+    grid: Mapping[str, Iterable[Any]],
+    *,
+    evaluate: Path | Sequence[Path] = (),
+    client: Any = None,
+    progress: bool = True,
+) -> list[Json]:
+    """Run every combination of some settings as a named run. What they share is computed once, and a sweep resumes.
+
+    Parameters
+    ----------
+    config : str, path-like or mapping
+        A YAML file, or its contents as a dict. The runs go into its output.
+    grid : mapping
+        For each key, such as "count.window", the values to try.
+    evaluate : str, path-like or a sequence of them
+        The sets to score each run on, as for `Model.evaluate`.
+    client : dask.distributed.Client, optional
+        A cluster to run on, in place of the config's `compute.scheduler`.
+    progress : bool
+        Whether to show the progress on stderr.
+
+    Returns
+    -------
+    list of dict
+        For each combination: its "name", for `tallyvec.open`; its "settings"; and its "scores" by set, which are
+        Spearman's correlation for pairs and 3CosMul's accuracy for analogies.
+
+    Examples
+    --------
+    >>> rows = tallyvec.sweep("toy.yaml", {"count.window": [1, 2], "vectors.power": [0]}, progress=False)
+    >>> [row["name"] for row in rows]
+    ['count.window=1,vectors.power=0', 'count.window=2,vectors.power=0']
+    >>> tallyvec.open("runs/toy", name=rows[0]["name"]).config["count"]["window"]
+    [1, 1]
+    """
+    return sweep_config(config, (), grid, evaluate, client, progress)
+
+
+def sweep_config(
+    source: ConfigSource,
+    overrides: Sequence[str],
+    grid: Mapping[str, Iterable[Any]],
+    evaluate: Path | Sequence[Path],
+    client: Any,
+    shown: bool,
+) -> list[Json]:
+    # Every mistake is found before the first run.
+    combinations = _combinations(source, overrides, {key: _values(key, values) for key, values in grid.items()})
+    sets = [os.fspath(each) for each in ([evaluate] if isinstance(evaluate, str | os.PathLike) else evaluate)]
+    for dataset in sets:
+        read_set(dataset)
+
+    scores = {}
+    for number, combination in enumerate(sorted(combinations, key=_corpus_of), 1):
+        name = combination.config.name
+        make_progress(shown).say(f"Run {number} of {len(combinations)}: {name}")
+        model, _ = run_config(combination.config, None, client, shown)
+        scores[name] = {redact(dataset): _score(model, dataset) for dataset in sets}
+    return [
+        {"name": each.config.name, "settings": each.settings, "scores": scores[each.config.name]}
+        for each in combinations
+    ]
+
+
+def _values(key: str, values: Iterable[Any]) -> list[str]:
+    """Each once, as JSON."""
+    if any(key == fixed or key.startswith(f"{fixed}.") for fixed in _CHANGE_NO_RESULT):
+        raise ConfigError(f"grid: {key} changes no result. Set it in the config, or with --set.")
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise ConfigError(f"grid: {key} needs a list of values, as in {{'count.window': [2, 5]}}.")
+    texts = [json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_plain) for value in values]
+    if not texts:
+        raise ConfigError(f"grid: {key} has no value. Give one or more.")
+    return list(dict.fromkeys(texts))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else os.fspath(value)
+
+
+def _combinations(source: ConfigSource, overrides: Sequence[str], grid: dict[str, list[str]]) -> list[_Combination]:
+    if not grid:
+        raise ConfigError("A sweep needs a grid, for example --grid count.window=2,5.")
+    chosen = list(itertools.islice(itertools.product(*grid.values()), MOST_COMBINATIONS + 1))
+    if len(chosen) > MOST_COMBINATIONS:
+        raise ConfigError(f"grid: it has over {MOST_COMBINATIONS:,} combinations. Give fewer values.")
+    combinations = []
+    for values in chosen:
+        texts = dict(zip(grid, values, strict=True))
+        config = load_config(source, [*overrides, *(f"{key}={text}" for key, text in texts.items())])
+        settings = {key: json.loads(redact(text)) for key, text in texts.items()}
+        combinations.append(_Combination(settings, config.model_copy(update={"name": _name(config, settings)})))
+    if len({combination.config.name for combination in combinations}) < len(combinations):
+        raise ConfigError("grid: two values give one name, as they differ only in a URL's query. Sweep them apart.")
+    return combinations
+
+
+def _name(config: Config, settings: Json) -> str:
+    spelled = (
+        f"{key}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"
+        for key, value in settings.items()
+    )
+    return ",".join([config.name, *spelled] if config.name else spelled)
+
+
+def _corpus_of(combination: _Combination) -> str:
+    """Runs on one corpus follow each other, since a folder holds the token ids of one at a time."""
+    return combination.config.corpus.model_dump_json()
+
+
+def _score(model: Model, dataset: str) -> float | None:
+    result = model.evaluate(dataset)
+    return result["spearman" if result["kind"] == "pairs" else "3cosmul"]

@@ -1,0 +1,72 @@
+"""Commands that look after a run folder."""
+
+from typing import Annotated
+
+import typer
+
+from tallyvec.cli.logs import Verbose
+from tallyvec.cli.output import AsJson, Name, Run, harmless, print_json, print_table, say
+from tallyvec.sizes import format_size
+
+
+def status(run: Run, name: Name = None, as_json: AsJson = False) -> None:
+    """Show each stage's progress, also during a run, and list the named runs."""
+    from tallyvec.api import upkeep
+    from tallyvec.model.opening import locate
+    from tallyvec.store import lock
+
+    found = upkeep.status(*locate(run, name=name))
+    if as_json:
+        return print_json(found)
+    if not found["stages"]:
+        return print("The folder holds no run.")
+    advice = {"running": f" ({lock.describe(found['holder'])})", "interrupted": ": run it again to go on"}
+    title = f"The run {found['name']}" if found["name"] else "The run"
+    print(harmless(f"{title} of {found['started']} is {found['state']}{advice.get(found['state'], '')}.\n"))
+    rows = (
+        [stage["name"], stage["state"], stage["done"], stage["tasks"], format_size(stage["bytes"]), stage["note"]]
+        for stage in found["stages"]
+    )
+    print_table(("stage", "state", "done", "tasks", "on disk", ""), rows, (0, 1, 5))
+    if found["named"]:
+        print()
+        print_table(("name", "state", "started"), (list(each.values()) for each in found["named"]), (0, 1, 2))
+
+
+def verify(run: Run, verbose: Verbose = 0, as_json: AsJson = False) -> None:
+    """Check every stored file, and mark the damaged ones for the next run to mend."""
+    from tallyvec.api import upkeep
+    from tallyvec.model.opening import locate
+
+    store, _ = locate(run)
+    found = upkeep.verify(store)
+    if as_json:
+        print_json(found)
+    else:
+        for damage in found["damaged"]:
+            print(harmless(f"damaged: {damage['file']} ({damage['reason']})"))
+        print(f"Checked {found['files']:,} files ({format_size(found['bytes'])}): {len(found['damaged']):,} damaged.")
+    if found["damaged"]:
+        say("Run the config again to recompute what is damaged.")
+        raise typer.Exit(1)
+
+
+def clean(
+    run: Run,
+    drop: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Forget this named run, and free it.")] = None,
+    verbose: Verbose = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Free intermediate and outdated data. The result and the named runs stay whole."""
+    from tallyvec.api import upkeep
+    from tallyvec.model.opening import locate
+
+    store, _ = locate(run)
+    freed = upkeep.clean(store, drop or ())
+    if as_json:
+        return print_json(freed)
+    kept = format_size(freed["kept_bytes"])
+    print(f"Freed {format_size(freed['freed_bytes'])} in {freed['files']:,} files; {kept} remain.")
+
+
+COMMANDS = (status, verify, clean)

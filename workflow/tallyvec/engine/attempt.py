@@ -1,0 +1,144 @@
+"""Computing one node: adopting or making its plan, executing it, and writing its result."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tallyvec.engine.budget import allowance_for, slots_for
+from tallyvec.engine.dispatch import Dispatcher
+from tallyvec.engine.executors import Executor
+from tallyvec.engine.known import Known
+from tallyvec.engine.ledger import Ledger
+from tallyvec.engine.meter import Meter
+from tallyvec.engine.node import AnyNode, Plan
+from tallyvec.engine.progress import Progress
+from tallyvec.engine.survey import lineage_of
+from tallyvec.engine.work import Work
+from tallyvec.sizes import format_size
+from tallyvec.store.arrays import declare_group
+from tallyvec.store.documents import digest
+from tallyvec.store.folder import InvalidFileError, Store
+from tallyvec.store.layout import metadata_key
+from tallyvec.store.lock import Hold
+from tallyvec.store.results import Result
+from tallyvec.store.tracking import TrackedStore
+from tallyvec.store.typed import find_typed, from_json, returned_type, to_json, write_typed
+
+ExecutorFor = Callable[[AnyNode], Executor]
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all the nodes of a run share."""
+
+    store: Store
+    hold: Hold
+    executor_for: ExecutorFor
+    progress: Progress
+
+
+@dataclass
+class NodeReport:
+    name: str
+    tasks: int = 0
+    computed: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class _StoredPlan:
+    plan: Any
+    input_editions: list[str]
+
+
+def stored_plan(store: Store, node: AnyNode, input_editions: list[str]) -> Plan | None:
+    """The plan that an earlier attempt made for these very inputs."""
+    stored = find_typed(store, node.folder.plan, _StoredPlan)
+    if stored is None or stored.input_editions != input_editions:
+        return None
+    try:
+        return from_json(node.folder.plan, stored.plan, returned_type(type(node).plan))
+    except InvalidFileError:
+        return None
+
+
+def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeReport) -> Result:
+    started = time.perf_counter()
+    input_editions = [known.result(source).edition for source in node.inputs]
+    work = _begin(node, known, around)
+    try:
+        plan = _choose_plan(node, work, input_editions)
+        work.ledger.discard(node.folder.result)
+        write_typed(work.store, node.folder.plan, _StoredPlan(plan, input_editions))
+        # Scratch is named after the plan, to be out of reach of a task that is left over from another.
+        scratch = f"{node.folder.scratch}/{digest(to_json(plan))}"
+        facts = to_json(node.execute(replace(work, scratch=scratch, task_memory=plan.task_memory), plan))
+        _declare_groups(work)
+    finally:
+        work.dispatcher.close()
+        work.ledger.close()
+        report.computed += work.meter.computed
+        report.seconds += time.perf_counter() - started
+    result = Result(
+        node.folder.path,
+        node.fingerprint,
+        edition=digest(to_json(plan), input_editions, facts),
+        tasks=work.meter.done,
+        seconds=report.seconds,
+        facts=facts,
+        files=work.ledger.result_files,
+        lineage=lineage_of(node, known),
+        warnings=tuple(work.warnings),
+    )
+    around.hold.check()
+    write_typed(around.store, node.folder.result, result)
+    return result
+
+
+def _begin(node: AnyNode, known: Known, around: Surroundings) -> Work:
+    executor = around.executor_for(node)
+    allowance = allowance_for(executor.budget, node.least_room(known), node.purpose(known))
+    logger.info(
+        "%s: %d at once on %s, with %s each (a task needs at least %s)",
+        node.name,
+        allowance.slots,
+        executor.name,
+        format_size(allowance.room),
+        format_size(node.least_room(known)),
+    )
+    store = TrackedStore(around.store)
+    return Work(
+        store,
+        node.folder,
+        known,
+        allowance,
+        Ledger(store, node.folder, around.hold),
+        Meter(node.name, node.folder, store, around.progress),
+        Dispatcher(node.name, executor, around.store, around.hold, node.worker_clean_up()),
+    )
+
+
+def _choose_plan(node: AnyNode, work: Work, input_editions: list[str]) -> Plan:
+    if stored := stored_plan(work.store, node, input_editions):
+        plan = node.revise(work, stored)
+        if slots_for(work.dispatcher.budget, plan.task_memory):
+            logger.info("%s: going on with its stored plan, so its finished tasks are kept", node.name)
+            return plan
+        logger.info("%s: starting again, as its stored plan needs %s a task", node.name, format_size(plan.task_memory))
+    elif node.folder.plan in work.ledger.present:
+        logger.info("%s: starting again, as its stored plan is damaged or was made for other inputs", node.name)
+    plan = node.plan(work)
+    work.ledger.discard(node.folder.path)
+    return plan
+
+
+def _declare_groups(work: Work) -> None:
+    """Make each folder above an array a Zarr group, so that Zarr can walk the result."""
+    files = work.ledger.result_files
+    groups = {work.data} | {group for key in files for group in work.folder.groups_above(key)}
+    undeclared = sorted(group for group in groups if metadata_key(group) not in files)
+    work.store.map(lambda group: declare_group(work.store, group), undeclared)

@@ -1,0 +1,44 @@
+"""A run's nodes, each after its inputs."""
+
+from collections.abc import Iterator
+
+from tallyvec.engine.node import AnyNode
+from tallyvec.errors import ConfigError
+
+
+class Graph:
+    def __init__(self, *wanted: AnyNode) -> None:
+        """The wanted nodes, and all that they rest on."""
+        self.wanted = wanted
+        self._nodes: dict[str, AnyNode] = {}
+        for node in wanted:
+            self._add(node)
+
+    def __iter__(self) -> Iterator[AnyNode]:
+        return iter(self._nodes.values())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._nodes
+
+    def __getitem__(self, name: str) -> AnyNode:
+        return self._nodes[name]
+
+    def until(self, name: str | None) -> "Graph":
+        if name is None:
+            return self
+        if name not in self:
+            raise ConfigError(f"until: {name!r} is not a stage. The stages are {', '.join(self._nodes)}.")
+        return Graph(self[name])
+
+    def _add(self, node: AnyNode) -> None:
+        if self._nodes.get(node.name) is node:
+            return
+        for source in node.inputs:
+            self._add(source)
+        if node.name in self._nodes:
+            raise ValueError(f"two nodes are named {node.name!r}")
+        self._nodes[node.name] = node
+
+
+def inexact_ancestors(node: AnyNode) -> list[AnyNode]:
+    return [ancestor for ancestor in Graph(*node.inputs) if not ancestor.exact]

@@ -1,0 +1,101 @@
+"""What happens around a task, in whichever thread or process runs it."""
+
+import re
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import psutil
+
+from tallyvec.engine.log_relay import LogLine, LogRelay
+from tallyvec.engine.machine import return_free_memory
+from tallyvec.engine.session import Session, Terms, open_session
+from tallyvec.engine.task import Context, Task
+from tallyvec.errors import ConfigError, StorageError
+from tallyvec.retries import StoppedError, is_passing, with_retries
+from tallyvec.store.layout import NodeFolder
+from tallyvec.store.lock import is_held_by
+from tallyvec.store.results import Receipt
+from tallyvec.store.tracking import TrackedStore
+from tallyvec.store.typed import to_json, write_typed
+from tallyvec.urls import redact
+from tallyvec.version import __version__
+
+_MEMORY_SAMPLE_SECONDS = 0.005
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a job sends back."""
+
+    receipt: Receipt  # its files include the receipt's own
+    log: list[LogLine]
+
+
+class Job:
+    """A task on its way to a worker. Dask shows its key, its repr and what it raises, so none holds a secret."""
+
+    def __init__(self, terms: Terms, node: str, task: Task[Any]) -> None:
+        self.terms = terms
+        self.task = task
+        self._folder = NodeFolder.holding(task.path)
+        self._log = LogRelay()
+        action = re.sub(r"(?<!^)(?=[A-Z])", "_", type(task).__name__).lower()
+        self.key = f"{node}-{action.replace('_', '-')}-{self._folder.block_name(task.path).replace('/', '-')}"
+
+    def __repr__(self) -> str:
+        return self.key
+
+    def __call__(self) -> Report:
+        try:
+            with self._log.collecting() as log:
+                self._check_worker()
+                session = open_session(self.terms)
+                with session.turns:
+                    return Report(with_retries(lambda: self._attempt(session), _is_passing_io, self.key), log)
+        except OSError as error:
+            message = f"Reading kept failing: {error}. Check the disk or the connection, then run again."
+        raise StorageError(redact(message, self.terms.store.options))  # out here, so that it carries no cause
+
+    def _attempt(self, session: Session) -> Receipt:
+        started = time.perf_counter()
+        gauge = _MemoryGauge()
+
+        def before_request() -> None:
+            if session.stop.is_set():
+                raise StoppedError
+            gauge.sample()
+
+        store = TrackedStore(self.terms.store, before_request)
+        before_request()
+        facts = self.task.run(Context(store, session.cache, session.stop))
+        seconds = round(time.perf_counter() - started, 4)
+        receipt = Receipt(to_json(facts), dict(store.written), seconds, gauge.highest)
+        write_typed(store, self._folder.receipt(self.task.path), receipt)
+        return_free_memory(self.terms.trim_above)
+        return replace(receipt, files=store.written)
+
+    def _check_worker(self) -> None:
+        """A worker may have joined since the run checked them all."""
+        if self.terms.version != __version__:
+            raise ConfigError(f"A worker has tallyvec {__version__}, not {self.terms.version}. Install the same one.")
+        if self.terms.holder and not is_held_by(self.terms.store, self.terms.holder):
+            raise ConfigError(f"A worker cannot see the output {self.terms.store!r}, or another run has taken it.")
+
+
+def _is_passing_io(error: Exception) -> bool:
+    return isinstance(error, OSError) and is_passing(error)
+
+
+class _MemoryGauge:
+    """The process's RSS at a task's requests to the store, which is when it holds its input and its output."""
+
+    def __init__(self) -> None:
+        self.highest = 0
+        self._process = psutil.Process()
+        self._next_sample = 0.0
+
+    def sample(self) -> None:
+        if (now := time.monotonic()) >= self._next_sample:
+            self._next_sample = now + _MEMORY_SAMPLE_SECONDS
+            self.highest = max(self.highest, self._process.memory_info().rss)

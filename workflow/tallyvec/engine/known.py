@@ -1,0 +1,79 @@
+"""What is known of a graph's nodes so far, and what may be expected of the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from tallyvec.engine.budget import Allowance
+from tallyvec.store.folder import Store
+from tallyvec.store.results import Result
+
+Facts = TypeVar("Facts")
+Facts_co = TypeVar("Facts_co", covariant=True)
+
+
+class HasFacts(Protocol[Facts_co]):
+    """A node, as far as this module needs to know it."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def read_facts(self, result: Result) -> Facts_co: ...
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What computing a node is expected to take. Sizes are in bytes."""
+
+    tasks: int = 1
+    reused: int = 0  # of those tasks
+    disk: int = 0
+    scratch: int = 0  # freed when the node ends
+    cached: int = 0  # what it keeps in memory, where the limit leaves room
+
+
+class Known:
+    """The results of the nodes that are finished."""
+
+    estimates: bool = False  # whether a size that is not known yet is to be estimated, or else taken as nothing
+
+    def __init__(self) -> None:
+        self._results: dict[str, Result] = {}
+        self._facts: dict[str, Any] = {}
+
+    def __contains__(self, node: HasFacts[Any]) -> bool:
+        return node.fingerprint in self._results
+
+    def add(self, node: HasFacts[Any], result: Result) -> None:
+        self._facts[node.fingerprint] = node.read_facts(result)
+        self._results[node.fingerprint] = result
+
+    def forget(self, node: HasFacts[Any]) -> None:
+        self._results.pop(node.fingerprint, None)
+        self._facts.pop(node.fingerprint, None)
+
+    def result(self, node: HasFacts[Any]) -> Result:
+        return self._results[node.fingerprint]
+
+    def facts(self, node: HasFacts[Facts]) -> Facts | None:
+        return self._facts.get(node.fingerprint)
+
+
+class Outlook(Known):
+    """For forecasts. Nothing is refused on an estimate."""
+
+    estimates = True
+
+    def __init__(self, known: Known, store: Store, allowance: Callable[[Any, "Outlook"], Allowance]) -> None:
+        vars(self).update(vars(known))
+        self.store = store
+        self._allowance = allowance
+        self._forecasts: dict[str, Forecast] = {}
+
+    def allowance(self, node: HasFacts[Any]) -> Allowance:
+        return self._allowance(node, self)
+
+    def forecast(self, node: Any) -> Forecast:
+        if node.fingerprint not in self._forecasts:
+            self._forecasts[node.fingerprint] = node.forecast(self)
+        return self._forecasts[node.fingerprint]

@@ -1,0 +1,75 @@
+"""Which of a node's tasks are finished, and which of its files are there."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from tallyvec.store.folder import Listing
+from tallyvec.store.layout import NodeFolder, is_receipt
+from tallyvec.store.lock import Hold
+from tallyvec.store.ownership import spared_files
+from tallyvec.store.results import Receipt, Result, all_present
+from tallyvec.store.tracking import TrackedStore
+
+
+class Ledger:
+    def __init__(self, store: TrackedStore, folder: NodeFolder, hold: Hold) -> None:
+        """`store` is the one through which the driver writes for this node."""
+        self._store = store
+        self._folder = folder
+        self._hold = hold
+        self._deleter = ThreadPoolExecutor(1, "tallyvec-delete")
+        self._accepted: Listing = {}
+        self.present = store.listing(folder.path)
+
+    @property
+    def result_files(self) -> Listing:
+        files = self._accepted | self._store.written
+        return {key: size for key, size in files.items() if self._folder.is_lasting(key)}
+
+    def receipt(self, path: str) -> Receipt | None:
+        """A task's receipt, whatever has become of its files."""
+        key = self._folder.receipt(path)
+        if key not in self.present:
+            return None
+        receipt = Receipt.find(self._store, key)
+        if receipt is None:
+            return None
+        return replace(receipt, files=receipt.files | {key: self.present[key]})
+
+    def finished(self, path: str) -> Receipt | None:
+        """A task's receipt, where all its files are there."""
+        receipt = self.receipt(path)
+        return receipt if receipt and all_present(self._store, receipt.files, self.present) else None
+
+    def all_finished(self, paths: Sequence[str]) -> bool:
+        return all(self._store.map(self.finished, paths))
+
+    def accept(self, receipt: Receipt) -> None:
+        """Take a finished task's files into the result."""
+        self._accepted |= {key: size for key, size in receipt.files.items() if self._folder.is_lasting(key)}
+
+    def discard(self, *paths: str) -> None:
+        """Delete the files at and below these paths, and the receipts of the tasks there."""
+        self._store.delete_surely(self._forget(paths))
+
+    def retire(self, *paths: str) -> None:
+        """Discard paths that nothing will write again, while the next tasks run."""
+        self._deleter.submit(self._store.delete, self._forget(paths))  # what it fails to delete is swept up later
+
+    def close(self) -> None:
+        self._deleter.shutdown()
+
+    def _forget(self, paths: Sequence[str]) -> list[str]:
+        self._hold.check()
+        self.present |= self._store.written
+        places = {*paths, *map(self._folder.receipts, paths)}
+        starts = tuple(f"{place}{end}" for place in places for end in "/.")
+        doomed = {key for key in self.present if key in places or key.startswith(starts)}
+        if any(map(self._folder.is_data, doomed)):
+            result = Result.find(self._store, self._folder)
+            doomed -= spared_files(self._store, self._folder, self.present, result)
+        for key in doomed:
+            for files in (self.present, self._accepted, self._store.written):
+                files.pop(key, None)
+        return sorted(doomed, key=lambda key: not is_receipt(key))  # so that none outlasts its files

@@ -1,0 +1,37 @@
+"""Counting a node's tasks, for the progress display and for `tallyvec status`."""
+
+import math
+import time
+from collections.abc import Iterable
+
+from tallyvec.engine.progress import Progress
+from tallyvec.store.folder import Store
+from tallyvec.store.layout import NodeFolder, is_receipt
+from tallyvec.store.results import Headway
+from tallyvec.store.typed import write_typed
+
+_WRITE_EVERY = 2.0  # seconds
+
+
+class Meter:
+    def __init__(self, node: str, folder: NodeFolder, store: Store, progress: Progress) -> None:
+        self.done = 0
+        self.computed = 0  # of those, by this run
+        self.expected = 0
+        self.note = ""
+        self._node = node
+        self._folder = folder
+        self._store = store
+        self._progress = progress
+        self._written_at = -math.inf
+
+    def expect(self, more: int) -> None:
+        """This many tasks are still to come."""
+        self.expected = self.done + more
+
+    def report(self, present: Iterable[str]) -> None:
+        self._progress.update(self._node, self.done, self.expected, self.computed, self.note)
+        if time.monotonic() - self._written_at > _WRITE_EVERY:
+            self._written_at = time.monotonic()
+            retired = self.done - sum(map(is_receipt, present))
+            write_typed(self._store, self._folder.progress, Headway(self.expected, retired, self.note))

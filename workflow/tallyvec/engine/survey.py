@@ -1,0 +1,75 @@
+"""Which of a graph's nodes are finished, and which are due."""
+
+from dataclasses import dataclass
+
+from tallyvec.engine.graph import Graph, inexact_ancestors
+from tallyvec.engine.known import Known
+from tallyvec.engine.node import AnyNode
+from tallyvec.errors import DamagedError
+from tallyvec.store.folder import Store
+from tallyvec.store.results import Result, all_present
+
+
+@dataclass(frozen=True)
+class Survey:
+    known: Known
+    due: list[AnyNode]  # in order
+
+
+def survey(store: Store, graph: Graph) -> Survey:
+    nodes = list(graph)
+    known = Known()
+    for node, result in zip(nodes, store.map(lambda node: stored_result(store, node), nodes), strict=True):
+        if result and is_current(result, node, known):
+            known.add(node, result)
+
+    # An intermediate node that `clean` freed runs only where it is needed.
+    due = {node for node in nodes if node not in known and (node in graph.wanted or not _is_freed(store, node))}
+    while True:
+        needed = {source for node in due for source in node.inputs if source not in known}
+        in_doubt = {node for node in nodes if node in known and due.intersection(inexact_ancestors(node))}
+        if needed <= due and not in_doubt:
+            return Survey(known, [node for node in nodes if node in due])
+        due |= needed | in_doubt
+        for node in in_doubt:  # it is looked at again when its turn comes
+            known.forget(node)
+
+
+def stored_result(store: Store, node: AnyNode) -> Result | None:
+    """The node's result, where it is valid and all its files are there."""
+    try:
+        result = Result.read(store, node.folder)
+        node.read_facts(result)
+    except DamagedError:
+        return None
+    if result.fingerprint != node.fingerprint:
+        return None
+    return result if all_present(store, result.files, store.listing(node.folder.path)) else None
+
+
+def is_current(result: Result, node: AnyNode, known: Known) -> bool:
+    """An inexact node that was computed again, with another plan, outdates all that was made from it at any remove."""
+    return all(
+        known.result(ancestor).edition == result.lineage.get(ancestor.fingerprint)
+        for ancestor in inexact_ancestors(node)
+        if ancestor in known
+    )
+
+
+def lineage_of(node: AnyNode, known: Known) -> dict[str, str]:
+    """From its inputs' results, since a node further up may have been freed."""
+    lineage: dict[str, str] = {}
+    for source in node.inputs:
+        lineage |= known.result(source).lineage
+        if not source.exact:
+            lineage[source.fingerprint] = known.result(source).edition
+    return lineage
+
+
+def _is_freed(store: Store, node: AnyNode) -> bool:
+    """By `clean`, which leaves users' arrays, or by another run's node that shares its folder."""
+    if not node.intermediate:
+        return False
+    if result := Result.find(store, node.folder):
+        return result.fingerprint != node.fingerprint
+    return all(map(node.folder.is_data, store.listing(node.folder.path)))

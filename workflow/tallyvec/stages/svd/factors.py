@@ -1,0 +1,39 @@
+"""U, as the SVD writes it and as later stages read it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyvec.engine.task import Context
+from tallyvec.kernels.arrays import Array
+from tallyvec.stages.panels import Panel, read_side_by_side
+from tallyvec.store.arrays import load
+from tallyvec.store.folder import Store
+
+_NOISE = 1e-7  # a row of U this short belongs to a part of the matrix that no kept dimension describes
+
+
+@dataclass(frozen=True)
+class SignedU:
+    slabs: tuple[Panel, ...]
+    signs: tuple[int, ...]
+
+    def rows(self, context: Context, start: int, stop: int) -> Array:
+        rows = read_side_by_side(context, self.slabs, start, stop, "float32")[:, : len(self.signs)]
+        rows = rows * np.array(self.signs, np.float32)
+        rows[np.einsum("ij,ij->i", rows, rows) < _NOISE**2] = 0
+        return rows
+
+
+@dataclass(frozen=True)
+class ScaledU:
+    """U * S**power, read by rows."""
+
+    data: str
+    dims: int
+    power: float
+
+    def read(self, store: Store, start: int, stop: int) -> Array:
+        rows = load(store, f"{self.data}/u", start, stop)
+        rows *= (load(store, f"{self.data}/singular_values") ** self.power).astype(np.float32)
+        return rows

@@ -1,0 +1,266 @@
+"""Randomized block Lanczos on A Aᵀ, a slab at a time. It knows nothing of tasks or files: see `Space`.
+
+The basis Q is a list of slabs. A step multiplies the oldest slab that is still waiting, makes the product orthonormal
+to Q, and appends it. The projection QᵀAAᵀQ grows by a few small blocks, and its eigenpairs tend to A's singular pairs.
+
+Block Lanczos: Golub and Underwood 1977. From a random start: Musco and Musco 2015.
+Thick restarts: Wu and Simon 2000. Orthogonalising twice where once is not enough: Giraud, Langou and Rozložník 2005.
+"""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from tallyvec.kernels.arrays import SLAB, Array
+from tallyvec.kernels.lanczos import Projection, RitzPairs, Verdict, judge, rounding_noise, whiten, worth_removing
+
+FIRST_CHECK = 512  # columns; a matrix up to this size is decomposed in full
+MOST_RESTARTS = 200
+_COLUMNS_A_DIM = 3.5  # no sooner than this is the tolerance met on a flat spectrum
+_COLUMNS_A_DIM_AN_E_FOLD = 0.4  # and this many more cut the error e-fold
+_MOST_E_FOLDS = 3.0  # between two checks
+_CHECK_SPACING = 16  # a check is dear, so the basis grows by at least one part in this many between two
+_KEPT_SPARE = 3  # a restart keeps the wanted slabs, and one in this many of the others
+_SECOND_PASS_FLOOR = 1e-3  # a unit direction that shrinks below this lay inside the basis
+
+logger = logging.getLogger(__name__)
+
+Slab = str  # its name in the space
+
+
+@dataclass(frozen=True)
+class Correction:
+    """W becomes (W - Q C) T."""
+
+    basis: Sequence[Slab] = ()
+    overlap: Array | None = None  # C
+    transform: Array | None = None  # T
+
+
+@dataclass(frozen=True)
+class Measured:
+    slab: Slab
+    factors: Array  # stacked Gram factors: factorsᵀ factors = WᵀW
+    overlap: Array  # QᵀW
+
+
+class Space(Protocol):
+    """The operator and the tall matrices, for one step. Slabs that are not kept are gone after it."""
+
+    def draw(self, number: int) -> Slab:
+        """Random columns, with zeros in the rows of words without contexts."""
+
+    def multiply(self, slab: Slab, near: Sequence[Slab]) -> tuple[Slab, Array]:
+        """W = A Aᵀ slab, and nearᵀ W."""
+
+    def measure(self, slab: Slab, correction: Correction, basis: Sequence[Slab]) -> Measured:
+        """Correct a slab, and measure the result against the basis."""
+
+    def keep(self, slab: Slab, correction: Correction) -> Slab:
+        """Correct a slab, for the basis."""
+
+    def solve(self, projection: Projection, wanted: int) -> RitzPairs: ...
+
+    def rotate(self, basis: Sequence[Slab], vectors: Array) -> tuple[list[Slab], Array]:
+        """`basis @ vectors` as slabs to keep, and each column's entry of largest magnitude."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    dims: int
+    tolerance: float
+    rows: int
+    rows_with_cells: int
+    capacity: int  # slabs in the basis before it is compressed
+
+    @property
+    def slabs(self) -> int:
+        return math.ceil(self.dims / SLAB)
+
+    @property
+    def first_check(self) -> int:
+        return min(self.capacity, max(FIRST_CHECK, int(_COLUMNS_A_DIM * self.dims)) // SLAB)
+
+
+@dataclass(frozen=True)
+class Answer:
+    values: list[float]
+    signs: list[int]
+    accuracy: float
+
+
+@dataclass
+class TieSearch:
+    """A random slab finds a repeated value at most SLAB times, so more are drawn where that many are tied."""
+
+    value: float
+    known_above: int  # values above it when the search began
+    products_owed: int
+
+
+@dataclass
+class State:
+    dtype: str
+    cycle: int = 0  # counts the times that the basis was replaced
+    random_slabs: int = 1  # to draw, in all
+    drawn: int = 0
+    basis: list[Slab] = field(default_factory=list)
+    multiplied: int = 0  # slabs; the rest are waiting
+    directions: int | None = 0  # non-zero columns in the basis; unknown once it is compressed
+    places: list[tuple[int, int]] = field(default_factory=list)  # of the projection's blocks
+    next_check: int = 0
+    norm: float = 0.0  # of the operator, at least
+    search: TieSearch | None = None
+    accuracy: float | None = None  # at the last check
+    answer: Answer | None = None  # once there is one, the basis is U
+
+    @property
+    def waiting(self) -> int:
+        return len(self.basis) - self.multiplied
+
+
+def no_blocks() -> Array:
+    return np.zeros((0, SLAB, SLAB))
+
+
+@dataclass
+class Lanczos:
+    goal: Goal
+    state: State
+    blocks: Array = field(default_factory=no_blocks)  # of the projection, at `state.places`
+
+    @property
+    def next_check(self) -> int:
+        return self.state.next_check or self.goal.first_check
+
+    def step(self, space: Space) -> None:
+        state = self.state
+        if state.drawn < state.random_slabs:
+            self._draw(space)
+        elif state.waiting and state.multiplied < self.next_check:
+            self._extend(space)
+        else:
+            self._assess(space)
+
+    def _draw(self, space: Space) -> None:
+        state = self.state
+        self._append(
+            space, space.draw(state.drawn), Correction(), rounding_noise(state.dtype, math.sqrt(self.goal.rows))
+        )
+        state.drawn += 1
+
+    def _extend(self, space: Space) -> None:
+        state = self.state
+        current = state.multiplied
+        # In exact arithmetic the product overlaps only these slabs. The rest is rounding, which `_append` removes.
+        earlier = [column for row, column in state.places if row == current]
+        near = [state.basis[index] for index in earlier] + state.basis[current:]
+        product, overlap = space.multiply(state.basis[current], near)
+        state.norm = max(state.norm, float(np.abs(overlap).max()))
+
+        column = list(overlap.reshape(-1, SLAB, SLAB)[len(earlier) :])
+        remainder = self._append(space, product, Correction(near, overlap), rounding_noise(state.dtype, state.norm))
+        if remainder is not None:
+            column.append(remainder)
+        state.places += [(current + below, current) for below in range(len(column))]
+        self.blocks = np.concatenate([self.blocks, column])
+        state.multiplied += 1
+        if state.search:
+            state.search.products_owed -= 1
+
+    def _append(self, space: Space, slab: Slab, correction: Correction, floor: float) -> Array | None:
+        """Add what is new in a slab to the basis. Returns B, where what is new is the added slab times B."""
+        state = self.state
+        basis = tuple(state.basis)
+        remainder = np.eye(SLAB)
+        while True:
+            measured = space.measure(slab, correction, basis)
+            whitening = whiten(measured.factors, measured.overlap, floor)
+            overlap = worth_removing(measured.overlap, whitening.transform, state.dtype)
+            correction = Correction(basis, overlap, whitening.transform)
+            remainder = whitening.inverse @ remainder
+            slab = measured.slab
+            floor = _SECOND_PASS_FLOOR
+            if whitening.final:
+                break
+        if not whitening.rank:
+            return None
+        state.basis.append(space.keep(slab, correction))
+        if state.directions is not None:
+            state.directions += whitening.rank
+        return remainder
+
+    def _assess(self, space: Space) -> None:
+        state = self.state
+        goal = self.goal
+        kept = min(state.multiplied, goal.slabs + (goal.capacity - goal.slabs) // _KEPT_SPARE)
+        projection = Projection(self.blocks, state.places, state.multiplied, len(state.basis), state.dtype)
+        pairs = space.solve(projection, kept * SLAB)
+        verdict = judge(pairs.values, pairs.residuals, goal.dims, goal.tolerance, state.dtype)
+        state.accuracy = verdict.accuracy
+        logger.info("within %.2g after %d columns", verdict.accuracy, state.multiplied * SLAB)
+        if verdict.needs_float64:
+            logger.info("starting again in float64, as the smallest value is too small for float32")
+            self.state = State("float64", cycle=state.cycle + 1)
+            self.blocks = no_blocks()
+            return
+
+        is_searching = state.waiting and self._products_owed > 0
+        is_settled = verdict.converged and not is_searching and not self._search_for_ties(pairs, verdict)
+        if is_settled or state.cycle > MOST_RESTARTS:
+            self._finish(space, pairs, verdict)
+            return
+        if state.multiplied >= goal.capacity:
+            logger.info("compressing the basis to %d columns, as it is full", kept * SLAB)
+            self._compress(space, pairs, kept)
+        state.next_check = min(goal.capacity, state.multiplied + self._products_to_next_check(verdict))
+
+    @property
+    def _products_owed(self) -> int:
+        return self.state.search.products_owed if self.state.search else 0
+
+    def _products_to_next_check(self, verdict: Verdict) -> int:
+        e_folds = min(_MOST_E_FOLDS, math.log(verdict.accuracy / self.goal.tolerance))
+        likely = math.ceil(_COLUMNS_A_DIM_AN_E_FOLD * self.goal.dims * e_folds / SLAB)
+        return max(1, likely, self._products_owed, self.state.waiting, self.state.multiplied // _CHECK_SPACING)
+
+    def _search_for_ties(self, pairs: RitzPairs, verdict: Verdict) -> bool:
+        """Where values may be hidden, order more random slabs, unless the last that were ordered brought none."""
+        state = self.state
+        values = pairs.values[: self.goal.dims]
+        if verdict.tie is None or state.directions == self.goal.rows_with_cells:
+            return False
+        if state.search and np.count_nonzero(values > state.search.value) <= state.search.known_above:
+            return False
+        added = min(state.random_slabs, self.goal.slabs)
+        logger.info("drawing %d more random columns, as %d values are tied", added * SLAB, SLAB)
+        state.random_slabs += added
+        known_above = int(np.count_nonzero(values > verdict.tie))
+        state.search = TieSearch(verdict.tie, known_above, verdict.depth * (state.waiting + added))
+        return True
+
+    def _compress(self, space: Space, pairs: RitzPairs, kept: int) -> None:
+        """A thick restart: the best Ritz vectors replace the multiplied slabs, and the waiting ones stay."""
+        state = self.state
+        rotated, _ = space.rotate(state.basis[: state.multiplied], pairs.vectors[:, : kept * SLAB])
+        waiting = state.basis[state.multiplied :]
+        diagonal = [np.diag(values) for values in pairs.values.reshape(kept, SLAB)]
+        below = pairs.outside.reshape(len(waiting), SLAB, kept, SLAB).swapaxes(1, 2).reshape(-1, SLAB, SLAB)
+        self.blocks = np.concatenate([diagonal, below])
+        state.places = [(column, column) for column in range(kept)]
+        state.places += [(kept + row, column) for row in range(len(waiting)) for column in range(kept)]
+        state.basis = rotated + waiting
+        state.multiplied = kept
+        state.directions = None
+        state.cycle += 1
+
+    def _finish(self, space: Space, pairs: RitzPairs, verdict: Verdict) -> None:
+        state = self.state
+        columns = math.ceil(verdict.rank / SLAB) * SLAB
+        state.basis, peaks = space.rotate(state.basis[: state.multiplied], pairs.vectors[:, :columns])
+        signs = np.where(peaks < 0, -1, 1)[: verdict.rank]
+        state.answer = Answer(np.sqrt(pairs.values[: verdict.rank]).tolist(), signs.tolist(), verdict.accuracy)

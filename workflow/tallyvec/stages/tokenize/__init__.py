@@ -1,0 +1,1 @@
+"""Each shard of text to word ids. No later stage reads the corpus."""

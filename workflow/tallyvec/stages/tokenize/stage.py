@@ -1,0 +1,252 @@
+"""Cutting the corpus into shards, and keeping those of an earlier run whose files are unchanged."""
+
+import functools
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from tallyvec.config import Config
+from tallyvec.corpus.files.access import changed_files, list_files
+from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.shards import Layout, Shard, cut_into_shards, surviving, text_bytes
+from tallyvec.corpus.tokenizers.segmenters import release_segmenters
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
+from tallyvec.engine.attempt import stored_plan
+from tallyvec.engine.budget import Allowance, slots_for
+from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.engine.node import Node, Plan
+from tallyvec.engine.work import Work
+from tallyvec.errors import ConfigError, StorageError, TallyvecError, warn
+from tallyvec.retries import with_retries
+from tallyvec.sizes import KB, MB, format_size
+from tallyvec.stages import growth
+from tallyvec.stages.file_check import FileCheck
+from tallyvec.stages.tokenize.needs import Needs
+from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
+from tallyvec.stages.tokenize.summary import summarise
+from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split, SplitPiece, Unpack
+from tallyvec.store.documents import digest
+from tallyvec.store.results import Receipt
+from tallyvec.urls import redact
+
+SHARDS_PER_WORKER = 4
+_SHARD_SIZES = (2 * MB, 64 * MB)  # the smallest and the largest
+_SEGMENTED_SHARD_SIZES = (64 * KB, 2 * MB)
+_SHARDS_IN_A_ROOM = 4
+_FILE_BYTES = 1500  # a file's entry in the list and in the plan
+_SAMPLED_FILES = 20  # that each worker of a cluster is asked to look at
+_OUTSIDE_THE_FOLDERS_NAME = {"paths", "dataset", "counts", "words", "shard_size", "max_record_size"}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PlannedShard:
+    kind: str
+    files: list[tuple[str, int, str]]  # their identities
+    span: tuple[int, int]
+    record_limit: int
+
+
+@dataclass(frozen=True)
+class TokenizePlan(Plan):
+    shards: list[PlannedShard]
+
+
+class Tokenize(Node[TokenizePlan, TokenizeFacts]):
+    stage = "tokenize"
+    version = 2
+    intermediate = True
+
+    def __init__(self, config: Config) -> None:
+        self.tokenizer = Tokenizer.of(config)
+        self.files = list_files(config)
+        self.needs = Needs(config.corpus, self.files, self.tokenizer.segmenter)
+        self._config = config
+        self._reader = Reader(config.corpus, self.tokenizer.rule, config.corpus_options)
+        self._layout = functools.cache(self._look_into)
+        segmenter = self.tokenizer.segmenter
+        settings = {
+            "corpus": config.corpus.model_dump(mode="json", exclude=_OUTSIDE_THE_FOLDERS_NAME),
+            "tokens": config.tokenize.model_dump(mode="json"),
+            "code": segmenter.version() if segmenter else None,
+        }
+        super().__init__(settings=settings)
+        # The folder is named without these, so that the shards which they leave alone stay in it.
+        identities = [file.identity for file in self.files]
+        self.fingerprint = digest(self.fingerprint, identities, config.corpus.max_record_size)
+
+    @property
+    def holds_gil(self) -> bool:
+        return self.needs.holds_gil
+
+    @property
+    def driver_memory(self) -> int:
+        return _FILE_BYTES * len(self.files)
+
+    def least_room(self, known: Known) -> int:
+        return self.needs.least_room
+
+    def likely_tokens(self, known: Known) -> int:
+        if facts := known.facts(self):
+            return facts.corpus.tokens
+        return int(self.needs.text_bytes / growth.TEXT_BYTES_A_TOKEN) + 1
+
+    def likely_parts(self, outlook: Outlook) -> int:
+        if facts := outlook.facts(self):
+            return len(facts.parts)
+        return self._parts(outlook.forecast(self).tasks, outlook)
+
+    def forecast(self, outlook: Outlook) -> Forecast:
+        earlier = stored_plan(outlook.store, self, [])
+        shards = self._shards(earlier.shards if isinstance(earlier, TokenizePlan) else [], outlook.allowance(self))
+        present = outlook.store.listing(self.folder.path)
+        done = [shard for shard in shards if self.folder.receipt(self._path(shard)) in present]
+        tasks = sum(shard.pieces for shard in shards)
+        tokens = self.likely_tokens(outlook)
+        parts = self._parts(tasks, outlook)
+        word_lists = parts * growth.distinct_tokens(tokens / parts) * growth.STORED_BYTES_A_WORD
+        return Forecast(
+            tasks, sum(shard.pieces for shard in done), int(tokens * growth.STORED_BYTES_AN_ID + word_lists)
+        )
+
+    def plan(self, work: Work) -> TokenizePlan:
+        return self.revise(work, TokenizePlan(0, []))
+
+    def revise(self, work: Work, plan: TokenizePlan) -> TokenizePlan:
+        shards = [self._under_limit(work, shard) for shard in self._shards(plan.shards, work.allowance)]
+        logger.info("%s: %d files make %d shards", self.name, len(self.files), len(shards))
+        return TokenizePlan(self.needs.least_room, [PlannedShard(**shard.describe()) for shard in shards])
+
+    def execute(self, work: Work, plan: TokenizePlan) -> TokenizeFacts:
+        shards = surviving(map(vars, plan.shards), self.files)
+        work.meter.expect(len(shards))
+        unpackings = {shard: self._unpacking(shard) for shard in shards if shard.kind == "stream"}
+        unpacked = dict(zip(unpackings, self._unpack(work, list(unpackings.values())), strict=True))
+        tasks: list[Split | SplitPiece] = []
+        for shard in shards:
+            if shard in unpacked:
+                tasks += unpackings[shard].pieces(unpacked[shard], self.tokenizer)
+            else:
+                tasks.append(Split(self._path(shard), shard, self._reader, self.tokenizer))
+        facts, warnings = summarise(self.files, [*unpacked.values(), *self._run(work, tasks, work.allowance.room)])
+        work.warnings.extend(warnings)
+        return facts
+
+    def worker_check(self) -> FileCheck:
+        sample = [*self.files[:: max(1, len(self.files) // _SAMPLED_FILES)], self.files[-1]]
+        return FileCheck(sample, self._config.corpus_options)
+
+    def worker_clean_up(self) -> Callable[[], None]:
+        return release_segmenters
+
+    def after_run(self, anything_computed: bool) -> None:
+        if self.tokenizer.segmenter:
+            self.tokenizer.segmenter.remember(self.folder.path)
+        if not anything_computed:
+            return
+        try:
+            changed = changed_files(self._config, self.files)
+        except TallyvecError as error:
+            warn(f"The result is of the corpus as it was read, which cannot be listed now. {error}")
+            return
+        if changed:
+            warn(f"{changed[0]} changed during the run. The result is of the corpus as it was: run again to update it.")
+
+    def _path(self, shard: Shard) -> str:
+        return f"{self.folder.data}/{shard.name}"
+
+    def _unpacking(self, shard: Shard) -> Unpack:
+        return Unpack(self._path(shard), shard, self._reader, f"{self.folder.scratch}/{shard.name}")
+
+    def _parts(self, shards: int, known: Known) -> int:
+        return max(shards, math.ceil(self.likely_tokens(known) / PART_IDS))
+
+    def _shards(self, earlier: Sequence[PlannedShard], allowance: Allowance) -> list[Shard]:
+        """The earlier shards that still hold, and new ones for the other files."""
+        kept = surviving(map(vars, earlier), self.files)
+        covered = {file for shard in kept for file in shard.files}
+        fresh = [file for file in self.files if file not in covered]
+        new = cut_into_shards(fresh, self._shard_size(fresh, allowance), self._layout)
+        limit = self._config.corpus.max_record_size
+        # A shard that was read under a higher limit may hold a record that is now too large.
+        kept = [replace(shard, record_limit=min(shard.record_limit, limit)) for shard in kept]
+        return kept + [replace(shard, record_limit=limit) for shard in new]
+
+    def _shard_size(self, files: Sequence[SourceFile], allowance: Allowance) -> int:
+        if self._config.corpus.shard_size:
+            return self._config.corpus.shard_size
+        smallest, largest = _SEGMENTED_SHARD_SIZES if self.tokenizer.segmenter else _SHARD_SIZES
+        fair = math.ceil(sum(map(text_bytes, files)) / (SHARDS_PER_WORKER * allowance.slots))
+        return min(max(fair, smallest), largest, allowance.room // _SHARDS_IN_A_ROOM)
+
+    def _look_into(self, file: SourceFile) -> Layout:
+        try:
+            return with_retries(lambda: self._reader.layout(file), doing=f"Reading {file.name}")
+        except OSError as error:
+            message = f"Reading {file.name} kept failing: {error}. Check the disk or the connection, then run again."
+            raise StorageError(redact(message, self._reader.options)) from None
+
+    def _under_limit(self, work: Work, shard: Shard) -> Shard:
+        """The shard under the present limit on a record, unless it was finished under one that no record passed."""
+        limit = self._config.corpus.max_record_size
+        if shard.record_limit == limit or self._is_read_whole(work, shard):
+            return shard
+        return replace(shard, record_limit=limit)
+
+    def _is_read_whole(self, work: Work, shard: Shard) -> bool:
+        task = self._unpacking(shard)  # any task on the shard has its path, and gives a Reading
+        receipt = work.ledger.finished(task.path)
+        if receipt is None and shard.kind == "stream":
+            receipt = self._spent_receipt(work, task)
+        if receipt is None:
+            return False
+        reading = work.outcome(task, receipt)
+        return not (reading.oversized or reading.shortfall)
+
+    def _spent_receipt(self, work: Work, task: Unpack) -> Receipt | None:
+        """The receipt of an unpacking whose pieces are all tokenized, though the pieces themselves may be gone."""
+        receipt = work.ledger.receipt(task.path)
+        if receipt is None or (reading := work.outcome(task, receipt)).shortfall:
+            return None
+        paths = [piece.path for piece in task.pieces(reading, self.tokenizer)]
+        return receipt if work.ledger.all_finished(paths) else None
+
+    def _unpack(self, work: Work, tasks: list[Unpack]) -> list[Reading]:
+        readings = {}
+        for task, receipt in zip(tasks, work.store.map(lambda t: self._spent_receipt(work, t), tasks), strict=True):
+            if receipt:
+                work.accept(receipt)
+                readings[task.path] = work.outcome(task, receipt)
+        waiting = [task for task in tasks if task.path not in readings]
+        readings |= zip((task.path for task in waiting), self._run(work, waiting, work.allowance.room), strict=True)
+        return [readings[task.path] for task in tasks]
+
+    def _run(self, work: Work, tasks: Sequence[Split | Unpack | SplitPiece], room: int) -> list[Reading]:
+        """Run tasks in this room. Those that meet a Parquet page too large for it run again, fewer at once."""
+        reader = replace(self._reader, room=room - self.needs.beside_parquet)
+        tasks = [task if isinstance(task, SplitPiece) else replace(task, reader=reader) for task in tasks]
+        readings = work.run(tasks, room)
+        cramped = {at: reading.shortfall for at, reading in enumerate(readings) if reading.shortfall}
+        if cramped:
+            work.ledger.discard(*(tasks[at].path for at in cramped))
+            work.meter.done -= len(cramped)
+            more_room = self._room_for(work, max(cramped.values(), key=lambda shortfall: shortfall.need))
+            logger.info("%s: %d shards have large pages, and get %s", self.name, len(cramped), format_size(more_room))
+            for at, reading in zip(cramped, self._run(work, [tasks[at] for at in cramped], more_room), strict=True):
+                readings[at] = reading
+        return readings
+
+    def _room_for(self, work: Work, worst: Shortfall) -> int:
+        budget = work.dispatcher.budget
+        need = worst.need + self.needs.beside_parquet
+        if slots := slots_for(budget, need):
+            return budget.room(slots)
+        if worst.room + self.needs.beside_parquet < budget.room(1):  # the need is an upper bound, so try
+            return budget.room(1)
+        raise ConfigError(
+            f"{worst.place}: a Parquet page of {format_size(worst.page_bytes)} must be decoded whole. "
+            f"{budget.refusal(need)}. Or write the file with smaller pages (in pyarrow, write_batch_size=1)."
+        )

@@ -1,0 +1,54 @@
+"""The tasks' readings as the corpus's figures, and the warnings that they call for."""
+
+import itertools
+from collections.abc import Sequence
+
+from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
+from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.formats.faults import EXAMPLES
+from tallyvec.errors import InputError
+from tallyvec.stages.facts import CorpusFigures
+from tallyvec.stages.tokenize.parts import TokenizeFacts
+from tallyvec.stages.tokenize.tasks import Reading
+
+_UNSPACED_PER_TOKEN = 3.5  # segmented Chinese or Japanese has under 2
+
+
+def summarise(files: Sequence[SourceFile], readings: Sequence[Reading]) -> tuple[TokenizeFacts, list[str]]:
+    parts = [part for reading in readings for part in reading.parts]
+    continued = sum(before.ends_open and after.starts_open for before, after in itertools.pairwise(parts))
+    corpus = CorpusFigures(
+        files=len(files),
+        bytes=sum(file.size for file in files),
+        documents=sum(part.documents for part in parts) - continued,
+        tokens=sum(part.tokens for part in parts),
+        skipped_records=sum(reading.skipped for reading in readings),
+        skipped_tokens=sum(reading.overlong for reading in readings),
+    )
+    warnings = _warnings(corpus, readings)
+    if not corpus.tokens:
+        others = f" and {len(files) - 1:,} more files" if len(files) > 1 else ""
+        message = (
+            f"The corpus is empty: {files[0].name}{others} gave no token. Check corpus.paths and corpus.text_field."
+        )
+        raise InputError(" ".join([message, *warnings]))
+    return TokenizeFacts(corpus, parts), warnings
+
+
+def _warnings(corpus: CorpusFigures, readings: Sequence[Reading]) -> list[str]:
+    warnings = []
+    if corpus.skipped_records:
+        examples = [example for reading in readings for example in reading.examples][:EXAMPLES]
+        warnings.append("\n  ".join([f"Skipped {corpus.skipped_records:,} bad record(s). The first:", *examples]))
+    if corpus.skipped_tokens:
+        warnings.append(f"Skipped {corpus.skipped_tokens:,} tokens of over {MAX_TOKEN_BYTES:,} bytes.")
+    if any(map(_is_unspaced, readings)):
+        warnings.append(
+            "Some of the text is written without spaces, so whole phrases count as words. "
+            "Set tokenize.tokenizer: japanese, chinese, or a function of your own."
+        )
+    return warnings
+
+
+def _is_unspaced(reading: Reading) -> bool:
+    return reading.unspaced > _UNSPACED_PER_TOKEN * sum(part.tokens for part in reading.parts)

@@ -1,0 +1,1 @@
+"""The word vectors, from the SVD and from subwords."""

@@ -1,0 +1,162 @@
+"""Where everything lies in a run folder. A key is a file's path within it; docs/format.md shows them all."""
+
+import re
+from dataclasses import dataclass
+
+MANIFEST = "tallyvec-run.json"
+LOCK = "tallyvec-run.lock"
+HOLDER = "tallyvec-holder.json"
+LEASES = "tallyvec-leases"
+METADATA = "zarr.json"
+PARTIAL = ".tallyvec-partial"  # ends the name of a file that is still being written
+
+STAGE = re.compile(r"[a-z]+")
+NODE_FOLDER = re.compile(rf"{STAGE.pattern}/[0-9a-f]{{16}}")
+_RECEIPT = ".done.json"
+# Anything else in the folder is somebody else's, and is never listed or deleted.
+_OUR_KEY = re.compile(
+    rf"(?:{NODE_FOLDER.pattern}/"
+    r"(?:(?:plan|progress|result|inputs)\.json"
+    r"|(?:data\.zarr|done|scratch)/(?:[\w-]+/)*(?:zarr\.json|c(?:\.\d+)+|[\w-]+\.(?:done|state)\.json))"
+    rf"|{LEASES}/\d+\.json)"
+    rf"(?:\.[0-9a-f]{{8}}{re.escape(PARTIAL)})?"
+)
+_LEAVES_FOLDER = re.compile(r"(^|/)\.{0,2}(/|$)|[\\:\0]")
+
+
+@dataclass(frozen=True)
+class NodeFolder:
+    """The files of one node."""
+
+    path: str
+
+    @classmethod
+    def named(cls, stage: str, fingerprint: str) -> "NodeFolder":
+        if not STAGE.fullmatch(stage):
+            raise ValueError(f"a stage's name is small letters, not {stage!r}")
+        return cls(f"{stage}/{fingerprint}")
+
+    @classmethod
+    def holding(cls, key: str) -> "NodeFolder":
+        return cls("/".join(key.split("/", 2)[:2]))
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def stage(self) -> str:
+        return self.path.partition("/")[0]
+
+    @property
+    def data(self) -> str:
+        return f"{self.path}/data.zarr"
+
+    @property
+    def scratch(self) -> str:
+        return f"{self.path}/scratch"
+
+    @property
+    def plan(self) -> str:
+        return f"{self.path}/plan.json"
+
+    @property
+    def progress(self) -> str:
+        return f"{self.path}/progress.json"
+
+    @property
+    def result(self) -> str:
+        return f"{self.path}/result.json"
+
+    @property
+    def inputs(self) -> str:
+        return f"{self.path}/inputs.json"
+
+    def is_data(self, key: str) -> bool:
+        return key.startswith(f"{self.data}/")
+
+    def is_scratch(self, key: str) -> bool:
+        return key.startswith(f"{self.scratch}/")
+
+    def is_lasting(self, key: str) -> bool:
+        """Whether a file that was written for the node belongs to its result."""
+        return key.startswith(f"{self.path}/") and not self.is_scratch(key) and key != self.progress
+
+    def receipts(self, path: str) -> str:
+        """Where the receipts of the tasks at and below a path lie: data.zarr holds nothing but Zarr."""
+        return f"{self.path}/done{path.removeprefix(self.data)}" if self.is_data(path) else path
+
+    def receipt(self, task_path: str) -> str:
+        return self.receipts(task_path) + _RECEIPT
+
+    def block_name(self, task_path: str) -> str:
+        """A task's path without the folders that all of the node's tasks share."""
+        if self.is_scratch(task_path):
+            return task_path.removeprefix(f"{self.scratch}/").partition("/")[2]
+        return task_path.removeprefix(f"{self.data}/")
+
+    def groups_above(self, key: str) -> list[str]:
+        """The Zarr groups through which a file of an array is reached."""
+        return [folder for folder in folders_above(parent_of(key)) if folder == self.data or self.is_data(folder)]
+
+
+def is_our_key(key: str) -> bool:
+    return _OUR_KEY.fullmatch(key) is not None
+
+
+def belongs_to_runs(key: str) -> bool:
+    """Whether a file is one of those at the top, or lies in a node's folder, whoever put it there."""
+    return re.match(rf"tallyvec-|{NODE_FOLDER.pattern}/", key) is not None
+
+
+def leaves_folder(key: str) -> bool:
+    return _LEAVES_FOLDER.search(key) is not None
+
+
+def is_receipt(key: str) -> bool:
+    return key.endswith(_RECEIPT)
+
+
+def is_partial(key: str) -> bool:
+    return key.endswith(PARTIAL)
+
+
+def is_metadata(key: str) -> bool:
+    return key.endswith(f"/{METADATA}")
+
+
+def is_document(key: str) -> bool:
+    return key.endswith(".json")
+
+
+def metadata_key(path: str) -> str:
+    return f"{path}/{METADATA}"
+
+
+def chunk_key(path: str, index: int, dimensions: int) -> str:
+    return f"{path}/c.{index}" + ".0" * (dimensions - 1)
+
+
+def chunk_index(key: str) -> int:
+    return int(key.rpartition("/")[2].split(".")[1])
+
+
+def checkpoint_key(path: str) -> str:
+    return f"{path}/after.state.json"
+
+
+def lease_key(number: int) -> str:
+    return f"{LEASES}/{number}.json"
+
+
+def lease_number(key: str) -> int:
+    return int(key.removeprefix(f"{LEASES}/").partition(".")[0])
+
+
+def parent_of(key: str) -> str:
+    return key.rpartition("/")[0]
+
+
+def folders_above(key: str) -> list[str]:
+    """From the top down."""
+    names = key.split("/")
+    return ["/".join(names[:depth]) for depth in range(1, len(names))]

@@ -1,0 +1,102 @@
+"""What says that work is finished: a receipt for each task, a result for each node. Both are written last."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from tallyvec.errors import DamagedError
+from tallyvec.store.documents import Json
+from tallyvec.store.folder import InvalidFileError, Listing, Store
+from tallyvec.store.layout import NodeFolder, is_metadata, is_our_key
+from tallyvec.store.metadata import parse_metadata
+from tallyvec.store.typed import from_json, read_typed
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A finished task."""
+
+    facts: Any
+    files: Listing
+    seconds: float = 0.0
+    memory: int = 0  # the most RSS that its process was seen to have
+
+    @staticmethod
+    def read(store: Store, key: str) -> "Receipt":
+        receipt = read_typed(store, key, Receipt)
+        _check_files(key, receipt.files)
+        return receipt
+
+    @staticmethod
+    def find(store: Store, key: str) -> "Receipt | None":
+        try:
+            return Receipt.read(store, key)
+        except DamagedError:
+            return None
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished node."""
+
+    folder: str
+    fingerprint: str
+    edition: str  # changes where the same fingerprint is computed again with another plan
+    tasks: int
+    seconds: float
+    facts: Json
+    files: Listing
+    lineage: dict[str, str] = field(default_factory=dict)  # by fingerprint, the edition of each inexact node above it
+    warnings: tuple[str, ...] = ()
+
+    def facts_as(self, kind: type[T]) -> T:
+        return from_json(NodeFolder(self.folder).result, self.facts, kind)
+
+    @staticmethod
+    def read(store: Store, folder: NodeFolder) -> "Result":
+        result = read_typed(store, folder.result, Result)
+        if result.folder != folder.path:
+            raise InvalidFileError(folder.result, "it is not the result of this folder")
+        _check_files(folder.result, result.files)
+        return result
+
+    @staticmethod
+    def find(store: Store, folder: NodeFolder) -> "Result | None":
+        try:
+            return Result.read(store, folder)
+        except DamagedError:
+            return None
+
+
+@dataclass(frozen=True)
+class Headway:
+    """How far an unfinished node is, for `status`."""
+
+    tasks: int  # expected in all
+    retired: int  # finished, with no receipt left to show for it
+    note: str
+
+
+def _check_files(key: str, files: Listing) -> None:
+    """The folder may come from anyone, so a receipt or a result may list only files of its own node."""
+    own = f"{NodeFolder.holding(key)}/"
+    for file in files:
+        if not (is_our_key(file) and file.startswith(own)):
+            raise InvalidFileError(key, f"it lists {file[:200]!r}, which is no file of its stage")
+
+
+def all_present(store: Store, files: Mapping[str, int], listing: Mapping[str, int]) -> bool:
+    return all(listing.get(key) == size or _is_annotated(store, key, listing) for key, size in files.items())
+
+
+def _is_annotated(store: Store, key: str, listing: Mapping[str, int]) -> bool:
+    """Whether a file has another size only because a user added an attribute."""
+    if not is_metadata(key) or not listing.get(key):
+        return False
+    try:
+        parse_metadata(key, store.read(key))
+    except DamagedError:
+        return False
+    return True
