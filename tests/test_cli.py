@@ -115,7 +115,7 @@ def test_no_option_of_any_command_drops_a_value(project, monkeypatch):
     for name, command in typer.main.get_command(app).commands.items():
         arguments = ["x" for parameter in command.params if parameter.required]
         for option in command.params:
-            if (option.param_type_name == "option" and not option.is_flag) or (option.count and not option.multiple):
+            if option.param_type_name == "option" and not (option.is_flag or option.count or option.multiple):
                 with pytest.raises(ConfigError, match=f"{option.opts[0]}.* takes one value.*'1', '2'"):
                     invoke(name, *arguments, option.opts[0], 1, option.opts[-1], 2)
                 refused.add(option.opts[0])

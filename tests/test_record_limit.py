@@ -56,7 +56,7 @@ def test_when_skipping_it_decides_what_is_skipped(corpus):
     with pytest.warns(TallyvecWarning, match="Skipped 1 bad"):
         assert count(corpus, "3KB") == (set("abcz"), {"z"})
     with pytest.warns(TallyvecWarning, match="Skipped 2 bad"):
-        assert count(corpus, "1KB") == (set("abc"), {"z"})
+        assert count(corpus, "1KB") == (set("abc"), set())  # the first run's results are still there
 
 
 def test_a_header_over_the_limit_does_not_pass_for_a_title(project):

@@ -92,11 +92,16 @@ def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeRepor
         facts=facts,
         files=work.ledger.result_files,
         lineage=lineage_of(node, known),
-        warnings=tuple(work.warnings),
+        warnings=(*_inherited_warnings(node, known), *work.warnings),
     )
     around.hold.check()
     write_typed(around.store, node.folder.result, result)
     return result
+
+
+def _inherited_warnings(node: AnyNode, known: Known) -> list[str]:
+    """Those of its intermediate inputs, which still hold once these are freed."""
+    return [message for source in node.inputs if source.intermediate for message in known.result(source).warnings]
 
 
 def _begin(node: AnyNode, known: Known, around: Surroundings) -> Work:

@@ -35,6 +35,7 @@ class Runner:
         self._graph = graph
         self._around = around
         self._shown: set[str] = set()
+        self._warned: set[str] = set()
 
     def run(self) -> None:
         repairs: Counter[str] = Counter()
@@ -84,10 +85,11 @@ class Runner:
         else:
             logger.info("%s: passed over, as it was freed and nothing needs it", node.name)
         self._around.progress.finish(node.name, report.tasks, report.computed, report.seconds)
-        if node in self.known and node.name not in self._shown:
-            for message in self.known.result(node).warnings:
-                warn(message)
         self._shown.add(node.name)
+        for message in self.known.result(node).warnings if node in self.known else ():
+            if message not in self._warned:
+                self._warned.add(message)
+                warn(message)
 
 
 def _sweep_up(store: Store, folder: NodeFolder, result: Result) -> None:
