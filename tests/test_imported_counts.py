@@ -80,18 +80,26 @@ def test_without_word_counts(bare):
     assert model.ppmi.row("Seoul") == pytest.approx(oracle.ppmi(bare.matrix, np.ones(3), downsample=None)[0])
     with pytest.warns(tallyvec.TallyvecWarning, match="row sums stand in"):
         assert bare.run(until="ppmi").word_counts.tolist() == [5, 6, 3]
-    for setting in ({"ppmi.marginals": "tokens"}, {"ppmi.downsample": 0.01}):
+    for setting in ({"ppmi.marginals": "tokens"}, {"ppmi.downsample": 1e-4}):
         with pytest.raises(tallyvec.ConfigError, match="needs the words' frequencies"):
             bare.run(setting)
 
 
 @pytest.mark.parametrize(
     "setting",
-    [{"count.window": 2}, {"tokenize.lowercase": False}, {"vocab.min_count": 9}, {"corpus.document": "file"}],
+    [{"count.window": 2}, {"tokenize.lowercase": False}, {"vocab.min_count": 5}, {"corpus.document": "file"}],
 )
 def test_a_setting_that_needs_the_text_is_refused(bare, setting):
     with pytest.raises(tallyvec.ConfigError, match=f"{next(iter(setting))} needs the text"):
         bare.run(setting)
+
+
+def test_row_sums_stand_in_at_any_scale_and_are_never_exported(bare):
+    assert bare.count().collocates("b", "t-score")[0].count == 4  # whole counts, so no warning
+    scipy.sparse.save_npz(bare.folder / "c.npz", scipy.sparse.csr_array(bare.matrix / 1000))
+    model = bare.count()
+    assert model.word_counts / model.word_counts.sum() == pytest.approx(np.array([5, 6, 3]) / 14)
+    assert "word_counts" not in np.load(model.export(bare.folder / "again.npz")[0])
 
 
 def test_a_preset_gives_its_later_settings(bare):

@@ -109,6 +109,13 @@ def test_a_sweep_finds_a_mistake_before_its_first_run(ready, grid, evaluate, mes
     assert not ready.output.exists()
 
 
+def test_a_combination_that_fails_does_not_stop_the_others(ready):
+    with pytest.warns(tallyvec.TallyvecWarning, match="min_count=9999 failed: No word reaches"):
+        rows = tallyvec.sweep(ready.config(), {"vocab.min_count": [9999, 2]}, progress=False)
+    assert ["error" in row for row in rows] == [True, False]
+    assert len(tallyvec.open(ready.output, name=rows[1]["name"])) == 25
+
+
 def test_a_grid_as_it_is_typed():
     assert split_grid("count.window=[1, 2],3") == ("count.window", [[1, 2], 3])
     assert split_grid("ppmi.downsample = null, 1e-4") == ("ppmi.downsample", [None, 1e-4])

@@ -23,6 +23,7 @@ _MAX_BYTES = 10**7
 _OPTIONS = "storage_options"
 _SOURCES = ("paths", "dataset", "counts", "words")
 _TEXT_SECTIONS = ("corpus", "tokenize", "vocab", "count")
+_READ_WITHOUT_TEXT = ("counts", "words", "encoding", "storage_options")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _LIKENESS = 0.55  # of a known key to a misspelt one
 
@@ -40,7 +41,7 @@ def load_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
 
     config = _validate(given, label)
     if config.corpus.counts:
-        _refuse_text_settings(config, label)
+        _refuse_text_settings(given, config, label)
     if not isinstance(source, Mapping):
         config._file = os.path.abspath(label)
         config._base = os.path.dirname(config._file)
@@ -82,14 +83,12 @@ def _validate(given: dict[str, Any], label: str) -> Config:
         raise ConfigError("\n".join(f"{label}: {problem}" for problem in problems)) from None
 
 
-def _refuse_text_settings(config: Config, label: str) -> None:
+def _refuse_text_settings(given: Mapping[str, Any], config: Config, label: str) -> None:
     """With counts from elsewhere, a setting of the reading or the counting would be ignored without a word."""
-    corpus = config.corpus.model_dump(include={"counts", "words", "encoding"})
-    plain = _validate({"preset": config.preset, "corpus": corpus, "output": config.output}, label)
     for section in _TEXT_SECTIONS:
-        usual = getattr(plain, section).model_dump()
-        for key, value in getattr(config, section).model_dump().items():
-            if value != usual[key]:
+        for key, value in (given.get(section) or {}).items():
+            keeps_every_word = key == "min_count" and config.vocab.min_count == 1
+            if not (value is None or key in _READ_WITHOUT_TEXT or keeps_every_word):
                 raise ConfigError(
                     f"{label}: {section}.{key} needs the text, and corpus.counts starts from counts that are already "
                     "made. Remove it, or give corpus.paths."

@@ -13,7 +13,7 @@ from tallyvec.api.running import run_config
 from tallyvec.config import Config
 from tallyvec.config_file import ConfigSource, load_config
 from tallyvec.engine.progress import make_progress
-from tallyvec.errors import ConfigError
+from tallyvec.errors import ConfigError, InputError, warn
 from tallyvec.model.arguments import Path
 from tallyvec.model.evaluation import read_set
 from tallyvec.model.model import Model
@@ -57,7 +57,7 @@ def sweep(
     -------
     list of dict
         For each combination: its "name", for `tallyvec.open`; its "settings"; and its "scores" by set, which are
-        Spearman's correlation for pairs and 3CosMul's accuracy for analogies.
+        Spearman's correlation for pairs and 3CosMul's accuracy for analogies. One that failed has an "error" too.
 
     Examples
     --------
@@ -78,27 +78,40 @@ def sweep_config(
     client: Any,
     shown: bool,
 ) -> list[Json]:
-    # Every mistake is found before the first run.
+    # What can be checked without the data is checked before the first run.
     combinations = _combinations(source, overrides, {key: _values(key, values) for key, values in grid.items()})
     sets = [os.fspath(each) for each in ([evaluate] if isinstance(evaluate, str | os.PathLike) else evaluate)]
     for dataset in sets:
         read_set(dataset)
 
-    scores = {}
+    rows: dict[str | None, Json] = {}
+    failures = []
     for number, combination in enumerate(sorted(combinations, key=_corpus_of), 1):
         name = combination.config.name
         make_progress(shown).say(f"Run {number} of {len(combinations)}: {name}")
-        model, _ = run_config(combination.config, None, client, shown)
-        scores[name] = {redact(dataset): _score(model, dataset) for dataset in sets}
-    return [
-        {"name": each.config.name, "settings": each.settings, "scores": scores[each.config.name]}
-        for each in combinations
-    ]
+        row = rows[name] = {"name": name, "settings": combination.settings, "scores": dict.fromkeys(map(redact, sets))}
+        try:
+            model, _ = run_config(combination.config, None, client, shown)
+        except (InputError, ConfigError) as error:  # such as a min_count that no word reaches: the others may do
+            failures.append(error)
+            row["error"] = str(error)
+            continue
+        row["scores"] = {redact(dataset): _score(model, dataset) for dataset in sets}
+    if len(failures) == len(combinations):
+        raise failures[0]
+    for row in rows.values():
+        if "error" in row:
+            warn(f"The run {row['name']} failed: {row['error']}")
+    return [rows[combination.config.name] for combination in combinations]
+
+
+def _changes_results(key: str) -> bool:
+    return not any(key == fixed or key.startswith(f"{fixed}.") for fixed in _CHANGE_NO_RESULT)
 
 
 def _values(key: str, values: Iterable[Any]) -> list[str]:
     """Each once, as JSON."""
-    if any(key == fixed or key.startswith(f"{fixed}.") for fixed in _CHANGE_NO_RESULT):
+    if not _changes_results(key):
         raise ConfigError(f"grid: {key} changes no result. Set it in the config, or with --set.")
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise ConfigError(f"grid: {key} needs a list of values, as in {{'count.window': [2, 5]}}.")
@@ -109,6 +122,8 @@ def _values(key: str, values: Iterable[Any]) -> list[str]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else os.fspath(value)
 
 
@@ -123,18 +138,22 @@ def _combinations(source: ConfigSource, overrides: Sequence[str], grid: dict[str
         texts = dict(zip(grid, values, strict=True))
         config = load_config(source, [*overrides, *(f"{key}={text}" for key, text in texts.items())])
         settings = {key: json.loads(redact(text)) for key, text in texts.items()}
-        combinations.append(_Combination(settings, config.model_copy(update={"name": _name(config, settings)})))
+        combinations.append(
+            _Combination(settings, config.model_copy(update={"name": _name(config, overrides, settings)}))
+        )
     if len({combination.config.name for combination in combinations}) < len(combinations):
         raise ConfigError("grid: two values give one name, as they differ only in a URL's query. Sweep them apart.")
     return combinations
 
 
-def _name(config: Config, settings: Json) -> str:
+def _name(config: Config, overrides: Sequence[str], settings: Json) -> str:
+    """With the overrides, so that sweeps which differ only in those do not replace each other."""
+    fixed = [redact(override) for override in overrides if _changes_results(override.partition("=")[0].strip())]
     spelled = (
         f"{key}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"
         for key, value in settings.items()
     )
-    return ",".join([config.name, *spelled] if config.name else spelled)
+    return ",".join(filter(None, [config.name, *fixed, *spelled]))
 
 
 def _corpus_of(combination: _Combination) -> str:

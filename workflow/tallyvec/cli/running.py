@@ -100,15 +100,19 @@ def sweep(
         values.setdefault(key, []).extend(more)
     results = sweep_config(config, overrides or (), values, evaluate or (), client=None, shown=True)
     if as_json:
-        return print_json(results)
-    rows = ([result["name"], *result["scores"].values()] for result in results)
-    print_table(("name", *results[0]["scores"]), rows)
+        print_json(results)
+    else:
+        rows = ([result["name"], *result["scores"].values()] for result in results)
+        print_table(("name", *results[0]["scores"]), rows)
+    if any("error" in result for result in results):
+        raise typer.Exit(ConfigError.exit_code)
 
 
 def plan(
     config: ConfigFile = "config.yaml",
     overrides: Overrides = None,
     until: Until = None,
+    name: NewName = None,
     verbose: Verbose = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -116,7 +120,7 @@ def plan(
     from tallyvec.api import planning
     from tallyvec.config_file import load_config
 
-    outline = planning.plan(load_config(config, overrides or ()), until)
+    outline = planning.plan(load_config(config, _with_name(overrides, name)), until)
     if as_json:
         return print_json(outline)
     size = outline["estimated"]

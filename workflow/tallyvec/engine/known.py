@@ -65,7 +65,8 @@ class Outlook(Known):
     estimates = True
 
     def __init__(self, known: Known, store: Store, allowance: Callable[[Any, "Outlook"], Allowance]) -> None:
-        vars(self).update(vars(known))
+        self._results = dict(known._results)
+        self._facts = dict(known._facts)
         self.store = store
         self._allowance = allowance
         self._forecasts: dict[str, Forecast] = {}

@@ -23,15 +23,15 @@ class Contingency:
     row_sums: Array
     column_sums: Array
     total: float
-    weighting: str
+    are_whole: bool
 
     def collocates(
         self, word: str, measure: str = DEFAULT_MEASURE, *, min_count: float = 0, topn: int | None = None
     ) -> list[Collocate]:
         check_positive(topn=topn)
         measure = choose("measure", measure, MEASURES)
-        if measure in NEED_WHOLE_COUNTS and self.weighting != "flat":
-            warn(f"{measure} assumes whole counts, and these have {self.weighting} weights. Set count.weighting: flat.")
+        if measure in NEED_WHOLE_COUNTS and not self.are_whole:
+            warn(f"{measure} assumes whole counts, and these are weighted. Count the text with count.weighting: flat.")
         row = self.counts.row(word)
         own = self.row_sums[self.vocabulary.index(word)]
         if not own:

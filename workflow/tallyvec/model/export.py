@@ -57,7 +57,7 @@ def export(
             rows = ((index, vocabulary[index], int(count)) for index, count in enumerate(vocabulary.counts))
             _write_csv(create(path), ("id", "word", "count"), rows)
         elif what == "counts":
-            _MATRIX_WRITERS[format](create(path), view.counts, vocabulary.counts)
+            _MATRIX_WRITERS[format](create(path), view.counts, view.stored.true_word_counts())
         elif what == "ppmi":
             _MATRIX_WRITERS[format](create(path), view.ppmi, None)
         elif format == "projector":

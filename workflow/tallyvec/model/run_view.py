@@ -30,8 +30,7 @@ class RunView:
     @cached_property
     def contingency(self) -> Contingency:
         sums = self.stored.count_sums()
-        weighting = self.stored.settings("count")["weighting"]
-        return Contingency(self.vocabulary, self.counts, sums.rows, sums.columns, sums.total, weighting)
+        return Contingency(self.vocabulary, self.counts, sums.rows, sums.columns, sums.total, sums.are_whole)
 
     @cached_property
     def ppmi(self) -> SparseView:

@@ -25,6 +25,7 @@ class CountSums(NamedTuple):
     rows: Array
     columns: Array
     total: float
+    are_whole: bool
 
 
 class PpmiMarginals(NamedTuple):
@@ -107,6 +108,10 @@ class StoredRun:
     def word_counts(self) -> Array:
         return self._load("vocab", "counts")
 
+    def true_word_counts(self) -> Array | None:
+        """None where an imported matrix's row sums stand in for them."""
+        return self.word_counts() if self._vocab.has_word_counts else None
+
     def stopwords(self) -> list[str]:
         return read_typed(self._store, self._run.folder("vocab").inputs, VocabInputs).stopwords
 
@@ -130,6 +135,7 @@ class StoredRun:
             rows=self._load("reduce", "row_sums") / denominator,
             columns=self._load("reduce", "column_sums") / denominator,
             total=self._result("reduce").facts_as(ReduceFacts).total / denominator,
+            are_whole=denominator == 1,
         )
 
     def ppmi(self, index_of: Callable[[str], int]) -> SparseView:

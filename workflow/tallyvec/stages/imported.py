@@ -40,6 +40,7 @@ _SMALLEST_PIECE = 500_000
 _FILE_BYTES_A_CELL = 14  # between npz's 12 and GloVe's 16
 _FILE_BYTES_A_WORD = 9
 _TOKENS_A_CELL = 0.7
+_LEAST_SCALED_TOTAL = 1e12
 _FINE_ENOUGH = 1e-7  # of the smallest count: PPMI is stored as float32
 _COLUMNS = dict(zip(Cells._fields, ("int32", "int32", "float64"), strict=True))
 
@@ -61,6 +62,7 @@ class Source:
 
 class ImportedWords(WordSource[Plan]):
     stage = "words"
+    may_lack_counts = True
 
     def __init__(self, config: Config) -> None:
         matrix = named_file("counts", config)
@@ -131,7 +133,10 @@ class ReadWords:
         sums = np.zeros(words)
         for cells in self.source.cells(context, words):
             np.add.at(sums, cells.rows, cells.values)
-        _check_total(self.source, float(sums.sum()))
+        total = float(sums.sum())
+        _check_total(self.source, total)
+        if total < _LEAST_SCALED_TOTAL and (sums % 1).any():  # only their shares matter, and rounding must keep those
+            sums *= _LEAST_SCALED_TOTAL / total
         return np.rint(sums).clip(1).astype(np.int64)
 
 

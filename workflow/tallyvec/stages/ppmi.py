@@ -46,7 +46,10 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
     stage = "ppmi"
 
     def __init__(self, reduce: Reduce, settings: PpmiConfig, name: str | None = None) -> None:
-        super().__init__(reduce.vocab, reduce, settings=settings.model_dump(mode="json"), name=name)
+        described = settings.model_dump(mode="json")
+        if reduce.vocab.may_lack_counts:  # then downsampling that was asked for is refused, and the default is not
+            described["asked_to_downsample"] = "downsample" in settings.model_fields_set
+        super().__init__(reduce.vocab, reduce, settings=described, name=name)
         self._reduce = reduce
         self._settings = settings
 
@@ -101,7 +104,9 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         if not settings.downsample:
             return
         if "downsample" in settings.model_fields_set:
-            raise ConfigError(f"ppmi.downsample {lack}. {remedy}, or set ppmi.downsample: null.")
+            raise ConfigError(
+                f"ppmi.downsample (yours, or the preset's) {lack}. {remedy}, or set ppmi.downsample: null."
+            )
         work.warnings.append(
             f"ppmi.downsample {lack}, so the matrix's row sums stand in for them. "
             f"{remedy}, or set ppmi.downsample: null."

@@ -13,6 +13,8 @@ from tallyvec.store.matrices import Matrix
 class WordSource(Node[OwnPlan, VocabFacts]):
     """Its arrays are `words` and `counts`."""
 
+    may_lack_counts = False
+
     def words(self, known: Known) -> int:
         if facts := known.facts(self):
             return facts.words

@@ -12,7 +12,10 @@ T = TypeVar("T")
 class TrackedStore(Store):
     def __init__(self, store: Store, before_request: Callable[[], None] = lambda: None) -> None:
         """`before_request` may raise, to stop a task whose run has ended."""
-        vars(self).update(vars(store))  # shares its connection
+        self.is_local = store.is_local
+        self.url = store.url
+        self.options = store.options
+        self._backend = store._backend  # one connection serves both
         self.written: Listing = {}
         self._before_request = before_request
 

@@ -117,7 +117,7 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
 
     def revise(self, work: Work, plan: TokenizePlan) -> TokenizePlan:
         shards = [self._under_limit(work, shard) for shard in self._shards(plan.shards, work.allowance)]
-        logger.info("%s: %d files make %d shards", self.name, len(self.files), len(shards))
+        logger.info("%s: shards: %d, for files: %d", self.name, len(shards), len(self.files))
         return TokenizePlan(self.needs.least_room, [PlannedShard(**shard.describe()) for shard in shards])
 
     def execute(self, work: Work, plan: TokenizePlan) -> TokenizeFacts:
