@@ -213,6 +213,7 @@ class ComputeConfig(Section):
     workers: Annotated[Positive | None, Auto] = None
     memory: Annotated[Size | None, Auto] = None
     scheduler: Location = "auto"
+    wait: Annotated[Real, Field(ge=0)] | None = None
     lease: Annotated[Real, Field(ge=1)] = 60.0
 
 

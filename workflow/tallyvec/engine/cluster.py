@@ -11,6 +11,7 @@ from typing import Any
 import dask
 from distributed import Client, KilledWorker, as_completed
 
+from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.executors import OnDone, WorkerCheck
 from tallyvec.engine.job import Job
@@ -52,10 +53,14 @@ class Cluster:
     name = "a Dask cluster"
     outlives_run = True
 
-    def __init__(self, client: Client, limit: int | None, workers: int | None, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, client: Client, compute: ComputeConfig, say: Callable[[str], None], tend: Callable[[], None]
+    ) -> None:
+        """`tend` is called about once a second while the run waits for the cluster. It may raise."""
+        self._tend = tend
         self._client = client
-        self._limit = limit
-        self._most = workers
+        self._limit = compute.memory
+        self._most = compute.workers
         self._say = say
         self._budget: ClusterBudget | None = None
 

@@ -35,7 +35,9 @@ class Report:
 class Job:
     """A task on its way to a worker. Dask shows its key, its repr and what it raises, so none holds a secret."""
 
-    def __init__(self, terms: Terms, node: str, task: Task[Any]) -> None:
+    def __init__(self, terms: Terms, node: str, task: Task[Any], home: int | None = None) -> None:
+        """Jobs with one `home` find each other's data in memory, so a cluster sends them to one worker."""
+        self.home = home
         self.terms = terms
         self.task = task
         self._folder = NodeFolder.holding(task.path)
@@ -69,9 +71,11 @@ class Job:
         store = TrackedStore(self.terms.store, before_request)
         before_request()
         facts = self.task.run(Context(store, session.cache, session.stop))
+        store.flush()
         seconds = round(time.perf_counter() - started, 4)
         receipt = Receipt(to_json(facts), dict(store.written), seconds, gauge.highest)
         write_typed(store, self._folder.receipt(self.task.path), receipt)
+        store.flush()
         return_free_memory(self.terms.trim_above)
         return replace(receipt, files=store.written)
 

@@ -34,7 +34,7 @@ def placement(config: Config, graph: Graph, client: Any, progress: Progress) -> 
     from tallyvec.engine.cluster import Cluster, connect
 
     with contextlib.nullcontext(client) if client else connect(config.locate(compute.scheduler)) as connected:
-        cluster = Cluster(connected, compute.memory, compute.workers, progress.say)
+        cluster = Cluster(connected, compute, progress.say, tend=lambda: None)
         yield lambda _node: cluster
 
 

@@ -8,14 +8,14 @@ import numpy as np
 from tallyvec.engine.cache import Scope
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
-from tallyvec.kernels.arrays import SLAB, Array, Band, offsets
+from tallyvec.kernels.arrays import SLAB, Array
 from tallyvec.kernels.slabs import Product, Strips, inner_product
-from tallyvec.kernels.sparse import scatter_transposed
 from tallyvec.sizes import MB
 from tallyvec.stages.panels import Panel
-from tallyvec.store.arrays import ZarrArray, load, save
+from tallyvec.stages.transpose import transposed
+from tallyvec.store.arrays import save
 from tallyvec.store.blocks import Edges, balanced_edges, even_edges, spans
-from tallyvec.store.matrices import Matrix, write_band
+from tallyvec.store.matrices import Matrix
 
 TILE_ROWS = 65_536  # 8 MB of a float32 slab, which stays in the CPU's last cache
 TILE_MEMORY = 40 * MB
@@ -42,12 +42,8 @@ class Operator:
     def transposed(self, work: Work, path: str, band_bytes: int, ways: int) -> "Operator":
         if self.matrix.symmetric:
             return self
-        counting = CountColumns(f"{path}/lengths", self.matrix)
-        work.run([counting])
-        edges = band_edges(load(work.store, counting.path), band_bytes, ways)
-        flipped = Matrix(path, edges, self.matrix.rows, self.matrix.dtype)
-        work.run([Transpose(flipped.band_path(*span), self.matrix, counting.path, *span) for span in spans(edges)])
-        return Operator(flipped, edges)
+        flipped = transposed(work, self.matrix, path, band_bytes, ways)
+        return Operator(flipped, band_edges(flipped.row_lengths(work.store), band_bytes, ways))
 
 
 def overlap(context: Context, basis: Sequence[Panel], start: int, rows: Array) -> Array:
@@ -94,35 +90,3 @@ class Multiply:
         band = self.matrix.read(context.store, self.start, self.stop)
         kept = context.cache.keep(scope, key, band.nbytes * 9 // 8, lambda: Strips.cut(band, columns))
         return kept or Strips.whole(band, columns)
-
-
-@dataclass(frozen=True)
-class CountColumns:
-    path: str
-    matrix: Matrix
-
-    def run(self, context: Context) -> None:
-        lengths = np.zeros(self.matrix.columns, np.int64)
-        for _, batch in self.matrix.scan(context.store):
-            np.add.at(lengths, batch.indices, 1)
-        save(context.store, self.path, lengths)
-
-
-@dataclass(frozen=True)
-class Transpose:
-    path: str
-    matrix: Matrix
-    lengths: str
-    start: int
-    stop: int
-
-    def run(self, context: Context) -> None:
-        lengths = ZarrArray.open(context.store, self.lengths).expecting("int64")
-        indptr = offsets(lengths.read(context.store, self.start, self.stop).clip(0, self.matrix.rows))
-        band = Band(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.matrix.dtype))
-        cursors = indptr[:-1].copy()
-        for first, batch in self.matrix.scan(context.store):
-            scatter_transposed(*batch, first, self.start, cursors, indptr[1:], band.indices, band.data)
-        if not np.array_equal(cursors, indptr[1:]):
-            raise lengths.invalid("its array does not hold the lengths of the matrix's columns")
-        write_band(context.store, self.path, [band], self.matrix.dtype)

@@ -6,6 +6,7 @@ import functools
 from tallyvec.errors import DamagedError
 from tallyvec.store import layout
 from tallyvec.store.arrays import ZarrArray, split_chunk
+from tallyvec.store.blobs import check_blob
 from tallyvec.store.documents import read_document
 from tallyvec.store.folder import MISSING, InvalidFileError, Store
 from tallyvec.store.layout import NodeFolder
@@ -39,6 +40,8 @@ class Checker:
             Receipt.read(self._store, key)
         elif layout.is_document(key):
             read_document(self._store, key)
+        elif layout.is_blob(key):
+            check_blob(self._store, key)
         else:
             _, checksum = split_chunk(key, self._store.read(key))
             if array := self._array(layout.parent_of(key)):

@@ -13,11 +13,12 @@ PARTIAL = ".tallyvec-partial"  # ends the name of a file that is still being wri
 STAGE = re.compile(r"[a-z]+")
 NODE_FOLDER = re.compile(rf"{STAGE.pattern}/[0-9a-f]{{16}}")
 _RECEIPT = ".done.json"
+_BLOB = ".blob"
 # Anything else in the folder is somebody else's, and is never listed or deleted.
 _OUR_KEY = re.compile(
     rf"(?:{NODE_FOLDER.pattern}/"
     r"(?:(?:plan|progress|result|inputs)\.json"
-    r"|(?:data\.zarr|done|scratch)/(?:[\w-]+/)*(?:zarr\.json|c(?:\.\d+)+|[\w-]+\.(?:done|state)\.json))"
+    r"|(?:data\.zarr|done|scratch)/(?:[\w-]+/)*(?:zarr\.json|c(?:\.\d+)+|[\w-]+\.(?:done\.json|state\.json|blob)))"
     rf"|{LEASES}/\d+\.json)"
     rf"(?:\.[0-9a-f]{{8}}{re.escape(PARTIAL)})?"
 )
@@ -138,6 +139,14 @@ def chunk_key(path: str, index: int, dimensions: int) -> str:
 
 def chunk_index(key: str) -> int:
     return int(key.rpartition("/")[2].split(".")[1])
+
+
+def blob_key(path: str) -> str:
+    return path + _BLOB
+
+
+def is_blob(key: str) -> bool:
+    return key.endswith(_BLOB)
 
 
 def checkpoint_key(path: str) -> str:

@@ -23,6 +23,9 @@ class TrackedStore(Store):
         super().write(key, *contents)
         self.written[key] = sum(map(len, contents))
 
+    def flush(self) -> None:
+        """Returns once every write has reached the store."""
+
     def _attempt(self, action: Callable[[], T]) -> T:
         self._before_request()
         return action()

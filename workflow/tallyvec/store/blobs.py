@@ -1,0 +1,46 @@
+"""Scratch arrays as single raw files: one request to write, and one to read. Their reader knows their shape."""
+
+from collections.abc import Sequence
+
+import google_crc32c
+import numpy as np
+
+from tallyvec.errors import DamagedError
+from tallyvec.kernels.arrays import Array, aligned
+from tallyvec.store.documents import wrong_checksum
+from tallyvec.store.folder import Store
+from tallyvec.store.layout import blob_key
+
+CHECKSUM_BYTES = 4
+
+
+def write_blob(store: Store, path: str, *arrays: Array) -> None:
+    """The arrays' bytes one after another, and a checksum that is bound to the place."""
+    key = blob_key(path)
+    contents = [_bytes_of(np.ascontiguousarray(array)) for array in arrays]
+    store.write(key, *(content.data for content in contents), _checksum(key, contents))
+
+
+def read_blob(store: Store, path: str, shape: tuple[int, ...], dtype: str | np.dtype) -> Array:
+    key = blob_key(path)
+    array = aligned(shape, dtype)
+    if store.read_into(key, _bytes_of(array).data) != _checksum(key, [_bytes_of(array)]):
+        raise DamagedError(key, "its checksum is wrong")
+    return array
+
+
+def check_blob(store: Store, key: str) -> None:
+    content = store.read(key)
+    if content[-CHECKSUM_BYTES:] != _checksum(key, [np.frombuffer(content, np.uint8)[:-CHECKSUM_BYTES]]):
+        raise wrong_checksum(key, content)
+
+
+def _bytes_of(array: Array) -> Array:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _checksum(key: str, contents: Sequence[Array]) -> bytes:
+    checksum = google_crc32c.value(key.encode())
+    for content in contents:
+        checksum = google_crc32c.extend(checksum, content)
+    return checksum.to_bytes(CHECKSUM_BYTES, "little")
