@@ -118,7 +118,7 @@ def small_blocks(rows):
             "store.matrices.SCAN_CELLS": 10 * rows,
             "stages.reduce.LARGEST_BAND": 400 * rows,
             "stages.ppmi.BAND_CELLS": 20 * rows,
-            "stages.products.TILE_ROWS": rows + 1,
+            "stages.panels.TILE_ROWS": rows + 1,
             "stages.svd.blocks.TILE_ROWS": rows,
             "stages.svd.blocks.LARGEST_BAND": 600 * rows,
             "stages.dense.DENSE_BLOCK": 64 * rows,

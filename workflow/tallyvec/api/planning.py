@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from tallyvec.config import Config
 from tallyvec.engine.attempt import ExecutorFor
-from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Allowance, slots_for
+from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Allowance, allowance_for, slots_for
 from tallyvec.engine.executors import Executor
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.known import Outlook
@@ -70,8 +70,7 @@ def look_ahead(store: Store, found: Survey, executor_for: ExecutorFor) -> Outloo
     def allowance(node: AnyNode, outlook: Outlook) -> Allowance:
         budget = executor_for(node).budget
         need = max(node.least_room(outlook), LEAST_ROOM)
-        slots = slots_for(budget, need)
-        return Allowance(budget.room(slots), slots) if slots else Allowance(need, 1)
+        return allowance_for(budget, need, node.name) if slots_for(budget, need) else Allowance(need, 1)
 
     return Outlook(found.known, store, allowance)
 
@@ -108,7 +107,7 @@ def _row(node: AnyNode, found: Survey, outlook: Outlook) -> Json:
         return {"name": node.name, "action": "reuse", "tasks": tasks, "reused": tasks}
     allowance = outlook.allowance(node)
     work = {"name": node.name, "action": "run", "at_once": allowance.slots, "task_memory": allowance.room}
-    return work | vars(outlook.forecast(node))
+    return work | asdict(outlook.forecast(node))
 
 
 def _warn_of_memory(found: Survey, outlook: Outlook, executor_for: ExecutorFor, words: int) -> None:

@@ -90,11 +90,12 @@ def slots_for(budget: Budget, need: int) -> int:
 class Allowance:
     room: int  # the bytes that each task may plan for
     slots: int  # tasks at once
+    processes: int = 1  # that they run in
 
 
 def allowance_for(budget: Budget, need: int, purpose: str) -> Allowance:
     """As many tasks at once as leaves each its `need`."""
     need = max(need, LEAST_ROOM)
     if slots := slots_for(budget, need):
-        return Allowance(budget.room(slots), slots)
+        return Allowance(budget.room(slots), slots, math.ceil(slots / budget.slots_per_process(slots)))
     raise ConfigError(f"{budget.refusal(need)}, for {purpose}.")

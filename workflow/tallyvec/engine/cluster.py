@@ -52,6 +52,7 @@ def connect(scheduler: str) -> Client:
 class Cluster:
     name = "a Dask cluster"
     outlives_run = True
+    has_peers = True
 
     def __init__(
         self, client: Client, compute: ComputeConfig, say: Callable[[str], None], tend: Callable[[], None]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tallyvec.engine.budget import PROCESS_MEMORY, Budget, allowance_for, slots_for
@@ -12,7 +13,6 @@ from tallyvec.engine.session import Terms
 from tallyvec.engine.task import Task
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import Hold
-from tallyvec.store.results import Receipt
 
 
 class Dispatcher:
@@ -30,19 +30,27 @@ class Dispatcher:
     def budget(self) -> Budget:
         return self._executor.budget
 
-    def run(self, tasks: Sequence[Task[Any]], memory: int, on_done: Callable[[int, Receipt], None]) -> None:
-        """`memory` is what each task needs. `on_done` gets each one's index and receipt."""
+    def run(
+        self,
+        tasks: Sequence[Task[Any]],
+        memory: int,
+        on_done: Callable[[int, Report], None],
+        homes: Sequence[int] | None = None,
+        direct: bool = False,
+    ) -> None:
+        """`memory` is what each task needs. `on_done` gets each one's index and report. See `Work.compute`."""
 
         def on_report(index: int, report: Report) -> None:
             replay(report.log)
             self._hold.check()
-            on_done(index, report.receipt)
+            on_done(index, report)
 
         self._hold.check()
         allowance_for(self.budget, memory, f"the {self._node} stage")  # raises where not even one fits
         slots = slots_for(self.budget, memory)
-        terms = self._terms(memory, slots)
-        self._executor.run([Job(terms, self._node, task) for task in tasks], slots, on_report)
+        terms = replace(self._terms(memory, slots), direct=direct and self._executor.has_peers)
+        jobs = [Job(terms, self._node, task, homes[index] if homes else None) for index, task in enumerate(tasks)]
+        self._executor.run(jobs, slots, on_report)
 
     def close(self) -> None:
         self._executor.release(self._store)

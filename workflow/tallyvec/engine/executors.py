@@ -28,6 +28,7 @@ _WATCH_SECONDS = 0.1
 class Executor(Protocol):
     name: str
     outlives_run: bool
+    has_peers: bool  # whether a task can fetch what another left in its cache
 
     @property
     def budget(self) -> Budget: ...
@@ -62,6 +63,7 @@ class Threads(_LocalExecutor):
     """The kernels and the codecs release the GIL, and threads share one cache."""
 
     name = "threads"
+    has_peers = True
 
     def __init__(self, budget: LocalBudget) -> None:
         self.budget = budget
@@ -83,6 +85,7 @@ class Processes(_LocalExecutor):
     """For work that holds the GIL. loky starts workers without running the user's script again."""
 
     name = "processes"
+    has_peers = False
 
     def __init__(self, budget: LocalBudget) -> None:
         self.budget = replace(budget, processes=True)

@@ -9,7 +9,8 @@ import psutil
 
 from tallyvec.engine.log_relay import LogLine, LogRelay
 from tallyvec.engine.machine import return_free_memory
-from tallyvec.engine.session import Session, Terms, open_session
+from tallyvec.engine.peers import NoPeers, Peers
+from tallyvec.engine.session import Session, Terms, cache_of, open_session
 from tallyvec.engine.task import Context, Task
 from tallyvec.errors import ConfigError, StorageError
 from tallyvec.retries import StoppedError, is_passing, with_retries
@@ -22,6 +23,8 @@ from tallyvec.urls import redact
 from tallyvec.version import __version__
 
 _MEMORY_SAMPLE_SECONDS = 0.005
+_TRUST_SECONDS = 10.0  # between two looks at who holds a remote folder, each of which costs requests
+_trusted_until: dict[str, float] = {}  # by holder
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,14 @@ class Report:
 
     receipt: Receipt  # its files include the receipt's own
     log: list[LogLine]
+    outcome: Any = None  # of a fleeting job, as it is
 
 
 class Job:
     """A task on its way to a worker. Dask shows its key, its repr and what it raises, so none holds a secret."""
 
     def __init__(self, terms: Terms, node: str, task: Task[Any], home: int | None = None) -> None:
-        """Jobs with one `home` find each other's data in memory, so a cluster sends them to one worker."""
+        """A job with a `home` is fleeting: it stores no receipt. A cluster sends all of one home to one worker."""
         self.home = home
         self.terms = terms
         self.task = task
@@ -51,15 +55,17 @@ class Job:
     def __call__(self) -> Report:
         try:
             with self._log.collecting() as log:
-                self._check_worker()
+                self._check_version()
+                self._check_holder()
                 session = open_session(self.terms)
                 with session.turns:
-                    return Report(with_retries(lambda: self._attempt(session), _is_passing_io, self.key), log)
+                    receipt, outcome = with_retries(lambda: self._attempt(session), _is_passing_io, self.key)
+                return Report(receipt, log, outcome)
         except OSError as error:
             message = f"Reading kept failing: {error}. Check the disk or the connection, then run again."
         raise StorageError(redact(message, self.terms.store.options))  # out here, so that it carries no cause
 
-    def _attempt(self, session: Session) -> Receipt:
+    def _attempt(self, session: Session) -> tuple[Receipt, Any]:
         started = time.perf_counter()
         gauge = _MemoryGauge()
 
@@ -70,21 +76,38 @@ class Job:
 
         store = TrackedStore(self.terms.store, before_request)
         before_request()
-        facts = self.task.run(Context(store, session.cache, session.stop))
+        outcome = self.task.run(Context(store, session.cache, session.stop, self._peers()))
         store.flush()
-        seconds = round(time.perf_counter() - started, 4)
-        receipt = Receipt(to_json(facts), dict(store.written), seconds, gauge.highest)
-        write_typed(store, self._folder.receipt(self.task.path), receipt)
-        store.flush()
+        receipt = Receipt(None, dict(store.written), round(time.perf_counter() - started, 4), gauge.highest)
+        if self.home is None:
+            receipt, outcome = replace(receipt, facts=to_json(outcome)), None
+            write_typed(store, self._folder.receipt(self.task.path), receipt)
+            store.flush()
         return_free_memory(self.terms.trim_above)
-        return replace(receipt, files=store.written)
+        return replace(receipt, files=store.written), outcome
 
-    def _check_worker(self) -> None:
+    def _peers(self) -> Peers | None:
+        if not self.terms.direct:
+            return None
+        if not self.terms.holder:
+            return NoPeers()
+        from tallyvec.engine.dask_peers import DaskPeers
+
+        return DaskPeers(self.terms.store.url, cache_of)
+
+    def _check_version(self) -> None:
         """A worker may have joined since the run checked them all."""
         if self.terms.version != __version__:
             raise ConfigError(f"A worker has tallyvec {__version__}, not {self.terms.version}. Install the same one.")
-        if self.terms.holder and not is_held_by(self.terms.store, self.terms.holder):
-            raise ConfigError(f"A worker cannot see the output {self.terms.store!r}, or another run has taken it.")
+
+    def _check_holder(self) -> None:
+        store, holder = self.terms.store, self.terms.holder
+        if not holder or time.monotonic() < _trusted_until.get(holder, 0):
+            return
+        if not is_held_by(store, holder):
+            raise ConfigError(f"A worker cannot see the output {store!r}, or another run has taken it.")
+        if not store.is_local:
+            _trusted_until[holder] = time.monotonic() + _TRUST_SECONDS
 
 
 def _is_passing_io(error: Exception) -> bool:

@@ -22,6 +22,17 @@ class HasFacts(Protocol[Facts_co]):
 
 
 @dataclass(frozen=True)
+class Traffic:
+    """What an iteration is expected to move. Sizes are in bytes."""
+
+    requests: int  # to the store
+    read: int  # from the store
+    written: int
+    exchanged: int  # between the workers
+    barriers: int  # rounds of tasks, each of which waits for the one before
+
+
+@dataclass(frozen=True)
 class Forecast:
     """What computing a node is expected to take. Sizes are in bytes."""
 
@@ -30,6 +41,7 @@ class Forecast:
     disk: int = 0
     scratch: int = 0  # freed when the node ends
     cached: int = 0  # what it keeps in memory, where the limit leaves room
+    traffic: Traffic | None = None
 
 
 class Known:

@@ -25,6 +25,7 @@ class Terms:
     trim_above: int
     holder: str | None = None  # given where a task may outlive its run, as on a cluster
     clean_up: Callable[[], None] | None = None
+    direct: bool = False  # whether tasks may leave arrays in the cache for others to fetch
     version: str = __version__
 
 
@@ -53,6 +54,11 @@ def open_session(terms: Terms) -> Session:
             _blas_limit.enter_context(threadpool_limits(1, "blas"))
         _sessions[terms.store.url] = Session(terms)
         return _sessions[terms.store.url]
+
+
+def cache_of(url: str) -> Cache:
+    session = _sessions.get(url)
+    return session.cache if session else Cache()
 
 
 def stop_session(url: str) -> None:

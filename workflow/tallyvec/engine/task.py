@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from tallyvec.engine.cache import Cache
+from tallyvec.engine.peers import Peers
 from tallyvec.retries import StoppedError
 from tallyvec.store.folder import Store
 
@@ -16,6 +17,7 @@ class Context:
     store: Store
     cache: Cache
     stop: threading.Event
+    peers: Peers | None = None  # given where other tasks can fetch what this one leaves in the cache
 
     def check_stop(self) -> None:
         """For a long stretch of work between two requests to the store, which look for themselves."""

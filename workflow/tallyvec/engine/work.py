@@ -6,13 +6,14 @@ from typing import Any, TypeVar, cast
 
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.dispatch import Dispatcher
+from tallyvec.engine.job import Report
 from tallyvec.engine.known import HasFacts, Known
 from tallyvec.engine.ledger import Ledger
 from tallyvec.engine.meter import Meter
 from tallyvec.engine.task import Task
-from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Receipt
+from tallyvec.store.tracking import TrackedStore
 from tallyvec.store.typed import from_json, returned_type
 
 T = TypeVar("T")
@@ -22,7 +23,7 @@ T = TypeVar("T")
 class Work:
     """One attempt at one node. It runs only the tasks that have no receipt, or whose files are not all there."""
 
-    store: Store
+    store: TrackedStore
     folder: NodeFolder
     known: Known
     allowance: Allowance
@@ -49,17 +50,37 @@ class Work:
         for receipt in filter(None, receipts):
             self.accept(receipt)
 
-        def on_done(at: int, receipt: Receipt) -> None:
-            receipts[waiting[at]] = receipt
-            self.ledger.present |= receipt.files
-            self.accept(receipt)
-            self.meter.computed += 1
-            self.meter.report(self.ledger.present)
+        def on_done(at: int, report: Report) -> None:
+            receipts[waiting[at]] = report.receipt
+            self._note(report.receipt)
 
         if waiting:
             self.meter.report(self.ledger.present)
-            self.dispatcher.run([tasks[index] for index in waiting], max(memory, self.task_memory), on_done)
+            due = [tasks[index] for index in waiting]
+            self.dispatcher.run(due, max(memory, self.task_memory), on_done, direct=True)
         return [self.outcome(task, receipt) for task, receipt in zip(tasks, receipts, strict=True) if receipt]
+
+    def compute(self, tasks: Sequence[Task[T]], homes: Sequence[int], direct: bool) -> list[T]:
+        """Run fleeting tasks: they leave no receipt, and may return arrays. Their node keeps its own checkpoints.
+
+        Tasks with one home run in one process. With `direct`, what they make for other tasks may stay in its cache.
+        """
+        outcomes: dict[int, T] = {}
+
+        def on_done(index: int, report: Report) -> None:
+            outcomes[index] = report.outcome
+            self._note(report.receipt)
+
+        self.meter.expected = max(self.meter.expected, self.meter.done + len(tasks))
+        self.dispatcher.run(tasks, self.task_memory, on_done, homes, direct)
+        return [outcomes[index] for index in range(len(tasks))]
+
+    def _note(self, receipt: Receipt) -> None:
+        """Take in a task that has just run."""
+        self.ledger.present |= receipt.files
+        self.accept(receipt)
+        self.meter.computed += 1
+        self.meter.report(self.ledger.present)
 
     def accept(self, receipt: Receipt) -> None:
         """Count a finished task, and take its files into the result."""

@@ -1,6 +1,7 @@
 """The small dense steps of block Lanczos on A Aᵀ. docs/method.md gives the whole method."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,13 +25,29 @@ def random_rows(seed: int, slab: int, start: int, stop: int) -> Array:
     return np.random.Generator(generator).uniform(-1, 1, (stop - start, SLAB))
 
 
-def gram_factor(rows: Array) -> Array:
-    """A square R with RᵀR = rowsᵀ rows, as accurate as the rows themselves."""
-    if rows.dtype == np.float64:
-        return np.pad(np.linalg.qr(rows, mode="r"), ((0, max(0, SLAB - len(rows))), (0, 0)))
-    pieces = (rows[start : start + _BUFFER_ROWS].astype(np.float64) for start in range(0, len(rows), _BUFFER_ROWS))
-    values, vectors = np.linalg.eigh(np.sum([piece.T @ piece for piece in pieces], axis=0))
+def gram_factor(slabs: Sequence[Array]) -> Array:
+    """A square R with RᵀR = WᵀW, for slabs W side by side, as accurate as they are themselves."""
+    if slabs[0].dtype == np.float64:
+        return _triangle(np.hstack(slabs))
+    starts = range(0, len(slabs[0]), _BUFFER_ROWS)
+    pieces = (np.hstack([slab[start : start + _BUFFER_ROWS] for slab in slabs], dtype=np.float64) for start in starts)
+    values, vectors = np.linalg.eigh(sum(piece.T @ piece for piece in pieces))
     return np.sqrt(values.clip(0))[:, None] * vectors.T
+
+
+def combined(shares: Iterable[Array]) -> Array:
+    """One measurement from those of blocks of rows. Each is a Gram factor, with an overlap below it."""
+    shares = iter(shares)
+    total = next(shares).copy()
+    width = total.shape[1]
+    for share in shares:
+        total[:width] = _triangle(np.vstack([total[:width], share[:width]]))
+        total[width:] += share[width:]
+    return total
+
+
+def _triangle(rows: Array) -> Array:
+    return np.pad(np.linalg.qr(rows, mode="r"), ((0, max(0, rows.shape[1] - len(rows))), (0, 0)))
 
 
 @dataclass(frozen=True)
@@ -42,7 +59,7 @@ class Whitening:
 
 
 def whiten(factors: Array, overlap: Array, floor: float) -> Whitening:
-    """How to make a slab W orthonormal, from its blocks' Gram factors and C = QᵀW. Directions below `floor` go."""
+    """How to make slabs W orthonormal, from their Gram factor and C = QᵀW. Directions below `floor` go."""
     _, lengths, directions = np.linalg.svd(factors, full_matrices=False)
     rank = int((lengths > max(floor, lengths[0] * 1e-15)).sum())
     transform, inverse = directions[:rank].T / lengths[:rank], lengths[:rank, None] * directions[:rank]
@@ -51,15 +68,15 @@ def whiten(factors: Array, overlap: Array, floor: float) -> Whitening:
     if final and rank:
         shortening = np.linalg.cholesky(np.eye(rank) - inside.T @ inside).T  # what taking Q C away leaves
         transform, inverse = transform @ np.linalg.inv(shortening), shortening @ inverse
-    spare = SLAB - rank
+    spare = factors.shape[1] - rank
     return Whitening(np.pad(transform, ((0, 0), (0, spare))), np.pad(inverse, ((0, spare), (0, 0))), rank, bool(final))
 
 
 def worth_removing(overlap: Array, transform: Array, dtype: str) -> Array:
-    """The overlap, with zeros for the slabs to which the new one is orthogonal already, as far as `dtype` can say."""
-    blocks = overlap.reshape(-1, SLAB, SLAB)
+    """The overlap, with zeros for the slabs to which the new ones are orthogonal already, as far as `dtype` can say."""
+    blocks = overlap.reshape(-1, SLAB, len(transform))
     matters = np.abs(blocks @ transform).max(axis=(1, 2)) > rounding_noise(dtype, 1)
-    return (blocks * matters[:, None, None]).reshape(-1, SLAB)
+    return (blocks * matters[:, None, None]).reshape(overlap.shape)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Numba does not keep a running row of sums in registers by itself. So a slab's ro
 compiler spreads over the registers of whatever CPU it finds.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
@@ -76,6 +77,19 @@ def add_product(total: Array, slab: Array, block: Array) -> None:
     _check(total, slab, rows=len(total))
     _check(block, rows=SLAB)
     _add_product(total, slab, block)
+
+
+def add_products(totals: Sequence[Array], slab: Array, blocks: Array) -> None:
+    """`totals += slab @ blocks`, where the totals lie side by side."""
+    for index, total in enumerate(totals):
+        add_product(total, slab, blocks[:, index * SLAB : (index + 1) * SLAB])
+
+
+def gram(slabs: Sequence[Array]) -> Array:
+    """`slabs.T @ slabs`, where the slabs lie side by side."""
+    lower = [[inner_product(slab, other) for other in slabs[: index + 1]] for index, slab in enumerate(slabs)]
+    places = range(len(slabs))
+    return np.block([[lower[i][j] if j <= i else lower[j][i].T for j in places] for i in places])
 
 
 def inner_product(slab: Array, other: Array) -> Array:

@@ -1,5 +1,6 @@
 """Sparse matrices times slabs, where neither need fit in memory. The SVD and the subwords both rest on this."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,86 +8,159 @@ import numpy as np
 
 from tallyvec.engine.cache import Scope
 from tallyvec.engine.task import Context
-from tallyvec.engine.work import Work
-from tallyvec.kernels.arrays import SLAB, Array
-from tallyvec.kernels.slabs import Product, Strips, inner_product
+from tallyvec.kernels.arrays import SLAB, Array, Band, offsets, zero_slab
+from tallyvec.kernels.slabs import Product, Strips, gram
 from tallyvec.sizes import MB
 from tallyvec.stages.panels import Panel
-from tallyvec.stages.transpose import transposed
-from tallyvec.store.arrays import save
-from tallyvec.store.blocks import Edges, balanced_edges, even_edges, spans
+from tallyvec.stages.parcels import Holder
+from tallyvec.store.blocks import Edges, balanced_edges, spans
+from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix
 
-TILE_ROWS = 65_536  # 8 MB of a float32 slab, which stays in the CPU's last cache
 TILE_MEMORY = 40 * MB
 CELL_BYTES = 8
-ROW_BYTES = 320  # in memory, and near enough in time: a row costs what 40 cells do
 LARGEST_BAND = 400 * MB
+_POINTER_BYTES = 64  # a row
+_MATRIX = Scope("matrix")
 
 
-def band_edges(row_lengths: Array, band_bytes: int, ways: int) -> Edges:
-    return balanced_edges(CELL_BYTES * row_lengths + ROW_BYTES, band_bytes, ways)
+def row_bytes(width: int) -> int:
+    """What a row takes, with its products with `width` float32 slabs or one in float64. Near enough in time, too."""
+    return _POINTER_BYTES + 4 * SLAB * max(2, width)
+
+
+def band_edges(row_lengths: Array, band_bytes: int, ways: int, width: int = 1, groups: int = 1) -> Edges:
+    costs = CELL_BYTES * row_lengths // groups + row_bytes(width)
+    return balanced_edges(costs, band_bytes, math.ceil(ways / groups))
+
+
+def with_cuts(edges: Edges, cuts: Edges) -> Edges:
+    return tuple(sorted({*edges, *cuts}))
+
+
+@dataclass(frozen=True)
+class Section:
+    """A band's cells in one group of columns. Columns are dealt to the groups in turn, which evens out their cells."""
+
+    matrix: Matrix
+    start: int
+    stop: int
+    group: int = 0
+    groups: int = 1
+
+    def times(self, context: Context, slabs: Sequence[Panel], scope: Scope | None) -> list[Array]:
+        strips = self._strips(context)
+        results = []
+        for slab in slabs:
+            product = Product(strips, slab.dtype)
+            for tile in slab.tiles(context, self.group, self.groups, scope):
+                product.add(tile)
+            results.append(product.result)
+        return results
+
+    def _strips(self, context: Context) -> Strips:
+        """Cutting a band into strips pays only where the cache keeps them."""
+        key = f"{self.matrix.path} {self.start} {self.group}"
+        columns = len(range(self.group, self.matrix.columns, self.groups))
+        if cached := context.cache.get(_MATRIX, key):
+            return cached
+        band = self._read(context.store)
+        kept = context.cache.keep(_MATRIX, key, band.nbytes * 9 // 8, lambda: Strips.cut(band, columns))
+        return kept or Strips.whole(band, columns)
+
+    def _read(self, store: Store) -> Band:
+        if self.groups == 1:
+            return self.matrix.read(store, self.start, self.stop)
+        most = int(self.matrix.row_lengths(store, self.start, self.stop).sum())  # pages never written take no memory
+        indptr = np.zeros(self.stop - self.start + 1, np.int64)
+        indices = np.empty(most, np.int32)
+        data = np.empty(most, self.matrix.dtype)
+        for first, batch in self.matrix.scan(store, self.start, self.stop):
+            is_own = batch.indices % self.groups == self.group
+            pointers = indptr[first - self.start :][: batch.rows + 1]
+            pointers[:] = pointers[0] + offsets(is_own)[batch.indptr]
+            indices[pointers[0] : pointers[-1]] = batch.indices[is_own] // self.groups
+            data[pointers[0] : pointers[-1]] = batch.data[is_own]
+        return Band(indptr, indices[: indptr[-1]], data[: indptr[-1]])
 
 
 @dataclass(frozen=True)
 class Operator:
-    """A matrix, and the bands in which it is multiplied."""
+    """A matrix, and the grid of sections in which it is multiplied."""
 
     matrix: Matrix
     edges: Edges
+    groups: int = 1
 
-    def times(self, slab: Panel, path: str, scope: Scope | None, against: Sequence[Panel] = ()) -> list["Multiply"]:
-        target = Panel(path, self.edges, slab.dtype, scope)
-        return [Multiply(self.matrix, slab, target, start, stop, tuple(against)) for start, stop in spans(self.edges)]
-
-    def transposed(self, work: Work, path: str, band_bytes: int, ways: int) -> "Operator":
-        if self.matrix.symmetric:
-            return self
-        flipped = transposed(work, self.matrix, path, band_bytes, ways)
-        return Operator(flipped, band_edges(flipped.row_lengths(work.store), band_bytes, ways))
+    @property
+    def sections(self) -> list[Section]:
+        groups = range(self.groups)
+        return [Section(self.matrix, *span, group, self.groups) for span in spans(self.edges) for group in groups]
 
 
-def overlap(context: Context, basis: Sequence[Panel], start: int, rows: Array) -> Array:
-    """These rows' share of `basisᵀ @ slab`."""
-    shares = np.zeros((len(basis), SLAB, SLAB))
-    for low, high in spans(even_edges(len(rows), TILE_ROWS)):
-        for share, panel in zip(shares, basis, strict=True):
-            share += inner_product(panel.read(context, start + low, start + high), rows[low:high])
-    return shares.reshape(-1, SLAB)
+@dataclass(frozen=True)
+class Made:
+    """Where a task left its rows of each slab, and their share of the slabs' Gram matrix if that was asked for."""
+
+    holders: tuple[Holder, ...]
+    gram: Array | None = None
+
+    @staticmethod
+    def of(context: Context, targets: Sequence[Panel], start: int, slabs: Sequence[Array], measured: bool) -> "Made":
+        holders = tuple(target.write(context, start, slab) for target, slab in zip(targets, slabs, strict=True))
+        return Made(holders, gram(slabs) if measured else None)
 
 
 @dataclass(frozen=True)
 class Multiply:
-    matrix: Matrix
-    slab: Panel
-    target: Panel
-    start: int
-    stop: int
-    against: tuple[Panel, ...]  # the result's overlap with these is measured while it is at hand
+    section: Section
+    slabs: tuple[Panel, ...]
+    targets: tuple[Panel, ...]
+    measured: bool
 
     @property
     def path(self) -> str:
-        return self.target.block_path(self.start)
+        return self.targets[0].piece_path(self.section.start)
+
+    def run(self, context: Context) -> Made:
+        products = self.section.times(context, self.slabs, self.targets[0].scope)
+        return Made.of(context, self.targets, self.section.start, products, self.measured)
+
+
+@dataclass(frozen=True)
+class AddUp:
+    """Rows of the sum of the products of each group of columns."""
+
+    start: int
+    stop: int
+    terms: tuple[tuple[Panel, ...], ...]  # for each target
+    targets: tuple[Panel, ...]
+    measured: bool
 
     @property
-    def overlap_path(self) -> str:
-        return f"{self.path}-overlap"
+    def path(self) -> str:
+        return self.targets[0].piece_path(self.start)
+
+    def run(self, context: Context) -> Made:
+        totals = [zero_slab(self.stop - self.start, target.dtype) for target in self.targets]
+        for total, terms in zip(totals, self.terms, strict=True):
+            for term in terms:
+                total += term.read(context, self.start, self.stop)
+        return Made.of(context, self.targets, self.start, totals, self.measured)
+
+
+@dataclass(frozen=True)
+class StoreProduct:
+    """A band times one slab, for a product that outlasts the run that makes it."""
+
+    section: Section
+    slab: Panel
+    target: Panel
+
+    @property
+    def path(self) -> str:
+        return self.target.piece_path(self.section.start)
 
     def run(self, context: Context) -> None:
-        product = Product(self._strips(context), self.slab.dtype)
-        for low, high in spans(even_edges(self.matrix.columns, TILE_ROWS)):
-            product.add(self.slab.read(context, low, high))
-        self.target.write(context, self.start, product.result)
-        if self.against:
-            save(context.store, self.overlap_path, overlap(context, self.against, self.start, product.result))
-
-    def _strips(self, context: Context) -> Strips:
-        """Cutting a band into strips pays only where the cache keeps them."""
-        scope = ("matrix", 0)
-        key = f"{self.matrix.path} {self.start}"
-        columns = self.matrix.columns
-        if cached := context.cache.get(scope, key):
-            return cached
-        band = self.matrix.read(context.store, self.start, self.stop)
-        kept = context.cache.keep(scope, key, band.nbytes * 9 // 8, lambda: Strips.cut(band, columns))
-        return kept or Strips.whole(band, columns)
+        [product] = self.section.times(context, [self.slab], None)
+        self.target.write(context, self.section.start, product)

@@ -1,120 +1,81 @@
-"""Running the iteration with a checkpoint after every step, and going on from the last that is whole."""
+"""The iteration's state in the store, and the way back to the last one that is whole."""
 
-import itertools
-import logging
-import math
+import re
 from dataclasses import dataclass
+
+import numpy as np
 
 from tallyvec.engine.work import Work
 from tallyvec.errors import DamagedError
+from tallyvec.kernels.arrays import SLAB, Array
 from tallyvec.stages.panels import Panel
-from tallyvec.stages.svd.iteration import Answer, Goal, Lanczos, Slab, State
-from tallyvec.stages.svd.space import Problem, StepFolder, StoredSpace
-from tallyvec.store.arrays import load, save
+from tallyvec.stages.svd.iteration import State
+from tallyvec.stages.svd.space import Problem, passing_folder
+from tallyvec.store.blobs import CHECKSUM_BYTES, read_blob, write_blob
 from tallyvec.store.blocks import spans
-from tallyvec.store.layout import checkpoint_key, folders_above
+from tallyvec.store.layout import blob_key, checkpoint_key
 from tallyvec.store.typed import read_typed, write_typed
-
-LIKELY_COLUMNS_A_DIM = 4
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     state: State
     tasks: int  # done by then
-    receipts: dict[Slab, Slab]  # for each slab of the basis, the one whose tasks wrote it
 
 
-@dataclass(frozen=True)
-class Solution:
-    answer: Answer
-    u: tuple[Panel, ...]
-    precision: str
+class Checkpoints:
+    """Each step has a folder, and no number is used twice: a step that is done again meets nothing of its first try."""
 
-
-def tasks_a_step(bands: int, blocks: int) -> int:
-    """`bands` are those of the matrix and of its transpose together."""
-    return bands + 2 * blocks
-
-
-class Solver:
-    def __init__(self, work: Work, problem: Problem, goal: Goal, dtype: str) -> None:
+    def __init__(self, work: Work, problem: Problem) -> None:
         self._work = work
         self._problem = problem
-        self._lanczos = Lanczos(goal, State(dtype))
-        self._receipts: dict[Slab, Slab] = {}
-        self._steps = 0
-        self._tasks_before = work.meter.done
 
-    def solve(self) -> Solution:
-        self._resume()
-        while (state := self._lanczos.state).answer is None:
-            self._step()
-        return Solution(state.answer, self._space().panels(state.basis), state.dtype)
+    def folder(self, step: int) -> str:
+        return f"{self._work.scratch}/step-{step}"
 
-    def _folder(self, number: int) -> StepFolder:
-        return StepFolder(self._work.scratch, number)
+    def begun(self) -> list[int]:
+        """The steps that left a file."""
+        pattern = re.compile(rf"{re.escape(self._work.scratch)}/step-(\d+)/")
+        return sorted({int(found[1]) for found in map(pattern.match, self._work.ledger.present) if found})
 
-    def _space(self) -> StoredSpace:
-        return StoredSpace(self._work, self._problem, self._folder(self._steps), self._lanczos.state)
+    def write(self, step: int, checkpoint: Checkpoint, projection: Array) -> None:
+        """Its basis is in the store already."""
+        store = self._work.store
+        write_blob(store, f"{self.folder(step)}/projection", projection)
+        write_typed(store, checkpoint_key(self.folder(step)), checkpoint)
+        store.flush()
+        self._work.ledger.present |= store.written
 
-    def _step(self) -> None:
-        work = self._work
-        folder = self._folder(self._steps)
-        space = self._space()
-        self._show_progress()
-        self._lanczos.step(space)
+    def go_back(self) -> tuple[Checkpoint, Array] | None:
+        """The last checkpoint whose files are all there, with its projection. What came after it is discarded."""
+        later = self.begun()
+        earlier = []
+        found = None
+        for index, step in reversed(list(enumerate(later))):
+            if found := self._read(step):
+                earlier, later = later[: index + 1], later[index + 1 :]
+                break
+        self._work.ledger.discard(*map(self.folder, later), *(passing_folder(self.folder(step)) for step in earlier))
+        return found
 
-        state = self._lanczos.state
-        outdated = self._receipts.keys() - set(state.basis)
-        receipts = self._receipts | space.receipts
-        self._receipts = {slab: receipts[slab] for slab in state.basis}
-        save(work.store, f"{folder.path}/projection", self._lanczos.blocks)
-        checkpoint = Checkpoint(state, work.meter.done - self._tasks_before, self._receipts)
-        write_typed(work.store, checkpoint_key(folder.path), checkpoint)
-        work.ledger.retire(folder.passing, *outdated)
-        self._steps += 1
-
-    def _show_progress(self) -> None:
-        state = self._lanczos.state
-        goal = self._lanczos.goal
-        last_step = self._lanczos.next_check
-        if state.accuracy is None:
-            last_step = max(last_step, min(goal.capacity, LIKELY_COLUMNS_A_DIM * goal.slabs))
-        else:
-            self._work.meter.note = f"within {state.accuracy:.2%}"
-        blocks = len(spans(self._problem.row_edges))
-        bands = len(spans(self._problem.matrix.edges)) + len(spans(self._problem.transpose.edges))
-        closing = blocks * (1 + math.ceil(goal.slabs / LIKELY_COLUMNS_A_DIM))
-        self._work.meter.expect(tasks_a_step(bands, blocks) * (last_step - state.multiplied) + closing)
-
-    def _resume(self) -> None:
-        """Go back to the last checkpoint whose files are all there, and keep the finished tasks of the next step."""
-        work = self._work
-        folders = {folder for key in work.ledger.present for folder in folders_above(key)}
-        begun = list(itertools.takewhile(lambda step: step.path in folders, map(self._folder, itertools.count())))
-        if restored := next(filter(self._restore, reversed(begun)), None):
-            self._steps = restored.number + 1
-            logger.info("going on from the checkpoint after step %d", self._steps)
-        is_in_flight = self._folder(self._steps).passing in folders
-        work.ledger.discard(*(step.path for step in begun[self._steps + is_in_flight :]))
-        if self._lanczos.state.answer is None:
-            work.ledger.discard(f"{work.data}/u")
-
-    def _restore(self, step: StepFolder) -> bool:
-        work = self._work
+    def _read(self, step: int) -> tuple[Checkpoint, Array] | None:
+        store = self._work.store
+        folder = self.folder(step)
+        if checkpoint_key(folder) not in self._work.ledger.present:
+            return None
         try:
-            checkpoint = read_typed(work.store, checkpoint_key(step.path), Checkpoint)
-            blocks = load(work.store, f"{step.path}/projection")
+            checkpoint = read_typed(store, checkpoint_key(folder), Checkpoint)
+            state = checkpoint.state
+            projection = read_blob(store, f"{folder}/projection", (len(state.places), SLAB, SLAB), "float64")
         except DamagedError:
-            return False
-        writers = self._space().panels(sorted(set(checkpoint.receipts.values())))
-        starts = self._problem.row_edges[:-1]
-        if not work.ledger.all_finished([panel.block_path(start) for panel in writers for start in starts]):
-            return False
-        self._lanczos = Lanczos(self._lanczos.goal, checkpoint.state, blocks)
-        self._receipts = checkpoint.receipts
-        work.meter.done += checkpoint.tasks
-        return True
+            return None
+        is_whole = all(self._is_stored(self._problem.stored(slab, state)) for slab in state.basis)
+        return (checkpoint, projection) if is_whole else None
+
+    def _is_stored(self, panel: Panel) -> bool:
+        row_bytes = SLAB * np.dtype(panel.dtype).itemsize
+        sizes = self._work.ledger.present
+        return all(
+            sizes.get(blob_key(panel.piece_path(start))) == (stop - start) * row_bytes + CHECKSUM_BYTES
+            for start, stop in spans(panel.edges)
+        )

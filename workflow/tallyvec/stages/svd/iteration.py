@@ -1,12 +1,13 @@
-"""Randomized block Lanczos on A Aᵀ, a slab at a time. It knows nothing of tasks or files: see `Space`.
+"""Randomized block Lanczos on A Aᵀ, a few slabs at a time. It knows nothing of tasks or files: see `Space`.
 
-The basis Q is a list of slabs. A step multiplies the oldest slab that is still waiting, makes the product orthonormal
+The basis Q is a list of slabs. A step multiplies the oldest slabs that are still waiting, makes the product orthonormal
 to Q, and appends it. The projection QᵀAAᵀQ grows by a few small blocks, and its eigenpairs tend to A's singular pairs.
 
 Block Lanczos: Golub and Underwood 1977. From a random start: Musco and Musco 2015.
 Thick restarts: Wu and Simon 2000. Orthogonalising twice where once is not enough: Giraud, Langou and Rozložník 2005.
 """
 
+import itertools
 import logging
 import math
 from collections.abc import Sequence
@@ -21,7 +22,9 @@ from tallyvec.kernels.lanczos import Projection, RitzPairs, Verdict, judge, roun
 FIRST_CHECK = 512  # columns; a matrix up to this size is decomposed in full
 MOST_RESTARTS = 200
 _COLUMNS_A_DIM = 3.5  # no sooner than this is the tolerance met on a flat spectrum
-_COLUMNS_A_DIM_AN_E_FOLD = 0.4  # and this many more cut the error e-fold
+_LIKELY_COLUMNS_A_DIM = 4
+_DEPTH = 7  # each further slab in a step adds about this many to the basis that is needed
+_COLUMNS_A_DIM_AN_E_FOLD = 0.4  # this many more cut the error e-fold
 _MOST_E_FOLDS = 3.0  # between two checks
 _CHECK_SPACING = 16  # a check is dear, so the basis grows by at least one part in this many between two
 _KEPT_SPARE = 3  # a restart keeps the wanted slabs, and one in this many of the others
@@ -37,36 +40,56 @@ class Correction:
     """W becomes (W - Q C) T."""
 
     basis: Sequence[Slab] = ()
-    overlap: Array | None = None  # C
+    overlap: Array = field(default_factory=lambda: np.zeros((0, SLAB)))  # C
     transform: Array | None = None  # T
 
 
 @dataclass(frozen=True)
 class Measured:
-    slab: Slab
-    factors: Array  # stacked Gram factors: factorsᵀ factors = WᵀW
+    slabs: list[Slab]
+    factors: Array  # factorsᵀ factors = WᵀW
     overlap: Array  # QᵀW
 
 
 class Space(Protocol):
     """The operator and the tall matrices, for one step. Slabs that are not kept are gone after it."""
 
-    def draw(self, number: int) -> Slab:
+    def draw(self, first: int, count: int) -> list[Slab]:
         """Random columns, with zeros in the rows of words without contexts."""
 
-    def multiply(self, slab: Slab, near: Sequence[Slab]) -> tuple[Slab, Array]:
-        """W = A Aᵀ slab, and nearᵀ W."""
+    def multiply(self, slabs: Sequence[Slab]) -> tuple[list[Slab], Array]:
+        """W = A Aᵀ slabs, and slabsᵀ W."""
 
-    def measure(self, slab: Slab, correction: Correction, basis: Sequence[Slab]) -> Measured:
-        """Correct a slab, and measure the result against the basis."""
+    def measure(self, slabs: Sequence[Slab], correction: Correction, basis: Sequence[Slab]) -> Measured:
+        """Correct slabs, and measure the result against the basis."""
 
-    def keep(self, slab: Slab, correction: Correction) -> Slab:
-        """Correct a slab, for the basis."""
+    def keep(self, slabs: Sequence[Slab], correction: Correction, count: int) -> list[Slab]:
+        """Correct slabs, and keep the first `count` for the basis."""
 
     def solve(self, projection: Projection, wanted: int) -> RitzPairs: ...
 
-    def rotate(self, basis: Sequence[Slab], vectors: Array) -> tuple[list[Slab], Array]:
+    def rotate(self, basis: Sequence[Slab], vectors: Array, is_final: bool) -> tuple[list[Slab], Array]:
         """`basis @ vectors` as slabs to keep, and each column's entry of largest magnitude."""
+
+
+def slabs_for(columns: float) -> int:
+    return math.ceil(columns / SLAB)
+
+
+def slabs_for_width(width: int) -> int:
+    """What steps of this many slabs add to the basis that is needed, against steps of one."""
+    return _DEPTH * (width - 1)
+
+
+def likely_slabs(dims: int, width: int) -> int:
+    """In the basis, by the time that the default tolerance is met."""
+    return slabs_for(max(_LIKELY_COLUMNS_A_DIM * dims, FIRST_CHECK)) + slabs_for_width(width)
+
+
+@dataclass(frozen=True)
+class Pace:
+    width: int  # slabs that a step multiplies
+    capacity: int  # slabs in the basis before it is compressed
 
 
 @dataclass(frozen=True)
@@ -75,15 +98,11 @@ class Goal:
     tolerance: float
     rows: int
     rows_with_cells: int
-    capacity: int  # slabs in the basis before it is compressed
+    paces: dict[str, Pace]  # by precision, as float64 takes twice the memory
 
     @property
     def slabs(self) -> int:
-        return math.ceil(self.dims / SLAB)
-
-    @property
-    def first_check(self) -> int:
-        return min(self.capacity, max(FIRST_CHECK, int(_COLUMNS_A_DIM * self.dims)) // SLAB)
+        return slabs_for(self.dims)
 
 
 @dataclass(frozen=True)
@@ -106,7 +125,7 @@ class TieSearch:
 class State:
     dtype: str
     cycle: int = 0  # counts the times that the basis was replaced
-    random_slabs: int = 1  # to draw, in all
+    random_slabs: int = 0  # to draw, in all
     drawn: int = 0
     basis: list[Slab] = field(default_factory=list)
     multiplied: int = 0  # slabs; the rest are waiting
@@ -134,11 +153,17 @@ class Lanczos:
     blocks: Array = field(default_factory=no_blocks)  # of the projection, at `state.places`
 
     @property
+    def pace(self) -> Pace:
+        return self.goal.paces[self.state.dtype]
+
+    @property
     def next_check(self) -> int:
-        return self.state.next_check or self.goal.first_check
+        soonest = max(FIRST_CHECK, int(_COLUMNS_A_DIM * self.goal.dims)) // SLAB + slabs_for_width(self.pace.width)
+        return self.state.next_check or min(self.pace.capacity, soonest)
 
     def step(self, space: Space) -> None:
         state = self.state
+        state.random_slabs = max(state.random_slabs, self.pace.width)
         if state.drawn < state.random_slabs:
             self._draw(space)
         elif state.waiting and state.multiplied < self.next_check:
@@ -148,56 +173,73 @@ class Lanczos:
 
     def _draw(self, space: Space) -> None:
         state = self.state
-        self._append(
-            space, space.draw(state.drawn), Correction(), rounding_noise(state.dtype, math.sqrt(self.goal.rows))
-        )
-        state.drawn += 1
+        count = min(self.pace.width, state.random_slabs - state.drawn)
+        floor = rounding_noise(state.dtype, math.sqrt(self.goal.rows))
+        self._append(space, space.draw(state.drawn, count), Correction(), floor)
+        state.drawn += count
 
     def _extend(self, space: Space) -> None:
         state = self.state
-        current = state.multiplied
+        first = state.multiplied
+        stop = min(first + self.pace.width, len(state.basis), self.pace.capacity)
+        product, column = space.multiply(state.basis[first:stop])
+        if others := state.basis[stop:]:
+            measured = space.measure(product, Correction(), others)
+            column = np.vstack([column, measured.overlap])
+        state.norm = max(state.norm, float(np.abs(column).max()))
+
         # In exact arithmetic the product overlaps only these slabs. The rest is rounding, which `_append` removes.
-        earlier = [column for row, column in state.places if row == current]
-        near = [state.basis[index] for index in earlier] + state.basis[current:]
-        product, overlap = space.multiply(state.basis[current], near)
-        state.norm = max(state.norm, float(np.abs(overlap).max()))
-
-        column = list(overlap.reshape(-1, SLAB, SLAB)[len(earlier) :])
-        remainder = self._append(space, product, Correction(near, overlap), rounding_noise(state.dtype, state.norm))
-        if remainder is not None:
-            column.append(remainder)
-        state.places += [(current + below, current) for below in range(len(column))]
-        self.blocks = np.concatenate([self.blocks, column])
-        state.multiplied += 1
+        earlier, above = self._above(first, stop)
+        near = Correction(earlier + state.basis[first:], np.vstack([above, column]))
+        remainder = self._append(space, product, near, rounding_noise(state.dtype, state.norm))
+        self._record(first, np.vstack([column, remainder]))
+        state.multiplied = stop
         if state.search:
-            state.search.products_owed -= 1
+            state.search.products_owed -= stop - first
 
-    def _append(self, space: Space, slab: Slab, correction: Correction, floor: float) -> Array | None:
-        """Add what is new in a slab to the basis. Returns B, where what is new is the added slab times B."""
+    def _above(self, first: int, stop: int) -> tuple[list[Slab], Array]:
+        """The multiplied slabs whose products overlap the slabs `first:stop`, and by symmetry the overlap of theirs."""
+        found = dict(zip(self.state.places, self.blocks, strict=True))
+        earlier = sorted({column for row, column in found if first <= row < stop})
+        above = np.zeros((len(earlier), SLAB, stop - first, SLAB))
+        for (index, column), row in itertools.product(enumerate(earlier), range(first, stop)):
+            if (row, column) in found:
+                above[index, :, row - first] = found[row, column].T
+        return [self.state.basis[column] for column in earlier], above.reshape(-1, (stop - first) * SLAB)
+
+    def _record(self, first: int, columns: Array) -> None:
+        """Add to the projection the columns from slab `first` on, whose rows begin at that slab too."""
+        grid = columns.reshape(len(columns) // SLAB, SLAB, -1, SLAB).swapaxes(1, 2)
+        lower = [(row, column) for row, column in np.ndindex(grid.shape[:2]) if row >= column]
+        self.state.places += [(first + row, first + column) for row, column in lower]
+        self.blocks = np.concatenate([self.blocks, [grid[place] for place in lower]])
+
+    def _append(self, space: Space, slabs: list[Slab], correction: Correction, floor: float) -> Array:
+        """Add what is new in some slabs to the basis. Returns B, where what is new is the added slabs times B."""
         state = self.state
         basis = tuple(state.basis)
-        remainder = np.eye(SLAB)
+        remainder = np.eye(len(slabs) * SLAB)
         while True:
-            measured = space.measure(slab, correction, basis)
+            measured = space.measure(slabs, correction, basis)
             whitening = whiten(measured.factors, measured.overlap, floor)
             overlap = worth_removing(measured.overlap, whitening.transform, state.dtype)
             correction = Correction(basis, overlap, whitening.transform)
             remainder = whitening.inverse @ remainder
-            slab = measured.slab
+            slabs = measured.slabs
             floor = _SECOND_PASS_FLOOR
             if whitening.final:
                 break
-        if not whitening.rank:
-            return None
-        state.basis.append(space.keep(slab, correction))
+        if added := slabs_for(whitening.rank):
+            state.basis += space.keep(slabs, correction, added)
         if state.directions is not None:
             state.directions += whitening.rank
-        return remainder
+        return remainder[: added * SLAB]
 
     def _assess(self, space: Space) -> None:
         state = self.state
         goal = self.goal
-        kept = min(state.multiplied, goal.slabs + (goal.capacity - goal.slabs) // _KEPT_SPARE)
+        capacity = self.pace.capacity
+        kept = min(state.multiplied, goal.slabs + (capacity - goal.slabs) // _KEPT_SPARE)
         projection = Projection(self.blocks, state.places, state.multiplied, len(state.basis), state.dtype)
         pairs = space.solve(projection, kept * SLAB)
         verdict = judge(pairs.values, pairs.residuals, goal.dims, goal.tolerance, state.dtype)
@@ -214,10 +256,10 @@ class Lanczos:
         if is_settled or state.cycle > MOST_RESTARTS:
             self._finish(space, pairs, verdict)
             return
-        if state.multiplied >= goal.capacity:
+        if state.multiplied >= capacity:
             logger.info("compressing the basis to %d columns, as it is full", kept * SLAB)
             self._compress(space, pairs, kept)
-        state.next_check = min(goal.capacity, state.multiplied + self._products_to_next_check(verdict))
+        state.next_check = min(capacity, state.multiplied + self._products_to_next_check(verdict))
 
     @property
     def _products_owed(self) -> int:
@@ -246,7 +288,7 @@ class Lanczos:
     def _compress(self, space: Space, pairs: RitzPairs, kept: int) -> None:
         """A thick restart: the best Ritz vectors replace the multiplied slabs, and the waiting ones stay."""
         state = self.state
-        rotated, _ = space.rotate(state.basis[: state.multiplied], pairs.vectors[:, : kept * SLAB])
+        rotated, _ = space.rotate(state.basis[: state.multiplied], pairs.vectors[:, : kept * SLAB], is_final=False)
         waiting = state.basis[state.multiplied :]
         diagonal = [np.diag(values) for values in pairs.values.reshape(kept, SLAB)]
         below = pairs.outside.reshape(len(waiting), SLAB, kept, SLAB).swapaxes(1, 2).reshape(-1, SLAB, SLAB)
@@ -260,7 +302,7 @@ class Lanczos:
 
     def _finish(self, space: Space, pairs: RitzPairs, verdict: Verdict) -> None:
         state = self.state
-        columns = math.ceil(verdict.rank / SLAB) * SLAB
-        state.basis, peaks = space.rotate(state.basis[: state.multiplied], pairs.vectors[:, :columns])
+        columns = slabs_for(verdict.rank) * SLAB
+        state.basis, peaks = space.rotate(state.basis[: state.multiplied], pairs.vectors[:, :columns], is_final=True)
         signs = np.where(peaks < 0, -1, 1)[: verdict.rank]
         state.answer = Answer(np.sqrt(pairs.values[: verdict.rank]).tolist(), signs.tolist(), verdict.accuracy)

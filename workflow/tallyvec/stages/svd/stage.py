@@ -1,7 +1,6 @@
 """The truncated SVD of the PPMI matrix, to a stated accuracy."""
 
 import logging
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,23 +10,25 @@ from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
 from tallyvec.engine.work import Work
 from tallyvec.errors import InputError
-from tallyvec.kernels.arrays import SLAB
+from tallyvec.kernels.arrays import SLAB, Array
 from tallyvec.stages import growth
 from tallyvec.stages.dense import VALUE_BYTES, WordArray
 from tallyvec.stages.facts import SvdFacts
 from tallyvec.stages.ppmi import Ppmi
-from tallyvec.stages.products import Operator, band_edges
+from tallyvec.stages.products import CELL_BYTES, Operator, band_edges
 from tallyvec.stages.roles import WordNode
-from tallyvec.stages.svd.blocks import Blocks, choose_blocks, least_room, matrix_bytes
-from tallyvec.stages.svd.checkpoints import LIKELY_COLUMNS_A_DIM, Solver, tasks_a_step
+from tallyvec.stages.svd.blocks import Blocks, Shape, least_room
+from tallyvec.stages.svd.costs import choose_blocks, cost
 from tallyvec.stages.svd.factors import SignedU
-from tallyvec.stages.svd.iteration import FIRST_CHECK, Goal
+from tallyvec.stages.svd.iteration import Goal, likely_slabs, slabs_for
+from tallyvec.stages.svd.solver import Solution, Solver
 from tallyvec.stages.svd.space import Problem
+from tallyvec.stages.transpose import transposed
 from tallyvec.store.arrays import save
-from tallyvec.store.blocks import Edges, block_count, spans
+from tallyvec.store.blocks import Edges, spans
 
 _USUAL_DIMS = 500  # before the vocabulary is known, a larger `dims` may yet be lowered
-_PASSING_SLABS = 4  # that a step holds besides the basis
+_PASSING_SLABS = 4  # that a step holds besides the basis, for each that it multiplies
 
 logger = logging.getLogger(__name__)
 
@@ -59,17 +60,21 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
     def forecast(self, outlook: Outlook) -> Forecast:
         words = self.vocab.words(outlook)
         cells = max(1, self._ppmi.likely_cells(outlook))
-        blocks = choose_blocks(words, cells, self._settings.dims, outlook.allowance(self))
+        shape = Shape(words, cells, min(self._settings.dims, words), self._ppmi.likely_symmetric)
+        allowance = outlook.allowance(self)
+        blocks = choose_blocks(shape, allowance)
+        expected = cost(shape, blocks, allowance)
         u = WordArray(self.folder.data, "u", words, blocks.dims)
-        bands = block_count(matrix_bytes(words, cells), blocks.band_bytes, blocks.ways)
-        steps = math.ceil(min(words, max(LIKELY_COLUMNS_A_DIM * blocks.dims, FIRST_CHECK)) / SLAB)
-        slabs = VALUE_BYTES * words * SLAB * (steps + _PASSING_SLABS) + u.nbytes
-        transpose = 0 if self._ppmi.likely_symmetric else int(cells * growth.STORED_BYTES_A_PPMI_CELL)
+        width = blocks.pace.width
+        basis = min(slabs_for(words), likely_slabs(blocks.dims, width))
+        slabs = VALUE_BYTES * words * SLAB * (basis + _PASSING_SLABS * width) + u.nbytes
+        transpose = 0 if shape.symmetric else int(cells * growth.STORED_BYTES_A_PPMI_CELL)
         return Forecast(
-            steps * tasks_a_step(2 * bands, len(spans(blocks.row_edges))) + u.tasks,
+            expected.tasks + u.tasks,
             disk=u.nbytes,
             scratch=slabs + transpose,
-            cached=slabs + matrix_bytes(words, cells),
+            cached=slabs + CELL_BYTES * cells * (1 if shape.symmetric else 2),
+            traffic=expected.traffic,
         )
 
     def plan(self, work: Work) -> SvdPlan:
@@ -79,24 +84,32 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
                 "The PPMI matrix is all zeros: no two words occur together more than by chance. "
                 "Add text, lower ppmi.shift, or set corpus.document so that a document holds several words."
             )
-        lengths = self._ppmi.matrix(work).row_lengths(work.store)
-        blocks = choose_blocks(len(lengths), cells, self._settings.dims, work.allowance)
-        edges = band_edges(lengths, blocks.band_bytes, blocks.ways)
+        matrix = self._ppmi.matrix(work)
+        lengths = matrix.row_lengths(work.store)
+        words = len(lengths)
+        blocks = choose_blocks(Shape(words, cells, min(self._settings.dims, words), matrix.symmetric), work.allowance)
+        edges = _band_edges(lengths, blocks)
         logger.info(
-            "%s: in %s for %d words; the memory allows %d bands and a basis of %d columns",
-            *(self.name, blocks.dtype, len(lengths), len(spans(edges)), blocks.capacity * SLAB),
+            "%s: in %s for %d words, %d columns a step; the memory allows %d by %d sections and a basis of %d columns",
+            *(self.name, blocks.dtype, words, blocks.pace.width * SLAB),
+            *(len(spans(edges)), blocks.groups, blocks.pace.capacity * SLAB),
         )
         return SvdPlan(blocks.task_memory, blocks, edges, int(np.count_nonzero(lengths)))
 
     def execute(self, work: Work, plan: SvdPlan) -> SvdFacts:
         blocks = plan.blocks
         words = self.vocab.words(work.known)
-        matrix = Operator(self._ppmi.matrix(work), plan.band_edges)
-        transpose = matrix.transposed(work, f"{work.scratch}/transpose", blocks.band_bytes, blocks.ways)
-        problem = Problem(matrix, transpose, blocks.row_edges, self._settings.seed)
-        goal = Goal(blocks.dims, self._settings.tolerance, words, plan.rows_with_cells, blocks.capacity)
-        solution = Solver(work, problem, goal, blocks.dtype).solve()
+        matrix = transpose = Operator(self._ppmi.matrix(work), plan.band_edges, blocks.groups)
+        if not matrix.matrix.symmetric:
+            flipped = transposed(work, matrix.matrix, f"{work.scratch}/transpose", blocks.band_bytes, blocks.ways)
+            transpose = Operator(flipped, _band_edges(flipped.row_lengths(work.store), blocks), blocks.groups)
+        u_edges = WordArray(work.data, "u", words, blocks.dims).edges
+        problem = Problem(matrix, transpose, blocks, u_edges, self._settings.seed)
+        goal = Goal(blocks.dims, self._settings.tolerance, words, plan.rows_with_cells, blocks.paces)
+        return Solver(work, problem, goal).solve(lambda solution: self._write(work, plan, solution))
 
+    def _write(self, work: Work, plan: SvdPlan, solution: Solution) -> SvdFacts:
+        words = self.vocab.words(work.known)
         answer = solution.answer
         u = WordArray(work.data, "u", words, len(answer.values))
         u.write(work, SignedU(solution.u, tuple(answer.signs)), self.vocab.folder.data)
@@ -115,3 +128,7 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
                 f"The SVD stopped at an accuracy of {facts.accuracy:.2g}, short of svd.tolerance: {settings.tolerance}."
             )
         return warnings
+
+
+def _band_edges(row_lengths: Array, blocks: Blocks) -> Edges:
+    return band_edges(row_lengths, blocks.band_bytes, blocks.ways, blocks.pace.width, blocks.groups)

@@ -1,31 +1,40 @@
-"""The tasks that build and use the basis, each on one block of rows or on a small matrix."""
+"""The tasks that build and use the basis, each on one block of rows or on small matrices."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from tallyvec.engine.cache import Scope
 from tallyvec.engine.task import Context
 from tallyvec.kernels import lanczos
 from tallyvec.kernels.arrays import SLAB, Array, aligned, zero_slab
-from tallyvec.kernels.slabs import add_product
+from tallyvec.kernels.slabs import add_products, inner_product
 from tallyvec.stages.panels import Panel
-from tallyvec.stages.products import overlap
-from tallyvec.store.arrays import save
+from tallyvec.stages.parcels import Parcel, receive, send
+from tallyvec.stages.products import Made
+from tallyvec.store.blobs import write_blob
+from tallyvec.store.blocks import spans
 from tallyvec.store.matrices import Matrix
 
-GROUP = 5  # slabs that a rotation writes at a time
-ROTATION_ROW_BYTES = (GROUP + 3) * SLAB * 8
+Share = Array | Parcel  # of a measurement: a Gram factor, with an overlap below it
 
 
 @dataclass(frozen=True)
 class RowTask:
-    target: Panel
     start: int
     stop: int
+    targets: tuple[Panel, ...]
 
     @property
     def path(self) -> str:
-        return self.target.block_path(self.start)
+        return self.targets[0].piece_path(self.start)
+
+    def _zeros(self) -> list[Array]:
+        return [zero_slab(self.stop - self.start, target.dtype) for target in self.targets]
+
+    def _write(self, context: Context, slabs: Sequence[Array]) -> Made:
+        return Made.of(context, self.targets, self.start, slabs, measured=False)
 
 
 @dataclass(frozen=True)
@@ -34,43 +43,88 @@ class Draw(RowTask):
 
     matrix: Matrix
     seed: int
-    number: int
+    first: int  # the number of the first slab
 
-    def run(self, context: Context) -> None:
-        rows = lanczos.random_rows(self.seed, self.number, self.start, self.stop).astype(self.target.dtype)
-        rows[self.matrix.row_lengths(context.store, self.start, self.stop) == 0] = 0
-        self.target.write(context, self.start, rows)
+    def run(self, context: Context) -> Made:
+        is_empty = self.matrix.row_lengths(context.store, self.start, self.stop) == 0
+        slabs = self._zeros()
+        for number, slab in enumerate(slabs, self.first):
+            slab[:] = lanczos.random_rows(self.seed, number, self.start, self.stop)
+            slab[is_empty] = 0
+        return self._write(context, slabs)
 
 
 @dataclass(frozen=True)
-class Orthogonalize(RowTask):
-    """W becomes (W - Q C) T. Unless `measure` is None, it also stores its Gram factor and its overlap with those."""
+class Correct(RowTask):
+    """W becomes (W - Q C) T."""
 
-    source: Panel
+    sources: tuple[Panel, ...]  # W
+    basis: tuple[Panel, ...]  # Q
+    overlap: Array = field(repr=False)  # C
+    transform: Array | None = field(repr=False)  # T
+
+    def run(self, context: Context) -> Made:
+        return self._write(context, self.corrected(context, {}))
+
+    def corrected(self, context: Context, at_hand: dict[str, Array]) -> list[Array]:
+        slabs = [aligned((self.stop - self.start, SLAB), source.dtype) for source in self.sources]
+        for slab, source in zip(slabs, self.sources, strict=True):
+            slab[:] = self.rows_of(source, context, at_hand)
+        for index, panel in enumerate(self.basis):
+            add_products(slabs, self.rows_of(panel, context, at_hand), -self.overlap[index * SLAB :][:SLAB])
+        if self.transform is None:
+            return slabs
+        transformed = self._zeros()
+        for index, slab in enumerate(slabs):
+            add_products(transformed, slab, self.transform[index * SLAB :][:SLAB])
+        return transformed
+
+    def rows_of(self, panel: Panel, context: Context, at_hand: dict[str, Array]) -> Array:
+        return at_hand[panel.path] if panel.path in at_hand else panel.read(context, self.start, self.stop)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Corrects rows, and measures them against the basis while they are at hand."""
+
+    correct: Correct
     basis: tuple[Panel, ...]
-    coefficients: Array | None = field(repr=False)
-    transform: Array | None = field(repr=False)
-    measure: tuple[Panel, ...] | None
+    scope: Scope | None  # given where other tasks add up the shares
 
     @property
-    def measured_path(self) -> str:
-        return f"{self.path}-measured"
+    def path(self) -> str:
+        return f"{self.correct.path}-measured"
 
-    def run(self, context: Context) -> None:
-        rows = aligned((self.stop - self.start, SLAB), self.target.dtype)
-        rows[:] = self.source.read(context, self.start, self.stop)
-        if self.coefficients is not None:
-            for panel, block in zip(self.basis, self.coefficients.reshape(-1, SLAB, SLAB), strict=True):
-                if block.any():
-                    add_product(rows, panel.read(context, self.start, self.stop), -block)
-        if self.transform is not None:
-            untransformed = rows
-            rows = zero_slab(len(rows), self.target.dtype)
-            add_product(rows, untransformed, self.transform)
-        self.target.write(context, self.start, rows)
-        if self.measure is not None:
-            measured = np.vstack([lanczos.gram_factor(rows), overlap(context, self.measure, self.start, rows)])
-            save(context.store, self.measured_path, measured)
+    def run(self, context: Context) -> tuple[Made, Share]:
+        correct = self.correct
+        near = correct.basis[-2 * len(correct.sources) :]  # all of them, except in a second pass or after a restart
+        at_hand = {panel.path: correct.rows_of(panel, context, {}) for panel in near}
+        slabs = correct.corrected(context, at_hand)
+        share = [lanczos.gram_factor(slabs)]
+        for panel in self.basis:
+            rows = correct.rows_of(panel, context, at_hand)
+            share.append(np.hstack([inner_product(rows, slab) for slab in slabs]))
+        made = Made.of(context, correct.targets, correct.start, slabs, measured=False)
+        return made, _handed_on(context, self.path, np.vstack(share), self.scope)
+
+
+@dataclass(frozen=True)
+class Combine:
+    """A fork of the tree in which the shares of a measurement are added up."""
+
+    path: str
+    shares: tuple[Parcel, ...]
+    scope: Scope | None
+
+    def run(self, context: Context) -> Share:
+        shares = (receive(context, [(parcel, slice(None))])[0] for parcel in self.shares)
+        return _handed_on(context, self.path, lanczos.combined(shares), self.scope)
+
+
+def _handed_on(context: Context, path: str, share: Array, scope: Scope | None) -> Share:
+    if scope is None:
+        return share
+    return Parcel(path, share.shape, share.dtype.name, scope, send(context, {path: share}, scope))
 
 
 @dataclass(frozen=True)
@@ -81,33 +135,32 @@ class Solve:
     projection: lanczos.Projection = field(repr=False)
     wanted: int
 
-    def run(self, context: Context) -> None:
-        for name, array in vars(lanczos.ritz_pairs(self.projection, self.wanted)).items():
-            save(context.store, f"{self.path}/{name}", array)
+    def run(self, _context: Context) -> lanczos.RitzPairs:
+        return lanczos.ritz_pairs(self.projection, self.wanted)
 
 
 @dataclass(frozen=True)
-class Rotate:
-    """Rows of `basis @ vectors`, for the columns of a few slabs."""
+class Rotate(RowTask):
+    """Rows of `basis @ vectors`."""
 
-    targets: tuple[Panel, ...]
-    start: int
-    stop: int
     basis: tuple[Panel, ...]
     vectors: Array = field(repr=False)
 
-    @property
-    def path(self) -> str:
-        return self.targets[0].block_path(self.start)
-
-    def run(self, context: Context) -> list[float]:
-        """Returns each column's entry of largest magnitude."""
-        totals = [zero_slab(self.stop - self.start, target.dtype) for target in self.targets]
+    def run(self, context: Context) -> tuple[Made, Array]:
+        """Also returns each column's entry of largest magnitude."""
+        totals = self._zeros()
         for index, panel in enumerate(self.basis):
-            slab = panel.read(context, self.start, self.stop)
-            weights = self.vectors[index * SLAB : (index + 1) * SLAB]
-            for number, total in enumerate(totals):
-                add_product(total, slab, weights[:, number * SLAB : (number + 1) * SLAB])
-        for target, total in zip(self.targets, totals, strict=True):
-            target.write(context, self.start, total)
-        return np.concatenate([lanczos.extremes(total.astype(np.float32, copy=False)) for total in totals]).tolist()
+            add_products(totals, panel.read(context, self.start, self.stop), self.vectors[index * SLAB :][:SLAB])
+        peaks = np.concatenate([lanczos.extremes(total.astype(np.float32, copy=False)) for total in totals])
+        return self._write(context, totals), peaks
+
+
+@dataclass(frozen=True)
+class Save(RowTask):
+    """Puts in the store those pieces that are only in memory."""
+
+    def run(self, context: Context) -> None:
+        for panel in self.targets:
+            for span, holder in zip(spans(panel.edges), panel.holders, strict=True):
+                if holder:
+                    write_blob(context.store, panel.piece_path(span[0]), panel.read(context, *span))

@@ -16,11 +16,13 @@ from tallyvec.kernels.arrays import NGRAM_LENGTHS, SLAB, Band, offsets, unit_row
 from tallyvec.kernels.ngrams import ngrams
 from tallyvec.kernels.words import Lexicon, Words
 from tallyvec.sizes import MB
+from tallyvec.stages import panels
 from tallyvec.stages.panels import Panel, write_side_by_side
-from tallyvec.stages.products import LARGEST_BAND, TILE_MEMORY, Operator, band_edges
+from tallyvec.stages.products import LARGEST_BAND, TILE_MEMORY, Operator, StoreProduct, band_edges, with_cuts
 from tallyvec.stages.svd.factors import ScaledU
+from tallyvec.stages.transpose import transposed
 from tallyvec.store.arrays import load
-from tallyvec.store.blocks import Edges, balanced_edges, spans
+from tallyvec.store.blocks import Edges, balanced_edges, even_edges, spans
 from tallyvec.store.matrices import Matrix, write_band
 
 WORD_BYTES = 60
@@ -53,17 +55,18 @@ def ngram_sums(work: Work, plan: SubwordPlan, vocabulary: str, vectors: ScaledU,
         return []
     band_starts = tuple(offsets(np.array(list(sizes.values()))).tolist())
     matrix = Matrix(f"{work.scratch}/ngrams", band_starts, edges[-1], "float32", band_paths=tuple(sizes))
+    flipped = transposed(work, matrix, f"{work.scratch}/transpose", plan.band_bytes, plan.ways)
     holders = Operator(matrix, band_edges(matrix.row_lengths(work.store), plan.band_bytes, plan.ways))
-    held = holders.transposed(work, f"{work.scratch}/transpose", plan.band_bytes, plan.ways)
+    held = Operator(flipped, band_edges(flipped.row_lengths(work.store), plan.band_bytes, plan.ways))
 
-    units = tuple(Panel(f"{work.scratch}/units-{n}", edges, "float32") for n in range(math.ceil(vectors.dims / SLAB)))
+    units = tuple(Panel(f"{work.scratch}/unit-{n}", edges, "float32") for n in range(math.ceil(vectors.dims / SLAB)))
     bands = len(spans(holders.edges)) + len(spans(held.edges))
     work.meter.expect(2 * len(spans(edges)) + len(units) * bands)
     work.run([WriteUnits(units, *span, vectors) for span in spans(edges)])
     sums = []
     for number, slab in enumerate(units):
-        inner = holders.times(slab, f"{work.scratch}/means-{number}", None)
-        outer = held.times(inner[0].target, f"{work.scratch}/sums-{number}", None)
+        inner = _products(holders, slab, f"{work.scratch}/mean-{number}", even_edges(matrix.rows, panels.TILE_ROWS))
+        outer = _products(held, inner[0].target, f"{work.scratch}/sum-{number}", edges)
         if work.ledger.all_finished([task.path for task in outer]):
             work.meter.done += len(inner)
         else:
@@ -72,6 +75,11 @@ def ngram_sums(work: Work, plan: SubwordPlan, vocabulary: str, vectors: ScaledU,
         work.ledger.retire(inner[0].target.path)
         sums.append(outer[0].target)
     return sums
+
+
+def _products(operator: Operator, slab: Panel, path: str, cuts: Edges) -> list[StoreProduct]:
+    target = Panel(path, with_cuts(operator.edges, cuts), slab.dtype)
+    return [StoreProduct(section, slab, target) for section in operator.sections]
 
 
 @dataclass(frozen=True)
@@ -115,7 +123,7 @@ class WriteUnits:
 
     @property
     def path(self) -> str:
-        return self.slabs[0].block_path(self.start)
+        return self.slabs[0].piece_path(self.start)
 
     def run(self, context: Context) -> None:
         write_side_by_side(

@@ -1,0 +1,171 @@
+"""What the SVD costs with given blocks, and the blocks with which it costs least. Arithmetic only.
+
+docs/performance.md checks these figures against real runs.
+"""
+
+import math
+from dataclasses import dataclass
+
+from tallyvec.engine.budget import Allowance
+from tallyvec.engine.cache import LASTING_SHARE
+from tallyvec.engine.known import Traffic
+from tallyvec.kernels.arrays import SLAB
+from tallyvec.sizes import MB
+from tallyvec.stages import growth
+from tallyvec.stages.dense import VALUE_BYTES
+from tallyvec.stages.products import CELL_BYTES, row_bytes
+from tallyvec.stages.svd.blocks import FAN_IN, Blocks, Shape, band_bytes, cut, ways_for
+from tallyvec.stages.svd.iteration import likely_slabs, slabs_for
+from tallyvec.store import arrays
+
+WIDEST = 8  # slabs in a step
+_CELL_SECONDS = 4e-9  # a core's, for a cell times a slab
+_ROW_SECONDS = 3e-8  # for a row of one slab times another slab, or times a block
+_SOLVE_SECONDS = 1.5e-10  # times the cube of the basis's columns
+_CHECKS = 2
+_BARRIER_SECONDS = 0.01
+_TASK_SECONDS = 0.001  # of the scheduler, which takes one at a time
+_REMOVED_SHARE = 0.5  # of the basis, those slabs from which a new one has to be freed again
+_REQUESTS_A_SECTION = 6  # besides its chunks: three arrays' metadata, the row starts, and a chunk cut at either end
+
+
+@dataclass(frozen=True)
+class Network:
+    latency: float  # seconds, for a request to the store
+    store_bandwidth: float  # bytes a second, for one process
+    peer_bandwidth: float
+
+
+# Plans are chosen for this one wherever the output is, so that the vectors do not depend on that.
+USUAL_NETWORK = Network(0.002, 400 * MB, 1000 * MB)
+
+
+@dataclass(frozen=True)
+class Cost:
+    traffic: Traffic
+    tasks: int
+    busiest: float  # the bytes that pass between workers through the link that carries most, summed over the rounds
+    core_seconds: float
+    serial_seconds: float
+    slots: int
+    processes: int
+
+    def seconds(self, network: Network) -> float:
+        traffic = self.traffic
+        computing = self.core_seconds / self.slots + self.serial_seconds
+        waiting = traffic.requests * network.latency / self.slots
+        storing = (traffic.read + traffic.written) / self.processes / network.store_bandwidth
+        scheduling = traffic.barriers * _BARRIER_SECONDS + self.tasks * _TASK_SECONDS
+        return computing + waiting + storing + self.busiest / network.peer_bandwidth + scheduling
+
+
+def choose_blocks(shape: Shape, allowance: Allowance) -> Blocks:
+    """Narrow steps where all stays in memory, and wide ones where passes are dear. A grid where workers are many."""
+    processes = min(allowance.processes, ways_for(shape, allowance))
+    grids = range(1, math.isqrt(processes) + 1)
+    candidates = [cut(shape, allowance, width, groups) for width in range(1, WIDEST + 1) for groups in grids]
+    if candidates[0].dtype == "float64":
+        return candidates[0]
+    unbroken = [
+        blocks
+        for blocks in candidates
+        if blocks.pace.width == 1 or blocks.pace.capacity >= likely_slabs(shape.dims, blocks.pace.width)
+    ]
+    return min(unbroken, key=lambda blocks: cost(shape, blocks, allowance).seconds(USUAL_NETWORK))
+
+
+@dataclass(frozen=True)
+class _Sizes:
+    """What the iteration works on, in bytes, and the share of each that finds no room in the caches."""
+
+    slab: int
+    slabs: int  # in the basis at the end
+    stored_matrix: float
+    matrix_missed: float
+    passing_missed: float
+    slabs_cached: float
+
+
+def _sizes(shape: Shape, blocks: Blocks, allowance: Allowance) -> _Sizes:
+    width = blocks.pace.width
+    slab = VALUE_BYTES * SLAB * shape.words
+    cache = min(allowance.slots, blocks.ways) * max(0, allowance.room - blocks.task_memory)
+    matrix = CELL_BYTES * shape.cells * (1 if shape.symmetric else 2)
+    # Two products in parts, the corrected slabs, and each process's copy of its group of both factors.
+    parts = 1 if blocks.groups == 1 else blocks.groups + 1
+    copies = 2 * allowance.processes / blocks.groups if allowance.processes > 1 else 0
+    passing = slab * width * (2 * parts + 1 + copies)
+    lasting = min(LASTING_SHARE * cache, matrix + slab * likely_slabs(shape.dims, width))
+    return _Sizes(
+        slab,
+        slabs=min(slabs_for(shape.words), likely_slabs(shape.dims, width)),
+        stored_matrix=growth.STORED_BYTES_A_PPMI_CELL * shape.cells,
+        matrix_missed=max(0, 1 - lasting / matrix),
+        passing_missed=max(0, 1 - (cache - lasting) / passing),
+        slabs_cached=max(0, lasting - matrix) / slab,
+    )
+
+
+def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
+    sizes = _sizes(shape, blocks, allowance)
+    width = blocks.pace.width
+    groups = blocks.groups
+    steps = math.ceil(sizes.slabs / width)
+    sections = blocks.likely_sections(shape)
+    slots = min(allowance.slots, blocks.ways)
+    processes = min(allowance.processes, blocks.ways)
+
+    # The matrix: each group of columns reads its whole band, once if it stays in memory.
+    first_reads = 1 if shape.symmetric else 2
+    matrix_reads = first_reads + (2 * steps - first_reads) * sizes.matrix_missed
+    matrix_bytes = matrix_reads * groups * sizes.stored_matrix
+    matrix_chunks = groups * CELL_BYTES * shape.cells / arrays.CHUNK_BYTES
+    matrix_requests = matrix_reads * (matrix_chunks + sections * _REQUESTS_A_SECTION)
+
+    # Slabs, counted whole: those that pass between tasks, the basis, and U.
+    parts = 1 if groups == 1 else groups + 1
+    spilled = sizes.slabs * (2 * parts + 1) * sizes.passing_missed
+    spilled_reads = sizes.slabs * 2 * (sections + parts) * sizes.passing_missed
+    uncached = max(0, sizes.slabs - sizes.slabs_cached)
+    rotations = math.ceil(slabs_for(shape.dims) / blocks.rotated_at_once(blocks.dtype))
+    basis_reads = uncached**2 / (2 * width) * (1 + _REMOVED_SHARE) + uncached * rotations
+    slabs_read = spilled_reads + basis_reads
+    slabs_written = spilled + sizes.slabs
+    u_bytes = VALUE_BYTES * shape.words * shape.dims
+
+    tree = math.ceil(math.log(blocks.row_blocks, FAN_IN)) - 1 if blocks.row_blocks > FAN_IN else 0
+    products = 2 * sizes.slabs * (1 - sizes.passing_missed)
+    exchanged, busiest = _exchange(shape, blocks, processes)
+    traffic = Traffic(
+        requests=int(matrix_requests + (slabs_read + slabs_written) * blocks.row_blocks + u_bytes / arrays.CHUNK_BYTES),
+        read=int(matrix_bytes + slabs_read * sizes.slab),
+        written=int(slabs_written * sizes.slab + u_bytes),
+        exchanged=int(products * exchanged * sizes.slab),
+        barriers=(steps + 1) * ((4 if groups == 1 else 6) + tree) + _CHECKS + rotations,
+    )
+    slab_products = sizes.slabs * (sizes.slabs / 2 * (1 + _REMOVED_SHARE) + 5 * width + slabs_for(shape.dims))
+    return Cost(
+        traffic,
+        tasks=(steps + 1) * blocks.tasks_a_step(2 * sections),
+        busiest=products * busiest * sizes.slab,
+        core_seconds=2 * sizes.slabs * shape.cells * _CELL_SECONDS + slab_products * shape.words * _ROW_SECONDS,
+        serial_seconds=_CHECKS * _SOLVE_SECONDS * (sizes.slabs * SLAB) ** 3,
+        slots=slots,
+        processes=processes,
+    )
+
+
+def _exchange(shape: Shape, blocks: Blocks, processes: int) -> tuple[float, float]:
+    """In slabs, what one product sends between processes: in all, and through the busiest link."""
+    groups = blocks.groups
+    elsewhere = 1 - 1 / processes
+    groups_a_process = groups // math.gcd(groups, processes)
+    factor = min(groups_a_process, math.ceil(blocks.ways / processes)) / groups
+    # Rare words have short rows, so the last band holds more than its share of them.
+    width = blocks.pace.width
+    section = band_bytes(shape, width, groups) * groups / blocks.likely_sections(shape)
+    most_rows = min(1.0, section / (row_bytes(width) * shape.words))
+    if groups == 1:
+        # The second factor is fetched by every process from those that made it, and the product by those of its rows.
+        return elsewhere * (processes + 0.5), elsewhere * (1 + most_rows * (processes + 1)) / 2
+    return elsewhere * (processes * factor + groups), elsewhere * (factor + max(most_rows, groups / processes))
