@@ -72,11 +72,22 @@ def whiten(factors: Array, overlap: Array, floor: float) -> Whitening:
     return Whitening(np.pad(transform, ((0, 0), (0, spare))), np.pad(inverse, ((0, spare), (0, 0))), rank, bool(final))
 
 
-def worth_removing(overlap: Array, transform: Array, dtype: str) -> Array:
-    """The overlap, with zeros for the slabs to which the new ones are orthogonal already, as far as `dtype` can say."""
+def worth_removing(overlap: Array, transform: Array, negligible: float) -> Array:
+    """The overlap, with zeros for the slabs with which that of the transformed columns is negligible."""
     blocks = overlap.reshape(-1, SLAB, len(transform))
-    matters = np.abs(blocks @ transform).max(axis=(1, 2)) > rounding_noise(dtype, 1)
+    matters = np.abs(blocks @ transform).max(axis=(1, 2)) > negligible
     return (blocks * matters[:, None, None]).reshape(overlap.shape)
+
+
+def projected_times(places: Sequence[tuple[int, int]], blocks: Array, columns: Array) -> Array:
+    """The projection times some columns, given the blocks of its lower triangle."""
+    stacked = columns.reshape(-1, SLAB, columns.shape[1])
+    product = np.zeros_like(stacked)
+    for (row, column), block in zip(places, blocks, strict=True):
+        product[row] += block @ stacked[column]
+        if row != column:
+            product[column] += block.T @ stacked[row]
+    return product.reshape(columns.shape)
 
 
 @dataclass(frozen=True)

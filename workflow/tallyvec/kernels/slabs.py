@@ -76,7 +76,7 @@ def add_product(total: Array, slab: Array, block: Array) -> None:
     block = np.ascontiguousarray(block, total.dtype)
     _check(total, slab, rows=len(total))
     _check(block, rows=SLAB)
-    _add_product(total, slab, block)
+    _add_product(total, slab, block, np.zeros((1, SLAB), total.dtype))
 
 
 def add_products(totals: Sequence[Array], slab: Array, blocks: Array) -> None:
@@ -185,23 +185,27 @@ def _multiply(cursors: Array, ends: Array, indices: Array, data: Array, tile: Ar
 
 
 @kernel
-def _add_product(total: Array, slab: Array, block: Array) -> None:
+def _add_product(total: Array, slab: Array, block: Array, zeros: Array) -> None:
+    """Each sum starts from zero, or terms far smaller than the total would be rounded away one by one."""
+    one = np.ones(1, total.dtype)[0]
     whole = len(slab) - len(slab) % 3  # three rows of sums fill the registers of AVX2
     for row in range(0, whole, 3):
         for line in range(6):
             prefetch(slab, (row + _ROWS_AHEAD) * SLAB + line * SLAB // 2)
-        first, second, third = _load(total, row), _load(total, row + 1), _load(total, row + 2)
+        first = second = third = _load(zeros, 0)
         for column in range(SLAB):
             factors = _load(block, column)
             first = _add_scaled(first, slab[uint64(row), column], factors)
             second = _add_scaled(second, slab[uint64(row + 1), column], factors)
             third = _add_scaled(third, slab[uint64(row + 2), column], factors)
-        _store(total, row, first)
-        _store(total, row + 1, second)
-        _store(total, row + 2, third)
+        _store(total, row, _add_scaled(_load(total, row), one, first))
+        _store(total, row + 1, _add_scaled(_load(total, row + 1), one, second))
+        _store(total, row + 2, _add_scaled(_load(total, row + 2), one, third))
     for row in range(whole, len(slab)):
+        first = _load(zeros, 0)
         for column in range(SLAB):
-            _store(total, row, _add_scaled(_load(total, row), slab[row, column], _load(block, column)))
+            first = _add_scaled(first, slab[row, column], _load(block, column))
+        _store(total, row, _add_scaled(_load(total, row), one, first))
 
 
 @kernel

@@ -25,7 +25,7 @@ _SOLVE_SECONDS = 1.5e-10  # times the cube of the basis's columns
 _CHECKS = 2
 _BARRIER_SECONDS = 0.01
 _TASK_SECONDS = 0.001  # of the scheduler, which takes one at a time
-_REMOVED_SHARE = 0.5  # of the basis, those slabs from which a new one has to be freed again
+_DRIFTING_SHARE = 0.7  # of the basis, the slabs whose drift is worth removing
 _REQUESTS_A_SECTION = 6  # besides its chunks: three arrays' metadata, the row starts, and a chunk cut at either end
 
 
@@ -37,7 +37,7 @@ class Network:
 
 
 # Plans are chosen for this one wherever the output is, so that the vectors do not depend on that.
-USUAL_NETWORK = Network(0.002, 400 * MB, 1000 * MB)
+USUAL_NETWORK = Network(0.002, 200 * MB, 1000 * MB)
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
     spilled_reads = sizes.slabs * 2 * (sections + parts) * sizes.passing_missed
     uncached = max(0, sizes.slabs - sizes.slabs_cached)
     rotations = math.ceil(slabs_for(shape.dims) / blocks.rotated_at_once(blocks.dtype))
-    basis_reads = uncached**2 / (2 * width) * (1 + _REMOVED_SHARE) + uncached * rotations
+    basis_reads = uncached**2 / (2 * width) + uncached * rotations
     slabs_read = spilled_reads + basis_reads
     slabs_written = spilled + sizes.slabs
     u_bytes = VALUE_BYTES * shape.words * shape.dims
@@ -143,7 +143,7 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
         exchanged=int(products * exchanged * sizes.slab),
         barriers=(steps + 1) * ((4 if groups == 1 else 6) + tree) + _CHECKS + rotations,
     )
-    slab_products = sizes.slabs * (sizes.slabs / 2 * (1 + _REMOVED_SHARE) + 5 * width + slabs_for(shape.dims))
+    slab_products = sizes.slabs * (sizes.slabs / 2 * (1 + _DRIFTING_SHARE) + 5 * width + slabs_for(shape.dims))
     return Cost(
         traffic,
         tasks=(steps + 1) * blocks.tasks_a_step(2 * sections),

@@ -17,7 +17,16 @@ from typing import Protocol
 import numpy as np
 
 from tallyvec.kernels.arrays import SLAB, Array
-from tallyvec.kernels.lanczos import Projection, RitzPairs, Verdict, judge, rounding_noise, whiten, worth_removing
+from tallyvec.kernels.lanczos import (
+    Projection,
+    RitzPairs,
+    Verdict,
+    judge,
+    projected_times,
+    rounding_noise,
+    whiten,
+    worth_removing,
+)
 
 FIRST_CHECK = 512  # columns; a matrix up to this size is decomposed in full
 MOST_RESTARTS = 200
@@ -28,6 +37,7 @@ _COLUMNS_A_DIM_AN_E_FOLD = 0.4  # this many more cut the error e-fold
 _MOST_E_FOLDS = 3.0  # between two checks
 _CHECK_SPACING = 16  # a check is dear, so the basis grows by at least one part in this many between two
 _KEPT_SPARE = 3  # a restart keeps the wanted slabs, and one in this many of the others
+_DRIFT_LEFT = 0.25  # of the rounding noise: any less is not worth removing
 _SECOND_PASS_FLOOR = 1e-3  # a unit direction that shrinks below this lay inside the basis
 
 logger = logging.getLogger(__name__)
@@ -37,11 +47,12 @@ Slab = str  # its name in the space
 
 @dataclass(frozen=True)
 class Correction:
-    """W becomes (W - Q C) T."""
+    """W becomes (W - Q C) T. Where it is measured, it also loses `drift` times each slab, as that is read."""
 
     basis: Sequence[Slab] = ()
     overlap: Array = field(default_factory=lambda: np.zeros((0, SLAB)))  # C
     transform: Array | None = None  # T
+    drift: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -146,11 +157,16 @@ def no_blocks() -> Array:
     return np.zeros((0, SLAB, SLAB))
 
 
+def no_skew() -> Array:
+    return np.zeros((0, 0))
+
+
 @dataclass
 class Lanczos:
     goal: Goal
     state: State
     blocks: Array = field(default_factory=no_blocks)  # of the projection, at `state.places`
+    skew: Array = field(default_factory=no_skew)  # the last columns of QᵀQ - I
 
     @property
     def pace(self) -> Pace:
@@ -190,7 +206,8 @@ class Lanczos:
 
         # In exact arithmetic the product overlaps only these slabs. The rest is rounding, which `_append` removes.
         earlier, above = self._above(first, stop)
-        near = Correction(earlier + state.basis[first:], np.vstack([above, column]))
+        overlap = np.vstack([above, column])
+        near = Correction(earlier + state.basis[first:], overlap, drift=None if others else self._drift(overlap))
         remainder = self._append(space, product, near, rounding_noise(state.dtype, state.norm))
         self._record(first, np.vstack([column, remainder]))
         state.multiplied = stop
@@ -207,6 +224,26 @@ class Lanczos:
                 above[index, :, row - first] = found[row, column].T
         return [self.state.basis[column] for column in earlier], above.reshape(-1, (stop - first) * SLAB)
 
+    def _drift(self, overlap: Array) -> Array | None:
+        """The overlap with the basis that a product will still have once `overlap`, with the last slabs, is removed.
+
+        The operator magnifies the basis's own slight skew, by a recurrence that Simon (1984) gives. To take that out
+        while measuring saves a second pass over the basis. Whatever this misses is measured, so it need not be exact.
+        """
+        near, width = overlap.shape
+        if self.skew.shape[1] < near:
+            return None
+        drift = projected_times(self.state.places, self.blocks, self.skew[:, -width:]) - self.skew[:, -near:] @ overlap
+        size = np.abs(overlap[-width:].diagonal()).mean()  # near enough that of what is new in the product
+        return worth_removing(drift, np.eye(width), rounding_noise(self.state.dtype, size) * _DRIFT_LEFT)
+
+    def _note_skew(self, left: Array) -> None:
+        """`left` is the overlap that the newest slabs have with those before them."""
+        before, added = left.shape
+        older = self.skew[:, -self.pace.width * SLAB :] if len(self.skew) == before else np.zeros((before, 0))
+        mirrored = left[before - older.shape[1] :].T
+        self.skew = np.block([[older, left], [mirrored, np.zeros((added, added))]])
+
     def _record(self, first: int, columns: Array) -> None:
         """Add to the projection the columns from slab `first` on, whose rows begin at that slab too."""
         grid = columns.reshape(len(columns) // SLAB, SLAB, -1, SLAB).swapaxes(1, 2)
@@ -222,7 +259,7 @@ class Lanczos:
         while True:
             measured = space.measure(slabs, correction, basis)
             whitening = whiten(measured.factors, measured.overlap, floor)
-            overlap = worth_removing(measured.overlap, whitening.transform, state.dtype)
+            overlap = worth_removing(measured.overlap, whitening.transform, rounding_noise(state.dtype, 1))
             correction = Correction(basis, overlap, whitening.transform)
             remainder = whitening.inverse @ remainder
             slabs = measured.slabs
@@ -231,6 +268,7 @@ class Lanczos:
                 break
         if added := slabs_for(whitening.rank):
             state.basis += space.keep(slabs, correction, added)
+            self._note_skew((measured.overlap - overlap) @ whitening.transform[:, : added * SLAB])
         if state.directions is not None:
             state.directions += whitening.rank
         return remainder[: added * SLAB]
@@ -249,6 +287,7 @@ class Lanczos:
             logger.info("starting again in float64, as the smallest value is too small for float32")
             self.state = State("float64", cycle=state.cycle + 1)
             self.blocks = no_blocks()
+            self.skew = no_skew()
             return
 
         is_searching = state.waiting and self._products_owed > 0
@@ -297,6 +336,7 @@ class Lanczos:
         state.places += [(kept + row, column) for row in range(len(waiting)) for column in range(kept)]
         state.basis = rotated + waiting
         state.multiplied = kept
+        self.skew = no_skew()
         state.directions = None
         state.cycle += 1
 

@@ -12,7 +12,7 @@ from tallyvec.engine.peers import LostError
 from tallyvec.engine.work import Work
 from tallyvec.stages.panels import Panel, within
 from tallyvec.stages.rounds import Rounds
-from tallyvec.stages.svd.checkpoints import Checkpoint, Checkpoints
+from tallyvec.stages.svd.checkpoints import Checkpoints
 from tallyvec.stages.svd.iteration import Answer, Goal, Lanczos, Slab, State, likely_slabs
 from tallyvec.stages.svd.space import Problem, TaskSpace, passing_folder
 from tallyvec.stages.svd.tasks import Save
@@ -40,7 +40,7 @@ class Solver:
         self._work = work
         self._problem = problem
         self._goal = goal
-        self._checkpoints = Checkpoints(work, problem)
+        self._checkpoints = Checkpoints(work, problem, goal)
         self._tasks_before = work.meter.done
         self._step = max(self._checkpoints.begun(), default=-1)  # the last that was begun
         self._losses = 0  # since the last checkpoint
@@ -66,10 +66,9 @@ class Solver:
         self._lanczos = Lanczos(self._goal, State(self._problem.blocks.dtype))
         work.meter.done = self._tasks_before
         if found := self._checkpoints.go_back():
-            checkpoint, projection = found
-            self._lanczos = Lanczos(self._goal, checkpoint.state, projection)
-            work.meter.done += checkpoint.tasks
-            logger.info("going on from the checkpoint with %d slabs", len(checkpoint.state.basis))
+            self._lanczos, tasks = found
+            work.meter.done += tasks
+            logger.info("going on from the checkpoint with %d slabs", len(self._lanczos.state.basis))
         if self._lanczos.state.answer is None:
             work.ledger.discard(f"{work.data}/u")
         self._basis = self._stored_basis()
@@ -99,8 +98,7 @@ class Solver:
         started = time.monotonic()
         if unsaved := [panel for panel in self._basis.values() if any(panel.holders)]:
             rounds.run([Save(*span, within(unsaved, *span)) for span in spans(self._problem.blocks.row_edges)])
-        checkpoint = Checkpoint(self._lanczos.state, self._work.meter.done - self._tasks_before)
-        self._checkpoints.write(self._step, checkpoint, self._lanczos.blocks)
+        self._checkpoints.write(self._step, self._lanczos, self._work.meter.done - self._tasks_before)
         if self._lanczos.state.answer is None:
             self._basis = self._stored_basis()
         if rounds.direct:

@@ -70,7 +70,8 @@ class TaskSpace:
         against = self._find(basis)
         corrections = self._corrections(targets, slabs, correction)
         scope = self._scope_of_shares(len(corrections))
-        tasks = [Measure(task, within(against, task.start, task.stop), scope) for task in corrections]
+        drift = None if correction.drift is None else correction.drift.astype(self._state.dtype)
+        tasks = [Measure(task, within(against, task.start, task.stop), drift, scope) for task in corrections]
         made, shares = zip(*self._rounds.run(tasks), strict=True)
         factors, overlap = np.vsplit(self._add_up(shares), [len(slabs) * SLAB])
         return Measured(self._named(held(targets, self._edges, made)), factors, overlap)
@@ -143,5 +144,5 @@ def _without_zeros(correction: Correction) -> Correction:
         return correction
     blocks = correction.overlap.reshape(len(correction.basis), SLAB, -1)
     matters = blocks.any(axis=(1, 2))
-    basis = [correction.basis[index] for index in np.flatnonzero(matters)]
+    basis = [correction.basis[index] for index in np.flatnonzero(matters).tolist()]
     return replace(correction, basis=basis, overlap=blocks[matters].reshape(-1, blocks.shape[2]))

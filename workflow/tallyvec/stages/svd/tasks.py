@@ -89,6 +89,7 @@ class Measure:
 
     correct: Correct
     basis: tuple[Panel, ...]
+    drift: Array | None = field(repr=False)
     scope: Scope | None  # given where other tasks add up the shares
 
     @property
@@ -100,12 +101,15 @@ class Measure:
         near = correct.basis[-2 * len(correct.sources) :]  # all of them, except in a second pass or after a restart
         at_hand = {panel.path: correct.rows_of(panel, context, {}) for panel in near}
         slabs = correct.corrected(context, at_hand)
-        share = [lanczos.gram_factor(slabs)]
-        for panel in self.basis:
+        overlaps = []
+        for index, panel in enumerate(self.basis):
             rows = correct.rows_of(panel, context, at_hand)
-            share.append(np.hstack([inner_product(rows, slab) for slab in slabs]))
+            if self.drift is not None and (drift := self.drift[index * SLAB :][:SLAB]).any():
+                add_products(slabs, rows, -drift)
+            overlaps.append(np.hstack([inner_product(rows, slab) for slab in slabs]))
+        share = np.vstack([lanczos.gram_factor(slabs), *overlaps])
         made = Made.of(context, correct.targets, correct.start, slabs, measured=False)
-        return made, _handed_on(context, self.path, np.vstack(share), self.scope)
+        return made, _handed_on(context, self.path, share, self.scope)
 
 
 @dataclass(frozen=True)
