@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,25 +53,28 @@ class Job:
     def __repr__(self) -> str:
         return self.key
 
-    def __call__(self) -> Report:
+    def __call__(self, is_wanted: Callable[[], bool] = lambda: True) -> Report:
+        """Stops at its next request once `is_wanted` says no, as when another copy has finished."""
         try:
             with self._log.collecting() as log:
+                if not is_wanted():  # before its session can displace a later one
+                    raise StoppedError
                 self._check_version()
                 self._check_holder()
                 session = open_session(self.terms)
                 with session.turns:
-                    receipt, outcome = with_retries(lambda: self._attempt(session), _is_passing_io, self.key)
+                    receipt, outcome = with_retries(lambda: self._attempt(session, is_wanted), _is_passing_io, self.key)
                 return Report(receipt, log, outcome)
         except OSError as error:
             message = f"Reading kept failing: {error}. Check the disk or the connection, then run again."
         raise StorageError(redact(message, self.terms.store.options))  # out here, so that it carries no cause
 
-    def _attempt(self, session: Session) -> tuple[Receipt, Any]:
+    def _attempt(self, session: Session, is_wanted: Callable[[], bool]) -> tuple[Receipt, Any]:
         started = time.perf_counter()
         gauge = _MemoryGauge()
 
         def before_request() -> None:
-            if session.stop.is_set():
+            if session.stop.is_set() or not is_wanted():
                 raise StoppedError
             gauge.sample()
 
