@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from tallyvec.errors import DamagedError
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import InvalidFileError, Listing, Store
-from tallyvec.store.layout import NodeFolder, is_metadata, is_our_key
+from tallyvec.store.layout import NodeFolder, is_metadata, is_our_key, is_receipt
 from tallyvec.store.metadata import parse_metadata
 from tallyvec.store.typed import from_json, read_typed
 
@@ -88,7 +88,13 @@ def _check_files(key: str, files: Listing) -> None:
 
 
 def all_present(store: Store, files: Mapping[str, int], listing: Mapping[str, int]) -> bool:
-    return all(listing.get(key) == size or _is_annotated(store, key, listing) for key, size in files.items())
+    resized = (key for key, size in files.items() if listing.get(key) != size)
+    return all(_is_annotated(store, key, listing) or _is_rewritten(store, key, listing) for key in resized)
+
+
+def _is_rewritten(store: Store, key: str, listing: Mapping[str, int]) -> bool:
+    """Whether a receipt has another size only because a second copy of its task wrote it, with other timings."""
+    return is_receipt(key) and bool(listing.get(key)) and Receipt.find(store, key) is not None
 
 
 def _is_annotated(store: Store, key: str, listing: Mapping[str, int]) -> bool:
