@@ -4,8 +4,6 @@ import functools
 import gzip
 import http.server
 import os
-import subprocess
-import sys
 import threading
 import uuid
 import zipfile
@@ -13,10 +11,10 @@ import zipfile
 import fsspec
 import pytest
 from dask.utils import key_split
-from distributed import Client
 from moto.server import ThreadedMotoServer
 
 import tallyvec
+from dask_processes import DaskProcesses
 from helpers import counted, results, topic_corpus, wait_until
 from tallyvec.api import upkeep
 from tallyvec.errors import BusyError
@@ -36,46 +34,14 @@ def split(line):
 """
 
 
-class Cluster:
-    def __init__(self, folder):
-        self.folder, self.file, self.processes = folder, folder / "scheduler.json", []
-        self._start("scheduler", "--port", "0")
-        wait_until(lambda: self.file.exists() and self.file.read_text().endswith("}"))
-        self.client = Client(scheduler_file=self.file, set_as_default=False)
-
-    def add_worker(self, memory="1GB", wait=True, **environment):
-        known = len(self.client.nthreads())
-        self._start("worker", "--no-nanny", "--nthreads", "1", "--memory-limit", memory, **environment)
-        if wait:
-            self.client.wait_for_workers(known + 1, timeout=90)
-        return self.processes[-1]
-
-    def remove(self, worker):
-        known = len(self.client.nthreads())
-        worker.kill()
-        wait_until(lambda: len(self.client.nthreads()) < known)
-
-    def log(self):
-        return (self.folder / "log").read_text()
-
-    def _start(self, role, *arguments, **environment):
-        loopback = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
-        command = [sys.executable, "-m", "dask", role, *loopback, "--scheduler-file", self.file, *arguments]
-        with (self.folder / "log").open("a") as log:
-            self.processes.append(subprocess.Popen(command, cwd=self.folder, env=os.environ | environment, stderr=log))
-
-
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, s3_server):
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    cluster = DaskProcesses(tmp_path_factory.mktemp("cluster"))
     try:
         cluster.add_worker()
         yield cluster
     finally:
-        cluster.client.close()
-        for process in cluster.processes:
-            process.kill()
-            process.wait()
+        cluster.close()
 
 
 @pytest.fixture(scope="module")

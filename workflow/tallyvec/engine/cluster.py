@@ -1,52 +1,45 @@
-"""Running jobs on a dask.distributed cluster."""
+"""Running jobs on a dask.distributed cluster.
+
+The driver chooses each job's worker, as only it knows the homes and which workers have passed their checks.
+It waits in one place, `_passes`, and never on a call: any worker, or the scheduler, may be frozen.
+"""
 
 import contextlib
-import itertools
-import os
-from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
-from typing import Any
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 
-import dask
-from distributed import Client, KilledWorker, as_completed
+from distributed import Client
 
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
+from tallyvec.engine.connection import SchedulerGoneError, ask_worker, connect
+from tallyvec.engine.courier import Courier
+from tallyvec.engine.demand import Demand
 from tallyvec.engine.executors import OnDone, WorkerCheck
-from tallyvec.engine.job import Job
-from tallyvec.engine.machine import auto_memory
+from tallyvec.engine.homes import settle
+from tallyvec.engine.job import Job, Report
+from tallyvec.engine.on_worker import Inspection
+from tallyvec.engine.roster import Roster
+from tallyvec.engine.rota import Rota
 from tallyvec.engine.session import close_session
-from tallyvec.errors import ConfigError, TallyvecError
+from tallyvec.engine.sizing import budget_for, having_room, order_of
+from tallyvec.engine.vigil import Vigil
+from tallyvec.errors import TallyvecError
+from tallyvec.sizes import format_size
 from tallyvec.store.folder import Store
-from tallyvec.store.lock import is_held_by
-from tallyvec.urls import is_url, redact
-from tallyvec.version import __version__
+from tallyvec.urls import redact
 
-CONNECT_SECONDS = 15
-_WORKERS_NAMED = 10  # in one message
-_TLS_REMEDY = (
-    "For tls://, Dask's configuration needs distributed.comm.tls.ca-file, .client.cert and .client.key, "
-    "from the authority that the scheduler trusts."
-)
+__all__ = ["Cluster", "connect"]
 
+TICK_SECONDS = 1.0
+RELEASE_SECONDS = 3.0
+BACKLOG_SECONDS = 60.0  # of waiting work, for each thread asked of an adaptive cluster beyond the plan
 
-def connect(scheduler: str) -> Client:
-    """A client for an address or a scheduler file."""
-    remedy = "Use auto, threads, processes, the tcp:// or tls:// address of a running scheduler, or its scheduler file."
-    if not is_url(scheduler) and not os.path.isfile(scheduler):
-        raise ConfigError(f"compute.scheduler: there is no file {scheduler}. {remedy}")
-    where: dict[str, Any] = {"address" if is_url(scheduler) else "scheduler_file": scheduler}
-    try:
-        return Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
-    except TypeError as error:
-        if "ssl_context" not in str(error):  # how Dask says that it has no certificates
-            raise
-        raise ConfigError(f"compute.scheduler: no certificate is set for {redact(scheduler)}. {_TLS_REMEDY}") from None
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
-        if scheduler.startswith("tls://") or dask.config.get("distributed.comm.tls.ca-file", None):
-            remedy += f" {_TLS_REMEDY}"
-        raise ConfigError(redact(f"compute.scheduler: cannot connect to {scheduler} ({error}). {remedy}")) from None
+logger = logging.getLogger(__name__)
 
 
 class Cluster:
@@ -58,98 +51,180 @@ class Cluster:
         self, client: Client, compute: ComputeConfig, say: Callable[[str], None], tend: Callable[[], None]
     ) -> None:
         """`tend` is called about once a second while the run waits for the cluster. It may raise."""
-        self._tend = tend
         self._client = client
-        self._limit = compute.memory
-        self._most = compute.workers
+        self._compute = compute
         self._say = say
+        self._tend = tend
+        self._news = threading.Event()
+        self._roster = Roster(client, self._news.set)
+        self._demand = Demand(client)
+        self._next_tick = -math.inf
+        # These last for one node.
         self._budget: ClusterBudget | None = None
+        self._owners: dict[int, str] = {}
+        self._used: set[str] = set()
+        self._left_out: set[str] = set()
 
     @property
     def budget(self) -> ClusterBudget:
-        """From the workers that are there at the start of a node."""
+        """For the cluster that is expected at the start of a node. One worker must be there, to show its size."""
         if self._budget is None:
-            while not (workers := list(self._client.scheduler_info(n_workers=-1)["workers"].values())):
-                self._say("waiting for a worker to join the cluster")
-                self._client.wait_for_workers(1)
-            on_host = Counter(worker["host"] for worker in workers)
-
-            def limit_of(worker: dict[str, Any]) -> int:
-                own = worker["memory_limit"] or auto_memory() // on_host[worker["host"]]
-                return min(own, self._limit // on_host[worker["host"]]) if self._limit else own
-
-            threads = sum(worker["nthreads"] for worker in workers)
-            self._budget = ClusterBudget(min(map(limit_of, workers)), len(workers), min(threads, self._most or threads))
+            self._await_workers()
+            members = list(self._roster.members.values())
+            self._budget = budget_for(members, order_of(self._client.cluster), self._compute)
         return self._budget
 
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
-        def version() -> str:  # local, so that it is sent whole to a worker that cannot import it
-            try:
-                return __import__("tallyvec").__version__
-            except ImportError:
-                return "not installed"
-
-        self.budget  # noqa: B018 - waits for a worker
-        problems = {
-            address: f"its tallyvec is {found}, and this one is {__version__}. Install the same version"
-            for address, found in self._client.run(version).items()
-            if found != __version__
-        }
-        problems = problems or self._client.run(_Inspection(store, holder, checks))
-        if lines := [f"Worker {address}: {problem}." for address, problem in problems.items() if problem]:
-            raise ConfigError(redact("\n".join(lines[:_WORKERS_NAMED]), store.options))
+        """Workers that join or thaw later are checked then."""
+        self._roster.require(Inspection(store, holder, checks), lambda text: redact(text, store.options))
+        self._await_workers()
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
-        waiting = enumerate(jobs)
-        running = as_completed(loop=self._client.loop)
-        indices: dict[Any, int] = {}
-
-        def top_up() -> None:
-            # Enough to feed workers that join, few enough to keep the scheduler's graph small.
-            for index, job in itertools.islice(waiting, (self._most or 4 * slots + 16) - len(indices)):
-                future = self._client.submit(job, key=f"{job.key}-{os.urandom(6).hex()}", pure=False)
-                indices[future] = index
-                running.add(future)
-
-        try:
-            top_up()
-            for future in running:
-                on_done(indices.pop(future), future.result())
-                top_up()
-        except KilledWorker:
-            raise TallyvecError(
-                "Several workers died on one task, most often for lack of memory. "
-                "Give the workers more, or set a lower compute.memory. Then run again."
-            ) from None
-        except (OSError, CancelledError):
-            raise TallyvecError("The Dask scheduler went away. Start it, then run again.") from None
-        finally:
-            with contextlib.suppress(Exception):
-                self._client.cancel(list(indices))
+        if not jobs:
+            return
+        rota = Rota(jobs, self._compute.workers)
+        with self._blaming_the_scheduler(), contextlib.closing(Courier(self._client, jobs, self._news.set)) as courier:
+            self._run(jobs, rota, courier, on_done)
 
     def release(self, store: Store) -> None:
+        used = self._used & self._roster.members.keys()
         self._budget = None
-        with contextlib.suppress(Exception):  # a cluster that has gone holds nothing
-            self._client.run(close_session, store.url, on_error="ignore", callback_timeout=3)
+        self._owners = {}
+        self._used = set()
+        self._left_out = set()
+        with contextlib.suppress(SchedulerGoneError):  # a cluster that has gone holds nothing
+            calls = {address: ask_worker(self._client, address, close_session, store.url) for address in used}
+            futures.wait([calls[address] for address in used & self._roster.answering], RELEASE_SECONDS)
 
+    def _await_workers(self) -> None:
+        """Until a new list of the workers has one that answers, and all that answer are checked."""
+        roster = self._roster
+        vigil = Vigil(self._say, self._compute.wait)
+        polls = roster.polls
+        roster.refresh()
+        with self._blaming_the_scheduler():
+            for is_tick in self._passes():
+                is_fresh = roster.polls > polls
+                if is_fresh and roster.answering and not roster.unchecked:
+                    return
+                if is_fresh and not roster.answering:
+                    self._demand.ask(1)
+                if is_fresh or (is_tick and roster.is_scheduler_silent):
+                    vigil.keep(self._lack(), lambda: f"the checks of {len(roster.unchecked)} workers")
 
-class _Inspection:
-    """Says what a worker cannot see. Its repr, which Dask logs, holds no storage options."""
+    def _run(self, jobs: Sequence[Job], rota: Rota, courier: Courier, on_done: OnDone) -> None:
+        vigil = Vigil(self._say, self._compute.wait)
+        homes = {job.home for job in jobs if job.home is not None}
+        limit = self.budget.worker_limit
+        lanes: dict[str, int] | None = None
+        polls = self._roster.polls
+        for is_tick in self._passes():
+            now = time.monotonic()
+            for copy in courier.ended():
+                rota.end(copy, now)
+            found = self._lanes(limit, jobs[0].terms.slots)
+            if found != lanes:
+                lanes = found
+                self._owners = settle(self._owners, homes, lanes) if lanes else self._owners
+                self._used |= lanes.keys()
+                rota.staff(lanes, self._owners, now)
+            if polls != self._roster.polls:
+                polls = self._roster.polls
+                self._give_up_on_the_departed(rota, courier, now)
+            arrived = self._collect(rota, courier, now)
+            courier.send(rota.assign(now, self._roster.engaged))
+            for index, report in arrived:  # after the workers have their next jobs
+                on_done(index, report)
+                vigil.note_progress()
+            if is_tick:
+                self._demand.ask(self._threads_wanted(rota))
+            if not rota.unfinished:
+                return
+            if is_tick:
+                self._back_up(rota, courier, now)
+                vigil.keep(self._lack(limit), lambda: _awaited(rota))
 
-    __name__ = "inspection"
+    def _passes(self) -> Iterator[bool]:
+        """Yields at once, then whenever there is news, and at least once a tick. True marks a tick."""
+        while True:
+            self._news.clear()
+            is_tick = time.monotonic() >= self._next_tick
+            if is_tick:
+                self._next_tick = time.monotonic() + TICK_SECONDS
+                self._tend()
+            self._roster.update()
+            yield is_tick
+            self._news.wait(self._next_tick - time.monotonic())
 
-    def __init__(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
-        self._output = (store.url, store.options)  # opened in the call, where a missing library can be reported
-        self._holder = holder
-        self._checks = checks
-
-    def __call__(self) -> str | None:
-        remedy = "Put it on a filesystem or an object store that every worker reaches by the same name"
+    @contextlib.contextmanager
+    def _blaming_the_scheduler(self) -> Iterator[None]:
+        """A client whose scheduler has gone raises errors of many kinds."""
         try:
-            is_seen = is_held_by(Store(*self._output), self._holder)
-        except TallyvecError as error:
-            return f"it cannot see the output: {error}"
-        if not is_seen:
-            return f"it cannot see the output {self._output[0]}. {remedy}"
-        problem = next(filter(None, (check() for check in self._checks)), None)
-        return f"{problem}. {remedy}" if problem else None
+            yield
+        except Exception as error:
+            if self._client.status == "running" or isinstance(error, TallyvecError):
+                raise
+            raise SchedulerGoneError from None
+
+    def _lanes(self, limit: int, slots: int) -> dict[str, int]:
+        """How many tasks each worker runs at once, for those that can be given any."""
+        roster = self._roster
+        roomy = having_room(roster.members, limit, self._compute.memory)
+        for address in sorted(roster.members.keys() - roomy - self._left_out):
+            self._left_out.add(address)
+            self._say(f"worker {address} sits this stage out: the stage was planned for {format_size(limit)} a process")
+        ready = roster.able - roster.unchecked
+        return {address: min(slots, roster.members[address].threads) for address in roomy if address in ready}
+
+    def _collect(self, rota: Rota, courier: Courier, now: float) -> list[tuple[int, Report]]:
+        arrived = []
+        for copy, report in courier.reports():
+            if report is None:
+                rota.lose(copy, now)
+                continue
+            arrived.append((copy.index, report))
+            for other in rota.finish(copy, now):
+                courier.withdraw(other)
+                if other.started is not None and not other.has_ended:
+                    self._roster.note_withdrawn(other.address, [other.key])
+        return arrived
+
+    def _give_up_on_the_departed(self, rota: Rota, courier: Courier, now: float) -> None:
+        for copy in rota.copies:
+            if copy.address not in self._roster.members:
+                logger.info("%s: its worker %s has left", copy.key, copy.address)
+                courier.withdraw(copy)
+                rota.lose(copy, now)
+
+    def _back_up(self, rota: Rota, courier: Courier, now: float) -> None:
+        backups = rota.back_up(now, self._roster.engaged)
+        for copy in backups:
+            logger.info("%s: a backup on %s, as the first copy is slow", copy.key, copy.address)
+        courier.send(backups)
+
+    def _threads_wanted(self, rota: Rota) -> int:
+        """Those that were planned for, and more for a long backlog."""
+        left = len(rota.unfinished)
+        for_backlog = min(left, math.ceil(left * (rota.typical_seconds or 0) / BACKLOG_SECONDS))
+        return self._compute.workers or max(self.budget.workers, for_backlog)
+
+    def _lack(self, limit: int = 0) -> str | None:
+        """What is awaited, where no worker could take a task."""
+        roster = self._roster
+        if roster.is_scheduler_silent:
+            return "the Dask scheduler to answer"
+        if not roster.members:
+            return "a worker to join the cluster"
+        if not roster.answering:
+            return f"a worker to answer ({len(roster.members)} seem frozen)"
+        if roster.answering.isdisjoint(having_room(roster.members, limit, self._compute.memory)):
+            return f"a worker with {format_size(limit)} of memory"
+        return None
+
+
+def _awaited(rota: Rota) -> str:
+    running = [copy for copy in rota.copies if copy.started is not None]
+    if not running:
+        return f"a worker to take any of {len(rota.unfinished)} tasks: each is paused, busy or being checked"
+    oldest = min(running, key=lambda copy: copy.started or 0)
+    return f"{len(rota.unfinished)} tasks, of which the oldest is {oldest.key} on {oldest.address}"

@@ -1,0 +1,65 @@
+"""Real `dask scheduler` and `dask worker` processes on 127.0.0.1, and a task for them that a test can hold up."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from helpers import wait_until
+from tallyvec.engine.connection import connect
+
+
+class DaskProcesses:
+    def __init__(self, folder, **environment):
+        self.environment = os.environ | environment
+        self.folder, self.file, self.processes = folder, folder / "scheduler.json", []
+        self._start("scheduler", "--port", "0")
+        self.scheduler = self.processes[0]
+        wait_until(lambda: self.file.exists() and self.file.read_text().endswith("}"))
+        self.client = connect(str(self.file))
+
+    def add_worker(self, memory="1GB", wait=True, **environment):
+        known = len(self.client.nthreads())
+        self._start("worker", "--no-nanny", "--nthreads", "1", "--memory-limit", memory, **environment)
+        if wait:
+            self.client.wait_for_workers(known + 1, timeout=90)
+        return self.processes[-1]
+
+    def remove(self, worker):
+        known = len(self.client.nthreads())
+        worker.kill()
+        wait_until(lambda: len(self.client.nthreads()) < known)
+
+    def close(self):
+        self.client.close()
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def _start(self, role, *arguments, **environment):
+        loopback = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
+        command = [sys.executable, "-m", "dask", role, *loopback, "--scheduler-file", self.file, *arguments]
+        environment = self.environment | environment
+        with (self.folder / "log").open("a") as log:
+            self.processes.append(subprocess.Popen(command, cwd=self.folder, env=environment, stderr=log))
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Returns its process's id. The first copy to find the file `trap` puts its id there, and waits for it to go."""
+
+    path: str
+    trap: str | None = None
+
+    def run(self, context) -> int:
+        if self.trap and Path(self.trap).exists() and not Path(self.trap).read_text():
+            Path(self.trap).write_text(str(os.getpid()))
+            while Path(self.trap).exists():
+                time.sleep(0.01)
+        context.store.write(f"{self.path}.pid", str(os.getpid()).encode())
+        return os.getpid()

@@ -1,0 +1,84 @@
+"""Reaching a Dask scheduler, in ways that cannot hang on it or on one of its workers."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import dask
+from distributed import Client
+
+from tallyvec.errors import ConfigError, TallyvecError
+from tallyvec.urls import is_url, redact
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 15
+CLOSE_SECONDS = 5
+_TLS_REMEDY = (
+    "For tls://, Dask's configuration needs distributed.comm.tls.ca-file, .client.cert and .client.key, "
+    "from the authority that the scheduler trusts."
+)
+
+
+class SchedulerGoneError(TallyvecError):
+    def __init__(self) -> None:
+        super().__init__("The Dask scheduler went away. Start it, then run again: the finished tasks are kept.")
+
+
+class _OwnClient(Client):
+    """Ends quietly with its scheduler."""
+
+    async def _reconnect(self) -> None:
+        # The tasks are lost with the connection, and an attempt that is cut short logs tracebacks.
+        await self._close()
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(OSError, TimeoutError):
+            self.close(timeout=CLOSE_SECONDS)
+
+
+def connect(scheduler: str) -> Client:
+    """A client for an address or a scheduler file."""
+    remedy = "Use auto, threads, processes, the tcp:// or tls:// address of a running scheduler, or its scheduler file."
+    if not is_url(scheduler) and not os.path.isfile(scheduler):
+        raise ConfigError(f"compute.scheduler: there is no file {scheduler}. {remedy}")
+    where: dict[str, Any] = {"address" if is_url(scheduler) else "scheduler_file": scheduler}
+    try:
+        return _OwnClient(**where, timeout=CONNECT_SECONDS, set_as_default=False)
+    except TypeError as error:
+        if "ssl_context" not in str(error):  # how Dask says that it has no certificates
+            raise
+        raise ConfigError(f"compute.scheduler: no certificate is set for {redact(scheduler)}. {_TLS_REMEDY}") from None
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        if scheduler.startswith("tls://") or dask.config.get("distributed.comm.tls.ca-file", None):
+            remedy += f" {_TLS_REMEDY}"
+        raise ConfigError(redact(f"compute.scheduler: cannot connect to {scheduler} ({error}). {remedy}")) from None
+
+
+def require_scheduler(client: Client) -> None:
+    if client.status != "running":
+        raise SchedulerGoneError from None
+
+
+def in_background(client: Client, call: Callable[[], Awaitable[T]]) -> Future[T]:
+    """Make a call on the client's event loop, where its methods return awaitables. Nothing has to wait for it."""
+
+    async def awaited() -> T:
+        return await call()
+
+    require_scheduler(client)
+    loop: Any = client.loop
+    return asyncio.run_coroutine_threadsafe(awaited(), loop.asyncio_loop)
+
+
+def ask_worker(client: Client, address: str, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """One call a worker, so that a frozen one holds up no other's answer."""
+
+    async def answer() -> Any:
+        answers = await client.run(function, *arguments, workers=[address])
+        return answers[address]
+
+    return in_background(client, answer)
