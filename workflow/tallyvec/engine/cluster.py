@@ -16,7 +16,7 @@ from distributed import Client
 
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
-from tallyvec.engine.connection import SchedulerGoneError, ask_worker, connect
+from tallyvec.engine.connection import SchedulerGoneError, ask_worker, connect, require_scheduler
 from tallyvec.engine.courier import Courier
 from tallyvec.engine.demand import Demand
 from tallyvec.engine.executors import OnDone, WorkerCheck
@@ -162,9 +162,9 @@ class Cluster:
         try:
             yield
         except Exception as error:
-            if self._client.status == "running" or isinstance(error, TallyvecError):
-                raise
-            raise SchedulerGoneError from None
+            if not isinstance(error, TallyvecError):
+                require_scheduler(self._client)
+            raise
 
     def _lanes(self, limit: int, slots: int) -> dict[str, int]:
         """How many tasks each worker runs at once, for those that can be given any."""

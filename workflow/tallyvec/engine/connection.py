@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -60,7 +61,13 @@ def connect(scheduler: str) -> Client:
 
 def require_scheduler(client: Client) -> None:
     if client.status != "running":
+        logging.getLogger("distributed.client").addFilter(_is_no_cancelled_call)
         raise SchedulerGoneError from None
+
+
+def _is_no_cancelled_call(record: logging.LogRecord) -> bool:
+    """A client that we did not make tries to reconnect, and logs a traceback when closing it cuts that short."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def in_background(client: Client, call: Callable[[], Awaitable[T]]) -> Future[T]:
