@@ -1,11 +1,8 @@
-"""Real `dask scheduler` and `dask worker` processes on 127.0.0.1, and a task for them that a test can hold up."""
+"""Real `dask scheduler` and `dask worker` processes on 127.0.0.1."""
 
 import os
 import subprocess
 import sys
-import time
-from dataclasses import dataclass
-from pathlib import Path
 
 from helpers import wait_until
 from tallyvec.engine.connection import connect
@@ -47,19 +44,3 @@ class DaskProcesses:
         environment = self.environment | environment
         with (self.folder / "log").open("a") as log:
             self.processes.append(subprocess.Popen(command, cwd=self.folder, env=environment, stderr=log))
-
-
-@dataclass(frozen=True)
-class Probe:
-    """Returns its process's id. The first copy to find the file `trap` puts its id there, and waits for it to go."""
-
-    path: str
-    trap: str | None = None
-
-    def run(self, context) -> int:
-        if self.trap and Path(self.trap).exists() and not Path(self.trap).read_text():
-            Path(self.trap).write_text(str(os.getpid()))
-            while Path(self.trap).exists():
-                time.sleep(0.01)
-        context.store.write(f"{self.path}.pid", str(os.getpid()).encode())
-        return os.getpid()

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from distributed import Client, LocalCluster
 
-from dask_processes import DaskProcesses, Probe
+from dask_processes import DaskProcesses
 from helpers import constants, wait_until
+from probe import Probe
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.cluster import Cluster, connect
 from tallyvec.engine.job import Job
