@@ -104,6 +104,12 @@ def _encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+def _walltime(value: Any) -> Any:
+    if isinstance(value, int | float):  # other readers of YAML make 14400 of 4:00:00, which SLURM takes for minutes
+        raise ValueError('must be text in quotes, such as "04:00:00"')
+    return value
+
+
 def _must(test: Callable[[Any], object], message: str) -> AfterValidator:
     def check(value: Any) -> Any:
         if not test(value):
@@ -209,12 +215,53 @@ class VectorsConfig(Section):
     subwords: Annotated[Real, Field(ge=0, le=1000)] = 0.0
 
 
+class ClusterConfig(Section):
+    model_config = ConfigDict(extra="allow")
+
+    kind: Annotated[Literal["slurm", "pbs", "sge", "lsf", "htcondor", "local"], Choice]
+    jobs: Positive = 1
+    cores: Positive | None = None
+    memory: Size | None = None
+    processes: Positive | None = None
+    walltime: Annotated[Name, BeforeValidator(_walltime)] | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those for dask-jobqueue. A job's prologue may hold secrets, so they are neither stored nor shown."""
+        return dict(self.model_extra or {})
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        return [(key, getattr(self, key)) for key in type(self).model_fields]
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        if self.kind == "local":
+            given = [key for key, value in self if value is not None]
+            if unused := [key for key in given if key not in ("kind", "jobs", "cores", "memory")]:
+                raise ValueError(f"kind: local takes only jobs, cores and memory. Remove {', '.join(unused)}")
+        elif not (self.cores and self.memory):
+            raise ValueError(f"kind: {self.kind} needs the cores and memory of a job, as in cores: 8, memory: 32GB")
+        elif self.cores % (self.processes or 1):
+            raise ValueError(f"{self.processes} processes cannot share {self.cores} cores evenly. Change one")
+        return self
+
+
 class ComputeConfig(Section):
     workers: Annotated[Positive | None, Auto] = None
     memory: Annotated[Size | None, Auto] = None
     scheduler: Location = "auto"
+    cluster: ClusterConfig | None = None
     wait: Annotated[Real, Field(ge=0)] | None = None
     lease: Annotated[Real, Field(ge=1)] = 60.0
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if self.cluster and self.scheduler != "auto":
+            raise ValueError(
+                "compute.cluster starts a scheduler of its own, and compute.scheduler names another. "
+                "Remove one, or use --set compute.cluster=null or --set compute.scheduler=auto"
+            )
+        return self
 
 
 class Config(Section):
@@ -274,4 +321,7 @@ class Config(Section):
             if location := settings["corpus"][key]:
                 settings["corpus"][key] = redact(location)
         settings["compute"]["scheduler"] = redact(self.compute.scheduler)
+        if self.compute.cluster:
+            for key in self.compute.cluster.options:
+                del settings["compute"]["cluster"][key]
         return settings | {"output": redact(self.output)}

@@ -21,6 +21,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _MAX_DEPTH = 8
 _MAX_BYTES = 10**7
 _OPTIONS = "storage_options"
+_CLUSTER = "compute.cluster"
 _SOURCES = ("paths", "dataset", "counts", "words")
 _TEXT_SECTIONS = ("corpus", "tokenize", "vocab", "count")
 _READ_WITHOUT_TEXT = ("counts", "words", "encoding", "storage_options")
@@ -170,7 +171,10 @@ def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
         change["corpus"] = dict.fromkeys(_SOURCES) | change["corpus"]
     elif key == "corpus.counts":
         change["corpus"] |= {"paths": None, "dataset": None}
-    return _merge(settings, change)
+    merged = _merge(settings, change)
+    if key == _CLUSTER:  # it replaces the file's, whose options may be another kind's
+        merged["compute"] = merged["compute"] | change["compute"]
+    return merged
 
 
 def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
@@ -206,13 +210,16 @@ def _nearest_key(key: str) -> str | None:
 
 
 def _explain(problem: Mapping[str, Any]) -> str:
-    key = ".".join(part for part in problem["loc"][:2] if isinstance(part, str))
+    depth = 3 if problem["loc"][:2] == ("compute", "cluster") else 2
+    key = ".".join(part for part in problem["loc"][:depth] if isinstance(part, str))
     match problem["type"]:
         case "extra_forbidden":
             nearest = _nearest_key(key)
             if nearest == key:
                 return f"{key} must be written nested: each part on its own line, indented under the one before."
             return f"unknown key {key}. " + (f"Did you mean {nearest}?" if nearest else "See docs/config.md.")
+        case "missing" | "model_type" if key.startswith(_CLUSTER):
+            return f"{_CLUSTER} is a section with a kind, for example `cluster: {{kind: local, jobs: 2}}`."
         case "missing":
             return f"{key} is required, for example `output: runs/first`."
         case "model_type":

@@ -9,7 +9,7 @@ from tallyvec.config_file import ConfigSource, load_config
 from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.engine.attempt import NodeReport, Surroundings
 from tallyvec.engine.graph import Graph
-from tallyvec.engine.placement import placement
+from tallyvec.engine.placement import OwnCluster, placement
 from tallyvec.engine.progress import make_progress
 from tallyvec.engine.runner import Runner, check_memory
 from tallyvec.engine.survey import survey
@@ -30,7 +30,7 @@ def run(config: ConfigSource, *, until: str | None = None, client: Any = None, p
     until : str, optional
         The last stage to run: "tokenize", "vocab", "count", "reduce", "ppmi", "svd" or "vectors".
     client : dask.distributed.Client, optional
-        A cluster to run on, in place of the config's `compute.scheduler`.
+        A cluster to run on, in place of the config's `compute.scheduler` or `compute.cluster`.
     progress : bool
         Whether to show the progress on stderr.
 
@@ -47,7 +47,9 @@ def run(config: ConfigSource, *, until: str | None = None, client: Any = None, p
     return run_config(load_config(config), until, client, progress)[0]
 
 
-def run_config(config: Config, until: str | None, client: Any, shown: bool) -> tuple[Model, list[NodeReport]]:
+def run_config(
+    config: Config, until: str | None, client: Any, shown: bool, shared: OwnCluster | None = None
+) -> tuple[Model, list[NodeReport]]:
     store = Store(config.locate(config.output), config.storage_options)
     progress = make_progress(shown)
     Manifest.read_or_start(store)  # a newer format is refused before anything is written
@@ -56,7 +58,7 @@ def run_config(config: Config, until: str | None, client: Any, shown: bool) -> t
     whole = pipeline.build_graph(config)
     graph = whole.until(until)
 
-    with placement(config, graph, client, progress) as executor_for:
+    with placement(config, graph, client, progress, shared) as executor_for:
         found = survey(store, graph)
         if found.due:
             check_memory(found.due, found.known, executor_for)

@@ -12,6 +12,7 @@ import numpy as np
 from tallyvec.api.running import run_config
 from tallyvec.config import Config
 from tallyvec.config_file import ConfigSource, load_config
+from tallyvec.engine.placement import OwnCluster
 from tallyvec.engine.progress import make_progress
 from tallyvec.errors import ConfigError, InputError, warn
 from tallyvec.model.arguments import Path
@@ -49,7 +50,7 @@ def sweep(
     evaluate : str, path-like or a sequence of them
         The sets to score each run on, as for `Model.evaluate`.
     client : dask.distributed.Client, optional
-        A cluster to run on, in place of the config's `compute.scheduler`.
+        A cluster to run on, in place of the config's `compute.scheduler` or `compute.cluster`.
     progress : bool
         Whether to show the progress on stderr.
 
@@ -86,17 +87,22 @@ def sweep_config(
 
     rows: dict[str | None, Json] = {}
     failures = []
-    for number, combination in enumerate(sorted(combinations, key=_corpus_of), 1):
-        name = combination.config.name
-        make_progress(shown).say(f"Run {number} of {len(combinations)}: {name}")
-        row = rows[name] = {"name": name, "settings": combination.settings, "scores": dict.fromkeys(map(redact, sets))}
-        try:
-            model, _ = run_config(combination.config, None, client, shown)
-        except (InputError, ConfigError) as error:  # such as a min_count that no word reaches: the others may do
-            failures.append(error)
-            row["error"] = str(error)
-            continue
-        row["scores"] = {redact(dataset): _score(model, dataset) for dataset in sets}
+    with OwnCluster() as cluster:
+        for number, combination in enumerate(sorted(combinations, key=_corpus_of), 1):
+            name = combination.config.name
+            make_progress(shown).say(f"Run {number} of {len(combinations)}: {name}")
+            row = rows[name] = {
+                "name": name,
+                "settings": combination.settings,
+                "scores": dict.fromkeys(map(redact, sets)),
+            }
+            try:
+                model, _ = run_config(combination.config, None, client, shown, cluster)
+            except (InputError, ConfigError) as error:  # such as a min_count that no word reaches: the others may do
+                failures.append(error)
+                row["error"] = str(error)
+                continue
+            row["scores"] = {redact(dataset): _score(model, dataset) for dataset in sets}
     if len(failures) == len(combinations):
         raise failures[0]
     for row in rows.values():

@@ -1,5 +1,6 @@
 """The command line: it parses, calls the library and prints. Commands import the library only when they run."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -58,6 +59,8 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+        signal.signal(signal.SIGHUP, _interrupt)
     warnings.showwarning = _show_warning
     warnings.simplefilter("default", TallyvecWarning)
     try:
@@ -83,5 +86,6 @@ def _interrupt(_number: int, _frame: FrameType | None) -> None:
     deadline = threading.Timer(_GRACE_SECONDS, os._exit, [130])
     deadline.daemon = True
     deadline.start()
-    os.write(2, f"\n{_INTERRUPTED}\n".encode())
+    with contextlib.suppress(OSError):  # the terminal may have gone
+        os.write(2, f"\n{_INTERRUPTED}\n".encode())
     raise SystemExit(130)

@@ -5,29 +5,69 @@ import functools
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
-from tallyvec.config import Config
+from tallyvec.config import ClusterConfig, Config
 from tallyvec.engine.attempt import ExecutorFor
 from tallyvec.engine.budget import LEAST_ROOM, LocalBudget, slots_for
 from tallyvec.engine.executors import Executor, Processes, Threads
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.known import Known
+from tallyvec.engine.launch.shape import shape_of
 from tallyvec.engine.machine import auto_memory, auto_workers
 from tallyvec.engine.node import AnyNode
 from tallyvec.engine.progress import Progress
 from tallyvec.errors import ConfigError
 from tallyvec.urls import is_in_memory, links, redact
 
+if TYPE_CHECKING:
+    from tallyvec.engine.launch.launcher import Launcher
+
 _LOCAL = ("auto", "threads", "processes")
 
 logger = logging.getLogger(__name__)
 
 
+class OwnCluster:
+    """The cluster of `compute.cluster`, for the runs within one `with`. It starts when one of them has work."""
+
+    def __init__(self) -> None:
+        self._launcher: Launcher | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._launcher:
+            self._launcher.close()
+
+    def executor(self, config: Config, cluster: ClusterConfig, graph: Graph, progress: Progress) -> Executor:
+        from tallyvec.engine.launch.launcher import LaunchedCluster, Launcher
+
+        if in_memory := next(filter(is_in_memory, config.locations), None):
+            raise ConfigError(
+                f"compute.cluster: other processes cannot see {redact(in_memory)}, which is in this one's memory. "
+                "Remove compute.cluster, or keep the files on a disk."
+            )
+        if self._launcher is None:
+            holds_gil = any(node.holds_gil for node in graph)
+            shape = shape_of(cluster, config.compute, holds_gil, reserved=sum(node.driver_memory for node in graph))
+            logger.info("compute.cluster: %s, as %s stage holds the GIL", shape, "a" if holds_gil else "no")
+            self._launcher = Launcher(config, cluster, shape)
+        return LaunchedCluster(self._launcher, config, progress.say)
+
+
 @contextlib.contextmanager
-def placement(config: Config, graph: Graph, client: Any, progress: Progress) -> Iterator[ExecutorFor]:
-    """A function from a node to its executor."""
+def placement(
+    config: Config, graph: Graph, client: Any, progress: Progress, shared: OwnCluster | None = None
+) -> Iterator[ExecutorFor]:
+    """A function from a node to its executor. A `shared` cluster is left running."""
     compute = config.compute
+    if client is None and (wanted := compute.cluster):
+        with contextlib.nullcontext(shared) if shared else OwnCluster() as own:
+            executor = functools.cache(lambda: own.executor(config, wanted, graph, progress))
+            yield lambda _node: executor()
+        return
     if client is None and compute.scheduler in _LOCAL:
         yield _on_this_machine(config, reserved=sum(node.driver_memory for node in graph))
         return

@@ -1,0 +1,148 @@
+"""A small process that submits the jobs, and cancels them when the driver ends, however that ends.
+
+It takes requests as lines of JSON. The end of its input tells it that the driver is gone, so no signal handler is
+needed, and no job can be submitted without being remembered. It runs as a script, on the standard library alone.
+"""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from typing import Any
+
+COMMAND_SECONDS = 120  # for a busy batch system to answer
+_CLOSE_SECONDS = 30  # after which the keeper finishes by itself
+
+
+class RefusedError(Exception):
+    """A command failed. The message is what it printed."""
+
+
+class Keeper:
+    """The driver's end. With `commands`, which are those of `_Queue`, jobs are batch jobs; else they are processes."""
+
+    def __init__(self, folder: str, commands: dict[str, Any] | None) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-S", __file__, folder, json.dumps(commands)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,  # out of reach of the terminal's signals
+        )
+
+    def submit(self, command: list[str], stdin: str | None) -> str:
+        """The id of the new job. `stdin` names a file."""
+        return self._ask("submit", command, stdin)
+
+    def listed(self) -> list[str]:
+        """The ids of the jobs that are waiting or running."""
+        return self._ask("listed")
+
+    def cancel(self, jobs: list[str]) -> None:
+        self._ask("cancel", jobs)
+
+    def close(self) -> None:
+        """Cancel every job, and remove the folder."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.communicate(b"\n", _CLOSE_SECONDS)  # a forked child may hold the pipe open
+
+    def _ask(self, *request: Any) -> Any:
+        assert self._process.stdin and self._process.stdout
+        try:
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            reply = json.loads(self._process.stdout.readline())
+        except (OSError, ValueError):
+            raise RefusedError("The process that submits the jobs was killed.") from None
+        if "error" in reply:
+            raise RefusedError(reply["error"])
+        return reply["value"]
+
+
+class _Queue:
+    def __init__(self, listing: list[str], cancel: list[str], id_pattern: str) -> None:
+        self.jobs: set[str] = set()
+        self._listing = listing
+        self._cancel = cancel
+        self._id_pattern = id_pattern
+
+    def submit(self, command: list[str], stdin: str | None) -> str:
+        printed = _call(command, stdin)
+        found = re.search(self._id_pattern, printed)
+        if not found:
+            raise RefusedError(f"{command[0]} gave no job id: {printed}")
+        self.jobs.add(found[1])
+        return found[1]
+
+    def listed(self) -> list[str]:
+        return sorted(self.jobs.intersection(re.findall(r"^\s*(\d+)", _call(self._listing), re.MULTILINE)))
+
+    def cancel(self, jobs: list[str]) -> None:
+        with contextlib.suppress(RefusedError):  # some systems complain of a job that has ended
+            _call([*self._cancel, *jobs])
+        self.jobs.difference_update(jobs)
+
+
+class _Children:
+    def __init__(self, log_folder: str) -> None:
+        self.jobs: dict[str, subprocess.Popen[bytes]] = {}
+        self._log_folder = log_folder
+        self._started = 0
+
+    def submit(self, command: list[str], stdin: str | None) -> str:
+        self._started += 1
+        job = str(self._started)
+        with open(os.path.join(self._log_folder, f"worker-{job}.log"), "wb") as log:
+            self.jobs[job] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        return job
+
+    def listed(self) -> list[str]:
+        return [job for job, process in self.jobs.items() if process.poll() is None]
+
+    def cancel(self, jobs: list[str]) -> None:
+        processes = [self.jobs.pop(job) for job in jobs]
+        for process in processes:
+            process.kill()
+        for process in processes:
+            process.wait()
+
+
+def _call(command: list[str], stdin: str | None = None) -> str:
+    try:
+        with open(stdin or os.devnull) as given:
+            done = subprocess.run(command, stdin=given, capture_output=True, timeout=COMMAND_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise RefusedError(f"{command[0]} gave no answer in {COMMAND_SECONDS} s.") from None
+    except OSError as error:
+        raise RefusedError(f"{command[0]}: {error.strerror}") from None
+    if done.returncode:
+        raise RefusedError((done.stdout + done.stderr).decode(errors="replace"))
+    return done.stdout.decode(errors="replace")
+
+
+def _serve(folder: str, commands: dict[str, Any] | None) -> None:
+    # A batch system signals all the processes of a driver that is itself a job. Children would inherit SIG_IGN.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: None)
+    jobs = _Queue(**commands) if commands else _Children(folder)
+    try:
+        while line := sys.stdin.readline().strip():
+            action, *arguments = json.loads(line)
+            try:
+                reply = {"value": getattr(jobs, action)(*arguments)}
+            except (RefusedError, OSError) as error:
+                reply = {"error": str(error)}
+            with contextlib.suppress(OSError):  # the driver has gone
+                os.write(sys.stdout.fileno(), json.dumps(reply).encode() + b"\n")
+    finally:
+        if jobs.jobs:
+            jobs.cancel(list(jobs.jobs))
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1], json.loads(sys.argv[2]))
