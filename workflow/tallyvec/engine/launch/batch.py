@@ -10,7 +10,9 @@ import shlex
 import shutil
 import tempfile
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
+from unittest import mock
 
 import dask
 from distributed import Security
@@ -46,7 +48,7 @@ class BatchSite:
         system = _SYSTEMS[cluster.kind]
         self._config = config
         self._kind = cluster.kind
-        self._job_class = getattr(import_extra(f"dask_jobqueue.{cluster.kind}", "jobqueue", purpose), system.job_class)
+        self._job_class = getattr(_import_jobqueue(cluster.kind, purpose), system.job_class)
         self._options = checked_options(cluster, self._job_class)
         self._options |= {"cores": cluster.cores, "memory": cluster.memory, "processes": shape.processes}
 
@@ -149,6 +151,12 @@ class BatchSite:
     def _site_default(self, key: str) -> Any:
         """From the user's or the site's jobqueue.yaml."""
         return dask.config.get(f"jobqueue.{self._options.get('config_name', self._kind)}.{key}", None)
+
+
+def _import_jobqueue(kind: str, purpose: str) -> ModuleType:
+    """Its import sets a handler by which Ctrl-C exits with 0, and so fails on any thread but the main one."""
+    with mock.patch("signal.signal"):
+        return import_extra(f"dask_jobqueue.{kind}", "jobqueue", purpose)
 
 
 def _write_private(folder: str, name: str, text: str) -> str:

@@ -136,7 +136,7 @@ class Fleet:
         name = f"job{self._submitted}"
         try:
             self._jobs.append(_Job(self._keeper.submit(*self._submission(name)), name))
-        except RefusedError as error:
+        except (RefusedError, OSError) as error:
             self._fail(f"A job could not be submitted:\n{str(error).strip()}", is_certain=True)
             say(f"a job could not be submitted: trying again in {RETRY_SECONDS:.0f} s")
             self._submit_at = time.monotonic() + RETRY_SECONDS

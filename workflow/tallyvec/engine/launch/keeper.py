@@ -15,6 +15,7 @@ import sys
 from typing import Any
 
 COMMAND_SECONDS = 120  # for a busy batch system to answer
+_EMPTY_LSF_QUEUE = "No unfinished job found"  # bjobs may count that as a failure
 _CLOSE_SECONDS = 30  # after which the keeper finishes by itself
 
 
@@ -78,7 +79,13 @@ class _Queue:
         return found[1]
 
     def listed(self) -> list[str]:
-        return sorted(self.jobs.intersection(re.findall(r"^\s*(\d+)", _call(self._listing), re.MULTILINE)))
+        try:
+            printed = _call(self._listing)
+        except RefusedError as error:
+            if _EMPTY_LSF_QUEUE in str(error):
+                return []
+            raise
+        return sorted(self.jobs.intersection(re.findall(r"^\s*(\d+)", printed, re.MULTILINE)))
 
     def cancel(self, jobs: list[str]) -> None:
         with contextlib.suppress(RefusedError):  # some systems complain of a job that has ended

@@ -46,7 +46,7 @@ def checked_options(cluster: ClusterConfig, job_class: type) -> dict[str, Any]:
 def _parameters(kind: type) -> set[str]:
     own = [base for base in kind.__mro__ if base.__module__.partition(".")[0] == kind.__module__.partition(".")[0]]
     parameters = [each for base in own for each in inspect.signature(base).parameters.values()]
-    return {each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD}.difference(_SET_HERE)
+    return {each.name for each in parameters if each.kind != each.VAR_KEYWORD}.difference(_SET_HERE)
 
 
 def _refuse_unknown(given: Collection[str], known: set[str], section: str, instead: Mapping[str, str]) -> None:
