@@ -6,7 +6,7 @@ event loop cost more than the codecs do (docs/architecture.md). It opens every a
 
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -20,9 +20,13 @@ from tallyvec.store import metadata
 from tallyvec.store.documents import Json, wrong_checksum
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import chunk_key, metadata_key
+from tallyvec.store.read_ahead import Wanted, read_ahead
 
 CHUNK_BYTES = 1 << 21
 DTYPES = ("uint8", "int32", "int64", "float32", "float64")
+# A request costs more than a file does, so a long remote array's chunks are this many times as large: 2**20 values.
+_REMOTE_CHUNK_SCALES = {"int32": 2, "float32": 2, "int64": 4}
+_LIKELY_PACKING = {"int64": 8, "int32": 2}  # how many times smaller counts and ids are when compressed
 _CHECKSUM_BYTES = 4
 _CHECKSUM_DIGITS = 8
 _BLOSC_SIZES = struct.Struct("<4xI4xI")  # of a frame's header: its bytes unpacked and packed
@@ -101,20 +105,32 @@ class ZarrArray:
         elif out.dtype != self.dtype or out.shape != shape:
             raise self.invalid(f"it describes {self.dtype} of shape {self.shape}, which does not fit the run")
         row = start
-        while row < stop:
-            index, skip = divmod(row, self.chunk_rows)
-            target = out[row - start : row - start + self.chunk_rows - skip]
-            if len(target) == self.chunk_rows:
-                self._read_chunk(store, index, target)
-            else:
-                chunk = self._read_chunk(store, index, np.empty(self._chunk_shape, self.dtype))
-                target[:] = chunk[skip : skip + len(target)]
-            row += len(target)
+        with read_ahead(store, self.files(start, stop)) as source:
+            while row < stop:
+                index, skip = divmod(row, self.chunk_rows)
+                target = out[row - start : row - start + self.chunk_rows - skip]
+                if len(target) == self.chunk_rows:
+                    self._read_chunk(source, index, target)
+                else:
+                    chunk = self._read_chunk(source, index, np.empty(self._chunk_shape, self.dtype))
+                    target[:] = chunk[skip : skip + len(target)]
+                    del chunk
+                row += len(target)
         return out
 
     def chunks(self, store: Store) -> Iterator[Array]:
-        for start in range(0, self.shape[0], self.chunk_rows):
-            yield self.read(store, start, min(start + self.chunk_rows, self.shape[0]))
+        with read_ahead(store, self.files()) as source:
+            for start in range(0, self.shape[0], self.chunk_rows):
+                yield self.read(source, start, min(start + self.chunk_rows, self.shape[0]))
+
+    def files(self, start: int = 0, stop: int | None = None) -> Iterator[Wanted]:
+        """Those that `read` asks for."""
+        stop = self.shape[0] if stop is None else min(stop, self.shape[0])
+        if not 0 <= start < stop or self.dtype not in DTYPES:
+            return
+        size = math.prod(self._chunk_shape) * np.dtype(self.dtype).itemsize // _LIKELY_PACKING.get(self.dtype, 1)
+        for index in range(start // self.chunk_rows, math.ceil(stop / self.chunk_rows)):
+            yield self._key(index), size
 
     def check_place(self, index: int, checksum: bytes) -> None:
         """A chunk that is whole may still be another's copy."""
@@ -153,13 +169,46 @@ class ZarrArray:
         return chunk_key(self.path, index, len(self.shape))
 
 
+class Cursor:
+    """Reads a one-dimensional array in order, and each of its chunks once."""
+
+    def __init__(self, store: Store, array: ZarrArray, start: int) -> None:
+        self._store = store
+        self._array = array
+        self._next = start
+        self._held = np.empty(0, array.dtype)  # the rest of a chunk, from `_next` on
+
+    def take(self, count: int) -> Array:
+        values = np.empty(count, self._array.dtype)
+        held = min(count, len(self._held))
+        values[:held] = self._held[:held]
+        self._held = self._held[held:]
+        start = self._next + held
+        self._next += count
+        if held == count:
+            return values
+
+        chunk_rows = self._array.chunk_rows
+        last_chunk = (self._next - 1) // chunk_rows * chunk_rows
+        if start < last_chunk:
+            self._array.read(self._store, start, last_chunk, values[held : held + last_chunk - start])
+            start = last_chunk
+        self._held = np.empty(0, values.dtype)  # frees the chunk before
+        end = max(self._next, min(last_chunk + chunk_rows, self._array.shape[0]))
+        chunk = self._array.read(self._store, last_chunk, end)
+        values[start - self._next :] = chunk[start - last_chunk : self._next - last_chunk]
+        self._held = chunk[self._next - last_chunk :]
+        return values
+
+
 class Appender:
     """Writes a one-dimensional array of unknown length, holding one chunk at a time."""
 
     def __init__(self, store: Store, path: str, dtype: str) -> None:
         self.size = 0
         self._store = store
-        self._array = replace(ZarrArray.plan(path, (0,), dtype), chunk_rows=CHUNK_BYTES // np.dtype(dtype).itemsize)
+        chunk_rows = _appended_rows(store, dtype)
+        self._array = replace(ZarrArray.plan(path, (0,), dtype), chunk_rows=chunk_rows)
         self._chunk = np.empty(self._array.chunk_rows, dtype)
         self._checksums = ""
 
@@ -179,6 +228,12 @@ class Appender:
         filled = self.size % len(self._chunk)
         self._checksums += array.write(self._store, self.size - filled, self._chunk[:filled])
         array.declare(self._store, self._checksums)
+
+
+def _appended_rows(store: Store, dtype: str) -> int:
+    """The values in each chunk that an `Appender` writes."""
+    scale = 1 if store.is_local else _REMOTE_CHUNK_SCALES.get(dtype, 1)
+    return scale * CHUNK_BYTES // np.dtype(dtype).itemsize
 
 
 def _checksum(content: Array) -> bytes:
@@ -214,11 +269,24 @@ def load(store: Store, path: str, start: int = 0, stop: int | None = None, out: 
     return ZarrArray.open(store, path).read(store, start, stop, out)
 
 
+def open_all(store: Store, paths: Iterable[str]) -> list[ZarrArray]:
+    return store.map(lambda path: ZarrArray.open(store, path), paths)
+
+
+def load_all(store: Store, paths: Iterable[str], dtype: str | None = None, length: int = 0) -> Iterator[Array]:
+    """Whole arrays, one after another. Given a `dtype`, they must be vectors of that type and `length`."""
+    arrays = [array.expecting(dtype, (length,)) if dtype else array for array in open_all(store, paths)]
+    with read_ahead(store, (file for array in arrays for file in array.files())) as source:
+        for array in arrays:
+            yield array.read(source)
+
+
 def load_vector(store: Store, path: str, dtype: str, length: int) -> Array:
     """An array of one dimension, which must have this type and length."""
     return ZarrArray.open(store, path).expecting(dtype, (length,)).read(store)
 
 
-def declare_group(store: Store, path: str, attributes: Json | None = None) -> None:
+def declare_group(store: Store, path: str, attributes: Json | None = None, *, is_new: bool = False) -> None:
+    """`is_new` saves the look for attributes that a user added."""
     described = metadata.group_metadata() | {"attributes": attributes or {}}
-    metadata.write_metadata(store, path, described, keep_added=True)
+    metadata.write_metadata(store, path, described, keep_added=not is_new)

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO
 
 from tallyvec.store.layout import PARTIAL, folders_above, parent_of
-from tallyvec.urls import filesystem
+from tallyvec.urls import filesystem, links, protocol_of
 
 Bytes = bytes | memoryview
 _NO_HARD_LINKS = (errno.EPERM, errno.EACCES, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL, errno.EMLINK, errno.EXDEV)
 _OPEN_FILES_ARE_LOCKED = os.name == "nt"
 _READER_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds
+_S3_CONNECTIONS = 64  # botocore keeps 10, and makes further requests wait
 
 
 class LocalBackend:
@@ -122,9 +123,22 @@ def _open_with_folders(path: str) -> BinaryIO:
     return open(path, "wb")
 
 
+def fill(head: memoryview, content: bytes) -> bytes:
+    """Fill `head` with the start of a file, and return the rest."""
+    head[: len(content)] = memoryview(content)[: len(head)]
+    return content[len(head) :]
+
+
+def _for_s3(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Above a `max_concurrency` of 1, s3fs asks for each file's size before it reads it."""
+    client = {"max_pool_connections": _S3_CONNECTIONS, **(options.get("config_kwargs") or {})}
+    return {"max_concurrency": 1, **options, "config_kwargs": client}
+
+
 class RemoteBackend:
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
-        self._fs, root = filesystem(url, options)
+        self._is_s3 = [protocol_of(link) for link in links(url)] in (["s3"], ["s3a"])
+        self._fs, root = filesystem(url, _for_s3(options) if self._is_s3 else options)
         self.root = root.rstrip("/")
         self._has_folders = not self._fs.async_impl  # object stores have none, and would make a bucket
 
@@ -132,9 +146,7 @@ class RemoteBackend:
         return self._fs.cat_file(f"{self.root}/{key}")
 
     def read_into(self, key: str, head: memoryview) -> bytes:
-        content = memoryview(self.read(key))
-        head[: len(content)] = content[: len(head)]
-        return bytes(content[len(head) :])
+        return fill(head, self.read(key))
 
     def write(self, key: str, contents: Sequence[Bytes], exclusive: bool = False) -> None:
         path = f"{self.root}/{key}"
@@ -149,7 +161,11 @@ class RemoteBackend:
 
     def listing(self, prefix: str) -> Iterator[tuple[str, int]]:
         with contextlib.suppress(FileNotFoundError):
-            for path, info in self._fs.find(f"{self.root}/{prefix}", detail=True).items():
+            if self._is_s3:  # given an empty folder's path, s3fs asks twice more whether it is a file
+                found = self._fs.find(self.root, prefix=f"{prefix}/", detail=True)
+            else:
+                found = self._fs.find(f"{self.root}/{prefix}", detail=True)
+            for path, info in found.items():
                 yield path[len(self.root) + 1 :], info["size"]
 
     def folders(self, parent: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Scratch arrays as single raw files: one request to write, and one to read. Their reader knows their shape."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import google_crc32c
 import numpy as np
@@ -10,6 +10,7 @@ from tallyvec.kernels.arrays import Array, aligned
 from tallyvec.store.documents import wrong_checksum
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import blob_key
+from tallyvec.store.read_ahead import read_ahead
 
 CHECKSUM_BYTES = 4
 
@@ -27,6 +28,14 @@ def read_blob(store: Store, path: str, shape: tuple[int, ...], dtype: str | np.d
     if store.read_into(key, _bytes_of(array).data) != _checksum(key, [_bytes_of(array)]):
         raise DamagedError(key, "its checksum is wrong")
     return array
+
+
+def read_blobs(store: Store, lengths: Mapping[str, int], dtype: np.dtype) -> Iterator[Array]:
+    """Arrays of one dimension, one after another. `lengths` is by path."""
+    files = ((blob_key(path), length * dtype.itemsize) for path, length in lengths.items())
+    with read_ahead(store, files) as source:
+        for path, length in lengths.items():
+            yield read_blob(source, path, (length,), dtype)
 
 
 def check_blob(store: Store, key: str) -> None:

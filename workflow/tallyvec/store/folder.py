@@ -1,7 +1,7 @@
 """The one door to a run folder: every read, write and delete passes through `Store`."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -17,6 +17,16 @@ Listing = dict[str, int]  # sizes by key
 
 MISSING = "it is missing"
 _REQUESTS_AT_ONCE = 32
+
+
+def overlapped(request: Callable[[Item], T], items: Sequence[Item], at_once: int) -> list[T]:
+    if min(at_once, len(items)) < 2:
+        return [request(item) for item in items]
+    pool = ThreadPoolExecutor(at_once, "tallyvec-request")
+    try:
+        return list(pool.map(request, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class InvalidFileError(DamagedError):
@@ -85,14 +95,7 @@ class Store:
 
     def map(self, request: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
         """Many small requests. Those to a remote store overlap, since each spends its time waiting."""
-        items = list(items)
-        if self.is_local or len(items) < 2:
-            return [request(item) for item in items]
-        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE, "tallyvec-request")
-        try:
-            return list(pool.map(request, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return overlapped(request, list(items), 1 if self.is_local else _REQUESTS_AT_ONCE)
 
     def missing(self, key: str) -> TallyvecError:
         """The error for a file that should be there."""

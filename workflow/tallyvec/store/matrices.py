@@ -1,19 +1,21 @@
 """Sparse matrices stored as bands of rows, each band three Zarr arrays in CSR form."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from tallyvec.kernels.arrays import Array, Band, offsets
-from tallyvec.store.arrays import DTYPES, Appender, ZarrArray, declare_group, load, save
+from tallyvec.store.arrays import DTYPES, Appender, Cursor, ZarrArray, declare_group, open_all, save
 from tallyvec.store.blocks import Edges, balanced_edges, overlaps, spans
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import metadata_key
 from tallyvec.store.metadata import read_metadata
+from tallyvec.store.read_ahead import BYTES_AHEAD, read_ahead
 
 SCAN_CELLS = 1 << 20
+_BAND_ARRAYS = ("indptr", "indices", "data")
 _LARGEST_COUNT = 1 << 59  # so that no sum of 16 comes round to zero
 
 
@@ -58,51 +60,123 @@ class Matrix:
         return f"{self.path}/rows-{start}-{stop}"
 
     def row_lengths(self, store: Store, start: int = 0, stop: int | None = None) -> Array:
-        stop = self.rows if stop is None else stop
-        lengths = np.empty(stop - start, np.int64)
-        for _, first, indptr in self._pointers(store, start, stop):
-            np.subtract(indptr[1:], indptr[:-1], out=lengths[first - start : first - start + len(indptr) - 1])
-        return lengths
+        return summed_row_lengths(store, [self], start, self.rows if stop is None else stop)
 
     def read(self, store: Store, start: int, stop: int, out: tuple[Array, Array] | None = None) -> Band:
         """Any range of rows, whatever the bands. `out` gives the arrays for its columns and values."""
-        pointers = list(self._pointers(store, start, stop))
-        indptr = offsets(np.concatenate([np.zeros(0, np.int64), *(np.diff(p) for _, _, p in pointers)]))
-        indices, data = out or (np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.dtype))
-        for path, first, stored in pointers:
-            cells = slice(indptr[first - start], indptr[first - start + len(stored) - 1])
-            load(store, f"{path}/indices", int(stored[0]), int(stored[-1]), indices[cells])
-            load(store, f"{path}/data", int(stored[0]), int(stored[-1]), data[cells])
-            self._check(path, Band(stored - stored[0], indices[cells], data[cells]))
-        return Band(indptr, indices, data)
+        indptrs, indices, data = read_stacked(store, [self], start, stop, out)
+        return Band(indptrs[0], indices, data)
 
     def scan(self, store: Store, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Band]]:
         """Rows in order, as each batch's first row and about SCAN_CELLS cells."""
-        for path, first, indptr in self._pointers(store, start, self.rows if stop is None else stop):
-            indices = ZarrArray.open(store, f"{path}/indices").expecting("int32")
-            data = ZarrArray.open(store, f"{path}/data").expecting(self.dtype)
-            for low, high in spans(balanced_edges(np.diff(indptr) + 1, SCAN_CELLS)):
-                cells = int(indptr[low]), int(indptr[high])
-                batch = Band(indptr[low : high + 1] - cells[0], indices.read(store, *cells), data.read(store, *cells))
-                self._check(path, batch)
-                yield first + low, batch
+        stretches = _stretches([self], start, self.rows if stop is None else stop)
+        for stretch, (pointers, indices, data) in zip(stretches, _open(store, stretches, _BAND_ARRAYS), strict=True):
+            indptr = stretch.read_pointers(store, pointers)
+            cells = int(indptr[0]), int(indptr[-1])
+            with (
+                read_ahead(store, indices.files(*cells), BYTES_AHEAD // 2) as for_indices,
+                read_ahead(store, data.files(*cells), BYTES_AHEAD // 2) as for_data,
+            ):
+                columns = Cursor(for_indices, indices.expecting("int32"), cells[0])
+                values = Cursor(for_data, data.expecting(self.dtype), cells[0])
+                for low, high in spans(balanced_edges(np.diff(indptr) + 1, SCAN_CELLS)):
+                    size = int(indptr[high] - indptr[low])
+                    batch = Band(indptr[low : high + 1] - indptr[low], columns.take(size), values.take(size))
+                    self.check(stretch.path, batch)
+                    yield stretch.start + low, batch
 
-    def _pointers(self, store: Store, start: int, stop: int) -> Iterator[tuple[str, int, Array]]:
-        for low, high, first, last in overlaps(self.edges, start, stop):
-            path = self.band_path(low, high)
-            array = ZarrArray.open(store, f"{path}/indptr").expecting("int64", (high - low + 1,))
-            indptr = array.read(store, first - low, last - low + 1)
-            lengths = np.diff(indptr)
-            if indptr.min() < 0 or lengths.min(initial=0) < 0 or lengths.max(initial=0) > self.columns:
-                raise array.invalid("its array holds no row starts of a sparse matrix")
-            yield path, first, indptr
-
-    def _check(self, path: str, band: Band) -> None:
+    def check(self, path: str, band: Band) -> None:
         """A run folder may come from anyone, and the kernels check no bounds."""
         if not band.has_columns_within(self.columns):
             raise InvalidFileError(metadata_key(f"{path}/indices"), "its array holds columns out of range or of order")
         if self.dtype == "int64" and not 0 < band.data.min(initial=1) <= band.data.max(initial=1) < _LARGEST_COUNT:
             raise InvalidFileError(metadata_key(f"{path}/data"), "its array holds numbers that are no counts")
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """The rows `start:stop` of the stored band `low:high`."""
+
+    matrix: Matrix
+    term: int  # which of several matrices that is
+    low: int
+    high: int
+    start: int
+    stop: int
+
+    @property
+    def path(self) -> str:
+        return self.matrix.band_path(self.low, self.high)
+
+    @property
+    def pointer_rows(self) -> tuple[int, int]:
+        return self.start - self.low, self.stop - self.low + 1
+
+    def read_pointers(self, store: Store, array: ZarrArray) -> Array:
+        indptr = array.expecting("int64", (self.high - self.low + 1,)).read(store, *self.pointer_rows)
+        lengths = np.diff(indptr)
+        if indptr.min() < 0 or lengths.min(initial=0) < 0 or lengths.max(initial=0) > self.matrix.columns:
+            raise array.invalid("its array holds no row starts of a sparse matrix")
+        return indptr
+
+
+def _stretches(matrices: Sequence[Matrix], start: int, stop: int) -> list[_Stretch]:
+    return [
+        _Stretch(matrix, term, *rows)
+        for term, matrix in enumerate(matrices)
+        for rows in overlaps(matrix.edges, start, stop)
+    ]
+
+
+def _open(store: Store, stretches: Sequence[_Stretch], names: Sequence[str]) -> list[list[ZarrArray]]:
+    """The arrays of these names, by stretch."""
+    arrays = open_all(store, (f"{stretch.path}/{name}" for stretch in stretches for name in names))
+    return [arrays[at : at + len(names)] for at in range(0, len(arrays), len(names))]
+
+
+def _pointers(store: Store, stretches: Sequence[_Stretch], opened: Sequence[Sequence[ZarrArray]]) -> Iterator[Array]:
+    pairs = [(stretch, arrays[0]) for stretch, arrays in zip(stretches, opened, strict=True)]
+    files = (file for stretch, array in pairs for file in array.files(*stretch.pointer_rows))
+    with read_ahead(store, files) as source:
+        for stretch, array in pairs:
+            yield stretch.read_pointers(source, array)
+
+
+def summed_row_lengths(store: Store, matrices: Sequence[Matrix], start: int, stop: int) -> Array:
+    """The cells that each row has in all the matrices together."""
+    stretches = _stretches(matrices, start, stop)
+    lengths = np.zeros(stop - start, np.int64)
+    for stretch, indptr in zip(
+        stretches, _pointers(store, stretches, _open(store, stretches, ["indptr"])), strict=True
+    ):
+        lengths[stretch.start - start : stretch.stop - start] += np.diff(indptr)
+    return lengths
+
+
+def read_stacked(
+    store: Store, matrices: Sequence[Matrix], start: int, stop: int, out: tuple[Array, Array] | None = None
+) -> tuple[Array, Array, Array]:
+    """The same rows of several matrices: a row of pointers for each, into one array of columns and one of values."""
+    stretches = _stretches(matrices, start, stop)
+    opened = _open(store, stretches, _BAND_ARRAYS)
+    indptrs = np.zeros((len(matrices), stop - start + 1), np.int64)
+    places = [indptrs[each.term, each.start - start : each.stop - start + 1] for each in stretches]
+    stored_cells = []
+    size = 0
+    for place, stored in zip(places, _pointers(store, stretches, opened), strict=True):
+        np.add(stored, size - stored[0], out=place)
+        stored_cells.append((int(stored[0]), int(stored[-1])))
+        size = int(place[-1])
+
+    indices, data = out or (np.empty(size, np.int32), np.empty(size, matrices[0].dtype))
+    ranges = [(array, cells) for arrays, cells in zip(opened, stored_cells, strict=True) for array in arrays[1:]]
+    with read_ahead(store, (file for array, cells in ranges for file in array.files(*cells))) as source:
+        for stretch, (_, columns, values), cells, place in zip(stretches, opened, stored_cells, places, strict=True):
+            own = slice(place[0], place[-1])
+            columns.read(source, *cells, indices[own])
+            values.read(source, *cells, data[own])
+            stretch.matrix.check(stretch.path, Band(place - place[0], indices[own], data[own]))
+    return indptrs, indices, data
 
 
 def write_band(store: Store, path: str, batches: Iterable[Band], dtype: str) -> int:

@@ -1,5 +1,6 @@
 """Which files of a run folder tallyvec wrote. Users may keep arrays of their own in a node's data.zarr."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 
 from tallyvec.store.documents import find_document
@@ -33,7 +34,8 @@ def foreign_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], 
             return was_written_here(store, metadata_key(array))
         return folder.progress in listing  # Zarr writes an array's metadata first, and tallyvec last
 
-    ours = set(filter(is_ours, set(map(parent_of, unknown))))
+    arrays = list(set(map(parent_of, unknown)))
+    ours = set(itertools.compress(arrays, store.map(is_ours, arrays)))
     return {key for key in unknown if parent_of(key) not in ours}
 
 

@@ -1,16 +1,26 @@
 """A store that remembers what was written through it, for a receipt or a result."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from tallyvec.sizes import MB
 from tallyvec.store.backends import Bytes
 from tallyvec.store.folder import Listing, Store
 
 T = TypeVar("T")
 
+BYTES_BEHIND = 8 * MB
+_MOST_FILES_BEHIND = 16
+
 
 class TrackedStore(Store):
-    def __init__(self, store: Store, before_request: Callable[[], None] = lambda: None) -> None:
+    """A write to a remote store returns at once. Others see it, and its failure is raised, by `flush` at the latest."""
+
+    def __init__(
+        self, store: Store, before_request: Callable[[], None] = lambda: None, *, write_behind: bool = True
+    ) -> None:
         """`before_request` may raise, to stop a task whose run has ended."""
         self.is_local = store.is_local
         self.url = store.url
@@ -18,13 +28,54 @@ class TrackedStore(Store):
         self._backend = store._backend  # one connection serves both
         self.written: Listing = {}
         self._before_request = before_request
+        self._writes_behind = write_behind and not store.is_local
+        self._writers = ThreadPoolExecutor(_MOST_FILES_BEHIND, "tallyvec-write")  # its threads start when needed
+        self._behind: dict[str, Future[None]] = {}  # the oldest first
+        self._turn = threading.Lock()
 
     def write(self, key: str, *contents: Bytes) -> None:
-        super().write(key, *contents)
-        self.written[key] = sum(map(len, contents))
+        size = sum(map(len, contents))
+        if not self._writes_behind:
+            super().write(key, *contents)
+            self.written[key] = size
+            return
+        self._settle(key)
+        with self._turn:
+            while self._behind and not self._has_room(size):
+                self._finish(next(iter(self._behind)))
+            content = b"".join(contents)  # a copy, since the caller may fill its buffers again
+            self._behind[key] = self._writers.submit(super().write, key, content)
+            self.written[key] = size
 
     def flush(self) -> None:
         """Returns once every write has reached the store."""
+        with self._turn:
+            for key in list(self._behind):
+                self._finish(key)
+
+    def listing(self, prefix: str) -> Listing:
+        self.flush()
+        return super().listing(prefix)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        self.flush()
+        super().delete(keys)
+
+    def _read(self, key: str, action: Callable[[], bytes]) -> bytes:
+        self._settle(key)
+        return super()._read(key, action)
+
+    def _has_room(self, size: int) -> bool:
+        held = sum(self.written[key] for key in self._behind)
+        return len(self._behind) < _MOST_FILES_BEHIND and held + size <= BYTES_BEHIND
+
+    def _settle(self, key: str) -> None:
+        if write := self._behind.get(key):
+            write.result()
+
+    def _finish(self, key: str) -> None:
+        self._behind[key].result()  # one that failed stays, and fails every flush
+        del self._behind[key]
 
     def _attempt(self, action: Callable[[], T]) -> T:
         self._before_request()
