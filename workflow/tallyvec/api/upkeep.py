@@ -61,7 +61,8 @@ def _default_history(manifest: Manifest) -> History:
 
 
 def _node_rows(store: Store, run: Run, run_state: str) -> list[Json]:
-    rows = {name: _node_row(store, name, run, run_state) for name in run.stages}
+    found = store.map(lambda name: _node_row(store, name, run, run_state), run.stages)
+    rows = dict(zip(run.stages, found, strict=True))
     for name, row in reversed(rows.items()):
         has_served = any(rows[consumer]["state"] in ("done", "cleaned") for consumer in run.consumers(name))
         if run.stages[name].intermediate and not row["bytes"] and has_served:

@@ -115,7 +115,7 @@ def _begin(node: AnyNode, known: Known, around: Surroundings) -> Work:
         format_size(allowance.room),
         format_size(node.least_room(known)),
     )
-    store = TrackedStore(around.store)
+    store = TrackedStore(around.store, write_behind=False)  # tasks read what the driver writes
     return Work(
         store,
         node.folder,
@@ -128,13 +128,14 @@ def _begin(node: AnyNode, known: Known, around: Surroundings) -> Work:
 
 
 def _choose_plan(node: AnyNode, work: Work, input_editions: list[str]) -> Plan:
-    if stored := stored_plan(work.store, node, input_editions):
+    has_plan = node.folder.plan in work.ledger.present
+    if has_plan and (stored := stored_plan(work.store, node, input_editions)):
         plan = node.revise(work, stored)
         if slots_for(work.dispatcher.budget, plan.task_memory):
             logger.info("%s: going on with its stored plan, so its finished tasks are kept", node.name)
             return plan
         logger.info("%s: starting again, as its stored plan needs %s a task", node.name, format_size(plan.task_memory))
-    elif node.folder.plan in work.ledger.present:
+    elif has_plan:
         logger.info("%s: starting again, as its stored plan is damaged or was made for other inputs", node.name)
     plan = node.plan(work)
     work.ledger.discard(node.folder.path)
@@ -146,4 +147,8 @@ def _declare_groups(work: Work) -> None:
     files = work.ledger.result_files
     groups = {work.data} | {group for key in files for group in work.folder.groups_above(key)}
     undeclared = sorted(group for group in groups if metadata_key(group) not in files)
-    work.store.map(lambda group: declare_group(work.store, group), undeclared)
+
+    def declare(group: str) -> None:
+        declare_group(work.store, group, is_new=metadata_key(group) not in work.ledger.present)
+
+    work.store.map(declare, undeclared)

@@ -1,6 +1,7 @@
 """Which of a node's tasks are finished, and which of its files are there."""
 
-from collections.abc import Sequence
+import bisect
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -64,8 +65,7 @@ class Ledger:
         self._hold.check()
         self.present |= self._store.written
         places = {*paths, *map(self._folder.receipts, paths)}
-        starts = tuple(f"{place}{end}" for place in places for end in "/.")
-        doomed = {key for key in self.present if key in places or key.startswith(starts)}
+        doomed = _at_and_below(places, sorted(self.present))
         if any(map(self._folder.is_data, doomed)):
             result = Result.find(self._store, self._folder)
             doomed -= spared_files(self._store, self._folder, self.present, result)
@@ -73,3 +73,13 @@ class Ledger:
             for files in (self.present, self._accepted, self._store.written):
                 files.pop(key, None)
         return sorted(doomed, key=lambda key: not is_receipt(key))  # so that none outlasts its files
+
+
+def _at_and_below(places: Iterable[str], keys: Sequence[str]) -> set[str]:
+    """Of sorted keys: those that are a place, or go on from one with a dot or a slash."""
+    found: set[str] = set()
+    for place in places:
+        found.update(keys[bisect.bisect_left(keys, place) : bisect.bisect_right(keys, place)])
+        # In ASCII the dot, the slash and the zero follow each other.
+        found.update(keys[bisect.bisect_left(keys, f"{place}.") : bisect.bisect_left(keys, f"{place}0")])
+    return found

@@ -11,6 +11,7 @@ from tallyvec.store.results import Headway
 from tallyvec.store.typed import write_typed
 
 _WRITE_EVERY = 2.0  # seconds
+_WRITE_REMOTELY_EVERY = 15.0  # `status` counts the receipts for itself
 
 
 class Meter:
@@ -31,7 +32,8 @@ class Meter:
 
     def report(self, present: Iterable[str]) -> None:
         self._progress.update(self._node, self.done, self.expected, self.computed, self.note)
-        if time.monotonic() - self._written_at > _WRITE_EVERY:
+        pause = _WRITE_EVERY if self._store.is_local else _WRITE_REMOTELY_EVERY
+        if time.monotonic() - self._written_at > pause:
             self._written_at = time.monotonic()
             retired = self.done - sum(map(is_receipt, present))
             write_typed(self._store, self._folder.progress, Headway(self.expected, retired, self.note))

@@ -1,5 +1,6 @@
 """Which of a graph's nodes are finished, and which are due."""
 
+import itertools
 from dataclasses import dataclass
 
 from tallyvec.engine.graph import Graph, inexact_ancestors
@@ -24,7 +25,9 @@ def survey(store: Store, graph: Graph) -> Survey:
             known.add(node, result)
 
     # An intermediate node that `clean` freed runs only where it is needed.
-    due = {node for node in nodes if node not in known and (node in graph.wanted or not _is_freed(store, node))}
+    lacking = [node for node in nodes if node not in known]
+    is_due = store.map(lambda node: node in graph.wanted or not _is_freed(store, node), lacking)
+    due = set(itertools.compress(lacking, is_due))
     while True:
         needed = {source for node in due for source in node.inputs if source not in known}
         in_doubt = {node for node in nodes if node in known and due.intersection(inexact_ancestors(node))}
