@@ -55,6 +55,27 @@ def scatter_transposed(
 
 
 @kernel
+def scatter_cells(
+    own_rows: Array,
+    columns: Array,
+    data: Array,
+    first_column: int,
+    cursors: Array,
+    ends: Array,
+    rows: Array,
+    out: Array,
+) -> None:
+    """The same for cells that each name their row."""
+    for at in range(len(columns)):
+        column = columns[at] - first_column
+        if 0 <= column < len(cursors):
+            if cursors[column] < ends[column]:
+                rows[cursors[column]] = own_rows[at]
+                out[cursors[column]] = data[at]
+            cursors[column] += 1
+
+
+@kernel
 def _row_sums(indptr: Array, indices: Array, data: Array, weights: Array, sums: Array) -> None:
     for row in range(len(sums)):
         total = sums[row]

@@ -1,0 +1,67 @@
+"""Sums of whole numbers by column, in which no task reads the whole matrix. Their order changes no bit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
+from tallyvec.kernels.arrays import Array
+from tallyvec.kernels.sparse import add_column_sums
+from tallyvec.store.arrays import load_all, save
+from tallyvec.store.blocks import Edges, spans
+from tallyvec.store.folder import Store
+from tallyvec.store.matrices import Matrix
+
+FAN_IN = 16
+
+
+def column_shares(work: Work, matrix: Matrix, edges: Edges, path: str, *, of_cells: bool) -> tuple[str, ...]:
+    """The paths of a few vectors that add up to the columns' sums, or with `of_cells` to their numbers of cells."""
+    leaves = [SumColumns(f"{path}/rows-{start}-{stop}", matrix, start, stop, of_cells) for start, stop in spans(edges)]
+    work.run(leaves)
+    shares = tuple(task.path for task in leaves)
+    level = 0
+    while len(shares) > FAN_IN:
+        starts = range(0, len(shares), FAN_IN)
+        sums = [AddVectors(f"{path}/sum-{level}-{start}", shares[start : start + FAN_IN]) for start in starts]
+        work.run(sums)
+        shares = tuple(task.path for task in sums)
+        level += 1
+    return shares
+
+
+def add_vectors(store: Store, paths: Sequence[str]) -> Array:
+    vectors = load_all(store, paths)
+    total = next(vectors)
+    for vector in vectors:
+        total += vector
+    return total
+
+
+@dataclass(frozen=True)
+class SumColumns:
+    path: str
+    matrix: Matrix
+    start: int
+    stop: int
+    of_cells: bool
+
+    def run(self, context: Context) -> None:
+        sums = np.zeros(self.matrix.columns, np.int64)
+        for _, batch in self.matrix.scan(context.store, self.start, self.stop):
+            if self.of_cells:
+                np.add.at(sums, batch.indices, 1)
+            else:
+                add_column_sums(batch, np.ones(batch.rows, np.int64), sums)
+        save(context.store, self.path, sums)
+
+
+@dataclass(frozen=True)
+class AddVectors:
+    path: str
+    terms: tuple[str, ...]
+
+    def run(self, context: Context) -> None:
+        save(context.store, self.path, add_vectors(context.store, self.terms))
