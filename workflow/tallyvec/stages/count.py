@@ -1,7 +1,8 @@
 """A few parts' ids to their co-occurrence counts."""
 
+import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,11 +21,12 @@ from tallyvec.stages import growth
 from tallyvec.stages.roles import CountFacts, CountSource
 from tallyvec.stages.tokenize.parts import PART_IDS, Part, read_parts
 from tallyvec.stages.vocab import Vocab
-from tallyvec.store.arrays import ZarrArray, load
+from tallyvec.store.arrays import ZarrArray, load, open_all
 from tallyvec.store.blocks import Edges, balanced_edges, largest_block, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.matrices import write_band
+from tallyvec.store.read_ahead import read_ahead
 
 MOST_PAIRS = 200_000_000  # in one task: a few seconds' work
 MOST_PARTS = 32
@@ -35,6 +37,7 @@ _USUAL_SPELLING = 12
 _SPELLING_COPIES = 3
 _LARGEST_PART = PART_IDS * 6 // 5  # a part ends only after a batch
 _TOKENS_WORTH_A_TASK = 1_000_000
+_TOKENS_WORTH_A_REMOTE_TASK = 3_000_000  # each band of the reduce asks for each task's counts
 
 
 @dataclass(frozen=True)
@@ -61,21 +64,24 @@ class Count(CountSource[CountPlan]):
     def forecast(self, outlook: Outlook) -> Forecast:
         parts = self._tokenize.likely_parts(outlook)
         lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(outlook) / parts))
-        tasks = len(self._plan_for(lengths, outlook, outlook.allowance(self)).edges) - 1
+        tasks = len(self._plan_for(lengths, outlook, outlook.allowance(self), outlook.store).edges) - 1
         return Forecast(tasks, disk=int(self.likely_cells(outlook, tasks) * growth.STORED_BYTES_A_COUNT))
 
     def plan(self, work: Work) -> CountPlan:
         lengths = np.array([part.length for part in work.facts(self._tokenize).parts])
-        return self._plan_for(lengths, work.known, work.allowance)
+        return self._plan_for(lengths, work.known, work.allowance, work.store)
 
     def execute(self, work: Work, plan: CountPlan) -> CountFacts:
         edition = work.known.result(self._tokenize).edition  # part numbers hold within one
+        parts = work.facts(self._tokenize).parts
         tasks = [
             CountParts(
                 f"{work.data}/parts-{start}-{stop}-{edition}",
                 self._tokenize.folder,
                 start,
                 stop,
+                {at: parts[at] for at in range(max(0, start - 1), min(stop + 1, len(parts)))},
+                len(parts),
                 self.vocab.folder.data,
                 self._settings,
             )
@@ -92,10 +98,11 @@ class Count(CountSource[CountPlan]):
             memory += _SPELLING_COPIES * max(0, facts.text_bytes - _USUAL_SPELLING * facts.words)
         return memory
 
-    def _plan_for(self, lengths: Array, known: Known, allowance: Allowance) -> CountPlan:
+    def _plan_for(self, lengths: Array, known: Known, allowance: Allowance, store: Store) -> CountPlan:
         fitting = (allowance.room - self._beside_tokens(known)) // _TOKEN_BYTES
         most = max(1, min(fitting, MOST_PAIRS // sum(self._settings.window)))
-        ways = min(allowance.slots, math.ceil(lengths.sum() / _TOKENS_WORTH_A_TASK))
+        worth_a_task = _TOKENS_WORTH_A_TASK if store.is_local else _TOKENS_WORTH_A_REMOTE_TASK
+        ways = min(allowance.slots, math.ceil(lengths.sum() / worth_a_task))
         edges = balanced_edges(np.maximum(lengths, most // MOST_PARTS), most, ways)
         return CountPlan(self._beside_tokens(known) + _TOKEN_BYTES * largest_block(lengths, edges), edges)
 
@@ -108,23 +115,23 @@ class CountParts:
     tokenized: NodeFolder
     start: int
     stop: int
+    near: dict[int, Part]  # by number: its own, and one on each side
+    parts: int  # in the corpus
     vocabulary: str
     settings: CountConfig
 
     def run(self, context: Context) -> int:
         """Returns the number of cells."""
-        parts = read_parts(context.store, self.tokenized)
         left, right = self.settings.window
         reader = _IdReader(context.store, self.vocabulary, self.settings.rare_words)
-        before = reader.halo(reversed(parts[: self.start]), left, backwards=True)
-        after = reader.halo(parts[self.stop :], right, backwards=False)
+        before = reader.halo(self._parts(context.store, reversed(range(self.start))), left, backwards=True)
+        after = reader.halo(self._parts(context.store, range(self.stop, self.parts)), right, backwards=False)
 
-        own = parts[self.start : self.stop]
+        own = [self.near[at] for at in range(self.start, self.stop)]
         stream = np.empty(len(before) + sum(part.length for part in own) + len(after), np.int32)
         stream[: len(before)] = before
         end = len(before)
-        for part in own:
-            end += len(reader.read(part, stream[end : end + part.length]))
+        end += reader.read_all(own, stream[end:])
         stream[end : end + len(after)] = after
         words = reader.words
         del reader
@@ -133,6 +140,11 @@ class CountParts:
         return write_band(
             context.store, self.path, count_rows(stream, range(len(before), end), words, *weights), "int64"
         )
+
+    def _parts(self, store: Store, numbers: Iterable[int]) -> Iterator[Part]:
+        """The list of them all grows with the corpus, so it is read only where a window reaches that far."""
+        listed = functools.cache(lambda: read_parts(store, self.tokenized))
+        return (self.near.get(at) or listed()[at] for at in numbers)
 
 
 class _IdReader:
@@ -144,12 +156,22 @@ class _IdReader:
         self.words = self._lexicon.size
         self._rare = DELETED if rare_words == "delete" else self.words
 
-    def read(self, part: Part, out: Array | None = None) -> Array:
-        table = np.insert(self._lexicon.find(load(self._store, part.array("words"))), 0, 0)
+    def read_all(self, parts: Sequence[Part], out: Array) -> int:
+        """Fill `out` from its start, and return how far."""
+        arrays = open_all(self._store, (part.array(name) for part in parts for name in ("words", "ids")))
+        end = 0
+        with read_ahead(self._store, (file for array in arrays for file in array.files())) as source:
+            for part, words, ids in zip(parts, arrays[::2], arrays[1::2], strict=True):
+                end += len(
+                    self._read(source, words, ids.expecting("int32", (part.length,)), out[end : end + part.length])
+                )
+        return end
+
+    def _read(self, store: Store, words: ZarrArray, stored: ZarrArray, out: Array) -> Array:
+        table = np.insert(self._lexicon.find(words.read(store)), 0, 0)
         table[table == ABSENT] = self._rare
         table[0] = EDGE
-        stored = ZarrArray.open(self._store, part.array("ids")).expecting("int32", (part.length,))
-        ids = stored.read(self._store, out=out)
+        ids = stored.read(store, out=out)
         if ids.view(np.uint32).max(initial=0) >= len(table):  # a negative id is a large one here
             raise stored.invalid("its array holds ids beyond its part's words")
         return ids[: translate(ids, table, ids)]
@@ -158,9 +180,11 @@ class _IdReader:
         """The `width` nearest ids that are not deleted, however many parts away, closed by an edge."""
         step = -1 if backwards else 1
         nearest: list[int] = []
-        for part in neighbours:
-            runs_on = part.ends_open if backwards else part.starts_open
-            if len(nearest) == width or EDGE in nearest or not runs_on:
+        for part in neighbours if width else ():
+            if not (part.ends_open if backwards else part.starts_open):
                 break
-            nearest += self.read(part)[::step][: width - len(nearest)].tolist()
+            ids = np.empty(part.length, np.int32)
+            nearest += ids[: self.read_all([part], ids)][::step][: width - len(nearest)].tolist()
+            if len(nearest) == width or EDGE in nearest:
+                break
         return np.array([*nearest, EDGE][::step], np.int32)

@@ -20,19 +20,20 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.sparse import positive_log_ratios, row_sums
+from tallyvec.kernels.sparse import add_column_sums, positive_log_ratios, row_sums
 from tallyvec.sizes import MB
 from tallyvec.stages import growth
 from tallyvec.stages.facts import PpmiFacts
-from tallyvec.stages.reduce import Reduce, column_sums
+from tallyvec.stages.reduce import Reduce
 from tallyvec.stages.roles import WordNode
-from tallyvec.store.arrays import load, load_vector, save
+from tallyvec.store.arrays import load_all, load_vector, save
 from tallyvec.store.blocks import Edges, balanced_edges, block_count, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix, write_band
 
 BAND_CELLS = 16_000_000  # a band is streamed, so this sets a task's time and not its memory
 _CELLS_WORTH_A_TASK = 1_000_000
+_CELLS_WORTH_A_REMOTE_TASK = 3_000_000
 _FIXED_MEMORY = 60 * MB
 _WORD_BYTES = 88
 
@@ -69,12 +70,12 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
 
     def forecast(self, outlook: Outlook) -> Forecast:
         cells = self._reduce.likely_cells(outlook)
-        bands = block_count(cells, BAND_CELLS, _ways(cells, outlook.allowance(self)))
+        bands = block_count(cells, BAND_CELLS, _ways(cells, outlook.allowance(self), outlook.store))
         return Forecast(self._tasks(bands), disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_PPMI_CELL))
 
     def plan(self, work: Work) -> PpmiPlan:
         lengths = self._reduce.matrix(work).row_lengths(work.store)
-        edges = balanced_edges(lengths + 1, BAND_CELLS, _ways(int(lengths.sum()), work.allowance))
+        edges = balanced_edges(lengths + 1, BAND_CELLS, _ways(int(lengths.sum()), work.allowance, work.store))
         return PpmiPlan(self.least_room(work.known), edges)
 
     def execute(self, work: Work, plan: PpmiPlan) -> PpmiFacts:
@@ -117,8 +118,9 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         return passes * bands + 1
 
 
-def _ways(cells: int, allowance: Allowance) -> int:
-    return min(allowance.slots, math.ceil((cells + 1) / _CELLS_WORTH_A_TASK))
+def _ways(cells: int, allowance: Allowance, store: Store) -> int:
+    worth_a_task = _CELLS_WORTH_A_TASK if store.is_local else _CELLS_WORTH_A_REMOTE_TASK
+    return min(allowance.slots, math.ceil((cells + 1) / worth_a_task))
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,14 @@ class RowSums:
         save(store, self.path, np.concatenate([row_sums(batch, k) for _, batch in batches]))
 
 
+def _column_sums(store: Store, matrix: Matrix, row_weights: Array) -> Array:
+    """One pass in row order, so that the sums have the same bits for any bands."""
+    sums = np.zeros(matrix.columns, row_weights.dtype)
+    for first, batch in matrix.scan(store):
+        add_column_sums(batch, row_weights[first : first + batch.rows], sums)
+    return sums
+
+
 @dataclass(frozen=True)
 class Marginals:
     path: str
@@ -164,8 +174,8 @@ class Marginals:
         if self.formula.settings.marginals == "tokens":
             r = c = k * self.formula.frequencies(store)
         else:
-            r = k * np.concatenate([load(store, path) for path in self.row_sums]) / counts.denominator
-            c = r if counts.symmetric else k * column_sums(store, counts, k) / counts.denominator
+            r = k * np.concatenate(list(load_all(store, self.row_sums))) / counts.denominator
+            c = r if counts.symmetric else k * _column_sums(store, counts, k) / counts.denominator
         for name, values in (("kept_share", k), ("row_marginals", r), ("column_marginals", c)):
             save(store, f"{self.formula.data}/{name}", values, ["word"])
 
@@ -182,10 +192,8 @@ class WriteBand:
         store = context.store
         counts = self.formula.counts
         settings = self.formula.settings
-        k, r, c = (
-            load_vector(store, f"{self.formula.data}/{name}", "float64", counts.rows)
-            for name in ("kept_share", "row_marginals", "column_marginals")
-        )
+        paths = [f"{self.formula.data}/{name}" for name in ("kept_share", "row_marginals", "column_marginals")]
+        k, r, c = load_all(store, paths, "float64", counts.rows)
         c **= settings.smoothing
         scale = float(c.sum()) / (settings.shift * counts.denominator)
         by_row, by_column = (np.divide(k, sums, out=sums, where=sums > 0) for sums in (r, c))

@@ -1,7 +1,7 @@
 """The partial counts summed into one matrix, a band of rows at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,19 +14,22 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import add_bands
-from tallyvec.kernels.sparse import add_column_sums, row_sums
+from tallyvec.kernels.sparse import row_sums
 from tallyvec.sizes import MB
 from tallyvec.stages import growth
+from tallyvec.stages.column_sums import add_vectors, column_shares
 from tallyvec.stages.facts import ReduceFacts
 from tallyvec.stages.roles import CountSource, WordNode, partial_matrix
-from tallyvec.store.arrays import load, save
-from tallyvec.store.blocks import balanced_edges, block_count, spans
-from tallyvec.store.folder import Store
-from tallyvec.store.matrices import Matrix, write_band
+from tallyvec.store.arrays import load_all, save
+from tallyvec.store.blocks import Edges, balanced_edges, block_count, spans
+from tallyvec.store.folder import InvalidFileError, Store
+from tallyvec.store.matrices import Matrix, read_stacked, summed_row_lengths, write_band
 
 MOST_FAN_IN = 16
 LARGEST_BAND = 100 * MB
+_LARGEST_REMOTE_BAND = 250 * MB
 _SMALLEST_BAND = 10 * MB
+_SMALLEST_REMOTE_SLICE = 10 * MB  # of each term, in a band: a chunk, and the requests to find it
 _FIXED_MEMORY = 25 * MB
 _CELL_BYTES = 12
 _WORD_BYTES = 40  # in the accumulator, and again for each row of a band
@@ -40,13 +43,14 @@ class ReducePlan(Plan):
     ways: int  # tasks to keep busy
 
     @staticmethod
-    def for_partials(partials: int, cells: int, words: int, allowance: Allowance) -> "ReducePlan":
+    def for_partials(partials: int, cells: int, words: int, allowance: Allowance, store: Store) -> "ReducePlan":
         beside_band = _FIXED_MEMORY + _WORD_BYTES * words
         spare = allowance.room - beside_band
-        band_bytes = min(spare, LARGEST_BAND)
+        band_bytes = min(spare, LARGEST_BAND if store.is_local else _LARGEST_REMOTE_BAND)
         full_row = _CELL_BYTES * words  # one of each term must fit
         fan_in = max(2, min(MOST_FAN_IN, spare // full_row, partials))
-        ways = max(1, min(allowance.slots, _CELL_BYTES * cells // _SMALLEST_BAND))
+        smallest = _SMALLEST_BAND if store.is_local else _SMALLEST_REMOTE_SLICE * fan_in
+        ways = max(1, min(allowance.slots, _CELL_BYTES * cells // smallest))
         return ReducePlan(beside_band + max(band_bytes, fan_in * full_row), band_bytes, fan_in, ways)
 
     def levels(self, partials: int) -> Iterator[int]:
@@ -77,10 +81,15 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
     def forecast(self, outlook: Outlook) -> Forecast:
         partials = self._count.likely_partials(outlook)
         cells = self._count.likely_cells(outlook, partials)
-        plan = ReducePlan.for_partials(partials, cells, self.vocab.words(outlook), outlook.allowance(self))
+        plan = ReducePlan.for_partials(
+            partials, cells, self.vocab.words(outlook), outlook.allowance(self), outlook.store
+        )
         in_levels = sum(self._count.likely_cells(outlook, sums) for sums in plan.levels(partials))
+        bands = block_count(_CELL_BYTES * (cells + in_levels), plan.band_bytes, plan.ways)
+        cuts = sum(plan.levels(partials)) + 1
+        column_sums = 0 if self.likely_symmetric else plan.ways
         return Forecast(
-            block_count(_CELL_BYTES * (cells + in_levels), plan.band_bytes, plan.ways) + 1,
+            cuts + bands + column_sums + 1,
             disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_COUNT),
             scratch=int(in_levels * growth.STORED_BYTES_A_COUNT),
         )
@@ -88,22 +97,23 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
     def plan(self, work: Work) -> ReducePlan:
         counted = work.facts(self._count)
         words = self.vocab.words(work.known)
-        return ReducePlan.for_partials(len(counted.partials), counted.cells, words, work.allowance)
+        return ReducePlan.for_partials(len(counted.partials), counted.cells, words, work.allowance, work.store)
 
     def execute(self, work: Work, plan: ReducePlan) -> ReduceFacts:
         counted = work.facts(self._count)
         terms = [partial_matrix(path, self.vocab.words(work.known)) for path in counted.partials]
         for level, groups in enumerate(plan.levels(len(terms))):
-            sums = [_Sum.of(work, plan, terms[n::groups], f"{work.scratch}/sum-{level}-{n}") for n in range(groups)]
+            sums = _sums(work, plan, {f"{work.scratch}/sum-{level}-{n}": terms[n::groups] for n in range(groups)})
             work.run([task for each in sums for task in each.tasks])
             terms = [each.matrix for each in sums]
 
-        whole = _Sum.of(work, plan, terms, f"{work.data}/counts")
+        [whole] = _sums(work, plan, {f"{work.data}/counts": terms})
         matrix = replace(whole.matrix, denominator=counted.denominator, symmetric=counted.symmetric)
         work.meter.expect(len(whole.tasks) + 1)
         bands = work.run(whole.tasks)
         matrix.declare(work.store)
-        work.run([Marginals(f"{work.data}/marginals", matrix, work.data)])
+        shares = () if matrix.symmetric else _column_shares(work, plan, matrix, bands)
+        work.run([Marginals(f"{work.data}/marginals", matrix, work.data, shares)])
         return ReduceFacts(sum(band.cells for band in bands), sum(band.total for band in bands))
 
 
@@ -117,17 +127,7 @@ class SumBand:
     def run(self, context: Context) -> ReduceFacts:
         store = context.store
         words = self.terms[0].columns
-        indptrs = np.zeros((len(self.terms), self.stop - self.start + 1), np.int64)
-        size = 0
-        for term, indptr in zip(self.terms, indptrs, strict=True):
-            np.cumsum(term.row_lengths(store, self.start, self.stop), out=indptr[1:])
-            indptr += size
-            size = int(indptr[-1])
-        indices = np.empty(size, np.int32)
-        data = np.empty(size, np.int64)
-        for term, (first, last) in zip(self.terms, indptrs[:, [0, -1]], strict=True):
-            term.read(store, self.start, self.stop, out=(indices[first:last], data[first:last]))
-
+        indptrs, indices, data = read_stacked(store, self.terms, self.start, self.stop)
         ones = np.ones(words, np.int64)
         sums: list[Array] = []
 
@@ -142,27 +142,48 @@ class SumBand:
 
 
 @dataclass(frozen=True)
+class CutBands:
+    """Bands are balanced by their cells, since a few frequent words hold most of them."""
+
+    path: str
+    terms: tuple[Matrix, ...]
+    plan: ReducePlan
+
+    def run(self, context: Context) -> Edges:
+        costs = summed_row_lengths(context.store, self.terms, 0, self.terms[0].rows)
+        costs *= _CELL_BYTES
+        costs += _POINTER_BYTES * len(self.terms) + _WORD_BYTES
+        return balanced_edges(costs, self.plan.band_bytes, self.plan.ways)
+
+
+@dataclass(frozen=True)
 class _Sum:
     matrix: Matrix
-    tasks: list[SumBand]
+    terms: tuple[Matrix, ...]
 
-    @staticmethod
-    def of(work: Work, plan: ReducePlan, terms: Sequence[Matrix], path: str) -> "_Sum":
-        """Bands are balanced by their cells, since a few frequent words hold most of them."""
-        words = terms[0].columns
-        costs = np.full(words, _POINTER_BYTES * len(terms) + _WORD_BYTES, np.int64)
-        for term in terms:
-            costs += _CELL_BYTES * term.row_lengths(work.store)
-        matrix = Matrix(path, balanced_edges(costs, plan.band_bytes, plan.ways), words, "int64")
-        return _Sum(matrix, [SumBand(matrix.band_path(*span), tuple(terms), *span) for span in spans(matrix.edges)])
+    @property
+    def tasks(self) -> list[SumBand]:
+        return [SumBand(self.matrix.band_path(*span), self.terms, *span) for span in spans(self.matrix.edges)]
 
 
-def column_sums(store: Store, matrix: Matrix, row_weights: Array) -> Array:
-    """One pass in row order, so that the sums have the same bits for any bands."""
-    sums = np.zeros(matrix.columns, row_weights.dtype)
-    for first, batch in matrix.scan(store):
-        add_column_sums(batch, row_weights[first : first + batch.rows], sums)
+def _sums(work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Matrix]]) -> list[_Sum]:
+    cuts = {
+        path: CutBands(f"{work.scratch}/cut-{work.folder.block_name(path)}", tuple(terms), plan)
+        for path, terms in terms_by_path.items()
+    }
+    sums = []
+    for (path, cut), edges in zip(cuts.items(), work.run(list(cuts.values())), strict=True):
+        words = cut.terms[0].columns
+        if edges[:1] != (0,) or edges[-1] != words or any(start >= stop for start, stop in spans(edges)):
+            raise InvalidFileError(work.folder.receipt(cut.path), "it holds no edges of bands")
+        sums.append(_Sum(Matrix(path, edges, words, "int64"), cut.terms))
     return sums
+
+
+def _column_shares(work: Work, plan: ReducePlan, matrix: Matrix, bands: Sequence[ReduceFacts]) -> tuple[str, ...]:
+    costs = np.array([band.cells + 1 for band in bands])
+    edges = tuple(matrix.edges[band] for band in balanced_edges(costs, int(costs.sum()), plan.ways))
+    return column_shares(work, matrix, edges, f"{work.scratch}/columns", of_cells=False)
 
 
 @dataclass(frozen=True)
@@ -170,11 +191,14 @@ class Marginals:
     path: str
     matrix: Matrix
     data: str
+    column_shares: tuple[str, ...]
 
     def run(self, context: Context) -> None:
         store = context.store
         matrix = self.matrix
-        rows = np.concatenate([load(store, f"{matrix.band_path(*span)}/sums") for span in spans(matrix.edges)])
-        columns = rows if matrix.symmetric else column_sums(store, matrix, np.ones(matrix.rows, np.int64))
+        rows = np.concatenate(
+            list(load_all(store, (f"{matrix.band_path(*span)}/sums" for span in spans(matrix.edges))))
+        )
+        columns = rows if matrix.symmetric else add_vectors(store, self.column_shares)
         save(store, f"{self.data}/row_sums", rows, ["word"])
         save(store, f"{self.data}/column_sums", columns, ["word"])

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,12 +24,13 @@ from tallyvec.sizes import MB, format_size
 from tallyvec.stages import growth
 from tallyvec.stages.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
 from tallyvec.stages.roles import SourceOutline, WordSource
-from tallyvec.stages.tokenize.parts import BUCKETS, read_parts
+from tallyvec.stages.tokenize.parts import BUCKETS, Part, read_parts
 from tallyvec.stages.tokenize.stage import Tokenize
-from tallyvec.store.arrays import load, save
+from tallyvec.store.arrays import load_all, open_all, save
 from tallyvec.store.blocks import even_edges, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
+from tallyvec.store.read_ahead import read_ahead
 from tallyvec.store.typed import write_typed
 
 MAX_WORDS = 2**31 - 3
@@ -38,6 +40,8 @@ _FIXED_MEMORY = 35 * MB
 _LARGEST_TABLE = 500 * MB
 _UNEVEN_HASHES = 1.05  # a range of hashes may get this much more than its share
 _WORDS_WORTH_A_TASK = 300_000
+_WORDS_WORTH_A_REMOTE_TASK = 2_000_000  # each task asks for every part's list
+_PARTS_OPENED_AT_ONCE = 256
 
 
 def _table_bytes(words: int, text: int) -> int:
@@ -49,11 +53,12 @@ class VocabPlan(Plan):
     partitions: int
 
     @staticmethod
-    def for_lists(words: int, text: int, allowance: Allowance) -> "VocabPlan":
+    def for_lists(words: int, text: int, allowance: Allowance, store: Store) -> "VocabPlan":
         """From the words and bytes in all the parts' lists, as if no two parts shared a word."""
         most = _UNEVEN_HASHES * _table_bytes(words, text)
         room = min(allowance.room - _FIXED_MEMORY, _LARGEST_TABLE)
-        partitions = max(math.ceil(most / room), min(allowance.slots, words // _WORDS_WORTH_A_TASK))
+        worth_a_task = _WORDS_WORTH_A_TASK if store.is_local else _WORDS_WORTH_A_REMOTE_TASK
+        partitions = max(math.ceil(most / room), min(allowance.slots, words // worth_a_task))
         return VocabPlan(_FIXED_MEMORY + int(most / partitions), partitions)
 
 
@@ -91,14 +96,14 @@ class Vocab(WordSource[VocabPlan]):
         tokens = self.likely_tokens(outlook)
         parts = self.tokenize.likely_parts(outlook)
         listed = max(1, parts * growth.distinct_tokens(tokens / parts))
-        plan = VocabPlan.for_lists(listed, growth.STORED_BYTES_A_WORD * listed, outlook.allowance(self))
+        plan = VocabPlan.for_lists(listed, growth.STORED_BYTES_A_WORD * listed, outlook.allowance(self), outlook.store)
         return Forecast(plan.partitions + 1, disk=growth.STORED_BYTES_A_WORD * growth.distinct_tokens(tokens))
 
     def plan(self, work: Work) -> VocabPlan:
         parts = work.facts(self.tokenize).parts
         words = sum(part.word_starts[-1] for part in parts)
         text = sum(part.text_starts[-1] for part in parts)
-        return VocabPlan.for_lists(words, text, work.allowance)
+        return VocabPlan.for_lists(words, text, work.allowance, work.store)
 
     def execute(self, work: Work, plan: VocabPlan) -> VocabFacts:
         splits = self._split_stopwords(work)
@@ -223,17 +228,30 @@ class Tally:
         last = math.ceil(self.high * BUCKETS / HASH_RANGE)
         lexicon = Lexicon()
         counts = np.zeros(0, np.int64)
-        for part in read_parts(store, self.tokenized):
-            if part.word_starts[first] == part.word_starts[last]:
-                continue
-            words = Words.parse(load(store, part.array("words"), part.text_starts[first], part.text_starts[last]))
+        for text, listed_counts in _word_lists(store, read_parts(store, self.tokenized), first, last):
+            words = Words.parse(text)
             hashes = words.hashes().astype(np.int32)
             own = np.flatnonzero((self.low <= hashes) & (hashes < self.high))
             ids, _ = lexicon.add(words.take(own).text)
             if lexicon.size > len(counts):
                 counts = np.pad(counts, (0, lexicon.size * 3 // 2 - len(counts)))
-            counts[ids] += load(store, part.array("counts"), part.word_starts[first], part.word_starts[last])[own]
+            counts[ids] += listed_counts[own]
         return lexicon, counts[: lexicon.size]
+
+
+def _word_lists(store: Store, parts: Sequence[Part], first: int, last: int) -> Iterator[tuple[Array, Array]]:
+    """Each part's words and counts in the buckets `first:last`."""
+    parts = [part for part in parts if part.word_starts[first] < part.word_starts[last]]
+    for start in range(0, len(parts), _PARTS_OPENED_AT_ONCE):
+        ranges = {
+            part.array(name): (starts[first], starts[last])
+            for part in parts[start : start + _PARTS_OPENED_AT_ONCE]
+            for name, starts in (("words", part.text_starts), ("counts", part.word_starts))
+        }
+        arrays = open_all(store, ranges)
+        with read_ahead(store, (file for array in arrays for file in array.files(*ranges[array.path]))) as source:
+            for words, counts in zip(arrays[::2], arrays[1::2], strict=True):
+                yield words.read(source, *ranges[words.path]), counts.read(source, *ranges[counts.path])
 
 
 @dataclass(frozen=True)
@@ -253,9 +271,10 @@ class Rank:
     def run(self, context: Context) -> Ranked:
         texts: list[Array] = []
         counts: list[Array] = []
+        stored = load_all(context.store, (f"{path}/{name}" for path in self.candidates for name in ("words", "counts")))
         for path in self.candidates:
-            texts.append(load(context.store, f"{path}/words"))
-            counts.append(load(context.store, f"{path}/counts"))
+            texts.append(next(stored))
+            counts.append(next(stored))
             if self.choice.max_size or path == self.candidates[-1]:
                 words, best = self.choice.best(Words.parse(np.concatenate(texts)), np.concatenate(counts))
                 texts = [words.text]

@@ -11,7 +11,7 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import tally, translate
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
 from tallyvec.stages.facts import CorpusFacts
-from tallyvec.store.arrays import save
+from tallyvec.store.arrays import Appender, save
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Result
@@ -104,8 +104,12 @@ class PartWriter:
             word_starts=word_starts.tolist(),
             text_starts=words.starts[word_starts].tolist(),
         )
-        for name, values in (("ids", ids), ("words", words.text), ("counts", counts[1:])):
-            save(self._context.store, part.array(name), values)
+        store = self._context.store
+        stored_ids = Appender(store, part.array("ids"), "int32")
+        stored_ids.append(ids)
+        stored_ids.close()
+        save(store, part.array("words"), words.text)
+        save(store, part.array("counts"), counts[1:])
         self.parts.append(part)
         self._begin()
 

@@ -28,11 +28,14 @@ from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
 from tallyvec.stages.tokenize.summary import summarise
 from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split, SplitPiece, Unpack
 from tallyvec.store.documents import digest
+from tallyvec.store.folder import Store, overlapped
 from tallyvec.store.results import Receipt
-from tallyvec.urls import redact
+from tallyvec.urls import is_url, redact
 
 SHARDS_PER_WORKER = 4
 _SHARD_SIZES = (2 * MB, 64 * MB)  # the smallest and the largest
+_REMOTE_SHARD_SIZES = (12 * MB, 64 * MB)  # each costs some twenty requests, however small it is
+_LOOKS_AT_ONCE = 16  # into remote files
 _SEGMENTED_SHARD_SIZES = (64 * KB, 2 * MB)
 _SHARDS_IN_A_ROOM = 4
 _FILE_BYTES = 1500  # a file's entry in the list and in the plan
@@ -101,7 +104,8 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
 
     def forecast(self, outlook: Outlook) -> Forecast:
         earlier = stored_plan(outlook.store, self, [])
-        shards = self._shards(earlier.shards if isinstance(earlier, TokenizePlan) else [], outlook.allowance(self))
+        planned = earlier.shards if isinstance(earlier, TokenizePlan) else []
+        shards = self._shards(planned, outlook.allowance(self), outlook.store)
         present = outlook.store.listing(self.folder.path)
         done = [shard for shard in shards if self.folder.receipt(self._path(shard)) in present]
         tasks = sum(shard.pieces for shard in shards)
@@ -116,7 +120,8 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
         return self.revise(work, TokenizePlan(0, []))
 
     def revise(self, work: Work, plan: TokenizePlan) -> TokenizePlan:
-        shards = [self._under_limit(work, shard) for shard in self._shards(plan.shards, work.allowance)]
+        shards = self._shards(plan.shards, work.allowance, work.store)
+        shards = work.store.map(lambda shard: self._under_limit(work, shard), shards)
         logger.info("%s: shards: %d, for files: %d", self.name, len(shards), len(self.files))
         return TokenizePlan(self.needs.least_room, [PlannedShard(**shard.describe()) for shard in shards])
 
@@ -164,23 +169,30 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
     def _parts(self, shards: int, known: Known) -> int:
         return max(shards, math.ceil(self.likely_tokens(known) / PART_IDS))
 
-    def _shards(self, earlier: Sequence[PlannedShard], allowance: Allowance) -> list[Shard]:
+    def _shards(self, earlier: Sequence[PlannedShard], allowance: Allowance, store: Store) -> list[Shard]:
         """The earlier shards that still hold, and new ones for the other files."""
         kept = surviving(map(vars, earlier), self.files)
         covered = {file for shard in kept for file in shard.files}
         fresh = [file for file in self.files if file not in covered]
-        new = cut_into_shards(fresh, self._shard_size(fresh, allowance), self._layout)
+        size = self._shard_size(fresh, allowance, store)
+        self._look_ahead([file for file in fresh if text_bytes(file) > size and is_url(file.location)])
+        new = cut_into_shards(fresh, size, self._layout)
         limit = self._config.corpus.max_record_size
         # A shard that was read under a higher limit may hold a record that is now too large.
         kept = [replace(shard, record_limit=min(shard.record_limit, limit)) for shard in kept]
         return kept + [replace(shard, record_limit=limit) for shard in new]
 
-    def _shard_size(self, files: Sequence[SourceFile], allowance: Allowance) -> int:
+    def _shard_size(self, files: Sequence[SourceFile], allowance: Allowance, store: Store) -> int:
         if self._config.corpus.shard_size:
             return self._config.corpus.shard_size
-        smallest, largest = _SEGMENTED_SHARD_SIZES if self.tokenizer.segmenter else _SHARD_SIZES
+        plain = _SHARD_SIZES if store.is_local else _REMOTE_SHARD_SIZES
+        smallest, largest = _SEGMENTED_SHARD_SIZES if self.tokenizer.segmenter else plain
         fair = math.ceil(sum(map(text_bytes, files)) / (SHARDS_PER_WORKER * allowance.slots))
         return min(max(fair, smallest), largest, allowance.room // _SHARDS_IN_A_ROOM)
+
+    def _look_ahead(self, files: Sequence[SourceFile]) -> None:
+        """Fill the cache of layouts."""
+        overlapped(self._layout, files, _LOOKS_AT_ONCE)
 
     def _look_into(self, file: SourceFile) -> Layout:
         try:
@@ -221,6 +233,7 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
                 work.accept(receipt)
                 readings[task.path] = work.outcome(task, receipt)
         waiting = [task for task in tasks if task.path not in readings]
+        waiting.sort(key=lambda task: -text_bytes(task.shard.files[0]))  # so that no long one starts last
         readings |= zip((task.path for task in waiting), self._run(work, waiting, work.allowance.room), strict=True)
         return [readings[task.path] for task in tasks]
 
