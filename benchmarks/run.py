@@ -10,11 +10,13 @@ from kills import kills
 from measure import Bench
 from memory import memory, vocabulary
 from quality import quality
+from resuming import resuming
 from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
 
 BENCHMARKS = {
-    benchmark.__name__: benchmark for benchmark in (counting, speed, formats, memory, vocabulary, kills, quality)
+    benchmark.__name__: benchmark
+    for benchmark in (counting, speed, formats, memory, vocabulary, kills, resuming, quality)
 }
 
 
