@@ -4,20 +4,67 @@ import json
 import string
 from pathlib import Path
 
+import numba
 import numpy as np
 
-TOPICS, TOPIC_WORDS = 200, 7_500
+# Word frequencies fall as 1/rank up to a knee and faster beyond it, as in English (Gerlach and Altmann 2013).
+_KNEE, _TAIL = 8_000, 1.77
+_COMMON_WORDS = 100  # that belong to no topic
+_TOPICAL_SHARE = 0.7  # of the other tokens, those that keep to their line's topic
+_GROWING_TOPICS = 250
+_LINE_TOKENS = 25
+_LETTERS = 4  # so that a token takes about 5.6 bytes, as in English
+_BATCH_LINES = 400_000
 
 
-def planted_topics(path: Path) -> Path:
-    """1.5 million words such as `t12w345`. Each occurs 8 times, in lines of 10 words of its own topic."""
+def planted_topics(path: Path, topics: int, words: int) -> Path:
+    """`words` in each topic, such as `t12w345`. Each occurs 8 times, in lines of 10 words of its own topic."""
     draw = np.random.default_rng(0)
     with path.open("w") as file:
         for _ in range(8):
-            for topic in range(TOPICS):
-                lines = draw.permutation(TOPIC_WORDS).reshape(-1, 10).tolist()
+            for topic in range(topics):
+                lines = draw.permutation(words).reshape(-1, 10).tolist()
                 file.writelines(" ".join(f"t{topic}w{word}" for word in line) + "\n" for line in lines)
     return path
+
+
+def growing(path: Path, tokens: int) -> Path:
+    """Random text with no last word: the longer it is, the more words and pairs it has."""
+    draw = np.random.default_rng(0)
+    lines = tokens // _LINE_TOKENS
+    with path.open("wb") as file:
+        for first in range(0, lines, _BATCH_LINES):
+            shape = min(_BATCH_LINES, lines - first), _LINE_TOKENS
+            ranks = _ranks(draw.random(shape))
+            topics = draw.integers(_GROWING_TOPICS, size=(len(ranks), 1))
+            is_topical = (ranks > _COMMON_WORDS + _GROWING_TOPICS) & (draw.random(shape) < _TOPICAL_SHARE)
+            file.write(_spelled(np.where(is_topical, ranks - ranks % _GROWING_TOPICS + topics, ranks)))
+    return path
+
+
+def _ranks(uniform: np.ndarray) -> np.ndarray:
+    head, tail = np.log(_KNEE), 1 / (_TAIL - 1)
+    mass = uniform * (head + tail)
+    beyond = _KNEE * ((head + tail - mass) / tail) ** -tail
+    return np.where(mass < head, np.exp(mass), np.minimum(beyond, 2.0**50)).astype(np.int64)
+
+
+@numba.njit
+def _spelled(ranks: np.ndarray) -> np.ndarray:
+    """A rank's digits, as letters."""
+    text = np.empty(ranks.size * 27, np.uint8)
+    size = 0
+    for line in ranks:
+        for rank in line:
+            left = rank
+            while left:
+                text[size] = ord("a") + left % _LETTERS
+                left //= _LETTERS
+                size += 1
+            text[size] = ord(" ")
+            size += 1
+        text[size - 1] = ord("\n")
+    return text[:size]
 
 
 def repeated(corpus: Path, path: Path, times: int, one_line: bool = False) -> Path:

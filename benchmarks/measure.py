@@ -60,11 +60,12 @@ class Bench:
     sets: list[str]
     missed: int = 0
 
-    def config(self, corpus: Path, name: str) -> Path:
-        """A config with default settings and an empty output."""
+    def config(self, corpus: Path, name: str, **sections: Any) -> Path:
+        """A config with default settings but for `sections`, and an empty output."""
         shutil.rmtree(self.work / name, ignore_errors=True)
         path = self.work / f"{name}.yaml"
-        path.write_text(json.dumps({"corpus": {"paths": str(corpus)}, "compute": {"workers": WORKERS}, "output": name}))
+        settings = {"corpus": {"paths": str(corpus)}, "compute": {"workers": WORKERS}, "output": name}
+        path.write_text(json.dumps(settings | sections))
         return path
 
     def run(self, corpus: Path, *options: str, name: str = "run", watch_memory: bool = False) -> Measurement:

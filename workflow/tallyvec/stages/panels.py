@@ -50,7 +50,8 @@ class Panel:
     def tiles(self, context: Context, group: int, groups: int, scope: Scope | None) -> Iterator[Array]:
         """Every `groups`-th row from `group` on, a few pieces at a time. The tasks of a process share them."""
         is_in_memory = bool(self.holders) and all(self.holders)  # else whole pieces are read, whatever the group
-        for start, stop in self._tile_spans(TILE_ROWS * groups if is_in_memory else TILE_ROWS):
+        most_rows = TILE_ROWS if self.dtype == "float32" else TILE_ROWS // 2
+        for start, stop in self._tile_spans(most_rows * groups if is_in_memory else most_rows):
             parts = self._parts(start, stop, group, groups)
             fetch = functools.partial(_fetched, context, parts)
             tile = None

@@ -17,7 +17,7 @@ from tallyvec.store.blocks import Edges, balanced_edges, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix
 
-TILE_MEMORY = 40 * MB
+TILE_MEMORY = 30 * MB  # the last tile, and the next one both in pieces and whole
 CELL_BYTES = 8
 LARGEST_BAND = 400 * MB
 _POINTER_BYTES = 64  # a row
