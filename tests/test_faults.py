@@ -22,6 +22,7 @@ from tallyvec.store.backends import LocalBackend
 from tallyvec.store.folder import Store
 
 NO_PAUSES = {"retries.RETRY_PAUSES": (0, 0, 0)}
+SAVING_EACH_STEP = {"stages.svd.solver.SOONEST_SAVE": 0, "stages.svd.solver.LATEST_SAVE": 0}
 # A tokenizer that stays at work for as long as the file `hold` exists.
 HOLDING = """
 import os, pathlib, time
@@ -36,6 +37,12 @@ def split(line):
 
 def records(keys):
     return [key for key in keys if key.endswith(".done.json")]
+
+
+@pytest.fixture(autouse=True)
+def saving_each_step():
+    with constants(SAVING_EACH_STEP):
+        yield
 
 
 @pytest.fixture
@@ -146,14 +153,9 @@ def test_damage_within_an_interrupted_svd(project, damage):
     project.write("corpus/a.txt", topic_corpus(12, 20, 600))
     project.settings["svd.dims"] = 240
     clean = results(project.run({"output": "clean"}))
-    for pattern in (
-        "step-3/slab/**/c.*",
-        "step-4/after.state.json",
-        "step-4/projection/c.*",
-        "step-5/passing/inner/**/c.*",
-    ):
+    for pattern in ("step-3/slab-0/*.blob", "step-4/after.state.json", "step-4/projection.blob", "step-5/slab-0/*"):
         shutil.rmtree(project.output / "svd", ignore_errors=True)
-        with dying_at(lambda _, key: "/step-5/passing/outer" in key):
+        with dying_at(lambda _, key: "/step-5/projection" in key):
             project.run()
         DAMAGE[damage](project.stored(f"svd/*/scratch/*/{pattern}")[0])
         assert results(project.run()) == clean

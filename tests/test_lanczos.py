@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from tallyvec.kernels.arrays import SLAB
 from tallyvec.kernels.lanczos import extremes, gram_factor, random_rows, ritz_pairs
-from tallyvec.stages.svd.iteration import Goal, Lanczos, Measured, State
+from tallyvec.stages.svd.iteration import Goal, Lanczos, Measured, Pace, State
 
 
 class InMemory:
@@ -22,36 +23,69 @@ class InMemory:
     def joined(self, names):
         return np.hstack([np.zeros((len(self.matrix), 0)), *(self.slabs[name] for name in names)])
 
-    def draw(self, number):
-        return self.hold(random_rows(0, number, 0, len(self.matrix)))
+    def hold_all(self, columns):
+        return [self.hold(slab) for slab in np.hsplit(columns, columns.shape[1] // SLAB)]
 
-    def multiply(self, slab, near):
-        product = self.matrix @ (self.matrix.T @ self.slabs[slab])
-        return self.hold(product), self.joined(near).T @ product
+    def draw(self, first, count):
+        return [self.hold(random_rows(0, number, 0, len(self.matrix))) for number in range(first, first + count)]
 
-    def keep(self, slab, correction):
-        rows = self.slabs[slab]
-        if correction.overlap is not None:
+    def multiply(self, slabs):
+        inner = self.matrix.T @ self.joined(slabs)
+        return self.hold_all(self.matrix @ inner), inner.T @ inner
+
+    def corrected(self, slabs, correction):
+        rows = self.joined(slabs)
+        if correction.basis:
             rows = rows - self.joined(correction.basis) @ correction.overlap
-        return self.hold(rows if correction.transform is None else rows @ correction.transform)
+        return rows if correction.transform is None else rows @ correction.transform
 
-    def measure(self, slab, correction, basis):
-        rows = self.slabs[name := self.keep(slab, correction)]
-        return Measured(name, gram_factor(rows), self.joined(basis).T @ rows)
+    def keep(self, slabs, correction, count):
+        return self.hold_all(self.corrected(slabs, correction))[:count]
 
-    def rotate(self, basis, vectors):
+    def measure(self, slabs, correction, basis):
+        rows = self.corrected(slabs, correction)
+        if correction.drift is not None:
+            rows = rows - self.joined(basis) @ correction.drift
+        return Measured(self.hold_all(rows), gram_factor([rows]), self.joined(basis).T @ rows)
+
+    def rotate(self, basis, vectors, is_final):  # noqa: ARG002
         rotated = self.joined(basis) @ vectors
-        return [self.hold(slab) for slab in np.hsplit(rotated, rotated.shape[1] // SLAB)], extremes(rotated)
+        return self.hold_all(rotated), extremes(rotated)
 
 
-@pytest.mark.parametrize("capacity", [6, 30])
-def test_the_iteration_finds_a_known_spectrum(capacity):
-    values = 1 / np.sqrt(np.arange(1, 701))
-    left, right = (np.linalg.qr(np.random.default_rng(seed).normal(size=(700, 700)))[0] for seed in (0, 1))
-    space = InMemory(left * values @ right.T)
-    lanczos = Lanczos(Goal(40, 1e-5, 700, 700, capacity), State("float64"))
-    while lanczos.state.answer is None:
-        lanczos.step(space)
-    assert lanczos.state.answer.values == pytest.approx(values[:40], rel=1e-5)
-    assert np.abs(space.joined(lanczos.state.basis).T @ left).diagonal()[:40] == pytest.approx(1, abs=1e-3)
-    assert (lanczos.state.cycle > 0) == (capacity == 6)
+SIZE = 700
+LEFT, RIGHT = (np.linalg.qr(np.random.default_rng(seed).normal(size=(SIZE, SIZE)))[0] for seed in (0, 1))
+SPECTRA = {
+    "flat": np.linspace(1, 0.8, SIZE),
+    "tied": np.repeat([3, 2, 1, 0.5], [10, 110, 80, 500]),
+    "rank-deficient": np.pad(np.linspace(5, 1, 50), (0, SIZE - 50)),
+}
+
+
+def solve(values, dims, tolerance, pace):
+    space = InMemory(LEFT * values @ RIGHT.T)
+    lanczos = Lanczos(Goal(dims, tolerance, SIZE, SIZE, {"float64": pace}), State("float64"))
+    with threadpool_limits(1):  # BLAS's threads crawl on cores that other tests use
+        while lanczos.state.answer is None:
+            lanczos.step(space)
+    return lanczos.state, space.joined(lanczos.state.basis)
+
+
+@pytest.mark.parametrize("pace", [Pace(1, 6), Pace(1, 30), Pace(3, 8), Pace(3, 30)], ids=str)
+def test_the_iteration_finds_a_known_spectrum(pace):
+    values = 1 / np.sqrt(np.arange(1, SIZE + 1))
+    state, u = solve(values, 40, 1e-5, pace)
+    assert state.answer.values == pytest.approx(values[:40], rel=1e-5)
+    assert np.abs(u.T @ LEFT).diagonal()[:40] == pytest.approx(1, abs=1e-3)
+    assert (state.cycle > 0) == (pace.capacity < 30)
+
+
+@pytest.mark.parametrize("pace", [Pace(1, 14), Pace(2, 14), Pace(4, 24)], ids=str)
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_the_stated_accuracy_is_true_at_any_width(spectrum, pace):
+    values = SPECTRA[spectrum]
+    state, u = solve(values, 128, 0.003, pace)
+    found = np.array(state.answer.values)
+    assert len(found) == min(128, np.count_nonzero(values))
+    assert np.abs(found / values[: len(found)] - 1).max() <= state.answer.accuracy <= 0.003
+    np.testing.assert_allclose((u.T @ u)[: len(found), : len(found)], np.eye(len(found)), atol=1e-8)

@@ -17,7 +17,8 @@ from tallyvec import ConfigError, TallyvecWarning
 from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Allowance, ClusterBudget, LocalBudget, slots_for
 from tallyvec.engine.machine import auto_memory
 from tallyvec.sizes import GB, MB, parse_size
-from tallyvec.stages.svd.blocks import choose_blocks
+from tallyvec.stages.svd.blocks import Shape
+from tallyvec.stages.svd.costs import choose_blocks
 from tallyvec.store.blocks import balanced_edges, even_edges, overlaps, spans
 
 
@@ -57,7 +58,8 @@ def test_a_budget_never_gives_out_more_than_it_has_and_its_least_is_enough(limit
     st.integers(1, 64),
 )
 def test_the_svds_plan_fits_its_room(words, cells_per_word, dims, room, slots):
-    assert choose_blocks(words, words * cells_per_word, dims, Allowance(room, slots)).task_memory <= room
+    shape = Shape(words, words * cells_per_word, dims, symmetric=True)
+    assert choose_blocks(shape, Allowance(room, slots, processes=slots)).task_memory <= room
 
 
 def test_too_small_a_limit_is_refused_before_any_work_with_one_that_does(project):

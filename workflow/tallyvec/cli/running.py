@@ -134,6 +134,16 @@ def plan(
     memory = format_size(outline["memory"])
     free = "" if outline["free_disk"] is None else f" ({format_size(outline['free_disk'])} free)"
     print(f"\nat the peak: about {memory} of memory, {format_size(outline['disk'])} of disk{free}")
+    for stage in outline["stages"]:
+        if traffic := stage.get("traffic"):
+            print(f"{stage['name']}: {_describe_traffic(traffic)}")
+
+
+def _describe_traffic(traffic: dict[str, int]) -> str:
+    read, written, exchanged = (format_size(traffic[key]) for key in ("read", "written", "exchanged"))
+    stored = f"reads about {read} and writes {written} in {traffic['requests']:,} requests"
+    passed = f", and passes {exchanged} between workers" if traffic["exchanged"] else ""
+    return f"{stored}{passed}, in {traffic['barriers']:,} rounds"
 
 
 def _plan_row(stage: dict[str, Any]) -> list[Any]:

@@ -1,7 +1,7 @@
 """Sparse matrices times slabs, where neither need fit in memory. The SVD and the subwords both rest on this."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,13 +50,7 @@ class Section:
 
     def times(self, context: Context, slabs: Sequence[Panel], scope: Scope | None) -> list[Array]:
         strips = self._strips(context)
-        results = []
-        for slab in slabs:
-            product = Product(strips, slab.dtype)
-            for tile in slab.tiles(context, self.group, self.groups, scope):
-                product.add(tile)
-            results.append(product.result)
-        return results
+        return [_product(strips, slab.tiles(context, self.group, self.groups, scope), slab.dtype) for slab in slabs]
 
     def _strips(self, context: Context) -> Strips:
         """Cutting a band into strips pays only where the cache keeps them."""
@@ -85,17 +79,40 @@ class Section:
 
 
 @dataclass(frozen=True)
+class StreamedSection(Section):
+    """For a band that is larger than the slabs: those are held in memory, and it is read a few rows at a time."""
+
+    def times(self, context: Context, slabs: Sequence[Panel], scope: Scope | None) -> list[Array]:
+        factors = [list(slab.tiles(context, self.group, self.groups, scope)) for slab in slabs]
+        results = [zero_slab(self.stop - self.start, slab.dtype) for slab in slabs]
+        for first, batch in self.matrix.scan(context.store, self.start, self.stop):
+            strips = Strips.whole(batch, self.matrix.columns)
+            for result, tiles in zip(results, factors, strict=True):
+                result[first - self.start :][: batch.rows] = _product(strips, tiles, result.dtype.name)
+        return results
+
+
+def _product(strips: Strips, tiles: Iterable[Array], dtype: str) -> Array:
+    product = Product(strips, dtype)
+    for tile in tiles:
+        product.add(tile)
+    return product.result
+
+
+@dataclass(frozen=True)
 class Operator:
     """A matrix, and the grid of sections in which it is multiplied."""
 
     matrix: Matrix
     edges: Edges
     groups: int = 1
+    streamed: bool = False
 
     @property
     def sections(self) -> list[Section]:
         groups = range(self.groups)
-        return [Section(self.matrix, *span, group, self.groups) for span in spans(self.edges) for group in groups]
+        kind = StreamedSection if self.streamed else Section
+        return [kind(self.matrix, *span, group, self.groups) for span in spans(self.edges) for group in groups]
 
 
 @dataclass(frozen=True)

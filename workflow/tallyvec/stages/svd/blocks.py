@@ -1,7 +1,7 @@
 """How the SVD's work is cut to fit the memory. Arithmetic only."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,6 +47,7 @@ class Blocks:
     dtype: str
     paces: dict[str, Pace]
     task_memory: int
+    streamed: bool = False  # whether one task holds the slabs whole, and reads the matrix past them
 
     @property
     def pace(self) -> Pace:
@@ -65,6 +66,8 @@ class Blocks:
         return sections + self.row_blocks * (2 if self.groups == 1 else 4)
 
     def likely_sections(self, shape: Shape) -> int:
+        if self.streamed:
+            return 1
         band = band_bytes(shape, self.pace.width, self.groups)
         return self.groups * block_count(band, self.band_bytes, math.ceil(self.ways / self.groups))
 
@@ -101,6 +104,12 @@ def cut(shape: Shape, allowance: Allowance, width: int, groups: int) -> Blocks:
     paces.setdefault("float64", _pace(shape, task_memory, max(1, width // 2), "float64"))
     task_memory = max(task_memory, _projection_bytes(paces["float64"].capacity, "float64"))
     return Blocks(shape.dims, ways, groups, band, even_edges(words, rows), dtype, paces, task_memory)
+
+
+def streamed(shape: Shape, blocks: Blocks) -> Blocks:
+    """With one task at a time, bands would only make it read the slabs more often."""
+    slabs = 2 * row_bytes(blocks.pace.width) * shape.words  # and their products
+    return replace(blocks, streamed=True, task_memory=max(blocks.task_memory, slabs + TILE_MEMORY))
 
 
 def band_bytes(shape: Shape, width: int = 1, groups: int = 1) -> int:

@@ -14,12 +14,13 @@ from tallyvec.sizes import MB
 from tallyvec.stages import growth
 from tallyvec.stages.dense import VALUE_BYTES
 from tallyvec.stages.products import CELL_BYTES, row_bytes
-from tallyvec.stages.svd.blocks import FAN_IN, Blocks, Shape, band_bytes, cut, ways_for
+from tallyvec.stages.svd.blocks import FAN_IN, Blocks, Shape, band_bytes, cut, streamed, ways_for
 from tallyvec.stages.svd.iteration import likely_slabs, slabs_for
 from tallyvec.store import arrays
 
 WIDEST = 8  # slabs in a step
 _CELL_SECONDS = 4e-9  # a core's, for a cell times a slab
+_DECODE_SECONDS = 1e-8  # for a cell that is read from the store
 _ROW_SECONDS = 3e-8  # for a row of one slab times another slab, or times a block
 _SOLVE_SECONDS = 1.5e-10  # times the cube of the basis's columns
 _CHECKS = 2
@@ -66,6 +67,9 @@ def choose_blocks(shape: Shape, allowance: Allowance) -> Blocks:
     candidates = [cut(shape, allowance, width, groups) for width in range(1, WIDEST + 1) for groups in grids]
     if candidates[0].dtype == "float64":
         return candidates[0]
+    if allowance.slots == 1:
+        streams = [streamed(shape, blocks) for blocks in candidates]
+        candidates += [blocks for blocks in streams if blocks.task_memory <= allowance.room]
     unbroken = [
         blocks
         for blocks in candidates
@@ -100,7 +104,7 @@ def _sizes(shape: Shape, blocks: Blocks, allowance: Allowance) -> _Sizes:
         slab,
         slabs=min(slabs_for(shape.words), likely_slabs(shape.dims, width)),
         stored_matrix=growth.STORED_BYTES_A_PPMI_CELL * shape.cells,
-        matrix_missed=max(0, 1 - lasting / matrix),
+        matrix_missed=1 if blocks.streamed else max(0, 1 - lasting / matrix),
         passing_missed=max(0, 1 - (cache - lasting) / passing),
         slabs_cached=max(0, lasting - matrix) / slab,
     )
@@ -128,7 +132,7 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
     spilled_reads = sizes.slabs * 2 * (sections + parts) * sizes.passing_missed
     uncached = max(0, sizes.slabs - sizes.slabs_cached)
     rotations = math.ceil(slabs_for(shape.dims) / blocks.rotated_at_once(blocks.dtype))
-    basis_reads = uncached**2 / (2 * width) + uncached * rotations
+    basis_reads = uncached * ((uncached / width + 1) / 2 + rotations)
     slabs_read = spilled_reads + basis_reads
     slabs_written = spilled + sizes.slabs
     u_bytes = VALUE_BYTES * shape.words * shape.dims
@@ -144,11 +148,12 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
         barriers=(steps + 1) * ((4 if groups == 1 else 6) + tree) + _CHECKS + rotations,
     )
     slab_products = sizes.slabs * (sizes.slabs / 2 * (1 + _DRIFTING_SHARE) + 5 * width + slabs_for(shape.dims))
+    cell_seconds = 2 * sizes.slabs * _CELL_SECONDS + matrix_reads * groups * _DECODE_SECONDS
     return Cost(
         traffic,
         tasks=(steps + 1) * blocks.tasks_a_step(2 * sections),
         busiest=products * busiest * sizes.slab,
-        core_seconds=2 * sizes.slabs * shape.cells * _CELL_SECONDS + slab_products * shape.words * _ROW_SECONDS,
+        core_seconds=cell_seconds * shape.cells + slab_products * shape.words * _ROW_SECONDS,
         serial_seconds=_CHECKS * _SOLVE_SECONDS * (sizes.slabs * SLAB) ** 3,
         slots=slots,
         processes=processes,

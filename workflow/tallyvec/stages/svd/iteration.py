@@ -94,7 +94,8 @@ def slabs_for_width(width: int) -> int:
 
 def likely_slabs(dims: int, width: int) -> int:
     """In the basis, by the time that the default tolerance is met."""
-    return slabs_for(max(_LIKELY_COLUMNS_A_DIM * dims, FIRST_CHECK)) + slabs_for_width(width)
+    needed = slabs_for(max(_LIKELY_COLUMNS_A_DIM * dims, FIRST_CHECK)) + slabs_for_width(width)
+    return width * math.ceil(needed / width)
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,6 @@ class Solver:
                 if self._losses == _MOST_LOSSES:
                     logger.warning("%s The SVD goes on through the output folder, which is slower.", error)
                 self._go_back()
-                self._next_save = 0.0
 
     def _go_back(self) -> None:
         work = self._work
@@ -72,7 +71,7 @@ class Solver:
         if self._lanczos.state.answer is None:
             work.ledger.discard(f"{work.data}/u")
         self._basis = self._stored_basis()
-        self._next_save = time.monotonic() + SOONEST_SAVE
+        self._next_save = 0.0  # at once, so that even a run that is stopped every few seconds gets on
 
     def _advance(self) -> None:
         started = time.monotonic()

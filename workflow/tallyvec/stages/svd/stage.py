@@ -1,7 +1,7 @@
 """The truncated SVD of the PPMI matrix, to a stated accuracy."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -99,10 +99,10 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
     def execute(self, work: Work, plan: SvdPlan) -> SvdFacts:
         blocks = plan.blocks
         words = self.vocab.words(work.known)
-        matrix = transpose = Operator(self._ppmi.matrix(work), plan.band_edges, blocks.groups)
+        matrix = transpose = Operator(self._ppmi.matrix(work), plan.band_edges, blocks.groups, blocks.streamed)
         if not matrix.matrix.symmetric:
             flipped = transposed(work, matrix.matrix, f"{work.scratch}/transpose", blocks.band_bytes, blocks.ways)
-            transpose = Operator(flipped, _band_edges(flipped.row_lengths(work.store), blocks), blocks.groups)
+            transpose = replace(matrix, matrix=flipped, edges=_band_edges(flipped.row_lengths(work.store), blocks))
         u_edges = WordArray(work.data, "u", words, blocks.dims).edges
         problem = Problem(matrix, transpose, blocks, u_edges, self._settings.seed)
         goal = Goal(blocks.dims, self._settings.tolerance, words, plan.rows_with_cells, blocks.paces)
@@ -131,4 +131,6 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
 
 
 def _band_edges(row_lengths: Array, blocks: Blocks) -> Edges:
+    if blocks.streamed:
+        return (0, len(row_lengths))
     return band_edges(row_lengths, blocks.band_bytes, blocks.ways, blocks.pace.width, blocks.groups)

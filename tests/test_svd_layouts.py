@@ -1,0 +1,109 @@
+"""The SVD in each layout that a plan may choose, and the choice among them."""
+
+import contextlib
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from helpers import constants, dying_at, results, small_blocks
+from tallyvec.api import planning
+from tallyvec.config_file import load_config
+from tallyvec.engine.budget import Allowance
+from tallyvec.engine.cache import PASSING, Cache, Scope
+from tallyvec.sizes import GB, MB
+from tallyvec.stages.svd import blocks, costs
+from tallyvec.stages.svd.blocks import Shape
+from tallyvec.store.backends import LocalBackend
+from test_svd import FLOAT32, check_against_numpy, random_corpus
+
+DIMS = 40
+ENGLISH = Shape(words=75_000, cells=20_000_000, dims=300, symmetric=True)
+WEB = Shape(words=5_000_000, cells=5 * 10**9, dims=300, symmetric=True)
+NO_CACHE = {"engine.cache.Cache._reserve": lambda *_: False}
+
+
+@pytest.fixture
+def project(project):
+    project.write("corpus/a.txt", random_corpus(900, 5000))
+    project.settings |= {"svd.dims": DIMS, "count.window": [1, 2]}
+    return project
+
+
+@contextlib.contextmanager
+def layout(width, groups=1, streamed=False):
+    def choose(shape, allowance):
+        return replace(blocks.cut(shape, allowance, width, groups), streamed=streamed)
+
+    chosen = {"stages.svd.stage.choose_blocks": choose, "stages.svd.space.FAN_IN": 2}
+    with constants(FLOAT32 | chosen), small_blocks(200):
+        yield
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("width", "groups", "streamed"), [(3, 1, False), (2, 3, False), (4, 1, True)])
+def test_each_layout_agrees_with_numpy_and_no_cache_or_stop_changes_a_bit(project, width, groups, streamed):
+    with layout(width, groups, streamed):
+        model = project.run({"output": "clean"})
+        check_against_numpy(model, DIMS, 0.003)
+        with constants(NO_CACHE):
+            with dying_at(lambda _, key: "/step-3/" in key):
+                project.run()
+            assert results(project.run()) == results(model)
+    assert project.computed["svd"] < project.tasks["svd"]
+
+
+def test_with_room_to_spare_a_step_writes_nothing(project):
+    rare_saves = {"stages.svd.solver.SOONEST_SAVE": 3600, "stages.svd.solver.LATEST_SAVE": 3600}
+    with layout(1), constants(rare_saves), dying_at(lambda *_: False) as written:
+        project.run()
+    assert {key.split("/step-")[1].split("/")[0] for key in written if "/step-" in key} == {"0"}
+
+
+@pytest.mark.slow
+def test_plan_shows_the_traffic_of_a_run_without_a_cache(project):
+    project.settings["count.window"] = 2
+    project.run(until="ppmi")
+    written = []
+    write = LocalBackend.write
+
+    def measuring(backend, key, *arguments, **options):
+        write(backend, key, *arguments, **options)
+        written.append((project.output / key).stat().st_size if "/rows-" in key else 0)
+
+    def filling_the_room(shape, allowance):
+        return replace(blocks.cut(shape, allowance, 2, 1), task_memory=allowance.room)
+
+    with constants(FLOAT32 | {"stages.svd.stage.choose_blocks": filling_the_room}):
+        [stage] = [stage for stage in planning.plan(load_config(project.config()))["stages"] if "traffic" in stage]
+        with mock.patch.object(LocalBackend, "write", measuring):
+            project.run(until="svd")
+    assert stage["traffic"]["written"] == pytest.approx(sum(written), rel=0.3)
+    assert "svd: reads about" in project.cli("plan", "--set", "svd.seed=1").stdout
+
+
+def test_steps_are_narrow_where_all_is_cached_and_wide_where_it_is_not():
+    assert costs.choose_blocks(ENGLISH, Allowance(4 * GB, 2)).pace.width == 1
+    tight = costs.choose_blocks(ENGLISH, Allowance(136 * MB, 1))
+    assert (tight.pace.width > 2, tight.streamed) == (True, True)
+
+
+def test_many_workers_get_a_grid_and_gain_from_it():
+    seconds = {}
+    for workers in (16, 64):
+        allowance = Allowance(10 * GB, workers, workers)
+        chosen = costs.choose_blocks(WEB, allowance)
+        seconds[workers] = costs.cost(WEB, chosen, allowance).seconds(costs.USUAL_NETWORK)
+    assert chosen.groups > 1
+    assert seconds[16] > 2 * seconds[64]
+
+
+def test_a_cache_keeps_room_for_passing_blocks_and_drops_them_for_the_next():
+    cache = Cache(800)
+    block = np.zeros(200, np.uint8)
+    assert [cache.offer(Scope("matrix"), {key: block}) for key in "abcd"] == [True, True, True, False]
+    assert [cache.offer(Scope(PASSING, 0), {key: block}) for key in "ab"] == [True, False]
+    assert cache.offer(Scope(PASSING, 1), {"b": block})
+    assert cache.get(Scope(PASSING, 0), "a") is None
+    assert not cache.offer(Scope(PASSING, 0), {"late": block[:0]})
