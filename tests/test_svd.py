@@ -28,6 +28,7 @@ def random_corpus(words, lines, seed=0):
     )
 
 
+@threadpool_limits.wrap(1)  # BLAS's threads crawl on cores that other tests use
 def check_against_numpy(model, dims, tolerance):
     matrix, values, u = model.ppmi.to_scipy().toarray(), model.singular_values, np.asarray(model.u, np.float64)
     exact = np.linalg.svd(matrix, compute_uv=False)
@@ -107,8 +108,7 @@ def test_the_svd_agrees_with_numpy_at_sizes_where_it_iterates(project, seed, siz
     with small_blocks(draw.randint(words // 3, words)):
         model = project.run(settings)
 
-    with threadpool_limits(1):  # BLAS's threads crawl on cores that other tests use
-        check_against_numpy(model, settings["svd.dims"], settings["svd.tolerance"])
+    check_against_numpy(model, settings["svd.dims"], settings["svd.tolerance"])
     assert model.summary["accuracy"] > FULL_DECOMPOSITION_ACCURACY, "it did not stop on the tolerance"
     [result] = project.stored("svd/*/result.json")
     assert json.loads(result.read_text())["facts"]["precision"] == precision
@@ -144,10 +144,11 @@ def test_a_value_tied_more_often_than_the_start_is_wide(project):
     islands = "".join(" ".join(f"island{n}word{word}" for word in range(8)) + "\n" for n in range(70))
     project.write("corpus/a.txt", islands + random_corpus(1200, 9000))
     project.settings |= {"svd.dims": 100, "ppmi.downsample": None}
-    with constants(FLOAT32):
+    narrow = FLOAT32 | {"stages.svd.costs.WIDEST": 1}
+    with constants(narrow):
         check_against_numpy(project.run(), 100, 0.003)
     with (
-        constants(FLOAT32 | {"stages.svd.iteration.Lanczos._search_for_ties": lambda *_: False}),
+        constants(narrow | {"stages.svd.iteration.Lanczos._search_for_ties": lambda *_: False}),
         pytest.raises(AssertionError),
     ):
         check_against_numpy(project.run({"output": "control"}), 100, 0.003)

@@ -76,7 +76,7 @@ def test_plan_shows_the_traffic_of_a_run_without_a_cache(project):
         return replace(blocks.cut(shape, allowance, 2, 1), task_memory=allowance.room)
 
     with constants(FLOAT32 | {"stages.svd.stage.choose_blocks": filling_the_room}):
-        [stage] = [stage for stage in planning.plan(load_config(project.config()))["stages"] if "traffic" in stage]
+        stage = planning.plan(load_config(project.config()), "svd")["stages"][-1]
         with mock.patch.object(LocalBackend, "write", measuring):
             project.run(until="svd")
     assert stage["traffic"]["written"] == pytest.approx(sum(written), rel=0.3)
