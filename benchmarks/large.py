@@ -50,8 +50,8 @@ def billion(bench: Bench) -> None:
 
 
 def millions(bench: Bench) -> None:
-    topics = 250
-    corpus = corpora.planted_topics(bench.work / "large.txt", topics, 20_000)
+    topics = 300
+    corpus = corpora.planted_topics(bench.work / "large.txt", topics, 16_670)
     run = bench.run(corpus, "--set", "compute.memory=1GB", name="millions", watch_memory=True)
     what = "{words:,} words by {dims} dimensions, in 1GB".format(**run.json["summary"])
     bench.report(what, f"peak {format_size(run.peak)}, {run.seconds / 60:.0f} minutes", run.peak <= GB)

@@ -79,7 +79,7 @@ def test_a_run_that_is_killed_again_and_again_still_ends(project):
         clean, draw = results(project.run({"output": "clean"})), random.Random(0)
         for attempt in itertools.count():
             assert attempt < 200
-            with dying_at(lambda number, _, limit=draw.randint(30, 90): number == limit):  # noqa: B008
+            with dying_at(lambda number, _, limit=draw.randint(20, 40): number == limit):  # noqa: B008
                 assert results(project.run({"compute.workers": 1 + attempt % 2})) == clean
                 break
     assert attempt > 5
