@@ -11,12 +11,13 @@ from measure import Bench
 from memory import memory, vocabulary
 from quality import quality
 from resuming import resuming
+from scaling import scaling
 from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for benchmark in (counting, speed, formats, memory, vocabulary, kills, resuming, quality)
+    for benchmark in (counting, speed, formats, memory, vocabulary, kills, resuming, scaling, quality)
 }
 
 

@@ -1,6 +1,6 @@
-"""Sums of whole numbers by column, in which no task reads the whole matrix. Their order changes no bit."""
+"""Sums by column, in which no task reads the whole matrix. The same edges give the same bits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +16,12 @@ from tallyvec.store.matrices import Matrix
 
 FAN_IN = 16
 
+RowWeights = Callable[[Store], Array]
 
-def column_shares(work: Work, matrix: Matrix, edges: Edges, path: str, *, of_cells: bool) -> tuple[str, ...]:
+
+def column_shares(work: Work, matrix: Matrix, edges: Edges, path: str, *, of_cells: bool = False, weights: RowWeights | None = None) -> tuple[str, ...]:
     """The paths of a few vectors that add up to the columns' sums, or with `of_cells` to their numbers of cells."""
-    leaves = [SumColumns(f"{path}/rows-{start}-{stop}", matrix, start, stop, of_cells) for start, stop in spans(edges)]
+    leaves = [SumColumns(f"{path}/rows-{start}-{stop}", matrix, start, stop, of_cells, weights) for start, stop in spans(edges)]
     work.run(leaves)
     shares = tuple(task.path for task in leaves)
     level = 0
@@ -47,14 +49,18 @@ class SumColumns:
     start: int
     stop: int
     of_cells: bool
+    weights: RowWeights | None
 
     def run(self, context: Context) -> None:
-        sums = np.zeros(self.matrix.columns, np.int64)
-        for _, batch in self.matrix.scan(context.store, self.start, self.stop):
+        weights = self.weights(context.store) if self.weights else None
+        sums = np.zeros(self.matrix.columns, np.int64 if weights is None else weights.dtype)
+        for first, batch in self.matrix.scan(context.store, self.start, self.stop):
             if self.of_cells:
                 np.add.at(sums, batch.indices, 1)
-            else:
+            elif weights is None:
                 add_column_sums(batch, np.ones(batch.rows, np.int64), sums)
+            else:
+                add_column_sums(batch, weights[first : first + batch.rows], sums)
         save(context.store, self.path, sums)
 
 

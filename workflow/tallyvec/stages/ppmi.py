@@ -20,9 +20,10 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.sparse import add_column_sums, positive_log_ratios, row_sums
+from tallyvec.kernels.sparse import positive_log_ratios, row_sums
 from tallyvec.sizes import MB
 from tallyvec.stages import growth
+from tallyvec.stages.column_sums import add_vectors, column_shares
 from tallyvec.stages.facts import PpmiFacts
 from tallyvec.stages.reduce import Reduce
 from tallyvec.stages.roles import WordNode
@@ -32,6 +33,7 @@ from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix, write_band
 
 BAND_CELLS = 16_000_000  # a band is streamed, so this sets a task's time and not its memory
+COLUMN_SHARE_CELLS = 64_000_000  # a constant, so that the column sums have the same bits for any plan
 _CELLS_WORTH_A_TASK = 1_000_000
 _CELLS_WORTH_A_REMOTE_TASK = 3_000_000
 _FIXED_MEMORY = 60 * MB
@@ -71,7 +73,9 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
     def forecast(self, outlook: Outlook) -> Forecast:
         cells = self._reduce.likely_cells(outlook)
         bands = block_count(cells, BAND_CELLS, _ways(cells, outlook.allowance(self), outlook.store))
-        return Forecast(self._tasks(bands), disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_PPMI_CELL))
+        sums_columns = self._settings.marginals == "matrix" and not self._reduce.likely_symmetric
+        shares = block_count(cells, COLUMN_SHARE_CELLS) if sums_columns else 0
+        return Forecast(self._tasks(bands) + shares, disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_PPMI_CELL))
 
     def plan(self, work: Work) -> PpmiPlan:
         lengths = self._reduce.matrix(work).row_lengths(work.store)
@@ -84,11 +88,12 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         bands = spans(plan.edges)
         counts = self._reduce.matrix(work)
         formula = Formula(counts, self.vocab.folder.data, work.data, self._settings)
+        shares = () if counts.symmetric or self._settings.marginals == "tokens" else _column_shares(work, formula)
         work.meter.expect(self._tasks(len(bands)))
         summed = bands if self._settings.marginals == "matrix" else []
         sums = [RowSums(f"{work.scratch}/rows-{start}-{stop}", formula, start, stop) for start, stop in summed]
         work.run(sums)
-        work.run([Marginals(f"{work.data}/marginals", formula, tuple(task.path for task in sums))])
+        work.run([Marginals(f"{work.data}/marginals", formula, tuple(task.path for task in sums), shares)])
 
         symmetric = counts.symmetric and self._settings.smoothing == 1
         ppmi = Matrix(f"{work.data}/ppmi", plan.edges, counts.columns, "float32", symmetric=symmetric)
@@ -153,12 +158,9 @@ class RowSums:
         save(store, self.path, np.concatenate([row_sums(batch, k) for _, batch in batches]))
 
 
-def _column_sums(store: Store, matrix: Matrix, row_weights: Array) -> Array:
-    """One pass in row order, so that the sums have the same bits for any bands."""
-    sums = np.zeros(matrix.columns, row_weights.dtype)
-    for first, batch in matrix.scan(store):
-        add_column_sums(batch, row_weights[first : first + batch.rows], sums)
-    return sums
+def _column_shares(work: Work, formula: Formula) -> tuple[str, ...]:
+    edges = balanced_edges(formula.counts.row_lengths(work.store) + 1, COLUMN_SHARE_CELLS)
+    return column_shares(work, formula.counts, edges, f"{work.scratch}/columns", weights=formula.kept_share)
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,7 @@ class Marginals:
     path: str
     formula: Formula
     row_sums: tuple[str, ...]
+    column_shares: tuple[str, ...]
 
     def run(self, context: Context) -> None:
         store = context.store
@@ -175,7 +178,7 @@ class Marginals:
             r = c = k * self.formula.frequencies(store)
         else:
             r = k * np.concatenate(list(load_all(store, self.row_sums))) / counts.denominator
-            c = r if counts.symmetric else k * _column_sums(store, counts, k) / counts.denominator
+            c = r if counts.symmetric else k * add_vectors(store, self.column_shares) / counts.denominator
         for name, values in (("kept_share", k), ("row_marginals", r), ("column_marginals", c)):
             save(store, f"{self.formula.data}/{name}", values, ["word"])
 

@@ -183,7 +183,7 @@ def _sums(work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Mat
 def _column_shares(work: Work, plan: ReducePlan, matrix: Matrix, bands: Sequence[ReduceFacts]) -> tuple[str, ...]:
     costs = np.array([band.cells + 1 for band in bands])
     edges = tuple(matrix.edges[band] for band in balanced_edges(costs, int(costs.sum()), plan.ways))
-    return column_shares(work, matrix, edges, f"{work.scratch}/columns", of_cells=False)
+    return column_shares(work, matrix, edges, f"{work.scratch}/columns")
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,16 @@ class TokenizePlan(Plan):
     shards: list[PlannedShard]
 
 
+def even_shard_size(text: int, slots: int, smallest: int, largest: int) -> int:
+    """One that gives every slot as many shards, so that none is left with a last shard alone."""
+    smallest = min(smallest, largest)
+    if text <= slots * smallest:
+        return smallest
+    worthwhile = min(SHARDS_PER_WORKER, text // (slots * smallest))
+    rounds = max(worthwhile, math.ceil(text / (slots * largest)))
+    return math.ceil(text / (slots * rounds))
+
+
 class Tokenize(Node[TokenizePlan, TokenizeFacts]):
     stage = "tokenize"
     version = 2
@@ -187,8 +197,8 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
             return self._config.corpus.shard_size
         plain = _SHARD_SIZES if store.is_local else _REMOTE_SHARD_SIZES
         smallest, largest = _SEGMENTED_SHARD_SIZES if self.tokenizer.segmenter else plain
-        fair = math.ceil(sum(map(text_bytes, files)) / (SHARDS_PER_WORKER * allowance.slots))
-        return min(max(fair, smallest), largest, allowance.room // _SHARDS_IN_A_ROOM)
+        largest = min(largest, allowance.room // _SHARDS_IN_A_ROOM)
+        return even_shard_size(sum(map(text_bytes, files)), allowance.slots, smallest, largest)
 
     def _look_ahead(self, files: Sequence[SourceFile]) -> None:
         """Fill the cache of layouts."""
@@ -233,7 +243,6 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
                 work.accept(receipt)
                 readings[task.path] = work.outcome(task, receipt)
         waiting = [task for task in tasks if task.path not in readings]
-        waiting.sort(key=lambda task: -text_bytes(task.shard.files[0]))  # so that no long one starts last
         readings |= zip((task.path for task in waiting), self._run(work, waiting, work.allowance.room), strict=True)
         return [readings[task.path] for task in tasks]
 
@@ -241,7 +250,7 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
         """Run tasks in this room. Those that meet a Parquet page too large for it run again, fewer at once."""
         reader = replace(self._reader, room=room - self.needs.beside_parquet)
         tasks = [task if isinstance(task, SplitPiece) else replace(task, reader=reader) for task in tasks]
-        readings = work.run(tasks, room)
+        readings = work.run(tasks, room, sizes=[task.text_bytes for task in tasks])
         cramped = {at: reading.shortfall for at, reading in enumerate(readings) if reading.shortfall}
         if cramped:
             work.ledger.discard(*(tasks[at].path for at in cramped))

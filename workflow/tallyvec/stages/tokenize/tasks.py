@@ -9,7 +9,7 @@ from tallyvec.corpus.cuts import WINDOW, first_edge, sliced
 from tallyvec.corpus.formats.faults import Skips
 from tallyvec.corpus.formats.parquet_batches import NoRoomError
 from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.shards import Shard
+from tallyvec.corpus.shards import Shard, text_bytes
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
 from tallyvec.engine.task import Context
 from tallyvec.stages.tokenize.parts import Part, PartWriter
@@ -49,6 +49,13 @@ class Split:
     reader: Reader
     tokenizer: Tokenizer
 
+    @property
+    def text_bytes(self) -> int:
+        """About how much it reads. Row groups are of unknown size here, so they count as their whole file."""
+        if self.shard.kind in ("text", "jsonl"):
+            return self.shard.span[1] - self.shard.span[0]
+        return sum(map(text_bytes, self.shard.files))
+
     def run(self, context: Context) -> Reading:
         return _read(context, self.reader, self.shard, lambda text: _split(context, self.path, text, self.tokenizer))
 
@@ -62,8 +69,13 @@ class Unpack:
     reader: Reader
     scratch: str
 
+    @property
+    def text_bytes(self) -> int:
+        return text_bytes(self.shard.files[0])
+
     def pieces(self, unpacked: Reading, tokenizer: Tokenizer) -> list["SplitPiece"]:
-        return [SplitPiece(f"{self.path}-{n}", self._piece(n), tokenizer) for n in range(unpacked.pieces)]
+        size = self.text_bytes // max(1, unpacked.pieces)
+        return [SplitPiece(f"{self.path}-{n}", self._piece(n), tokenizer, size) for n in range(unpacked.pieces)]
 
     def run(self, context: Context) -> Reading:
         return _read(context, self.reader, self.shard, lambda text: self._store(context, text))
@@ -95,6 +107,7 @@ class SplitPiece:
     path: str
     piece: str
     tokenizer: Tokenizer
+    text_bytes: int  # roughly
 
     def run(self, context: Context) -> Reading:
         text = (chunk.tobytes() for chunk in ZarrArray.open(context.store, self.piece).chunks(context.store))

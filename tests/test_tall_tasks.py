@@ -1,0 +1,42 @@
+"""That no task of a stage is left to run long after the others."""
+
+from unittest import mock
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import constants, topic_corpus
+from tallyvec.engine.dispatch import Dispatcher
+from tallyvec.stages.tokenize.stage import even_shard_size
+
+
+@given(st.integers(0, 10**12), st.integers(1, 256), st.integers(10**6, 10**7), st.integers(10**6, 10**8))
+def test_shards_fill_their_last_round(text, slots, smallest, largest):
+    size = even_shard_size(text, slots, smallest, largest)
+    shards = -(-text // size)
+    assert min(smallest, largest) // 2 <= size <= largest
+    assert shards <= slots or shards % slots == 0
+
+
+def test_the_largest_shards_are_sent_first(project):
+    for name, lines in {"a": 110, "b": 300, "c": 190}.items():
+        project.write(f"corpus/{name}.txt", "one two\n" * lines)
+    with mock.patch.object(Dispatcher, "run", autospec=True, side_effect=Dispatcher.run) as sent:
+        project.run({"corpus.shard_size": 1600}, until="tokenize")
+    names = [task.shard.files[0].name[-5] for task in sent.call_args.args[1]]
+    assert names == ["c", "b", "b", "a"]
+
+
+def test_column_marginals_are_summed_in_shares_whatever_the_workers(project):
+    project.write("corpus/a.txt", topic_corpus(3, 8, 300))
+    project.settings["count.window"] = [2, 1]
+
+    def ppmi(output, workers):
+        return project.run({"output": output, "compute.workers": workers}, until="ppmi").ppmi.to_scipy().toarray()
+
+    whole = ppmi("whole", 1)
+    with constants({"stages.ppmi.COLUMN_SHARE_CELLS": 8, "stages.ppmi._CELLS_WORTH_A_TASK": 50}):
+        one, three = ppmi("one", 1), ppmi("three", 3)
+    assert np.array_equal(one, three)
+    assert np.allclose(one, whole, atol=1e-6)
