@@ -7,24 +7,25 @@ import tempfile
 from pathlib import Path
 
 from kills import kills
+from large import billion, millions
 from measure import Bench
-from memory import memory, vocabulary
+from memory import memory, traffic, vocabulary
+from modelled import modelled
 from quality import quality
 from resuming import resuming
 from scaling import scaling
 from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
 
-BENCHMARKS = {
-    benchmark.__name__: benchmark
-    for benchmark in (counting, speed, formats, memory, vocabulary, kills, resuming, scaling, quality)
-}
+USUAL = (counting, speed, formats, memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality)
+LARGE = (billion, millions)  # they take much time and disk, so they run only when named
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="lower-case words with spaces between, a document a line")
-    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=[each.__name__ for each in USUAL])
     parser.add_argument("--sets", nargs="+", default=[], help="evaluation files besides those that gensim ships")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
