@@ -19,9 +19,14 @@ FAN_IN = 16
 RowWeights = Callable[[Store], Array]
 
 
-def column_shares(work: Work, matrix: Matrix, edges: Edges, path: str, *, of_cells: bool = False, weights: RowWeights | None = None) -> tuple[str, ...]:
+def column_shares(
+    work: Work, matrix: Matrix, edges: Edges, path: str, *, of_cells: bool = False, weights: RowWeights | None = None
+) -> tuple[str, ...]:
     """The paths of a few vectors that add up to the columns' sums, or with `of_cells` to their numbers of cells."""
-    leaves = [SumColumns(f"{path}/rows-{start}-{stop}", matrix, start, stop, of_cells, weights) for start, stop in spans(edges)]
+    leaves = [
+        SumColumns(f"{path}/rows-{start}-{stop}", matrix, start, stop, of_cells, weights)
+        for start, stop in spans(edges)
+    ]
     work.run(leaves)
     shares = tuple(task.path for task in leaves)
     level = 0

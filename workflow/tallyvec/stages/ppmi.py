@@ -75,7 +75,9 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         bands = block_count(cells, BAND_CELLS, _ways(cells, outlook.allowance(self), outlook.store))
         sums_columns = self._settings.marginals == "matrix" and not self._reduce.likely_symmetric
         shares = block_count(cells, COLUMN_SHARE_CELLS) if sums_columns else 0
-        return Forecast(self._tasks(bands) + shares, disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_PPMI_CELL))
+        return Forecast(
+            self._tasks(bands) + shares, disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_PPMI_CELL)
+        )
 
     def plan(self, work: Work) -> PpmiPlan:
         lengths = self._reduce.matrix(work).row_lengths(work.store)
