@@ -71,6 +71,7 @@ class Solver:
         if self._lanczos.state.answer is None:
             work.ledger.discard(f"{work.data}/u")
         self._basis = self._stored_basis()
+        self._saved = set(self._basis)
         self._next_save = 0.0  # at once, so that even a run that is stopped every few seconds gets on
 
     def _advance(self) -> None:
@@ -95,15 +96,23 @@ class Solver:
 
     def _save(self, rounds: Rounds) -> None:
         started = time.monotonic()
-        if unsaved := [panel for panel in self._basis.values() if any(panel.holders)]:
+        if unsaved := [panel for slab, panel in self._basis.items() if slab not in self._saved and any(panel.holders)]:
             rounds.run([Save(*span, within(unsaved, *span)) for span in spans(self._problem.blocks.row_edges)])
         self._checkpoints.write(self._step, self._lanczos, self._work.meter.done - self._tasks_before)
-        if self._lanczos.state.answer is None:
-            self._basis = self._stored_basis()
+        self._saved = set(self._basis)
+        self._forget_holders()
         if rounds.direct:
             self._losses = 0
         now = time.monotonic()
         self._next_save = now + min(LATEST_SAVE, max(SOONEST_SAVE, _WORK_A_SAVE * (now - started)))
+
+    def _forget_holders(self) -> None:
+        """A worker that takes over a home then reads its rows once. Only what all are about to fetch stays put."""
+        state = self._lanczos.state
+        if state.answer is None:
+            stored = self._stored_basis()
+            waiting = {slab: self._basis[slab] for slab in state.basis[state.multiplied :]}
+            self._basis = stored | {slab: panel for slab, panel in waiting.items() if panel.scope == stored[slab].scope}
 
     def _stored_basis(self) -> dict[Slab, Panel]:
         state = self._lanczos.state
