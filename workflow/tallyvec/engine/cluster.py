@@ -26,7 +26,7 @@ from tallyvec.engine.on_worker import Inspection
 from tallyvec.engine.roster import Roster
 from tallyvec.engine.rota import Rota
 from tallyvec.engine.session import close_session
-from tallyvec.engine.sizing import budget_for, having_room, order_of
+from tallyvec.engine.sizing import Order, budget_for, having_room, order_of
 from tallyvec.engine.vigil import Vigil
 from tallyvec.errors import TallyvecError
 from tallyvec.sizes import format_size
@@ -48,13 +48,17 @@ class Cluster:
     has_peers = True
 
     def __init__(
-        self, client: Client, compute: ComputeConfig, say: Callable[[str], None], tend: Callable[[], None]
+        self, client: Client, compute: ComputeConfig, say: Callable[[str], None], tend: Callable[[], None], order: Order | None = None
     ) -> None:
-        """`tend` is called about once a second while the run waits for the cluster. It may raise."""
+        """`tend` is called about once a second while the run waits for the cluster. It may raise.
+
+        `order` is for a client that does not know what its cluster was asked for.
+        """
         self._client = client
         self._compute = compute
         self._say = say
         self._tend = tend
+        self._order = order
         self._news = threading.Event()
         self._roster = Roster(client, self._news.set)
         self._demand = Demand(client)
@@ -71,7 +75,7 @@ class Cluster:
         if self._budget is None:
             self._await_workers()
             members = list(self._roster.members.values())
-            self._budget = budget_for(members, order_of(self._client.cluster), self._compute)
+            self._budget = budget_for(members, self._order or order_of(self._client.cluster), self._compute)
         return self._budget
 
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:

@@ -9,9 +9,11 @@ from typing import Any
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.machine import auto_memory
+from tallyvec.sizes import GB
 
 LEAST_WAYS = 4  # threads planned for where the size is unknown
 MOST_ADAPTIVE_WAYS = 256  # an adaptive maximum is often a ceiling that is never reached
+_LEAST_SHARE = 2 * GB  # of this machine's memory, when it is shared with workers that may never come
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
@@ -57,7 +59,10 @@ def budget_for(members: Sequence[Member], order: Order, compute: ComputeConfig) 
     processes = max(processes, math.ceil(ways / threads_each))  # no process is planned more tasks than threads
 
     on_host = Counter(member.host for member in members)
-    promised = order.processes or (processes if compute.workers else 0)
+    promised = order.processes
+    if order.is_adaptive or not order.processes:  # a ceiling, which must not starve the workers that are there
+        ceiling = order.processes or (processes if compute.workers else 0)
+        promised = min(ceiling, (compute.memory or auto_memory()) // _LEAST_SHARE)
 
     def limit_of(member: Member) -> int:
         sharing = max(on_host[member.host], order.together, promised if member.host in _LOOPBACK else 0)

@@ -17,6 +17,7 @@ from tallyvec.engine.launch.fleet import Fleet, Roll, Say
 from tallyvec.engine.launch.keeper import Keeper
 from tallyvec.engine.launch.shape import Shape
 from tallyvec.engine.launch.sites import LocalSite, Site
+from tallyvec.engine.sizing import Order
 from tallyvec.errors import ConfigError
 from tallyvec.store.folder import Store
 from tallyvec.urls import redact
@@ -84,6 +85,7 @@ class LaunchedCluster:
     """Its budget comes from the config until it has work, so that a plan or a finished run starts nothing."""
 
     outlives_run = True
+    has_peers = True
 
     def __init__(self, launcher: Launcher, config: Config, say: Say) -> None:
         self.name = f"a {launcher.kind} cluster"
@@ -110,5 +112,7 @@ class LaunchedCluster:
     def _started(self) -> Cluster:
         if self._cluster is None:
             client, fleet = self._launcher.start(self._say)
-            self._cluster = Cluster(client, self._compute, self._say, tend=lambda: fleet.tend(self._say))
+            shape = self._launcher.shape
+            order = Order(shape.jobs * shape.processes, together=shape.processes)
+            self._cluster = Cluster(client, self._compute, self._say, lambda: fleet.tend(self._say), order)
         return self._cluster
