@@ -7,6 +7,8 @@ import sys
 from helpers import wait_until
 from tallyvec.engine.connection import connect
 
+TWO_WAY_CORPUS = {"topics": 6, "words": 400, "lines": 30_000}  # its SVD has the cells to be worth two workers
+
 
 class DaskProcesses:
     def __init__(self, folder, **environment):
@@ -16,6 +18,10 @@ class DaskProcesses:
         self.scheduler = self.processes[0]
         wait_until(lambda: self.file.exists() and self.file.read_text().endswith("}"))
         self.client = connect(str(self.file))
+
+    @property
+    def workers(self):
+        return [process for process in self.processes[1:] if process.poll() is None]
 
     def add_worker(self, memory="1GB", wait=True, **environment):
         known = len(self.client.nthreads())
@@ -27,6 +33,7 @@ class DaskProcesses:
     def remove(self, worker):
         known = len(self.client.nthreads())
         worker.kill()
+        worker.wait()
         wait_until(lambda: len(self.client.nthreads()) < known)
 
     def close(self):

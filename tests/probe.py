@@ -1,9 +1,13 @@
-"""A task that a test can hold up. Dask's processes import this, so it imports little."""
+"""A task that a test can hold up, and faults for a worker. Dask's processes import this, so it imports little."""
 
 import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
+
+_SHORT_PATIENCE = mock.patch("tallyvec.engine.dask_peers.ANSWER_SECONDS", 2)
+_NO_ROUTE = mock.patch("tallyvec.engine.dask_peers.DaskPeers._ask", side_effect=OSError("No route to host"))
 
 
 @dataclass(frozen=True)
@@ -20,3 +24,11 @@ class Probe:
                 time.sleep(0.01)
         context.store.write(f"{self.path}.pid", str(os.getpid()).encode())
         return os.getpid()
+
+
+def shorten_patience(is_on):
+    _SHORT_PATIENCE.start() if is_on else _SHORT_PATIENCE.stop()
+
+
+def cut_off_peers(is_on):
+    _NO_ROUTE.start() if is_on else _NO_ROUTE.stop()

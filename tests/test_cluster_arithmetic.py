@@ -59,6 +59,12 @@ def test_an_unknown_or_boundless_cluster_is_planned_within_reason():
     assert [ways(None), ways(None, 7), *map(ways, adaptive), ways(batch)] == [4, 7, 4, 12, 256, 6]
 
 
+@pytest.mark.parametrize(("order", "workers"), [(Order(), 64), (Order(64, is_adaptive=True), None)])
+def test_workers_that_may_never_come_do_not_starve_those_that_are_there(order, workers):
+    members = [Member("127.0.0.1", 1, 0)] * 2
+    assert budget_for(members, order, ComputeConfig(workers=workers, memory="2GB")).worker_limit == GB
+
+
 def test_a_latecomer_without_the_planned_memory_gets_no_task():
     members = {"a": Member("x", 1, 4 * GB), "small": Member("y", 1, GB), "crowding": Member("x", 1, 4 * GB)}
     assert having_room(members, 4 * GB, host_limit=6 * GB) == ["a"]

@@ -1,16 +1,20 @@
 """Clusters that are empty, grow, freeze and die."""
 
+import itertools
+import logging
 import os
+import shutil
 import signal
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from distributed import Client, LocalCluster
 
-from dask_processes import DaskProcesses
-from helpers import constants, wait_until
-from probe import Probe
+from dask_processes import TWO_WAY_CORPUS, DaskProcesses
+from helpers import Project, constants, topic_corpus, wait_until
+from probe import Probe, cut_off_peers, shorten_patience
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.cluster import Cluster, connect
 from tallyvec.engine.job import Job
@@ -21,6 +25,7 @@ from tallyvec.store.folder import Store
 pytestmark = pytest.mark.slow
 
 NODE = "svd/0123456789abcdef"
+ROUNDS_BEFORE_A_FAULT = 6
 
 
 class Driver:
@@ -41,7 +46,7 @@ class Driver:
         tasks = [Probe(f"{NODE}/scratch/{at}", str(self.trap) if at == trapped else None) for at in range(count)]
         jobs = [Job(terms, "svd", task, at if homed else None) for at, task in enumerate(tasks)]
         reports = []
-        self.cluster.run(jobs, count, lambda at, report: reports.append((at, report.receipt.facts)))
+        self.cluster.run(jobs, count, lambda at, report: reports.append((at, report.outcome or report.receipt.facts)))
         assert sorted(at for at, _ in reports) == list(range(count))
         return [pid for _, pid in sorted(reports)]
 
@@ -55,6 +60,49 @@ class Driver:
                 os.kill(pid, number)
 
         self.each_tick = send
+
+
+class Svd:
+    """A project whose SVD is computed again and again, by two workers."""
+
+    def __init__(self, folder):
+        self.project = Project(folder)
+        self.project.write("corpus/a.txt", topic_corpus(**TWO_WAY_CORPUS))
+        self.project.settings |= {"svd.dims": 6}
+        self.project.run(until="ppmi")
+
+    def run(self, client, midway=lambda: None):
+        """Its vectors. `midway` is called when the workers hold slabs that are not in the store."""
+        rounds = itertools.count()
+        run = Cluster.run
+
+        def disturbed(cluster, jobs, *arguments):
+            if jobs[0].home is not None and next(rounds) == ROUNDS_BEFORE_A_FAULT:
+                midway()
+            run(cluster, jobs, *arguments)
+
+        for stage in ("svd", "vectors"):
+            shutil.rmtree(self.project.output / stage, ignore_errors=True)
+        with mock.patch.object(Cluster, "run", disturbed):
+            return self.project.run(client=client).vectors[:].tobytes()
+
+
+@pytest.fixture(scope="module")
+def svd(tmp_path_factory):
+    return Svd(tmp_path_factory.mktemp("svd"))
+
+
+@pytest.fixture
+def undisturbed(svd, pair, caplog):
+    caplog.set_level(logging.INFO, "tallyvec")
+    if not hasattr(svd, "vectors"):
+        svd.vectors = svd.run(pair.client)
+        assert "Going back" not in caplog.text
+    return svd.vectors
+
+
+def tasks_done(client, worker):
+    return dict(client.run(lambda dask_worker: (os.getpid(), dask_worker.state.executed_count)).values())[worker.pid]
 
 
 @pytest.fixture(autouse=True)
@@ -92,7 +140,8 @@ def pair(mended):
     return mended(2)
 
 
-def test_an_adaptive_cluster_grows_from_nothing_and_keeps_its_workers_between_rounds(tmp_path):
+def test_an_adaptive_cluster_grows_from_nothing_and_keeps_its_workers_between_rounds(project, tmp_path):
+    project.write("corpus/a.txt", "a b c")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=0, threads_per_worker=1, memory_limit="1GB", **loopback) as manager,
@@ -105,6 +154,7 @@ def test_an_adaptive_cluster_grows_from_nothing_and_keeps_its_workers_between_ro
         assert impatient.said[-1].startswith("still waiting")
 
         adaptive = manager.adapt(maximum=2, interval="100ms")
+        assert project.run({"compute.workers": "auto"}, until="vocab", client=client).words == ["a", "b", "c"]
         driver = Driver(client, tmp_path)
         assert driver.cluster.budget.workers == 2
         wait_until(lambda: len(set(driver.run(4, homed=True))) == 2)
@@ -161,11 +211,43 @@ def test_a_dead_workers_homes_move(pair, tmp_path):
     assert driver.trapped() not in pids[::2]
 
 
+def test_a_worker_killed_in_the_svd_changes_no_bit_and_a_later_one_helps(svd, pair, undisturbed, caplog):
+    def replace_a_worker():
+        pair.remove(pair.workers[0])
+        pair.add_worker()
+
+    assert svd.run(pair.client, replace_a_worker) == undisturbed
+    assert "Going back" in caplog.text
+    assert "through the output folder" not in caplog.text
+    assert tasks_done(pair.client, pair.workers[-1]) > ROUNDS_BEFORE_A_FAULT
+
+
+def test_a_worker_frozen_in_the_svd_changes_no_bit(svd, pair, undisturbed, caplog):
+    frozen = pair.workers[0]
+    pair.client.run(shorten_patience, True)
+    try:
+        with constants({"engine.roster.FROZEN_SECONDS": 2}):
+            assert svd.run(pair.client, lambda: frozen.send_signal(signal.SIGSTOP)) == undisturbed
+    finally:
+        frozen.send_signal(signal.SIGCONT)
+        pair.client.run(shorten_patience, False)
+    assert "does not answer" in caplog.text
+
+
+def test_workers_that_cannot_reach_each_other_go_through_the_store(svd, pair, undisturbed, caplog):
+    pair.client.run(cut_off_peers, True)
+    try:
+        assert svd.run(pair.client) == undisturbed
+    finally:
+        pair.client.run(cut_off_peers, False)
+    assert "through the output folder" in caplog.text
+
+
 def test_a_scheduler_that_dies_gives_one_message_and_no_traceback(mended, tmp_path, caplog):
     processes = mended(1)
 
     def kill():
-        if driver.trapped():
+        if driver.trapped() and driver.said:
             processes.scheduler.kill()
             processes.scheduler.wait()
 

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import tallyvec
+from dask_processes import TWO_WAY_CORPUS
 from helpers import results, topic_corpus, wait_until
 from slurm import ask, one_node_slurm, queued
 from tallyvec.engine.launch.keeper import Keeper
@@ -64,24 +65,27 @@ def has_ended(process):
 
 
 def test_a_job_cancelled_in_the_svd_is_replaced_and_changes_no_bit(slurm, project, start):
-    driver = start(SLURM)
+    project.write("corpus/a.txt", topic_corpus(**TWO_WAY_CORPUS))
+    project.settings |= {"svd.dims": 12, "svd.tolerance": 1e-4}
+    driver = start(SLURM | {"jobs": 2})
     wait_until(lambda: project.stored("svd/*/progress.json") or driver.poll() is not None)
     driver.send_signal(signal.SIGSTOP)  # so that the SVD cannot end first
     assert not project.stored("svd/*/result.json")
-    [job] = queued()
+    jobs = queued()
     [folder] = cluster_folders(project)
     assert "tls://127.0.0.1" in (folder / "job.sh").read_text()
-    ask("scancel", job)
+    ask("scancel", *jobs)
     wait_until(lambda: not ask("squeue", "--noheader"))
     driver.send_signal(signal.SIGCONT)
     said = driver.communicate(timeout=120)[1]
     assert driver.returncode == 0, said
-    assert f"job {job} has ended: submitting another" in said
+    assert "has ended: submitting another" in said
+    assert "through the output folder" not in said
     assert "Traceback" not in said
     assert queued() == cluster_folders(project) == []
 
-    # The same worker on this machine, from a script with no __main__ guard.
-    config = project.config({"compute.cluster": LOCAL, "output": "undisturbed"})
+    # The same workers on this machine, from a script with no __main__ guard.
+    config = project.config({"compute.cluster": LOCAL | {"jobs": 2}, "output": "undisturbed"})
     script = project.write("script.py", f"import tallyvec\nprint('once')\ntallyvec.run({str(config)!r})")
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "once\n"), done.stderr

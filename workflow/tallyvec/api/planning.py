@@ -13,7 +13,7 @@ from tallyvec.engine.graph import Graph
 from tallyvec.engine.known import Outlook
 from tallyvec.engine.node import AnyNode
 from tallyvec.engine.placement import placement
-from tallyvec.engine.progress import Progress
+from tallyvec.engine.progress import Lines
 from tallyvec.engine.runner import check_memory
 from tallyvec.engine.survey import Survey, survey
 from tallyvec.errors import warn
@@ -37,7 +37,7 @@ def plan(config: Config, until: str | None) -> Json:
     Manifest.read_or_start(store)  # refuses a newer format
     whole = pipeline.build_graph(config)
     graph = whole.until(until)
-    with placement(config, graph, None, Progress()) as executor_for:
+    with placement(config, graph, None, Lines()) as executor_for:  # it says when it waits for a worker
         found = survey(store, graph)
         check_memory(found.due, found.known, executor_for)
         outlook = look_ahead(store, found, executor_for)
