@@ -54,7 +54,7 @@ class DaskPeers:
     async def _ask(self, holder: str, claims: list[Claim]) -> list[Array]:
         plain = [(*claim.scope, claim.key, claim.rows.start, claim.rows.stop, claim.rows.step) for claim in claims]
         arrays = await self._worker.rpc(holder).tallyvec_claim(folder=self._folder, claims=plain)
-        if len(arrays) < len(claims):
+        if arrays is None or len(arrays) < len(claims):  # None is from a new worker on the holder's port
             raise LostError(f"The worker {holder} no longer holds what it computed.")
         return list(arrays)
 
