@@ -7,8 +7,6 @@ import sys
 from helpers import wait_until
 from tallyvec.engine.connection import connect
 
-TWO_WAY_CORPUS = {"topics": 6, "words": 400, "lines": 30_000}  # its SVD has the cells to be worth two workers
-
 
 class DaskProcesses:
     def __init__(self, folder, **environment):

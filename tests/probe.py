@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+from tallyvec.engine.cache import PASSING, Scope
+from tallyvec.engine.dask_peers import DaskPeers
+from tallyvec.engine.peers import Claim
+
 _SHORT_PATIENCE = mock.patch("tallyvec.engine.dask_peers.ANSWER_SECONDS", 2)
 _NO_ROUTE = mock.patch("tallyvec.engine.dask_peers.DaskPeers._ask", side_effect=OSError("No route to host"))
 
@@ -32,3 +36,13 @@ def shorten_patience(is_on):
 
 def cut_off_peers(is_on):
     _NO_ROUTE.start() if is_on else _NO_ROUTE.stop()
+
+
+def forget_peers(dask_worker):
+    """As if it had been started again on the same port."""
+    dask_worker.handlers.pop("tallyvec_claim", None)
+
+
+def fetch_from(holder):
+    claim = Claim(holder, Scope(PASSING, 0), "slab", slice(0, 1))
+    return DaskPeers("folder", lambda _: None).fetch([claim])

@@ -1,23 +1,22 @@
 """Clusters that are empty, grow, freeze and die."""
 
-import itertools
 import logging
 import os
-import shutil
 import signal
 from collections import Counter
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from distributed import Client, LocalCluster
 
-from dask_processes import TWO_WAY_CORPUS, DaskProcesses
-from helpers import Project, constants, topic_corpus, wait_until
-from probe import Probe, cut_off_peers, shorten_patience
+from dask_processes import DaskProcesses
+from disturbed_svd import ROUNDS_BEFORE_A_FAULT, Svd
+from helpers import constants, wait_until
+from probe import Probe, cut_off_peers, fetch_from, forget_peers, shorten_patience
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.cluster import Cluster, connect
 from tallyvec.engine.job import Job
+from tallyvec.engine.peers import LostError
 from tallyvec.engine.session import Terms
 from tallyvec.errors import TallyvecError
 from tallyvec.store.folder import Store
@@ -25,7 +24,6 @@ from tallyvec.store.folder import Store
 pytestmark = pytest.mark.slow
 
 NODE = "svd/0123456789abcdef"
-ROUNDS_BEFORE_A_FAULT = 6
 
 
 class Driver:
@@ -62,31 +60,6 @@ class Driver:
         self.each_tick = send
 
 
-class Svd:
-    """A project whose SVD is computed again and again, by two workers."""
-
-    def __init__(self, folder):
-        self.project = Project(folder)
-        self.project.write("corpus/a.txt", topic_corpus(**TWO_WAY_CORPUS))
-        self.project.settings |= {"svd.dims": 6}
-        self.project.run(until="ppmi")
-
-    def run(self, client, midway=lambda: None):
-        """Its vectors. `midway` is called when the workers hold slabs that are not in the store."""
-        rounds = itertools.count()
-        run = Cluster.run
-
-        def disturbed(cluster, jobs, *arguments):
-            if jobs[0].home is not None and next(rounds) == ROUNDS_BEFORE_A_FAULT:
-                midway()
-            run(cluster, jobs, *arguments)
-
-        for stage in ("svd", "vectors"):
-            shutil.rmtree(self.project.output / stage, ignore_errors=True)
-        with mock.patch.object(Cluster, "run", disturbed):
-            return self.project.run(client=client).vectors[:].tobytes()
-
-
 @pytest.fixture(scope="module")
 def svd(tmp_path_factory):
     return Svd(tmp_path_factory.mktemp("svd"))
@@ -107,7 +80,7 @@ def tasks_done(client, worker):
 
 @pytest.fixture(autouse=True)
 def quick_ticks():
-    with constants({"engine.cluster.TICK_SECONDS": 0.05, "engine.roster.POLL_SECONDS": 0.04}):
+    with constants({"engine.cluster.TICK_SECONDS": 0.1, "engine.roster.POLL_SECONDS": 0.09}):
         yield
 
 
@@ -147,8 +120,8 @@ def test_an_adaptive_cluster_grows_from_nothing_and_keeps_its_workers_between_ro
         LocalCluster(n_workers=0, threads_per_worker=1, memory_limit="1GB", **loopback) as manager,
         Client(manager, set_as_default=False) as client,
     ):
-        impatient = Driver(client, tmp_path, wait=0.3)
-        with constants({"engine.vigil.SAY_SECONDS": 0}), pytest.raises(TallyvecError, match=r"0.3 s \(compute.wait"):
+        impatient = Driver(client, tmp_path, wait=1)
+        with constants({"engine.vigil.SAY_SECONDS": 0}), pytest.raises(TallyvecError, match=r"1 s \(compute.wait"):
             impatient.run(1)
         assert impatient.said[0] == "waiting for a worker to join the cluster"
         assert impatient.said[-1].startswith("still waiting")
@@ -158,7 +131,7 @@ def test_an_adaptive_cluster_grows_from_nothing_and_keeps_its_workers_between_ro
         driver = Driver(client, tmp_path)
         assert driver.cluster.budget.workers == 2
         wait_until(lambda: len(set(driver.run(4, homed=True))) == 2)
-        assert client.sync(adaptive.target) == 2
+        assert client.sync(adaptive.safe_target) == 2
         driver.cluster.release(driver.store)
         adaptive.stop()
 
@@ -241,6 +214,13 @@ def test_workers_that_cannot_reach_each_other_go_through_the_store(svd, pair, un
     finally:
         pair.client.run(cut_off_peers, False)
     assert "through the output folder" in caplog.text
+
+
+def test_a_new_worker_on_a_holders_port_counts_as_a_loss(pair):
+    holder, asker = pair.client.nthreads()
+    pair.client.run(forget_peers, workers=[holder])
+    with pytest.raises(LostError, match="no longer holds"):
+        pair.client.submit(fetch_from, holder, workers=[asker]).result()
 
 
 def test_a_scheduler_that_dies_gives_one_message_and_no_traceback(mended, tmp_path, caplog):

@@ -1,6 +1,7 @@
 """Clusters that a config starts: local workers, and jobs on a real SLURM. Everything is on 127.0.0.1."""
 
 import json
+import logging
 import signal
 import subprocess
 import sys
@@ -9,8 +10,8 @@ import psutil
 import pytest
 
 import tallyvec
-from dask_processes import TWO_WAY_CORPUS
-from helpers import results, topic_corpus, wait_until
+from disturbed_svd import WORTH_SHARING, Svd
+from helpers import topic_corpus, wait_until
 from slurm import ask, one_node_slurm, queued
 from tallyvec.engine.launch.keeper import Keeper
 
@@ -64,32 +65,39 @@ def has_ended(process):
         return True
 
 
-def test_a_job_cancelled_in_the_svd_is_replaced_and_changes_no_bit(slurm, project, start):
-    project.write("corpus/a.txt", topic_corpus(**TWO_WAY_CORPUS))
-    project.settings |= {"svd.dims": 12, "svd.tolerance": 1e-4}
-    driver = start(SLURM | {"jobs": 2})
-    wait_until(lambda: project.stored("svd/*/progress.json") or driver.poll() is not None)
-    driver.send_signal(signal.SIGSTOP)  # so that the SVD cannot end first
-    assert not project.stored("svd/*/result.json")
-    jobs = queued()
-    [folder] = cluster_folders(project)
-    assert "tls://127.0.0.1" in (folder / "job.sh").read_text()
-    ask("scancel", *jobs)
-    wait_until(lambda: not ask("squeue", "--noheader"))
-    driver.send_signal(signal.SIGCONT)
-    said = driver.communicate(timeout=120)[1]
-    assert driver.returncode == 0, said
-    assert "has ended: submitting another" in said
-    assert "through the output folder" not in said
-    assert "Traceback" not in said
+def test_jobs_cancelled_in_the_svd_are_replaced_and_change_no_bit(slurm, tmp_path_factory, caplog):
+    svd = Svd(tmp_path_factory.mktemp("svd"))
+    project = svd.project
+
+    def cancel():
+        [folder] = cluster_folders(project)
+        assert "tls://127.0.0.1" in (folder / "job.sh").read_text()
+        ask("scancel", *queued())
+        wait_until(lambda: not ask("squeue", "--noheader"))
+
+    caplog.set_level(logging.INFO, "tallyvec")
+    vectors = svd.run(midway=cancel, changes={"compute.cluster": SLURM | {"jobs": 2}})
+    assert "as job3" in caplog.text
+    assert "Going back" in caplog.text
+    assert "through the output folder" not in caplog.text
+    assert not [record for record in caplog.records if record.exc_info]
     assert queued() == cluster_folders(project) == []
 
     # The same workers on this machine, from a script with no __main__ guard.
-    config = project.config({"compute.cluster": LOCAL | {"jobs": 2}, "output": "undisturbed"})
-    script = project.write("script.py", f"import tallyvec\nprint('once')\ntallyvec.run({str(config)!r})")
+    svd.forget()
+    config = project.config({"compute.cluster": LOCAL | {"jobs": 2}})
+    patches = [f"mock.patch('tallyvec.{name}', {value}).start()" for name, value in WORTH_SHARING.items()]
+    lines = [
+        "from unittest import mock",
+        "import tallyvec",
+        *patches,
+        "print('once')",
+        f"tallyvec.run({str(config)!r})",
+    ]
+    script = project.write("script.py", "\n".join(lines))
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "once\n"), done.stderr
-    assert results(project.open()) == results(tallyvec.open(project.folder / "undisturbed"))
+    assert project.open().vectors[:].tobytes() == vectors
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGHUP, 130), (signal.SIGKILL, -9)])
@@ -100,6 +108,13 @@ def test_waiting_jobs_are_cancelled_however_the_driver_ends(slurm, project, star
     said = driver.communicate(timeout=60)[1]
     assert driver.returncode == code
     assert "Traceback" not in said
+    assert queued() == cluster_folders(project) == []
+
+
+def test_a_run_gives_up_on_jobs_that_never_leave_the_queue(slurm, project):
+    said = project.cli("run", project.config({"compute.cluster": HELD, "compute.wait": 1}), code=1).stderr
+    assert "waiting for a worker to join" in said
+    assert "No worker for 1 s (compute.wait)" in said
     assert queued() == cluster_folders(project) == []
 
 

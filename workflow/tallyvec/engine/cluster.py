@@ -48,7 +48,12 @@ class Cluster:
     has_peers = True
 
     def __init__(
-        self, client: Client, compute: ComputeConfig, say: Callable[[str], None], tend: Callable[[], None], order: Order | None = None
+        self,
+        client: Client,
+        compute: ComputeConfig,
+        say: Callable[[str], None],
+        tend: Callable[[], None],
+        order: Order | None = None,
     ) -> None:
         """`tend` is called about once a second while the run waits for the cluster. It may raise.
 
