@@ -8,7 +8,8 @@ from pathlib import Path
 import tallyvec
 from measure import Bench
 from object_store import ObjectStore, object_store
-from tallyvec.api import upkeep
+from tallyvec.api import planning, upkeep
+from tallyvec.config_file import load_config
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import MANIFEST, NodeFolder, is_receipt
 from tallyvec.store.results import Receipt
@@ -39,7 +40,7 @@ def resuming(bench: Bench, shards: int = SHARDS) -> None:
         peer *= len(receipts) / len(sample)
         actions: dict[str, Callable[[], object]] = {
             "status": lambda: upkeep.status(store),
-            "plan": lambda: tallyvec.plan(config),
+            "plan": lambda: planning.plan(load_config(config), None),
             "resuming": lambda: tallyvec.run(config, until="tokenize", progress=False),
         }
         for name, action in actions.items():

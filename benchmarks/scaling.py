@@ -13,6 +13,8 @@ from distributed import Client, LocalCluster
 import tallyvec
 from measure import Bench
 from object_store import HOST, ObjectStore, Traffic, object_store
+from tallyvec.api.planning import plan
+from tallyvec.config_file import load_config
 
 FEW = 4  # workers
 MANY = 12
@@ -101,7 +103,7 @@ def _requests(bench: Bench, s3: ObjectStore, client: Client, workers: int) -> in
 
     config = _on_s3(bench, s3, f"staged-{workers}") | {"compute": {"scheduler": client.scheduler.address}}
     tallyvec.run(config, until="ppmi", client=client, progress=False)
-    modelled = next(stage["traffic"] for stage in tallyvec.plan(config)["stages"] if stage["name"] == "svd")
+    modelled = next(stage["traffic"] for stage in plan(load_config(config), None)["stages"] if stage["name"] == "svd")
     s3.take()
     tallyvec.run(config, until="svd", client=client, progress=False)
     _report_svd(bench, workers, s3.take(), modelled)

@@ -48,7 +48,7 @@ class InMemory:
             rows = rows - self.joined(basis) @ correction.drift
         return Measured(self.hold_all(rows), gram_factor([rows]), self.joined(basis).T @ rows)
 
-    def rotate(self, basis, vectors, is_final):  # noqa: ARG002
+    def rotate(self, basis, vectors, is_final):
         rotated = self.joined(basis) @ vectors
         return self.hold_all(rotated), extremes(rotated)
 

@@ -234,6 +234,6 @@ class Cluster:
 def _awaited(rota: Rota) -> str:
     running = [copy for copy in rota.copies if copy.started is not None]
     if not running:
-        return f"a worker to take any of {len(rota.unfinished)} tasks: each is paused, busy or being checked"
+        return f"a worker to take a task ({len(rota.unfinished)} left): each is paused, busy or being checked"
     oldest = min(running, key=lambda copy: copy.started or 0)
-    return f"{len(rota.unfinished)} tasks, of which the oldest is {oldest.key} on {oldest.address}"
+    return f"the task {oldest.key} on {oldest.address}, the oldest of {len(rota.unfinished)}"
