@@ -43,7 +43,7 @@ def speed(bench: Bench) -> None:
         measure(*PEERS, "randomized_svd", matrix).json,
         np.array(measure(*PEERS, "arpack", matrix).json["values"]),
     )
-    _compare(bench, "svd stage", whole.stage("svd"), "scikit-learn", peer["seconds"], 3)
+    _compare(bench, "svd stage", whole.stage("svd"), "scikit-learn", peer["seconds"], 7)
     ours, theirs = (float(np.abs(values / exact - 1).max()) for values in (model.singular_values, peer["values"]))
     bench.report("worst singular value, against ARPACK", f"{ours:.4%}; scikit-learn {theirs:.1%}", ours <= 0.003)
     peer = measure(*PEERS, "skipgram", bench.corpus, bench.work / "skipgram.npz")

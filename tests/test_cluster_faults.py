@@ -236,7 +236,7 @@ def test_a_scheduler_that_dies_gives_one_message_and_no_traceback(mended, tmp_pa
         driver.each_tick = kill
         with constants({"engine.vigil.SAY_SECONDS": 0}), pytest.raises(TallyvecError, match="scheduler went away"):
             driver.run(1, trapped=0)
-        assert "1 tasks, of which the oldest is svd-probe" in driver.said[-1]
+        assert "the task svd-probe" in driver.said[-1]
         driver.cluster.release(driver.store)
         with pytest.raises(TallyvecError, match="scheduler went away"):
             driver.cluster.check(driver.store, "holder", [])
