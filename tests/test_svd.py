@@ -226,7 +226,12 @@ def test_slab_products_agree_with_numpy_and_strips_change_no_bit(rows, columns, 
         whole, cut = (Product(make(band, columns), dtype) for make in (Strips.whole, Strips.cut))
     whole.add(slab)
     for start in range(0, columns, tile):
-        cut.add(slab[start : start + tile])
+        part = slab[start : start + tile]
+        assert cut.needs(len(part)) == bool(matrix[:, start : start + tile].nnz)
+        if cut.needs(len(part)):
+            cut.add(part)
+        else:
+            cut.skip(len(part))
     assert np.array_equal(cut.result, whole.result)
     np.testing.assert_allclose(whole.result, matrix @ slab, rtol=1e-5)
     gram = inner_product(whole.result, whole.result)

@@ -20,6 +20,7 @@ from tallyvec.kernels.jit import kernel, prefetch
 STRIP_COLUMNS = 12_288
 _CELLS_WORTH_A_STRIP = 8  # in a row of one, on average
 _CELLS_AHEAD, _ROWS_AHEAD = 24, 24
+_NO_COLUMN = 2**31 - 1
 _TILE_ROWS = 64  # of two slabs, which then stay in the first-level cache
 
 
@@ -57,18 +58,27 @@ class Product:
     """`band @ slab`, from tiles of the slab's rows that are given in order."""
 
     def __init__(self, strips: Strips, dtype: str) -> None:
-        self._strips, self._column = strips, 0
+        self._strips = strips
+        self._column = 0
         self._cursors = [band.indptr[:-1].copy() for band in strips.bands]
+        self._next_columns = [_first_columns(band.indptr, band.indices) for band in strips.bands]
         self.result = zero_slab(strips.bands[0].rows, dtype)
+
+    def needs(self, rows: int) -> bool:
+        """Whether any cell meets a next tile of this many rows."""
+        return any(columns.min(initial=_NO_COLUMN) < self._column + rows for columns in self._next_columns)
+
+    def skip(self, rows: int) -> None:
+        self._column += rows
 
     def add(self, tile: Array) -> None:
         _check(self.result, tile)
-        first, self._column = self._column, self._column + len(tile)
-        for (low, high), band, cursors in zip(
-            pairwise(self._strips.edges), self._strips.bands, self._cursors, strict=True
-        ):
+        first = self._column
+        self._column += len(tile)
+        strips = zip(pairwise(self._strips.edges), self._strips.bands, self._cursors, self._next_columns, strict=True)
+        for (low, high), band, cursors, next_columns in strips:
             if low < self._column and high > first:
-                _multiply(cursors, band.indptr[1:], band.indices, band.data, tile, first, self.result)
+                _multiply(cursors, next_columns, band.indptr[1:], band.indices, band.data, tile, first, self.result)
 
 
 def add_product(total: Array, slab: Array, block: Array) -> None:
@@ -167,12 +177,24 @@ def _take_columns(
 
 
 @kernel
-def _multiply(cursors: Array, ends: Array, indices: Array, data: Array, tile: Array, first: int, out: Array) -> None:
+def _first_columns(indptr: Array, indices: Array) -> Array:
+    columns = np.full(len(indptr) - 1, _NO_COLUMN, np.int32)
+    for row in range(len(columns)):
+        if indptr[row] < indptr[row + 1]:
+            columns[row] = indices[indptr[row]]
+    return columns
+
+
+@kernel
+def _multiply(
+    cursors: Array, next_columns: Array, ends: Array, indices: Array, data: Array, tile: Array, first: int, out: Array
+) -> None:
+    """Most short rows miss most tiles. `next_columns` tells so without a look at their cells, which lie far apart."""
     stop, last = first + len(tile), uint64(len(indices) - 1)
     for row in range(len(cursors)):
-        at, end = uint64(cursors[row]), uint64(ends[row])
-        if at == end or indices[at] >= stop:
+        if next_columns[row] >= stop:
             continue
+        at, end = uint64(cursors[row]), uint64(ends[row])
         total = _load(out, row)
         while at < end and indices[at] < stop:
             ahead = (indices[min(at + uint64(_CELLS_AHEAD), last)] - first) * SLAB
@@ -182,6 +204,7 @@ def _multiply(cursors: Array, ends: Array, indices: Array, data: Array, tile: Ar
             at += uint64(1)
         _store(out, row, total)
         cursors[row] = at
+        next_columns[row] = indices[at] if at < end else _NO_COLUMN
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import bisect
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,16 @@ from tallyvec.stages.parcels import Holder, Parcel, receive, send
 from tallyvec.store.blocks import Edges, overlaps
 
 TILE_ROWS = 65_536  # 8 MB of a float32 slab, which stays in the CPU's last cache
+
+
+@dataclass(frozen=True)
+class Tile:
+    rows: int
+    load: Callable[[], Array]
+
+    def held(self) -> "Tile":
+        """One that is loaded once at most."""
+        return Tile(self.rows, functools.cache(self.load))
 
 
 @dataclass(frozen=True)
@@ -47,18 +57,23 @@ class Panel:
         """Any range of rows. The result may be shared with the cache: do not change it."""
         return _fetched(context, self._parts(start, stop), lasting=True)
 
-    def tiles(self, context: Context, group: int, groups: int, scope: Scope | None) -> Iterator[Array]:
+    def tiles(self, context: Context, group: int, groups: int, scope: Scope | None) -> Iterator[Tile]:
         """Every `groups`-th row from `group` on, a few pieces at a time. The tasks of a process share them."""
         is_in_memory = bool(self.holders) and all(self.holders)  # else whole pieces are read, whatever the group
         most_rows = TILE_ROWS if self.dtype == "float32" else TILE_ROWS // 2
-        for start, stop in self._tile_spans(most_rows * groups if is_in_memory else most_rows):
-            parts = self._parts(start, stop, group, groups)
+
+        def load(rows: range) -> Array:
+            parts = self._parts(rows.start, rows.stop, group, groups)
             fetch = functools.partial(_fetched, context, parts)
             tile = None
             if scope and not (groups == 1 and self._is_at_hand(context, parts)):
-                size = len(range(start, stop, groups)) * SLAB * np.dtype(self.dtype).itemsize
-                tile = context.cache.keep(scope, f"{self.path} {start} {group}", size, fetch)
-            yield fetch() if tile is None else tile
+                size = len(rows) * SLAB * np.dtype(self.dtype).itemsize
+                tile = context.cache.keep(scope, f"{self.path} {rows.start} {group}", size, fetch)
+            return fetch() if tile is None else tile
+
+        for start, stop in self._tile_spans(most_rows * groups if is_in_memory else most_rows):
+            rows = range(start + (group - start) % groups, stop, groups)
+            yield Tile(len(rows), functools.partial(load, rows))
 
     def _is_at_hand(self, context: Context, parts: list[tuple[Parcel, slice]]) -> bool:
         scope = self.scope

@@ -11,7 +11,7 @@ from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import SLAB, Array, Band, offsets, zero_slab
 from tallyvec.kernels.slabs import Product, Strips, gram
 from tallyvec.sizes import MB
-from tallyvec.stages.panels import Panel
+from tallyvec.stages.panels import Panel, Tile
 from tallyvec.stages.parcels import Holder
 from tallyvec.store.blocks import Edges, balanced_edges, spans
 from tallyvec.store.folder import Store
@@ -83,7 +83,7 @@ class StreamedSection(Section):
     """For a band that is larger than the slabs: those are held in memory, and it is read a few rows at a time."""
 
     def times(self, context: Context, slabs: Sequence[Panel], scope: Scope | None) -> list[Array]:
-        factors = [list(slab.tiles(context, self.group, self.groups, scope)) for slab in slabs]
+        factors = [[tile.held() for tile in slab.tiles(context, self.group, self.groups, scope)] for slab in slabs]
         results = [zero_slab(self.stop - self.start, slab.dtype) for slab in slabs]
         for first, batch in self.matrix.scan(context.store, self.start, self.stop):
             strips = Strips.whole(batch, self.matrix.columns)
@@ -92,10 +92,13 @@ class StreamedSection(Section):
         return results
 
 
-def _product(strips: Strips, tiles: Iterable[Array], dtype: str) -> Array:
+def _product(strips: Strips, tiles: Iterable[Tile], dtype: str) -> Array:
     product = Product(strips, dtype)
     for tile in tiles:
-        product.add(tile)
+        if product.needs(tile.rows):
+            product.add(tile.load())
+        else:
+            product.skip(tile.rows)
     return product.result
 
 
