@@ -50,6 +50,12 @@ def test_the_plan_is_the_same_however_many_workers_have_arrived(order, workers, 
     assert len(having_room(dict(enumerate(members)), budget.worker_limit, compute.memory)) == 8
 
 
+def test_jobs_that_share_a_node_each_keep_their_memory():
+    arrivals = ([Member("node", 1, 32 * GB)] * count for count in (1, 4))
+    limits = {budget_for(members, Order(4, memory=8 * GB), ComputeConfig()).worker_limit for members in arrivals}
+    assert limits == {8 * GB}
+
+
 def test_an_unknown_or_boundless_cluster_is_planned_within_reason():
     def ways(manager, arrived=1):
         return budget_for([Member("node", 1, GB)] * arrived, order_of(manager), ComputeConfig()).workers

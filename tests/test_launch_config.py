@@ -1,6 +1,7 @@
 """`compute.cluster` without a cluster: its settings, its job scripts, and when it replaces a job."""
 
 import os
+import re
 import stat
 import sys
 from pathlib import Path
@@ -63,6 +64,7 @@ def test_job_scripts_pass_options_through_and_use_tls(site, kind, options, lines
     script = Path(stdin or command[-1]).read_text()
     ours = ["--nthreads 8", "--protocol tls", f"--tls-key {folder}/key.pem", "--dashboard-address 127.0.0.1:0"]
     assert [line for line in (*lines, *ours) if line not in script] == []
+    assert " -P -m distributed" in script
     assert "PRIVATE KEY" not in script
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (folder, *folder.iterdir()))
     assert batch.security.require_encryption
@@ -86,6 +88,8 @@ def test_job_scripts_pass_options_through_and_use_tls(site, kind, options, lines
         (f"{{kind: slurm, {JOB}, scheduler_options: {{hots: a}}}}", "scheduler_options.host"),
         (f"{{kind: slurm, {JOB}, job_cpu: hunter2}}", "whole number"),
         (f"{{kind: slurm, {JOB}, security: false}}", "without TLS"),
+        (f"{{kind: slurm, {JOB}, log_directory: [a]}}", "log_directory: must be one path"),
+        ("{kind: local}\n  wait: 5m", "compute.wait: must be a number of seconds"),
         (f"{{kind: htcondor, {JOB}}}", "how much disk"),
         (f"{{kind: htcondor, {JOB}, walltime: 1:00}}", "htcondor has none"),
     ],
@@ -161,6 +165,37 @@ def test_a_job_that_is_being_submitted_at_the_end_is_cancelled(project):
     keeper.close()
     assert cancelled.read_text() == "7\n"
     assert not folder.exists()
+
+
+@pytest.mark.parametrize(("listing", "warned"), [("echo 7", True), ("false", True), ("true", False)])
+def test_a_job_that_cannot_be_cancelled_is_named(tmp_path, capfd, listing, warned):
+    keeper = Keeper(str(tmp_path), {"listing": listing.split(), "cancel": ["false"], "id_pattern": r"(\d+)"})
+    keeper.submit(["echo", "7"], None)
+    keeper.close()
+    assert ("could not be cancelled. Run: false 7" in capfd.readouterr().err) == warned
+
+
+@pytest.mark.parametrize(
+    ("cluster", "key"),
+    [
+        ("{kind: local, jobs: 2}", "compute.memory"),
+        ("{kind: local, jobs: 2}", "compute.cluster.memory"),
+        (f"{{kind: slurm, {JOB}, processes: 2}}", "compute.memory"),
+        (f"{{kind: slurm, {JOB}, processes: 2}}", "compute.cluster.memory"),
+    ],
+)
+def test_too_little_memory_is_refused_with_the_key_and_a_size_that_does(project, load, cluster, key):
+    project.write("corpus/a.txt", topic_corpus())
+    with pytest.raises(ConfigError, match=f"^{key} is too small") as error:
+        plan(load(cluster, f"{key}=250MB"), None)
+    least = re.search(r"would do is (\w+)", str(error.value))[1]
+    assert plan(load(cluster, f"{key}={least}"), None)["stages"]
+
+
+def test_a_plan_finds_a_misspelt_option(project, load):
+    project.write("corpus/a.txt", topic_corpus())
+    with pytest.raises(ConfigError, match=r"Did you mean compute\.cluster\.queue"):
+        plan(load(f"{{kind: slurm, {JOB}, qeue: long}}"), None)
 
 
 class Queue:

@@ -99,6 +99,13 @@ def test_many_workers_get_a_grid_and_gain_from_it():
     assert seconds[16] > 2 * seconds[64]
 
 
+def test_more_workers_are_never_planned_slower():
+    allowances = [Allowance(2 * GB, 8 * jobs, jobs) for jobs in (16, 64, 256)]
+    plans = [costs.cost(WEB, costs.choose_blocks(WEB, each), each) for each in allowances]
+    seconds = [plan.seconds(costs.USUAL_NETWORK) for plan in plans]
+    assert seconds == sorted(seconds, reverse=True)
+
+
 def test_a_cache_keeps_room_for_passing_blocks_and_drops_them_for_the_next():
     cache = Cache(800)
     block = np.zeros(200, np.uint8)

@@ -39,6 +39,12 @@ DATASET_READINGS: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
+def _seconds(value: Any) -> Any:
+    if isinstance(value, str) and re.search(r"\d\s*[smh]|:", value):
+        raise ValueError("must be a number of seconds, without a unit, such as 300")
+    return value
+
+
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number")
@@ -128,6 +134,7 @@ Auto = BeforeValidator(_auto)  # `auto` is held as None
 Whole = Annotated[int, BeforeValidator(_number), Field(ge=0, lt=2**63)]
 Positive = Annotated[Whole, Field(ge=1)]
 Real = Annotated[float, BeforeValidator(_number), Field(allow_inf_nan=False)]
+Seconds = Annotated[Real, BeforeValidator(_seconds)]
 Size = Annotated[int, BeforeValidator(_size), Field(ge=1)]
 Location = Annotated[str, BeforeValidator(_path)]
 Side = Annotated[Whole, Field(le=MAX_WINDOW)]
@@ -251,8 +258,8 @@ class ComputeConfig(Section):
     memory: Annotated[Size | None, Auto] = None
     scheduler: Location = "auto"
     cluster: ClusterConfig | None = None
-    wait: Annotated[Real, Field(ge=0)] | None = None
-    lease: Annotated[Real, Field(ge=1)] = 60.0
+    wait: Annotated[Seconds, Field(ge=0)] | None = None
+    lease: Annotated[Seconds, Field(ge=1)] = 60.0
 
     @model_validator(mode="after")
     def _has_one_place(self) -> Self:

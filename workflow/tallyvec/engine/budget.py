@@ -29,7 +29,7 @@ class Budget(Protocol):
         """Says that the limit is too small for one task of `need` bytes, and the least that would do."""
 
 
-def _least(limit: float) -> str:
+def least_limit(limit: float) -> str:
     return f"{math.ceil(limit / (10 * MB)) * 10}MB"
 
 
@@ -50,7 +50,7 @@ class LocalBudget:
         return f"within {format_size(self.limit)}"
 
     def refusal(self, need: int) -> str:
-        least = _least(need / USABLE + self._overhead(1) + 1)
+        least = least_limit(need / USABLE + self._overhead(1) + 1)
         return f"compute.memory is too small at {format_size(self.limit)}: the least that would do is {least}"
 
     def _overhead(self, slots: int) -> int:
@@ -73,8 +73,11 @@ class ClusterBudget:
     def describe(self) -> str:
         return f"within {format_size(self.worker_limit)} a process"
 
+    def limit_for(self, need: int) -> int:
+        return int((need + WORKER_MEMORY) / WORKER_SHARE) + 2
+
     def refusal(self, need: int) -> str:
-        least = _least((need + WORKER_MEMORY) / WORKER_SHARE + 2)
+        least = least_limit(self.limit_for(need))
         return (
             f"A worker's memory limit (or its share of compute.memory) is too small at "
             f"{format_size(self.worker_limit)}: the least that would do is {least}"

@@ -226,6 +226,8 @@ class Cluster:
             return "a worker to join the cluster"
         if not roster.answering:
             return f"a worker to answer ({len(roster.members)} seem frozen)"
+        if not roster.able:
+            return f"a worker to go on ({len(roster.answering)} are paused, as for lack of memory, or stuck in a task)"
         if roster.answering.isdisjoint(having_room(roster.members, limit, self._compute.memory)):
             return f"a worker with {format_size(limit)} of memory"
         return None

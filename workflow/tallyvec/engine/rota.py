@@ -119,8 +119,8 @@ class Rota:
         self._losses[copy.index] += copy.started is not None
         if self._losses[copy.index] > MOST_LOSSES:
             raise TallyvecError(
-                "Several workers died on one task, most often for lack of memory. "
-                "Give the workers more, or set a lower compute.memory. Then run again."
+                "Several workers died on one task, most often for lack of memory or of wall time. "
+                "Give the workers more, or set a lower compute.memory. Then run again: -v shows the jobs' logs."
             )
         if was_relied_on and not self._reliable_copies(copy.index):
             self._waiting[self._owner(copy.index)].appendleft(copy.index)

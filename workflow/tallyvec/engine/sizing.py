@@ -33,6 +33,7 @@ class Order:
     processes: int = 0  # 0 for unknown
     together: int = 1  # processes that one batch job starts on one host
     is_adaptive: bool = False
+    memory: int | None = None  # the most for a process, however many share its host
 
 
 def order_of(manager: Any) -> Order:
@@ -67,6 +68,7 @@ def budget_for(members: Sequence[Member], order: Order, compute: ComputeConfig) 
     def limit_of(member: Member) -> int:
         sharing = max(on_host[member.host], order.together, promised if member.host in _LOOPBACK else 0)
         own = member.memory_limit or auto_memory() // sharing
+        own = min(own, order.memory or own)
         return min(own, compute.memory // sharing) if compute.memory else own
 
     return ClusterBudget(min(map(limit_of, members)), processes, ways)

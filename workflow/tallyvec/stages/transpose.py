@@ -11,6 +11,7 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Band, offsets
 from tallyvec.kernels.sparse import scatter_cells, scatter_transposed
+from tallyvec.sizes import MB
 from tallyvec.stages.buckets import Bucket, cell_type, deal
 from tallyvec.stages.column_sums import AddVectors, column_shares
 from tallyvec.store.arrays import ZarrArray, load
@@ -21,10 +22,16 @@ from tallyvec.store.matrices import Matrix, write_band
 MOST_SCANS = 2  # so few bands each scan the matrix, which reads less than buckets do
 _CELL_BYTES = 8
 _ROW_BYTES = 32
+_COLUMN_BYTES = 40
+_FIXED_MEMORY = 40 * MB
+
+
+def memory_besides_a_band(columns: int) -> int:
+    return _FIXED_MEMORY + _COLUMN_BYTES * columns
 
 
 def transposed(work: Work, matrix: Matrix, path: str, band_bytes: int, ways: int) -> Matrix:
-    """Its tasks hold `band_bytes`, 40 MB and 40 bytes a column at the most. `ways` of them should be kept busy."""
+    """Its tasks hold `band_bytes` and `memory_besides_a_band` at the most. `ways` of them should be kept busy."""
     if matrix.symmetric:
         return matrix
     passing = f"{path}/passing"

@@ -8,9 +8,9 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 from unittest import mock
 
@@ -20,7 +20,7 @@ from distributed import Security
 from tallyvec.config import ClusterConfig, Config
 from tallyvec.engine.launch.options import checked_options
 from tallyvec.engine.launch.shape import Shape
-from tallyvec.engine.launch.sites import NO_SCHEDULER_DASHBOARD, NO_WORKER_DASHBOARD
+from tallyvec.engine.launch.sites import NO_SCHEDULER_DASHBOARD, NO_WORKER_DASHBOARD, SAFE_PATH
 from tallyvec.errors import ConfigError, import_extra, warn
 
 
@@ -48,9 +48,10 @@ class BatchSite:
         system = _SYSTEMS[cluster.kind]
         self._config = config
         self._kind = cluster.kind
-        self._job_class = getattr(_import_jobqueue(cluster.kind, purpose), system.job_class)
+        self._job_class = job_class_of(cluster.kind)
         self._options = checked_options(cluster, self._job_class)
         self._options |= {"cores": cluster.cores, "memory": cluster.memory, "processes": shape.processes}
+        self._options["python"] = f"{self._take('python') or shlex.quote(sys.executable)} {SAFE_PATH}"
 
         self._parent = self._take_path("shared_temp_directory")
         self.log_directory = self._take_path("log_directory")
@@ -153,10 +154,11 @@ class BatchSite:
         return dask.config.get(f"jobqueue.{self._options.get('config_name', self._kind)}.{key}", None)
 
 
-def _import_jobqueue(kind: str, purpose: str) -> ModuleType:
-    """Its import sets a handler by which Ctrl-C exits with 0, and so fails on any thread but the main one."""
+def job_class_of(kind: str) -> type:
+    """dask-jobqueue's import sets a handler by which Ctrl-C exits with 0, and so fails off the main thread."""
     with mock.patch("signal.signal"):
-        return import_extra(f"dask_jobqueue.{kind}", "jobqueue", purpose)
+        module = import_extra(f"dask_jobqueue.{kind}", "jobqueue", f"compute.cluster.kind: {kind}")
+    return getattr(module, _SYSTEMS[kind].job_class)
 
 
 def _write_private(folder: str, name: str, text: str) -> str:

@@ -129,6 +129,8 @@ class Fleet:
             raise TallyvecError(f"{error} Run again.") from None
         for job in ended:
             say(f"job {job.id} has ended: submitting another")
+            if log := _tail(self._logs, job.id):
+                logger.info("the log of job %s ends:\n%s", job.id, self._redact(log))
             self._jobs.remove(job)
 
     def _submit(self, say: Say) -> None:

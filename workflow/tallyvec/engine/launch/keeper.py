@@ -8,14 +8,18 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from typing import Any
 
 COMMAND_SECONDS = 120  # for a busy batch system to answer
 _EMPTY_LSF_QUEUE = "No unfinished job found"  # bjobs may count that as a failure
+_CANCEL_TRIES = 3
+_CANCEL_PAUSE = 0.5  # seconds, longer by as much each time
 _CLOSE_SECONDS = 30  # after which the keeper finishes by itself
 
 
@@ -88,9 +92,29 @@ class _Queue:
         return sorted(self.jobs.intersection(re.findall(r"^\s*(\d+)", printed, re.MULTILINE)))
 
     def cancel(self, jobs: list[str]) -> None:
-        with contextlib.suppress(RefusedError):  # some systems complain of a job that has ended
+        """Jobs that may still be queued are remembered, and tried again at the end."""
+        ended = set(jobs)
+        try:
             _call([*self._cancel, *jobs])
-        self.jobs.difference_update(jobs)
+        except RefusedError:  # some systems complain of a job that has ended
+            ended -= set(self._listed_or_all())
+        self.jobs -= ended
+
+    def close(self) -> None:
+        for attempt in range(_CANCEL_TRIES):
+            if self.jobs:
+                time.sleep(attempt * _CANCEL_PAUSE)
+                self.cancel(sorted(self.jobs))
+        if self.jobs:
+            command = shlex.join([*self._cancel, *sorted(self.jobs)])
+            with contextlib.suppress(OSError):  # the terminal may have gone
+                print(f"warning: Some jobs could not be cancelled. Run: {command}", file=sys.stderr, flush=True)
+
+    def _listed_or_all(self) -> list[str]:
+        try:
+            return self.listed()
+        except RefusedError:
+            return sorted(self.jobs)
 
 
 class _Children:
@@ -115,6 +139,9 @@ class _Children:
             process.kill()
         for process in processes:
             process.wait()
+
+    def close(self) -> None:
+        self.cancel(list(self.jobs))
 
 
 def _call(command: list[str], stdin: str | None = None) -> str:
@@ -146,8 +173,7 @@ def _serve(folder: str, commands: dict[str, Any] | None) -> None:
             with contextlib.suppress(OSError):  # the driver has gone
                 os.write(sys.stdout.fileno(), json.dumps(reply).encode() + b"\n")
     finally:
-        if jobs.jobs:
-            jobs.cancel(list(jobs.jobs))
+        jobs.close()
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import logging
 from collections.abc import Sequence
 
@@ -12,9 +13,10 @@ from tallyvec.engine.budget import Budget
 from tallyvec.engine.cluster import Cluster
 from tallyvec.engine.executors import OnDone, WorkerCheck
 from tallyvec.engine.job import Job
-from tallyvec.engine.launch.batch import BatchSite
+from tallyvec.engine.launch.batch import BatchSite, job_class_of
 from tallyvec.engine.launch.fleet import Fleet, Roll, Say
 from tallyvec.engine.launch.keeper import Keeper
+from tallyvec.engine.launch.options import checked_options
 from tallyvec.engine.launch.shape import Shape
 from tallyvec.engine.launch.sites import LocalSite, Site
 from tallyvec.engine.sizing import Order
@@ -27,6 +29,8 @@ class Launcher:
     """Starts its cluster at most once, for any number of runs."""
 
     def __init__(self, config: Config, cluster: ClusterConfig, shape: Shape) -> None:
+        if cluster.options and importlib.util.find_spec("dask_jobqueue"):  # so that `plan` finds a misspelt one too
+            checked_options(cluster, job_class_of(cluster.kind))
         self.kind = cluster.kind
         self.shape = shape
         self._config = config
@@ -92,12 +96,12 @@ class LaunchedCluster:
         self._launcher = launcher
         self._say = say
         self._expected = launcher.shape.budget(config.compute)
-        self._compute = config.compute.model_copy(update={"workers": self._expected.workers})
+        self._compute = config.compute.model_copy(update={"workers": self._expected.workers, "memory": None})
         self._cluster: Cluster | None = None
 
     @property
     def budget(self) -> Budget:
-        return self._cluster.budget if self._cluster else self._expected
+        return self._launcher.shape.explaining(self._cluster.budget if self._cluster else self._expected)
 
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         self._started().check(store, holder, checks)
@@ -113,6 +117,6 @@ class LaunchedCluster:
         if self._cluster is None:
             client, fleet = self._launcher.start(self._say)
             shape = self._launcher.shape
-            order = Order(shape.jobs * shape.processes, together=shape.processes)
+            order = Order(shape.jobs * shape.processes, shape.processes, memory=self._expected.worker_limit)
             self._cluster = Cluster(client, self._compute, self._say, lambda: fleet.tend(self._say), order)
         return self._cluster

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ _INSTEAD = {
 }
 _WHOLE = ("job_cpu", "ncpus", "mem")
 _TRUTHS = ("nanny", "use_stdin", "security")
+_PATHS = ("log_directory", "shared_temp_directory", "python")
 _LISTS = (
     "worker_extra_args",
     "job_extra_directives",
@@ -65,6 +67,8 @@ def _typed(key: str, value: Any) -> Any:
         raise ConfigError(f"compute.cluster.{key}: must be a whole number.")
     if key in _TRUTHS and not isinstance(_scalar(value), bool):
         raise ConfigError(f"compute.cluster.{key}: must be true or false.")
+    if key in _PATHS and not isinstance(value, str | os.PathLike):
+        raise ConfigError(f"compute.cluster.{key}: must be one path.")
     if key == "scheduler_options":
         if not isinstance(value, Mapping):
             raise ConfigError("compute.cluster.scheduler_options is a section: put keys such as `host:` under it.")

@@ -13,6 +13,7 @@ LOOPBACK = "127.0.0.1"
 PRIVATE_HTTP = f"{LOOPBACK}:0"
 NO_SCHEDULER_DASHBOARD = {"dashboard": False, "dashboard_address": PRIVATE_HTTP}
 NO_WORKER_DASHBOARD = ["--no-dashboard", "--dashboard-address", PRIVATE_HTTP]
+SAFE_PATH = "-P"  # else a file in the user's folder, such as tokenize.py, would hide Python's own
 _CONNECT_SECONDS = 60
 
 
@@ -54,5 +55,13 @@ class LocalSite:
             "death-timeout": _CONNECT_SECONDS,
             "local-directory": folder,
         }
-        worker = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler, "--no-nanny", *NO_WORKER_DASHBOARD]
+        worker = [
+            sys.executable,
+            SAFE_PATH,
+            "-m",
+            "distributed.cli.dask_worker",
+            scheduler,
+            "--no-nanny",
+            *NO_WORKER_DASHBOARD,
+        ]
         return [*worker, *(f"--{option}={value}" for option, value in options.items())], None

@@ -12,6 +12,7 @@ from tallyvec.stages.dense import DENSE_BLOCK
 from tallyvec.stages.panels import TILE_ROWS
 from tallyvec.stages.products import CELL_BYTES, LARGEST_BAND, TILE_MEMORY, row_bytes
 from tallyvec.stages.svd.iteration import FIRST_CHECK, Pace, slabs_for, slabs_for_width
+from tallyvec.stages.transpose import memory_besides_a_band
 from tallyvec.store.blocks import Edges, block_count, even_edges
 
 SMALL_MATRIX = 2048  # words; up to here float64 costs nothing worth saving
@@ -61,6 +62,10 @@ class Blocks:
         slab = int(np.diff(self.row_edges).max()) * SLAB * np.dtype(dtype).itemsize
         return (self.task_memory - _FIXED_MEMORY) // slab - _SLABS_IN_PASSING
 
+    @property
+    def transposed_band_bytes(self) -> int:
+        return min(self.band_bytes, self.task_memory - memory_besides_a_band(self.row_edges[-1]))
+
     def tasks_a_step(self, sections: int) -> int:
         """`sections` are those of the matrix and of its transpose together."""
         return sections + self.row_blocks * (2 if self.groups == 1 else 4)
@@ -83,7 +88,7 @@ def ways_for(shape: Shape, allowance: Allowance) -> int:
 
 
 def cut(shape: Shape, allowance: Allowance, width: int, groups: int) -> Blocks:
-    """The blocks for steps of `width` slabs, and bands in `groups` groups of columns."""
+    """The blocks for steps of `width` slabs, and bands in `groups` groups of columns, that keep every slot busy."""
     room = allowance.room
     words = shape.words
     ways = ways_for(shape, allowance)
@@ -100,7 +105,8 @@ def cut(shape: Shape, allowance: Allowance, width: int, groups: int) -> Blocks:
     dtype = "float64" if words <= SMALL_MATRIX else "float32"
     paces = {dtype: _pace(shape, room, width, dtype)}
     needs = (band * excess + TILE_MEMORY, rows * per_row + _FIXED_MEMORY, 3 * DENSE_BLOCK)
-    task_memory = int(max(*needs, _projection_bytes(paces[dtype].capacity, dtype)))
+    transposing = 0 if shape.symmetric else min(room, band + memory_besides_a_band(words))
+    task_memory = int(max(*needs, transposing, _projection_bytes(paces[dtype].capacity, dtype)))
     paces.setdefault("float64", _pace(shape, task_memory, max(1, width // 2), "float64"))
     task_memory = max(task_memory, _projection_bytes(paces["float64"].capacity, "float64"))
     return Blocks(shape.dims, ways, groups, band, even_edges(words, rows), dtype, paces, task_memory)

@@ -3,8 +3,9 @@
 docs/performance.md checks these figures against real runs.
 """
 
+import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.cache import LASTING_SHARE
@@ -19,6 +20,8 @@ from tallyvec.stages.svd.iteration import likely_slabs, slabs_for
 from tallyvec.store import arrays
 
 WIDEST = 8  # slabs in a step
+_MANY_WAYS = 64
+_WAYS_APART = 1.5
 _CELL_SECONDS = 4e-9  # a core's, for a cell times a slab
 _DECODE_SECONDS = 1e-8  # for a cell that is read from the store
 _ROW_SECONDS = 3e-8  # for a row of one slab times another slab, or times a block
@@ -46,6 +49,7 @@ class Cost:
     traffic: Traffic
     tasks: int
     busiest: float  # the bytes that pass between workers through the link that carries most, summed over the rounds
+    relayed: float  # the bytes of small matrices that pass through the driver
     core_seconds: float
     serial_seconds: float
     slots: int
@@ -57,14 +61,18 @@ class Cost:
         waiting = traffic.requests * network.latency / self.slots
         storing = (traffic.read + traffic.written) / self.processes / network.store_bandwidth
         scheduling = traffic.barriers * _BARRIER_SECONDS + self.tasks * _TASK_SECONDS
-        return computing + waiting + storing + self.busiest / network.peer_bandwidth + scheduling
+        passing = (self.busiest + self.relayed) / network.peer_bandwidth
+        return computing + waiting + storing + passing + scheduling
 
 
 def choose_blocks(shape: Shape, allowance: Allowance) -> Blocks:
     """Narrow steps where all stays in memory, and wide ones where passes are dear. A grid where workers are many."""
-    processes = min(allowance.processes, ways_for(shape, allowance))
-    grids = range(1, math.isqrt(processes) + 1)
-    candidates = [cut(shape, allowance, width, groups) for width in range(1, WIDEST + 1) for groups in grids]
+    candidates = [
+        cut(shape, replace(allowance, slots=ways), width, groups)
+        for ways in _ways_worth_trying(ways_for(shape, allowance))
+        for width in range(1, WIDEST + 1)
+        for groups in range(1, math.isqrt(min(allowance.processes, ways)) + 1)
+    ]
     if candidates[0].dtype == "float64":
         return candidates[0]
     if allowance.slots == 1:
@@ -76,6 +84,12 @@ def choose_blocks(shape: Shape, allowance: Allowance) -> Blocks:
         if blocks.pace.width == 1 or blocks.pace.capacity >= likely_slabs(shape.dims, blocks.pace.width)
     ]
     return min(unbroken, key=lambda blocks: cost(shape, blocks, allowance).seconds(USUAL_NETWORK))
+
+
+def _ways_worth_trying(most: int) -> list[int]:
+    """Past some number, further tasks cost the driver more than they save the workers."""
+    fewer = (round(_MANY_WAYS * _WAYS_APART**power) for power in itertools.count())
+    return [most, *itertools.takewhile(lambda ways: ways < most, fewer)]
 
 
 @dataclass(frozen=True)
@@ -153,11 +167,21 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
         traffic,
         tasks=(steps + 1) * blocks.tasks_a_step(2 * sections),
         busiest=products * busiest * sizes.slab,
+        relayed=steps * _relayed(blocks, sections, sizes.slabs) if processes > 1 else 0,
         core_seconds=cell_seconds * shape.cells + slab_products * shape.words * _ROW_SECONDS,
         serial_seconds=_CHECKS * _SOLVE_SECONDS * (sizes.slabs * SLAB) ** 3,
         slots=slots,
         processes=processes,
     )
+
+
+def _relayed(blocks: Blocks, sections: int, slabs: int) -> float:
+    """In a step: the drift, overlap and transform to each block of rows, and the Gram matrices back."""
+    width = blocks.pace.width
+    column = VALUE_BYTES * SLAB * SLAB * width  # for one slab of the basis
+    square = 2 * column * width  # in float64
+    grams = sections if blocks.groups == 1 else blocks.row_blocks
+    return blocks.row_blocks * (column * (slabs / 2 + 2 * width) + square) + grams * square
 
 
 def _exchange(shape: Shape, blocks: Blocks, processes: int) -> tuple[float, float]:

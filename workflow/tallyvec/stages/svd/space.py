@@ -61,7 +61,8 @@ class TaskSpace:
 
     def multiply(self, slabs: Sequence[Slab]) -> tuple[list[Slab], Array]:
         multiply = self._rounds.multiply
-        inner, gram = multiply(self._problem.transpose, self._find(slabs), self._path("inner"), self._edges, True)
+        factor = self._find(slabs)
+        inner, gram = multiply(self._problem.transpose, factor, self._path("inner"), self._edges, measured=True)
         outer, _ = multiply(self._problem.matrix, inner, self._path("outer"), self._edges)
         return self._named(outer), gram
 

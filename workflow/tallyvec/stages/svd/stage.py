@@ -101,7 +101,8 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
         words = self.vocab.words(work.known)
         matrix = transpose = Operator(self._ppmi.matrix(work), plan.band_edges, blocks.groups, blocks.streamed)
         if not matrix.matrix.symmetric:
-            flipped = transposed(work, matrix.matrix, f"{work.scratch}/transpose", blocks.band_bytes, blocks.ways)
+            path = f"{work.scratch}/transpose"
+            flipped = transposed(work, matrix.matrix, path, blocks.transposed_band_bytes, blocks.ways)
             transpose = replace(matrix, matrix=flipped, edges=_band_edges(flipped.row_lengths(work.store), blocks))
         u_edges = WordArray(work.data, "u", words, blocks.dims).edges
         problem = Problem(matrix, transpose, blocks, u_edges, self._settings.seed)
