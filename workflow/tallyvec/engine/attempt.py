@@ -15,6 +15,7 @@ from tallyvec.engine.meter import Meter
 from tallyvec.engine.node import AnyNode, Plan
 from tallyvec.engine.progress import Progress
 from tallyvec.engine.survey import lineage_of
+from tallyvec.engine.tuning import tuned
 from tallyvec.engine.work import Work
 from tallyvec.sizes import format_size
 from tallyvec.store.arrays import declare_group
@@ -76,7 +77,8 @@ def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeRepor
         write_typed(work.store, node.folder.plan, _StoredPlan(plan, input_editions))
         # Scratch is named after the plan, to be out of reach of a task that is left over from another.
         scratch = f"{node.folder.scratch}/{digest(to_json(plan))}"
-        facts = to_json(node.execute(replace(work, scratch=scratch, task_memory=plan.task_memory), plan))
+        with tuned():  # the driver computes too, on small matrices
+            facts = to_json(node.execute(replace(work, scratch=scratch, task_memory=plan.task_memory), plan))
         _declare_groups(work)
     finally:
         work.dispatcher.close()

@@ -6,10 +6,9 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from threadpoolctl import threadpool_limits
-
 from tallyvec.engine.cache import Cache
 from tallyvec.engine.machine import return_free_memory
+from tallyvec.engine.tuning import tuned
 from tallyvec.store.folder import Store
 from tallyvec.version import __version__
 
@@ -35,11 +34,12 @@ class Session:
         self.cache = Cache(terms.cache_bytes)
         self.turns = threading.Semaphore(terms.slots)
         self.stop = threading.Event()
+        self.tuning = contextlib.ExitStack()
+        self.tuning.enter_context(tuned())
 
 
 _sessions: dict[str, Session] = {}  # by run folder
 _sessions_lock = threading.RLock()
-_blas_limit = contextlib.ExitStack()  # the process has one BLAS, however many runs overlap in it
 
 
 def open_session(terms: Terms) -> Session:
@@ -49,9 +49,6 @@ def open_session(terms: Terms) -> Session:
             return session
         del session
         close_session(terms.store.url)
-        if not _sessions:
-            # Tasks are the parallelism. More threads would also make sums depend on the machine.
-            _blas_limit.enter_context(threadpool_limits(1, "blas"))
         _sessions[terms.store.url] = Session(terms)
         return _sessions[terms.store.url]
 
@@ -72,9 +69,8 @@ def close_session(url: str) -> None:
     with _sessions_lock:
         if url not in _sessions:
             return
+        _sessions[url].tuning.close()
         clean_up = _sessions.pop(url).terms.clean_up
-        if not _sessions:
-            _blas_limit.close()
     if clean_up:
         clean_up()
     gc.collect(1)
