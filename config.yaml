@@ -38,5 +38,6 @@ vectors:
 compute:
   # workers: auto
   # memory: auto           # for example 2GB, for all of the run's processes together
+  # cluster: null          # for example {kind: slurm, jobs: 8, cores: 8, memory: 32GB, walltime: "04:00:00"}
 
 output: runs/sample

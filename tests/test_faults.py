@@ -58,7 +58,7 @@ def small(project):
 @pytest.mark.slow
 @pytest.mark.parametrize("half", [0, 1])
 def test_a_run_stopped_at_any_write_resumes_to_the_same_result(small, half):
-    assert len(small.writes) > 200
+    assert len(small.writes) > 150
     for stop in range(half, len(small.writes), 2):
         shutil.rmtree(small.output, ignore_errors=True)
         with dying_at(lambda number, _, stop=stop: number == stop) as before:

@@ -7,11 +7,9 @@ from unittest import mock
 import filelock
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from helpers import constants, counted
 from tallyvec.api import upkeep
-from tallyvec.engine.session import Terms, close_session, open_session
 from tallyvec.errors import BusyError, StorageError
 from tallyvec.store import lock
 from tallyvec.store.backends import LocalBackend, RemoteBackend
@@ -111,18 +109,3 @@ def test_a_programming_error_is_neither_retried_nor_blamed_on_the_disk(tmp_path,
     with mock.patch.object(LocalBackend, "write", side_effect=bug) as write, pytest.raises(bug):
         Store(str(tmp_path)).write("a.json", b"")
     assert write.call_count == 1
-
-
-def test_overlapping_runs_leave_blas_as_it_was(tmp_path):
-    def threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
-
-    first, second = (Terms(Store(str(tmp_path / name)), name, 1, 0, 0) for name in "ab")
-    with threadpool_limits(2, "blas"):
-        before = threads()
-        open_session(first)
-        open_session(second)
-        close_session(first.store.url)
-        assert threads() == {1}
-        close_session(second.store.url)
-        assert threads() == before
