@@ -140,6 +140,14 @@ Location = Annotated[str, BeforeValidator(_path)]
 Side = Annotated[Whole, Field(le=MAX_WINDOW)]
 Token = Annotated[str, _must(lambda token: token.split() == [token] and len(token) < 100, "must be one short token")]
 Name = Annotated[str, _must(lambda name: name.strip() and name.isprintable(), "must be one line of text")]
+FormatName = Annotated[
+    Literal[
+        "auto", "text", "jsonl", "json", "csv", "parquet", "arrow",
+        "mediawiki", "wikiextractor", "wet", "html", "conllu", "subtitles",
+    ],
+    Choice,
+]  # fmt: skip
+FieldName = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Delimiter = Annotated[
     str,
     BeforeValidator(lambda value: "\t" if value in ("tab", "\\t") else value),
@@ -156,8 +164,10 @@ class CorpusConfig(Section):
     dataset: Annotated[Literal["sample", "ptb"] | None, Choice] = None
     counts: Location | None = None
     words: Location | None = None
-    format: Annotated[Literal["auto", "text", "jsonl", "csv", "parquet"], Choice] = "auto"
-    text_field: str = "text"
+    format: FormatName = "auto"
+    text_field: FieldName = "text"
+    header: bool = True
+    strip: Annotated[list[Annotated[Literal["html", "urls"], Choice]], BeforeValidator(_listed)] = []
     document: Annotated[Literal["line", "paragraph", "file"], Choice] = "line"
     encoding: Annotated[str, AfterValidator(_encoding)] = "auto"
     delimiter: Annotated[Delimiter | None, Auto] = None

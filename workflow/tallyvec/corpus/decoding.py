@@ -46,6 +46,12 @@ def choose_encoding(stream: Stream, setting: str) -> tuple[str, int]:
     return encoding, 0
 
 
+def head_text(stream: Stream, setting: str) -> str:
+    """A text file's first characters, to know its format by."""
+    encoding, mark = choose_encoding(stream, setting)
+    return stream.head[mark:].decode(encoding, "replace")
+
+
 @dataclass(frozen=True)
 class EncodingRemedy:
     """What to tell someone whose bytes did not decode. Guessing is slow, so it waits until this is shown."""

@@ -1,41 +1,28 @@
 """A shard to its stream of text, whatever the format and the packing of its files."""
 
-import json
 import logging
-import re
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream, check_plain, members, unmarked_name
+from tallyvec.corpus.containers.members import Stream, check_plain, members
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.cuts import CutRule, shard_range
 from tallyvec.corpus.decoding import choose_encoding, first_invalid, utf8_blocks
 from tallyvec.corpus.files.access import SourceFile, open_file
+from tallyvec.corpus.formats.arrow import read_arrow
+from tallyvec.corpus.formats.catalog import FORMATS, format_of
+from tallyvec.corpus.formats.cleaning import stripped
 from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.formats.jsonl import read_jsonl
 from tallyvec.corpus.formats.parquet import read_parquet, row_group_sizes
-from tallyvec.corpus.formats.tables import read_table
-from tallyvec.corpus.formats.text import read_text, undecodable
+from tallyvec.corpus.formats.text import undecodable
 from tallyvec.corpus.shards import Layout, Shard
 from tallyvec.errors import InputError
 from tallyvec.kernels.characters import DOCUMENT_END
 
 logger = logging.getLogger(__name__)
-
-_SUFFIXES = {"jsonl": ("jsonl", "ndjson", "json", "jl"), "csv": ("csv", "tsv", "tab"), "parquet": ("parquet", "pq")}
-_READERS = {"text": read_text, "jsonl": read_jsonl, "csv": read_table}
-_PARQUET_START = re.compile(rb"PAR1[\x00-\x08\x15]")  # the signature, then a byte that text would not have
-_JSON_OBJECT_START = re.compile(r'\{"[^"]+": ?["\d]')
-_LONG_LINE = 10_000  # characters; such a line may fail to parse only because the file's head ends inside it
-_HEADER_CHARACTERS = 2000  # enough to know a CSV header by
-
-
-def format_by_name(name: str) -> str:
-    suffix = COMPRESSED_SUFFIX.sub("", unmarked_name(name)).rpartition(".")[2].lower()
-    return next((kind for kind, suffixes in _SUFFIXES.items() if suffix in suffixes), "text")
 
 
 @dataclass(frozen=True)
@@ -52,16 +39,20 @@ class Reader:
             if container_of(stream.head) or not raw.seekable():
                 return Layout("stream")
             check_plain(stream)
-            if (kind := self._format(stream)) == "parquet":
+            if (kind := format_of(stream, self.settings)) == "arrow":
+                return Layout("stream")
+            if kind == "parquet":
                 return Layout("row_groups", row_group_sizes(raw, file.name))
             is_utf8 = choose_encoding(stream, self.settings.encoding)[0] == "utf-8"
-            if not is_utf8 or kind == "csv":
+            if not is_utf8 or kind not in ("text", "jsonl"):
                 return Layout("stream")
             return Layout(kind)
 
     def read(self, shard: Shard, skips: Skips) -> Iterator[bytes]:
+        common = self
         counted = skips if self.settings.on_bad_record == "skip" else None
         for file in shard.files:
+            self = replace(common, settings=file.settings(common.settings))
             with open_file(file, self.options) as raw:
                 if shard.kind == "row_groups":
                     faults = Faults(file.name, counted)
@@ -90,20 +81,28 @@ class Reader:
         raw.seek(start)
         blocks = utf8_blocks(Stream(file.name, raw, limit=max(0, span.stop - start)), "utf-8")
         faults = Faults(file.name, skips, lines_before) if span.start else Faults(file.name, skips)
-        yield from _READERS[shard.kind](blocks, self.settings, faults)
+        yield from FORMATS[shard.kind].read(blocks, self.settings, faults)
         if span.stop == file.size:
             yield DOCUMENT_END
 
     def _read_stream(self, stream: Stream, skips: Skips | None) -> Iterator[bytes]:
-        kind = self._format(stream)
+        kind = format_of(stream, self.settings)
         faults = Faults(stream.name, skips)
+        yield from stripped(self._parse(stream, kind, faults), self.settings, faults, kind == "text")
+
+    def _parse(self, stream: Stream, kind: str, faults: Faults) -> Iterator[bytes]:
+        skips = faults.skips
         if kind == "parquet":
             with stream.random_access() as file:
                 yield from read_parquet(file, self.settings, faults, self.room)
+        elif kind == "arrow":
+            yield from read_arrow(stream, self.settings, faults, self.room)
+        elif FORMATS[kind].is_raw:
+            yield from FORMATS[kind].read(iter(lambda: stream.read(1 << 19), b""), self.settings, faults)
         else:
             encoding, mark = self._encoding(stream, skips)
             stream.read(mark)
-            yield from _READERS[kind](utf8_blocks(stream, encoding), self.settings, faults)
+            yield from FORMATS[kind].read(utf8_blocks(stream, encoding), self.settings, faults)
 
     def _encoding(self, stream: Stream, skips: Skips | None) -> tuple[str, int]:
         encoding, mark = choose_encoding(stream, self.settings.encoding)
@@ -116,40 +115,3 @@ class Reader:
                 cause, remedy = undecodable(stream.head, self.settings)
                 raise InputError(f"{stream.name}: in most lines {cause}. {remedy}.")
         return encoding, mark
-
-    def _format(self, stream: Stream) -> str:
-        if self.settings.format != "auto":
-            return self.settings.format
-        if _PARQUET_START.match(stream.head):
-            logger.debug("%s: read as parquet, by its first bytes", stream.name)
-            return "parquet"
-        kind = format_by_name(stream.name)
-        if kind == "text" and (likely := self._disguised_format(stream)):
-            raise InputError(
-                f"{stream.name}, line 1: this looks like {likely}, but the name says plain text. "
-                f"Set corpus.format: {likely}, or corpus.format: text to count it as it stands."
-            )
-        logger.debug("%s: read as %s, by its name", stream.name, kind)
-        return kind
-
-    def _disguised_format(self, stream: Stream) -> str | None:
-        encoding, mark = choose_encoding(stream, self.settings.encoding)
-        text = stream.head[mark:].decode(encoding, "replace").lstrip()
-        line = re.split("[\r\n]", text, maxsplit=1)[0]
-        if line.startswith('{"'):
-            return "jsonl" if _is_json_object(line) else None
-        return "csv" if _is_header(line, self.settings.text_field) else None
-
-
-def _is_json_object(line: str) -> bool:
-    try:
-        return bool(json.loads(line))
-    except (ValueError, RecursionError):
-        return len(line) > _LONG_LINE and _JSON_OBJECT_START.match(line) is not None
-
-
-def _is_header(line: str, text_field: str) -> bool:
-    start = line.strip('"')[:_HEADER_CHARACTERS].lower()
-    names = re.split(r'"?[,;\t]"?', start)
-    are_names = all(re.fullmatch(r"[\w-]+", name) for name in names)
-    return len(names) > 1 and are_names and text_field.lower() in names

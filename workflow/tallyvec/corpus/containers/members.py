@@ -72,6 +72,16 @@ class Stream:
         self._unread = self._unread[size:]
         return ready + self._pull(size - len(ready))
 
+    @property
+    def is_short(self) -> bool:
+        """Whether its head is all of it."""
+        return len(self.head) < HEAD_BYTES
+
+    def peek(self, size: int) -> bytes:
+        """The next bytes, which stay to be read."""
+        self._unread += self._pull(max(0, size - len(self._unread)))
+        return self._unread[:size]
+
     @contextlib.contextmanager
     def random_access(self) -> Iterator[IO[bytes]]:
         """For formats whose index is at their end: the file itself, or else a temporary copy."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tallyvec.config import CorpusConfig
 from tallyvec.errors import InputError
 
 HASHED = "sha256:"  # starts a version that is a hash of the content
@@ -15,13 +16,17 @@ class SourceFile:
     version: str  # its filesystem's stamp, or a hash; empty where there is no stamp and it has not been hashed
     location: str  # a local path, or the config's URL that it was found by
     path: str = ""  # within that URL's filesystem
+    overrides: tuple[tuple[str, Any], ...] = ()  # the keys of `corpus` that its entry of `paths` sets, sorted
 
     def __repr__(self) -> str:
         return self.name
 
     @property
     def identity(self) -> list[Any]:
-        return [self.name, self.size, self.version]
+        return [self.name, self.size, self.version, *(f"{key}={value}" for key, value in self.overrides)]
+
+    def settings(self, common: CorpusConfig) -> CorpusConfig:
+        return common.model_copy(update=dict(self.overrides)) if self.overrides else common
 
     @property
     def is_hashed(self) -> bool:

@@ -23,6 +23,12 @@ class Skips:
     examples: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Doubt:
+    first_file: str
+    files: int = 0
+
+
 @dataclass(frozen=True)
 class Faults:
     """For one stretch of one file."""
@@ -31,6 +37,11 @@ class Faults:
     skips: Skips | None  # None where a bad record is an error
     lines_before: Callable[[], int] = _no_lines  # asked only for a message: it reads the file up to the stretch
     unit: str = "line"
+    doubts: dict[str, Doubt] = field(default_factory=dict)  # by their words
+
+    def doubt(self, words: str) -> None:
+        """Warn of something that is read as asked, but hardly as meant. The file's name goes before the words."""
+        self.doubts.setdefault(words, Doubt(self.name)).files += 1
 
     def bad_record(self, line: int, cause: str, remedy: Remedy = "Mend it") -> None:
         if self.skips is None:

@@ -9,9 +9,10 @@ from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import BLOCK_BYTES, first_invalid
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import BadRecordError, find_field, too_large
-from tallyvec.corpus.formats.parquet_batches import Batches, NoRoomError
+from tallyvec.corpus.formats.parquet_batches import Batches
 from tallyvec.corpus.formats.parquet_pages import BadPageError
 from tallyvec.corpus.formats.text import documents
+from tallyvec.corpus.room import NoRoomError
 from tallyvec.errors import InputError, import_extra
 
 _SLICE_BYTES = 2 * BLOCK_BYTES  # the most that becomes Python strings at once, but for a single row

@@ -7,6 +7,8 @@ from typing import IO, Any
 from tallyvec.corpus.decoding import BLOCK_BYTES
 from tallyvec.corpus.formats.fields import RECORD_COPIES
 from tallyvec.corpus.formats.parquet_pages import Page, longest_value, pages_of
+from tallyvec.corpus.room import NoRoomError
+from tallyvec.sizes import format_size
 
 _MOST_ROWS = 1024
 _BATCH_COPIES = 4  # Arrow doubles a buffer as it fills it, while the batch before is still held
@@ -15,14 +17,9 @@ _CATEGORY_COPIES = 4  # of a categorical column's values: in a hash table that d
 _PAGE_WEIGHT = 0.85  # room leaves 15% for the allocator's waste, and one large buffer has none
 
 
-class NoRoomError(Exception):
-    """A page cannot be read in the room given. With `need` bytes it can."""
-
-    def __init__(self, page_bytes: int, need: int) -> None:
-        super().__init__(page_bytes, need)
-        self.page_bytes = page_bytes
-        self.need = need
-        self.place = ""  # for the reader to fill in
+def _no_room(page_bytes: int, need: int) -> NoRoomError:
+    cause = f"a Parquet page of {format_size(page_bytes)} must be decoded whole"
+    return NoRoomError(need, cause, "write the file with smaller pages (in pyarrow, write_batch_size=1)")
 
 
 class Batches:
@@ -46,7 +43,7 @@ class Batches:
             self._hold(page)
             longest = longest_entry if page.uses_dictionary else self._longest(page)
             if self._need(longest, longest) > self._room:
-                raise NoRoomError(max(self._sizes), self._need(longest, longest))
+                raise _no_room(max(self._sizes), self._need(longest, longest))
             if page.is_dictionary:
                 longest_entry = longest
                 continue
@@ -75,7 +72,7 @@ class Batches:
             return page.size
         if self._need(0, 0) > self._room:  # even to look
             longest = max(min(page.size, self._max_record_size), page.size // max(1, page.values))
-            raise NoRoomError(max(self._sizes), self._need(longest, longest))
+            raise _no_room(max(self._sizes), self._need(longest, longest))
         return longest_value(self._file, page, self._column.compression, self._is_nullable)
 
     def _rows_at_once(self, page: Page, longest: int) -> int:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX
 from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.formats.catalog import format_by_name
 from tallyvec.corpus.formats.fields import RECORD_COPIES
-from tallyvec.corpus.reading import format_by_name
 from tallyvec.corpus.shards import text_bytes
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.sizes import KB, MB

@@ -48,7 +48,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class PlannedShard:
     kind: str
-    files: list[tuple[str, int, str]]  # their identities
+    files: list[list[str | int]]  # their identities
     span: tuple[int, int]
     record_limit: int
 
@@ -268,7 +268,4 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
             return budget.room(slots)
         if worst.room + self.needs.beside_parquet < budget.room(1):  # the need is an upper bound, so try
             return budget.room(1)
-        raise ConfigError(
-            f"{worst.place}: a Parquet page of {format_size(worst.page_bytes)} must be decoded whole. "
-            f"{budget.refusal(need)}. Or write the file with smaller pages (in pyarrow, write_batch_size=1)."
-        )
+        raise ConfigError(f"{worst.place}: {worst.cause}. {budget.refusal(need)}. Or {worst.remedy}.")

@@ -7,8 +7,8 @@ import numpy as np
 
 from tallyvec.corpus.cuts import WINDOW, first_edge, sliced
 from tallyvec.corpus.formats.faults import Skips
-from tallyvec.corpus.formats.parquet_batches import NoRoomError
 from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.room import NoRoomError
 from tallyvec.corpus.shards import Shard, text_bytes
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
 from tallyvec.engine.task import Context
@@ -21,7 +21,8 @@ class Shortfall:
     """A Parquet page that a task had no room for."""
 
     place: str
-    page_bytes: int
+    cause: str
+    remedy: str
     need: int
     room: int
 
@@ -125,7 +126,7 @@ def _read(context: Context, reader: Reader, shard: Shard, consume: Callable[[Ite
     try:
         reading = consume(text())
     except NoRoomError as error:
-        return Reading(shortfall=Shortfall(error.place, error.page_bytes, error.need, reader.room))
+        return Reading(shortfall=Shortfall(error.place, error.cause, error.remedy, error.need, reader.room))
     return replace(reading, skipped=skips.count, oversized=skips.oversized, examples=skips.examples)
 
 

@@ -1,0 +1,36 @@
+"""Reading bytes as a corpus file, without a run."""
+
+import io
+import itertools
+from unittest import mock
+
+from tallyvec.config import CorpusConfig
+from tallyvec.corpus.containers.members import Stream, members
+from tallyvec.corpus.formats.faults import Faults, Skips
+from tallyvec.corpus.reading import Reader
+
+
+def as_documents(blocks):
+    """Each with single spaces between its words. Blank ones are none."""
+    documents = (" ".join(text.split()) for text in b"".join(blocks).decode().split("\x1e"))
+    return list(filter(None, documents))
+
+
+def read(name, content, block_bytes=1 << 19, skips=None, **settings):
+    """The documents of a file, whose format is found as in a run. With `skips`, bad records are counted there."""
+    reader = Reader(CorpusConfig(paths=name, **settings), "words", {})
+    streams = members(Stream(name, io.BytesIO(content.encode() if isinstance(content, str) else content)))
+    with mock.patch("tallyvec.corpus.decoding.BLOCK_BYTES", block_bytes):
+        return as_documents(block for stream in streams for block in reader._read_stream(stream, skips))
+
+
+def read_cut(format, content, **settings):
+    """The documents and the number of bad records, for UTF-8 with line feeds that is cut at every edge."""
+    edges = [0, *(match.end() for match in format.edge.finditer(content)), len(content)]
+    preamble = format.preamble(content) if format.preamble else b""
+    skips = Skips()
+    blocks = []
+    for start, stop in itertools.pairwise(edges):
+        stretch = (preamble if start else b"") + content[start:stop]
+        blocks += format.read([stretch], CorpusConfig(paths="a", **settings), Faults("a", skips))
+    return as_documents(blocks), skips.count

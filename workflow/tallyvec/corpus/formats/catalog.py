@@ -1,0 +1,120 @@
+"""The formats, and which of them a file is in."""
+
+import json
+import logging
+import re
+
+from tallyvec.config import CorpusConfig
+from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream, unmarked_name
+from tallyvec.corpus.decoding import head_text
+from tallyvec.corpus.formats.arrow import is_arrow
+from tallyvec.corpus.formats.conllu import CONLLU
+from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.html import HTML
+from tallyvec.corpus.formats.json import JSON
+from tallyvec.corpus.formats.jsonl import read_jsonl
+from tallyvec.corpus.formats.mediawiki import MEDIAWIKI
+from tallyvec.corpus.formats.subtitles import SUBTITLES
+from tallyvec.corpus.formats.tables import read_table
+from tallyvec.corpus.formats.text import read_text
+from tallyvec.corpus.formats.wet import WET
+from tallyvec.corpus.formats.wikiextractor import WIKIEXTRACTOR
+from tallyvec.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+LINE_END = re.compile(rb"\n|\r(?=[^\n])")
+TEXT = Format("text", read_text, edge=LINE_END, slowness=0)
+JSONL = Format("jsonl", read_jsonl, ("jsonl", "ndjson", "json", "jl"), edge=LINE_END)
+CSV = Format("csv", read_table, ("csv", "tsv", "tab"))
+FORMATS = {each.name: each for each in (TEXT, JSONL, CSV, JSON, MEDIAWIKI, WIKIEXTRACTOR, WET, HTML, CONLLU, SUBTITLES)}
+COLUMNAR = {"parquet": ("parquet", "pq"), "arrow": ("arrow", "feather", "ipc")}  # with their suffixes
+
+_BY_SUFFIX = {suffix: each.name for each in FORMATS.values() for suffix in each.suffixes}
+_BY_SUFFIX |= {suffix: name for name, suffixes in COLUMNAR.items() for suffix in suffixes}
+_BY_NAME_ALONE = ("jsonl", "csv", *COLUMNAR)  # their records may start like anything
+_PARQUET_START = re.compile(rb"PAR1[\x00-\x08\x15]")  # the signature, then a byte that text would not have
+_RTF_START = "{\\rtf"
+_JSON_OBJECT_START = re.compile(r'\{"[^"]+": ?["\d]')
+_LONG_LINE = 10_000  # characters; such a line may fail to parse only because the file's head ends inside it
+_HEADER_CHARACTERS = 2000  # enough to know a CSV header by
+
+
+def suffix_of(name: str) -> str:
+    """Under that of a compression. Empty where there is none."""
+    _, dot, suffix = COMPRESSED_SUFFIX.sub("", unmarked_name(name)).rpartition("/")[2].rpartition(".")
+    return suffix.lower() if dot else ""
+
+
+def format_by_name(name: str) -> str:
+    return _BY_SUFFIX.get(suffix_of(name), "text")
+
+
+def format_of(stream: Stream, settings: CorpusConfig) -> str:
+    if settings.format != "auto":
+        return settings.format
+    named = format_by_name(stream.name)
+    found = _by_first_bytes(stream, settings, named) or named
+    logger.debug("%s: read as %s, by its %s", stream.name, found, "name" if found == named else "first bytes")
+    return found
+
+
+def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: str) -> str | None:
+    if _PARQUET_START.match(stream.head):
+        return "parquet"
+    if is_arrow(stream.head):
+        return "arrow"
+    if named == "jsonl" and not _has_an_object_a_line(stream, settings):
+        return "json"
+    if named in _BY_NAME_ALONE:
+        return None
+    text = head_text(stream, settings.encoding).lstrip()
+    for each in FORMATS.values():
+        if each.start and each.start.match(text):
+            return each.name
+    if text.startswith(_RTF_START):
+        raise InputError(f"{stream.name} is RTF, which is not read. Save it as plain text, or leave it out.")
+    if named == "text" and (likely := _disguised_format(text, settings.text_field)):
+        raise InputError(
+            f"{stream.name}, line 1: this looks like {likely}, but the name says plain text. "
+            f"Set corpus.format: {likely}, or corpus.format: text to count it as it stands."
+        )
+    return None
+
+
+def _has_an_object_a_line(stream: Stream, settings: CorpusConfig) -> bool:
+    """A .json file may be JSON Lines, and a .jsonl file may be indented. A broken first line proves nothing."""
+    text = head_text(stream, settings.encoding).lstrip()
+    first, *others = filter(str.strip, re.split("[\r\n]+", text, maxsplit=2)) if text else [""]
+    if others:
+        return not first.startswith(("[", "{")) or _is_json_object(first) or _starts_a_second_object(first, others[0])
+    if first.startswith("["):
+        return False
+    if stream.is_short or suffix_of(stream.name) != "json":
+        return True
+    return re.search(rb"\n\s*\S", stream.peek(settings.max_record_size).lstrip()) is not None
+
+
+def _starts_a_second_object(first: str, second: str) -> bool:
+    return second.startswith("{") and not first.rstrip().endswith(("[", ",", ":"))
+
+
+def _disguised_format(text: str, text_field: str) -> str | None:
+    line = re.split("[\r\n]", text, maxsplit=1)[0]
+    if line.startswith('{"'):
+        return "jsonl" if _is_json_object(line) else None
+    return "csv" if _is_header(line, text_field) else None
+
+
+def _is_json_object(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line, strict=False), dict)
+    except (ValueError, RecursionError):
+        return len(line) > _LONG_LINE and _JSON_OBJECT_START.match(line) is not None
+
+
+def _is_header(line: str, text_field: str) -> bool:
+    start = line.strip('"')[:_HEADER_CHARACTERS].lower()
+    names = re.split(r'"?[,;\t]"?', start)
+    are_names = all(re.fullmatch(r"[\w-]+", name) for name in names)
+    return len(names) > 1 and are_names and text_field.lower() in names

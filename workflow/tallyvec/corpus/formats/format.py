@@ -1,0 +1,31 @@
+"""What the reading of a corpus knows of one format."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from tallyvec.config import CorpusConfig
+from tallyvec.corpus.formats.faults import Faults
+
+Read = Callable[[Iterable[bytes], CorpusConfig, Faults], Iterator[bytes]]
+
+
+@dataclass(frozen=True)
+class Format:
+    """A format that is read from start to end.
+
+    `read` is given the blocks of `utf8_blocks`. It yields the stream of `formats.text`: whole documents, a few at a time.
+    """
+
+    name: str
+    read: Read
+    suffixes: tuple[str, ...] = ()
+    start: re.Pattern[str] | None = None  # matches the first characters of such a file, past any white space
+    # Each match ends where a record starts. `read` must then give the same documents for a file cut at any of those
+    # places as for the whole, however broken its records are. It is sought in a window, whose lines may end in CRLF.
+    edge: re.Pattern[bytes] | None = None
+    # From a file's first bytes, what `read` must see before any later stretch of it. It has no line end.
+    preamble: Callable[[bytes], bytes] | None = None
+    is_raw: bool = False  # whether `read` is given the bytes as they are, and decodes them itself
+    is_whole: bool = False  # whether a file is one record
+    slowness: float = 1  # the time that Python takes over a byte, against JSON Lines

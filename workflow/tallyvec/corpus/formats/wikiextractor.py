@@ -1,0 +1,6 @@
+"""To be written."""
+
+from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.text import read_text
+
+WIKIEXTRACTOR = Format("wikiextractor", read_text)
