@@ -2,12 +2,13 @@
 
 import io
 import itertools
+import sys
 from unittest import mock
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import Stream, members
 from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.parsing import Parser
 
 
 def as_documents(blocks):
@@ -18,10 +19,10 @@ def as_documents(blocks):
 
 def read(name, content, block_bytes=1 << 19, skips=None, **settings):
     """The documents of a file, whose format is found as in a run. With `skips`, bad records are counted there."""
-    reader = Reader(CorpusConfig(paths=name, **settings), "words", {})
+    parser = Parser(CorpusConfig(paths=name, **settings), "words", sys.maxsize)
     streams = members(Stream(name, io.BytesIO(content.encode() if isinstance(content, str) else content)))
     with mock.patch("tallyvec.corpus.decoding.BLOCK_BYTES", block_bytes):
-        return as_documents(block for stream in streams for block in reader._read_stream(stream, skips))
+        return as_documents(block for stream in streams for block in parser.file(stream, Faults(stream.name, skips)))
 
 
 def read_cut(format, content, **settings):

@@ -25,7 +25,7 @@ ADDRESSES = st.sampled_from("abcde")
 
 
 def jobs(homes):
-    return [SimpleNamespace(key=f"job-{at}", home=home) for at, home in enumerate(homes)]
+    return [SimpleNamespace(key=f"job-{at}", home=home, is_long=False) for at, home in enumerate(homes)]
 
 
 @given(st.integers(1, 60), st.dictionaries(ADDRESSES, st.integers(1, 4), min_size=1), st.integers(1, 4))

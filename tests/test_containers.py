@@ -13,8 +13,8 @@ import pytest
 from tallyvec import InputError
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import Stream, members, zstd
-from tallyvec.corpus.formats.faults import Skips
-from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.formats.faults import Faults, Skips
+from tallyvec.corpus.parsing import Parser
 from tallyvec.corpus.wordfiles import read_lines
 
 TEXTS = [b"one two three\n" * 3, b"four five\n" * 2, b"six\n"]
@@ -26,12 +26,12 @@ COMPRESSORS = {
     "zst": lambda data: zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1}),
 }
 # The most lenient reading: any bytes decode, and bad records are skipped.
-READER = Reader(CorpusConfig(paths="a", encoding="latin-1", on_bad_record="skip"), "words", {})
+PARSER = Parser(CorpusConfig(paths="a", encoding="latin-1", on_bad_record="skip"), "words", 1 << 30)
 
 
 def read(name, content):
     streams = members(Stream(name, io.BytesIO(content)))
-    return b"".join(block for stream in streams for block in READER._read_stream(stream, Skips()))
+    return b"".join(block for stream in streams for block in PARSER.file(stream, Faults(stream.name, Skips())))
 
 
 def tarred(files):

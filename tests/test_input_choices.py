@@ -9,8 +9,8 @@ from tallyvec.config import CorpusConfig
 from tallyvec.corpus import decoding
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.files.remote_errors import patiently
-from tallyvec.corpus.formats.faults import EXAMPLES, Skips
-from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.formats.faults import EXAMPLES, Faults, Skips
+from tallyvec.corpus.parsing import Parser
 
 KOREAN = [
     "안녕하세요",
@@ -25,8 +25,8 @@ KOREAN = [
 
 
 def read(name, content, skips=None):
-    reader = Reader(CorpusConfig(paths=name), "words", {})
-    return b"".join(reader._read_stream(Stream(name, io.BytesIO(content)), skips))
+    parser = Parser(CorpusConfig(paths=name), "words", 1 << 30)
+    return b"".join(parser.file(Stream(name, io.BytesIO(content)), Faults(name, skips)))
 
 
 @pytest.mark.parametrize("line", KOREAN)

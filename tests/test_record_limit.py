@@ -27,9 +27,12 @@ def corpus(request, project):
 
 def count(project, limit):
     """The words, and the initials of the files that were read for them."""
-    with mock.patch.object(Reader, "read", autospec=True, side_effect=Reader.read) as read:
+    with (
+        mock.patch.object(Reader, "read", autospec=True, side_effect=Reader.read) as read,
+        mock.patch.object(Reader, "opened", autospec=True, side_effect=Reader.opened) as opened,
+    ):
         model = project.count({"corpus.max_record_size": limit})
-    files = (file for call in read.call_args_list for file in call.args[1].files)
+    files = (file for call in (*read.call_args_list, *opened.call_args_list) for file in call.args[1].files)
     return set(model.words), {file.name.rpartition("/")[2][0] for file in files}
 
 

@@ -1,5 +1,6 @@
 import io
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import example, given, settings
@@ -9,11 +10,13 @@ import oracle
 from helpers import constants, counted
 from tallyvec import TallyvecWarning
 from tallyvec.config import CorpusConfig, TokenizeConfig
+from tallyvec.corpus.containers.entrances import entrances_of
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.cuts import shard_range
+from tallyvec.corpus.cuts import first_edge
 from tallyvec.corpus.decoding import utf8_blocks
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.text import read_text
+from tallyvec.corpus.spans import Span
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
 from tallyvec.kernels.characters import cut_points
 
@@ -49,8 +52,11 @@ def fast_documents(shards, document="line", **settings):
 def test_the_fast_tokenizer_follows_the_rule_in_any_blocks_and_shards(text, rule, document, line_end, size):
     data, expected = text.encode(), oracle.documents(text, document, line_end, **rule)
     cut = rule.get("tokenizer", "words")
-    spans = [shard_range(io.BytesIO(data), len(data), size, index, cut) for index in range(len(data) // size + 1)]
-    shards = [data[span.start : span.stop] for span in spans if span] or [b""]
+    plain = entrances_of(io.BytesIO(data), "a", len(data), None, 0)
+    spans = (
+        Span(plain, len(data), size, index, partial(first_edge, rule=cut)) for index in range(len(data) // size + 1)
+    )
+    shards = [b"".join(span.contents()) for span in spans]
     assert b"".join(shards) == data
     with constants({"corpus.decoding.BLOCK_BYTES": size, "corpus.cuts.SMALLEST_BLOCK": 0}):
         assert fast_documents([data], document, line_end_token=line_end, **rule) == expected

@@ -1,21 +1,20 @@
 """Where text can be cut, so that the pieces give the tokens and documents of the whole."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator
-from typing import IO, Literal
+from typing import Literal
 
+from tallyvec.corpus.containers.entrances import WINDOW
 from tallyvec.corpus.decoding import BLOCK_BYTES
 from tallyvec.kernels.characters import cut_points
 
 CutRule = Literal["words", "whitespace", "lines"]
 MAX_TOKEN_BYTES = 10_000
-WINDOW = 1 << 16
 SMALLEST_BLOCK = 1 << 14  # small files share a call of the kernels
 _KEPT_END = WINDOW // 3  # bytes kept at each end of a giant token; over MAX_TOKEN_BYTES
 _SPACE_SEARCH_BYTES = 1000  # ordinary text has a space this near its end
 _CONTINUATION_BYTES = range(0x80, 0xC0)  # of UTF-8
-_LINE_END = re.compile(rb"\n|\r(?=[^\n])")
+LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 _MARKED_LINE_END = re.compile(rb"[\n\x1e\x1f]")
 
 
@@ -24,7 +23,7 @@ def first_edge(window: bytes, rule: CutRule, marked: bool = False) -> int | None
 
     `marked` says that the window is of a stream with document marks, not of a file.
     """
-    line_ends = _MARKED_LINE_END if marked else _LINE_END
+    line_ends = _MARKED_LINE_END if marked else LINE_END
     if line_end := line_ends.search(window):
         return line_end.end()
     if rule == "lines":
@@ -33,25 +32,10 @@ def first_edge(window: bytes, rule: CutRule, marked: bool = False) -> int | None
     return int(cuts[0]) if len(cuts) else None
 
 
-def shard_range(file: IO[bytes], size: int, step: int, index: int, rule: CutRule) -> range:
-    """The bytes of a file's shard. Each starts at the first edge in its `step` bytes, and is empty without one."""
-
-    def edge(shard: int) -> int | None:
-        end = min(size, (shard + 1) * step)
-        for offset in range(shard * step, end, WINDOW):
-            file.seek(offset)
-            found = first_edge(file.read(min(WINDOW, end - offset)), rule)
-            if found is not None and offset + found < size:
-                return offset + found
-        return None
-
-    start = edge(index) if index else 0
-    if start is None:
-        return range(0)
-    for later in range(index + 1, math.ceil(size / step)):
-        if (stop := edge(later)) is not None:
-            return range(start, stop)
-    return range(start, size)
+def first_record(window: bytes, edge: re.Pattern[bytes]) -> int | None:
+    """As `first_edge`, for a format's own edges. The window's first byte may be in the middle of a line."""
+    found = edge.search(window, 1)
+    return found.end() if found else None
 
 
 def sliced(blocks: Iterable[bytes]) -> Iterator[bytes]:

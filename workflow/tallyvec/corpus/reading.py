@@ -1,28 +1,30 @@
 """A shard to its stream of text, whatever the format and the packing of its files."""
 
-import logging
+import contextlib
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.containers.members import Stream, check_plain, members
+from tallyvec.corpus.containers.entrances import Entrances, entrances_of
+from tallyvec.corpus.containers.joined import joined
+from tallyvec.corpus.containers.members import HEAD_BYTES, Stream, members
 from tallyvec.corpus.containers.signatures import container_of
-from tallyvec.corpus.cuts import CutRule, shard_range
-from tallyvec.corpus.decoding import choose_encoding, first_invalid, utf8_blocks
+from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW
+from tallyvec.corpus.cuts import CutRule
 from tallyvec.corpus.files.access import SourceFile, open_file
-from tallyvec.corpus.formats.arrow import read_arrow
-from tallyvec.corpus.formats.catalog import FORMATS, format_of
-from tallyvec.corpus.formats.cleaning import stripped
-from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.formats.parquet import read_parquet, row_group_sizes
-from tallyvec.corpus.formats.text import undecodable
-from tallyvec.corpus.shards import Layout, Shard
-from tallyvec.errors import InputError
+from tallyvec.corpus.formats.catalog import FORMATS
+from tallyvec.corpus.formats.faults import Faults, Notes
+from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.parquet import read_parquet
+from tallyvec.corpus.parsing import Parser
+from tallyvec.corpus.shards import Shard
+from tallyvec.corpus.spans import Span
 from tallyvec.kernels.characters import DOCUMENT_END
+from tallyvec.sizes import MB
 
-logger = logging.getLogger(__name__)
+_UNPACKED_FOR_A_MESSAGE = 16 * MB  # further into a compressed file, an error counts its lines from the shard's start
 
 
 @dataclass(frozen=True)
@@ -30,88 +32,64 @@ class Reader:
     settings: CorpusConfig
     rule: CutRule  # where the tokenizer lets plain text be cut
     options: Mapping[str, Any] = field(repr=False)
-    room: int = sys.maxsize  # the bytes that reading Parquet may take
+    room: int = sys.maxsize  # the bytes that reading Parquet or Arrow may take
+    window_room: int = USUAL_WINDOW  # and a decompressor's window
 
-    def layout(self, file: SourceFile) -> Layout:
-        """How a large file can be shared among tasks."""
-        with open_file(file, self.options) as raw:
-            stream = Stream(file.name, raw)
-            if container_of(stream.head) or not raw.seekable():
-                return Layout("stream")
-            check_plain(stream)
-            if (kind := format_of(stream, self.settings)) == "arrow":
-                return Layout("stream")
-            if kind == "parquet":
-                return Layout("row_groups", row_group_sizes(raw, file.name))
-            is_utf8 = choose_encoding(stream, self.settings.encoding)[0] == "utf-8"
-            if not is_utf8 or kind not in ("text", "jsonl"):
-                return Layout("stream")
-            return Layout(kind)
+    def parser(self, file: SourceFile) -> Parser:
+        return Parser(file.settings(self.settings), self.rule, self.room)
 
-    def read(self, shard: Shard, skips: Skips) -> Iterator[bytes]:
-        common = self
-        counted = skips if self.settings.on_bad_record == "skip" else None
+    def faults(self, name: str, notes: Notes) -> Faults:
+        return Faults(name, notes.skips if self.settings.on_bad_record == "skip" else None, doubts=notes.doubts)
+
+    def read(self, shard: Shard, notes: Notes) -> Iterator[bytes]:
         for file in shard.files:
-            self = replace(common, settings=file.settings(common.settings))
+            parser = self.parser(file)
+            faults = self.faults(file.name, notes)
             with open_file(file, self.options) as raw:
                 if shard.kind == "row_groups":
-                    faults = Faults(file.name, counted)
-                    yield from read_parquet(raw, self.settings, faults, self.room, range(*shard.span))
-                elif shard.kind in ("text", "jsonl"):
-                    yield from self._read_range(file, raw, shard, counted)
+                    groups = range(*shard.span)
+                    yield from parser.cleaned(read_parquet(raw, parser.settings, faults, self.room, groups), faults)
+                elif shard.kind == "span":
+                    yield from self._read_span(shard, raw, faults)
                 else:
-                    for member in members(Stream(file.name, raw)):
-                        yield from self._read_stream(member, counted)
+                    for member in members(Stream(file.name, raw), self.window_room, shard.entries):
+                        yield from parser.file(member, self.faults(member.name, notes))
                         yield DOCUMENT_END
 
-    def _read_range(self, file: SourceFile, raw: IO[bytes], shard: Shard, skips: Skips | None) -> Iterator[bytes]:
-        def lines_before() -> int:
-            raw.seek(0)
-            return sum(block.count(b"\n") for block in utf8_blocks(Stream(file.name, raw, limit=span.start), "utf-8"))
+    @contextlib.contextmanager
+    def opened(self, shard: Shard) -> Iterator[tuple[IO[bytes], Iterator[Stream]]]:
+        """A shard's one file, and the plain files within it."""
+        [file] = shard.files
+        with open_file(file, self.options) as raw:
+            yield raw, members(Stream(file.name, raw), self.window_room, shard.entries)
 
-        step = shard.span[1] - shard.span[0]
-        rule = "lines" if shard.kind == "jsonl" or skips is not None else self.rule  # records stay whole
-        span = shard_range(raw, file.size, step, shard.span[0] // step, rule)
-        if not span:
+    def _read_span(self, shard: Shard, raw: IO[bytes], faults: Faults) -> Iterator[bytes]:
+        [file] = shard.files
+        parser = self.parser(file)
+        form = FORMATS[shard.format]
+        start, stop = shard.span
+        compression = container_of(raw.read(HEAD_BYTES))
+        entrances = entrances_of(raw, file.name, file.size, compression, self.window_room)
+        span = Span(entrances, file.size, stop - start, start // (stop - start), parser.edge_finder(form))
+        if span.entrance is None:
             return
-        raw.seek(0)
-        start = span.start
-        if start == 0:
-            _, start = self._encoding(Stream(file.name, raw), skips)  # past the byte-order mark
-        raw.seek(start)
-        blocks = utf8_blocks(Stream(file.name, raw, limit=max(0, span.stop - start)), "utf-8")
-        faults = Faults(file.name, skips, lines_before) if span.start else Faults(file.name, skips)
-        yield from FORMATS[shard.kind].read(blocks, self.settings, faults)
-        if span.stop == file.size:
+        stream = Stream(file.name, joined(span.contents()))
+        if not start:
+            yield from parser.records(parser.blocks_from_start(stream, form, faults), form, faults)
+        elif stream.head:
+            if compression and start > _UNPACKED_FOR_A_MESSAGE:
+                faults = replace(faults, name=f"{file.name}, in the shard from byte {span.entrance:,}")
+            else:
+                faults = replace(faults, lines_before=lambda: _lines(parser, form, file.name, span.before()))
+            preamble = parser.preamble(_from_start(entrances, file), form) if form.preamble else b""
+            yield from parser.records(parser.blocks(stream, form), form, faults, preamble)
+        if span.ends_the_file:
             yield DOCUMENT_END
 
-    def _read_stream(self, stream: Stream, skips: Skips | None) -> Iterator[bytes]:
-        kind = format_of(stream, self.settings)
-        faults = Faults(stream.name, skips)
-        yield from stripped(self._parse(stream, kind, faults), self.settings, faults, kind == "text")
 
-    def _parse(self, stream: Stream, kind: str, faults: Faults) -> Iterator[bytes]:
-        skips = faults.skips
-        if kind == "parquet":
-            with stream.random_access() as file:
-                yield from read_parquet(file, self.settings, faults, self.room)
-        elif kind == "arrow":
-            yield from read_arrow(stream, self.settings, faults, self.room)
-        elif FORMATS[kind].is_raw:
-            yield from FORMATS[kind].read(iter(lambda: stream.read(1 << 19), b""), self.settings, faults)
-        else:
-            encoding, mark = self._encoding(stream, skips)
-            stream.read(mark)
-            yield from FORMATS[kind].read(utf8_blocks(stream, encoding), self.settings, faults)
+def _from_start(entrances: Entrances, file: SourceFile) -> Stream:
+    return Stream(file.name, joined(entrances.contents(0, file.size)))
 
-    def _encoding(self, stream: Stream, skips: Skips | None) -> tuple[str, int]:
-        encoding, mark = choose_encoding(stream, self.settings.encoding)
-        reason = "it has a byte-order mark" if mark else f"corpus.encoding is {self.settings.encoding}"
-        logger.debug("%s: decoded as %s, since %s", stream.name, encoding, reason)
-        if skips is not None and encoding == "utf-8" and not stream.head.isascii():
-            lines = [line for line in stream.head.splitlines() if line.strip()]
-            bad_lines = sum(first_invalid(line) is not None for line in lines[:-1])  # the last may be cut short
-            if bad_lines > len(lines) / 2:  # skipping would lose the file
-                cause, remedy = undecodable(stream.head, self.settings)
-                raise InputError(f"{stream.name}: in most lines {cause}. {remedy}.")
-        return encoding, mark
+
+def _lines(parser: Parser, form: Format, name: str, contents: Iterator[bytes]) -> int:
+    return sum(block.count(b"\n") for block in parser.blocks(Stream(name, joined(contents)), form))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,19 +15,26 @@ from tallyvec.store.documents import Json, digest
 EXPANSION = 3.5  # bytes of text in a compressed byte, roughly
 _FILE_COST = 512  # opening a file, in bytes read
 _LARGEST_GROUP = 4  # in shards; a Parquet file with a larger row group is read as a stream
+_LARGEST_ENTRIES = 2  # and so are a zip's entries
+_LARGEST_COST = 1 << 40  # whatever a damaged index claims
 
 
 @dataclass(frozen=True)
 class Layout:
-    kind: str  # text and jsonl are cut by bytes, row_groups by Parquet's groups, and a stream is read once
-    group_sizes: list[int] = field(default_factory=list)
+    kind: str  # a span is cut by bytes, row_groups and a zip's entries by their `sizes`, and a stream is read once
+    sizes: list[int] = field(default_factory=list)
+    format: str = ""  # of a span
+    is_compressed: bool = False
 
 
 @dataclass(frozen=True)
 class Shard:
     kind: str  # as in Layout, or a pack of whole files
     files: tuple[SourceFile, ...]
-    span: tuple[int, int] = (0, 0)  # bytes or row groups; for a stream, the size of the pieces to cut it into
+    file_bytes: int  # its share of them
+    span: tuple[int, int] = (0, 0)  # bytes, row groups or a zip's entries
+    format: str = ""
+    piece_bytes: int = 0  # that a stream is cut into
     record_limit: int = 0  # the corpus.max_record_size that it is read under
 
     def __repr__(self) -> str:
@@ -37,15 +45,28 @@ class Shard:
         return digest(self.describe())
 
     @property
+    def entries(self) -> range | None:
+        return range(*self.span) or None
+
+    @property
+    def text_bytes(self) -> int:
+        """Roughly."""
+        return self.file_bytes * sum(map(text_bytes, self.files)) // max(1, sum(file.size for file in self.files))
+
+    @property
     def pieces(self) -> int:
-        """About how many shards a stream will be cut into."""
-        if self.kind != "stream":
-            return 1
-        return math.ceil(text_bytes(self.files[0]) / self.span[1])
+        """About how many it will be tokenized in."""
+        return max(1, math.ceil(self.text_bytes / self.piece_bytes)) if self.kind == "stream" else 1
 
     def describe(self) -> Json:
-        files = [file.identity for file in self.files]
-        return {"kind": self.kind, "files": files, "span": self.span, "record_limit": self.record_limit}
+        return vars(self) | {"files": [file.identity for file in self.files]}
+
+
+class Sizes(NamedTuple):
+    """Of shards, in bytes of text."""
+
+    plain: int
+    packed: int  # in a compressed file or a stream, whose bytes take longer
 
 
 def text_bytes(file: SourceFile) -> int:
@@ -57,34 +78,49 @@ def text_bytes(file: SourceFile) -> int:
 def surviving(described: Iterable[Json], files: Sequence[SourceFile]) -> list[Shard]:
     """The shards of an earlier plan whose files are all still there, unchanged."""
     current = {tuple(file.identity): file for file in files}
-    return [
-        Shard(
-            shard["kind"],
-            tuple(current[tuple(file)] for file in shard["files"]),
-            tuple(shard["span"]),
-            shard["record_limit"],
-        )
-        for shard in described
-        if all(tuple(file) in current for file in shard["files"])
-    ]
+    shards = []
+    for shard in described:
+        found = tuple(current.get(tuple(file)) for file in shard["files"])
+        if all(found):
+            fields: Json = shard | {"files": found, "span": tuple(shard["span"])}
+            shards.append(Shard(**fields))
+    return shards
 
 
-def cut_into_shards(files: Sequence[SourceFile], size: int, layout_of: Callable[[SourceFile], Layout]) -> list[Shard]:
-    """Shards of about `size` bytes of text. Those of one file follow each other in order."""
-    small = [file for file in files if text_bytes(file) <= size]
+def cut_into_shards(
+    files: Sequence[SourceFile], sizes: Sizes, layout_of: Callable[[SourceFile], Layout]
+) -> list[Shard]:
+    """Those of one file follow each other in order."""
+    small = [file for file in files if text_bytes(file) <= sizes.plain]
     costs = np.array([text_bytes(file) + _FILE_COST for file in small], np.int64)
-    packs = [Shard("pack", tuple(small[start:stop])) for start, stop in spans(balanced_edges(costs, size))]
-    large = (file for file in files if text_bytes(file) > size)
-    return [*(shard for file in large for shard in _cut_file(file, layout_of(file), size)), *packs]
+    groups = (tuple(small[start:stop]) for start, stop in spans(balanced_edges(costs, sizes.plain)))
+    packs = [Shard("pack", group, sum(file.size for file in group)) for group in groups]
+    large = (file for file in files if text_bytes(file) > sizes.plain)
+    return [*(shard for file in large for shard in _cut_file(file, layout_of(file), sizes)), *packs]
 
 
-def _cut_file(file: SourceFile, layout: Layout, size: int) -> Iterator[Shard]:
-    if layout.kind in ("text", "jsonl"):
-        shards = math.ceil(file.size / size)
-        step = math.ceil(file.size / shards)
-        yield from (Shard(layout.kind, (file,), (start, start + step)) for start in range(0, file.size, step))
-    elif layout.group_sizes and max(layout.group_sizes) <= _LARGEST_GROUP * size:
-        edges = balanced_edges(np.array(layout.group_sizes), size)
-        yield from (Shard(layout.kind, (file,), span) for span in spans(edges))
+def _cut_file(file: SourceFile, layout: Layout, sizes: Sizes) -> Iterator[Shard]:
+    if layout.kind == "span":
+        shards = file.size * EXPANSION / sizes.packed if layout.is_compressed else file.size / sizes.plain
+        step = math.ceil(file.size / math.ceil(shards))
+        for start in range(0, file.size, step):
+            yield Shard("span", (file,), min(step, file.size - start), (start, start + step), layout.format)
+    elif layout.kind == "entries" and layout.sizes:
+        for span, share in _groups(file, layout.sizes, sizes.plain):
+            if sum(layout.sizes[slice(*span)]) > _LARGEST_ENTRIES * sizes.plain:
+                yield Shard("stream", (file,), share, span, piece_bytes=sizes.packed)
+            else:
+                yield Shard("entries", (file,), share, span)
+    elif layout.sizes and max(layout.sizes) <= _LARGEST_GROUP * sizes.plain:
+        for span, share in _groups(file, layout.sizes, sizes.plain):
+            yield Shard("row_groups", (file,), share, span)
     else:
-        yield Shard("stream", (file,), (0, size))
+        yield Shard("stream", (file,), file.size, piece_bytes=sizes.packed)
+
+
+def _groups(file: SourceFile, sizes: list[int], size: int) -> Iterator[tuple[tuple[int, int], int]]:
+    """Ranges of a file's items that hold about `size` bytes, each with its share of the file."""
+    costs = np.array(sizes, np.float64).clip(1, _LARGEST_COST).astype(np.int64)
+    total = int(costs.sum())
+    for start, stop in spans(balanced_edges(costs, size)):
+        yield (start, stop), file.size * int(costs[start:stop].sum()) // total

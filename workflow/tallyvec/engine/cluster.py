@@ -19,7 +19,7 @@ from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.connection import SchedulerGoneError, ask_worker, connect, require_scheduler
 from tallyvec.engine.courier import Courier
 from tallyvec.engine.demand import Demand
-from tallyvec.engine.executors import OnDone, WorkerCheck
+from tallyvec.engine.executors import MoreJobs, OnDone, WorkerCheck
 from tallyvec.engine.homes import settle
 from tallyvec.engine.job import Job, Report
 from tallyvec.engine.on_worker import Inspection
@@ -88,12 +88,13 @@ class Cluster:
         self._roster.require(Inspection(store, holder, checks), lambda text: redact(text, store.options))
         self._await_workers()
 
-    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
         if not jobs:
             return
+        jobs = list(jobs)  # one list for the rota and the courier, which may grow
         rota = Rota(jobs, self._compute.workers)
         with self._blaming_the_scheduler(), contextlib.closing(Courier(self._client, jobs, self._news.set)) as courier:
-            self._run(jobs, rota, courier, on_done)
+            self._run(jobs, rota, courier, on_done, more or list)
 
     def release(self, store: Store) -> None:
         used = self._used & self._roster.members.keys()
@@ -121,7 +122,7 @@ class Cluster:
                 if is_fresh or (is_tick and roster.is_scheduler_silent):
                     vigil.keep(self._lack(), lambda: f"the checks of {len(roster.unchecked)} workers")
 
-    def _run(self, jobs: Sequence[Job], rota: Rota, courier: Courier, on_done: OnDone) -> None:
+    def _run(self, jobs: list[Job], rota: Rota, courier: Courier, on_done: OnDone, more: MoreJobs) -> None:
         vigil = Vigil(self._say, self._compute.wait)
         homes = {job.home for job in jobs if job.home is not None}
         limit = self.budget.worker_limit
@@ -145,6 +146,10 @@ class Cluster:
             for index, report in arrived:  # after the workers have their next jobs
                 on_done(index, report)
                 vigil.note_progress()
+            if added := more():
+                jobs += added
+                rota.admit(len(added))
+                self._news.set()
             if is_tick:
                 self._demand.ask(self._threads_wanted(rota))
             if not rota.unfinished:

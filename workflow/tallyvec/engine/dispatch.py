@@ -37,6 +37,7 @@ class Dispatcher:
         on_done: Callable[[int, Report], None],
         homes: Sequence[int] | None = None,
         direct: bool = False,
+        more: Callable[[], Sequence[Task[Any]]] | None = None,
     ) -> None:
         """`memory` is what each task needs. `on_done` gets each one's index and report. See `Work.compute`."""
 
@@ -50,7 +51,8 @@ class Dispatcher:
         slots = slots_for(self.budget, memory)
         terms = replace(self._terms(memory, slots), direct=direct and self._executor.has_peers)
         jobs = [Job(terms, self._node, task, homes[index] if homes else None) for index, task in enumerate(tasks)]
-        self._executor.run(jobs, slots, on_report)
+        more_jobs = (lambda: [Job(terms, self._node, task) for task in more()]) if more else None
+        self._executor.run(jobs, slots, on_report, more_jobs)
 
     def close(self) -> None:
         self._executor.release(self._store)

@@ -1,8 +1,10 @@
 """Running jobs on this machine with Dask's local scheduler: on threads, or on processes."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
+import queue
 import signal
 import threading
 import time
@@ -21,8 +23,10 @@ from tallyvec.errors import TallyvecError
 from tallyvec.store.folder import Store
 
 OnDone = Callable[[int, Report], None]
+MoreJobs = Callable[[], Sequence[Job]]
 WorkerCheck = Callable[[], str | None]
 _WATCH_SECONDS = 0.1
+_ASK_SECONDS = 0.05
 
 
 class Executor(Protocol):
@@ -36,8 +40,11 @@ class Executor(Protocol):
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         """Raise where a worker could not do this run."""
 
-    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
-        """Run every job, `slots` at a time, and give `on_done` each one's index and report."""
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
+        """Run every job, `slots` at a time, and give `on_done` each one's index and report.
+
+        `more` is asked after each job, and at least once a second. The jobs that it gives join the end of the list.
+        """
 
     def release(self, store: Store) -> None:
         """Stop the jobs in flight, and free what the workers hold."""
@@ -50,13 +57,47 @@ class _LocalExecutor:
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         """These workers see what this process sees."""
 
-    def _compute(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
-        def after_task(key: tuple[str, int], report: Report, *_: Any) -> None:
-            on_done(key[1], report)
+    def _compute(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None) -> None:
+        compute = functools.partial(_compute_graph, self._pool.submit, slots)
+        if more is None:
+            compute(dict(enumerate(jobs)), on_done)
+        else:
+            _compute_growing(compute, jobs, on_done, more)
 
-        graph = {(job.key, index): (job,) for index, job in enumerate(jobs)}
-        callbacks = [(None, None, None, after_task, None)]
-        get_async(self._pool.submit, slots, graph, list(graph), callbacks=callbacks, chunksize=1)
+
+def _compute_graph(submit: Callable[..., Any], slots: int, jobs: dict[int, Job], on_done: OnDone) -> None:
+    def after_task(key: tuple[str, int], report: Report, *_: Any) -> None:
+        on_done(key[1], report)
+
+    graph = {(job.key, index): (job,) for index, job in jobs.items()}
+    callbacks = [(None, None, None, after_task, None)]
+    get_async(submit, slots, graph, list(graph), callbacks=callbacks, chunksize=1)
+
+
+def _compute_growing(
+    compute: Callable[[dict[int, Job], OnDone], None], jobs: Sequence[Job], on_done: OnDone, more: MoreJobs
+) -> None:
+    """A Dask graph cannot grow, so each batch of jobs is a graph of its own, on the same pool."""
+    news: queue.SimpleQueue[tuple[int, Report] | BaseException] = queue.SimpleQueue()
+
+    def lead(batch: dict[int, Job]) -> None:
+        try:
+            compute(batch, lambda index, report: news.put((index, report)))
+        except BaseException as error:
+            news.put(error)
+
+    sent = done = 0
+    while jobs or done < sent:
+        if jobs:
+            threading.Thread(target=lead, args=[dict(enumerate(jobs, sent))], daemon=True).start()
+            sent += len(jobs)
+        with contextlib.suppress(queue.Empty):
+            item = news.get(timeout=_ASK_SECONDS)
+            if isinstance(item, BaseException):
+                raise item
+            on_done(*item)
+            done += 1
+        jobs = more()
 
 
 class Threads(_LocalExecutor):
@@ -68,10 +109,10 @@ class Threads(_LocalExecutor):
     def __init__(self, budget: LocalBudget) -> None:
         self.budget = budget
 
-    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
         self._pool = self._pool or ThreadPoolExecutor(self.budget.workers, "tallyvec")
         open_session(jobs[0].terms)
-        self._compute(jobs, slots, on_done)
+        self._compute(jobs, slots, on_done, more)
 
     def release(self, store: Store) -> None:
         stop_session(store.url)
@@ -91,7 +132,7 @@ class Processes(_LocalExecutor):
         self.budget = replace(budget, processes=True)
         self._slots = 0
 
-    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
         if not self._pool or slots != self._slots:
             import loky
 
@@ -102,7 +143,7 @@ class Processes(_LocalExecutor):
             self._slots = slots
             self._pool = loky.ProcessPoolExecutor(slots, initializer=_start_worker, initargs=(os.getpid(),))
         try:
-            self._compute(jobs, slots, on_done)
+            self._compute(jobs, slots, on_done, more)
         except BrokenExecutor:
             raise TallyvecError(
                 "A worker process died. If the system ran out of memory, lower compute.memory. Then run again."

@@ -13,6 +13,7 @@ from tallyvec.engine.machine import return_free_memory
 from tallyvec.engine.peers import NoPeers, Peers
 from tallyvec.engine.session import Session, Terms, cache_of, open_session
 from tallyvec.engine.task import Context, Task
+from tallyvec.engine.underway import Teller
 from tallyvec.errors import ConfigError, StorageError
 from tallyvec.retries import StoppedError, is_passing, with_retries
 from tallyvec.store.layout import NodeFolder
@@ -43,6 +44,7 @@ class Job:
     def __init__(self, terms: Terms, node: str, task: Task[Any], home: int | None = None) -> None:
         """A job with a `home` is fleeting: it stores no receipt. A cluster sends all of one home to one worker."""
         self.home = home
+        self.is_long: bool = getattr(task, "is_long", False)  # by its nature, and so no straggler
         self.terms = terms
         self.task = task
         self._folder = NodeFolder.holding(task.path)
@@ -80,7 +82,8 @@ class Job:
 
         store = TrackedStore(self.terms.store, before_request)
         before_request()
-        outcome = self.task.run(Context(store, session.cache, session.stop, self._peers()))
+        teller = Teller(TrackedStore(self.terms.store, before_request, write_behind=False), self.task.path)
+        outcome = self.task.run(Context(store, session.cache, session.stop, self._peers(), teller))
         store.flush()
         receipt = Receipt(None, dict(store.written), round(time.perf_counter() - started, 4), gauge.highest)
         if self.home is None:

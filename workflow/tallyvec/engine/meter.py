@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterable
 
-from tallyvec.engine.progress import Progress
+from tallyvec.engine.progress import Progress, Volume
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder, is_receipt
 from tallyvec.store.results import Headway
@@ -20,20 +20,24 @@ class Meter:
         self.computed = 0  # of those, by this run
         self.expected = 0
         self.note = ""
+        self.volume: Volume | None = None  # where tasks are too unequal to tell the time by
         self._node = node
         self._folder = folder
         self._store = store
         self._progress = progress
         self._written_at = -math.inf
+        self._written: tuple[int, int, str] | None = None
 
     def expect(self, more: int) -> None:
         """This many tasks are still to come."""
         self.expected = self.done + more
 
     def report(self, present: Iterable[str]) -> None:
-        self._progress.update(self._node, self.done, self.expected, self.computed, self.note)
+        self._progress.update(self._node, self.done, self.expected, self.computed, self.note, self.volume)
         pause = _WRITE_EVERY if self._store.is_local else _WRITE_REMOTELY_EVERY
-        if time.monotonic() - self._written_at > pause:
+        state = (self.done, self.expected, self.note)
+        if state != self._written and time.monotonic() - self._written_at > pause:
+            self._written = state
             self._written_at = time.monotonic()
             retired = self.done - sum(map(is_receipt, present))
             write_typed(self._store, self._folder.progress, Headway(self.expected, retired, self.note))

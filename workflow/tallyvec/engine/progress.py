@@ -3,9 +3,19 @@
 import sys
 import time
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
+
+from tallyvec.sizes import format_size
 
 _LINE_EVERY = 5.0  # seconds
+
+
+class Volume(NamedTuple):
+    """A node's input, in bytes."""
+
+    total: int
+    done: int
+    reused: int  # of those, by earlier runs
 
 
 class Progress:
@@ -14,7 +24,7 @@ class Progress:
     def say(self, message: str) -> None:
         """Report a choice, or a repair."""
 
-    def update(self, node: str, done: int, total: int, computed: int, note: str) -> None:
+    def update(self, node: str, done: int, total: int, computed: int, note: str, volume: Volume | None) -> None:
         """`computed` of the `done` tasks were done by this run."""
 
     def finish(self, node: str, tasks: int, computed: int, seconds: float) -> None:
@@ -33,15 +43,13 @@ class Lines(Progress):
     def say(self, message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
-    def update(self, node: str, done: int, total: int, computed: int, note: str) -> None:
+    def update(self, node: str, done: int, total: int, computed: int, note: str, volume: Volume | None) -> None:
         now = time.monotonic()
         if node != self._node:
             self._node = node
             self._started = self._shown = now
-        pace = ""
-        if computed and now > self._started:
-            rate = computed / (now - self._started)
-            pace = f"{rate:.3g} tasks/s, {timedelta(seconds=round((total - done) / rate))} left"
+        seconds = now - self._started
+        pace = _pace_in_bytes(volume, seconds) if volume else _pace_in_tasks(total - done, computed, seconds)
         self._show(node, done, total, ", ".join(filter(None, (pace, note))))
 
     def finish(self, node: str, tasks: int, computed: int, seconds: float) -> None:
@@ -88,6 +96,24 @@ class Bars(Lines):
             self._bar = self._bars.add_task(node, detail="")
             self._bars.start()
         self._bars.update(self._bar, description=node, completed=done, total=total, detail=detail)
+
+
+def _pace_in_tasks(left: int, computed: int, seconds: float) -> str:
+    if not (computed and seconds):
+        return ""
+    return f"{computed / seconds:.3g} tasks/s, {_time_left(left, computed / seconds)}"
+
+
+def _pace_in_bytes(volume: Volume, seconds: float) -> str:
+    read = f"{format_size(volume.done)} of {format_size(volume.total)} read"
+    if volume.done <= volume.reused or not seconds:
+        return read
+    rate = (volume.done - volume.reused) / seconds
+    return f"{read}, {format_size(rate)}/s, {_time_left(volume.total - volume.done, rate)}"
+
+
+def _time_left(amount: int, rate: float) -> str:
+    return f"{timedelta(seconds=round(max(0, amount) / rate))} left"
 
 
 def make_progress(shown: bool) -> Progress:

@@ -57,6 +57,12 @@ class Rota:
     def typical_seconds(self) -> float | None:
         return statistics.median(self._seconds) if self._seconds else None
 
+    def admit(self, count: int) -> None:
+        """This many jobs have been added to the list. They have no homes."""
+        added = range(len(self._jobs) - count, len(self._jobs))
+        self.unfinished.update(added)
+        self._waiting[None].extend(added)
+
     def staff(self, lanes: Mapping[str, int], owners: Mapping[int, str], now: float) -> None:
         """Go on with these workers. A copy on any other is left to run, but is not counted on."""
         self._lanes = lanes
@@ -152,7 +158,8 @@ class Rota:
                 patience = max(STRAGGLER_SECONDS, STRAGGLER_TIMES * typical)
             else:
                 patience = max(HOMED_STRAGGLER_SECONDS, HOMED_STRAGGLER_TIMES * typical)
-            return copy.started is not None and now - copy.started > patience
+            is_late = copy.started is not None and now - copy.started > patience
+            return is_late and not self._jobs[copy.index].is_long
 
         for address, lanes in self._lanes.items():
             queue = self._queues[address]

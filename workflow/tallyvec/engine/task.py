@@ -1,6 +1,7 @@
 """What a task is, and what it is given."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -18,6 +19,7 @@ class Context:
     cache: Cache
     stop: threading.Event
     peers: Peers | None = None  # given where other tasks can fetch what this one leaves in the cache
+    tell_share: Callable[[float], None] = lambda share: None  # of its work that a long task has done
 
     def check_stop(self) -> None:
         """For a long stretch of work between two requests to the store, which look for themselves."""

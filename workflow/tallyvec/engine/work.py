@@ -1,6 +1,6 @@
 """What a node is handed to get its tasks done."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -47,7 +47,7 @@ class Work:
 
         Tasks that cannot be cut evenly give their `sizes`, so that no long one starts last.
         """
-        receipts = self.store.map(self.ledger.finished, [task.path for task in tasks])
+        receipts = self.store.map(self.ledger.finished, _paths(tasks))
         waiting = [index for index, receipt in enumerate(receipts) if receipt is None]
         if sizes:
             waiting.sort(key=lambda index: -sizes[index])
@@ -64,6 +64,34 @@ class Work:
             due = [tasks[index] for index in waiting]
             self.dispatcher.run(due, max(memory, self.task_memory), on_done, direct=True)
         return [self.outcome(task, receipt) for task, receipt in zip(tasks, receipts, strict=True) if receipt]
+
+    def flow(self, more: Callable[[], Sequence[Task[T]]], on_outcome: Callable[[Any, T], None], memory: int) -> None:
+        """As `run`, for tasks that come to light while others run.
+
+        `more` is asked for them after each task, and at least once a second. `on_outcome` gets a task and its outcome.
+        """
+        sent: list[Task[T]] = []
+
+        def unfinished() -> list[Task[T]]:
+            due = []
+            while tasks := more():
+                for task, receipt in zip(tasks, self.store.map(self.ledger.finished, _paths(tasks)), strict=True):
+                    if receipt is None:
+                        due.append(task)
+                    else:
+                        self.accept(receipt)
+                        on_outcome(task, self.outcome(task, receipt))
+            sent.extend(due)
+            if sent:
+                self.meter.report(self.ledger.present)
+            return due
+
+        def on_done(at: int, report: Report) -> None:
+            self._note(report.receipt)
+            on_outcome(sent[at], self.outcome(sent[at], report.receipt))
+
+        if first := unfinished():
+            self.dispatcher.run(first, max(memory, self.task_memory), on_done, direct=True, more=unfinished)
 
     def compute(self, tasks: Sequence[Task[T]], homes: Sequence[int], direct: bool) -> list[T]:
         """Run fleeting tasks: they leave no receipt, and may return arrays. Their node keeps its own checkpoints.
@@ -95,3 +123,7 @@ class Work:
     def outcome(self, task: Task[T], receipt: Receipt) -> T:
         kind: Any = returned_type(type(task).run)
         return from_json(self.folder.receipt(task.path), receipt.facts, kind)
+
+
+def _paths(tasks: Sequence[Task[Any]]) -> list[str]:
+    return [task.path for task in tasks]

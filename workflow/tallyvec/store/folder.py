@@ -58,6 +58,9 @@ class Store:
     def write(self, key: str, *contents: Bytes) -> None:
         self._do("write", key, lambda: self._backend.write(key, contents))
 
+    def flush(self) -> None:
+        """Returns once every write has reached the store."""
+
     def create(self, key: str, content: bytes) -> bool:
         """Write a file only if there is none, and say whether this call did."""
         try:

@@ -48,7 +48,6 @@ class TrackedStore(Store):
             self.written[key] = size
 
     def flush(self) -> None:
-        """Returns once every write has reached the store."""
         with self._turn:
             for key in list(self._behind):
                 self._finish(key)

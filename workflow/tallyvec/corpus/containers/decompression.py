@@ -3,10 +3,17 @@
 `bz2.open` and `lzma.open` take a later stream that does not decode for trailing garbage, and stop without a word.
 """
 
+import bz2
+import gzip
 import io
+import lzma
 from collections.abc import Callable
-from typing import IO, Any, Protocol
+from typing import IO, Any, Protocol, cast
 
+from tallyvec.corpus.containers.joined import Readable
+from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW, WindowedZstd
+
+COMPRESSIONS = ("gzip", "bzip2", "xz", "zstd")
 _INPUT_BYTES = 1 << 16
 _PADDING = b"\0\r\n"  # xz's stream padding, a tape's blocks, a stray line end; no stream starts with these
 
@@ -26,13 +33,20 @@ class Decompressor(Protocol):
     def decompress(self, data: bytes, max_length: int) -> bytes: ...
 
 
-def open_streams(file: IO[bytes], new_decompressor: Callable[[], Decompressor]) -> IO[bytes]:
+def decompressed(file: Readable, kind: str, window_room: int = USUAL_WINDOW) -> IO[bytes]:
     """The contents of all the file's streams. Every byte of it must lie in a whole stream, or be padding."""
-    return io.BufferedReader(_Streams(file, new_decompressor))
+    if kind == "gzip":  # it refuses whatever follows a stream, but for zeros and another stream
+        return cast("IO[bytes]", gzip.open(cast("IO[bytes]", file)))
+    makers: dict[str, Callable[[], Decompressor]] = {
+        "bzip2": bz2.BZ2Decompressor,
+        "xz": lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ),
+        "zstd": lambda: WindowedZstd(window_room),
+    }
+    return io.BufferedReader(_Streams(file, makers[kind]))
 
 
 class _Streams(io.RawIOBase):
-    def __init__(self, file: IO[bytes], new_decompressor: Callable[[], Decompressor]) -> None:
+    def __init__(self, file: Readable, new_decompressor: Callable[[], Decompressor]) -> None:
         self._file = file
         self._new_decompressor = new_decompressor
         self._decompressor = new_decompressor()

@@ -1,9 +1,7 @@
 """Compression and archives, recognised by a file's first bytes."""
 
-import bz2
 import contextlib
 import errno
-import gzip
 import logging
 import lzma
 import re
@@ -12,19 +10,16 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import IO
 
-from tallyvec.corpus.containers.decompression import open_streams
+from tallyvec.corpus.containers.decompression import COMPRESSIONS, decompressed
 from tallyvec.corpus.containers.placeholders import refuse_error_page, refuse_lfs_pointer
 from tallyvec.corpus.containers.signatures import container_of, damaged_start
+from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW, zstd
 from tallyvec.corpus.files.selection import is_hidden
+from tallyvec.corpus.room import NoRoomError
 from tallyvec.errors import InputError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 logger = logging.getLogger(__name__)
 
@@ -45,15 +40,9 @@ _KIND_BY_SUFFIX = {
     "tar": "tar",
 }
 _OTHER_BINARY_SUFFIXES = ("parquet", "pq", "7z", "rar")
-DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
-    "gzip": gzip.open,  # it refuses whatever follows a stream, but for zeros and another stream
-    "bzip2": lambda file: open_streams(file, bz2.BZ2Decompressor),
-    "xz": lambda file: open_streams(file, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ)),
-    "zstd": lambda file: open_streams(file, zstd.ZstdDecompressor),
-}
 _ZIP_MEMBER_MARK = b"PK\x03\x04"
 _ZIP_DIRECTORY_MARK = b"PK\x01\x02"
-_BAD_DATA = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)
+BAD_DATA = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)
 
 
 class Stream:
@@ -108,30 +97,41 @@ def unmarked_name(name: str) -> str:
     return re.sub(r"#[0-9a-f]{8}$", "", name)
 
 
-def members(stream: Stream, layers: int = 0, *, decompressed: bool = False) -> Iterator[Stream]:
-    """The plain files within a file. Each must be read before the next is asked for."""
+def members(stream: Stream, window_room: int = USUAL_WINDOW, entries: range | None = None) -> Iterator[Stream]:
+    """The plain files within a file, or in these entries of a zip. Read each before asking for the next."""
+    return _members(stream, window_room, entries, layers=0, was_compressed=False)
+
+
+def zip_entry_sizes(stream: Stream) -> list[int]:
+    with reporting_damage(stream.name), stream.random_access() as whole, zipfile.ZipFile(whole) as archive:
+        return [entry.file_size for entry in archive.infolist()]
+
+
+def _members(
+    stream: Stream, window_room: int, entries: range | None, layers: int, was_compressed: bool
+) -> Iterator[Stream]:
     kind = container_of(stream.head)
     if kind is None:
-        check_plain(stream, decompressed=decompressed)
+        check_plain(stream, was_compressed=was_compressed)
         yield stream
         return
     if layers == MAX_LAYERS:
         raise InputError(f"{stream.name} has archives nested over {MAX_LAYERS} deep. Unpack it first.")
     logger.debug("%s: unpacked as %s, by its first bytes", stream.name, kind)
     with reporting_damage(stream.name):
-        for name, file in _open_members(stream, kind):
+        for name, file in _open_members(stream, kind, window_room, entries):
             member = Stream(name, file, unpacked=True)
-            yield from members(member, layers + 1, decompressed=kind in DECOMPRESSORS)
+            yield from _members(member, window_room, None, layers + 1, was_compressed=kind in COMPRESSIONS)
 
 
-def check_plain(stream: Stream, *, decompressed: bool = False) -> None:
+def check_plain(stream: Stream, *, was_compressed: bool = False) -> None:
     """Refuse a file that has no container's signature because it is damaged, or was never fetched."""
     name = unmarked_name(stream.name).lower()
-    if decompressed:  # that suffix has kept its promise
+    if was_compressed:  # that suffix has kept its promise
         name = COMPRESSED_SUFFIX.sub("", name)
     suffix = name.rpartition(".")[2] if "." in name else ""
     promised = _KIND_BY_SUFFIX.get(suffix)
-    if decompressed and promised != "tar":
+    if was_compressed and promised != "tar":
         promised = None
     refuse_lfs_pointer(stream.name, stream.head)
     if promised or suffix in _OTHER_BINARY_SUFFIXES:
@@ -140,13 +140,15 @@ def check_plain(stream: Stream, *, decompressed: bool = False) -> None:
         raise _damaged(stream.name, cause)
 
 
-def _open_members(stream: Stream, kind: str) -> Iterator[tuple[str, IO[bytes]]]:
+def _open_members(
+    stream: Stream, kind: str, window_room: int, entries: range | None
+) -> Iterator[tuple[str, IO[bytes]]]:
     if kind == "zip":
-        yield from _zip_members(stream)
+        yield from _zip_members(stream, entries)
     elif kind == "tar":
         yield from _tar_members(stream)
     else:
-        with DECOMPRESSORS[kind](stream) as file:
+        with decompressed(stream, kind, window_room) as file:
             yield stream.name, file
 
 
@@ -167,12 +169,12 @@ def _tar_members(stream: Stream) -> Iterator[tuple[str, IO[bytes]]]:
             rest = archive.fileobj.read(HEAD_BYTES)
 
 
-def _zip_members(stream: Stream) -> Iterator[tuple[str, IO[bytes]]]:
+def _zip_members(stream: Stream, entries: range | None) -> Iterator[tuple[str, IO[bytes]]]:
     with stream.random_access() as whole, zipfile.ZipFile(whole) as archive:
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             raise InputError(f"{stream.name} is a binary office document. Save it as text or CSV, or leave it out.")
         _check_zip_directory(archive.infolist(), stream.head)
-        for entry in archive.infolist():
+        for entry in archive.infolist()[entries.start : entries.stop] if entries else archive.infolist():
             if entry.filename.endswith("/") or is_hidden(entry.filename):
                 # Damage may have given it that name. Opening it compares the name with the member's own header.
                 with contextlib.suppress(RuntimeError, NotImplementedError):
@@ -202,12 +204,20 @@ def _check_zip_directory(entries: list[zipfile.ZipInfo], head: bytes) -> None:
 def reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
+    except NoRoomError as error:
+        error.place = error.place or name
+        raise
     except InputError:
         raise
-    except (*_BAD_DATA, ValueError, NotImplementedError) as error:
-        if isinstance(error, ConnectionError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
-            raise  # the disk or the network, not the data; EINVAL is a seek that a damaged index asked for
+    except (*BAD_DATA, ValueError, NotImplementedError) as error:
+        if is_io_failure(error):
+            raise
         raise _damaged(name, str(error)) from None
+
+
+def is_io_failure(error: Exception) -> bool:
+    """The disk or the network, not the data. EINVAL is a seek that a damaged index asked for."""
+    return isinstance(error, ConnectionError) or getattr(error, "errno", None) not in (None, errno.EINVAL)
 
 
 def _damaged(name: str, cause: str) -> InputError:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 _CONTROL = re.compile(rb"[\x00-\x08]")
 _HOLE = bytes(8)  # more zeros in a row than text has, in any encoding
+_SKIPPABLE = b"\x2a\x4d\x18"  # ends the mark of a zstd frame without content
 _TAR_NAME = re.compile(rb"\S{1,100}\0*")  # what a tar starts with
 
 
@@ -25,7 +26,7 @@ _SIGNATURES = (
     *(_Signature("bzip2", b"BZh%d\x17rE8P\x90" % level) for level in range(1, 10)),  # an empty stream
     _Signature("xz", b"\xfd7zXZ\x00"),
     _Signature("zstd", b"\x28\xb5\x2f\xfd"),
-    *(_Signature("zstd", b"%c\x2a\x4d\x18" % first) for first in range(0x50, 0x60)),  # a skippable frame
+    *(_Signature("zstd", bytes([first]) + _SKIPPABLE) for first in range(0x50, 0x60)),
     _Signature("zip", b"PK\x03\x04"),
     _Signature("zip", b"PK\x05\x06"),  # an empty archive
     _Signature("tar", b"ustar\x00", offset=257),
@@ -40,6 +41,12 @@ _HEADER_BYTES = 512  # a container, unlike text, all but always has a control by
 def container_of(head: bytes) -> str | None:
     match = _ANY_SIGNATURE.match(head)
     return _SIGNATURES[match.lastindex - 1].kind if match and match.lastindex else None
+
+
+def stream_mark(kind: str) -> re.Pattern[bytes]:
+    """Matches the start of a stream of a compression. Not a skippable frame, which any bytes could fill."""
+    marks = (each.mark for each in _SIGNATURES if each.kind == kind and not each.mark.endswith(_SKIPPABLE))
+    return re.compile(b"|".join(map(re.escape, marks)))
 
 
 def damaged_start(head: bytes, promised: str | None) -> str | None:

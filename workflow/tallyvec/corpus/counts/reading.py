@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tallyvec.corpus.containers.members import DECOMPRESSORS, MAX_LAYERS, Stream
+from tallyvec.corpus.containers.decompression import COMPRESSIONS, decompressed
+from tallyvec.corpus.containers.members import MAX_LAYERS, Stream
 from tallyvec.corpus.containers.placeholders import refuse_error_page, refuse_lfs_pointer
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.counts import glove, matrix_market, npz
@@ -47,8 +48,8 @@ def _opened(file: SourceFile, options: Mapping[str, Any], words: int) -> Iterato
             if reader := _reader_of(stream, words):
                 yield reader, stream
                 return
-            decompressor = DECOMPRESSORS[str(container_of(stream.head))]
-            stream = Stream(file.name, layers.enter_context(decompressor(stream)), unpacked=True)
+            inner = layers.enter_context(decompressed(stream, str(container_of(stream.head))))
+            stream = Stream(file.name, inner, unpacked=True)
         raise InputError(f"{file.name} is compressed {MAX_LAYERS} times or more. Unpack it first.")
 
 
@@ -60,7 +61,7 @@ def _reader_of(stream: Stream, words: int) -> _Reader | None:
     if glove.starts_with_records(head, words):  # before signatures, since the id 559,903 spells gzip's
         return glove
     container = container_of(head)
-    if container in DECOMPRESSORS:
+    if container in COMPRESSIONS:
         return None
     if container == "zip":
         return npz

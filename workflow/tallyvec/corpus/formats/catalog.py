@@ -6,6 +6,7 @@ import re
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream, unmarked_name
+from tallyvec.corpus.cuts import LINE_END
 from tallyvec.corpus.decoding import head_text
 from tallyvec.corpus.formats.arrow import is_arrow
 from tallyvec.corpus.formats.conllu import CONLLU
@@ -23,7 +24,6 @@ from tallyvec.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 TEXT = Format("text", read_text, edge=LINE_END, slowness=0)
 JSONL = Format("jsonl", read_jsonl, ("jsonl", "ndjson", "json", "jl"), edge=LINE_END)
 CSV = Format("csv", read_table, ("csv", "tsv", "tab"))
@@ -54,6 +54,8 @@ def format_of(stream: Stream, settings: CorpusConfig) -> str:
     if settings.format != "auto":
         return settings.format
     named = format_by_name(stream.name)
+    if named == "text" and not settings.header:
+        named = "csv"
     found = _by_first_bytes(stream, settings, named) or named
     logger.debug("%s: read as %s, by its %s", stream.name, found, "name" if found == named else "first bytes")
     return found

@@ -1,6 +1,6 @@
 """What becomes of a bad record or line: an error that names its place, or a counted skip."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from tallyvec.corpus.decoding import EncodingRemedy
@@ -10,10 +10,6 @@ from tallyvec.errors import InputError
 EXAMPLES = 3
 
 Remedy = str | EncodingRemedy
-
-
-def _no_lines() -> int:
-    return 0
 
 
 @dataclass
@@ -28,6 +24,17 @@ class Doubt:
     first_file: str
     files: int = 0
 
+    def __str__(self) -> str:
+        return f"{self.first_file} (and {self.files - 1:,} more)" if self.files > 1 else self.first_file
+
+
+@dataclass
+class Notes:
+    """What reading a shard has to say."""
+
+    skips: Skips = field(default_factory=Skips)
+    doubts: dict[str, Doubt] = field(default_factory=dict)
+
 
 @dataclass(frozen=True)
 class Faults:
@@ -35,7 +42,7 @@ class Faults:
 
     name: str
     skips: Skips | None  # None where a bad record is an error
-    lines_before: Callable[[], int] = _no_lines  # asked only for a message: it reads the file up to the stretch
+    lines_before: int | Callable[[], int] = 0  # a function is called only for an error: it reads up to the stretch
     unit: str = "line"
     doubts: dict[str, Doubt] = field(default_factory=dict)  # by their words
 
@@ -53,6 +60,16 @@ class Faults:
             self.skips.examples.append(str(self.error(line, cause, remedy, exact=False)))
 
     def error(self, line: int, cause: str, remedy: Remedy, exact: bool = True) -> InputError:
-        if exact or self.lines_before is _no_lines:
-            return InputError(f"{self.name}, {self.unit} {line + self.lines_before()}: {cause}. {remedy}.")
-        return InputError(f"{self.name}, {self.unit} {line} of a shard: {cause}. {remedy}.")
+        before = self.lines_before
+        if callable(before) and not exact:
+            return InputError(f"{self.name}, {self.unit} {line} of a shard: {cause}. {remedy}.")
+        line += before() if callable(before) else before
+        return InputError(f"{self.name}, {self.unit} {line}: {cause}. {remedy}.")
+
+
+def doubt_warnings(notes: Iterable[Notes]) -> list[str]:
+    """One for each kind of doubt."""
+    merged: dict[str, Doubt] = {}
+    for words, doubt in (item for each in notes for item in each.doubts.items()):
+        merged.setdefault(words, Doubt(doubt.first_file)).files += doubt.files
+    return [f"{doubt} {words}" for words, doubt in merged.items()]

@@ -14,7 +14,7 @@ Read = Callable[[Iterable[bytes], CorpusConfig, Faults], Iterator[bytes]]
 class Format:
     """A format that is read from start to end.
 
-    `read` is given the blocks of `utf8_blocks`. It yields the stream of `formats.text`: whole documents, a few at a time.
+    `read` takes the blocks of `utf8_blocks`, and yields the stream of `formats.text` a few whole documents at a time.
     """
 
     name: str
@@ -26,6 +26,7 @@ class Format:
     edge: re.Pattern[bytes] | None = None
     # From a file's first bytes, what `read` must see before any later stretch of it. It has no line end.
     preamble: Callable[[bytes], bytes] | None = None
+    record_mark: bytes = b""  # without edges, it can still be cut before a compressed stream that starts with this
     is_raw: bool = False  # whether `read` is given the bytes as they are, and decodes them itself
     is_whole: bool = False  # whether a file is one record
     slowness: float = 1  # the time that Python takes over a byte, against JSON Lines

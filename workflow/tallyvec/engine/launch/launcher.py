@@ -11,7 +11,7 @@ from distributed import Client, Scheduler, SpecCluster
 from tallyvec.config import ClusterConfig, Config
 from tallyvec.engine.budget import Budget
 from tallyvec.engine.cluster import Cluster
-from tallyvec.engine.executors import OnDone, WorkerCheck
+from tallyvec.engine.executors import MoreJobs, OnDone, WorkerCheck
 from tallyvec.engine.job import Job
 from tallyvec.engine.launch.batch import BatchSite, job_class_of
 from tallyvec.engine.launch.fleet import Fleet, Roll, Say
@@ -106,8 +106,8 @@ class LaunchedCluster:
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         self._started().check(store, holder, checks)
 
-    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
-        self._started().run(jobs, slots, on_done)
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
+        self._started().run(jobs, slots, on_done, more)
 
     def release(self, store: Store) -> None:
         if self._cluster:

@@ -31,6 +31,7 @@ class Needs:
         self.least_room = fixed
         if has_records or settings.on_bad_record == "skip":
             self.least_room += RECORD_COPIES * min(settings.max_record_size, self.text_bytes)
+        self.beside_a_window = self.least_room
         if self.text_bytes > sum(file.size for file in files):
             self.least_room += unpacking
         if "parquet" in formats:

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from tallyvec.config import Config
 from tallyvec.corpus.files.access import changed_files, list_files
 from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.layouts import layout_of
 from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.shards import Layout, Shard, cut_into_shards, surviving, text_bytes
+from tallyvec.corpus.shards import Layout, Shard, Sizes, cut_into_shards, surviving, text_bytes
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.attempt import stored_plan
@@ -23,18 +24,22 @@ from tallyvec.retries import with_retries
 from tallyvec.sizes import KB, MB, format_size
 from tallyvec.stages import growth
 from tallyvec.stages.file_check import FileCheck
+from tallyvec.stages.tokenize.flow import Flow
 from tallyvec.stages.tokenize.needs import Needs
 from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
 from tallyvec.stages.tokenize.summary import summarise
-from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split, SplitPiece, Unpack
+from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split
+from tallyvec.stages.tokenize.unpacking import Unpack
 from tallyvec.store.documents import digest
 from tallyvec.store.folder import Store, overlapped
-from tallyvec.store.results import Receipt
 from tallyvec.urls import is_url, redact
 
 SHARDS_PER_WORKER = 4
 _SHARD_SIZES = (2 * MB, 64 * MB)  # the smallest and the largest
 _REMOTE_SHARD_SIZES = (12 * MB, 64 * MB)  # each costs some twenty requests, however small it is
+_PACKED_SHARDS_PER_WORKER = 16  # so that an interruption costs about as little time as with plain text
+_SEARCH_BYTES = 128 * MB  # for second streams, in all the files together
+_LEAST_SEARCH = 1 * MB
 _LOOKS_AT_ONCE = 16  # into remote files
 _SEGMENTED_SHARD_SIZES = (64 * KB, 2 * MB)
 _SHARDS_IN_A_ROOM = 4
@@ -49,7 +54,10 @@ logger = logging.getLogger(__name__)
 class PlannedShard:
     kind: str
     files: list[list[str | int]]  # their identities
+    file_bytes: int
     span: tuple[int, int]
+    format: str
+    piece_bytes: int
     record_limit: int
 
 
@@ -137,16 +145,14 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
 
     def execute(self, work: Work, plan: TokenizePlan) -> TokenizeFacts:
         shards = surviving(map(vars, plan.shards), self.files)
-        work.meter.expect(len(shards))
-        unpackings = {shard: self._unpacking(shard) for shard in shards if shard.kind == "stream"}
-        unpacked = dict(zip(unpackings, self._unpack(work, list(unpackings.values())), strict=True))
-        tasks: list[Split | SplitPiece] = []
-        for shard in shards:
-            if shard in unpacked:
-                tasks += unpackings[shard].pieces(unpacked[shard], self.tokenizer)
-            else:
-                tasks.append(Split(self._path(shard), shard, self._reader, self.tokenizer))
-        facts, warnings = summarise(self.files, [*unpacked.values(), *self._run(work, tasks, work.allowance.room)])
+        room = work.allowance.room
+        while True:
+            readings = self._read(work, shards, room)
+            if not (shortfalls := [reading.shortfall for reading in readings if reading.shortfall]):
+                break
+            room = self._more_room(work, room, max(shortfalls, key=lambda shortfall: shortfall.lack))
+            logger.info("%s: %d shards need more memory, and get %s", self.name, len(shortfalls), format_size(room))
+        facts, warnings = summarise(self.files, readings)
         work.warnings.extend(warnings)
         return facts
 
@@ -173,8 +179,8 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
     def _path(self, shard: Shard) -> str:
         return f"{self.folder.data}/{shard.name}"
 
-    def _unpacking(self, shard: Shard) -> Unpack:
-        return Unpack(self._path(shard), shard, self._reader, f"{self.folder.scratch}/{shard.name}")
+    def _unpacking(self, shard: Shard, reader: Reader, parses: bool = False) -> Unpack:
+        return Unpack(self._path(shard), shard, reader, f"{self.folder.scratch}/{shard.name}", parses)
 
     def _parts(self, shards: int, known: Known) -> int:
         return max(shards, math.ceil(self.likely_tokens(known) / PART_IDS))
@@ -184,29 +190,29 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
         kept = surviving(map(vars, earlier), self.files)
         covered = {file for shard in kept for file in shard.files}
         fresh = [file for file in self.files if file not in covered]
-        size = self._shard_size(fresh, allowance, store)
-        self._look_ahead([file for file in fresh if text_bytes(file) > size and is_url(file.location)])
-        new = cut_into_shards(fresh, size, self._layout)
+        sizes = self._shard_sizes(fresh, allowance, store)
+        large = [file for file in fresh if text_bytes(file) > sizes.plain]
+        look = functools.partial(self._layout, search_bytes=max(_LEAST_SEARCH, _SEARCH_BYTES // max(1, len(large))))
+        overlapped(look, [file for file in large if is_url(file.location)], _LOOKS_AT_ONCE)  # fills the cache
+        new = cut_into_shards(fresh, sizes, look)
         limit = self._config.corpus.max_record_size
         # A shard that was read under a higher limit may hold a record that is now too large.
         kept = [replace(shard, record_limit=min(shard.record_limit, limit)) for shard in kept]
         return kept + [replace(shard, record_limit=limit) for shard in new]
 
-    def _shard_size(self, files: Sequence[SourceFile], allowance: Allowance, store: Store) -> int:
-        if self._config.corpus.shard_size:
-            return self._config.corpus.shard_size
+    def _shard_sizes(self, files: Sequence[SourceFile], allowance: Allowance, store: Store) -> Sizes:
+        if given := self._config.corpus.shard_size:
+            return Sizes(given, given)
         plain = _SHARD_SIZES if store.is_local else _REMOTE_SHARD_SIZES
         smallest, largest = _SEGMENTED_SHARD_SIZES if self.tokenizer.segmenter else plain
         largest = min(largest, allowance.room // _SHARDS_IN_A_ROOM)
-        return even_shard_size(sum(map(text_bytes, files)), allowance.slots, smallest, largest)
+        text = sum(map(text_bytes, files))
+        size = even_shard_size(text, allowance.slots, smallest, largest)
+        return Sizes(size, min(size, max(smallest, text // (allowance.slots * _PACKED_SHARDS_PER_WORKER))))
 
-    def _look_ahead(self, files: Sequence[SourceFile]) -> None:
-        """Fill the cache of layouts."""
-        overlapped(self._layout, files, _LOOKS_AT_ONCE)
-
-    def _look_into(self, file: SourceFile) -> Layout:
+    def _look_into(self, file: SourceFile, search_bytes: int) -> Layout:
         try:
-            return with_retries(lambda: self._reader.layout(file), doing=f"Reading {file.name}")
+            return with_retries(lambda: layout_of(file, self._reader, search_bytes), doing=f"Reading {file.name}")
         except OSError as error:
             message = f"Reading {file.name} kept failing: {error}. Check the disk or the connection, then run again."
             raise StorageError(redact(message, self._reader.options)) from None
@@ -219,53 +225,37 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
         return replace(shard, record_limit=limit)
 
     def _is_read_whole(self, work: Work, shard: Shard) -> bool:
-        task = self._unpacking(shard)  # any task on the shard has its path, and gives a Reading
-        receipt = work.ledger.finished(task.path)
-        if receipt is None and shard.kind == "stream":
-            receipt = self._spent_receipt(work, task)
+        task = self._unpacking(shard, self._reader)  # any task on the shard has its path, and gives a Reading
+        receipt = work.ledger.receipt(task.path) if shard.kind == "stream" else work.ledger.finished(task.path)
         if receipt is None:
             return False
-        reading = work.outcome(task, receipt)
-        return not (reading.oversized or reading.shortfall)
+        paths = [task.split(piece, self.tokenizer).path for piece in work.outcome(task, receipt).pieces]
+        receipts = [receipt, *work.store.map(work.ledger.finished, paths)]
+        readings = [work.outcome(task, each) for each in receipts if each]
+        is_lacking = any(reading.notes.skips.oversized or reading.shortfall for reading in readings)
+        return len(readings) == len(receipts) and not is_lacking
 
-    def _spent_receipt(self, work: Work, task: Unpack) -> Receipt | None:
-        """The receipt of an unpacking whose pieces are all tokenized, though the pieces themselves may be gone."""
-        receipt = work.ledger.receipt(task.path)
-        if receipt is None or (reading := work.outcome(task, receipt)).shortfall:
-            return None
-        paths = [piece.path for piece in task.pieces(reading, self.tokenizer)]
-        return receipt if work.ledger.all_finished(paths) else None
+    def _read(self, work: Work, shards: Sequence[Shard], room: int) -> list[Reading]:
+        reader = replace(
+            self._reader, room=room - self.needs.beside_parquet, window_room=room - self.needs.beside_a_window
+        )
+        slots = slots_for(work.dispatcher.budget, room)
+        # Where a window leaves room for no other task, a whole file's pieces wait on disk: better without their markup.
+        parses = slots == 1 and room > work.allowance.room
+        tasks = [
+            self._unpacking(shard, reader, parses)
+            if shard.kind == "stream"
+            else Split(self._path(shard), shard, reader, self.tokenizer)
+            for shard in shards
+        ]
+        return Flow(work, tasks, self.tokenizer, slots).run(room)
 
-    def _unpack(self, work: Work, tasks: list[Unpack]) -> list[Reading]:
-        readings = {}
-        for task, receipt in zip(tasks, work.store.map(lambda t: self._spent_receipt(work, t), tasks), strict=True):
-            if receipt:
-                work.accept(receipt)
-                readings[task.path] = work.outcome(task, receipt)
-        waiting = [task for task in tasks if task.path not in readings]
-        readings |= zip((task.path for task in waiting), self._run(work, waiting, work.allowance.room), strict=True)
-        return [readings[task.path] for task in tasks]
-
-    def _run(self, work: Work, tasks: Sequence[Split | Unpack | SplitPiece], room: int) -> list[Reading]:
-        """Run tasks in this room. Those that meet a Parquet page too large for it run again, fewer at once."""
-        reader = replace(self._reader, room=room - self.needs.beside_parquet)
-        tasks = [task if isinstance(task, SplitPiece) else replace(task, reader=reader) for task in tasks]
-        readings = work.run(tasks, room, sizes=[task.text_bytes for task in tasks])
-        cramped = {at: reading.shortfall for at, reading in enumerate(readings) if reading.shortfall}
-        if cramped:
-            work.ledger.discard(*(tasks[at].path for at in cramped))
-            work.meter.done -= len(cramped)
-            more_room = self._room_for(work, max(cramped.values(), key=lambda shortfall: shortfall.need))
-            logger.info("%s: %d shards have large pages, and get %s", self.name, len(cramped), format_size(more_room))
-            for at, reading in zip(cramped, self._run(work, [tasks[at] for at in cramped], more_room), strict=True):
-                readings[at] = reading
-        return readings
-
-    def _room_for(self, work: Work, worst: Shortfall) -> int:
+    def _more_room(self, work: Work, room: int, worst: Shortfall) -> int:
+        """For fewer tasks at once."""
         budget = work.dispatcher.budget
-        need = worst.need + self.needs.beside_parquet
+        need = room + worst.lack
         if slots := slots_for(budget, need):
             return budget.room(slots)
-        if worst.room + self.needs.beside_parquet < budget.room(1):  # the need is an upper bound, so try
+        if room < budget.room(1):  # the need is an upper bound, so try
             return budget.room(1)
         raise ConfigError(f"{worst.place}: {worst.cause}. {budget.refusal(need)}. Or {worst.remedy}.")

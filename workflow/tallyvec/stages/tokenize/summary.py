@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.formats.faults import EXAMPLES
+from tallyvec.corpus.formats.faults import EXAMPLES, doubt_warnings
 from tallyvec.errors import InputError
 from tallyvec.stages.facts import CorpusFigures
 from tallyvec.stages.tokenize.parts import TokenizeFacts
@@ -22,7 +22,7 @@ def summarise(files: Sequence[SourceFile], readings: Sequence[Reading]) -> tuple
         bytes=sum(file.size for file in files),
         documents=sum(part.documents for part in parts) - continued,
         tokens=sum(part.tokens for part in parts),
-        skipped_records=sum(reading.skipped for reading in readings),
+        skipped_records=sum(reading.notes.skips.count for reading in readings),
         skipped_tokens=sum(reading.overlong for reading in readings),
     )
     warnings = _warnings(corpus, readings)
@@ -36,9 +36,9 @@ def summarise(files: Sequence[SourceFile], readings: Sequence[Reading]) -> tuple
 
 
 def _warnings(corpus: CorpusFigures, readings: Sequence[Reading]) -> list[str]:
-    warnings = []
+    warnings = doubt_warnings(reading.notes for reading in readings)
     if corpus.skipped_records:
-        examples = [example for reading in readings for example in reading.examples][:EXAMPLES]
+        examples = [example for reading in readings for example in reading.notes.skips.examples][:EXAMPLES]
         warnings.append("\n  ".join([f"Skipped {corpus.skipped_records:,} bad record(s). The first:", *examples]))
     if corpus.skipped_tokens:
         warnings.append(f"Skipped {corpus.skipped_tokens:,} tokens of over {MAX_TOKEN_BYTES:,} bytes.")
@@ -51,4 +51,4 @@ def _warnings(corpus: CorpusFigures, readings: Sequence[Reading]) -> list[str]:
 
 
 def _is_unspaced(reading: Reading) -> bool:
-    return reading.unspaced > _UNSPACED_PER_TOKEN * sum(part.tokens for part in reading.parts)
+    return reading.spacing.unspaced > _UNSPACED_PER_TOKEN * sum(part.tokens for part in reading.parts)

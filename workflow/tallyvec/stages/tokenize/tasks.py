@@ -1,30 +1,46 @@
-"""The tasks that read the corpus and tokenize it."""
+"""The tasks that tokenize the corpus."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from tallyvec.corpus.cuts import WINDOW, first_edge, sliced
-from tallyvec.corpus.formats.faults import Skips
+from tallyvec.corpus.containers.joined import joined
+from tallyvec.corpus.excerpts import parsed
+from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.formats.faults import Notes
 from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.room import NoRoomError
-from tallyvec.corpus.shards import Shard, text_bytes
+from tallyvec.corpus.room import NoRoomError, WindowError
+from tallyvec.corpus.shards import Shard
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
 from tallyvec.engine.task import Context
 from tallyvec.stages.tokenize.parts import Part, PartWriter
-from tallyvec.store.arrays import Appender, ZarrArray
+from tallyvec.store.arrays import ZarrArray
+
+_SEGMENTED_STEP = 1 << 14  # a segmenter takes about a second over these bytes
+_NEARLY_ALL = 0.95  # the most that a task claims to have done, as the size of its text is a guess
 
 
 @dataclass(frozen=True)
 class Shortfall:
-    """A Parquet page that a task had no room for."""
+    """Something that a task had no room for."""
 
     place: str
     cause: str
     remedy: str
-    need: int
-    room: int
+    lack: int  # the bytes by which its room was too small
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A part of a stream, stored by the task that unpacks it."""
+
+    number: int
+    checksum: int  # of its frames
+    size: int  # of those
+    file_bytes: int  # that were read for it
+
+    @property
+    def identity(self) -> tuple[int, int]:
+        return self.number, self.checksum
 
 
 @dataclass(frozen=True)
@@ -32,12 +48,10 @@ class Reading:
     """What came of a task."""
 
     parts: list[Part] = field(default_factory=list)
-    pieces: int = 0  # that a stream was unpacked into
+    pieces: list[Piece] = field(default_factory=list)  # that a stream was unpacked into
     overlong: int = 0  # tokens
-    unspaced: int = 0  # characters of scripts that are written without spaces
-    skipped: int = 0  # records
-    oversized: int = 0  # of those, the ones that were past corpus.max_record_size
-    examples: list[str] = field(default_factory=list)
+    spacing: Spacing = field(default_factory=Spacing)
+    notes: Notes = field(default_factory=Notes)
     shortfall: Shortfall | None = None  # where it gave up
 
 
@@ -51,87 +65,61 @@ class Split:
     tokenizer: Tokenizer
 
     @property
-    def text_bytes(self) -> int:
-        """About how much it reads. Row groups are of unknown size here, so they count as their whole file."""
-        if self.shard.kind in ("text", "jsonl"):
-            return self.shard.span[1] - self.shard.span[0]
-        return sum(map(text_bytes, self.shard.files))
+    def file_bytes(self) -> int:
+        return self.shard.file_bytes
 
     def run(self, context: Context) -> Reading:
-        return _read(context, self.reader, self.shard, lambda text: _split(context, self.path, text, self.tokenizer))
+        def split(notes: Notes) -> Reading:
+            text = self.reader.read(self.shard, notes)
+            return _split(context, self.path, text, self.shard.text_bytes, self.tokenizer)
 
-
-@dataclass(frozen=True)
-class Unpack:
-    """Reads a file that cannot be shared, once, and stores its text in pieces that all the workers can take."""
-
-    path: str
-    shard: Shard
-    reader: Reader
-    scratch: str
-
-    @property
-    def text_bytes(self) -> int:
-        return text_bytes(self.shard.files[0])
-
-    def pieces(self, unpacked: Reading, tokenizer: Tokenizer) -> list["SplitPiece"]:
-        size = self.text_bytes // max(1, unpacked.pieces)
-        return [SplitPiece(f"{self.path}-{n}", self._piece(n), tokenizer, size) for n in range(unpacked.pieces)]
-
-    def run(self, context: Context) -> Reading:
-        return _read(context, self.reader, self.shard, lambda text: self._store(context, text))
-
-    def _piece(self, number: int) -> str:
-        return f"{self.scratch}/piece-{number}"
-
-    def _store(self, context: Context, text: Iterator[bytes]) -> Reading:
-        number = 0
-        size = self.shard.span[1]
-        piece = Appender(context.store, self._piece(number), "uint8")
-        for block in sliced(text):
-            while (spare := max(0, size - piece.size)) < len(block):
-                edge = first_edge(block[spare : spare + WINDOW], self.reader.rule, marked=True)
-                if edge is None:
-                    break
-                piece.append(np.frombuffer(block, np.uint8, spare + edge))
-                piece.close()
-                block = block[spare + edge :]
-                number += 1
-                piece = Appender(context.store, self._piece(number), "uint8")
-            piece.append(np.frombuffer(block, np.uint8))
-        piece.close()
-        return Reading(pieces=number + 1)
+        return noting(self.reader, split)
 
 
 @dataclass(frozen=True)
 class SplitPiece:
     path: str
-    piece: str
+    piece: Piece
+    stored: str
+    file: SourceFile
+    reader: Reader
     tokenizer: Tokenizer
-    text_bytes: int  # roughly
+
+    @property
+    def file_bytes(self) -> int:
+        """The other half stands for the unpacking."""
+        return self.piece.file_bytes // 2
 
     def run(self, context: Context) -> Reading:
-        text = (chunk.tobytes() for chunk in ZarrArray.open(context.store, self.piece).chunks(context.store))
-        return _split(context, self.path, text, self.tokenizer)
+        def split(notes: Notes) -> Reading:
+            chunks = ZarrArray.open(context.store, self.stored).chunks(context.store)
+            text = parsed(joined(chunk.tobytes() for chunk in chunks), self.reader, self.file, notes)
+            return _split(context, self.path, text, self.piece.size, self.tokenizer)
+
+        return noting(self.reader, split)
 
 
-def _read(context: Context, reader: Reader, shard: Shard, consume: Callable[[Iterator[bytes]], Reading]) -> Reading:
-    skips = Skips()
-
-    def text() -> Iterator[bytes]:
-        for block in reader.read(shard, skips):
-            context.check_stop()
-            yield block
-
+def noting(reader: Reader, read: Callable[[Notes], Reading]) -> Reading:
+    notes = Notes()
     try:
-        reading = consume(text())
+        return replace(read(notes), notes=notes)
     except NoRoomError as error:
-        return Reading(shortfall=Shortfall(error.place, error.cause, error.remedy, error.need, reader.room))
-    return replace(reading, skipped=skips.count, oversized=skips.oversized, examples=skips.examples)
+        room = reader.window_room if isinstance(error, WindowError) else reader.room
+        return Reading(shortfall=Shortfall(error.place, error.cause, error.remedy, max(1, error.need - room)))
 
 
-def _split(context: Context, path: str, text: Iterator[bytes], tokenizer: Tokenizer) -> Reading:
+def _split(context: Context, path: str, text: Iterator[bytes], likely_bytes: int, tokenizer: Tokenizer) -> Reading:
+    def watched() -> Iterator[bytes]:
+        done = 0
+        for block in text:
+            context.check_stop()
+            step = _SEGMENTED_STEP if tokenizer.segmenter else max(1, len(block))
+            for start in range(0, len(block), step):
+                context.tell_share(min(_NEARLY_ALL, (done + start) / max(1, likely_bytes)))
+                yield block[start : start + step]
+            done += len(block)
+
     writer = PartWriter(context, path)
     spacing = Spacing()
-    writer.write(tokenizer.tokens(text, spacing))
-    return Reading(writer.parts, overlong=writer.overlong, unspaced=spacing.unspaced)
+    writer.write(tokenizer.tokens(watched(), spacing))
+    return Reading(writer.parts, overlong=writer.overlong, spacing=spacing)

@@ -1,0 +1,129 @@
+"""A file that only one task can unpack, as frames that any task can parse.
+
+A frame is bytes, or an `Excerpt` that says what the bytes after it are.
+"""
+
+import functools
+import itertools
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import IO, Literal
+
+import msgspec
+
+from tallyvec.corpus.containers.joined import blocks_of, joined
+from tallyvec.corpus.containers.members import Stream
+from tallyvec.corpus.cuts import WINDOW, first_edge, sliced
+from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.formats.catalog import FORMATS, format_of
+from tallyvec.corpus.formats.faults import Notes
+from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.spans import FindEdge
+from tallyvec.kernels.characters import DOCUMENT_END
+
+_WHOLE_FILE_BYTES = 1 << 21
+_PREFIX = struct.Struct("<?I")  # whether a frame is an excerpt, and its length
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    holds: Literal["file", "records", "text"]  # a small file as it is, some records in UTF-8, or what they gave
+    name: str = ""
+    format: str = ""
+    preamble: bytes = b""
+    lines_before: int = 0
+
+
+Frame = Excerpt | bytes
+
+
+class Cutter:
+    """Turns files into frames, with None between two pieces of about `piece_bytes`."""
+
+    def __init__(self, reader: Reader, file: SourceFile, notes: Notes, piece_bytes: int, parses: bool) -> None:
+        """With `parses` it leaves no parsing to others, so that its pieces hold nothing but text."""
+        self._reader = reader
+        self._parser = reader.parser(file)
+        self._notes = notes
+        self._piece_bytes = piece_bytes
+        self._parses = parses
+        self._size = 0
+
+    def frames(self, members: Iterable[Stream]) -> Iterator[Frame | None]:
+        for member in members:
+            if self._size >= self._piece_bytes:
+                self._size = 0
+                yield None
+            yield from self._frames_of(member)
+
+    def _frames_of(self, member: Stream) -> Iterator[Frame | None]:
+        parser = self._parser
+        faults = self._reader.faults(member.name, self._notes)
+        small = min(_WHOLE_FILE_BYTES, self._piece_bytes)
+        if not self._parses and len(content := member.peek(small)) < small:
+            self._size += len(content)
+            yield from (Excerpt("file", member.name), content)
+            return
+        form = FORMATS.get(format_of(member, parser.settings))
+        if form and form.edge and not self._parses:
+            excerpt = Excerpt("records", member.name, form.name, parser.preamble(member, form))
+            yield from self._cut(excerpt, parser.blocks_from_start(member, form, faults), parser.edge_finder(form))
+        else:
+            find_edge = functools.partial(first_edge, rule=parser.rule, marked=True)
+            yield from self._cut(Excerpt("text"), parser.file(member, faults), find_edge)
+        yield from (Excerpt("text"), DOCUMENT_END)
+
+    def _cut(self, excerpt: Excerpt, blocks: Iterable[bytes], find_edge: FindEdge) -> Iterator[Frame | None]:
+        yield replace(excerpt, preamble=b"")
+        lines = 0
+        for block in sliced(blocks):
+            while (cut := self._cut_in(block, find_edge)) is not None:
+                lines += block.count(b"\n", 0, cut)
+                yield from (block[:cut], None, replace(excerpt, lines_before=lines))
+                block = block[cut:]
+                self._size = 0
+            lines += block.count(b"\n")
+            self._size += len(block)
+            yield block
+
+    def _cut_in(self, block: bytes, find_edge: FindEdge) -> int | None:
+        """The first edge past the piece's size."""
+        for start in range(max(0, self._piece_bytes - self._size), len(block), WINDOW):
+            if (edge := find_edge(block[start : start + WINDOW])) is not None:
+                return start + edge
+        return None
+
+
+def encoded(frame: Frame) -> tuple[bytes, bytes]:
+    """A prefix, and what follows it."""
+    body = msgspec.msgpack.encode(frame) if isinstance(frame, Excerpt) else frame
+    return _PREFIX.pack(isinstance(frame, Excerpt), len(body)), body
+
+
+def parsed(piece: IO[bytes], reader: Reader, file: SourceFile, notes: Notes) -> Iterator[bytes]:
+    """The stream of text of encoded frames."""
+    parser = reader.parser(file)
+    for (_, excerpt), frames in itertools.groupby(_decoded(piece), key=lambda frame: frame[:2]):
+        blocks = (block for _, _, block in frames)
+        faults = reader.faults(excerpt.name, notes)
+        if excerpt.holds == "text":
+            yield from blocks
+        elif excerpt.holds == "file":
+            yield from parser.file(Stream(excerpt.name, joined(blocks), unpacked=True), faults)
+            yield DOCUMENT_END
+        else:
+            faults = replace(faults, lines_before=excerpt.lines_before)
+            yield from parser.records(filter(None, blocks), FORMATS[excerpt.format], faults, excerpt.preamble)
+
+
+def _decoded(piece: IO[bytes]) -> Iterator[tuple[int, Excerpt, bytes]]:
+    """Each block, after its excerpt and the number of that."""
+    number = 0
+    for prefix in blocks_of(piece, _PREFIX.size):
+        is_excerpt, length = _PREFIX.unpack(prefix)
+        if is_excerpt:
+            number += 1
+            excerpt = msgspec.msgpack.decode(piece.read(length), type=Excerpt)
+        else:
+            yield number, excerpt, piece.read(length)

@@ -1,0 +1,88 @@
+"""The bytes of a plain file, or of a run of its records, to its stream of text."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from tallyvec.config import CorpusConfig
+from tallyvec.corpus import decoding
+from tallyvec.corpus.containers.joined import blocks_of
+from tallyvec.corpus.containers.members import Stream
+from tallyvec.corpus.cuts import CutRule, first_edge, first_record
+from tallyvec.corpus.decoding import choose_encoding, first_invalid, head_text, utf8_blocks
+from tallyvec.corpus.formats.arrow import read_arrow
+from tallyvec.corpus.formats.catalog import FORMATS, TEXT, format_of
+from tallyvec.corpus.formats.cleaning import stripped
+from tallyvec.corpus.formats.doubts import doubts_about
+from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.parquet import read_parquet
+from tallyvec.corpus.formats.text import undecodable
+from tallyvec.corpus.spans import FindEdge
+from tallyvec.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Parser:
+    settings: CorpusConfig  # of one file
+    rule: CutRule  # where the tokenizer lets plain text be cut
+    room: int  # the bytes that reading Parquet or Arrow may take
+
+    def file(self, stream: Stream, faults: Faults) -> Iterator[bytes]:
+        kind = format_of(stream, self.settings)
+        if kind == "parquet":
+            with stream.random_access() as file:
+                yield from self.cleaned(read_parquet(file, self.settings, faults, self.room), faults)
+        elif kind == "arrow":
+            yield from self.cleaned(read_arrow(stream, self.settings, faults, self.room), faults)
+        else:
+            yield from self.records(self.blocks_from_start(stream, FORMATS[kind], faults), FORMATS[kind], faults)
+
+    def records(self, blocks: Iterable[bytes], form: Format, faults: Faults, preamble: bytes = b"") -> Iterator[bytes]:
+        text = form.read(itertools.chain([preamble], blocks) if preamble else blocks, self.settings, faults)
+        return stripped(text, self.settings, faults, is_plain=form is TEXT)
+
+    def cleaned(self, documents: Iterable[bytes], faults: Faults) -> Iterator[bytes]:
+        return stripped(documents, self.settings, faults, is_plain=False)
+
+    def blocks_from_start(self, stream: Stream, form: Format, faults: Faults) -> Iterator[bytes]:
+        """What the format reads, once the file's head has been checked."""
+        if form.is_raw:
+            return self.blocks(stream, form)
+        encoding, mark = self._encoding(stream, faults)
+        if form is TEXT:
+            for words in doubts_about(head_text(stream, self.settings.encoding), self.settings):
+                faults.doubt(words)
+        stream.read(mark)
+        return utf8_blocks(stream, encoding)
+
+    def blocks(self, stream: Stream, form: Format) -> Iterator[bytes]:
+        """What the format reads, from a later place in UTF-8."""
+        return blocks_of(stream, decoding.BLOCK_BYTES) if form.is_raw else utf8_blocks(stream, "utf-8")
+
+    def preamble(self, stream: Stream, form: Format) -> bytes:
+        return form.preamble(head_text(stream, self.settings.encoding).encode()) if form.preamble else b""
+
+    def edge_finder(self, form: Format) -> FindEdge:
+        if form is TEXT:
+            needs_whole_lines = self.settings.strip or self.settings.on_bad_record == "skip"
+            return functools.partial(first_edge, rule="lines" if needs_whole_lines else self.rule)
+        if form.edge:
+            return functools.partial(first_record, edge=form.edge)
+        return lambda window: 0 if form.record_mark and window.startswith(form.record_mark) else None
+
+    def _encoding(self, stream: Stream, faults: Faults) -> tuple[str, int]:
+        encoding, mark = choose_encoding(stream, self.settings.encoding)
+        reason = "it has a byte-order mark" if mark else f"corpus.encoding is {self.settings.encoding}"
+        logger.debug("%s: decoded as %s, since %s", stream.name, encoding, reason)
+        if faults.skips is not None and encoding == "utf-8" and not stream.head.isascii():
+            lines = [line for line in stream.head.splitlines() if line.strip()]
+            bad_lines = sum(first_invalid(line) is not None for line in lines[:-1])  # the last may be cut short
+            if bad_lines > len(lines) / 2:  # skipping would lose the file
+                cause, remedy = undecodable(stream.head, self.settings)
+                raise InputError(f"{stream.name}: in most lines {cause}. {remedy}.")
+        return encoding, mark
