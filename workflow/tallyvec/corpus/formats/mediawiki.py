@@ -1,6 +1,170 @@
-"""To be written."""
+"""MediaWiki's XML dumps: the prose of each article is a document.
 
+Pages are found by their tags' bytes, and each is parsed alone. So a dump can be cut between any two, a broken page
+spoils no other, and no DTD is ever read.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from xml.etree import ElementTree
+from xml.parsers import expat
+
+from tallyvec.config import CorpusConfig
+from tallyvec.corpus.decoding import first_invalid
+from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.formats.fields import BadRecordError, too_large
 from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.text import read_text
+from tallyvec.corpus.formats.marked import Piece, pieces, undecodable_at
+from tallyvec.corpus.formats.text import documents
+from tallyvec.corpus.formats.wiki_links import Namespaces
+from tallyvec.corpus.formats.wikitext import prose
 
-MEDIAWIKI = Format("mediawiki", read_text)
+MAX_TAGS = 10_000  # of a page with one revision, which has about forty; this bounds the nesting too
+MAX_HEADER_BYTES = 1 << 15  # Wikipedia's take 3 kB
+
+_HEADER, _PAGE, _REVISION, _PAGE_END = b"<mediawiki", b"<page", b"<revision", b"</page"
+_HEADER_END = b"</mediawiki>"
+_MARKS = re.compile(rb"<(?:mediawiki|/?page|revision)(?=[\s>])")
+_PROLOG = r"<\?[^<>]*+>|<!--(?:[^-]|-(?!->))*+-->|<!DOCTYPE[^<>\[]*+(?:\[[^\]]*+\]\s*+)?>"
+_ROOT = r"<mediawiki(?:\s++(?:xml|version)[\w:]*+\s*+=|>\s*+<(?:siteinfo|page)>)"
+_BETWEEN_PAGES = re.compile(rf"(?:[\s\ufeff\x1a]|</(?:page|mediawiki)\s*+>|{_PROLOG})*+")
+_REDIRECT = re.compile(r"\s*+#redirect\s*+:?\s*+\[\[", re.IGNORECASE)
+_REDIRECT_IN_ANY_LANGUAGE = re.compile(r"\s*+#[^\s\[]++\s*+:?\s*+\[\[")
+_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+_DOWNLOAD_AGAIN = "Download the dump again"
+
+
+def read_mediawiki(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
+    namespaces = Namespaces.named({})
+    is_past_header = False
+    doubts: set[str] = set()
+    for record in _records(blocks, max(settings.max_record_size, MAX_HEADER_BYTES)):
+        try:
+            if record.mark == _PAGE:
+                is_past_header = True
+                yield documents([_article(_page(record, settings), namespaces, doubts)])
+            elif record.mark != _HEADER:
+                _check_between_pages(record)
+            elif not is_past_header:
+                is_past_header = True
+                namespaces = _namespaces(record.content, settings)
+            elif _namespaces(record.content, settings) != namespaces:  # a later shard would not know of them
+                doubts.add(
+                    "joins dumps of different wikis, and is read by the first one's namespaces. Keep them apart."
+                )
+        except BadRecordError as bad:
+            faults.bad_record(record.line, *bad.args)
+    for words in sorted(doubts):
+        faults.doubt(words)
+
+
+def _records(blocks: Iterable[bytes], longest: int) -> Iterator[Piece]:
+    """Pages with only their last revision, and what lies between them. A page's history may take gigabytes."""
+    page = None
+    revision: bytes | None = b""
+    for piece in pieces(blocks, _MARKS, longest):
+        if page and piece.mark == _REVISION:
+            revision = piece.content
+            continue
+        if page:
+            yield _joined(page, revision, b"</page>" if piece.mark == _PAGE_END else b"")
+        elif piece.mark == _PAGE_END:
+            piece = piece._replace(content=None)  # no page is open
+        if piece.mark in (_PAGE, _REVISION):  # a revision here is of a page that has lost its start
+            page = piece
+            revision = b""
+        else:
+            page = None
+            yield piece
+    if page:
+        yield _joined(page, revision, b"")
+
+
+def _joined(page: Piece, revision: bytes | None, end: bytes) -> Piece:
+    if page.content is None or revision is None:
+        return page._replace(content=None)
+    return page._replace(content=page.content + revision + end)
+
+
+def _check_between_pages(piece: Piece) -> None:
+    if piece.content is None or not _BETWEEN_PAGES.fullmatch(piece.content.decode(errors="replace")):
+        raise BadRecordError("there is something here that is in no <page>", "Check that this is a whole dump of pages")
+
+
+def _page(record: Piece, settings: CorpusConfig) -> ElementTree.Element:
+    if record.content is None or len(record.content) > settings.max_record_size:
+        raise too_large(settings)
+    if not record.content.endswith(b"</page>"):
+        raise BadRecordError("this <page> is cut short", _DOWNLOAD_AGAIN)
+    return _parsed(record.content, settings)
+
+
+def _parsed(element: bytes, settings: CorpusConfig) -> ElementTree.Element:
+    if element.count(b"<") > MAX_TAGS:
+        raise BadRecordError(f"this element has over {MAX_TAGS:,} tags", "Leave it out")
+    try:
+        return ElementTree.fromstring(element)
+    except ElementTree.ParseError as error:
+        if (at := first_invalid(element)) is not None:
+            raise undecodable_at(element, at, settings) from None
+        cause = f"the element that starts here is not valid XML ({expat.ErrorString(error.code)})"
+        raise BadRecordError(cause, _DOWNLOAD_AGAIN) from None
+
+
+def _namespaces(header: bytes | None, settings: CorpusConfig) -> Namespaces:
+    if header is None or len(header) > MAX_HEADER_BYTES:
+        raise BadRecordError("no <page> follows the header", "Use a dump of pages, such as pages-articles.xml.bz2")
+    root = _parsed(_closed(header), settings)
+    return Namespaces.named({each.text or "": each.get("key", "") for each in root.iterfind(".//{*}namespace")})
+
+
+def _article(page: ElementTree.Element, namespaces: Namespaces, doubts: set[str]) -> str:
+    """Empty for any other page."""
+    namespace = page.findtext("{*}ns")
+    text = page.find("{*}revision/{*}text")
+    if text is None or page.find("{*}redirect") is not None:
+        return ""
+    wikitext = text.text or ""
+    if namespace is None:  # before version 0.6; the oldest do not mark redirects either
+        is_article = namespaces.is_article(page.findtext("{*}title", ""))
+        is_redirect = _REDIRECT_IN_ANY_LANGUAGE.match(wikitext)
+    else:
+        is_article = namespace.strip() == "0"
+        is_redirect = _REDIRECT.match(wikitext)
+    if not is_article or is_redirect or page.findtext("{*}revision/{*}model", "wikitext").strip() != "wikitext":
+        return ""
+    if not wikitext and "id" in text.attrib and text.get("bytes") != "0":
+        doubts.add("is a stub dump, which lists pages without their text. Use pages-articles.xml.bz2.")
+    return prose(wikitext, namespaces)
+
+
+def _preamble(head: bytes) -> bytes:
+    """The header on one line. A broken one is left to the first shard to tell of."""
+    for piece in pieces([head], _MARKS, MAX_HEADER_BYTES):
+        if piece.mark == _HEADER and piece.content:
+            return piece.content.translate(_ONE_LINE) if _is_valid(piece.content) else b""
+        if piece.mark in (_HEADER, _PAGE):
+            break
+    return b""
+
+
+def _is_valid(header: bytes) -> bool:
+    try:
+        ElementTree.fromstring(_closed(header))
+    except ElementTree.ParseError:
+        return False
+    return header.count(b"<") < MAX_TAGS
+
+
+def _closed(header: bytes) -> bytes:
+    return header.partition(_HEADER_END)[0] + _HEADER_END
+
+
+MEDIAWIKI = Format(
+    "mediawiki",
+    read_mediawiki,
+    start=re.compile(rf"(?:(?:{_PROLOG})\s*+)*+{_ROOT}"),
+    edge=re.compile(rb"(?=<page[\s>])"),
+    preamble=_preamble,
+    slowness=7,
+)

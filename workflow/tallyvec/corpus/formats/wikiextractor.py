@@ -1,6 +1,57 @@
-"""To be written."""
+"""The output of wikiextractor: articles between <doc id=...> and </doc>. It is not XML, since little is escaped."""
 
+import re
+from collections.abc import Iterable, Iterator
+
+from tallyvec.config import CorpusConfig
+from tallyvec.corpus.decoding import first_invalid
+from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.formats.fields import BadRecordError, too_large
 from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.text import read_text
+from tallyvec.corpus.formats.marked import Piece, pieces, undecodable_at
+from tallyvec.corpus.formats.text import documents
+from tallyvec.corpus.formats.wiki_html import check_marks, resolve_entities, without_tags
 
-WIKIEXTRACTOR = Format("wikiextractor", read_text)
+_DOC = b"<doc id="
+_ELEMENT = re.compile(rb"<doc id=[^>\n]*+>(.*)</doc>", re.DOTALL)
+_LINE_THAT_ENDS = b"\n</doc>\n"  # elsewhere in a line, an article may be telling of this tag
+_BLANK = re.compile(rb"(?:[\s\x1a]|\xef\xbb\xbf|\xc2\xa0)*+")  # files joined by cat have byte-order marks inside
+_ANCHOR = re.compile(r'<a href="[^"<>]*+">|</a>')  # under --links
+
+
+def read_wikiextractor(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
+    for piece in pieces(blocks, re.compile(_DOC), settings.max_record_size):
+        try:
+            yield documents([_text(piece, settings)])
+        except BadRecordError as bad:
+            faults.bad_record(piece.line, *bad.args)
+
+
+def _text(piece: Piece, settings: CorpusConfig) -> str:
+    content = piece.content
+    if content is None:
+        raise too_large(settings)
+    if (at := first_invalid(content)) is not None:
+        raise undecodable_at(content, at, settings)
+    if not piece.mark:
+        if not _BLANK.fullmatch(content):
+            raise BadRecordError("there is text before the first <doc id=...>", "Check corpus.format")
+        return ""
+    element = _ELEMENT.match(content)
+    if element is None:
+        raise BadRecordError("this <doc> is cut short", "Extract the file again")
+    if _LINE_THAT_ENDS in element[1] or not _BLANK.fullmatch(content, element.end()):
+        raise BadRecordError("text that is in no <doc> follows this one", "Extract the file again")
+    text = element[1].decode()
+    check_marks(text)
+    # Version 3 escapes the tags that it leaves, and its own anchors. Earlier ones escape nothing.
+    return without_tags(_ANCHOR.sub("", resolve_entities(text)))
+
+
+WIKIEXTRACTOR = Format(
+    "wikiextractor",
+    read_wikiextractor,
+    start=re.compile(r'<doc id="[^"\n]*+"(?: revid="\d*+")? url="[^"\n]*+" title="'),
+    edge=re.compile(b"(?=%b)" % _DOC),
+    slowness=2,
+)
