@@ -71,6 +71,7 @@ def doubts_of(content):
         ("[[Medium:x.ogg|listen]] [[Medium:x.ogg]] [[Benutzer Diskussion:x|talk]]", "listen talk"),
         ("a [[fr:b]] [[zh-min-nan:c]] [[:fr:d|e]] [[wikt:f]] [[doi:1|g]]", "a e f g"),
         ("[https://a.example/b?c=d the [[e]]] [//f.example] http://g.example/h [sic]", "the e [sic]"),
+        ("a ISBN 978-0-12-345678-9 1999 ISBN 012345678X an ISBN", "a 1999 an ISBN"),
         ("a<gallery>\nx.jpg|b\n</gallery>c<math>\\frac{1}{2}</math>d<source>e</source>", "a c d"),
         ("'''''a''''' '''b'''s\nthe ''Iliad'''s\nl''''eau'''\n''c''<nowiki/>'s", "a bs the Iliad's l'eau c's"),
         ("<nowiki>{{a}} [[b|c]] <ref></nowiki> d", "{{a}} [[b|c]] <ref> d"),

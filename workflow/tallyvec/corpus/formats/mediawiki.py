@@ -166,5 +166,5 @@ MEDIAWIKI = Format(
     start=re.compile(rf"(?:(?:{_PROLOG})\s*+)*+{_ROOT}"),
     edge=re.compile(rb"(?=<page[\s>])"),
     preamble=_preamble,
-    slowness=7,
+    slowness=10,
 )

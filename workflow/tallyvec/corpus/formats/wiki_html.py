@@ -7,7 +7,7 @@ from html.entities import html5
 from tallyvec.corpus.formats.fields import BadRecordError
 
 MAX_MARKS = 500_000  # each takes up to two hundred bytes while it is removed
-_MARKS = ("\n", "<", "&", "[", "]]", "{", "}}", "''", "__", "://")
+_MARKS = ("\n", "<", "&", "[", "]]", "{", "}}", "''", "__", "://", "ISBN")
 
 _INLINE_TAGS = (
     "abbr|b|bdi|bdo|big|cite|code|data|del|dfn|em|font|i|ins|kbd|mark|noinclude|nowiki|onlyinclude|q|rb|ref|ruby|s|"

@@ -8,7 +8,10 @@ from typing import Self
 _MEDIA, _FILE, _CATEGORY = "-2", "6", "14"  # the keys of these namespaces, on every wiki
 # Every wiki takes these names besides its own.
 _CANONICAL = {
-    "media": _MEDIA, "file": _FILE, "image": _FILE, "category": _CATEGORY,
+    "media": _MEDIA,
+    "file": _FILE,
+    "image": _FILE,
+    "category": _CATEGORY,
     **dict.fromkeys(("special", "talk", "user", "user talk", "project", "project talk", "wikipedia"), ""),
     **dict.fromkeys(("wikipedia talk", "file talk", "image talk", "mediawiki", "mediawiki talk", "template"), ""),
     **dict.fromkeys(("template talk", "help", "help talk", "category talk"), ""),
@@ -31,9 +34,12 @@ _SISTER_PROJECTS = (
 _PLAIN_LINK = re.compile(r"\[\[(?:[^\[\]|:\n]*+\||(?=[^\[\]|:\n]*+\]\]))([^\[\]]*+)\]\]")
 _EXTERNAL_LINK = re.compile(r"\[(?:(?:[a-z]{2,8}:)?//|mailto:|news:)[^\s\[\]]*+[ \t]*+([^\[\]\n]*+)\]", re.IGNORECASE)
 _BRACKETS = re.compile(r"\[\[(?!\[)([^\[\]|\n]*+)(\|?)|\]\]")
-_ADDRESSES = [
-    re.compile(rf"{scheme}://[^\s\[\]<>\"]*+") for scheme in ("https?", "ftp")
-]  # apart, they are found faster
+# What MediaWiki makes a link of without brackets. Sought apart, they are found faster.
+_ADDRESSES = (
+    re.compile(r'https?://[^\s\[\]<>"]*+'),
+    re.compile(r'ftp://[^\s\[\]<>"]*+'),
+    re.compile(r"ISBN(?:\s|&nbsp;)(?:97[89][ -]?)?(?:[0-9][ -]?){9}[0-9Xx]\b"),
+)
 
 
 @dataclass(frozen=True)
