@@ -9,6 +9,8 @@ from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fragments import may_hold_html, may_hold_urls, without_html, without_urls
 from tallyvec.kernels.characters import DOCUMENT_END
 
+_RUN_BYTES = 1000
+
 
 @dataclass(frozen=True)
 class _Step:
@@ -26,7 +28,7 @@ def stripped(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults, is
     if not steps:
         return iter(blocks)
     if is_plain:
-        return _cleaned_lines(_whole_lines(blocks, settings.max_record_size), steps)
+        return map(_Lines(steps).cleaned, _whole_lines(blocks, settings.max_record_size))
     return (_cleaned_records(block, steps) for block in blocks)
 
 
@@ -38,28 +40,45 @@ def _cleaned_records(block: bytes, steps: list[_Step]) -> bytes:
     return block
 
 
-def _cleaned_lines(blocks: Iterable[bytes], steps: list[_Step]) -> Iterator[bytes]:
-    """A line that is left blank loses its end, or it would part two paragraphs."""
-    had_text = False  # the open line, before it was cleaned
-    has_text = False
-    for block in blocks:
-        applies = any(step.applies(block) for step in steps)
-        if not applies and not had_text and block.endswith(b"\n"):
-            yield block
-            continue
-        result = bytearray()
-        for line in io.BytesIO(block):
-            original = text = line.removesuffix(b"\n")
-            for step in steps:
-                text = step.clean(text) if step.applies(text) else text
-            result += text
-            if had_text or text is not original or not line.endswith(b"\n"):
-                had_text = had_text or not _is_blank(original)
-                has_text = has_text or not _is_blank(text)
-            if line.endswith(b"\n"):
-                result += b"\n" if has_text or not had_text else b""
-                had_text = has_text = False
-        yield bytes(result)
+class _Lines:
+    """Cleans plain text. A line that is left blank loses its end, or it would part two paragraphs."""
+
+    def __init__(self, steps: list[_Step]) -> None:
+        self._steps = steps
+        self._had_text = False  # the open line, before it was cleaned
+        self._has_text = False
+
+    def cleaned(self, block: bytes) -> bytes:
+        return b"".join(map(self._cleaned_run, _short_runs(block)))
+
+    def _cleaned_run(self, run: bytes) -> bytes:
+        is_whole_lines = run.endswith(b"\n") and not self._had_text
+        if is_whole_lines and not any(step.applies(run) for step in self._steps):
+            return run
+        return b"".join(map(self._cleaned_line, io.BytesIO(run)))
+
+    def _cleaned_line(self, line: bytes) -> bytes:
+        text = line.removesuffix(b"\n")
+        self._had_text = self._had_text or not _is_blank(text)
+        for step in self._steps:
+            if step.applies(text):
+                text = step.clean(text)
+        self._has_text = self._has_text or not _is_blank(text)
+        if not line.endswith(b"\n"):
+            return text
+        is_emptied = self._had_text and not self._has_text
+        self._had_text = False
+        self._has_text = False
+        return text if is_emptied else text + b"\n"
+
+
+def _short_runs(block: bytes) -> Iterator[bytes]:
+    """So that one tag does not send a whole block the slow way, line by line."""
+    start = 0
+    while start < len(block):
+        end = block.find(b"\n", start + _RUN_BYTES) + 1 or len(block)
+        yield block[start:end]
+        start = end
 
 
 def _is_blank(text: bytes) -> bool:

@@ -138,4 +138,4 @@ def _fault(line: bytes, cells: list[bytes]) -> str | None:
     return None if _RANGE_OR_EMPTY_NODE.fullmatch(cells[0]) else "the line does not start with a word's number"
 
 
-CONLLU = Format("conllu", read_conllu, ("conllu",), _START, _EDGE, slowness=3)
+CONLLU = Format("conllu", read_conllu, ("conllu",), _START, _EDGE, slowness=2)
