@@ -190,8 +190,6 @@ def test_a_pointer_stops_a_run_under_any_name(project, shard_size):
     [
         ("plain.gz", b"just text\n"),
         ("plain.tar", b"just text\n"),
-        ("page.txt", NGINX.replace(b"\r", b"")),
-        ("page.html.gz", HTML),
         ("log.gz", b"404 Not Found\n200 OK\n"),
         ("about-lfs.txt", POINTER + b"is what a pointer looks like\n"),
         ("units.txt", b"(\xb5/L) of blood\n"),
@@ -204,9 +202,14 @@ def test_text_that_only_resembles_these_is_read(name, text):
     assert read(name, gzip.compress(text)) == expected
 
 
-@pytest.mark.parametrize("text", [HTML, b""])
-def test_a_compressed_file_may_hold_a_web_page_or_nothing(text):
-    assert read("a.gz", gzip.compress(text)) == text
+@pytest.mark.parametrize("name", ["page.txt", "page.html.gz"])
+def test_an_error_page_under_a_name_for_text_is_read_as_a_page(name):
+    assert b"404 Not Found" in read(name, NGINX)
+
+
+def test_a_compressed_file_may_hold_a_web_page_or_nothing():
+    assert read("a.gz", gzip.compress(HTML)) == read("a.html", HTML)
+    assert read("a.gz", gzip.compress(b"")) == b""
 
 
 def test_a_table_is_not_dropped_for_its_blank_top():

@@ -12,7 +12,7 @@ from typing import Any
 
 import typer
 
-from tallyvec.cli import querying, running, sharing, upkeep
+from tallyvec.cli import previewing, querying, running, sharing, upkeep
 from tallyvec.cli.logs import Verbose
 from tallyvec.cli.output import say
 from tallyvec.cli.repeats import CommandWithoutRepeats
@@ -31,6 +31,7 @@ app = typer.Typer(
 )
 for _panel, _module in (
     ("Make a run", running),
+    ("Make a run", previewing),
     ("Look after it", upkeep),
     ("Ask it", querying),
     ("Take it elsewhere", sharing),

@@ -10,6 +10,7 @@ import numpy as np
 from tallyvec.config import Config
 from tallyvec.corpus.tokenizers.normalize import RULES
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
+from tallyvec.corpus.files.access import left_out_line
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.budget import Allowance
@@ -86,7 +87,8 @@ class Vocab(WordSource[VocabPlan]):
 
     def describe(self) -> str:
         files = len(self.tokenize.files)
-        return f"{files:,} file{'s' * (files > 1)}, about {format_size(self.tokenize.needs.text_bytes)} of text"
+        size = f"{files:,} file{'s' * (files > 1)}, about {format_size(self.tokenize.needs.text_bytes)} of text"
+        return "\n".join(filter(None, (left_out_line(self.tokenize.corpus.left_out), size)))
 
     def outline(self, outlook: Outlook) -> SourceOutline:
         shards = outlook.forecast(self.tokenize).tasks

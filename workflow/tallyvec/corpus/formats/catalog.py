@@ -36,6 +36,7 @@ _BY_NAME_ALONE = ("jsonl", "csv", *COLUMNAR)  # their records may start like any
 _PARQUET_START = re.compile(rb"PAR1[\x00-\x08\x15]")  # the signature, then a byte that text would not have
 _RTF_START = "{\\rtf"
 _JSON_OBJECT_START = re.compile(r'\{"[^"]+": ?["\d]')
+_MARK_BYTES = 16
 _LONG_LINE = 10_000  # characters; such a line may fail to parse only because the file's head ends inside it
 _HEADER_CHARACTERS = 2000  # enough to know a CSV header by
 
@@ -70,6 +71,8 @@ def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: str) -> str |
         return "json"
     if named in _BY_NAME_ALONE:
         return None
+    if WET.start and WET.start.match(stream.head[:_MARK_BYTES].decode("latin-1")):  # its records may be binary
+        return WET.name
     text = head_text(stream, settings.encoding).lstrip()
     for each in FORMATS.values():
         if each.start and each.start.match(text):

@@ -70,6 +70,9 @@ class Faults:
 def doubt_warnings(notes: Iterable[Notes]) -> list[str]:
     """One for each kind of doubt."""
     merged: dict[str, Doubt] = {}
+    counted = set()
     for words, doubt in (item for each in notes for item in each.doubts.items()):
-        merged.setdefault(words, Doubt(doubt.first_file)).files += doubt.files
+        is_again = (words, doubt.first_file) in counted  # in another shard of that file
+        counted.add((words, doubt.first_file))
+        merged.setdefault(words, Doubt(doubt.first_file)).files += doubt.files - is_again
     return [f"{doubt} {words}" for words, doubt in merged.items()]

@@ -28,5 +28,4 @@ class Format:
     preamble: Callable[[bytes], bytes] | None = None
     record_mark: bytes = b""  # without edges, it can still be cut before a compressed stream that starts with this
     is_raw: bool = False  # whether `read` is given the bytes as they are, and decodes them itself
-    is_whole: bool = False  # whether a file is one record
     slowness: float = 1  # the time that Python takes over a byte, against JSON Lines

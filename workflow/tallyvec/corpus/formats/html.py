@@ -150,4 +150,4 @@ def _is_hidden(tag: str, attributes: Mapping[str, str]) -> bool:
     return "hidden" in attributes or ("style" in attributes and bool(_DISPLAY_NONE.search(attributes["style"])))
 
 
-HTML = Format("html", read_html, ("html", "htm", "xhtml"), _START, is_raw=True, is_whole=True, slowness=5)
+HTML = Format("html", read_html, ("html", "htm", "xhtml"), _START, is_raw=True, slowness=5)

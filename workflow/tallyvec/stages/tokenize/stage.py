@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tallyvec.config import Config
-from tallyvec.corpus.files.access import changed_files, list_files
+from tallyvec.corpus.files.access import changed_files, list_corpus
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.layouts import layout_of
 from tallyvec.corpus.reading import Reader
@@ -45,7 +45,7 @@ _SEGMENTED_SHARD_SIZES = (64 * KB, 2 * MB)
 _SHARDS_IN_A_ROOM = 4
 _FILE_BYTES = 1500  # a file's entry in the list and in the plan
 _SAMPLED_FILES = 20  # that each worker of a cluster is asked to look at
-_OUTSIDE_THE_FOLDERS_NAME = {"paths", "dataset", "counts", "words", "shard_size", "max_record_size"}
+_OUTSIDE_THE_FOLDERS_NAME = {"paths", "exclude", "dataset", "counts", "words", "shard_size", "max_record_size"}
 
 logger = logging.getLogger(__name__)
 
@@ -83,10 +83,11 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
 
     def __init__(self, config: Config) -> None:
         self.tokenizer = Tokenizer.of(config)
-        self.files = list_files(config)
-        self.needs = Needs(config.corpus, self.files, self.tokenizer.segmenter)
+        self.corpus = list_corpus(config)
+        self.files = self.corpus.files
         self._config = config
         self._reader = Reader(config.corpus, self.tokenizer.rule, config.corpus_options)
+        self.needs = Needs(self._reader, self.files, self.tokenizer.segmenter)
         self._layout = functools.cache(self._look_into)
         segmenter = self.tokenizer.segmenter
         settings = {
@@ -95,6 +96,8 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
             "code": segmenter.version() if segmenter else None,
         }
         super().__init__(settings=settings)
+        for message in self.corpus.warnings:
+            warn(message)
         # The folder is named without these, so that the shards which they leave alone stay in it.
         identities = [file.identity for file in self.files]
         self.fingerprint = digest(self.fingerprint, identities, config.corpus.max_record_size)
@@ -237,7 +240,7 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
 
     def _read(self, work: Work, shards: Sequence[Shard], room: int) -> list[Reading]:
         reader = replace(
-            self._reader, room=room - self.needs.beside_parquet, window_room=room - self.needs.beside_a_window
+            self._reader, room=room - self.needs.beside_columns, window_room=room - self.needs.beside_a_window
         )
         slots = slots_for(work.dispatcher.budget, room)
         # Where a window leaves room for no other task, a whole file's pieces wait on disk: better without their markup.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.formats.faults import EXAMPLES, doubt_warnings
+from tallyvec.corpus.tokenizers.tokens import turkish_advice
 from tallyvec.errors import InputError
 from tallyvec.stages.facts import CorpusFigures
 from tallyvec.stages.tokenize.parts import TokenizeFacts
@@ -25,7 +26,7 @@ def summarise(files: Sequence[SourceFile], readings: Sequence[Reading]) -> tuple
         skipped_records=sum(reading.notes.skips.count for reading in readings),
         skipped_tokens=sum(reading.overlong for reading in readings),
     )
-    warnings = _warnings(corpus, readings)
+    warnings = warnings_about(readings)
     if not corpus.tokens:
         others = f" and {len(files) - 1:,} more files" if len(files) > 1 else ""
         message = (
@@ -35,20 +36,19 @@ def summarise(files: Sequence[SourceFile], readings: Sequence[Reading]) -> tuple
     return TokenizeFacts(corpus, parts), warnings
 
 
-def _warnings(corpus: CorpusFigures, readings: Sequence[Reading]) -> list[str]:
+def warnings_about(readings: Sequence[Reading]) -> list[str]:
     warnings = doubt_warnings(reading.notes for reading in readings)
-    if corpus.skipped_records:
+    if skipped := sum(reading.notes.skips.count for reading in readings):
         examples = [example for reading in readings for example in reading.notes.skips.examples][:EXAMPLES]
-        warnings.append("\n  ".join([f"Skipped {corpus.skipped_records:,} bad record(s). The first:", *examples]))
-    if corpus.skipped_tokens:
-        warnings.append(f"Skipped {corpus.skipped_tokens:,} tokens of over {MAX_TOKEN_BYTES:,} bytes.")
-    if any(map(_is_unspaced, readings)):
+        warnings.append("\n  ".join([f"Skipped {skipped:,} bad record(s). The first:", *examples]))
+    if overlong := sum(reading.overlong for reading in readings):
+        warnings.append(f"Skipped {overlong:,} tokens of over {MAX_TOKEN_BYTES:,} bytes.")
+    if any(reading.spacing.unspaced > _UNSPACED_PER_TOKEN * reading.tokens for reading in readings):
         warnings.append(
             "Some of the text is written without spaces, so whole phrases count as words. "
             "Set tokenize.tokenizer: japanese, chinese, or a function of your own."
         )
+    dotted = sum(reading.spacing.dotted for reading in readings)
+    if advice := turkish_advice(dotted, sum(reading.tokens for reading in readings)):
+        warnings.append(advice)
     return warnings
-
-
-def _is_unspaced(reading: Reading) -> bool:
-    return reading.spacing.unspaced > _UNSPACED_PER_TOKEN * sum(part.tokens for part in reading.parts)

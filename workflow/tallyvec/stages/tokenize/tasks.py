@@ -49,6 +49,7 @@ class Reading:
 
     parts: list[Part] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)  # that a stream was unpacked into
+    tokens: int = 0
     overlong: int = 0  # tokens
     spacing: Spacing = field(default_factory=Spacing)
     notes: Notes = field(default_factory=Notes)
@@ -122,4 +123,5 @@ def _split(context: Context, path: str, text: Iterator[bytes], likely_bytes: int
     writer = PartWriter(context, path)
     spacing = Spacing()
     writer.write(tokenizer.tokens(watched(), spacing))
-    return Reading(writer.parts, overlong=writer.overlong, spacing=spacing)
+    tokens = sum(part.tokens for part in writer.parts)
+    return Reading(writer.parts, tokens=tokens, overlong=writer.overlong, spacing=spacing)

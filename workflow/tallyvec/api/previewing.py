@@ -1,0 +1,196 @@
+"""A look at a corpus before a long run: what its files are, and what comes of a sample of them."""
+
+import contextlib
+import re
+import time
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from tallyvec.api.planning import plan
+from tallyvec.config import Config
+from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, character_start
+from tallyvec.corpus.files.access import LeftOut, SourceFile, list_corpus
+from tallyvec.corpus.formats.faults import Notes
+from tallyvec.corpus.kinds import Kind, alike, kind_of, spread
+from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.shards import Shard, text_bytes
+from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
+from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
+from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
+from tallyvec.sizes import KB, MB
+from tallyvec.stages.tokenize.summary import warnings_about
+from tallyvec.stages.tokenize.tasks import Reading
+from tallyvec.urls import is_web, redact
+
+MOST_FILES = 200
+SAMPLE_BYTES = 4 * MB
+_SEGMENTED_SAMPLE_BYTES = 60 * KB
+_SECONDS = 5.0  # after these, only the first file of each kind is read
+_MOST_FETCHED = 50 * MB  # of a file on the web that can be read only once it is all here
+_INDEXED_AT_THE_END = (".zip", ".parquet", ".pq")
+_DOCUMENTS = 3  # shown, and at least one of each kind
+_SHOWN_CHARACTERS = 200
+_COMMONEST = 30
+_DOCUMENT_ENDS = {"line": "[\x1e\n]", "paragraph": "\x1e|\n\\s*\n", "file": "\x1e"}
+
+
+@dataclass(frozen=True)
+class FilesOfAKind(Kind):
+    files: int
+    bytes: int
+    example: str
+
+
+@dataclass(frozen=True)
+class Document:
+    file: str
+    text: str  # its start
+    tokens: list[str]
+
+
+@dataclass
+class Preview:
+    files: int
+    bytes: int
+    left_out: list[LeftOut]
+    kinds: list[FilesOfAKind] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
+    sampled_files: int = 0
+    sampled_tokens: int = 0
+    commonest: list[tuple[str, int]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # any of which would stop the run
+
+
+def preview(config: Config) -> Preview:
+    """Writes nothing."""
+    if config.corpus.counts:
+        raise ConfigError("corpus.counts is a matrix, with no text to preview. `tallyvec plan` describes its run.")
+    corpus = list_corpus(config, hashing=False)
+    files = corpus.files
+    found = Preview(len(files), sum(file.size for file in files), corpus.left_out, warnings=list(corpus.warnings))
+    sample = _Sample(config, found)
+    sample.read(files)
+    with sample.noting_errors():
+        sample.conclude()
+    if len(files) <= MOST_FILES and all(file.version for file in files) and not found.errors:  # else planning is slow
+        with sample.noting_errors():
+            found.warnings += _warnings_of_planning(config)
+    found.warnings = list(dict.fromkeys(found.warnings))
+    return found
+
+
+def _warnings_of_planning(config: Config) -> list[str]:
+    """Of disk and memory. A cluster that the config only names is not asked."""
+    if config.compute.scheduler not in ("auto", "threads", "processes"):
+        return []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", TallyvecWarning)
+        plan(config, None)
+    return [str(each.message) for each in caught if issubclass(each.category, TallyvecWarning)]
+
+
+class _Sample:
+    """The starts of files from all over the corpus, read and tokenized as in a run."""
+
+    def __init__(self, config: Config, found: Preview) -> None:
+        self._config = config
+        self._found = found
+        self._tokenizer = Tokenizer.of(config)
+        self._reader = Reader(config.corpus, self._tokenizer.rule, config.corpus_options)
+        self._words: Counter[str] = Counter()
+        self._readings: list[Reading] = []
+        self._documents: dict[Kind, list[Document]] = defaultdict(list)
+        self._deadline = time.monotonic() + _SECONDS
+
+    def read(self, files: Sequence[SourceFile]) -> None:
+        groups = alike(files)[:MOST_FILES]
+        chosen = [spread(group, max(1, MOST_FILES * len(group) // len(files))) for group in groups]
+        most = _SEGMENTED_SAMPLE_BYTES if self._tokenizer.segmenter else SAMPLE_BYTES
+        share = most if sum(map(text_bytes, files)) <= most else most // sum(map(len, chosen))
+        by_kind = defaultdict(list)
+        for group, some in zip(groups, chosen, strict=True):
+            kinds = self._read_some(some, share)
+            usual = Counter(kinds.values()).most_common(1)[0][0]
+            for file in group:
+                by_kind[kinds.get(file, usual)].append(file)
+        self._found.kinds = [
+            FilesOfAKind(**vars(kind), files=len(own), bytes=sum(file.size for file in own), example=own[0].name)
+            for kind, own in by_kind.items()
+        ]
+
+    def conclude(self) -> None:
+        found = self._found
+        found.sampled_files = len(self._readings)
+        found.sampled_tokens = self._words.total()
+        found.commonest = self._words.most_common(_COMMONEST)
+        each = max(1, _DOCUMENTS // max(1, len(self._documents)))
+        found.documents = [document for own in self._documents.values() for document in own[:each]]
+        found.warnings += warnings_about(self._readings)
+        if self._readings and not self._words:
+            found.warnings.append("The sample has no token. Check corpus.paths and corpus.text_field.")
+        entries = read_stopwords(self._config)
+        splits = split_differently([entry for entry in entries if entry.split() == [entry]], self._tokenizer)
+        found.warnings += unmatched_warnings(entries, splits, self._words.keys(), self._tokenizer)
+
+    @contextlib.contextmanager
+    def noting_errors(self, name: str = "") -> Iterator[None]:
+        try:
+            yield
+        except TallyvecError as error:
+            self._found.errors.append(str(error))
+        except OSError as error:
+            self._found.errors.append(redact(f"Reading {name} failed: {error}.", self._reader.options))
+
+    def _read_some(self, files: Sequence[SourceFile], share: int) -> dict[SourceFile, Kind]:
+        kinds: dict[SourceFile, Kind] = {}
+        for file in files:
+            if kinds and time.monotonic() > self._deadline:
+                break
+            kinds[file] = Kind(None, None, None)
+            if is_web(file.location) and file.size > _MOST_FETCHED and file.name.endswith(_INDEXED_AT_THE_END):
+                self._found.warnings.append(f"{file.name} is not previewed, as it would have to be fetched whole.")
+                continue
+            with self.noting_errors(file.name):
+                kinds[file] = kind_of(file, self._reader)
+                self._read_file(file, kinds[file], share)
+        return kinds
+
+    def _read_file(self, file: SourceFile, kind: Kind, share: int) -> None:
+        notes = Notes()
+        spacing = Spacing()
+        text = self._start_of(file, notes, share)
+        tokens = self._tokens(text, spacing)
+        kept = [token for token in tokens if len(token) <= MAX_TOKEN_BYTES]
+        self._words.update({token.decode(): count for token, count in Counter(kept).items()})
+        self._readings.append(Reading(tokens=len(kept), overlong=len(tokens) - len(kept), spacing=spacing, notes=notes))
+        shown = self._documents[kind]
+        for document in re.split(_DOCUMENT_ENDS[self._config.corpus.document], text.decode()):
+            if len(shown) == _DOCUMENTS:
+                break
+            if start := _shortened(document):
+                shown.append(Document(file.name, start, list(map(bytes.decode, self._tokens(start.encode(), Spacing())))))
+
+    def _start_of(self, file: SourceFile, notes: Notes, size: int) -> bytes:
+        """About so many bytes of its text, up to the end of a word."""
+        text = bytearray()
+        for block in self._reader.read(Shard("pack", (file,), file.size), notes):
+            text += block
+            if len(text) > size:
+                return bytes(text[: max(text.rfind(b" ", 0, size), 0) or character_start(bytes(text), size)])
+            if time.monotonic() > self._deadline + _SECONDS:
+                break
+        return bytes(text)
+
+    def _tokens(self, text: bytes, spacing: Spacing) -> list[bytes]:
+        lines = b"".join(block.tobytes() for block in self._tokenizer.tokens([text], spacing))
+        return list(filter(None, lines.split(b"\n")))
+
+
+def _shortened(document: str) -> str:
+    text = " ".join(document[: 10 * _SHOWN_CHARACTERS].split())
+    if len(text) <= _SHOWN_CHARACTERS:
+        return text
+    return text[:_SHOWN_CHARACTERS].rpartition(" ")[0] or text[:_SHOWN_CHARACTERS]
