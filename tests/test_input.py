@@ -167,7 +167,7 @@ REFUSED = {name: (content[:-9], "truncated") for name, content in ARCHIVES.items
     "rows.txt": (table(), "corpus.format: csv"),
     "column.csv": (table(header=("id", "body")), "corpus.text_field.*'body'"),
     "cell.csv": ("id,body\n1,a b\n2,text\n3,c d\n", "line 3.*corpus.text_field"),
-    "array.json": ('[{"text": "a b"}]', "gave no token(?s:.*)JSON array"),
+    "array.json": ('[{"body": "a b"}, {"body": "c"}]', "corpus.text_field.*'body'"),
     "twice.csv": (table(header=("Text", "TEXT")), "2 fields are named"),
     "stray.tsv": ('id\ttext\n1\t"a\n2\tb"\n', "corpus.quotes: false"),
     "column.parquet": (parquet(name="body"), "corpus.text_field.*'body'"),

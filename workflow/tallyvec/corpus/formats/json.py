@@ -1,6 +1,181 @@
-"""To be written."""
+"""JSON of any size: arrays of records, or objects, whose `text_field` is reached through any lists."""
 
+import io
+import re
+from collections.abc import Iterable, Iterator
+
+from tallyvec.config import CorpusConfig
+from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.formats.fields import SHOWN_FIELDS, BadRecordError, match_rank, no_such_field, too_large
 from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.text import read_text
+from tallyvec.corpus.formats.json_cursor import BAD_BYTES, UNREAD, Cursor
+from tallyvec.corpus.formats.nested import Gatherer, Path, Trail, utf8_size
+from tallyvec.corpus.formats.text import documents, undecodable
+from tallyvec.errors import InputError
 
-JSON = Format("json", read_text)
+_START = re.compile(r'\[\s*+\{\s*+"[^"\n]*+"\s*+:')
+_BARE_STRINGS = re.compile(r'(?:[\s\[\],]++|null)*+"')
+_FLAT_STRINGS = re.compile(r'\[\s*+"')
+_ROWS_OF_PHRASES = re.compile(r'\[\s*+\[\s*+(?:"[^"\s]*+"\s*+,\s*+)++"[^"\s]++ ')
+_LIST_OF_LISTS = re.compile(r"\[(?:[\s,]++|null)*+\[")
+_ROW_NUMBER_FIRST = re.compile(r'\{\s*+"\d++"')
+
+
+class _DecodedGatherer(Gatherer):
+    """Refuses undecodable bytes. They look like the escape of a lone surrogate, so the source must tell."""
+
+    bad_sample = b""  # empty unless the value that is being gathered has such bytes
+
+    def add(self, text: str, trail: Trail) -> None:
+        if self.bad_sample and BAD_BYTES.search(text):
+            self.refuse(trail, *undecodable(self.bad_sample, self._settings))
+        else:
+            super().add(text, trail)
+
+
+class _Walk:
+    """Does for a value that is too large to parse what Gatherer does for a parsed one."""
+
+    def __init__(self, blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> None:
+        self._settings = settings
+        self._faults = faults
+        self._cursor = cursor = Cursor(blocks, settings, faults)
+        self._found = _DecodedGatherer(settings, lambda cause, remedy: faults.bad_record(cursor.line, cause, remedy))
+        self._yielded_at = 0
+
+    def __iter__(self) -> Iterator[bytes]:
+        flat_arrays = 0
+        while self._cursor.has_another_file():
+            if self._cursor.peek() == "[":
+                flat_arrays += self._cursor.looks_at(_FLAT_STRINGS)
+                yield from self._records()
+            elif self._cursor.peek() == "{":
+                yield from self._value(self._settings.text_field, ())
+            else:
+                raise self._cursor.broken("an array or an object")
+        if flat_arrays > 1:
+            self._faults.doubt(
+                "holds several arrays of strings, and each string was read as a document. "
+                'If each array is a document\'s tokens, write it as {"text": [...]}.'
+            )
+        self._check_field_was_found()
+        yield documents(self._found.texts)
+
+    def _check_field_was_found(self) -> None:
+        """A file of one object is a record, and may be skipped as one."""
+        if self._found.first_miss and self._found.misses > 1 and not self._found.has_found_field:
+            cause, remedy = self._found.first_miss
+            raise InputError(f"{self._faults.name}: in all its records, {cause}. {remedy}.")
+
+    def _records(self) -> Iterator[bytes]:
+        if self._cursor.looks_at(_ROWS_OF_PHRASES):
+            self._faults.doubt(
+                "holds arrays of strings, and each was read as a document's tokens. "
+                "If they are a table's rows, write them as objects and set corpus.text_field."
+            )
+        path = None if self._cursor.looks_at(_BARE_STRINGS) else self._settings.text_field
+        for index in self._cursor.items():
+            yield from self._value(path, (index,))
+
+    def _value(self, path: Path, trail: Trail) -> Iterator[bytes]:
+        cursor = self._cursor
+        value = cursor.whole()
+        if value is not UNREAD:
+            self._found.bad_sample = cursor.bad_sample if cursor.has_passed_bad_bytes() else b""
+            self._found.gather(value, path, trail)
+        elif path is None:
+            yield from self._field(trail)
+        elif cursor.peek() == "{":
+            yield from self._object(path, trail)
+        elif cursor.peek() == "[":
+            for index in cursor.items():
+                yield from self._value(path, (*trail, index))
+        else:
+            cursor.pass_value()
+            self._found.gather("", path, trail)  # which refuses a string here
+        if cursor.passed > self._yielded_at:
+            self._yielded_at = cursor.passed
+            yield documents(self._found.texts)
+            self._found.texts.clear()
+
+    def _object(self, path: str, trail: Trail) -> Iterator[bytes]:
+        """The first key that matches is read at once, so a later one that matches as well comes too late."""
+        first_keys: list[str] = []
+        taken = None
+        for key in self._cursor.members():
+            if len(first_keys) < SHOWN_FIELDS:
+                first_keys.append(key)
+            match = match_rank(key, path)
+            if match is None or (taken and taken.rank < match.rank):
+                self._cursor.pass_value()
+            elif taken:
+                cause = f"both {taken.name!r} and {key!r} match {path!r}, in an object too large to look ahead in"
+                raise self._cursor.error(cause, "Rename one, or change corpus.text_field")
+            else:
+                taken = match
+                yield from self._value(match.rest, (*trail, key))
+        if not taken:
+            self._found.miss(no_such_field(first_keys, path), "".join(first_keys[:1]), trail)
+
+    def _field(self, trail: Trail) -> Iterator[bytes]:
+        cursor = self._cursor
+        self._found.has_found_field = True
+        if cursor.looks_at(_LIST_OF_LISTS):
+            for index in cursor.items():
+                yield from self._value(None, (*trail, index))
+        elif cursor.peek() == "{":
+            is_column = cursor.looks_at(_ROW_NUMBER_FIRST)
+            for index, key in enumerate(cursor.members()):
+                if is_column:
+                    yield from self._value(None, (*trail, key))
+                    continue
+                if index == 0:
+                    self._found.refuse_as_no_text(trail, key)
+                cursor.pass_value()
+        else:
+            self._text(trail)
+
+    def _text(self, trail: Trail) -> None:
+        """A string, or a list of tokens."""
+        cursor = self._cursor
+        text = io.StringIO()
+        size = -1  # no space stands before the first token
+        is_text = True
+        fault = None
+        for _ in cursor.items() if cursor.peek() == "[" else range(1):
+            if cursor.peek() != '"':
+                is_text &= cursor.peek() == "n"  # null
+                cursor.pass_value()
+                continue
+            try:
+                token = self._token(self._settings.max_record_size - size - 1)
+            except BadRecordError as bad:
+                fault = fault or bad.args
+                continue
+            text.write(token if size < 0 else f" {token}")
+            size += utf8_size(token) + 1
+        if not is_text:
+            self._found.refuse_as_no_text(trail)
+        elif fault:
+            self._found.refuse(trail, *fault)
+        else:
+            self._found.texts.append(text.getvalue())
+
+    def _token(self, limit: int) -> str:
+        token = self._cursor.whole()
+        if token is UNREAD:
+            token, has_bad_bytes = self._cursor.string(limit)
+        else:
+            has_bad_bytes = self._cursor.has_passed_bad_bytes()
+        if has_bad_bytes:
+            raise BadRecordError(*undecodable(self._cursor.bad_sample, self._settings))
+        if token is None or utf8_size(token) > limit:
+            raise too_large(self._settings)
+        return str(token)
+
+
+def read_json(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
+    return iter(_Walk(blocks, settings, faults))
+
+
+JSON = Format("json", read_json, start=_START, slowness=3)

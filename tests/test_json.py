@@ -1,0 +1,184 @@
+"""JSON gives the same documents whether a value is parsed whole or stepped through, and as JSON Lines does."""
+
+import itertools
+import json
+import tracemalloc
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reading import as_documents, read
+from tallyvec import InputError
+from tallyvec.config import CorpusConfig
+from tallyvec.corpus.formats.faults import Faults, Skips
+from tallyvec.corpus.formats.json import JSON
+from tallyvec.sizes import MB
+
+TINY_WINDOW = 16
+
+
+def window_of(size):
+    return mock.patch("tallyvec.corpus.formats.json_cursor.WINDOW", size)
+
+
+@pytest.fixture(params=[TINY_WINDOW, 1 << 17])
+def window(request):
+    with window_of(request.param):
+        yield
+
+
+def read_json(content, **options):
+    return read("a.json", content, format="json", **options)
+
+
+LONG = "some words 😀 and 글 " * 5 + "end"
+RECORDS = {
+    "plain": ({"id": 1, "text": LONG}, "text", [LONG]),
+    "lists": (
+        {"d": [{"p": [{"f": "a b"}, {"f": None}, {"f": "c"}]}, {"p": [[{"f": "d"}]]}]},
+        "d.p.f",
+        ["a b", "c", "d"],
+    ),
+    "any case": ({"Post": {" BODY": LONG}}, "post.body", [LONG]),
+    "the very name": ({"text": LONG, "Text": "no"}, "text", [LONG]),
+    "a dotted key": ({"a.b": LONG, "a": {"b": "no"}}, "a.b", [LONG]),
+    "an inner dotted key": ({"a": [{"b.c": {"d": LONG}}]}, "a.b.c.d", [LONG]),
+    "tokens": ({"text": [None, *LONG.split()]}, "text", [LONG]),
+    "lists of tokens": ({"text": [None, ["a", "b"], [], LONG.split()]}, "text", ["a b", LONG]),
+    "pandas": ({"id": {"0": 5, "1": 6}, "text": {"0": LONG, "1": None, "2": "b"}}, "text", [LONG, "b"]),
+    "not a number": ({"n": [float("nan"), float("-inf")], "text": "a\ud800b\udc80c"}, "text", ["a b c"]),
+}
+
+
+@pytest.mark.parametrize("case", RECORDS)
+def test_a_field_means_the_same_in_every_layout(window, case):
+    record, field, expected = RECORDS[case]
+    line = json.dumps(record)
+    assert read("a.jsonl", f"{line}\n{line}", text_field=field) == 2 * expected
+    for content in (f"[{line},{line}]", line + line, f"[{line}]\r\n\ufeff{json.dumps(record, indent=2)}\n"):
+        assert read_json(content, text_field=field, block_bytes=7) == 2 * expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.json", '["a b", null, "c"]', ["a b", "c"]),
+        ("a.json", '[[], ["a", "b"], ["c"]]', ["a b", "c"]),
+        ("a.json", '[\r\n {"text": "a\tb"}\r\n]'.encode("utf-16"), ["a b"]),
+        ("a.json", f'[{{"n": {"9" * 9000}, "m": 1e999, "text": "a"}}]', ["a"]),
+        ("a.json", "[]", []),
+        ("a.txt", '[{"text": "a b"}]', ["a b"]),
+        ("a.txt", '[{"so he said"}]', ['[{"so he said"}]']),
+    ],
+    ids=range(7),
+)
+def test_files_as_they_are_saved(name, content, expected):
+    assert read(name, content) == expected
+
+
+BAD = {
+    "missing": (b'{"body": "some other words here"}', "no field is named 'text'.*'body'"),
+    "number": (b'{"text": 5}', "not a string"),
+    "mixed": (b'{"text": ["some words", "and more words", 5]}', "not a string"),
+    "object": (b'{"text": {"en": "some words and more words"}}', r"text\.en"),
+    "string": (b'"some words and more and more words"', "no JSON object"),
+    "large": (b'{"text": "' + "글".encode() * 34 + b'"}', "max_record_size"),
+    "many tokens": (b'{"text": [' + b'"a", ' * 50 + b'"a"]}', "max_record_size"),
+    "bytes": (b'{"text": "some words \xff and more and more words"}', "not valid UTF-8"),
+}
+
+
+@pytest.mark.parametrize("case", BAD)
+def test_a_bad_record_is_an_error_or_a_skip(window, case):
+    record, message = BAD[case]
+    content = b'[{"text": "a b", "other": "%s"},\n%s,\n{"text": "c"}]' % (b"x" * 200, record)
+    with pytest.raises(InputError, match=f"a.json, line 2: .*{message}.*on_bad_record: skip"):
+        read_json(content, max_record_size=100)
+    skips = Skips()
+    assert read_json(content, skips=skips, max_record_size=100) == ["a b", "c"]
+    assert skips.count == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('[{"text": "a"},\n{"text": "b"} {"text": "c"}]', "line 2: not valid JSON.*a comma"),
+        ('[{"text": "a"},\n\n]', "line 3: not valid JSON"),
+        ('[{"text": "a \\x and some more"}]', "a valid escape"),
+        ("{'text': 'a'}", "double quotes"),
+        ('[{"text": "a"}] more', "an array or an object"),
+        ("[" * 100_000, "nested over 200"),
+        ('{"text":' + '{"0":' * 100_000, "nested over 200"),
+        ('{"other":' + "[" * 100_000, "nested over 200"),
+        ('[{"id": 1, "body": "a"}, {"body": "b"}]', "no field is named 'text'.*'id', 'body'"),
+        ('[{"0": {"text": "a"}}, {"0": {"text": "b"}}]', 'orient="records"'),
+    ],
+    ids=range(10),
+)
+def test_what_cannot_be_skipped(window, content, message):
+    with pytest.raises(InputError, match=message):
+        read_json(content, skips=Skips())
+
+
+def test_no_cut_goes_unnoticed(window):
+    content = json.dumps([{"n": 12.5, "text": LONG}, {"text": ["a", "b"]}])
+    for stop in range(1, len(content)):
+        with pytest.raises(InputError, match="not valid JSON"):
+            read_json(content[:stop], skips=Skips())
+
+
+def test_a_better_name_that_comes_too_late_is_an_error():
+    content = json.dumps({"Text": LONG, "text": "a"})
+    assert read_json(content) == ["a"]
+    with window_of(TINY_WINDOW), pytest.raises(InputError, match="both 'Text' and 'text'"):
+        read_json(content)
+
+
+@pytest.mark.parametrize("content", [b'["a", "b"]\n["c"]', b'[["id1", "a b"]]'])
+def test_arrays_that_may_mean_something_else_are_doubted(content):
+    faults = Faults("a", None)
+    list(JSON.read([content], CorpusConfig(paths="a"), faults))
+    assert len(faults.doubts) == 1
+
+
+def test_an_array_in_json_lines_names_the_format():
+    with pytest.raises(InputError, match=r"line 2: .*corpus\.format: json"):
+        read("a.jsonl", '{"text": "a"}\n[{"text": "b"}]')
+
+
+def test_neither_a_large_object_nor_a_giant_string_is_held():
+    paragraphs = itertools.repeat(b'{"form": "%s"},' % (b"word " * 2000), 1000)
+    giant = itertools.repeat(b"x" * 100_000, 100)
+    blocks = itertools.chain([b'{"document": [{"paragraph": ['], paragraphs, [b'{"form": "'], giant, [b'"}]}]}'])
+    config = CorpusConfig(paths="a", text_field="document.paragraph.form", max_record_size="100KB")
+    skips = Skips()
+    tracemalloc.start()
+    count = sum(block.count(b"\x1e") for block in JSON.read(blocks, config, Faults("a", skips)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (count, skips.oversized) == (1000, 1)
+    assert peak < 3 * MB
+
+
+VALUES = st.recursive(
+    st.none() | st.integers(0, 99) | st.text('a é😀"\\\n', max_size=30),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "b", "0"]), inner),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(VALUES, st.sampled_from(["a", "a.a", "a.b"]), st.booleans(), st.integers(TINY_WINDOW, 40))
+def test_stepping_through_a_value_equals_parsing_it(value, field, is_ascii, size):
+    content = json.dumps([{"a": None}, {"a": value}], ensure_ascii=is_ascii).encode()
+
+    def outcome():
+        skips = Skips()
+        config = CorpusConfig(paths="a", text_field=field, max_record_size=40)
+        return as_documents(JSON.read([content], config, Faults("a", skips))), skips.count
+
+    whole = outcome()
+    with window_of(size):
+        assert outcome() == whole
