@@ -14,9 +14,9 @@ from tallyvec import ConfigError, InputError
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.parquet import read_parquet
-from tallyvec.corpus.formats.parquet_batches import NoRoomError
 from tallyvec.corpus.formats.parquet_pages import longest_value, pages_of
 from tallyvec.corpus.formats.text import documents
+from tallyvec.corpus.room import NoRoomError
 from tallyvec.sizes import GB, MB
 
 SETTINGS = CorpusConfig(paths="a")

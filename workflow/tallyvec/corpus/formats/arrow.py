@@ -1,15 +1,225 @@
-"""To be written."""
+"""Arrow's IPC stream, as Hugging Face saves it, and its IPC file, which is Feather 2. A batch is read whole."""
 
+import contextlib
+import functools
+import io
+import os
+import re
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO, Any
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import Stream
+from tallyvec.corpus.decoding import BLOCK_BYTES
+from tallyvec.corpus.formats.arrow_messages import (
+    FILE_MARK,
+    LENGTH,
+    MOST_METADATA,
+    BadMessageError,
+    Message,
+    message_spans,
+    read_message,
+)
+from tallyvec.corpus.formats.columns import ColumnReader, Route, find_route, in_blocks
 from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.formats.fields import RECORD_COPIES
+from tallyvec.corpus.room import NoRoomError
+from tallyvec.errors import InputError, import_extra
+from tallyvec.sizes import format_size
+
+# A stream starts with its mark, a length that is a multiple of 8, and the small offset of the schema's table.
+_START = re.compile(rb"ARROW1\0\0|\xff{4}...[\0-\3].\0\0\0", re.DOTALL)
+_FEATHER_1_MARK = b"FEA1"
+_DICTIONARY_COPIES = 2  # one that grows or is replaced is there twice for a moment
+_MOST_PADDING = 128  # bytes between a file's last batch and its footer, with the stream's end mark
 
 
 def is_arrow(head: bytes) -> bool:
-    return False
+    return _START.match(head) is not None
 
 
 def read_arrow(stream: Stream, settings: CorpusConfig, faults: Faults, room: int) -> Iterator[bytes]:
-    yield from ()
+    """Raises NoRoomError before a batch that would take more than `room` bytes to read."""
+    if stream.head.startswith(_FEATHER_1_MARK):
+        raise InputError(f"{stream.name} is Feather 1, which is not read. Write it again as Feather 2 or Parquet.")
+    arrow = import_extra("pyarrow", "parquet", stream.name)
+    reader = _Reader(arrow, settings, replace(faults, unit="row"), room)
+    try:
+        yield from in_blocks(reader.file(stream) if stream.head.startswith(FILE_MARK) else reader.streams(stream))
+    except (arrow.ArrowException, OSError, UnicodeDecodeError, BadMessageError) as error:
+        if isinstance(error, ConnectionError | MemoryError) or getattr(error, "errno", None):
+            raise
+        raise InputError(
+            f"{stream.name} is truncated, damaged or not Arrow ({error}). Fetch it again, or check corpus.format."
+        ) from None
+    finally:
+        arrow.default_memory_pool().release_unused()
+
+
+def _exactly(source: Stream | IO[bytes], size: int) -> bytes:
+    data = source.read(size)
+    if len(data) < size:
+        raise BadMessageError("it stops before its end mark")
+    return data
+
+
+def _discard(stream: Stream, size: int) -> None:
+    for start in range(0, size, BLOCK_BYTES):
+        _exactly(stream, min(BLOCK_BYTES, size - start))
+
+
+def _size_in(file: IO[bytes], message: Message) -> int:
+    """The memory that a message takes, whose body starts here."""
+    skip = functools.partial(_skip, file)
+    return message.body_bytes + message.unpacked_bytes(functools.partial(_exactly, file), skip)
+
+
+def _skip(file: IO[bytes], size: int) -> None:
+    file.seek(size, os.SEEK_CUR)
+
+
+class _Budget:
+    """Dictionaries stay in memory. Batches come one at a time."""
+
+    def __init__(self, settings: CorpusConfig, room: int, name: str) -> None:
+        self._max_record_size = settings.max_record_size
+        self._room = room
+        self._name = name
+        self._dictionaries: dict[int, int] = {}  # their sizes, by id
+        self._most_in_dictionaries = 0
+        self._largest = 0
+
+    def add(self, message: Message, size: int) -> None:
+        if message.dictionary is not None:
+            kept = self._dictionaries.get(message.dictionary, 0) if message.is_delta else 0
+            self._dictionaries[message.dictionary] = kept + size
+            self._most_in_dictionaries = max(self._most_in_dictionaries, sum(self._dictionaries.values()))
+        self._largest = max(self._largest, size)
+
+    def need(self, coming: int = 0) -> int:
+        batch = max(self._largest, coming)
+        dictionaries = _DICTIONARY_COPIES * self._most_in_dictionaries
+        return dictionaries + batch + RECORD_COPIES * min(batch, self._max_record_size)
+
+    def fits(self, coming: int = 0) -> bool:
+        return self.need(coming) <= self._room
+
+    def refusal(self) -> NoRoomError:
+        cause = f"an Arrow batch of {format_size(self._largest)} must be read whole"
+        remedy = "write the file in smaller batches (in pyarrow, max_chunksize=1000)"
+        return NoRoomError(self.need(), cause, remedy, self._name)
+
+
+class _Feed(io.RawIOBase):
+    """A stream's messages as a file for pyarrow, which gets none before it is known to fit."""
+
+    def __init__(self, stream: Stream, schema: Message, budget: _Budget) -> None:
+        self._stream = stream
+        self._read = functools.partial(_exactly, stream)
+        self._budget = budget
+        self._head = io.BytesIO(schema.head)
+        self._body = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        if data := self._head.read(size):
+            return data
+        if self._body:
+            body, self._body = self._body, b""
+            return body
+        if size == 0 or (message := read_message(self._read)) is None:
+            return b""
+        if not self._budget.fits(message.body_bytes):
+            self._measure(message)
+            raise self._refusal()
+        self._body = self._read(message.body_bytes)
+        self._budget.add(message, _size_in(io.BytesIO(self._body), message))
+        if not self._budget.fits():
+            raise self._refusal()
+        self._head = io.BytesIO(message.head)
+        return self._head.read(size)
+
+    def _measure(self, message: Message) -> None:
+        unpacked = message.unpacked_bytes(self._read, functools.partial(_discard, self._stream))
+        self._budget.add(message, message.body_bytes + unpacked)
+
+    def _refusal(self) -> NoRoomError:
+        """It reads to the end, so that the room it names will do, and damage is not taken for size."""
+        self._body = b""
+        while message := read_message(self._read):
+            self._measure(message)
+        return self._budget.refusal()
+
+
+class _Reader:
+    def __init__(self, arrow: Any, settings: CorpusConfig, faults: Faults, room: int) -> None:
+        self._arrow = arrow
+        self._settings = settings
+        self._faults = faults
+        self._room = room
+        self._rows = 0
+
+    def streams(self, stream: Stream) -> Iterator[list[str]]:
+        """Several may have been joined."""
+        while True:
+            schema = read_message(functools.partial(_exactly, stream))
+            if schema is None or schema.body_bytes:
+                raise BadMessageError("it does not start with a schema")
+            route = self._route(self._arrow.ipc.open_stream(schema.head).schema)
+            feed = _Feed(stream, schema, _Budget(self._settings, self._room, self._faults.name))
+            batches = self._arrow.ipc.open_stream(feed, options=self._options(route))
+            with contextlib.suppress(StopIteration):
+                while True:
+                    yield from self._texts(batches.read_next_batch(), route)
+            if not stream.peek(1):
+                return
+
+    def file(self, stream: Stream) -> Iterator[list[str]]:
+        with stream.random_access() as file:
+            self._check_file(file)
+            route = self._route(self._arrow.ipc.open_file(file).schema)
+            batches = self._arrow.ipc.open_file(file, options=self._options(route))
+            for number in range(batches.num_record_batches):
+                yield from self._texts(batches.get_batch(number), route)
+
+    def _check_file(self, file: IO[bytes]) -> None:
+        budget = _Budget(self._settings, self._room, self._faults.name)
+        for span in _spans(file):
+            file.seek(span.start)
+            message = read_message(functools.partial(_exactly, file))
+            if message is None or len(message.head) + message.body_bytes != len(span):
+                raise BadMessageError("a batch is not as its footer says")
+            budget.add(message, _size_in(file, message))
+        if not budget.fits():
+            raise budget.refusal()
+
+    def _route(self, schema: Any) -> Route:
+        return find_route(schema, self._settings, self._faults.name)
+
+    def _options(self, route: Route) -> Any:
+        return self._arrow.ipc.IpcReadOptions(included_fields=[route.fields[0]], use_threads=False)
+
+    def _texts(self, batch: Any, route: Route) -> Iterator[list[str]]:
+        batch.validate(full=True)  # pyarrow trusts the offsets that it reads
+        yield from ColumnReader(route, self._settings, self._faults).texts(batch.column(0), self._rows)
+        self._rows += batch.num_rows
+
+
+def _spans(file: IO[bytes]) -> list[range]:
+    """A file ends with its footer, the footer's length, and its mark."""
+    footer_end = file.seek(0, os.SEEK_END) - LENGTH.size - len(FILE_MARK)
+    file.seek(max(0, footer_end))
+    (length,) = LENGTH.unpack(_exactly(file, LENGTH.size))
+    if file.read(len(FILE_MARK)) != FILE_MARK or not 0 < length <= min(footer_end, MOST_METADATA):
+        raise BadMessageError("it has no footer")
+    footer_start = file.seek(footer_end - length)
+    spans = message_spans(_exactly(file, length))
+    if not all(0 < span.start < span.stop <= footer_start for span in spans):
+        raise BadMessageError("its footer points outside it")
+    end = max((span.stop for span in spans), default=length)  # without batches, only the footer's schema comes before
+    if footer_start - end > _MOST_PADDING:
+        raise BadMessageError("its footer leaves out some of it, as in files joined by cat")
+    return spans

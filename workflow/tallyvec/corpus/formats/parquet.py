@@ -1,4 +1,4 @@
-"""Parquet: one column of strings, each a document."""
+"""Parquet: one column of strings, which may lie inside structs and lists."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,16 +6,13 @@ from dataclasses import replace
 from typing import IO, Any
 
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.decoding import BLOCK_BYTES, first_invalid
+from tallyvec.corpus.decoding import BLOCK_BYTES
+from tallyvec.corpus.formats.columns import ColumnReader, Route, find_route, in_blocks, is_categorical, stored
 from tallyvec.corpus.formats.faults import Faults
-from tallyvec.corpus.formats.fields import BadRecordError, find_field, too_large
-from tallyvec.corpus.formats.parquet_batches import Batches
+from tallyvec.corpus.formats.parquet_batches import Batches, ListBatches
 from tallyvec.corpus.formats.parquet_pages import BadPageError
-from tallyvec.corpus.formats.text import documents
 from tallyvec.corpus.room import NoRoomError
 from tallyvec.errors import InputError, import_extra
-
-_SLICE_BYTES = 2 * BLOCK_BYTES  # the most that becomes Python strings at once, but for a single row
 
 
 @contextlib.contextmanager
@@ -43,27 +40,26 @@ def read_parquet(
 ) -> Iterator[bytes]:
     """Raises NoRoomError before a page that would take more than `room` bytes to read."""
     with _opened(file, faults.name) as table:
-        faults = replace(faults, unit="row")
-        field = _text_field(table.schema_arrow, settings, faults.name)
         groups = range(table.num_row_groups) if groups is None else groups
-        _check_row_count(table.metadata)
-        row = sum(table.metadata.row_group(group).num_rows for group in range(groups.start))
-        texts: list[str] = []
-        size = 0
-        try:
-            for group in groups:
-                for values in _read_group(file, table, group, field, settings, room):
-                    texts += _texts(values, row, settings, faults)
-                    row += len(values)
-                    size += values.nbytes
-                    if size > BLOCK_BYTES:
-                        yield documents(texts)
-                        texts = []
-                        size = 0
-        except NoRoomError as error:
-            error.place = f"{faults.name}, row {row + 1}"
-            raise
-        yield documents(texts)
+        yield from in_blocks(_texts(file, table, groups, settings, replace(faults, unit="row"), room))
+
+
+def _texts(
+    file: IO[bytes], table: Any, groups: range, settings: CorpusConfig, faults: Faults, room: int
+) -> Iterator[list[str]]:
+    route = find_route(table.schema_arrow, settings, faults.name)
+    pruned = replace(route, fields=(0,) * len(route.fields))  # each struct comes with only the field that is read
+    reader = ColumnReader(pruned, settings, faults)
+    _check_row_count(table.metadata)
+    row = sum(table.metadata.row_group(group).num_rows for group in range(groups.start))
+    try:
+        for group in groups:
+            for values in _read_group(file, table, group, route, settings, room):
+                yield from reader.texts(values, row)
+                row += len(values)
+    except NoRoomError as error:
+        error.place = f"{faults.name}, row {row + 1}"
+        raise
 
 
 def _check_row_count(metadata: Any) -> None:
@@ -73,68 +69,52 @@ def _check_row_count(metadata: Any) -> None:
 
 
 def _read_group(
-    file: IO[bytes], table: Any, group: int, field: Any, settings: CorpusConfig, room: int
+    file: IO[bytes], table: Any, group: int, route: Route, settings: CorpusConfig, room: int
 ) -> Iterator[Any]:
-    """The row group's texts, in small arrays."""
+    """The row group's column, in small arrays."""
     about = table.metadata.row_group(group)
-    leaf = _leaf_of(table.schema, field.name)
+    leaf = _leaf_of(table, route)
     # This reads no row. It raises for damaged metadata, on which `about.column` would abort the process.
     next(table.reader.iter_batches(0, [group], [leaf], use_threads=False), None)
     column = about.column(leaf)
-    if column.num_values != about.num_rows:
+    schema = table.schema.column(leaf)
+    is_in_lists = schema.max_repetition_level > 0
+    if not is_in_lists and column.num_values != about.num_rows:
         raise BadPageError(f"a row group of {about.num_rows:,} rows has {column.num_values:,} texts")
     arrow_batches = None
-    for rows in Batches(file, column, field, settings.max_record_size, room):
+    rows_read = 0
+    plan = ListBatches if is_in_lists else Batches
+    for rows in plan(file, column, schema, is_categorical(route.leaf), settings.max_record_size, room):
         if arrow_batches is None:
             arrow_batches = table.reader.iter_batches(rows, [group], [leaf], use_threads=False)
         table.reader.set_batch_size(rows)  # Arrow looks at it anew for each batch
         batch = next(arrow_batches, None)
         if batch is None or len(batch) != rows:
             raise BadPageError("a page has other rows than its header says")
-        values = batch.column(0)
-        is_categorical = str(values.type).startswith("dictionary")
-        yield from _slices(values.dictionary_decode() if is_categorical else values)
+        rows_read += rows
+        yield batch.column(0)
+    if rows_read != about.num_rows:
+        raise BadPageError(f"a row group of {about.num_rows:,} rows has pages of {rows_read:,}")
 
 
-def _leaf_of(schema: Any, name: str) -> int:
-    """The number of a flat column among Parquet's own, where a nested field is several."""
-    for leaf, column in enumerate(schema):
-        if column.name == column.path == name:
-            return leaf
-    raise BadPageError(f"it has no data for the column {name!r}")
+def _leaf_of(table: Any, route: Route) -> int:
+    """The number of the text's column among Parquet's own, where a nested field is several."""
+    kinds = [field.type for field in table.schema_arrow]
+    if sum(map(_leaves, kinds)) != len(table.schema):
+        raise BadPageError("its two schemas have different columns")
+    leaf = 0
+    for index in route.fields:
+        leaf += sum(map(_leaves, kinds[:index]))
+        kind = stored(kinds[index])
+        while kind.num_fields == 1 and hasattr(kind, "value_type"):  # a list
+            kind = stored(kind.value_type)
+        kinds = _children(kind)
+    return leaf
 
 
-def _slices(values: Any) -> Iterator[Any]:
-    if len(values) == 1 or values.nbytes <= _SLICE_BYTES:
-        yield values
-        return
-    middle = len(values) // 2
-    yield from _slices(values[:middle])
-    yield from _slices(values[middle:])
+def _children(kind: Any) -> list[Any]:
+    return [kind.field(index).type for index in range(kind.num_fields)]
 
 
-def _text_field(schema: Any, settings: CorpusConfig, name: str) -> Any:
-    try:
-        field = schema.field(find_field(schema.names, settings.text_field))
-    except BadRecordError as bad:
-        cause, remedy = bad.args
-        raise InputError(f"{name}: {cause}. {remedy}.") from None
-    kind = field.type.value_type if str(field.type).startswith("dictionary") else field.type
-    if str(kind).removeprefix("large_").removesuffix("_view") not in ("string", "binary", "null"):
-        raise InputError(f"{name}: the column {field.name!r} holds {kind}, not text. Check corpus.text_field.")
-    return field
-
-
-def _texts(values: Any, rows_before: int, settings: CorpusConfig, faults: Faults) -> list[str]:
-    if "string" in str(values.type) and values.nbytes <= settings.max_record_size:
-        with contextlib.suppress(UnicodeDecodeError):
-            return [text for text in values.to_pylist() if text]
-    texts = []
-    for row, value in enumerate(values.cast("large_binary"), rows_before + 1):
-        if value.is_valid and value.as_buffer().size > settings.max_record_size:
-            faults.bad_record(row, *too_large(settings).args)
-        elif first_invalid(data := value.as_py() or b"") is not None:
-            faults.bad_record(row, "the bytes are not valid UTF-8")
-        elif data:
-            texts.append(data.decode())
-    return texts
+def _leaves(kind: Any) -> int:
+    return sum(map(_leaves, _children(stored(kind)))) or 1

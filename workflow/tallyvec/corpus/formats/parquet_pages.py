@@ -31,7 +31,8 @@ _DICTIONARY = 7
 _DATA_V2 = 8
 _VALUES = 1
 _ENCODING = {_DATA: 2, _DATA_V2: 4}
-_V2_LEVEL_BYTES = 5
+_V2_DEFINITION_BYTES = 5
+_V2_REPETITION_BYTES = 6
 _V2_IS_COMPRESSED = 7
 
 _PLAIN = 0
@@ -53,11 +54,13 @@ class Page:
     values: int = 0  # nulls too
     encoding: int | None = None  # a dictionary has none
     is_dictionary: bool = False
-    level_bytes: int | None = None  # of the marks for nulls, which version 2 puts first, uncompressed
+    level_bytes: int | None = None  # of the marks for lists and nulls, which version 2 puts first, uncompressed
+    repetition_bytes: int = 0  # those of them for lists
     is_compressed: bool = True
 
     @property
     def rows(self) -> int:
+        """Outside lists, where a row is a value."""
         return 0 if self.is_dictionary else self.values
 
     @property
@@ -71,7 +74,7 @@ class Page:
 
 
 def pages_of(file: IO[bytes], column: Any) -> Iterator[Page]:
-    """The pages of a flat column in one row group, given pyarrow's ColumnChunkMetaData. The file may move between."""
+    """The pages of a column in one row group, given pyarrow's ColumnChunkMetaData. The file may move between."""
     offset = column.data_page_offset
     if column.has_dictionary_page and 0 < column.dictionary_page_offset < offset:
         offset = column.dictionary_page_offset
@@ -87,30 +90,54 @@ def pages_of(file: IO[bytes], column: Any) -> Iterator[Page]:
         yield page
 
 
-def longest_value(file: IO[bytes], page: Page, compression: str, is_nullable: bool) -> int:
-    """The length of the page's longest value. For a rare encoding or codec, the page's size stands in."""
+def longest_value(file: IO[bytes], page: Page, compression: str, level_kinds: int) -> int:
+    """The length of the page's longest value. For a rare encoding or codec, the page's size stands in.
+
+    `level_kinds` counts the marks that the column has: for nulls, and for lists.
+    """
     if page.encoding != _PLAIN and not page.is_dictionary:
         return page.size
     import pyarrow as pa
 
     try:
-        skipped = page.level_bytes or 0
-        file.seek(page.start + skipped)
-        data = file.read(page.stored_size - skipped)
-        if page.is_compressed and compression != "UNCOMPRESSED":
-            codec = pa.Codec(_CODECS.get(compression, compression))
-            data = codec.decompress(data, page.size - skipped, asbytes=True)
-        starts_with_levels = is_nullable and not page.is_dictionary and page.level_bytes is None
-        return _longest_plain(data, starts_with_levels)
+        has_levels = not page.is_dictionary and page.level_bytes is None
+        return _longest_plain(_unpacked(file, page, compression), level_kinds if has_levels else 0)
     except ConnectionError:
         raise
     except (pa.ArrowException, OSError, ValueError, struct.error):
         return page.size  # if this is damage, Arrow will say so
 
 
-def _longest_plain(data: bytes, starts_with_levels: bool) -> int:
+def repetition_bytes(file: IO[bytes], page: Page, compression: str) -> bytes:
+    """The encoded marks for lists, which come first in a data page."""
+    if page.level_bytes is not None:
+        file.seek(page.start)
+        return file.read(min(page.repetition_bytes, page.stored_size))
+    try:
+        data = _unpacked(file, page, compression)
+        return data[_LENGTH.size : _LENGTH.size + _LENGTH.unpack_from(data)[0]]
+    except (ValueError, struct.error):
+        raise BadPageError(f"the page at byte {page.start:,} does not unpack as {compression}") from None
+
+
+def _unpacked(file: IO[bytes], page: Page, compression: str) -> bytes:
+    """Without the levels of version 2."""
+    import pyarrow as pa
+
+    skipped = page.level_bytes or 0
+    file.seek(page.start + skipped)
+    data = file.read(page.stored_size - skipped)
+    if page.is_compressed and compression != "UNCOMPRESSED":
+        codec = pa.Codec(_CODECS.get(compression, compression))
+        data = codec.decompress(data, page.size - skipped, asbytes=True)
+    return data
+
+
+def _longest_plain(data: bytes, level_kinds: int) -> int:
     longest = 0
-    offset = _LENGTH.size + _LENGTH.unpack_from(data)[0] if starts_with_levels else 0
+    offset = 0
+    for _ in range(level_kinds):
+        offset += _LENGTH.size + _LENGTH.unpack_from(data, offset)[0]
     while offset + _LENGTH.size <= len(data):
         (length,) = _LENGTH.unpack_from(data, offset)
         longest = max(longest, length)
@@ -132,7 +159,8 @@ def _read_page(file: IO[bytes]) -> Page:
             page,
             values=int(about[_VALUES]),
             encoding=about[_ENCODING[_DATA_V2]],
-            level_bytes=int(about[_V2_LEVEL_BYTES]),
+            level_bytes=int(about[_V2_DEFINITION_BYTES] + about[_V2_REPETITION_BYTES]),
+            repetition_bytes=int(about[_V2_REPETITION_BYTES]),
             is_compressed=about.get(_V2_IS_COMPRESSED, True),
         )
     return page
@@ -156,17 +184,17 @@ def _read_value(file: IO[bytes], kind: int, depth: int) -> Any:
         return _read_signed(file)
     if kind == _STRUCT and depth < _DEEPEST_STRUCT:
         return _read_struct(file, depth + 1)
-    length = _read_unsigned(file) if kind == _BINARY else _FIXED_BYTES[kind]
+    length = read_unsigned(file) if kind == _BINARY else _FIXED_BYTES[kind]
     file.seek(file.tell() + length)
     return None
 
 
 def _read_signed(file: IO[bytes]) -> int:
-    magnitude, is_negative = divmod(_read_unsigned(file), 2)
+    magnitude, is_negative = divmod(read_unsigned(file), 2)
     return -magnitude - 1 if is_negative else magnitude
 
 
-def _read_unsigned(file: IO[bytes]) -> int:
+def read_unsigned(file: IO[bytes]) -> int:
     """Seven bits a byte, the lowest first. The eighth says that more follow."""
     value = 0
     for place in range(_LONGEST_NUMBER):
