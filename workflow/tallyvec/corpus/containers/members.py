@@ -39,7 +39,7 @@ _KIND_BY_SUFFIX = {
     "zip": "zip",
     "tar": "tar",
 }
-_OTHER_BINARY_SUFFIXES = ("parquet", "pq", "7z", "rar")
+_OTHER_BINARY_SUFFIXES = ("parquet", "pq", "arrow", "feather", "7z", "rar")
 _ZIP_MEMBER_MARK = b"PK\x03\x04"
 _ZIP_DIRECTORY_MARK = b"PK\x01\x02"
 BAD_DATA = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)

@@ -36,6 +36,9 @@ _BY_NAME_ALONE = ("jsonl", "csv", *COLUMNAR)  # their records may start like any
 _PARQUET_START = re.compile(rb"PAR1[\x00-\x08\x15]")  # the signature, then a byte that text would not have
 _RTF_START = "{\\rtf"
 _JSON_OBJECT_START = re.compile(r'\{"[^"]+": ?["\d]')
+_LINE_ENDS = re.compile("[\r\n]+")
+_TOP_LINES = 20
+_OPEN = ("[", ",", ":")  # a line of JSON that ends so goes on in the next
 _MARK_BYTES = 16
 _LONG_LINE = 10_000  # characters; such a line may fail to parse only because the file's head ends inside it
 _HEADER_CHARACTERS = 2000  # enough to know a CSV header by
@@ -89,33 +92,37 @@ def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: str) -> str |
 
 def _has_an_object_a_line(stream: Stream, settings: CorpusConfig) -> bool:
     """A .json file may be JSON Lines, and a .jsonl file may be indented. A broken first line proves nothing."""
-    text = head_text(stream, settings.encoding).lstrip()
-    first, *others = filter(str.strip, re.split("[\r\n]+", text, maxsplit=2)) if text else [""]
-    if others:
-        return not first.startswith(("[", "{")) or _is_json_object(first) or _starts_a_second_object(first, others[0])
-    if first.startswith("["):
-        return False
-    if stream.is_short or suffix_of(stream.name) != "json":
+    lines = list(filter(str.strip, _LINE_ENDS.split(head_text(stream, settings.encoding).lstrip(), _TOP_LINES)))
+    if not lines or not lines[0].startswith(("[", "{")):
         return True
-    return re.search(rb"\n\s*\S", stream.peek(settings.max_record_size).lstrip()) is not None
+    if len(lines) > 1:
+        starts_twice = lines[0].startswith("{") and not lines[0].rstrip().endswith(_OPEN) and lines[1].startswith("{")
+        return starts_twice or any(map(_is_a_record, lines[:_TOP_LINES], [*lines[1:], ""]))
+    if lines[0].startswith("["):
+        return False
+    if stream.is_short:
+        return _is_json_object(lines[0]) or not re.search(r"\}\s*\{", lines[0])
+    more = stream.peek(settings.max_record_size).replace(b"\0", b"")  # as UTF-16 has
+    return suffix_of(stream.name) != "json" or re.search(rb"\}\s*\n\{", more) is not None
 
 
-def _starts_a_second_object(first: str, second: str) -> bool:
-    return second.startswith("{") and not first.rstrip().endswith(("[", ",", ":"))
+def _is_a_record(line: str, next_line: str) -> bool:
+    is_in_a_larger_value = next_line.lstrip().startswith(("]", "}", ","))
+    return line.startswith("{") and not is_in_a_larger_value and _is_json_object(line, may_be_cut=False)
 
 
 def _disguised_format(text: str, text_field: str) -> str | None:
-    line = re.split("[\r\n]", text, maxsplit=1)[0]
+    line = _LINE_ENDS.split(text, 1)[0]
     if line.startswith('{"'):
         return "jsonl" if _is_json_object(line) else None
     return "csv" if _is_header(line, text_field) else None
 
 
-def _is_json_object(line: str) -> bool:
+def _is_json_object(line: str, may_be_cut: bool = True) -> bool:
     try:
         return isinstance(json.loads(line, strict=False), dict)
     except (ValueError, RecursionError):
-        return len(line) > _LONG_LINE and _JSON_OBJECT_START.match(line) is not None
+        return may_be_cut and len(line) > _LONG_LINE and _JSON_OBJECT_START.match(line) is not None
 
 
 def _is_header(line: str, text_field: str) -> bool:

@@ -1,0 +1,65 @@
+"""`tallyvec preview` shows what a run would read, and gives its warnings and errors without writing anything."""
+
+import bz2
+import json
+import warnings
+
+import pytest
+
+from helpers import constants
+from tallyvec.api.previewing import preview
+from tallyvec.config_file import load_config
+
+TABLE = "id\tdocument\tlabel\n" + "".join(f"{number}\tthe miller grinds the wheat\t0\n" for number in range(30))
+
+
+def previewed(project, changes=None):
+    return preview(load_config(project.config(changes)))
+
+
+def test_it_shows_kinds_documents_and_what_was_left_out(project):
+    project.write("corpus/a.jsonl.bz2", bz2.compress(b'{"text": "The miller, the wheat."}'))
+    project.write("corpus/b.txt", "the baker\nbuys\n".encode("utf-16"))
+    project.write("corpus/notes.log", "not this")
+    found = previewed(project, {"corpus.exclude": "*.log"})
+    kinds = {(kind.packing, kind.format, kind.encoding, kind.files) for kind in found.kinds}
+    assert kinds == {("bzip2", "jsonl", "utf-8", 1), (None, "text", "utf-16-le", 1)}
+    assert [each.name for each in found.left_out] == ["corpus/notes.log"]
+    shown = {document.text: document.tokens for document in found.documents}
+    assert shown == {"The miller, the wheat.": ["the", "miller", "the", "wheat"], "the baker": ["the", "baker"]}
+    assert (found.commonest[0], found.sampled_tokens) == (("the", 3), 7)
+    assert not (found.warnings or found.errors or project.output.exists())
+
+
+def test_its_warnings_are_those_of_the_run(project):
+    project.write("corpus/ratings.txt", TABLE)
+    project.write("corpus/more.txt", TABLE)
+    project.write("corpus/b.jsonl", '{"text": "İstanbul İzmir"}\nbroken\n')
+    project.settings |= {"corpus.on_bad_record": "skip", "vocab.stopwords": ["a,b"], "corpus.exclude": "*.lgo"}
+    found = previewed(project)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        project.count()
+    assert sorted(found.warnings) == sorted(str(each.message) for each in caught)
+    assert len(found.warnings) == 5
+
+
+def test_it_reads_only_the_start_of_a_few_files(project):
+    for number in range(9):
+        project.write(f"corpus/{number}.txt", "a " * 400_000)
+    with constants({"api.previewing.MOST_FILES": 3, "api.previewing.SAMPLE_BYTES": 600}):
+        found = previewed(project)
+    assert (found.files, found.kinds[0].files, found.sampled_files, found.sampled_tokens) == (9, 9, 3, 300)
+
+
+@pytest.mark.slow
+def test_the_command_shows_the_rest_beside_an_error(project):
+    project.write("corpus/a.txt", "one \x1b[2J two")
+    project.write("corpus/b.txt", "café crème".encode("cp1252"))
+    project.config()
+    shown = project.cli("preview", code=2)
+    assert "one | 2j | two" in shown.stdout and "\x1b" not in shown.stdout
+    assert "Error: corpus/b.txt, line 1" in shown.stderr
+    project.config({"corpus.paths": ["corpus", {"path": "corpus/b.txt", "encoding": "cp1252"}]})
+    kinds = json.loads(project.cli("preview", "--json").stdout)["kinds"]
+    assert sorted(kind["encoding"] for kind in kinds) == ["cp1252", "utf-8"]
