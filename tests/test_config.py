@@ -67,6 +67,20 @@ def test_a_config_saved_on_windows(load, project, monkeypatch, encoding):
         ("corpus: {paths: 'C:\\Users'}\noutput: o", "Windows drive"),
         ("corpus: {paths: a, encoding: klingon}\noutput: o", "corpus.encoding"),
         ("corpus: {paths: a, dataset: ptb}\noutput: o", "either corpus.paths"),
+        ("corpus: {paths: [a, {path: b, encodng: cp949}]}", "entry 2: unknown key encodng. Did you mean encoding"),
+        ("corpus: {paths: [{path: b, zzz: 1}]}", "It takes path, format, text_field"),
+        ("corpus: {paths: [{path: b, document: file}]}", "Set corpus.document instead"),
+        ("corpus: {paths: [{encoding: cp949}]}", "entry 1 needs a path"),
+        ("corpus: {paths: [{path: b, encoding: klingon}]}", "entry 1: encoding: must be auto or .*klingon"),
+        ("corpus: {paths: [{path: b, strip: [tags]}]}", "entry 1: strip: must be 'html' or 'urls'"),
+        ("corpus: {paths: [a, '']}", "corpus.paths: must not be empty"),
+        ("corpus: {paths: [[a]]}", "a list holds plain values"),
+        ("corpus:\n  paths: a\n  exclude:\n  - !keep.txt\n", "corpus.exclude: .*single quotes"),
+        ("corpus: {paths: a, exlude: b}", "Did you mean corpus.exclude"),
+        ("corpus: a", "such as `paths:`"),
+        (BASE + "vocab: {stopwords: [a: b]}", "a list holds plain values"),
+        (BASE + "tokenize: {lowercase: greek}", "must be true, false or turkish .got 'greek'"),
+        (BASE + "tokenize: {normalize: nfd}", "'nfc' or 'nfkc'"),
         ("corpus: {paths: a}", "output is required"),
         ("just text", "key: value"),
     ],
@@ -83,6 +97,29 @@ def test_a_mistake_never_quotes_a_secret(load, line):
     with pytest.raises(ConfigError) as error:
         load(BASE + line)
     assert "hunter2" not in str(error.value)
+
+
+def test_an_entry_holds_only_the_settings_that_it_gives(load):
+    entry = "{path: 'ftp://me:hunter2@host/b', text_field: 2, header: no, delimiter: auto, strip: HTML}"
+    config = load(f"corpus: {{paths: [a, {entry}], exclude: 'ftp://me:hunter2@host/c'}}\noutput: o")
+    given = {"delimiter": None, "header": False, "strip": ["html"], "text_field": "2"}
+    assert config.corpus.paths[0] == "a"
+    assert dict(config.corpus.paths[1].overrides) == given | {"strip": ("html",)}
+    assert config.public()["corpus"]["paths"] == ["a", {"path": "ftp://host/b", **given}]
+    assert "hunter2" not in str(config.public())
+
+
+def test_set_replaces_entries(load):
+    text = "corpus:\n  paths: {path: a, encoding: cp949}\noutput: o"
+    for value in ("{path: b, quotes: false}", "[{path: b, quotes: false}]"):
+        assert load(text, f"corpus.paths={value}").public()["corpus"]["paths"] == [{"path": "b", "quotes": False}]
+    assert load(text, "corpus.dataset=sample").corpus.paths == []
+    assert load(text, "corpus.exclude=*.md").corpus.exclude == ["*.md"]
+    assert load(text, "tokenize.lowercase=Turkish").tokenize.lowercase == "turkish"
+
+
+def test_the_root_config_is_the_template():
+    assert (ROOT / "config.yaml").read_text() == (ROOT / "workflow/tallyvec/cli/template.yaml").read_text()
 
 
 def test_every_key_is_documented():

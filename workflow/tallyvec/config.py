@@ -1,18 +1,36 @@
 """The settings of a run, their defaults and their presets. docs/config.md describes each key."""
 
-import codecs
 import os
-import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, PrivateAttr, Tag, model_validator
 
-from tallyvec.sizes import MB, parse_size
+from tallyvec.config_values import (
+    Auto,
+    Choice,
+    Delimiter,
+    Encoding,
+    FieldName,
+    FormatName,
+    Listed,
+    Location,
+    Lowercase,
+    Name,
+    Pattern,
+    Positive,
+    Real,
+    Seconds,
+    Size,
+    Stopwords,
+    Token,
+    TokenizerName,
+    Walltime,
+    Whole,
+    Window,
+)
+from tallyvec.sizes import MB
 from tallyvec.urls import is_url, redact
-
-MAX_WINDOW = 1000
-TOKENIZERS = ("words", "whitespace", "korean", "japanese", "chinese")
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "default": {},
@@ -39,143 +57,60 @@ DATASET_READINGS: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
-def _seconds(value: Any) -> Any:
-    if isinstance(value, str) and re.search(r"\d\s*[smh]|:", value):
-        raise ValueError("must be a number of seconds, without a unit, such as 300")
-    return value
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("must be a number")
-    if isinstance(value, str) and re.fullmatch(r"[\d.]+[eE][-+]?\d+", value):
-        return float(value)  # so that 1e5 can be a whole number
-    return value
-
-
-def _size(value: Any) -> Any:
-    return parse_size(value) if isinstance(value, str) else _number(value)
-
-
-def _auto(value: Any) -> Any:
-    return None if isinstance(value, str) and value.lower() == "auto" else value
-
-
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-def _path(value: Any) -> Any:
-    value = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if isinstance(value, str) and not os.path.exists(value):
-        if not value.strip():
-            raise ValueError("must not be empty")
-        if re.search(r"[\x00-\x1f\x85\xa0\u2028\u2029]", value):
-            raise ValueError("holds a control character; write a Windows path in 'single quotes', or with /")
-        if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]", value):
-            raise ValueError("names a Windows drive, and this machine has none; give a path on this machine")
-    return value
-
-
-def _listed(value: Any) -> Any:
-    if value is None:
-        return []
-    return [value] if isinstance(value, str | os.PathLike) else value
-
-
-def _both_sides(value: Any) -> Any:
-    if not isinstance(value, list | tuple):
-        return value, value
-    if len(value) != 2:
-        raise ValueError("must be a number, or [left, right]")
-    return value
-
-
-def _stopwords(value: Any) -> Any:
-    value = _path(value)
-    if isinstance(value, list | tuple | set | frozenset) and all(isinstance(word, str) for word in value):
-        return sorted(value)
-    if value is None or isinstance(value, str):
-        return value
-    raise ValueError("must be a list of words, or the path of a file with a word a line")
-
-
-def _encoding(name: str) -> str:
-    if name.lower() == "auto":
-        return "auto"
-    try:
-        "".encode(name)
-    except LookupError:
-        raise ValueError("must be auto or an encoding such as utf-8, cp949, shift_jis or latin-1") from None
-    return codecs.lookup(name).name
-
-
-def _walltime(value: Any) -> Any:
-    if isinstance(value, int | float):  # other readers of YAML make 14400 of 4:00:00, which SLURM takes for minutes
-        raise ValueError('must be text in quotes, such as "04:00:00"')
-    return value
-
-
-def _must(test: Callable[[Any], object], message: str) -> AfterValidator:
-    def check(value: Any) -> Any:
-        if not test(value):
-            raise ValueError(message)
-        return value
-
-    return AfterValidator(check)
-
-
-def _is_tokenizer(name: str) -> bool:
-    return name in TOKENIZERS or re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name) is not None
-
-
-Choice = BeforeValidator(_lower)
-Auto = BeforeValidator(_auto)  # `auto` is held as None
-Whole = Annotated[int, BeforeValidator(_number), Field(ge=0, lt=2**63)]
-Positive = Annotated[Whole, Field(ge=1)]
-Real = Annotated[float, BeforeValidator(_number), Field(allow_inf_nan=False)]
-Seconds = Annotated[Real, BeforeValidator(_seconds)]
-Size = Annotated[int, BeforeValidator(_size), Field(ge=1)]
-Location = Annotated[str, BeforeValidator(_path)]
-Side = Annotated[Whole, Field(le=MAX_WINDOW)]
-Token = Annotated[str, _must(lambda token: token.split() == [token] and len(token) < 100, "must be one short token")]
-Name = Annotated[str, _must(lambda name: name.strip() and name.isprintable(), "must be one line of text")]
-FormatName = Annotated[
-    Literal[
-        "auto", "text", "jsonl", "json", "csv", "parquet", "arrow",
-        "mediawiki", "wikiextractor", "wet", "html", "conllu", "subtitles",
-    ],
-    Choice,
-]  # fmt: skip
-FieldName = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
-Delimiter = Annotated[
-    str,
-    BeforeValidator(lambda value: "\t" if value in ("tab", "\\t") else value),
-    _must(lambda value: len(value) == 1 and value not in '"\r\n', "must be auto, tab or one character"),
-]
-
-
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
 
 
-class CorpusConfig(Section):
-    paths: Annotated[list[Location], BeforeValidator(_listed)] = []
-    dataset: Annotated[Literal["sample", "ptb"] | None, Choice] = None
-    counts: Location | None = None
-    words: Location | None = None
+class FileSettings(Section):
+    """The keys of `corpus` that may differ from file to file."""
+
     format: FormatName = "auto"
     text_field: FieldName = "text"
     header: bool = True
-    strip: Annotated[list[Annotated[Literal["html", "urls"], Choice]], BeforeValidator(_listed)] = []
-    document: Annotated[Literal["line", "paragraph", "file"], Choice] = "line"
-    encoding: Annotated[str, AfterValidator(_encoding)] = "auto"
+    strip: Annotated[list[Annotated[Literal["html", "urls"], Choice]], Listed] = []
+    encoding: Encoding = "auto"
     delimiter: Annotated[Delimiter | None, Auto] = None
     quotes: bool = True
+
+
+class PathEntry(FileSettings):
+    """An entry of `corpus.paths` with settings of its own. Those that it does not give are the corpus's."""
+
+    path: Location
+
+    @property
+    def overrides(self) -> tuple[tuple[str, Any], ...]:
+        """The settings that it gives, sorted and hashable."""
+        given = self.model_dump(exclude_unset=True, exclude={"path"})
+        return tuple((key, tuple(value) if isinstance(value, list) else value) for key, value in sorted(given.items()))
+
+    def public(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True) | {"path": redact(self.path)}
+
+
+def _kind_of_entry(entry: Any) -> str:
+    return "entry" if isinstance(entry, Mapping | PathEntry) else "plain"
+
+
+Entry = Annotated[Annotated[Location, Tag("plain")] | Annotated[PathEntry, Tag("entry")], Discriminator(_kind_of_entry)]
+
+
+class CorpusConfig(FileSettings):
+    paths: Annotated[list[Entry], Listed] = []
+    exclude: Annotated[list[Pattern], Listed] = []
+    dataset: Annotated[Literal["sample", "ptb"] | None, Choice] = None
+    counts: Location | None = None
+    words: Location | None = None
+    document: Annotated[Literal["line", "paragraph", "file"], Choice] = "line"
     on_bad_record: Annotated[Literal["error", "skip"], Choice] = "error"
     max_record_size: Size = 16 * MB
     shard_size: Annotated[Size | None, Auto] = None
     storage_options: dict[str, Any] | None = Field(None, repr=False, exclude=True)
+
+    @property
+    def entries(self) -> list[PathEntry]:
+        """`paths`, with the plain ones as entries that set nothing."""
+        return [PathEntry.model_construct(path=each) if isinstance(each, str) else each for each in self.paths]
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -189,11 +124,12 @@ class CorpusConfig(Section):
 
 
 class TokenizeConfig(Section):
-    tokenizer: Annotated[str, _must(_is_tokenizer, f"must be {', '.join(TOKENIZERS)} or module:function")] = "words"
-    lowercase: bool = True
+    tokenizer: TokenizerName = "words"
+    normalize: Annotated[Literal["nfc", "nfkc"], Choice] = "nfc"
+    lowercase: Lowercase = True
     punctuation: Annotated[Literal["drop", "keep"], Choice] = "drop"
     line_end_token: Token | None = None
-    pos: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    pos: Annotated[list[str], Listed, Field(min_length=1)] | None = None
 
     @model_validator(mode="after")
     def _pos_has_a_tagger(self) -> Self:
@@ -205,11 +141,11 @@ class TokenizeConfig(Section):
 class VocabConfig(Section):
     min_count: Positive = 5
     max_size: Positive | None = None
-    stopwords: Annotated[list[str] | str | None, BeforeValidator(_stopwords)] = None
+    stopwords: Stopwords = None
 
 
 class CountConfig(Section):
-    window: Annotated[tuple[Side, Side], BeforeValidator(_both_sides), _must(any, "must be at least 1")] = (5, 5)
+    window: Window = (5, 5)
     weighting: Annotated[Literal["flat", "harmonic", "linear"], Choice] = "harmonic"
     rare_words: Annotated[Literal["delete", "keep_slot"], Choice] = "delete"
 
@@ -240,7 +176,7 @@ class ClusterConfig(Section):
     cores: Positive | None = None
     memory: Size | None = None
     processes: Positive | None = None
-    walltime: Annotated[Name, BeforeValidator(_walltime)] | None = None
+    walltime: Walltime | None = None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -313,7 +249,8 @@ class Config(Section):
     @property
     def locations(self) -> list[str]:
         """The paths and URLs that the workers must reach."""
-        return list(filter(None, [*self.corpus.paths, self.corpus.counts, self.corpus.words, self.output]))
+        paths = [entry.path for entry in self.corpus.entries]
+        return list(filter(None, [*paths, self.corpus.counts, self.corpus.words, self.output]))
 
     @property
     def corpus_options(self) -> dict[str, Any]:
@@ -333,7 +270,10 @@ class Config(Section):
     def public(self) -> dict[str, Any]:
         """Every resolved setting, without secrets."""
         settings = self.model_dump(mode="json")
-        settings["corpus"]["paths"] = [redact(path) for path in self.corpus.paths]
+        settings["corpus"]["paths"] = [
+            redact(each) if isinstance(each, str) else each.public() for each in self.corpus.paths
+        ]
+        settings["corpus"]["exclude"] = [redact(pattern) for pattern in self.corpus.exclude]
         for key in ("counts", "words"):
             if location := settings["corpus"][key]:
                 settings["corpus"][key] = redact(location)

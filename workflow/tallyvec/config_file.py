@@ -1,32 +1,27 @@
 """From what people type (a YAML file, `--set` pairs, a dict) to a checked `Config`."""
 
-import difflib
 import json
 import os
 import re
-import typing
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
-from tallyvec.config import DATASET_READINGS, PRESETS, Config, Section
+from tallyvec.config import DATASET_READINGS, PRESETS, Config
+from tallyvec.config_mistakes import CLUSTER, OPTIONS, PATHS, explain, sections
 from tallyvec.errors import ConfigError
-from tallyvec.urls import redact
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _MAX_DEPTH = 8
 _MAX_BYTES = 10**7
-_OPTIONS = "storage_options"
-_CLUSTER = "compute.cluster"
 _SOURCES = ("paths", "dataset", "counts", "words")
 _TEXT_SECTIONS = ("corpus", "tokenize", "vocab", "count")
 _READ_WITHOUT_TEXT = ("counts", "words", "encoding", "storage_options")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
-_LIKENESS = 0.55  # of a known key to a misspelt one
 
 
 def load_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
@@ -76,11 +71,11 @@ def _validate(given: dict[str, Any], label: str) -> Config:
     preset = PRESETS.get(str(given.get("preset", "default")).lower(), {})
     reading = DATASET_READINGS.get(str(dataset).lower(), {})
     settings = _merge(_merge({"corpus": {}, **preset}, reading), given)
-    sections = _sections()
+    known = sections()
     try:
-        return Config.model_validate({k: v for k, v in settings.items() if v is not None or k not in sections})
+        return Config.model_validate({k: v for k, v in settings.items() if v is not None or k not in known})
     except ValidationError as error:
-        problems = dict.fromkeys(_explain(problem) for problem in error.errors())
+        problems = dict.fromkeys(explain(problem) for problem in error.errors())
         raise ConfigError("\n".join(f"{label}: {problem}" for problem in problems)) from None
 
 
@@ -108,11 +103,11 @@ def _read(path: str) -> dict[str, Any]:
     return settings
 
 
-def _parse(text: str | bytes, label: str) -> Any:
+def _parse(text: str | bytes, label: str, key: str = "") -> Any:
     """YAML with every scalar left as typed: only the schema knows whether `no` or `1e-4` is text."""
     try:
         node = yaml.compose(text, yaml.BaseLoader)
-        return None if node is None else _value(node, label, depth=0, in_options=_OPTIONS in label)
+        return None if node is None else _value(node, label, key.split(".") if key else [])
     except yaml.MarkedYAMLError as error:
         # str(error) would quote the line, and it may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -124,20 +119,18 @@ def _parse(text: str | bytes, label: str) -> Any:
         raise ConfigError(f"{label}: nested too deeply for a config.") from None
 
 
-def _value(node: yaml.Node, label: str, depth: int, in_options: bool) -> Any:
-    if depth > _MAX_DEPTH:
+def _value(node: yaml.Node, label: str, keys: list[str]) -> Any:
+    """`keys` lead from the top of the config to the node."""
+    if len(keys) > _MAX_DEPTH:
         raise RecursionError
     if isinstance(node, yaml.ScalarNode):
         if node.style:
             return node.value
-        if in_options and (node.value.lower() in ("true", "false") or _is_short_number(node.value)):
+        if OPTIONS in keys and (node.value.lower() in ("true", "false") or _is_short_number(node.value)):
             return yaml.safe_load(node.value.lower())  # these have no schema to give them a type
         return None if node.value in _NULLS else node.value
     if isinstance(node, yaml.SequenceNode):
-        if not all(isinstance(item, yaml.ScalarNode) for item in node.value):
-            line = node.start_mark.line + 1
-            raise ConfigError(f"{label}, line {line}: a list holds plain values. Quote one that holds : or [.")
-        return [item.value for item in node.value]  # in a list, `null` is a word
+        return [_item(item, label, keys) for item in node.value]
 
     merged: dict[str, Any] = {}
     lines: dict[str, int] = {}
@@ -147,12 +140,21 @@ def _value(node: yaml.Node, label: str, depth: int, in_options: bool) -> Any:
         if key in lines:
             raise ConfigError(f"{label}: the key {key} is given twice, on lines {lines[key]} and {line}. Keep one.")
         lines[key] = line
-        value = _value(value_node, label, depth + 1, in_options or key == _OPTIONS)
+        value = _value(value_node, label, [*keys, key])
         if key == "<<" and isinstance(value, dict):  # YAML's merge: the mapping's own keys win
             merged = value | merged
         else:
             merged[key] = value
     return merged
+
+
+def _item(node: yaml.Node, label: str, keys: list[str]) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return node.value  # in a list, `null` is a word
+    if isinstance(node, yaml.MappingNode) and keys[-1:] == ["paths"]:
+        return _value(node, label, keys)
+    line = node.start_mark.line + 1
+    raise ConfigError(f"{label}, line {line}: a list holds plain values. Quote one that holds : or [.")
 
 
 def _is_short_number(text: str) -> bool:
@@ -163,16 +165,16 @@ def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not equals or not key:
         raise ConfigError(f"--set {key}: write it as key=value, for example --set svd.dims=100")
-    is_yaml = text.startswith(("[", "{", "'", '"')) or text in _NULLS or (_OPTIONS in key and text.isalnum())
-    change: Any = _parse(text, f"--set {key}") if is_yaml else text
+    is_yaml = text.startswith(("[", "{", "'", '"')) or text in _NULLS or (OPTIONS in key and text.isalnum())
+    change: Any = _parse(text, f"--set {key}", key) if is_yaml else text
     for name in reversed(key.split(".")):
         change = {name: change}
-    if key in ("corpus.paths", "corpus.dataset"):  # a new source replaces the file's
+    if key in (PATHS, "corpus.dataset"):  # a new source replaces the file's
         change["corpus"] = dict.fromkeys(_SOURCES) | change["corpus"]
     elif key == "corpus.counts":
         change["corpus"] |= {"paths": None, "dataset": None}
     merged = _merge(settings, change)
-    if key == _CLUSTER:  # it replaces the file's, whose options may be another kind's
+    if key == CLUSTER:  # it replaces the file's, whose options may be another kind's
         merged["compute"] = merged["compute"] | change["compute"]
     return merged
 
@@ -180,52 +182,8 @@ def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
 def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(lower)
     for key, value in upper.items():
-        below = merged.get(key)
-        if isinstance(below, Mapping) and (value is None or isinstance(value, Mapping)):
-            value = _merge(below, value or {})
+        is_section = isinstance(merged.get(key), Mapping) and key != "paths"  # a lone entry is replaced, as a list is
+        if is_section and (value is None or isinstance(value, Mapping)):
+            value = _merge(merged[key], value or {})
         merged[key] = value
     return merged
-
-
-def _sections() -> dict[str, type[Section]]:
-    kinds = {name: field.annotation for name, field in Config.model_fields.items()}
-    return {
-        name: kind
-        for name, kind in kinds.items()
-        if typing.get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, Section)
-    }
-
-
-def _nearest_key(key: str) -> str | None:
-    keys = [*Config.model_fields, *(f"{name}.{k}" for name, kind in _sections().items() for k in kind.model_fields)]
-    leaves = {known.rpartition(".")[2]: known for known in reversed(keys)}
-    section, _, leaf = key.lower().rpartition(".")
-    siblings = {known.rpartition(".")[2]: known for known in keys if known.rpartition(".")[0] == section}
-    if leaf in leaves:
-        return leaves[leaf]
-    for candidates in (siblings, leaves):
-        if close := difflib.get_close_matches(leaf, candidates, 1, cutoff=_LIKENESS):
-            return candidates[close[0]]
-    return None
-
-
-def _explain(problem: Mapping[str, Any]) -> str:
-    depth = 3 if problem["loc"][:2] == ("compute", "cluster") else 2
-    key = ".".join(part for part in problem["loc"][:depth] if isinstance(part, str))
-    match problem["type"]:
-        case "extra_forbidden":
-            nearest = _nearest_key(key)
-            if nearest == key:
-                return f"{key} must be written nested: each part on its own line, indented under the one before."
-            return f"unknown key {key}. " + (f"Did you mean {nearest}?" if nearest else "See docs/config.md.")
-        case "missing" | "model_type" if key.startswith(_CLUSTER):
-            return f"{_CLUSTER} is a section with a kind, for example `cluster: {{kind: local, jobs: 2}}`."
-        case "missing":
-            return f"{key} is required, for example `output: runs/first`."
-        case "model_type":
-            return f"{key} is a section: put keys such as `{next(iter(_sections()[key].model_fields))}:` under it."
-    cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
-    if isinstance(problem["input"], Mapping) or _OPTIONS in key:
-        return f"{key}: {cause}."
-    given = "null" if problem["input"] is None else redact(repr(problem["input"]))[:200]
-    return f"{key}: {cause} (got {given})."

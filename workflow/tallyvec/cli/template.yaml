@@ -5,15 +5,19 @@
 
 corpus:
   dataset: sample          # prose from the installed docstrings; for your own text, `paths: [data/]` instead
-  # format: auto           # auto | text | jsonl | csv | parquet
-  # text_field: text       # for jsonl, csv and parquet: one record is one document
+  # exclude: []            # patterns for files to leave out, such as ['*.log', drafts/]
+  # format: auto           # or text, jsonl, json, csv, parquet, arrow, mediawiki, wikiextractor, wet, html, conllu, subtitles
+  # text_field: text       # the field or column with a record's text: one record is one document
+  # header: true           # false for a table without one; text_field is then a column's number, from 1
+  # strip: []              # [html, urls] takes these out of the text
   # document: line         # line | paragraph | file: no window crosses a document's edge
   # encoding: auto         # UTF-8 or a byte-order mark; else name it: cp949, shift_jis, latin-1
   # on_bad_record: error   # error | skip
 
 tokenize:
   # tokenizer: words       # words | whitespace | korean | japanese | chinese | package.module:function
-  # lowercase: true
+  # normalize: nfc         # nfkc also folds ligatures and full-width letters
+  # lowercase: true        # true | false | turkish
   # punctuation: drop      # drop | keep
 
 vocab:
