@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.misreads import refuse_binary, refuse_iso_2022_jp, refuse_utf8
+from tallyvec.corpus.misreads import entry_advice, refuse_binary, refuse_iso_2022_jp, refuse_utf8
 from tallyvec.errors import InputError
 
 BLOCK_BYTES = 1 << 19
@@ -22,6 +22,7 @@ _BOMS = (
 _HINTS = {"euc_kr": "cp949", "cp932": "cp932", "cp949": "cp949", "gb18030": "gb18030", "cp1252": "cp1252"}
 _HINT_TOLERANCE = 0.5  # the detector's default takes a short line with several accents for noise
 _COMMON = "cp949 for Korean, cp932 for Japanese, gb18030 or big5 for Chinese, cp1252, cp1250 or cp1251 in Europe"
+_UNKNOWN = "<its encoding>"
 _UNFINISHED = re.compile(rb"(\r|[\xc0-\xff][\x80-\xbf]{0,2})\Z")  # may be the start of a CRLF or of a character
 _LONGEST_UNFINISHED = 3  # bytes
 
@@ -35,7 +36,10 @@ def choose_encoding(stream: Stream, setting: str) -> tuple[str, int]:
         if stream.head.startswith(mark):
             return encoding, len(mark)
     if setting in ("utf-16", "utf-32"):
-        raise InputError(f"{stream.name} has no byte-order mark. Set corpus.encoding: {setting}-le or {setting}-be.")
+        raise InputError(
+            f"{stream.name} has no byte-order mark. Set corpus.encoding: {setting}-le or {setting}-be. "
+            f"{entry_advice(_UNKNOWN, stream.name)}."
+        )
     encoding = "utf-8" if setting in ("auto", "utf-8-sig") else setting
     if not encoding.startswith(("utf-16", "utf-32")):
         refuse_binary(stream.name, stream.head)
@@ -61,10 +65,10 @@ class EncodingRemedy:
 
     def __str__(self) -> str:
         if self.setting not in ("auto", "utf-8"):
-            return f"Check that corpus.encoding: {self.setting} is right"
+            return f"Check that corpus.encoding: {self.setting} is right. {entry_advice(_UNKNOWN)}"
         likely = _likely_encoding(self.sample)
         where = f", which may be corpus.encoding: {likely}" if likely else " in corpus.encoding"
-        return f"Name its encoding{where} (common ones are {_COMMON})"
+        return f"Name its encoding{where} (common ones are {_COMMON}). {entry_advice(likely or _UNKNOWN)}"
 
 
 def _likely_encoding(sample: bytes) -> str | None:

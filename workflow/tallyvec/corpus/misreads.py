@@ -1,6 +1,7 @@
 """Files that would decode without an error, and give nonsense. Their first bytes betray them."""
 
 import codecs
+import json
 import re
 
 from tallyvec.errors import InputError
@@ -18,6 +19,12 @@ _ISO_2022_JP_ESCAPE = re.compile(rb"\x1b\$[B@]")
 _CHANCE_UTF8_CHARACTERS = 3  # text in a double-byte encoding may spell so many by chance
 
 
+def entry_advice(encoding: str, name: str | None = None) -> str:
+    """corpus.encoding holds for every file, so in a folder of mixed encodings it would only move the error."""
+    path = json.dumps(name, ensure_ascii=False) if name else "<this file>"
+    return f"If the other files differ from it, add {{path: {path}, encoding: {encoding}}} to corpus.paths instead"
+
+
 def refuse_binary(name: str, head: bytes) -> None:
     if not _is_binary(head):
         return
@@ -26,15 +33,21 @@ def refuse_binary(name: str, head: bytes) -> None:
         if high_bytes.count(0) > least_zeros:
             raise InputError(
                 f"{name} is binary, or UTF-16 without a byte-order mark. "
-                f"If it is text, set corpus.encoding: {encoding}."
+                f"If it is text, set corpus.encoding: {encoding}. {entry_advice(encoding, name)}."
             )
-    raise InputError(f"{name} is a binary file, not text. Leave it out of corpus.paths, or convert it.")
+    raise InputError(
+        f"{name} is a binary file, not text. "
+        "Leave it out of corpus.paths, with corpus.exclude if it is in a folder, or convert it."
+    )
 
 
 def refuse_iso_2022_jp(name: str, head: bytes) -> None:
     """It has seven bits a byte, so it would pass for UTF-8."""
     if _ISO_2022_JP_ESCAPE.search(head):
-        raise InputError(f"{name} looks like ISO-2022-JP. Set corpus.encoding: iso2022_jp, or utf-8 if it is not.")
+        raise InputError(
+            f"{name} looks like ISO-2022-JP. Set corpus.encoding: iso2022_jp, or utf-8 if it is not. "
+            f"{entry_advice('iso2022_jp', name)}."
+        )
 
 
 def refuse_utf8(name: str, head: bytes, encoding: str) -> None:
@@ -45,7 +58,7 @@ def refuse_utf8(name: str, head: bytes, encoding: str) -> None:
     if wide_characters > by_chance:
         raise InputError(
             f"{name} is UTF-8, and would be garbled by corpus.encoding: {encoding}. "
-            "Set corpus.encoding: auto, or save all the files in one encoding."
+            f"Set corpus.encoding: auto. {entry_advice('auto', name)}."
         )
 
 

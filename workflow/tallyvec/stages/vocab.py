@@ -122,7 +122,7 @@ class Vocab(WordSource[VocabPlan]):
         rank = Rank(f"{work.data}/rank", work.data, tuple(tally.kept for tally in tallies), choice)
         [ranked] = work.run([rank], memory=self._ranking_memory(tallied))
 
-        files = [InputFile(*file.identity) for file in self.tokenize.files]
+        files = [InputFile(file.name, file.size, file.version) for file in self.tokenize.files]
         write_typed(work.store, work.folder.inputs, VocabInputs(files, self._stopwords))
         occurring = {word for each in tallied for word in each.found}
         work.warnings.extend(unmatched_warnings(self._entries, splits, occurring, self.tokenize.tokenizer))

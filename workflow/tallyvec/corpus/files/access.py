@@ -1,75 +1,139 @@
 """Which files the corpus is made of, and opening them."""
 
 import contextlib
+import functools
 import io
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, cast
 
 from tallyvec.config import Config
 from tallyvec.corpus.files.datasets import dataset_file
-from tallyvec.corpus.files.local import local_file, local_files
-from tallyvec.corpus.files.remote import remote_again, remote_files
+from tallyvec.corpus.files.entries import merged_files
+from tallyvec.corpus.files.exclusions import Exclusions
+from tallyvec.corpus.files.listing import LeftOut, Listing, left_out_line
+from tallyvec.corpus.files.local import list_local, local_file
+from tallyvec.corpus.files.metadata import leave_out_metadata
+from tallyvec.corpus.files.remote import list_remote, remote_again
 from tallyvec.corpus.files.remote_reading import RemoteFile, hashed
 from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.split_archives import refuse_split_archives
 from tallyvec.errors import InputError
 from tallyvec.urls import is_url, redact
 
-__all__ = ["SourceFile", "changed_files", "has_changed", "list_files", "named_file", "open_file", "open_location"]
+__all__ = [
+    "Corpus",
+    "LeftOut",
+    "SourceFile",
+    "changed_files",
+    "has_changed",
+    "left_out_line",
+    "list_corpus",
+    "list_files",
+    "named_file",
+    "open_file",
+    "open_location",
+]
 
 
 logger = logging.getLogger(__name__)
 
 
-def list_files(config: Config) -> list[SourceFile]:
-    """Each file of the corpus once, in order of name. One that has no stamp is read, for a hash of its content."""
-    files = _find_files(config)
+_HEAD_BYTES = 4096  # enough to know an archive or a dataset card by
+
+
+@dataclass(frozen=True)
+class Corpus:
+    files: list[SourceFile]  # each once, in order of name
+    left_out: list[LeftOut]
+    warnings: list[str] = field(default_factory=list)
+
+
+def list_corpus(config: Config, *, hashing: bool = True) -> Corpus:
+    """With `hashing`, a file that has no stamp is read whole, for a hash of its content."""
+    corpus = _find(config)
+    for each in corpus.left_out:
+        logger.debug("%s: left out, %s", each.name, each.reason)
+    if not hashing:
+        return corpus
+    files = corpus.files
     if unstamped := sum(not file.version for file in files):
         logger.info("Hashing %d of %d files, which have no stamp that would show a change", unstamped, len(files))
-    return [_with_version(file, config.corpus_options) for file in files]
+    return replace(corpus, files=[_with_version(file, config.corpus_options) for file in files])
+
+
+def list_files(config: Config) -> list[SourceFile]:
+    return list_corpus(config).files
 
 
 def named_file(key: str, config: Config) -> SourceFile:
     """The one file that a key of `corpus` other than `paths` names."""
     pattern = getattr(config.corpus, key)
-    first, *others = _matches(pattern, config, key).values()
+    first, *others = _listing(pattern, config, key=key).found.values()
     if others:
         raise InputError(f"corpus.{key}: {redact(pattern)} matches {len(others) + 1:,} files. Name one.")
-    return _with_version(first, config.corpus_options)
+    return _with_version(first.file, config.corpus_options)
 
 
 def changed_files(config: Config, files: Sequence[SourceFile]) -> list[str]:
     """The names of the files that were added, removed or changed since `files` were listed."""
     before = {file.name: file for file in files}
-    now = {file.name: file for file in _find_files(config)}
+    now = {file.name: file for file in _find(config).files}
     edited = {name for name in before.keys() & now.keys() if before[name].differs_from(now[name])}
     return sorted(edited | (before.keys() ^ now.keys()))
 
 
-def _find_files(config: Config) -> list[SourceFile]:
+def _find(config: Config) -> Corpus:
     if config.corpus.dataset:
         path = dataset_file(config.corpus.dataset)
-        return [local_file(f"{config.corpus.dataset}:{path.name}", str(path))]
-    found: dict[str, SourceFile] = {}
-    for pattern in config.corpus.paths:
-        for address, file in _matches(pattern, config).items():
-            found.setdefault(address, file)
-    return sorted(found.values(), key=lambda file: file.name)
+        return Corpus([local_file(f"{config.corpus.dataset}:{path.name}", str(path))], [])
+    exclusions = Exclusions(config)
+    head_of = functools.partial(_head, options=config.corpus_options)
+    listings = []
+    for entry in config.corpus.entries:
+        listing = _listing(entry.path, config, exclusions)
+        leave_out_metadata(listing, entry.path, head_of)
+        listings.append(listing)
+    files = merged_files(config, listings)
+    names = {file.name for file in files}
+    left_out = {each.name: each for listing in listings for each in listing.left_out if each.name not in names}
+    corpus = Corpus(files, [left_out[name] for name in sorted(left_out)], exclusions.warnings())
+    if not files:
+        raise InputError(
+            f"No file of corpus.paths is left to read. {left_out_line(corpus.left_out)} "
+            "Change corpus.exclude, or name a file itself in corpus.paths."
+        )
+    refuse_split_archives(files, head_of)
+    return corpus
 
 
-def _matches(pattern: str, config: Config, key: str = "paths") -> dict[str, SourceFile]:
+def _listing(pattern: str, config: Config, exclusions: Exclusions | None = None, key: str = "paths") -> Listing:
     location = config.locate(pattern)
+    listing = Listing(exclusions)
     try:
-        matches = remote_files(location, config) if is_url(location) else local_files(pattern, config)
+        if is_url(location):
+            list_remote(location, config, listing)
+        else:
+            list_local(pattern, config, listing)
     except OSError as error:
         where = redact(error.filename or pattern)
         raise InputError(f"{where}: {error.strerror or error}. Mend it, or leave it out of corpus.{key}.") from None
-    if not matches:
+    if not listing.found and all(each.is_routine for each in listing.left_out):
         raise InputError(
             f"corpus.{key}: {redact(pattern)} matches no file (looked for {redact(location)}). "
             "Relative paths start at the config's folder, and hidden files are left out of folders."
         )
-    return matches
+    return listing
+
+
+def _head(file: SourceFile, options: Mapping[str, Any]) -> bytes:
+    """Empty where the file cannot be read, which the run reports when it comes to it."""
+    try:
+        with _open(file, options) as raw:
+            return raw.read(_HEAD_BYTES)
+    except OSError:
+        return b""
 
 
 def _with_version(file: SourceFile, options: Mapping[str, Any]) -> SourceFile:

@@ -1,48 +1,46 @@
 """Listing the corpus files that a local path or pattern names."""
 
 import glob
-import logging
 import os
 import stat
 from collections.abc import Iterator
 
 from tallyvec.config import Config
-from tallyvec.corpus.files.selection import fixed_folder, is_clutter, is_hidden, is_output
+from tallyvec.corpus.files.listing import Listing, Reason
+from tallyvec.corpus.files.selection import Steps, fixed_folder, is_clutter, is_hidden, is_output
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.store.layout import MANIFEST
 
-logger = logging.getLogger(__name__)
 
-
-def local_files(pattern: str, config: Config) -> dict[str, SourceFile]:
-    """The files, by their real paths."""
+def list_local(pattern: str, config: Config, listing: Listing) -> None:
+    """Add the files, by their real paths."""
     path = config.locate(pattern)
     written = _slashed(os.path.expanduser(pattern.removeprefix("file://").replace("\\", "/")))
     output = _real(config.locate(config.output))
     own = set(map(_real, config.own_files))
     if os.path.lexists(path):  # a file may have [ or * in its name
-        root = _real(path)
+        start = path
         tops = [path]
     else:
-        root = _real(os.path.join(config.base, fixed_folder(written)))
+        start = os.path.join(config.base, fixed_folder(written))
         matches = sorted(map(_slashed, glob.glob(written, root_dir=config.base, recursive=True)))
         tops = []
         for match in matches:
             if is_clutter(match):
-                logger.debug("%s: left out, as a desktop's clutter", match)
+                listing.leave_out(match, Reason.HIDDEN)
             else:
                 tops.append(os.path.join(config.base, match))
-    found: dict[str, SourceFile] = {}
+    root = _real(start)
     visited: set[str] = set()
     for top in tops:
         name = os.path.normpath(top) if os.path.isabs(written) else os.path.relpath(top, config.base)
-        for file_name, location in _walk(name, _real(top), visited):
-            if location == root or not (location in own or is_output(location, output, root)):
-                found.setdefault(location, local_file(_slashed(file_name), location))
-            else:
-                logger.debug("%s: left out, as the output or a file of the config", file_name)
-    return found
+        steps = () if top == start else tuple(_slashed(os.path.relpath(top, start)).split("/"))
+        for file_name, below, location in _walk(_slashed(name), steps, _real(top), visited, listing):
+            if location != root and (location in own or is_output(location, output, root)):
+                listing.leave_out(file_name, Reason.OWN)
+            elif not listing.excludes(file_name, below):
+                listing.add(location, local_file(file_name, location), below)
 
 
 def local_file(name: str, location: str) -> SourceFile:
@@ -52,20 +50,30 @@ def local_file(name: str, location: str) -> SourceFile:
     return SourceFile(name, status.st_size, str(status.st_mtime_ns), location)
 
 
-def _walk(name: str, location: str, visited: set[str]) -> Iterator[tuple[str, str]]:
+def _walk(
+    name: str, below: Steps, location: str, visited: set[str], listing: Listing
+) -> Iterator[tuple[str, Steps, str]]:
     if not os.path.isdir(location):
-        yield name, location
-    elif location not in visited:  # links may form a loop
-        visited.add(location)
-        for entry in sorted(os.scandir(location), key=lambda entry: entry.name):
-            child = _real(entry.path) if entry.is_symlink() else _slashed(entry.path)
-            child_name = os.path.join(name, entry.name)
-            if is_hidden(entry.name):
-                logger.debug("%s: left out, as hidden", child_name)
-            elif entry.is_dir() and os.path.exists(os.path.join(child, MANIFEST)):
-                logger.debug("%s: left out, as an output folder", child_name)
-            else:
-                yield from _walk(child_name, child, visited)
+        yield name, below, location
+        return
+    if location in visited:  # links may form a loop
+        return
+    visited.add(location)
+    try:
+        entries = sorted(os.scandir(location), key=lambda entry: entry.name)
+    except PermissionError:
+        if listing.excludes(name, below, is_folder=True):
+            return
+        raise
+    for entry in entries:
+        child = _real(entry.path) if entry.is_symlink() else _slashed(entry.path)
+        child_name = _slashed(os.path.join(name, entry.name))
+        if is_hidden(entry.name):
+            listing.leave_out(child_name, Reason.HIDDEN)
+        elif entry.is_dir() and os.path.exists(os.path.join(child, MANIFEST)):
+            listing.leave_out(child_name, Reason.OWN)
+        else:
+            yield from _walk(child_name, (*below, entry.name), child, visited, listing)
 
 
 def _real(path: str) -> str:

@@ -1,22 +1,29 @@
 """Listing the corpus files that a URL names, each with its filesystem's stamp."""
 
+import contextlib
 import hashlib
-import logging
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tallyvec.config import Config
+from tallyvec.corpus.files.listing import Listing, Reason
 from tallyvec.corpus.files.remote_errors import patiently
 from tallyvec.corpus.files.remote_reading import hashed, is_in_archive, versioned_filesystem
-from tallyvec.corpus.files.selection import fixed_folder, is_clutter, is_hidden, is_output, shell_matches
+from tallyvec.corpus.files.selection import (
+    Steps,
+    fixed_folder,
+    is_clutter,
+    is_hidden,
+    is_output,
+    shell_matches,
+    steps_of,
+)
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.store.layout import MANIFEST
 from tallyvec.urls import filesystem, is_web, links, redact
-
-logger = logging.getLogger(__name__)
 
 Info = Mapping[str, Any]
 
@@ -35,17 +42,28 @@ _QUERY_MARK_DIGITS = 8  # `unmarked_name` takes off as many
 _FTP_TIME = re.compile(r"\d{14}(\.\d+)?")  # from MLSD; a server without it tells only the minute or the day
 
 
-def remote_files(url: str, config: Config) -> dict[str, SourceFile]:
-    """The files, by their full URLs. One whose filesystem has no stamp comes without a version."""
-    options = config.corpus_options
-    try:
+@dataclass(frozen=True)
+class _Choice:
+    """What a pattern gives on a filesystem, by the paths there."""
+
+    pattern: str
+    depth: int  # of the file or folder that the pattern names, or starts from
+    files: dict[str, Info]
+    left_out: dict[str, Reason]
+
+    def below(self, path: str) -> Steps:
+        return steps_of(path)[self.depth :]
+
+
+def list_remote(url: str, config: Config, listing: Listing) -> None:
+    """Add the files, by their full URLs. One whose filesystem has no stamp comes without a version."""
+    with contextlib.suppress(FileNotFoundError):
         if is_in_archive(url):
-            return _members(url, options)
-        if is_web(links(url)[0]):
-            return {links(url)[0]: _single_file(links(url)[0], options)}
-        return patiently(lambda: _listed_files(url, config), redact(url), options)
-    except FileNotFoundError:
-        return {}
+            _list_members(url, config.corpus_options, listing)
+        elif is_web(links(url)[0]):
+            listing.add(links(url)[0], _single_file(links(url)[0], config.corpus_options), below=())
+        else:
+            _list_folders(url, config, listing)
 
 
 def remote_again(file: SourceFile, options: Mapping[str, Any]) -> SourceFile:
@@ -65,82 +83,93 @@ def _single_file(url: str, options: Mapping[str, Any]) -> SourceFile:
     return patiently(describe, redact(url), options)
 
 
-def _members(url: str, options: Mapping[str, Any]) -> dict[str, SourceFile]:
+def _list_members(url: str, options: Mapping[str, Any], listing: Listing) -> None:
     """A member has its archive's version: its own time may be the same in every build of the archive."""
     *inner, outer = links(url)
     archive = _single_file(outer, options)
     version = archive.version or hashed(archive, options).version
     chosen = patiently(lambda: _choose(*versioned_filesystem(url, version, options), url), redact(url), options)
     nested = [link.partition("://")[2] for link in reversed(inner[1:])]
-    found = {}
-    for path, info in chosen.items():
-        within = "/".join(filter(None, [*nested, path]))
-        name = f"{redact(outer)}/{within}{_query_mark(outer)}"  # ends as the member does, which tells its format
-        found[f"{outer}/{within}"] = SourceFile(name, _size(info), version, url, path)
-    return found
+
+    def address_of(path: str) -> str:
+        return "/".join(filter(None, [outer, *nested, path]))
+
+    def name_of(path: str) -> str:  # ends as the member does, which tells its format
+        return redact(outer) + address_of(path).removeprefix(outer) + _query_mark(outer)
+
+    for path, reason in chosen.left_out.items():
+        listing.leave_out(name_of(path), reason)
+    for path, info in chosen.files.items():
+        if not listing.excludes(name_of(path), chosen.below(path)):
+            listing.add(
+                address_of(path), SourceFile(name_of(path), _size(info), version, url, path), chosen.below(path)
+            )
 
 
-def _listed_files(url: str, config: Config) -> dict[str, SourceFile]:
-    fs, pattern = filesystem(url, config.corpus_options)
-    fs.invalidate_cache()  # Hugging Face keeps its listings whatever it is told
-    chosen = _choose(fs, pattern, url)
-    top = pattern if pattern in chosen else fixed_folder(pattern.rstrip("/") + "/")
+def _list_folders(url: str, config: Config, listing: Listing) -> None:
+    def choose() -> _Choice:
+        fs, pattern = filesystem(url, config.corpus_options)
+        fs.invalidate_cache()  # Hugging Face keeps its listings whatever it is told
+        return _choose(fs, pattern, url)
+
+    chosen = patiently(choose, redact(url), config.corpus_options)
+    pattern = chosen.pattern
+    top = pattern if pattern in chosen.files else fixed_folder(pattern.rstrip("/") + "/")
     root = _address(url, pattern, top)
     output = "::".join(links(config.output)).rstrip("/")
     own = set(config.own_files)
-    found = {}
-    for path, info in chosen.items():
+    for path, reason in chosen.left_out.items():
+        listing.leave_out(redact(_address(url, pattern, path)), reason)
+    for path, info in chosen.files.items():
         address = _address(url, pattern, path)
-        if address == root or not (address in own or is_output(address, output, root)):
-            found[address] = SourceFile(redact(address), _size(info), _stamp(info), url, path)
-        else:
-            logger.debug("%s: left out, as the output or a file of the config", redact(address))
-    return found
+        name = redact(address)
+        if address != root and (address in own or is_output(address, output, root)):
+            listing.leave_out(name, Reason.OWN)
+        elif not listing.excludes(name, chosen.below(path)):
+            listing.add(address, SourceFile(name, _size(info), _stamp(info), url, path), chosen.below(path))
 
 
-def _choose(fs: Any, pattern: str, url: str) -> dict[str, Info]:
+def _choose(fs: Any, pattern: str, url: str) -> _Choice:
     """The files that the same pattern would give in a local folder."""
     try:
         tops = {pattern: _info(fs, pattern)}  # a file may have [ or * in its name
+        start = pattern
     except FileNotFoundError:
         tops = _glob(fs, pattern)
+        start = fixed_folder(pattern)
         if links(url)[0].endswith("/"):
             tops = {top: info for top, info in tops.items() if info["type"] == "directory"}
     found: dict[str, Info] = {}
+    left_out: dict[str, Reason] = {}
     for top, info in tops.items():
-        found |= _below(fs, top) if info["type"] == "directory" else {top: info}
-    return {path: _followed(fs, path, info) for path, info in found.items() if not path.endswith("/")}
+        found |= _below(fs, top, left_out) if info["type"] == "directory" else {top: info}
+    files = {path: _followed(fs, path, info) for path, info in found.items() if not path.endswith("/")}
+    return _Choice(pattern, len(steps_of(start)), files, left_out)
 
 
 def _glob(fs: Any, pattern: str) -> dict[str, Info]:
-    fixed = len(_components(fixed_folder(pattern)))
-    steps = _components(pattern)[fixed:]
+    fixed = len(steps_of(fixed_folder(pattern)))
+    steps = steps_of(pattern)[fixed:]
     matches = fs.glob(pattern, detail=True).items()
-    return {
-        top: info for top, info in matches if shell_matches(_components(top)[fixed:], steps) and not is_clutter(top)
-    }
+    return {top: info for top, info in matches if shell_matches(steps_of(top)[fixed:], steps) and not is_clutter(top)}
 
 
-def _below(fs: Any, folder: str) -> dict[str, Info]:
+def _below(fs: Any, folder: str, left_out: dict[str, Reason]) -> dict[str, Info]:
     """A folder's files, less the hidden ones and those of run folders within it."""
     found = fs.find(folder, detail=True)
-    depth = len(_components(folder))
-    manifests = (path for path in found if path.endswith(f"/{MANIFEST}") and len(_components(path)) > depth + 1)
+    depth = len(steps_of(folder))
+    manifests = (path for path in found if path.endswith(f"/{MANIFEST}") and len(steps_of(path)) > depth + 1)
     outputs = tuple(path.removesuffix(MANIFEST) for path in manifests)
     kept = {}
     for path, info in found.items():
-        relative = "/".join(_components(path)[depth:])
+        relative = "/".join(steps_of(path)[depth:])
         if is_hidden(relative):
-            logger.debug("%s: left out, as hidden", redact(relative))
+            left_out[path] = Reason.HIDDEN
         elif path.startswith(outputs):
-            logger.debug("%s: left out, as in an output folder", redact(relative))
+            left_out[path] = Reason.OWN
         else:
             kept[path] = info
     return kept
-
-
-def _components(path: str) -> list[str]:
-    return [name for name in path.split("/") if name]
 
 
 def _followed(fs: Any, path: str, info: Info) -> Info:

@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 
 from tallyvec.store.layout import belongs_to_runs
 
+Steps = tuple[str, ...]  # the names along a path
+
 _CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r", "$recycle.bin", "_success"}
 _WILDCARD = re.compile(r"[*?[]")
 
@@ -17,6 +19,14 @@ def is_hidden(path: str) -> bool:
 
 def is_clutter(path: str) -> bool:
     return any(name in _CLUTTER or name.startswith("~$") for name in path.lower().split("/"))
+
+
+def steps_of(path: str) -> Steps:
+    return tuple(name for name in path.split("/") if name)
+
+
+def has_wildcard(pattern: str) -> bool:
+    return _WILDCARD.search(pattern) is not None
 
 
 def fixed_folder(pattern: str) -> str:

@@ -1,5 +1,6 @@
 """A file of the corpus, and what tells one version of it from another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,3 +44,6 @@ class SourceFile:
 
     def changed(self) -> InputError:
         return InputError(f"{self.name} changed during the run. Run again once it is final: other files stay read.")
+
+
+HeadOf = Callable[[SourceFile], bytes]  # gives a file's first bytes
