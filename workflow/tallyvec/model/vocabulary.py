@@ -60,7 +60,8 @@ class Vocabulary:
 
     def normalize(self, word: str) -> str:
         settings = self._stored.settings("tokenize")
-        return normalize_word(word, settings["tokenizer"], settings["lowercase"], self._rules)
+        form = settings.get("normalize", "nfc")  # an older run folder has no such key
+        return normalize_word(word, settings["tokenizer"], settings["lowercase"], form, self._rules)
 
     def find(self, word: str) -> int | None:
         """The index of a word as typed, or as the corpus's tokenizer would have made it."""

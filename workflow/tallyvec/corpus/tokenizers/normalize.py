@@ -1,8 +1,10 @@
 """How text is normalised: the corpus, the stop words and the queries alike."""
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from tallyvec.kernels.characters import SOFT_HYPHEN
 
@@ -12,17 +14,25 @@ RULES = 2
 
 _SOFT_HYPHEN_BYTES = SOFT_HYPHEN.encode()
 _LEAD_BYTE = _SOFT_HYPHEN_BYTES[:1]
+_JOINING_LETTERS = re.compile("[\u1160-\u11ff\U00010000-\U0001ffff]")  # all that compose with the letter before
+_LONGEST_HELD = 1 << 14  # characters; so many marks in a row are part of no token that is counted
+
+Case = bool | Literal["turkish"]
 
 
-def normalize(text: str, lowercase: bool) -> str:
+def normalize(text: str, lowercase: Case) -> str:
     text = unicodedata.normalize("NFC", text)
+    if lowercase == "turkish":
+        text = text.replace("İ", "i").replace("I", "ı")
     return text.lower() if lowercase else text
 
 
-def normalize_word(word: str, tokenizer: str, lowercase: bool, rules: int = RULES) -> str:
+def normalize_word(word: str, tokenizer: str, lowercase: Case, form: str, rules: int = RULES) -> str:
     """A word as the corpus's tokens spell it."""
     if rules != FIRST_RULES:
         word = word.replace(SOFT_HYPHEN, "")
+    if form == "nfkc":
+        word = unicodedata.normalize("NFKC", word)
     word = normalize(word.strip(), lowercase)
     return re.sub(r"(?<=\w)\u2019(?=\w)", "'", word) if tokenizer == "words" else word
 
@@ -36,3 +46,30 @@ def without_soft_hyphens(blocks: Iterable[bytes]) -> Iterator[bytes]:
             text = text.replace(_SOFT_HYPHEN_BYTES, b"")
         held = _LEAD_BYTE if text.endswith(_LEAD_BYTE) else b""
         yield text.removesuffix(held)
+
+
+def in_nfkc(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Valid UTF-8 in NFKC, the same wherever its blocks end.
+
+    NFKC moves the edges of tokens (™ becomes TM), so it comes before the text is cut between them.
+    """
+    held = ""
+    for text in codecs.iterdecode(blocks, "utf-8"):
+        cut = _last_fresh_start(text)
+        if cut is None and len(held) + len(text) <= _LONGEST_HELD:
+            held += text
+            continue
+        cut = len(text) if cut is None else cut
+        yield unicodedata.normalize("NFKC", held + text[:cut]).encode()
+        held = text[cut:]
+    yield unicodedata.normalize("NFKC", held).encode()
+
+
+def _last_fresh_start(text: str) -> int | None:
+    """The offset of the last character that NFKC cannot join to those before it, nor move among them."""
+    for at in reversed(range(len(text))[-_LONGEST_HELD:]):
+        first = unicodedata.normalize("NFKD", text[at])[0]
+        category = unicodedata.category(first)[0]
+        if not (category == "M" or (category == "L" and _JOINING_LETTERS.match(first))):
+            return at
+    return None

@@ -22,14 +22,14 @@ def read_stopwords(config: Config) -> list[str]:
         entries = read_lines(config.locate(entries), "vocab.stopwords", config.corpus.encoding, config.corpus_options)
     settings = config.tokenize
     spelled = {entry.strip() for entry in entries if entry.strip() == settings.line_end_token}
-    spelled |= {normalize_word(entry, settings.tokenizer, settings.lowercase) for entry in entries}
+    spelled |= {normalize_word(entry, settings.tokenizer, settings.lowercase, settings.normalize) for entry in entries}
     return sorted(spelled - {""})
 
 
 def split_differently(words: Sequence[str], tokenizer: Tokenizer) -> dict[str, list[str]]:
     """The words that the tokenizer turns into other tokens, with those tokens."""
     settings = tokenizer.settings
-    line_end = normalize_word(settings.line_end_token or "", settings.tokenizer, settings.lowercase)
+    line_end = normalize_word(settings.line_end_token or "", settings.tokenizer, settings.lowercase, settings.normalize)
     plain = replace(tokenizer, settings=settings.model_copy(update={"line_end_token": None}))
     splits = {}
     for word in words:

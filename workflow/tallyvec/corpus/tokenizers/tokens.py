@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tallyvec.config import Config, TokenizeConfig
 from tallyvec.corpus.cuts import CutRule, between_tokens, character_start, sliced
-from tallyvec.corpus.tokenizers.normalize import normalize, without_soft_hyphens
+from tallyvec.corpus.tokenizers.normalize import in_nfkc, normalize, without_soft_hyphens
 from tallyvec.corpus.tokenizers.plugins import Segment
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.kernels.arrays import Array
@@ -16,11 +16,26 @@ from tallyvec.kernels.splitting import NO_TOKEN, Splitter, survey
 LINE_PIECE = 1 << 14  # a segmenter is given at most this many bytes at a time
 _LINE_ENDS = re.compile(rb"([\n\x1e\x1f])")
 _SEGMENTED_BYTES = 1 << 15
+_DOTTED_CAPITAL = "İ".encode()
+_TOKENS_A_DOTTED_CAPITAL = 1000  # with fewer, it is no longer a foreign name here and there
 
 
 @dataclass
 class Spacing:
-    unspaced: int = 0  # characters seen of scripts that are written without spaces
+    """The characters seen that call for other settings."""
+
+    unspaced: int = 0  # of scripts that are written without spaces
+    dotted: int = 0  # İ, where it was lower-cased to an i with a second dot
+
+
+def turkish_advice(dotted: int, tokens: int) -> str | None:
+    """The warning for a corpus in which İ is common. `dotted` is the sum of `Spacing.dotted`."""
+    if dotted * _TOKENS_A_DOTTED_CAPITAL <= tokens:
+        return None
+    return (
+        "The letter İ is common in the text, and İstanbul and istanbul count as two words. "
+        "For Turkish or Azerbaijani, set tokenize.lowercase: turkish, which lowers İ to i and I to ı."
+    )
 
 
 @dataclass(frozen=True)
@@ -41,33 +56,40 @@ class Tokenizer:
 
     @property
     def rule(self) -> CutRule:
-        """A segmenter's tokens depend on the words around them, so it is given whole lines."""
-        if self.segmenter:
+        """A segmenter's tokens depend on the words around them, so it is given whole lines.
+
+        So is NFKC: it turns symbols into letters and letters into spaces, so raw text does not show where tokens start.
+        """
+        if self.segmenter or self.settings.normalize == "nfkc":
             return "lines"
         return "words" if self.settings.tokenizer == "words" else "whitespace"
 
     def tokens(self, blocks: Iterable[bytes], spacing: Spacing) -> Iterator[Array]:
         settings = self.settings
-        at_spaces_only = self.rule != "words"
+        at_spaces_only = settings.tokenizer != "words"
         split = Splitter(
             at_spaces_only=at_spaces_only,
-            lower_ascii=settings.lowercase and not self.segmenter,
+            lower_ascii=bool(settings.lowercase) and not self.segmenter,
             keep_punctuation=settings.punctuation == "keep",
             document=self.document,
             line_end=settings.line_end_token,
         )
         blocks = without_soft_hyphens(blocks)
+        if settings.normalize == "nfkc":
+            blocks = in_nfkc(sliced(blocks))
         if self.segmenter:
             with self.segmenter.borrowed() as segment:
-                yield from map(split, self._segmented(blocks, segment))
+                yield from map(split, self._segmented(blocks, segment, spacing))
             return
         changeable = UNSTABLE | UPPER if settings.lowercase else UNSTABLE
+        is_turkish = settings.lowercase == "turkish"
         for block in between_tokens(blocks, at_spaces_only):
-            if not block.isascii():
+            has_dotless = is_turkish and b"I" in block  # the splitter would lower it to i
+            if has_dotless or not block.isascii():
                 seen = survey(block)
                 spacing.unspaced += seen.unspaced
-                if seen.classes & changeable:  # else Python would change nothing
-                    block = normalize(block.decode(), settings.lowercase).encode()
+                if has_dotless or seen.classes & changeable:  # else Python would change nothing
+                    block = self._normalized(block, spacing).encode()
                     survey(block)
             yield split(block)
 
@@ -78,11 +100,16 @@ class Tokenizer:
         lines = b"".join(block.tobytes() for block in self.tokens([word.encode()], Spacing()))
         return lines.decode().split()
 
-    def _segmented(self, blocks: Iterable[bytes], segment: Segment) -> Iterator[bytes]:
+    def _normalized(self, text: bytes, spacing: Spacing) -> str:
+        if self.settings.lowercase is True and _DOTTED_CAPITAL[0] in text:  # one byte is found many times faster
+            spacing.dotted += text.count(_DOTTED_CAPITAL)
+        return normalize(text.decode(), self.settings.lowercase)
+
+    def _segmented(self, blocks: Iterable[bytes], segment: Segment, spacing: Spacing) -> Iterator[bytes]:
         """The text with spaces between its tokens, and its line ends as they were."""
         spaced = bytearray()
         for piece, end in _line_pieces(blocks):
-            line = normalize(piece.decode(), self.settings.lowercase)
+            line = self._normalized(piece, spacing)
             if line.strip():
                 spaced += re.sub("[\ud800-\udfff]", " ", " ".join(segment(line))).encode() + NO_TOKEN
             spaced += end

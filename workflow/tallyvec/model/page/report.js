@@ -15,7 +15,7 @@ function add(parent, tag, text = "", attributes = {}) {
 }
 
 function showFigures({ summary, config }) {
-  byId("source").textContent = `${config.corpus.dataset ?? config.corpus.paths.join(", ")} → ${config.output}`;
+  byId("source").textContent = `${config.corpus.dataset ?? config.corpus.paths.map((entry) => entry.path ?? entry).join(", ")} → ${config.output}`;
   const figures = {
     Files: whole(summary.files), Documents: whole(summary.documents), Tokens: whole(summary.tokens),
     "Distinct tokens": whole(summary.distinct_tokens), "Skipped records": whole(summary.skipped_records),
@@ -166,7 +166,10 @@ function showMap({ words, counts, points, neighbors, method }) {
     drag = null;
   };
   byId("search").oninput = ({ target }) => {
-    const typed = target.value.trim().normalize("NFC"), found = indexOf.get(typed) ?? indexOf.get(typed.toLowerCase()) ?? -1;
+    const { normalize = "nfc", lowercase } = data.config.tokenize;
+    const typed = target.value.normalize(normalize.toUpperCase()).trim();
+    const lowered = lowercase === "turkish" ? typed.toLocaleLowerCase("tr") : typed.toLowerCase();
+    const found = indexOf.get(typed) ?? indexOf.get(lowered) ?? -1;
     select(found, found >= 0);
     if (typed && found < 0) byId("selected-note").textContent = "Not on this map. tallyvec neighbors knows every word.";
   };
