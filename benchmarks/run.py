@@ -6,7 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from compressed import compressed
 from kills import kills
+from languages import tokenizers
 from large import billion, millions
 from measure import Bench
 from memory import memory, traffic, vocabulary
@@ -16,8 +18,12 @@ from resuming import resuming
 from scaling import scaling
 from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
+from wikipedia import wikipedia
 
-USUAL = (counting, speed, formats, memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality)
+USUAL = (
+    *(counting, speed, formats, compressed, wikipedia, tokenizers),
+    *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality),
+)
 LARGE = (billion, millions)  # they take much time and disk, so they run only when named
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
 

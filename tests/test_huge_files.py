@@ -243,7 +243,9 @@ def test_a_long_zstd_window_counts_toward_the_limit(project):
     record = json.dumps({"text": "a b", "padding": "x" * 100_000}).encode() + b"\n"
     project.write("corpus/a.jsonl.zst", long_window(record * 2500))
     project.settings |= {"corpus.shard_size": 10_000_000, "compute.workers": 2}
-    with pytest.raises(ConfigError, match=r"a\.jsonl\.zst: its zstd window of 2\.15 GB.*would do is (2\d+)MB") as refusal:
+    with pytest.raises(
+        ConfigError, match=r"a\.jsonl\.zst: its zstd window of 2\.15 GB.*would do is (2\d+)MB"
+    ) as refusal:
         project.count({"compute.memory": "500MB"})
     enough = str(refusal.value).partition("would do is ")[2].partition(".")[0]
     assert project.count({"compute.memory": enough}).summary["documents"] == 2500

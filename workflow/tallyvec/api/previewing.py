@@ -171,7 +171,9 @@ class _Sample:
             if len(shown) == _DOCUMENTS:
                 break
             if start := _shortened(document):
-                shown.append(Document(file.name, start, list(map(bytes.decode, self._tokens(start.encode(), Spacing())))))
+                shown.append(
+                    Document(file.name, start, list(map(bytes.decode, self._tokens(start.encode(), Spacing()))))
+                )
 
     def _start_of(self, file: SourceFile, notes: Notes, size: int) -> bytes:
         """About so many bytes of its text, up to the end of a word."""

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyvec.config import Config
+from tallyvec.corpus.files.access import left_out_line
 from tallyvec.corpus.tokenizers.normalize import RULES
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
-from tallyvec.corpus.files.access import left_out_line
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.budget import Allowance

@@ -142,4 +142,12 @@ def _read_body(cursor: _Cursor, length: int) -> bytes:
     raise BadRecordError(cause, _FETCH_AGAIN)
 
 
-WET = Format("wet", read_wet, ("wet", "warc", "wat"), re.compile(r"WARC/\d\.\d\d?[\r\n]"), record_mark=b"WARC/", is_raw=True, slowness=0.5)
+WET = Format(
+    "wet",
+    read_wet,
+    ("wet", "warc", "wat"),
+    re.compile(r"WARC/\d\.\d\d?[\r\n]"),
+    record_mark=b"WARC/",
+    is_raw=True,
+    slowness=0.5,
+)
