@@ -44,8 +44,9 @@ def _against_unpacking(
         while file.read(MB):
             pass
     peer = time.perf_counter() - started
-    ratio = run.stage("tokenize") / peer
-    figures = f"tokenize {run.stage('tokenize'):.1f} s (process {run.seconds:.1f} s); unpacking {peer:.1f} s; {ratio:.2f} times"
+    ours = run.stage("tokenize")
+    ratio = ours / peer
+    figures = f"tokenize {ours:.1f} s (process {run.seconds:.1f} s); unpacking {peer:.1f} s; {ratio:.2f} times"
     bench.report(what, figures, ratio <= floor if floor else None)
     return run.seconds
 

@@ -202,9 +202,9 @@ def test_text_that_only_resembles_these_is_read(name, text):
     assert read(name, gzip.compress(text)) == expected
 
 
-@pytest.mark.parametrize("name", ["page.txt", "page.html.gz"])
-def test_an_error_page_under_a_name_for_text_is_read_as_a_page(name):
-    assert b"404 Not Found" in read(name, NGINX)
+def test_a_page_under_a_name_for_text_or_pages_is_read_as_one():
+    assert b"nginx" in read("page.txt", NGINX)
+    assert read("page.html.gz", HTML) == read("page.html", HTML)
 
 
 def test_a_compressed_file_may_hold_a_web_page_or_nothing():

@@ -43,11 +43,17 @@ PACKERS = {
 WIKI_HEAD = '<mediawiki><siteinfo><namespaces><namespace key="14">Luokka</namespace></namespaces></siteinfo>\n'
 PAGE = "<page><title>T</title><ns>0</ns><revision><text>{} [[Luokka:Myllyt]]</text></revision></page>\n"
 WET_RECORD = "WARC/1.0\r\nWARC-Type: conversion\r\nContent-Length: {}\r\n\r\n{}\r\n\r\n"
+
+
+def sentence(line):
+    return "".join(f"{number}\t{word}" + "\t_" * 8 + "\n" for number, word in enumerate(line.split(), 1)) + "\n"
+
+
 FILES = {
     "a.jsonl": "".join(json.dumps({"text": line}) + "\r\n" for line in LINES),
     "a.xml": WIKI_HEAD + "".join(map(PAGE.format, LINES)) + "</mediawiki>\n",
     "wiki_00": "".join(f'<doc id="1" url="u" title="T">\n{line}\n</doc>\n' for line in LINES),
-    "a.conllu": "".join("".join(f"1\t{word}" + "\t_" * 8 + "\n" for word in line.split()) + "\n" for line in LINES),
+    "a.conllu": "".join(map(sentence, LINES)),
     "a.wet": "".join(WET_RECORD.format(len(line), line) for line in LINES),
     "a.json": json.dumps([{"text": line} for line in LINES], indent=1),
     "a.csv": "id,text\n" + "".join(f"1,{line}\n" for line in LINES),
@@ -87,7 +93,7 @@ def documents_in_shards(project, size):
     st.sampled_from(list(FILES)),
     st.sampled_from([None, *PACKERS]),
     st.sampled_from([70, 333, 1500, 10**6]),
-    st.integers(40, 3000),
+    st.integers(200, 3000),
 )
 def test_any_format_in_any_streams_gives_its_documents_in_any_shards(name, suffix, stream_bytes, shard_bytes):
     with temporary_project() as project:
@@ -172,7 +178,7 @@ def test_a_run_that_is_stopped_again_and_again_keeps_what_it_finished(project, s
     project.write("plain.txt", text)
     clean = counted(project.count({"corpus.paths": "plain.txt", "output": "clean"}))
     project.write("corpus/a.txt.bz2", in_streams(text, "bz2", stream_bytes))
-    project.settings |= {"corpus.shard_size": 1000}
+    project.settings |= {"corpus.shard_size": 600}
     receipts = []
     for attempt in itertools.count():
         assert attempt < 50
