@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from tallyvec.config import CorpusConfig
 
 TABLE = (
-    "this looks like a table, and its ids and labels are counted as words. Set corpus.format: csv and "
+    "looks like a table, and its ids and labels are counted as words. Set corpus.format: csv and "
     "corpus.text_field to the text's column: its name, or its number from 1 with corpus.header: false. "
     "To count it as it stands, set corpus.format: text."
 )
 WRAPPED = (
-    "this looks like prose that is wrapped at a fixed width, and no pair of words is counted across a line's end. "
+    "looks like prose that is wrapped at a fixed width, and no pair of words is counted across a line's end. "
     "Set corpus.document: paragraph."
 )
 
