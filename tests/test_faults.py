@@ -15,7 +15,7 @@ import pytest
 import tallyvec
 from helpers import constants, counted, dying_at, results, small_blocks, topic_corpus, wait_until
 from tallyvec.api import upkeep
-from tallyvec.corpus import reading
+from tallyvec.corpus import parsing
 from tallyvec.errors import BusyError, StorageError
 from tallyvec.store import lock
 from tallyvec.store.backends import LocalBackend
@@ -200,13 +200,13 @@ def test_passing_errors_are_retried_and_bad_input_is_not(small):
     flaky = {
         name: failing_every(9, getattr(LocalBackend, name), OSError(errno.EIO, "I/O")) for name in ("read", "write")
     }
-    reads = {"corpus.reading.utf8_blocks": failing_every(9, reading.utf8_blocks, TimeoutError())}
+    reads = {"corpus.parsing.utf8_blocks": failing_every(9, parsing.utf8_blocks, TimeoutError())}
     with constants(NO_PAUSES | reads), mock.patch.multiple(LocalBackend, **flaky):
         assert results(small.run({"output": "flaky"})) == small.clean
 
     small.write("corpus/bad.jsonl", "{")
     with (
-        mock.patch.object(reading, "utf8_blocks", wraps=reading.utf8_blocks) as spy,
+        mock.patch.object(parsing, "utf8_blocks", wraps=parsing.utf8_blocks) as spy,
         pytest.raises(tallyvec.InputError),
     ):
         small.run()

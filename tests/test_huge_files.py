@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 from helpers import constants, counted, dying_at, temporary_project, topic_corpus
 from reading import as_documents, read
 from tallyvec import ConfigError, InputError, TallyvecWarning
+from tallyvec.api.planning import plan
 from tallyvec.config_file import load_config
 from tallyvec.corpus.containers.zstd_window import zstd
 from tallyvec.corpus.excerpts import Cutter, encoded, parsed
@@ -77,7 +78,7 @@ def text_of(reader, shard):
     if shard.kind != "stream":
         return list(reader.read(shard, Notes()))
     [file] = shard.files
-    with reader.opened(shard) as (_, members):
+    with reader.opened(shard, Notes()) as (_, members):
         frames = list(Cutter(reader, file, Notes(), shard.piece_bytes, parses=False).frames(members))
     pieces = unpacking._pieces(frames)
     stored = (io.BytesIO(b"".join(b"".join(encoded(frame)) for frame in piece)) for piece in pieces)
@@ -223,6 +224,8 @@ def test_a_piece_that_comes_out_otherwise_is_tokenized_again(project):
     clean = counted(project.count({"output": "clean"}))
     with dying_at(lambda _, key: "-4-" in key):
         project.count()
+    planned = plan(load_config(project.config()), "tokenize")["stages"][0]
+    assert planned["reused"] < planned["tasks"]
     shutil.rmtree(next(project.output.glob("tokenize/*/scratch")))
     with mock.patch.object(unpacking, "Cutter", lambda *args: Cutter(*args[:-1], parses=True)):
         assert counted(project.count()) == clean
@@ -289,3 +292,17 @@ def test_the_time_left_goes_by_this_runs_bytes(capsys):
     with mock.patch("time.monotonic", return_value=110):
         lines.update("tokenize", 5, 10, 0, "", Volume(90_000_000, 30_000_000, 20_000_000))
     assert capsys.readouterr().err == "tokenize 5/10 tasks, 30 MB of 90 MB read, 1 MB/s, 0:01:00 left\n"
+
+
+def test_an_archive_leaves_out_what_a_folder_would(project):
+    with zipfile.ZipFile(project.write("corpus/a.zip", b""), "w") as archive:
+        archive.writestr("ds/guide.pdf", "%PDF-1.4")
+        archive.writestr("ds/README.md", "about it")
+        archive.writestr("ds/dataset_info.json", "{}")
+        archive.writestr("ds/part-00000.jsonl", '{"text": "a b"}')
+        archive.writestr("ds/test.jsonl", '{"text": "c d"}')
+    with pytest.raises(InputError, match=r"guide\.pdf is a binary file.*corpus\.exclude"):
+        project.count()
+    for exclude, words in ((["*.pdf"], "abcd"), (["*.pdf", "test*"], "ab")):
+        with pytest.warns(TallyvecWarning, match=r"a\.zip holds a dataset's metadata"):
+            assert set(project.count({"corpus.exclude": exclude}).words) == set(words)

@@ -8,7 +8,7 @@ import tallyvec
 from helpers import STAGES, constants, counted, results, topic_corpus
 from tallyvec.api import upkeep
 from tallyvec.api.history import end_run
-from tallyvec.corpus import reading
+from tallyvec.corpus import parsing, reading
 from tallyvec.store.folder import Store
 
 
@@ -66,14 +66,14 @@ def test_only_new_and_changed_files_are_read_again(project, monkeypatch):
 
 
 def test_a_file_that_changes_during_a_run_is_noticed(project):
-    path, original = project.write("corpus/a.txt", "a b\n"), reading.utf8_blocks
+    path, original = project.write("corpus/a.txt", "a b\n"), parsing.utf8_blocks
 
     def growing(stream, encoding):
         path.write_text("a b c\n")
         return original(stream, encoding)
 
     with (
-        constants({"corpus.reading.utf8_blocks": growing}),
+        constants({"corpus.parsing.utf8_blocks": growing}),
         pytest.raises(tallyvec.InputError, match=r"a\.txt changed"),
     ):
         project.count()

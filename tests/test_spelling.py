@@ -3,6 +3,7 @@
 import io
 import sys
 import unicodedata
+from functools import partial
 
 import pytest
 from hypothesis import example, given, settings
@@ -11,7 +12,9 @@ from hypothesis import strategies as st
 import oracle
 from helpers import constants
 from tallyvec.config import TokenizeConfig
-from tallyvec.corpus.cuts import shard_range
+from tallyvec.corpus.containers.entrances import entrances_of
+from tallyvec.corpus.cuts import first_edge
+from tallyvec.corpus.spans import Span
 from tallyvec.corpus.tokenizers.normalize import _last_fresh_start
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer, turkish_advice
@@ -33,8 +36,9 @@ def documents(text, size=1 << 19, shard_size=1 << 30, **rule):
     data = f"{text}\n".encode()
     lines = b""
     for index in range(len(data) // shard_size + 1):
-        span = shard_range(io.BytesIO(data), len(data), shard_size, index, tokenizer.rule)
-        blocks = [data[start : min(start + size, span.stop)] for start in span[::size]]
+        plain = entrances_of(io.BytesIO(data), "a", len(data), None, 0)
+        shard = b"".join(Span(plain, len(data), shard_size, index, partial(first_edge, rule=tokenizer.rule)).contents())
+        blocks = [shard[start : start + size] for start in range(0, len(shard), size)]
         lines += b"".join(map(bytes, tokenizer.tokens(blocks, Spacing())))
     return [document.split() for document in lines.decode().split("\n\n") if document.split()]
 

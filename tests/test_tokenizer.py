@@ -56,7 +56,7 @@ def test_the_fast_tokenizer_follows_the_rule_in_any_blocks_and_shards(text, rule
     spans = (
         Span(plain, len(data), size, index, partial(first_edge, rule=cut)) for index in range(len(data) // size + 1)
     )
-    shards = [b"".join(span.contents()) for span in spans]
+    shards = [shard for span in spans if (shard := b"".join(span.contents()))] or [b""]
     assert b"".join(shards) == data
     with constants({"corpus.decoding.BLOCK_BYTES": size, "corpus.cuts.SMALLEST_BLOCK": 0}):
         assert fast_documents([data], document, line_end_token=line_end, **rule) == expected

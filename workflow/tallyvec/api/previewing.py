@@ -15,9 +15,12 @@ from tallyvec.corpus.files.access import LeftOut, SourceFile, list_corpus
 from tallyvec.corpus.formats.faults import Notes
 from tallyvec.corpus.kinds import Kind, alike, kind_of, spread
 from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.room import NoRoomError
 from tallyvec.corpus.shards import Shard, text_bytes
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
+from tallyvec.engine.budget import LocalBudget
+from tallyvec.engine.machine import auto_memory
 from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
 from tallyvec.sizes import KB, MB
 from tallyvec.stages.tokenize.summary import warnings_about
@@ -99,7 +102,8 @@ class _Sample:
         self._config = config
         self._found = found
         self._tokenizer = Tokenizer.of(config)
-        self._reader = Reader(config.corpus, self._tokenizer.rule, config.corpus_options)
+        room = LocalBudget(config.compute.memory or auto_memory(), workers=1).room(1)
+        self._reader = Reader(config.corpus, self._tokenizer.rule, config.corpus_options, room, window_room=room)
         self._words: Counter[str] = Counter()
         self._readings: list[Reading] = []
         self._documents: dict[Kind, list[Document]] = defaultdict(list)
@@ -139,6 +143,8 @@ class _Sample:
     def noting_errors(self, name: str = "") -> Iterator[None]:
         try:
             yield
+        except NoRoomError as error:
+            self._found.errors.append(f"{error.place}: {error.cause}. Raise compute.memory, or {error.remedy}.")
         except TallyvecError as error:
             self._found.errors.append(str(error))
         except OSError as error:

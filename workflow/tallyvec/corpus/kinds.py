@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tallyvec.corpus.containers.members import Stream, members, unmarked_name
+from tallyvec.corpus.containers.members import Stream, unmarked_name
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.decoding import choose_encoding
 from tallyvec.corpus.files.access import SourceFile, open_file
 from tallyvec.corpus.formats.catalog import FORMATS, format_of
+from tallyvec.corpus.formats.faults import Notes
 from tallyvec.corpus.reading import Reader
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ def kind_of(file: SourceFile, reader: Reader) -> Kind:
     with open_file(file, reader.options) as raw:
         stream = Stream(file.name, raw)
         packing = container_of(stream.head)
-        for member in members(stream):
+        for member in reader.members(file, stream, Notes()):
             name = format_of(member, settings)
             is_decoded = name in FORMATS and not FORMATS[name].is_raw
             return Kind(packing, name, choose_encoding(member, settings.encoding)[0] if is_decoded else None)

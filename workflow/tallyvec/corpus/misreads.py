@@ -30,14 +30,14 @@ def refuse_binary(name: str, head: bytes) -> None:
         return
     least_zeros = max(_UTF16_ZEROS_ON_ONE_SIDE * head.count(0), len(head) / _BYTES_PER_UTF16_ZERO)
     for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high_bytes.count(0) > least_zeros:
+        if high_bytes.count(0) > least_zeros and not _BINARY_SIGNATURE.match(head):
             raise InputError(
                 f"{name} is binary, or UTF-16 without a byte-order mark. "
                 f"If it is text, set corpus.encoding: {encoding}. {entry_advice(encoding, name)}."
             )
     raise InputError(
         f"{name} is a binary file, not text. "
-        "Leave it out of corpus.paths, with corpus.exclude if it is in a folder, or convert it."
+        "Leave it out of corpus.paths, with corpus.exclude if it is in a folder or an archive, or convert it."
     )
 
 

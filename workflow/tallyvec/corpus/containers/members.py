@@ -10,7 +10,8 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from typing import IO
 
 from tallyvec.corpus.containers.decompression import COMPRESSIONS, decompressed
@@ -97,9 +98,16 @@ def unmarked_name(name: str) -> str:
     return re.sub(r"#[0-9a-f]{8}$", "", name)
 
 
-def members(stream: Stream, window_room: int = USUAL_WINDOW, entries: range | None = None) -> Iterator[Stream]:
-    """The plain files within a file, or in these entries of a zip. Read each before asking for the next."""
-    return _members(stream, window_room, entries, layers=0, was_compressed=False)
+@dataclass(frozen=True)
+class Unpacking:
+    window_room: int = USUAL_WINDOW
+    entries: range | None = None  # of the outermost zip
+    left_out: Callable[[list[str]], Collection[str]] = lambda paths: ()  # of a zip's members, or one of a tar's
+
+
+def members(stream: Stream, how: Unpacking | None = None) -> Iterator[Stream]:
+    """The plain files within a file. Each must be read before the next is asked for."""
+    return _members(stream, how or Unpacking(), layers=0, was_compressed=False)
 
 
 def zip_entry_sizes(stream: Stream) -> list[int]:
@@ -107,9 +115,7 @@ def zip_entry_sizes(stream: Stream) -> list[int]:
         return [entry.file_size for entry in archive.infolist()]
 
 
-def _members(
-    stream: Stream, window_room: int, entries: range | None, layers: int, was_compressed: bool
-) -> Iterator[Stream]:
+def _members(stream: Stream, how: Unpacking, layers: int, was_compressed: bool) -> Iterator[Stream]:
     kind = container_of(stream.head)
     if kind is None:
         check_plain(stream, was_compressed=was_compressed)
@@ -119,9 +125,9 @@ def _members(
         raise InputError(f"{stream.name} has archives nested over {MAX_LAYERS} deep. Unpack it first.")
     logger.debug("%s: unpacked as %s, by its first bytes", stream.name, kind)
     with reporting_damage(stream.name):
-        for name, file in _open_members(stream, kind, window_room, entries):
+        for name, file in _open_members(stream, kind, how):
             member = Stream(name, file, unpacked=True)
-            yield from _members(member, window_room, None, layers + 1, was_compressed=kind in COMPRESSIONS)
+            yield from _members(member, replace(how, entries=None), layers + 1, was_compressed=kind in COMPRESSIONS)
 
 
 def check_plain(stream: Stream, *, was_compressed: bool = False) -> None:
@@ -140,25 +146,23 @@ def check_plain(stream: Stream, *, was_compressed: bool = False) -> None:
         raise _damaged(stream.name, cause)
 
 
-def _open_members(
-    stream: Stream, kind: str, window_room: int, entries: range | None
-) -> Iterator[tuple[str, IO[bytes]]]:
+def _open_members(stream: Stream, kind: str, how: Unpacking) -> Iterator[tuple[str, IO[bytes]]]:
     if kind == "zip":
-        yield from _zip_members(stream, entries)
+        yield from _zip_members(stream, how)
     elif kind == "tar":
-        yield from _tar_members(stream)
+        yield from _tar_members(stream, how)
     else:
-        with decompressed(stream, kind, window_room) as file:
+        with decompressed(stream, kind, how.window_room) as file:
             yield stream.name, file
 
 
-def _tar_members(stream: Stream) -> Iterator[tuple[str, IO[bytes]]]:
+def _tar_members(stream: Stream, how: Unpacking) -> Iterator[tuple[str, IO[bytes]]]:
     with tarfile.open(fileobj=stream, mode="r|") as archive:  # type: ignore[call-overload]
         for entry in archive:
-            if entry.isfile() and not is_hidden(entry.name):
+            if entry.isfile() and not is_hidden(entry.name) and not how.left_out([entry.name]):
                 yield f"{stream.name}/{entry.name}", archive.extractfile(entry)
             elif not entry.isdir():
-                logger.debug("%s/%s: left out, as hidden or no regular file", stream.name, entry.name)
+                logger.debug("%s/%s: left out, as hidden, unwanted or no regular file", stream.name, entry.name)
         # tarfile takes any header that it cannot read for the end. Zeros follow the true end, and nothing else.
         rest = archive.fileobj.read(HEAD_BYTES)
         if not rest:
@@ -169,17 +173,20 @@ def _tar_members(stream: Stream) -> Iterator[tuple[str, IO[bytes]]]:
             rest = archive.fileobj.read(HEAD_BYTES)
 
 
-def _zip_members(stream: Stream, entries: range | None) -> Iterator[tuple[str, IO[bytes]]]:
+def _zip_members(stream: Stream, how: Unpacking) -> Iterator[tuple[str, IO[bytes]]]:
     with stream.random_access() as whole, zipfile.ZipFile(whole) as archive:
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             raise InputError(f"{stream.name} is a binary office document. Save it as text or CSV, or leave it out.")
         _check_zip_directory(archive.infolist(), stream.head)
-        for entry in archive.infolist()[entries.start : entries.stop] if entries else archive.infolist():
-            if entry.filename.endswith("/") or is_hidden(entry.filename):
+        entries = archive.infolist()
+        shown = [name for name in archive.namelist() if not (name.endswith("/") or is_hidden(name))]
+        wanted = set(shown).difference(how.left_out(shown))
+        for entry in entries[how.entries.start : how.entries.stop] if how.entries else entries:
+            if entry.filename not in wanted:
                 # Damage may have given it that name. Opening it compares the name with the member's own header.
                 with contextlib.suppress(RuntimeError, NotImplementedError):
                     archive.open(entry).close()
-                logger.debug("%s/%s: left out, as hidden or a folder", stream.name, entry.filename)
+                logger.debug("%s/%s: left out, as hidden, unwanted or a folder", stream.name, entry.filename)
                 continue
             try:
                 file = archive.open(entry)

@@ -49,7 +49,7 @@ class WindowedZstd:
         content = self._inner.decompress(data, max_length)
         self._produced += len(content)
         if self._produced > self._room and (window := _window_of(self._header)) > self._room:
-            cause = f"its zstd window of {format_size(window)} must be held in memory"
+            cause = f"its zstd window of {format_size(window)} must be held in memory, as far as the file fills it"
             raise WindowError(window, cause, "compress it again with a short one: zstd -dc --long=31 FILE | zstd > NEW")
         return content
 

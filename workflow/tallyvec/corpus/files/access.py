@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, cast
 
 from tallyvec.config import Config
+from tallyvec.corpus.files.archived import is_archive, with_exclusions
 from tallyvec.corpus.files.datasets import dataset_file
 from tallyvec.corpus.files.entries import merged_files
 from tallyvec.corpus.files.exclusions import Exclusions
@@ -88,17 +89,18 @@ def _find(config: Config) -> Corpus:
     if config.corpus.dataset:
         path = dataset_file(config.corpus.dataset)
         return Corpus([local_file(f"{config.corpus.dataset}:{path.name}", str(path))], [])
-    exclusions = Exclusions(config)
+    exclusions = Exclusions(config.corpus.exclude, config.base)
     head_of = functools.partial(_head, options=config.corpus_options)
     listings = []
     for entry in config.corpus.entries:
         listing = _listing(entry.path, config, exclusions)
         leave_out_metadata(listing, entry.path, head_of)
         listings.append(listing)
-    files = merged_files(config, listings)
+    files = [with_exclusions(file, config.corpus.exclude) for file in merged_files(config, listings)]
     names = {file.name for file in files}
     left_out = {each.name: each for listing in listings for each in listing.left_out if each.name not in names}
-    corpus = Corpus(files, [left_out[name] for name in sorted(left_out)], exclusions.warnings())
+    warnings = [] if any(map(is_archive, files)) else exclusions.warnings()  # a pattern may be for its members
+    corpus = Corpus(files, [left_out[name] for name in sorted(left_out)], warnings)
     if not files:
         raise InputError(
             f"No file of corpus.paths is left to read. {left_out_line(corpus.left_out)} "

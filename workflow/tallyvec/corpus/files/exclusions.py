@@ -2,9 +2,9 @@
 
 import glob
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tallyvec.config import Config
 from tallyvec.corpus.files.selection import Steps, shell_matches, steps_of
 from tallyvec.urls import is_url, redact
 
@@ -36,9 +36,9 @@ class _Rule:
 
 
 class Exclusions:
-    def __init__(self, config: Config) -> None:
-        self._base = config.base
-        self._rules = [_Rule.of(text, config.base) for text in config.corpus.exclude]
+    def __init__(self, patterns: Sequence[str], base: str) -> None:
+        self._base = base
+        self._rules = [_Rule.of(text, base) for text in patterns]
         self._used: set[str] = set()
 
     def matches(self, name: str, below: Steps, is_folder: bool) -> bool:

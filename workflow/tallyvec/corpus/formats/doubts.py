@@ -1,4 +1,4 @@
-"""Plain text that is read as asked, but hardly as meant: a table, or prose whose lines are not its documents."""
+"""Plain text that is read as asked, but hardly as meant: markup, a table, or prose whose lines are not its documents."""
 
 import csv
 import itertools
@@ -16,7 +16,13 @@ WRAPPED = (
     "looks like prose that is wrapped at a fixed width, and no pair of words is counted across a line's end. "
     "Set corpus.document: paragraph."
 )
+MARKUP = (
+    "looks like XML or HTML, and its tags and attributes are counted as words. Set corpus.strip: html to remove them. "
+    "To count it as it stands, set corpus.format: text."
+)
 
+# A declaration, a tag with an attribute, or two tags and then one that closes. Not a line that starts with <unk>.
+_MARKUP_START = re.compile(r"""\s*+<(?:\?xml\s|!DOCTYPE\s|\w++\s++[\w:-]++=["']|\w++>\s*+<\w++[\s>](?s:.*?)</\w)""")
 _FEWEST_ROWS = 3
 _MOST_ROWS = 12
 _DELIMITERS = {"\t": re.compile(r"\S *\t")} | {mark: re.compile(rf"{re.escape(mark)}\S") for mark in ",;|"}
@@ -37,6 +43,8 @@ _SENTENCE_ENDS = tuple(".!?\"'\u201d\u2019»«")
 
 def doubts_about(head: str, settings: CorpusConfig) -> list[str]:
     """Warnings on a file that starts so. They hold nothing particular to it, so that equal ones can be merged."""
+    if _MARKUP_START.match(head):
+        return [MARKUP] if settings.format == "auto" and "html" not in settings.strip else []
     if _is_table(head):
         return [TABLE] if settings.format == "auto" else []
     return [WRAPPED] if settings.document == "line" and _is_wrapped(head) else []

@@ -25,6 +25,7 @@ _TAG = re.compile(
     % {b"space": _SPACE, b"flags": _FLAGS},
     re.VERBOSE | re.IGNORECASE,
 )
+_ESCAPED_TWICE = re.compile(rb"&amp;(?=(?:#\d++|#[xX][\da-fA-F]++|nbsp|amp|quot|lt|gt);)")  # as Reddit's archives are
 _COMMENT = b"!--"
 _ENDS = {name.encode(): re.compile(rb"</%b%b*+>" % (name.encode(), _SPACE), re.IGNORECASE) for name in UNSEEN}
 _ENDS[_COMMENT] = re.compile(b"-->")
@@ -53,6 +54,7 @@ def may_hold_urls(text: bytes) -> bool:
 
 def without_html(text: bytes) -> bytes:
     """Of one document or line. A comment or a script goes whole if it ends there."""
+    text = _ESCAPED_TWICE.sub(b"&", text)
     result = bytearray()
     unclosed = set()  # so that the rest is searched only once for each
     at = 0

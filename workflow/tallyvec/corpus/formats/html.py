@@ -15,7 +15,7 @@ from tallyvec.corpus.formats.text import undecodable
 
 MAX_NESTING = 10_000  # libxml2 looks through all the open elements at each stray end tag
 _START = re.compile(
-    r"(?:<\?xml[^>]*+>\s*+)?(?><!--.*?-->\s*+)*+<(?:!doctype\s+html|html)[\s>]", re.IGNORECASE | re.DOTALL
+    r"(?:<\?xml[^>]*+>\s*+)?(?><!--.*?-->\s*+)*+<(?:!doctype\s+html[\s>]|html\s|html>\s*+<)", re.IGNORECASE | re.DOTALL
 )
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding=["']([\w.:-]+)""")
 _CONTENT_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)

@@ -13,7 +13,7 @@ from tallyvec.corpus.formats.nested import Gatherer, Path, Trail, utf8_size
 from tallyvec.corpus.formats.text import documents, undecodable
 from tallyvec.errors import InputError
 
-_START = re.compile(r'\[\s*+\{\s*+"[^"\n]*+"\s*+:')
+_START = re.compile(r'\[\s*+\{\s*+"[^"\n]*+"\s*+:\s*+(?:["\[{\d-]|true|false|null|NaN)')
 _BARE_STRINGS = re.compile(r'(?:[\s\[\],]++|null)*+"')
 _FLAT_STRINGS = re.compile(r'\[\s*+"')
 _ROWS_OF_PHRASES = re.compile(r'\[\s*+\[\s*+(?:"[^"\s]*+"\s*+,\s*+)++"[^"\s]++ ')

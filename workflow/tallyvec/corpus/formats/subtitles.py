@@ -15,7 +15,10 @@ from tallyvec.corpus.formats.text import undecodable
 _TIME = r"-?\d{1,4}:\d\d?(?::\d\d?)?(?:[,.:]\d{1,6})?"
 _TIMES = rf"{_TIME}[ \t]*-->[ \t]*{_TIME}"
 _EXACT = r"(?=[\d:]++[,.]\d|\d\d:\d\d:)"  # a timetable has no seconds
-_START = re.compile(rf"WEBVTT(?![^\r\n])|WEBVTT[ \t][^\r\n]*+[\r\n](?s:.*?)-->|(?:\d++\s++)?{_EXACT}{_TIMES}")
+_SETTINGS = r"(?:[ \t]++\w++:\S++)*+[ \t]*+(?![^\r\n])"  # words after the times make it a transcript
+_START = re.compile(
+    rf"WEBVTT(?![^\r\n])|WEBVTT[ \t][^\r\n]*+[\r\n](?s:.*?)-->|(?:\d++\s++)?{_EXACT}{_TIMES}{_SETTINGS}"
+)
 _TIMING = re.compile(_TIMES.encode() + rb"(?!\S)")
 _BROKEN_TIMING = re.compile(rb"\d+:\d\d:\d\d[,.]\d|[^\s:]*+:\S*+\s*-+>\s*\d+:|\d+:\d\S*\s*-->")
 _HEADER = re.compile(rb"WEBVTT(?!\S)")

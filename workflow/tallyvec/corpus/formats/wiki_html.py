@@ -17,7 +17,8 @@ _BLOCK_TAGS = (
     "blockquote|br|caption|center|dd|div|dl|dt|gallery|h[1-6]|hr|includeonly|li|math|ol|p|poem|pre|references|rp|rt|"
     "table|tbody|td|tfoot|th|thead|tr|ul"
 )
-_INLINE_TAG = re.compile(rf"</?(?:{_INLINE_TAGS})(?:[\s/][^<>]*+)?>", re.IGNORECASE)
+_ATTRIBUTES = r"(?:[\s/]*+|\s[^<>=]*+=[^<>]*+)"  # without a value it is prose: a<b and c>d
+_INLINE_TAG = re.compile(rf"</?(?:{_INLINE_TAGS}){_ATTRIBUTES}>", re.IGNORECASE)
 _BLOCK_TAG = re.compile(rf"</?(?:{_BLOCK_TAGS})(?:[\s/][^<>]*+)?>", re.IGNORECASE)
 _EXPONENT = re.compile(r"<sup>(?<=\d<sup>)(?=\d)")  # 10 to the 5 is not 105
 _ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|([a-zA-Z][a-zA-Z0-9]{1,31}));")

@@ -20,7 +20,7 @@ AnyTask = Split | SplitPiece | Unpack
 
 _BACKLOG_A_SLOT = 2  # with more pieces waiting, no further stream is begun
 _REMOTE_LOOK_SECONDS = 2.0
-_PIECE_RECEIPT = re.compile(r"/(\w+)-(\d+)-(\d+)\.done\.json$")
+PIECE_RECEIPT = re.compile(r"/(\w+)-(\d+)-(\d+)\.done\.json$")
 
 
 @dataclass
@@ -78,7 +78,7 @@ class Flow:
     def _tokenized_pieces(self, tasks: list[Unpack]) -> dict[str, set[tuple[int, int]]]:
         work = self._work
         streams = {task.path for task in tasks}
-        found = [match for match in map(_PIECE_RECEIPT.search, work.ledger.present) if match]
+        found = [match for match in map(PIECE_RECEIPT.search, work.ledger.present) if match]
         found = [match for match in found if f"{work.data}/{match[1]}" in streams]
         receipts = work.store.map(work.ledger.finished, [f"{work.data}/{'-'.join(match.groups())}" for match in found])
         tokenized = defaultdict(set)

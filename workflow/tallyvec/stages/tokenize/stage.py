@@ -3,6 +3,7 @@
 import functools
 import logging
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -24,7 +25,7 @@ from tallyvec.retries import with_retries
 from tallyvec.sizes import KB, MB, format_size
 from tallyvec.stages import growth
 from tallyvec.stages.file_check import FileCheck
-from tallyvec.stages.tokenize.flow import Flow
+from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, Flow
 from tallyvec.stages.tokenize.needs import Needs
 from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
 from tallyvec.stages.tokenize.summary import summarise
@@ -32,6 +33,8 @@ from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split
 from tallyvec.stages.tokenize.unpacking import Unpack
 from tallyvec.store.documents import digest
 from tallyvec.store.folder import Store, overlapped
+from tallyvec.store.results import Receipt
+from tallyvec.store.typed import from_json
 from tallyvec.urls import is_url, redact
 
 SHARDS_PER_WORKER = 4
@@ -128,14 +131,20 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
         planned = earlier.shards if isinstance(earlier, TokenizePlan) else []
         shards = self._shards(planned, outlook.allowance(self), outlook.store)
         present = outlook.store.listing(self.folder.path)
-        done = [shard for shard in shards if self.folder.receipt(self._path(shard)) in present]
+        pieces = Counter(match[1] for match in map(PIECE_RECEIPT.search, present) if match)
+
+        def done(shard: Shard) -> int:
+            is_read = self.folder.receipt(self._path(shard)) in present
+            if shard.kind != "stream":
+                return is_read
+            is_whole = is_read and pieces[shard.name] >= self._pieces_of(shard, outlook.store)
+            return shard.pieces if is_whole else min(pieces[shard.name], shard.pieces - 1)
+
         tasks = sum(shard.pieces for shard in shards)
         tokens = self.likely_tokens(outlook)
         parts = self._parts(tasks, outlook)
         word_lists = parts * growth.distinct_tokens(tokens / parts) * growth.STORED_BYTES_A_WORD
-        return Forecast(
-            tasks, sum(shard.pieces for shard in done), int(tokens * growth.STORED_BYTES_AN_ID + word_lists)
-        )
+        return Forecast(tasks, sum(map(done, shards)), int(tokens * growth.STORED_BYTES_AN_ID + word_lists))
 
     def plan(self, work: Work) -> TokenizePlan:
         return self.revise(work, TokenizePlan(0, []))
@@ -184,6 +193,12 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
 
     def _unpacking(self, shard: Shard, reader: Reader, parses: bool = False) -> Unpack:
         return Unpack(self._path(shard), shard, reader, f"{self.folder.scratch}/{shard.name}", parses)
+
+    def _pieces_of(self, shard: Shard, store: Store) -> float:
+        """Of a stream that has been unpacked."""
+        key = self.folder.receipt(self._path(shard))
+        receipt = Receipt.find(store, key)
+        return len(from_json(key, receipt.facts, Reading).pieces) if receipt else math.inf
 
     def _parts(self, shards: int, known: Known) -> int:
         return max(shards, math.ceil(self.likely_tokens(known) / PART_IDS))

@@ -58,7 +58,7 @@ class Unpack:
         passed_over = {number for number, _ in tokenized}
         cutter = Cutter(self.reader, self.shard.files[0], notes, self.shard.piece_bytes, self.parses)
         pieces: list[Piece] = []
-        with self.reader.opened(self.shard) as (raw, members):
+        with self.reader.opened(self.shard, notes) as (raw, members):
             done = 0
             for number, frames in enumerate(_pieces(cutter.frames(members))):
                 array = None if number in passed_over else Appender(context.store, self.stored(number), "uint8")
