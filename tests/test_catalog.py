@@ -72,4 +72,4 @@ def test_other_xml_is_text_with_a_warning_until_it_is_stripped(start):
 
 def test_what_only_looks_like_a_tag_or_is_escaped_twice():
     assert read("wiki_00", '<doc id="1" url="u" title="T">\na<b and c>d\n</doc>\n') == ["a<b and c>d"]
-    assert read("a.jsonl", '{"text": "a&amp;nbsp;b &amp;amp; c"}', strip="html") == ["a b & c"]
+    assert read("a.jsonl", '{"text": "a&amp;nbsp;b &amp;#38; c"}', strip="html") == ["a b & c"]

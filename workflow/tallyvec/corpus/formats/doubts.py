@@ -1,4 +1,4 @@
-"""Plain text that is read as asked, but hardly as meant: markup, a table, or prose whose lines are not its documents."""
+"""Plain text that is read as asked, but hardly as meant: markup, a table, or hard-wrapped prose."""
 
 import csv
 import itertools

@@ -25,7 +25,7 @@ _TAG = re.compile(
     % {b"space": _SPACE, b"flags": _FLAGS},
     re.VERBOSE | re.IGNORECASE,
 )
-_ESCAPED_TWICE = re.compile(rb"&amp;(?=(?:#\d++|#[xX][\da-fA-F]++|nbsp|amp|quot|lt|gt);)")  # as Reddit's archives are
+_ESCAPED_TWICE = re.compile(rb"&amp;(?=(?:#\d++|#[xX][\da-fA-F]++|nbsp);)")  # as Reddit's archives are
 _COMMENT = b"!--"
 _ENDS = {name.encode(): re.compile(rb"</%b%b*+>" % (name.encode(), _SPACE), re.IGNORECASE) for name in UNSEEN}
 _ENDS[_COMMENT] = re.compile(b"-->")
