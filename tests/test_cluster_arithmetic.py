@@ -119,3 +119,20 @@ def test_a_receipt_that_a_late_copy_wrote_again_is_no_damage(project):
     assert not upkeep.verify(store)["damaged"]
     project.count()
     assert not project.computed
+
+
+def test_a_round_takes_further_jobs_and_does_not_back_up_a_long_one():
+    listed = jobs([None])
+    listed[0].is_long = True
+    rota = Rota(listed, None)
+    rota.staff({"a": 1, "b": 1}, {}, now=0)
+    [long] = rota.assign(0, ())
+    listed += jobs([None])
+    rota.admit(1)
+    [short] = rota.assign(0, ())
+    assert (short.index, short.address != long.address) == (1, True)
+    rota.end(short, now=2)
+    rota.finish(short, now=2)
+    assert rota.back_up(1000, ()) == []
+    listed[0].is_long = False
+    assert [copy.index for copy in rota.back_up(1000, ())] == [0]
