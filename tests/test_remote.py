@@ -17,7 +17,7 @@ from fsspec.utils import infer_storage_options
 import tallyvec
 from helpers import constants, counted, topic_corpus
 from tallyvec.config_file import load_config
-from tallyvec.corpus.files.access import changed_files, list_files, open_file
+from tallyvec.corpus.files.access import changed_files, list_corpus, open_file
 
 SECRET = "dummy-secret-77c1"
 TREE = [
@@ -28,7 +28,7 @@ TREE = [
 
 
 def listed(project, paths, **settings):
-    return list_files(load_config(project.config({"corpus.paths": paths, **settings})))
+    return list_corpus(load_config(project.config({"corpus.paths": paths, **settings}))).files
 
 
 @pytest.fixture
@@ -175,7 +175,7 @@ def test_later_changes_are_found_by_stamp(project, host):
     for name in "abc":
         project.write(f"site/{name}.txt", "old")
     config = load_config(project.config({"corpus.paths": "hosted://site/"}))
-    files = list_files(config)
+    files = list_corpus(config).files
     project.write("site/b.txt", "new")
     project.write("site/d.txt", "new")
     assert changed_files(config, files) == ["hosted://site/b.txt", "hosted://site/d.txt"]

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import constants
 from tallyvec.config_file import load_config
-from tallyvec.corpus.files.access import list_files, open_file, open_location
+from tallyvec.corpus.files.access import list_corpus, open_file, open_location
 from tallyvec.errors import InputError, StorageError
 
 SECRET = "dummy-secret-52be"
@@ -63,7 +63,7 @@ def site(project, monkeypatch):
 
 
 def listed(project):
-    return list_files(load_config(project.config()))
+    return list_corpus(load_config(project.config())).files
 
 
 def read(file):

@@ -166,7 +166,7 @@ def test_a_bad_page_is_named_or_skipped(page, message):
 
 def clean(blocks, is_plain=False, strip=("urls", "html"), **settings):
     config = CorpusConfig(paths="a", strip=list(strip), **settings)
-    return b"".join(stripped(blocks, config, Faults("a", None), is_plain))
+    return b"".join(stripped(blocks, config, is_plain))
 
 
 @pytest.mark.parametrize(

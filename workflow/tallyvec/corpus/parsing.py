@@ -36,18 +36,18 @@ class Parser:
         kind = format_of(stream, self.settings)
         if kind == "parquet":
             with stream.random_access() as file:
-                yield from self.cleaned(read_parquet(file, self.settings, faults, self.room), faults)
+                yield from self.cleaned(read_parquet(file, self.settings, faults, self.room))
         elif kind == "arrow":
-            yield from self.cleaned(read_arrow(stream, self.settings, faults, self.room), faults)
+            yield from self.cleaned(read_arrow(stream, self.settings, faults, self.room))
         else:
             yield from self.records(self.blocks_from_start(stream, FORMATS[kind], faults), FORMATS[kind], faults)
 
     def records(self, blocks: Iterable[bytes], form: Format, faults: Faults, preamble: bytes = b"") -> Iterator[bytes]:
         text = form.read(itertools.chain([preamble], blocks) if preamble else blocks, self.settings, faults)
-        return stripped(text, self.settings, faults, is_plain=form is TEXT)
+        return stripped(text, self.settings, is_plain=form is TEXT)
 
-    def cleaned(self, documents: Iterable[bytes], faults: Faults) -> Iterator[bytes]:
-        return stripped(documents, self.settings, faults, is_plain=False)
+    def cleaned(self, documents: Iterable[bytes]) -> Iterator[bytes]:
+        return stripped(documents, self.settings, is_plain=False)
 
     def blocks_from_start(self, stream: Stream, form: Format, faults: Faults) -> Iterator[bytes]:
         """What the format reads, once the file's head has been checked."""

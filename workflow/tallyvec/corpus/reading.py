@@ -51,7 +51,7 @@ class Reader:
             with open_file(file, self.options) as raw:
                 if shard.kind == "row_groups":
                     groups = range(*shard.span)
-                    yield from parser.cleaned(read_parquet(raw, parser.settings, faults, self.room, groups), faults)
+                    yield from parser.cleaned(read_parquet(raw, parser.settings, faults, self.room, groups))
                 elif shard.kind == "span":
                     yield from self._read_span(shard, raw, faults)
                 else:

@@ -42,15 +42,10 @@ class Work:
         """Of one of the node's inputs."""
         return cast(T, self.known.facts(source))
 
-    def run(self, tasks: Sequence[Task[T]], memory: int = 0, sizes: Sequence[int] = ()) -> list[T]:
-        """Get the tasks done, and return their outcomes. `memory` is their need, where it exceeds the plan's.
-
-        Tasks that cannot be cut evenly give their `sizes`, so that no long one starts last.
-        """
+    def run(self, tasks: Sequence[Task[T]], memory: int = 0) -> list[T]:
+        """Get the tasks done, and return their outcomes. `memory` is their need, where it exceeds the plan's."""
         receipts = self.store.map(self.ledger.finished, _paths(tasks))
         waiting = [index for index, receipt in enumerate(receipts) if receipt is None]
-        if sizes:
-            waiting.sort(key=lambda index: -sizes[index])
         self.meter.expected = max(self.meter.expected, self.meter.done + len(tasks))
         for receipt in filter(None, receipts):
             self.accept(receipt)

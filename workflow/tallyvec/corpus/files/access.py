@@ -31,7 +31,6 @@ __all__ = [
     "has_changed",
     "left_out_line",
     "list_corpus",
-    "list_files",
     "named_file",
     "open_file",
     "open_location",
@@ -62,10 +61,6 @@ def list_corpus(config: Config, *, hashing: bool = True) -> Corpus:
     if unstamped := sum(not file.version for file in files):
         logger.info("Hashing %d of %d files, which have no stamp that would show a change", unstamped, len(files))
     return replace(corpus, files=[_with_version(file, config.corpus_options) for file in files])
-
-
-def list_files(config: Config) -> list[SourceFile]:
-    return list_corpus(config).files
 
 
 def named_file(key: str, config: Config) -> SourceFile:

@@ -12,6 +12,7 @@ from typing import IO, Any
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.decoding import BLOCK_BYTES
+from tallyvec.corpus.formats.arrow_errors import reading_with
 from tallyvec.corpus.formats.arrow_messages import (
     FILE_MARK,
     LENGTH,
@@ -45,16 +46,8 @@ def read_arrow(stream: Stream, settings: CorpusConfig, faults: Faults, room: int
         raise InputError(f"{stream.name} is Feather 1, which is not read. Write it again as Feather 2 or Parquet.")
     arrow = import_extra("pyarrow", "parquet", stream.name)
     reader = _Reader(arrow, settings, replace(faults, unit="row"), room)
-    try:
+    with reading_with(arrow, stream.name, "Arrow", BadMessageError):
         yield from in_blocks(reader.file(stream) if stream.head.startswith(FILE_MARK) else reader.streams(stream))
-    except (arrow.ArrowException, OSError, UnicodeDecodeError, BadMessageError) as error:
-        if isinstance(error, ConnectionError | MemoryError) or getattr(error, "errno", None):
-            raise
-        raise InputError(
-            f"{stream.name} is truncated, damaged or not Arrow ({error}). Fetch it again, or check corpus.format."
-        ) from None
-    finally:
-        arrow.default_memory_pool().release_unused()
 
 
 def _exactly(source: Stream | IO[bytes], size: int) -> bytes:

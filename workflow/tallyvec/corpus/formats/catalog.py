@@ -102,8 +102,10 @@ def _has_an_object_a_line(stream: Stream, settings: CorpusConfig) -> bool:
         return False
     if stream.is_short:
         return _is_json_object(lines[0]) or not re.search(r"\}\s*\{", lines[0])
+    if suffix_of(stream.name) != "json":
+        return True
     more = stream.peek(settings.max_record_size).replace(b"\0", b"")  # as UTF-16 has
-    return suffix_of(stream.name) != "json" or re.search(rb"\}\s*\n\{", more) is not None
+    return re.search(rb"\}\s*\n\{", more) is not None
 
 
 def _is_a_record(line: str, next_line: str) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from tallyvec.config import CorpusConfig
-from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fragments import may_hold_html, may_hold_urls, without_html, without_urls
 from tallyvec.kernels.characters import DOCUMENT_END
 
@@ -22,7 +21,7 @@ class _Step:
 _STEPS = {"html": _Step(may_hold_html, without_html), "urls": _Step(may_hold_urls, without_urls)}
 
 
-def stripped(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults, is_plain: bool) -> Iterator[bytes]:
+def stripped(blocks: Iterable[bytes], settings: CorpusConfig, is_plain: bool) -> Iterator[bytes]:
     """Plain text may come in any blocks. Otherwise each holds whole documents."""
     steps = [step for name, step in _STEPS.items() if name in settings.strip]
     if not steps:

@@ -11,7 +11,7 @@ from tallyvec.corpus.formats.faults import Faults, Remedy
 from tallyvec.corpus.formats.fields import BadRecordError, too_large
 from tallyvec.corpus.formats.format import Format
 from tallyvec.corpus.formats.markup import BLOCKS, SEPARATING, UNSEEN, document, on_one_line
-from tallyvec.corpus.formats.text import undecodable
+from tallyvec.corpus.formats.text import undecodable_at
 
 MAX_NESTING = 10_000  # libxml2 looks through all the open elements at each stray end tag
 _START = re.compile(
@@ -23,7 +23,6 @@ _DISPLAY_NONE = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
 _BREAKING_END_TAGS = (b"</br>", b"</BR>", b"</p>", b"</P>")  # a browser breaks the line even at a stray one
 # A script shows a hidden page once it has loaded. The others are empty, but libxml2 has them hold what follows.
 _NEVER_HIDDEN = ("html", "body", "embed", "source", "track", "wbr")
-_LEAD_IN_BYTES = 200  # of a sample, before the first bad byte
 
 
 class _VisibleText:
@@ -127,8 +126,7 @@ def _declared_encoding(head: bytes) -> str | None:
 def _undecodable(page: bytes, at: int, declared: str | None, settings: CorpusConfig) -> tuple[str, Remedy]:
     if declared:
         return f"the bytes are not valid {declared}, which the page declares", "Name its encoding in corpus.encoding"
-    start = max(page.rfind(b"\n", 0, at) + 1, at - _LEAD_IN_BYTES)
-    return undecodable(page[start:], settings)
+    return undecodable_at(page, at, settings)
 
 
 def _visible_text(page: bytes) -> bytes:

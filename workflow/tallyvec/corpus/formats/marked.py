@@ -5,12 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tallyvec.config import CorpusConfig
-from tallyvec.corpus.formats.fields import BadRecordError
-from tallyvec.corpus.formats.text import undecodable
-
 LONGEST_MARK = 16  # bytes, with all that its pattern looks ahead at
-_LEAD_IN_BYTES = 200  # of a sample, before the first bad byte
 
 
 class Piece(NamedTuple):
@@ -54,8 +49,3 @@ def _parts(blocks: Iterable[bytes], marks: re.Pattern[bytes]) -> Iterator[tuple[
             mark, start = found[0], found.start()
         yield mark, window[start:settled]
         held = window[settled:]
-
-
-def undecodable_at(content: bytes, at: int, settings: CorpusConfig) -> BadRecordError:
-    line_start = content.rfind(b"\n", 0, at) + 1
-    return BadRecordError(*undecodable(content[max(line_start, at - _LEAD_IN_BYTES) :], settings))

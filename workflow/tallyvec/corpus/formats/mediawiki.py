@@ -14,8 +14,8 @@ from tallyvec.corpus.decoding import first_invalid
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import BadRecordError, too_large
 from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.marked import Piece, pieces, undecodable_at
-from tallyvec.corpus.formats.text import documents
+from tallyvec.corpus.formats.marked import Piece, pieces
+from tallyvec.corpus.formats.text import documents, undecodable_at
 from tallyvec.corpus.formats.wiki_links import Namespaces
 from tallyvec.corpus.formats.wikitext import prose
 
@@ -106,7 +106,7 @@ def _parsed(element: bytes, settings: CorpusConfig) -> ElementTree.Element:
         return ElementTree.fromstring(element)
     except ElementTree.ParseError as error:
         if (at := first_invalid(element)) is not None:
-            raise undecodable_at(element, at, settings) from None
+            raise BadRecordError(*undecodable_at(element, at, settings)) from None
         cause = f"the element that starts here is not valid XML ({expat.ErrorString(error.code)})"
         raise BadRecordError(cause, _DOWNLOAD_AGAIN) from None
 

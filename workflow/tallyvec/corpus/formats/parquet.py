@@ -7,27 +7,20 @@ from typing import IO, Any
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import BLOCK_BYTES
+from tallyvec.corpus.formats.arrow_errors import reading_with
 from tallyvec.corpus.formats.columns import ColumnReader, Route, find_route, in_blocks, is_categorical, stored
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.parquet_batches import Batches, ListBatches
 from tallyvec.corpus.formats.parquet_pages import BadPageError
 from tallyvec.corpus.room import NoRoomError
-from tallyvec.errors import InputError, import_extra
+from tallyvec.errors import import_extra
 
 
 @contextlib.contextmanager
 def _opened(file: IO[bytes], name: str) -> Iterator[Any]:
     arrow, parquet = (import_extra(module, "parquet", name) for module in ("pyarrow", "pyarrow.parquet"))
-    try:
+    with reading_with(arrow, name, "Parquet", BadPageError):
         yield parquet.ParquetFile(file, buffer_size=BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True)
-    except (arrow.ArrowException, OSError, UnicodeDecodeError, BadPageError) as error:
-        if isinstance(error, ConnectionError | MemoryError) or getattr(error, "errno", None):
-            raise
-        raise InputError(
-            f"{name} is truncated, damaged or not Parquet ({error}). Fetch it again, or check corpus.format."
-        ) from None
-    finally:
-        arrow.default_memory_pool().release_unused()
 
 
 def row_group_sizes(file: IO[bytes], name: str) -> list[int]:

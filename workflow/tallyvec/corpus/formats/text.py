@@ -32,6 +32,12 @@ def undecodable(sample: bytes, settings: CorpusConfig) -> tuple[str, EncodingRem
     return f"the bytes are not valid {name}", EncodingRemedy(sample[:_SAMPLE_BYTES], settings.encoding)
 
 
+def undecodable_at(content: bytes, at: int, settings: CorpusConfig) -> tuple[str, EncodingRemedy]:
+    """The same, for text whose first bad byte is at this offset."""
+    line_start = content.rfind(b"\n", 0, at) + 1
+    return undecodable(content[max(line_start, at - _LEAD_IN_BYTES) :], settings)
+
+
 def read_text(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
     """A line that does not decode is treated as a bad record is."""
     if faults.skips is not None:
@@ -42,9 +48,7 @@ def read_text(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -
         next_line = line + block.count(b"\n")
         is_open = not block.endswith(b"\n")
         if (at := first_invalid(block)) is not None:
-            line_start = block.rfind(b"\n", 0, at) + 1
-            sample_start = max(line_start, at - _LEAD_IN_BYTES)
-            cause, remedy = undecodable(block[sample_start:], settings)
+            cause, remedy = undecodable_at(block, at, settings)
             if faults.skips is None:
                 faults.bad_record(line + block.count(b"\n", 0, at), cause, remedy)
             kept = []

@@ -147,7 +147,7 @@ WET = Format(
     read_wet,
     ("wet", "warc", "wat"),
     re.compile(r"WARC/\d\.\d\d?[\r\n]"),
-    record_mark=b"WARC/",
+    record_mark=_SIGNATURE,
     is_raw=True,
     slowness=0.5,
 )

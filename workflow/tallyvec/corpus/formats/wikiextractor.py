@@ -8,8 +8,8 @@ from tallyvec.corpus.decoding import first_invalid
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import BadRecordError, too_large
 from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.marked import Piece, pieces, undecodable_at
-from tallyvec.corpus.formats.text import documents
+from tallyvec.corpus.formats.marked import Piece, pieces
+from tallyvec.corpus.formats.text import documents, undecodable_at
 from tallyvec.corpus.formats.wiki_html import check_marks, resolve_entities, without_tags
 
 _DOC = b"<doc id="
@@ -32,7 +32,7 @@ def _text(piece: Piece, settings: CorpusConfig) -> str:
     if content is None:
         raise too_large(settings)
     if (at := first_invalid(content)) is not None:
-        raise undecodable_at(content, at, settings)
+        raise BadRecordError(*undecodable_at(content, at, settings))
     if not piece.mark:
         if not _BLANK.fullmatch(content):
             raise BadRecordError("there is text before the first <doc id=...>", "Check corpus.format")

@@ -52,7 +52,7 @@ class Flow:
         work = self._work
         work.meter.done = 0
         work.meter.expected = sum(task.shard.pieces + isinstance(task, Unpack) for task in self._tasks)
-        largest_first = sorted(self._tasks, key=lambda task: -task.shard.text_bytes)
+        largest_first = sorted(self._tasks, key=lambda task: -task.shard.text_bytes)  # no long one starts last
         self._ready = [task for task in largest_first if isinstance(task, Split)]
         self._take_up([task for task in largest_first if isinstance(task, Unpack)])
         work.flow(self._more, self._on_outcome, room)
