@@ -1,7 +1,7 @@
 # One run of tallyvec. Only a corpus and `output` are required; docs/config.md lists every key.
 # Relative paths start at this file's folder. A key that is commented out shows its default.
 
-# preset: default          # default | textbook | levy2015
+# preset: default          # default | quality (the best vectors) | textbook | levy2015
 
 corpus:
   dataset: sample          # prose from the installed docstrings; for your own text, `paths: [data/]` instead
@@ -29,6 +29,7 @@ count:
   # weighting: harmonic    # flat | harmonic | linear
 
 ppmi:
+  # transform: ppmi        # ppmi | root
   # downsample: 1e-4       # lowers the weight of frequent words; null for none
 
 svd:
@@ -38,6 +39,7 @@ svd:
 vectors:
   # power: 0.5             # vectors = U * S**power
   # subwords: 0            # 0.5 blends in character n-grams, and gives unseen words a vector
+  # subword_method: mean   # mean | ridge
 
 compute:
   # workers: auto

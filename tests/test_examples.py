@@ -29,7 +29,7 @@ ppmi: {downsample: null}
 svd: {dims: 4}
 output: runs/toy
 """
-EXTRAS = {"Model.plot": "matplotlib", "Model.to_gensim": "gensim"}
+EXTRAS = {"Sharing.plot": "matplotlib", "Sharing.to_gensim": "gensim"}
 
 
 def function_of(member):
@@ -45,7 +45,8 @@ def public_objects():
     for found in filter(callable, [*exported, DenseView, SparseView, tallyvec.Model.__getitem__]):
         yield found
         if inspect.isclass(found):
-            members = (function_of(member) for name, member in vars(found).items() if not name.startswith("_"))
+            own = [vars(base) for base in found.__mro__ if base.__module__.startswith("tallyvec")]
+            members = (function_of(each[name]) for each in own for name in each if not name.startswith("_"))
             yield from filter(inspect.isfunction, members)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, PrivateAttr, Tag, model_validator
 
@@ -34,6 +34,7 @@ from tallyvec.urls import is_url, redact
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "default": {},
+    "quality": {"vectors": {"subwords": 2, "subword_method": "ridge"}},
     "textbook": {
         "tokenize": {"punctuation": "keep"},
         "vocab": {"min_count": 1},
@@ -59,6 +60,14 @@ DATASET_READINGS: dict[str, dict[str, dict[str, Any]]] = {
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
+
+    LATER_KEYS: ClassVar[tuple[str, ...]] = ()  # those that an earlier release's fingerprints lack
+
+    def described(self) -> dict[str, Any]:
+        """The settings for a fingerprint. A later key is left out at its default, so that finished work is found."""
+        fields = type(self).model_fields
+        unused = {key for key in self.LATER_KEYS if getattr(self, key) == fields[key].default}
+        return self.model_dump(mode="json", exclude=unused)
 
 
 class FileSettings(Section):
@@ -151,6 +160,9 @@ class CountConfig(Section):
 
 
 class PpmiConfig(Section):
+    LATER_KEYS = ("transform",)
+
+    transform: Annotated[Literal["ppmi", "root"], Choice] = "ppmi"
     marginals: Annotated[Literal["matrix", "tokens"], Choice] = "matrix"
     downsample: Annotated[Real, Field(gt=0, le=1)] | None = 1e-4
     smoothing: Annotated[Real, Field(ge=0, le=2)] = 1.0
@@ -164,8 +176,11 @@ class SvdConfig(Section):
 
 
 class VectorsConfig(Section):
+    LATER_KEYS = ("subword_method",)
+
     power: Annotated[Real, Field(ge=-2, le=2)] = 0.5
     subwords: Annotated[Real, Field(ge=0, le=1000)] = 0.0
+    subword_method: Annotated[Literal["mean", "ridge"], Choice] = "mean"
 
 
 class ClusterConfig(Section):
@@ -218,7 +233,7 @@ class ComputeConfig(Section):
 
 
 class Config(Section):
-    preset: Annotated[Literal["default", "textbook", "levy2015"], Choice] = "default"
+    preset: Annotated[Literal["default", "quality", "textbook", "levy2015"], Choice] = "default"
     corpus: CorpusConfig
     tokenize: TokenizeConfig = Field(default_factory=TokenizeConfig)
     vocab: VocabConfig = Field(default_factory=VocabConfig)

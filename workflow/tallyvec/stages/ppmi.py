@@ -49,7 +49,7 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
     stage = "ppmi"
 
     def __init__(self, reduce: Reduce, settings: PpmiConfig, name: str | None = None) -> None:
-        described = settings.model_dump(mode="json")
+        described = settings.described()
         if reduce.vocab.may_lack_counts:  # then downsampling that was asked for is refused, and the default is not
             described["asked_to_downsample"] = "downsample" in settings.model_fields_set
         super().__init__(reduce.vocab, reduce, settings=described, name=name)

@@ -31,7 +31,7 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
     stage = "vectors"
 
     def __init__(self, svd: Svd, settings: VectorsConfig, name: str | None = None) -> None:
-        super().__init__(svd.vocab, svd, settings=settings.model_dump(mode="json"), name=name)
+        super().__init__(svd.vocab, svd, settings=settings.described(), name=name)
         self._svd = svd
         self._settings = settings
 

@@ -1,0 +1,70 @@
+"""Words that go together."""
+
+from typing import TYPE_CHECKING
+
+from tallyvec.model.association import DEFAULT_MEASURE, Collocate
+from tallyvec.model.interface.contents import Contents
+from tallyvec.model.queries import pair_working
+from tallyvec.store.documents import Json
+
+if TYPE_CHECKING:
+    pass
+
+
+class Association(Contents):
+    def collocates(
+        self, word: str, measure: str = DEFAULT_MEASURE, *, min_count: float = 0, topn: int | None = 20
+    ) -> list[Collocate]:
+        """The contexts that go most strongly with a word.
+
+        Parameters
+        ----------
+        word : str
+            A word of the vocabulary.
+        measure : {"logdice", "pmi", "npmi", "log-likelihood", "t-score", "count"}, default "logdice"
+            "log-likelihood" and "t-score" assume whole counts, which `count.weighting: flat` gives.
+        min_count : float, default 0
+            Leave out contexts whose count with the word is lower.
+        topn : int or None, default 20
+            The most contexts to return. None returns all.
+
+        Returns
+        -------
+        list of Collocate
+            Named tuples of `word`, `score`, `count` and the count `expected` by chance, best first.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> [(found.word, round(found.score, 2)) for found in model.collocates("cat", "pmi", topn=2)]
+        [('milk', 2.25), ('chases', 1.25)]
+        """
+        return self._view.contingency.collocates(word, measure, min_count=min_count, topn=topn)
+
+    def pair(self, word: str, context: str, *, topn: int = 10) -> Json:
+        """The working from two words' count to their PPMI, and the contexts that they share most.
+
+        Parameters
+        ----------
+        word, context : str
+            The cell's row and column.
+        topn : int, default 10
+            The most shared contexts to return.
+
+        Returns
+        -------
+        dict
+            "word", "context", "count", "row_sum", "column_sum", "total", "pmi" (None for a count of 0), "ppmi" and
+            "shared_contexts". "adjusted" has the working with downsampling, smoothing and shift, or is None for a
+            run that ends before PPMI.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> working = model.pair("cat", "milk")
+        >>> [working[key] for key in ("count", "row_sum", "column_sum", "total")]
+        [1.0, 8.0, 2.0, 76.0]
+        >>> round(working["pmi"], 2)
+        2.25
+        """
+        return pair_working(self._view, word, context, topn)

@@ -1,0 +1,221 @@
+"""What a model holds: its settings, words and matrices."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tallyvec.kernels.arrays import Array
+from tallyvec.model.run_view import RunView
+from tallyvec.model.stored import Run, StoredRun
+from tallyvec.model.views import DenseView, SparseView
+from tallyvec.store.documents import Json
+from tallyvec.store.folder import Store
+
+if TYPE_CHECKING:
+    pass
+
+
+class Contents:
+    def __init__(self, store: Store, run: Run) -> None:
+        self._stored = StoredRun(store, run)
+        self._view = RunView(self._stored)
+
+    def __len__(self) -> int:
+        return self._stored.vocabulary_size
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __contains__(self, word: str) -> bool:
+        return self._view.vocabulary.find(word) is not None
+
+    @property
+    def stages(self) -> list[str]:
+        """The stages that the run has.
+
+        Returns
+        -------
+        list of str
+            In the order in which they run.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> model.stages
+        ['tokenize', 'vocab', 'count', 'reduce', 'ppmi', 'svd', 'vectors']
+        """
+        return self._stored.stages
+
+    @property
+    def config(self) -> Json:
+        """Every setting, resolved, without storage options.
+
+        Returns
+        -------
+        dict
+            A copy, with the sections of a config file.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> model.config["count"]["window"]
+        [2, 2]
+        """
+        return self._stored.config()
+
+    @property
+    def summary(self) -> Json:
+        """The run's figures.
+
+        Returns
+        -------
+        dict
+            Those of the corpus and of each stage that the run has, with "seconds" by stage and the "versions" used.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> {key: model.summary[key] for key in ("documents", "tokens", "words", "dims")}
+        {'documents': 6, 'tokens': 28, 'words': 12, 'dims': 4}
+        """
+        return self._stored.summary()
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The vocabulary.
+
+        Returns
+        -------
+        list of str
+            By falling count. Every matrix has its rows in this order.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> model.words[:4]
+        ['the', 'cat', 'chases', 'dog']
+        """
+        return self._view.vocabulary.words(0, len(self))
+
+    @property
+    def word_counts(self) -> Array:
+        """How often each word occurs in the corpus.
+
+        Returns
+        -------
+        ndarray of shape (words,)
+            In the order of `words`.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> model.word_counts[:4].tolist()
+        [10, 3, 2, 2]
+        """
+        return self._view.vocabulary.counts.copy()
+
+    @property
+    def counts(self) -> SparseView:
+        """The co-occurrence counts, weighted as `count.weighting` says.
+
+        Returns
+        -------
+        SparseView of shape (words, words)
+            A row a word and a column a context.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> float(model.counts.row("cat")[model.words.index("chases")])
+        2.0
+        """
+        return self._view.counts
+
+    @property
+    def ppmi(self) -> SparseView:
+        """The positive pointwise mutual information, in bits.
+
+        Returns
+        -------
+        SparseView of shape (words, words)
+            A row a word and a column a context.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> model.words[model.ppmi.row("cat").argmax()]
+        'milk'
+        """
+        return self._view.ppmi
+
+    @property
+    def singular_values(self) -> Array:
+        """S, of the truncated SVD PPMI ≈ U S Vᵀ.
+
+        Returns
+        -------
+        ndarray of shape (dims,)
+            Largest first.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> model.singular_values.round(1).tolist()
+        [5.3, 4.1, 4.0, 3.4]
+        """
+        return self._stored.singular_values()
+
+    @property
+    def u(self) -> DenseView:
+        """U, the left singular vectors of the PPMI matrix.
+
+        Returns
+        -------
+        DenseView of shape (words, dims)
+            Its columns are orthonormal.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> import numpy as np
+        >>> np.allclose(model.u.T @ model.u, np.eye(4), atol=1e-4)
+        True
+        """
+        return self._view.u
+
+    @property
+    def v(self) -> DenseView:
+        """V, the right singular vectors of the PPMI matrix.
+
+        Returns
+        -------
+        DenseView of shape (words, dims)
+            PPMIᵀ U / S, computed when it is read. Each read costs a pass over the matrix.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> import numpy as np
+        >>> np.allclose(model.ppmi.to_scipy() @ model.v[:], model.u * model.singular_values, atol=1e-4)
+        True
+        """
+        return self._view.v
+
+    @property
+    def vectors(self) -> DenseView:
+        """The word vectors.
+
+        Returns
+        -------
+        DenseView of shape (words, dims)
+            In the order of `words`.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> model.vectors.shape
+        (12, 4)
+        >>> bool((model.vectors[1] == model["cat"]).all())
+        True
+        """
+        return self._view.vectors
