@@ -1,5 +1,6 @@
 """Commands that ask a finished run about words."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ Restrict = Annotated[int | None, typer.Option(min=1, help="Use only this many of
 MEASURES = "pmi, npmi, log-likelihood, logdice, t-score or count."
 
 
-def _print_ranking(ranking: list[tuple[str, float]], score: str, as_json: bool) -> None:
+def _print_ranking(ranking: Sequence[tuple[str, float]], score: str, as_json: bool) -> None:
     if as_json:
         return print_json([{"word": word, score: value} for word, value in ranking])
     print_table(("word", score), ranking)

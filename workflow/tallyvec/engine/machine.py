@@ -13,6 +13,7 @@ from tallyvec.sizes import format_size
 
 AUTO_SHARE = 0.6  # of the machine's memory; of all of it, not the free part, so that a rerun makes the same plan
 LIMIT_SHARE = 0.85  # of a limit that is set for this job
+_CGROUP_LIMITS = ("memory.max", "memory.high", "memory.limit_in_bytes")
 _SLURM_UNIT = 1 << 20  # bytes in what SLURM calls a megabyte
 
 logger = logging.getLogger(__name__)
@@ -41,9 +42,22 @@ def _slurm_number(name: str) -> int:
     return int(value) if value.isdecimal() else 0
 
 
+def available_memory(root: Path = Path("/")) -> int:
+    """What this process could take now, without swapping or passing a limit."""
+    own = psutil.Process().memory_info().rss
+    spare = [psutil.virtual_memory().available, *(limit - own for limit in _slurm_limits())]
+    for folder in _cgroup_folders(root):
+        spare += [limit - max(own, _cgroup_use(folder)) for limit in _numbers_in(folder, _CGROUP_LIMITS)]
+    return max(0, min(spare))
+
+
 def _cgroup_limits(root: Path) -> list[int]:
-    """The limits of this process's control group and of those above it, in either version of cgroups."""
-    limits = []
+    return [limit for folder in _cgroup_folders(root) for limit in _numbers_in(folder, _CGROUP_LIMITS)]
+
+
+def _cgroup_folders(root: Path) -> list[Path]:
+    """This process's control group and those above it, in either version of cgroups."""
+    folders = []
     with contextlib.suppress(OSError):
         for entry in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, group = entry.split(":", 2)
@@ -51,11 +65,26 @@ def _cgroup_limits(root: Path) -> list[int]:
                 continue
             mount = root / "sys/fs/cgroup" / ("memory" if controllers else "")
             own = Path(group.lstrip("/"))
-            for folder in (own, *own.parents):
-                for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
-                    with contextlib.suppress(OSError, ValueError):  # absent, or "max"
-                        limits.append(int((mount / folder / name).read_text()))
-    return limits
+            folders += [mount / folder for folder in (own, *own.parents)]
+    return folders
+
+
+def _cgroup_use(folder: Path) -> int:
+    """Without cached files, which the kernel gives up when memory is asked for."""
+    used = sum(_numbers_in(folder, ("memory.current", "memory.usage_in_bytes")))
+    with contextlib.suppress(OSError, ValueError):
+        figures = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+        for name in ("active_file", "inactive_file"):
+            used -= int(figures.get(f"total_{name}", figures.get(name, 0)))  # in version 1, total_ has the subgroups
+    return used
+
+
+def _numbers_in(folder: Path, names: tuple[str, ...]) -> list[int]:
+    numbers = []
+    for name in names:
+        with contextlib.suppress(OSError, ValueError):  # absent, or "max"
+            numbers.append(int((folder / name).read_text()))
+    return numbers
 
 
 def auto_workers() -> int:

@@ -3,11 +3,15 @@
 import os
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
 
 from tallyvec.errors import ConfigError
 
 Path = str | os.PathLike[str]
 Query = str | Sequence[str] | None
+Key = str | int | np.integer[Any]  # a word, or the number of its row
 
 
 def choose(argument: str, value: str, choices: Collection[str]) -> str:
@@ -29,6 +33,21 @@ def check_positive(**arguments: int | None) -> None:
     for name, value in arguments.items():
         if value is not None and value < 1:
             raise ConfigError(f"{name} must be at least 1 (got {value}).")
+
+
+def check_whole(least: int, **arguments: int | None) -> None:
+    for name, value in arguments.items():
+        if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+            raise ConfigError(f"{name} must be at least {least}, and a whole number (got {value!r}).")
+
+
+def is_row_number(key: object) -> bool:
+    """True and False are not: a list of them is meant as a mask."""
+    return isinstance(key, int | np.integer) and not isinstance(key, bool)
+
+
+def is_key(key: object) -> bool:
+    return isinstance(key, str) or is_row_number(key)
 
 
 def _letters(name: str) -> str:

@@ -37,6 +37,3 @@ class Model(Keyed, Texts, Sharing, Association):
     >>> "cat" in model
     True
     """
-
-    def __repr__(self) -> str:
-        return f"<tallyvec.Model at {self._stored.location}, up to {self.stages[-1]}>"

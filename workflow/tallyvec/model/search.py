@@ -1,8 +1,10 @@
 """Nearest words by cosine, in one pass over rows that are dense or sparse."""
 
 import math
-from collections.abc import Callable, Iterable
-from typing import Any
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +14,80 @@ Blocks = Iterable[tuple[int, Any]]
 Scorer = Callable[[Array], Array]  # cosines with the queries (a row each) to scores (a row a ranking)
 
 ANALOGY_METHODS = ("3cosadd", "3cosmul")
-_COSMUL_EPSILON = 0.001  # keeps the quotient finite
+COSMUL_EPSILON = 0.001  # keeps the quotient finite
 _MOST_SCORES = 500_000  # held at once, so that they stay in the CPU's cache
+_FEWEST_SCORES = 100_000  # ranked at once, so that a single query does not pay NumPy's overheads for every block
+_FEW_QUERIES = 8  # more are quicker as one product of matrices
+_ONE_THREAD_NUMBERS = 400_000  # OpenBLAS shares out a matrix-vector product from 460,800
+_MOST_THREADS = 8  # they fill the memory's bandwidth
+_BLOCKS_A_THREAD = 8  # fewer do not pay for starting it
 _PRUNE_ABOVE = 4  # times `topn` candidates, so that not every block costs a sort
+
+
+class Block(NamedTuple):
+    first: int
+    rows: Any  # dense or sparse
+    lengths: Array  # NaN for a zero row, which has no cosine
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.lengths)
+
+    def part(self, start: int, stop: int) -> "Block":
+        """Its share of these rows of the matrix."""
+        if start <= self.first and self.stop <= stop:
+            return self  # slicing would copy a sparse block
+        start = max(start, self.first)
+        inside = slice(start - self.first, min(stop, self.stop) - self.first)
+        return Block(start, self.rows[inside], self.lengths[inside])
+
+
+def measured(blocks: Blocks) -> Iterator[Block]:
+    for first, rows in blocks:
+        norms = row_norms(rows)
+        yield Block(first, rows, np.where(norms > 0, norms, np.nan))
+
+
+def between(blocks: Iterable[Block], start: int, stop: int) -> Iterator[Block]:
+    for block in blocks:
+        if block.stop > start:
+            yield block.part(start, stop)
+        if block.stop >= stop:
+            return
+
+
+def cosines_with(block: Block, units: Array) -> Array:
+    """A row for each unit vector."""
+    cosines = np.divide(_products(block.rows, units), block.lengths, order="C")
+    return cosines.clip(-1, 1, out=cosines)
+
+
+def cosines_by_block(blocks: Iterable[Block], units: Array) -> Iterable[Array]:
+    """Blocks in a list are in memory, and are shared among threads. No sum depends on how many there are."""
+    held = blocks if isinstance(blocks, list) else []
+    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(held) // _BLOCKS_A_THREAD)
+    if threads <= 1:
+        return (cosines_with(block, units) for block in blocks)
+
+    def share(number: int) -> Array:
+        own = held[len(held) * number // threads : len(held) * (number + 1) // threads]
+        return np.hstack([cosines_with(block, units) for block in own])
+
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = pool.map(share, range(1, threads))
+        return [share(0), *others]
+
+
+def _products(rows: Any, units: Array) -> Array:
+    """Few queries go in pieces that BLAS gives one thread: on a busy machine, waking more costs more than the work."""
+    if len(units) > _FEW_QUERIES or not isinstance(rows, np.ndarray):
+        return (rows @ units.T).T
+    products = np.empty((len(units), len(rows)), np.result_type(rows, units))
+    step = max(1, _ONE_THREAD_NUMBERS // rows.shape[1])
+    for start in range(0, len(rows), step):
+        for unit, line in zip(units, products, strict=True):
+            np.dot(rows[start : start + step], unit, out=line[start : start + step])
+    return products
 
 
 def row_norms(rows: Any) -> Array:
@@ -27,59 +100,85 @@ def row_norms(rows: Any) -> Array:
     return norms
 
 
-def cosmul(positive: Iterable[Array], negative: Iterable[Array]) -> Array:
+def cosmul(positive: Iterable[Array], negative: Iterable[Array], epsilon: float = COSMUL_EPSILON) -> Array:
     """3CosMul (Levy and Goldberg 2014), from cosines, which it moves into 0 to 1."""
     above, below = (math.prod(0.5 + 0.5 * cosines for cosines in side) for side in (positive, negative))
-    return np.divide(above, below + _COSMUL_EPSILON)
+    return np.divide(above, below + epsilon)
 
 
-def best_rows(
-    blocks: Blocks, queries: Array, score: Scorer, excluded: Array, topn: int, stop: int | None = None
-) -> tuple[Array, Array]:
-    """For each ranking, the `topn` best rows and their scores; of equal rows, the first.
+class Ranking:
+    """For each ranking, the `topn` best rows so far and their scores; of equal rows, the first.
 
     `queries` are unit vectors, and `excluded` has the rows to leave out of each ranking. Zero rows are left out of all.
-    Where too few remain, the scores end in -inf.
     """
-    rankings = len(excluded)
-    best = np.zeros((rankings, 0), np.int64)
-    scores = np.zeros((rankings, 0), queries.dtype)
-    block_rows = max(1, _MOST_SCORES // max(len(queries), rankings))
-    for first, rows in _no_larger_than(blocks, block_rows):
-        if stop is not None and first + rows.shape[0] > stop:
-            if first >= stop:
-                break
-            rows = rows[: stop - first]
-        norms = row_norms(rows)
-        cosines = (rows @ queries.T).T / np.where(norms > 0, norms, 1)
-        block = score(np.clip(cosines, -1, 1, order="C"))
-        block[:, norms == 0] = -np.inf
-        ranking, slot = np.nonzero((excluded >= first) & (excluded < first + len(norms)))
-        block[ranking, excluded[ranking, slot] - first] = -np.inf
 
-        top = block.argmax(axis=1)[:, None] if topn == 1 else _top(block, topn)
-        best = np.hstack([best, first + top])
-        scores = np.hstack([scores, np.take_along_axis(block, top, 1)])
-        if best.shape[1] > _PRUNE_ABOVE * topn:
-            best, scores = _in_order(best, scores, topn)
-    return _in_order(best, scores, topn)
+    def __init__(self, queries: Array, score: Scorer, excluded: Array, topn: int) -> None:
+        self._queries = queries
+        self._score = score
+        self._excluded = excluded
+        self._topn = topn
+        self._width = max(len(queries), len(excluded))  # scores a row
+        self._best = np.zeros((len(excluded), 0), np.int64)
+        self._scores = np.zeros((len(excluded), 0), queries.dtype)
+        self._waiting: list[Array] = []  # cosines of the rows just before `_stop`, not ranked yet
+        self._waiting_rows = 0
+        self._stop = 0
+
+    def add(self, block: Block) -> None:
+        """Each block begins where the last one ended."""
+        step = max(1, _MOST_SCORES // self._width)
+        for start in range(block.first, block.stop, step):
+            part = block.part(start, start + step)
+            self.add_cosines(part.first, cosines_with(part, self._queries))
+
+    def add_cosines(self, first: int, cosines: Array) -> None:
+        self._waiting.append(cosines)
+        self._waiting_rows += cosines.shape[1]
+        self._stop = first + cosines.shape[1]
+        if self._waiting_rows * self._width >= _FEWEST_SCORES:
+            self._rank_waiting()
+
+    def result(self) -> tuple[Array, Array]:
+        """The rows and their scores. Where too few rows remain, the scores end in -inf."""
+        if self._waiting_rows:
+            self._rank_waiting()
+        return _in_order(self._best, self._scores, self._topn)
+
+    def _rank_waiting(self) -> None:
+        first = self._stop - self._waiting_rows
+        scores = self._score(np.hstack(self._waiting) if len(self._waiting) > 1 else self._waiting[0])
+        self._waiting = []
+        self._waiting_rows = 0
+        scores[np.isnan(scores)] = -np.inf
+        ranking, slot = np.nonzero((self._excluded >= first) & (self._excluded < self._stop))
+        scores[ranking, self._excluded[ranking, slot] - first] = -np.inf
+
+        top = scores.argmax(axis=1)[:, None] if self._topn == 1 else _top(scores, self._topn)
+        self._best = np.hstack([self._best, first + top])
+        self._scores = np.hstack([self._scores, np.take_along_axis(scores, top, 1)])
+        if self._best.shape[1] > _PRUNE_ABOVE * self._topn:
+            self._best, self._scores = _in_order(self._best, self._scores, self._topn)
 
 
-def _no_larger_than(blocks: Blocks, size: int) -> Blocks:
-    for first, rows in blocks:
-        for start in range(0, rows.shape[0], size):
-            yield first + start, rows if rows.shape[0] <= size else rows[start : start + size]
+def best_rows(blocks: Blocks, queries: Array, score: Scorer, excluded: Array, topn: int) -> tuple[Array, Array]:
+    """The result of a `Ranking` of all the blocks."""
+    ranking = Ranking(queries, score, excluded, topn)
+    for block in measured(blocks):
+        ranking.add(block)
+    return ranking.result()
 
 
 def _top(scores: Array, count: int) -> Array:
     """Columns of the `count` highest scores of each row, rising, with ties settled for the first."""
     count = min(count, scores.shape[1])
     lowest = np.partition(scores, -count, axis=1)[:, -count, None]
-    above = scores > lowest
-    tied = scores == lowest
-    places_left = count - above.sum(axis=1, keepdims=True)
-    chosen = above | (tied & (tied.cumsum(axis=1, dtype=np.int32) <= places_left))
-    return np.nonzero(chosen)[1].reshape(len(scores), count)
+    chosen = scores >= lowest
+    if np.count_nonzero(chosen) > count * len(scores):
+        above = scores > lowest
+        tied = scores == lowest
+        places_left = count - above.sum(axis=1, keepdims=True)
+        chosen = above | (tied & (tied.cumsum(axis=1, dtype=np.int32) <= places_left))
+    return np.flatnonzero(chosen).reshape(len(scores), count) % scores.shape[1]
 
 
 def _in_order(rows: Array, scores: Array, count: int) -> tuple[Array, Array]:

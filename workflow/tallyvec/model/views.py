@@ -34,7 +34,7 @@ class DenseView(NDArrayOperatorsMixin):
 
     def __init__(self, shape: tuple[int, ...], block_rows: int, read: Callable[[int, int], Array]) -> None:
         self.shape = shape
-        self._block_rows = block_rows
+        self.block_rows = block_rows
         self._read = read
 
     def __repr__(self) -> str:
@@ -77,7 +77,7 @@ class DenseView(NDArrayOperatorsMixin):
     def _take(self, wanted: Array) -> Array:
         """Rows in any order, with one read for each block that holds some."""
         taken = np.empty((len(wanted), self.shape[1]), self.dtype)
-        blocks = wanted // self._block_rows
+        blocks = wanted // self.block_rows
         for block in np.unique(blocks):
             here = np.flatnonzero(blocks == block)
             rows = wanted[here]
@@ -121,8 +121,8 @@ class DenseView(NDArrayOperatorsMixin):
         [(0, (5, 4))]
         """
         stop = min(len(self), stop or len(self))
-        for start in range(0, stop, self._block_rows):
-            yield start, self._read(start, min(stop, start + self._block_rows))
+        for start in range(0, stop, self.block_rows):
+            yield start, self._read(start, min(stop, start + self.block_rows))
 
     def to_dask(self) -> "dask.array.Array":
         """The matrix as a Dask array, which reads nothing until it is computed.
@@ -138,7 +138,7 @@ class DenseView(NDArrayOperatorsMixin):
         >>> model.vectors.to_dask().mean(axis=0).compute().shape
         (4,)
         """
-        edges = even_edges(len(self), _BLOCKS_A_DASK_CHUNK * self._block_rows, self._block_rows)
+        edges = even_edges(len(self), _BLOCKS_A_DASK_CHUNK * self.block_rows, self.block_rows)
         return _stacked(self._read, edges, self.shape[1], np.zeros((0, 0), self.dtype))
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
 INDEXED = 200_000  # the most frequent words get a dict; rarer ones are searched for in the text
+_MOST_SEARCHES = 200  # they take about as long as making a dict of the rarer words too
 _LINE_FEED = ord("\n")
 
 # Near spellings. The first two limits spare most words difflib's slow comparison.
@@ -34,6 +35,7 @@ class Vocabulary:
         self._rules = stored.token_rules
         self.text = b"\n" + stored.words()
         self.starts = np.flatnonzero(np.frombuffer(self.text, np.uint8) == _LINE_FEED)  # the one before each word
+        self._searches = 0
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -87,9 +89,16 @@ class Vocabulary:
             return self._frequent[word]
         if len(self) <= INDEXED or "\n" in word:
             return None
+        self._searches += 1
+        if self._searches > _MOST_SEARCHES:
+            return self._rare.get(word)
         line = f"\n{word}\n".encode("utf-8", "surrogatepass")
         at = self.text.find(line, self.starts[INDEXED])
         return int(np.searchsorted(self.starts, at)) if at >= 0 else None
+
+    @cached_property
+    def _rare(self) -> dict[str, int]:
+        return {word: index for index, word in enumerate(self.words(INDEXED, len(self)), INDEXED)}
 
     @cached_property
     def _segmenter(self) -> "Segmenter | None":

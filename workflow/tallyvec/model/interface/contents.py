@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 from tallyvec.kernels.arrays import Array
+from tallyvec.model import overview
+from tallyvec.model.arguments import is_key
 from tallyvec.model.run_view import RunView
 from tallyvec.model.stored import Run, StoredRun
 from tallyvec.model.views import DenseView, SparseView
+from tallyvec.model.word_space import find_row
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
-
-if TYPE_CHECKING:
-    pass
 
 
 class Contents:
@@ -26,8 +26,14 @@ class Contents:
     def __iter__(self) -> Iterator[str]:
         return iter(self.words)
 
-    def __contains__(self, word: str) -> bool:
-        return self._view.vocabulary.find(word) is not None
+    def __contains__(self, word: Any) -> bool:
+        return is_key(word) and find_row(self._view.vocabulary, word) is not None
+
+    def __repr__(self) -> str:
+        return overview.line(self._stored)
+
+    def _repr_html_(self) -> str:
+        return overview.table(self._stored)
 
     @property
     def stages(self) -> list[str]:

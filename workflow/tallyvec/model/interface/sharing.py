@@ -9,7 +9,6 @@ import numpy as np
 from tallyvec.errors import import_extra
 from tallyvec.model.arguments import Path, listed
 from tallyvec.model.interface.similarity import Similarity
-from tallyvec.model.queries import unit_vectors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -112,7 +111,7 @@ class Sharing(Similarity):
         from tallyvec.model.plot import plot_words
 
         words = listed(words)
-        rows = self[words] if dims else unit_vectors(self._view, words, "vectors")
+        rows = self[words] if dims else self._vector_space.units(words)
         return plot_words(words, rows, dims, ax)
 
     def to_gensim(self) -> Any:

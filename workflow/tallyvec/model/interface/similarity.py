@@ -1,30 +1,38 @@
 """Words' vectors, and the words near them."""
 
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.arguments import Path, Query, check_positive, choose, listed
+from tallyvec.model.arguments import Key, Path, check_positive, choose, is_key
 from tallyvec.model.interface.contents import Contents
-from tallyvec.model.queries import nearest, unit_vectors, word_vector
-from tallyvec.model.search import ANALOGY_METHODS
+from tallyvec.model.neighbors import Match, Neighbor, added, answer, multiplied, nearest_to_each, searched_rows
+from tallyvec.model.queries import SPACES, ppmi_space, vector_space
+from tallyvec.model.search import ANALOGY_METHODS, COSMUL_EPSILON
+from tallyvec.model.terms import Terms, items_of, read_terms
+from tallyvec.model.word_space import WordSpace
 from tallyvec.store.documents import Json
-
-if TYPE_CHECKING:
-    pass
 
 
 class Similarity(Contents):
-    def __getitem__(self, word: str | Sequence[str]) -> Array:
+    @cached_property
+    def _vector_space(self) -> WordSpace:
+        return vector_space(self._view)
+
+    def _space(self, name: str) -> WordSpace:
+        return ppmi_space(self._view) if choose("space", name, SPACES) == "ppmi" else self._vector_space
+
+    def __getitem__(self, word: Key | Iterable[Key]) -> Array:
         """A word's vector, or the rows of several.
 
         Parameters
         ----------
-        word : str or sequence of str
-            With `vectors.subwords`, a word may be outside the vocabulary.
+        word : str, int or a sequence of them
+            An integer is a row's number. With `vectors.subwords`, a word may be outside the vocabulary.
 
         Returns
         -------
@@ -43,36 +51,48 @@ class Similarity(Contents):
         >>> model[["cat", "dog"]].shape
         (2, 4)
         """
-        if isinstance(word, str):
-            return word_vector(self._view, word)
-        return np.array([self[each] for each in word])
+        if isinstance(word, str) or not isinstance(word, Iterable):
+            return self._vector_space.vectors([word])[0]
+        keys = list(word) if isinstance(word, np.ndarray) else items_of(word)
+        if all(map(is_key, keys)):
+            return self._vector_space.vectors(keys)
+        return np.array([self[each] for each in keys])  # lists of lists
 
     def most_similar(
         self,
-        positive: Query = None,
-        negative: Query = None,
-        topn: int = 10,
-        *,
+        positive: Terms = None,
+        negative: Terms = None,
+        topn: int | None = 10,
+        clip_start: int = 0,
+        clip_end: int | None = None,
         restrict_vocab: int | None = None,
+        indexer: Any = None,
+        *,
         space: str = "vectors",
-    ) -> list[tuple[str, float]]:
+    ) -> Any:
         """The words nearest to the sum of the `positive` unit vectors less the `negative` ones.
 
         Parameters
         ----------
-        positive, negative : str or sequence of str, optional
-            At least one word in all. None of them is among the answers.
-        topn : int, default 10
-            The most words to return.
+        positive, negative : str, int, ndarray or a list of them, optional
+            Words, row numbers or vectors: at least one in all. None of the words is among the answers. A list may
+            hold (word, weight) pairs, whose weight replaces the 1 or -1. A vector counts at the length that it has.
+        topn : int or None, default 10
+            The most words to return. None gives every word's cosine.
+        clip_start, clip_end : int, optional
+            Search only this range of rows.
         restrict_vocab : int, optional
-            Search only this many of the most frequent words.
+            Search only this many of the most frequent words. It overrides the range.
+        indexer : object, optional
+            An approximate index, such as gensim's `AnnoyIndexer`. Its `most_similar(vector, topn)` gives the answer.
         space : {"vectors", "ppmi"}, default "vectors"
             Compare the words' vectors, or their rows of the PPMI matrix.
 
         Returns
         -------
-        list of (str, float)
-            Words and their cosines, nearest first.
+        list of Neighbor, or ndarray
+            Named tuples of `word` and `score`, the cosine, nearest first. With `topn=None`, the cosines in the order
+            of `words`, with NaN for a word that has a zero vector.
 
         Examples
         --------
@@ -80,7 +100,44 @@ class Similarity(Contents):
         >>> [(word, round(cosine, 2)) for word, cosine in model.most_similar("cat", topn=2)]
         [('dog', 0.97), ('drinks', 0.95)]
         """
-        return nearest(self._view, listed(positive), listed(negative), "3cosadd", topn, restrict_vocab, space)
+        words = self._space(space)
+        rows = searched_rows(words, restrict_vocab, clip_start, clip_end)
+        question = added(words, read_terms(positive, 1) + read_terms(negative, -1))
+        if indexer is not None and topn:
+            return indexer.most_similar(question.units[0], topn)
+        return answer(words, question, topn, rows)
+
+    def most_similar_batch(
+        self, queries: Iterable[Terms], topn: int = 10, *, restrict_vocab: int | None = None, space: str = "vectors"
+    ) -> list[Match]:
+        """The words nearest to each of many queries, in one pass over the vectors.
+
+        Parameters
+        ----------
+        queries : iterable, or ndarray of shape (queries, dims)
+            Each is what `most_similar` takes as `positive`. To subtract a word, give it the weight -1.
+        topn : int, default 10
+            The most words to return for each.
+        restrict_vocab : int, optional
+            Search only this many of the most frequent words.
+        space : {"vectors", "ppmi"}, default "vectors"
+            Compare the words' vectors, or their rows of the PPMI matrix.
+
+        Returns
+        -------
+        list of Match
+            Named tuples of `query`, `rank` (from 1), `word` and `score`, query by query. `query` is the word, or for
+            any other query its place in `queries`.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> found = model.most_similar_batch(["cat", ["milk", "dog", ("cat", -1)]], topn=1)
+        >>> [(match.query, match.word) for match in found]
+        [('cat', 'dog'), (1, 'water')]
+        """
+        words = self._space(space)
+        return nearest_to_each(words, items_of(queries), topn, searched_rows(words, restrict_vocab))
 
     def analogy(
         self,
@@ -92,7 +149,7 @@ class Similarity(Contents):
         method: str = "3cosadd",
         restrict_vocab: int | None = None,
         space: str = "vectors",
-    ) -> list[tuple[str, float]]:
+    ) -> list[Neighbor]:
         """`a` is to `b` as `c` is to what?
 
         Parameters
@@ -110,8 +167,8 @@ class Similarity(Contents):
 
         Returns
         -------
-        list of (str, float)
-            Words and their scores, best first.
+        list of Neighbor
+            Named tuples of `word` and `score`, best first.
 
         Examples
         --------
@@ -120,15 +177,21 @@ class Similarity(Contents):
         [('water', 0.99)]
         """
         method = choose("method", method, ANALOGY_METHODS)
-        return nearest(self._view, [b, c], [a], method, topn, restrict_vocab, space)
+        check_positive(topn=topn)
+        words = self._space(space)
+        if method == "3cosadd":
+            question = added(words, read_terms([b, c], 1) + read_terms([a], -1))
+        else:
+            question = multiplied(words, read_terms([b, c], 1), read_terms([a], 1), COSMUL_EPSILON)
+        return answer(words, question, topn, searched_rows(words, restrict_vocab))
 
-    def similarity(self, w1: str, w2: str, *, space: str = "vectors") -> float:
+    def similarity(self, w1: Key, w2: Key, *, space: str = "vectors") -> float:
         """The cosine of two words.
 
         Parameters
         ----------
-        w1, w2 : str
-            The words.
+        w1, w2 : str or int
+            The words, or the numbers of their rows.
         space : {"vectors", "ppmi"}, default "vectors"
             Compare the words' vectors, or their rows of the PPMI matrix.
 
@@ -145,7 +208,7 @@ class Similarity(Contents):
         >>> round(model.similarity("cat", "king"), 2)
         0.24
         """
-        one, other = unit_vectors(self._view, [w1, w2], space)
+        one, other = self._space(space).units([w1, w2])
         return float(np.clip(one @ other, -1, 1))
 
     def evaluate(self, dataset: Path, *, restrict_vocab: int | None = None) -> Json:
