@@ -14,6 +14,7 @@ from measure import Bench
 from memory import memory, traffic, vocabulary
 from modelled import modelled
 from quality import quality
+from queries import queries
 from resuming import resuming
 from scaling import scaling
 from speed import counting, formats, speed
@@ -22,7 +23,7 @@ from wikipedia import wikipedia
 
 USUAL = (
     *(counting, speed, formats, compressed, wikipedia, tokenizers),
-    *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality),
+    *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries),
 )
 LARGE = (billion, millions)  # they take much time and disk, so they run only when named
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
