@@ -60,10 +60,15 @@ def counted(docs, window=(5, 5), weighting="harmonic", rare_words="delete", min_
     return list(kept), list(kept.values()), {pair: float(total) for pair, total in sums.items()}
 
 
-def ppmi(counts, frequencies, marginals="matrix", downsample=1e-4, smoothing=1.0, shift=1):
+def downsampled(counts, frequencies, marginals, downsample):
     k = np.sqrt((downsample or np.inf) * frequencies.sum() / frequencies).clip(max=1)
     sampled = np.outer(k, k) * counts
     r, c = (sampled.sum(axis=1), sampled.sum(axis=0)) if marginals == "matrix" else (k * frequencies, k * frequencies)
+    return sampled, r, c
+
+
+def ppmi(counts, frequencies, marginals="matrix", downsample=1e-4, smoothing=1.0, shift=1):
+    sampled, r, c = downsampled(counts, frequencies, marginals, downsample)
     with np.errstate(all="ignore"):
         bits = np.log2(sampled * (c**smoothing).sum() / np.outer(r, c**smoothing) / shift)
     return np.where(counts > 0, bits, 0).clip(min=0)
@@ -74,13 +79,39 @@ def unit(rows):
     return rows / np.where(lengths > 0, lengths, 1)
 
 
-def subword_direction(word, words, vectors):
-    def grams(text):
-        return {f"<{text}>"[at : at + n] for n in (4, 5, 6) for at in range(len(text) + 3 - n)}
+def grams(text):
+    return {f"<{text}>"[at : at + n] for n in (4, 5, 6) for at in range(len(text) + 3 - n)}
 
+
+def subword_direction(word, words, vectors):
     total = np.zeros(vectors.shape[1])
     for gram in grams(word):
         holders = [index for index, other in enumerate(words) if gram in grams(other)]
         if len(holders) > 1:
             total += np.log(len(words) / len(holders)) * unit(vectors[holders]).mean(axis=0)
     return unit(total)
+
+
+def root(counts, frequencies, marginals="matrix", downsample=1e-4, smoothing=1.0):
+    sampled, r, c = downsampled(counts, frequencies, marginals, downsample)
+    with np.errstate(all="ignore"):
+        return np.where(counts > 0, sampled**0.5 / np.outer(r, c**smoothing) ** 0.25, 0)
+
+
+def centred(vectors):
+    used = vectors.any(axis=1)
+    return unit(np.where(used[:, None], unit(vectors) - unit(vectors[used]).mean(axis=0), 0))
+
+
+def ridge_directions(asked, words, frequencies, vectors):
+    """The exact weighted ridge regression, in its primal form: a vector for each n-gram."""
+    holders = Counter(gram for word in words for gram in grams(word))
+    idf = {gram: np.log(len(words) / n) for gram, n in holders.items() if n > 1}
+
+    def features(some):
+        return unit(np.array([[idf[gram] ** 0.5 * (gram in own) for gram in idf] for own in map(grams, some)]))
+
+    known = features(words)
+    weighted = known.T * np.sqrt(np.minimum(frequencies, 200) / 200)
+    ngram_vectors = np.linalg.solve(weighted @ known + 2 * np.eye(len(idf)), weighted @ centred(vectors))
+    return unit(features(asked) @ ngram_vectors)

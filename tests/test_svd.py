@@ -199,7 +199,7 @@ def test_subwords_follow_their_definition(project):
     plain = np.asarray(project.run({"svd.dims": 40}).vectors, np.float64)
     with (
         small_blocks(20),
-        constants({"stages.vectors.subwords.LARGEST_BAND": 30_000, "stages.vectors.subwords._BATCH_TEXT": 90}),
+        constants({"stages.vectors.ngram_matrix.LARGEST_BAND": 30_000, "stages.vectors.ngram_matrix._BATCH_TEXT": 90}),
     ):
         model = project.run({"svd.dims": 40, "vectors.subwords": 0.5})
     directions = [oracle.subword_direction(word, model.words, plain) for word in [*model.words, "자동차w99"]]

@@ -168,6 +168,14 @@ class PpmiConfig(Section):
     smoothing: Annotated[Real, Field(ge=0, le=2)] = 1.0
     shift: Annotated[Real, Field(gt=0)] = 1.0
 
+    @model_validator(mode="after")
+    def _shifts_only_a_logarithm(self) -> Self:
+        if self.transform == "root" and self.shift != 1:
+            raise ValueError(
+                "ppmi.shift lowers a logarithm, and transform: root takes none. Remove shift, or set transform: ppmi"
+            )
+        return self
+
 
 class SvdConfig(Section):
     dims: Positive = 300
@@ -181,6 +189,15 @@ class VectorsConfig(Section):
     power: Annotated[Real, Field(ge=-2, le=2)] = 0.5
     subwords: Annotated[Real, Field(ge=0, le=1000)] = 0.0
     subword_method: Annotated[Literal["mean", "ridge"], Choice] = "mean"
+
+    @model_validator(mode="after")
+    def _ridge_has_a_weight(self) -> Self:
+        if self.subword_method == "ridge" and not self.subwords:
+            raise ValueError(
+                "subword_method: ridge (yours, or the preset's) does nothing while vectors.subwords is 0. "
+                "Set subwords: 2, as preset: quality does, or subword_method: mean"
+            )
+        return self
 
 
 class ClusterConfig(Section):

@@ -12,6 +12,8 @@ TopN = Annotated[int, typer.Option("--topn", "-n", min=1, help="How many to show
 Space = Annotated[str, typer.Option(metavar="vectors|ppmi", help="Compare the dense vectors, or the PPMI rows.")]
 Restrict = Annotated[int | None, typer.Option(min=1, help="Use only this many of the most frequent words.")]
 MEASURES = "pmi, npmi, log-likelihood, logdice, t-score or count."
+_PMI_STEPS = {"total": "total", "pmi": "PMI = log2(count * total / marginals)"}
+_ROOT_STEPS = {"root": "root = sqrt(count) / marginals**0.25"}
 
 
 def _print_ranking(ranking: Sequence[tuple[str, float]], score: str, as_json: bool) -> None:
@@ -64,7 +66,7 @@ def analogy(
 
 
 def pair(run: Run, word: str, context: str, topn: TopN = 10, name: Name = None, as_json: AsJson = False) -> None:
-    """Show the working from two words' count to their PPMI, and the contexts that they share."""
+    """Show the working from two words' count to their PPMI (or root), and the contexts that they share."""
     working = tallyvec.open(run, name=name).pair(word, context, topn=topn)
     if as_json:
         return print_json(working)
@@ -75,21 +77,24 @@ def pair(run: Run, word: str, context: str, topn: TopN = 10, name: Name = None, 
         "count": f"count of {context} around {word}",
         "row_sum": f"marginal of {word}",
         "column_sum": f"marginal of {context}",
-        "total": "total",
-        "pmi": "PMI = log2(count * total / marginals)",
     }
+    is_root = working["transform"] == "root"
+    labels |= _ROOT_STEPS if is_root else _PMI_STEPS
     columns = {"as counted": working} | ({"as adjusted": adjusted} if adjusted else {})
     rows = [[label, *(column[key] for column in columns.values())] for key, label in labels.items()]
-    plain_ppmi = [max(0.0, working["pmi"] or 0)] if adjusted else []
-    print_table(("", *columns), [*rows, ["PPMI", *plain_ppmi, working["ppmi"]]])
+    if not is_root:
+        plain_ppmi = [max(0.0, working["pmi"] or 0)] if adjusted else []
+        rows.append(["PPMI", *plain_ppmi, working["ppmi"]])
+    print_table(("", *columns), rows)
+    cell = "root" if is_root else "PPMI"
     if adjusted:
-        settings = ", ".join(
-            f"{key}: {'null' if value is None else value}" for key, value in adjusted["settings"].items()
-        )
-        print(f"\nThe run's PPMI matrix is adjusted by {settings}.")
+        unused = ("transform", "shift") if is_root else ("transform",)
+        used = {key: value for key, value in adjusted["settings"].items() if key not in unused}
+        settings = ", ".join(f"{key}: {'null' if value is None else value}" for key, value in used.items())
+        print(f"\nThe run's {cell} matrix is adjusted by {settings}.")
     print()
     shared = ([found["context"], *found["ppmi"]] for found in working["shared_contexts"])
-    print_table(("shared context", f"PPMI with {word}", f"PPMI with {context}"), shared)
+    print_table(("shared context", f"{cell} with {word}", f"{cell} with {context}"), shared)
 
 
 def collocates(

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 Array = NDArray[Any]
 CACHE_LINE = 64
 _CHECKED_AT_ONCE = 1 << 18
+_ROUNDING = 1e-5  # the most that float32 leaves of unit vectors that cancel
 NGRAM_LENGTHS = (4, 5, 6)  # in characters, for subwords
 SLAB = 32  # columns of the panels that the sparse product multiplies: two cache lines of float32
 
@@ -72,3 +73,10 @@ def unit_rows(rows: Array) -> Array:
     """Rows scaled to length 1. Zero rows stay zero."""
     lengths = np.sqrt(np.einsum("...i,...i->...", rows, rows))[..., None]
     return rows / np.where(lengths > 0, lengths, 1)
+
+
+def unit_rows_above_noise(rows: Array) -> Array:
+    """`unit_rows` for sums of unit vectors. Where those cancel, rounding must not be blown up into a direction."""
+    units = unit_rows(rows)
+    units[np.einsum("...i,...i->...", rows, rows) < _ROUNDING**2] = 0
+    return units

@@ -23,12 +23,22 @@ def add_column_sums(band: Band, row_weights: Array, sums: Array) -> None:
 
 def positive_log_ratios(band: Band, row_factors: Array, column_factors: Array, scale: float) -> Band:
     """The cells of `log2(band * outer(row_factors, column_factors) * scale)` that are above zero, as float32."""
+    ratios = _scaled_above(band, row_factors, column_factors, scale, _ABOVE_ONE)
+    return ratios._replace(data=np.log2(ratios.data, out=ratios.data).astype(np.float32))
+
+
+def root_ratios(band: Band, row_factors: Array, column_factors: Array, scale: float) -> Band:
+    """`sqrt(band * outer(row_factors, column_factors) * scale)`, as float32."""
+    ratios = _scaled_above(band, row_factors, column_factors, scale, 0.0)
+    return ratios._replace(data=np.sqrt(ratios.data, out=ratios.data).astype(np.float32))
+
+
+def _scaled_above(band: Band, row_factors: Array, column_factors: Array, scale: float, floor: float) -> Band:
     lengths = np.empty(band.rows, np.int64)
     indices = np.empty_like(band.indices)
     ratios = np.empty(len(band.data))
-    size = _ratios(*band, row_factors, column_factors, scale, lengths, indices, ratios)
-    logs = np.log2(ratios[:size], out=ratios[:size])
-    return Band(offsets(lengths), indices[:size], logs.astype(np.float32))
+    size = _ratios(*band, row_factors, column_factors, scale, floor, lengths, indices, ratios)
+    return Band(offsets(lengths), indices[:size], ratios[:size])
 
 
 @kernel
@@ -99,6 +109,7 @@ def _ratios(
     row_factors: Array,
     column_factors: Array,
     scale: float,
+    floor: float,
     lengths: Array,
     columns: Array,
     ratios: Array,
@@ -112,6 +123,6 @@ def _ratios(
             ratio = data[uint64(at)] * (row_factors[row] * column_factors[uint64(column)]) * scale
             columns[uint64(size)] = column
             ratios[uint64(size)] = ratio
-            size += ratio > _ABOVE_ONE
+            size += ratio > floor
         lengths[row] = size - start
     return size

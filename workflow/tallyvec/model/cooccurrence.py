@@ -57,8 +57,8 @@ class Contingency:
             row[seen] = pmi(row[seen], own, self.column_sums[seen], self.total).clip(0)
         return row
 
-    def pair(self, word: str, context: str, rows: tuple[Array, Array], topn: int) -> Json:
-        """`rows` are the two words' PPMI rows."""
+    def pair(self, word: str, context: str, rows: tuple[Array, Array], topn: int, transform: str) -> Json:
+        """`rows` are the two words' rows of the run's matrix: PPMI, or roots."""
         i, j = self.vocabulary.index(word), self.vocabulary.index(context)
         count = float(self.counts.row(word)[j])
         weakest = np.minimum(*rows)
@@ -67,7 +67,8 @@ class Contingency:
         return {
             "word": self.vocabulary[i],
             "context": self.vocabulary[j],
-            **_working(count, self.row_sums[i], self.column_sums[j], self.total),
+            **_working(count, self.row_sums[i], self.column_sums[j], self.total, transform),
+            "transform": transform,
             "ppmi": float(rows[0][j]),
             "adjusted": None,
             "shared_contexts": [
@@ -76,21 +77,24 @@ class Contingency:
         }
 
 
-def adjusted_working(marginals: PpmiMarginals, settings: Json, count: float, i: int, j: int) -> Json:
+def adjusted_working(marginals: PpmiMarginals, settings: Json, count: float, i: int, j: int, transform: str) -> Json:
     """The same four numbers as the ppmi stage used them: downsampled, smoothed and shifted."""
     kept_count = marginals.kept_share[i] * count * marginals.kept_share[j]
     smoothed = marginals.columns ** settings["smoothing"]
-    working = _working(kept_count, marginals.rows[i], smoothed[j], smoothed.sum())
+    working = _working(kept_count, marginals.rows[i], smoothed[j], smoothed.sum(), transform)
     if working["pmi"] is not None:
         working["pmi"] -= float(np.log2(settings["shift"]))
     return working | {"settings": settings}
 
 
-def _working(count: float, row_sum: float, column_sum: float, total: float) -> Json:
-    return {
+def _working(count: float, row_sum: float, column_sum: float, total: float, transform: str) -> Json:
+    working = {
         "count": float(count),
         "row_sum": float(row_sum),
         "column_sum": float(column_sum),
         "total": float(total),
         "pmi": pmi(count, row_sum, column_sum, total) if count else None,
     }
+    if transform == "root":
+        working["root"] = float(count**0.5 / (row_sum * column_sum) ** 0.25) if count else 0.0
+    return working

@@ -22,8 +22,7 @@ def word_vector(view: RunView, word: str) -> Array:
     vocabulary = view.vocabulary
     settings = view.stored.settings("vectors")
     if settings["subwords"] and vocabulary.find(word) is None:
-        scales = (view.stored.singular_values() ** settings["power"]).astype(np.float32)
-        direction = ngram_direction(vocabulary.normalize(word), vocabulary, view.u, scales)
+        direction = ngram_direction(view, vocabulary.normalize(word))
         if direction is not None:
             return settings["subwords"] * direction
     return vectors[vocabulary.index(word)]
@@ -44,12 +43,14 @@ def pair_working(view: RunView, word: str, context: str, topn: int) -> Json:
     check_positive(topn=topn)
     stored = view.stored
     ppmi_row = view.ppmi.row if stored.has_ppmi else view.contingency.plain_ppmi
-    working = view.contingency.pair(word, context, (ppmi_row(word), ppmi_row(context)), topn)
+    transform = stored.transform if stored.has_ppmi else "ppmi"
+    working = view.contingency.pair(word, context, (ppmi_row(word), ppmi_row(context)), topn, transform)
     if stored.has_ppmi:
         row = view.vocabulary.index(word)
         column = view.vocabulary.index(context)
         settings = dict(stored.settings("ppmi"))
-        working["adjusted"] = adjusted_working(stored.ppmi_marginals(), settings, working["count"], row, column)
+        marginals = stored.ppmi_marginals()
+        working["adjusted"] = adjusted_working(marginals, settings, working["count"], row, column, transform)
     return working
 
 

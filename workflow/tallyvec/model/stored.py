@@ -55,6 +55,15 @@ class StoredRun:
     def has_ppmi(self) -> bool:
         return "ppmi" in self._run.stages
 
+    @property
+    def transform(self) -> str:
+        """What the cells of `ppmi` are: "ppmi" or "root". An earlier release's config lacks the key."""
+        return self.settings("ppmi").get("transform", "ppmi")
+
+    @property
+    def subword_method(self) -> str:
+        return self.settings("vectors").get("subword_method", "mean")
+
     def config(self) -> Json:
         return copy.deepcopy(self._run.config)
 
@@ -156,6 +165,10 @@ class StoredRun:
 
     def vectors(self) -> DenseView:
         return self._dense("vectors", "vectors")
+
+    def ngram_coefficients(self) -> DenseView:
+        """Only with `subword_method: ridge`."""
+        return self._dense("vectors", "ngram_coefficients")
 
     @cached_property
     def _vocab(self) -> VocabFacts:

@@ -46,10 +46,11 @@ class WordArray:
     def nbytes(self) -> int:
         return VALUE_BYTES * self.words * self.dims
 
-    def write(self, work: Work, source: Rows, vocabulary: str) -> None:
-        """With the words beside it, so that xarray can select a row by its word."""
+    def write(self, work: Work, source: Rows, vocabulary: str | None) -> None:
+        """With the words of `vocabulary` beside it, so that xarray can select a row by its word."""
         blocks: Sequence[WriteRows | WriteWords] = [WriteRows(self.array, *span, source) for span in spans(self.edges)]
-        checksums = work.run([*blocks, WriteWords(self.data, vocabulary)])
+        labels = [WriteWords(self.data, vocabulary)] if vocabulary else []
+        checksums = work.run([*blocks, *labels])
         self.array.declare(work.store, "".join(checksums), ["word", "dim"])
 
 

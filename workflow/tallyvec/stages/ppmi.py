@@ -1,8 +1,9 @@
-"""Counts C to positive pointwise mutual information, in bits.
+"""Counts C to positive pointwise mutual information in bits, or with `transform: root` to scaled square roots.
 
     k = min(1, sqrt(t * sum(f) / f))             how much of each word is kept by downsampling
     D[i, j] = k[i] * C[i, j] * k[j]
     PPMI[i, j] = max(0, log2(D[i, j] * sum(c**a) / (r[i] * c[j]**a * shift)))
+    root[i, j] = sqrt(D[i, j]) / (r[i] * c[j]**a)**0.25
 
 r and c are the row and column sums of D, or with `marginals: tokens` both are k * f.
 """
@@ -20,7 +21,7 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.sparse import positive_log_ratios, row_sums
+from tallyvec.kernels.sparse import positive_log_ratios, root_ratios, row_sums
 from tallyvec.sizes import MB
 from tallyvec.stages import growth
 from tallyvec.stages.column_sums import add_vectors, column_shares
@@ -61,7 +62,12 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
 
     def likely_cells(self, known: Known) -> int:
         facts = known.facts(self)
-        return facts.cells if facts else math.ceil(growth.POSITIVE_SHARE * self._reduce.likely_cells(known))
+        kept = 1 if self.is_root else growth.POSITIVE_SHARE
+        return facts.cells if facts else math.ceil(kept * self._reduce.likely_cells(known))
+
+    @property
+    def is_root(self) -> bool:
+        return self._settings.transform == "root"
 
     @property
     def likely_symmetric(self) -> bool:
@@ -200,10 +206,17 @@ class WriteBand:
         paths = [f"{self.formula.data}/{name}" for name in ("kept_share", "row_marginals", "column_marginals")]
         k, r, c = load_all(store, paths, "float64", counts.rows)
         c **= settings.smoothing
-        scale = float(c.sum()) / (settings.shift * counts.denominator)
+        if settings.transform == "root":
+            np.sqrt(r, out=r)
+            np.sqrt(c, out=c)
+            transform = root_ratios
+            scale = 1 / counts.denominator
+        else:
+            transform = positive_log_ratios
+            scale = float(c.sum()) / (settings.shift * counts.denominator)
         by_row, by_column = (np.divide(k, sums, out=sums, where=sums > 0) for sums in (r, c))
         batches = (
-            positive_log_ratios(batch, by_row[first : first + batch.rows], by_column, scale)
+            transform(batch, by_row[first : first + batch.rows], by_column, scale)
             for first, batch in counts.scan(store, self.start, self.stop)
         )
         return write_band(store, self.path, batches, "float32")

@@ -1,14 +1,9 @@
 """Words that go together."""
 
-from typing import TYPE_CHECKING
-
 from tallyvec.model.association import DEFAULT_MEASURE, Collocate
 from tallyvec.model.interface.contents import Contents
 from tallyvec.model.queries import pair_working
 from tallyvec.store.documents import Json
-
-if TYPE_CHECKING:
-    pass
 
 
 class Association(Contents):
@@ -56,7 +51,9 @@ class Association(Contents):
         dict
             "word", "context", "count", "row_sum", "column_sum", "total", "pmi" (None for a count of 0), "ppmi" and
             "shared_contexts". "adjusted" has the working with downsampling, smoothing and shift, or is None for a
-            run that ends before PPMI.
+            run that ends before PPMI. "transform" says what the values under "ppmi" are: "ppmi", or "root" in a run
+            with `ppmi.transform: root`. Both workings then also have "root", which is
+            sqrt(count) / (row_sum * column_sum)**0.25.
 
         Examples
         --------

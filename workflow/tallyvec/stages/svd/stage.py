@@ -79,6 +79,11 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
 
     def plan(self, work: Work) -> SvdPlan:
         cells = work.facts(self._ppmi).cells
+        if not cells and self._ppmi.is_root:
+            raise InputError(
+                "The matrix is all zeros: no two words occur together. "
+                "Add text, or set corpus.document so that a document holds several words."
+            )
         if not cells:
             raise InputError(
                 "The PPMI matrix is all zeros: no two words occur together more than by chance. "
@@ -123,7 +128,8 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
         settings = self._settings
         warnings = []
         if facts.dims < settings.dims:
-            warnings.append(f"svd.dims is lowered from {settings.dims} to {facts.dims}, the rank of the PPMI matrix.")
+            matrix = "root matrix" if self._ppmi.is_root else "PPMI matrix"
+            warnings.append(f"svd.dims is lowered from {settings.dims} to {facts.dims}, the rank of the {matrix}.")
         if facts.accuracy > settings.tolerance:
             warnings.append(
                 f"The SVD stopped at an accuracy of {facts.accuracy:.2g}, short of svd.tolerance: {settings.tolerance}."

@@ -1,7 +1,7 @@
 """U * S**power, blended with the subwords where that is asked for."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tallyvec.config import VectorsConfig
 from tallyvec.engine.budget import Allowance
@@ -11,20 +11,27 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import SLAB, Array, unit_rows
 from tallyvec.stages import growth
-from tallyvec.stages.dense import DENSE_BLOCK, WordArray
+from tallyvec.stages.dense import DENSE_BLOCK, Rows, WordArray
 from tallyvec.stages.panels import Panel, read_side_by_side
 from tallyvec.stages.roles import WordNode
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.stages.svd.stage import Svd
-from tallyvec.stages.vectors.subwords import WORD_BYTES, SubwordPlan, ngram_sums
+from tallyvec.stages.vectors.ngram_matrix import WORD_BYTES, SubwordPlan, ngram_matrix
+from tallyvec.stages.vectors.ridge import RidgeBlend, fit_ngrams, ridge_tasks, solver_memory, solver_width
+from tallyvec.stages.vectors.subwords import ngram_sums
 
 _BLOCK_MEMORY = 4 * DENSE_BLOCK
 _NGRAM_BYTES_A_WORD = 700  # on disk, with the transpose
+_NO_WORD_COUNTS = (
+    "vectors.subword_method: ridge needs the words' frequencies, and the files of corpus.counts and corpus.words give "
+    "none, so the matrix's row sums stand in for them. Put each word's count after it in corpus.words."
+)
 
 
 @dataclass(frozen=True)
 class VectorsPlan(Plan):
     subwords: SubwordPlan | None
+    ridge_width: int | None = None  # the columns that a task solves
 
 
 class Vectors(WordNode[VectorsPlan, NoFacts]):
@@ -36,29 +43,46 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
         self._settings = settings
 
     def least_room(self, known: Known) -> int:
-        if self._settings.subwords:
+        if self._settings.subwords:  # by either method
             return _BLOCK_MEMORY + 2 * WORD_BYTES * self.vocab.words(known)
         return _BLOCK_MEMORY
 
     def forecast(self, outlook: Outlook) -> Forecast:
         vectors = self._array(outlook)
-        plan = self._plan_for(outlook, outlook.allowance(self)).subwords
-        if plan is None:
+        plan = self._plan_for(outlook, outlook.allowance(self))
+        if plan.subwords is None:
             return Forecast(vectors.tasks, disk=vectors.nbytes)
-        products = 2 * plan.ways * math.ceil(vectors.dims / SLAB)
-        scratch = 2 * vectors.nbytes + _NGRAM_BYTES_A_WORD * vectors.words
-        return Forecast(2 * vectors.tasks + plan.partitions + products, disk=vectors.nbytes, scratch=scratch)
+        ngram_bytes = _NGRAM_BYTES_A_WORD * vectors.words
+        if plan.ridge_width:
+            tasks = plan.subwords.partitions + ridge_tasks(vectors, plan.ridge_width)
+            return Forecast(tasks, disk=2 * vectors.nbytes, scratch=3 * vectors.nbytes + ngram_bytes)
+        products = 2 * plan.subwords.ways * math.ceil(vectors.dims / SLAB)
+        tasks = 2 * vectors.tasks + plan.subwords.partitions + products
+        return Forecast(tasks, disk=vectors.nbytes, scratch=2 * vectors.nbytes + ngram_bytes)
 
     def plan(self, work: Work) -> VectorsPlan:
         return self._plan_for(work.known, work.allowance)
 
     def execute(self, work: Work, plan: VectorsPlan) -> NoFacts:
         vectors = self._array(work.known)
-        vocabulary = self.vocab.folder.data
-        plain = ScaledU(self._svd.folder.data, vectors.dims, self._settings.power)
-        sums = ngram_sums(work, plan.subwords, vocabulary, plain, vectors.edges) if plan.subwords else []
-        vectors.write(work, Blend(plain, self._settings.subwords, tuple(sums)), vocabulary)
+        vectors.write(work, self._rows(work, plan, vectors), self.vocab.folder.data)
         return NoFacts()
+
+    def _rows(self, work: Work, plan: VectorsPlan, vectors: WordArray) -> Rows:
+        """Do the work on subwords, and return what makes the vectors of it."""
+        settings = self._settings
+        vocabulary = self.vocab.folder.data
+        plain = ScaledU(self._svd.folder.data, vectors.dims, settings.power)
+        if plan.subwords is None:
+            return Blend(plain, 0, ())
+        ngrams, cells = ngram_matrix(work, plan.subwords, vocabulary, vectors.words, settings.subword_method)
+        if plan.ridge_width is None:
+            return Blend(plain, settings.subwords, tuple(ngram_sums(work, plan.subwords, ngrams, plain, vectors.edges)))
+        if not work.facts(self.vocab).has_word_counts:
+            work.warnings.append(_NO_WORD_COUNTS)
+        centred, coefficients, fitted = fit_ngrams(work, ngrams, cells, vocabulary, plain, vectors, plan.ridge_width)
+        replace(vectors, name="ngram_coefficients").write(work, coefficients, vocabulary=None)
+        return RidgeBlend(centred, settings.subwords, fitted)
 
     def _array(self, known: Known) -> WordArray:
         return WordArray(self.folder.data, "vectors", self.vocab.words(known), self._svd.likely_dims(known))
@@ -70,7 +94,11 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
         facts = known.facts(self.vocab)
         text_bytes = facts.text_bytes if facts else growth.STORED_BYTES_A_WORD * words
         subwords = SubwordPlan.for_words(words, text_bytes, allowance)
-        return VectorsPlan(max(subwords.task_memory, _BLOCK_MEMORY), subwords)
+        memory = max(subwords.task_memory, _BLOCK_MEMORY)
+        if self._settings.subword_method == "mean":
+            return VectorsPlan(memory, subwords)
+        width = solver_width(words, self._svd.likely_dims(known), allowance)
+        return VectorsPlan(max(memory, solver_memory(words, width)), subwords, width)
 
 
 @dataclass(frozen=True)

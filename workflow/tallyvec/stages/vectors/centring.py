@@ -1,0 +1,57 @@
+"""The unit vectors less their mean, made unit again. Zero vectors stay zero, and are no part of the mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
+from tallyvec.errors import ConfigError
+from tallyvec.kernels.arrays import Array, unit_rows, unit_rows_above_noise
+from tallyvec.stages.svd.factors import ScaledU
+from tallyvec.store.blocks import Edges, spans
+
+_LEAST_VARIANCE = 1e-6  # of the unit vectors: any less is float32's rounding
+
+
+@dataclass(frozen=True)
+class Centred:
+    plain: ScaledU
+    mean: tuple[float, ...]
+
+    def rows(self, context: Context, start: int, stop: int) -> Array:
+        rows = unit_rows(self.plain.read(context.store, start, stop))
+        np.subtract(rows, np.array(self.mean, np.float32), out=rows, where=rows.any(axis=1, keepdims=True))
+        return unit_rows_above_noise(rows)
+
+
+def centred(work: Work, plain: ScaledU, edges: Edges) -> Centred:
+    """`edges` follow from the vectors' shape alone, so the mean has the same bits for any plan."""
+    shares = work.run(
+        [SumUnits(f"{work.scratch}/sums/rows-{start}", plain, start, stop) for start, stop in spans(edges)]
+    )
+    mean = np.sum([share.total for share in shares], axis=0) / sum(share.words for share in shares)
+    if 1 - mean @ mean < _LEAST_VARIANCE:
+        raise ConfigError(
+            "vectors.subword_method: ridge takes away the vectors' mean, which leaves nothing here: they all point "
+            "the same way. Raise svd.dims, add text, or set vectors.subword_method: mean."
+        )
+    return Centred(plain, tuple(mean.tolist()))
+
+
+@dataclass(frozen=True)
+class UnitSum:
+    total: list[float]
+    words: int  # those whose vectors are not zero
+
+
+@dataclass(frozen=True)
+class SumUnits:
+    path: str
+    plain: ScaledU
+    start: int
+    stop: int
+
+    def run(self, context: Context) -> UnitSum:
+        rows = unit_rows(self.plain.read(context.store, self.start, self.stop))
+        return UnitSum(rows.sum(axis=0, dtype=np.float64).tolist(), int(rows.any(axis=1).sum()))
