@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import oracle
 import tallyvec
-from helpers import Project, constants, dying_at, small_blocks, topic_corpus
+from helpers import Project, constants, dying_at, topic_corpus
 from tallyvec import ConfigError, TallyvecWarning, UnknownWordError
 from tallyvec.api import planning
 from tallyvec.config_file import load_config
@@ -23,12 +23,13 @@ from tallyvec.sizes import MB
 from tallyvec.stages.vectors.ridge import solver_memory, solver_width
 
 QUALITY = {"preset": "quality"}
+ROW_BLOCKS = {"store.arrays.CHUNK_BYTES": 4000, "stages.dense.DENSE_BLOCK": 5000}
 MANY_BLOCKS = {
-    "stages.vectors.ngram_matrix.LARGEST_BAND": 30_000,
+    "stages.vectors.ngram_matrix.LARGEST_BAND": 60_000,
     "stages.vectors.ngram_matrix._BATCH_TEXT": 90,
     "stages.vectors.ridge.SLAB": 4,
     "stages.vectors.ridge.CELL_BYTES": 10**9,  # so that the n-grams are streamed
-    "store.matrices.SCAN_CELLS": 20,
+    "store.matrices.SCAN_CELLS": 100,
 }
 
 
@@ -40,7 +41,7 @@ def fitted(tmp_path_factory):
     project.write("corpus/a.txt", text + "bananaw77\nhermit\nbananas t0w0\n" + "bananaw0 t3w3\n" * 200)
     project.settings["svd.dims"] = 37
     project.plain = np.asarray(project.run().vectors, np.float64)
-    with small_blocks(40):
+    with constants(ROW_BLOCKS):
         project.model = project.run(QUALITY)
     return project
 
@@ -80,13 +81,15 @@ def rerun_of(fitted, project):
 
 def test_another_plan_that_is_killed_and_resumed_gives_the_same_bits(fitted, project):
     rerun_of(fitted, project)
-    with small_blocks(40), constants(MANY_BLOCKS):
+    with constants(ROW_BLOCKS), constants(MANY_BLOCKS):
         with dying_at(lambda _, key: key.endswith("columns-20.done.json")) as before:
             project.run({"compute.workers": 1})
         with dying_at(lambda *_: False) as after:
             model = project.run()
-    solved = [{key for key in keys if "/columns-" in key} for keys in (before, after)]
-    assert [len(keys) for keys in solved] == [5, 5]
+    first, second = ([key for key in keys if "/columns-" in key] for keys in (before, after))
+    assert first
+    assert second
+    assert len(first + second) == 10  # each block of columns is solved once
     assert np.asarray(model.vectors).tobytes() == np.asarray(fitted.model.vectors).tobytes()
     assert not project.stored("*/*/scratch/**/*")
 
@@ -99,7 +102,7 @@ def test_the_forecast_counts_the_tasks(fitted, project):
 
 @pytest.mark.slow
 def test_a_cluster_gives_the_same_bits(fitted, project):
-    with small_blocks(40):
+    with constants(ROW_BLOCKS):
         model = rerun_of(fitted, project).run({"compute.cluster": {"kind": "local", "jobs": 1, "cores": 2}})
     assert "vectors" in project.computed
     assert np.asarray(model.vectors).tobytes() == np.asarray(fitted.model.vectors).tobytes()
@@ -129,7 +132,8 @@ def test_ridge_without_a_weight_is_refused(project):
 
 
 def test_row_sums_stand_in_for_missing_word_counts(fitted, project):
-    counts, _ = fitted.model.export(project.folder / "c.npz", "npz")
+    counts = project.folder / "c.npz"
+    scipy.sparse.save_npz(counts, fitted.model.counts.to_scipy())
     words = project.write("words.txt", "\n".join(fitted.model.words))
     config = {"corpus": {"counts": counts, "words": words}, "ppmi": {"downsample": None}, "svd": {"dims": 6}}
     with pytest.warns(TallyvecWarning, match="ridge needs the words' frequencies"):

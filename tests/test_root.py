@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import oracle
-from helpers import Project, small_blocks, topic_corpus
+from helpers import Project, constants, topic_corpus
 from tallyvec import ConfigError, InputError
 from tallyvec.cli import querying
 
@@ -22,7 +22,7 @@ def corpus(tmp_path_factory):
 @pytest.mark.parametrize("window", [[5, 5], [2, 0]])
 @pytest.mark.parametrize("settings", [{}, {"smoothing": 0.75, "downsample": 0.03}, {"marginals": "tokens"}])
 def test_cells_values_and_working_follow_the_definition(corpus, window, settings):
-    with small_blocks(10):
+    with constants({"stages.ppmi.BAND_CELLS": 100, "store.matrices.SCAN_CELLS": 40}):
         model = corpus.run({"count.window": window} | {f"ppmi.{key}": value for key, value in settings.items()})
     expected = oracle.root(model.counts.to_scipy().toarray(), model.word_counts, **settings)
     found = model.ppmi.to_scipy().toarray()
@@ -43,7 +43,6 @@ def test_the_pair_command_shows_the_root(corpus, capsys):
     model = corpus.run()
     querying.pair(str(corpus.output), "t0w1", "the")
     shown = capsys.readouterr().out
-    print(shown)
     [line] = [line for line in shown.splitlines() if line.startswith("root =")]
     counts = model.counts.to_scipy().toarray()
     i, j = map(model.words.index, ("t0w1", "the"))
