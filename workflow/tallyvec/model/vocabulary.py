@@ -101,7 +101,8 @@ class Vocabulary:
         return {word: index for index, word in enumerate(self.words(INDEXED, len(self)), INDEXED)}
 
     @cached_property
-    def _segmenter(self) -> "Segmenter | None":
+    def recalled_segmenter(self) -> "Segmenter | None":
+        """None also for a function that this user has not run. Raises where it is not installed."""
         settings = self._stored.settings("tokenize")
         if settings["tokenizer"] in ("words", "whitespace"):
             return None
@@ -110,13 +111,16 @@ class Vocabulary:
         pos = tuple(settings["pos"] or ())
         keep_punctuation = settings["punctuation"] == "keep"
         recipe = Segmenter(settings["tokenizer"], pos, keep_punctuation, rules=self._rules)
+        segmenter = recipe.recalled(self._stored.tokenizer_key)
+        if segmenter:
+            segmenter.version()
+        return segmenter
+
+    @cached_property
         try:
-            segmenter = recipe.recalled(self._stored.tokenizer_key)
-            if segmenter:
-                segmenter.version()
+            return self.recalled_segmenter
         except ConfigError:  # not installed here: the words can still be asked for as they are stored
             return None
-        return segmenter
 
     def _segmented(self, word: str) -> str:
         """The one token that the corpus's segmenter makes of a word, say 차 of 차를."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tallyvec.config import Config, TokenizeConfig
 from tallyvec.corpus.cuts import CutRule, between_tokens, character_start, sliced
-from tallyvec.corpus.tokenizers.normalize import in_nfkc, normalize, without_soft_hyphens
+from tallyvec.corpus.tokenizers.normalize import FIRST_RULES, RULES, in_nfkc, normalize, without_soft_hyphens
 from tallyvec.corpus.tokenizers.plugins import Segment
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.kernels.arrays import Array
@@ -43,6 +43,7 @@ class Tokenizer:
     settings: TokenizeConfig
     document: str
     segmenter: Segmenter | None
+    rules: int = RULES
 
     @classmethod
     def of(cls, config: Config) -> "Tokenizer":
@@ -74,7 +75,8 @@ class Tokenizer:
             document=self.document,
             line_end=settings.line_end_token,
         )
-        blocks = without_soft_hyphens(blocks)
+        if self.rules != FIRST_RULES:
+            blocks = without_soft_hyphens(blocks)
         if settings.normalize == "nfkc":
             blocks = in_nfkc(sliced(blocks))
         if self.segmenter:
