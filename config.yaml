@@ -20,6 +20,8 @@ tokenize:
   # lowercase: true        # true | false | turkish
   # punctuation: drop      # drop | keep
 
+# phrases: null            # auto joins collocations such as new_york; or a list, or a file with a phrase a line
+
 vocab:
   # min_count: 5
   # stopwords: null        # a list, or a file with a word a line

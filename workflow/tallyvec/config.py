@@ -4,7 +4,18 @@ import os
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, PrivateAttr, Tag, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    Tag,
+    model_serializer,
+    model_validator,
+)
 
 from tallyvec.config_values import (
     Auto,
@@ -18,6 +29,7 @@ from tallyvec.config_values import (
     Lowercase,
     Name,
     Pattern,
+    PhraseList,
     Positive,
     Real,
     Seconds,
@@ -28,6 +40,7 @@ from tallyvec.config_values import (
     Walltime,
     Whole,
     Window,
+    phrase_settings,
 )
 from tallyvec.sizes import MB
 from tallyvec.urls import is_url, redact
@@ -147,6 +160,34 @@ class TokenizeConfig(Section):
         return self
 
 
+class PhrasesConfig(Section):
+    SCORING_KEYS: ClassVar[tuple[str, ...]] = ("min_count", "threshold", "passes")
+
+    min_count: Positive = 5
+    threshold: Annotated[Real, Field(ge=-1, le=1)] = 0.5
+    passes: Annotated[Positive, Field(le=10)] = 1
+    list: PhraseList | None = None
+    file: Location | None = None
+
+    @property
+    def is_listed(self) -> bool:
+        return self.list is not None or self.file is not None
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> Self:
+        if self.list is not None and self.file is not None:
+            raise ValueError("give either a list or a file")
+        if self.is_listed and (unused := [key for key in self.SCORING_KEYS if key in self.model_fields_set]):
+            raise ValueError(f"listed phrases are always joined, with no score. Remove {', '.join(unused)}")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _keys_in_use(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that what is dumped is a valid config."""
+        unused = self.SCORING_KEYS if self.is_listed else ()
+        return {key: value for key, value in dump(self).items() if value is not None and key not in unused}
+
+
 class VocabConfig(Section):
     min_count: Positive = 5
     max_size: Positive | None = None
@@ -253,6 +294,7 @@ class Config(Section):
     preset: Annotated[Literal["default", "quality", "textbook", "levy2015"], Choice] = "default"
     corpus: CorpusConfig
     tokenize: TokenizeConfig = Field(default_factory=TokenizeConfig)
+    phrases: Annotated[PhrasesConfig | None, BeforeValidator(phrase_settings)] = None
     vocab: VocabConfig = Field(default_factory=VocabConfig)
     count: CountConfig = Field(default_factory=CountConfig)
     ppmi: PpmiConfig = Field(default_factory=PpmiConfig)
@@ -273,7 +315,7 @@ class Config(Section):
     @property
     def own_files(self) -> list[str]:
         """The config and the files that it names, which are no part of a corpus folder that holds them."""
-        named = [self._file, self.vocab.stopwords]
+        named = [self._file, self.vocab.stopwords, self.phrases and self.phrases.file]
         if ":" in self.tokenize.tokenizer:
             named.append(self.tokenize.tokenizer.partition(":")[0].replace(".", "/") + ".py")
         return [self.locate(path) for path in named if isinstance(path, str)]
@@ -309,6 +351,8 @@ class Config(Section):
         for key in ("counts", "words"):
             if location := settings["corpus"][key]:
                 settings["corpus"][key] = redact(location)
+        if self.phrases and self.phrases.file:
+            settings["phrases"]["file"] = redact(self.phrases.file)
         settings["compute"]["scheduler"] = redact(self.compute.scheduler)
         if self.compute.cluster:
             for key in self.compute.cluster.options:

@@ -10,7 +10,8 @@ import yaml
 from pydantic import ValidationError
 
 from tallyvec.config import DATASET_READINGS, PRESETS, Config
-from tallyvec.config_mistakes import CLUSTER, OPTIONS, PATHS, explain, sections
+from tallyvec.config_mistakes import CLUSTER, OPTIONS, PATHS, PHRASES, explain, sections
+from tallyvec.config_values import phrase_settings
 from tallyvec.errors import ConfigError
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -81,14 +82,17 @@ def _validate(given: dict[str, Any], label: str) -> Config:
 
 def _refuse_text_settings(given: Mapping[str, Any], config: Config, label: str) -> None:
     """With counts from elsewhere, a setting of the reading or the counting would be ignored without a word."""
+    unusable = [PHRASES] if config.phrases else []
     for section in _TEXT_SECTIONS:
         for key, value in (given.get(section) or {}).items():
             keeps_every_word = key == "min_count" and config.vocab.min_count == 1
             if not (value is None or key in _READ_WITHOUT_TEXT or keeps_every_word):
-                raise ConfigError(
-                    f"{label}: {section}.{key} needs the text, and corpus.counts starts from counts that are already "
-                    "made. Remove it, or give corpus.paths."
-                )
+                unusable.append(f"{section}.{key}")
+    if unusable:
+        raise ConfigError(
+            f"{label}: {unusable[0]} needs the text, and corpus.counts starts from counts that are already "
+            "made. Remove it, or give corpus.paths."
+        )
 
 
 def _read(path: str) -> dict[str, Any]:
@@ -173,6 +177,10 @@ def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
         change["corpus"] = dict.fromkeys(_SOURCES) | change["corpus"]
     elif key == "corpus.counts":
         change["corpus"] |= {"paths": None, "dataset": None}
+    elif key == PHRASES:  # it replaces the file's, so that null turns them off
+        return settings | change
+    elif key.startswith(f"{PHRASES}."):
+        settings = settings | {PHRASES: phrase_settings(settings.get(PHRASES))}
     merged = _merge(settings, change)
     if key == CLUSTER:  # it replaces the file's, whose options may be another kind's
         merged["compute"] = merged["compute"] | change["compute"]

@@ -5,12 +5,13 @@ import typing
 from collections.abc import Mapping
 from typing import Any
 
-from tallyvec.config import Config, CorpusConfig, FileSettings, PathEntry, Section
+from tallyvec.config import Config, CorpusConfig, FileSettings, PathEntry, PhrasesConfig, Section
 from tallyvec.urls import redact
 
 OPTIONS = "storage_options"
 CLUSTER = "compute.cluster"
 PATHS = "corpus.paths"
+PHRASES = "phrases"
 _LIKENESS = 0.55  # of a known key to a misspelt one
 
 
@@ -24,10 +25,13 @@ def sections() -> dict[str, type[Section]]:
 
 
 def _nearest_key(key: str) -> str | None:
-    keys = [*Config.model_fields, *(f"{name}.{k}" for name, kind in sections().items() for k in kind.model_fields)]
+    kinds = sections() | {PHRASES: PhrasesConfig}  # last, so that a stray min_count is taken for the vocabulary's
+    keys = [*Config.model_fields, *(f"{name}.{k}" for name, kind in kinds.items() for k in kind.model_fields)]
     leaves = {known.rpartition(".")[2]: known for known in reversed(keys)}
     section, _, leaf = key.lower().rpartition(".")
     siblings = {known.rpartition(".")[2]: known for known in keys if known.rpartition(".")[0] == section}
+    if section == PHRASES:
+        leaves |= siblings
     if leaf in leaves:
         return leaves[leaf]
     for candidates in (siblings, leaves):
@@ -63,6 +67,8 @@ def explain(problem: Mapping[str, Any]) -> str:
             return f"unknown key {key}. " + (f"Did you mean {nearest}?" if nearest else "See docs/config.md.")
         case "missing" | "model_type" if key.startswith(CLUSTER):
             return f"{CLUSTER} is a section with a kind, for example `cluster: {{kind: local, jobs: 2}}`."
+        case "model_type" if key == PHRASES:
+            return f"{key} must be null, auto, a list of phrases, a file's path, or a section such as {{passes: 2}}."
         case "missing":
             return f"{key} is required, for example `output: runs/first`."
         case "model_type":

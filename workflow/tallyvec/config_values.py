@@ -12,6 +12,7 @@ from tallyvec.sizes import parse_size
 
 MAX_WINDOW = 1000
 TOKENIZERS = ("words", "whitespace", "korean", "japanese", "chinese")
+_SWITCHES = ("true", "false", "yes", "no", "on", "off", "none")  # not meant as the name of a file
 
 
 def _seconds(value: Any) -> Any:
@@ -86,6 +87,22 @@ def _stopwords(value: Any) -> Any:
     raise ValueError("must be a list of words, or the path of a file with a word a line")
 
 
+def _phrase_list(value: Any) -> Any:
+    if isinstance(value, list | tuple | set | frozenset) and all(isinstance(phrase, str) for phrase in value):
+        return sorted(value)
+    raise ValueError("must be a list of strings, such as [new york, ice cream]")
+
+
+def phrase_settings(value: Any) -> Any:
+    """`auto`, a list and a path are short for a mapping."""
+    value = _path_text(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return {"list": value}
+    if not isinstance(value, str) or value.lower() in _SWITCHES:
+        return value
+    return {} if value.lower() == "auto" else {"file": value}
+
+
 def _encoding(name: str) -> str:
     if name.lower() == "auto":
         return "auto"
@@ -149,5 +166,6 @@ Pattern = Annotated[
 TokenizerName = Annotated[str, _must(_is_tokenizer, f"must be {', '.join(TOKENIZERS)} or module:function")]
 Lowercase = Annotated[bool | Literal["turkish"], WrapValidator(_lowercase)]
 Stopwords = Annotated[list[str] | str | None, BeforeValidator(_stopwords)]
+PhraseList = Annotated[list[str], BeforeValidator(_phrase_list)]
 Window = Annotated[tuple[Side, Side], BeforeValidator(_both_sides), _must(any, "must be at least 1")]
 Walltime = Annotated[Name, BeforeValidator(_walltime)]

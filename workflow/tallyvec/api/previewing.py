@@ -14,9 +14,11 @@ from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, character_start
 from tallyvec.corpus.files.access import LeftOut, SourceFile, list_corpus
 from tallyvec.corpus.formats.faults import Notes
 from tallyvec.corpus.kinds import Kind, alike, kind_of, spread
+from tallyvec.corpus.phrases import read_phrases, split_phrases
 from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.room import NoRoomError
 from tallyvec.corpus.shards import Shard, text_bytes
+from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
 from tallyvec.engine.budget import LocalBudget
@@ -63,6 +65,7 @@ class Preview:
     sampled_files: int = 0
     sampled_tokens: int = 0
     commonest: list[tuple[str, int]] = field(default_factory=list)
+    phrases: str | None = None  # what a run would join in the tokens that are shown
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # any of which would stop the run
 
@@ -138,6 +141,12 @@ class _Sample:
         entries = read_stopwords(self._config)
         splits = split_differently([entry for entry in entries if entry.split() == [entry]], self._tokenizer)
         found.warnings += unmatched_warnings(entries, splits, self._words.keys(), self._tokenizer)
+        if listed := read_phrases(self._config):
+            phrases, unusable = split_phrases(listed, self._tokenizer)
+            found.warnings += unusable
+            found.phrases = f"A run joins the listed phrases ({len(phrases):,}), such as {JOINER.join(phrases[0])}."
+        elif self._config.phrases:
+            found.phrases = "A run finds them from the counts of the whole corpus."
 
     @contextlib.contextmanager
     def noting_errors(self, name: str = "") -> Iterator[None]:

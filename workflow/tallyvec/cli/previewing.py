@@ -66,6 +66,8 @@ def _print_sample(found: "Preview") -> None:
         sample = f"{_counted(found.sampled_tokens, 'token')} from {_counted(found.sampled_files, 'file')}"
         print(f"\nThe commonest words in a sample of {sample}:")
         print(harmless("  " + ", ".join(f"{word} ({count:,})" for word, count in found.commonest)))
+    if found.phrases:
+        print(harmless(f"\nPhrases are not joined in these tokens. {found.phrases}"))
 
 
 def _counted(count: int, thing: str) -> str:

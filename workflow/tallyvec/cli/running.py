@@ -20,7 +20,8 @@ Overrides = Annotated[
 ]
 NewName = Annotated[str | None, typer.Option("--name", help="Keep the run under this name.")]
 Until = Annotated[
-    str | None, typer.Option(metavar="STAGE", help="Stop after tokenize, vocab, count, reduce, ppmi, svd or vectors.")
+    str | None,
+    typer.Option(metavar="STAGE", help="Stop after tokenize, phrases, vocab, count, reduce, ppmi, svd or vectors."),
 ]
 
 

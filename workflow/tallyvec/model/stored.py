@@ -80,7 +80,7 @@ class StoredRun:
             summary["kept_tokens"] = vocab.tokens
             summary["coverage"] = vocab.tokens / vocab.corpus.tokens
         else:
-            summary = dict(vars(self._result("tokenize").facts_as(CorpusFacts).corpus))
+            summary = dict(vars(self._result(stages[-1]).facts_as(CorpusFacts).corpus))
         if "reduce" in stages:
             summary["counts_nnz"] = self._result("reduce").facts_as(ReduceFacts).cells
         if "ppmi" in stages:
@@ -123,6 +123,13 @@ class StoredRun:
 
     def stopwords(self) -> list[str]:
         return read_typed(self._store, self._run.folder("vocab").inputs, VocabInputs).stopwords
+
+    def phrases(self) -> list[list[str]]:
+        """For each pass, its phrases, with spaces between their words."""
+        texts = (
+            [self._load("vocab", f"{group}/words").tobytes() for group in groups] for groups in self._vocab.phrases
+        )
+        return [b"".join(each).decode().split("\n")[:-1] for each in texts]
 
     def occurrences(self, word: str) -> int:
         """How often the corpus has a token, in the vocabulary or not."""

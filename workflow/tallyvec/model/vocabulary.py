@@ -7,18 +7,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tallyvec.corpus.tokenizers.normalize import normalize_word
+from tallyvec.corpus.tokenizers.normalize import JOINER, normalize_word
 from tallyvec.corpus.tokenizers.plugins import EditedError
 from tallyvec.errors import ConfigError, UnknownWordError
 from tallyvec.kernels.arrays import Array
+from tallyvec.model.phrases import Phrasebook
 from tallyvec.model.stored import StoredRun
 
 if TYPE_CHECKING:
     from tallyvec.corpus.tokenizers.segmenters import Segmenter
+    from tallyvec.corpus.tokenizers.tokens import Tokenizer
 
 INDEXED = 200_000  # the most frequent words get a dict; rarer ones are searched for in the text
 _MOST_SEARCHES = 200  # they take about as long as making a dict of the rarer words too
 _LINE_FEED = ord("\n")
+_BUILT_IN = ("words", "whitespace")  # the tokenizers that need no segmenter
 
 # Near spellings. The first two limits spare most words difflib's slow comparison.
 _MOST_LENGTH_DIFFERENCE = 2
@@ -33,6 +36,7 @@ class Vocabulary:
     def __init__(self, stored: StoredRun) -> None:
         self._stored = stored
         self._rules = stored.token_rules
+        self._has_phrases = "phrases" in stored.stages
         self.text = b"\n" + stored.words()
         self.starts = np.flatnonzero(np.frombuffer(self.text, np.uint8) == _LINE_FEED)  # the one before each word
         self._searches = 0
@@ -63,7 +67,23 @@ class Vocabulary:
     def normalize(self, word: str) -> str:
         settings = self._stored.settings("tokenize")
         form = settings.get("normalize", "nfc")  # an older run folder has no such key
-        return normalize_word(word, settings["tokenizer"], settings["lowercase"], form, self._rules)
+        word = normalize_word(word, settings["tokenizer"], settings["lowercase"], form, self._rules)
+        return JOINER.join(word.split()) if self._has_phrases else word
+
+    @cached_property
+    def phrasebooks(self) -> list[Phrasebook]:
+        """One for each pass."""
+        return [Phrasebook(lines) for lines in self._stored.phrases()]
+
+    def tokenizer(self) -> "Tokenizer | None":
+        """The corpus's. None for a function that this user has not run. Raises where it is not installed."""
+        from tallyvec.config import TokenizeConfig
+        from tallyvec.corpus.tokenizers.tokens import Tokenizer
+
+        settings = TokenizeConfig.model_validate(self._stored.settings("tokenize"))
+        if settings.tokenizer not in _BUILT_IN and not self._recalled_segmenter:
+            return None
+        return Tokenizer(settings, "file", self._recalled_segmenter, self._rules)
 
     def find(self, word: str) -> int | None:
         """The index of a word as typed, or as the corpus's tokenizer would have made it."""
@@ -101,10 +121,9 @@ class Vocabulary:
         return {word: index for index, word in enumerate(self.words(INDEXED, len(self)), INDEXED)}
 
     @cached_property
-    def recalled_segmenter(self) -> "Segmenter | None":
-        """None also for a function that this user has not run. Raises where it is not installed."""
+    def _recalled_segmenter(self) -> "Segmenter | None":
         settings = self._stored.settings("tokenize")
-        if settings["tokenizer"] in ("words", "whitespace"):
+        if settings["tokenizer"] in _BUILT_IN:
             return None
         from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
@@ -117,19 +136,32 @@ class Vocabulary:
         return segmenter
 
     @cached_property
+    def _segmenter(self) -> "Segmenter | None":
         try:
-            return self.recalled_segmenter
+            return self._recalled_segmenter
         except ConfigError:  # not installed here: the words can still be asked for as they are stored
             return None
 
     def _segmented(self, word: str) -> str:
-        """The one token that the corpus's segmenter makes of a word, say 차 of 차를."""
-        word = self.normalize(word)
+        """The one token that the corpus's tokenizer makes of a word: 차 of 차를, or st_louis of St. Louis."""
+        spelled = self.normalize(word)
         try:
-            tokens = self._segmenter.split_word(word) if self._segmenter else []
+            if self._has_phrases and len(tokens := self._phrase_tokens(word)) > 1:
+                return JOINER.join(tokens)
+            tokens = self._segmenter.split_word(spelled) if self._segmenter else []
         except EditedError:  # the function that made the corpus's tokens is gone
-            return word
-        return tokens[0] if len(tokens) == 1 else word
+            return spelled
+        return tokens[0] if len(tokens) == 1 else spelled
+
+    def _phrase_tokens(self, text: str) -> list[str]:
+        may_split = self._segmenter or (
+            self._stored.settings("tokenize")["tokenizer"] == "words" and not text.isalnum()
+        )
+        if not (may_split and (tokenizer := self.tokenizer())):
+            return []
+        from tallyvec.corpus.formats.text import documents
+
+        return tokenizer.without_line_ends().split_records([documents([text])])[0]
 
     def _reason(self, word: str) -> str:
         settings = self._stored.settings("vocab")

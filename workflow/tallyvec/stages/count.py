@@ -19,7 +19,7 @@ from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.sizes import MB
 from tallyvec.stages import growth
 from tallyvec.stages.roles import CountFacts, CountSource
-from tallyvec.stages.tokenize.parts import PART_IDS, Part, read_parts
+from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, read_parts
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays import ZarrArray, load, open_all
 from tallyvec.store.blocks import Edges, balanced_edges, largest_block, spans
@@ -35,7 +35,6 @@ _TOKEN_BYTES = 8  # its id and its position
 _WORD_BYTES = 90  # with three copies of a spelling of the usual length
 _USUAL_SPELLING = 12
 _SPELLING_COPIES = 3
-_LARGEST_PART = PART_IDS * 6 // 5  # a part ends only after a batch
 _TOKENS_WORTH_A_TASK = 1_000_000
 _TOKENS_WORTH_A_REMOTE_TASK = 3_000_000  # each band of the reduce asks for each task's counts
 
@@ -49,35 +48,35 @@ class Count(CountSource[CountPlan]):
     stage = "count"
 
     def __init__(self, vocab: Vocab, settings: CountConfig, name: str | None = None) -> None:
-        super().__init__(vocab, vocab.tokenize, settings=settings.model_dump(mode="json"), name=name)
-        self._tokenize = vocab.tokenize
+        super().__init__(vocab, vocab.source, settings=settings.model_dump(mode="json"), name=name)
+        self._source = vocab.source
         self._settings = settings
         self.likely_symmetric = settings.window[0] == settings.window[1]
 
     def least_room(self, known: Known) -> int:
-        return self._beside_tokens(known) + _TOKEN_BYTES * _LARGEST_PART
+        return self._beside_tokens(known) + _TOKEN_BYTES * LARGEST_PART
 
     def likely_cells(self, known: Known, partials: int = 1) -> int:
         pairs = self.vocab.likely_tokens(known) * sum(self._settings.window)
         return partials * growth.cells(pairs / partials, self.vocab.words(known))
 
     def forecast(self, outlook: Outlook) -> Forecast:
-        parts = self._tokenize.likely_parts(outlook)
+        parts = self._source.likely_parts(outlook)
         lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(outlook) / parts))
         tasks = len(self._plan_for(lengths, outlook, outlook.allowance(self), outlook.store).edges) - 1
         return Forecast(tasks, disk=int(self.likely_cells(outlook, tasks) * growth.STORED_BYTES_A_COUNT))
 
     def plan(self, work: Work) -> CountPlan:
-        lengths = np.array([part.length for part in work.facts(self._tokenize).parts])
+        lengths = np.array([part.length for part in work.facts(self._source).parts])
         return self._plan_for(lengths, work.known, work.allowance, work.store)
 
     def execute(self, work: Work, plan: CountPlan) -> CountFacts:
-        edition = work.known.result(self._tokenize).edition  # part numbers hold within one
-        parts = work.facts(self._tokenize).parts
+        edition = work.known.result(self._source).edition  # part numbers hold within one
+        parts = work.facts(self._source).parts
         tasks = [
             CountParts(
                 f"{work.data}/parts-{start}-{stop}-{edition}",
-                self._tokenize.folder,
+                self._source.folder,
                 start,
                 stop,
                 {at: parts[at] for at in range(max(0, start - 1), min(stop + 1, len(parts)))},
@@ -171,9 +170,7 @@ class _IdReader:
         table = np.insert(self._lexicon.find(words.read(store)), 0, 0)
         table[table == ABSENT] = self._rare
         table[0] = EDGE
-        ids = stored.read(store, out=out)
-        if ids.view(np.uint32).max(initial=0) >= len(table):  # a negative id is a large one here
-            raise stored.invalid("its array holds ids beyond its part's words")
+        ids = checked_ids(stored, stored.read(store, out=out), len(table))
         return ids[: translate(ids, table, ids)]
 
     def halo(self, neighbours: Iterable[Part], width: int, backwards: bool) -> Array:

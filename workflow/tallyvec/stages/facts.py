@@ -34,6 +34,7 @@ class VocabFacts:
     seen: tuple[str, ...] = ()  # the groups that hold every distinct token
     token_rules: int = FIRST_RULES
     has_word_counts: bool = True  # else an imported matrix's row sums stand in for them
+    phrases: tuple[tuple[str, ...], ...] = ()  # for each pass, the groups that hold its phrases
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,11 @@ def distinct_tokens(tokens: float) -> int:
     return int(min(tokens, _DISTINCT_TOKENS * (tokens / _TOKENS) ** _DISTINCT_GROWTH))
 
 
+def stored_part_bytes(tokens: int, parts: int) -> int:
+    word_lists = parts * distinct_tokens(tokens / parts) * STORED_BYTES_A_WORD
+    return int(tokens * STORED_BYTES_AN_ID + word_lists)
+
+
 def kept_words(tokens: float, settings: VocabConfig) -> int:
     frequent = _WORDS * (tokens / _TOKENS) ** _WORD_GROWTH * (settings.min_count / _MIN_COUNT) ** _MIN_COUNT_EFFECT
     likely = min(distinct_tokens(tokens), frequent)

@@ -6,6 +6,7 @@ from tallyvec.config import Config
 from tallyvec.engine.graph import Graph
 from tallyvec.stages.count import Count
 from tallyvec.stages.imported import ImportedCells, ImportedWords
+from tallyvec.stages.phrases.stage import Phrases
 from tallyvec.stages.ppmi import Ppmi
 from tallyvec.stages.reduce import Reduce
 from tallyvec.stages.roles import CountSource
@@ -24,4 +25,6 @@ def build_graph(config: Config) -> Graph:
 def _counts(config: Config) -> CountSource[Any]:
     if config.corpus.counts:
         return ImportedCells(ImportedWords(config))
-    return Count(Vocab(Tokenize(config), config), config.count)
+    tokenize = Tokenize(config)
+    phrases = Phrases(tokenize, config) if config.phrases else None
+    return Count(Vocab(tokenize, config, source=phrases), config.count)

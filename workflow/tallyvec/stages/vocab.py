@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,13 +26,13 @@ from tallyvec.sizes import MB, format_size
 from tallyvec.stages import growth
 from tallyvec.stages.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
 from tallyvec.stages.roles import SourceOutline, WordSource
-from tallyvec.stages.tokenize.parts import BUCKETS, Part, read_parts
+from tallyvec.stages.tokenize.parts import BUCKETS, Part, TokenizeFacts, read_parts, read_ranges
+from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
-from tallyvec.store.arrays import load_all, open_all, save
+from tallyvec.store.arrays import load_all, save
 from tallyvec.store.blocks import even_edges, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
-from tallyvec.store.read_ahead import read_ahead
 from tallyvec.store.typed import write_typed
 
 MAX_WORDS = 2**31 - 3
@@ -42,7 +43,6 @@ _LARGEST_TABLE = 500 * MB
 _UNEVEN_HASHES = 1.05  # a range of hashes may get this much more than its share
 _WORDS_WORTH_A_TASK = 300_000
 _WORDS_WORTH_A_REMOTE_TASK = 2_000_000  # each task asks for every part's list
-_PARTS_OPENED_AT_ONCE = 256
 
 
 def _table_bytes(words: int, text: int) -> int:
@@ -67,13 +67,17 @@ class Vocab(WordSource[VocabPlan]):
     stage = "vocab"
     version = 2
 
-    def __init__(self, tokenize: Tokenize, config: Config, name: str | None = None) -> None:
+    def __init__(
+        self, tokenize: Tokenize, config: Config, name: str | None = None, source: TokenSource[Any, Any] | None = None
+    ) -> None:
+        """`source` gives the tokens, where they are not those of `tokenize` itself."""
         self.tokenize = tokenize
+        self.source: TokenSource[Any, TokenizeFacts] = source or tokenize
         self._settings = config.vocab
         self._entries = read_stopwords(config)  # phrases too, since the warnings depend on them
         self._stopwords = [entry for entry in self._entries if entry.split() == [entry]]
         settings = config.vocab.model_dump(mode="json") | {"stopwords": self._entries}
-        super().__init__(tokenize, settings=settings, name=name)
+        super().__init__(self.source, settings=settings, name=name)
 
     def least_room(self, known: Known) -> int:
         return 2 * _FIXED_MEMORY
@@ -83,7 +87,7 @@ class Vocab(WordSource[VocabPlan]):
 
     def likely_tokens(self, known: Known) -> int:
         facts = known.facts(self)
-        return facts.corpus.tokens if facts else self.tokenize.likely_tokens(known)
+        return facts.corpus.tokens if facts else self.source.likely_tokens(known)
 
     def describe(self) -> str:
         files = len(self.tokenize.files)
@@ -96,13 +100,13 @@ class Vocab(WordSource[VocabPlan]):
 
     def forecast(self, outlook: Outlook) -> Forecast:
         tokens = self.likely_tokens(outlook)
-        parts = self.tokenize.likely_parts(outlook)
+        parts = self.source.likely_parts(outlook)
         listed = max(1, parts * growth.distinct_tokens(tokens / parts))
         plan = VocabPlan.for_lists(listed, growth.STORED_BYTES_A_WORD * listed, outlook.allowance(self), outlook.store)
         return Forecast(plan.partitions + 1, disk=growth.STORED_BYTES_A_WORD * growth.distinct_tokens(tokens))
 
     def plan(self, work: Work) -> VocabPlan:
-        parts = work.facts(self.tokenize).parts
+        parts = work.facts(self.source).parts
         words = sum(part.word_starts[-1] for part in parts)
         text = sum(part.text_starts[-1] for part in parts)
         return VocabPlan.for_lists(words, text, work.allowance, work.store)
@@ -114,7 +118,7 @@ class Vocab(WordSource[VocabPlan]):
         ranges = spans(even_edges(HASH_RANGE, math.ceil(HASH_RANGE / plan.partitions)))
         groups = {span: f"seen/hashes-{span[0]}-{span[1]}" for span in ranges}
         tallies = [
-            Tally(f"{work.data}/{group}", f"{work.scratch}/{low}", self.tokenize.folder, low, high, choice)
+            Tally(f"{work.data}/{group}", f"{work.scratch}/{low}", self.source.folder, low, high, choice)
             for (low, high), group in groups.items()
         ]
         work.meter.expect(len(tallies) + 1)
@@ -127,8 +131,10 @@ class Vocab(WordSource[VocabPlan]):
         occurring = {word for each in tallied for word in each.found}
         work.warnings.extend(unmatched_warnings(self._entries, splits, occurring, self.tokenize.tokenizer))
         distinct = sum(each.seen for each in tallied)
-        corpus = TalliedFigures(**vars(work.facts(self.tokenize).corpus), distinct_tokens=distinct)
-        return VocabFacts(ranked.words, ranked.text_bytes, ranked.tokens, corpus, tuple(groups.values()), RULES)
+        corpus = TalliedFigures(**vars(work.facts(self.source).corpus), distinct_tokens=distinct)
+        seen = tuple(groups.values())
+        phrases = self.source.keep_phrases(work)
+        return VocabFacts(ranked.words, ranked.text_bytes, ranked.tokens, corpus, seen, RULES, phrases=phrases)
 
     def _split_stopwords(self, work: Work) -> dict[str, list[str]]:
         tokenizer = self.tokenize.tokenizer
@@ -243,17 +249,14 @@ class Tally:
 
 def _word_lists(store: Store, parts: Sequence[Part], first: int, last: int) -> Iterator[tuple[Array, Array]]:
     """Each part's words and counts in the buckets `first:last`."""
-    parts = [part for part in parts if part.word_starts[first] < part.word_starts[last]]
-    for start in range(0, len(parts), _PARTS_OPENED_AT_ONCE):
-        ranges = {
-            part.array(name): (starts[first], starts[last])
-            for part in parts[start : start + _PARTS_OPENED_AT_ONCE]
-            for name, starts in (("words", part.text_starts), ("counts", part.word_starts))
-        }
-        arrays = open_all(store, ranges)
-        with read_ahead(store, (file for array in arrays for file in array.files(*ranges[array.path]))) as source:
-            for words, counts in zip(arrays[::2], arrays[1::2], strict=True):
-                yield words.read(source, *ranges[words.path]), counts.read(source, *ranges[counts.path])
+    ranges = [
+        (part.array(name), starts[first], starts[last])
+        for part in parts
+        if part.word_starts[first] < part.word_starts[last]
+        for name, starts in (("words", part.text_starts), ("counts", part.word_starts))
+    ]
+    arrays = read_ranges(store, ranges)
+    return zip(arrays, arrays, strict=True)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from tallyvec.kernels.characters import SOFT_HYPHEN
 FIRST_RULES = 1  # kept soft hyphens, and dropped Korean prefixes and negation
 RULES = 2
 
+JOINER = "_"  # between the words of a phrase
+
 _SOFT_HYPHEN_BYTES = SOFT_HYPHEN.encode()
 _LEAD_BYTE = _SOFT_HYPHEN_BYTES[:1]
 _JOINING_LETTERS = re.compile("[\u1160-\u11ff\U00010000-\U0001ffff]")  # all that compose with the letter before

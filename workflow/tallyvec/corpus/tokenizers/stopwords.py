@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import replace
 
 from tallyvec.config import Config
 from tallyvec.corpus.tokenizers.normalize import normalize_word
@@ -30,7 +29,7 @@ def split_differently(words: Sequence[str], tokenizer: Tokenizer) -> dict[str, l
     """The words that the tokenizer turns into other tokens, with those tokens."""
     settings = tokenizer.settings
     line_end = normalize_word(settings.line_end_token or "", settings.tokenizer, settings.lowercase, settings.normalize)
-    plain = replace(tokenizer, settings=settings.model_copy(update={"line_end_token": None}))
+    plain = tokenizer.without_line_ends()
     splits = {}
     for word in words:
         if word in (line_end, settings.line_end_token):

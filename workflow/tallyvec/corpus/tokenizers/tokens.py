@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tallyvec.config import Config, TokenizeConfig
-from tallyvec.corpus.cuts import CutRule, between_tokens, character_start, sliced
+from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, CutRule, between_tokens, character_start, sliced
 from tallyvec.corpus.tokenizers.normalize import FIRST_RULES, RULES, in_nfkc, normalize, without_soft_hyphens
 from tallyvec.corpus.tokenizers.plugins import Segment
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
@@ -94,6 +94,20 @@ class Tokenizer:
                     block = self._normalized(block, spacing).encode()
                     survey(block)
             yield split(block)
+
+    def split_records(self, blocks: Iterable[bytes]) -> list[list[str]]:
+        """The tokens of each record, less those that are too long to be counted."""
+        found = replace(self, document="file").tokens(sliced(blocks), Spacing())
+        records: list[list[str]] = [[]]
+        for line in b"".join(block.tobytes() for block in found).split(b"\n")[:-1]:
+            if not line:
+                records.append([])
+            elif len(line) <= MAX_TOKEN_BYTES:
+                records[-1].append(line.decode())
+        return records[:-1]
+
+    def without_line_ends(self) -> "Tokenizer":
+        return replace(self, settings=self.settings.model_copy(update={"line_end_token": None}))
 
     def split_word(self, word: str) -> list[str]:
         """The tokens of one normalised word."""

@@ -1,6 +1,6 @@
 """A part: a stretch of tokenized text with a word list of its own. A shard gives as many as it needs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,18 +11,21 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import tally, translate
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
 from tallyvec.stages.facts import CorpusFacts
-from tallyvec.store.arrays import Appender, save
+from tallyvec.store.arrays import Appender, ZarrArray, open_all, save
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
+from tallyvec.store.read_ahead import read_ahead
 from tallyvec.store.results import Result
 
 # Constants, so that a shard gives the same parts under any memory limit.
 PART_IDS = 3_000_000
 PART_WORDS = 250_000
 PART_TEXT = 4_000_000
+LARGEST_PART = PART_IDS * 6 // 5  # a part ends only after a batch
 BUCKETS = 32  # the word list is sorted by hash, so that a task of the vocab stage reads only its share
 _BATCH_BYTES = 1 << 19
 _LINE_FEED = 10
+_ARRAYS_OPENED_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Part:
     """Three arrays: `ids` (0 is a document's edge, 1 the first word), `words` and `counts`."""
 
     path: str
-    length: int
+    length: int  # 0 where a phrase from the part before took all of its tokens
     tokens: int
     documents: int  # one that began in the part before counts here too
     starts_open: bool  # with a token, not an edge
@@ -82,36 +85,64 @@ class PartWriter:
         return self._length >= PART_IDS or lexicon.size >= PART_WORDS or len(lexicon.words.text) >= PART_TEXT
 
     def _flush(self) -> None:
-        buckets = self._lexicon.words.hashes()[1:] // (HASH_RANGE // BUCKETS)
-        order = np.argsort(buckets, kind="stable") + 1
-        words = self._lexicon.words.take(order)
-        new_ids = np.zeros(self._lexicon.size, np.int32)
-        new_ids[order] = np.arange(1, len(new_ids))
-        ids = self._ids[: self._length]
-        translate(ids, new_ids, ids)
-        counts = np.zeros(len(new_ids), np.int64)
-        tally(ids, counts)
-
-        is_token = ids != 0
-        word_starts = np.searchsorted(buckets[order - 1], np.arange(BUCKETS + 1))
-        part = Part(
-            f"{self._path}-{len(self.parts)}",
-            length=len(ids),
-            tokens=len(ids) - int(counts[0]),
-            documents=int(is_token[0]) + int(np.count_nonzero(is_token[1:] > is_token[:-1])),
-            starts_open=bool(is_token[0]),
-            ends_open=bool(is_token[-1]),
-            word_starts=word_starts.tolist(),
-            text_starts=words.starts[word_starts].tolist(),
-        )
-        store = self._context.store
-        stored_ids = Appender(store, part.array("ids"), "int32")
-        stored_ids.append(ids)
-        stored_ids.close()
-        save(store, part.array("words"), words.text)
-        save(store, part.array("counts"), counts[1:])
-        self.parts.append(part)
+        path = f"{self._path}-{len(self.parts)}"
+        self.parts.append(write_part(self._context.store, path, self._lexicon.words, self._ids[: self._length]))
         self._begin()
+
+
+def write_part(store: Store, path: str, words: Words, ids: Array) -> Part:
+    """The first word is the empty one of an edge. Words that do not occur are left out, and `ids` is overwritten."""
+    counts = np.zeros(len(words), np.int64)
+    tally(ids, counts)
+    occurring = np.flatnonzero(counts[1:]) + 1
+    buckets = words.hashes() // (HASH_RANGE // BUCKETS)
+    order = occurring[np.argsort(buckets[occurring], kind="stable")]
+    new_ids = np.zeros(len(words), np.int32)
+    new_ids[order] = np.arange(1, len(order) + 1)
+    translate(ids, new_ids, ids)
+    words = words.take(order)
+
+    is_token = ids != 0 if len(ids) else np.ones(1, np.bool_)  # a document runs on through an empty part
+    word_starts = np.searchsorted(buckets[order], np.arange(BUCKETS + 1))
+    part = Part(
+        path,
+        length=len(ids),
+        tokens=len(ids) - int(counts[0]),
+        documents=int(is_token[0]) + int(np.count_nonzero(is_token[1:] > is_token[:-1])),
+        starts_open=bool(is_token[0]),
+        ends_open=bool(is_token[-1]),
+        word_starts=word_starts.tolist(),
+        text_starts=words.starts[word_starts].tolist(),
+    )
+    stored_ids = Appender(store, part.array("ids"), "int32")
+    stored_ids.append(ids)
+    stored_ids.close()
+    save(store, part.array("words"), words.text)
+    save(store, part.array("counts"), counts[order])
+    return part
+
+
+def read_part(store: Store, part: Part, stop: int | None = None) -> tuple[Words, Array]:
+    """As `write_part` takes them: its words, and its ids up to `stop`."""
+    text, stored = open_all(store, (part.array("words"), part.array("ids")))
+    words = Words.parse(np.insert(text.expecting("uint8").read(store), 0, _LINE_FEED))
+    return words, checked_ids(stored, stored.expecting("int32", (part.length,)).read(store, 0, stop), len(words))
+
+
+def checked_ids(stored: ZarrArray, ids: Array, words: int) -> Array:
+    if ids.view(np.uint32).max(initial=0) >= words:  # a negative id is a large one here
+        raise stored.invalid("its array holds ids beyond its part's words")
+    return ids
+
+
+def read_ranges(store: Store, ranges: Sequence[tuple[str, int, int]]) -> Iterator[Array]:
+    """For each path, start and stop, those rows of that array."""
+    for first in range(0, len(ranges), _ARRAYS_OPENED_AT_ONCE):
+        rows = {path: (start, stop) for path, start, stop in ranges[first : first + _ARRAYS_OPENED_AT_ONCE]}
+        arrays = open_all(store, rows)
+        with read_ahead(store, (file for array in arrays for file in array.files(*rows[array.path]))) as source:
+            for array in arrays:
+                yield array.read(source, *rows[array.path])
 
 
 def _batches(blocks: Iterable[Array]) -> Iterator[Array]:

@@ -18,7 +18,7 @@ from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.attempt import stored_plan
 from tallyvec.engine.budget import Allowance, slots_for
 from tallyvec.engine.known import Forecast, Known, Outlook
-from tallyvec.engine.node import Node, Plan
+from tallyvec.engine.node import Plan
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError, StorageError, TallyvecError, warn
 from tallyvec.retries import with_retries
@@ -28,6 +28,7 @@ from tallyvec.stages.file_check import FileCheck
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, Flow
 from tallyvec.stages.tokenize.needs import Needs
 from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
+from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
 from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split
 from tallyvec.stages.tokenize.unpacking import Unpack
@@ -79,10 +80,9 @@ def even_shard_size(text: int, slots: int, smallest: int, largest: int) -> int:
     return math.ceil(text / (slots * rounds))
 
 
-class Tokenize(Node[TokenizePlan, TokenizeFacts]):
+class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
     stage = "tokenize"
     version = 2
-    intermediate = True
 
     def __init__(self, config: Config) -> None:
         self.tokenizer = Tokenizer.of(config)
@@ -141,10 +141,8 @@ class Tokenize(Node[TokenizePlan, TokenizeFacts]):
             return shard.pieces if is_whole else min(pieces[shard.name], shard.pieces - 1)
 
         tasks = sum(shard.pieces for shard in shards)
-        tokens = self.likely_tokens(outlook)
-        parts = self._parts(tasks, outlook)
-        word_lists = parts * growth.distinct_tokens(tokens / parts) * growth.STORED_BYTES_A_WORD
-        return Forecast(tasks, sum(map(done, shards)), int(tokens * growth.STORED_BYTES_AN_ID + word_lists))
+        disk = growth.stored_part_bytes(self.likely_tokens(outlook), self._parts(tasks, outlook))
+        return Forecast(tasks, sum(map(done, shards)), disk)
 
     def plan(self, work: Work) -> TokenizePlan:
         return self.revise(work, TokenizePlan(0, []))

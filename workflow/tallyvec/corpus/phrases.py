@@ -1,0 +1,54 @@
+"""Reading a list of phrases."""
+
+from collections.abc import Sequence
+
+from tallyvec.config import Config
+from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
+from tallyvec.corpus.formats.text import documents
+from tallyvec.corpus.tokenizers.normalize import JOINER
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
+from tallyvec.corpus.wordfiles import read_lines
+from tallyvec.errors import InputError
+
+MOST_WORDS = 50  # in a listed phrase
+_SHOWN_CHARACTERS = 60
+
+
+def read_phrases(config: Config) -> list[str] | None:
+    """The listed phrases as they are written, sorted. None where phrases are not listed."""
+    settings = config.phrases
+    if settings is None or not settings.is_listed:
+        return None
+    entries = settings.list or []
+    if settings.file:
+        entries = read_lines(config.locate(settings.file), "phrases", config.corpus.encoding, config.corpus_options)
+    entries = sorted({entry.strip() for entry in entries} - {""})
+    if not entries:
+        raise InputError(f"phrases: the {'file' if settings.file else 'list'} holds no phrase. Add one, or use null.")
+    return entries
+
+
+def split_phrases(entries: Sequence[str], tokenizer: Tokenizer) -> tuple[list[list[str]], list[str]]:
+    """The tokens of the entries that can be joined, and a warning about the others."""
+    splits = tokenizer.without_line_ends().split_records([documents(list(entries))])
+    phrases = []
+    single = []
+    for entry, tokens in zip(entries, splits, strict=True):
+        shown = entry[:_SHOWN_CHARACTERS]
+        if len(tokens) > MOST_WORDS or len(JOINER.join(tokens).encode()) > MAX_TOKEN_BYTES:
+            raise InputError(
+                f"phrases: {shown!r} has over {MOST_WORDS} tokens or {MAX_TOKEN_BYTES:,} bytes. Give one phrase a line."
+            )
+        if len(tokens) > 1:
+            phrases.append(tokens)
+        else:
+            single.append(shown)
+    if not single:
+        return phrases, []
+    message = (
+        f"phrases: {len(single):,} of {len(entries):,} give fewer than two tokens, such as {single[0]!r}, "
+        "so they join nothing. Write a phrase as the text has it, with spaces."
+    )
+    if not phrases:
+        raise InputError(message)
+    return phrases, [message]

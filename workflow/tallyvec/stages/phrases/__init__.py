@@ -1,0 +1,1 @@
+"""Joining phrases in the token ids."""

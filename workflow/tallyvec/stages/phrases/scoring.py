@@ -1,0 +1,173 @@
+"""Finding the pairs that join. Each part lists its words and pairs, ranges of hashes sum them, and the sums go back.
+
+So no task holds more than a part or a range. As in gensim, a count belongs to a spelling: the token new_york and the
+pair of new and york have one count between them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyvec.config import PhrasesConfig
+from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
+from tallyvec.corpus.tokenizers.normalize import JOINER
+from tallyvec.engine.task import Context
+from tallyvec.kernels.arrays import Array, offsets
+from tallyvec.kernels.counting import tally
+from tallyvec.kernels.phrases import NO_PAIR, Pairs, order_by, score_pairs, spelled
+from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
+from tallyvec.stages.phrases.joining import Marked, Stretch, save_spans
+from tallyvec.stages.tokenize.parts import read_ranges
+from tallyvec.store.arrays import Appender, ZarrArray, load, load_vector, save
+from tallyvec.store.folder import Store
+
+BUCKETS = 4096  # of hashes, by which a list is sorted
+
+
+@dataclass(frozen=True)
+class ListSize:
+    entries: int
+    text_bytes: int
+
+
+@dataclass(frozen=True)
+class ListPairs:
+    """A part's entries, which are its words and then its distinct pairs, spelled out and sorted by hash."""
+
+    path: str
+    stretch: Stretch
+
+    def run(self, context: Context) -> ListSize:
+        store = context.store
+        lexicon, ids = self.stretch.read(store)
+        words = lexicon.words
+        places, counts = self._entries(store, len(words), ids)
+        spans = np.full(len(places), 2, np.uint8)
+        spans[: len(words)] = 1
+        ids = np.append(ids, np.arange(len(words), dtype=np.int32))
+
+        buckets = np.empty(len(places), np.uint16)
+        sizes = np.zeros((2, BUCKETS), np.int64)  # in entries and in bytes
+        done = 0
+        for text in spelled(words, ids, places, spans, JOINER):
+            context.check_stop()
+            batch = Words.parse(text)
+            own = buckets[done : done + len(batch)]
+            own[:] = batch.hashes() // (HASH_RANGE // BUCKETS)
+            tally(own, sizes[0])
+            np.add.at(sizes[1], own, np.diff(batch.starts))
+            done += len(batch)
+        order = order_by(buckets, BUCKETS)
+
+        save(store, f"{self.path}/starts", np.column_stack([offsets(sizes[0]), offsets(sizes[1])]))
+        save(store, f"{self.path}/order", order)
+        save(store, f"{self.path}/counts", counts[order])
+        stored = Appender(store, f"{self.path}/text", "uint8")
+        for text in spelled(words, ids, places[order], spans[order], JOINER):
+            stored.append(text)
+        stored.close()
+        return ListSize(len(order), stored.size)
+
+    def _entries(self, store: Store, words: int, ids: Array) -> tuple[Array, Array]:
+        """Their places and counts. The words' places lie after the ids."""
+        pairs = Pairs.of(ids, words)
+        save(store, f"{self.path}/numbers", pairs.numbers)
+        word_counts = np.zeros(words, np.int64)
+        tally(ids[: self.stretch.part.length], word_counts)
+        word_places = np.arange(len(ids), len(ids) + words, dtype=np.int32)
+        return np.append(word_places, pairs.places), np.append(word_counts.astype(np.int32), pairs.counts)
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """The paths of a round's tasks. There are as many as parts, so they are not spelled out in every task."""
+
+    prefix: str
+    count: int
+
+    @property
+    def paths(self) -> list[str]:
+        return [f"{self.prefix}-{number}" for number in range(self.count)]
+
+
+@dataclass(frozen=True)
+class SumCounts:
+    """For every list's entries in the buckets `low:high`, list after list, their counts in the whole corpus."""
+
+    path: str
+    lists: Numbered
+    low: int
+    high: int
+
+    def run(self, context: Context) -> int:
+        """Returns the number of distinct entries."""
+        store = context.store
+        paths = self.lists.paths
+        starts = read_ranges(store, [(f"{path}/starts", self.low, self.high + 1) for path in paths])
+        bounds = np.array([rows[[0, -1]].T for rows in starts])  # by list: entries or bytes; start or stop
+        sizes = bounds[:, :, 1] - bounds[:, :, 0]
+        entries, text_bytes = sizes.sum(axis=0).tolist()
+        lexicon = Lexicon(entries, text_bytes)
+        totals = np.zeros(entries, np.int64)
+        ranges = [
+            (f"{path}/{name}", start, stop)
+            for path, own in zip(paths, bounds.tolist(), strict=True)
+            for name, (start, stop) in zip(("counts", "text"), own, strict=True)
+        ]
+        arrays = read_ranges(store, ranges)
+        listed = []
+        for counts in arrays:
+            ids, _ = lexicon.add(next(arrays))
+            np.add.at(totals, ids, counts.astype(np.int64))  # a_b c and a b_c are two entries with one spelling
+            listed.append(ids)
+
+        stored = Appender(store, f"{self.path}/totals", "int64")
+        for ids in listed:
+            stored.append(totals[ids])
+        stored.close()
+        save(store, f"{self.path}/starts", offsets(sizes[:, 0]))
+        return lexicon.size
+
+
+@dataclass(frozen=True)
+class ScorePairs:
+    """Stores a part's spans, and as `phrases` the pairs that join, with a space in each."""
+
+    path: str
+    stretch: Stretch
+    number: int  # of the part
+    listed: str
+    sums: Numbered
+    tokens: int  # in the corpus
+    settings: PhrasesConfig
+
+    def run(self, context: Context) -> Marked:
+        store = context.store
+        totals = self._totals(store)
+        lexicon, ids = self.stretch.read(store)
+        words = lexicon.words
+        numbers = load_vector(store, f"{self.listed}/numbers", "int32", len(ids))
+        word_totals, pair_totals = np.split(totals, [len(words)])
+        if len(word_totals) < len(words) or ((numbers < NO_PAIR) | (numbers >= len(pair_totals))).any():
+            raise ZarrArray.open(store, f"{self.listed}/numbers").invalid("its array does not fit its part")
+        rule = (self.tokens, self.settings.min_count, self.settings.threshold, MAX_TOKEN_BYTES)
+        spans, places = score_pairs(ids, words.starts, numbers, word_totals, pair_totals, *rule)
+
+        stored = Appender(store, f"{self.path}/phrases", "uint8")
+        for text in spelled(words, ids, places, spans[places], " "):
+            stored.append(text)
+        stored.close()
+        return Marked(save_spans(store, self.path, self.stretch, spans), len(places), stored.size)
+
+    def _totals(self, store: Store) -> Array:
+        """By entry."""
+        order = load(store, f"{self.listed}/order")
+        paths = self.sums.paths
+        bounds = read_ranges(store, [(f"{path}/starts", self.number, self.number + 2) for path in paths])
+        ranges = [(f"{path}/totals", int(start), int(stop)) for path, (start, stop) in zip(paths, bounds, strict=True)]
+        totals = np.zeros(len(order), np.int64)
+        done = 0
+        for values in read_ranges(store, ranges):
+            totals[order[done : done + len(values)]] = values
+            done += len(values)
+        return totals
