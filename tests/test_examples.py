@@ -11,6 +11,7 @@ import pytest
 
 import tallyvec
 from tallyvec.model.views import DenseView, SparseView
+from tallyvec.sklearn import TallyVectorizer
 
 # The run that `Model`'s docstring shows how to make.
 TOY_TEXT = """\
@@ -37,12 +38,12 @@ def function_of(member):
         return member.fget
     if isinstance(member, cached_property):
         return member.func
-    return member
+    return inspect.unwrap(member) if inspect.isfunction(member) else member  # scikit-learn wraps `transform`
 
 
 def public_objects():
     exported = [getattr(tallyvec, name) for name in tallyvec.__all__]
-    for found in filter(callable, [*exported, DenseView, SparseView, tallyvec.Model.__getitem__]):
+    for found in filter(callable, [*exported, DenseView, SparseView, TallyVectorizer, tallyvec.Model.__getitem__]):
         yield found
         if inspect.isclass(found):
             own = [vars(base) for base in found.__mro__ if base.__module__.startswith("tallyvec")]
@@ -89,7 +90,7 @@ def test_the_docstring_is_whole(name):
     found = PUBLIC[name]
     text = sections(found)
     assert ">>>" in text.get("Examples", "")
-    if inspect.isclass(found):  # users are given these, and construct none
+    if inspect.isclass(found):  # users are given most of these, and do not construct them
         return
     assert "Returns" in text
     entries = re.findall(r"^[*\w][*\w, ]*", text.get("Parameters", ""), flags=re.MULTILINE)

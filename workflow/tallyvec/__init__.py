@@ -1,6 +1,6 @@
 """Count-based word vectors from a corpus of any size.
 
-model = tallyvec.run("config.yaml")
+model = tallyvec.run("config.yaml")  # or tallyvec.fit(texts)
 model.most_similar("car")
 """
 
@@ -12,6 +12,7 @@ from tallyvec.errors import ConfigError, DamagedError, InputError, TallyvecError
 from tallyvec.version import __version__
 
 if TYPE_CHECKING:
+    from tallyvec.api.fitting import fit
     from tallyvec.api.running import run
     from tallyvec.api.sweeping import sweep
     from tallyvec.model.association import pmi
@@ -27,6 +28,7 @@ __all__ = [
     "TallyvecWarning",
     "UnknownWordError",
     "__version__",
+    "fit",
     "open",
     "pmi",
     "run",
@@ -37,6 +39,7 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())  # silent until th
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
+    "fit": "api.fitting",
     "run": "api.running",
     "sweep": "api.sweeping",
     "open": "model.opening",
@@ -46,6 +49,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sklearn":  # not in __all__, since it needs an extra
+        return importlib.import_module("tallyvec.sklearn")
     if name not in _HOMES:
         raise AttributeError(f"module 'tallyvec' has no attribute {name!r}")
     return getattr(importlib.import_module(f"tallyvec.{_HOMES[name]}"), name)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from tallyvec.errors import InputError, TallyvecError
 from tallyvec.kernels.arrays import Array
+from tallyvec.model.temporary import temporary_folder_at
 from tallyvec.model.views import DenseView, SparseView
 from tallyvec.stages.facts import CorpusFacts, PpmiFacts, ReduceFacts, SvdFacts, VocabFacts, VocabInputs
 from tallyvec.store.arrays import ZarrArray, load
@@ -46,6 +47,11 @@ class StoredRun:
     def location(self) -> str:
         """The folder, without any secret in its URL."""
         return repr(self._store)
+
+    @property
+    def origin(self) -> tuple[Store, Run]:
+        """For copying it."""
+        return self._store, self._run
 
     @property
     def stages(self) -> list[str]:
@@ -224,6 +230,7 @@ class _ModelStore(Store):
 
     def __init__(self, url: str, options: Mapping[str, Any], run: Run) -> None:
         super().__init__(url, options)
+        self._temporary = temporary_folder_at(self.url)  # every view holds the store, and so keeps the folder
         self._run = run
 
     def __reduce__(self) -> tuple[Any, ...]:

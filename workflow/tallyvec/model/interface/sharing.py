@@ -1,20 +1,63 @@
 """A model as files, pictures and other libraries' objects."""
 
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
 from tallyvec.errors import import_extra
 from tallyvec.model.arguments import Path, listed
 from tallyvec.model.interface.similarity import Similarity
+from tallyvec.model.saving import packed, save_run, unpacked
+from tallyvec.model.temporary import temporary_folder_at
+from tallyvec.store.folder import Store
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 class Sharing(Similarity):
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A pickle names the model's folder. A temporary one may be gone by then, so its files go along."""
+        store, run = self._stored.origin
+        if temporary_folder_at(store.url):
+            return unpacked, (type(self), packed(store, run), run)
+        return super().__reduce_ex__(protocol)
+
+    def save(self, path: Path, storage_options: Mapping[str, Any] | None = None) -> str:
+        """Copy the model to a run folder of its own, which `tallyvec.open` opens.
+
+        Other runs, the texts and the intermediate stages are left behind.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A new or empty folder, or its URL.
+        storage_options : mapping, optional
+            For fsspec, where the path is a URL.
+
+        Returns
+        -------
+        str
+            The path.
+
+        Raises
+        ------
+        ConfigError
+            If the folder holds anything but this model.
+
+        Examples
+        --------
+        >>> tallyvec.open("runs/toy").save("kept")
+        'kept'
+        >>> len(tallyvec.open("kept"))
+        12
+        """
+        target = Store(os.path.expanduser(os.fspath(path).removeprefix("file://")), storage_options)
+        save_run(*self._stored.origin, target)
+        return os.fspath(path)
+
     def export(
         self,
         path: Path,
