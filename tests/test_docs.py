@@ -6,12 +6,32 @@ import shutil
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
 
 from helpers import ROOT, constants, topic_corpus
 
-NOTEBOOKS = {"1-method": "equals PPMI: True", "2-corpus": "reduce   reused", "3-cluster": "to the bit: True"}
+NOTEBOOKS = {"1-method": "equals PPMI: True", "2-corpus": "twice as good: True", "3-cluster": "to the bit: True"}
+
+
+def outputs_of(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", ())]
+
+
+def printed_by(notebook):
+    return "".join(output.get("text", "") for output in outputs_of(notebook))
+
+
+def test_the_python_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    texts = topic_corpus().splitlines()
+    labels = [number % 2 for number in range(len(texts))]
+    found = {"table": pd.DataFrame({"text": texts, "label": labels})}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL):
+        exec(code.replace("100", "4"), found)  # the dimensions: this corpus has few words
+    assert found["rows"].shape == (len(texts), 4)
+    assert found["classifier"].predict(texts[:3]).shape == (3,)
 
 
 def test_the_format_page_reads_a_run_with_zarr_and_xarray(project):
@@ -44,5 +64,20 @@ def test_notebook(name, tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
     notebook = nbformat.read(shutil.copy(ROOT / f"notebooks/{name}.ipynb", tmp_path), as_version=4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
-    printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ()))
-    assert NOTEBOOKS[name] in printed
+    assert NOTEBOOKS[name] in printed_by(notebook)
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_is_stored_as_it_ran(name):
+    """`make notebooks` mends a failure."""
+    path = ROOT / f"notebooks/{name}.ipynb"
+    notebook = nbformat.read(path, as_version=4)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert all(cell.outputs for cell in cells[1:])  # the first may only set things up
+    assert NOTEBOOKS[name] in printed_by(notebook)
+    for output in outputs_of(notebook):
+        assert output.output_type != "error"
+        assert output.get("name") != "stderr"
+        assert not re.search(r"(?<![\w<.])/\w+/", output.get("text", "") + output.get("data", {}).get("text/plain", ""))
+    assert path.stat().st_size < 200_000
