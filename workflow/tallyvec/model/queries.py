@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import check_positive
 from tallyvec.model.cooccurrence import adjusted_working
@@ -57,4 +55,4 @@ def pair_working(view: RunView, word: str, context: str, topn: int) -> Json:
 def _why_zero(view: RunView, word: str) -> str:
     if view.ppmi.row(word).any():
         return "no contexts that the kept dimensions describe (raise svd.dims)"
-    return "no contexts with positive PMI"
+    return "no contexts" if view.stored.transform == "root" else "no contexts with positive PMI"

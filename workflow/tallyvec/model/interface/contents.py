@@ -139,7 +139,7 @@ class Contents:
 
     @property
     def ppmi(self) -> SparseView:
-        """The positive pointwise mutual information, in bits.
+        """The positive pointwise mutual information, in bits, or the roots of `ppmi.transform: root`.
 
         Returns
         -------

@@ -5,6 +5,7 @@ const byId = (id) => document.getElementById(id);
 const whole = (value) => value.toLocaleString("en");
 const compact = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: value < 100 ? 2 : 3 });
 const percent = (share) => `${Number((100 * share).toPrecision(3))}%`;
+const isRoot = data.config.ppmi.transform === "root";
 const FONT = getComputedStyle(document.body).fontFamily;
 
 function add(parent, tag, text = "", attributes = {}) {
@@ -20,7 +21,7 @@ function showFigures({ summary, config }) {
     Files: whole(summary.files), Documents: whole(summary.documents), Tokens: whole(summary.tokens),
     "Distinct tokens": whole(summary.distinct_tokens), "Skipped records": whole(summary.skipped_records),
     Vocabulary: whole(summary.words), "Tokens covered": percent(summary.coverage),
-    "Non-zero counts": whole(summary.counts_nnz), "Non-zero PPMI": whole(summary.ppmi_nnz), Dimensions: whole(summary.dims),
+    "Non-zero counts": whole(summary.counts_nnz), [isRoot ? "Non-zero roots" : "Non-zero PPMI"]: whole(summary.ppmi_nnz), Dimensions: whole(summary.dims),
   };
   for (const [name, value] of Object.entries(figures)) {
     const card = add(byId("figures"), "div");
@@ -190,6 +191,11 @@ function checkFonts(words, advice) {
   byId("font-notice").textContent = `No font on this computer has ${lacking.map((sample) => sample[1]).join(" or ")}. ${advice}.`;
 }
 
+if (isRoot) {
+  byId("heat-title").textContent = "Counts beside roots";
+  byId("heat-note").textContent = "the root transform scales that away";
+  byId("ppmi").caption.textContent = "Roots";
+}
 showFigures(data);
 showStages(data.summary.seconds);
 showSpectrum(data.singular_values, data.summary.accuracy);
