@@ -91,6 +91,12 @@ def test_a_generator_is_read_once(fitted):
     assert np.array_equal(rows, fitted.transform([None, *TEXTS]))
 
 
+def test_token_lists_are_transformed_as_they_were_fitted(fitted):
+    lists = [[f"{word}," for word in text.split()] for text in TEXTS]
+    rows = TallyVectorizer(dims=4, settings={"tokenize": {"tokenizer": "words"}}).fit_transform(lists)
+    assert np.array_equal(rows, fitted.transform(TEXTS))
+
+
 def test_a_low_rank_still_gives_every_feature():
     vectorizer = TallyVectorizer(dims=50)
     with pytest.warns(tallyvec.TallyvecWarning, match="lowered from 50"):

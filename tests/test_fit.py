@@ -232,6 +232,14 @@ def test_a_pickle_holds_a_temporary_model_and_names_any_other(topics):
     assert len(pickle.dumps(topics.open())) < len(pickled) / 3
 
 
+def test_a_pickle_does_not_grow_with_use(topics):
+    model = topics.open()
+    unused = len(pickle.dumps(model))
+    rows = model.embed(list(model.key_to_index))
+    assert len(pickle.dumps(model)) == unused
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).embed(model.words), rows)
+
+
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_a_saved_model_is_a_whole_run_folder(is_remote, model, tmp_path):
     path = f"memory://{tmp_path.name}/kept" if is_remote else str(tmp_path)

@@ -149,6 +149,8 @@ def test_queries_find_phrases(city):
     assert model.collocates("New York") == model.collocates("new_york")
     with pytest.raises(UnknownWordError, match="Near spellings: new_york"):
         model["New Yorc"]
+    with pytest.raises(UnknownWordError, match="as a token after phrases are joined"):
+        model["York"]
 
 
 def test_texts_are_split_as_the_corpus_was_also_after_clean(city, project):
@@ -215,6 +217,7 @@ def test_imported_counts_have_no_tokens(project):
     project.settings = {"corpus.counts": "m.mtx", "corpus.words": "words.txt", "output": "out"}
     with pytest.raises(InputError, match="no tokenizer"):
         project.count().tokenize("a")
+    assert not project.run({"svd.dims": 1, "ppmi.downsample": None}).embed([None]).any()
     with pytest.raises(ConfigError, match="phrases needs the text"):
         project.count({"phrases": "auto"})
 

@@ -10,7 +10,7 @@ import numpy as np
 from tallyvec.api.fitting import fit
 from tallyvec.errors import ConfigError, missing_extra
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.documents import Document, Documents, documents_in
+from tallyvec.model.documents import Document, Documents, as_text, documents_in
 
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -96,7 +96,7 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return self
 
     def transform(self, X: Documents) -> Array:
-        """Give each document its vector, as `Model.embed` does.
+        """Give each document its vector, as `Model.embed` does. A list of tokens is read as `fit` reads it.
 
         Parameters
         ----------
@@ -151,7 +151,8 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return tags
 
     def _features(self, texts: Documents) -> Array:
-        rows = self.model_.embed(texts)
+        # As `fit` reads them: `embed` would not apply a tokenizer or `strip` of the settings to a list of tokens.
+        rows = self.model_.embed(map(as_text, documents_in(texts)))
         lacking = self._n_features_out - rows.shape[1]  # a small fold's matrix may have a lower rank
         return np.pad(rows, ((0, 0), (0, lacking))) if lacking else rows
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import orjson
 
 from tallyvec.errors import InputError
-from tallyvec.model.documents import Document
+from tallyvec.model.documents import Document, as_text
 from tallyvec.model.temporary import TemporaryFolder
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import PARTIAL
@@ -58,13 +58,11 @@ class _Records:
     def __iter__(self) -> Iterator[bytes]:
         has_text = False
         for document in self._documents:
-            if isinstance(document, list):
-                self.has_token_lists = True
-                document = " ".join(document)
-            if document is None:
+            if (text := as_text(document)) is None:
                 continue
-            has_text = has_text or bool(document.strip())
-            record = _record(document)
+            self.has_token_lists = isinstance(document, list)  # all are of one kind
+            has_text = has_text or bool(text.strip())
+            record = _record(text)
             self.hash.update(record)
             self.longest = max(self.longest, len(record))
             yield record

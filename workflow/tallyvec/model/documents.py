@@ -24,6 +24,10 @@ def documents_in(texts: Documents) -> Iterator[Document]:
     return _documents(texts)
 
 
+def as_text(document: Document) -> str | None:
+    return " ".join(document) if isinstance(document, list) else document
+
+
 def _container_fault(texts: Any) -> str | None:
     kind = type(texts)
     if isinstance(texts, str):

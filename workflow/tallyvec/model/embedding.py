@@ -39,7 +39,7 @@ class Embedder:
         return np.frombuffer(rows, np.float32).reshape(-1, self._vectors.shape[1])
 
     def _tokens(self, batch: list[Document]) -> list[list[str]]:
-        if not any(isinstance(document, list) for document in batch):
+        if any(isinstance(document, str) for document in batch):  # missing ones alone need no tokenizer
             return tokenize_texts(self._view, [cast(str, text or "") for text in batch])
         spelled = functools.cache(self._spelled)
         return join_phrases(self._view, [list(map(spelled, tokens or ())) for tokens in batch])

@@ -45,9 +45,6 @@ class DenseRows:
         self._held: list[Block] = []
         self._rows_read = 0
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return DenseRows, (self._view, self._memory)  # a model that is sent to a worker stays small
-
     def take(self, rows: Sequence[int]) -> Array:
         size = self._view.block_rows
         if rows and (held := self._in_memory()):

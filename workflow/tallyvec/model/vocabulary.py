@@ -168,7 +168,8 @@ class Vocabulary:
         if word in self._stored.stopwords():
             return "it is a stop word (vocab.stopwords)"
         count = self._stored.occurrences(word)
-        times = "once" if count == 1 else f"{count:,} times"
+        when = " after phrases are joined" if self._has_phrases else ""
+        times = ("once" if count == 1 else f"{count:,} times") + when
         if count >= settings["min_count"]:
             return f"it occurs {times}, too few to be among vocab.max_size: {settings['max_size']}"
         if count:
@@ -176,7 +177,7 @@ class Vocabulary:
         tag = self._segmenter.excluded_tag(word) if self._segmenter else None
         if tag:
             return f"its part of speech is {tag}, which tokenize.pos leaves out"
-        return "it does not occur in the corpus as a token"
+        return f"it does not occur in the corpus as a token{when}"
 
     def _near(self, word: str) -> list[str]:
         wanted = _decomposed(word)

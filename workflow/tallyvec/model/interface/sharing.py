@@ -23,7 +23,7 @@ class Sharing(Similarity):
         store, run = self._stored.origin
         if temporary_folder_at(store.url):
             return unpacked, (type(self), packed(store, run), run)
-        return super().__reduce_ex__(protocol)
+        return type(self), (store, run)  # without what queries have cached, which grows with the vocabulary
 
     def save(self, path: Path, storage_options: Mapping[str, Any] | None = None) -> str:
         """Copy the model to a run folder of its own, which `tallyvec.open` opens.
