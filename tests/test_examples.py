@@ -30,6 +30,27 @@ ppmi: {downsample: null}
 svd: {dims: 4}
 output: runs/toy
 """
+# And the one that `Model.slices`'s docstring shows how to make.
+PARTIES = """\
+party,text
+farm,the cat chases the mouse
+farm,the mouse eats the cheese
+farm,the cat eats the mouse
+farm,the dog chases the cat
+office,the clerk clicks the mouse
+office,the mouse moves the cursor
+office,the clerk moves the mouse
+office,the clerk eats the cheese
+"""
+PARTIES_CONFIG = {
+    "corpus": {"paths": "parties.csv"},
+    "slices": {"by": "party"},
+    "vocab": {"min_count": 1},
+    "count": {"window": 2, "weighting": "flat"},
+    "ppmi": {"downsample": None},
+    "svd": {"dims": 4},
+    "output": "runs/parties",
+}
 EXTRAS = {"Sharing.plot": "matplotlib", "Sharing.to_gensim": "gensim"}
 
 
@@ -71,6 +92,8 @@ def toy_folder(tmp_path_factory):
         Path("toy.txt").write_text(TOY_TEXT)
         Path("toy.yaml").write_text(TOY_CONFIG)
         tallyvec.run("toy.yaml", progress=False)
+        Path("parties.csv").write_text(PARTIES)
+        tallyvec.run(PARTIES_CONFIG, progress=False)
     return folder
 
 

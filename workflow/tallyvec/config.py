@@ -19,6 +19,7 @@ from pydantic import (
 
 from tallyvec.config_values import (
     Auto,
+    BinEdges,
     Choice,
     Delimiter,
     Encoding,
@@ -32,6 +33,7 @@ from tallyvec.config_values import (
     PhraseList,
     Positive,
     Real,
+    Regex,
     Seconds,
     Size,
     Stopwords,
@@ -188,6 +190,17 @@ class PhrasesConfig(Section):
         return {key: value for key, value in dump(self).items() if value is not None and key not in unused}
 
 
+class SlicesConfig(Section):
+    by: Annotated[FieldName, Field(min_length=1)]
+    pattern: Regex | None = None
+    edges: BinEdges | None = None
+
+    @property
+    def field(self) -> str | None:
+        """None where the slices go by the files' names."""
+        return None if self.by == "path" else self.by
+
+
 class VocabConfig(Section):
     min_count: Positive = 5
     max_size: Positive | None = None
@@ -295,6 +308,7 @@ class Config(Section):
     corpus: CorpusConfig
     tokenize: TokenizeConfig = Field(default_factory=TokenizeConfig)
     phrases: Annotated[PhrasesConfig | None, BeforeValidator(phrase_settings)] = None
+    slices: SlicesConfig | None = None
     vocab: VocabConfig = Field(default_factory=VocabConfig)
     count: CountConfig = Field(default_factory=CountConfig)
     ppmi: PpmiConfig = Field(default_factory=PpmiConfig)

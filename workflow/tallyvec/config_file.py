@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from tallyvec.config import DATASET_READINGS, PRESETS, Config
-from tallyvec.config_mistakes import CLUSTER, OPTIONS, PATHS, PHRASES, explain, sections
+from tallyvec.config_mistakes import CLUSTER, OPTIONS, PATHS, PHRASES, SLICES, explain, sections
 from tallyvec.config_values import phrase_settings
 from tallyvec.errors import ConfigError
 
@@ -82,7 +82,7 @@ def _validate(given: dict[str, Any], label: str) -> Config:
 
 def _refuse_text_settings(given: Mapping[str, Any], config: Config, label: str) -> None:
     """With counts from elsewhere, a setting of the reading or the counting would be ignored without a word."""
-    unusable = [PHRASES] if config.phrases else []
+    unusable = [key for key in (PHRASES, SLICES) if getattr(config, key)]
     for section in _TEXT_SECTIONS:
         for key, value in (given.get(section) or {}).items():
             keeps_every_word = key == "min_count" and config.vocab.min_count == 1
@@ -177,7 +177,7 @@ def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
         change["corpus"] = dict.fromkeys(_SOURCES) | change["corpus"]
     elif key == "corpus.counts":
         change["corpus"] |= {"paths": None, "dataset": None}
-    elif key == PHRASES:  # it replaces the file's, so that null turns them off
+    elif key in (PHRASES, SLICES):  # it replaces the file's, so that null turns them off
         return settings | change
     elif key.startswith(f"{PHRASES}."):
         settings = settings | {PHRASES: phrase_settings(settings.get(PHRASES))}

@@ -5,13 +5,14 @@ import typing
 from collections.abc import Mapping
 from typing import Any
 
-from tallyvec.config import Config, CorpusConfig, FileSettings, PathEntry, PhrasesConfig, Section
+from tallyvec.config import Config, CorpusConfig, FileSettings, PathEntry, PhrasesConfig, Section, SlicesConfig
 from tallyvec.urls import redact
 
 OPTIONS = "storage_options"
 CLUSTER = "compute.cluster"
 PATHS = "corpus.paths"
 PHRASES = "phrases"
+SLICES = "slices"
 _LIKENESS = 0.55  # of a known key to a misspelt one
 
 
@@ -25,7 +26,8 @@ def sections() -> dict[str, type[Section]]:
 
 
 def _nearest_key(key: str) -> str | None:
-    kinds = sections() | {PHRASES: PhrasesConfig}  # last, so that a stray min_count is taken for the vocabulary's
+    kinds = sections() | {SLICES: SlicesConfig}
+    kinds[PHRASES] = PhrasesConfig  # last, so that a stray min_count is taken for the vocabulary's
     keys = [*Config.model_fields, *(f"{name}.{k}" for name, kind in kinds.items() for k in kind.model_fields)]
     leaves = {known.rpartition(".")[2]: known for known in reversed(keys)}
     section, _, leaf = key.lower().rpartition(".")
@@ -69,6 +71,8 @@ def explain(problem: Mapping[str, Any]) -> str:
             return f"{CLUSTER} is a section with a kind, for example `cluster: {{kind: local, jobs: 2}}`."
         case "model_type" if key == PHRASES:
             return f"{key} must be null, auto, a list of phrases, a file's path, or a section such as {{passes: 2}}."
+        case "missing" | "model_type" if key.startswith(SLICES):
+            return f"{SLICES} is a section that names a field or path, for example `slices: {{by: party}}`."
         case "missing":
             return f"{key} is required, for example `output: runs/first`."
         case "model_type":

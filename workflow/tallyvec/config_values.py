@@ -1,16 +1,21 @@
 """The kinds of value that a config holds: how each is read from what people type, and checked."""
 
 import codecs
+import datetime
+import itertools
+import numbers
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, WrapValidator
 
+from tallyvec.points import as_points
 from tallyvec.sizes import parse_size
 
 MAX_WINDOW = 1000
+MOST_SLICES = 500  # each has matrices of its own
 TOKENIZERS = ("words", "whitespace", "korean", "japanese", "chinese")
 _SWITCHES = ("true", "false", "yes", "no", "on", "off", "none")  # not meant as the name of a file
 
@@ -103,6 +108,34 @@ def phrase_settings(value: Any) -> Any:
     return {} if value.lower() == "auto" else {"file": value}
 
 
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"is no regular expression: {error}. Mend it, and put it in 'single quotes'") from None
+    return pattern
+
+
+def _edges(value: Any) -> list[str]:
+    """As text, since they name the bins."""
+    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+        raise ValueError("must be a list, such as [1790, 1900, 2022] or [2020-01-01, 2020-07-01, 2021-01-01]")
+    edges = list(map(_edge_text, itertools.islice(value, MOST_SLICES + 2)))
+    if not 2 <= len(edges) <= MOST_SLICES + 1:
+        raise ValueError(f"must have from 2 to {MOST_SLICES + 1} edges, as each bin lies between two")
+    if (points := as_points(edges)) is None:
+        raise ValueError("must all be numbers, or all be dates such as 2020-07-01")
+    if points != sorted(set(points)):
+        raise ValueError("must rise, with no edge given twice")
+    return edges
+
+
+def _edge_text(edge: Any) -> str:
+    if isinstance(edge, datetime.datetime):
+        return edge.replace(tzinfo=None).isoformat().removesuffix("T00:00:00")
+    return str(edge).removesuffix(".0") if isinstance(edge, numbers.Real) else str(edge).strip()
+
+
 def _encoding(name: str) -> str:
     if name.lower() == "auto":
         return "auto"
@@ -167,5 +200,7 @@ TokenizerName = Annotated[str, _must(_is_tokenizer, f"must be {', '.join(TOKENIZ
 Lowercase = Annotated[bool | Literal["turkish"], WrapValidator(_lowercase)]
 Stopwords = Annotated[list[str] | str | None, BeforeValidator(_stopwords)]
 PhraseList = Annotated[list[str], BeforeValidator(_phrase_list)]
+Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
+BinEdges = Annotated[list[str], BeforeValidator(_edges)]
 Window = Annotated[tuple[Side, Side], BeforeValidator(_both_sides), _must(any, "must be at least 1")]
 Walltime = Annotated[Name, BeforeValidator(_walltime)]

@@ -12,7 +12,7 @@ from typing import Any
 
 import typer
 
-from tallyvec.cli import previewing, querying, running, sharing, upkeep
+from tallyvec.cli import change, collocating, occurrences, previewing, querying, running, sharing, slicing, upkeep
 from tallyvec.cli.logs import Verbose
 from tallyvec.cli.output import say
 from tallyvec.cli.repeats import CommandWithoutRepeats
@@ -34,6 +34,10 @@ for _panel, _module in (
     ("Make a run", previewing),
     ("Look after it", upkeep),
     ("Ask it", querying),
+    ("Ask it", collocating),
+    ("Ask it", occurrences),
+    ("Compare its slices", slicing),
+    ("Compare its slices", change),
     ("Take it elsewhere", sharing),
 ):
     for _command in _module.COMMANDS:

@@ -11,6 +11,7 @@ from rich.cells import cell_len
 
 Run = Annotated[str, typer.Argument(help="A run's output folder or URL, or its config file.", show_default=False)]
 Name = Annotated[str | None, typer.Option("--name", help="The run's name, where the output holds several.")]
+TopN = Annotated[int, typer.Option("--topn", "-n", min=1, help="How many to show.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

@@ -6,12 +6,10 @@ from typing import Annotated
 import typer
 
 import tallyvec
-from tallyvec.cli.output import AsJson, Name, Run, harmless, print_json, print_table
+from tallyvec.cli.output import AsJson, Name, Run, TopN, print_json, print_table
 
-TopN = Annotated[int, typer.Option("--topn", "-n", min=1, help="How many to show.")]
 Space = Annotated[str, typer.Option(metavar="vectors|ppmi", help="Compare the dense vectors, or the PPMI rows.")]
 Restrict = Annotated[int | None, typer.Option(min=1, help="Use only this many of the most frequent words.")]
-MEASURES = "pmi, npmi, log-likelihood, logdice, t-score or count."
 _PMI_STEPS = {"total": "total", "pmi": "PMI = log2(count * total / marginals)"}
 _ROOT_STEPS = {"root": "root = sqrt(count) / marginals**0.25"}
 
@@ -97,22 +95,6 @@ def pair(run: Run, word: str, context: str, topn: TopN = 10, name: Name = None, 
     print_table(("shared context", f"{cell} with {word}", f"{cell} with {context}"), shared)
 
 
-def collocates(
-    run: Run,
-    word: str,
-    measure: Annotated[str, typer.Option(help=MEASURES)] = "logdice",
-    min_count: Annotated[float, typer.Option(min=0, help="Leave out pairs with a lower count.")] = 0,
-    topn: TopN = 20,
-    name: Name = None,
-    as_json: AsJson = False,
-) -> None:
-    """Rank the words that occur around a word, from the stored counts."""
-    found = tallyvec.open(run, name=name).collocates(word, measure, min_count=min_count, topn=topn)
-    if as_json:
-        return print_json([collocate._asdict() for collocate in found])
-    print_table(("word", harmless(measure), "count", "expected"), found)
-
-
 def evaluate(
     run: Run,
     datasets: Annotated[
@@ -138,4 +120,4 @@ def evaluate(
     print_table(("set", "measure", "score", "covered", "coverage", "words used"), rows, (0, 1))
 
 
-COMMANDS = (neighbors, similarity, analogy, pair, collocates, evaluate)
+COMMANDS = (neighbors, similarity, analogy, pair, evaluate)

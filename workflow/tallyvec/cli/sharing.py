@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 import tallyvec
+from tallyvec.cli.collocating import MEASURES
 from tallyvec.cli.output import AsJson, Name, Run, harmless, print_json
-from tallyvec.cli.querying import MEASURES
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that tallyvec did not write.")]
 _FORMATS = (

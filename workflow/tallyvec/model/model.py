@@ -1,13 +1,15 @@
 """`Model`: what `tallyvec.run` and `tallyvec.open` return. Its methods are in `interface/`."""
 
 from tallyvec.model.interface.association import Association
+from tallyvec.model.interface.change import Change
 from tallyvec.model.interface.embedding import Embedding
 from tallyvec.model.interface.keyed import Keyed
+from tallyvec.model.interface.occurrences import Occurrences
 from tallyvec.model.interface.sharing import Sharing
 from tallyvec.model.interface.texts import Texts
 
 
-class Model(Keyed, Texts, Embedding, Sharing, Association):
+class Model(Keyed, Texts, Embedding, Sharing, Association, Change, Occurrences):
     """A finished run. Its arrays are read as they are needed, so it may be larger than memory.
 
     Get one from `tallyvec.run` or `tallyvec.open`. `len`, `in` and iteration are over its words.

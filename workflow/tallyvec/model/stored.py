@@ -1,15 +1,17 @@
-"""One run as its folder holds it. The rest of `model` gets typed values from here, and knows no path or stage."""
+"""One run as its folder holds it. Outside the `stored` modules, `model` knows no path or stage."""
 
 import copy
+import difflib
+import unicodedata
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from tallyvec.errors import InputError, TallyvecError
+from tallyvec.errors import ConfigError, InputError, TallyvecError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.temporary import temporary_folder_at
 from tallyvec.model.views import DenseView, SparseView
-from tallyvec.stages.facts import CorpusFacts, PpmiFacts, ReduceFacts, SvdFacts, VocabFacts, VocabInputs
+from tallyvec.stages.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts, VocabInputs
 from tallyvec.store.arrays import ZarrArray, load
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
@@ -20,6 +22,8 @@ from tallyvec.store.results import Result
 from tallyvec.store.typed import read_typed
 
 __all__ = ["CountSums", "PpmiMarginals", "Run", "StoredRun"]  # `Run` is for the signature of `Model`
+
+_SLICES_SHOWN = 12
 
 
 class CountSums(NamedTuple):
@@ -39,19 +43,19 @@ class StoredRun:
     """Nothing is read until it is asked for. Asking for what a run stopped short of raises `InputError`."""
 
     def __init__(self, store: Store, run: Run) -> None:
-        self._store = _ModelStore(store.url, store.options, run)
+        self.store = _ModelStore(store.url, store.options, run)
         self._run = run
         self._results: dict[str, Result] = {}
 
     @property
     def location(self) -> str:
         """The folder, without any secret in its URL."""
-        return repr(self._store)
+        return repr(self.store)
 
     @property
     def origin(self) -> tuple[Store, Run]:
         """For copying it."""
-        return self._store, self._run
+        return self.store, self._run
 
     @property
     def stages(self) -> list[str]:
@@ -86,13 +90,14 @@ class StoredRun:
             summary["kept_tokens"] = vocab.tokens
             summary["coverage"] = vocab.tokens / vocab.corpus.tokens
         else:
-            summary = dict(vars(self._result(stages[-1]).facts_as(CorpusFacts).corpus))
+            counted = [stage for stage in stages if stage != "slices"][-1]
+            summary = dict(vars(self.result(counted).facts_as(CorpusFacts).corpus))
         if "reduce" in stages:
-            summary["counts_nnz"] = self._result("reduce").facts_as(ReduceFacts).cells
+            summary["counts_nnz"] = self.result("reduce").facts_as(ReduceFacts).cells
         if "ppmi" in stages:
-            summary["ppmi_nnz"] = self._result("ppmi").facts_as(PpmiFacts).cells
+            summary["ppmi_nnz"] = self.result("ppmi").facts_as(PpmiFacts).cells
         if "svd" in stages:
-            svd = self._result("svd").facts_as(SvdFacts)
+            svd = self.result("svd").facts_as(SvdFacts)
             summary |= {
                 "dims": svd.dims,
                 "accuracy": svd.accuracy,
@@ -101,6 +106,30 @@ class StoredRun:
         summary["seconds"] = {name: entry.seconds for name, entry in self._run.stages.items()}
         summary["versions"] = dict(self._run.versions)
         return summary
+
+    @property
+    def has_slices(self) -> bool:
+        return "slices" in self._run.stages
+
+    @cached_property
+    def slices(self) -> SliceFacts:
+        if not self._run.config.get("slices"):
+            raise InputError(
+                f"The run in {self.location} has no slices. Add them to its config, as in `slices: {{by: party}}`, "
+                "and run it again."
+            )
+        return self.result("slices").facts_as(SliceFacts)
+
+    def slice_number(self, name: str | float) -> int:
+        """A bin also goes by its lower edge."""
+        names = self.slices.names
+        typed = unicodedata.normalize("NFC", str(name)).strip()
+        for known in (names, (self.settings("slices")["edges"] or [])[:-1]):
+            if typed in known:
+                return known.index(typed)
+        near = difflib.get_close_matches(typed, names, _SLICES_SHOWN) if len(names) > _SLICES_SHOWN else []
+        shown = ", ".join(map(repr, near or names[:_SLICES_SHOWN]))
+        raise ConfigError(f"No slice is named {typed!r}. There are {len(names)}, among them {shown}.")
 
     @property
     def vocabulary_size(self) -> int:
@@ -128,7 +157,7 @@ class StoredRun:
         return self.word_counts() if self._vocab.has_word_counts else None
 
     def stopwords(self) -> list[str]:
-        return read_typed(self._store, self._run.folder("vocab").inputs, VocabInputs).stopwords
+        return read_typed(self.store, self._run.folder("vocab").inputs, VocabInputs).stopwords
 
     def phrases(self) -> list[list[str]]:
         """For each pass, its phrases, with spaces between their words."""
@@ -142,26 +171,26 @@ class StoredRun:
         if "\n" in word:
             return 0
         for partition in self._vocab.seen:
-            path = self._path("vocab", partition)
+            path = self.path("vocab", partition)
             index = self._find_word(f"{path}/words", word)
             if index is not None:
-                return int(load(self._store, f"{path}/counts", index, index + 1)[0])
+                return int(load(self.store, f"{path}/counts", index, index + 1)[0])
         return 0
 
     def counts(self, index_of: Callable[[str], int]) -> SparseView:
-        return self._sparse("reduce", "counts", self._result("reduce").facts_as(ReduceFacts).cells, index_of)
+        return self._sparse("reduce", "counts", self.result("reduce").facts_as(ReduceFacts).cells, index_of)
 
     def count_sums(self) -> CountSums:
-        denominator = Matrix.open(self._store, self._path("reduce", "counts")).denominator
+        denominator = Matrix.open(self.store, self.path("reduce", "counts")).denominator
         return CountSums(
             rows=self._load("reduce", "row_sums") / denominator,
             columns=self._load("reduce", "column_sums") / denominator,
-            total=self._result("reduce").facts_as(ReduceFacts).total / denominator,
+            total=self.result("reduce").facts_as(ReduceFacts).total / denominator,
             are_whole=denominator == 1,
         )
 
     def ppmi(self, index_of: Callable[[str], int]) -> SparseView:
-        return self._sparse("ppmi", "ppmi", self._result("ppmi").facts_as(PpmiFacts).cells, index_of)
+        return self._sparse("ppmi", "ppmi", self.result("ppmi").facts_as(PpmiFacts).cells, index_of)
 
     def ppmi_marginals(self) -> PpmiMarginals:
         return PpmiMarginals(
@@ -185,38 +214,38 @@ class StoredRun:
 
     @cached_property
     def _vocab(self) -> VocabFacts:
-        return self._result("vocab").facts_as(VocabFacts)
+        return self.result("vocab").facts_as(VocabFacts)
 
-    def _result(self, stage: str) -> Result:
+    def result(self, stage: str) -> Result:
         if stage not in self._run.stages:
             raise InputError(
                 f"The run in {self.location} ends at {self.stages[-1]}, and this needs the {stage} stage. "
                 "Run it again without --until."
             )
         if stage not in self._results:
-            self._results[stage] = Result.read(self._store, self._run.folder(stage))
+            self._results[stage] = Result.read(self.store, self._run.folder(stage))
         return self._results[stage]
 
-    def _path(self, stage: str, name: str) -> str:
-        return f"{NodeFolder(self._result(stage).folder).data}/{name}"
+    def path(self, stage: str, name: str) -> str:
+        return f"{NodeFolder(self.result(stage).folder).data}/{name}"
 
     def _load(self, stage: str, name: str) -> Array:
-        return load(self._store, self._path(stage, name))
+        return load(self.store, self.path(stage, name))
 
     def _sparse(self, stage: str, name: str, cells: int, index_of: Callable[[str], int]) -> SparseView:
-        matrix = Matrix.open(self._store, self._path(stage, name), self.vocabulary_size)
-        return SparseView(self._store, matrix, cells, index_of)
+        matrix = Matrix.open(self.store, self.path(stage, name), self.vocabulary_size)
+        return SparseView(self.store, matrix, cells, index_of)
 
     def _dense(self, stage: str, name: str) -> DenseView:
-        array = ZarrArray.open(self._store, self._path(stage, name))
-        return DenseView(array.shape, array.chunk_rows, partial(array.read, self._store))
+        array = ZarrArray.open(self.store, self.path(stage, name))
+        return DenseView(array.shape, array.chunk_rows, partial(array.read, self.store))
 
     def _find_word(self, path: str, word: str) -> int | None:
         """The word's place in a stored list, which is read a chunk at a time."""
         line = f"\n{word}\n".encode("utf-8", "surrogatepass")
         words_before = 0
         unfinished = b"\n"  # a chunk may end inside a word
-        for chunk in ZarrArray.open(self._store, path).chunks(self._store):
+        for chunk in ZarrArray.open(self.store, path).chunks(self.store):
             text = unfinished + chunk.tobytes()
             if (at := text.find(line)) >= 0:
                 return words_before + text.count(b"\n", 0, at)

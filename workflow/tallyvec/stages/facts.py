@@ -53,6 +53,15 @@ class VocabInputs:
 
 
 @dataclass(frozen=True)
+class SliceFacts:
+    names: tuple[str, ...]  # in order; a slice's number is its place here
+    documents: tuple[int, ...]
+    tokens: tuple[int, ...]  # within the vocabulary or not
+    unsliced_documents: int
+    unsliced_tokens: int
+
+
+@dataclass(frozen=True)
 class ReduceFacts:
     cells: int
     total: int  # in the matrix's units

@@ -10,6 +10,9 @@ from tallyvec.stages.phrases.stage import Phrases
 from tallyvec.stages.ppmi import Ppmi
 from tallyvec.stages.reduce import Reduce
 from tallyvec.stages.roles import CountSource
+from tallyvec.stages.slices.counts import counting_nodes
+from tallyvec.stages.slices.stage import Slices
+from tallyvec.stages.slices.usages import usage_nodes
 from tallyvec.stages.svd.stage import Svd
 from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.stages.vectors.stage import Vectors
@@ -17,14 +20,18 @@ from tallyvec.stages.vocab import Vocab
 
 
 def build_graph(config: Config) -> Graph:
-    ppmi = Ppmi(Reduce(_counts(config)), config.ppmi)
-    vectors = Vectors(Svd(ppmi, config.svd), config.vectors)
-    return Graph(vectors)
-
-
-def _counts(config: Config) -> CountSource[Any]:
     if config.corpus.counts:
-        return ImportedCells(ImportedWords(config))
+        return Graph(_vectors(ImportedCells(ImportedWords(config)), config))
     tokenize = Tokenize(config)
     phrases = Phrases(tokenize, config) if config.phrases else None
-    return Count(Vocab(tokenize, config, source=phrases), config.count)
+    vocab = Vocab(tokenize, config, source=phrases)
+    vectors = _vectors(Count(vocab, config.count), config)
+    if not config.slices:
+        return Graph(vectors)
+    slices = Slices(vocab.source, config.slices)  # first, so that a mistake in them shows early
+    return Graph(slices, vectors, *counting_nodes(slices, vocab, config), *usage_nodes(slices, vocab, vectors, config))
+
+
+def _vectors(counts: CountSource[Any], config: Config) -> Vectors:
+    ppmi = Ppmi(Reduce(counts), config.ppmi)
+    return Vectors(Svd(ppmi, config.svd), config.vectors)

@@ -1,6 +1,6 @@
 """What becomes of a bad record or line: an error that names its place, or a counted skip."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tallyvec.corpus.decoding import EncodingRemedy
@@ -45,6 +45,13 @@ class Faults:
     lines_before: int | Callable[[], int] = 0  # a function is called only for an error: it reads up to the stretch
     unit: str = "line"
     doubts: dict[str, Doubt] = field(default_factory=dict)  # by their words
+    label_field: str | None = None  # the one that slices go by
+
+    def records(self, numbers: Sequence[int], labels: Sequence[str | None] | None = None) -> None:
+        """Say which records the reader's next document ends close, before it yields them.
+
+        `numbers` are as for `bad_record`. `labels` are their values of `label_field`, if that is set.
+        """
 
     def doubt(self, words: str) -> None:
         """Warn of something that is read as asked, but hardly as meant. The file's name goes before the words."""

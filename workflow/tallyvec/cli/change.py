@@ -1,0 +1,3 @@
+"""Commands that show how words' use differs between slices."""
+
+COMMANDS = ()

@@ -1,0 +1,3 @@
+"""Commands that lead from a word back to the text."""
+
+COMMANDS = ()

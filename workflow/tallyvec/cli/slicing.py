@@ -1,0 +1,3 @@
+"""Commands that list a run's slices, and their keywords."""
+
+COMMANDS = ()

@@ -1,0 +1,7 @@
+"""From a word back to the text."""
+
+from tallyvec.model.interface.contents import Contents
+
+
+class Occurrences(Contents):
+    pass

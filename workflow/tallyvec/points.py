@@ -1,0 +1,38 @@
+"""The numbers and dates that `slices.edges` bins."""
+
+import re
+from datetime import datetime
+from decimal import Decimal
+
+Point = Decimal | datetime
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+_DATE = re.compile(
+    r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:Z|UTC|[-+][\d:]+)?)?)?)?"
+)
+_START_OF_A_YEAR = (1, 1, 1, 0, 0, 0)
+
+
+def as_number(text: str) -> Decimal | None:
+    return Decimal(text) if _NUMBER.fullmatch(text) else None
+
+
+def as_date(text: str) -> datetime | None:
+    """Year first, and as written: a time zone is not applied. A year or a month stands for its first day."""
+    if not (match := _DATE.fullmatch(text)):
+        return None
+    fields = (int(field) if field else first for field, first in zip(match.groups(), _START_OF_A_YEAR, strict=True))
+    year, month, day, hour, minute, second = fields
+    try:
+        return datetime(year, month, day, hour, minute, second)
+    except ValueError:
+        return None
+
+
+def as_points(texts: list[str]) -> list[Point] | None:
+    """All as numbers, or else all as dates."""
+    for read in (as_number, as_date):
+        points = [point for point in map(read, texts) if point is not None]
+        if len(points) == len(texts):
+            return points
+    return None

@@ -1,0 +1,1 @@
+"""Slices of the corpus: which there are, their counts, and their words' usages."""

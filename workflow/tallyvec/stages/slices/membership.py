@@ -1,0 +1,36 @@
+"""The slice that each token of a part is in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyvec.corpus.slicing import SliceRule
+from tallyvec.kernels.arrays import Array
+from tallyvec.stages.tokenize.origins import Origins
+
+NO_SLICE = -1
+
+
+def slicing_values(rule: SliceRule, origins: Origins) -> tuple[list[str], Array]:
+    """The values that the rule goes by, and each passage's place among them. The last stands for no value."""
+    if rule.settings.field:
+        return [*origins.labels, ""], np.where(origins.label < 0, len(origins.labels), origins.label)
+    return [*(source.name for source in origins.sources), ""], origins.source
+
+
+@dataclass(frozen=True)
+class Membership:
+    """It is worked out from the origins whenever it is needed, so it holds for any shards."""
+
+    rule: SliceRule
+    names: tuple[str, ...]
+
+    def of_passages(self, origins: Origins) -> Array:
+        """Each one's place in `names`, or NO_SLICE."""
+        values, places = slicing_values(self.rule, origins)
+        numbers: dict[str | None, int] = {name: number for number, name in enumerate(self.names)}
+        return np.array([numbers.get(self.rule.name_of(value), NO_SLICE) for value in values], np.int16)[places]
+
+    def of_ids(self, origins: Origins) -> Array:
+        """The same for each of the part's ids. An edge's means nothing."""
+        return np.repeat(self.of_passages(origins), np.diff(origins.stops, prepend=0))

@@ -1,0 +1,140 @@
+"""Which slices the corpus has, and how large they are."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tallyvec.config import SlicesConfig
+from tallyvec.corpus.slicing import SliceRule, examples
+from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.engine.node import Node, Plan
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
+from tallyvec.errors import ConfigError
+from tallyvec.sizes import MB
+from tallyvec.stages.facts import SliceFacts
+from tallyvec.stages.slices.membership import Membership, slicing_values
+from tallyvec.stages.tokenize.origins import read_origins
+from tallyvec.stages.tokenize.parts import Part, TokenizeFacts, read_part
+from tallyvec.stages.tokenize.source import TokenSource
+from tallyvec.store.folder import Store
+
+_TASK_MEMORY = 130 * MB  # a part's ids and origins, with a passage for every other id
+_PARTS_A_TASK = 8
+_STRAYS_KEPT = 3
+_UNSLICED = ""  # no slice has this name
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """By the slices' names."""
+
+    documents: dict[str, int]
+    tokens: dict[str, int]
+    strays: list[str]  # the first values that are in no slice
+
+
+class Slices(Node[Plan, SliceFacts]):
+    stage = "slices"
+
+    def __init__(self, source: TokenSource[Any, TokenizeFacts], settings: SlicesConfig) -> None:
+        super().__init__(source, settings=settings.described())
+        self.source = source
+        self.rule = SliceRule(settings)
+
+    def membership(self, work: Work) -> Membership:
+        """For a later node."""
+        return Membership(self.rule, work.facts(self).names)
+
+    def least_room(self, known: Known) -> int:
+        return _TASK_MEMORY
+
+    def forecast(self, outlook: Outlook) -> Forecast:
+        return Forecast(math.ceil(self.source.likely_parts(outlook) / _PARTS_A_TASK))
+
+    def plan(self, work: Work) -> Plan:
+        return Plan(_TASK_MEMORY)
+
+    def execute(self, work: Work, plan: Plan) -> SliceFacts:
+        edition = work.known.result(self.source).edition  # part numbers hold within one
+        parts = work.facts(self.source).parts
+        tasks = [
+            Measure(
+                f"{work.scratch}/parts-{start}-{edition}",
+                tuple(parts[start : start + _PARTS_A_TASK]),
+                start > 0 and parts[start - 1].ends_open,
+                self.rule,
+            )
+            for start in range(0, len(parts), _PARTS_A_TASK)
+        ]
+        sizes = _summed(work.run(tasks), self.rule)
+        names = tuple(self.rule.in_order(sizes.documents.keys() - {_UNSLICED}))
+        facts = SliceFacts(
+            names,
+            documents=tuple(sizes.documents.get(name, 0) for name in names),
+            tokens=tuple(sizes.tokens.get(name, 0) for name in names),
+            unsliced_documents=sizes.documents.get(_UNSLICED, 0),
+            unsliced_tokens=sizes.tokens.get(_UNSLICED, 0),
+        )
+        work.warnings.extend(self._warnings(facts, sizes.strays))
+        return facts
+
+    def _warnings(self, facts: SliceFacts, strays: list[str]) -> list[str]:
+        by = self.rule.settings.by
+        cause = f"{by} is missing or empty"
+        if strays:
+            cause = f"{by} is empty, or slices.pattern or slices.edges leaves it out, as with {examples(strays)}"
+        if not any(facts.documents):
+            raise ConfigError(f"No document is in a slice: {cause}. `tallyvec preview` shows the values. Mend slices.")
+        warnings = []
+        if facts.unsliced_documents:
+            size = f"{facts.unsliced_documents:,} document(s) with {facts.unsliced_tokens:,} tokens"
+            warnings.append(f"{size} are in no slice, and count only in the whole: {cause}.")
+        if empty := [name for name, size in zip(facts.names, facts.documents, strict=True) if not size]:
+            warnings.append(f"{len(empty):,} bin(s) of slices.edges hold no document: {examples(empty)}.")
+        return warnings
+
+
+@dataclass(frozen=True)
+class Measure:
+    path: str
+    parts: tuple[Part, ...]
+    continues: bool  # a document runs on from the part before
+    rule: SliceRule
+
+    def run(self, context: Context) -> Sizes:
+        continuing = [self.continues, *(part.ends_open for part in self.parts)]
+        found = [self._of_part(context.store, *each) for each in zip(self.parts, continuing, strict=False)]
+        return _summed(found, self.rule)
+
+    def _of_part(self, store: Store, part: Part, continues: bool) -> Sizes:
+        is_token = read_part(store, part)[1] != 0
+        is_first = is_token > np.insert(is_token, 0, continues)[:-1]
+        origins = read_origins(store, part)
+        values, places = slicing_values(self.rule, origins)
+        place_of_id = np.repeat(places.astype(np.int32), np.diff(origins.stops, prepend=0))
+        firsts, tokens = (np.bincount(place_of_id[each], minlength=len(values)) for each in (is_first, is_token))
+
+        sizes = Sizes(Counter(), Counter(), [])
+        for place in np.flatnonzero(tokens).tolist():
+            name = self.rule.name_of(values[place]) or _UNSLICED
+            sizes.documents[name] += int(firsts[place])
+            sizes.tokens[name] += int(tokens[place])
+            if name == _UNSLICED and values[place].strip():
+                sizes.strays.append(values[place])
+        return _summed([sizes], self.rule)
+
+
+def _summed(found: Sequence[Sizes], rule: SliceRule) -> Sizes:
+    documents: Counter[str] = Counter()
+    tokens: Counter[str] = Counter()
+    for sizes in found:
+        documents.update(sizes.documents)
+        tokens.update(sizes.tokens)
+        rule.refuse_too_many(documents.keys() - {_UNSLICED})
+    strays = sorted({value for sizes in found for value in sizes.strays})
+    return Sizes(dict(documents), dict(tokens), strays[:_STRAYS_KEPT])
