@@ -97,6 +97,7 @@ class _Walk:
             self._yielded_at = cursor.passed
             yield documents(self._found.texts)
             self._found.texts.clear()
+            self._found.trails.clear()
 
     def _object(self, path: str, trail: Trail) -> Iterator[bytes]:
         """The first key that matches is read at once, so a later one that matches as well comes too late."""

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,16 @@ from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import first_invalid, line_batches
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import BadRecordError, too_large
-from tallyvec.corpus.formats.nested import MAX_NESTING, TOO_DEEP, Gatherer
+from tallyvec.corpus.formats.labels import Label
+from tallyvec.corpus.formats.nested import MAX_NESTING, TOO_DEEP, Gatherer, Trail
+from tallyvec.corpus.formats.nested_labels import Labeller
 from tallyvec.corpus.formats.text import documents, undecodable
 
 MAX_VALUES = 500_000  # each takes up to a hundred bytes once parsed
 _AS_JSON = "Write one object a line, or set corpus.format: json"
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _MOST_MARKS = 2 * MAX_VALUES  # a value has at most two strings, with its key, or two brackets
+_MAYBE_ROUNDED = re.compile(r"-?[0-9]{19,}")  # orjson reads a whole number of over 64 bits as a float
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
@@ -27,7 +31,11 @@ def read_jsonl(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
     number = 0
     found = Gatherer(settings, lambda cause, remedy: faults.bad_record(number, cause, remedy))
     texts = found.texts
+    labeller = None if faults.label_field is None else Labeller(faults.label_field, faults)
     for lines in line_batches(blocks, settings.max_record_size):
+        first = number + 1
+        counts: dict[int, int] = {}  # of the texts on each line that may not have just one
+        labels: list[Label] = []
         for line in lines:
             number += 1
             try:
@@ -42,14 +50,44 @@ def read_jsonl(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
                     record = _parse_carefully(line, settings)
                     text = None
                 if type(text) is str:
+                    if labeller:
+                        labels.append(_label(labeller, record, (), line, settings))
                     texts.append(text)
                 else:
+                    found.trails.clear()
                     found.gather(record, field)
+                    if labeller:
+                        labels += [_label(labeller, record, trail, line, settings) for trail in found.trails]
+                    if len(found.trails) != 1:
+                        counts[number] = len(found.trails)
                 del record  # before the next is parsed
             except BadRecordError as bad:
                 faults.bad_record(number, *bad.args)
+                counts[number] = 0
+                if labeller:
+                    del texts[len(labels) :]
+        faults.records(_numbers(range(first, number + 1), counts), labels if labeller else None)
         yield documents(texts)
         texts.clear()
+    if labeller:
+        labeller.absence.finish()
+
+
+def _numbers(lines: range, counts: dict[int, int]) -> Sequence[int]:
+    """Each line's number, once for each of its texts."""
+    if not counts:
+        return lines
+    repeats = np.ones(len(lines), np.int64)
+    repeats[[number - lines.start for number in counts]] = list(counts.values())
+    numbers: list[int] = np.repeat(np.arange(lines.start, lines.stop), repeats).tolist()
+    return numbers
+
+
+def _label(labeller: Labeller, record: Any, trail: Trail, line: bytes, settings: CorpusConfig) -> Label:
+    label = labeller.label(record, trail)
+    if label and _MAYBE_ROUNDED.fullmatch(label) and label.encode() not in line:
+        return labeller.label(_parse_carefully(line, settings), trail)
+    return label
 
 
 def _check_shape(line: bytes) -> None:
@@ -76,7 +114,7 @@ def _parse_carefully(line: bytes, settings: CorpusConfig) -> dict[str, Any] | No
     if source.lstrip().startswith("["):
         raise BadRecordError("this is a JSON array, not an object", "Set corpus.format: json")
     try:
-        value: Any = json.loads(source, strict=False, parse_int=float)
+        value: Any = json.loads(source, strict=False, parse_int=Decimal)
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise BadRecordError(f"not valid JSON ({cause})", _AS_JSON) from None

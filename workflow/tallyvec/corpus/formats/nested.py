@@ -30,6 +30,7 @@ class Gatherer:
 
     def __init__(self, settings: CorpusConfig, report: Callable[[str, Remedy], None]) -> None:
         self.texts: list[str] = []
+        self.trails: list[Trail] = []  # to the latest texts, for the reader to clear
         self.has_found_field = False
         self.misses = 0  # objects without the field
         self.first_miss: tuple[str, str] | None = None
@@ -63,6 +64,7 @@ class Gatherer:
             self.refuse(trail, *too_large(self._settings).args)
         else:
             self.texts.append(text)
+            self.trails.append(trail)
 
     def miss(self, bad: BadRecordError, first_key: str, trail: Trail) -> None:
         cause, remedy = bad.args

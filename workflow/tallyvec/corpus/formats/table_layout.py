@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import BadRecordError, find_field, plain_name, too_large
+from tallyvec.corpus.formats.labels import no_such_label
 from tallyvec.corpus.formats.table_rows import BAD_BYTES, MAX_PIECES, NO_DELIMITER, csv_reader, line_fields
 from tallyvec.corpus.formats.text import undecodable
 
@@ -72,6 +73,24 @@ def layout_by_number(top: list[str | None], settings: CorpusConfig, faults: Faul
         cause = f"corpus.text_field is {number}, but the table has {columns}"
         raise faults.error(1, cause, "Count its columns from 1, or set corpus.delimiter")
     return Layout(best.delimiter, number - 1, best.width)
+
+
+def label_column(layout: Layout, faults: Faults) -> int | None:
+    """From 0. None where no label is asked for."""
+    field = faults.label_field
+    if field is None:
+        return None
+    if not layout.header:
+        if not _COLUMN_NUMBER.fullmatch(field) or not 1 <= int(field) <= layout.width:
+            cause = f"without a header, slices.by is a column's number, from 1 to {layout.width}, and not {field!r}"
+            raise faults.error(1, cause, "Set it so, or set corpus.header: true")
+        return int(field) - 1
+    if plain_name(field) not in map(plain_name, layout.header):
+        raise no_such_label(layout.header, faults)
+    try:
+        return find_field(layout.header, field)
+    except BadRecordError as bad:
+        raise faults.error(layout.header_line, bad.args[0], "Rename one, or change slices.by") from None
 
 
 def _split(lines: list[str], delimiter: str, settings: CorpusConfig) -> _Split | None:

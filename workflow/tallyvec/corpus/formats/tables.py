@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import BLOCK_BYTES
 from tallyvec.corpus.formats.faults import Faults
-from tallyvec.corpus.formats.table_layout import layout_by_header, layout_by_number
+from tallyvec.corpus.formats.labels import Label, cell_label
+from tallyvec.corpus.formats.table_layout import label_column, layout_by_header, layout_by_number
 from tallyvec.corpus.formats.table_rows import NO_DELIMITER, Lines, read_rows
 from tallyvec.corpus.formats.text import documents
 
@@ -26,7 +27,9 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
     if _are_blank(top) and _are_blank(lines.rest()):
         return
     find_layout = layout_by_header if settings.header else layout_by_number
-    delimiter, column, width, header_line, names = find_layout(top, settings, faults)
+    layout = find_layout(top, settings, faults)
+    delimiter, column, width, header_line, names = layout
+    by = label_column(layout, faults)
     header = list(names)
     split = "one column" if delimiter == NO_DELIMITER else f"the delimiter {delimiter!r}"
     if header:
@@ -43,6 +46,8 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
     most_fields = max(width, len(header))
     model = "the header" if header else "the top rows"
     texts = []
+    numbers = []
+    labels: list[Label] = []
     size = 0
     for number, row in read_rows(lines, delimiter, width, settings, faults):
         is_too_wide = len(row) > most_fields and "".join(row[most_fields:]).strip() != ""
@@ -53,10 +58,18 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
         elif width == 1 or row != header:  # files that were joined repeat it
             texts.append(row[column])
             size += len(row[column]) + _STRING_OVERHEAD
+            numbers.append(number)
+            if by is not None:
+                labels.append(cell_label(row[by]))
+                size += len(row[by]) + _STRING_OVERHEAD
             if size > BLOCK_BYTES:
+                faults.records(numbers, None if by is None else labels)
                 yield documents(texts)
                 texts = []
+                numbers = []
+                labels = []
                 size = 0
+    faults.records(numbers, None if by is None else labels)
     yield documents(texts)
 
 
