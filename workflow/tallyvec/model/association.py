@@ -1,6 +1,7 @@
 """How strongly two words go together, from the 2 x 2 table of their counts. docs/collocations.md has the formulas."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
 
-Measure = Callable[[Array, float, Array, float], Array]
+Measure = Callable[[Array, Array, Array, float], Array]
 
 DEFAULT_MEASURE = "logdice"
+MARGINALS = ("matrix", "tokens")
 _HIGHEST_LOGDICE = 14  # the score of two words that occur only together
 
 
@@ -19,6 +21,14 @@ class Collocate(NamedTuple):
     score: float
     count: float  # type: ignore[assignment]
     expected: float  # the count if the two words were independent
+
+
+class Collocation(NamedTuple):
+    first: str
+    second: str
+    score: float
+    count: float  # type: ignore[assignment]
+    expected: float
 
 
 def pmi(pair_count: Any, x_count: Any, y_count: Any, total: Any) -> Any:
@@ -53,22 +63,22 @@ def pmi(pair_count: Any, x_count: Any, y_count: Any, total: Any) -> Any:
     return bits if bits.ndim else float(bits)
 
 
-def _npmi(pair: Array, x: float, y: Array, total: float) -> Array:
+def _npmi(pair: Array, x: Array, y: Array, total: float) -> Array:
     return np.divide(pmi(pair, x, y, total), -np.log2(pair / total), out=np.ones(len(pair)), where=pair < total)
 
 
-def _log_likelihood(pair: Array, x: float, y: Array, total: float) -> Array:
+def _log_likelihood(pair: Array, x: Array, y: Array, total: float) -> Array:
     observed = np.array([pair, x - pair, y - pair, total - x - y + pair])
     expected = np.array([x * y, x * (total - y), (total - x) * y, (total - x) * (total - y)]) / total
     ratios = np.divide(observed, expected, out=np.ones_like(observed), where=(observed > 0) & (expected > 0))
     return 2 * (observed * np.log(ratios)).sum(axis=0)
 
 
-def _logdice(pair: Array, x: float, y: Array, _total: float) -> Array:
+def _logdice(pair: Array, x: Array, y: Array, _total: float) -> Array:
     return _HIGHEST_LOGDICE + np.log2(2 * pair / (x + y))
 
 
-def _t_score(pair: Array, x: float, y: Array, total: float) -> Array:
+def _t_score(pair: Array, x: Array, y: Array, total: float) -> Array:
     expected = x * y / total
     return (pair - expected) / np.sqrt(pair)
 
@@ -82,3 +92,22 @@ MEASURES: dict[str, Measure] = {
     "count": lambda pair, *_: pair,
 }
 NEED_WHOLE_COUNTS = ("log-likelihood", "t-score")
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A measure, and the marginals that make a 2 x 2 table of each cell."""
+
+    measure: str
+    rows: Array
+    columns: Array
+    total: float
+    word_counts: Array | None = None  # where the marginals are made of them
+
+    def expected(self, rows: Array, columns: Array) -> Array:
+        return self.rows[rows] * self.columns[columns] / self.total
+
+    def scores(self, counts: Array, rows: Array, columns: Array) -> Array:
+        if self.measure == "logdice" and self.word_counts is not None:  # as Rychlý has it, whatever the window
+            return _logdice(counts, self.word_counts[rows], self.word_counts[columns], self.total)
+        return MEASURES[self.measure](counts, self.rows[rows], self.columns[columns], self.total)

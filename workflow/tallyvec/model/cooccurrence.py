@@ -1,17 +1,24 @@
 """Questions to the stored counts: a word's collocates, and the working behind one cell."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tallyvec.errors import warn
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import check_positive, choose
-from tallyvec.model.association import DEFAULT_MEASURE, MEASURES, NEED_WHOLE_COUNTS, Collocate, pmi
+from tallyvec.model.association import DEFAULT_MEASURE, MEASURES, NEED_WHOLE_COUNTS, Collocate, Scorer, pmi
 from tallyvec.model.stored import PpmiMarginals
 from tallyvec.model.views import SparseView
 from tallyvec.model.vocabulary import Vocabulary
 from tallyvec.store.documents import Json
+
+
+class TokenMarginals(NamedTuple):
+    word_counts: Array
+    total: float  # the tokens that a window can hold
+    span: float  # the sum of a whole window's weights
 
 
 @dataclass(frozen=True)
@@ -25,24 +32,39 @@ class Contingency:
     total: float
     are_whole: bool
 
-    def collocates(
-        self, word: str, measure: str = DEFAULT_MEASURE, *, min_count: float = 0, topn: int | None = None
-    ) -> list[Collocate]:
-        check_positive(topn=topn)
+    def scorer(self, measure: str, tokens: TokenMarginals | None = None) -> Scorer:
         measure = choose("measure", measure, MEASURES)
         if measure in NEED_WHOLE_COUNTS and not self.are_whole:
             warn(f"{measure} assumes whole counts, and these are weighted. Count the text with count.weighting: flat.")
+        if tokens is None:
+            return Scorer(measure, self.row_sums, self.column_sums, self.total)
+        if measure == "logdice" and not self.are_whole:
+            warn("These counts are weighted, so logDice is below Sketch Engine's. Count with count.weighting: flat.")
+        places = tokens.word_counts * tokens.span
+        return Scorer(measure, places, places, tokens.total * tokens.span, tokens.word_counts)
+
+    def collocates(
+        self,
+        word: str,
+        measure: str = DEFAULT_MEASURE,
+        *,
+        min_count: float = 0,
+        topn: int | None = None,
+        tokens: TokenMarginals | None = None,
+    ) -> list[Collocate]:
+        check_positive(topn=topn)
+        scorer = self.scorer(measure, tokens)
         row = self.counts.row(word)
-        own = self.row_sums[self.vocabulary.index(word)]
-        if not own:
+        index = self.vocabulary.index(word)
+        if not self.row_sums[index]:
             warn(f"{word!r} has no contexts: no word of the vocabulary is ever in its window.")
         contexts = np.flatnonzero((row > 0) & (row >= min_count))
         if not len(contexts):
             return []
         pairs = row[contexts]
-        theirs = self.column_sums[contexts]
-        scores = MEASURES[measure](pairs, own, theirs, self.total)
-        expected = own * theirs / self.total
+        own = np.full(len(contexts), index)
+        scores = scorer.scores(pairs, own, contexts)
+        expected = scorer.expected(own, contexts)
         return [
             Collocate(self.vocabulary[contexts[at]], float(scores[at]), float(pairs[at]), float(expected[at]))
             for at in np.argsort(-scores, kind="stable")[:topn]

@@ -2,6 +2,7 @@
 
 import difflib
 import unicodedata
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -97,12 +98,35 @@ class Vocabulary:
     def index(self, word: str) -> int:
         if (index := self.find(word)) is not None:
             return index
+        raise self._unknown(word)
+
+    def token(self, word: str) -> str:
+        """A word as the corpus spells it, in the vocabulary or not."""
+        if (index := self.find(word)) is not None:
+            return self[index]
+        for spelled in dict.fromkeys((word, self.normalize(word), self._segmented(word))):
+            if self._stored.occurrences(spelled):
+                return spelled
+        raise self._unknown(word)
+
+    def occurrences(self, token: str) -> int:
+        index = self._exact(token)
+        return self._stored.occurrences(token) if index is None else int(self.counts[index])
+
+    def holds(self, tokens: Sequence[str]) -> Array:
+        """For each token, whether it is a word of the vocabulary just as it is spelled."""
+        held = np.fromiter(map(self._frequent.__contains__, tokens), np.bool_, len(tokens))
+        if len(self) > INDEXED:
+            held |= np.fromiter(map(self._rare.__contains__, tokens), np.bool_, len(tokens))
+        return held
+
+    def _unknown(self, word: str) -> UnknownWordError:
         spelled = self._segmented(word)
         near = ", ".join(self._near(spelled))
         message = f"{word!r} is not in the vocabulary: {self._reason(spelled)}."
         if near:
             message += f" Near spellings: {near}."
-        raise UnknownWordError(message)
+        return UnknownWordError(message)
 
     def _exact(self, word: str) -> int | None:
         if word in self._frequent:

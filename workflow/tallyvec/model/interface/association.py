@@ -1,6 +1,7 @@
 """Words that go together."""
 
-from tallyvec.model.association import DEFAULT_MEASURE, Collocate
+from tallyvec.model.association import DEFAULT_MEASURE, Collocate, Collocation
+from tallyvec.model.collocations import strongest_pairs, token_marginals
 from tallyvec.model.interface.contents import Contents
 from tallyvec.model.queries import pair_working
 from tallyvec.store.documents import Json
@@ -8,7 +9,13 @@ from tallyvec.store.documents import Json
 
 class Association(Contents):
     def collocates(
-        self, word: str, measure: str = DEFAULT_MEASURE, *, min_count: float = 0, topn: int | None = 20
+        self,
+        word: str,
+        measure: str = DEFAULT_MEASURE,
+        *,
+        min_count: float = 0,
+        topn: int | None = 20,
+        marginals: str = "matrix",
     ) -> list[Collocate]:
         """The contexts that go most strongly with a word.
 
@@ -22,6 +29,9 @@ class Association(Contents):
             Leave out contexts whose count with the word is lower.
         topn : int or None, default 20
             The most contexts to return. None returns all.
+        marginals : {"matrix", "tokens"}, default "matrix"
+            Whether a word's frequency is its sum in the matrix, or its count in the corpus. With "tokens" and flat
+            weighting, logDice is on Sketch Engine's scale.
 
         Returns
         -------
@@ -34,7 +44,40 @@ class Association(Contents):
         >>> [(found.word, round(found.score, 2)) for found in model.collocates("cat", "pmi", topn=2)]
         [('milk', 2.25), ('chases', 1.25)]
         """
-        return self._view.contingency.collocates(word, measure, min_count=min_count, topn=topn)
+        tokens = token_marginals(self._view, marginals)
+        return self._view.contingency.collocates(word, measure, min_count=min_count, topn=topn, tokens=tokens)
+
+    def collocations(
+        self, measure: str = DEFAULT_MEASURE, *, min_count: float = 0, topn: int | None = 20, marginals: str = "matrix"
+    ) -> list[Collocation]:
+        """The pairs of words that go together most strongly, among those that occur more often than expected.
+
+        Each pair comes once, with its more frequent word first. Where the window is lopsided the order matters:
+        the second word is in the window of the first, and the reverse is another pair.
+
+        Parameters
+        ----------
+        measure : {"logdice", "pmi", "npmi", "log-likelihood", "t-score", "count"}, default "logdice"
+            As for `collocates`. The first three favour rare pairs, so give them a `min_count`.
+        min_count : float, default 0
+            Leave out pairs whose count is lower.
+        topn : int or None, default 20
+            The most pairs to return. None returns all, which takes more memory than the matrix does.
+        marginals : {"matrix", "tokens"}, default "matrix"
+            As for `collocates`.
+
+        Returns
+        -------
+        list of Collocation
+            Named tuples of `first`, `second`, `score`, `count` and the count `expected` by chance, best first.
+
+        Examples
+        --------
+        >>> model = tallyvec.open("runs/toy")
+        >>> [(found.first, found.second, found.count) for found in model.collocations("log-likelihood", topn=2)]
+        [('the', 'chases', 4.0), ('the', 'rules', 4.0)]
+        """
+        return strongest_pairs(self._view, measure, min_count, topn, marginals)
 
     def pair(self, word: str, context: str, *, topn: int = 10) -> Json:
         """The working from two words' count to their PPMI, and the contexts that they share most.
