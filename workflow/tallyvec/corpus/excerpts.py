@@ -5,6 +5,7 @@ A frame is bytes, or an `Excerpt` that says what the bytes after it are.
 
 import functools
 import itertools
+import json
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -17,10 +18,11 @@ from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.cuts import WINDOW, first_edge, sliced
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.formats.catalog import FORMATS, format_of
-from tallyvec.corpus.formats.faults import Notes
-from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.formats.faults import Faults, Notes
+from tallyvec.corpus.reading import Reader, file_end
 from tallyvec.corpus.spans import FindEdge
-from tallyvec.kernels.characters import DOCUMENT_END
+from tallyvec.corpus.trail import Member, Places, Trail, occurrences
+from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 _WHOLE_FILE_BYTES = 1 << 21
 _PREFIX = struct.Struct("<?I")  # whether a frame is an excerpt, and its length
@@ -28,11 +30,13 @@ _PREFIX = struct.Struct("<?I")  # whether a frame is an excerpt, and its length
 
 @dataclass(frozen=True)
 class Excerpt:
-    holds: Literal["file", "records", "text"]  # a small file as it is, some records in UTF-8, or what they gave
+    # A small file as it is, some records in UTF-8, the end that follows a file's last records, or what records gave.
+    holds: Literal["file", "records", "end", "text"]
     name: str = ""
     format: str = ""
     preamble: bytes = b""
     lines_before: int = 0
+    places: bytes = b""  # that a text adds to the trail, as JSON
 
 
 Frame = Excerpt | bytes
@@ -44,6 +48,7 @@ class Cutter:
     def __init__(self, reader: Reader, file: SourceFile, notes: Notes, piece_bytes: int, parses: bool) -> None:
         """With `parses` it leaves no parsing to others, so that its pieces hold nothing but text."""
         self._reader = reader
+        self._file = file
         self._parser = reader.parser(file)
         self._notes = notes
         self._piece_bytes = piece_bytes
@@ -59,7 +64,8 @@ class Cutter:
 
     def _frames_of(self, member: Stream) -> Iterator[Frame | None]:
         parser = self._parser
-        faults = self._reader.faults(member.name, self._notes)
+        trail = Trail()
+        faults = self._reader.faults(self._file, member.name, self._notes, trail)
         small = min(_WHOLE_FILE_BYTES, self._piece_bytes)
         if not self._parses and len(content := member.peek(small)) < small:
             self._size += len(content)
@@ -69,10 +75,11 @@ class Cutter:
         if form and form.edge and not self._parses:
             excerpt = Excerpt("records", member.name, form.name, parser.preamble(member, form))
             yield from self._cut(excerpt, parser.blocks_from_start(member, form, faults), parser.edge_finder(form))
+            yield from (Excerpt("end", member.name), DOCUMENT_END)
         else:
             find_edge = functools.partial(first_edge, rule=parser.rule, marked=True)
-            yield from self._cut(Excerpt("text"), parser.file(member, faults), find_edge)
-        yield from (Excerpt("text"), DOCUMENT_END)
+            frames = self._cut(Excerpt("text"), parser.file(member, faults), find_edge)
+            yield from _with_places(_ended(frames, faults), trail)
 
     def _cut(self, excerpt: Excerpt, blocks: Iterable[bytes], find_edge: FindEdge) -> Iterator[Frame | None]:
         yield replace(excerpt, preamble=b"")
@@ -95,23 +102,64 @@ class Cutter:
         return None
 
 
+def _ended(frames: Iterable[Frame | None], faults: Faults) -> Iterator[Frame | None]:
+    yield from frames
+    yield file_end(faults)
+
+
+def _with_places(frames: Iterable[Frame | None], trail: Trail) -> Iterator[Frame | None]:
+    """Each block of text after the places in it. One that runs over a cut is in both pieces."""
+    is_told = False  # the place of the open text, in this piece
+    for frame in frames:
+        if frame is None:
+            is_told = False
+            yield None
+        elif isinstance(frame, bytes) and frame:
+            ends = occurrences(DOCUMENT_END, frame)
+            open_text = frame.rpartition(DOCUMENT_END)[2]
+            places = trail.first(ends + bool(open_text))[is_told:]
+            yield from (Excerpt("text", places=_packed(places)), frame)
+            trail.drop(ends)
+            trail.pass_lines(occurrences(b"\n", open_text) + occurrences(RECORD_LINE_END, open_text))
+            is_told = bool(open_text)
+
+
+def _packed(places: Places) -> bytes:
+    members = [(member, len(list(run))) for member, run in itertools.groupby(places.members)]
+    return json.dumps([members, places.numbers, places.labels]).encode()
+
+
+def _unpacked(packed: bytes) -> Places:
+    runs, numbers, labels = json.loads(packed)
+    members = itertools.chain.from_iterable([Member(*member)] * count for member, count in runs)
+    return Places(list(members), numbers, labels)
+
+
 def encoded(frame: Frame) -> tuple[bytes, bytes]:
     """A prefix, and what follows it."""
     body = msgspec.msgpack.encode(frame) if isinstance(frame, Excerpt) else frame
     return _PREFIX.pack(isinstance(frame, Excerpt), len(body)), body
 
 
-def parsed(piece: IO[bytes], reader: Reader, file: SourceFile, notes: Notes) -> Iterator[bytes]:
+def parsed(
+    piece: IO[bytes], reader: Reader, file: SourceFile, notes: Notes, trail: Trail | None = None
+) -> Iterator[bytes]:
     """The stream of text of encoded frames."""
     parser = reader.parser(file)
     for (_, excerpt), frames in itertools.groupby(_decoded(piece), key=lambda frame: frame[:2]):
         blocks = (block for _, _, block in frames)
-        faults = reader.faults(excerpt.name, notes)
         if excerpt.holds == "text":
+            if trail:
+                trail.add(_unpacked(excerpt.places))
             yield from blocks
+            continue
+        if excerpt.holds != "end":  # which is in one piece with the records before it
+            faults = reader.faults(file, excerpt.name, notes, trail)
+        if excerpt.holds == "end":
+            yield file_end(faults)
         elif excerpt.holds == "file":
             yield from parser.file(Stream(excerpt.name, joined(blocks), unpacked=True), faults)
-            yield DOCUMENT_END
+            yield file_end(faults)
         else:
             faults = replace(faults, lines_before=excerpt.lines_before)
             yield from parser.records(filter(None, blocks), FORMATS[excerpt.format], faults, excerpt.preamble)

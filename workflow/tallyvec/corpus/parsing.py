@@ -36,18 +36,23 @@ class Parser:
         kind = format_of(stream, self.settings)
         if kind == "parquet":
             with stream.random_access() as file:
-                yield from self.cleaned(read_parquet(file, self.settings, faults, self.room))
+                yield from self.cleaned(read_parquet(file, self.settings, faults, self.room), faults)
         elif kind == "arrow":
-            yield from self.cleaned(read_arrow(stream, self.settings, faults, self.room))
+            yield from self.cleaned(read_arrow(stream, self.settings, faults, self.room), faults)
         else:
             yield from self.records(self.blocks_from_start(stream, FORMATS[kind], faults), FORMATS[kind], faults)
 
     def records(self, blocks: Iterable[bytes], form: Format, faults: Faults, preamble: bytes = b"") -> Iterator[bytes]:
         text = form.read(itertools.chain([preamble], blocks) if preamble else blocks, self.settings, faults)
-        return stripped(text, self.settings, is_plain=form is TEXT)
+        if form is not TEXT:
+            return self.cleaned(text, faults)
+        if faults.track:
+            faults.track.plain_text(faults.known_lines_before + 1)
+        return stripped(text, self.settings, is_plain=True)
 
-    def cleaned(self, documents: Iterable[bytes]) -> Iterator[bytes]:
-        return stripped(documents, self.settings, is_plain=False)
+    def cleaned(self, documents: Iterable[bytes], faults: Faults) -> Iterator[bytes]:
+        text = stripped(documents, self.settings, is_plain=False)
+        return faults.track.checked(text) if faults.track else text
 
     def blocks_from_start(self, stream: Stream, form: Format, faults: Faults) -> Iterator[bytes]:
         """What the format reads, once the file's head has been checked."""

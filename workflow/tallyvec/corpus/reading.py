@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
@@ -23,6 +23,7 @@ from tallyvec.corpus.formats.parquet import read_parquet
 from tallyvec.corpus.parsing import Parser
 from tallyvec.corpus.shards import Shard
 from tallyvec.corpus.spans import Span
+from tallyvec.corpus.trail import Track, Trail, occurrences
 from tallyvec.kernels.characters import DOCUMENT_END
 from tallyvec.sizes import MB
 
@@ -37,27 +38,31 @@ class Reader:
     options: Mapping[str, Any] = field(repr=False)
     room: int = sys.maxsize  # the bytes that reading Parquet or Arrow may take
     window_room: int = USUAL_WINDOW  # and a decompressor's window
+    label_field: str | None = None  # the one that slices go by
 
     def parser(self, file: SourceFile) -> Parser:
         return Parser(file.settings(self.settings), self.rule, self.room)
 
-    def faults(self, name: str, notes: Notes) -> Faults:
-        return Faults(name, notes.skips if self.settings.on_bad_record == "skip" else None, doubts=notes.doubts)
+    def faults(self, file: SourceFile, name: str, notes: Notes, trail: Trail | None) -> Faults:
+        skips = notes.skips if self.settings.on_bad_record == "skip" else None
+        track = Track(trail, file.name, name) if trail else None
+        return Faults(name, skips, doubts=notes.doubts, label_field=self.label_field, track=track)
 
-    def read(self, shard: Shard, notes: Notes) -> Iterator[bytes]:
+    def read(self, shard: Shard, notes: Notes, trail: Trail | None = None) -> Iterator[bytes]:
         for file in shard.files:
             parser = self.parser(file)
-            faults = self.faults(file.name, notes)
+            faults = self.faults(file, file.name, notes, trail)
             with open_file(file, self.options) as raw:
                 if shard.kind == "row_groups":
                     groups = range(*shard.span)
-                    yield from parser.cleaned(read_parquet(raw, parser.settings, faults, self.room, groups))
+                    yield from parser.cleaned(read_parquet(raw, parser.settings, faults, self.room, groups), faults)
                 elif shard.kind == "span":
-                    yield from self._read_span(shard, raw, faults)
+                    yield from self._read_span(shard, raw, faults, trail or Trail())
                 else:
                     for member in self.members(file, Stream(file.name, raw), notes, shard.entries):
-                        yield from parser.file(member, self.faults(member.name, notes))
-                        yield DOCUMENT_END
+                        faults = self.faults(file, member.name, notes, trail)
+                        yield from parser.file(member, faults)
+                        yield file_end(faults)
 
     @contextlib.contextmanager
     def opened(self, shard: Shard, notes: Notes) -> Iterator[tuple[IO[bytes], Iterator[Stream]]]:
@@ -75,7 +80,7 @@ class Reader:
 
         return members(stream, Unpacking(self.window_room, entries, left_out))
 
-    def _read_span(self, shard: Shard, raw: IO[bytes], faults: Faults) -> Iterator[bytes]:
+    def _read_span(self, shard: Shard, raw: IO[bytes], faults: Faults, trail: Trail) -> Iterator[bytes]:
         [file] = shard.files
         parser = self.parser(file)
         form = FORMATS[shard.format]
@@ -87,16 +92,28 @@ class Reader:
             return
         stream = Stream(file.name, joined(span.contents()))
         if not start:
-            yield from parser.records(parser.blocks_from_start(stream, form, faults), form, faults)
+            yield from parser.records(_counted(parser.blocks_from_start(stream, form, faults), trail), form, faults)
         elif stream.head:
             if compression and start > _UNPACKED_FOR_A_MESSAGE:
                 faults = replace(faults, name=f"{file.name}, in the shard from byte {span.entrance:,}")
             else:
                 faults = replace(faults, lines_before=lambda: _lines(parser, form, file.name, span.before()))
             preamble = parser.preamble(_from_start(entrances, file), form) if form.preamble else b""
-            yield from parser.records(parser.blocks(stream, form), form, faults, preamble)
+            yield from parser.records(_counted(parser.blocks(stream, form), trail), form, faults, preamble)
         if span.ends_the_file:
-            yield DOCUMENT_END
+            yield file_end(faults)
+
+
+def file_end(faults: Faults) -> bytes:
+    if faults.track:
+        faults.track.end()
+    return DOCUMENT_END
+
+
+def _counted(blocks: Iterable[bytes], trail: Trail) -> Iterator[bytes]:
+    for block in blocks:
+        trail.lines += occurrences(b"\n", block)
+        yield block
 
 
 def _from_start(entrances: Entrances, file: SourceFile) -> Stream:

@@ -22,6 +22,7 @@ from tallyvec.kernels.characters import (
     learn,
 )
 from tallyvec.kernels.jit import helper, kernel
+from tallyvec.kernels.marks import END_MARK, LINE_MARK
 
 NO_TOKEN = b"\xff"  # not in UTF-8: stands for text that gave no token, so that its line is not blank
 _LF = ord("\n")
@@ -69,9 +70,17 @@ class Splitter:
     """Splits the blocks of one stream in turn. Each is surveyed, normalised, and ends between tokens."""
 
     def __init__(
-        self, *, at_spaces_only: bool, lower_ascii: bool, keep_punctuation: bool, document: str, line_end: str | None
+        self,
+        *,
+        at_spaces_only: bool,
+        lower_ascii: bool,
+        keep_punctuation: bool,
+        document: str,
+        line_end: str | None,
+        marks: bool = False,
     ) -> None:
-        self._rules = (at_spaces_only, keep_punctuation, _DOCUMENTS.index(document))
+        """With `marks`, a word of `kernels.marks` follows what each end of a line or document gave."""
+        self._rules = (at_spaces_only, keep_punctuation, _DOCUMENTS.index(document), marks)
         self._line_end = np.frombuffer(f"{line_end}\n".encode() if line_end else b"", np.uint8)
         self._line = np.zeros(2, np.bool_)  # whether the open line has a token, and whether it has any text
         self._plain = np.zeros(256, np.uint8)  # what to write for the bytes that need no look at their neighbours
@@ -81,7 +90,7 @@ class Splitter:
         self._plain[ord(" ")] = _LF
 
     def __call__(self, text: bytes) -> Array:
-        most_token_bytes = 2 * len(text)  # each byte may be a token, with its line feed
+        most_token_bytes = 3 * len(text)  # each byte may be an edge, and a mark with its line feed
         most_lines = len(text) // 2 + 1
         out = np.empty(most_token_bytes + most_lines * len(self._line_end) + _SPARE_BYTES, np.uint8)
         source = np.frombuffer(text, np.uint8)
@@ -138,6 +147,7 @@ def _split(
     at_spaces_only: bool,
     keep_punctuation: bool,
     document: int,
+    marks: bool,
     line_end: Array,
     line: Array,
     out: Array,
@@ -214,6 +224,10 @@ def _split(
             if point == _END or (point == _LF and ((document == _LINE and has_token) or ends_paragraph)):
                 out[size] = _LF
                 size += 1
+            if marks:
+                out[size] = END_MARK if point == _END else LINE_MARK
+                out[size + 1] = _LF
+                size += 2
             has_token = False
             has_text = False
             line_start = size

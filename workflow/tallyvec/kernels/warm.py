@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallyvec.kernels import counting, sparse, splitting
+from tallyvec.kernels import counting, marks, sparse, splitting
 from tallyvec.kernels.arrays import SLAB, Band
 from tallyvec.kernels.slabs import Product, Strips, add_product, inner_product
 from tallyvec.kernels.words import Lexicon
@@ -15,6 +15,7 @@ def warm_kernels() -> None:
     splitting.survey(b"")
     lexicon = Lexicon()
     ids, _ = lexicon.add(split(b"a b"))
+    marks.without_marks(ids, ids.copy(), 0)
     words = lexicon.words
     words.take(words.ranking(words.hashes().astype(np.int64)))
 

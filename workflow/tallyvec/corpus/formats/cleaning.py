@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.formats.fragments import may_hold_html, may_hold_urls, without_html, without_urls
-from tallyvec.kernels.characters import DOCUMENT_END
+from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 _RUN_BYTES = 1000
 
@@ -40,7 +40,7 @@ def _cleaned_records(block: bytes, steps: list[_Step]) -> bytes:
 
 
 class _Lines:
-    """Cleans plain text. A line that is left blank loses its end, or it would part two paragraphs."""
+    """Cleans plain text. A line that is left blank ends as one in a record does, or it would part two paragraphs."""
 
     def __init__(self, steps: list[_Step]) -> None:
         self._steps = steps
@@ -68,7 +68,7 @@ class _Lines:
         is_emptied = self._had_text and not self._has_text
         self._had_text = False
         self._has_text = False
-        return text if is_emptied else text + b"\n"
+        return text + (RECORD_LINE_END if is_emptied else b"\n")
 
 
 def _short_runs(block: bytes) -> Iterator[bytes]:

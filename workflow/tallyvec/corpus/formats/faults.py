@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tallyvec.corpus.decoding import EncodingRemedy
 from tallyvec.corpus.formats.fields import RAISE_THE_LIMIT
+from tallyvec.corpus.trail import Track
 from tallyvec.errors import InputError
 
 EXAMPLES = 3
@@ -46,12 +47,21 @@ class Faults:
     unit: str = "line"
     doubts: dict[str, Doubt] = field(default_factory=dict)  # by their words
     label_field: str | None = None  # the one that slices go by
+    track: Track | None = None  # None where nobody asks where the text is from
 
     def records(self, numbers: Sequence[int], labels: Sequence[str | None] | None = None) -> None:
         """Say which records the reader's next document ends close, before it yields them.
 
         `numbers` are as for `bad_record`. `labels` are their values of `label_field`, if that is set.
         """
+        if self.track:
+            before = self.known_lines_before
+            self.track.records(self.unit, [int(number) + before for number in numbers], labels)
+
+    @property
+    def known_lines_before(self) -> int:
+        """Those before a span are added once all spans have been read."""
+        return 0 if callable(self.lines_before) else self.lines_before
 
     def doubt(self, words: str) -> None:
         """Warn of something that is read as asked, but hardly as meant. The file's name goes before the words."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import EncodingRemedy, first_invalid
 from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.trail import occurrences
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 _RECORD_MARKS = bytes.maketrans(b"\r\n" + RECORD_LINE_END, 2 * RECORD_LINE_END + b" ")
@@ -39,14 +40,15 @@ def undecodable_at(content: bytes, at: int, settings: CorpusConfig) -> tuple[str
 
 
 def read_text(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
-    """A line that does not decode is treated as a bad record is."""
+    """A line that does not decode is treated as a bad record is. It leaves an end that parts no paragraphs."""
     if faults.skips is not None:
         blocks = _whole_lines(blocks, settings.max_record_size)
     line = 1
     continues_line = False
     for block in blocks:
-        next_line = line + block.count(b"\n")
+        next_line = line + occurrences(b"\n", block)
         is_open = not block.endswith(b"\n")
+        block = block.replace(DOCUMENT_END, b" ").replace(RECORD_LINE_END, b" ")
         if (at := first_invalid(block)) is not None:
             cause, remedy = undecodable_at(block, at, settings)
             if faults.skips is None:
@@ -59,10 +61,11 @@ def read_text(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -
                     raise faults.error(number, f"{cause}, in a line too long to skip", remedy)
                 else:
                     faults.bad_record(number, cause, remedy)
+                    kept.append(RECORD_LINE_END)
             block = b"".join(kept)
         line = next_line
         continues_line = is_open
-        yield block.replace(DOCUMENT_END, b" ").replace(RECORD_LINE_END, b" ")
+        yield block
 
 
 def _whole_lines(blocks: Iterable[bytes], longest: int) -> Iterator[bytes]:

@@ -65,7 +65,7 @@ class Tokenizer:
             return "lines"
         return "words" if self.settings.tokenizer == "words" else "whitespace"
 
-    def tokens(self, blocks: Iterable[bytes], spacing: Spacing) -> Iterator[Array]:
+    def tokens(self, blocks: Iterable[bytes], spacing: Spacing, marks: bool = False) -> Iterator[Array]:
         settings = self.settings
         at_spaces_only = settings.tokenizer != "words"
         split = Splitter(
@@ -74,6 +74,7 @@ class Tokenizer:
             keep_punctuation=settings.punctuation == "keep",
             document=self.document,
             line_end=settings.line_end_token,
+            marks=marks,
         )
         if self.rules != FIRST_RULES:
             blocks = without_soft_hyphens(blocks)

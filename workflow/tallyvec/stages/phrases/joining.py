@@ -1,7 +1,7 @@
 """Rewriting a part with its phrases joined. A phrase that runs over a part's end belongs to the part it starts in."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.phrases import overhang, spelled, walk
 from tallyvec.kernels.words import Lexicon, Words
+from tallyvec.stages.tokenize.origins import has_origins, read_origins, write_origins
 from tallyvec.stages.tokenize.parts import Part, read_part, write_part
 from tallyvec.store.arrays import ZarrArray, save
 from tallyvec.store.folder import Store
@@ -78,22 +79,30 @@ class Join:
     skipped: int
 
     def run(self, context: Context) -> Part:
-        return write_part(context.store, self.path, *self._joined(context))
+        store = context.store
+        words, ids, starts = self._joined(context)
+        part = write_part(store, self.path, words, ids)
+        if not has_origins(self.stretch.part):
+            return part
+        del words, ids
+        origins = read_origins(store, self.stretch.part)
+        return write_origins(store, part, replace(origins, stops=np.searchsorted(starts, origins.stops)))
 
-    def _joined(self, context: Context) -> tuple[Words, Array]:
+    def _joined(self, context: Context) -> tuple[Words, Array, Array]:
+        """Its words, its ids, and where each of those started in the part as it was."""
         store = context.store
         lexicon, ids = self.stretch.read(store)
         stored = ZarrArray.open(store, f"{self.marks}/spans").expecting("uint8", (self.stretch.part.length,))
         spans = stored.read(store)
         if not spans.all() or self.stretch.part.length + overhang(spans, self.skipped) > max(len(ids), self.skipped):
             raise stored.invalid("its array holds phrases that do not fit their part")
-        places = walk(spans, self.skipped)
-        joined = ids[places]
-        is_phrase = spans[places] > 1
-        places = places[is_phrase]
+        starts = walk(spans, self.skipped)
+        joined = ids[starts]
+        is_phrase = spans[starts] > 1
+        places = starts[is_phrase]
         new_ids = [np.zeros(0, np.int32)]
         for text in spelled(lexicon.words, ids, places, spans[places], JOINER):
             context.check_stop()
             new_ids.append(lexicon.add(text)[0])
         joined[is_phrase] = np.concatenate(new_ids)
-        return lexicon.words, joined
+        return lexicon.words, joined, starts

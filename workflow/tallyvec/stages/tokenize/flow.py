@@ -1,5 +1,6 @@
 """Leading the tasks: streams are unpacked just ahead of the tokenizing of their pieces."""
 
+import itertools
 import re
 import time
 from collections import defaultdict, deque
@@ -10,6 +11,7 @@ from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.progress import Volume
 from tallyvec.engine.underway import Listener, underway_folder
 from tallyvec.engine.work import Work
+from tallyvec.stages.tokenize.summary import numbered_through
 from tallyvec.stages.tokenize.tasks import Piece, Reading, Split, SplitPiece
 from tallyvec.stages.tokenize.unpacking import Unpack
 from tallyvec.store.layout import metadata_key
@@ -56,6 +58,10 @@ class Flow:
         self._ready = [task for task in largest_first if isinstance(task, Split)]
         self._take_up([task for task in largest_first if isinstance(task, Unpack)])
         work.flow(self._more, self._on_outcome, room)
+        spans = [task for task in self._tasks if task.shard.kind == "span"]
+        for _, of_a_file in itertools.groupby(spans, key=lambda task: task.shard.files):
+            own = [task.path for task in of_a_file]
+            self._readings.update(zip(own, numbered_through([self._readings[path] for path in own]), strict=True))
         paths = (path for task in self._tasks for path in (task.path, *self._piece_paths(task)))
         return [self._readings[path] for path in paths]
 
@@ -90,7 +96,10 @@ class Flow:
     def _has_left_enough(self, task: Unpack, receipt: Receipt) -> bool:
         """Whether each piece of a finished unpacking is tokenized, or still there."""
         reading = self._work.outcome(task, receipt)
-        needed = {task.stored(piece.number) for piece in reading.pieces if piece.identity not in task.tokenized}
+        waiting = [piece for piece in reading.pieces if piece.identity not in task.tokenized]
+        if not all(piece.has_places for piece in waiting):
+            return False
+        needed = {task.stored(piece.number) for piece in waiting}
         files = {key: size for key, size in receipt.files.items() if key.rpartition("/")[0] in needed}
         were_stored = all(metadata_key(array) in files for array in needed)
         return not reading.shortfall and were_stored and all_present(self._work.store, files, self._work.ledger.present)

@@ -1,16 +1,20 @@
 """A part: a stretch of tokenized text with a word list of its own. A shard gives as many as it needs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
+from tallyvec.corpus.slicing import SliceRule
+from tallyvec.corpus.trail import Trail
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import tally, translate
+from tallyvec.kernels.marks import FIRST_WORDS, without_marks
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
 from tallyvec.stages.facts import CorpusFacts
+from tallyvec.stages.tokenize.passages import PassageWriter, SliceWatch
 from tallyvec.store.arrays import Appender, ZarrArray, open_all, save
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
@@ -24,13 +28,14 @@ PART_TEXT = 4_000_000
 LARGEST_PART = PART_IDS * 6 // 5  # a part ends only after a batch
 BUCKETS = 32  # the word list is sorted by hash, so that a task of the vocab stage reads only its share
 _BATCH_BYTES = 1 << 19
+_TRACED_IDS = 1 << 17  # at a time, as each may take a place of its own
 _LINE_FEED = 10
 _ARRAYS_OPENED_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
 class Part:
-    """Three arrays: `ids` (0 is a document's edge, 1 the first word), `words` and `counts`."""
+    """The arrays `ids` (0 is a document's edge, 1 the first word), `words`, `counts`, and the two of `passages`."""
 
     path: str
     length: int  # 0 where a phrase from the part before took all of its tokens
@@ -40,6 +45,8 @@ class Part:
     ends_open: bool
     word_starts: list[int]  # of each bucket, in words
     text_starts: list[int]  # and in bytes
+    passages: int = 0  # 0 where its origins are unknown
+    lines_before: int = 0  # in its file, before the line that its stored numbers count from
 
     def array(self, name: str) -> str:
         return f"{self.path}-{name}"
@@ -55,38 +62,46 @@ def read_parts(store: Store, tokenized: NodeFolder) -> list[Part]:
 
 
 class PartWriter:
-    def __init__(self, context: Context, path: str) -> None:
+    def __init__(self, context: Context, path: str, trail: Trail, rule: SliceRule | None) -> None:
         self.parts: list[Part] = []
         self.overlong = 0
         self._context = context
         self._path = path
+        self._trail = trail
+        self._watch = SliceWatch(rule)
         self._ids = np.empty(PART_IDS + _BATCH_BYTES, np.int32)
         self._begin()
 
     def write(self, blocks: Iterable[Array]) -> None:
-        """Store text that has a token a line."""
+        """Store text that has a token or a mark a line."""
         for lines in _batches(blocks):
             self._context.check_stop()
             ids, overlong = self._lexicon.add(lines, MAX_TOKEN_BYTES)
-            self._ids[self._length : self._length + len(ids)] = ids
-            self._length += len(ids)
+            for start in range(0, len(ids), _TRACED_IDS):
+                self._length, runs, ends, lines_ended = without_marks(
+                    ids[start : start + _TRACED_IDS], self._ids, self._length
+                )
+                self._passages.follow(self._trail, runs, ends, lines_ended)
             self.overlong += overlong
-            if self._is_full():
+            if self._length and self._is_full():
                 self._flush()
         if self._length:
             self._flush()
 
     def _begin(self) -> None:
-        self._lexicon = Lexicon.of(Words.of([""]))
+        self._lexicon = Lexicon.of(Words.parse(np.frombuffer(bytearray(FIRST_WORDS), np.uint8)))
+        self._part_path = f"{self._path}-{len(self.parts)}"
+        self._passages = PassageWriter(self._context.store, self._part_path, self._watch)
         self._length = 0
 
     def _is_full(self) -> bool:
         lexicon = self._lexicon
-        return self._length >= PART_IDS or lexicon.size >= PART_WORDS or len(lexicon.words.text) >= PART_TEXT
+        has_many_words = lexicon.size >= PART_WORDS or len(lexicon.words.text) >= PART_TEXT
+        return self._length >= PART_IDS or has_many_words or self._passages.is_full
 
     def _flush(self) -> None:
-        path = f"{self._path}-{len(self.parts)}"
-        self.parts.append(write_part(self._context.store, path, self._lexicon.words, self._ids[: self._length]))
+        part = write_part(self._context.store, self._part_path, self._lexicon.words, self._ids[: self._length])
+        self.parts.append(replace(part, passages=self._passages.close(self._length)))
         self._begin()
 
 

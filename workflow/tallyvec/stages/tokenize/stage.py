@@ -13,6 +13,7 @@ from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.layouts import layout_of
 from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.shards import Layout, Shard, Sizes, cut_into_shards, surviving, text_bytes
+from tallyvec.corpus.slicing import SliceRule
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.attempt import stored_plan
@@ -32,7 +33,7 @@ from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
 from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split
 from tallyvec.stages.tokenize.unpacking import Unpack
-from tallyvec.store.documents import digest
+from tallyvec.store.documents import Json, digest
 from tallyvec.store.folder import Store, overlapped
 from tallyvec.store.results import Receipt
 from tallyvec.store.typed import from_json
@@ -89,15 +90,19 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         self.corpus = list_corpus(config)
         self.files = self.corpus.files
         self._config = config
-        self._reader = Reader(config.corpus, self.tokenizer.rule, config.corpus_options)
+        self._rule = SliceRule(config.slices) if config.slices else None
+        label_field = config.slices.field if config.slices else None
+        self._reader = Reader(config.corpus, self.tokenizer.rule, config.corpus_options, label_field=label_field)
         self.needs = Needs(self._reader, self.files, self.tokenizer.segmenter)
         self._layout = functools.cache(self._look_into)
         segmenter = self.tokenizer.segmenter
-        settings = {
+        settings: Json = {
             "corpus": config.corpus.model_dump(mode="json", exclude=_OUTSIDE_THE_FOLDERS_NAME),
             "tokens": config.tokenize.model_dump(mode="json"),
             "code": segmenter.version() if segmenter else None,
         }
+        if config.slices:  # the values are stored as they are, so a pattern or edges change nothing here
+            settings["slices"] = config.slices.by
         super().__init__(settings=settings)
         for message in self.corpus.warnings:
             warn(message)
@@ -190,7 +195,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         return f"{self.folder.data}/{shard.name}"
 
     def _unpacking(self, shard: Shard, reader: Reader, parses: bool = False) -> Unpack:
-        return Unpack(self._path(shard), shard, reader, f"{self.folder.scratch}/{shard.name}", parses)
+        return Unpack(self._path(shard), shard, reader, f"{self.folder.scratch}/{shard.name}", parses, self._rule)
 
     def _pieces_of(self, shard: Shard, store: Store) -> float:
         """Of a stream that has been unpacked."""
@@ -261,7 +266,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         tasks = [
             self._unpacking(shard, reader, parses)
             if shard.kind == "stream"
-            else Split(self._path(shard), shard, reader, self.tokenizer)
+            else Split(self._path(shard), shard, reader, self.tokenizer, self._rule)
             for shard in shards
         ]
         return Flow(work, tasks, self.tokenizer, slots).run(room)

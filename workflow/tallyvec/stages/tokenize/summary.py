@@ -1,7 +1,8 @@
 """The tasks' readings as the corpus's figures, and the warnings that they call for."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
 from tallyvec.corpus.files.source import SourceFile
@@ -34,6 +35,18 @@ def summarise(files: Sequence[SourceFile], readings: Sequence[Reading]) -> tuple
         )
         raise InputError(" ".join([message, *warnings]))
     return TokenizeFacts(corpus, parts), warnings
+
+
+def numbered_through(spans: Sequence[Reading]) -> Iterator[Reading]:
+    """The readings of one file's spans, with the lines before each. After an uncounted span, no origin is known."""
+    before: int | None = 0
+    for reading in spans:
+        if before is None:
+            parts = [replace(part, passages=0) for part in reading.parts]
+        else:
+            parts = [replace(part, lines_before=before) for part in reading.parts]
+        yield replace(reading, parts=parts)
+        before = None if before is None or reading.lines is None else before + reading.lines
 
 
 def warnings_about(readings: Sequence[Reading]) -> list[str]:

@@ -10,7 +10,9 @@ from tallyvec.corpus.formats.faults import Notes
 from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.room import NoRoomError, WindowError
 from tallyvec.corpus.shards import Shard
+from tallyvec.corpus.slicing import SliceRule
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
+from tallyvec.corpus.trail import Trail
 from tallyvec.engine.task import Context
 from tallyvec.stages.tokenize.parts import Part, PartWriter
 from tallyvec.store.arrays import ZarrArray
@@ -37,6 +39,7 @@ class Piece:
     checksum: int  # of its frames
     size: int  # of those
     file_bytes: int  # that were read for it
+    has_places: bool = False  # an earlier release's frames have none
 
     @property
     def identity(self) -> tuple[int, int]:
@@ -54,6 +57,7 @@ class Reading:
     spacing: Spacing = field(default_factory=Spacing)
     notes: Notes = field(default_factory=Notes)
     shortfall: Shortfall | None = None  # where it gave up
+    lines: int | None = None  # of a span; an earlier release did not count them
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Split:
     shard: Shard
     reader: Reader
     tokenizer: Tokenizer
+    rule: SliceRule | None = None
 
     @property
     def file_bytes(self) -> int:
@@ -71,8 +76,8 @@ class Split:
 
     def run(self, context: Context) -> Reading:
         def split(notes: Notes) -> Reading:
-            text = self.reader.read(self.shard, notes)
-            return _split(context, self.path, text, self.shard.text_bytes, self.tokenizer)
+            trail = Trail()
+            return _split(context, self, self.reader.read(self.shard, notes, trail), trail, self.shard.text_bytes)
 
         return noting(self.reader, split)
 
@@ -85,6 +90,7 @@ class SplitPiece:
     file: SourceFile
     reader: Reader
     tokenizer: Tokenizer
+    rule: SliceRule | None = None
 
     @property
     def file_bytes(self) -> int:
@@ -94,8 +100,9 @@ class SplitPiece:
     def run(self, context: Context) -> Reading:
         def split(notes: Notes) -> Reading:
             chunks = ZarrArray.open(context.store, self.stored).chunks(context.store)
-            text = parsed(joined(chunk.tobytes() for chunk in chunks), self.reader, self.file, notes)
-            return _split(context, self.path, text, self.piece.size, self.tokenizer)
+            trail = Trail()
+            text = parsed(joined(chunk.tobytes() for chunk in chunks), self.reader, self.file, notes, trail)
+            return _split(context, self, text, trail, self.piece.size)
 
         return noting(self.reader, split)
 
@@ -109,7 +116,11 @@ def noting(reader: Reader, read: Callable[[Notes], Reading]) -> Reading:
         return Reading(shortfall=Shortfall(error.place, error.cause, error.remedy, max(1, error.need - room)))
 
 
-def _split(context: Context, path: str, text: Iterator[bytes], likely_bytes: int, tokenizer: Tokenizer) -> Reading:
+def _split(
+    context: Context, task: Split | SplitPiece, text: Iterator[bytes], trail: Trail, likely_bytes: int
+) -> Reading:
+    tokenizer = task.tokenizer
+
     def watched() -> Iterator[bytes]:
         done = 0
         for block in text:
@@ -120,8 +131,8 @@ def _split(context: Context, path: str, text: Iterator[bytes], likely_bytes: int
                 yield block[start : start + step]
             done += len(block)
 
-    writer = PartWriter(context, path)
+    writer = PartWriter(context, task.path, trail, task.rule)
     spacing = Spacing()
-    writer.write(tokenizer.tokens(watched(), spacing))
+    writer.write(tokenizer.tokens(watched(), spacing, marks=True))
     tokens = sum(part.tokens for part in writer.parts)
-    return Reading(writer.parts, tokens=tokens, overlong=writer.overlong, spacing=spacing)
+    return Reading(writer.parts, tokens=tokens, overlong=writer.overlong, spacing=spacing, lines=trail.lines)

@@ -12,6 +12,7 @@ from tallyvec.corpus.excerpts import Cutter, Frame, encoded
 from tallyvec.corpus.formats.faults import Notes
 from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.shards import Shard
+from tallyvec.corpus.slicing import SliceRule
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.task import Context
 from tallyvec.stages.tokenize.tasks import Piece, Reading, SplitPiece, noting
@@ -29,6 +30,7 @@ class Unpack:
     reader: Reader
     scratch: str
     parses: bool = False  # see `Cutter`
+    rule: SliceRule | None = None
     tokenized: frozenset[tuple[int, int]] = frozenset()  # numbers and checksums of pieces that need not be stored
 
     @property
@@ -46,7 +48,9 @@ class Unpack:
     def split(self, piece: Piece, tokenizer: Tokenizer) -> SplitPiece:
         """Named by its content, so that no earlier reading of the file can pass for this one."""
         path = f"{self.path}-{piece.number}-{piece.checksum}"
-        return SplitPiece(path, piece, self.stored(piece.number), self.shard.files[0], self.reader, tokenizer)
+        return SplitPiece(
+            path, piece, self.stored(piece.number), self.shard.files[0], self.reader, tokenizer, self.rule
+        )
 
     def run(self, context: Context) -> Reading:
         try:
@@ -67,7 +71,7 @@ class Unpack:
                     raise _CutOtherwiseError
                 before = done
                 done = max(done, self._position(raw, number + 1))
-                pieces.append(Piece(number, checksum, size, done - before))
+                pieces.append(Piece(number, checksum, size, done - before, has_places=True))
                 context.store.flush()
                 write_typed(context.store, self.announcement(number), pieces[-1])
                 context.tell_share(done / max(1, self.shard.file_bytes))
