@@ -20,6 +20,7 @@ from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix
 
 Bucket = dict[str, int]  # the cells in each of its files, by path and in order
+Dealt = list[list[int]]  # by one task: the cells in each file of each bucket
 
 MOST_IN_ONE_DEAL = 16  # buckets
 FILE_BYTES = 4 * MB  # a bucket is written once it holds this much
@@ -44,24 +45,29 @@ def deal(work: Work, matrix: Matrix, row_edges: Edges, column_edges: Edges, path
     by_group = []
     for bucket, (low, high) in zip(dealt, spans(groups), strict=True):
         fine = Dealer(column_edges[low : high + 1], matrix.dtype, room)
-        shares = enumerate(_shares(bucket, cells_in_a_task))
+        shares = enumerate(shares_of(bucket, cells_in_a_task))
         by_group.append([DealAgain(f"{path}/group-{low}-{number}", share, fine) for number, share in shares])
     outcomes = iter(work.run([task for tasks in by_group for task in tasks]))
     return [bucket for tasks in by_group for bucket in _join(tasks, [next(outcomes) for _ in tasks])]
 
 
-def _shares(bucket: Bucket, cells: int) -> list[Bucket]:
+def shares_of(bucket: Bucket, cells: int) -> list[Bucket]:
     """At least one, though it be empty."""
     files = list(bucket.items())
     edges = balanced_edges(np.array(list(bucket.values()), np.int64), max(1, cells))
     return [dict(files[start:stop]) for start, stop in spans(edges)] or [{}]
 
 
-def _join(tasks: Sequence["DealRows | DealAgain"], outcomes: Sequence[list[list[int]]]) -> list[Bucket]:
-    buckets: list[Bucket] = [{} for _ in spans(tasks[0].dealer.edges)]
-    for task, outcome in zip(tasks, outcomes, strict=True):
+def _join(tasks: Sequence["DealRows | DealAgain"], outcomes: Sequence[Dealt]) -> list[Bucket]:
+    return joined([task.path for task in tasks], outcomes)
+
+
+def joined(paths: Sequence[str], outcomes: Sequence[Dealt]) -> list[Bucket]:
+    """The buckets that the tasks of these paths have filled."""
+    buckets: list[Bucket] = [{} for _ in outcomes[0]]
+    for path, outcome in zip(paths, outcomes, strict=True):
         for bucket, lengths in enumerate(outcome):
-            buckets[bucket] |= {_file(task.path, bucket, number): cells for number, cells in enumerate(lengths)}
+            buckets[bucket] |= {_file(path, bucket, number): cells for number, cells in enumerate(lengths)}
     return buckets
 
 
@@ -75,33 +81,37 @@ class Dealer:
     dtype: str
     room: int
 
-    def write(self, store: Store, path: str, batches: Iterable[Array]) -> list[list[int]]:
-        """Returns the cells in each file of each bucket."""
+    def write(self, store: Store, path: str, batches: Iterable[Array]) -> Dealt:
         count = len(self.edges) - 1
         bucket_of = np.repeat(np.arange(count, dtype=np.min_scalar_type(count)), np.diff(self.edges))
         full = max(1, min(FILE_BYTES, self.room // count) // cell_type(self.dtype).itemsize)
-        held: list[list[Array]] = [[] for _ in range(count)]
-        sizes = [0] * count
-        lengths: list[list[int]] = [[] for _ in range(count)]
+        placed = ((cells, bucket_of.take(cells["column"] - self.edges[0], mode="clip")) for cells in batches)
+        return fill_buckets(store, path, count, full, placed)
 
-        def empty(bucket: int) -> None:
-            write_blob(store, _file(path, bucket, len(lengths[bucket])), *held[bucket])
-            lengths[bucket].append(sizes[bucket])
-            held[bucket].clear()
-            sizes[bucket] = 0
 
-        for cells in batches:
-            buckets = bucket_of.take(cells["column"] - self.edges[0], mode="clip")
-            order = np.argsort(buckets, kind="stable")
-            ends = np.cumsum(np.bincount(buckets, minlength=count))
-            for bucket, own in enumerate(np.split(order, ends[:-1])):
-                held[bucket].append(cells.take(own))
-                sizes[bucket] += len(own)
-                if sizes[bucket] >= full:
-                    empty(bucket)
-        for bucket in np.flatnonzero(sizes).tolist():
-            empty(bucket)
-        return lengths
+def fill_buckets(store: Store, path: str, count: int, full: int, batches: Iterable[tuple[Array, Array]]) -> Dealt:
+    """A batch has some cells, and each one's bucket. A bucket is written once it holds `full` of them."""
+    held: list[list[Array]] = [[] for _ in range(count)]
+    sizes = [0] * count
+    lengths: Dealt = [[] for _ in range(count)]
+
+    def empty(bucket: int) -> None:
+        write_blob(store, _file(path, bucket, len(lengths[bucket])), *held[bucket])
+        lengths[bucket].append(sizes[bucket])
+        held[bucket].clear()
+        sizes[bucket] = 0
+
+    for cells, buckets in batches:
+        order = np.argsort(buckets, kind="stable")
+        ends = np.cumsum(np.bincount(buckets, minlength=count))
+        for bucket, own in enumerate(np.split(order, ends[:-1])):
+            held[bucket].append(cells.take(own))
+            sizes[bucket] += len(own)
+            if sizes[bucket] >= full:
+                empty(bucket)
+    for bucket in np.flatnonzero(sizes).tolist():
+        empty(bucket)
+    return lengths
 
 
 @dataclass(frozen=True)
@@ -112,7 +122,7 @@ class DealRows:
     stop: int
     dealer: Dealer
 
-    def run(self, context: Context) -> list[list[int]]:
+    def run(self, context: Context) -> Dealt:
         return self.dealer.write(context.store, self.path, self._cells(context.store))
 
     def _cells(self, store: Store) -> Iterator[Array]:
@@ -132,7 +142,7 @@ class DealAgain:
     files: Bucket
     dealer: Dealer
 
-    def run(self, context: Context) -> list[list[int]]:
+    def run(self, context: Context) -> Dealt:
         return self.dealer.write(context.store, self.path, self._cells(context.store))
 
     def _cells(self, store: Store) -> Iterator[Array]:

@@ -1,11 +1,229 @@
-"""Each word's usages, and its vector in each slice."""
+"""Each word's vector in each slice: the mean of its usages there. A model takes the slice's centre from it.
+
+A usage is a word's mean context vector in one document. Usages are too many to store, so they are worked out from
+the stored windows whenever they are needed.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from tallyvec.config import Config
-from tallyvec.engine.node import AnyNode
+from tallyvec.engine.budget import Allowance
+from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.engine.node import AnyNode, Plan
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
+from tallyvec.kernels.arrays import Array, aligned
+from tallyvec.kernels.counting import window_weights
+from tallyvec.kernels.usages import Means, mean_rows, mean_vectors
+from tallyvec.sizes import MB
+from tallyvec.stages import growth
+from tallyvec.stages.dense import DENSE_BLOCK, VALUE_BYTES, WordArray
+from tallyvec.stages.roles import WordNode
+from tallyvec.stages.slices.context_vectors import write_context_vectors
+from tallyvec.stages.slices.contexts import Contexts
+from tallyvec.stages.slices.sorting import DEALING_MEMORY, SortPlan, Spread, new_table, sort_records
 from tallyvec.stages.slices.stage import Slices
+from tallyvec.stages.slices.usage_facts import UsageFacts
+from tallyvec.stages.slices.usage_reading import window_batches
 from tallyvec.stages.vectors.stage import Vectors
 from tallyvec.stages.vocab import Vocab
+from tallyvec.store.arrays import ZarrArray, load_vector, save
+from tallyvec.store.blocks import Edges, balanced_edges, block_count, even_edges, spans
+from tallyvec.store.folder import Store
+from tallyvec.store.tables import Records, Table, TableReader, selected
+
+MOST_COLUMNS = 1 << 16  # in one task; memory is the real limit
+MOST_NEIGHBOURS = 50_000_000  # in one task: a few seconds' work
+_NEIGHBOURS_WORTH_A_TASK = 5_000_000
+_LEAST_COLUMNS = 8
+_FIXED_MEMORY = 40 * MB + DEALING_MEMORY
+_WORD_BYTES = 32  # besides its row
+_BLOCK_MEMORY = 4 * DENSE_BLOCK
+_SLICES_A_TASK = 32
+_USUAL_SLICES = 4
+
+# Two more columns are averaged with a usage's own. They say whether the word is to have a vector.
+_EXTRA_COLUMNS = 2
+_HAS_CONTEXT = -2  # above zero where some neighbour has a vector
+_OCCURRENCES = -1
 
 
 def usage_nodes(slices: Slices, vocab: Vocab, vectors: Vectors, config: Config) -> list[AnyNode]:
-    return []
+    return [Usages(Contexts(slices, vocab, config.count), slices, vectors, config)]
+
+
+@dataclass(frozen=True)
+class UsagePlan(Plan):
+    columns: Edges
+    sorting: SortPlan
+
+
+class Usages(WordNode[UsagePlan, UsageFacts]):
+    stage = "usages"
+
+    def __init__(self, contexts: Contexts, slices: Slices, vectors: Vectors, config: Config) -> None:
+        settings = {"weighting": config.count.weighting, "downsample": config.ppmi.downsample}
+        super().__init__(contexts.vocab, contexts, slices, vectors, settings=settings)
+        self._contexts = contexts
+        self._slices = slices
+        self._vectors = vectors
+        self._config = config
+
+    def least_room(self, known: Known) -> int:
+        return max(_BLOCK_MEMORY, self._memory(known, _LEAST_COLUMNS))
+
+    def forecast(self, outlook: Outlook) -> Forecast:
+        array = self._array(outlook)
+        plan = self._plan_for(outlook, outlook.allowance(self))
+        records = self._contexts.likely_records(outlook)
+        sizes = outlook.facts(self._slices)
+        tokens = sizes.tokens if sizes else (records // _USUAL_SLICES,) * _USUAL_SLICES
+        cells = int(self._spread(tokens, array.words).sizes.sum())
+        sources = block_count(records, *self._task_size(records, plan))
+        sorts = [plan.sorting.forecast(sources, cells, _means_table(*span)) for span in spans(plan.columns)]
+        centring = math.ceil(len(tokens) / _SLICES_A_TASK)
+        return Forecast(
+            2 * (array.tasks - 1) + sum(sort.tasks + centring for sort in sorts),
+            disk=array.nbytes + VALUE_BYTES * cells * array.dims,
+            scratch=sum(sort.scratch for sort in sorts),
+        )
+
+    def plan(self, work: Work) -> UsagePlan:
+        return self._plan_for(work.known, work.allowance)
+
+    def execute(self, work: Work, plan: UsagePlan) -> UsageFacts:
+        config = self._config
+        array = self._array(work.known)
+        vocabulary = self.vocab.folder.data
+        counts = load_vector(work.store, f"{vocabulary}/counts", "int64", array.words)
+        threshold = config.ppmi.downsample and config.ppmi.downsample * int(counts.sum())
+        write_context_vectors(work, array, f"{self._vectors.folder.data}/vectors", vocabulary, threshold)
+
+        *sides, one = window_weights(*config.count.window, config.count.weighting)
+        weights = tuple((np.concatenate(sides) / one).tolist())
+        contexts = work.facts(self._contexts)
+        shares = [
+            SliceMeans(
+                self._contexts.folder.data,
+                contexts.occurrences.part(start * contexts.documents, stop * contexts.documents),
+                contexts.firsts,
+                array,
+                weights,
+                config.vocab.min_count,
+                words=range(start, stop),
+            )
+            for start, stop in spans(balanced_edges(counts, *self._task_size(int(counts.sum()), plan)))
+        ]
+        spread = self._spread(work.facts(self._slices).tokens, array.words)
+        means = []
+        for start, stop in spans(plan.columns):
+            sources = [replace(share, columns=range(start, stop)) for share in shares]
+            means.append(sort_records(work, plan.sorting, _means_table(start, stop), sources, spread))
+        centres = [_centres(work, table, len(spread.sizes), array.words) for table in means]
+        save(work.store, f"{work.data}/centres", np.hstack(centres), ["slice", "dim"])
+        return UsageFacts(weights, tuple(means))
+
+    def _array(self, known: Known) -> WordArray:
+        return replace(self._vectors._array(known), data=self.folder.data, name="context_vectors")
+
+    def _memory(self, known: Known, columns: int) -> int:
+        return _FIXED_MEMORY + self.vocab.words(known) * (_WORD_BYTES + VALUE_BYTES * (columns + _EXTRA_COLUMNS))
+
+    def _plan_for(self, known: Known, allowance: Allowance) -> UsagePlan:
+        array = self._array(known)
+        fitting = (allowance.room - self._memory(known, 0)) // (VALUE_BYTES * max(1, array.words))
+        columns = even_edges(array.dims, min(MOST_COLUMNS, max(_LEAST_COLUMNS, fitting)))
+        sorting = SortPlan.within(allowance)
+        widest = int(np.diff(columns).max())
+        return UsagePlan(max(_BLOCK_MEMORY, sorting.task_memory, self._memory(known, widest)), columns, sorting)
+
+    def _task_size(self, tokens: int, plan: UsagePlan) -> tuple[int, int]:
+        """The most tokens in one, and how many tasks are worth running at once."""
+        width = sum(self._config.count.window)
+        ways = min(plan.sorting.ways, 1 + tokens * width // _NEIGHBOURS_WORTH_A_TASK)
+        return max(1, MOST_NEIGHBOURS // width), ways
+
+    def _spread(self, tokens: tuple[int, ...], words: int) -> Spread:
+        return Spread(np.array([min(words, growth.kept_words(size, self._config.vocab)) for size in tokens]), words)
+
+
+def _means_table(start: int, stop: int) -> Table:
+    return new_table(f"means/columns-{start}-{stop}", "float32", stop - start)
+
+
+@dataclass(frozen=True)
+class SliceMeans:
+    """Some columns of the means of some words, in each slice where they are frequent enough and have a context."""
+
+    data: str
+    occurrences: Table
+    firsts: tuple[int, ...]
+    vectors: WordArray
+    weights: tuple[float, ...]
+    min_count: int
+    words: range
+    columns: range = range(0)
+
+    def records(self, context: Context) -> Iterator[Records]:
+        rows = self._rows(context.store)
+        reader = TableReader(context.store, self.data, self.occurrences)
+        wanted = np.arange(self.words.start, self.words.stop)
+        batches = window_batches(reader, wanted, self.firsts[-1], *rows.shape)
+        usages = mean_vectors(((keys, ids, rows) for keys, ids in batches), np.array(self.weights, np.float32))
+        for keys, documents, means in mean_rows(map(self._by_slice, usages)):
+            is_frequent = np.rint(documents * means[:, _OCCURRENCES]) >= self.min_count
+            yield selected((keys, means[:, :-_EXTRA_COLUMNS]), is_frequent & (means[:, _HAS_CONTEXT] > 0))
+
+    def _rows(self, store: Store) -> Array:
+        rows = aligned((self.vectors.words, len(self.columns) + _EXTRA_COLUMNS), np.float32)
+        stored = ZarrArray.open(store, self.vectors.array.path).expecting("float32", self.vectors.array.shape)
+        for start, chunk in zip(range(0, len(rows), stored.chunk_rows), stored.chunks(store), strict=True):
+            own = rows[start : start + len(chunk)]
+            own[:, :-_EXTRA_COLUMNS] = chunk[:, self.columns.start : self.columns.stop]
+            own[:, _HAS_CONTEXT] = chunk.any(axis=1)
+            own[:, _OCCURRENCES] = 0
+        return rows
+
+    def _by_slice(self, usages: Means) -> Records:
+        words, documents = np.divmod(usages.keys, self.firsts[-1])
+        slices = np.searchsorted(self.firsts, documents, "right") - 1
+        usages.vectors[:, _OCCURRENCES] = usages.sizes
+        return slices * self.vectors.words + words, usages.vectors
+
+
+def _centres(work: Work, means: Table, slices: int, words: int) -> Array:
+    tasks = [
+        Centre(
+            f"{work.scratch}/{means.name}/centres-{start}",
+            work.data,
+            means.part(start * words, stop * words),
+            words,
+            start,
+            stop,
+        )
+        for start, stop in spans(even_edges(slices, _SLICES_A_TASK))
+    ]
+    return np.concatenate(work.run(tasks), dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Centre:
+    path: str
+    data: str
+    means: Table
+    words: int
+    start: int
+    stop: int
+
+    def run(self, context: Context) -> list[list[float]]:
+        """Returns each slice's mean over the words that have a vector there."""
+        centres = np.zeros((self.stop - self.start, self.means.width))
+        reader = TableReader(context.store, self.data, self.means)
+        records = reader.between(self.start * self.words, self.stop * self.words)
+        for slices, _, means in mean_rows((keys // self.words, rows) for keys, rows in records):
+            centres[slices - self.start] = means
+        return centres.tolist()

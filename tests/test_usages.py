@@ -1,0 +1,197 @@
+"""Usages, and words' vectors in slices, against their definition."""
+
+import itertools
+import json
+import pickle
+import random
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import oracle
+from helpers import Project, constants, dying_at, temporary_project
+from tallyvec.model.stored_usages import StoredUsages
+from test_phrases import parts_of
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(in no slice|hold no document)")
+
+EDGES = [0, 2, 4, 6, 8]  # no document is in the third bin
+BY_YEAR = {"slices.by": "year", "slices.edges": EDGES, "svd.dims": 6, "vocab.min_count": 3, "ppmi.downsample": 0.02}
+TINY = {
+    "store.arrays.CHUNK_BYTES": 1000,
+    "store.tables.BLOCK_VALUES": 70,
+    "stages.slices.sorting.LARGEST_BAND": 9000,
+    "stages.slices.sorting.MOST_BUCKETS": 4,
+    "stages.slices.contexts.MOST_PARTS": 3,
+    "stages.slices.usages.MOST_COLUMNS": 4,
+    "stages.slices.usages.MOST_NEIGHBOURS": 4000,
+    "stages.slices.usage_reading.BATCH_VALUES": 30,
+}
+
+
+def some_words(draw, most):
+    """`the` is a third of them, and some are too rare for the vocabulary."""
+    kinds = ["the"] * 12 + [f"w{number}" for number in range(20)] + [f"r{draw.randrange(300)}" for _ in range(4)]
+    return draw.choices(kinds, k=draw.randint(1, most))
+
+
+def write_records(project, records=40):
+    """Returns the slices' documents in the order of their numbers, each with its slice."""
+    draw = random.Random(0)
+    found = []
+    for name in "abc":
+        rows = [(draw.choice([0, 1, 2, 3, 7, 9]), some_words(draw, 16)) for _ in range(records)]
+        rows += [(0, ["hermit"]), (0, ["gone" + name]), (2, ["hermit", "w1"])]
+        lines = (json.dumps({"year": year, "text": " ".join(words)}) + "\n" for year, words in rows)
+        project.write(f"corpus/{name}.jsonl", "".join(lines))
+        found += [(year // 2, words) for year, words in rows if year < EDGES[-1]]
+    return sorted(found, key=lambda document: document[0])
+
+
+def usages_of(model):
+    return StoredUsages(model._stored)
+
+
+def by_definition(model, documents, window=(5, 5), weighting="harmonic", rare_words="delete", downsample=0.02):
+    """For each word: each document's number, slice, occurrences and usage."""
+    index = {word: at for at, word in enumerate(model.words)}
+    counts = np.asarray(model.word_counts)
+    keep = np.sqrt((downsample or np.inf) * counts.sum() / counts).clip(max=1)
+    rows = keep[:, None] * oracle.centred(np.asarray(model.vectors, np.float64))
+    found = defaultdict(list)
+    for number, (place, words) in enumerate(documents):
+        ids = [index.get(word) for word in words if word in index or rare_words == "keep_slot"]
+        sums = defaultdict(list)
+        for here, word in enumerate(ids):
+            total = np.zeros(rows.shape[1])
+            for there in range(max(0, here - window[0]), min(len(ids), here + window[1] + 1)):
+                if there != here and ids[there] is not None:
+                    total += float(oracle.weight(weighting, abs(there - here), window[there > here])) * rows[ids[there]]
+            sums[word].append(total)
+        for word in sums.keys() - {None}:
+            found[word].append((number, place, len(sums[word]), np.mean(sums[word], axis=0)))
+    return found
+
+
+def check(model, documents, min_count=3, **definition):
+    usages = usages_of(model)
+    expected = by_definition(model, documents, **definition)
+    words, dims = model.vectors.shape
+    for word in range(words):
+        found = [row for piece in usages.of(word) for row in zip(*piece[1:], strict=True)]
+        assert [row[:3] for row in found] == [row[:3] for row in expected[word]]
+        np.testing.assert_allclose([row[3] for row in found], [row[3] for row in expected[word]], atol=2e-5)
+    for place in range(len(model._stored.slices.names)):
+        own = [[row for row in expected[word] if row[1] == place] for word in range(words)]
+        assert usages.document_counts(place).tolist() == list(map(len, own))
+        first, lengths = usages.document_lengths(place)
+        assert first == sum(other < place for other, _ in documents)
+        assert lengths.tolist() == [len(text) for other, text in documents if other == place]
+        means = np.array([np.mean([row[3] for row in rows], axis=0) if rows else np.zeros(dims) for rows in own])
+        has_vector = means.any(axis=1) & [sum(row[2] for row in rows) >= min_count for rows in own]
+        centre = means[has_vector].mean(axis=0) if has_vector.any() else np.zeros(dims)
+        np.testing.assert_allclose(usages.centre(place), centre, atol=2e-5)
+        np.testing.assert_allclose(usages.vectors(place), (means - centre) * has_vector[:, None], atol=2e-5)
+
+
+def bits(model):
+    usages = usages_of(model)
+    slices = range(len(model._stored.slices.names))
+    pieces = [[np.asarray(part).tobytes() for part in piece] for piece in usages.scan(slices, range(len(model.words)))]
+    return pieces, [np.asarray(usages.vectors(place)).tobytes() for place in slices]
+
+
+@pytest.fixture(scope="module")
+def sliced(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("usages"))
+    project.documents = write_records(project)
+    project.settings |= BY_YEAR
+    project.model = project.run()
+    return project
+
+
+def test_usages_and_vectors_are_as_defined(sliced):
+    check(sliced.model, sliced.documents)
+    vectors = usages_of(sliced.model).vectors
+    assert not vectors(0)[sliced.model.words.index("hermit")].any()  # frequent enough, but with no context
+    assert vectors(1)[sliced.model.words.index("hermit")].any()
+    assert not np.asarray(vectors(2)).any()
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(vectors(1))), vectors(1))
+
+
+def test_a_scan_gives_just_the_words_and_slices_asked_for_in_even_pieces(sliced):
+    expected = by_definition(sliced.model, sliced.documents)
+    with constants({"model.stored_usages.PIECE_DOCUMENTS": 7, "stages.slices.usage_reading.BATCH_VALUES": 60}):
+        pieces = list(usages_of(sliced.model).scan({0, 3}, np.array([0, 2, 3, 9])))
+    wanted = {word: [row[0] for row in expected[word] if row[1] in (0, 3)] for word in (0, 2, 3, 9)}
+    cut = [(word, own[at : at + 7]) for word, own in wanted.items() for at in range(0, len(own), 7)]
+    assert [(piece.word, piece.documents.tolist()) for piece in pieces] == cut
+    assert not list(usages_of(sliced.model).scan({2}, np.array([0])))
+    assert not list(usages_of(sliced.model).scan({0}, np.array([], int)))
+
+
+@pytest.mark.parametrize("rows_that_fit", [0, 18])
+def test_vectors_that_do_not_fit_give_the_same_bits(sliced, rows_that_fit):
+    expected = bits(sliced.model)
+    tight = {
+        "model.context_rows.room_for_rows": lambda _: 24 * rows_that_fit,
+        "model.context_rows.SPARE_BYTES": 1,
+        "model.context_rows._MAPPED_BYTES": 24 * 5,
+    }
+    with constants(tight):
+        assert bits(sliced.model) == expected
+
+
+def test_any_parts_and_plan_give_the_same_bits_and_a_killed_run_goes_on(sliced, project):
+    write_records(project)
+    project.settings |= BY_YEAR | {"compute.workers": 1}
+    with parts_of(37), constants(TINY):
+        for stage in ("contexts", "usages"):
+            with dying_at(lambda _, key, stage=stage: key.startswith(f"{stage}/") and "/keys-" in key):
+                project.run()
+        model = project.run()
+    assert "contexts" not in project.computed
+    assert 0 < project.computed["usages"] < project.tasks["usages"]
+    assert len(project.stored("contexts/*/data.zarr/occurrences/*/keys/zarr.json")) > 8
+    np.testing.assert_array_equal(model.vectors, sliced.model.vectors)
+    assert bits(model) == bits(sliced.model)
+
+
+def test_the_model_answers_after_clean(project):
+    documents = write_records(project, 15)
+    project.run(BY_YEAR)
+    project.cli("clean", "out")
+    assert not project.stored("tokenize/**/c.0")
+    check(project.open(), documents)
+
+
+@settings(max_examples=8)
+@given(
+    seed=st.integers(0, 1000),
+    window=st.tuples(st.integers(0, 4), st.integers(0, 4)).filter(any),
+    weighting=st.sampled_from(["flat", "harmonic", "linear"]),
+    rare_words=st.sampled_from(["delete", "keep_slot"]),
+    downsample=st.sampled_from([None, 0.01]),
+    document=st.sampled_from(["line", "file"]),
+    part=st.integers(15, 200),
+)
+def test_any_settings_follow_the_definition(seed, window, weighting, rare_words, downsample, document, part):
+    draw = random.Random(seed)
+    files = {f"{name}-{side}.txt": [some_words(draw, 30) for _ in range(4)] for name, side in ("ay", "bx", "cy", "dx")}
+    with temporary_project() as project, parts_of(part), constants(TINY | {"stages.slices.sorting.LARGEST_BAND": 2500}):
+        for name, lines in files.items():
+            project.write(f"corpus/{name}", "\n\n".join(map(" ".join, lines)))
+        counting = {"count.window": window, "count.weighting": weighting, "count.rare_words": rare_words}
+        slicing = {"slices.by": "path", "slices.pattern": r"-([xy])\.txt", "corpus.document": document}
+        model = project.run(counting | slicing | {"svd.dims": 5, "vocab.min_count": 3, "ppmi.downsample": downsample})
+        documents = [
+            (place, words)
+            for place, side in enumerate("xy")
+            for name, lines in files.items()
+            if name[2] == side
+            for words in (lines if document == "line" else [list(itertools.chain(*lines))])
+        ]
+        check(model, documents, window=window, weighting=weighting, rare_words=rare_words, downsample=downsample)

@@ -1,0 +1,106 @@
+"""The words around each token, and mean vectors of them."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from tallyvec.kernels.arrays import CACHE_LINE, Array
+from tallyvec.kernels.jit import kernel, prefetch
+
+NO_WORD = -1  # in a window: beyond the document's edge, or an empty slot
+_FLOATS_A_LINE = CACHE_LINE // 4
+_LINES_AHEAD = 2  # of a row; the CPU follows on by itself
+
+
+class Means(NamedTuple):
+    keys: Array
+    sizes: Array  # how many records each is the mean of
+    vectors: Array
+
+
+@kernel
+def windows(stream: Array, positions: Array, left: int, right: int, words: int) -> Array:
+    """For each position its left neighbours and then its right ones, nearest first. A negative id is an edge."""
+    found = np.full((len(positions), left + right), NO_WORD, np.int32)
+    for row, position in enumerate(positions):
+        for first, width, direction in ((0, left, -1), (left, right, 1)):
+            for step in range(width):
+                word = stream[position + direction * (step + 1)]
+                if word < 0:
+                    break
+                if word < words:
+                    found[row, first + step] = word
+    return found
+
+
+def mean_vectors(batches: Iterable[tuple[Array, Array, Array]], weights: Array) -> Iterator[Means]:
+    """For each run of equal keys, the mean over its windows of the weighted sum of their words' rows.
+
+    A batch has keys, their windows, and the rows that those point to. Each column is summed by itself and in order,
+    so the bits depend neither on the batches nor on the columns beside it.
+    """
+    key_and_size = np.zeros(2, np.int64)  # of the run that is under way
+    total = None
+    for keys, ids, rows in batches:
+        if total is None:
+            total = np.zeros(rows.shape[1])
+        most = 1 + np.count_nonzero(keys[1:] != keys[:-1])
+        out = Means(np.empty(most, np.int64), np.empty(most, np.int64), np.empty((most, len(total)), np.float32))
+        if count := _add_windows(keys, ids, weights, rows, key_and_size, total, *out):
+            yield Means(*(array[:count] for array in out))
+    if total is not None and key_and_size[1]:
+        yield Means(key_and_size[:1], key_and_size[1:], (total * (1 / key_and_size[1])).astype(np.float32)[None])
+
+
+def mean_rows(batches: Iterable[tuple[Array, Array]]) -> Iterator[Means]:
+    """`mean_vectors` of keys that have one row each."""
+    own_rows = ((keys, np.arange(len(keys), dtype=np.int32)[:, None], rows) for keys, rows in batches)
+    return mean_vectors(own_rows, np.ones(1, np.float32))
+
+
+@kernel
+def _add_windows(
+    keys: Array,
+    ids: Array,
+    weights: Array,
+    rows: Array,
+    key_and_size: Array,
+    total: Array,
+    ended_keys: Array,
+    sizes: Array,
+    means: Array,
+) -> int:
+    """Returns how many runs have ended."""
+    dims = len(total)
+    window = np.empty(dims, np.float32)
+    key, size = key_and_size
+    count = 0
+    for at in range(len(keys)):
+        if size and keys[at] != key:
+            ended_keys[count] = key
+            sizes[count] = size
+            mean = means[count]
+            share = 1 / size
+            for column in range(dims):
+                mean[column] = total[column] * share
+                total[column] = 0
+            count += 1
+            size = 0
+        key = keys[at]
+        size += 1
+        for word in ids[min(at + 1, len(keys) - 1)]:
+            for line in range(_LINES_AHEAD):
+                prefetch(rows, np.int64(word) * dims + line * _FLOATS_A_LINE)
+        window[:] = 0
+        for place, weight in enumerate(weights):
+            if ids[at, place] != NO_WORD:
+                word = uint64(ids[at, place])
+                for column in range(dims):
+                    window[column] += weight * rows[word, column]
+        for column in range(dims):
+            total[column] += window[column]
+    key_and_size[0] = key
+    key_and_size[1] = size
+    return count

@@ -1,0 +1,119 @@
+"""Numbers for the slices' documents that no shard or part changes: by slice, by file name, and in the file's order.
+
+A *group* is a part's documents of one file and one slice. The tasks count each group's, and the driver numbers the
+groups. A *stretch* is a part's ids between two edges, so a part has one more of them than it has edges.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
+from tallyvec.kernels.arrays import Array, offsets
+from tallyvec.stages.slices.membership import NO_SLICE, Membership
+from tallyvec.stages.tokenize.origins import read_origins
+from tallyvec.stages.tokenize.parts import Part, read_part
+from tallyvec.store.arrays import load, load_all, save
+from tallyvec.store.folder import Store
+from tallyvec.store.tables import Records, block_records
+
+NO_DOCUMENT = -1
+
+
+@dataclass(frozen=True)
+class NumberedPart:
+    path: str  # of its census
+    firsts: Array  # for each group, the number of the first document that starts in it
+
+    def documents(self, store: Store) -> Array:
+        """The number of each stretch's document, or NO_DOCUMENT."""
+        numbers = np.append(self.firsts, NO_DOCUMENT)[load(store, f"{self.path}/group")]
+        numbers += load(store, f"{self.path}/rank")
+        return numbers
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """A document that runs over several parts has a record from each."""
+
+    parts: Sequence[NumberedPart]
+
+    def records(self, context: Context) -> Iterator[Records]:
+        size = block_records(1)
+        for part in self.parts:
+            documents = part.documents(context.store)
+            tokens = load(context.store, f"{part.path}/tokens")
+            for start in range(0, len(documents), size):
+                own = start + np.flatnonzero(documents[start : start + size] != NO_DOCUMENT)
+                yield documents[own], tokens[own, None]
+
+
+def numbered_parts(work: Work, parts: Sequence[Part], membership: Membership) -> list[NumberedPart]:
+    tasks = [
+        Census(f"{work.scratch}/census/part-{at}", part, at > 0 and parts[at - 1].ends_open, membership)
+        for at, part in enumerate(parts)
+    ]
+    files = work.run(tasks)
+    place_of = {name: place for place, name in enumerate(sorted({name for names in files for name in names}))}
+    groups = [each.reshape(-1, 3) for each in load_all(work.store, (f"{task.path}/groups" for task in tasks))]
+    for names, own in zip(files, groups, strict=True):
+        own[:, 0] = np.array([place_of[name] for name in names], np.int64)[own[:, 0]]
+    file, number, documents = np.concatenate(groups).T
+    order = np.lexsort((file, number))  # stable, and a file's parts are in order
+    firsts = np.empty(len(order), np.int64)
+    firsts[order] = offsets(documents[order])[:-1]
+    by_part = np.split(firsts, np.cumsum([len(own) for own in groups])[:-1])
+    return [NumberedPart(task.path, own) for task, own in zip(tasks, by_part, strict=True)]
+
+
+@dataclass(frozen=True)
+class Census:
+    """Stores each group's file, slice and documents, and each stretch's tokens, group and rank in that group."""
+
+    path: str
+    part: Part
+    continues: bool  # a document runs on from the part before
+    membership: Membership
+
+    def run(self, context: Context) -> list[str]:
+        """Returns the files' names."""
+        store = context.store
+        edges = np.flatnonzero(np.pad(read_part(store, self.part)[1] == 0, 1, constant_values=True)).astype(np.int32)
+        tokens = np.diff(edges) - 1
+        save(store, f"{self.path}/tokens", tokens)
+        filled = np.flatnonzero(tokens).astype(np.int32)
+        files, is_sliced, kinds = self._kinds(store, edges[filled])  # after the padding, an edge's place is its token's
+        sliced = filled[is_sliced]
+        order = np.argsort(kinds, kind="stable")
+        sliced = sliced[order]
+        kinds, starts, sizes = np.unique(kinds[order], return_index=True, return_counts=True)
+
+        group = np.full(len(tokens), len(kinds), np.int32)
+        group[sliced] = np.repeat(np.arange(len(kinds), dtype=np.int32), sizes)
+        rank = np.zeros(len(tokens), np.int32)
+        rank[sliced] = np.arange(len(sliced), dtype=np.int32) - np.repeat(starts.astype(np.int32), sizes)
+        if self.continues and group[0] < len(kinds):  # its document is the last that began before the group's first
+            rank[group == group[0]] -= 1
+            sizes[group[0]] -= 1
+        save(store, f"{self.path}/group", group)
+        save(store, f"{self.path}/rank", rank)
+        save(
+            store,
+            f"{self.path}/groups",
+            np.column_stack([*np.divmod(kinds, len(self.membership.names)), sizes]).ravel(),
+        )
+        return files
+
+    def _kinds(self, store: Store, positions: Array) -> tuple[list[str], Array, Array]:
+        """The files' names; which of these tokens are in a slice; and for those, file * slices + slice."""
+        origins = read_origins(store, self.part)
+        passages = np.searchsorted(origins.stops, positions, "right")
+        slices = self.membership.of_passages(origins)[passages]
+        is_sliced = slices != NO_SLICE
+        place_of = {name: place for place, name in enumerate(dict.fromkeys(each.file for each in origins.sources))}
+        files = np.array([place_of[source.file] for source in origins.sources], np.int64)
+        kinds = (files * len(self.membership.names))[origins.source[passages[is_sliced]]]
+        kinds += slices[is_sliced]
+        return list(place_of), is_sliced, kinds

@@ -1,0 +1,20 @@
+"""Reading the stored windows, for the usages stage and for a model."""
+
+from collections.abc import Iterator
+
+from tallyvec.kernels.arrays import Array
+from tallyvec.kernels.usages import NO_WORD
+from tallyvec.store.folder import InvalidFileError
+from tallyvec.store.tables import Records, TableReader
+
+BATCH_VALUES = 1 << 20  # in the usages of one batch
+
+
+def window_batches(occurrences: TableReader, wanted: Array, documents: int, words: int, dims: int) -> Iterator[Records]:
+    """Those of the `wanted` words, which rise. The kernel checks no bounds, and a run folder may come from anyone."""
+    size = max(1, BATCH_VALUES // dims)
+    for keys, ids in occurrences.within(wanted * documents, (wanted + 1) * documents):
+        if ids.min() < NO_WORD or ids.max() >= words:
+            raise InvalidFileError(occurrences.path, "its windows hold ids beyond the vocabulary")
+        for start in range(0, len(keys), size):
+            yield keys[start : start + size], ids[start : start + size]

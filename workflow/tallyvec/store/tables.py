@@ -1,0 +1,129 @@
+"""Records in the order of their keys, stored as bands. A record is a whole-number key and a row of values."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallyvec.kernels.arrays import Array
+from tallyvec.store.arrays import Appender, ZarrArray, open_all, save
+from tallyvec.store.folder import Store
+from tallyvec.store.read_ahead import BYTES_AHEAD, read_ahead
+
+Records = tuple[Array, Array]  # keys, and a row of values for each
+
+BLOCK_VALUES = 1 << 17
+_MOST_BLOCK_RECORDS = 1 << 14
+
+
+def block_records(width: int) -> int:
+    return max(1, min(_MOST_BLOCK_RECORDS, BLOCK_VALUES // width))
+
+
+@dataclass(frozen=True)
+class TableBand:
+    low: int  # its keys are `low:high`
+    high: int
+    records: int
+
+    @property
+    def name(self) -> str:
+        return f"keys-{self.low}-{self.high}"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    dtype: str  # of the values
+    width: int
+    block: int  # the records between two marks
+    bands: tuple[TableBand, ...] = ()  # none is empty
+
+    def part(self, low: int, high: int) -> "Table":
+        """With just the bands that meet these keys, to keep a task small."""
+        return replace(self, bands=tuple(band for band in self.bands if band.low < high and low < band.high))
+
+    def band_path(self, data: str, band: TableBand) -> str:
+        return f"{data}/{self.name}/{band.name}"
+
+    def write_band(self, store: Store, path: str, batches: Iterable[Records]) -> int:
+        """Returns the number of records."""
+        keys = Appender(store, f"{path}/keys", "int64")
+        values = Appender(store, f"{path}/values", self.dtype)
+        marks = []
+        for some_keys, some_values in batches:
+            marks.append(some_keys[-keys.size % self.block :: self.block].copy())
+            keys.append(some_keys)
+            values.append(some_values.reshape(-1))
+        keys.close()
+        values.close()
+        save(store, f"{path}/marks", np.concatenate(marks))
+        return keys.size
+
+
+class TableReader:
+    """Reads only the blocks that may hold the keys that are asked for. `data` is the group that the table lies in."""
+
+    def __init__(self, store: Store, data: str, table: Table) -> None:
+        self._store = store
+        self._data = data
+        self.path = f"{data}/{table.name}"
+        self.table = table
+        self._opened: dict[TableBand, tuple[ZarrArray, ZarrArray, Array]] = {}
+
+    def between(self, low: int, high: int) -> Iterator[Records]:
+        return self.within(np.array([low]), np.array([high]))
+
+    def within(self, lows: Array, highs: Array) -> Iterator[Records]:
+        """Those in some ranges of keys, which rise and do not overlap. They come a block at a time, at the most."""
+        for band in self.table.bands:
+            if not _meet(lows, highs, band.low, band.high - 1):
+                continue
+            keys, values, marks = self._open(band)
+            wanted = np.flatnonzero(_meet(lows, highs, marks, np.append(marks[1:], band.high - 1))).tolist()
+            blocks = zip(self._blocks(keys, 1, wanted), self._blocks(values, self.table.width, wanted), strict=True)
+            for column, rows in blocks:
+                found = column[:, 0]
+                if found[0] < band.low or found[-1] >= band.high or (found[1:] < found[:-1]).any():
+                    raise keys.invalid("its array holds keys out of range or of order")
+                if (is_wanted := _meet(lows, highs, found, found)).any():
+                    yield selected((found, rows), is_wanted)
+
+    def _open(self, band: TableBand) -> tuple[ZarrArray, ZarrArray, Array]:
+        if band not in self._opened:
+            table = self.table
+            path = table.band_path(self._data, band)
+            keys, values, marks = open_all(self._store, (f"{path}/{name}" for name in ("keys", "values", "marks")))
+            self._opened[band] = (
+                keys.expecting("int64", (band.records,)),
+                values.expecting(table.dtype, (band.records * table.width,)),
+                marks.expecting("int64", (len(range(0, band.records, table.block)),)).read(self._store),
+            )
+        return self._opened[band]
+
+    def _blocks(self, array: ZarrArray, width: int, numbers: list[int]) -> Iterator[Array]:
+        """Each chunk is read once."""
+        size = self.table.block * width
+        ranges = [(number * size, min(array.shape[0], (number + 1) * size)) for number in numbers]
+        files = dict.fromkeys(file for span in ranges for file in array.files(*span))
+        held = np.empty(0, array.dtype)
+        held_stop = 0
+        with read_ahead(self._store, files, BYTES_AHEAD // 2) as source:
+            for start, stop in ranges:
+                if stop > held_stop:
+                    rest = held[len(held) - max(0, held_stop - start) :]
+                    chunk_stop = min(array.shape[0], stop + -stop % array.chunk_rows)
+                    held = np.concatenate([rest, array.read(source, max(start, held_stop), chunk_stop)])
+                    held_stop = chunk_stop
+                first = len(held) - (held_stop - start)
+                yield held[first : first + stop - start].reshape(-1, width)
+
+
+def selected(records: Records, is_wanted: Array) -> Records:
+    keys, values = records
+    return records if is_wanted.all() else (keys[is_wanted], values.compress(is_wanted, axis=0))
+
+
+def _meet(lows: Array, highs: Array, firsts: Array | int, lasts: Array | int) -> Array:
+    """For each pair of a first and a last key, whether some range has a key from the one to the other."""
+    return np.asarray(np.searchsorted(highs, firsts, "right") < np.searchsorted(lows, lasts, "right"))
