@@ -50,7 +50,7 @@ def fit(
         Whether to show the progress on stderr.
     **sections
         The config's other keys, such as `svd={"dims": 100}`, `preset`, `phrases` or `name`. docs/config.md lists
-        them. Of `corpus`, only `strip` and `shard_size` apply.
+        them. Of `corpus`, only `strip` and `shard_size` apply. `slices` needs a file, and so `run`.
 
     Returns
     -------
@@ -93,6 +93,11 @@ def _checked(settings: Mapping[str, Any], until: str | None) -> Config:
         raise ConfigError(
             f"{', '.join(unused)}: fit reads no files, and of corpus takes only {' and '.join(_CORPUS_KEYS)}. "
             "Remove it, or use tallyvec.run."
+        )
+    if settings.get("slices") is not None:
+        raise ConfigError(
+            "slices: the texts given to fit have no fields or file names to slice by. Save them with their fields as "
+            'Parquet or JSON Lines, as with frame.to_parquet("texts.parquet"), and give that file to tallyvec.run.'
         )
     with TemporaryFolder() as folder:
         empty = LocalPath(folder.path, "texts.jsonl")

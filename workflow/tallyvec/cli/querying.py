@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-import tallyvec
+from tallyvec.cli.opening import SliceName, opened
 from tallyvec.cli.output import AsJson, Name, Run, TopN, print_json, print_table
 
 Space = Annotated[str, typer.Option(metavar="vectors|ppmi", help="Compare the dense vectors, or the PPMI rows.")]
@@ -26,19 +26,26 @@ def neighbors(
     topn: TopN = 10,
     space: Space = "vectors",
     restrict_vocab: Restrict = None,
+    slice_name: SliceName = None,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """List the words nearest to a word."""
-    ranking = tallyvec.open(run, name=name).most_similar(word, topn=topn, space=space, restrict_vocab=restrict_vocab)
+    ranking = opened(run, name, slice_name).most_similar(word, topn=topn, space=space, restrict_vocab=restrict_vocab)
     _print_ranking(ranking, "cosine", as_json)
 
 
 def similarity(
-    run: Run, first: str, second: str, space: Space = "vectors", name: Name = None, as_json: AsJson = False
+    run: Run,
+    first: str,
+    second: str,
+    space: Space = "vectors",
+    slice_name: SliceName = None,
+    name: Name = None,
+    as_json: AsJson = False,
 ) -> None:
     """Print the cosine of two words."""
-    cosine = tallyvec.open(run, name=name).similarity(first, second, space=space)
+    cosine = opened(run, name, slice_name).similarity(first, second, space=space)
     if as_json:
         return print_json({"words": [first, second], "cosine": cosine})
     print(f"{cosine:.4f}")
@@ -53,19 +60,28 @@ def analogy(
     topn: TopN = 10,
     space: Space = "vectors",
     restrict_vocab: Restrict = None,
+    slice_name: SliceName = None,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """A is to B as C is to what?"""
-    ranking = tallyvec.open(run, name=name).analogy(
+    ranking = opened(run, name, slice_name).analogy(
         a, b, c, topn, method=method, space=space, restrict_vocab=restrict_vocab
     )
     _print_ranking(ranking, "score", as_json)
 
 
-def pair(run: Run, word: str, context: str, topn: TopN = 10, name: Name = None, as_json: AsJson = False) -> None:
+def pair(
+    run: Run,
+    word: str,
+    context: str,
+    topn: TopN = 10,
+    slice_name: SliceName = None,
+    name: Name = None,
+    as_json: AsJson = False,
+) -> None:
     """Show the working from two words' count to their PPMI (or root), and the contexts that they share."""
-    working = tallyvec.open(run, name=name).pair(word, context, topn=topn)
+    working = opened(run, name, slice_name).pair(word, context, topn=topn)
     if as_json:
         return print_json(working)
     word = working["word"]
@@ -101,13 +117,14 @@ def evaluate(
         list[str] | None, typer.Argument(help="Files, or wordsim353, simlex999, google. Default: those three.")
     ] = None,
     restrict_vocab: Restrict = None,
+    slice_name: SliceName = None,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the vectors on word pairs and analogies."""
     from tallyvec.model.evaluation import GENSIM_SETS
 
-    model = tallyvec.open(run, name=name)
+    model = opened(run, name, slice_name)
     results = [model.evaluate(dataset, restrict_vocab=restrict_vocab) for dataset in datasets or GENSIM_SETS]
     if as_json:
         return print_json(results)

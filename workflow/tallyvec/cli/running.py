@@ -74,6 +74,9 @@ def run(
         rows.append(("words", summary["words"]))
     if "words" in summary and of_text:
         rows.append(("tokens covered", f"{summary['coverage']:.1%}"))
+    if "slices" in summary:
+        rows.append(("slices", len(summary["slices"]["sizes"])))
+        rows.append(("documents in no slice", summary["slices"]["unsliced"]["documents"]))
     if "dims" in summary:
         rows += [("dimensions", summary["dims"]), ("SVD accuracy", f"{100 * summary['accuracy']:.2g}%")]
     print_table((), rows)

@@ -6,6 +6,7 @@ import typer
 
 import tallyvec
 from tallyvec.cli.collocating import MEASURES
+from tallyvec.cli.opening import SliceName, opened
 from tallyvec.cli.output import AsJson, Name, Run, harmless, print_json
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that tallyvec did not write.")]
@@ -31,6 +32,7 @@ def export(
     measure: Annotated[str | None, typer.Option(help=f"For collocates: {MEASURES}")] = None,
     min_count: Annotated[float | None, typer.Option(min=0, help="For collocates: the lowest count.")] = None,
     overwrite: Overwrite = False,
+    slice_name: SliceName = None,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
@@ -38,7 +40,7 @@ def export(
     given = {"word": word, "measure": measure, "min_count": min_count}
     collocates = {key: value for key, value in given.items() if value is not None}
     _print_files(
-        tallyvec.open(run, name=name).export(file, format, what=what, overwrite=overwrite, **collocates), as_json
+        opened(run, name, slice_name).export(file, format, what=what, overwrite=overwrite, **collocates), as_json
     )
 
 

@@ -61,9 +61,10 @@ def export(
         elif what == "ppmi":
             _MATRIX_WRITERS[format](create(path), view.ppmi, None)
         elif format == "projector":
-            _write_projector(create, path, vocabulary, view.vectors)
+            _write_projector(create, path, *view.usable_vectors())
         else:
-            _VECTOR_WRITERS[format](create(path), vocabulary, view.vectors)
+            vocabulary, vectors = view.usable_vectors()
+            _VECTOR_WRITERS[format](create(path), vocabulary, vectors)
         if format == "glove":
             lines = (f"{vocabulary[index]} {count}\n".encode() for index, count in enumerate(vocabulary.counts))
             create(word_list).writelines(lines)

@@ -7,9 +7,10 @@ from tallyvec.model.interface.keyed import Keyed
 from tallyvec.model.interface.occurrences import Occurrences
 from tallyvec.model.interface.sharing import Sharing
 from tallyvec.model.interface.texts import Texts
+from tallyvec.model.interface.whole import Whole
 
 
-class Model(Keyed, Texts, Embedding, Sharing, Association, Change, Occurrences):
+class Model(Keyed, Texts, Embedding, Sharing, Association, Change, Occurrences, Whole):
     """A finished run. Its arrays are read as they are needed, so it may be larger than memory.
 
     Get one from `tallyvec.run` or `tallyvec.open`. `len`, `in` and iteration are over its words.

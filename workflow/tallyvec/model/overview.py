@@ -32,6 +32,8 @@ def table(stored: StoredRun) -> str:
     if config.get("name"):
         rows["name"] = config["name"]
     rows |= _figures(stored)
+    if stored.has_slices:
+        rows["slices.by"] = config["slices"]["by"]
     used = stored.stages if "tokenize" in stored.stages else set(stored.stages) - {"count"}  # an import has no window
     for stage in filter(used.__contains__, _SETTINGS):
         rows |= {f"{stage}.{key}": config[stage][key] for key in _SETTINGS[stage] if key in config[stage]}

@@ -51,6 +51,10 @@ class RunView:
     def vectors(self) -> DenseView:
         return self.stored.vectors()
 
+    def usable_vectors(self) -> tuple[Vocabulary, DenseView]:
+        """The words and vectors to score, or to hand to another tool."""
+        return self.vocabulary, self.vectors
+
 
 def _right_vectors(ppmi: SparseView, u: DenseView, singular_values: Array, start: int, stop: int) -> Array:
     """Rows of V = PPMIᵀ U / S."""

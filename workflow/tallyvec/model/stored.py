@@ -103,9 +103,16 @@ class StoredRun:
                 "accuracy": svd.accuracy,
                 "words_without_contexts": svd.words_without_contexts,
             }
+        if self.has_slices:
+            summary["slices"] = _slice_sizes(self.slices)
         summary["seconds"] = {name: entry.seconds for name, entry in self._run.stages.items()}
         summary["versions"] = dict(self._run.versions)
         return summary
+
+    @property
+    def is_sliced(self) -> bool:
+        """Whether the config asks for slices. The run may have stopped short of them."""
+        return bool(self._run.config.get("slices"))
 
     @property
     def has_slices(self) -> bool:
@@ -113,7 +120,7 @@ class StoredRun:
 
     @cached_property
     def slices(self) -> SliceFacts:
-        if not self._run.config.get("slices"):
+        if not self.is_sliced:
             raise InputError(
                 f"The run in {self.location} has no slices. Add them to its config, as in `slices: {{by: party}}`, "
                 "and run it again."
@@ -281,6 +288,14 @@ class _ModelStore(Store):
         except TallyvecError:
             return True
         return any(history.latest and _folders(history.latest) == _folders(self._run) for history in manifest.histories)
+
+
+def _slice_sizes(facts: SliceFacts) -> Json:
+    sizes = zip(facts.names, facts.documents, facts.tokens, strict=True)
+    return {
+        "sizes": {name: {"documents": documents, "tokens": tokens} for name, documents, tokens in sizes},
+        "unsliced": {"documents": facts.unsliced_documents, "tokens": facts.unsliced_tokens},
+    }
 
 
 def _folders(run: Run) -> set[NodeFolder]:

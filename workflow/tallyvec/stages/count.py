@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from tallyvec.kernels.counting import DELETED, EDGE, count_rows, translate, wind
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.sizes import MB
 from tallyvec.stages import growth
-from tallyvec.stages.roles import CountFacts, CountSource
+from tallyvec.stages.roles import CountFacts, CountSource, WordSource
 from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, read_parts
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays import ZarrArray, load, open_all
@@ -31,7 +32,7 @@ from tallyvec.store.read_ahead import read_ahead
 MOST_PAIRS = 200_000_000  # in one task: a few seconds' work
 MOST_PARTS = 32
 _FIXED_MEMORY = 35 * MB
-_TOKEN_BYTES = 8  # its id and its position
+TOKEN_BYTES = 8  # its id and its position
 _WORD_BYTES = 90  # with three copies of a spelling of the usual length
 _USUAL_SPELLING = 12
 _SPELLING_COPIES = 3
@@ -54,7 +55,7 @@ class Count(CountSource[CountPlan]):
         self.likely_symmetric = settings.window[0] == settings.window[1]
 
     def least_room(self, known: Known) -> int:
-        return self._beside_tokens(known) + _TOKEN_BYTES * LARGEST_PART
+        return beside_tokens(self.vocab, known) + TOKEN_BYTES * LARGEST_PART
 
     def likely_cells(self, known: Known, partials: int = 1) -> int:
         pairs = self.vocab.likely_tokens(known) * sum(self._settings.window)
@@ -91,19 +92,31 @@ class Count(CountSource[CountPlan]):
         *_, denominator = window_weights(left, right, self._settings.weighting)
         return CountFacts(tuple(task.path for task in tasks), cells, denominator, symmetric=left == right)
 
-    def _beside_tokens(self, known: Known) -> int:
-        memory = _FIXED_MEMORY + _WORD_BYTES * self.vocab.words(known)
-        if facts := known.facts(self.vocab):
-            memory += _SPELLING_COPIES * max(0, facts.text_bytes - _USUAL_SPELLING * facts.words)
-        return memory
-
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance, store: Store) -> CountPlan:
-        fitting = (allowance.room - self._beside_tokens(known)) // _TOKEN_BYTES
-        most = max(1, min(fitting, MOST_PAIRS // sum(self._settings.window)))
-        worth_a_task = _TOKENS_WORTH_A_TASK if store.is_local else _TOKENS_WORTH_A_REMOTE_TASK
-        ways = min(allowance.slots, math.ceil(lengths.sum() / worth_a_task))
+        fitting = (allowance.room - beside_tokens(self.vocab, known)) // TOKEN_BYTES
+        most = max(1, min(fitting, most_tokens(self._settings)))
+        ways = ways_for(int(lengths.sum()), allowance, store)
         edges = balanced_edges(np.maximum(lengths, most // MOST_PARTS), most, ways)
-        return CountPlan(self._beside_tokens(known) + _TOKEN_BYTES * largest_block(lengths, edges), edges)
+        return CountPlan(beside_tokens(self.vocab, known) + TOKEN_BYTES * largest_block(lengths, edges), edges)
+
+
+def beside_tokens(vocab: WordSource[Any], known: Known) -> int:
+    """A task's memory, but for its tokens."""
+    memory = _FIXED_MEMORY + _WORD_BYTES * vocab.words(known)
+    if facts := known.facts(vocab):
+        memory += _SPELLING_COPIES * max(0, facts.text_bytes - _USUAL_SPELLING * facts.words)
+    return memory
+
+
+def most_tokens(settings: CountConfig) -> int:
+    """In one task, whatever the memory."""
+    return MOST_PAIRS // sum(settings.window)
+
+
+def ways_for(tokens: int, allowance: Allowance, store: Store) -> int:
+    """How many tasks to keep busy."""
+    worth_a_task = _TOKENS_WORTH_A_TASK if store.is_local else _TOKENS_WORTH_A_REMOTE_TASK
+    return min(allowance.slots, math.ceil(tokens / worth_a_task))
 
 
 @dataclass(frozen=True)
@@ -122,7 +135,7 @@ class CountParts:
     def run(self, context: Context) -> int:
         """Returns the number of cells."""
         left, right = self.settings.window
-        reader = _IdReader(context.store, self.vocabulary, self.settings.rare_words)
+        reader = IdReader(context.store, self.vocabulary, self.settings.rare_words)
         before = reader.halo(self._parts(context.store, reversed(range(self.start))), left, backwards=True)
         after = reader.halo(self._parts(context.store, range(self.stop, self.parts)), right, backwards=False)
 
@@ -146,7 +159,7 @@ class CountParts:
         return (self.near.get(at) or listed()[at] for at in numbers)
 
 
-class _IdReader:
+class IdReader:
     """Reads parts as ids of the vocabulary."""
 
     def __init__(self, store: Store, vocabulary: str, rare_words: str) -> None:
@@ -166,10 +179,20 @@ class _IdReader:
                 )
         return end
 
-    def _read(self, store: Store, words: ZarrArray, stored: ZarrArray, out: Array) -> Array:
-        table = np.insert(self._lexicon.find(words.read(store)), 0, 0)
+    def untranslated(self, part: Part) -> tuple[Array, Array]:
+        """A part's own ids, and the table from those to the vocabulary's."""
+        words, stored = open_all(self._store, (part.array("words"), part.array("ids")))
+        table = self._table(words.read(self._store))
+        return checked_ids(stored, stored.expecting("int32", (part.length,)).read(self._store), len(table)), table
+
+    def _table(self, words: Array) -> Array:
+        table = np.insert(self._lexicon.find(words), 0, 0)
         table[table == ABSENT] = self._rare
         table[0] = EDGE
+        return table
+
+    def _read(self, store: Store, words: ZarrArray, stored: ZarrArray, out: Array) -> Array:
+        table = self._table(words.read(store))
         ids = checked_ids(stored, stored.read(store, out=out), len(table))
         return ids[: translate(ids, table, ids)]
 

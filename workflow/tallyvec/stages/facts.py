@@ -61,6 +61,22 @@ class SliceFacts:
     unsliced_tokens: int
 
 
+def slice_group(number: int) -> str:
+    """Where a stage keeps a slice's arrays. Its name is users' text, and no part of a path."""
+    return f"slice-{number}"
+
+
+@dataclass(frozen=True)
+class SliceCountFacts:
+    cells: tuple[int, ...]  # by slice
+    totals: tuple[int, ...]  # in the matrices' units
+
+
+@dataclass(frozen=True)
+class SlicePpmiFacts:
+    cells: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class ReduceFacts:
     cells: int

@@ -1,7 +1,5 @@
 """The one place where a config becomes a graph."""
 
-from typing import Any
-
 from tallyvec.config import Config
 from tallyvec.engine.graph import Graph
 from tallyvec.stages.count import Count
@@ -9,8 +7,8 @@ from tallyvec.stages.imported import ImportedCells, ImportedWords
 from tallyvec.stages.phrases.stage import Phrases
 from tallyvec.stages.ppmi import Ppmi
 from tallyvec.stages.reduce import Reduce
-from tallyvec.stages.roles import CountSource
-from tallyvec.stages.slices.counts import counting_nodes
+from tallyvec.stages.slices.counts import SliceCounts
+from tallyvec.stages.slices.ppmi import SlicePpmi
 from tallyvec.stages.slices.stage import Slices
 from tallyvec.stages.slices.usages import usage_nodes
 from tallyvec.stages.svd.stage import Svd
@@ -21,17 +19,19 @@ from tallyvec.stages.vocab import Vocab
 
 def build_graph(config: Config) -> Graph:
     if config.corpus.counts:
-        return Graph(_vectors(ImportedCells(ImportedWords(config)), config))
+        return Graph(_vectors(Ppmi(Reduce(ImportedCells(ImportedWords(config))), config.ppmi), config))
     tokenize = Tokenize(config)
     phrases = Phrases(tokenize, config) if config.phrases else None
     vocab = Vocab(tokenize, config, source=phrases)
-    vectors = _vectors(Count(vocab, config.count), config)
+    reduce = Reduce(Count(vocab, config.count))
+    ppmi = Ppmi(reduce, config.ppmi)
+    vectors = _vectors(ppmi, config)
     if not config.slices:
         return Graph(vectors)
     slices = Slices(vocab.source, config.slices)  # first, so that a mistake in them shows early
-    return Graph(slices, vectors, *counting_nodes(slices, vocab, config), *usage_nodes(slices, vocab, vectors, config))
+    slice_ppmi = SlicePpmi(SliceCounts(slices, vocab, reduce, config.count), ppmi, config.ppmi)
+    return Graph(slices, vectors, slice_ppmi, *usage_nodes(slices, vocab, vectors, config))
 
 
-def _vectors(counts: CountSource[Any], config: Config) -> Vectors:
-    ppmi = Ppmi(Reduce(counts), config.ppmi)
+def _vectors(ppmi: Ppmi, config: Config) -> Vectors:
     return Vectors(Svd(ppmi, config.svd), config.vectors)

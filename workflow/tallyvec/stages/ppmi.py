@@ -9,6 +9,7 @@ r and c are the row and column sums of D, or with `marginals: tokens` both are k
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,7 @@ _CELLS_WORTH_A_TASK = 1_000_000
 _CELLS_WORTH_A_REMOTE_TASK = 3_000_000
 _FIXED_MEMORY = 60 * MB
 _WORD_BYTES = 88
+_MARGINALS = ("kept_share", "row_marginals", "column_marginals")
 
 
 @dataclass(frozen=True)
@@ -96,15 +98,14 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         bands = spans(plan.edges)
         counts = self._reduce.matrix(work)
         formula = Formula(counts, self.vocab.folder.data, work.data, self._settings)
-        shares = () if counts.symmetric or self._settings.marginals == "tokens" else _column_shares(work, formula)
+        shares = column_shares_of(work, formula, f"{work.scratch}/columns")
         work.meter.expect(self._tasks(len(bands)))
         summed = bands if self._settings.marginals == "matrix" else []
         sums = [RowSums(f"{work.scratch}/rows-{start}-{stop}", formula, start, stop) for start, stop in summed]
         work.run(sums)
         work.run([Marginals(f"{work.data}/marginals", formula, tuple(task.path for task in sums), shares)])
 
-        symmetric = counts.symmetric and self._settings.smoothing == 1
-        ppmi = Matrix(f"{work.data}/ppmi", plan.edges, counts.columns, "float32", symmetric=symmetric)
+        ppmi = formula.result(plan.edges)
         cells = work.run([WriteBand(ppmi.band_path(start, stop), formula, start, stop) for start, stop in bands])
         ppmi.declare(work.store)
         return PpmiFacts(sum(cells))
@@ -149,7 +150,51 @@ class Formula:
     def kept_share(self, store: Store) -> Array:
         f = self.frequencies(store)
         t = self.settings.downsample
-        return np.minimum(1, np.sqrt(t * f.sum() / f)) if t else np.ones(len(f))
+        if not t:
+            return np.ones(len(f))
+        return np.minimum(1, np.sqrt(np.divide(t * f.sum(), f, out=np.ones(len(f)), where=f > 0)))
+
+    def marginals(
+        self, store: Store, k: Array, row_sums: Callable[[], Array], column_sums: Callable[[], Array]
+    ) -> tuple[Array, Array]:
+        """r and c. The sums, of cells that are weighted by the other side's k, are asked for only where needed."""
+        if self.settings.marginals == "tokens":
+            kept = k * self.frequencies(store)
+            return kept, kept
+        r = k * row_sums() / self.counts.denominator
+        return r, r if self.counts.symmetric else k * column_sums() / self.counts.denominator
+
+    def save_marginals(self, store: Store, marginals: Sequence[Array]) -> None:
+        for name, values in zip(_MARGINALS, marginals, strict=True):
+            save(store, f"{self.data}/{name}", values, ["word"])
+
+    def load_marginals(self, store: Store) -> Sequence[Array]:
+        return list(load_all(store, (f"{self.data}/{name}" for name in _MARGINALS), "float64", self.counts.rows))
+
+    def result(self, edges: Edges) -> Matrix:
+        symmetric = self.counts.symmetric and self.settings.smoothing == 1
+        return Matrix(f"{self.data}/ppmi", edges, self.counts.columns, "float32", symmetric=symmetric)
+
+    def write_rows(self, store: Store, path: str, start: int, stop: int, marginals: Sequence[Array]) -> int:
+        """Returns the number of cells. `marginals` are k, r and c, of which the last two are overwritten."""
+        counts = self.counts
+        settings = self.settings
+        k, r, c = marginals
+        c **= settings.smoothing
+        if settings.transform == "root":
+            np.sqrt(r, out=r)
+            np.sqrt(c, out=c)
+            transform = root_ratios
+            scale = 1 / counts.denominator
+        else:
+            transform = positive_log_ratios
+            scale = float(c.sum()) / (settings.shift * counts.denominator)
+        by_row, by_column = (np.divide(k, sums, out=sums, where=sums > 0) for sums in (r, c))
+        batches = (
+            transform(batch, by_row[first : first + batch.rows], by_column, scale)
+            for first, batch in counts.scan(store, start, stop)
+        )
+        return write_band(store, path, batches, "float32")
 
 
 @dataclass(frozen=True)
@@ -166,9 +211,12 @@ class RowSums:
         save(store, self.path, np.concatenate([row_sums(batch, k) for _, batch in batches]))
 
 
-def _column_shares(work: Work, formula: Formula) -> tuple[str, ...]:
+def column_shares_of(work: Work, formula: Formula, path: str) -> tuple[str, ...]:
+    """None where the formula needs no sums by column."""
+    if formula.counts.symmetric or formula.settings.marginals == "tokens":
+        return ()
     edges = balanced_edges(formula.counts.row_lengths(work.store) + 1, COLUMN_SHARE_CELLS)
-    return column_shares(work, formula.counts, edges, f"{work.scratch}/columns", weights=formula.kept_share)
+    return column_shares(work, formula.counts, edges, path, weights=formula.kept_share)
 
 
 @dataclass(frozen=True)
@@ -180,15 +228,14 @@ class Marginals:
 
     def run(self, context: Context) -> None:
         store = context.store
-        counts = self.formula.counts
         k = self.formula.kept_share(store)
-        if self.formula.settings.marginals == "tokens":
-            r = c = k * self.formula.frequencies(store)
-        else:
-            r = k * np.concatenate(list(load_all(store, self.row_sums))) / counts.denominator
-            c = r if counts.symmetric else k * add_vectors(store, self.column_shares) / counts.denominator
-        for name, values in (("kept_share", k), ("row_marginals", r), ("column_marginals", c)):
-            save(store, f"{self.formula.data}/{name}", values, ["word"])
+        r, c = self.formula.marginals(
+            store,
+            k,
+            row_sums=lambda: np.concatenate(list(load_all(store, self.row_sums))),
+            column_sums=lambda: add_vectors(store, self.column_shares),
+        )
+        self.formula.save_marginals(store, (k, r, c))
 
 
 @dataclass(frozen=True)
@@ -200,23 +247,5 @@ class WriteBand:
 
     def run(self, context: Context) -> int:
         """Returns the number of cells."""
-        store = context.store
-        counts = self.formula.counts
-        settings = self.formula.settings
-        paths = [f"{self.formula.data}/{name}" for name in ("kept_share", "row_marginals", "column_marginals")]
-        k, r, c = load_all(store, paths, "float64", counts.rows)
-        c **= settings.smoothing
-        if settings.transform == "root":
-            np.sqrt(r, out=r)
-            np.sqrt(c, out=c)
-            transform = root_ratios
-            scale = 1 / counts.denominator
-        else:
-            transform = positive_log_ratios
-            scale = float(c.sum()) / (settings.shift * counts.denominator)
-        by_row, by_column = (np.divide(k, sums, out=sums, where=sums > 0) for sums in (r, c))
-        batches = (
-            transform(batch, by_row[first : first + batch.rows], by_column, scale)
-            for first, batch in counts.scan(store, self.start, self.stop)
-        )
-        return write_band(store, self.path, batches, "float32")
+        marginals = self.formula.load_marginals(context.store)
+        return self.formula.write_rows(context.store, self.path, self.start, self.stop, marginals)

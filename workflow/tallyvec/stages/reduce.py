@@ -1,5 +1,6 @@
 """The partial counts summed into one matrix, a band of rows at a time."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -59,6 +60,11 @@ class ReducePlan(Plan):
             partials = math.ceil(partials / self.fan_in)
             yield partials
 
+    def likely_tasks(self, partials: int, cells: int) -> int:
+        """For one sum, if no level makes the cells fewer."""
+        levels = list(self.levels(partials))
+        return sum(levels) + 1 + (len(levels) + 1) * block_count(_CELL_BYTES * cells, self.band_bytes, self.ways)
+
 
 class Reduce(WordNode[ReducePlan, ReduceFacts]):
     stage = "reduce"
@@ -102,19 +108,14 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
     def execute(self, work: Work, plan: ReducePlan) -> ReduceFacts:
         counted = work.facts(self._count)
         terms = [partial_matrix(path, self.vocab.words(work.known)) for path in counted.partials]
-        for level, groups in enumerate(plan.levels(len(terms))):
-            sums = _sums(work, plan, {f"{work.scratch}/sum-{level}-{n}": terms[n::groups] for n in range(groups)})
-            work.run([task for each in sums for task in each.tasks])
-            terms = [each.matrix for each in sums]
-
-        [whole] = _sums(work, plan, {f"{work.data}/counts": terms})
+        [whole] = _sums(work, plan, _few_terms(work, plan, {f"{work.data}/counts": terms}))
         matrix = replace(whole.matrix, denominator=counted.denominator, symmetric=counted.symmetric)
         work.meter.expect(len(whole.tasks) + 1)
         bands = work.run(whole.tasks)
         matrix.declare(work.store)
         shares = () if matrix.symmetric else _column_shares(work, plan, matrix, bands)
         work.run([Marginals(f"{work.data}/marginals", matrix, work.data, shares)])
-        return ReduceFacts(sum(band.cells for band in bands), sum(band.total for band in bands))
+        return _together(bands)
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,40 @@ def _sums(work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Mat
             raise InvalidFileError(work.folder.receipt(cut.path), "it holds no edges of bands")
         sums.append(_Sum(Matrix(path, edges, words, "int64"), cut.terms))
     return sums
+
+
+def sum_matrices(
+    work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Matrix]]
+) -> list[tuple[Matrix, ReduceFacts]]:
+    """Several sums, in shared rounds. They are not declared yet."""
+    sums = _sums(work, plan, _few_terms(work, plan, terms_by_path))
+    outcomes = iter(work.run([task for each in sums for task in each.tasks]))
+    return [(each.matrix, _together([next(outcomes) for _ in each.tasks])) for each in sums]
+
+
+def _few_terms(
+    work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Matrix]]
+) -> dict[str, Sequence[Matrix]]:
+    """Sums each one's terms in groups, level by level, until they can be summed at once."""
+    left = dict(terms_by_path)
+    for level in itertools.count():
+        groups: dict[str, Sequence[Matrix]] = {}
+        owners: list[str] = []
+        for path, terms in left.items():
+            count = next(plan.levels(len(terms)), 0)
+            groups |= {f"{work.scratch}/sum-{level}-{len(owners) + n}": terms[n::count] for n in range(count)}
+            owners += [path] * count
+        if not groups:
+            break
+        sums = _sums(work, plan, groups)
+        work.run([task for each in sums for task in each.tasks])
+        for path in set(owners):
+            left[path] = [each.matrix for owner, each in zip(owners, sums, strict=True) if owner == path]
+    return left
+
+
+def _together(bands: Sequence[ReduceFacts]) -> ReduceFacts:
+    return ReduceFacts(sum(band.cells for band in bands), sum(band.total for band in bands))
 
 
 def _column_shares(work: Work, plan: ReducePlan, matrix: Matrix, bands: Sequence[ReduceFacts]) -> tuple[str, ...]:

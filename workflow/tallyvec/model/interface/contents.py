@@ -32,9 +32,6 @@ class Contents:
     def __repr__(self) -> str:
         return overview.line(self._stored)
 
-    def _repr_html_(self) -> str:
-        return overview.table(self._stored)
-
     @property
     def stages(self) -> list[str]:
         """The stages that the run has.
@@ -69,23 +66,6 @@ class Contents:
         """
         return self._stored.config()
 
-    @property
-    def summary(self) -> Json:
-        """The run's figures.
-
-        Returns
-        -------
-        dict
-            Those of the corpus and of each stage that the run has, with "seconds" by stage and the "versions" used.
-
-        Examples
-        --------
-        >>> model = tallyvec.open("runs/toy")
-        >>> {key: model.summary[key] for key in ("documents", "tokens", "words", "dims")}
-        {'documents': 6, 'tokens': 28, 'words': 12, 'dims': 4}
-        """
-        return self._stored.summary()
-
     @cached_property
     def words(self) -> list[str]:
         """The vocabulary.
@@ -101,11 +81,11 @@ class Contents:
         >>> model.words[:4]
         ['the', 'cat', 'chases', 'dog']
         """
-        return self._view.vocabulary.words(0, len(self))
+        return self._view.vocabulary.words(0, self._stored.vocabulary_size)
 
     @property
     def word_counts(self) -> Array:
-        """How often each word occurs in the corpus.
+        """How often each word occurs in the corpus, or in the slice.
 
         Returns
         -------
@@ -153,59 +133,6 @@ class Contents:
         'milk'
         """
         return self._view.ppmi
-
-    @property
-    def singular_values(self) -> Array:
-        """S, of the truncated SVD PPMI ≈ U S Vᵀ.
-
-        Returns
-        -------
-        ndarray of shape (dims,)
-            Largest first.
-
-        Examples
-        --------
-        >>> model = tallyvec.open("runs/toy")
-        >>> model.singular_values.round(1).tolist()
-        [5.3, 4.1, 4.0, 3.4]
-        """
-        return self._stored.singular_values()
-
-    @property
-    def u(self) -> DenseView:
-        """U, the left singular vectors of the PPMI matrix.
-
-        Returns
-        -------
-        DenseView of shape (words, dims)
-            Its columns are orthonormal.
-
-        Examples
-        --------
-        >>> model = tallyvec.open("runs/toy")
-        >>> import numpy as np
-        >>> np.allclose(model.u.T @ model.u, np.eye(4), atol=1e-4)
-        True
-        """
-        return self._view.u
-
-    @property
-    def v(self) -> DenseView:
-        """V, the right singular vectors of the PPMI matrix.
-
-        Returns
-        -------
-        DenseView of shape (words, dims)
-            PPMIᵀ U / S, computed when it is read. Each read costs a pass over the matrix.
-
-        Examples
-        --------
-        >>> model = tallyvec.open("runs/toy")
-        >>> import numpy as np
-        >>> np.allclose(model.ppmi.to_scipy() @ model.v[:], model.u * model.singular_values, atol=1e-4)
-        True
-        """
-        return self._view.v
 
     @property
     def vectors(self) -> DenseView:

@@ -1,63 +1,20 @@
 """A model as files, pictures and other libraries' objects."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tallyvec.errors import import_extra
 from tallyvec.model.arguments import Path, listed
 from tallyvec.model.interface.similarity import Similarity
-from tallyvec.model.saving import packed, save_run, unpacked
-from tallyvec.model.temporary import temporary_folder_at
-from tallyvec.store.folder import Store
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 class Sharing(Similarity):
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        """A pickle names the model's folder. A temporary one may be gone by then, so its files go along."""
-        store, run = self._stored.origin
-        if temporary_folder_at(store.url):
-            return unpacked, (type(self), packed(store, run), run)
-        return type(self), (store, run)  # without what queries have cached, which grows with the vocabulary
-
-    def save(self, path: Path, storage_options: Mapping[str, Any] | None = None) -> str:
-        """Copy the model to a run folder of its own, which `tallyvec.open` opens.
-
-        Other runs, the texts and the intermediate stages are left behind.
-
-        Parameters
-        ----------
-        path : str or path-like
-            A new or empty folder, or its URL.
-        storage_options : mapping, optional
-            For fsspec, where the path is a URL.
-
-        Returns
-        -------
-        str
-            The path.
-
-        Raises
-        ------
-        ConfigError
-            If the folder holds anything but this model.
-
-        Examples
-        --------
-        >>> tallyvec.open("runs/toy").save("kept")
-        'kept'
-        >>> len(tallyvec.open("kept"))
-        12
-        """
-        target = Store(os.path.expanduser(os.fspath(path).removeprefix("file://")), storage_options)
-        save_run(*self._stored.origin, target)
-        return os.fspath(path)
-
     def export(
         self,
         path: Path,
@@ -99,33 +56,6 @@ class Sharing(Similarity):
         from tallyvec.model.export import export
 
         return export(self._view, os.fspath(path), format, what, overwrite, collocates)
-
-    def report(self, path: Path, words: Sequence[str] = (), *, overwrite: bool = False) -> str:
-        """Write one HTML page about the run, which works offline.
-
-        Parameters
-        ----------
-        path : str or path-like
-            A local path.
-        words : sequence of str, optional
-            The words of its heat maps. By default, a few common words and a rarer one with its collocates.
-        overwrite : bool, default False
-            Replace a file even if tallyvec did not write it.
-
-        Returns
-        -------
-        str
-            The file written.
-
-        Examples
-        --------
-        >>> model = tallyvec.open("runs/toy")
-        >>> model.report("toy.html", ["cat", "dog", "milk"])
-        'toy.html'
-        """
-        from tallyvec.model.report import write_report
-
-        return write_report(self._view, os.fspath(path), listed(words), overwrite)
 
     def plot(self, words: Sequence[str], *, dims: tuple[int, int] | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw a labelled map of words. This needs the `plot` extra.
@@ -172,10 +102,11 @@ class Sharing(Similarity):
         'dog'
         """
         gensim_models = import_extra("gensim.models", "gensim", "to_gensim")
-        keyed = gensim_models.KeyedVectors(self.vectors.shape[1])
-        keyed.vectors = np.asarray(self.vectors)
-        keyed.index_to_key = list(self.words)
-        keyed.key_to_index = {word: index for index, word in enumerate(self.words)}
-        keyed.expandos["count"] = self.word_counts
-        keyed.next_index = len(self)
+        vocabulary, vectors = self._view.usable_vectors()
+        keyed = gensim_models.KeyedVectors(vectors.shape[1])
+        keyed.vectors = np.asarray(vectors)
+        keyed.index_to_key = vocabulary.words(0, len(vocabulary))
+        keyed.key_to_index = {word: index for index, word in enumerate(keyed.index_to_key)}
+        keyed.expandos["count"] = vocabulary.counts.copy()
+        keyed.next_index = len(vocabulary)
         return keyed

@@ -239,4 +239,4 @@ class Similarity(Contents):
         from tallyvec.model.evaluation import evaluate
 
         check_positive(restrict_vocab=restrict_vocab)
-        return evaluate(self._view.vocabulary, self.vectors, os.fspath(dataset), restrict_vocab)
+        return evaluate(*self._view.usable_vectors(), os.fspath(dataset), restrict_vocab)

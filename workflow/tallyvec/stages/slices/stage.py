@@ -26,6 +26,7 @@ from tallyvec.store.folder import Store
 _TASK_MEMORY = 130 * MB  # a part's ids and origins, with a passage for every other id
 _PARTS_A_TASK = 8
 _STRAYS_KEPT = 3
+_LIKELY_SLICES = 10  # for a forecast, where no edges say how many there are
 _UNSLICED = ""  # no slice has this name
 
 
@@ -49,6 +50,13 @@ class Slices(Node[Plan, SliceFacts]):
     def membership(self, work: Work) -> Membership:
         """For a later node."""
         return Membership(self.rule, work.facts(self).names)
+
+    def likely_tokens(self, known: Known) -> list[int]:
+        """In each slice. Until the corpus is read, they are taken to be of one size."""
+        if facts := known.facts(self):
+            return list(facts.tokens)
+        slices = len(self.rule.bins) or _LIKELY_SLICES
+        return [math.ceil(self.source.likely_tokens(known) / slices)] * slices
 
     def least_room(self, known: Known) -> int:
         return _TASK_MEMORY

@@ -1,0 +1,43 @@
+"""Dealing a part's documents to their slices."""
+
+import numpy as np
+
+from tallyvec.kernels.arrays import Array, offsets
+from tallyvec.kernels.counting import DELETED, EDGE
+from tallyvec.kernels.jit import kernel
+
+
+def dealt(ids: Array, table: Array, slice_of_id: Array, slices: int, continues: bool) -> tuple[Array, Array]:
+    """`table[ids]` slice by slice, and where each slice starts. Those in no slice, and the DELETED, are left out.
+
+    An EDGE goes before each document, and none after. So a slice's shares of the parts, end to end, are its text:
+    a document that `continues` from the part before joins its beginning.
+    """
+    if len(slice_of_id) != len(ids):
+        raise ValueError(f"{len(ids)} ids have {len(slice_of_id)} slices")
+    lengths = np.zeros(slices, np.int64)
+    _deal(ids, table, slice_of_id, continues, lengths, np.empty(0, np.int32))
+    starts = offsets(lengths)
+    stream = np.empty(starts[-1], np.int32)
+    _deal(ids, table, slice_of_id, continues, starts[:-1].copy(), stream)
+    return stream, starts
+
+
+@kernel
+def _deal(ids: Array, table: Array, slice_of_id: Array, continues: bool, cursors: Array, out: Array) -> None:
+    """With an empty `out`, only the cursors move."""
+    writes = len(out) > 0
+    is_open = continues
+    for at in range(len(ids)):
+        word = table[ids[at]]
+        number = slice_of_id[at]
+        if word != EDGE and number >= 0:
+            if not is_open or (at > 0 and slice_of_id[at - 1] != number):
+                if writes:
+                    out[cursors[number]] = EDGE
+                cursors[number] += 1
+            if word != DELETED:
+                if writes:
+                    out[cursors[number]] = word
+                cursors[number] += 1
+        is_open = word != EDGE

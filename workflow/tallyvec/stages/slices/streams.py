@@ -1,0 +1,107 @@
+"""Each slice's text as one stream of the vocabulary's ids, so that it is counted in as few tasks as its size needs.
+
+Counting every slice in every task would give partial matrices to the number of slices times tasks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyvec.engine.task import Context
+from tallyvec.kernels.arrays import Array, offsets
+from tallyvec.kernels.counting import EDGE
+from tallyvec.kernels.dealing import dealt
+from tallyvec.stages.count import IdReader
+from tallyvec.stages.slices.membership import Membership
+from tallyvec.stages.tokenize.origins import read_origins
+from tallyvec.stages.tokenize.parts import Part
+from tallyvec.store.arrays import Appender, open_all
+from tallyvec.store.blocks import overlaps
+from tallyvec.store.folder import Store
+from tallyvec.store.read_ahead import read_ahead
+
+
+@dataclass(frozen=True)
+class DealParts:
+    """Writes some parts' ids as one array, slice by slice."""
+
+    path: str
+    parts: tuple[Part, ...]
+    continues: bool  # a document runs on from the part before
+    membership: Membership
+    vocabulary: str
+    rare_words: str
+
+    def run(self, context: Context) -> list[int]:
+        """Returns the number of ids in each slice."""
+        store = context.store
+        reader = IdReader(store, self.vocabulary, self.rare_words)
+        slices = len(self.membership.names)
+        held = []
+        continues = self.continues
+        for part in self.parts:
+            slice_of_id = self.membership.of_ids(read_origins(store, part))
+            held.append(dealt(*reader.untranslated(part), slice_of_id, slices, continues))
+            continues = part.ends_open
+
+        written = Appender(store, self.path, "int32")
+        for number in range(slices):
+            for ids, starts in held:
+                written.append(ids[starts[number] : starts[number + 1]])
+        written.close()
+        return np.sum([np.diff(starts) for _, starts in held], axis=0).tolist()
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Some of a slice's stream, with the ids that its windows reach on both sides."""
+
+    ranges: tuple[tuple[str, int, int], ...]  # an array's path, and a start and a stop in it
+    before: int  # of those ids, the first so many are not its own
+    length: int
+
+    def read(self, store: Store, words: int) -> tuple[Array, range]:
+        """The ids between two edges, and the positions of its own."""
+        stream = np.full(sum(stop - start for _, start, stop in self.ranges) + 2, EDGE, np.int32)
+        arrays = open_all(store, (path for path, _, _ in self.ranges))
+        wanted = [(array, start, stop) for array, (_, start, stop) in zip(arrays, self.ranges, strict=True)]
+        end = 1
+        with read_ahead(store, (file for array, *rows in wanted for file in array.files(*rows))) as source:
+            for array, start, stop in wanted:
+                ids = array.read(source, start, stop, stream[end : end + stop - start])
+                if ids.min() < EDGE or ids.max() > words:  # the kernels check no bounds
+                    raise array.invalid("its array holds ids beyond the vocabulary")
+                end += len(ids)
+        first = 1 + self.before
+        return stream, range(first, first + self.length)
+
+
+class Streams:
+    """Where each slice's ids lie, once they are dealt."""
+
+    def __init__(self, paths: Sequence[str], lengths: Sequence[Sequence[int]]) -> None:
+        """For each task that dealt some, its array and its outcome."""
+        self._paths = paths
+        self._lengths = np.array(lengths, np.int64)
+        self._starts = self._lengths.cumsum(axis=1) - self._lengths
+        self.lengths: list[int] = self._lengths.sum(axis=0).tolist()
+
+    def stretches(self, number: int, rows: Sequence[tuple[int, int]], window: tuple[int, int]) -> list[Stretch]:
+        """One for each start and stop in a slice's stream."""
+        edges = offsets(self._lengths[:, number])
+        holders = np.flatnonzero(self._lengths[:, number]).tolist()
+        filled = [*edges[holders].tolist(), self.lengths[number]]
+        shifts = (self._starts[holders, number] - edges[holders]).tolist()
+        places = {low: (self._paths[at], shift) for low, at, shift in zip(filled, holders, shifts, strict=False)}
+
+        def stretch(start: int, stop: int) -> Stretch:
+            first = max(0, start - window[0])
+            last = min(self.lengths[number], stop + window[1])
+            ranges = []
+            for low, _, own_start, own_stop in overlaps(filled, first, last):
+                path, shift = places[low]
+                ranges.append((path, own_start + shift, own_stop + shift))
+            return Stretch(tuple(ranges), start - first, stop - start)
+
+        return [stretch(*span) for span in rows]
