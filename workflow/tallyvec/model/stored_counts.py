@@ -13,3 +13,7 @@ def is_symmetric(stored: StoredRun) -> bool:
         return Matrix.open(stored.store, stored.path("reduce", "counts")).symmetric
     left, right = stored.settings("count")["window"]
     return left == right
+
+
+def is_counted(stored: StoredRun) -> bool:
+    return "reduce" in stored.stages

@@ -75,7 +75,7 @@ class Association(Contents):
         --------
         >>> model = tallyvec.open("runs/toy")
         >>> [(found.first, found.second, found.count) for found in model.collocations("log-likelihood", topn=2)]
-        [('the', 'chases', 4.0), ('the', 'rules', 4.0)]
+        [('land', 'rules', 2.0), ('dog', 'water', 1.0)]
         """
         return strongest_pairs(self._view, measure, min_count, topn, marginals)
 
