@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import tallyvec
+from tallyvec.model.interface.one_slice import Slice
 from tallyvec.model.views import DenseView, SparseView
 from tallyvec.sklearn import TallyVectorizer
 
@@ -64,7 +65,9 @@ def function_of(member):
 
 def public_objects():
     exported = [getattr(tallyvec, name) for name in tallyvec.__all__]
-    for found in filter(callable, [*exported, DenseView, SparseView, TallyVectorizer, tallyvec.Model.__getitem__]):
+    for found in filter(
+        callable, [*exported, DenseView, SparseView, Slice, TallyVectorizer, tallyvec.Model.__getitem__]
+    ):
         yield found
         if inspect.isclass(found):
             own = [vars(base) for base in found.__mro__ if base.__module__.startswith("tallyvec")]

@@ -1,4 +1,4 @@
-"""Values from the textbook, and the data sets. PTB itself is checked where it is in the user's cache."""
+"""Values from the textbook, and the data sets. PTB and the State of the Union are checked where they are cached."""
 
 import functools
 import hashlib
@@ -14,6 +14,7 @@ from helpers import ROOT, cells, constants
 from tallyvec.corpus.files.datasets import cache_folder
 
 USERS_PTB = cache_folder() / "ptb.train.txt"  # before the tests get a cache of their own
+USERS_ADDRESSES = cache_folder() / "sotu.jsonl"  # 1790 to 2021, from stdlib-js/datasets-sotu, with `year` and `text`
 
 
 def test_the_textbooks_sentence(project):
@@ -52,6 +53,21 @@ def test_ptb(tmp_path, monkeypatch):
     nearest = {"you": "i we", "year": "month quarter", "car": "luxury auto", "toyota": "motor nissan"}
     for word, expected in nearest.items():
         assert set(expected.split()) <= dict(model.most_similar(word, topn=5)).keys()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not USERS_ADDRESSES.exists(), reason="the State of the Union is not in the cache")
+def test_the_state_of_the_union(project):
+    project.settings = {"corpus.paths": str(USERS_ADDRESSES), "output": "out", "count.weighting": "flat"}
+    model = project.run({"slices": {"by": "year", "edges": [1790, 1900, 1946, 2022]}, "svd.dims": 100})
+    early, late = model.slice(1790), model.slice(1946)
+    assert (early.tokens, late.tokens) == (906_710, 482_717)
+    assert {"courage", "activity", "zeal", "vigor"} <= dict(early.most_similar("energy")).keys()
+    assert {"atomic", "renewable", "sources", "solar"} <= dict(late.most_similar("energy", topn=20)).keys()
+    keywords = {row.word: row for row in model.keywords(1946, 1790, topn=None)}
+    first = [(row.word, round(row.score)) for row in keywords.values()][:3]
+    assert first == [("we", 9482), ("our", 2004), ("world", 1773)]
+    assert keywords["tonight"][1:4] == (pytest.approx(1248, abs=1), 590, 0)
 
 
 @pytest.mark.slow

@@ -19,10 +19,11 @@ Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in svd.dims=100.")
 ]
 NewName = Annotated[str | None, typer.Option("--name", help="Keep the run under this name.")]
-Until = Annotated[
-    str | None,
-    typer.Option(metavar="STAGE", help="Stop after tokenize, phrases, vocab, count, reduce, ppmi, svd or vectors."),
-]
+_UNTIL = (
+    "Stop after tokenize, phrases, vocab, count, reduce, ppmi, svd or vectors. "
+    "With slices, also slices, slicecounts, sliceppmi, contexts or usages."
+)
+Until = Annotated[str | None, typer.Option(metavar="STAGE", help=_UNTIL)]
 
 
 def init(

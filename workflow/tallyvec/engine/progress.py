@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -20,6 +21,12 @@ class Volume(NamedTuple):
 
 class Progress:
     """Shows nothing."""
+
+    _width = 8  # of the column of names
+
+    def begin(self, nodes: Iterable[str]) -> None:
+        """These are the run's nodes."""
+        self._width = max([self._width, *map(len, nodes)])
 
     def say(self, message: str) -> None:
         """Report a choice, or a repair."""
@@ -55,12 +62,12 @@ class Lines(Progress):
     def finish(self, node: str, tasks: int, computed: int, seconds: float) -> None:
         self._node = ""
         work = f"{computed} of {tasks} tasks computed in {seconds:.1f} s" if computed else "reused"
-        self.say(f"{node:<8} {work}")
+        self.say(f"{node:<{self._width}} {work}")
 
     def _show(self, node: str, done: int, total: int, detail: str) -> None:
         if time.monotonic() - self._shown > _LINE_EVERY:
             self._shown = time.monotonic()
-            self.say(f"{node:<8} {done}/{total} tasks, {detail}")
+            self.say(f"{node:<{self._width}} {done}/{total} tasks, {detail}")
 
 
 class Bars(Lines):
@@ -70,7 +77,7 @@ class Bars(Lines):
 
         super().__init__()
         columns = (
-            "{task.description:<8}",
+            "{task.description}",
             progress.BarColumn(20),
             progress.MofNCompleteColumn(),
             "{task.fields[detail]}",
@@ -95,7 +102,7 @@ class Bars(Lines):
         if self._bar is None:
             self._bar = self._bars.add_task(node, detail="")
             self._bars.start()
-        self._bars.update(self._bar, description=node, completed=done, total=total, detail=detail)
+        self._bars.update(self._bar, description=node.ljust(self._width), completed=done, total=total, detail=detail)
 
 
 def _pace_in_tasks(left: int, computed: int, seconds: float) -> str:

@@ -38,6 +38,7 @@ class Runner:
         self._warned: set[str] = set()
 
     def run(self) -> None:
+        self._around.progress.begin(self.reports)
         repairs: Counter[str] = Counter()
         while True:
             try:

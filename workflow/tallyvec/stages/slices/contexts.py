@@ -141,7 +141,9 @@ class Windows:
     block: int
 
     def records(self, context: Context) -> Iterator[Records]:
-        reader = (vars(count).get("IdReader") or vars(count)["IdReader"])(context.store, self.vocabulary, self.settings.rare_words)
+        reader = (vars(count).get("IdReader") or vars(count)["IdReader"])(
+            context.store, self.vocabulary, self.settings.rare_words
+        )
         for number, part in self.own.items():
             if len(part.firsts):
                 stream, own = self._stream(context.store, reader, number)
