@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import Stream
@@ -22,7 +22,8 @@ from tallyvec.corpus.formats.arrow_messages import (
     message_spans,
     read_message,
 )
-from tallyvec.corpus.formats.columns import ColumnReader, Route, find_route, in_blocks
+from tallyvec.corpus.formats.column_labels import LabelReader, LabelRoute, find_label_route
+from tallyvec.corpus.formats.columns import ColumnReader, Route, Texts, find_route, in_blocks
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import RECORD_COPIES
 from tallyvec.corpus.room import NoRoomError
@@ -45,9 +46,11 @@ def read_arrow(stream: Stream, settings: CorpusConfig, faults: Faults, room: int
     if stream.head.startswith(_FEATHER_1_MARK):
         raise InputError(f"{stream.name} is Feather 1, which is not read. Write it again as Feather 2 or Parquet.")
     arrow = import_extra("pyarrow", "parquet", stream.name)
-    reader = _Reader(arrow, settings, replace(faults, unit="row"), room)
+    faults = replace(faults, unit="row")
+    reader = _Reader(arrow, settings, faults, room)
     with reading_with(arrow, stream.name, "Arrow", BadMessageError):
-        yield from in_blocks(reader.file(stream) if stream.head.startswith(FILE_MARK) else reader.streams(stream))
+        batches = reader.file(stream) if stream.head.startswith(FILE_MARK) else reader.streams(stream)
+        yield from in_blocks(batches, faults)
 
 
 def _exactly(source: Stream | IO[bytes], size: int) -> bytes:
@@ -73,7 +76,7 @@ def _skip(file: IO[bytes], size: int) -> None:
 
 
 class _Budget:
-    """Dictionaries stay in memory. Batches come one at a time."""
+    """Dictionaries stay in memory. Batches come one at a time, and count with all their columns."""
 
     def __init__(self, settings: CorpusConfig, room: int, name: str) -> None:
         self._max_record_size = settings.max_record_size
@@ -147,6 +150,16 @@ class _Feed(io.RawIOBase):
         return self._budget.refusal()
 
 
+class _Routes(NamedTuple):
+    text: Route
+    label: LabelRoute | None
+
+    @property
+    def columns(self) -> list[int]:
+        """Those that are read, in the order that a batch has them."""
+        return sorted({route.fields[0] for route in (self.text, self.label) if route})
+
+
 class _Reader:
     def __init__(self, arrow: Any, settings: CorpusConfig, faults: Faults, room: int) -> None:
         self._arrow = arrow
@@ -155,28 +168,28 @@ class _Reader:
         self._room = room
         self._rows = 0
 
-    def streams(self, stream: Stream) -> Iterator[list[str]]:
+    def streams(self, stream: Stream) -> Iterator[Texts]:
         """Several may have been joined."""
         while True:
             schema = read_message(functools.partial(_exactly, stream))
             if schema is None or schema.body_bytes:
                 raise BadMessageError("it does not start with a schema")
-            route = self._route(self._arrow.ipc.open_stream(schema.head).schema)
+            routes = self._routes(self._arrow.ipc.open_stream(schema.head).schema)
             feed = _Feed(stream, schema, _Budget(self._settings, self._room, self._faults.name))
-            batches = self._arrow.ipc.open_stream(feed, options=self._options(route))
+            batches = self._arrow.ipc.open_stream(feed, options=self._options(routes))
             with contextlib.suppress(StopIteration):
                 while True:
-                    yield from self._texts(batches.read_next_batch(), route)
+                    yield from self._texts(batches.read_next_batch(), routes)
             if not stream.peek(1):
                 return
 
-    def file(self, stream: Stream) -> Iterator[list[str]]:
+    def file(self, stream: Stream) -> Iterator[Texts]:
         with stream.random_access() as file:
             self._check_file(file)
-            route = self._route(self._arrow.ipc.open_file(file).schema)
-            batches = self._arrow.ipc.open_file(file, options=self._options(route))
+            routes = self._routes(self._arrow.ipc.open_file(file).schema)
+            batches = self._arrow.ipc.open_file(file, options=self._options(routes))
             for number in range(batches.num_record_batches):
-                yield from self._texts(batches.get_batch(number), route)
+                yield from self._texts(batches.get_batch(number), routes)
 
     def _check_file(self, file: IO[bytes]) -> None:
         budget = _Budget(self._settings, self._room, self._faults.name)
@@ -189,15 +202,23 @@ class _Reader:
         if not budget.fits():
             raise budget.refusal()
 
-    def _route(self, schema: Any) -> Route:
-        return find_route(schema, self._settings, self._faults.name)
+    def _routes(self, schema: Any) -> _Routes:
+        text = find_route(schema, self._settings, self._faults.name)
+        return _Routes(text, find_label_route(schema, text, self._faults))
 
-    def _options(self, route: Route) -> Any:
-        return self._arrow.ipc.IpcReadOptions(included_fields=[route.fields[0]], use_threads=False)
+    def _options(self, routes: _Routes) -> Any:
+        return self._arrow.ipc.IpcReadOptions(included_fields=routes.columns, use_threads=False)
 
-    def _texts(self, batch: Any, route: Route) -> Iterator[list[str]]:
+    def _texts(self, batch: Any, routes: _Routes) -> Iterator[Texts]:
         batch.validate(full=True)  # pyarrow trusts the offsets that it reads
-        yield from ColumnReader(route, self._settings, self._faults).texts(batch.column(0), self._rows)
+        text, label = routes
+        columns = dict(zip(routes.columns, batch.columns, strict=True))
+        reader = ColumnReader(text, self._settings, self._faults, self._rows, label.depth if label else 0)
+        texts = reader.texts(columns[text.fields[0]])
+        if label:
+            labels = LabelReader([columns[label.fields[0]]], label.fields[1:], self._settings, self._faults)
+            texts = labels.labelled(texts)
+        yield from texts
         self._rows += batch.num_rows
 
 

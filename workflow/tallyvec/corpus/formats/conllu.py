@@ -8,12 +8,14 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import first_invalid, line_batches
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import plain_name, too_large
 from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.labels import Absence, Label, named_label
 from tallyvec.corpus.formats.markup import document
 from tallyvec.corpus.formats.text import undecodable
 from tallyvec.errors import InputError
@@ -39,23 +41,64 @@ _START = re.compile(
 Passage = tuple[int, bytes | None]  # the number of its first line, and the lines up to a blank one; None if too large
 
 
+class _Sentence(NamedTuple):
+    line: int  # of its first comment, or else of its first word
+    comments: list[bytes]
+    values: list[bytes]
+
+
+class _Comments:
+    """Labels sentences by their own comments alone, since a shard does not know those before it."""
+
+    def __init__(self, field: str, faults: Faults) -> None:
+        self.absence = Absence(faults)
+        self._field = field
+        self._faults = faults
+        self._follows_a_labelled_start = False
+        self._has_doubted = False
+
+    def label(self, sentence: _Sentence) -> Label:
+        pairs = (comment[1:].decode().partition("=") for comment in sentence.comments)
+        fields = {key.strip(): value.strip() for key, _, value in pairs}
+        label = named_label(fields, self._field, self.absence)
+        is_start = any(key.startswith(("newdoc", "newpar")) for key in fields)
+        if self._follows_a_labelled_start and not is_start and label is None and not self._has_doubted:
+            self._has_doubted = True
+            self._faults.doubt(
+                f"gives {self._field!r} at the start of a document or paragraph, and its other sentences are in no "
+                "slice. Repeat the comment above each sentence, or set slices.by: sent_id with a slices.pattern."
+            )
+        self._follows_a_labelled_start = is_start and label is not None
+        return label
+
+
 def read_conllu(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
     column = _column(settings.text_field, faults)
+    comments = None if faults.label_field is None else _Comments(faults.label_field, faults)
     has_words = False
     has_values = False
     for passages in _passage_batches(blocks, settings.max_record_size):
         batch = bytearray()
+        lines = []
+        labels = []
         for line, passage in passages:
             if passage is None:
                 faults.bad_record(line, *too_large(settings).args)
                 continue
-            for values in _sentences(passage, line, column, settings, faults):
+            for sentence in _sentences(passage, line, column, settings, faults):
+                values = sentence.values
                 present = [value for value in values if value != _MISSING]
                 has_words = True
                 has_values = has_values or bool(present)
                 is_literal = present and column == _FORM  # there an underscore may be the word itself
                 batch += document(b" ".join(values if is_literal else present))
+                lines.append(sentence.line)
+                if comments:
+                    labels.append(comments.label(sentence))
+        faults.records(lines, labels if comments else None)
         yield bytes(batch)
+    if comments:
+        comments.absence.finish()
     if has_words and not has_values:
         faults.doubt(
             f"has only _ in its {COLUMNS[column]} column, so its sentences give no words. "
@@ -99,25 +142,36 @@ def _passage_batches(blocks: Iterable[bytes], longest: int) -> Iterator[list[Pas
         yield passages
 
 
-def _sentences(passage: bytes, first: int, column: int, settings: CorpusConfig, faults: Faults) -> list[list[bytes]]:
-    """The column's values. A passage is one sentence, unless files were joined without a blank line."""
+def _sentences(passage: bytes, first: int, column: int, settings: CorpusConfig, faults: Faults) -> list[_Sentence]:
+    """With the column's values. A passage is one sentence, unless files were joined without a blank line."""
     if (at := first_invalid(passage)) is not None:
         line_start = passage.rfind(b"\n", 0, at) + 1
         faults.bad_record(first + passage.count(b"\n", 0, at), *undecodable(passage[line_start:], settings))
         return []
-    sentences: list[list[bytes]] = []
+    sentences: list[_Sentence] = []
+    values: list[bytes] = []
+    comments: list[bytes] = []
+    start = 0  # the line of the first comment or range since the last word
     width = len(COLUMNS)
     for number, line in enumerate(io.BytesIO(passage.replace(codecs.BOM_UTF8, b"")), first):
         cells = line.rstrip().split(b"\t", width)
         if len(cells) == width and cells[0].isdigit():
             if cells[0] == b"1" or not sentences:
-                sentences.append([])
-            sentences[-1].append(cells[column])
+                values = []
+                sentences.append(_Sentence(start or number, comments, values))
+                comments = []
+            values.append(cells[column])
+            start = 0
         elif line.startswith(b"#"):
             _check_declared_columns(line, number, faults)
+            if faults.label_field is not None:
+                comments.append(line)
+            start = start or number
         elif cause := _fault(line, cells):
             faults.bad_record(number, cause)
             return []
+        elif len(cells) == width:
+            start = start or number
     return sentences
 
 

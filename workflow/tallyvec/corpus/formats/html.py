@@ -10,6 +10,7 @@ from tallyvec.corpus.decoding import choose_encoding, first_invalid, utf8_blocks
 from tallyvec.corpus.formats.faults import Faults, Remedy
 from tallyvec.corpus.formats.fields import BadRecordError, too_large
 from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.labels import doubt_labels
 from tallyvec.corpus.formats.markup import BLOCKS, SEPARATING, UNSEEN, document, on_one_line
 from tallyvec.corpus.formats.text import undecodable_at
 
@@ -79,12 +80,15 @@ class _DeclaredCharset:
 
 
 def read_html(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
+    doubt_labels("HTML", faults)
     try:
         page, encoding = _as_utf8(_whole(blocks, settings), settings, faults.name)
         if (at := first_invalid(page)) is not None:
             faults.bad_record(page.count(b"\n", 0, at) + 1, *_undecodable(page, at, encoding, settings))
         elif page:
-            yield document(_visible_text(page))
+            text = _visible_text(page)
+            faults.records([1], None if faults.label_field is None else [None])
+            yield document(text)
     except BadRecordError as bad:
         faults.bad_record(1, *bad.args)
 

@@ -3,14 +3,16 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.formats.faults import Faults
-from tallyvec.corpus.formats.fields import SHOWN_FIELDS, BadRecordError, match_rank, no_such_field, too_large
+from tallyvec.corpus.formats.fields import SHOWN_FIELDS, BadRecordError, Match, match_rank, no_such_field, too_large
 from tallyvec.corpus.formats.format import Format
 from tallyvec.corpus.formats.json_cursor import BAD_BYTES, UNREAD, Cursor
-from tallyvec.corpus.formats.nested import Gatherer, Path, Trail, utf8_size
-from tallyvec.corpus.formats.text import documents, undecodable
+from tallyvec.corpus.formats.json_records import Ledger, Scope
+from tallyvec.corpus.formats.nested import BY_RECORDS, Gatherer, Path, Trail, utf8_size
+from tallyvec.corpus.formats.text import undecodable
 from tallyvec.errors import InputError
 
 _START = re.compile(r'\[\s*+\{\s*+"[^"\n]*+"\s*+:\s*+(?:["\[{\d-]|true|false|null|NaN)')
@@ -19,6 +21,10 @@ _FLAT_STRINGS = re.compile(r'\[\s*+"')
 _ROWS_OF_PHRASES = re.compile(r'\[\s*+\[\s*+(?:"[^"\s]*+"\s*+,\s*+)++"[^"\s]++ ')
 _LIST_OF_LISTS = re.compile(r"\[(?:[\s,]++|null)*+\[")
 _ROW_NUMBER_FIRST = re.compile(r'\{\s*+"\d++"')
+
+# Where a value's texts get their label: in a scope around it, or within it by a path. None where none is asked for.
+By = Scope | str | None
+_HERE = ""  # the path to the value itself
 
 
 class _DecodedGatherer(Gatherer):
@@ -41,6 +47,7 @@ class _Walk:
         self._faults = faults
         self._cursor = cursor = Cursor(blocks, settings, faults)
         self._found = _DecodedGatherer(settings, lambda cause, remedy: faults.bad_record(cursor.line, cause, remedy))
+        self._ledger = Ledger(self._found, settings, faults)
         self._yielded_at = 0
 
     def __iter__(self) -> Iterator[bytes]:
@@ -50,7 +57,8 @@ class _Walk:
                 flat_arrays += self._cursor.looks_at(_FLAT_STRINGS)
                 yield from self._records()
             elif self._cursor.peek() == "{":
-                yield from self._value(self._settings.text_field, ())
+                yield from self._value(self._settings.text_field, (), self._faults.label_field)
+                self._ledger.end_top_value(1)
             else:
                 raise self._cursor.broken("an array or an object")
         if flat_arrays > 1:
@@ -59,7 +67,9 @@ class _Walk:
                 'If each array is a document\'s tokens, write it as {"text": [...]}.'
             )
         self._check_field_was_found()
-        yield documents(self._found.texts)
+        if self._ledger.labeller:
+            self._ledger.labeller.absence.finish()
+        yield self._ledger.documents()
 
     def _check_field_was_found(self) -> None:
         """A file of one object is a record, and may be skipped as one."""
@@ -74,61 +84,111 @@ class _Walk:
                 "If they are a table's rows, write them as objects and set corpus.text_field."
             )
         path = None if self._cursor.looks_at(_BARE_STRINGS) else self._settings.text_field
+        index = -1
         for index in self._cursor.items():
-            yield from self._value(path, (index,))
+            yield from self._value(path, (index,), self._faults.label_field)
+        self._ledger.end_top_value(index + 1)
 
-    def _value(self, path: Path, trail: Trail) -> Iterator[bytes]:
+    def _value(self, path: Path, trail: Trail, by: By) -> Iterator[bytes]:
         cursor = self._cursor
         value = cursor.whole()
         if value is not UNREAD:
             self._found.bad_sample = cursor.bad_sample if cursor.has_passed_bad_bytes() else b""
             self._found.gather(value, path, trail)
+            if isinstance(by, str):
+                by = Scope(value, by or None, len(trail), cursor.line, bad_sample=self._found.bad_sample)
         elif path is None:
-            yield from self._field(trail)
+            if by == _HERE:
+                raise self._too_large_a_label()
+            if isinstance(by, str):
+                by = Scope("", by, len(trail), cursor.line)  # a text has no fields
+            yield from self._field(trail, by)
         elif cursor.peek() == "{":
-            yield from self._object(path, trail)
+            yield from self._object(path, trail, by)
         elif cursor.peek() == "[":
             for index in cursor.items():
-                yield from self._value(path, (*trail, index))
+                yield from self._value(path, (*trail, index), by)
         else:
             cursor.pass_value()
             self._found.gather("", path, trail)  # which refuses a string here
-        if cursor.passed > self._yielded_at:
+        if isinstance(by, Scope):
+            self._ledger.label(by)
+        if cursor.passed > self._yielded_at and not self._ledger.is_waiting:
             self._yielded_at = cursor.passed
-            yield documents(self._found.texts)
-            self._found.texts.clear()
-            self._found.trails.clear()
+            yield self._ledger.documents()
 
-    def _object(self, path: str, trail: Trail) -> Iterator[bytes]:
+    def _object(self, path: str, trail: Trail, by: By) -> Iterator[bytes]:
         """The first key that matches is read at once, so a later one that matches as well comes too late."""
         first_keys: list[str] = []
-        taken = None
+        taken = label_taken = None
+        own = Scope({}, by or None, len(trail), self._cursor.line, is_ready=not by) if isinstance(by, str) else None
         for key in self._cursor.members():
             if len(first_keys) < SHOWN_FIELDS:
                 first_keys.append(key)
-            match = match_rank(key, path)
-            if match is None or (taken and taken.rank < match.rank):
-                self._cursor.pass_value()
-            elif taken:
-                cause = f"both {taken.name!r} and {key!r} match {path!r}, in an object too large to look ahead in"
-                raise self._cursor.error(cause, "Rename one, or change corpus.text_field")
+                if own:
+                    own.value.setdefault(key, None)  # for a message to name
+            match = self._match(key, path, taken, "corpus.text_field")
+            label = self._match(key, own.path, label_taken, "slices.by") if own and own.path else None
+            taken = match or taken
+            label_taken = label or label_taken
+            if match:
+                yield from self._value(match.rest, (*trail, key), (label.rest or _HERE) if label else own or by)
+            elif own and label:
+                own.value[key] = self._pruned(label.rest, own)
+                own.is_ready = True
+                self._ledger.label(own)
             else:
-                taken = match
-                yield from self._value(match.rest, (*trail, key))
+                self._cursor.pass_value()
+        if own:
+            own.is_ready = True
+            self._ledger.label(own)
         if not taken:
             self._found.miss(no_such_field(first_keys, path), "".join(first_keys[:1]), trail)
 
-    def _field(self, trail: Trail) -> Iterator[bytes]:
+    def _match(self, key: str, path: str, taken: Match | None, setting: str) -> Match | None:
+        match = match_rank(key, path)
+        if match is None or (taken and taken.rank < match.rank):
+            return None
+        if taken:
+            cause = f"both {taken.name!r} and {key!r} match {path!r}, in an object too large to look ahead in"
+            raise self._cursor.error(cause, f"Rename one, or change {setting}")
+        return match
+
+    def _pruned(self, path: Path, scope: Scope) -> Any:
+        """The value here, or of a large one only what lies on this way to a label."""
+        cursor = self._cursor
+        value = cursor.whole()
+        if value is not UNREAD:
+            scope.bad_sample = cursor.bad_sample if cursor.has_passed_bad_bytes() else scope.bad_sample
+            return value
+        if path and cursor.peek() == "{":
+            kept = {}
+            for key in cursor.members():
+                if match := match_rank(key, path):
+                    kept[key] = self._pruned(match.rest, scope)
+                else:
+                    cursor.pass_value()
+            return kept
+        if cursor.peek() == "[":
+            cursor.pass_value()
+            return []
+        raise self._too_large_a_label()
+
+    def _too_large_a_label(self) -> InputError:
+        cause = f"the value that slices.by: {self._faults.label_field} leads to is too large for a label"
+        return self._cursor.error(cause, f"Name another field or, {BY_RECORDS}")
+
+    def _field(self, trail: Trail, by: By) -> Iterator[bytes]:
         cursor = self._cursor
         self._found.has_found_field = True
         if cursor.looks_at(_LIST_OF_LISTS):
             for index in cursor.items():
-                yield from self._value(None, (*trail, index))
+                yield from self._value(None, (*trail, index), by)
         elif cursor.peek() == "{":
             is_column = cursor.looks_at(_ROW_NUMBER_FIRST)
             for index, key in enumerate(cursor.members()):
                 if is_column:
-                    yield from self._value(None, (*trail, key))
+                    yield from self._value(None, (*trail, key), by)
                     continue
                 if index == 0:
                     self._found.refuse_as_no_text(trail, key)
@@ -161,6 +221,7 @@ class _Walk:
             self._found.refuse(trail, *fault)
         else:
             self._found.texts.append(text.getvalue())
+            self._found.trails.append(trail)
 
     def _token(self, limit: int) -> str:
         token = self._cursor.whole()

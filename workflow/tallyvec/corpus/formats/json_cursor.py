@@ -7,6 +7,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from typing import Any
 
 from tallyvec.config import CorpusConfig
@@ -20,6 +21,7 @@ UNREAD = object()  # stands for a value that the window does not hold, or that i
 BAD_BYTES = re.compile("[\udc80-\udcff]")
 
 _DECODER = json.JSONDecoder(strict=False, parse_int=float)  # int refuses thousands of digits
+_EXACT_DECODER = json.JSONDecoder(strict=False, parse_int=Decimal)  # a float would round a long label
 _SPACE = re.compile(r"[ \t\n\r]*")
 _BETWEEN_FILES = re.compile("[ \t\n\r\ufeff\x1a\x1e]*")
 _COMMA = re.compile(r"[ \t\n\r]*,[ \t\n\r]*")
@@ -50,6 +52,7 @@ class Cursor:
         self._pieces = _pieces(blocks)
         self._settings = settings
         self._faults = faults
+        self._decoder = _DECODER if faults.label_field is None else _EXACT_DECODER
         self._text = ""
         self._at = 0
         self._refill_at = 0
@@ -80,7 +83,7 @@ class Cursor:
         """The value here, parsed and passed, or else UNREAD."""
         self._value_start = self._at
         try:
-            value, self._at = _DECODER.raw_decode(self._text, self._at)
+            value, self._at = self._decoder.raw_decode(self._text, self._at)
         except (ValueError, RecursionError):
             if self.peek() not in ('"', "[", "{"):
                 raise self.broken("a value") from None

@@ -3,11 +3,18 @@
 import datetime
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from tallyvec.corpus.formats.faults import Faults
-from tallyvec.corpus.formats.fields import SHOWN_CHARACTERS, SHOWN_FIELDS, BadRecordError, find_step, match_rank
+from tallyvec.corpus.formats.fields import (
+    SHOWN_CHARACTERS,
+    SHOWN_FIELDS,
+    BadRecordError,
+    find_step,
+    match_rank,
+    plain_name,
+)
 from tallyvec.errors import InputError
 
 Label = str | None
@@ -68,6 +75,17 @@ def cell_label(cell: str) -> Label:
     return cell
 
 
+def named_label(fields: Mapping[str, str], wanted: str, absence: "Absence") -> Label:
+    """Among a record's fields of text, which are not nested."""
+    if wanted not in fields:
+        wanted = next((name for name in fields if plain_name(name) == plain_name(wanted)), wanted)
+    if wanted not in fields:
+        absence.miss(list(fields))
+        return None
+    absence.hit()
+    return fields[wanted] or None
+
+
 def label_step(names: Sequence[str], path: str) -> tuple[str, str | None] | None:
     """As `find_step`, but None where no name matches."""
     if not any(match_rank(name, path) for name in names):
@@ -103,7 +121,7 @@ def no_such_label(names: Sequence[str], faults: Faults) -> InputError:
     return InputError(f"{faults.name}: slices.by is {field!r}, but no field is named so. {remedy}.")
 
 
-def refuse_labels(kind: str, faults: Faults) -> None:
+def doubt_labels(kind: str, faults: Faults) -> None:
     """For a format without fields."""
     if faults.label_field is not None:
         faults.doubt(

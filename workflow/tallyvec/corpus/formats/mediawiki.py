@@ -12,8 +12,9 @@ from xml.parsers import expat
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import first_invalid
 from tallyvec.corpus.formats.faults import Faults
-from tallyvec.corpus.formats.fields import BadRecordError, too_large
+from tallyvec.corpus.formats.fields import BadRecordError, plain_name, too_large
 from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.labels import Label, no_such_label
 from tallyvec.corpus.formats.marked import Piece, pieces
 from tallyvec.corpus.formats.text import documents, undecodable_at
 from tallyvec.corpus.formats.wiki_links import Namespaces
@@ -31,10 +32,14 @@ _BETWEEN_PAGES = re.compile(rf"(?:[\s\ufeff\x1a]|</(?:page|mediawiki)\s*+>|{_PRO
 _REDIRECT = re.compile(r"\s*+#redirect\s*+:?\s*+\[\[", re.IGNORECASE)
 _REDIRECT_IN_ANY_LANGUAGE = re.compile(r"\s*+#[^\s\[]++\s*+:?\s*+\[\[")
 _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+_FIELDS = {"title": "{*}title", "ns": "{*}ns", "id": "{*}id", "timestamp": "{*}revision/{*}timestamp"}
 _DOWNLOAD_AGAIN = "Download the dump again"
 
 
 def read_mediawiki(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
+    field = faults.label_field and plain_name(faults.label_field)
+    if field is not None and field not in _FIELDS:
+        raise no_such_label(list(_FIELDS), faults)
     namespaces = Namespaces.named({})
     is_past_header = False
     doubts: set[str] = set()
@@ -42,7 +47,9 @@ def read_mediawiki(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faul
         try:
             if record.mark == _PAGE:
                 is_past_header = True
-                yield documents([_article(_page(record, settings), namespaces, doubts)])
+                text, label = _read_page(_page(record, settings), namespaces, field, doubts)
+                faults.records([record.line], None if field is None else [label])
+                yield documents([text])
             elif record.mark != _HEADER:
                 _check_between_pages(record)
             elif not is_past_header:
@@ -116,6 +123,17 @@ def _namespaces(header: bytes | None, settings: CorpusConfig) -> Namespaces:
         raise BadRecordError("no <page> follows the header", "Use a dump of pages, such as pages-articles.xml.bz2")
     root = _parsed(_closed(header), settings)
     return Namespaces.named({each.text or "": each.get("key", "") for each in root.iterfind(".//{*}namespace")})
+
+
+def _read_page(
+    page: ElementTree.Element, namespaces: Namespaces, field: str | None, doubts: set[str]
+) -> tuple[str, Label]:
+    text = _article(page, namespaces, doubts)
+    if field is None or not text:
+        return text, None
+    if field == "ns":  # that of every article, though the oldest dumps do not say it
+        return text, "0"
+    return text, page.findtext(_FIELDS[field], "").strip() or None
 
 
 def _article(page: ElementTree.Element, namespaces: Namespaces, doubts: set[str]) -> str:

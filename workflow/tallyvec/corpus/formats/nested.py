@@ -9,7 +9,7 @@ from tallyvec.corpus.formats.fields import SHOWN_CHARACTERS, BadRecordError, fin
 
 MAX_NESTING = 200
 TOO_DEEP = (f"the record is nested over {MAX_NESTING} deep", "Flatten it")
-_BY_RECORDS = 'if pandas wrote this, write it with to_json(orient="records")'
+BY_RECORDS = 'if pandas wrote this, write it with to_json(orient="records")'
 _LONGEST_CHARACTER = 4  # bytes of UTF-8
 
 Trail = tuple[str | int, ...]  # the keys and indices that lead to a value
@@ -69,7 +69,7 @@ class Gatherer:
     def miss(self, bad: BadRecordError, first_key: str, trail: Trail) -> None:
         cause, remedy = bad.args
         if is_row_number(first_key):
-            remedy += f" or, {_BY_RECORDS}"
+            remedy += f" or, {BY_RECORDS}"
         self.misses += 1
         self.first_miss = self.first_miss or (cause, remedy)
         self.refuse(trail, cause, remedy)
@@ -80,7 +80,7 @@ class Gatherer:
         remedy = "Check corpus.text_field"
         if first_key is not None:
             remedy = (
-                f"Reach into it, as with corpus.text_field: {field}.{first_key[:SHOWN_CHARACTERS]} or, {_BY_RECORDS}"
+                f"Reach into it, as with corpus.text_field: {field}.{first_key[:SHOWN_CHARACTERS]} or, {BY_RECORDS}"
             )
         self.refuse(trail, f"the field {field!r} is not a string or a list of strings", remedy)
 

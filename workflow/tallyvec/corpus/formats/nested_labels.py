@@ -20,10 +20,15 @@ class Labeller:
 
     def label(self, record: Any, trail: Trail = ()) -> Label:
         """Of the text that this trail leads to."""
-        value = record
-        path: Path = self.field
+        if type(value := record.get(self.field)) in (str, int):  # the usual case
+            self.absence.hit()
+            return as_label(value)
+        return self.label_within(record, self.field, trail)
+
+    def label_within(self, value: Any, path: Path, trail: Trail) -> Label:
+        """The same, from a value on the way to both. The path and the trail are what is left from there."""
         shared = trail  # what is left of it, while both go the same way
-        keys: list[str] = []
+        keys = [] if path in (None, self.field) else [self.field.removesuffix(f".{path}")]
         while value is not None:
             step: str | int
             if type(value) is list:

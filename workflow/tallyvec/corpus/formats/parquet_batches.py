@@ -19,6 +19,7 @@ _ENTRY_BYTES = 20  # a dictionary entry's pointer, length and offset
 _CATEGORY_COPIES = 4  # of a categorical column's values: in a hash table that doubles, and with each batch
 _ITEM_BYTES = 12  # of a value in a list, beside its text: its two levels and its offset
 _LEVEL_BYTES = 24  # for each value of a page, while its rows are sought
+_WIDEST_NUMBER = 32  # bytes of a decoded number, date or decimal
 _PAGE_WEIGHT = 0.85  # room leaves 15% for the allocator's waste, and one large buffer has none
 
 
@@ -39,6 +40,7 @@ class Batches:
         self._list_depth = leaf.max_repetition_level
         self._level_kinds = (leaf.max_definition_level > 0) + (leaf.max_repetition_level > 0)
         self._is_categorical = is_categorical
+        self._width = None if leaf.physical_type == "BYTE_ARRAY" else max(leaf.length, _WIDEST_NUMBER)
         self._max_record_size = max_record_size
         self._room = room
         # The two largest of each: a buffer that grows is there twice for a moment.
@@ -76,12 +78,17 @@ class Batches:
 
     def _longest(self, page: Page) -> int:
         """A bound on the length of the page's values. It is exact where the page's size is too loose a one."""
+        if self._width:
+            return self._width
         worst_batch = page.size if page.is_spelled_out else _MOST_ROWS * page.size
         if self._need(page.size, worst_batch) <= self._room:
             return page.size
         if self._need(0, 0) > self._room:  # even to look
             longest = max(min(page.size, self._max_record_size), page.size // max(1, page.values))
             raise _no_room(max(self._sizes), self._need(longest, longest))
+        return self._measure(page)
+
+    def _measure(self, page: Page) -> int:
         return longest_value(self._file, page, self._column.compression, self._level_kinds)
 
     def _rows_at_once(self, page: Page, longest: int) -> int:
@@ -104,7 +111,7 @@ class ListBatches(Batches):
             if looking > self._room:
                 raise _no_room(max(self._sizes), looking + self._need(page.size, page.size) - self._need(0, 0))
             if page.is_dictionary:
-                longest_entry = longest_value(self._file, page, self._column.compression, self._level_kinds)
+                longest_entry = self._width or self._measure(page)
             if page.rows <= 0:
                 continue
             longest = longest_entry if page.uses_dictionary else self._longest(page)

@@ -9,6 +9,7 @@ from tallyvec.corpus.decoding import first_invalid, line_batches
 from tallyvec.corpus.formats.faults import Faults, Remedy
 from tallyvec.corpus.formats.fields import too_large
 from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.labels import doubt_labels
 from tallyvec.corpus.formats.markup import document, replaced, resolved
 from tallyvec.corpus.formats.text import undecodable
 
@@ -44,10 +45,11 @@ class _Cues:
     """Takes lines, and gathers documents. A cue runs up to the next: some hold blank lines, or lack one at the end."""
 
     def __init__(self, settings: CorpusConfig, faults: Faults) -> None:
-        self.documents = bytearray()
         self.is_rolling = False
         self._settings = settings
         self._faults = faults
+        self._documents = bytearray()
+        self._starts: list[int] = []  # of those documents
         self._text = bytearray()
         self._start = 0  # the line of the open cue's times
         self._is_bad = False
@@ -91,6 +93,14 @@ class _Cues:
             self._keep_waiting_line()
         self._close_cue()
 
+    def documents(self) -> bytes:
+        """Those since the last call."""
+        self._faults.records(self._starts, None if self._faults.label_field is None else [None] * len(self._starts))
+        block = bytes(self._documents)
+        self._documents.clear()
+        self._starts = []
+        return block
+
     def _open_cue(self, number: int) -> None:
         if self._waiting_is_first or self._waiting.isdigit():
             self._waiting = b""
@@ -125,7 +135,8 @@ class _Cues:
         self._text.clear()
         self.is_rolling = self.is_rolling or bool(_ROLLING.search(text))
         if text:
-            self.documents += document(resolved(replaced(_MARKUP, _stand_in, text)))
+            self._documents += document(resolved(replaced(_MARKUP, _stand_in, text)))
+            self._starts.append(self._start)
 
 
 def _stand_in(markup: re.Match[bytes]) -> bytes:
@@ -133,16 +144,16 @@ def _stand_in(markup: re.Match[bytes]) -> bytes:
 
 
 def read_subtitles(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
+    doubt_labels("subtitles", faults)
     cues = _Cues(settings, faults)
     before = 0
     for lines in line_batches(blocks, settings.max_record_size):
         for number, line in enumerate(lines, before + 1):
             cues.take(number, line)
         before += len(lines)
-        yield bytes(cues.documents)
-        cues.documents.clear()
+        yield cues.documents()
     cues.finish()
-    yield bytes(cues.documents)
+    yield cues.documents()
     if cues.is_rolling:
         faults.doubt(_ROLLING_DOUBT)
 

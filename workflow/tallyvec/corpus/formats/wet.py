@@ -10,8 +10,9 @@ from collections.abc import Iterable, Iterator
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import first_invalid
 from tallyvec.corpus.formats.faults import Faults
-from tallyvec.corpus.formats.fields import BadRecordError, too_large
+from tallyvec.corpus.formats.fields import BadRecordError, plain_name, too_large
 from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.labels import Absence, Label, named_label
 from tallyvec.corpus.formats.markup import document
 
 MAX_HEADER_BYTES = 1 << 16
@@ -22,6 +23,8 @@ _VERSION = re.compile(rb"WARC/\d\.\d\d?\r?\n")
 _LONGEST_VERSION = len(b"WARC/0.18\r\n")
 _HEADER = re.compile(_VERSION.pattern + rb"(?:(?:[\w.-]++:|[ \t])[^\n]*+\n){1,200}+\r?\n")
 _FIELD = re.compile(rb"\n(warc-type|content-length|content-type):\s*([^\s;]*)")
+_ANY_FIELD = re.compile(r"^([\w.-]++):(.*+(?:\n[ \t].*+)*+)", re.MULTILINE)  # a value may go on in indented lines
+_LANGUAGE = "WARC-Identified-Content-Language"
 _LENGTH = re.compile(r"[0-9]{1,18}")
 _GAP = re.compile(rb"(?:[\s\x1a]|%b)*+" % codecs.BOM_UTF8)
 _RAW_TYPES = ("response", "request", "resource", "revisit")
@@ -75,23 +78,47 @@ def read_wet(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) ->
     cursor = _Cursor(blocks)
     if not cursor.is_between_records(0):
         raise faults.error(1, "no WARC record starts here", f"{_FETCH_AGAIN}, or set corpus.format")
+    field = faults.label_field
+    absence = Absence(faults)
     batch = bytearray()
+    lines: list[int] = []
+    labels: list[Label] = []
+    header_bytes = 0  # a bound on those of the labels
     while cursor.advance(cursor.gap_end(0)) and cursor.has(1):
         line = cursor.line
         try:
-            batch += _read_record(cursor, settings, faults)
+            header, text = _read_record(cursor, settings, faults)
         except BadRecordError as bad:
             faults.bad_record(line, *bad.args)
-        if len(batch) >= _BATCH_BYTES:
+            continue
+        if text:
+            batch += text
+            lines.append(line)
+        if text and field is not None:
+            labels.append(_label(header, field, absence))
+            header_bytes += len(header)
+        if len(batch) + header_bytes >= _BATCH_BYTES:
+            faults.records(lines, None if field is None else labels)
             yield bytes(batch)
             batch.clear()
+            lines = []
+            labels = []
+            header_bytes = 0
+    absence.finish()
+    faults.records(lines, None if field is None else labels)
     yield bytes(batch)
 
 
-def _read_record(cursor: _Cursor, settings: CorpusConfig, faults: Faults) -> bytes:
-    """Its document, if it has one. The cursor passes the record, be it good or bad."""
+def _label(header: bytes, field: str, absence: Absence) -> Label:
+    fields = {name: " ".join(value.split()) for name, value in _ANY_FIELD.findall(header.decode(errors="replace"))}
+    is_short_name = plain_name(field) == "language" and "language" not in map(str.lower, fields)
+    return named_label(fields, _LANGUAGE if is_short_name else field, absence)
+
+
+def _read_record(cursor: _Cursor, settings: CorpusConfig, faults: Faults) -> tuple[bytes, bytes]:
+    """Its header, and its document if it has one. The cursor passes the record, be it good or bad."""
     line = cursor.line
-    kind, media_type, length = _read_header(cursor)
+    header, kind, media_type, length = _read_header(cursor)
     if kind in _RAW_TYPES:
         raise faults.error(line, f"this is a raw WARC file (it has a {kind} record), which is not read", _FETCH_WET)
     if kind == "metadata" and media_type == "application/json":
@@ -104,18 +131,18 @@ def _read_record(cursor: _Cursor, settings: CorpusConfig, faults: Faults) -> byt
     body = _read_body(cursor, length)
 
     if kind in ("warcinfo", "metadata"):
-        return b""
+        return header, b""
     if kind != "conversion":
         raise BadRecordError(f"the record's WARC-Type is {kind[:40]!r}, not 'conversion'")
     if media_type not in ("", "text/plain"):
         raise BadRecordError(f"the record's Content-Type is {media_type[:40]!r}, not 'text/plain'")
     if first_invalid(body) is not None:
         raise BadRecordError("the record's bytes are not valid UTF-8, as those of a WET file must be")
-    return document(body)
+    return header, document(body)
 
 
-def _read_header(cursor: _Cursor) -> tuple[str, str, int]:
-    """The record's type, and its body's media type and length."""
+def _read_header(cursor: _Cursor) -> tuple[bytes, str, str, int]:
+    """The header itself, the record's type, and its body's media type and length."""
     cursor.has(MAX_HEADER_BYTES)
     header = _HEADER.match(cursor.ahead, 0, MAX_HEADER_BYTES)
     pairs = _FIELD.findall(header[0].lower()) if header else []
@@ -125,8 +152,9 @@ def _read_header(cursor: _Cursor) -> tuple[str, str, int]:
         cursor.advance(1)
         cursor.seek_record()
         raise BadRecordError("the record's header is broken, cut short or without a Content-Length", _FETCH_AGAIN)
+    content = bytes(header[0])  # before the cursor moves its bytes
     cursor.advance(header.end())
-    return fields.get("warc-type", ""), fields.get("content-type", ""), int(length)
+    return content, fields.get("warc-type", ""), fields.get("content-type", ""), int(length)
 
 
 def _read_body(cursor: _Cursor, length: int) -> bytes:

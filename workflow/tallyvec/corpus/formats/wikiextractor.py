@@ -8,23 +8,40 @@ from tallyvec.corpus.decoding import first_invalid
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import BadRecordError, too_large
 from tallyvec.corpus.formats.format import Format
+from tallyvec.corpus.formats.labels import Absence, Label, named_label
 from tallyvec.corpus.formats.marked import Piece, pieces
 from tallyvec.corpus.formats.text import documents, undecodable_at
 from tallyvec.corpus.formats.wiki_html import check_marks, resolve_entities, without_tags
 
 _DOC = b"<doc id="
+_LONGEST_TAG = 1 << 14  # bytes that are searched for attributes; a title has at most 255
 _ELEMENT = re.compile(rb"<doc id=[^>\n]*+>(.*)</doc>", re.DOTALL)
 _LINE_THAT_ENDS = b"\n</doc>\n"  # elsewhere in a line, an article may be telling of this tag
 _BLANK = re.compile(rb"(?:[\s\x1a]|\xef\xbb\xbf|\xc2\xa0)*+")  # files joined by cat have byte-order marks inside
+_ATTRIBUTE = re.compile(r'\s([\w.:-]++)="(.*?)"(?=\s++[\w.:-]++="|\s*+$)')  # a title's own quotes are not escaped
 _ANCHOR = re.compile(r'<a href="[^"<>]*+">|</a>')  # under --links
 
 
 def read_wikiextractor(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
+    field = faults.label_field
+    absence = Absence(faults)
     for piece in pieces(blocks, re.compile(_DOC), settings.max_record_size):
         try:
-            yield documents([_text(piece, settings)])
+            text = _text(piece, settings)
         except BadRecordError as bad:
             faults.bad_record(piece.line, *bad.args)
+        else:
+            faults.records([piece.line], None if field is None else [_label(piece, field, absence)])
+            yield documents([text])
+    absence.finish()
+
+
+def _label(piece: Piece, field: str, absence: Absence) -> Label:
+    if not piece.mark or piece.content is None:
+        return None
+    tag = piece.content[: min(piece.content.index(b">"), _LONGEST_TAG)].decode(errors="ignore")
+    label = named_label(dict(_ATTRIBUTE.findall(tag)), field, absence)
+    return label and resolve_entities(label)
 
 
 def _text(piece: Piece, settings: CorpusConfig) -> str:
