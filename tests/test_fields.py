@@ -1,14 +1,17 @@
 """Each format tells where every document is, and the value of the field that slices go by."""
 
 import datetime
+import gzip
 import io
 import json
 import sys
+import zipfile
 from dataclasses import dataclass, field
 from decimal import Decimal
 from unittest import mock
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +19,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from helpers import temporary_project
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.formats.faults import Faults, Skips
@@ -25,6 +29,10 @@ from tallyvec.corpus.parsing import Parser
 from tallyvec.corpus.room import NoRoomError
 from tallyvec.errors import InputError
 from tallyvec.sizes import MB
+from tallyvec.stages.tokenize.origins import read_origins
+from tallyvec.stages.tokenize.parts import read_part, read_parts
+from tallyvec.store.folder import Store
+from tallyvec.store.layout import NodeFolder
 
 QUICK = settings(max_examples=40, derandomize=True, deadline=None, phases=[Phase.generate])
 WITH_SCHEMA = ["parquet", "arrow", "feather"]
@@ -371,3 +379,63 @@ def test_a_field_that_is_not_there_is_doubted(name, content, words):
 def test_a_dump_has_four_fields():
     with pytest.raises(InputError, match=r"slices.by is 'year'.*'title', 'ns', 'id', 'timestamp'"):
         read("a.xml", DUMP, "year")
+
+
+def corpus_of_every_format(count):
+    """Files by name. For each word, which names its format and record: its unit, its number and its label."""
+    files = {}
+    places = {}
+    ids = [str(number % 3) for number in range(count)]
+    for suffix in NESTING:
+        records = [{"text": f"{suffix}{number}", "id": int(label)} for number, label in enumerate(ids)]
+        files[f"a.{suffix}"] = written(suffix, records, rows=10)
+        unit = {"jsonl": "line", "json": "record"}.get(suffix, "row")
+        places |= {record["text"]: (unit, at + 1, ids[at]) for at, record in enumerate(records)}
+    by_lines = {
+        "csv": ("id,text\n", lambda text, label: f'{label}.0,"\n{text}"\n'),
+        "xml": ('<mediawiki version="0.11">\n', lambda text, label: page("A", 0, label, text)),
+        "doc": ("", lambda text, label: f'<doc id="{label}" url="u" title="t">\n{text}\n</doc>\n'),
+        "wet": ("", lambda text, label: warc("conversion", text, f"ID: {label}\r\n")),
+        "conllu": ("", lambda text, label: f"# id = {label}\n{word(1, text)}\n"),
+    }
+    for suffix, (content, record) in by_lines.items():
+        for number, label in enumerate(ids):
+            places[f"{suffix}{number}"] = ("line", content.count("\n") + 1, label)
+            content += record(f"{suffix}{number}", label)
+        files[f"a.{suffix}"] = content
+    return {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}, places
+
+
+def write_packed(folder, files, packing):
+    folder.mkdir()
+    if packing == "zip":
+        with zipfile.ZipFile(folder / "all.zip", "w") as archive:
+            for name, data in files.items():
+                archive.writestr(name, data)
+        return
+    for name, data in files.items():
+        (folder / f"{name}{packing}").write_bytes(gzip.compress(data) if packing else data)
+
+
+@pytest.mark.parametrize("packing", ["", ".gz", "zip"])
+def test_a_run_traces_every_word_whatever_the_shards(packing):
+    files, expected = corpus_of_every_format(60)
+    found = {}
+    with temporary_project() as project:
+        folder = project.output.parent / "corpus"
+        write_packed(folder, files, packing)
+        corpus = {"corpus.paths": str(folder), "corpus.shard_size": 1500, "corpus.tokenizer": "whitespace"}
+        others = {"slices": {"by": "id"}, "vocabulary.min_count": 1, "compute.scheduler": "threads"}
+        project.run(corpus | others, until="tokenize")
+        store = Store(str(project.output))
+        [result] = project.output.glob("tokenize/*/result.json")
+        for part in read_parts(store, NodeFolder(f"tokenize/{result.parent.name}")):
+            words, ids = read_part(store, part)
+            spelled = words.text.tobytes().decode().split("\n")
+            origins = read_origins(store, part)
+            for at in np.flatnonzero(ids):
+                passage = np.searchsorted(origins.stops, at, side="right")
+                unit = origins.sources[origins.source[passage]].unit
+                label = [*origins.labels, None][origins.label[passage]]
+                found[spelled[ids[at]]] = (unit, origins.numbers[passage], label)
+    assert found == expected
