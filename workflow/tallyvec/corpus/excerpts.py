@@ -90,7 +90,7 @@ class Cutter:
                 yield from (block[:cut], None, replace(excerpt, lines_before=lines))
                 block = block[cut:]
                 self._size = 0
-            lines += block.count(b"\n")
+            lines += occurrences(b"\n", block)
             self._size += len(block)
             yield block
 
@@ -146,22 +146,21 @@ def parsed(
 ) -> Iterator[bytes]:
     """The stream of text of encoded frames."""
     parser = reader.parser(file)
+    faults = reader.faults(file, file.name, notes, trail)
     for (_, excerpt), frames in itertools.groupby(_decoded(piece), key=lambda frame: frame[:2]):
         blocks = (block for _, _, block in frames)
         if excerpt.holds == "text":
             if trail:
                 trail.add(_unpacked(excerpt.places))
             yield from blocks
-            continue
-        if excerpt.holds != "end":  # which is in one piece with the records before it
-            faults = reader.faults(file, excerpt.name, notes, trail)
-        if excerpt.holds == "end":
+        elif excerpt.holds == "end":  # it is in one piece with the records before it
             yield file_end(faults)
         elif excerpt.holds == "file":
+            faults = reader.faults(file, excerpt.name, notes, trail)
             yield from parser.file(Stream(excerpt.name, joined(blocks), unpacked=True), faults)
             yield file_end(faults)
         else:
-            faults = replace(faults, lines_before=excerpt.lines_before)
+            faults = replace(reader.faults(file, excerpt.name, notes, trail), lines_before=excerpt.lines_before)
             yield from parser.records(filter(None, blocks), FORMATS[excerpt.format], faults, excerpt.preamble)
 
 

@@ -80,8 +80,6 @@ class Track:
         """A reader's records, if it names as many as it gives."""
         for block in blocks:
             self._awaited -= occurrences(DOCUMENT_END, block)
-            if self._awaited < 0:  # TEMPORARY
-                self.records("line", [1] * -self._awaited, None)
             if self._awaited < 0:
                 raise RuntimeError(f"the reader of {self._name} gave more records than it named")
             yield block

@@ -28,6 +28,8 @@ from tallyvec.store.blocks import even_edges, spans
 LARGEST_TABLE = 400 * MB
 _FIXED_MEMORY = 35 * MB
 _TOKEN_BYTES = 30  # in a task on a part, where no pair comes twice
+_START_BYTES = 8  # where a token started before it was joined
+_PASSAGE_BYTES = 64
 _ENTRY_BYTES = 72  # in a table of words, pairs or phrases
 _TEXT_COPIES = 3
 _LISTED_BYTES = 600  # a listed phrase and its tokens, as Python's objects
@@ -47,7 +49,8 @@ def _table_bytes(entries: int, text_bytes: int) -> int:
 
 def _part_memory(part: Part, phrases: int = 0, text_bytes: int = 0) -> int:
     table = _table_bytes(part.word_starts[-1] + phrases, part.text_starts[-1] + text_bytes)
-    return _FIXED_MEMORY + _TOKEN_BYTES * part.length + table
+    on_origins = _START_BYTES * part.length + _PASSAGE_BYTES * part.passages  # once the ids are written
+    return _FIXED_MEMORY + max(_TOKEN_BYTES * part.length + table, on_origins)
 
 
 @dataclass(frozen=True)

@@ -78,10 +78,7 @@ class PartWriter:
             self._context.check_stop()
             ids, overlong = self._lexicon.add(lines, MAX_TOKEN_BYTES)
             for start in range(0, len(ids), _TRACED_IDS):
-                self._length, runs, ends, lines_ended = without_marks(
-                    ids[start : start + _TRACED_IDS], self._ids, self._length
-                )
-                self._passages.follow(self._trail, runs, ends, lines_ended)
+                self._take(ids[start : start + _TRACED_IDS])
             self.overlong += overlong
             if self._length and self._is_full():
                 self._flush()
@@ -92,7 +89,11 @@ class PartWriter:
         self._lexicon = Lexicon.of(Words.parse(np.frombuffer(bytearray(FIRST_WORDS), np.uint8)))
         self._part_path = f"{self._path}-{len(self.parts)}"
         self._passages = PassageWriter(self._context.store, self._part_path, self._watch)
-        self._length = 0
+        self._length: int = 0
+
+    def _take(self, marked: Array) -> None:
+        self._length, runs, ends, lines = without_marks(marked, self._ids, self._length)
+        self._passages.follow(self._trail, runs, ends, lines)
 
     def _is_full(self) -> bool:
         lexicon = self._lexicon

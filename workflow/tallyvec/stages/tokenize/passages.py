@@ -86,10 +86,9 @@ class PassageWriter:
 
     def follow(self, trail: Trail, runs: Array, ends: int, lines: int) -> None:
         """Takes what `kernels.marks.without_marks` found in a batch, and moves the trail past it."""
+        self._latest = trail.first(1).members[0]
         if len(runs):
             self._add(trail, runs)
-        if ends or lines:
-            self._latest = trail.first(1).members[0]
         trail.drop(ends)
         trail.pass_lines(lines)
 
