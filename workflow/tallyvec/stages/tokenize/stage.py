@@ -29,6 +29,7 @@ from tallyvec.stages.file_check import FileCheck
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, Flow
 from tallyvec.stages.tokenize.needs import Needs
 from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
+from tallyvec.stages.tokenize.sliceable import check_sliceable
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
 from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split
@@ -93,6 +94,8 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         self._rule = SliceRule(config.slices) if config.slices else None
         label_field = config.slices.field if config.slices else None
         self._reader = Reader(config.corpus, self.tokenizer.rule, config.corpus_options, label_field=label_field)
+        if self._rule:
+            check_sliceable(self._rule, self.files, self._reader)
         self.needs = Needs(self._reader, self.files, self.tokenizer.segmenter)
         self._layout = functools.cache(self._look_into)
         segmenter = self.tokenizer.segmenter
