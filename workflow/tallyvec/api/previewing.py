@@ -1,6 +1,7 @@
 """A look at a corpus before a long run: what its files are, and what comes of a sample of them."""
 
 import contextlib
+import itertools
 import re
 import time
 import warnings
@@ -18,13 +19,17 @@ from tallyvec.corpus.phrases import read_phrases, split_phrases
 from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.room import NoRoomError
 from tallyvec.corpus.shards import Shard, text_bytes
+from tallyvec.corpus.slicing import SliceRule, examples
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
+from tallyvec.corpus.trail import Trail
 from tallyvec.engine.budget import LocalBudget
 from tallyvec.engine.machine import auto_memory
 from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
+from tallyvec.kernels.characters import DOCUMENT_END
 from tallyvec.sizes import KB, MB
+from tallyvec.stages.tokenize.sliceable import check_sliceable
 from tallyvec.stages.tokenize.summary import warnings_about
 from tallyvec.stages.tokenize.tasks import Reading
 from tallyvec.urls import is_web, redact
@@ -38,7 +43,7 @@ _INDEXED_AT_THE_END = (".zip", ".parquet", ".pq")
 _DOCUMENTS = 3  # shown, and at least one of each kind
 _SHOWN_CHARACTERS = 200
 _COMMONEST = 30
-_DOCUMENT_ENDS = {"line": "[\x1e\n]", "paragraph": "\x1e|\n\\s*\n", "file": "\x1e"}
+_DOCUMENT_ENDS = {"line": "\n", "paragraph": "\n\\s*\n", "file": "\x1e"}  # in plain text
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Document:
     file: str
     text: str  # its start
     tokens: list[str]
+    value: str | None = None  # that slices go by
+    slice: str | None = None
 
 
 @dataclass
@@ -66,6 +73,7 @@ class Preview:
     sampled_tokens: int = 0
     commonest: list[tuple[str, int]] = field(default_factory=list)
     phrases: str | None = None  # what a run would join in the tokens that are shown
+    slices_by: str | None = None
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # any of which would stop the run
 
@@ -81,6 +89,8 @@ def preview(config: Config) -> Preview:
     sample.read(files)
     with sample.noting_errors():
         sample.conclude()
+    with sample.noting_errors():
+        sample.check_slices(files)
     if len(files) <= MOST_FILES and all(file.version for file in files) and not found.errors:  # else planning is slow
         with sample.noting_errors():
             found.warnings += _warnings_of_planning(config)
@@ -106,7 +116,10 @@ class _Sample:
         self._found = found
         self._tokenizer = Tokenizer.of(config)
         room = LocalBudget(config.compute.memory or auto_memory(), workers=1).room(1)
-        self._reader = Reader(config.corpus, self._tokenizer.rule, config.corpus_options, room, window_room=room)
+        label_field = config.slices.field if config.slices else None
+        self._reader = Reader(config.corpus, self._tokenizer.rule, config.corpus_options, room, room, label_field)
+        self._rule = SliceRule(config.slices) if config.slices else None
+        self._values: Counter[str | None] = Counter()  # of the records and plain files that hold text
         self._words: Counter[str] = Counter()
         self._readings: list[Reading] = []
         self._documents: dict[Kind, list[Document]] = defaultdict(list)
@@ -148,6 +161,26 @@ class _Sample:
         elif self._config.phrases:
             found.phrases = "A run finds them from the counts of the whole corpus."
 
+    def check_slices(self, files: Sequence[SourceFile]) -> None:
+        if not (rule := self._rule):
+            return
+        self._found.slices_by = rule.settings.by
+        check_sliceable(rule, files, self._reader)
+        names = {value: rule.name_of(value) for value in self._values if value is not None}
+        rule.refuse_too_many(set(filter(None, names.values())))
+        outside = [value for value, name in names.items() if name is None]
+        of_all = f"of the {self._values.total():,} records and plain files in the sample"
+        if outside:
+            self._found.warnings.append(
+                f"Values such as {examples(outside)} fall in no slice: {sum(map(self._values.__getitem__, outside)):,} "
+                f"{of_all}. They still count in the whole. If that is not meant, check slices.pattern and slices.edges."
+            )
+        if missing := self._values[None]:
+            self._found.warnings.append(
+                f"The field {rule.settings.by} has no value in {missing:,} {of_all}. "
+                "They are in no slice, and still count in the whole."
+            )
+
     @contextlib.contextmanager
     def noting_errors(self, name: str = "") -> Iterator[None]:
         try:
@@ -176,24 +209,35 @@ class _Sample:
     def _read_file(self, file: SourceFile, kind: Kind, share: int) -> None:
         notes = Notes()
         spacing = Spacing()
-        text = self._start_of(file, notes, share)
+        trail = Trail()
+        text = self._start_of(file, notes, trail, share)
         tokens = self._tokens(text, spacing)
         kept = [token for token in tokens if len(token) <= MAX_TOKEN_BYTES]
         self._words.update({token.decode(): count for token, count in Counter(kept).items()})
         self._readings.append(Reading(tokens=len(kept), overlong=len(tokens) - len(kept), spacing=spacing, notes=notes))
-        shown = self._documents[kind]
-        for document in re.split(_DOCUMENT_ENDS[self._config.corpus.document], text.decode()):
-            if len(shown) == _DOCUMENTS:
-                break
-            if start := _shortened(document):
-                shown.append(
-                    Document(file.name, start, list(map(bytes.decode, self._tokens(start.encode(), Spacing()))))
-                )
+        records = text.removesuffix(DOCUMENT_END).decode().split(DOCUMENT_END.decode()) if text else []
+        places = trail.first(len(records))
+        by_path = self._rule and self._rule.settings.field is None
+        values = [member.name for member in places.members] if by_path else places.labels
+        for record, value in zip(records, values, strict=True):
+            if record.strip():
+                self._values[value] += 1
+                self._show(file, record, value, self._documents[kind])
 
-    def _start_of(self, file: SourceFile, notes: Notes, size: int) -> bytes:
+    def _show(self, file: SourceFile, text: str, value: str | None, shown: list[Document]) -> None:
+        """The first documents of a record or a plain file, while more are wanted."""
+        if len(shown) == _DOCUMENTS:
+            return
+        name = self._rule.name_of(value) if self._rule and value is not None else None
+        starts = filter(None, map(_shortened, re.split(_DOCUMENT_ENDS[self._config.corpus.document], text)))
+        for start in itertools.islice(starts, _DOCUMENTS - len(shown)):
+            tokens = [token.decode() for token in self._tokens(start.encode(), Spacing())]
+            shown.append(Document(file.name, start, tokens, value and value[:_SHOWN_CHARACTERS], name))
+
+    def _start_of(self, file: SourceFile, notes: Notes, trail: Trail, size: int) -> bytes:
         """About so many bytes of its text, up to the end of a word."""
         text = bytearray()
-        for block in self._reader.read(Shard("pack", (file,), file.size), notes):
+        for block in self._reader.read(Shard("pack", (file,), file.size), notes, trail):
             text += block
             if len(text) > size:
                 return bytes(text[: max(text.rfind(b" ", 0, size), 0) or character_start(bytes(text), size)])

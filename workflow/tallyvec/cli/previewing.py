@@ -62,6 +62,9 @@ def _print_files(found: "Preview") -> None:
 def _print_sample(found: "Preview") -> None:
     for document in found.documents:
         print(harmless(f"\n{document.file}\n  text:    {document.text}\n  tokens:  {' | '.join(document.tokens)}"))
+        if found.slices_by:
+            value = "has no value" if document.value is None else f"is {document.value!r}"
+            print(harmless(f"  slice:   {document.slice or '(none)'}, as {found.slices_by} {value}"))
     if found.commonest:
         sample = f"{_counted(found.sampled_tokens, 'token')} from {_counted(found.sampled_files, 'file')}"
         print(f"\nThe commonest words in a sample of {sample}:")

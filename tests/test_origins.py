@@ -1,0 +1,291 @@
+"""Every token's file, and its line or record. Each word of these corpora spells where it stands."""
+
+import bz2
+import gzip
+import io
+import json
+import random
+import zipfile
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helpers import constants, temporary_project
+from tallyvec.api.previewing import preview
+from tallyvec.config_file import load_config
+from tallyvec.corpus.formats.faults import Faults
+from tallyvec.errors import ConfigError
+from tallyvec.stages.tokenize import unpacking
+from tallyvec.stages.tokenize.origins import has_origins, read_origins, write_origins
+from tallyvec.stages.tokenize.parts import read_part, read_parts
+from tallyvec.stages.tokenize.stage import Tokenize
+from tallyvec.stages.tokenize.summary import numbered_through
+from tallyvec.stages.tokenize.tasks import Reading
+from tallyvec.store.arrays import save
+from tallyvec.store.folder import InvalidFileError, Store
+from tallyvec.store.layout import NodeFolder
+
+SMALL_PARTS = {
+    "stages.tokenize.parts.PART_IDS": 150,
+    "stages.tokenize.parts._TRACED_IDS": 23,
+    "corpus.decoding.BLOCK_BYTES": 300,
+    "corpus.cuts.BLOCK_BYTES": 300,
+    "corpus.cuts.SMALLEST_BLOCK": 0,
+}
+
+
+def stored_parts(project, stage="tokenize"):
+    store = Store(str(project.output))
+    [result] = project.output.glob(f"{stage}/*/result.json")
+    return store, read_parts(store, NodeFolder(f"{stage}/{result.parent.name}"))
+
+
+def traced(project, changes, stage="tokenize"):
+    """Each token, with its source, number and label."""
+    project.run({"compute.scheduler": "threads"} | changes, until=stage)
+    store, parts = stored_parts(project, stage)
+    found = []
+    for part in parts:
+        words, ids = read_part(store, part)
+        spelled = words.text.tobytes().decode().split("\n")
+        origins = read_origins(store, part)
+        labels = [*origins.labels, None]
+        for at in np.flatnonzero(ids):
+            passage = np.searchsorted(origins.stops, at, side="right")
+            source = origins.sources[origins.source[passage]]
+            found.append((spelled[ids[at]], source, origins.numbers[passage], labels[origins.label[passage]]))
+    return found
+
+
+def numbered(found):
+    return [(word, number) for word, _, number, _ in found]
+
+
+def zipped(members):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+PACKINGS = {
+    "": lambda name, content: content,
+    ".gz": lambda name, content: gzip.compress(content),
+    ".bz2": lambda name, content: b"".join(bz2.compress(content[at : at + 200]) for at in range(0, len(content), 200)),
+    ".zip": lambda name, content: zipped({name: content}),
+}
+
+
+def plain_text(seed, line_end):
+    """With blank, emptied, bad and long lines. Also gives each token and its line."""
+    rng = random.Random(seed)
+    lines, tokens = [b"start"], [("start", 1), ("eol", 1)]
+    for number in range(2, 90):
+        line = rng.choice([None, None, None, b"", b" . ", b"<br>", b"bad \xff line", b"http://a.example/b"])
+        if line is None:
+            words = [f"line{number}x{at}" for at in range(rng.choice([1, 2, 3, 70]))]
+            tokens += [(word, number) for word in [*words, "eol"]]
+            line = " ".join(words).encode()
+        lines.append(line)
+    return line_end.join(lines) + rng.choice([b"", line_end]), tokens
+
+
+@settings(max_examples=12)
+@given(
+    st.integers(0, 1000),
+    st.sampled_from([b"\n", b"\r\n", b"\r"]),
+    st.sampled_from(list(PACKINGS)),
+    st.sampled_from(["line", "paragraph", "file"]),
+    st.sampled_from(["nfc", "nfkc"]),
+    st.integers(400, 4000),
+)
+def test_a_line_keeps_its_number_in_any_shards_and_parts(seed, line_end, packing, document, form, shard_size):
+    content, tokens = plain_text(seed, line_end)
+    changes = {"corpus.document": document, "corpus.shard_size": shard_size, "tokenize.normalize": form}
+    changes |= {"corpus.strip": ["html", "urls"], "corpus.on_bad_record": "skip", "tokenize.line_end_token": "eol"}
+    with temporary_project() as project, constants(SMALL_PARTS), pytest.warns(UserWarning, match="Skipped"):
+        project.write(f"corpus/a.txt{packing}", PACKINGS[packing]("a.txt", content))
+        found = traced(project, changes)
+    assert numbered(found) == tokens
+    name = f"corpus/a.txt{packing}" + "/a.txt" * (packing == ".zip")
+    assert {(source.file, source.name, source.unit) for _, source, _, _ in found} == {
+        (f"corpus/a.txt{packing}", name, "line")
+    }
+
+
+@pytest.mark.parametrize(("packing", "parses"), [("", False), (".gz", False), (".gz", True)])
+def test_a_line_runs_over_shards_and_past_an_overlong_token(project, packing, parses):
+    lines = ["a1", "", "b3 " * 900 + "x" * 10_001 + " b3", "c4"]
+    project.write(f"corpus/a.txt{packing}", PACKINGS[packing]("", "\n".join(lines).encode()))
+    cutter = unpacking.Cutter
+    with (
+        mock.patch.object(unpacking, "Cutter", lambda *given: cutter(*given[:-1], parses=parses)),
+        constants({"corpus.excerpts.WINDOW": 50}),
+        pytest.warns(UserWarning, match="Skipped 1 tokens"),
+    ):
+        found = traced(project, {"corpus.shard_size": 700 if packing else 12_000})
+    assert numbered(found) == [("a1", 1), *[("b3", 3)] * 901, ("c4", 4)]
+
+
+def test_a_segmenter_keeps_the_lines(project):
+    project.write("cutting.py", "def cut(line):\n    return line.split('-')\n")
+    project.write("corpus/a.txt", "a-b\n\n-\nc\n")
+    assert numbered(traced(project, {"tokenize.tokenizer": "cutting:cut"})) == [("a", 1), ("b", 1), ("c", 4)]
+
+
+RECORDS = [
+    {"text": "" if at % 7 == 0 else f"r{at} r{at}\nr{at}" + f" r{at}" * (200 * (at == 30)), "party": f"p{at % 3}"}
+    for at in range(1, 61)
+]
+
+
+def as_parquet():
+    file = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(RECORDS), file, row_group_size=10)
+    return file.getvalue()
+
+
+JSONL = "".join(json.dumps(record) + "\n\n" for record in RECORDS).encode()
+CSV = "party,text\n" + "".join(f"{record['party']},{record['text'].replace(chr(10), ' ')}\n" for record in RECORDS)
+FILES = {  # each with the number of record n
+    "a.jsonl": (JSONL, lambda n: 2 * n - 1),
+    "a.jsonl.gz": (gzip.compress(JSONL), lambda n: 2 * n - 1),
+    "a.jsonl.bz2": (PACKINGS[".bz2"]("", JSONL), lambda n: 2 * n - 1),
+    "a.csv": (CSV, lambda n: n + 1),
+    "a.parquet": (as_parquet(), lambda n: n),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_record_keeps_its_number_and_its_label(project, name):
+    content, number_of = FILES[name]
+    project.write(f"corpus/{name}", content)
+    with constants(SMALL_PARTS):
+        found = traced(project, {"corpus.shard_size": 500, "slices.by": "party"})
+    assert project.tasks["tokenize"] > 2
+    assert [(word, number, label) for word, _, number, label in found] == [
+        (word, number_of(at), record["party"])
+        for at, record in enumerate(RECORDS, 1)
+        for word in record["text"].split()
+    ]
+
+
+@pytest.mark.parametrize("shard_size", [300, 10**6])
+def test_each_file_and_member_starts_anew(project, shard_size):
+    members = {f"m{at}.txt": "\n" * at + f"m{at} " * 20 for at in range(20)}
+    project.write("corpus/a.zip", zipped({"empty.txt": "", "r.jsonl": '\n{"text": "r"}'} | members))
+    project.write("corpus/b.txt", "b")
+    project.write("corpus/c.txt", "\n\n")
+    found = traced(project, {"corpus.shard_size": shard_size})
+    expected = {(f"m{at}", f"corpus/a.zip/m{at}.txt", at + 1) for at in range(20)}
+    expected |= {("r", "corpus/a.zip/r.jsonl", 2), ("b", "corpus/b.txt", 1)}
+    assert {(word, source.name, number) for word, source, number, _ in found} == expected
+
+
+def test_a_phrase_is_from_where_it_starts(project):
+    project.write("corpus/a.txt", "x new\nyork new york\ny\n" * 60)
+    with constants(SMALL_PARTS):
+        found = traced(project, {"corpus.document": "file", "phrases": ["new york"]}, "phrases")
+    each = [("x", 1), ("new_york", 1), ("new_york", 2), ("y", 3)]
+    assert numbered(found) == [(word, 3 * at + line) for at in range(60) for word, line in each]
+
+
+def test_many_labels_or_passages_end_a_part(project):
+    project.write("corpus/a.jsonl", "".join(f'{{"text": "a", "at": {at}}}\n' for at in range(300)))
+    for limit in ({"PART_PASSAGES": 50}, {"PART_NAME_BYTES": 8000}):
+        limits = {f"stages.tokenize.passages.{name}": value for name, value in limit.items()}
+        with constants(SMALL_PARTS | {"stages.tokenize.parts.PART_IDS": 10_000} | limits):
+            project.output = project.folder / str(*limit)
+            found = traced(project, {"slices.by": "at", "slices.edges": [0, 300], "output": str(*limit)})
+        assert [(number, label) for _, _, number, label in found] == [(at + 1, str(at)) for at in range(300)]
+        assert max(part.passages for part in stored_parts(project)[1]) < 80
+
+
+@pytest.mark.parametrize("change", [lambda numbers: numbers[1:], lambda numbers: [*numbers, 9]])
+def test_a_reader_that_miscounts_is_stopped(project, change):
+    project.write("corpus/a.jsonl", JSONL)
+    records = Faults.records
+    with (
+        mock.patch.object(Faults, "records", lambda faults, numbers, _: records(faults, change(list(numbers)))),
+        pytest.raises(Exception, match=r"the reader of corpus/a\.jsonl"),
+    ):
+        traced(project, {})
+
+
+def test_only_the_field_changes_what_is_read(project):
+    project.write("corpus/a.jsonl", JSONL)
+
+    def fingerprint(changes):
+        return Tokenize(load_config(project.config(changes))).fingerprint
+
+    by_party = fingerprint({"slices.by": "party"})
+    assert by_party == fingerprint({"slices.by": "party", "slices.pattern": r"\d", "slices.edges": [0, 2]})
+    assert len({by_party, fingerprint({"slices.by": "other"}), fingerprint({})}) == 3
+
+
+def test_spans_after_an_earlier_release_s_have_no_origins(project):
+    project.write("corpus/a.txt", "a b\n")
+    traced(project, {})
+    [part] = stored_parts(project)[1]
+    new, old = Reading([part], lines=5), Reading([replace(part, passages=0)])
+    parts = [reading.parts[0] for reading in numbered_through([new, new, old, new])]
+    assert list(map(has_origins, parts)) == [True, True, False, False]
+    assert parts[1].lines_before == 5
+
+
+def test_an_id_column_is_refused_before_the_rest_is_read(project):
+    project.write("corpus/a.jsonl", "".join(f'{{"text": "a b", "id": {at}}}\n' for at in range(100_000)) + "broken")
+    with pytest.raises(ConfigError, match="over the limit of 500 slices"):
+        traced(project, {"slices.by": "id", "corpus.shard_size": "1GB"})
+
+
+def test_impossible_slices_are_refused_unread(project):
+    for at in range(501):
+        project.write(f"corpus/{at % 2}/{at}.txt", "a b")
+
+    def prepare(changes):
+        return Tokenize(load_config(project.config(changes)))
+
+    with pytest.raises(ConfigError, match="over the limit of 500 slices"):
+        prepare({"slices.by": "path"})
+    prepare({"slices.by": "path", "slices.pattern": r"/(\d)/"})
+    with pytest.raises(ConfigError, match=r"500 more files have no records with fields.*slices\.by: path"):
+        prepare({"slices.by": "party"})
+    project.write("corpus/wiki_00", '<doc id="1" url="u" title="t">\nt\n\na b\n</doc>\n')
+    prepare({"slices.by": "title"})
+
+
+def test_stored_origins_are_checked(project):
+    project.write("corpus/a.txt", "a b\nc\n")
+    traced(project, {})
+    store, [part] = stored_parts(project)
+    good = read_origins(store, part)
+    wrong = {"stops": [3, 99], "source": [0, 1], "numbers": [0, 1], "label": [-1, 0]}
+    for name, values in wrong.items():
+        write_origins(store, part, replace(good, **{name: np.array(values)}))
+        store.flush()
+        with pytest.raises(InvalidFileError, match="passages that do not fit"):
+            read_origins(store, part)
+    save(store, part.array("names"), np.frombuffer(b'{"sources": [3]}', np.uint8))
+    store.flush()
+    with pytest.raises(InvalidFileError, match="no list of sources"):
+        read_origins(store, part)
+
+
+def test_a_preview_shows_values_and_slices(project):
+    records = [{"text": "", "year": 1}, {"text": "a", "year": 1850}, {"text": "b", "year": 2030}, {"text": "c"}]
+    project.write("corpus/a.jsonl", "\n".join(map(json.dumps, records)))
+    found = preview(load_config(project.config({"slices.by": "year", "slices.edges": [1800, 1900]})))
+    shown = [(document.text, document.value, document.slice) for document in found.documents]
+    assert shown == [("a", "1850", "1800..1900"), ("b", "2030", None), ("c", None, None)]
+    assert any("'2030' fall in no slice: 1 of the 3 records" in warning for warning in found.warnings)
+    assert any("year has no value in 1 of the 3" in warning for warning in found.warnings)
+    found = preview(load_config(project.config({"slices.by": "path", "slices.pattern": r"(\w+)\.jsonl"})))
+    assert (found.documents[0].value, found.documents[0].slice) == ("corpus/a.jsonl", "a")
