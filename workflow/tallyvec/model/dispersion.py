@@ -81,7 +81,7 @@ def dispersions(view: RunView, words: Sequence[str], slice_number: int | None) -
 
 
 def _places(text: StoredText, number: int, ids: Array, sought: list[int], slice_number: int | None) -> Array:
-    places = np.flatnonzero(np.isin(ids, sought))
+    places = np.flatnonzero(np.isin(ids, sought, kind="sort"))  # for a few words, it just compares
     if slice_number is None or not len(places):
         return places
     origins = text.origins(number)

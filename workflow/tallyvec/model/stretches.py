@@ -63,8 +63,10 @@ class Stretch:
             none = np.broadcast_to(0, len(places))
             yield Matches(places, none, none)
             return
-        if not self._is_other.any():
+        if not len(self._others):
             return
+        edges, is_shared = self._documents
+        places = places[is_shared[np.searchsorted(edges, places + self._start)]]
         steps = np.array(self._sought.window.steps)
         at_once = max(1, _WINDOW_PLACES_AT_ONCE // len(steps))
         for start in range(0, len(places), at_once):
@@ -84,33 +86,49 @@ class Stretch:
         return " ".join(map(spell, before)), " ".join(map(spell, after))
 
     def _pairs(self, places: Array, steps: Array) -> Matches:
-        slots, ids = self._slots
+        slots, is_edge, is_other = self._slots
         own = np.searchsorted(slots, places + self._start)
         around = (own[:, None] + steps).clip(0, len(slots) - 1)  # both ends are edges
-        seen = ids[around]
-        is_cut = seen == EDGE
+        is_cut = is_edge[around]
         left = self._sought.window.left
         for side in (is_cut[:, :left][:, ::-1], is_cut[:, left:]):  # each from the word outwards
             np.logical_or.accumulate(side, axis=1, out=side)
-        rows, columns = np.nonzero(self._is_other[seen] & ~is_cut)
+        rows, columns = np.nonzero(is_other[around] & ~is_cut)
         return Matches(places[rows], slots[around[rows, columns]] - slots[own[rows]], steps[columns])
 
     @cached_property
-    def _slots(self) -> tuple[Array, Array]:
-        """The text as it was counted: where its ids are among all, and those ids."""
-        slots = np.flatnonzero(self._sought.take_places(self._words)[self._ids])
-        return slots, self._ids[slots]
+    def _slots(self) -> tuple[Array, Array, Array]:
+        """The documents with both words, as they were counted: each token's place, the edges and the other word."""
+        edges, is_shared = self._documents
+        places = np.flatnonzero(np.repeat(is_shared, np.diff(edges, prepend=-1)))
+        ids = self._ids[places]
+        takes_place = np.zeros(len(self._words), np.bool_)
+        takes_place[ids] = True
+        present = np.flatnonzero(takes_place)
+        takes_place[present] = self._sought.take_places([self._words[at] for at in present.tolist()])
+        slots = np.insert(places[takes_place[ids]], 0, 0)  # the first edge
+        is_other = np.zeros(len(self._ids), np.bool_)
+        is_other[self._others] = True
+        return slots, self._ids[slots] == EDGE, is_other[slots]
 
     @cached_property
-    def _is_other(self) -> Array:
-        """By id."""
+    def _documents(self) -> tuple[Array, Array]:
+        """The edges, and for each whether the document that it ends has both words."""
+        edges = np.flatnonzero(self._ids == EDGE)
+        has_word, has_other = np.zeros((2, len(edges)), np.bool_)
+        has_word[np.searchsorted(edges, self.places + self._start)] = True
+        has_other[np.searchsorted(edges, self._others)] = True
+        return edges, has_word & has_other
+
+    @cached_property
+    def _others(self) -> Array:
+        """The other word's places, in the margins too."""
         other = self._sought.other
         assert other
-        before, after = self._margins
-        own = np.zeros(self._text.parts[self._number].word_starts[-1] + 1, np.bool_)
-        if (found := self._word_list.id_of(other)) is not None:
-            own[found] = True
-        return np.append(own, np.array([token == other for token in (*before, *after)], np.bool_))
+        before, after = (np.flatnonzero([token == other for token in margin]) for margin in self._margins)
+        found = self._word_list.id_of(other)
+        own = np.empty(0, np.int64) if found is None else np.flatnonzero(self._own == found)
+        return np.concatenate([1 + before, self._start + own, self._start + len(self._own) + after])
 
     @cached_property
     def _words(self) -> list[str]:
@@ -121,7 +139,8 @@ class Stretch:
     @cached_property
     def _ids(self) -> Array:
         before, after = self._margins
-        borrowed = np.arange(len(self._words) - len(before) - len(after), len(self._words), dtype=np.int32)
+        unused = self._text.parts[self._number].word_starts[-1] + 1
+        borrowed = np.arange(unused, unused + len(before) + len(after), dtype=np.int32)
         edge = np.array([EDGE], np.int32)
         return np.concatenate([edge, borrowed[: len(before)], self._own, borrowed[len(before) :], edge])
 
