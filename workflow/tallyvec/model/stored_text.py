@@ -13,7 +13,7 @@ from tallyvec.model.stored import StoredRun
 from tallyvec.model.stored_corpus import changed_since, is_fitted
 from tallyvec.model.stored_counts import is_imported
 from tallyvec.stages.tokenize.origins import Origins, has_origins, read_origins
-from tallyvec.stages.tokenize.parts import TokenizeFacts, checked_ids
+from tallyvec.stages.tokenize.part_facts import TokenizeFacts, checked_ids
 from tallyvec.store.arrays import ZarrArray
 from tallyvec.store.folder import Store
 from tallyvec.store.results import Result

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.stages.tokenize.parts import Part
+from tallyvec.stages.tokenize.part_facts import Part
 from tallyvec.stages.tokenize.passages import COLUMNS, LABEL, LENGTH, NO_LABEL, SOURCE, STEP, PassageStore
 from tallyvec.store.arrays import ZarrArray, open_all
 from tallyvec.store.folder import Store

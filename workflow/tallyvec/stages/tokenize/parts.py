@@ -1,7 +1,7 @@
 """A part: a stretch of tokenized text with a word list of its own. A shard gives as many as it needs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import tally, translate
 from tallyvec.kernels.marks import FIRST_WORDS, without_marks
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
-from tallyvec.stages.facts import CorpusFacts
+from tallyvec.stages.tokenize.part_facts import Part as Part
+from tallyvec.stages.tokenize.part_facts import TokenizeFacts as TokenizeFacts
+from tallyvec.stages.tokenize.part_facts import checked_ids as checked_ids
 from tallyvec.stages.tokenize.passages import PassageWriter, SliceWatch
-from tallyvec.store.arrays import Appender, ZarrArray, open_all, save
+from tallyvec.store.arrays import Appender, open_all, save
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.read_ahead import read_ahead
@@ -31,30 +33,6 @@ _BATCH_BYTES = 1 << 19
 _TRACED_IDS = 1 << 17  # at a time, as each may take a place of its own
 _LINE_FEED = 10
 _ARRAYS_OPENED_AT_ONCE = 512
-
-
-@dataclass(frozen=True)
-class Part:
-    """The arrays `ids` (0 is a document's edge, 1 the first word), `words`, `counts`, and the two of `passages`."""
-
-    path: str
-    length: int  # 0 where a phrase from the part before took all of its tokens
-    tokens: int
-    documents: int  # one that began in the part before counts here too
-    starts_open: bool  # with a token, not an edge
-    ends_open: bool
-    word_starts: list[int]  # of each bucket, in words
-    text_starts: list[int]  # and in bytes
-    passages: int = 0  # 0 where its origins are unknown
-    lines_before: int = 0  # in its file, before the line that its stored numbers count from
-
-    def array(self, name: str) -> str:
-        return f"{self.path}-{name}"
-
-
-@dataclass(frozen=True)
-class TokenizeFacts(CorpusFacts):
-    parts: list[Part]
 
 
 def read_parts(store: Store, tokenized: NodeFolder) -> list[Part]:
@@ -143,12 +121,6 @@ def read_part(store: Store, part: Part, stop: int | None = None) -> tuple[Words,
     text, stored = open_all(store, (part.array("words"), part.array("ids")))
     words = Words.parse(np.insert(text.expecting("uint8").read(store), 0, _LINE_FEED))
     return words, checked_ids(stored, stored.expecting("int32", (part.length,)).read(store, 0, stop), len(words))
-
-
-def checked_ids(stored: ZarrArray, ids: Array, words: int) -> Array:
-    if ids.view(np.uint32).max(initial=0) >= words:  # a negative id is a large one here
-        raise stored.invalid("its array holds ids beyond its part's words")
-    return ids
 
 
 def read_ranges(store: Store, ranges: Sequence[tuple[str, int, int]]) -> Iterator[Array]:

@@ -7,14 +7,17 @@ passage's, and its label. `names` is JSON: the sources and the labels.
 import json
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tallyvec.corpus.slicing import SliceRule
 from tallyvec.corpus.trail import Member, Trail
 from tallyvec.kernels.arrays import Array
 from tallyvec.store.arrays import Appender, save
 from tallyvec.store.folder import Store
+
+if TYPE_CHECKING:  # it brings the config, which a concordance has no time to import
+    from tallyvec.corpus.slicing import SliceRule
 
 LENGTH, SOURCE, STEP, LABEL = COLUMNS = range(4)
 NO_LABEL = -1
@@ -57,7 +60,7 @@ class PassageStore:
 class SliceWatch:
     """Refuses too many slices as soon as one task has seen them."""
 
-    def __init__(self, rule: SliceRule | None) -> None:
+    def __init__(self, rule: "SliceRule | None") -> None:
         self._rule = None if rule is None or rule.bins else rule  # the config limits the edges
         self._names: set[str] = set()
 

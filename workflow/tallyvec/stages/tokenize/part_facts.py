@@ -1,0 +1,39 @@
+"""What is known of a part. A concordance reads parts, and has no time to import Numba."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyvec.kernels.arrays import Array
+from tallyvec.stages.facts import CorpusFacts
+from tallyvec.store.arrays import ZarrArray
+
+
+@dataclass(frozen=True)
+class Part:
+    """The arrays `ids` (0 is a document's edge, 1 the first word), `words`, `counts`, and the two of `passages`."""
+
+    path: str
+    length: int  # 0 where a phrase from the part before took all of its tokens
+    tokens: int
+    documents: int  # one that began in the part before counts here too
+    starts_open: bool  # with a token, not an edge
+    ends_open: bool
+    word_starts: list[int]  # of each bucket, in words
+    text_starts: list[int]  # and in bytes
+    passages: int = 0  # 0 where its origins are unknown
+    lines_before: int = 0  # in its file, before the line that its stored numbers count from
+
+    def array(self, name: str) -> str:
+        return f"{self.path}-{name}"
+
+
+@dataclass(frozen=True)
+class TokenizeFacts(CorpusFacts):
+    parts: list[Part]
+
+
+def checked_ids(stored: ZarrArray, ids: Array, words: int) -> Array:
+    if ids.view(np.uint32).max(initial=0) >= words:  # a negative id is a large one here
+        raise stored.invalid("its array holds ids beyond its part's words")
+    return ids
