@@ -9,6 +9,7 @@ from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import Stream, members
 from tallyvec.corpus.formats.faults import Faults, Skips
 from tallyvec.corpus.parsing import Parser
+from tallyvec.corpus.trail import Track, Trail
 
 
 def as_documents(blocks):
@@ -17,12 +18,17 @@ def as_documents(blocks):
     return list(filter(None, documents))
 
 
+def _faults(name, skips):
+    """With a track, which stops a reader that does not number each of its records."""
+    return Faults(name, skips, track=Track(Trail(), name, name))
+
+
 def read(name, content, block_bytes=1 << 19, skips=None, **settings):
     """The documents of a file, whose format is found as in a run. With `skips`, bad records are counted there."""
     parser = Parser(CorpusConfig(paths=name, **settings), "words", sys.maxsize)
     streams = members(Stream(name, io.BytesIO(content.encode() if isinstance(content, str) else content)))
     with mock.patch("tallyvec.corpus.decoding.BLOCK_BYTES", block_bytes):
-        return as_documents(block for stream in streams for block in parser.file(stream, Faults(stream.name, skips)))
+        return as_documents(block for stream in streams for block in parser.file(stream, _faults(stream.name, skips)))
 
 
 def read_cut(format, content, **settings):

@@ -46,3 +46,13 @@ def test_an_old_folder_is_looked_after_and_run_in(version, project):
     assert counted(project.run()) == before[0]
     upkeep.clean(store)
     assert not upkeep.verify(store)["damaged"]
+
+
+def test_slices_are_added_to_a_run_from_before_origins(project):
+    shutil.unpack_archive(Path(__file__).parent / "data/format-1.zip", project.output)
+    before = counted(project.open())
+    project.write("corpus/a.txt", TEXT)
+    project.settings |= {"preset": "textbook", "count.window": 1, "svd.dims": 6, "slices.by": "path"}
+    model = project.run(until="sliceppmi")
+    assert counted(model.slice("corpus/a.txt")) == before
+    assert [hit.line for hit in model.concordance("say")] == [1, 1]

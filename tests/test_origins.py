@@ -189,6 +189,28 @@ def test_each_file_and_member_starts_anew(project, shard_size):
     assert {(word, source.name, number) for word, source, number, _ in found} == expected
 
 
+@pytest.mark.parametrize("document", ["line", "file"])
+def test_entities_and_control_characters_end_no_line_or_record(project, document):
+    odd = "&#10; &#13; &#30; &#31; &NewLine; <p> \x1c \x1d \x1e \x1f \v \f \x85 \u2028"
+    project.write("corpus/a.txt", f"a {odd} a\nb\n")
+    project.write("corpus/b.jsonl", "\n".join(json.dumps({"text": text}) for text in (f"c {odd} c", "d")))
+    found = traced(project, {"corpus.strip": ["html"], "corpus.document": document})
+    assert numbered(found) == [("a", 1), ("a", 1), ("b", 2), ("c", 1), ("c", 1), ("d", 2)]
+
+
+def test_a_corpus_that_grows_keeps_its_numbers(project):
+    def write(name, lines):
+        project.write(f"corpus/{name}.txt", "".join(f"{name}{line}\n" for line in range(1, lines + 1)))
+        return {(f"{name}{line}", f"corpus/{name}.txt", line) for line in range(1, lines + 1)}
+
+    kept = write("b", 400)
+    write("c", 200)
+    traced(project, {"corpus.shard_size": 500})
+    expected = kept | write("a", 150) | write("c", 300)
+    found = traced(project, {"corpus.shard_size": 700})
+    assert sorted((word, source.name, number) for word, source, number, _ in found) == sorted(expected)
+
+
 def test_a_phrase_is_from_where_it_starts(project):
     project.write("corpus/a.txt", "x new\nyork new york\ny\n" * 60)
     with constants(SMALL_PARTS):
