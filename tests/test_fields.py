@@ -424,8 +424,8 @@ def test_a_run_traces_every_word_whatever_the_shards(packing):
     with temporary_project() as project:
         folder = project.output.parent / "corpus"
         write_packed(folder, files, packing)
-        corpus = {"corpus.paths": str(folder), "corpus.shard_size": 1500, "corpus.tokenizer": "whitespace"}
-        others = {"slices": {"by": "id"}, "vocabulary.min_count": 1, "compute.scheduler": "threads"}
+        corpus = {"corpus.paths": str(folder), "corpus.shard_size": 1500, "tokenize.tokenizer": "whitespace"}
+        others = {"slices": {"by": "id"}, "vocab.min_count": 1, "compute.scheduler": "threads"}
         project.run(corpus | others, until="tokenize")
         store = Store(str(project.output))
         [result] = project.output.glob("tokenize/*/result.json")
