@@ -1,3 +1,152 @@
 """Commands that show how words' use differs between slices."""
 
-COMMANDS = ()
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any
+
+import typer
+
+import tallyvec
+from tallyvec.cli.output import AsJson, Name, Run, TopN, harmless, print_json, print_table, say
+from tallyvec.cli.sharing import Overwrite
+
+Seed = Annotated[int, typer.Option(min=0, help="For the random draws.")]
+Neighbors = Annotated[int, typer.Option(min=0, help="How many neighbours to show for each word and slice.")]
+_LINE_EVERY = 5.0  # seconds, where stderr is no terminal
+_TOO_RARE = "(too rare)"
+
+
+def changes(
+    run: Run,
+    a: Annotated[str, typer.Argument(help="A slice.", show_default=False)],
+    b: Annotated[str, typer.Argument(help="The slice to compare it with.", show_default=False)],
+    topn: TopN = 20,
+    every: Annotated[bool, typer.Option("--all", help="Show every tested word.")] = False,
+    neighbors: Neighbors = 4,
+    min_documents: Annotated[int, typer.Option(min=1, help="Test the words in this many documents a slice.")] = 10,
+    shuffles: Annotated[int, typer.Option(min=1, help="Random splits of each word's documents.")] = 199,
+    seed: Seed = 0,
+    name: Name = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the words whose use differs most between two slices."""
+    model = tallyvec.open(run, name=name)
+    with _progress() as progress:
+        found = model._changes(a, b, progress, min_documents=min_documents, shuffles=shuffles, seed=seed)
+    rows = found.rows(model._view, None if every else topn)
+    sides = model.slice(a), model.slice(b)
+    near = [_neighbors_in(side, [row.word for row in rows], neighbors) for side in sides]
+    if as_json:
+        listed = zip(rows, *near, strict=True)
+        return print_json([row._asdict() | {"neighbors_a": own, "neighbors_b": other} for row, own, other in listed])
+    digits = max(3, len(str(shuffles)))  # so that the least p is not shown as 0
+    header = ["word", "excess", "distance", "p", "q", "documents A", "documents B"]
+    lines: list[list[Any]] = [[*row[:3], f"{row.p:.{digits}f}", f"{row.q:.{digits}f}", *row[5:]] for row in rows]
+    for side, own in zip(sides, near, strict=True) if neighbors else ():
+        header.append(f"near in {_one_line(side.name)}")
+        for line, words in zip(lines, own, strict=True):
+            line.append(_joined(words))
+    print_table(header, lines, (0, 7, 8))
+    say(f"{len(found.words):,} words were tested. Rank them by excess: a small p is not a large change.")
+
+
+def trend(
+    run: Run,
+    word: str,
+    others: Annotated[list[str] | None, typer.Argument(help="Show its similarity to these, not its rate.")] = None,
+    neighbors: Annotated[
+        int, typer.Option("--neighbors", "--topn", "-n", min=0, help="How many neighbours to show for each slice.")
+    ] = 5,
+    plot: Annotated[str | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")] = None,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    name: Name = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow a word's rate and neighbours through the slices, or its similarity to other words, with 95% intervals."""
+    from tallyvec.model.intervals import FEWEST_DOCUMENTS
+    from tallyvec.model.trend_plot import picture_format, save_trend
+
+    if plot is not None:
+        picture_format(plot)
+    rows = tallyvec.open(run, name=name).trend(word, *others or (), topn=neighbors, seed=seed)
+    if plot is not None:
+        save_trend(rows, plot, overwrite)
+    if as_json:
+        return print_json([row._asdict() for row in rows])
+    if others:
+        _print_similarities(rows)
+    else:
+        _print_rates(rows, neighbors > 0)
+    if any(row.low is None for row in rows):
+        say(f"There is no interval where a word is in fewer than {FEWEST_DOCUMENTS} documents, or has no vector.")
+
+
+def _print_rates(rows: Sequence[Any], with_neighbors: bool) -> None:
+    header = ["slice", "count", "documents", "per million", "low", "high", "neighbours"]
+    lines = [
+        [
+            *(_one_line(row.slice), row.count, row.documents, row.rate, row.low, row.high),
+            _joined(row.neighbors) if row.count else "(absent)",
+        ]
+        for row in rows
+    ]
+    shown = slice(None if with_neighbors else -1)
+    print_table(header[shown], [line[shown] for line in lines], (0, 6))
+
+
+def _print_similarities(rows: Sequence[Any]) -> None:
+    header = ("slice", "other", "similarity", "low", "high", "documents", "other's documents", "")
+    print_table(header, ([_one_line(row.slice), *row[2:], _lack(row)] for row in rows), (0, 1, 7))
+
+
+def _lack(row: Any) -> str:
+    if row.similarity is not None:
+        return ""
+    return _TOO_RARE if row.documents and row.other_documents else "(absent)"
+
+
+def _neighbors_in(side: Any, words: list[str], topn: int) -> list[list[str] | None]:
+    """None for a word that has no vector in the slice."""
+    near: dict[str, list[str]] = {}
+    if topn:
+        rows = [side._view.vocabulary.index(word) for word in words]
+        usable = [word for word, has in zip(words, side.vectors[rows].any(axis=1), strict=True) if has]
+        for match in side.most_similar_batch(usable, topn) if usable else ():
+            near.setdefault(match.query, []).append(match.word)
+    return [near.get(word) for word in words]
+
+
+def _joined(words: list[str] | None) -> str:
+    return _TOO_RARE if words is None else ", ".join(words)
+
+
+def _one_line(name: str) -> str:
+    return harmless(name).replace("\n", "\\n")
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar in a terminal, and elsewhere a line now and then."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+            bar = bars.add_task("shuffling", total=None)
+            yield lambda done, total: bars.update(bar, completed=done, total=total)
+        return
+    shown = time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        nonlocal shown
+        if time.monotonic() - shown > _LINE_EVERY:
+            shown = time.monotonic()
+            say(f"shuffling: {done / total:.0%} of {total:,} usages")
+
+    yield show
+
+
+COMMANDS = (changes, trend)

@@ -1,4 +1,4 @@
-"""Word maps with Matplotlib."""
+"""Word maps with Matplotlib, and the fonts that any picture of words needs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -55,7 +55,7 @@ def _label(ax: Any, words: Sequence[str], points: Array) -> None:
     from matplotlib.transforms import Bbox
 
     ax.figure.draw_without_rendering()  # settles the layout, and so each dot's pixel
-    families = _families_for("".join(words))
+    families = families_for("".join(words))
     taken = [Bbox([dot - _DOT_CLEARANCE, dot + _DOT_CLEARANCE]) for dot in ax.transData.transform(points)]
     for word, point in zip(words, points, strict=True):
         label = ax.annotate(word, point, (0, 0), textcoords="offset points", fontfamily=families, parse_math=False)
@@ -66,7 +66,7 @@ def _label(ax: Any, words: Sequence[str], points: Array) -> None:
         taken.append(label.get_window_extent())
 
 
-def _families_for(text: str) -> list[str]:
+def families_for(text: str) -> list[str]:
     """The default font, then installed ones that have the characters which it lacks."""
     from matplotlib import font_manager, ft2font
 

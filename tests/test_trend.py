@@ -1,0 +1,172 @@
+"""`trend`: its figures, its intervals' coverage, and its picture."""
+
+import json
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tallyvec
+from helpers import Project, constants
+from tallyvec.kernels.resampling import copies, key_of
+from tallyvec.model.intervals import CosineSample, RateSample
+from tallyvec.model.trend_plot import plot_trend, save_trend
+from tallyvec.model.trends import Likeness, Rate
+
+SIZES = {1900: 300, 1950: 200, 1960: 1, 1970: 30}  # and none from 1980
+NAMES = ["1900..1950", "1950..1960", "1960..1970", "1970..1980", "1980..1990"]
+
+
+def texts_of(year):
+    """`mouse` moves from topic 0 to topic 1, fills the one document of 1960, and occurs twice in 1970."""
+    draw = random.Random(year)
+    for number in range(SIZES[year]):
+        topic = number % 4
+        words = [f"t{topic}w{draw.randrange(6)}" for _ in range(draw.randrange(5, 12))] + [f"once{year}x{number}"]
+        is_home = topic == (year == 1950)
+        words += {1960: ["mouse", "t0w0"] * 6, 1970: ["mouse"] * (number < 2)}.get(year, ["mouse"] * is_home)
+        yield " ".join(draw.sample(words, len(words)))
+
+
+@pytest.fixture(scope="module")
+def years(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("years"))
+    lines = (json.dumps({"year": year, "text": text}) + "\n" for year in SIZES for text in texts_of(year))
+    project.write("corpus/a.jsonl", "".join(lines))
+    project.settings |= {"slices.by": "year", "slices.edges": [*SIZES, 1980, 1990], "svd.dims": 6, "vocab.min_count": 5}
+    with pytest.warns(tallyvec.TallyvecWarning, match="hold no document"):
+        project.model = project.run()
+    return project
+
+
+def test_rates_and_neighbours(years):
+    rows = years.model.trend("Mouse", topn=3)
+    assert pd.DataFrame(rows).slice.tolist() == NAMES
+    for row, year in zip(rows, SIZES, strict=False):
+        documents = [text.split() for text in texts_of(year)]
+        counts = [tokens.count("mouse") for tokens in documents]
+        assert (row.word, row.count, row.documents) == ("mouse", sum(counts), np.count_nonzero(counts))
+        assert row.rate == pytest.approx(1e6 * sum(counts) / sum(map(len, documents)))
+    early, late, single, rare, empty = rows
+    for row, topic, size in ((early, "t0", 300), (late, "t1", 200)):
+        assert {word[:2] for word in row.neighbors} == {topic}
+        assert row.low < row.rate < row.high
+        binomial_width = 2 * 1.96 * np.sqrt(0.75 / (0.25 * size))
+        assert (row.high - row.low) / row.rate == pytest.approx(binomial_width, rel=0.25)
+    assert (single.low, single.high, rare.low, rare.neighbors) == (None,) * 4
+    assert empty == (NAMES[-1], "mouse", 0, 0, None, None, None, None)
+
+
+def test_similarities(years):
+    model = years.model
+    rows = model.trend("mouse", "t0w0", "t1w0")
+    assert [(row.slice, row.other) for row in rows] == [(name, other) for name in NAMES for other in ("t0w0", "t1w0")]
+    for row in rows[:5]:
+        assert row.similarity == model.slice(row.slice).similarity("mouse", row.other)
+    assert all(-1 <= row.low <= row.similarity <= row.high <= 1 and row.low < row.high for row in rows[:4])
+    assert rows[0].low > rows[2].high and rows[1].high < rows[3].low
+    assert (rows[4].low, rows[4].documents) == (None, 1)
+    assert [row.similarity for row in rows[5:]] == [None] * 5
+    assert rows[1].other_documents == sum("t1w0" in text.split() for text in texts_of(1900))
+
+
+def test_an_interval_depends_on_the_seed_and_the_pair_alone(years):
+    model = years.model
+    rows = model.trend("mouse", "t0w0")
+    assert model.trend("mouse", ["t1w0", "t0w0", "T0W0"])[1::2] == rows
+    assert model.trend("t0w0", "mouse")[0][3:6] == pytest.approx(rows[0][3:6], abs=1e-5)
+    assert model.trend("mouse", "t0w0", seed=1)[0].low != rows[0].low
+    rates = model.trend("mouse")
+    assert model.trend("mouse", seed=1)[0].low != rates[0].low
+    with constants({"model.trends.STRETCH": 7, "model.stored_usages.PIECE_DOCUMENTS": 5}):
+        assert model.trend("mouse") == rates
+        assert model.trend("mouse", "t0w0")[0][3:] == pytest.approx(rows[0][3:], abs=1e-5)
+
+
+def test_an_unknown_word_or_a_run_without_slices_is_refused(years, topics):
+    with pytest.raises(tallyvec.UnknownWordError, match="Near spellings: mouse"):
+        years.model.trend("t0w0", "mousse")
+    with pytest.raises(tallyvec.InputError, match="has no slices"):
+        topics.model.trend("the")
+
+
+def test_a_cosine_s_interval_covers_where_noise_shrinks_the_cosine():
+    draw = np.random.default_rng(0)
+    means = np.zeros((2, 30))
+    means[:, :2] = [[1, 0], [0.8, 0.6]]
+    documents = [np.arange(30), np.arange(15, 45)]
+    found = []
+    for seed in range(150):
+        noise = draw.normal(0, 0.6, (45, 30))  # a document gives both words the same
+        usages = [
+            (mean + noise[own] * sign).astype(np.float32)
+            for mean, own, sign in zip(means, documents, (1, -1), strict=True)
+        ]
+        first, second = (own.mean(axis=0) for own in usages)
+        measured = first @ second / np.linalg.norm(first) / np.linalg.norm(second)
+        sample = CosineSample(30, seed)
+        sample.add(documents, usages)
+        found.append((measured, *sample.interval(measured)))
+    measured, low, high = np.array(found).T
+    assert measured.max() < 0.8
+    assert np.mean((low <= 0.8) & (high >= 0.8)) > 0.9
+    assert np.median(low) > 0.3
+
+
+def test_a_rate_s_interval_covers_where_a_word_comes_in_bursts():
+    draw = np.random.default_rng(0)
+    hits = []
+    for seed in range(200):
+        lengths = draw.choice([100, 400], 200)
+        counts = draw.poisson(0.01 * lengths * draw.gamma(0.2, 5, 200))
+        sample = RateSample(lengths)
+        sample.add(np.flatnonzero(counts), counts[counts > 0])
+        low, high = sample.interval(seed)
+        hits.append(low <= 0.01 <= high)
+    assert 0.9 <= np.mean(hits) <= 0.985
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=12).filter(lambda d: max(d)[0]))
+def test_a_rate_s_interval_is_finite_and_holds_the_rate(documents):
+    counts, rest = np.array(documents).T
+    sample = RateSample(counts + rest)
+    sample.add(np.flatnonzero(counts), counts[counts > 0])
+    low, high = sample.interval(0)
+    assert 0 <= low <= counts.sum() / (counts + rest).sum() <= high <= 1
+
+
+def test_resamples_are_poisson_s():
+    counts = copies(key_of(0), np.arange(300), 999)
+    assert np.bincount(counts.astype(int).ravel())[:3] / counts.size == pytest.approx([0.368, 0.368, 0.184], abs=0.004)
+    assert counts.sum(axis=0).var() == pytest.approx(300, rel=0.15)
+
+
+def test_the_picture_has_the_figures_and_gaps(years):
+    rows = years.model.trend("mouse", "t0w0")
+    ax = years.model.plot_trend("mouse", "t0w0")
+    assert np.array_equal(ax.lines[0].get_ydata(), np.array([row.similarity for row in rows], float), equal_nan=True)
+    assert [tuple(bar[:, 1]) for bar in ax.collections[0].get_segments()] == [(row.low, row.high) for row in rows[:2]]
+    assert [label.get_text() for label in ax.get_xticklabels()] == NAMES
+
+
+def test_names_stay_text_and_years_keep_their_distances(tmp_path):
+    rows = [Likeness(name, r"$\oops$", r"_$\x$", 0.5, 0.4, 0.6, 9, 9) for name in (r"$\frac$", "a\x1bb")]
+    save_trend(rows, str(tmp_path / "a.svg"), overwrite=False)
+    assert all(name in (tmp_path / "a.svg").read_text() for name in (r"$\oops$", r"_$\x$", r"$\frac$"))
+    ax = plot_trend([Rate(str(year), "a", 1, 1, 2.0, None, None, None) for year in (1900, 1901, 1950)], None)
+    assert ax.lines[0].get_xdata().tolist() == [1900, 1901, 1950]
+    with pytest.raises(tallyvec.ConfigError, match=r"must end in \.png"):
+        save_trend(rows, str(tmp_path / "a.txt"), overwrite=False)
+
+
+@pytest.mark.slow
+def test_the_command(years):
+    printed = years.cli("trend", "out", "mouse", "t0w0", "--json", "--plot", "mouse.png").stdout
+    assert json.loads(printed) == [row._asdict() for row in years.model.trend("mouse", "t0w0")]
+    assert (years.folder / "mouse.png").read_bytes().startswith(b"\x89PNG")
+    done = years.cli("trend", "out", "mouse")
+    assert [line.rpartition("  ")[2] for line in done.stdout.splitlines()[-2:]] == ["(too rare)", "(absent)"]
+    assert "no interval" in done.stderr
