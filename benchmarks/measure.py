@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,12 @@ class Bench:
     work: Path
     sets: list[str]
     missed: int = 0
+    others: dict[str, Path | None] = field(default_factory=dict)  # further corpora, by their options
+
+    def needs(self, option: str) -> Path | None:
+        if not (path := self.others.get(option)):
+            self.report("skipped", f"it needs --{option}")
+        return path
 
     def config(self, corpus: Path, name: str, **sections: Any) -> Path:
         """A config with default settings but for `sections`, and an empty output."""

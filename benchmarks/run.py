@@ -6,7 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from change import change, change_growth
 from compressed import compressed
+from concordances import concordances
+from intervals import intervals
 from kills import kills
 from languages import tokenizers
 from large import billion, millions
@@ -21,9 +24,11 @@ from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
 from wikipedia import wikipedia
 
+SLICED = (change, change_growth, intervals)  # on corpora of their own
 USUAL = (
     *(counting, speed, formats, compressed, wikipedia, tokenizers),
-    *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries),
+    *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances),
+    *SLICED,
 )
 LARGE = (billion, millions)  # they take much time and disk, so they run only when named
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
@@ -31,15 +36,21 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="lower-case words with spaces between, a document a line")
+    parser.add_argument("corpus", type=Path, nargs="?", help="lower-case words with spaces between, a document a line")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=[each.__name__ for each in USUAL])
     parser.add_argument("--sets", nargs="+", default=[], help="evaluation files besides those that gensim ships")
+    parser.add_argument("--wikipedia", type=Path, help="a folder of wikiextractor's output, for the changes of use")
+    parser.add_argument("--sotu", type=Path, help="State of the Union addresses: JSON Lines with year and text")
     arguments = parser.parse_args()
+    if not arguments.corpus and any(BENCHMARKS[name] not in SLICED for name in arguments.only):
+        parser.error("these benchmarks need a corpus")
+    others = {"wikipedia": arguments.wikipedia, "sotu": arguments.sotu}
     with tempfile.TemporaryDirectory() as work:
-        bench = Bench(Path(work, "corpus.txt"), Path(work), arguments.sets)
-        with arguments.corpus.open("rb") as given, bench.corpus.open("wb") as plain:
-            for member in members(Stream(arguments.corpus.name, given)):
-                shutil.copyfileobj(member, plain)
+        bench = Bench(Path(work, "corpus.txt"), Path(work), arguments.sets, others=others)
+        if arguments.corpus:
+            with arguments.corpus.open("rb") as given, bench.corpus.open("wb") as plain:
+                for member in members(Stream(arguments.corpus.name, given)):
+                    shutil.copyfileobj(member, plain)
         print("| what | measured | target |\n|---|---|---|")
         for name in arguments.only:
             BENCHMARKS[name](bench)
