@@ -3,12 +3,14 @@
 import bz2
 import json
 import warnings
+from unittest import mock
 
 import pytest
 
 from helpers import constants
 from tallyvec.api.previewing import preview
 from tallyvec.config_file import load_config
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
 
 TABLE = "id\tdocument\tlabel\n" + "".join(f"{number}\tthe miller grinds the wheat\t0\n" for number in range(30))
 
@@ -50,6 +52,16 @@ def test_it_reads_only_the_start_of_a_few_files(project):
     with constants({"api.previewing.MOST_FILES": 3, "api.previewing.SAMPLE_BYTES": 600}):
         found = previewed(project)
     assert (found.files, found.kinds[0].files, found.sampled_files, found.sampled_tokens) == (9, 9, 3, 300)
+
+
+def test_a_tokenizer_s_slow_start_leaves_no_file_unread(project):
+    project.write("corpus/a.txt", "a")
+    project.write("corpus/b.txt", "b")
+    with (
+        mock.patch.object(Tokenizer, "tokens", autospec=True, side_effect=Tokenizer.tokens) as tokens,
+        mock.patch("tallyvec.api.previewing.time", monotonic=lambda: 60.0 * tokens.called),
+    ):
+        assert previewed(project).sampled_files == 2
 
 
 @pytest.mark.slow

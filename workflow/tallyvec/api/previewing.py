@@ -246,7 +246,9 @@ class _Sample:
         return bytes(text)
 
     def _tokens(self, text: bytes, spacing: Spacing) -> list[bytes]:
+        started = time.monotonic()
         lines = b"".join(block.tobytes() for block in self._tokenizer.tokens([text], spacing))
+        self._deadline += time.monotonic() - started  # it is for slow files, not for compiling or loading a tokenizer
         return list(filter(None, lines.split(b"\n")))
 
 
