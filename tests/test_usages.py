@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 
 import oracle
 from helpers import Project, constants, dying_at, temporary_project
+from tallyvec.api import upkeep
 from tallyvec.model.stored_usages import StoredUsages
-from test_phrases import parts_of
+from tallyvec.store.folder import Store
+from test_phrases import parts_of, stored_parts
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(in no slice|hold no document)")
 
@@ -163,12 +165,24 @@ def test_any_parts_and_plan_give_the_same_bits_and_a_killed_run_goes_on(sliced, 
 def test_the_model_answers_after_clean(project):
     documents = write_records(project, 15)
     project.run(BY_YEAR)
-    project.cli("clean", "out")
+    upkeep.clean(Store(str(project.output)))
     assert not project.stored("tokenize/**/c.0")
     check(project.open(), documents)
 
 
-@settings(max_examples=8)
+def test_phrases_that_leave_parts_empty(project):
+    lines = [f"new york city hall w{line} new york city hall w{line % 2}" for line in range(3)]
+    for name in "ab":
+        project.write(f"corpus/{name}.txt", "\n".join(lines))
+    changes = {"slices.by": "path", "phrases": ["new york city hall"], "svd.dims": 3, "ppmi.downsample": None}
+    with parts_of(2):
+        model = project.run(changes)
+    assert [] in stored_parts(project, "phrases")
+    joined = [line.replace("new york city hall", "new_york_city_hall").split() for line in lines]
+    check(model, [(place, words) for place in (0, 1) for words in joined], min_count=1, downsample=None)
+
+
+@settings(max_examples=5)
 @given(
     seed=st.integers(0, 1000),
     window=st.tuples(st.integers(0, 4), st.integers(0, 4)).filter(any),

@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,9 @@ from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.kernels.counting import EDGE
 from tallyvec.kernels.usages import windows
 from tallyvec.sizes import MB
-from tallyvec.stages import count, growth
+from tallyvec.stages import growth
+from tallyvec.stages.count import IdReader
+from tallyvec.stages.facts import SliceFacts
 from tallyvec.stages.roles import WordNode
 from tallyvec.stages.slices.numbering import NO_DOCUMENT, Lengths, NumberedPart, numbered_parts
 from tallyvec.stages.slices.sorting import DEALING_MEMORY, SortPlan, Spread, new_table, sort_records, summed_by_key
@@ -68,8 +69,7 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
         if facts := known.facts(self):
             return sum(band.records for band in facts.occurrences.bands)
         sizes = known.facts(self._slices)
-        share = sum(sizes.tokens) / (sum(sizes.tokens) + sizes.unsliced_tokens) if sizes else 1
-        return math.ceil(share * self.vocab.likely_tokens(known))
+        return math.ceil((_sliced_share(sizes) if sizes else 1) * self.vocab.likely_tokens(known))
 
     def forecast(self, outlook: Outlook) -> Forecast:
         parts = self._source.likely_parts(outlook)
@@ -108,8 +108,8 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
             )
             for start, stop in spans(plan.edges)
         ]
-        share = sum(sizes.tokens) / (sum(sizes.tokens) + sizes.unsliced_tokens)
-        by_word = Spread(share * load_vector(work.store, f"{vocabulary}/counts", "int64", words), documents)
+        counts = load_vector(work.store, f"{vocabulary}/counts", "int64", words)
+        by_word = Spread(_sliced_share(sizes) * counts, documents)
         occurrences = sort_records(work, plan.sorting, self._occurrences, gathered, by_word)
 
         def summed(name: str, sources: Sequence[Lengths | Holders], spread: Spread) -> Table:
@@ -127,6 +127,10 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
         return ContextPlan(max(self.least_room(known), sorting.task_memory), edges, sorting)
 
 
+def _sliced_share(sizes: SliceFacts) -> float:
+    return sum(sizes.tokens) / (sum(sizes.tokens) + sizes.unsliced_tokens)
+
+
 @dataclass(frozen=True)
 class Windows:
     """A record for each token of some parts that is in the vocabulary and in a slice."""
@@ -141,16 +145,14 @@ class Windows:
     block: int
 
     def records(self, context: Context) -> Iterator[Records]:
-        reader = (vars(count).get("IdReader") or vars(count)["IdReader"])(
-            context.store, self.vocabulary, self.settings.rare_words
-        )
+        reader = IdReader(context.store, self.vocabulary, self.settings.rare_words)
         for number, part in self.own.items():
             if len(part.firsts):
                 stream, own = self._stream(context.store, reader, number)
                 yield from self._windows(stream, own, part.documents(context.store), reader.words)
                 del stream
 
-    def _stream(self, store: Store, reader: Any, number: int) -> tuple[Array, range]:
+    def _stream(self, store: Store, reader: IdReader, number: int) -> tuple[Array, range]:
         """A part's ids with all that their windows reach, and where its own lie."""
         left, right = self.settings.window
         part = self.near[number]

@@ -44,7 +44,8 @@ _FIXED_MEMORY = 40 * MB + DEALING_MEMORY
 _WORD_BYTES = 32  # besides its row
 _BLOCK_MEMORY = 4 * DENSE_BLOCK
 _SLICES_A_TASK = 32
-_USUAL_SLICES = 4
+_USUAL_SLICES = 4  # for a forecast
+_CONTEXT_VECTORS = "context_vectors"
 
 # Two more columns are averaged with a usage's own. They say whether the word is to have a vector.
 _EXTRA_COLUMNS = 2
@@ -70,15 +71,16 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         super().__init__(contexts.vocab, contexts, slices, vectors, settings=settings)
         self._contexts = contexts
         self._slices = slices
-        self._vectors = vectors
+        self._vectors = f"{vectors.folder.data}/vectors"
         self._config = config
 
     def least_room(self, known: Known) -> int:
         return max(_BLOCK_MEMORY, self._memory(known, _LEAST_COLUMNS))
 
     def forecast(self, outlook: Outlook) -> Forecast:
-        array = self._array(outlook)
-        plan = self._plan_for(outlook, outlook.allowance(self))
+        words = max(1, self.vocab.words(outlook))
+        array = WordArray(self.folder.data, _CONTEXT_VECTORS, words, min(words, self._config.svd.dims))
+        plan = self._plan_for(array, outlook, outlook.allowance(self))
         records = self._contexts.likely_records(outlook)
         sizes = outlook.facts(self._slices)
         tokens = sizes.tokens if sizes else (records // _USUAL_SLICES,) * _USUAL_SLICES
@@ -93,15 +95,15 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         )
 
     def plan(self, work: Work) -> UsagePlan:
-        return self._plan_for(work.known, work.allowance)
+        return self._plan_for(self._array(work), work.known, work.allowance)
 
     def execute(self, work: Work, plan: UsagePlan) -> UsageFacts:
         config = self._config
-        array = self._array(work.known)
+        array = self._array(work)
         vocabulary = self.vocab.folder.data
         counts = load_vector(work.store, f"{vocabulary}/counts", "int64", array.words)
         threshold = config.ppmi.downsample and config.ppmi.downsample * int(counts.sum())
-        write_context_vectors(work, array, f"{self._vectors.folder.data}/vectors", vocabulary, threshold)
+        write_context_vectors(work, array, self._vectors, vocabulary, threshold)
 
         *sides, one = window_weights(*config.count.window, config.count.weighting)
         weights = tuple((np.concatenate(sides) / one).tolist())
@@ -127,15 +129,14 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         save(work.store, f"{work.data}/centres", np.hstack(centres), ["slice", "dim"])
         return UsageFacts(weights, tuple(means))
 
-    def _array(self, known: Known) -> WordArray:
-        return replace(self._vectors._array(known), data=self.folder.data, name="context_vectors")
+    def _array(self, work: Work) -> WordArray:
+        return WordArray(work.data, _CONTEXT_VECTORS, *ZarrArray.open(work.store, self._vectors).shape)
 
     def _memory(self, known: Known, columns: int) -> int:
         return _FIXED_MEMORY + self.vocab.words(known) * (_WORD_BYTES + VALUE_BYTES * (columns + _EXTRA_COLUMNS))
 
-    def _plan_for(self, known: Known, allowance: Allowance) -> UsagePlan:
-        array = self._array(known)
-        fitting = (allowance.room - self._memory(known, 0)) // (VALUE_BYTES * max(1, array.words))
+    def _plan_for(self, array: WordArray, known: Known, allowance: Allowance) -> UsagePlan:
+        fitting = (allowance.room - self._memory(known, 0)) // (VALUE_BYTES * array.words)
         columns = even_edges(array.dims, min(MOST_COLUMNS, max(_LEAST_COLUMNS, fitting)))
         sorting = SortPlan.within(allowance)
         widest = int(np.diff(columns).max())
