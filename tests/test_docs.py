@@ -12,7 +12,12 @@ from nbclient import NotebookClient
 
 from helpers import ROOT, constants, topic_corpus
 
-NOTEBOOKS = {"1-method": "equals PPMI: True", "2-corpus": "twice as good: True", "3-cluster": "to the bit: True"}
+NOTEBOOKS = {
+    "1-method": "equals PPMI: True",
+    "2-corpus": "twice as good: True",
+    "3-cluster": "to the bit: True",
+    "4-change": "largest: ['mouse']",
+}
 
 
 def outputs_of(notebook):
