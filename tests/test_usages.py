@@ -57,7 +57,7 @@ def usages_of(model):
     return StoredUsages(model._stored)
 
 
-def by_definition(model, documents, window=(5, 5), weighting="harmonic", rare_words="delete", downsample=0.02):
+def by_definition(model, documents, window=(5, 5), rare_words="delete", downsample=0.02):
     """For each word: each document's number, slice, occurrences and usage."""
     index = {word: at for at, word in enumerate(model.words)}
     counts = np.asarray(model.word_counts)
@@ -71,7 +71,7 @@ def by_definition(model, documents, window=(5, 5), weighting="harmonic", rare_wo
             total = np.zeros(rows.shape[1])
             for there in range(max(0, here - window[0]), min(len(ids), here + window[1] + 1)):
                 if there != here and ids[there] is not None:
-                    total += float(oracle.weight(weighting, abs(there - here), window[there > here])) * rows[ids[there]]
+                    total += rows[ids[there]] / abs(there - here)
             sums[word].append(total)
         for word in sums.keys() - {None}:
             found[word].append((number, place, len(sums[word]), np.mean(sums[word], axis=0)))
@@ -208,4 +208,4 @@ def test_any_settings_follow_the_definition(seed, window, weighting, rare_words,
             if name[2] == side
             for words in (lines if document == "line" else [list(itertools.chain(*lines))])
         ]
-        check(model, documents, window=window, weighting=weighting, rare_words=rare_words, downsample=downsample)
+        check(model, documents, window=window, rare_words=rare_words, downsample=downsample)

@@ -17,7 +17,6 @@ from tallyvec.engine.node import AnyNode, Plan
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, aligned
-from tallyvec.kernels.counting import window_weights
 from tallyvec.kernels.usages import Means, mean_rows, mean_vectors
 from tallyvec.sizes import MB
 from tallyvec.stages import growth
@@ -67,8 +66,7 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
     stage = "usages"
 
     def __init__(self, contexts: Contexts, slices: Slices, vectors: Vectors, config: Config) -> None:
-        settings = {"weighting": config.count.weighting, "downsample": config.ppmi.downsample}
-        super().__init__(contexts.vocab, contexts, slices, vectors, settings=settings)
+        super().__init__(contexts.vocab, contexts, slices, vectors, settings={"downsample": config.ppmi.downsample})
         self._contexts = contexts
         self._slices = slices
         self._vectors = f"{vectors.folder.data}/vectors"
@@ -105,8 +103,8 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         threshold = config.ppmi.downsample and config.ppmi.downsample * int(counts.sum())
         write_context_vectors(work, array, self._vectors, vocabulary, threshold)
 
-        *sides, one = window_weights(*config.count.window, config.count.weighting)
-        weights = tuple((np.concatenate(sides) / one).tolist())
+        # Harmonic whatever count.weighting is: flat is chosen for whole counts, which a usage has no need of.
+        weights = tuple(1 / distance for side in config.count.window for distance in range(1, side + 1))
         contexts = work.facts(self._contexts)
         shares = [
             SliceMeans(
