@@ -32,10 +32,12 @@ def changes(
     as_json: AsJson = False,
 ) -> None:
     """Rank the words whose use differs most between two slices."""
+    from tallyvec.model.interface.change import all_changes
+
     model = tallyvec.open(run, name=name)
     with _progress() as progress:
-        found = model._changes(a, b, progress, min_documents=min_documents, shuffles=shuffles, seed=seed)
-    rows = found.rows(model._view, None if every else topn)
+        tested = all_changes(model, a, b, progress, min_documents=min_documents, shuffles=shuffles, seed=seed)
+    rows = tested if every else tested[:topn]
     sides = model.slice(a), model.slice(b)
     near = [_neighbors_in(side, [row.word for row in rows], neighbors) for side in sides]
     if as_json:
@@ -49,7 +51,7 @@ def changes(
         for line, words in zip(lines, own, strict=True):
             line.append(_joined(words))
     print_table(header, lines, (0, 7, 8))
-    say(f"{len(found.words):,} words were tested. Rank them by excess: a small p is not a large change.")
+    say(f"{len(tested):,} words were tested. Rank them by excess: a small p is not a large change.")
 
 
 def trend(
@@ -112,7 +114,8 @@ def _neighbors_in(side: Any, words: list[str], topn: int) -> list[list[str] | No
     """None for a word that has no vector in the slice."""
     near: dict[str, list[str]] = {}
     if topn:
-        rows = [side._view.vocabulary.index(word) for word in words]
+        row_of = {word: row for row, word in enumerate(side.words)}
+        rows = [row_of[word] for word in words]
         usable = [word for word, has in zip(words, side.vectors[rows].any(axis=1), strict=True) if has]
         for match in side.most_similar_batch(usable, topn) if usable else ():
             near.setdefault(match.query, []).append(match.word)

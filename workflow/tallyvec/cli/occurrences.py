@@ -76,11 +76,11 @@ def concordance(
 
 
 def _write(hits: Iterator[Hit], path: str, overwrite: bool) -> None:
-    from tallyvec.model.export import _write_csv
+    from tallyvec.model.export import write_csv
     from tallyvec.model.outputs import creating
 
     with creating(path, overwrite) as file:
-        _write_csv(file, Hit._fields, hits)
+        write_csv(file, Hit._fields, hits)
 
 
 def _row(hit: Hit) -> list[str]:

@@ -52,10 +52,10 @@ def export(
         if what == "collocates":
             found = view.contingency.collocates(**collocates)
             measure = collocates.get("measure", DEFAULT_MEASURE)
-            _write_csv(create(path), ("word", measure, "count", "expected"), found)
+            write_csv(create(path), ("word", measure, "count", "expected"), found)
         elif what == "vocabulary":
             rows = ((index, vocabulary[index], int(count)) for index, count in enumerate(vocabulary.counts))
-            _write_csv(create(path), ("id", "word", "count"), rows)
+            write_csv(create(path), ("id", "word", "count"), rows)
         elif what == "counts":
             _MATRIX_WRITERS[format](create(path), view.counts, view.stored.true_word_counts())
         elif what == "ppmi":
@@ -192,7 +192,7 @@ def _write_glove(file: IO[bytes], matrix: SparseView, _word_counts: Array | None
     file.writelines(cells.tobytes() for cells in _cells(matrix))
 
 
-def _write_csv(file: IO[bytes], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(file: IO[bytes], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Excel needs the byte-order mark to read UTF-8."""
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)

@@ -7,10 +7,11 @@ from tallyvec.stages.imported import ImportedCells, ImportedWords
 from tallyvec.stages.phrases.stage import Phrases
 from tallyvec.stages.ppmi import Ppmi
 from tallyvec.stages.reduce import Reduce
+from tallyvec.stages.slices.contexts import Contexts
 from tallyvec.stages.slices.counts import SliceCounts
 from tallyvec.stages.slices.ppmi import SlicePpmi
 from tallyvec.stages.slices.stage import Slices
-from tallyvec.stages.slices.usages import usage_nodes
+from tallyvec.stages.slices.usages import Usages
 from tallyvec.stages.svd.stage import Svd
 from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.stages.vectors.stage import Vectors
@@ -30,7 +31,8 @@ def build_graph(config: Config) -> Graph:
         return Graph(vectors)
     slices = Slices(vocab.source, config.slices)  # first, so that a mistake in them shows early
     slice_ppmi = SlicePpmi(SliceCounts(slices, vocab, reduce, config.count), ppmi, config.ppmi)
-    return Graph(slices, vectors, slice_ppmi, *usage_nodes(slices, vocab, vectors, config))
+    usages = Usages(Contexts(slices, vocab, config.count), slices, vectors, config)
+    return Graph(slices, vectors, slice_ppmi, usages)
 
 
 def _vectors(ppmi: Ppmi, config: Config) -> Vectors:

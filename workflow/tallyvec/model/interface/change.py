@@ -179,3 +179,8 @@ class Change(Slicing):
         with contextlib.suppress(UnknownWordError):
             return float(self.slice(name).similarity(word, other))
         return None
+
+
+def all_changes(model: Change, a: str, b: str, progress: "OnProgress", **settings: int) -> "list[WordChange]":
+    """`changes` with `topn=None`, for a command that shows its progress."""
+    return model._changes(a, b, progress, **settings).rows(model._view, None)

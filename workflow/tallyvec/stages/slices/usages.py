@@ -13,7 +13,7 @@ import numpy as np
 from tallyvec.config import Config
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.known import Forecast, Known, Outlook
-from tallyvec.engine.node import AnyNode, Plan
+from tallyvec.engine.node import Plan
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, aligned
@@ -29,7 +29,6 @@ from tallyvec.stages.slices.stage import Slices
 from tallyvec.stages.slices.usage_facts import UsageFacts
 from tallyvec.stages.slices.usage_reading import window_batches
 from tallyvec.stages.vectors.stage import Vectors
-from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays import ZarrArray, load_vector, save
 from tallyvec.store.blocks import Edges, balanced_edges, block_count, even_edges, spans
 from tallyvec.store.folder import Store
@@ -50,10 +49,6 @@ _CONTEXT_VECTORS = "context_vectors"
 _EXTRA_COLUMNS = 2
 _HAS_CONTEXT = -2  # above zero where some neighbour has a vector
 _OCCURRENCES = -1
-
-
-def usage_nodes(slices: Slices, vocab: Vocab, vectors: Vectors, config: Config) -> list[AnyNode]:
-    return [Usages(Contexts(slices, vocab, config.count), slices, vectors, config)]
 
 
 @dataclass(frozen=True)
