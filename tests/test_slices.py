@@ -263,6 +263,16 @@ def test_exports_and_scores_leave_out_words_without_vectors(parties, tmp_path):
         parties.model.slice(ODD_NAME).export(tmp_path / "none.txt")
 
 
+@pytest.mark.filterwarnings("error::tallyvec.TallyvecWarning")
+def test_an_export_warns_when_it_changes_the_word_list_of_another(parties, tmp_path):
+    office = parties.model.slice("office")
+    parties.model.export(tmp_path / "out.npy.gz")
+    office.export(tmp_path / "out.npy.gz")
+    with pytest.warns(tallyvec.TallyvecWarning, match=r"out\.words\.txt .* the rows of out\.npy\.gz\."):
+        office.export(tmp_path / "out.npz")
+    office.export(tmp_path / "out.mtx")  # the same words
+
+
 def test_keywords_equal_brute_force(parties):
     a, b = (" ".join(text for by, text in parties.records if by == name).split() for name in ("farm", "office"))
     expected = {}

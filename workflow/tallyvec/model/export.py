@@ -1,16 +1,19 @@
 """A run's results in other tools' formats, written a block at a time."""
 
+import contextlib
 import csv
+import glob
 import io
 import os
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import orjson
 
-from tallyvec.errors import ConfigError, import_extra
+from tallyvec.errors import ConfigError, import_extra, warn
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.model.arguments import choose
 from tallyvec.model.association import DEFAULT_MEASURE
@@ -33,6 +36,7 @@ FORMATS = {
     "csv": _TABLES,
 }
 _FORMAT_OF_SUFFIX = {".npy": "npy", ".npz": "npz", ".mtx": "mtx", ".parquet": "parquet", ".csv": "csv"}
+_WITH_A_WORD_LIST = ("npy", "npz", "mtx")  # a plain one: GloVe's also has counts
 _FORMULA_STARTS = tuple("=+-@\t\r＝＋－＠")
 _PARQUET_GROUP_BYTES = 32_000_000
 _CELLS_AT_ONCE = 100_000
@@ -47,6 +51,7 @@ def export(
     format = _choose_format(format, suffix)
     what = _choose_content(what, format, collocates)
     word_list = f"{stem}.words.txt"
+    old_words = _content(word_list) if format in _WITH_A_WORD_LIST else None
     with creating_together(overwrite) as outputs:
         create = outputs.create
         if what == "collocates":
@@ -68,9 +73,31 @@ def export(
         if format == "glove":
             lines = (f"{vocabulary[index]} {count}\n".encode() for index, count in enumerate(vocabulary.counts))
             create(word_list).writelines(lines)
-        elif format in ("npy", "npz", "mtx"):
+        elif format in _WITH_A_WORD_LIST:
             create(word_list).write(vocabulary.lines())
+    if old_words not in (None, vocabulary.lines()):
+        _warn_of_orphans(path, stem, word_list)
     return outputs.names
+
+
+def _content(path: str) -> bytes | None:
+    with contextlib.suppress(OSError):
+        file = Path(path).expanduser()
+        if file.is_file():
+            return file.read_bytes()
+    return None
+
+
+def _warn_of_orphans(path: str, stem: str, word_list: str) -> None:
+    """Files of one stem share a word list, yet a slice's vectors have fewer rows than its matrices."""
+    own = Path(stem).expanduser()
+    namesakes = {f"{own.name}.{format}" for format in _WITH_A_WORD_LIST}
+    files = [file.name for file in own.parent.glob(f"{glob.escape(own.name)}.*") if file.name != Path(path).name]
+    if orphans := sorted(name for name in files if without_compression_suffix(name) in namesakes):
+        warn(
+            f"{word_list} now lists other words than before, and may no longer name the rows of {', '.join(orphans)}. "
+            "Export that again under a name that differs in more than the suffix."
+        )
 
 
 def _choose_format(format: str | None, suffix: str) -> str:
