@@ -215,6 +215,15 @@ def test_a_slice_has_its_own_neighbours_and_collocates(parties):
         model.slice("Farm")
 
 
+def test_a_year_names_its_slice_as_any_kind_of_number(project):
+    write_records(project, [(1990.0, "a b"), (2000, "a b c")])
+    project.settings |= {"vocab.min_count": 1}
+    model = project.run(until="slicecounts")
+    assert [model.slice(year).tokens for year in ("2000", 2000, 2000.0, np.float64(1990))] == [3, 3, 3, 2]
+    with pytest.raises(tallyvec.ConfigError, match="The run has '1990', '2000'"):
+        model.slice(2000.5)
+
+
 def test_a_word_that_a_slice_lacks_is_reported(parties):
     office = parties.model.slice("office")
     asks = (

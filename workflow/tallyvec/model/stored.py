@@ -130,13 +130,17 @@ class StoredRun:
     def slice_number(self, name: str | float) -> int:
         """A bin also goes by its lower edge."""
         names = self.slices.names
+        edges = (self.settings("slices")["edges"] or [])[:-1]
+        if isinstance(name, float) and name.is_integer() and str(name) not in (*names, *edges):
+            name = int(name)  # pandas holds years as floats where one is missing
         typed = unicodedata.normalize("NFC", str(name)).strip()
-        for known in (names, (self.settings("slices")["edges"] or [])[:-1]):
+        for known in (names, edges):
             if typed in known:
                 return known.index(typed)
         near = difflib.get_close_matches(typed, names, _SLICES_SHOWN) if len(names) > _SLICES_SHOWN else []
         shown = ", ".join(map(repr, near or names[:_SLICES_SHOWN]))
-        raise ConfigError(f"No slice is named {typed!r}. There are {len(names)}, among them {shown}.")
+        known_ones = f"There are {len(names)}, among them" if len(names) > _SLICES_SHOWN else "The run has"
+        raise ConfigError(f"No slice is named {typed!r}. {known_ones} {shown}.")
 
     @property
     def vocabulary_size(self) -> int:
