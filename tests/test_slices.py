@@ -296,11 +296,13 @@ def test_keywords_equal_brute_force(parties):
     assert [row.score for row in found] == sorted((row.score for row in found), reverse=True)
     shown = json.loads(command("keywords", parties.output, "farm", "office", "-n", 1, "--json").stdout)
     assert shown == [found[0]._asdict() | {"word": "barn", "count_b": 0}]
+    every = command("keywords", parties.output, "farm", "office", "-n", 1, "--all", "--json")
+    assert json.loads(every.stdout) == [row._asdict() for row in found]
     with pytest.raises(tallyvec.ConfigError, match="two different"):
         parties.model.keywords("farm", "farm")
 
 
-def test_commands_take_a_slice(parties):
+def test_commands_take_a_slice(parties, tmp_path):
     farm = parties.model.slice("farm")
 
     def asked(name, *arguments):
@@ -310,6 +312,9 @@ def test_commands_take_a_slice(parties):
     assert asked("similarity", "mouse", "barn")["cosine"] == farm.similarity("mouse", "barn")
     assert asked("analogy", "mouse", "barn", "device1")[0]["score"] == farm.analogy("mouse", "barn", "device1")[0].score
     assert asked("pair", "mouse", "device1")["count"] == 0 < parties.model.pair("mouse", "device1")["count"]
+    asked("export", tmp_path / "mouse.csv", "--word", "mouse", "--marginals", "tokens")
+    scores = [found.score for found in farm.collocates("mouse", marginals="tokens")]
+    assert pd.read_csv(tmp_path / "mouse.csv")["logdice"].tolist() == pytest.approx(scores)
 
     listed = command("slices", parties.output)
     assert "\x1b" not in listed.stdout

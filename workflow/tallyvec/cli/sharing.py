@@ -31,13 +31,14 @@ def export(
     word: Annotated[str | None, typer.Option(help="For csv: this word's collocates, not the vocabulary.")] = None,
     measure: Annotated[str | None, typer.Option(help=f"For collocates: {MEASURES}")] = None,
     min_count: Annotated[float | None, typer.Option(min=0, help="For collocates: the lowest count.")] = None,
+    marginals: Annotated[str | None, typer.Option(help="For collocates: matrix (the default) or tokens.")] = None,
     overwrite: Overwrite = False,
     slice_name: SliceName = None,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the vectors, a matrix, the vocabulary or collocates in another tool's format."""
-    given = {"word": word, "measure": measure, "min_count": min_count}
+    given = {"word": word, "measure": measure, "min_count": min_count, "marginals": marginals}
     collocates = {key: value for key, value in given.items() if value is not None}
     _print_files(
         opened(run, name, slice_name).export(file, format, what=what, overwrite=overwrite, **collocates), as_json

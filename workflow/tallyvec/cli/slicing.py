@@ -33,12 +33,13 @@ def keywords(
     a: Annotated[str, typer.Argument(help="The slice whose typical words are wanted.")],
     b: Annotated[str, typer.Argument(help="The slice to set it against.")],
     topn: TopN = 20,
+    every: Annotated[bool, typer.Option("--all", help="Show every word with a higher rate in A.")] = False,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank the words that are typical of slice A against slice B."""
     model = tallyvec.open(run, name=name)
-    found = model.keywords(a, b, topn)
+    found = model.keywords(a, b, None if every else topn)
     if as_json:
         return print_json([keyword._asdict() for keyword in found])
     print_table(
