@@ -17,6 +17,7 @@ from tallyvec.errors import ConfigError, import_extra, warn
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.model.arguments import choose
 from tallyvec.model.association import DEFAULT_MEASURE
+from tallyvec.model.collocations import token_marginals
 from tallyvec.model.compression import without_compression_suffix
 from tallyvec.model.outputs import creating_together
 from tallyvec.model.run_view import RunView
@@ -55,7 +56,9 @@ def export(
     with creating_together(overwrite) as outputs:
         create = outputs.create
         if what == "collocates":
-            found = view.contingency.collocates(**collocates)
+            options = dict(collocates)
+            tokens = token_marginals(view, options.pop("marginals", "matrix"))
+            found = view.contingency.collocates(**options, tokens=tokens)
             measure = collocates.get("measure", DEFAULT_MEASURE)
             write_csv(create(path), ("word", measure, "count", "expected"), found)
         elif what == "vocabulary":
