@@ -18,6 +18,7 @@ from memory import memory, traffic, vocabulary
 from modelled import modelled
 from quality import quality
 from queries import queries
+from report import report
 from resuming import resuming
 from scaling import scaling
 from speed import counting, formats, speed
@@ -27,7 +28,7 @@ from wikipedia import wikipedia
 SLICED = (change, change_growth, intervals)  # on corpora of their own
 USUAL = (
     *(counting, speed, formats, compressed, wikipedia, tokenizers),
-    *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances),
+    *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances, report),
     *SLICED,
 )
 LARGE = (billion, millions)  # they take much time and disk, so they run only when named

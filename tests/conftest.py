@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from helpers import Project, topic_corpus
+from reports import reported_project
 
 settings.register_profile(
     "tallyvec",
@@ -35,3 +36,9 @@ def topics(tmp_path_factory):
     project.settings |= {"vocab.min_count": 2, "vocab.stopwords": ["and"], "svd.dims": 12, "count.weighting": "flat"}
     project.model = project.run()
     return project
+
+
+@pytest.fixture(scope="session")
+def reported(tmp_path_factory):
+    """A sliced project, with a report whose map holds only some of its words."""
+    return reported_project(tmp_path_factory.mktemp("reported"))

@@ -126,11 +126,10 @@ def test_another_topn_is_not_computed_again(eras):
 def test_progress_reaches_all_the_usages(eras):
     seen = []
     with constants({"model.changes.BATCH_USAGES": 1000}):
-        find_changes(eras.model._view, "old", NEW, progress=lambda *step: seen.append(step))
-    total = sum(row.documents_a + row.documents_b for row in eras.rows)
+        find_changes(eras.model._view, "old", NEW, progress=seen.append)
     assert len(seen) > 3
     assert seen == sorted(seen)
-    assert seen[-1] == (total, total)
+    assert seen[-1] == 1
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,7 @@
 """Commands that show how words' use differs between slices."""
 
-import contextlib
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +12,6 @@ from tallyvec.cli.sharing import Overwrite
 
 Seed = Annotated[int, typer.Option(min=0, help="For the random draws.")]
 Neighbors = Annotated[int, typer.Option(min=0, help="How many neighbours to show for each word and slice.")]
-_LINE_EVERY = 5.0  # seconds, where stderr is no terminal
 _TOO_RARE = "(too rare)"
 
 
@@ -33,10 +30,13 @@ def changes(
 ) -> None:
     """Rank the words whose use differs most between two slices."""
     from tallyvec.model.interface.change import all_changes
+    from tallyvec.model.progress import showing_progress
 
     model = tallyvec.open(run, name=name)
-    with _progress() as progress:
-        tested = all_changes(model, a, b, progress, min_documents=min_documents, shuffles=shuffles, seed=seed)
+    with showing_progress() as show:
+        tested = all_changes(
+            model, a, b, partial(show, "shuffling"), min_documents=min_documents, shuffles=shuffles, seed=seed
+        )
     rows = tested if every else tested[:topn]
     sides = model.slice(a), model.slice(b)
     near = [_neighbors_in(side, [row.word for row in rows], neighbors) for side in sides]
@@ -128,28 +128,6 @@ def _joined(words: list[str] | None) -> str:
 
 def _one_line(name: str) -> str:
     return harmless(name).replace("\n", "\\n")
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar in a terminal, and elsewhere a line now and then."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
-
-        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
-            bar = bars.add_task("shuffling", total=None)
-            yield lambda done, total: bars.update(bar, completed=done, total=total)
-        return
-    shown = time.monotonic()
-
-    def show(done: int, total: int) -> None:
-        nonlocal shown
-        if time.monotonic() - shown > _LINE_EVERY:
-            shown = time.monotonic()
-            say(f"shuffling: {done / total:.0%} of {total:,} usages")
-
-    yield show
 
 
 COMMANDS = (changes, trend)

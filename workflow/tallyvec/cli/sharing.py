@@ -51,13 +51,17 @@ def report(
     words: Annotated[
         list[str] | None, typer.Option(help='Words for the heat maps, with spaces between: "car drive the".')
     ] = None,
+    slices: Annotated[
+        list[str] | None, typer.Option("--slice", help="A slice to compare; repeat it. Default: up to 24 are chosen.")
+    ] = None,
     overwrite: Overwrite = False,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Write one HTML page about a run, with a map of its words. It works offline."""
     chosen = " ".join(words or ()).split()
-    _print_files([tallyvec.open(run, name=name).report(file, chosen, overwrite=overwrite)], as_json)
+    model = tallyvec.open(run, name=name)
+    _print_files([model.report(file, chosen, overwrite=overwrite, slices=slices or (), progress=True)], as_json)
 
 
 COMMANDS = (export, report)

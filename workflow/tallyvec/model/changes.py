@@ -28,6 +28,7 @@ from tallyvec.model.stored import StoredRun
 from tallyvec.model.stored_usages import StoredUsages, WordUsages
 from tallyvec.sizes import MB
 
+MIN_DOCUMENTS = 10
 BATCH_USAGES = 200_000
 BATCH_WORDS = 2000
 WORDS_A_DIMENSION = 2  # with fewer, the rotation takes up much of the words' own change
@@ -35,7 +36,11 @@ _FEWEST_WORDS = 3  # two centred words are opposites, which a rotation always ma
 _THREAD_BYTES = 100 * MB
 _MOST_THREADS = 8  # more only wait for the GIL
 
-OnProgress = Callable[[int, int], None]  # the usages done and the usages in all
+OnProgress = Callable[[float], None]  # the share of the usages that is done
+
+
+class TooLittleTextError(InputError):
+    """Two slices share too few documents or words to be compared."""
 
 
 class WordChange(NamedTuple):
@@ -70,7 +75,7 @@ def find_changes(
     a: str | float,
     b: str | float,
     *,
-    min_documents: int = 10,
+    min_documents: int = MIN_DOCUMENTS,
     shuffles: int = 199,
     seed: int = 0,
     progress: OnProgress | None = None,
@@ -85,7 +90,7 @@ def find_changes(
     words = np.flatnonzero(documents.min(axis=1) >= min_documents)
     if len(words) < _FEWEST_WORDS:
         first, second = (stored.slices.names[number] for number in numbers)
-        raise InputError(
+        raise TooLittleTextError(
             f"A comparison needs at least {_FEWEST_WORDS} words that are in {min_documents} documents of both "
             f"{first!r} and {second!r}, and there are {len(words)}. Lower min_documents, or use larger slices."
         )
@@ -113,7 +118,7 @@ def _check_slices(stored: StoredRun, numbers: tuple[int, int], min_documents: in
         remedy = "Make the slices larger, as with slices.edges, or lower min_documents"
         if stored.settings("corpus").get("document") == "file":
             remedy = "With corpus.document: file, a file is one document. Use line or paragraph, or more files a slice"
-        raise InputError(
+        raise TooLittleTextError(
             f"The slice {slices.names[number]!r} has {count:,} document{'s' * (count != 1)}, and a word is tested only "
             f"where it is in {min_documents} of each slice: change is told from noise by shuffling documents. {remedy}."
         )
@@ -161,7 +166,7 @@ class _Trial:
                 for batch, verdicts in zip(batches, pool.map(self._test, batches), strict=True):
                     found.append(verdicts)
                     if progress:
-                        progress(int(ends[batch.stop - 1]), int(ends[-1]))
+                        progress(float(ends[batch.stop - 1] / ends[-1]))
             finally:
                 self._stopped.set()  # else Ctrl-C would wait for a word in millions of documents
                 pool.shutdown(cancel_futures=True)

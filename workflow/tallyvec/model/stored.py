@@ -109,6 +109,11 @@ class StoredRun:
         summary["versions"] = dict(self._run.versions)
         return summary
 
+    def warnings(self) -> list[str]:
+        """Those of every stage. An intermediate one may have been freed, so the next holds its warnings too."""
+        kept = (stage for stage, entry in self._run.stages.items() if not entry.intermediate)
+        return list(dict.fromkeys(message for stage in kept for message in self.result(stage).warnings))
+
     @property
     def is_sliced(self) -> bool:
         """Whether the config asks for slices. The run may have stopped short of them."""
@@ -117,6 +122,10 @@ class StoredRun:
     @property
     def has_slices(self) -> bool:
         return "slices" in self._run.stages
+
+    @property
+    def has_slice_vectors(self) -> bool:
+        return {"slicecounts", "usages"} <= self._run.stages.keys()
 
     @cached_property
     def slices(self) -> SliceFacts:

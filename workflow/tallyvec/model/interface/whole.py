@@ -8,6 +8,7 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model import overview
 from tallyvec.model.arguments import Path, listed
 from tallyvec.model.interface.contents import Contents
+from tallyvec.model.progress import showing_progress
 from tallyvec.model.saving import packed, save_run, unpacked
 from tallyvec.model.temporary import temporary_folder_at
 from tallyvec.model.views import DenseView
@@ -131,8 +132,16 @@ class Whole(Contents):
         save_run(*self._stored.origin, target)
         return os.fspath(path)
 
-    def report(self, path: Path, words: Sequence[str] = (), *, overwrite: bool = False) -> str:
-        """Write one HTML page about the run, which works offline.
+    def report(
+        self,
+        path: Path,
+        words: Sequence[str] = (),
+        *,
+        overwrite: bool = False,
+        slices: Sequence[str | float] = (),
+        progress: bool = False,
+    ) -> str:
+        """Write one HTML page about the run, which works offline. docs/report.md says what it holds.
 
         Parameters
         ----------
@@ -142,6 +151,10 @@ class Whole(Contents):
             The words of its heat maps. By default, a few common words and a rarer one with its collocates.
         overwrite : bool, default False
             Replace a file even if tallyvec did not write it.
+        slices : sequence of str or number, optional
+            Compare every pair of these slices. By default up to 24 are chosen, and as many pairs as are quick to test.
+        progress : bool, default False
+            Show on stderr how far it is.
 
         Returns
         -------
@@ -154,6 +167,8 @@ class Whole(Contents):
         >>> model.report("toy.html", ["cat", "dog", "milk"])
         'toy.html'
         """
-        from tallyvec.model.report import write_report
+        from tallyvec.model.report.writing import write_report
 
-        return write_report(self._view, os.fspath(path), listed(words), overwrite)
+        named = [slices] if isinstance(slices, str) else list(slices)
+        with showing_progress(progress) as show:
+            return write_report(self._view, os.fspath(path), listed(words), named, overwrite, show)

@@ -1,0 +1,81 @@
+"""The report in Chromium, as a reader has it: real keys, wheel and fingers, and the labels that the map painted."""
+
+import shutil
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-first-run"]
+LAPTOP = {"viewport": {"width": 1366, "height": 650}}
+PHONE = {"viewport": {"width": 375, "height": 667}, "is_mobile": True, "has_touch": True}
+
+# A canvas has no text to read back, so its labels are noted as they are painted. Each painting begins with `scale`.
+_NOTE_LABELS = """
+const pen = CanvasRenderingContext2D.prototype, { fillText, scale } = pen;
+pen.scale = function (...factors) {
+  if (this.getTransform().isIdentity && factors[0] === devicePixelRatio) window.painted = [];
+  scale.apply(this, factors);
+};
+pen.fillText = function (text, x, y) {
+  const { width } = this.measureText(text);
+  if (this.canvas.id === "map") painted.push({ text, x, y, width, bold: /bold/.test(this.font) });
+  fillText.call(this, text, x, y);
+};
+"""
+_FINGER_STEPS = 8
+
+
+class Reader:
+    def __init__(self, browser, device, url):
+        self.page = browser.new_page(offline=True, **device)
+        self.requests, self.errors = [], []
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.on("pageerror", lambda error: self.errors.append(error))
+        self.page.set_default_timeout(15_000)
+        self.page.add_init_script(_NOTE_LABELS)
+        self.page.clock.install()
+        self.page.goto(url)
+
+    def search(self, text, box="#search"):
+        self.page.click(box, click_count=3)
+        self.page.keyboard.type(text)
+        self.page.clock.run_for(1000)
+
+    def text(self, selector):
+        return self.page.inner_text(selector)
+
+    def words(self, selector):
+        return self.page.locator(f"{selector} button").all_text_contents()
+
+    def labels(self):
+        """By their text, in the canvas's pixels."""
+        self.page.screenshot(clip={"x": 0, "y": 0, "width": 1, "height": 1})  # waits for a frame
+        return {label["text"]: label for label in self.page.evaluate("painted")}
+
+    def marked(self):
+        return {text for text, label in self.labels().items() if label["bold"]}
+
+    def on_screen(self, x, y):
+        box = self.page.locator("#map").bounding_box()
+        return box["x"] + x, box["y"] + y
+
+    def middle(self):
+        box = self.page.locator("#map").bounding_box()
+        return self.on_screen(box["width"] / 2, box["height"] / 2)
+
+    def sees(self, selector):
+        box, window = self.page.locator(selector).bounding_box(), self.page.viewport_size
+        return box["y"] >= 0 and box["y"] + box["height"] <= window["height"] and box["width"] <= window["width"]
+
+    def scrolled(self):
+        return self.page.evaluate("scrollY")
+
+    def move_fingers(self, *paths):
+        """Each path is a start and an end, in pixels from the middle of the map."""
+        session = self.page.context.new_cdp_session(self.page)
+        x, y = self.middle()
+        for step in range(_FINGER_STEPS + 1):
+            share = step / _FINGER_STEPS
+            points = [{"x": x + a + (c - a) * share, "y": y + b + (d - b) * share} for (a, b), (c, d) in paths]
+            session.send(
+                "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": points}
+            )
+        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})

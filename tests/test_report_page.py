@@ -1,0 +1,302 @@
+import itertools
+import re
+import shlex
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import tallyvec
+from browsing import CHROMIUM, LAPTOP, OFFLINE, PHONE, Reader
+from helpers import constants
+from reports import MAP_WORDS, MARKUP, MIDDLE, NEW, OLD, SHELL, TINY
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH")]
+on_both = pytest.mark.parametrize("device", [LAPTOP, PHONE], ids=["laptop", "phone"])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+
+
+@pytest.fixture
+def opened(browser, reported):
+    """Opens a report. Whatever a test does there, the page asks for nothing, runs no word and has no error."""
+    readers = []
+
+    def open_report(device=LAPTOP, url=None):
+        readers.append(Reader(browser, device, url or reported.page.as_uri()))
+        return readers[-1]
+
+    yield open_report
+    for reader in readers:
+        assert (len(reader.requests), reader.errors, reader.page.locator("img, b").count()) == (1, [], 0)
+        assert reader.page.evaluate("document.documentElement.scrollWidth") <= reader.page.viewport_size["width"]
+        reader.page.close()
+
+
+def nearest(model, word, topn=8):
+    return [other for other, _ in model.most_similar(word, topn=topn)]
+
+
+def test_figures_accuracy_and_warnings_are_at_the_top(opened, reported):
+    reader = opened()
+    summary = reported.model.summary
+    assert f"{summary['tokens']:,}" in reader.text("#figures")
+    accuracy = float(re.search(r"SVD accuracy\nwithin ([\d.]+)%", reader.text("#figures"))[1]) / 100
+    assert accuracy == pytest.approx(max(summary["accuracy"], 1e-5), rel=0.05)
+    assert "in no slice" in reader.text("#warnings")
+    assert reader.sees("#warnings")
+    assert reader.page.locator("#stages tr").count() == len(summary["seconds"])
+
+
+@on_both
+def test_a_search_brings_the_word_and_its_neighbours_into_view(opened, reported, device):
+    reader, model = opened(device), reported.model
+    reader.search("Water")
+    assert reader.text("#selected") == "water"
+    assert f"Occurs {model.word_counts[model.key_to_index['water']]} times" in reader.text("#selected-note")
+    assert reader.words("#neighbors") == nearest(model, "water")
+    assert reader.words("#collocates") == [row.word for row in model.collocates("water", topn=8)]
+    assert reader.marked() == {"water", *nearest(model, "water")} & set(model.words[:MAP_WORDS])
+    assert all(map(reader.sees, ("#search", "#selected", "#map", "#neighbors")))
+
+
+@pytest.mark.parametrize(
+    ("typed", "reason", "suggestion"),
+    [
+        ("wtaer", "Not in the vocabulary: it is misspelt, or occurs fewer than 2 times", "water"),
+        ("자동챠", "Not in the vocabulary", "자동차"),
+        ("자동차를", "Not in the vocabulary", "자동차"),
+        ("the water", "Not in the vocabulary", "water"),
+        ("carriag", "Not in the vocabulary", "carriage"),
+    ],
+)
+def test_a_miss_says_why_and_offers_near_spellings(opened, typed, reason, suggestion):
+    reader = opened()
+    reader.search(typed)
+    assert reason in reader.text("#selected-note")
+    reader.page.locator("#selected-note").get_by_text(suggestion).click()
+    assert reader.text("#selected") == reader.page.input_value("#search") == suggestion
+
+
+def test_a_failed_search_selects_nothing_though_its_start_is_a_word(opened):
+    reader = opened()
+    whole = reader.labels()
+    reader.search("car")
+    assert "car" in reader.marked()
+    reader.page.keyboard.type("xqz")
+    reader.page.clock.run_for(1000)
+    assert (reader.labels(), reader.words("#neighbors")) == (whole, [])
+    reader.search("and")
+    assert "stop word" in reader.text("#selected-note")
+
+
+def test_a_word_off_the_map_has_landmarks_and_a_command_that_works(opened, reported):
+    reader, model = opened(), reported.model
+    reader.search(SHELL)
+    assert "In the vocabulary, but not on the map" in reader.text("#selected-note")
+    landmarks = [word for word, _ in model.most_similar(SHELL, topn=5, restrict_vocab=MAP_WORDS)]
+    assert reader.words("#neighbors") == landmarks
+    assert reader.marked() == set(landmarks)
+    command = reader.page.locator("#lists code").first.inner_text()
+    assert command.endswith(r"-- '-it'\''s$(true)'")
+    assert nearest(model, SHELL)[0] in reported.cli(*shlex.split(command)[1:]).stdout
+    reader.search("hermit")
+    assert "no vector" in reader.text("#selected-note")
+
+
+def test_a_word_beyond_the_list_is_not_called_misspelt(opened, topics, tmp_path):
+    with constants({"model.report.lexicon.LISTED_WORDS": 5, "model.report.word_map.MAP_WORDS": 2}):
+        topics.model.report(tmp_path / "page.html", ["the"])
+    reader = opened(url=(tmp_path / "page.html").as_uri())
+    reader.search("hermit")
+    assert "Not among the 5 most frequent words" in reader.text("#selected-note")
+    assert reader.text("#selected-note code").endswith(" hermit")
+    assert reader.page.locator("#slices").is_hidden()
+
+
+def test_every_neighbour_leads_somewhere_and_back_returns(opened, reported):
+    reader = opened()
+    reader.search("car")
+    neighbors = reader.words("#neighbors")
+    off_map = [word for word in neighbors if word not in reported.model.words[:MAP_WORDS]]
+    assert reader.page.locator("#neighbors .off-map").all_text_contents() == off_map != []
+    for place, word in enumerate(neighbors):
+        reader.page.locator("#neighbors button").nth(place).click()
+        assert reader.text("#selected") == reader.page.input_value("#search") == word
+        assert reader.words("#neighbors")
+        reader.page.go_back()
+        expect(reader.page.locator("#selected")).to_have_text("car")
+
+
+@on_both
+def test_a_click_on_the_map_is_shown_in_the_box_and_kept_in_the_link(opened, device):
+    reader = opened(device)
+    reader.search("car")
+    label = next(label for label in reader.labels().values() if label["text"] != "car")
+    touch = reader.page.touchscreen.tap if device is PHONE else reader.page.mouse.click
+    touch(*reader.on_screen(label["x"], label["y"]))
+    assert reader.page.input_value("#search") == reader.text("#selected") == label["text"]
+    reader.search(MARKUP)
+    other = opened(device, reader.page.url)
+    assert other.text("#selected") == MARKUP
+    assert other.sees("#map")
+    assert other.marked() == reader.marked() != set()
+
+
+def test_the_wheel_scrolls_and_zooms_only_with_control(opened):
+    reader = opened()
+    reader.page.locator("#map").scroll_into_view_if_needed()
+    whole, top = reader.labels(), reader.scrolled()
+    reader.page.mouse.move(*reader.middle())
+    reader.page.keyboard.down("Control")
+    reader.page.mouse.wheel(0, -100)
+    reader.page.keyboard.up("Control")
+    zoomed = reader.labels()
+    assert zoomed != whole
+    assert reader.scrolled() == top
+    reader.page.mouse.wheel(0, 100)
+    reader.page.wait_for_function("(top) => scrollY > top", arg=top)
+    assert reader.labels() == zoomed
+
+
+def test_a_swipe_scrolls_and_a_pinch_zooms(opened):
+    reader = opened(PHONE)
+    reader.page.evaluate("byId('explorer').scrollIntoView()")
+    whole, top = reader.labels(), reader.scrolled()
+    reader.page.tap("#zoom-in")
+    stepped = reader.labels()
+    reader.page.tap("#reset")
+    reader.move_fingers(((-50, 0), (-80, 0)), ((50, 0), (80, 0)))
+    zoomed = reader.labels()
+    assert zoomed.keys() == stepped.keys() != whole.keys()  # 1.6 times, as the button has it
+    assert (reader.scrolled(), reader.page.evaluate("visualViewport.scale")) == (top, 1)
+    reader.move_fingers(((0, 60), (0, -60)))
+    reader.page.wait_for_function("(top) => scrollY > top + 50", arg=top)
+    assert reader.labels() == zoomed
+    assert reader.page.input_value("#search") == ""
+
+
+def test_the_keyboard_alone(opened, reported):
+    reader = opened()
+    keys = reader.page.keyboard
+    keys.press("Tab")
+    keys.type("water")
+    keys.press("Enter")
+    first = reader.page.locator("#neighbors button").first
+    for _ in range(5):  # past three buttons and the map
+        keys.press("Tab")
+    expect(first).to_be_focused()
+    keys.press("Enter")
+    chosen = nearest(reported.model, "water")[0]
+    assert reader.text("#selected") == chosen
+    expect(first).to_be_focused()
+    before, top = reader.labels(), reader.scrolled()
+    direction = (
+        1 if reader.page.evaluate("([word]) => data.map.points[spotOf.get(findWord(word))][1]", [chosen]) > 0 else -1
+    )
+    keys.press("ArrowUp" if direction > 0 else "ArrowDown")  # towards the middle
+    after = reader.labels()
+    moves = [after[text]["y"] - before[text]["y"] for text in before.keys() & after.keys()]
+    assert np.median(moves) == pytest.approx(60 * direction, abs=1)
+    assert reader.scrolled() == top
+
+
+@on_both
+def test_labels_never_collide_and_zooming_out_comes_home(opened, device):
+    reader = opened(device)
+    reader.search("water")
+    reader.page.click("#reset")
+    whole = reader.labels()
+    reader.search("water")
+    for button in ["#zoom-in"] * 2 + ["#zoom-out"] * 7:
+        reader.page.click(button)
+        for one, other in itertools.combinations(reader.labels().values(), 2):
+            assert (
+                abs(one["x"] - other["x"]) > (one["width"] + other["width"]) / 2 - 1 or abs(one["y"] - other["y"]) > 14
+            )
+    assert reader.labels() == whole != {}
+
+
+def test_clusters_differ_in_shape_and_can_be_singled_out(opened, reported):
+    reader = opened()
+    paths = reader.page.locator("#legend path").all()
+    assert len({path.get_attribute("d") for path in paths}) == len({path.get_attribute("fill") for path in paths}) == 7
+    members = [
+        reported.model.words[reported.data["map"]["words"][spot]] for spot in reported.data["map"]["clusters"][1]
+    ]
+    assert reader.words("#legend")[1] == ", ".join(members[:3])
+    reader.page.locator("#legend button").nth(1).click()
+    assert set() < {text.removesuffix("…") for text in reader.labels()} <= {word[:24] for word in members}
+
+
+def luminance(colour):
+    *channels, opacity = [*map(float, re.findall(r"[\d.]+", colour)), 1][:4]
+    on_white = 1 - opacity * (1 - np.array(channels) / 255)
+    return np.where(on_white < 0.04045, on_white / 12.92, ((on_white + 0.055) / 1.055) ** 2.4) @ [
+        0.2126,
+        0.7152,
+        0.0722,
+    ]
+
+
+def test_heat_maps_are_explained_rounded_and_readable(opened, reported):
+    reader = opened()
+    assert "1/d" in reader.text("#counts-note")
+    assert "chance" in reader.text("#ppmi-note")
+    assert reader.page.locator("#ppmi tr:last-child th").text_content() == MARKUP
+    title = reader.page.locator("#counts tr:nth-of-type(2) td").nth(1).get_attribute("title")
+    assert title == f"the, 자동차: {round(reported.model.pair('the', '자동차')['count'], 2):g}"
+    colours = "cells => cells.map(cell => getComputedStyle(cell)).map(style => [style.backgroundColor, style.color])"
+    for paper, ink in reader.page.locator(".heat td").evaluate_all(colours):
+        assert (luminance(paper) + 0.05) / (luminance(ink) + 0.05) >= 7
+
+
+@on_both
+def test_two_slices_side_by_side(opened, reported, device):
+    reader, model = opened(device), reported.model
+    assert reader.words("#changes")[0] == "mouse"
+    assert reader.words("#keywords-b")[0] == "laptop"
+    reader.page.locator("#changes button").first.click()
+    expect(reader.page.locator("#changes button").first).to_be_focused()
+    assert reader.words("#near-a") == nearest(model.slice(OLD), "mouse", 6)
+    assert reader.words("#near-b") == nearest(model.slice(NEW), "mouse", 6)
+    assert reader.sees("#near-b")
+    assert reader.sees("#rates")
+    rates = reader.page.locator("#rates td:nth-child(2)").all_text_contents()
+    assert rates == [f"{row.rate:,.0f}" for row in model.trend("mouse")]
+
+    reader.page.select_option("#slice-a", label=MIDDLE)
+    reader.search("laptop", "#slice-search")
+    assert "Absent here" in reader.text("#slice-details")
+    other = opened(device, reader.page.url)
+    assert other.sees("#slice-a")
+    assert other.text("#comparison") == reader.text("#comparison")
+    assert other.words("#keywords-a") == [row.word for row in model.keywords(MIDDLE, NEW, topn=10)]
+    other.page.select_option("#slice-a", label=NEW)  # the same on both sides swaps them
+    assert other.words("#keywords-a") == reader.words("#keywords-b")
+    other.page.select_option("#slice-b", label=TINY)
+    assert "has 1 document" in other.text("#rankings")
+
+
+def test_many_slices_are_columns_and_an_untested_pair_has_its_command(opened, project):
+    lines = [f"{year},a b c d e {'x ' * (year % 5)}\n" for year in range(2000, 2014) for _ in range(10)]
+    project.write("corpus/a.csv", "year,text\n" + "".join(lines))
+    model = project.run({"slices.by": "year", "svd.dims": 2, "ppmi.downsample": None})
+    with constants({"model.report.slices.MOST_USAGES": 0}):
+        model.report(project.folder / "page.html")
+    reader = opened(url=(project.folder / "page.html").as_uri() + "#word=x&a=2003&b=2009")
+    assert reader.text("#rankings code").endswith(" 2003 2009")
+    reader.page.locator("#rates rect[fill=transparent]").nth(3).hover()
+    assert "2003: 375,000" in reader.text("#slice-details")
+
+
+def test_the_textbook_sentence_in_a_temporary_folder(opened, tmp_path):
+    model = tallyvec.fit(["You say goodbye and I say hello."], preset="textbook", svd={"dims": 2}, count={"window": 1})
+    model.report(tmp_path / "page.html")
+    reader = opened(url=(tmp_path / "page.html").as_uri() + "#word=%E0%A4&a=1")
+    reader.search("say")
+    assert "say" in reader.marked()

@@ -1,0 +1,39 @@
+"""How far a long query is, on stderr."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+Show = Callable[[str, float], None]  # a step, and the share of it that is done
+
+_LINE_EVERY = 5.0  # seconds, where stderr is no terminal
+
+
+@contextlib.contextmanager
+def showing_progress(is_wanted: bool = True) -> Iterator[Show]:
+    """A bar in a terminal. Elsewhere a line as each step begins, and more for a long one."""
+    if not is_wanted:
+        yield lambda step, share: None
+    elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+            bar = bars.add_task("", total=None)
+            yield lambda step, share: bars.update(bar, description=step, completed=share, total=1)
+    else:
+        yield _Lines().show
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._step = ""
+        self._printed_at = 0.0
+
+    def show(self, step: str, share: float) -> None:
+        is_new = step != self._step
+        if is_new or time.monotonic() - self._printed_at > _LINE_EVERY:
+            print(step if is_new else f"{step}: {share:.0%}", file=sys.stderr)
+            self._step = step
+            self._printed_at = time.monotonic()

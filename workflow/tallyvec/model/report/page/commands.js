@@ -1,0 +1,13 @@
+// Commands for what the page does not hold. A reader pastes them into a shell, where words must stay text too.
+function quoted(text) {
+  if (/^[\p{L}\p{M}\p{N}_:./-]+$/u.test(text)) return text;
+  if (!/["$`\\!%\u201c-\u201e]/.test(text)) return `"${text}"`; // Windows's shells take these too
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+function addCommand(parent, command, operands, options = {}) {
+  const named = data.config.name ? { name: data.config.name, ...options } : options;
+  const flags = Object.entries(named).map(([flag, value]) => `--${flag}=${quoted(value)}`);
+  const endOfFlags = operands.some((operand) => operand.startsWith("-")) ? ["--"] : [];
+  add(parent, "code", ["tallyvec", command, quoted(data.location), ...flags, ...endOfFlags, ...operands.map(quoted)].join(" "));
+}

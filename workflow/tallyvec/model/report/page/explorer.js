@@ -1,0 +1,60 @@
+// The map, its legend and its panel, which follow the selection.
+const TYPING_PAUSE = 350; // milliseconds; the map does not chase each word on the way to a longer one
+const WORDS_A_CLUSTER_NAME = 3;
+
+const revealExplorer = () => byId("explorer").scrollIntoView({ block: byId("explorer").offsetHeight < innerHeight ? "nearest" : "start" });
+
+function showExplorer() {
+  const canvas = byId("map");
+  const drawing = new Drawing(canvas);
+  const { camera } = drawing;
+  const moving = matchMedia("(pointer: coarse)").matches ? "Move and zoom with two fingers." : `Drag to move, and hold ${ZOOM_KEY} and scroll to zoom.`;
+  byId("map-note").textContent = `${counted(data.map.words.length, "frequent word")}, laid out by ${data.map.method}: ` +
+    `words that lie close are used alike, but long distances mean little. Colours are clusters of the vectors. ${moving}`;
+
+  showLegend(drawing);
+  connectSearch(byId("search"), revealExplorer);
+  connectWheel(canvas, camera);
+  connectPointer(canvas, camera, (pixel) => selectWord(drawing.wordAt(pixel), "map"));
+  connectPinch(canvas, camera);
+  connectKeys(byId("explorer"), camera);
+  followSelection(drawing);
+  new ResizeObserver(() => drawing.draw()).observe(canvas);
+}
+
+function followSelection(drawing) {
+  const frame = () => drawing.camera.frame(drawing.marked.map((spot) => data.map.points[spot]));
+  let pause = 0;
+  onSelection((cause) => {
+    if (cause === "pair") return;
+    const isFromHere = byId("explorer").contains(document.activeElement);
+    keepingFocus(byId("explorer"), byId("selected"), showPanel);
+    drawing.own = spotOf.get(selection.word);
+    drawing.near = nearWords(selection.word).map((word) => spotOf.get(word)).filter((spot) => spot !== undefined);
+    clearTimeout(pause);
+    if (cause === "typing" && selection.word !== null) pause = setTimeout(frame, TYPING_PAUSE);
+    else if (cause !== "map") frame();
+    drawing.draw();
+    if (cause === "word" && isFromHere) revealExplorer();
+  });
+}
+
+function nearWords(word) {
+  if (word === null) return [];
+  return spotOf.has(word) ? data.map.neighbors[spotOf.get(word)].map(([other]) => other) : landmarksOf(word);
+}
+
+function showLegend(drawing) {
+  const buttons = data.map.clusters.map((spots, cluster) => {
+    const { colour, shape } = CLUSTER_STYLES[cluster];
+    const button = add(byId("legend"), "button", "", { "aria-pressed": false, title: `Single out these ${whole(spots.length)} words` });
+    add(add(button, "svg", "", { viewBox: "-1.5 -1.5 3 3" }), "path", "", { d: shape, fill: colour });
+    add(button, "span", spots.slice(0, WORDS_A_CLUSTER_NAME).map((spot) => drawing.texts[spot]).join(", "));
+    button.onclick = () => {
+      drawing.cluster = drawing.cluster === cluster ? null : cluster;
+      buttons.forEach((each, other) => each.setAttribute("aria-pressed", other === drawing.cluster));
+      drawing.draw();
+    };
+    return button;
+  });
+}

@@ -1,0 +1,148 @@
+"""What the page says of a run's slices. Pairs grow with the square of their number, so each part has a limit."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from tallyvec.errors import ConfigError
+from tallyvec.kernels.arrays import Array, unit_rows
+from tallyvec.model.changes import MIN_DOCUMENTS, TooLittleTextError, find_changes
+from tallyvec.model.keywords import keywords
+from tallyvec.model.progress import Show
+from tallyvec.model.report.lexicon import Lexicon
+from tallyvec.model.run_view import RunView
+from tallyvec.model.search import best_rows
+from tallyvec.model.slice_view import SliceView
+from tallyvec.model.stored_usages import StoredUsages
+from tallyvec.model.views import DenseView
+from tallyvec.store.documents import Json
+
+MOST_COMPARED = 24  # slices
+ROWS = 10  # of a table of changes or keywords
+NEIGHBORS = 6
+MOST_RATES = 500_000  # words times slices
+MOST_USAGES = 4_000_000  # shuffled for all the pairs together
+FEWEST_PAIRS = 3  # are tested for changes whatever they cost
+_MOST_COUNTS = 10_000_000  # words times the compared slices, which are held in memory
+_USAGES_A_PAIR = 10_000  # take as long as starting on a pair
+_DECIMALS = 3
+
+Pair = tuple[int, int]
+
+
+def named_slices(view: RunView, names: Sequence[str | float]) -> list[int]:
+    numbers = sorted({view.stored.slice_number(name) for name in names})
+    if len(numbers) == 1 or len(numbers) > MOST_COMPARED:
+        raise ConfigError(f"A report compares 2 to {MOST_COMPARED} slices (got {len(numbers)}). Name so many, or none.")
+    for number in numbers:
+        if not view.stored.slices.tokens[number]:
+            raise ConfigError(f"The slice {view.stored.slices.names[number]!r} holds no text. Name another.")
+    return numbers
+
+
+def slices_data(view: RunView, named: list[int], map_rows: Array, lexicon: Lexicon, show: Show) -> Json:
+    facts = view.stored.slices
+    sides = {number: SliceView(view, number) for number in named or _spread_slices(view)}
+    pairs = _by_interest(list(sides), facts.documents)
+    changes = _changes(view, pairs if named else _affordable(view, pairs), lexicon, show)
+    typical = {pair: _keywords(sides[pair[0]], sides[pair[1]], lexicon) for pair in itertools.permutations(sides, 2)}
+
+    tables = [*typical.values(), *(found.get("rows", []) for found in changes.values())]
+    detailed = np.union1d(lexicon.places(map_rows), [row[0] for table in tables for row in table]).astype(np.int64)
+    detailed_rows = lexicon.rows[detailed]
+    neighbors: dict[int, list[list[int]]] = {}
+    for number, side in sides.items():
+        show("finding neighbours in slices", len(neighbors) / len(sides))
+        neighbors[number] = [lexicon.places(rows) for rows in _neighbors(side, detailed_rows)]
+
+    counted = np.union1d(np.arange(min(lexicon.listed, MOST_RATES // len(facts.names))), detailed)
+    counted_rows = lexicon.rows[counted]
+    counts = []
+    for number in range(len(facts.names)):
+        show("counting words in slices", number / len(facts.names))
+        counts.append(SliceView(view, number).vocabulary.counts[counted_rows].tolist())
+    return {
+        "names": facts.names,
+        "tokens": facts.tokens,
+        "documents": facts.documents,
+        "compared": list(sides),
+        "first_pair": pairs[0] if pairs else [],
+        "changes": {f"{a},{b}": found for (a, b), found in changes.items()},
+        "keywords": {f"{a},{b}": rows for (a, b), rows in typical.items()},
+        "neighbors": {"words": detailed.tolist(), "by_slice": neighbors},
+        "counts": {"words": counted.tolist(), "by_slice": counts},
+    }
+
+
+def _spread_slices(view: RunView) -> list[int]:
+    """All that hold text. Of too many, the largest of each stretch, so that they still span the whole."""
+    tokens = np.array(view.stored.slices.tokens)
+    filled = np.flatnonzero(tokens)
+    most = min(MOST_COMPARED, max(2, _MOST_COUNTS // len(view.vocabulary)))
+    stretches = (stretch for stretch in np.array_split(filled, most) if len(stretch))
+    return [int(stretch[tokens[stretch].argmax()]) for stretch in stretches]
+
+
+def _by_interest(numbers: list[int], documents: Sequence[int]) -> list[Pair]:
+    """Of those large enough to test, the first with the last, then ever more distant neighbours. Then the rest."""
+    large = [number for number in numbers if documents[number] >= MIN_DOCUMENTS]
+    gaps = sorted(range(1, len(large)), key=lambda gap: gap != len(large) - 1)
+    testable = [pair for gap in gaps for pair in zip(large, large[gap:], strict=False)]
+    return list(dict.fromkeys([*testable, *itertools.combinations(numbers, 2)]))
+
+
+def _affordable(view: RunView, pairs: list[Pair]) -> list[Pair]:
+    """By the work, not the clock, so that the page is the same on every machine."""
+    usages = StoredUsages(view.stored)
+    documents = {number: usages.document_counts(number) for number in set(itertools.chain(*pairs))}
+    affordable: list[Pair] = []
+    spent = 0
+    for a, b in pairs:
+        is_tested = np.minimum(documents[a], documents[b]) >= MIN_DOCUMENTS
+        cost = int(documents[a][is_tested].sum() + documents[b][is_tested].sum())
+        spent += cost + _USAGES_A_PAIR if cost else 0
+        if not cost or spent <= MOST_USAGES or len(affordable) < FEWEST_PAIRS:
+            affordable.append((a, b))
+    return affordable
+
+
+def _changes(view: RunView, pairs: list[Pair], lexicon: Lexicon, show: Show) -> dict[Pair, Json]:
+    names = view.stored.slices.names
+    by_pair: dict[Pair, Json] = {}
+
+    def progress(share: float) -> None:
+        show("testing for changes", (len(by_pair) + share) / len(pairs))
+
+    for a, b in pairs:
+        progress(0)
+        try:
+            found = find_changes(view, names[a], names[b], progress=progress)
+        except TooLittleTextError as error:
+            by_pair[a, b] = {"refusal": str(error)}
+            continue
+        figures = found.figures[:ROWS].round(_DECIMALS).tolist()
+        rows = [(lexicon.place(row), excess, q) for row, (excess, _, _, q) in zip(found.words, figures, strict=False)]
+        by_pair[a, b] = {"rows": rows, "tested": len(found.words), "caveat": found.caveat}
+    return by_pair
+
+
+def _keywords(a: SliceView, b: SliceView, lexicon: Lexicon) -> list[tuple[int, float]]:
+    found = keywords(a, b, ROWS)
+    return [(lexicon.place(a.vocabulary.index(each.word)), round(each.score, 1)) for each in found]
+
+
+def _neighbors(side: SliceView, rows: Array) -> list[Array]:
+    """For each word, its nearest in the slice. One that is too rare there has none."""
+    vectors = side.vectors
+    frequent = np.flatnonzero(side.is_frequent)
+    units = unit_rows(vectors[rows])
+    asked = np.flatnonzero(units.any(axis=1) & side.is_frequent[rows])
+    neighbors = [rows[:0]] * len(rows)
+    if len(asked):
+        among = DenseView((len(frequent), vectors.shape[1]), vectors.block_rows, lambda a, b: vectors[frequent[a:b]])
+        own = np.searchsorted(frequent, rows[asked])[:, None]
+        found = best_rows(among.blocks(), units[asked], lambda cosines: cosines, own, NEIGHBORS)
+        for at, best, cosines in zip(asked, *found, strict=True):
+            neighbors[at] = frequent[best[cosines > -np.inf]]
+    return neighbors

@@ -1,0 +1,78 @@
+"""Gathering the page's data, and putting it into one file with the style and the scripts."""
+
+import json
+import re
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+from tallyvec.engine.tuning import tuned
+from tallyvec.model.outputs import creating
+from tallyvec.model.plot import FONT_ADVICE
+from tallyvec.model.progress import Show
+from tallyvec.model.report.heat import heat_maps, heat_rows
+from tallyvec.model.report.lexicon import Lexicon
+from tallyvec.model.report.slices import named_slices, slices_data
+from tallyvec.model.report.word_map import map_rows, word_map
+from tallyvec.model.run_view import RunView
+from tallyvec.model.stored import StoredRun
+from tallyvec.model.temporary import temporary_folder_at
+from tallyvec.store.documents import Json
+
+# They share one scope, and each may use those before it.
+SCRIPTS = (
+    *("elements", "lexicon", "spelling", "selection", "commands", "search"),
+    *("camera", "labels", "drawing", "gestures", "panel", "explorer"),
+    *("rates", "slices", "heat", "figures", "fonts", "main"),
+)
+
+
+def write_report(
+    view: RunView, path: str, words: Sequence[str], slices: Sequence[str | float], overwrite: bool, show: Show
+) -> str:
+    view.vectors  # noqa: B018 - a run without vectors is refused before any work
+    wanted = heat_rows(view, words)
+    compared = named_slices(view, slices)
+    with creating(path, overwrite) as file, tuned():
+        page = _page(_data(view, wanted, compared, show))
+        file.write(page.encode("utf-8", "backslashreplace"))  # a path may hold lone surrogates, which JSON escapes so
+    return path
+
+
+def _data(view: RunView, wanted: list[int], compared: list[int], show: Show) -> Json:
+    stored = view.stored
+    lexicon = Lexicon(view)
+    rows, units = map_rows(view, wanted)
+    return {
+        "summary": stored.summary(),
+        "config": stored.config(),
+        "warnings": stored.warnings(),
+        "location": _location(stored),
+        "singular_values": stored.singular_values().tolist(),
+        "font_advice": FONT_ADVICE,
+        "heat": heat_maps(view, wanted),
+        "map": word_map(view, rows, units, lexicon, show),
+        "slices": slices_data(view, compared, rows, lexicon, show) if stored.has_slice_vectors else None,
+        "lexicon": lexicon.data(),
+    }
+
+
+def _location(stored: StoredRun) -> str:
+    """For the page's commands. Where it can, it keeps the name of the user's home folder from the page's readers."""
+    if temporary_folder_at(stored.store.url):
+        return "RUN"
+    folder = Path(stored.location)
+    return str(folder.relative_to(Path.cwd())) if folder.is_relative_to(Path.cwd()) else stored.location
+
+
+def _page(data: Json) -> str:
+    assets = resources.files(__package__) / "page"
+    as_json = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    parts = {
+        "style": (assets / "report.css").read_text("utf-8"),
+        "script": "\n".join((assets / f"{name}.js").read_text("utf-8") for name in SCRIPTS),
+        "data": as_json.replace("<", "\\u003c"),  # so that no word can end the script
+    }
+    return re.sub(
+        r"/\*(style|script|data)\*/", lambda slot: parts[slot[1]], (assets / "report.html").read_text("utf-8")
+    )
