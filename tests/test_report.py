@@ -107,6 +107,16 @@ def test_limits_on_slices_and_pairs(reported, tmp_path):
     assert len(few["counts"]["by_slice"]) == 4
 
 
+def test_of_too_many_names_the_largest_are_compared(project):
+    sizes = {"ada": 1, "bo": 2, "cy": 12, "di": 10}
+    project.write("corpus/a.csv", "who,text\n" + "".join(f"{who},a b c d\n" * size for who, size in sizes.items()))
+    settings = {"slices.by": "who", "svd.dims": 2, "ppmi.downsample": None}
+    with pytest.raises(InputError, match="without --until"):
+        project.run(settings, until="slicecounts").report(project.folder / "page.html", slices=["cy", "di"])
+    slices = written(project.run(settings), project.folder, {"slices.MOST_COMPARED": 2})["slices"]
+    assert (slices["compared"], slices["are_ordered"]) == ([2, 3], False)
+
+
 def test_wrong_slices_are_refused_before_any_file(reported, topics, tmp_path):
     with pytest.raises(ConfigError, match="2 to 24 slices"):
         reported.model.report(tmp_path / "page.html", slices=TINY)

@@ -55,7 +55,9 @@ def test_figures_accuracy_and_warnings_are_at_the_top(opened, reported):
 @on_both
 def test_a_search_brings_the_word_and_its_neighbours_into_view(opened, reported, device):
     reader, model = opened(device), reported.model
+    whole = reader.labels()
     reader.search("Water")
+    assert len(reader.labels().keys() - reader.marked()) < len(whole) / 2  # the other topics are out of view
     assert reader.text("#selected") == "water"
     assert f"Occurs {model.word_counts[model.key_to_index['water']]} times" in reader.text("#selected-note")
     assert reader.words("#neighbors") == nearest(model, "water")
@@ -69,8 +71,8 @@ def test_a_search_brings_the_word_and_its_neighbours_into_view(opened, reported,
     [
         ("wtaer", "Not in the vocabulary: it is misspelt, or occurs fewer than 2 times", "water"),
         ("자동챠", "Not in the vocabulary", "자동차"),
-        ("자동차를", "Not in the vocabulary", "자동차"),
-        ("the water", "Not in the vocabulary", "water"),
+        ("waterproof", "Not in the vocabulary", "water"),
+        ("the water", "counts 2 words here", "water"),
         ("carriag", "Not in the vocabulary", "carriage"),
     ],
 )
@@ -113,9 +115,36 @@ def test_a_word_beyond_the_list_is_not_called_misspelt(opened, topics, tmp_path)
         topics.model.report(tmp_path / "page.html", ["the"])
     reader = opened(url=(tmp_path / "page.html").as_uri())
     reader.search("hermit")
-    assert "Not among the 5 most frequent words" in reader.text("#selected-note")
+    assert "Not among the 5 words that this page lists" in reader.text("#selected-note")
     assert reader.text("#selected-note code").endswith(" hermit")
     assert reader.page.locator("#slices").is_hidden()
+    reader.search("t0w0-t0w1")
+    assert "counts 2 words here" in reader.text("#selected-note")
+
+
+def test_imported_words_in_any_order(opened, project):
+    project.write("counts.mtx", "%%MatrixMarket matrix coordinate real symmetric\n4 4 4\n2 1 1\n3 2 2\n4 3 9\n4 4 5\n")
+    project.write("words.txt", "a\nb\nc\nd\n")
+    project.settings = {"corpus.counts": "counts.mtx", "corpus.words": "words.txt", "output": "out", "name": "mine"}
+    model = project.run({"svd.dims": 3, "ppmi.downsample": None})
+    with constants({"model.report.word_map.MAP_WORDS": 2}):
+        model.report(project.folder / "page.html", ["d"])
+    reader = opened(url=(project.folder / "page.html").as_uri() + "#word=a")
+    assert reader.labels().keys() == {"c", "d"}
+    assert "Occurs" not in reader.text("#head")
+    assert "Tokens" not in reader.text("#figures")
+    assert "--name=mine a" in reader.text("#lists")
+    reader.search("e")
+    assert "Not in the imported list" in reader.text("#head")
+
+
+def test_back_returns_to_the_search_before(opened):
+    reader = opened()
+    reader.search("water")
+    reader.page.clock.run_for(2000)
+    reader.search("car")
+    reader.page.go_back()
+    expect(reader.page.locator("#search")).to_have_value("water")
 
 
 def test_every_neighbour_leads_somewhere_and_back_returns(opened, reported):
@@ -180,6 +209,38 @@ def test_a_swipe_scrolls_and_a_pinch_zooms(opened):
     assert reader.page.input_value("#search") == ""
 
 
+def shift(before, after):
+    both = before.keys() & after.keys()
+    return np.median([[after[text][axis] - before[text][axis] for axis in "xy"] for text in both], axis=0)
+
+
+def test_drags_move_the_map_and_a_double_click_zooms(opened):
+    reader = opened()
+    reader.page.evaluate("byId('explorer').scrollIntoView()")
+    whole, mouse = reader.labels(), reader.page.mouse
+    x, y = reader.middle()
+    mouse.move(x, y)
+    mouse.down()
+    mouse.move(x + 30, y - 20, steps=3)
+    mouse.up()
+    assert shift(whole, reader.labels()) == pytest.approx([30, -20], abs=1)
+    reader.page.keyboard.press("0")
+    assert reader.labels() == whole
+    reader.page.keyboard.press("+")
+    assert reader.labels() != whole
+    reader.page.keyboard.press("-")
+    label = whole["water"] if "water" in whole else whole["the"]
+    mouse.dblclick(*reader.on_screen(label["x"], label["y"]))
+    assert reader.text("#selected") == label["text"]
+    assert len(reader.labels().keys() & whole.keys()) < len(whole)
+
+    phone = opened(PHONE)
+    phone.page.evaluate("byId('explorer').scrollIntoView()")
+    before = phone.labels()
+    phone.move_fingers(((-50, 0), (-50, 40)), ((50, 0), (50, 40)))
+    assert shift(before, phone.labels())[1] > 0
+
+
 def test_the_keyboard_alone(opened, reported):
     reader = opened()
     keys = reader.page.keyboard
@@ -194,14 +255,11 @@ def test_the_keyboard_alone(opened, reported):
     chosen = nearest(reported.model, "water")[0]
     assert reader.text("#selected") == chosen
     expect(first).to_be_focused()
-    before, top = reader.labels(), reader.scrolled()
-    direction = (
-        1 if reader.page.evaluate("([word]) => data.map.points[spotOf.get(findWord(word))][1]", [chosen]) > 0 else -1
-    )
-    keys.press("ArrowUp" if direction > 0 else "ArrowDown")  # towards the middle
-    after = reader.labels()
-    moves = [after[text]["y"] - before[text]["y"] for text in before.keys() & after.keys()]
-    assert np.median(moves) == pytest.approx(60 * direction, abs=1)
+    top = reader.scrolled()
+    keys.press("ArrowUp")
+    up = reader.labels()
+    keys.press("ArrowDown")
+    assert shift(up, reader.labels()) == pytest.approx([0, -60], abs=1)
     assert reader.scrolled() == top
 
 
@@ -250,6 +308,9 @@ def test_heat_maps_are_explained_rounded_and_readable(opened, reported):
     assert reader.page.locator("#ppmi tr:last-child th").text_content() == MARKUP
     title = reader.page.locator("#counts tr:nth-of-type(2) td").nth(1).get_attribute("title")
     assert title == f"the, 자동차: {round(reported.model.pair('the', '자동차')['count'], 2):g}"
+    title = reader.page.locator("#ppmi tr:nth-of-type(3) td").nth(1).get_attribute("title")
+    assert title == f"자동차, 자동차: {round(reported.model.pair('자동차', '자동차')['ppmi'], 2):g}"
+    assert len(reader.page.get_attribute("#spectrum polyline", "points").split()) == reported.model.vector_size
     colours = "cells => cells.map(cell => getComputedStyle(cell)).map(style => [style.backgroundColor, style.color])"
     for paper, ink in reader.page.locator(".heat td").evaluate_all(colours):
         assert (luminance(paper) + 0.05) / (luminance(ink) + 0.05) >= 7
@@ -259,6 +320,8 @@ def test_heat_maps_are_explained_rounded_and_readable(opened, reported):
 def test_two_slices_side_by_side(opened, reported, device):
     reader, model = opened(device), reported.model
     assert reader.words("#changes")[0] == "mouse"
+    doubtful = [row.word for row in model.changes(OLD, NEW, topn=10) if row.q > 0.05]
+    assert reader.words("#changes .doubtful") == doubtful != []
     assert reader.words("#keywords-b")[0] == "laptop"
     reader.page.locator("#changes button").first.click()
     expect(reader.page.locator("#changes button").first).to_be_focused()
@@ -273,23 +336,28 @@ def test_two_slices_side_by_side(opened, reported, device):
     reader.search("laptop", "#slice-search")
     assert "Absent here" in reader.text("#slice-details")
     other = opened(device, reader.page.url)
-    assert other.sees("#slice-a")
+    assert other.sees("#slice-selected")
     assert other.text("#comparison") == reader.text("#comparison")
     assert other.words("#keywords-a") == [row.word for row in model.keywords(MIDDLE, NEW, topn=10)]
     other.page.select_option("#slice-a", label=NEW)  # the same on both sides swaps them
     assert other.words("#keywords-a") == reader.words("#keywords-b")
     other.page.select_option("#slice-b", label=TINY)
     assert "has 1 document" in other.text("#rankings")
+    other.search("water")
+    assert opened(device, other.page.url).sees("#map")
 
 
 def test_many_slices_are_columns_and_an_untested_pair_has_its_command(opened, project):
     lines = [f"{year},a b c d e {'x ' * (year % 5)}\n" for year in range(2000, 2014) for _ in range(10)]
     project.write("corpus/a.csv", "year,text\n" + "".join(lines))
-    model = project.run({"slices.by": "year", "svd.dims": 2, "ppmi.downsample": None})
+    model = project.run({"slices.by": "year", "svd.dims": 3, "ppmi.downsample": None})
     with constants({"model.report.slices.MOST_USAGES": 0}):
         model.report(project.folder / "page.html")
     reader = opened(url=(project.folder / "page.html").as_uri() + "#word=x&a=2003&b=2009")
     assert reader.text("#rankings code").endswith(" 2003 2009")
+    reader.page.select_option("#slice-a", label="2001")
+    reader.page.select_option("#slice-b", label="2000")
+    assert "Only 5 words could be tested" in reader.text("#rankings-note")
     reader.page.locator("#rates rect[fill=transparent]").nth(3).hover()
     assert "2003: 375,000" in reader.text("#slice-details")
 

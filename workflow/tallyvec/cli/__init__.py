@@ -20,7 +20,7 @@ from tallyvec.errors import TallyvecError, TallyvecWarning
 from tallyvec.version import __version__
 
 _GRACE_SECONDS = 4  # for tasks in flight to notice a stop
-_INTERRUPTED = "Interrupted. Finished work is kept: run the same command again to go on."
+_INTERRUPTED = "Interrupted. A run keeps its finished work: run the same command again to go on."
 
 app = typer.Typer(
     help="Count-based word vectors from a corpus of any size.",

@@ -169,6 +169,6 @@ class Whole(Contents):
         """
         from tallyvec.model.report.writing import write_report
 
-        named = [slices] if isinstance(slices, str) else list(slices)
+        named = [slices] if isinstance(slices, str | int | float) else list(slices)
         with showing_progress(progress) as show:
             return write_report(self._view, os.fspath(path), listed(words), named, overwrite, show)

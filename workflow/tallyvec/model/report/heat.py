@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tallyvec.kernels.arrays import Array
 from tallyvec.model.run_view import RunView
 from tallyvec.store.documents import Json
 
@@ -13,8 +14,8 @@ _MIDDLING_SHARE = 0.25  # of the way down a vocabulary that is too small for tha
 _MIDDLING_COLLOCATES = 6
 
 
-def heat_rows(view: RunView, words: Sequence[str]) -> list[int]:
-    return list(dict.fromkeys(map(view.vocabulary.index, words))) or _sample_rows(view)
+def heat_rows(view: RunView, frequent: Array, words: Sequence[str]) -> list[int]:
+    return list(dict.fromkeys(map(view.vocabulary.index, words))) or _sample_rows(view, frequent)
 
 
 def heat_maps(view: RunView, rows: list[int]) -> Json:
@@ -26,12 +27,12 @@ def heat_maps(view: RunView, rows: list[int]) -> Json:
     }
 
 
-def _sample_rows(view: RunView) -> list[int]:
+def _sample_rows(view: RunView, frequent: Array) -> list[int]:
     """The commonest words, whose counts are high with everything, and a rarer one with its collocates."""
     vocabulary = view.vocabulary
     if len(vocabulary) <= _WHOLE_VOCABULARY_UP_TO:
-        return list(range(len(vocabulary)))
-    middling = min(_MIDDLING_RANK, int(len(vocabulary) * _MIDDLING_SHARE))
+        return frequent.tolist()
+    middling = frequent[min(_MIDDLING_RANK, int(len(vocabulary) * _MIDDLING_SHARE))]
     found = view.contingency.collocates(vocabulary[middling], topn=_MIDDLING_COLLOCATES)
     collocates = [vocabulary.index(collocate.word) for collocate in found]
-    return list(dict.fromkeys([*range(_COMMONEST_WORDS), middling, *collocates]))
+    return list(dict.fromkeys([*frequent[:_COMMONEST_WORDS], middling, *collocates]))

@@ -12,7 +12,7 @@ LISTED_WORDS = 100_000  # about 25 bytes each
 
 
 class Lexicon:
-    """The most frequent words, whose places are their rows, and then any others that the page mentions."""
+    """The vocabulary's first words, whose places are their rows, and then any others that the page mentions."""
 
     def __init__(self, view: RunView) -> None:
         self._view = view

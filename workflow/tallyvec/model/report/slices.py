@@ -1,5 +1,6 @@
 """What the page says of a run's slices. Pairs grow with the square of their number, so each part has a limit."""
 
+import heapq
 import itertools
 from collections.abc import Sequence
 
@@ -36,6 +37,7 @@ def named_slices(view: RunView, names: Sequence[str | float]) -> list[int]:
     if len(numbers) == 1 or len(numbers) > MOST_COMPARED:
         raise ConfigError(f"A report compares 2 to {MOST_COMPARED} slices (got {len(numbers)}). Name so many, or none.")
     for number in numbers:
+        SliceView(view, number).vectors  # noqa: B018 - a run that stopped short of them is refused
         if not view.stored.slices.tokens[number]:
             raise ConfigError(f"The slice {view.stored.slices.names[number]!r} holds no text. Name another.")
     return numbers
@@ -43,68 +45,66 @@ def named_slices(view: RunView, names: Sequence[str | float]) -> list[int]:
 
 def slices_data(view: RunView, named: list[int], map_rows: Array, lexicon: Lexicon, show: Show) -> Json:
     facts = view.stored.slices
-    sides = {number: SliceView(view, number) for number in named or _spread_slices(view)}
-    pairs = _by_interest(list(sides), facts.documents)
+    sides = {number: SliceView(view, number) for number in named or _chosen_slices(view)}
+    testable = [number for number in sides if facts.documents[number] >= MIN_DOCUMENTS]
+    pairs = list(dict.fromkeys([*_by_interest(testable), *_by_interest(list(sides))]))
     changes = _changes(view, pairs if named else _affordable(view, pairs), lexicon, show)
-    typical = {pair: _keywords(sides[pair[0]], sides[pair[1]], lexicon) for pair in itertools.permutations(sides, 2)}
+    typical = {(a, b): _keywords(sides[a], sides[b], lexicon) for a, b in itertools.permutations(sides, 2)}
 
     tables = [*typical.values(), *(found.get("rows", []) for found in changes.values())]
-    detailed = np.union1d(lexicon.places(map_rows), [row[0] for table in tables for row in table]).astype(np.int64)
-    detailed_rows = lexicon.rows[detailed]
-    neighbors: dict[int, list[list[int]]] = {}
-    for number, side in sides.items():
-        show("finding neighbours in slices", len(neighbors) / len(sides))
-        neighbors[number] = [lexicon.places(rows) for rows in _neighbors(side, detailed_rows)]
-
-    counted = np.union1d(np.arange(min(lexicon.listed, MOST_RATES // len(facts.names))), detailed)
-    counted_rows = lexicon.rows[counted]
-    counts = []
-    for number in range(len(facts.names)):
-        show("counting words in slices", number / len(facts.names))
-        counts.append(SliceView(view, number).vocabulary.counts[counted_rows].tolist())
+    detailed = np.unique([*lexicon.places(map_rows), *(row[0] for table in tables for row in table)])
     return {
         "names": facts.names,
         "tokens": facts.tokens,
         "documents": facts.documents,
+        "are_ordered": _are_ordered(view),
         "compared": list(sides),
         "first_pair": pairs[0] if pairs else [],
         "changes": {f"{a},{b}": found for (a, b), found in changes.items()},
         "keywords": {f"{a},{b}": rows for (a, b), rows in typical.items()},
-        "neighbors": {"words": detailed.tolist(), "by_slice": neighbors},
-        "counts": {"words": counted.tolist(), "by_slice": counts},
+        "neighbors": _neighbor_table(sides, detailed, lexicon, show),
+        "counts": _count_table(view, detailed, lexicon, show),
     }
 
 
-def _spread_slices(view: RunView) -> list[int]:
-    """All that hold text. Of too many, the largest of each stretch, so that they still span the whole."""
-    tokens = np.array(view.stored.slices.tokens)
-    filled = np.flatnonzero(tokens)
-    most = min(MOST_COMPARED, max(2, _MOST_COUNTS // len(view.vocabulary)))
-    stretches = (stretch for stretch in np.array_split(filled, most) if len(stretch))
-    return [int(stretch[tokens[stretch].argmax()]) for stretch in stretches]
+def _are_ordered(view: RunView) -> bool:
+    """Bins, years and dates are. The order of other names is only the alphabet's."""
+    return bool(view.stored.settings("slices")["edges"]) or all(name[:1].isdigit() for name in view.stored.slices.names)
 
 
-def _by_interest(numbers: list[int], documents: Sequence[int]) -> list[Pair]:
-    """Of those large enough to test, the first with the last, then ever more distant neighbours. Then the rest."""
-    large = [number for number in numbers if documents[number] >= MIN_DOCUMENTS]
-    gaps = sorted(range(1, len(large)), key=lambda gap: gap != len(large) - 1)
-    testable = [pair for gap in gaps for pair in zip(large, large[gap:], strict=False)]
-    return list(dict.fromkeys([*testable, *itertools.combinations(numbers, 2)]))
+def _chosen_slices(view: RunView) -> list[int]:
+    """All that hold text, or of too many the largest. Those that have an order must still span the whole."""
+    facts = view.stored.slices
+    filled = np.flatnonzero(facts.tokens)
+    most = min(MOST_COMPARED, len(filled), max(2, _MOST_COUNTS // len(view.vocabulary)))
+
+    def worth(number: int) -> tuple[bool, int]:
+        return facts.documents[number] >= MIN_DOCUMENTS, facts.tokens[number]
+
+    if most and _are_ordered(view):
+        return [max(stretch.tolist(), key=worth) for stretch in np.array_split(filled, most)]
+    return sorted(heapq.nlargest(most, filled.tolist(), key=worth))
+
+
+def _by_interest(numbers: list[int]) -> list[Pair]:
+    """The first with the last, then neighbours, then ever more distant ones."""
+    widest = len(numbers) - 1
+    gaps = [widest, *range(1, widest)] if widest > 0 else []
+    return [pair for gap in gaps for pair in zip(numbers, numbers[gap:], strict=False)]
 
 
 def _affordable(view: RunView, pairs: list[Pair]) -> list[Pair]:
     """By the work, not the clock, so that the page is the same on every machine."""
     usages = StoredUsages(view.stored)
     documents = {number: usages.document_counts(number) for number in set(itertools.chain(*pairs))}
-    affordable: list[Pair] = []
-    spent = 0
+    costs = {}
     for a, b in pairs:
         is_tested = np.minimum(documents[a], documents[b]) >= MIN_DOCUMENTS
-        cost = int(documents[a][is_tested].sum() + documents[b][is_tested].sum())
-        spent += cost + _USAGES_A_PAIR if cost else 0
-        if not cost or spent <= MOST_USAGES or len(affordable) < FEWEST_PAIRS:
-            affordable.append((a, b))
-    return affordable
+        if is_tested.any():
+            costs[a, b] = _USAGES_A_PAIR + documents[a][is_tested].sum() + documents[b][is_tested].sum()
+    within = sum(spent <= MOST_USAGES for spent in itertools.accumulate(costs.values()))
+    too_dear = set(list(costs)[max(FEWEST_PAIRS, within) :])
+    return [pair for pair in pairs if pair not in too_dear]
 
 
 def _changes(view: RunView, pairs: list[Pair], lexicon: Lexicon, show: Show) -> dict[Pair, Json]:
@@ -130,6 +130,26 @@ def _changes(view: RunView, pairs: list[Pair], lexicon: Lexicon, show: Show) -> 
 def _keywords(a: SliceView, b: SliceView, lexicon: Lexicon) -> list[tuple[int, float]]:
     found = keywords(a, b, ROWS)
     return [(lexicon.place(a.vocabulary.index(each.word)), round(each.score, 1)) for each in found]
+
+
+def _count_table(view: RunView, detailed: Array, lexicon: Lexicon, show: Show) -> Json:
+    slices = len(view.stored.slices.names)
+    words = np.union1d(np.arange(min(lexicon.listed, MOST_RATES // slices)), detailed)
+    rows = lexicon.rows[words]
+    counts = []
+    for number in range(slices):
+        show("counting words in slices", number / slices)
+        counts.append(SliceView(view, number).vocabulary.counts[rows].tolist())
+    return {"words": words.tolist(), "by_slice": counts}
+
+
+def _neighbor_table(sides: dict[int, SliceView], words: Array, lexicon: Lexicon, show: Show) -> Json:
+    rows = lexicon.rows[words]
+    neighbors = {}
+    for done, (number, side) in enumerate(sides.items()):
+        show("finding neighbours in slices", done / len(sides))
+        neighbors[number] = [lexicon.places(near) for near in _neighbors(side, rows)]
+    return {"words": words.tolist(), "by_slice": neighbors}
 
 
 def _neighbors(side: SliceView, rows: Array) -> list[Array]:

@@ -28,9 +28,9 @@ _SCORE_DECIMALS = 2
 Scored = tuple[Array, Array]  # rows of the vocabulary, best first, and their scores
 
 
-def map_rows(view: RunView, wanted: list[int]) -> tuple[Array, Array]:
+def map_rows(view: RunView, frequent: Array, wanted: list[int]) -> tuple[Array, Array]:
     """The frequent and the wanted words that have a vector, and their unit vectors."""
-    rows = np.union1d(np.arange(min(MAP_WORDS, len(view.vocabulary))), wanted)
+    rows = np.array(list(dict.fromkeys([*frequent[:MAP_WORDS], *wanted])))
     units = unit_rows(view.vectors[rows])
     has_vector = units.any(axis=1)
     return rows[has_vector], units[has_vector]
@@ -45,7 +45,7 @@ def word_map(view: RunView, rows: Array, units: Array, lexicon: Lexicon, show: S
         layout = pool.submit(lay_out, units)
         clusters = pool.submit(clusters_of, units)
         neighbors, landmarks = _nearest(view, rows, units, lexicon.listed, show)
-        collocates = list(_collocates(view, rows, show))
+        collocates = dict(_collocates(view, np.sort(rows), show))
         show("laying out the map", 0)
         method, points = layout.result()
     return {
@@ -54,7 +54,7 @@ def word_map(view: RunView, rows: Array, units: Array, lexicon: Lexicon, show: S
         "points": points.round(_POINT_DECIMALS).tolist(),
         "clusters": [members.tolist() for members in clusters.result()],
         "neighbors": list(map(listed, neighbors)),
-        "collocates": list(map(listed, collocates)),
+        "collocates": [listed(collocates[row]) for row in rows],
         "landmarks": {"each": LANDMARKS, "none": _NO_LANDMARK, "base64": base64.b64encode(landmarks.data).decode()},
     }
 
@@ -83,8 +83,8 @@ def _find_landmarks(cosines: Array, landmarks: Array) -> None:
         cosines[words, best] = -np.inf
 
 
-def _collocates(view: RunView, rows: Array, show: Show) -> Iterator[Scored]:
-    """As `Contingency.collocates` ranks them, in one pass over the counts."""
+def _collocates(view: RunView, rows: Array, show: Show) -> Iterator[tuple[int, Scored]]:
+    """As `Contingency.collocates` ranks them, in one pass over the counts. The rows rise."""
     scorer = view.contingency.scorer(DEFAULT_MEASURE)
     for first, block in view.counts.blocks():
         show("finding collocates", first / (rows[-1] + 1))
@@ -96,6 +96,6 @@ def _collocates(view: RunView, rows: Array, show: Show) -> Iterator[Scored]:
             least = np.partition(scores, -COLLOCATES)[-COLLOCATES] if len(scores) > COLLOCATES else -np.inf
             best = np.flatnonzero(scores >= least)
             best = best[np.lexsort((contexts[best], -scores[best]))][:COLLOCATES]
-            yield contexts[best], scores[best]
+            yield row, (contexts[best], scores[best])
         if stop > rows[-1]:
             return

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
+import numpy as np
+
 from tallyvec.engine.tuning import tuned
+from tallyvec.kernels.arrays import Array
 from tallyvec.model.outputs import creating
 from tallyvec.model.plot import FONT_ADVICE
 from tallyvec.model.progress import Show
@@ -31,18 +34,19 @@ def write_report(
     view: RunView, path: str, words: Sequence[str], slices: Sequence[str | float], overwrite: bool, show: Show
 ) -> str:
     view.vectors  # noqa: B018 - a run without vectors is refused before any work
-    wanted = heat_rows(view, words)
+    frequent = np.argsort(-view.vocabulary.counts, kind="stable")  # imported words may be in any order
+    wanted = heat_rows(view, frequent, words)
     compared = named_slices(view, slices)
     with creating(path, overwrite) as file, tuned():
-        page = _page(_data(view, wanted, compared, show))
+        page = _page(_data(view, frequent, wanted, compared, show))
         file.write(page.encode("utf-8", "backslashreplace"))  # a path may hold lone surrogates, which JSON escapes so
     return path
 
 
-def _data(view: RunView, wanted: list[int], compared: list[int], show: Show) -> Json:
+def _data(view: RunView, frequent: Array, wanted: list[int], compared: list[int], show: Show) -> Json:
     stored = view.stored
     lexicon = Lexicon(view)
-    rows, units = map_rows(view, wanted)
+    rows, units = map_rows(view, frequent, wanted)
     return {
         "summary": stored.summary(),
         "config": stored.config(),

@@ -5,6 +5,8 @@ const FEWEST_WORDS_TO_FRAME = 50; // fewer are all legible at once
 const MAP_MARGIN = [30, 16]; // pixels around the whole map
 const FRAME_SHARE = 0.7; // of the canvas, for the words that are brought into view
 
+const unseenShare = (zoom) => 1 - 1 / zoom ** 2; // of the map's area
+
 class Camera {
   constructor(canvas, onMove) {
     Object.assign(this, { canvas, onMove, centre: [0, 0], zoom: 1 });
@@ -23,11 +25,9 @@ class Camera {
     return points.map((point) => point.map((at, axis) => size[axis] / 2 + (at - centre[axis]) * scale[axis]));
   }
 
-  // The farther out the view is, the nearer it keeps to the middle: zooming out always ends at the whole map.
   moveTo(centre, zoom) {
     this.zoom = clamp(zoom, 1, MOST_ZOOM);
-    const reach = 1 - 1 / this.zoom ** 2;
-    this.centre = centre.map((at) => clamp(at, -reach, reach));
+    this.centre = centre.map((at) => clamp(at, -1, 1));
     this.onMove();
   }
 
@@ -40,12 +40,14 @@ class Camera {
     this.moveTo(this.centre.map((at, axis) => at - pixels[axis] / scale[axis]), this.zoom);
   }
 
-  // What is under `pixel` stays there.
+  // What is under `pixel` stays there, but the last steps out also lead back to the middle.
   zoomBy(factor, pixel = this.size.map((pixels) => pixels / 2)) {
     const { size, scale } = this;
     const zoom = clamp(this.zoom * factor, 1, MOST_ZOOM);
     const share = 1 - this.zoom / zoom;
-    this.moveTo(this.centre.map((at, axis) => at + (share * (pixel[axis] - size[axis] / 2)) / scale[axis]), zoom);
+    const centre = this.centre.map((at, axis) => at + (share * (pixel[axis] - size[axis] / 2)) / scale[axis]);
+    const offsetKept = factor < 1 ? unseenShare(zoom) / (unseenShare(this.zoom) || 1) : 1;
+    this.moveTo(centre.map((at) => at * offsetKept), zoom);
   }
 
   frame(points) {

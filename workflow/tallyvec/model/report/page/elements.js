@@ -2,6 +2,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const FONT = getComputedStyle(document.body).fontFamily;
 const SVG = "http://www.w3.org/2000/svg";
+const isImported = Boolean(data.config.corpus.counts);
 const isRoot = data.config.ppmi.transform === "root";
 
 const byId = (id) => document.getElementById(id);

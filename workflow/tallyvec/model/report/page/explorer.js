@@ -13,9 +13,9 @@ function showExplorer() {
     `words that lie close are used alike, but long distances mean little. Colours are clusters of the vectors. ${moving}`;
 
   showLegend(drawing);
-  connectSearch(byId("search"), revealExplorer);
+  connectSearch(byId("search"));
   connectWheel(canvas, camera);
-  connectPointer(canvas, camera, (pixel) => selectWord(drawing.wordAt(pixel), "map"));
+  connectPointer(canvas, camera, (pixel) => selectWord(drawing.wordAt(pixel), "dot", "map"));
   connectPinch(canvas, camera);
   connectKeys(byId("explorer"), camera);
   followSelection(drawing);
@@ -26,16 +26,15 @@ function followSelection(drawing) {
   const frame = () => drawing.camera.frame(drawing.marked.map((spot) => data.map.points[spot]));
   let pause = 0;
   onSelection((cause) => {
-    if (cause === "pair") return;
-    const isFromHere = byId("explorer").contains(document.activeElement);
+    if (cause === "menu") return;
     keepingFocus(byId("explorer"), byId("selected"), showPanel);
     drawing.own = spotOf.get(selection.word);
     drawing.near = nearWords(selection.word).map((word) => spotOf.get(word)).filter((spot) => spot !== undefined);
     clearTimeout(pause);
     if (cause === "typing" && selection.word !== null) pause = setTimeout(frame, TYPING_PAUSE);
-    else if (cause !== "map") frame();
+    else if (cause !== "dot") frame();
     drawing.draw();
-    if (cause === "word" && isFromHere) revealExplorer();
+    if (selection.section === "map" && ["typing", "choice"].includes(cause)) revealExplorer();
   });
 }
 

@@ -1,19 +1,23 @@
 // The run's own figures: its size, warnings, singular values and times.
 const SPECTRUM = { left: 50, right: 505, top: 10, base: 185 };
+const FINEST_ACCURACY = 1e-5; // shown; less is rounding
 const DOTTED_VALUES = 10;
 
 function showFigures() {
   const { summary, config, warnings } = data;
   const { dataset, counts, paths } = config.corpus;
   byId("source").textContent = `${dataset ?? counts ?? paths.map((entry) => entry.path ?? entry).join(", ")} → ${config.output}`;
-  const figures = {
+  const ofText = {
     Files: whole(summary.files),
     Documents: whole(summary.documents),
     Tokens: whole(summary.tokens),
     "Distinct tokens": whole(summary.distinct_tokens),
     "Skipped records": whole(summary.skipped_records),
-    Vocabulary: whole(summary.words),
     "Tokens covered": percent(summary.coverage),
+  };
+  const figures = {
+    ...(isImported ? {} : ofText),
+    Vocabulary: whole(summary.words),
     "Non-zero counts": whole(summary.counts_nnz),
     [isRoot ? "Non-zero roots" : "Non-zero PPMI"]: whole(summary.ppmi_nnz),
     Dimensions: whole(summary.dims),
@@ -31,8 +35,7 @@ function showFigures() {
 }
 
 function accuracyText() {
-  const finest = 1e-5;
-  return `within ${percent(Math.max(finest, Number(data.summary.accuracy.toPrecision(2))))}`;
+  return `within ${percent(Math.max(FINEST_ACCURACY, Number(data.summary.accuracy.toPrecision(2))))}`;
 }
 
 function showStages() {

@@ -31,26 +31,30 @@ function connectWheel(canvas, camera) {
 
 // One pointer drags or clicks. The browser cancels it when it takes a swipe for scrolling.
 function connectPointer(canvas, camera, onClick) {
-  let drag = null;
+  let last = null; // while it is down
+  let hasMoved = false;
   canvas.onpointerdown = (event) => {
-    drag = event.isPrimary && event.button === 0 ? { last: pixelOf(event), hasMoved: false } : null;
-    if (drag) canvas.setPointerCapture(event.pointerId);
+    last = event.isPrimary && event.button === 0 ? pixelOf(event) : null;
+    hasMoved = false;
+    if (last) canvas.setPointerCapture(event.pointerId);
   };
   canvas.onpointermove = (event) => {
-    if (!drag) return;
-    const step = difference(pixelOf(event), drag.last);
-    drag.hasMoved ||= Math.hypot(...step) > CLICK_SLACK;
-    if (!drag.hasMoved) return;
-    drag.last = pixelOf(event);
+    if (!last) return;
+    const step = difference(pixelOf(event), last);
+    hasMoved ||= Math.hypot(...step) > CLICK_SLACK;
+    if (!hasMoved) return;
+    last = pixelOf(event);
     camera.panBy(event.pointerType === "touch" ? [step[0], 0] : step);
   };
-  canvas.onpointerup = () => {
-    if (drag && !drag.hasMoved) onClick(drag.last);
-    drag = null;
-  };
+  canvas.onpointerup = () => (last = null);
   canvas.onpointercancel = () => {
-    if (drag) hint("Use two fingers to move and zoom");
-    drag = null;
+    if (last) hint("Use two fingers to move and zoom");
+    last = null;
+  };
+  canvas.onclick = (event) => {
+    if (hasMoved) return;
+    if (event.detail > 1) camera.zoomBy(ZOOM_STEP, pixelOf(event)); // a double click
+    else onClick(pixelOf(event));
   };
 }
 
@@ -78,10 +82,7 @@ function connectKeys(region, camera) {
   const home = () => camera.home();
   const actions = { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: home };
   for (const [key, direction] of Object.entries(ARROWS)) {
-    actions[key] = () => {
-      if (camera.zoom === 1) zoomIn(); // the whole map has nowhere to go
-      camera.panBy(direction.map((sign) => sign * KEY_PIXELS));
-    };
+    actions[key] = () => camera.panBy(direction.map((sign) => sign * KEY_PIXELS));
   }
   region.addEventListener("keydown", (event) => {
     const isForBrowser = event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input");

@@ -9,13 +9,13 @@ const WEIGHTINGS = {
 
 function showHeatMaps() {
   const { words, counts, ppmi } = data.heat;
-  const origin = data.config.corpus.counts ? "They were imported, and are fractions if their source weighted them." : WEIGHTINGS[data.config.count.weighting];
+  const origin = isImported ? "They were imported, and are fractions if their source weighted them." : WEIGHTINGS[data.config.count.weighting];
   byId("counts-note").textContent = `How often the context was in the word's window. ${origin} ` +
     "Common words have high counts with everything. The shade follows the logarithm.";
   byId("ppmi-note").textContent = isRoot
     ? "The square root of each count, scaled down by how common the two words are. The vectors are made from these."
     : "Positive pointwise mutual information: how many times more often two words meet than chance would have it, in doublings, " +
-      "so 1 is twice as often and 3 is eight times. Chance or less is zero. The vectors are made from these, after any downsampling, smoothing and shift.";
+      "so 1 is twice as often and 3 is eight times. Chance or less is zero. These values include any downsampling, smoothing and shift, and the vectors are made from them.";
   if (isRoot) {
     byId("heat-title").textContent = "Counts beside roots";
     byId("ppmi-title").textContent = "Roots";

@@ -1,6 +1,6 @@
 // A word's rate in every slice.
 const MILLION = 1e6;
-const MOST_RATE_ROWS = 12; // more slices become columns
+const MOST_RATE_ROWS = 12; // more become columns if they have an order, and are else ranked
 const RATE_CHART = { width: 366, height: 150, left: 40, top: 8, base: 128 };
 const LONGEST_AXIS_NAME = 22; // characters
 
@@ -13,8 +13,9 @@ function addRates(parent, counts, pair) {
     return [names[slice], rate, tokens[slice] ? rateText(rate) : "no text"];
   });
   add(parent, "h4", "Uses per million tokens", { class: "muted" });
-  if (rows.length <= MOST_RATE_ROWS) addBars(add(parent, "table", "", { id: "rates", class: "small" }), rows);
-  else addRateColumns(parent, rows, pair);
+  if (data.slices.are_ordered && rows.length > MOST_RATE_ROWS) return addRateColumns(parent, rows, pair);
+  if (rows.length > MOST_RATE_ROWS) rows.sort(([, rate], [, other]) => other - rate);
+  addBars(add(add(parent, "div", "", { id: "rates", class: "small" }), "table"), rows);
 }
 
 function addRateColumns(parent, rows, pair) {

@@ -1,14 +1,11 @@
 // Search boxes, and words that can be clicked.
-function connectSearch(box, reveal) {
-  box.addEventListener("input", () => {
-    select(searchFor(box.value), "typing");
-    reveal();
-  });
+function connectSearch(box) {
+  const search = (cause) => select({ ...searchFor(box.value), section: sectionOf(box) }, cause);
+  box.addEventListener("input", () => search("typing"));
   box.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.isComposing) return;
     if (matchMedia("(pointer: coarse)").matches) box.blur(); // the keyboard covers the result
-    select(searchFor(box.value), "word");
-    reveal();
+    search("choice");
   });
   onSelection((cause) => {
     if (cause !== "typing" || box !== document.activeElement) box.value = selection.text;
@@ -22,7 +19,7 @@ function addWord(parent, word, { marksOffMap = false } = {}) {
     button.title = "Not on the map";
   }
   if (word === selection.word) button.setAttribute("aria-current", "true");
-  button.onclick = () => selectWord(word, "word");
+  button.onclick = () => selectWord(word, "choice", sectionOf(button));
 }
 
 // A row is a word, and perhaps a figure to show beside it.
@@ -39,21 +36,35 @@ function addWordList(parent, id, title, rows, options) {
 }
 
 function explainMiss(parent, options) {
-  const { min_count: least, max_size: most } = data.config.vocab;
-  const size = data.summary.words;
-  if (lexicon.stopwords.includes(normalized(selection.text))) {
-    add(parent, "p", "It is a stop word, which the run left out.");
-  } else if (lexicon.listed < size) {
-    add(parent, "p", `Not among the ${whole(lexicon.listed)} most frequent words, which this page lists. ` +
-      `If it is spelt rightly, this looks among all ${whole(size)}:`);
-    addCommand(parent, "neighbors", [selection.text]);
-  } else {
-    const rarity = size === most ? `is not among the ${whole(size)} most frequent words`
-      : least > 1 ? `occurs fewer than ${least} times` : "is not in the corpus";
-    add(parent, "p", `Not in the vocabulary: it is misspelt, or ${rarity}.`);
-  }
+  const { reason, isSettled } = whyMissing(selection.text);
+  add(parent, "p", reason);
+  if (!isSettled) addCommand(parent, "neighbors", [selection.text]);
   const near = nearSpellings(selection.text);
   if (!near.length) return;
   const suggestions = add(parent, "div", "Did you mean", { class: "suggestions" });
   for (const word of near) addWord(suggestions, word, options);
+}
+
+// It is not settled where the command may find what the page cannot.
+function whyMissing(text) {
+  const { min_count: least, max_size: most } = data.config.vocab;
+  const size = data.summary.words;
+  const parts = partsOf(text);
+  const settled = (reason) => ({ reason, isSettled: true });
+  if (lexicon.stopwords.includes(normalized(text))) return settled("It is a stop word, which the run left out.");
+  if (!isImported && !["words", "whitespace"].includes(data.config.tokenize.tokenizer)) {
+    return { reason: "Not listed in this form. The run cut its text into words or base forms: search for one, or let this command find it:" };
+  }
+  if (!isImported && parts.length > 1) {
+    const unless = lexicon.has_phrases ? ", unless they are one of its phrases" : "";
+    return settled(`The run counts ${parts.length} words here${unless}. Search for one at a time.`);
+  }
+  if (lexicon.listed < size) {
+    return { reason: `Not among the ${whole(lexicon.listed)} words that this page lists. If it is spelt rightly, this looks among all ${whole(size)}:` };
+  }
+  if (isImported) return settled("Not in the imported list of words.");
+  if (parts[0] !== text && data.config.tokenize.punctuation !== "keep") return settled("The run leaves punctuation and symbols out of its words.");
+  const rarity = size === most ? `is not among the ${whole(size)} most frequent words`
+    : least > 1 ? `occurs fewer than ${least} times` : "is not in the corpus";
+  return settled(`Not in the vocabulary: it is misspelt, or ${rarity}.`);
 }

@@ -3,22 +3,30 @@ const selection = {
   text: "", // the word's spelling, or a search that failed
   word: null,
   pair: null, // two slices, once they are chosen
+  section: "map", // or "slices": where the last choice was made, and so where a link leads
 };
 const OWN_STEP = "selection"; // marks the steps of the history that the page made
+const SEARCH_ENDS_AFTER = 1500; // milliseconds without a key
 const listeners = [];
-let isTyping = false;
+let lastKeyTime = null; // of a search that nothing has followed
 
-// A listener is told the cause: "typing", "word" (a link, or Enter), "map", "pair" or "address".
+// A listener is told the cause: "typing", "choice" (a word in a list, or Enter), "dot" (on the map), "menu" or "address".
 const onSelection = (listener) => listeners.push(listener);
+const sectionOf = (element) => (element.closest("#slices") ? "slices" : "map");
 
 function select(change, cause) {
+  const isSameSearch = cause === "typing" && continuesSearch(change.text);
+  lastKeyTime = cause === "typing" ? performance.now() : null;
   Object.assign(selection, change);
-  if (cause !== "address") writeAddress(cause === "typing" && isTyping);
-  isTyping = cause === "typing";
+  if (cause !== "address") writeAddress(isSameSearch);
   for (const listener of listeners) listener(cause);
 }
 
-const selectWord = (word, cause) => select({ word, text: lexicon.words[word] ?? "" }, cause);
+function continuesSearch(text) {
+  return lastKeyTime !== null && (text.startsWith(selection.text) || performance.now() - lastKeyTime < SEARCH_ENDS_AFTER);
+}
+
+const selectWord = (word, cause, section) => select({ word, text: lexicon.words[word] ?? "", section }, cause);
 
 function searchFor(text) {
   const word = findWord(text);
@@ -29,6 +37,7 @@ function searchFor(text) {
 function writeAddress(isSameStep) {
   const fields = new URLSearchParams(selection.text ? { word: selection.text } : {});
   selection.pair?.forEach((slice, side) => fields.set("ab"[side], data.slices.names[slice]));
+  if (selection.section === "slices") fields.set("in", "slices");
   if (String(fields) === location.hash.slice(1)) return;
   try {
     history[isSameStep ? "replaceState" : "pushState"](OWN_STEP, "", `#${fields}`);
@@ -41,5 +50,6 @@ function readAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const pair = ["a", "b"].map((side) => data.slices?.names.indexOf(fields.get(side)));
   const isPair = pair[0] !== pair[1] && pair.every((slice) => data.slices.compared.includes(slice));
-  select({ ...searchFor(fields.get("word") ?? ""), pair: isPair ? pair : null }, "address");
+  const section = data.slices && fields.get("in") === "slices" ? "slices" : "map";
+  select({ ...searchFor(fields.get("word") ?? ""), pair: isPair ? pair : null, section }, "address");
 }

@@ -1,10 +1,12 @@
 // Two slices side by side: what changed, what is typical of each, and the selected word in both.
 const slices = data.slices;
 const SIDES = ["a", "b"];
+const HIGHEST_Q = 0.05;
+const FEWER_DOCUMENTS = 5; // for a test of slices that are too small for the default
 
 const chosenPair = () => selection.pair ?? slices.first_pair;
 const namesOf = (pair) => pair.map((slice) => slices.names[slice]);
-const revealComparison = () => byId("comparison").scrollIntoView();
+const keyOf = (pair) => pair.join(",");
 const revealSliceWord = () => byId("slice-word").scrollIntoView({ block: "nearest" });
 
 // A word's entry for each slice, from a table that holds only some words.
@@ -22,16 +24,13 @@ function showSlices() {
     !isComparable ? "It takes two that hold text to compare."
       : slices.compared.length < filled ? `This page compares ${slices.compared.length} of them; tallyvec report --slice chooses others.` : "");
   SIDES.forEach(connectSliceMenu);
-  connectSearch(byId("slice-search"), revealSliceWord);
+  connectSearch(byId("slice-search"));
   onSelection((cause) => {
-    const isFromHere = byId("slices").contains(document.activeElement);
     keepingFocus(byId("slices"), byId("slice-selected"), () => {
       if (isComparable) showPair();
       showSliceWord(isComparable);
     });
-    if (cause !== "word" || !isFromHere) return;
-    if (isComparable && !selection.pair) select({ pair: chosenPair() }, "pair"); // so that the link leads here
-    revealSliceWord();
+    if (selection.section === "slices" && ["typing", "choice"].includes(cause)) revealSliceWord();
   });
 }
 
@@ -41,7 +40,7 @@ function connectSliceMenu(letter, side) {
   menu.onchange = () => {
     const slice = Number(menu.value);
     const before = chosenPair();
-    select({ pair: slice === before[1 - side] ? before.toReversed() : before.with(side, slice) }, "pair");
+    select({ pair: slice === before[1 - side] ? before.toReversed() : before.with(side, slice), section: "slices" }, "menu");
   };
 }
 
@@ -55,25 +54,28 @@ function showPair() {
   note.replaceChildren();
   showChanges(rankings, note, pair);
   [pair, pair.toReversed()].forEach((sides, side) => {
-    const rows = slices.keywords[sides].map(([word, score]) => [word, rateText(score)]);
+    const rows = slices.keywords[keyOf(sides)].map(([word, score]) => [word, rateText(score)]);
     addWordList(rankings, `keywords-${SIDES[side]}`, `Keywords of ${slices.names[sides[0]]}`, rows);
   });
   addNote(note, "A keyword is more frequent in one slice than in the other. The figure is its log-likelihood.");
 }
 
 function showChanges(rankings, note, pair) {
-  const found = slices.changes[pair] ?? slices.changes[pair.toReversed()];
+  const found = slices.changes[keyOf(pair)] ?? slices.changes[keyOf(pair.toReversed())];
   const rows = (found?.rows ?? []).map(([word, excess, q]) => [word, `${excess.toFixed(2)}, q ${q.toFixed(3)}`]);
   const column = addWordList(rankings, "changes", "Changed most in use", rows);
+  column.querySelectorAll("li").forEach((item, rank) => item.classList.toggle("doubtful", found.rows[rank][2] > HIGHEST_Q));
   if (!found) {
     addNote(column, "This pair was not tested, to keep the report quick. This tests it:");
     addCommand(column, "changes", namesOf(pair));
   } else if (found.refusal) {
     addNote(column, found.refusal);
+    const documents = Math.min(FEWER_DOCUMENTS, ...pair.map((slice) => slices.documents[slice]));
+    if (documents > 1) addCommand(column, "changes", namesOf(pair), { "min-documents": String(documents) });
   } else {
     if (found.caveat) add(note, "p", found.caveat, { class: "notice small" });
     addNote(note, `Of ${whole(found.tested)} words tested. The first figure is the excess: the cosine distance between a word's uses in ` +
-      "the two slices, less what shuffling the documents gives. Where q is above 0.05, the change may be chance.");
+      `the two slices, less what shuffling the documents gives. A grey word has a q above ${HIGHEST_Q}: its change may be chance.`);
   }
 }
 

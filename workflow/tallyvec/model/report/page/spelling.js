@@ -19,8 +19,14 @@ function nearSpellings(text) {
     if (cost < Infinity) found.push({ word, cost });
   });
   found.sort((one, other) => one.cost - other.cost); // stable, so the more frequent come first
-  const parts = text.trim().split(/\s+/).map(findWord).filter((word) => word !== null);
+  const parts = partsOf(text).map(findWord).filter((word) => word !== null);
   return [...new Set([...parts, ...found.map(({ word }) => word)])].slice(0, MOST_SUGGESTIONS);
+}
+
+// Roughly the tokens that the run would make of a text.
+function partsOf(text) {
+  const isBySpaces = isImported || data.config.tokenize.tokenizer === "whitespace";
+  return text.match(isBySpaces ? /\S+/g : /[\p{L}\p{M}\p{N}_]+(?:(?:['\u2019]|(?<=\d)[.,](?=\d))[\p{L}\p{M}\p{N}_]+)*/gu) ?? [];
 }
 
 function sharesStem(typed, known) {
