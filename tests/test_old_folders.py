@@ -8,6 +8,7 @@ import pytest
 import oracle
 import tallyvec
 from helpers import counted, results
+from reports import data_of
 from tallyvec.api import upkeep
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import FORMAT_VERSION
@@ -46,6 +47,16 @@ def test_an_old_folder_is_looked_after_and_run_in(version, project):
     assert counted(project.run()) == before[0]
     upkeep.clean(store)
     assert not upkeep.verify(store)["damaged"]
+
+
+def test_a_format_1_folder_has_no_concordance_but_a_report_even_when_cleaned(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "data/format-1.zip", tmp_path / "out")
+    with pytest.raises(tallyvec.InputError, match=r"earlier release.*Run its config again"):
+        tallyvec.open(tmp_path / "out").concordance("say")
+    for stage in ("tokenize", "count"):  # as its own release's `clean` left it
+        shutil.rmtree(tmp_path / "out" / stage)
+    tallyvec.open(tmp_path / "out").report(tmp_path / "page.html")
+    assert data_of(tmp_path / "page.html")["lexicon"]["words"] == tallyvec.open(tmp_path / "out").words
 
 
 def test_slices_are_added_to_a_run_from_before_origins(project):

@@ -1,13 +1,12 @@
 """Copying one run out of its folder: into another folder, or into a pickle."""
 
 import contextlib
-import copy
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TypeVar
 
 from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.model.temporary import TemporaryFolder
-from tallyvec.stages.first_format import complete_entries
+from tallyvec.stages.first_format import completed
 from tallyvec.store.checking import Checker
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import MANIFEST, is_partial
@@ -54,16 +53,10 @@ def unpacked(kind: Callable[[Store, Run], T], files: Mapping[str, bytes], run: R
     return kind(store, run)
 
 
-def _with_inputs(run: Run) -> Run:
-    run = copy.deepcopy(run)
-    complete_entries(run)
-    return run
-
-
 def _manifest_of(run: Run) -> Manifest:
     manifest = Manifest()
     history = manifest.resume(run.config.get("name"))
-    history.latest = _with_inputs(run)
+    history.latest = completed(run)
     if "vectors" in run.stages:
         history.complete = history.latest
     return manifest
@@ -71,7 +64,7 @@ def _manifest_of(run: Run) -> Manifest:
 
 def _files_of(source: Store, run: Run) -> list[str]:
     """Those that `clean` would keep."""
-    run = _with_inputs(run)
+    run = completed(run)
     keys: list[str] = []
     for name, entry in run.stages.items():
         if entry.intermediate and run.consumers(name):

@@ -12,6 +12,7 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model.temporary import temporary_folder_at
 from tallyvec.model.views import DenseView, SparseView
 from tallyvec.stages.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts, VocabInputs
+from tallyvec.stages.first_format import completed
 from tallyvec.store.arrays import ZarrArray, load
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
@@ -111,7 +112,7 @@ class StoredRun:
 
     def warnings(self) -> list[str]:
         """Those of every stage. An intermediate one may have been freed, so the next holds its warnings too."""
-        kept = (stage for stage, entry in self._run.stages.items() if not entry.intermediate)
+        kept = (stage for stage, entry in completed(self._run).stages.items() if not entry.intermediate)
         return list(dict.fromkeys(message for stage in kept for message in self.result(stage).warnings))
 
     @property

@@ -1,6 +1,7 @@
 """A run's tokenized text, as its folder holds it."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from tallyvec.stages.tokenize.origins import Origins, has_origins, read_origins
 from tallyvec.stages.tokenize.part_facts import TokenizeFacts, checked_ids
 from tallyvec.store.arrays import ZarrArray
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import metadata_key
 from tallyvec.store.results import Result
 
 if TYPE_CHECKING:
@@ -50,7 +52,13 @@ class StoredText:
         self._stored = stored
         self._run = stored.origin[1]
         self._stage = "phrases" if "phrases" in stored.stages else "tokenize"
-        facts = self._result().facts_as(TokenizeFacts)
+        result = self._result()
+        facts = result.facts_as(TokenizeFacts)
+        if not all(metadata_key(part.array("ids")) in result.files for part in facts.parts):
+            raise InputError(
+                f"The text in {stored.location} was tokenized by an earlier release, in a form that this one does not "
+                "read. Run its config again."
+            )
         self.parts = facts.parts
         self.corpus = facts.corpus
 
@@ -82,7 +90,7 @@ class StoredText:
     def remedy_for_origins(self) -> str:
         return (
             "The text was tokenized by an earlier release, which kept no files and lines. To get them, run "
-            f"`tallyvec clean` on the folder, then {self._how_to_tokenize()}."
+            "`tallyvec clean` on the folder, then run its config again."
         )
 
     @cached_property
@@ -116,21 +124,25 @@ class StoredText:
     def _absence(self) -> InputError:
         location = self._stored.location
         cause = f"`tallyvec clean` has freed the tokenized text in {location}, which this needs."
-        remedy = f"To bring it back, {self._how_to_tokenize()}. That keeps the model."
+        remedy = f"To bring it back, {self._how_to_tokenize()}, with this folder as the output. That keeps the model."
         if not self._is_where_it_was_made():
             cause = (
                 f"{location} lacks the tokenized text, which this needs: a saved or pickled copy of a model leaves it "
                 "out, and `tallyvec clean` frees it."
             )
-            remedy = f"Ask the run that it was made from, or {self._how_to_tokenize()} with this folder as the output."
+            remedy = (
+                f"Ask the run that it was made from, or {self._how_to_tokenize()}, with a saved copy as the output."
+            )
         if change := changed_since(self._stored):
             remedy = f"{change} since the run, so run the whole config again. That replaces the model."
         return InputError(f"{cause} {remedy}")
 
     def _how_to_tokenize(self) -> str:
         if is_fitted(self._stored):
-            return f'call `fit` again on the same texts, with the same settings and output and until="{self._stage}"'
-        return f"run `tallyvec run CONFIG --until {self._stage}`"
+            return f'call `fit` again on the same texts, with the same settings and until="{self._stage}"'
+        name = self._run.config.get("name")
+        naming = f" --name {shlex.quote(name)}" if name else ""
+        return f"run `tallyvec run CONFIG{naming} --until {self._stage}` with any --set that it had"
 
     def _is_where_it_was_made(self) -> bool:
         output = os.path.normpath(os.path.expanduser(self._run.config["output"].removeprefix("file://")))

@@ -1,5 +1,7 @@
 """Format 1 had one chain of stages, so its manifest does not say how they are joined."""
 
+import copy
+
 from tallyvec.store.manifest import Run
 
 _INPUTS = {
@@ -19,3 +21,10 @@ def complete_entries(run: Run) -> None:
         if entry.inputs is None:
             entry.inputs = _INPUTS.get(name, [])
             entry.intermediate = name in _INTERMEDIATE
+
+
+def completed(run: Run) -> Run:
+    """A copy, with its entries complete."""
+    run = copy.deepcopy(run)
+    complete_entries(run)
+    return run
