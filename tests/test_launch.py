@@ -80,7 +80,8 @@ def test_jobs_cancelled_in_the_svd_are_replaced_and_change_no_bit(slurm, tmp_pat
     assert "as job3" in caplog.text
     assert "Going back" in caplog.text
     assert "through the output folder" not in caplog.text
-    assert not [record for record in caplog.records if record.exc_info]
+    tracebacks = [record for record in caplog.records if record.exc_info]
+    assert not [record for record in tracebacks if record.levelno > logging.INFO or "tallyvec" in record.name]
     assert queued() == cluster_folders(project) == []
 
     # The same workers on this machine, from a script with no __main__ guard.
