@@ -2,7 +2,6 @@
 
 import json
 import re
-import re
 import resource
 import shutil
 from unittest import mock
