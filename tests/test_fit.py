@@ -133,6 +133,7 @@ def test_tokenize_overrides_that():
         ([["a"], "a b"], "item 1 is a string"),
         ([], "holds no text"),
         ([None, " "], "holds no text"),
+        (["", "!!"], "^texts gave no token"),
     ],
 )
 def test_what_is_no_documents_is_refused(texts, message, temporary):

@@ -66,6 +66,7 @@ def test_to_dask(blocked):
     ("word", "message"),
     [
         ("t0w111", r"does not occur.*Near spellings: .*t0w11"),
+        ("t0w1 t0w2", "one by one, or set phrases"),
         ("AND", "stop word"),
         ("once", r"once, below vocab\.min_count: 2"),
     ],

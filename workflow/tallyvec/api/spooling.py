@@ -17,11 +17,9 @@ from tallyvec.errors import InputError
 from tallyvec.model.documents import Document, as_text
 from tallyvec.model.temporary import TemporaryFolder
 from tallyvec.store.folder import Store
-from tallyvec.store.layout import PARTIAL
+from tallyvec.store.layout import PARTIAL, SPOOL, SPOOL_PREFIX
 from tallyvec.urls import filesystem
 
-_PREFIX = "tallyvec-texts-"
-_NAME = re.compile(rf"{_PREFIX}[0-9a-f]{{32}}\.jsonl")
 _MODIFIED = 10**9  # seconds since 1970: a file's time is part of its identity, so it is always the same
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
@@ -37,11 +35,11 @@ class Spool:
 def spooled(documents: Iterable[Document], store: Store) -> Iterator[Spool]:
     with contextlib.ExitStack() as stack:
         folder = store.url if store.is_local else stack.enter_context(TemporaryFolder()).path
-        draft = Path(folder, f".{_PREFIX}{os.urandom(4).hex()}{PARTIAL}")
+        draft = Path(folder, f".{SPOOL_PREFIX}{os.urandom(4).hex()}{PARTIAL}")
         stack.callback(_remove, draft)
         records = _Records(documents)
         _write(records, draft, Store(folder))
-        name = f"{_PREFIX}{records.hash.hexdigest()[:32]}.jsonl"
+        name = f"{SPOOL_PREFIX}{records.hash.hexdigest()[:32]}.jsonl"
         stack.enter_context((_moved if store.is_local else _uploaded)(draft, store, name))
         yield Spool(f"{store.url.rstrip('/')}/{name}", records.longest, records.has_token_lists)
 
@@ -123,7 +121,7 @@ def _uploaded(draft: Path, store: Store, name: str) -> Iterator[None]:
     yield
     with contextlib.suppress(OSError):
         names = (each.rpartition("/")[2] for each in files.ls(root, detail=False))
-        store.delete(each for each in names if each != name and _NAME.fullmatch(each))
+        store.delete(each for each in names if each != name and SPOOL.fullmatch(each))
 
 
 @contextlib.contextmanager
@@ -131,7 +129,7 @@ def _writing(store: Store) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise store.failure("write", f"{_PREFIX}*", error) from None
+        raise store.failure("write", f"{SPOOL_PREFIX}*", error) from None
 
 
 def _remove(path: Path) -> None:

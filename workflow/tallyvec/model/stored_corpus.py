@@ -1,22 +1,21 @@
 """Whether the files that a run was made of are still as they were. Only local ones are looked at."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from tallyvec.errors import TallyvecError
 from tallyvec.model.stored import StoredRun
 from tallyvec.stages.facts import InputFile, VocabInputs
+from tallyvec.store.layout import SPOOL
 from tallyvec.store.typed import read_typed
 from tallyvec.urls import is_url
 
-_SPOOL = re.compile(r"tallyvec-texts-[0-9a-f]{32}\.jsonl$")  # the file in which `fit` held its texts
 _CONFIG_SUFFIXES = (".yaml", ".yml")  # a run leaves its config out of the corpus, and does not store its name
 
 
 def is_fitted(stored: StoredRun) -> bool:
-    return any(_SPOOL.search(path) for path in _paths(stored))
+    return any(SPOOL.search(path) for path in _paths(stored))
 
 
 def changed_since(stored: StoredRun) -> str | None:

@@ -201,7 +201,10 @@ class Vocabulary:
         tag = self._segmenter.excluded_tag(word) if self._segmenter else None
         if tag:
             return f"its part of speech is {tag}, which tokenize.pos leaves out"
-        return f"it does not occur in the corpus as a token{when}"
+        absent = f"it does not occur in the corpus as a token{when}"
+        if len(word.split()) > 1 and not self._has_phrases:
+            return f"{absent}. Give its words one by one, or set phrases to join them"
+        return absent
 
     def _near(self, word: str) -> list[str]:
         wanted = _decomposed(word)

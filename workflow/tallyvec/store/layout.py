@@ -9,6 +9,8 @@ HOLDER = "tallyvec-holder.json"
 LEASES = "tallyvec-leases"
 METADATA = "zarr.json"
 PARTIAL = ".tallyvec-partial"  # ends the name of a file that is still being written
+SPOOL_PREFIX = "tallyvec-texts-"
+SPOOL = re.compile(rf"{SPOOL_PREFIX}[0-9a-f]{{32}}\.jsonl$")  # the file in which `fit` holds its texts
 
 STAGE = re.compile(r"[a-z]+")
 NODE_FOLDER = re.compile(rf"{STAGE.pattern}/[0-9a-f]{{16}}")

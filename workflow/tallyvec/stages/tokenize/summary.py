@@ -12,6 +12,7 @@ from tallyvec.errors import InputError
 from tallyvec.stages.facts import CorpusFigures
 from tallyvec.stages.tokenize.parts import TokenizeFacts
 from tallyvec.stages.tokenize.tasks import Reading
+from tallyvec.store.layout import SPOOL
 
 _UNSPACED_PER_TOKEN = 3.5  # segmented Chinese or Japanese has under 2
 
@@ -29,12 +30,15 @@ def summarise(files: Sequence[SourceFile], readings: Sequence[Reading]) -> tuple
     )
     warnings = warnings_about(readings)
     if not corpus.tokens:
-        others = f" and {len(files) - 1:,} more files" if len(files) > 1 else ""
-        message = (
-            f"The corpus is empty: {files[0].name}{others} gave no token. Check corpus.paths and corpus.text_field."
-        )
-        raise InputError(" ".join([message, *warnings]))
+        raise InputError(" ".join([_no_token_in(files), *warnings]))
     return TokenizeFacts(corpus, parts), warnings
+
+
+def _no_token_in(files: Sequence[SourceFile]) -> str:
+    if SPOOL.search(files[0].name):
+        return "texts gave no token. Check that they hold words, and that the settings of tokenize keep them."
+    others = f" and {len(files) - 1:,} more files" if len(files) > 1 else ""
+    return f"The corpus is empty: {files[0].name}{others} gave no token. Check corpus.paths and corpus.text_field."
 
 
 def numbered_through(spans: Sequence[Reading]) -> Iterator[Reading]:
