@@ -125,7 +125,7 @@ class CorpusConfig(FileSettings):
     dataset: Annotated[Literal["sample", "ptb"] | None, Choice] = None
     counts: Location | None = None
     words: Location | None = None
-    document: Annotated[Literal["line", "paragraph", "file"], Choice] = "line"
+    document: Annotated[Literal["auto", "line", "paragraph", "file"], Choice] = "auto"
     on_bad_record: Annotated[Literal["error", "skip"], Choice] = "error"
     max_record_size: Size = 16 * MB
     shard_size: Annotated[Size | None, Auto] = None
@@ -292,6 +292,7 @@ class ComputeConfig(Section):
     cluster: ClusterConfig | None = None
     wait: Annotated[Seconds, Field(ge=0)] | None = None
     lease: Annotated[Seconds, Field(ge=1)] = 60.0
+    allow_unencrypted_keys: bool = False
 
     @model_validator(mode="after")
     def _has_one_place(self) -> Self:

@@ -43,7 +43,7 @@ _INDEXED_AT_THE_END = (".zip", ".parquet", ".pq")
 _DOCUMENTS = 3  # shown, and at least one of each kind
 _SHOWN_CHARACTERS = 200
 _COMMONEST = 30
-_DOCUMENT_ENDS = {"line": "\n", "paragraph": "\n\\s*\n", "file": "\x1e"}  # in plain text
+_DOCUMENT_ENDS = {"auto": "\n", "line": "\n", "paragraph": "\n\\s*\n", "file": "\x1e"}  # in plain text
 
 
 @dataclass(frozen=True)

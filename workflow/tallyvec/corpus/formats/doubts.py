@@ -47,7 +47,7 @@ def doubts_about(head: str, settings: CorpusConfig) -> list[str]:
         return [MARKUP] if settings.format == "auto" and "html" not in settings.strip else []
     if _is_table(head):
         return [TABLE] if settings.format == "auto" else []
-    return [WRAPPED] if settings.document == "line" and _is_wrapped(head) else []
+    return [WRAPPED] if settings.document == "auto" and _is_wrapped(head) else []
 
 
 def _is_table(head: str) -> bool:

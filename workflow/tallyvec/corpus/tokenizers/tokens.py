@@ -53,7 +53,8 @@ class Tokenizer:
             segmenter = Segmenter(
                 settings.tokenizer, tuple(settings.pos or ()), settings.punctuation == "keep", config.base
             ).pinned()
-        return cls(settings, config.corpus.document, segmenter)
+        document = config.corpus.document
+        return cls(settings, "line" if document == "auto" else document, segmenter)
 
     @property
     def rule(self) -> CutRule:

@@ -84,7 +84,7 @@ def even_shard_size(text: int, slots: int, smallest: int, largest: int) -> int:
 
 class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
     stage = "tokenize"
-    version = 2
+    version = 3
 
     def __init__(self, config: Config) -> None:
         self.tokenizer = Tokenizer.of(config)
