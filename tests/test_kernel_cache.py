@@ -2,11 +2,14 @@
 
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tallyvec.kernels import jit
 
 SOURCE = """
 from tallyvec.kernels.jit import kernel
@@ -106,3 +109,21 @@ def test_unlike_cpus_share_no_file(load_kernel, source):
     command = [sys.executable, "-B", "-c", "import doubling; assert doubling.double(2) == 4"]
     subprocess.run(command, cwd=source.parent, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, check=True)
     assert contents(double).items() > ours.items()
+
+
+@pytest.mark.slow
+def test_a_change_to_a_helper_in_another_file_replaces_the_compiled_code(tmp_path):
+    kernels = tmp_path / "tallyvec" / "kernels"
+    shutil.copytree(Path(jit.__file__).parent, kernels, ignore=shutil.ignore_patterns("__pycache__"))
+    (kernels.parent / "__init__.py").touch()
+    (kernels / "doubling.py").write_text("from .factors import factor" + SOURCE.replace("2 *", "factor() *"))
+    program = "from tallyvec.kernels.doubling import double; print(double(2), double.stats.cache_path)"
+
+    def run(factor):
+        (kernels / "factors.py").write_text(f"from .jit import helper\n@helper\ndef factor():\n    return {factor}\n")
+        output = subprocess.check_output([sys.executable, "-B", "-c", program], cwd=tmp_path, text=True)
+        result, folder = output.split(maxsplit=1)
+        return int(result), len(list(Path(folder.strip()).glob("*.nbc")))
+
+    assert run(factor=2) == (4, 1)
+    assert run(factor=30) == (60, 1)

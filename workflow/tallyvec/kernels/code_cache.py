@@ -2,6 +2,9 @@
 
 Numba numbers a function's compiled versions in one index, with no lock. Two writers can take the same number, and a
 reader then gets code for another CPU or other types. Here each version has a file that is named after it.
+
+Numba also notices a change to a kernel's own file only, though helpers and constants from other files are compiled
+into it. Here a file's name holds a hash of all kernels' source.
 """
 
 import contextlib
@@ -17,6 +20,19 @@ from numba.core.serialize import dumps
 
 _NAME_DIGITS = 16
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def _hash_sources() -> str:
+    files = sorted(Path(__file__).parent.rglob("[!.]*.py"))  # an editor's hidden lock file may be a broken link
+    digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+    return _short_hash(f"{numba.__version__} {digests}")
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:_NAME_DIGITS]
+
+
+_SOURCES_HASH = _hash_sources()  # taken at import, as the files may be upgraded under a running process
 
 
 class CodeCache(FunctionCache):
@@ -47,9 +63,13 @@ class _CodeFiles:
         self._source_stamp = source_stamp
 
     def save(self, key: Any, code: Any) -> None:
+        """Store the code, and delete what was compiled from other sources or by another Numba."""
         content = dumps((key, self._source_stamp, code))
         # No lock and no rename: a write that is torn, or still under way, fails its checksum.
         self._path(key).write_bytes(_checksum(content) + content)
+        for path in self._folder.glob("*.nbc"):
+            if _SOURCES_HASH not in path.name:
+                path.unlink(missing_ok=True)
 
     def load(self, key: Any) -> Any:
         stored = self._path(key).read_bytes()
@@ -65,8 +85,7 @@ class _CodeFiles:
             path.unlink(missing_ok=True)
 
     def _path(self, key: Any) -> Path:
-        version = _checksum(f"{numba.__version__} {key}".encode()).hex()[:_NAME_DIGITS]
-        return self._folder / f"{self._stem}.{version}.nbc"
+        return self._folder / f"{self._stem}.{_SOURCES_HASH}.{_short_hash(str(key))}.nbc"
 
 
 def _checksum(content: bytes) -> bytes:

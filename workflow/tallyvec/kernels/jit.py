@@ -1,6 +1,6 @@
 """How kernels are compiled.
 
-Helpers that affect a result stay in their kernel's file: Numba's cache misses edits elsewhere.
+Whatever is compiled into a kernel must be defined in this package, as the cache watches no other source.
 """
 
 import contextlib
