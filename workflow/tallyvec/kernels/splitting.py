@@ -221,7 +221,7 @@ def _split(
                     out[size + step] = line_end[step]
                 size += len(line_end)
             ends_paragraph = document == _PARAGRAPH and not (has_token or has_text)
-            if point == _END or (point == _LF and ((document == _LINE and has_token) or ends_paragraph)):
+            if point == _END or (point == _LF and (document == _LINE or ends_paragraph)):
                 out[size] = _LF
                 size += 1
             if marks:
