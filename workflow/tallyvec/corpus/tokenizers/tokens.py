@@ -1,5 +1,6 @@
 """A stream of text to its tokens, a token a line, as the config's `tokenize` section says."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -97,15 +98,19 @@ class Tokenizer:
                     survey(block)
             yield split(block)
 
+    def token_blocks(self, blocks: Iterable[bytes]) -> Iterator[list[str]]:
+        """Records' tokens, a block at a time, less those too long to be counted. An empty string ends a record."""
+        for block in replace(self, document="file").tokens(sliced(blocks), Spacing()):
+            yield [line.decode() for line in block.tobytes().split(b"\n")[:-1] if len(line) <= MAX_TOKEN_BYTES]
+
     def split_records(self, blocks: Iterable[bytes]) -> list[list[str]]:
-        """The tokens of each record, less those that are too long to be counted."""
-        found = replace(self, document="file").tokens(sliced(blocks), Spacing())
+        """The tokens of each record."""
         records: list[list[str]] = [[]]
-        for line in b"".join(block.tobytes() for block in found).split(b"\n")[:-1]:
-            if not line:
+        for token in itertools.chain.from_iterable(self.token_blocks(blocks)):
+            if token:
+                records[-1].append(token)
+            else:
                 records.append([])
-            elif len(line) <= MAX_TOKEN_BYTES:
-                records[-1].append(line.decode())
         return records[:-1]
 
     def without_line_ends(self) -> "Tokenizer":
