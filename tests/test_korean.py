@@ -47,12 +47,40 @@ def test_negation_is_kept_and_other_auxiliaries_are_not(line, expected):
     assert tokens(line) == expected.split()
 
 
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("영화가 지루하다", "영화 지루하다"),
+        ("지루한 영화였다", "지루하다 영화"),
+        ("결말이 깔끔하지 않았다", "결말 깔끔하다 않다"),
+        ("부적절한 장면", "부적절하다 장면"),
+        ("시원스러운 액션", "시원스럽다 액션"),
+        ("행복한 결말", "행복 결말"),  # a noun is a word by itself
+    ],
+)
+def test_a_root_keeps_its_suffix(line, expected):
+    assert tokens(line) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("pos", "expected"), [("VA", "지루하다"), ("XR", "지루하다"), ("XR XSA", "지루 하"), ("NN", "영화")]
+)
+def test_pos_names_a_root_or_its_adjective(pos, expected):
+    assert tokens("지루한 영화", tuple(pos.split())) == expected.split()
+
+
+def test_hashtags_mentions_and_other_scripts_keep_their_words():
+    line = "#영화 #인생영화 @kim_1 кот すごい ㅋㅋ"
+    assert tokens(line) == ["영화", "인생", "영화", "kim_1", "кот", "すごい"]
+    assert tokens(line, ("W_",)) == ["#영화", "#인생영화", "@kim_1"]
+
+
 def test_pos_filters_as_it_says():
     line = "비정규직 문제는 apple 3 漢字 кот 좋지 않다!"
     assert tokens(line, ("NN",)) == ["비정규직", "문제"]
     assert tokens(line, ("NN",), keep_punctuation=True) == ["비정규직", "문제", "!"]
     assert tokens(line, ("NN", "XPN")) == ["비", "정규직", "문제"]
-    assert tokens(line, ("VA", "SL")) == ["apple", "좋다"]
+    assert tokens(line, ("VA", "SL")) == ["apple", "кот", "좋다"]
 
 
 def test_a_query_says_when_pos_left_it_out(project):

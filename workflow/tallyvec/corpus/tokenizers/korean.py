@@ -1,9 +1,10 @@
 """Korean words, from Kiwi's morphemes."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tallyvec.corpus.tokenizers.normalize import FIRST_RULES
+from tallyvec.corpus.tokenizers.normalize import FIRST_RULES, SECOND_RULES
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.characters import is_punctuation
 
@@ -16,6 +17,12 @@ _TAGS = (
 )
 _PREFIX = "XPN"
 _NOUN = "NNG"
+_ROOT = "XR"
+_FOREIGN = "SL"
+_MENTION = "W_MENTION"
+_OTHER_SYMBOL = "SW"  # also Kiwi's tag for the letters of scripts that it does not know
+_FOREIGN_WORD = re.compile(r"[^\W\d_\u1100-\u11ff\u3130-\u318f]+")  # lone Hangul letters, as in ㅋㅋ, are no words
+_DERIVED_TAGS = {"XSA": "VA", "XSV": "VV", "XSM": "MAG"}  # a suffix's tag, and that of the word that it makes of a root
 _SYMBOL = "S"  # starts the tags of punctuation, but also those of foreign words and numbers
 _HYPHENS = ("-", "\u2010", "\u2011")
 
@@ -57,7 +64,7 @@ class Korean:
     """Gives a line's words that have one of the tags in `pos`; without those, its content words and negations."""
 
     def __init__(self, pos: tuple[str, ...], keep_punctuation: bool, rules: int) -> None:
-        from kiwipiepy import Kiwi
+        from kiwipiepy import Kiwi, Match
 
         self._kiwi = Kiwi(num_workers=1)
         self._tags = pos or CONTENT_TAGS
@@ -65,6 +72,12 @@ class Korean:
         self._by_tag_alone = rules == FIRST_RULES
         self._keeps_negation = not pos
         self._joins_prefixes = not (self._by_tag_alone or _PREFIX.startswith(pos))
+        self._restores_words = rules > SECOND_RULES
+        # A tag that `pos` asks for stays a token of its own, as Kiwi gives it.
+        self._suffixes = {suffix: tag for suffix, tag in _DERIVED_TAGS.items() if not suffix.startswith(pos)}
+        self._keeps_roots = _ROOT.startswith(self._tags)
+        reads_hashtags = self._restores_words and not "W_HASHTAG".startswith(pos)
+        self._patterns = Match.ALL & ~Match.HASHTAG if reads_hashtags else Match.ALL
 
     def __call__(self, line: str) -> list[str]:
         return self._kept(self._analyse(line))
@@ -80,8 +93,27 @@ class Korean:
         return morphemes[0].tag.partition("-")[0]  # what follows says how a verb is inflected
 
     def _analyse(self, line: str) -> list[Morpheme]:
-        morphemes = [Morpheme(token.lemma, token.tag) for token in self._kiwi.tokenize(line)]
+        morphemes = [Morpheme(token.lemma, token.tag) for token in self._kiwi.tokenize(line, self._patterns)]
+        if self._restores_words:
+            morphemes = self._with_roots_joined(map(self._as_foreign_word, morphemes))
         return list(_with_prefixes_joined(morphemes)) if self._joins_prefixes else morphemes
+
+    def _as_foreign_word(self, morpheme: Morpheme) -> Morpheme:
+        """A mention's name and a word in Cyrillic, Greek or kana count as a word in Latin letters does."""
+        lemma, tag = morpheme
+        is_word = tag == _MENTION or (tag == _OTHER_SYMBOL and _FOREIGN_WORD.fullmatch(lemma))
+        return Morpheme(lemma.removeprefix("@"), _FOREIGN) if is_word and not tag.startswith(self._tags) else morpheme
+
+    def _with_roots_joined(self, morphemes: Iterable[Morpheme]) -> list[Morpheme]:
+        """지루 and 하 become 지루하다, since a root is no word alone. `pos` may name it as a root or an adjective."""
+        joined: list[Morpheme] = []
+        for morpheme in morphemes:
+            if joined and joined[-1].tag == _ROOT and (tag := self._suffixes.get(morpheme.tag.partition("-")[0])):
+                ending = "" if tag == "MAG" else _DICTIONARY_ENDING
+                joined[-1] = Morpheme(joined[-1].lemma + morpheme.lemma + ending, _ROOT if self._keeps_roots else tag)
+            else:
+                joined.append(morpheme)
+        return joined
 
     def _analyse_word(self, word: str) -> list[Morpheme]:
         """Out of context Kiwi misreads some dictionary forms, such as 말다, so those are tried in a phrase."""

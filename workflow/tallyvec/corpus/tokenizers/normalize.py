@@ -10,7 +10,8 @@ from tallyvec.kernels.characters import SOFT_HYPHEN
 
 # A vocabulary notes the rules that spelled its words, so that its queries are spelled by the same.
 FIRST_RULES = 1  # kept soft hyphens, and dropped Korean prefixes and negation
-RULES = 2
+SECOND_RULES = 2  # kept invisible marks, split more words, and dropped Korean hashtags and the 하다 of roots
+RULES = 3
 
 JOINER = "_"  # between the words of a phrase
 
