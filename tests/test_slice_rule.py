@@ -41,18 +41,19 @@ def rule(**settings):
         (CENTURIES, "1789", None),
         (CENTURIES, "2022", None),
         (CENTURIES, "nan", None),
-        (CENTURIES, "03/04/1999", None),
+        (CENTURIES, "03/04/1999", "1900..2022"),
         (CENTURIES | {"pattern": r"(\d+)$"}, "03/04/1999", "1900..2022"),
         ({"edges": [0.1, 0.3, 0.5]}, "0.3", "0.3..0.5"),
         (HALVES, "2020-06-30 23:59:59.999+09:00", "2020-01-01..2020-07-01"),
         (HALVES, "2020/7/1", "2020-07-01..2021"),
         (HALVES, "2020-07", "2020-07-01..2021"),
         (HALVES, "2020-02-30", None),
-        (HALVES, "1593561600", None),
+        (HALVES, "1593561600", "2020-07-01..2021"),
     ],
 )
 def test_a_value_gets_its_name(settings, value, name):
-    assert rule(**settings).name_of(value) == name
+    unsettled = rule(**settings)
+    assert unsettled.settled(unsettled.survey([value])).name_of(value) == name
 
 
 @given(st.sets(st.integers(-20, 20), min_size=2), st.integers(-22, 22))
@@ -84,6 +85,11 @@ def test_edges_may_be_python_values():
         ({"by": "year", "edges": range(10**12)}, "from 2 to 501 edges"),
         ({"by": "year", "edges": [1900, 1900.0]}, "must rise"),
         ({"by": "year", "edges": [1900, "later"]}, "must all be numbers"),
+        ({"by": "day", "every": "year", "edges": [1, 2]}, "either slices.every or slices.edges"),
+        ({"by": "day", "every": "fortnight"}, "slices.every: must be 'decade'"),
+        ({"by": "day", "date_format": "%Y"}, "needs slices.every"),
+        ({"by": "day", "every": "year", "date_format": "dd/mm/yyyy"}, "such as '%d/%m/%Y'"),
+        ({"by": "day", "every": "year", "date_format": "%Y %Q"}, "such as '%d/%m/%Y'"),
         ({"by": "path", "pattern": "(a"}, "slices.pattern: is no regular expression"),
     ],
 )

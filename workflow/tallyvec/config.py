@@ -21,6 +21,7 @@ from tallyvec.config_values import (
     Auto,
     BinEdges,
     Choice,
+    DateFormat,
     Delimiter,
     Encoding,
     FieldName,
@@ -194,6 +195,16 @@ class SlicesConfig(Section):
     by: Annotated[FieldName, Field(min_length=1)]
     pattern: Regex | None = None
     edges: BinEdges | None = None
+    every: Annotated[Literal["decade", "year", "quarter", "month", "week", "day"] | None, Choice] = None
+    date_format: DateFormat | None = None
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_period(self) -> Self:
+        if self.every and self.edges:
+            raise ValueError("give either slices.every or slices.edges")
+        if self.date_format and not (self.every or self.edges):
+            raise ValueError("slices.date_format needs slices.every (such as year or month) or slices.edges")
+        return self
 
     @property
     def field(self) -> str | None:

@@ -115,7 +115,7 @@ def _parse(text: str | bytes, label: str, key: str = "") -> Any:
     except yaml.MarkedYAMLError as error:
         # str(error) would quote the line, and it may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        remedy = "Use no tabs or no-break spaces, and put a value that holds \\, *, : or # in 'single quotes'."
+        remedy = "Use no tabs or no-break spaces, and put a value that holds \\, *, %, : or # in 'single quotes'."
         raise ConfigError(f"{label}, line {line}: not valid YAML ({error.problem}). {remedy}") from None
     except yaml.YAMLError:
         raise ConfigError(f"{label}: not readable as text. Save it with the encoding UTF-8.") from None

@@ -1,6 +1,7 @@
 """The kinds of value that a config holds: how each is read from what people type, and checked."""
 
 import codecs
+import contextlib
 import datetime
 import itertools
 import numbers
@@ -116,6 +117,14 @@ def _regex(pattern: str) -> str:
     return pattern
 
 
+def _date_format(date_format: str) -> str:
+    sample = datetime.datetime(2020, 3, 4, tzinfo=datetime.UTC)
+    with contextlib.suppress(ValueError, re.error):
+        if re.search("%[YyGcx]", date_format) and datetime.datetime.strptime(sample.strftime(date_format), date_format):
+            return date_format
+    raise ValueError("must be a format of Python's strptime that has the year, such as '%d/%m/%Y' or '%y.%m.%d'")
+
+
 def _edges(value: Any) -> list[str]:
     """As text, since they name the bins."""
     if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
@@ -201,6 +210,7 @@ Lowercase = Annotated[bool | Literal["turkish"], WrapValidator(_lowercase)]
 Stopwords = Annotated[list[str] | str | None, BeforeValidator(_stopwords)]
 PhraseList = Annotated[list[str], BeforeValidator(_phrase_list)]
 Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
+DateFormat = Annotated[str, AfterValidator(_date_format)]
 BinEdges = Annotated[list[str], BeforeValidator(_edges)]
 Window = Annotated[tuple[Side, Side], BeforeValidator(_both_sides), _must(any, "must be at least 1")]
 Walltime = Annotated[Name, BeforeValidator(_walltime)]

@@ -21,7 +21,7 @@ tokenize:
   # punctuation: drop      # drop | keep
 
 # phrases: null            # auto joins collocations such as new_york; or a list, or a file with a phrase a line
-# slices: null             # to compare groups or periods: {by: party}, or {by: year, edges: [1790, 1900, 2022]}
+# slices: null             # {by: party}, {by: date, every: year} or {by: year, edges: [1790, 1900, 2022]}
 
 vocab:
   # min_count: 5

@@ -21,7 +21,8 @@ _CACHED_DATES = 1 << 16  # a field has many times of day, but few days
 
 _TIME = re.compile(
     r"""(?:T|\bat\ )?(?P<before>오[전후]|午[前後]|[上下]午)?\s*(?<!\d)(?P<hour>\d\d?)
-    (?: :(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)? | \s*[시時时](?:\s*(?P<minutes>\d\d?)\s*[분分])?(?:\s*\d+[초秒])? )
+    (?: :(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?
+      | \s*[시時时](?:\s*(?P<minutes>\d\d?)\s*[분分])?(?:\s*\d+[초秒])? )
     \s*(?P<after>(?i:[ap]\.?m\b\.?))? \s*(?:(?!OCT|SEPT)[A-Z]{1,4}T\b|UTC|Z\b)? \s*(?:[-+]\d\d(?::?\d\d)?)?""",
     re.VERBOSE,
 )
@@ -55,7 +56,9 @@ def read_date(text: str, style: DateStyle, date_format: str | None = None) -> Pe
     """Return the period that a value names, or None if it is no date."""
     try:
         if date_format:
-            return _by_format(text, date_format, style.this_year)
+            with contextlib.suppress(ValueError):
+                return _by_format(text, date_format, style.this_year)
+            return _at_its_time(_by_format(_without_time(text).rstrip("."), date_format, style.this_year), text)
         if (number := as_number(text)) is not None and style.unit:
             epoch = _SPREADSHEET_EPOCH if style.unit == "days" else _UNIX_EPOCH
             return _moment(epoch + timedelta(seconds=round(float(number) * SECONDS_IN[style.unit], 3)))
@@ -69,11 +72,6 @@ def read_date(text: str, style: DateStyle, date_format: str | None = None) -> Pe
 def is_compact_date(text: str) -> bool:
     """Tell whether a number reads as a date without separators, such as 20200304."""
     return bool(_COMPACT.fullmatch(text) and read_date(text, DateStyle(0)))
-
-
-def without_time(text: str) -> str:
-    """Return a date without its time of day, time zone and weekday."""
-    return _TIME.sub(" ", _REMARK.sub(" ", unicodedata.normalize("NFKC", text))).strip(" ,:-")
 
 
 def period_name(moment: datetime, every: str) -> str:
@@ -112,10 +110,7 @@ def _is_bin(name: str) -> bool:
 
 def _by_format(text: str, date_format: str, this_year: int) -> Period:
     has_time = re.search("%[HIc]", date_format)
-    try:
-        first = datetime.strptime(text, date_format).replace(tzinfo=None)
-    except ValueError:
-        first = datetime.strptime(without_time(text), date_format).replace(tzinfo=None)
+    first = datetime.strptime(text, date_format).replace(tzinfo=None)
     if "%y" in date_format:
         first = first.replace(year=_in_full(first.year % 100, this_year))
     if has_time:
@@ -140,7 +135,15 @@ def _by_spelling(text: str, style: DateStyle) -> Period | None:
     if "T" in text[8:11]:
         with contextlib.suppress(ValueError):
             return _moment(datetime.fromisoformat(text).replace(tzinfo=None))
-    period = _calendar_date(without_time(text), style)
+    return _at_its_time(_calendar_date(_without_time(text), style), text)
+
+
+def _without_time(text: str) -> str:
+    return _TIME.sub(" ", _REMARK.sub(" ", unicodedata.normalize("NFKC", text))).strip(" ,:-")
+
+
+def _at_its_time(period: Period | None, text: str) -> Period | None:
+    """The moment in a day that the text's time of day names, or the whole period where it has none."""
     if not (period and (time := _TIME.search(text))):
         return period
     hour = int(time["hour"])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tallyvec.corpus.dates import DateStyle
 from tallyvec.corpus.tokenizers.normalize import FIRST_RULES
 
 
@@ -59,6 +60,7 @@ class SliceFacts:
     tokens: tuple[int, ...]  # within the vocabulary or not
     unsliced_documents: int
     unsliced_tokens: int
+    dates: DateStyle | None = None  # how the field's dates were read, where the slices go by dates
 
 
 def slice_group(number: int) -> str:

@@ -28,8 +28,11 @@ class Membership:
     def of_passages(self, origins: Origins) -> Array:
         """Each one's place in `names`, or NO_SLICE."""
         values, places = slicing_values(self.rule, origins)
-        numbers: dict[str | None, int] = {name: number for number, name in enumerate(self.names)}
-        return np.array([numbers.get(self.rule.name_of(value), NO_SLICE) for value in values], np.int16)[places]
+        exact = {name: number for number, name in enumerate(self.names)}
+        alike = {self.rule.key_of(name): number for name, number in exact.items()}
+        names = [self.rule.name_of(value) or "" for value in values]
+        numbers = [exact.get(name, alike.get(self.rule.key_of(name), NO_SLICE)) for name in names]
+        return np.array(numbers, np.int16)[places]
 
     def of_ids(self, origins: Origins) -> Array:
         """The same for each of the part's ids. An edge's means nothing."""

@@ -3,12 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tallyvec.config import SlicesConfig
+from tallyvec.corpus.date_survey import DateSurvey
 from tallyvec.corpus.slicing import SliceRule, examples
 from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Node, Plan
@@ -41,6 +42,7 @@ class Sizes:
 
 class Slices(Node[Plan, SliceFacts]):
     stage = "slices"
+    version = 2
 
     def __init__(self, source: TokenSource[Any, TokenizeFacts], settings: SlicesConfig) -> None:
         super().__init__(source, settings=settings.described())
@@ -49,7 +51,8 @@ class Slices(Node[Plan, SliceFacts]):
 
     def membership(self, work: Work) -> Membership:
         """For a later node."""
-        return Membership(self.rule, work.facts(self).names)
+        facts = work.facts(self)
+        return Membership(replace(self.rule, dates=facts.dates), facts.names)
 
     def likely_tokens(self, known: Known) -> list[int]:
         """In each slice. Until the corpus is read, they are taken to be of one size."""
@@ -62,7 +65,8 @@ class Slices(Node[Plan, SliceFacts]):
         return _TASK_MEMORY
 
     def forecast(self, outlook: Outlook) -> Forecast:
-        return Forecast(math.ceil(self.source.likely_parts(outlook) / _PARTS_A_TASK))
+        rounds = 2 if self.rule.reads_dates else 1
+        return Forecast(rounds * math.ceil(self.source.likely_parts(outlook) / _PARTS_A_TASK))
 
     def plan(self, work: Work) -> Plan:
         return Plan(_TASK_MEMORY)
@@ -70,16 +74,18 @@ class Slices(Node[Plan, SliceFacts]):
     def execute(self, work: Work, plan: Plan) -> SliceFacts:
         edition = work.known.result(self.source).edition  # part numbers hold within one
         parts = work.facts(self.source).parts
+        groups = {start: tuple(parts[start : start + _PARTS_A_TASK]) for start in range(0, len(parts), _PARTS_A_TASK)}
+        rule = self.rule
+        if rule.reads_dates:
+            surveys = [SurveyDates(f"{work.scratch}/dates-{at}-{edition}", own, rule) for at, own in groups.items()]
+            rule = rule.settled(DateSurvey.merged(work.run(surveys)))
         tasks = [
-            Measure(
-                f"{work.scratch}/parts-{start}-{edition}",
-                tuple(parts[start : start + _PARTS_A_TASK]),
-                start > 0 and parts[start - 1].ends_open,
-                self.rule,
-            )
-            for start in range(0, len(parts), _PARTS_A_TASK)
+            Measure(f"{work.scratch}/parts-{at}-{edition}", own, at > 0 and parts[at - 1].ends_open, rule)
+            for at, own in groups.items()
         ]
-        sizes = _summed(work.run(tasks), self.rule)
+        sizes = _summed(work.run(tasks), rule)
+        spellings = rule.commonest_spellings(sizes.documents)
+        sizes = _renamed(sizes, spellings)
         names = tuple(self.rule.in_order(sizes.documents.keys() - {_UNSLICED}))
         facts = SliceFacts(
             names,
@@ -87,15 +93,21 @@ class Slices(Node[Plan, SliceFacts]):
             tokens=tuple(sizes.tokens.get(name, 0) for name in names),
             unsliced_documents=sizes.documents.get(_UNSLICED, 0),
             unsliced_tokens=sizes.tokens.get(_UNSLICED, 0),
+            dates=rule.dates,
         )
         work.warnings.extend(self._warnings(facts, sizes.strays))
+        if joined := sorted(spelling for spelling, name in spellings.items() if spelling != name):
+            work.warnings.append(
+                f"{len(joined):,} value(s) of {rule.settings.by} differ from another only in case or spacing, and "
+                f"share its slice: {joined[0]!r} counts as {spellings[joined[0]]!r}."
+            )
         return facts
 
     def _warnings(self, facts: SliceFacts, strays: list[str]) -> list[str]:
         by = self.rule.settings.by
         cause = f"{by} is missing or empty"
         if strays:
-            cause = f"{by} is empty, or slices.pattern or slices.edges leaves it out, as with {examples(strays)}"
+            cause = f"{by} is empty, or has a value that the settings of slices leave out, such as {examples(strays)}"
         if not any(facts.documents):
             raise ConfigError(f"No document is in a slice: {cause}. `tallyvec preview` shows the values. Mend slices.")
         warnings = []
@@ -105,6 +117,17 @@ class Slices(Node[Plan, SliceFacts]):
         if empty := [name for name, size in zip(facts.names, facts.documents, strict=True) if not size]:
             warnings.append(f"{len(empty):,} bin(s) of slices.edges hold no document: {examples(empty)}.")
         return warnings
+
+
+@dataclass(frozen=True)
+class SurveyDates:
+    path: str
+    parts: tuple[Part, ...]
+    rule: SliceRule
+
+    def run(self, context: Context) -> DateSurvey:
+        origins = (read_origins(context.store, part) for part in self.parts)
+        return self.rule.survey(value for each in origins for value in slicing_values(self.rule, each)[0])
 
 
 @dataclass(frozen=True)
@@ -129,7 +152,7 @@ class Measure:
 
         sizes = Sizes(Counter(), Counter(), [])
         for place in np.flatnonzero(tokens).tolist():
-            name = self.rule.name_of(values[place]) or _UNSLICED
+            name = self.rule.checked_name_of(values[place]) or _UNSLICED
             sizes.documents[name] += int(firsts[place])
             sizes.tokens[name] += int(tokens[place])
             if name == _UNSLICED and values[place].strip():
@@ -146,3 +169,11 @@ def _summed(found: Sequence[Sizes], rule: SliceRule) -> Sizes:
         rule.refuse_too_many(documents.keys() - {_UNSLICED})
     strays = sorted({value for sizes in found for value in sizes.strays})
     return Sizes(dict(documents), dict(tokens), strays[:_STRAYS_KEPT])
+
+
+def _renamed(sizes: Sizes, names: dict[str, str]) -> Sizes:
+    renamed = Sizes(Counter(), Counter(), sizes.strays)
+    for spelling, name in names.items():
+        renamed.documents[name] += sizes.documents[spelling]
+        renamed.tokens[name] += sizes.tokens[spelling]
+    return renamed
