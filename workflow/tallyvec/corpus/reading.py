@@ -7,17 +7,16 @@ from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 from tallyvec.config import CorpusConfig
+from tallyvec.corpus.archives import unpacking
 from tallyvec.corpus.containers.entrances import Entrances, entrances_of
 from tallyvec.corpus.containers.joined import joined
-from tallyvec.corpus.containers.members import HEAD_BYTES, Stream, Unpacking, members
+from tallyvec.corpus.containers.members import HEAD_BYTES, Stream, members
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW
 from tallyvec.corpus.cuts import CutRule
 from tallyvec.corpus.files.access import SourceFile, open_file
-from tallyvec.corpus.files.archived import members_left_out
-from tallyvec.corpus.files.listing import Reason
 from tallyvec.corpus.formats.catalog import FORMATS
-from tallyvec.corpus.formats.faults import Doubt, Faults, Notes
+from tallyvec.corpus.formats.faults import Faults, Notes
 from tallyvec.corpus.formats.format import Format
 from tallyvec.corpus.formats.parquet import read_parquet
 from tallyvec.corpus.parsing import Parser
@@ -27,7 +26,6 @@ from tallyvec.corpus.trail import Track, Trail, occurrences
 from tallyvec.kernels.characters import DOCUMENT_END
 from tallyvec.sizes import MB
 
-_HOLDS_METADATA = "holds a dataset's metadata, such as a README or dataset_info.json, which was left out."
 _UNPACKED_FOR_A_MESSAGE = 16 * MB  # further into a compressed file, an error counts its lines from the shard's start
 
 
@@ -72,13 +70,7 @@ class Reader:
             yield raw, self.members(file, Stream(file.name, raw), notes, shard.entries)
 
     def members(self, file: SourceFile, stream: Stream, notes: Notes, entries: range | None = None) -> Iterator[Stream]:
-        def left_out(paths: list[str]) -> list[str]:
-            found = members_left_out(file, paths)
-            if any(each.reason == Reason.METADATA for each in found):
-                notes.doubts.setdefault(_HOLDS_METADATA, Doubt(file.name, files=1))
-            return [each.name for each in found]
-
-        return members(stream, Unpacking(self.window_room, entries, left_out))
+        return members(stream, unpacking(file, file.settings(self.settings), notes, self.window_room, entries))
 
     def _read_span(self, shard: Shard, raw: IO[bytes], faults: Faults, trail: Trail) -> Iterator[bytes]:
         [file] = shard.files
@@ -105,6 +97,8 @@ class Reader:
 
 
 def file_end(faults: Faults) -> bytes:
+    if faults.if_last:
+        raise faults.if_last[0]
     if faults.track:
         faults.track.end()
     return DOCUMENT_END

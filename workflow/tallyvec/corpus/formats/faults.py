@@ -35,6 +35,7 @@ class Notes:
 
     skips: Skips = field(default_factory=Skips)
     doubts: dict[str, Doubt] = field(default_factory=dict)
+    excluding: list[str] = field(default_factory=list)  # the patterns of corpus.exclude that matched in an archive
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Faults:
     doubts: dict[str, Doubt] = field(default_factory=dict)  # by their words
     label_field: str | None = None  # the one that slices go by
     track: Track | None = None  # None where nobody asks where the text is from
+    if_last: list[InputError] = field(default_factory=list)  # raised if the file ends with this stretch: no end mark
 
     def records(self, numbers: Sequence[int], labels: Sequence[str | None] | None = None) -> None:
         """Say which records the reader's next document ends close, before it yields them.
