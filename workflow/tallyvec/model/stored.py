@@ -3,8 +3,9 @@
 import copy
 import difflib
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 from tallyvec.errors import ConfigError, InputError, TallyvecError
@@ -13,7 +14,7 @@ from tallyvec.model.temporary import temporary_folder_at
 from tallyvec.model.views import DenseView, SparseView
 from tallyvec.stages.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts, VocabInputs
 from tallyvec.stages.first_format import completed
-from tallyvec.store.arrays import ZarrArray, load
+from tallyvec.store.arrays import Cursor, ZarrArray, load
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
@@ -24,6 +25,10 @@ from tallyvec.store.typed import read_typed
 
 __all__ = ["CountSums", "PpmiMarginals", "Run", "StoredRun"]  # `Run` is for the signature of `Model`
 
+NO_DOCUMENTS = (
+    "This model was saved without the words around each token, from which its documents could be rebuilt, and "
+    "`changes` and `trend` need them. Ask the run that it was made from, or save that with documents=True."
+)
 _SLICES_SHOWN = 12
 
 
@@ -128,6 +133,11 @@ class StoredRun:
     def has_slice_vectors(self) -> bool:
         return {"slicecounts", "usages"} <= self._run.stages.keys()
 
+    @property
+    def has_documents(self) -> bool:
+        """Whether each token's window is stored. A saved model leaves them out unless it is told to keep them."""
+        return "contexts" in self._run.stages and not self._run.stages["contexts"].intermediate
+
     @cached_property
     def slices(self) -> SliceFacts:
         if not self.is_sliced:
@@ -147,6 +157,10 @@ class StoredRun:
         for known in (names, edges):
             if typed in known:
                 return known.index(typed)
+        if self.settings("slices")["by"] == "path":  # a report and a saved model give only the ends of the paths
+            alike = [at for at, each in enumerate(names) if each.endswith(f"/{typed}") or typed.endswith(f"/{each}")]
+            if len(alike) == 1:
+                return alike[0]
         near = difflib.get_close_matches(typed, names, _SLICES_SHOWN) if len(names) > _SLICES_SHOWN else []
         shown = ", ".join(map(repr, near or names[:_SLICES_SHOWN]))
         known_ones = f"There are {len(names)}, among them" if len(names) > _SLICES_SHOWN else "The run has"
@@ -187,8 +201,26 @@ class StoredRun:
         )
         return [b"".join(each).decode().split("\n")[:-1] for each in texts]
 
+    @property
+    def has_rare_tokens(self) -> bool:
+        """Whether the tokens outside the vocabulary are stored. A saved model leaves them out."""
+        return bool(self._vocab.seen) or self._vocab.corpus.distinct_tokens <= self._vocab.words
+
+    def frequent_among(self, tokens: Set[str]) -> set[str]:
+        """Those that reach `vocab.min_count`, in the vocabulary or not. This needs the rare tokens."""
+        frequent: set[str] = set()
+        for partition in self._vocab.seen if tokens else ():
+            path = self.path("vocab", partition)
+            counts = Cursor(self.store, ZarrArray.open(self.store, f"{path}/counts"), 0)
+            unfinished = b""  # a chunk may end inside a word
+            for chunk in ZarrArray.open(self.store, f"{path}/words").chunks(self.store):
+                *words, unfinished = (unfinished + chunk.tobytes()).split(b"\n")
+                is_frequent = counts.take(len(words)) >= self.settings("vocab")["min_count"]
+                frequent.update(word for word in map(bytes.decode, compress(words, is_frequent)) if word in tokens)
+        return frequent
+
     def occurrences(self, word: str) -> int:
-        """How often the corpus has a token, in the vocabulary or not."""
+        """How often the corpus has a token, in the vocabulary or not. Without the rare tokens, this is 0."""
         if "\n" in word:
             return 0
         for partition in self._vocab.seen:
@@ -243,6 +275,8 @@ class StoredRun:
                 f"The run in {self.location} ends at {self.stages[-1]}, and this needs the {stage} stage. "
                 "Run it again without --until."
             )
+        if stage == "contexts" and not self.has_documents:
+            raise InputError(NO_DOCUMENTS)
         if stage not in self._results:
             self._results[stage] = Result.read(self.store, self._run.folder(stage))
         return self._results[stage]
@@ -288,7 +322,7 @@ class _ModelStore(Store):
 
     def missing(self, key: str) -> TallyvecError:
         folder = NodeFolder.holding(key)
-        if folder.plan in self.listing(folder.path) or self._is_latest():
+        if {folder.plan, folder.result} & self.listing(folder.path).keys() or self._is_latest():
             return super().missing(key)
         return InputError(
             f"This model is of the run of {self._run.started}. A later run in {self!r} replaced it, or its name was "

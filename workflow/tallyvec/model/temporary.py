@@ -1,26 +1,27 @@
 """Run folders that last only as long as something reads them."""
 
-import os
-import shutil
 import tempfile
 from multiprocessing.util import Finalize
 from weakref import WeakValueDictionary
 
 from tallyvec.errors import StorageError
+from tallyvec.model.drafts import Draft
 
 _AFTER_CHILDREN_END = -1  # at exit, multiprocessing runs a negative priority once it has joined its processes
 
 
 class TemporaryFolder:
-    """Deleted with the last reference to it, at the end of a `with` block, or at exit."""
+    """Deleted with the last reference to it, at the end of a `with` block, at exit, or after a kill by the next one."""
 
     def __init__(self) -> None:
         try:
-            self.path = os.path.abspath(tempfile.mkdtemp(prefix="tallyvec-"))
+            draft = Draft(tempfile.gettempdir(), prefix="tallyvec-", suffix="")
+            # Unlike weakref.finalize, this does nothing in a forked child, and it runs when a pool's worker ends.
+            self._delete = Finalize(self, draft.remove, exitpriority=_AFTER_CHILDREN_END)
+            draft.path.mkdir(mode=0o700)
         except OSError as error:
             raise StorageError(f"Cannot make a temporary folder: {error.strerror}. Set TMPDIR to another.") from None
-        # Unlike weakref.finalize, this does nothing in a forked child, and it runs when a pool's worker ends.
-        self._delete = Finalize(self, shutil.rmtree, (self.path, True), exitpriority=_AFTER_CHILDREN_END)
+        self.path = str(draft.path)
         _alive[self.path] = self
 
     def __enter__(self) -> "TemporaryFolder":
