@@ -109,3 +109,25 @@ def test_a_programming_error_is_neither_retried_nor_blamed_on_the_disk(tmp_path,
     with mock.patch.object(LocalBackend, "write", side_effect=bug) as write, pytest.raises(bug):
         Store(str(tmp_path)).write("a.json", b"")
     assert write.call_count == 1
+
+
+def test_a_run_stops_where_another_machine_does_not_see_its_lock(tmp_path):
+    store = Store(str(tmp_path))
+    with lock.holding(store) as first, mock.patch.object(filelock, "FileLock"), lock.holding(store) as second:
+        with pytest.raises(BusyError, match="locks do not reach other machines"):
+            first.check()
+        second.check()
+
+
+def test_the_manifest_is_on_disk_before_it_replaces_the_last_one(project):
+    project.write("corpus/a.txt", "a b")
+    manifest, synced = project.output / "tallyvec-run.json", []
+
+    def note(descriptor):
+        synced.append((os.fstat(descriptor).st_ino, manifest.exists() and manifest.stat().st_ino))
+
+    with mock.patch.object(os, "fsync", note):
+        project.count({"name": "kept"})
+    last, folder = manifest.stat().st_ino, project.output.stat().st_ino
+    assert any(file == last != then for file, then in synced)
+    assert (folder, last) in synced

@@ -71,12 +71,15 @@ def filesystem(url: str, options: Mapping[str, Any]) -> tuple["AbstractFileSyste
     chain = links(url)
     protocols = [protocol_of(link) for link in chain]
     try:
-        return url_to_fs("::".join(chain), **_options_by_protocol(protocols, options))
+        fs, path = url_to_fs("::".join(chain), **_options_by_protocol(protocols, options))
     except (ImportError, ValueError, TypeError) as error:
         if isinstance(error, ImportError) and protocols[-1] in ("s3", "s3a"):
             raise missing_extra("s3fs", "s3", redact(url)) from None
         cause = redact(str(error), options)
         raise ConfigError(f"{redact(url)}: {cause}. Check the URL and storage_options.") from None
+    if re.search(r"\?[^=]*$", chain[0]) and "?" not in path:  # SFTP, FTP and HDFS take the rest for options
+        raise ConfigError(f"{redact(url)}: its filesystem would end the path at the ?. Use a path without one.")
+    return fs, path
 
 
 def _options_by_protocol(protocols: list[str], options: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,20 +2,22 @@
 
 import contextlib
 import errno
+import glob
 import io
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO
 
+from tallyvec.store import s3
 from tallyvec.store.layout import PARTIAL, folders_above, parent_of
+from tallyvec.store.syncing import sync_file, sync_folders_above
 from tallyvec.urls import filesystem, links, protocol_of
 
 Bytes = bytes | memoryview
 _NO_HARD_LINKS = (errno.EPERM, errno.EACCES, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL, errno.EMLINK, errno.EXDEV)
 _OPEN_FILES_ARE_LOCKED = os.name == "nt"
 _READER_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds
-_S3_CONNECTIONS = 64  # botocore keeps 10, and makes further requests wait
 
 
 class LocalBackend:
@@ -31,22 +33,26 @@ class LocalBackend:
             file.readinto(head)
             return file.read()
 
-    def write(self, key: str, contents: Sequence[Bytes], exclusive: bool = False) -> None:
+    def write(self, key: str, contents: Sequence[Bytes], exclusive: bool = False, durable: bool = False) -> None:
         self._refuse_links(key)
         path = f"{self.root}/{key}"
         partial = f"{path}.{os.urandom(4).hex()}{PARTIAL}"
         try:
             with _open_with_folders(partial) as file:
                 file.writelines(contents)
-            if not exclusive:
+            if durable:
+                sync_file(partial)
+            if exclusive:
+                _create(partial, path, contents)
+                os.unlink(partial)
+            else:
                 replace_file(partial, path)
-                return
-            _create(partial, path, contents)
         except BaseException:
             with contextlib.suppress(OSError):
                 os.unlink(partial)
             raise
-        os.unlink(partial)
+        if durable:
+            sync_folders_above([path])
 
     def listing(self, prefix: str) -> Iterator[tuple[str, int]]:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
@@ -129,16 +135,10 @@ def fill(head: memoryview, content: bytes) -> bytes:
     return content[len(head) :]
 
 
-def _for_s3(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Above a `max_concurrency` of 1, s3fs asks for each file's size before it reads it."""
-    client = {"max_pool_connections": _S3_CONNECTIONS, **(options.get("config_kwargs") or {})}
-    return {"max_concurrency": 1, **options, "config_kwargs": client}
-
-
 class RemoteBackend:
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         self._is_s3 = [protocol_of(link) for link in links(url)] in (["s3"], ["s3a"])
-        self._fs, root = filesystem(url, _for_s3(options) if self._is_s3 else options)
+        self._fs, root = filesystem(url, s3.tuned_options(options) if self._is_s3 else options)
         self.root = root.rstrip("/")
         self._has_folders = not self._fs.async_impl  # object stores have none, and would make a bucket
 
@@ -148,7 +148,8 @@ class RemoteBackend:
     def read_into(self, key: str, head: memoryview) -> bytes:
         return fill(head, self.read(key))
 
-    def write(self, key: str, contents: Sequence[Bytes], exclusive: bool = False) -> None:
+    def write(self, key: str, contents: Sequence[Bytes], exclusive: bool = False, durable: bool = False) -> None:
+        """`durable` changes nothing here: fsspec has no sync, and an object store answers once a file is stored."""
         path = f"{self.root}/{key}"
         if self._has_folders:
             self._fs.makedirs(path.rpartition("/")[0], exist_ok=True)
@@ -157,6 +158,8 @@ class RemoteBackend:
         except OSError as error:
             if exclusive and error.errno == errno.EINVAL and self._fs.exists(path):
                 raise FileExistsError(path) from None  # how S3's failed precondition arrives
+            if exclusive and error.errno == errno.ENOSYS:
+                raise NotImplementedError from None  # and its status 501
             raise
 
     def listing(self, prefix: str) -> Iterator[tuple[str, int]]:
@@ -175,9 +178,11 @@ class RemoteBackend:
         return []
 
     def delete(self, keys: Sequence[str]) -> None:
+        if self._is_s3:
+            return s3.delete_objects(self._fs, self.root, keys)
         paths = [f"{self.root}/{key}" for key in keys]
-        try:
-            self._fs.rm(paths)
-        except FileNotFoundError:
-            for path in filter(self._fs.exists, paths):
-                self._fs.rm_file(path)
+        if not any(map(glob.has_magic, paths)):  # `rm` would take [, * and ? for wildcards
+            with contextlib.suppress(FileNotFoundError):
+                return self._fs.rm(paths)
+        for path in filter(self._fs.exists, paths):
+            self._fs.rm_file(path)

@@ -58,13 +58,21 @@ class Store:
     def write(self, key: str, *contents: Bytes) -> None:
         self._do("write", key, lambda: self._backend.write(key, contents))
 
+    def write_durably(self, key: str, content: bytes) -> None:
+        """Write a file that cannot be computed again. After a power cut it is whole: the old one, or this one."""
+        self._do("write", key, lambda: self._backend.write(key, [content], durable=True))
+
     def flush(self) -> None:
         """Returns once every write has reached the store."""
 
     def create(self, key: str, content: bytes) -> bool:
-        """Write a file only if there is none, and say whether this call did."""
+        """Write a file only if there is none, and say whether this call did.
+
+        A store without conditional writes either raises NotImplementedError, or always writes.
+        """
+        expected = (FileExistsError, NotImplementedError)
         try:
-            self._do("write", key, lambda: self._backend.write(key, [content], exclusive=True), FileExistsError)
+            self._do("write", key, lambda: self._backend.write(key, [content], exclusive=True), expected)
         except FileExistsError:
             return False
         return True
@@ -85,7 +93,7 @@ class Store:
             self._do("delete", doomed[0], lambda: self._backend.delete(doomed))
 
     def delete_surely(self, keys: Collection[str]) -> None:
-        """Delete, and look again: s3fs keeps quiet about the keys that S3 refuses to delete."""
+        """Delete, and look again: a bulk delete succeeds even where the store refuses some of its files."""
         self.delete(keys)
         if self.is_local:
             return
@@ -124,15 +132,15 @@ class Store:
 
     def _read(self, key: str, action: Callable[[], bytes]) -> bytes:
         try:
-            return self._do("read", key, action, expect=FileNotFoundError)
+            return self._do("read", key, action, expect=(FileNotFoundError,))
         except FileNotFoundError:
             raise self.missing(key) from None
 
-    def _do(self, verb: str, key: str, action: Callable[[], T], expect: type[Exception] = StoppedError) -> T:
+    def _do(self, verb: str, key: str, action: Callable[[], T], expect: tuple[type[Exception], ...] = ()) -> T:
         self._check_key(key)
         try:
             return with_retries(lambda: self._attempt(action), doing=f"Trying to {verb} {key}")
-        except (expect, StoppedError, MemoryError, *BUGS):
+        except (*expect, StoppedError, MemoryError, *BUGS):
             raise
         except Exception as error:
             if self.is_local and not isinstance(error, OSError):

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import platform
+import secrets
 import threading
 import time
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from datetime import UTC, datetime
 
 import filelock
 
-from tallyvec.errors import BusyError, StorageError
+from tallyvec.errors import BusyError, StorageError, warn
 from tallyvec.store.documents import Json, find_document, seal, write_document
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import HOLDER, LEASES, LOCK, lease_key, lease_number
@@ -19,6 +20,7 @@ from tallyvec.store.layout import HOLDER, LEASES, LOCK, lease_key, lease_number
 _NETWORK_LAG_PAUSES = (0.1, 0.9, 2.5)  # seconds; NFS keeps a new file's attributes for three
 _ENOTSUPP = 524  # the kernel's own code, which Lustre lets out where it is mounted without flock
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, _ENOTSUPP)
+_RANDOM_NUMBERS = 1 << 40  # so many that two runs never draw the same
 
 
 def timestamp(seconds: float | None = None) -> str:
@@ -28,14 +30,22 @@ def timestamp(seconds: float | None = None) -> str:
 class Hold:
     """Proof that this process may change the folder."""
 
-    def __init__(self, lease: "_Lease | None") -> None:
+    def __init__(self, store: Store, lease: "_Lease | None") -> None:
         self.token = os.urandom(8).hex()
+        self.is_announced = False  # whether the folder names this process as its holder
+        self._store = store
         self._lease = lease
 
     def check(self) -> None:
-        """Raise where the lease ran out, say behind a closed lid, and another run took it."""
-        if self._lease and time.time() > self._lease.safe_until:
-            self._lease.renew()
+        """Raise where another run has taken the folder, as after a lease ran out behind a closed lid."""
+        if self._lease:
+            if time.time() > self._lease.safe_until:
+                self._lease.renew()
+        elif self.is_announced and (holder := find_document(self._store, HOLDER)) and holder["token"] != self.token:
+            raise BusyError(
+                f"Another run has taken {self._store!r} ({describe(holder)}): this filesystem's locks do not reach "
+                "other machines. Wait for that run, then run again."
+            )
 
 
 @contextlib.contextmanager
@@ -46,9 +56,10 @@ def holding(store: Store, lease_seconds: float = 60, *, when_full: bool = False)
         lock = _take_os_lock(store)
         if lock:
             stack.callback(lock.release)
-        hold = Hold(None if lock else stack.enter_context(_Lease(store, me, lease_seconds)))
+        hold = Hold(store, None if lock else stack.enter_context(_Lease(store, me, lease_seconds)))
         with contextlib.suppress(StorageError) if when_full else contextlib.nullcontext():
             write_document(store, HOLDER, me | {"token": hold.token})
+            hold.is_announced = True
         try:
             yield hold
         finally:
@@ -161,15 +172,32 @@ class _Lease:
 
     def _claim(self) -> bool:
         """Taker and holder each write first and then look for the other, so at least one of them gives way."""
+        tried = self._number
+        try:
+            if not self._create():
+                return False
+        except NotImplementedError:
+            warn(
+                f"{self._store!r} does not honour conditional writes. Two runs on it are kept apart only if it lists a "
+                "file as soon as that is written, and two that start at the same moment may both be refused."
+            )
+            self._number += 1 + secrets.randbelow(_RANDOM_NUMBERS)  # so that no taker overwrites another's lease
+            self._store.write(lease_key(self._number), self._content(self._seconds))
+        own = {tried, self._number}
+        others = set(map(lease_number, self._store.listing(LEASES))) - own
+        if any(other > self._number or _is_live(find_document(self._store, lease_key(other))) for other in others):
+            self._store.delete(map(lease_key, own))
+            return False
+        return True
+
+    def _create(self) -> bool:
+        """False where another run has this number. Raises NotImplementedError where the store cannot tell."""
         key = lease_key(self._number)
         if not self._store.create(key, self._content(self._seconds)):
             found = find_document(self._store, key) or {}
-            if found.get("claim") != self._holder["claim"]:  # else a retry met the first try, whose answer was lost
-                return False
-        was_renewed = _is_live(find_document(self._store, lease_key(self._number - 1)))
-        if was_renewed or _last_lease(self._store)[0] != self._number:
-            self._store.delete([key])
-            return False
+            return found.get("claim") == self._holder["claim"]  # a retry may meet the first try, whose answer was lost
+        if self._store.create(key, self._content(self._seconds)):  # the store ignores the condition
+            raise NotImplementedError
         return True
 
     def _content(self, seconds: float) -> bytes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tallyvec.errors import ConfigError, DamagedError, InputError
-from tallyvec.store.documents import Json, unseal, write_document
+from tallyvec.store.documents import Json, seal, unseal
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import MANIFEST, NODE_FOLDER, NodeFolder
 from tallyvec.store.ownership import stages_in
@@ -83,7 +83,8 @@ class Manifest:
             return Manifest()
 
     def write(self, store: Store) -> None:
-        write_document(store, MANIFEST, {"format": "tallyvec", "format_version": FORMAT_VERSION} | to_json(self))
+        document = {"format": "tallyvec", "format_version": FORMAT_VERSION} | to_json(self)
+        store.write_durably(MANIFEST, seal(MANIFEST, document))
 
     @property
     def histories(self) -> list[History]:

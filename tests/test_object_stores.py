@@ -1,0 +1,152 @@
+"""Run folders on S3 services that differ from Amazon's, and under names that look like patterns."""
+
+import base64
+import hashlib
+import io
+import logging
+import shutil
+import threading
+import uuid
+from types import SimpleNamespace
+
+import fsspec
+import pytest
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import make_server
+
+import tallyvec
+from helpers import counted
+from tallyvec.api import upkeep
+from tallyvec.errors import BusyError
+from tallyvec.store import lock
+from tallyvec.store.folder import Store
+
+
+class Service:
+    """Wraps moto. Like MinIO it wants Content-MD5 on a bulk delete, and like Backblaze it can refuse a condition."""
+
+    def __init__(self):
+        self.moto = DomainDispatcherApplication(create_backend_app)
+        self.conditions = "honoured"
+        self.before_request = lambda request: None
+
+    def __call__(self, request, respond):
+        def refuse(status, code):
+            respond(status, [("Content-Type", "application/xml")])
+            return [f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode()]
+
+        body = request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
+        request["wsgi.input"] = io.BytesIO(body)
+        self.before_request(request)
+        md5 = base64.b64encode(hashlib.md5(body).digest()).decode()
+        if request["QUERY_STRING"] == "delete" and request.get("HTTP_CONTENT_MD5") != md5:
+            return refuse("400 Bad Request", "MissingContentMD5")
+        if self.conditions == "refused" and "HTTP_IF_NONE_MATCH" in request:
+            return refuse("501 Not Implemented", "NotImplemented")
+        if self.conditions == "ignored":
+            request.pop("HTTP_IF_NONE_MATCH", None)
+        return self.moto(request, respond)
+
+
+@pytest.fixture
+def s3(monkeypatch, caplog):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    caplog.set_level(logging.ERROR, "werkzeug")
+    service = Service()
+    server = make_server("127.0.0.1", 0, service, threaded=True)
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    options = {"key": "dummy-key", "secret": "dummy-secret", "endpoint_url": f"http://127.0.0.1:{server.port}"}
+    url = f"s3://{uuid.uuid4().hex}"
+    fsspec.filesystem("s3", **options).mkdir(url)
+    yield SimpleNamespace(service=service, url=url, options=options, store=Store(f"{url}/out", options))
+    server.shutdown()
+
+
+def check_that_clean_keeps_to_its_folder(project, url, name, options=None):
+    project.write("corpus/a.txt", "a b c")
+    project.settings["storage_options"] = options
+    stores = [Store(f"{url}/{each}", options) for each in ("w1", name)]
+    for store in stores:
+        project.run({"output": store.url}, until="vocab")
+    before = stores[0].listing("tokenize")
+    assert upkeep.clean(stores[1])["files"] == len(before) > 0
+    assert [store.listing("tokenize") for store in stores] == [before, {}]
+    assert tallyvec.open(stores[1].url, options).words == ["a", "b", "c"]
+
+
+def test_clean_on_s3_takes_no_path_for_a_pattern(project, s3):
+    check_that_clean_keeps_to_its_folder(project, s3.url, "w[1]", s3.options)
+
+
+@pytest.mark.parametrize("name", ["w[1]", "w*", "w?"])
+def test_clean_elsewhere_takes_no_path_for_a_pattern(project, tmp_path, name):
+    check_that_clean_keeps_to_its_folder(project, f"memory://{tmp_path.name}", name)
+
+
+@pytest.mark.parametrize("paths", ["texts", "texts/*.txt", "zip://*.txt::{folder}/all.zip"])
+def test_the_configs_folder_is_no_pattern(project, paths):
+    for folder, text in (("w1", "wrong words"), ("w[1]", "right words")):
+        project.write(f"{folder}/texts/a.txt", text)
+        shutil.make_archive(project.folder / folder / "all", "zip", project.folder / folder / "texts")
+    project.folder /= "w[1]"
+    assert project.run({"corpus.paths": paths.format(folder=project.folder)}, "vocab").words == ["right", "words"]
+
+
+def test_a_path_that_its_filesystem_would_cut_short_is_refused():
+    class Parsing(fsspec.AbstractFileSystem):
+        _strip_protocol = staticmethod(lambda url: fsspec.utils.infer_storage_options(url)["path"])  # as in SFTP's
+
+    fsspec.register_implementation("parsing", Parsing, clobber=True)
+    with pytest.raises(tallyvec.ConfigError, match="would end the path at the"):
+        tallyvec.open("parsing://host/runs/w?1")
+
+
+def test_more_files_than_one_request_may_delete(s3):
+    keys = [f"svd/0123456789abcdef/data.zarr/u/c.{number}" for number in range(1002)]
+    for key in keys[998:]:
+        s3.store.write(key, b"a")
+    queries = []
+    s3.service.before_request = lambda request: queries.append(request["QUERY_STRING"])
+    s3.store.delete(keys[:-1])
+    assert queries == ["delete", "delete"]
+    assert list(s3.store.listing("svd")) == keys[-1:]
+
+
+@pytest.mark.parametrize("conditions", ["refused", "ignored"])
+def test_a_run_without_conditional_writes_says_what_follows(project, s3, conditions):
+    s3.service.conditions = conditions
+    project.write("corpus/a.txt", "a b c")
+    with pytest.warns(tallyvec.TallyvecWarning, match="does not honour conditional writes"):
+        model = project.count({"output": s3.store.url, "storage_options": s3.options})
+    assert counted(model) == counted(project.count())
+    assert lock.current_holder(s3.store) is None
+
+
+@pytest.mark.filterwarnings("ignore:.*conditional writes")
+@pytest.mark.parametrize("conditions", ["honoured", "refused", "ignored"])
+@pytest.mark.parametrize("step", range(2, 5))
+def test_a_run_that_starts_between_two_requests_of_another_never_shares_the_folder(s3, conditions, step):
+    s3.service.conditions = conditions
+    holds, seen = [], []
+    rival = lock.holding(s3.store)
+
+    def start_rival(request):
+        seen.append(request)
+        if len(seen) == step:
+            try:
+                holds.append(rival.__enter__())
+            except BusyError:
+                seen.append("refused")
+
+    s3.service.before_request = start_rival
+    try:
+        with lock.holding(s3.store):
+            assert "refused" in seen
+    except BusyError:
+        [hold] = holds
+        assert lock.is_held_by(s3.store, hold.token)
+        assert lock.current_holder(s3.store)
+        rival.__exit__(None, None, None)
+    with lock.holding(s3.store):
+        assert len(s3.store.listing("tallyvec-leases")) == 1
