@@ -70,9 +70,9 @@ def test_pos_names_a_root_or_its_adjective(pos, expected):
 
 
 def test_hashtags_mentions_and_other_scripts_keep_their_words():
-    line = "#영화 #인생영화 @kim_1 кот すごい ㅋㅋ"
-    assert tokens(line) == ["영화", "인생", "영화", "kim_1", "кот", "すごい"]
-    assert tokens(line, ("W_",)) == ["#영화", "#인생영화", "@kim_1"]
+    line = "#영화 #감동적인 @kim_1 кот すごい ㅋㅋ"
+    assert tokens(line) == ["영화", "감동", "kim_1", "кот", "すごい"]
+    assert tokens(line, ("W_",)) == ["#영화", "#감동적인", "@kim_1"]
 
 
 def test_pos_filters_as_it_says():
