@@ -212,8 +212,8 @@ def test_a_changed_corpus(project):
             assert model.concordance("a") == hits
     later = project.count()
     assert len(later.concordance("a")) == 4
-    with pytest.raises(tallyvec.InputError, match="A later run"):
-        model.concordance("a")
+    with pytest.warns(tallyvec.TallyvecWarning, match="as it was"):
+        assert model.concordance("a") == hits
 
     shutil.rmtree(project.folder / "corpus")
     with pytest.warns(tallyvec.TallyvecWarning, match="moved or removed"):

@@ -41,6 +41,13 @@ def end_run(run: Run, history: History, store: Store, whole: Graph, known: Known
         history.complete = run
 
 
+def replaced_model(earlier: list[Run], run: Run) -> Run | None:
+    """Of a name's `History.ended` before this run: the most complete that has a node which this run lacks."""
+    own = {entry.fingerprint for entry in run.stages.values()}
+    replaced = (each for each in reversed(earlier) if any(node.fingerprint not in own for node in each.stages.values()))
+    return next(replaced, None)
+
+
 def _entry(node: AnyNode) -> Entry:
     return Entry(node.folder.path, node.fingerprint, [source.name for source in node.inputs], node.intermediate)
 

@@ -1,8 +1,9 @@
 """Running a config."""
 
+import contextlib
 from typing import Any
 
-from tallyvec.api.history import begin_run, end_run
+from tallyvec.api.history import begin_run, end_run, replaced_model
 from tallyvec.api.planning import check_disk, describe, forecast_peaks, look_ahead, word_source
 from tallyvec.config import Config
 from tallyvec.config_file import ConfigSource, load_config
@@ -13,10 +14,11 @@ from tallyvec.engine.placement import OwnCluster, placement
 from tallyvec.engine.progress import make_progress
 from tallyvec.engine.runner import Runner, check_memory
 from tallyvec.engine.survey import survey
+from tallyvec.errors import BusyError, ConfigError, InputError, StorageError
 from tallyvec.model.model import Model
 from tallyvec.stages import pipeline
 from tallyvec.store.folder import Store
-from tallyvec.store.lock import holding
+from tallyvec.store.lock import Hold, holding
 from tallyvec.store.manifest import Manifest, Run
 
 
@@ -49,8 +51,14 @@ def run(config: ConfigSource, *, until: str | None = None, client: Any = None, p
 
 
 def run_config(
-    config: Config, until: str | None, client: Any, shown: bool, shared: OwnCluster | None = None
+    config: Config,
+    until: str | None,
+    client: Any,
+    shown: bool,
+    shared: OwnCluster | None = None,
+    held: Hold | None = None,
 ) -> tuple[Model, list[NodeReport]]:
+    """`held` is the hold on the output, where the caller has taken it."""
     store = Store(config.locate(config.output), config.storage_options)
     progress = make_progress(shown)
     Manifest.read_or_start(store)  # a newer format is refused before anything is written
@@ -66,7 +74,7 @@ def run_config(
             if store.is_local:
                 check_disk(store, forecast_peaks(found, look_ahead(store, found, executor_for)).disk)
             progress.say(f"{word_source(whole).describe()}; {describe(executor_for(found.due[-1]))}")
-        with holding(store, config.compute.lease) as hold:
+        with contextlib.nullcontext(held) if held else holding(store, config.compute.lease) as hold:
             if found.due:
                 checks = [check for node in found.due if (check := node.worker_check())]
                 executor_for(found.due[0]).check(store, hold.token, checks)
@@ -81,15 +89,30 @@ def _run_held(config: Config, graph: Graph, whole: Graph, around: Surroundings) 
     manifest = Manifest.read_or_start(around.store)
     history = manifest.resume(config.name)
     current = history.unfinished = begin_run(config, graph)
+    history.refusal = None
     manifest.write(around.store)
     runner = Runner(graph, around)
     try:
         runner.run()
+    except (ConfigError, InputError) as error:
+        history.refusal = str(error)
+        with contextlib.suppress(StorageError, BusyError):  # the refusal is the error to show
+            around.hold.check()
+            manifest.write(around.store)
+        raise
     finally:
         around.progress.close()
+    earlier = history.ended
     end_run(current, history, around.store, whole, runner.known)
+    replaced = replaced_model(earlier, current)
+    backup = manifest.back_up(config.name, replaced) if config.name and replaced else None
     around.hold.check()
     manifest.write(around.store)
+    if backup:
+        around.progress.say(
+            f"The model that had the name {config.name} is kept as {backup}, "
+            f"until `tallyvec clean` or the next run that replaces {config.name}."
+        )
     for name, report in runner.reports.items():
         report.tasks = report.tasks or current.stages[name].tasks
     return current, list(runner.reports.values())

@@ -163,7 +163,7 @@ def _name(config: Config, overrides: Sequence[str], settings: Json) -> str:
 
 
 def _corpus_of(combination: _Combination) -> str:
-    """Runs on one corpus follow each other, since a folder holds the token ids of one at a time."""
+    """Runs on one corpus follow each other, since only the shards of the last corpus are sure to be reused."""
     return combination.config.corpus.model_dump_json()
 
 

@@ -10,11 +10,11 @@ from tallyvec.stages.first_format import complete_entries
 from tallyvec.store.checking import Checker, mark_damaged
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import MISSING, Listing, Store
-from tallyvec.store.layout import MANIFEST, NodeFolder, is_partial, is_receipt
+from tallyvec.store.layout import MANIFEST, NodeFolder, is_partial, is_receipt, is_superseded
 from tallyvec.store.lock import current_holder, holding
-from tallyvec.store.manifest import History, Manifest, Run
+from tallyvec.store.manifest import Entry, History, Manifest, Run
 from tallyvec.store.ownership import foreign_files, spared_files, stages_in
-from tallyvec.store.results import Headway, Receipt, Result, all_present
+from tallyvec.store.results import Headway, Receipt, Result, all_present, superseded_files
 from tallyvec.store.typed import find_typed
 
 Exceptions = Callable[[Store, NodeFolder, Listing, Result | None], set[str]]
@@ -36,6 +36,8 @@ def status(store: Store, name: str | None = None) -> Json:
     def state_of(history: History) -> str:
         if not history.unfinished:
             return "finished"
+        if history.refusal:
+            return "refused"
         return "running" if holder and history is manifest.newest else "interrupted"
 
     shown = manifest.under(name) if name is not None else _default_history(manifest)
@@ -46,8 +48,9 @@ def status(store: Store, name: str | None = None) -> Json:
         if (last := history.unfinished or history.latest)
     ]
     return {
-        "name": run.config.get("name") if run else None,
+        "name": next((each for each, history in manifest.named.items() if history is shown), None),
         "state": state_of(shown) if run else "empty",
+        "refusal": shown.refusal,
         "started": run.started if run else None,
         "holder": {key: holder[key] for key in ("host", "pid", "since")} if holder else None,
         "stages": _node_rows(store, run, state_of(shown)) if run else [],
@@ -74,6 +77,8 @@ def _node_row(store: Store, name: str, run: Run, run_state: str) -> Json:
     folder = run.folder(name)
     listing = store.listing(folder.path)
     result = Result.find(store, folder)
+    if folder.superseded(run.stages[name].fingerprint) in listing:
+        result = Result.find_own(store, folder, run.stages[name].fingerprint) or result
     if not result:
         spared = spared_files(store, folder, listing, None)
         listing = {key: size for key, size in listing.items() if key not in spared}
@@ -86,7 +91,7 @@ def _node_row(store: Store, name: str, run: Run, run_state: str) -> Json:
         state = "running" if run_state == "running" else "partial"
         return row | {"state": state, "done": done, "tasks": max(done, headway.tasks), "note": headway.note}
     if listing and run_state == "finished":
-        return row | {"state": "replaced" if result else "damaged"}  # by a run on other files
+        return row | {"state": "cleaned" if result else "damaged"}  # the result is that of a run on other files
     return row
 
 
@@ -138,40 +143,59 @@ def _expected_results(manifest: Manifest, present: Listing) -> Iterator[str]:
         for name, entry in run.stages.items():
             folder = run.folder(name)
             is_freed = entry.intermediate and folder.plan not in present
-            if not is_freed and folder not in begun:
+            if not (is_freed or folder in begun or folder.superseded(entry.fingerprint) in present):
                 yield folder.result
 
 
 def clean(store: Store, drop: Sequence[str] = ()) -> Json:
-    """Under each name, keep the last run's model, the last complete one and unfinished work. `drop` forgets names."""
+    """Under each name, keep the last run's model, the last complete one and unfinished work.
+
+    The names in `drop` are forgotten, and so are those that hold a replaced model.
+    """
     Manifest.read(store)  # before the hold, which would make the folder
-    with holding(store, when_full=True):
+    with holding(store, when_full=True) as hold:
         manifest = _read_manifest(store)
+        for name in drop:
+            manifest.under(name)  # raises for an unknown one
+        dropped = [name for name, history in manifest.named.items() if name in drop or history.backup_of is not None]
         files = _files_but(store, manifest, spared_files)
-        if drop:
-            for name in dict.fromkeys(drop):
-                manifest.under(name)  # raises for an unknown one
-                del manifest.named[name]
+        kept = _delete_unused(store, manifest, files)  # first, as a full disk has no room for a new manifest
+        if dropped:
+            manifest.named = {name: history for name, history in manifest.named.items() if name not in dropped}
+            hold.check()
             manifest.write(store)
-        kept = {folder for history in manifest.histories for folder in _kept_folders(history)}
-        doomed = [key for key in files if NodeFolder.holding(key) not in kept or is_partial(key)]
-        store.delete_surely(sorted(doomed, key=lambda key: not _vouches_for_others(key)))
-    freed = sum(files[key] for key in doomed)
-    return {"files": len(doomed), "freed_bytes": freed, "kept_bytes": sum(files.values()) - freed}
+            kept = _delete_unused(store, manifest, kept)
+    freed = {"files": len(files) - len(kept), "freed_bytes": sum(files.values()) - sum(kept.values())}
+    return freed | {"kept_bytes": sum(kept.values()), "dropped": dropped}
 
 
-def _kept_folders(history: History) -> Iterator[NodeFolder]:
+def _delete_unused(store: Store, manifest: Manifest, files: Listing) -> Listing:
+    """Returns the files that remain."""
+    entries = [entry for history in manifest.histories for entry in _kept_entries(history)]
+    folders = {NodeFolder(entry.folder) for entry in entries}
+    doomed = {key for key in files if NodeFolder.holding(key) not in folders or is_partial(key)}
+    for folder in folders & set(map(NodeFolder.holding, filter(is_superseded, files))):
+        wanted = {folder.superseded(entry.fingerprint) for entry in entries if entry.folder == folder.path}
+        if last := Result.find(store, folder):  # else a run is unfinished there, and may reuse any of the files
+            own = {key for key in files if NodeFolder.holding(key) == folder}
+            unused = superseded_files(store, own - wanted) - superseded_files(store, own & wanted)
+            doomed |= own & (unused - last.files.keys())
+    store.delete_surely(sorted(doomed, key=lambda key: (not _vouches_for_others(key), key)))
+    return {key: size for key, size in files.items() if key not in doomed}
+
+
+def _kept_entries(history: History) -> Iterator[Entry]:
     if history.unfinished:
-        yield from map(history.unfinished.folder, history.unfinished.stages)
+        yield from history.unfinished.stages.values()
     for run in history.ended:
         for name, entry in run.stages.items():
             if not (entry.intermediate and run.consumers(name)):
-                yield run.folder(name)
+                yield entry
 
 
 def _vouches_for_others(key: str) -> bool:
     folder = NodeFolder.holding(key)
-    return key in (folder.plan, folder.result) or is_receipt(key)
+    return key in (folder.plan, folder.result) or is_receipt(key) or is_superseded(key)
 
 
 def _files_but(store: Store, manifest: Manifest, exceptions: Exceptions) -> Listing:

@@ -22,7 +22,8 @@ def status(run: Run, name: Name = None, as_json: AsJson = False) -> None:
         return print("The folder holds no run.")
     advice = {"running": f" ({lock.describe(found['holder'])})", "interrupted": ": run it again to go on"}
     title = f"The run {found['name']}" if found["name"] else "The run"
-    print(harmless(f"{title} of {found['started']} is {found['state']}{advice.get(found['state'], '')}.\n"))
+    print(harmless(f"{title} of {found['started']} is {found['state']}{advice.get(found['state'], '')}."))
+    print(f"{harmless(found['refusal'])}\n" if found["refusal"] else "")
     rows = (
         [stage["name"], stage["state"], stage["done"], stage["tasks"], format_size(stage["bytes"]), stage["note"]]
         for stage in found["stages"]
@@ -57,7 +58,7 @@ def clean(
     verbose: Verbose = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Free intermediate and outdated data. The result and the named runs stay whole."""
+    """Free intermediate and outdated data, and replaced models (NAME~). The result and the named runs stay whole."""
     from tallyvec.api import upkeep
     from tallyvec.model.opening import locate
 
@@ -65,6 +66,8 @@ def clean(
     freed = upkeep.clean(store, drop or ())
     if as_json:
         return print_json(freed)
+    for name in freed["dropped"]:
+        print(harmless(f"Dropped {name}."))
     kept = format_size(freed["kept_bytes"])
     print(f"Freed {format_size(freed['freed_bytes'])} in {freed['files']:,} files; {kept} remain.")
 

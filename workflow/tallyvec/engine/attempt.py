@@ -72,6 +72,7 @@ def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeRepor
     input_editions = [known.result(source).edition for source in node.inputs]
     work = _begin(node, known, around)
     try:
+        work.ledger.keep_other_result(node.fingerprint)
         plan = _choose_plan(node, work, input_editions)
         work.ledger.discard(node.folder.result)
         write_typed(work.store, node.folder.plan, _StoredPlan(plan, input_editions))

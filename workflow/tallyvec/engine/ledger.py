@@ -9,8 +9,9 @@ from tallyvec.store.folder import Listing
 from tallyvec.store.layout import NodeFolder, is_receipt
 from tallyvec.store.lock import Hold
 from tallyvec.store.ownership import spared_files
-from tallyvec.store.results import Receipt, Result, all_present
+from tallyvec.store.results import Receipt, Result, all_present, superseded_files
 from tallyvec.store.tracking import TrackedStore
+from tallyvec.store.typed import write_typed
 
 
 class Ledger:
@@ -50,6 +51,13 @@ class Ledger:
         """Take a finished task's files into the result."""
         self._accepted |= {key: size for key, size in receipt.files.items() if self._folder.is_lasting(key)}
 
+    def keep_other_result(self, fingerprint: str) -> None:
+        """Keep the result of another node that shares the folder, since a model may read its files until `clean`."""
+        result = Result.find(self._store, self._folder) if self._folder.result in self.present else None
+        if result and result.fingerprint != fingerprint:
+            files = {key: size for key, size in result.files.items() if key != self._folder.plan}  # it is replaced
+            write_typed(self._store, self._folder.superseded(result.fingerprint), replace(result, files=files))
+
     def discard(self, *paths: str) -> None:
         """Delete the files at and below these paths, and the receipts of the tasks there."""
         self._store.delete_surely(self._forget(paths))
@@ -69,6 +77,8 @@ class Ledger:
         if any(map(self._folder.is_data, doomed)):
             result = Result.find(self._store, self._folder)
             doomed -= spared_files(self._store, self._folder, self.present, result)
+        if self._folder.path in paths:
+            doomed -= superseded_files(self._store, self.present)
         for key in doomed:
             for files in (self.present, self._accepted, self._store.written):
                 files.pop(key, None)

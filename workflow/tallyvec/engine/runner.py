@@ -13,9 +13,9 @@ from tallyvec.engine.survey import is_current, stored_result, survey
 from tallyvec.errors import DamagedError, StorageError, warn
 from tallyvec.store.checking import mark_damaged
 from tallyvec.store.folder import Store
-from tallyvec.store.layout import NodeFolder
+from tallyvec.store.layout import NodeFolder, is_superseded
 from tallyvec.store.ownership import spared_files
-from tallyvec.store.results import Result
+from tallyvec.store.results import Result, superseded_files
 
 _MOST_REPAIRS = 3  # of one file in one run
 
@@ -94,7 +94,10 @@ class Runner:
 
 
 def _sweep_up(store: Store, folder: NodeFolder, result: Result) -> None:
-    """Delete what a finished node has no more use for: scratch, outdated shards, and writes that a kill cut short."""
+    """Delete what a finished node has no more use for: scratch, unused shards, and writes that a kill cut short."""
     listing = store.listing(folder.path)
-    kept = {folder.result, *result.files, *spared_files(store, folder, listing, result)}
+    if folder.progress not in listing and any(map(is_superseded, listing)):
+        return  # no task has run since the last sweep, and the superseded results may be many
+    kept = {folder.result, *result.files, *superseded_files(store, listing)}
+    kept |= spared_files(store, folder, listing, result)
     store.delete(sorted(listing.keys() - kept, key=lambda key: key == folder.progress))  # it vouches for cut writes

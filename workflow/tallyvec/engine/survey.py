@@ -70,9 +70,12 @@ def lineage_of(node: AnyNode, known: Known) -> dict[str, str]:
 
 
 def _is_freed(store: Store, node: AnyNode) -> bool:
-    """By `clean`, which leaves users' arrays, or by another run's node that shares its folder."""
+    """Whether `clean` freed it, which leaves users' arrays, or another node superseded it and it needs no repair."""
     if not node.intermediate:
         return False
     if result := Result.find(store, node.folder):
-        return result.fingerprint != node.fingerprint
+        if result.fingerprint == node.fingerprint:
+            return False
+        own = Result.find_own(store, node.folder, node.fingerprint)
+        return own is None or all_present(store, own.files, store.listing(node.folder.path))
     return all(map(node.folder.is_data, store.listing(node.folder.path)))

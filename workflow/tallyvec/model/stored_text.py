@@ -19,11 +19,13 @@ from tallyvec.store.arrays import ZarrArray
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import metadata_key
 from tallyvec.store.results import Result
+from tallyvec.version import __version__
 
 if TYPE_CHECKING:
     from tallyvec.stages.slices.membership import Membership
 
 EDGE = 0  # the id that ends a document
+_RUN_ANEW = "run the whole config again. Give it a new name with --name, or it replaces this model."
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class WordList:
 
 
 class StoredText:
-    """Make one for each question: a later run, or `clean`, may take the parts away while a model is open."""
+    """Make one for each question: `clean` may take the parts away while a model is open."""
 
     def __init__(self, stored: StoredRun) -> None:
         if is_imported(stored):
@@ -99,24 +101,18 @@ class StoredText:
         from tallyvec.corpus.slicing import SliceRule
         from tallyvec.stages.slices.membership import Membership
 
-        rule = SliceRule(SlicesConfig.model_validate(self._stored.settings("slices")))
+        rule = SliceRule(SlicesConfig.model_validate(self._stored.settings("slices")), self._stored.slices.dates)
         return Membership(rule, self._stored.slices.names)
 
     def _result(self) -> Result:
         """Runs on other versions of the corpus share the tokenize folder, so the fingerprint tells whose it is."""
         store = Store(self._stored.store.url, self._stored.store.options)  # the model's own would explain a loss
         folder = self._run.folder(self._stage)
-        result = Result.find(store, folder)
-        if result and result.fingerprint == self._run.stages[self._stage].fingerprint:
+        if result := Result.find_own(store, folder, self._run.stages[self._stage].fingerprint):
             return result
-        if result:
+        if folder.plan in store.listing(folder.path) and not Result.find(store, folder):
             raise InputError(
-                f"A later run in {self._stored.location}, on other files or texts, replaced the tokenized text that "
-                "this model was counted from. Open the folder again for that run's model, or run this one again."
-            )
-        if folder.plan in store.listing(folder.path):
-            raise InputError(
-                f"The tokenized text in {self._stored.location} is being replaced by a run that has not ended, or is "
+                f"The tokenized text in {self._stored.location} is being written by a run that has not ended, or is "
                 "damaged. Let that run end, or run the config again, and then open the folder again."
             )
         raise self._absence()
@@ -134,7 +130,9 @@ class StoredText:
                 f"Ask the run that it was made from, or {self._how_to_tokenize()}, with a saved copy as the output."
             )
         if change := changed_since(self._stored):
-            remedy = f"{change} since the run, so run the whole config again. That replaces the model."
+            remedy = f"{change} since the run, so {_RUN_ANEW}"
+        elif self._run.versions.get("tallyvec") != __version__:
+            remedy = f"Another release made the model, and may have tokenized otherwise, so {_RUN_ANEW}"
         return InputError(f"{cause} {remedy}")
 
     def _how_to_tokenize(self) -> str:

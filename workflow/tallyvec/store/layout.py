@@ -6,6 +6,7 @@ from dataclasses import dataclass
 MANIFEST = "tallyvec-run.json"
 LOCK = "tallyvec-run.lock"
 HOLDER = "tallyvec-holder.json"
+UNFINISHED_SAVE = "tallyvec-saving"  # marks a folder that `save` has begun and not ended
 LEASES = "tallyvec-leases"
 METADATA = "zarr.json"
 PARTIAL = ".tallyvec-partial"  # ends the name of a file that is still being written
@@ -16,10 +17,11 @@ STAGE = re.compile(r"[a-z]+")
 NODE_FOLDER = re.compile(rf"{STAGE.pattern}/[0-9a-f]{{16}}")
 _RECEIPT = ".done.json"
 _BLOB = ".blob"
+_SUPERSEDED = re.compile(rf"{NODE_FOLDER.pattern}/result-[0-9a-f]{{16}}\.json")
 # Anything else in the folder is somebody else's, and is never listed or deleted.
 _OUR_KEY = re.compile(
     rf"(?:{NODE_FOLDER.pattern}/"
-    r"(?:(?:plan|progress|result|inputs)\.json"
+    r"(?:(?:plan|progress|result(?:-[0-9a-f]{16})?|inputs)\.json"
     r"|(?:data\.zarr|done|scratch)/(?:[\w-]+/)*(?:zarr\.json|c(?:\.\d+)+|[\w-]+\.(?:done\.json|state\.json|blob)))"
     rf"|{LEASES}/\d+\.json)"
     rf"(?:\.[0-9a-f]{{8}}{re.escape(PARTIAL)})?"
@@ -70,6 +72,10 @@ class NodeFolder:
     def result(self) -> str:
         return f"{self.path}/result.json"
 
+    def superseded(self, fingerprint: str) -> str:
+        """Where a result is kept once a node with another fingerprint has taken over the folder."""
+        return f"{self.path}/result-{fingerprint}.json"
+
     @property
     def inputs(self) -> str:
         return f"{self.path}/inputs.json"
@@ -82,7 +88,8 @@ class NodeFolder:
 
     def is_lasting(self, key: str) -> bool:
         """Whether a file that was written for the node belongs to its result."""
-        return key.startswith(f"{self.path}/") and not self.is_scratch(key) and key != self.progress
+        is_apart = self.is_scratch(key) or key == self.progress or is_superseded(key)
+        return key.startswith(f"{self.path}/") and not is_apart
 
     def receipts(self, path: str) -> str:
         """Where the receipts of the tasks at and below a path lie: data.zarr holds nothing but Zarr."""
@@ -117,6 +124,10 @@ def leaves_folder(key: str) -> bool:
 
 def is_receipt(key: str) -> bool:
     return key.endswith(_RECEIPT)
+
+
+def is_superseded(key: str) -> bool:
+    return _SUPERSEDED.fullmatch(key) is not None
 
 
 def is_partial(key: str) -> bool:

@@ -1,19 +1,21 @@
 """The file at the top of a run folder, which says which nodes make up each run."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from tallyvec.errors import ConfigError, DamagedError, InputError
+from tallyvec.errors import ConfigError, DamagedError, InputError, StorageError
 from tallyvec.store.documents import Json, seal, unseal
 from tallyvec.store.folder import InvalidFileError, Store
-from tallyvec.store.layout import MANIFEST, NODE_FOLDER, NodeFolder
+from tallyvec.store.layout import MANIFEST, NODE_FOLDER, UNFINISHED_SAVE, NodeFolder
 from tallyvec.store.ownership import stages_in
 from tallyvec.store.typed import from_json, to_json
 
 FORMAT_VERSION = 2
 _OPENING = b'{"format"'
+_NAMED_RUNS = b'"named":{"'
 _NAMES_SHOWN = 20
 
 
@@ -50,6 +52,8 @@ class History:
     latest: Run | None = None  # the last that ended
     complete: Run | None = None  # the last that has every node of its config
     unfinished: Run | None = None
+    refusal: str | None = None  # the error in its config or input that stopped the unfinished run
+    backup_of: str | None = None  # the name under which a later run replaced this model
 
     @property
     def ended(self) -> list[Run]:
@@ -67,6 +71,11 @@ class Manifest:
         try:
             content = store.read(MANIFEST)
         except DamagedError:
+            with contextlib.suppress(DamagedError):
+                store.read(UNFINISHED_SAVE)
+                raise InputError(
+                    f"{store!r} is half saved: `save` was interrupted, or has not ended. Save the model there again."
+                ) from None
             if any(stages_in(store)):
                 raise
             raise InputError(
@@ -76,10 +85,17 @@ class Manifest:
 
     @staticmethod
     def read_or_start(store: Store) -> "Manifest":
-        """For a run: finished nodes are found by their fingerprints, so a lost manifest costs no work."""
+        """For a run: finished nodes are found by their fingerprints, so a lost manifest costs only the names."""
+        content = b""
         try:
-            return _parse(store, store.read(MANIFEST))
-        except DamagedError:
+            content = store.read(MANIFEST)
+            return _parse(store, content)
+        except DamagedError as damage:
+            if _NAMED_RUNS in content:
+                raise StorageError(
+                    f"{store!r}/{MANIFEST} is damaged ({damage.reason}), and only it lists the named runs. Restore it "
+                    "from a backup. Or delete it and run each name's config again, which reuses the finished work."
+                ) from None
             return Manifest()
 
     def write(self, store: Store) -> None:
@@ -105,8 +121,23 @@ class Manifest:
         self.last_was_named = name is not None
         if name is None:
             return self.runs
-        self.named[name] = self.named.pop(name, History())
-        return self.named[name]
+        history = self.named[name] = self.named.pop(name, History())
+        if history.backup_of is not None:
+            raise ConfigError(
+                f"name: {name!r} holds the model that the last run named {history.backup_of!r} replaced. "
+                "Choose another name."
+            )
+        return history
+
+    def back_up(self, name: str, run: Run) -> str:
+        """Keep the model that the newest run has replaced, in place of the one before. Returns its new name."""
+        backup = f"{name}~"
+        while backup in self.named and self.named[backup].backup_of != name:  # a user's own name may end in ~
+            backup += "~"
+        self.named = {each: history for each, history in self.named.items() if history.backup_of != name}
+        self.named[backup] = History(latest=run, backup_of=name)
+        self.named[name] = self.named.pop(name)
+        return backup
 
     def under(self, name: str) -> History:
         if name not in self.named:

@@ -1,13 +1,13 @@
 """What says that work is finished: a receipt for each task, a result for each node. Both are written last."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tallyvec.errors import DamagedError
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import InvalidFileError, Listing, Store
-from tallyvec.store.layout import NodeFolder, is_metadata, is_our_key, is_receipt
+from tallyvec.store.layout import NodeFolder, is_metadata, is_our_key, is_receipt, is_superseded
 from tallyvec.store.metadata import parse_metadata
 from tallyvec.store.typed import from_json, read_typed
 
@@ -56,18 +56,48 @@ class Result:
 
     @staticmethod
     def read(store: Store, folder: NodeFolder) -> "Result":
-        result = read_typed(store, folder.result, Result)
-        if result.folder != folder.path:
-            raise InvalidFileError(folder.result, "it is not the result of this folder")
-        _check_files(folder.result, result.files)
-        return result
+        return _read_result(store, folder.result)
 
     @staticmethod
     def find(store: Store, folder: NodeFolder) -> "Result | None":
-        try:
-            return Result.read(store, folder)
-        except DamagedError:
-            return None
+        return _find_result(store, folder.result)
+
+    @staticmethod
+    def find_own(store: Store, folder: NodeFolder, fingerprint: str) -> "Result | None":
+        """The result of one of the nodes that share a folder, be it the last one there or a superseded one."""
+        found = (_find_result(store, key) for key in (folder.result, folder.superseded(fingerprint)))
+        return next((result for result in found if result and result.fingerprint == fingerprint), None)
+
+    @staticmethod
+    def read_own(store: Store, folder: NodeFolder, fingerprint: str) -> "Result":
+        if own := Result.find_own(store, folder, fingerprint):
+            return own
+        Result.read(store, folder)  # raises where that one is damaged
+        raise store.missing(folder.superseded(fingerprint))
+
+
+def superseded_files(store: Store, keys: Iterable[str]) -> set[str]:
+    """The superseded results among these keys, and the files that they list."""
+    files: set[str] = set()
+    for key in filter(is_superseded, keys):
+        if result := _find_result(store, key):
+            files.update([key], result.files)
+    return files
+
+
+def _read_result(store: Store, key: str) -> Result:
+    result = read_typed(store, key, Result)
+    if result.folder != NodeFolder.holding(key).path:
+        raise InvalidFileError(key, "it is not the result of this folder")
+    _check_files(key, result.files)
+    return result
+
+
+def _find_result(store: Store, key: str) -> Result | None:
+    try:
+        return _read_result(store, key)
+    except DamagedError:
+        return None
 
 
 @dataclass(frozen=True)
