@@ -89,9 +89,8 @@ def check(model, documents, min_count=3, **definition):
     for place in range(len(model._stored.slices.names)):
         own = [[row for row in expected[word] if row[1] == place] for word in range(words)]
         assert usages.document_counts(place).tolist() == list(map(len, own))
-        first, lengths = usages.document_lengths(place)
-        assert first == sum(other < place for other, _ in documents)
-        assert lengths.tolist() == [len(text) for other, text in documents if other == place]
+        lengths = [pair for block in usages.document_lengths(place) for pair in zip(*block, strict=True)]
+        assert lengths == [(number, len(text)) for number, (other, text) in enumerate(documents) if other == place]
         means = np.array([np.mean([row[3] for row in rows], axis=0) if rows else np.zeros(dims) for rows in own])
         has_vector = means.any(axis=1) & [sum(row[2] for row in rows) >= min_count for rows in own]
         centre = means[has_vector].mean(axis=0) if has_vector.any() else np.zeros(dims)

@@ -1,5 +1,6 @@
 """Commands that show how words' use differs between slices."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
@@ -23,7 +24,7 @@ def changes(
     every: Annotated[bool, typer.Option("--all", help="Show every tested word.")] = False,
     neighbors: Neighbors = 4,
     min_documents: Annotated[int, typer.Option(min=1, help="Test the words in this many documents a slice.")] = 10,
-    shuffles: Annotated[int, typer.Option(min=1, help="Random splits of each word's documents.")] = 199,
+    shuffles: Annotated[int, typer.Option(min=1, help="Random splits for each word, at the least.")] = 199,
     seed: Seed = 0,
     name: Name = None,
     as_json: AsJson = False,
@@ -43,7 +44,7 @@ def changes(
     if as_json:
         listed = zip(rows, *near, strict=True)
         return print_json([row._asdict() | {"neighbors_a": own, "neighbors_b": other} for row, own, other in listed])
-    digits = max(3, len(str(shuffles)))  # so that the least p is not shown as 0
+    digits = max(3, math.ceil(-math.log10(min(row.p for row in rows))))  # so that the least p is not shown as 0
     header = ["word", "excess", "distance", "p", "q", "documents A", "documents B"]
     lines: list[list[Any]] = [[*row[:3], f"{row.p:.{digits}f}", f"{row.q:.{digits}f}", *row[5:]] for row in rows]
     for side, own in zip(sides, near, strict=True) if neighbors else ():
@@ -68,8 +69,9 @@ def trend(
     as_json: AsJson = False,
 ) -> None:
     """Follow a word's rate and neighbours through the slices, or its similarity to other words, with 95% intervals."""
-    from tallyvec.model.intervals import FEWEST_DOCUMENTS
+    from tallyvec.model.intervals import FEWEST_UNITS
     from tallyvec.model.trend_plot import picture_format, save_trend
+    from tallyvec.model.units import STRETCHES
 
     if plot is not None:
         picture_format(plot)
@@ -83,7 +85,10 @@ def trend(
     else:
         _print_rates(rows, neighbors > 0)
     if any(row.low is None for row in rows):
-        say(f"There is no interval where a word is in fewer than {FEWEST_DOCUMENTS} documents, or has no vector.")
+        say(
+            f"There is no interval where a word has no vector, or is in fewer than {FEWEST_UNITS} of a slice's "
+            f"{STRETCHES} runs of consecutive documents."
+        )
 
 
 def _print_rates(rows: Sequence[Any], with_neighbors: bool) -> None:

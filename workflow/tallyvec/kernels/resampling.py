@@ -1,11 +1,10 @@
-"""Random splits and random weights of documents.
+"""Sums of usages by unit, and a permutation test on them.
 
-A draw is a hash of a key and a document's number, so it does not depend on how the documents are cut into pieces.
+A draw is a hash of a key and a counter, so it does not depend on the thread or on what was drawn for another word.
 """
 
-import math
-
 import numpy as np
+from numba import uint64
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.jit import helper, kernel
@@ -15,11 +14,11 @@ _STEP = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_FACTOR = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND_FACTOR = np.uint64(0x94D049BB133111EB)
 
-_DRAW_BITS = np.uint64(32)
-_MOST_COPIES = 10  # more have a chance of one in 10⁸
-_POISSON_STEPS = tuple(
-    int(2**32 * sum(1 / math.e / math.factorial(k) for k in range(copies + 1))) for copies in range(_MOST_COPIES)
-)
+_HALF_BITS = np.uint64(32)
+_TIE = 1e-9  # relative: as far as rounding can part the F of two splits that are alike
+_NO_VARIANCE = 1e-200
+
+LEFT_OUT = -1
 
 
 def key_of(seed: int, number: int = 0) -> np.uint64:
@@ -34,57 +33,100 @@ def _mixed(state: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
-@helper
-def _draw(document_key: np.uint64, repeat: int) -> np.uint64:
-    """Uniform below 2³²."""
-    return _mixed(document_key + np.uint64(repeat + 1) * _STEP) >> _DRAW_BITS
-
-
 @kernel
-def deal(key: np.uint64, first: int, count: int, total: int, wanted: Array) -> Array:
-    """A row for each of `count` documents from `first` on, of `total`: 1 in the column of each split that takes it.
+def add_usages(
+    vectors: Array, units: Array, one_in: int, seen: Array, seen_in: Array, sums: Array, sizes: Array
+) -> Array:
+    """Add each usage to its unit's row of `sums` and `sizes`, or to the unit of an earlier one that it repeats.
 
-    `wanted` holds how many each split has yet to take, and is brought up to date. Every choice of that many is as
-    likely as any other (selection sampling: Knuth's Algorithm S).
+    `seen` and `seen_in` are a hash table of the earlier usages' hashes and units. Its size is a power of 2, and 0 marks
+    a free slot. Only one hash in `one_in` is taken, and the other usages are added to the last row of `sums`.
+    Returns the unit that each usage was added to, or LEFT_OUT.
     """
-    taken = np.empty((count, len(wanted)), np.float32)
-    for row in range(count):
-        document_key = _mixed(key + np.uint64(first + row) * _STEP)
-        left = np.uint64(total - first - row)
-        for split in range(len(wanted)):
-            takes = np.int64((_draw(document_key, split) * left) >> _DRAW_BITS) < wanted[split]
-            wanted[split] -= takes
-            taken[row, split] = takes
-    return taken
+    dims = vectors.shape[1]
+    factors = np.empty(dims, np.uint64)
+    for column in range(dims):
+        factors[column] = _mixed(uint64(column + 1) * _STEP) | uint64(1)
+    bits = vectors.view(np.uint32)
+    mask = uint64(len(seen) - 1)
+    joined = np.full(len(vectors), LEFT_OUT, np.int64)
+    for row in range(len(vectors)):
+        digest = _STEP
+        for column in range(dims):
+            digest += factors[column] * uint64(bits[row, column])
+        digest = max(_mixed(digest), uint64(1))
+        unit = len(sums) - 1
+        if (digest >> _HALF_BITS) % uint64(one_in) == 0:
+            slot = digest & mask
+            for _ in range(len(seen)):  # bounded, as the table's size comes from a stored count
+                if seen[slot] == 0:
+                    seen[slot], seen_in[slot] = digest, units[row]
+                if seen[slot] == digest:
+                    break
+                slot = (slot + uint64(1)) & mask
+            unit = joined[row] = seen_in[slot]
+        sizes[unit] += 1
+        for column in range(dims):
+            sums[unit, column] += vectors[row, column]
+    return joined
 
 
 @kernel
-def copies(key: np.uint64, documents: Array, resamples: int) -> Array:
-    """A row for each document: how often each resample holds it, which is Poisson with a mean of 1."""
-    counts = np.empty((len(documents), resamples), np.float32)
-    for row in range(len(documents)):
-        document_key = _mixed(key + np.uint64(documents[row]) * _STEP)
-        for resample in range(resamples):
-            draw = np.int64(_draw(document_key, resample))
-            count = np.int64(0)
-            for step in _POISSON_STEPS:
-                count += draw >= step
-            counts[row, resample] = count
-    return counts
+def permutation_test(gram: Array, sizes: Array, first: int, shuffles: int, key: np.uint64, word: int) -> tuple:
+    """F where the `first` units are one side and the rest the other, and how many random splits have one as large.
+
+    `gram` holds the dot products of the units' summed usages, and `sizes` their numbers of documents.
+    """
+    count = len(sizes)
+    order = np.arange(count).astype(np.uint64)
+    if 2 * first > count:  # the work grows with the side that is summed
+        order, first = order[::-1].copy(), count - first
+    totals = gram.sum(axis=0)
+    with_first = np.empty(count)
+    real = _f_ratio(gram, totals, sizes, order, first, with_first)
+    state = _mixed(key + uint64(word) * _STEP)
+    as_large = 0
+    for _ in range(shuffles):
+        for place in range(first):  # Fisher and Yates
+            state += _STEP
+            other = uint64(place) + (((_mixed(state) >> _HALF_BITS) * uint64(count - place)) >> _HALF_BITS)
+            order[place], order[other] = order[other], order[place]
+        as_large += _f_ratio(gram, totals, sizes, order, first, with_first) >= real * (1 - _TIE)
+    return real, as_large
 
 
-@kernel
-def distances_from_rest(parts: Array, whole: Array) -> Array:
-    """The cosine distance between each row and what is left of the whole without it. A zero vector is 1 away."""
-    distances = np.ones(len(parts))
-    for row in range(len(parts)):
-        product = own = other = 0.0
-        for column in range(len(whole)):
-            part = parts[row, column]
-            rest = whole[column] - part
-            product += part * rest
-            own += part * part
-            other += rest * rest
-        if own > 0 and other > 0:
-            distances[row] = min(2.0, max(0.0, 1 - product / math.sqrt(own * other)))
-    return distances
+@helper
+def _f_ratio(gram: Array, totals: Array, sizes: Array, order: Array, first: int, with_first: Array) -> float:
+    """The squared gap between the two sides' means, over the sum of their clustered variances."""
+    count = len(order)
+    with_first[:] = 0  # each unit's sum, times the first side's
+    for place in range(0, first - 1, 2):
+        one, other = order[place], order[place + 1]
+        for unit in range(count):
+            with_first[unit] += gram[one, unit] + gram[other, unit]
+    if first % 2:
+        for unit in range(count):
+            with_first[unit] += gram[order[first - 1], unit]
+
+    gap = variance = across = 0.0
+    pairs = 1.0
+    for start, stop in ((0, first), (first, count)):
+        documents = squared_sizes = squared_sums = length = weighted = 0.0
+        for place in range(start, stop):
+            member = order[place]
+            with_side = with_first[member]
+            if start:
+                across += with_side
+                with_side = totals[member] - with_side
+            size = sizes[member]
+            documents += size
+            squared_sizes += size * size
+            squared_sums += gram[member, member]
+            length += with_side
+            weighted += with_side * size
+        length /= documents**2  # of the side's mean, squared
+        scatter = squared_sums - 2 * weighted / documents + length * squared_sizes
+        variance += scatter / documents**2 * (stop - start) / (stop - start - 1)
+        gap += length
+        pairs *= documents
+    return (gap - 2 * across / pairs) / max(variance, _NO_VARIANCE)

@@ -1,13 +1,13 @@
-"""Which words' use differs between two slices, beyond what the documents' own variety explains.
+"""Which words' use differs between two slices, beyond what the variety among their units explains.
 
-It passes once over the two slices' usages. A word's figures depend on the seed, but not on its batch or thread.
+A word's figures depend on the seed, but not on its batch or thread.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from operator import attrgetter
 from threading import Event, local
 from typing import NamedTuple
@@ -20,23 +20,27 @@ from tallyvec.engine.tuning import tuned
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.resampling import key_of
-from tallyvec.model.alignment import Alignment, align
 from tallyvec.model.arguments import check_whole
+from tallyvec.model.centring import centre_of
 from tallyvec.model.run_view import RunView
-from tallyvec.model.shuffling import adjusted, shuffled
+from tallyvec.model.shuffling import adjusted, compare
 from tallyvec.model.stored import StoredRun
-from tallyvec.model.stored_usages import StoredUsages, WordUsages
+from tallyvec.model.stored_usages import StoredUsages
+from tallyvec.model.units import Units, UnitSums, stretches
 from tallyvec.sizes import MB
 
 MIN_DOCUMENTS = 10
 BATCH_USAGES = 200_000
 BATCH_WORDS = 2000
-WORDS_A_DIMENSION = 2  # with fewer, the rotation takes up much of the words' own change
-_FEWEST_WORDS = 3  # two centred words are opposites, which a rotation always matches
+_FEWEST_WORDS = 3  # two centred words are opposites, so they would change alike
+_HARDLY_BEATEN = 5  # a word gets more shuffles if its p is at most this many times the least possible
+_FURTHER_WORK = 5  # a further round of shuffles may cost this many times the first
+_ENOUGH_SHUFFLES = 100_000
+_PASS_SHARE = 0.8  # of the progress that is left, as the number of passes is not known beforehand
 _THREAD_BYTES = 100 * MB
 _MOST_THREADS = 8  # more only wait for the GIL
 
-OnProgress = Callable[[float], None]  # the share of the usages that is done
+OnProgress = Callable[[float], None]  # the share of the work that is done
 
 
 class TooLittleTextError(InputError):
@@ -60,7 +64,6 @@ class Changes:
     words: Array
     figures: Array  # a row a word: excess, distance, p and q
     documents: Array  # a row a word: in a and in b
-    caveat: str | None  # why the figures are not to be trusted, which whoever shows them must pass on
 
     def rows(self, view: RunView, topn: int | None) -> list[WordChange]:
         columns = (array[:topn].tolist() for array in (self.words, self.figures, self.documents))
@@ -88,24 +91,39 @@ def find_changes(
     usages = StoredUsages(stored)
     documents = np.column_stack([usages.document_counts(number) for number in numbers])
     words = np.flatnonzero(documents.min(axis=1) >= min_documents)
-    if len(words) < _FEWEST_WORDS:
-        first, second = (stored.slices.names[number] for number in numbers)
-        raise TooLittleTextError(
-            f"A comparison needs at least {_FEWEST_WORDS} words that are in {min_documents} documents of both "
-            f"{first!r} and {second!r}, and there are {len(words)}. Lower min_documents, or use larger slices."
-        )
-    documents = documents[words]
     order = np.argsort(numbers)  # so that b against a gives the same figures
+    slices = sorted(numbers)
+    units = [stretches(usages, number) for number in slices]
     threads = _threads(stored, math.prod(view.vectors.shape) * view.vectors.dtype.itemsize)
-    with tuned():
-        alignment = align(usages, sorted(numbers), words)
-        del usages  # with any vectors that it has loaded
-        trial = _Trial(stored, sorted(numbers), words, documents[:, order], alignment, shuffles, seed)
-        verdicts = trial.verdicts(threads, progress)
-    excess, _, p = verdicts.T
+    with tuned(), _Tester(stored, slices, units, documents[:, order], seed, threads, progress) as tester:
+        # Reading the usages shows which words lie in a single unit. They must not count toward the centres.
+        while True:
+            _check_words(stored, numbers, len(words), min_documents)
+            centres = [centre_of(StoredUsages(stored), number, words) for number in slices]
+            figures = tester.test(words, centres, shuffles)
+            if (is_tested := ~np.isnan(figures[:, 0])).all():
+                break
+            words = words[is_tested]
+        excess, distance, p = figures.T
+        p = _refined(p, shuffles, lambda rows, more: tester.test(words[rows], centres, more)[:, 2])
+    if progress:
+        progress(1)
     ranked = np.argsort(-excess, kind="stable")
-    figures = np.column_stack([verdicts, adjusted(p)])
-    return Changes(words[ranked], figures[ranked], documents[ranked], _caveat(len(words), len(alignment.rotation)))
+    figures = np.column_stack([excess, distance, p, adjusted(p)])
+    return Changes(words[ranked], figures[ranked], documents[words[ranked]])
+
+
+def _refined(p: Array, shuffles: int, p_of: Callable[[Array, int], Array]) -> Array:
+    """Words that hardly a shuffle beats get ten times as many, while they are so few that p's floor would raise q."""
+    p, rows = p.copy(), np.arange(len(p))
+    most_work = _FURTHER_WORK * (shuffles + 1) * len(p)
+    while shuffles < _ENOUGH_SHUFFLES:
+        rows = rows[p[rows] <= _HARDLY_BEATEN / (shuffles + 1)]
+        shuffles = 10 * shuffles + 9
+        if not 0 < len(rows) * shuffles <= most_work:
+            break
+        p[rows] = p_of(rows, shuffles)
+    return p
 
 
 def _check_slices(stored: StoredRun, numbers: tuple[int, int], min_documents: int) -> None:
@@ -120,18 +138,18 @@ def _check_slices(stored: StoredRun, numbers: tuple[int, int], min_documents: in
             remedy = "With corpus.document: file, a file is one document. Use line or paragraph, or more files a slice"
         raise TooLittleTextError(
             f"The slice {slices.names[number]!r} has {count:,} document{'s' * (count != 1)}, and a word is tested only "
-            f"where it is in {min_documents} of each slice: change is told from noise by shuffling documents. {remedy}."
+            f"where it is in {min_documents} of each slice: change is told from noise by their variety. {remedy}."
         )
 
 
-def _caveat(words: int, dims: int) -> str | None:
-    if words >= WORDS_A_DIMENSION * dims:
-        return None
-    return (
-        f"Only {words:,} words could be tested, and a rotation of {dims} dimensions needs at least "
-        f"{WORDS_A_DIMENSION * dims:,}. With fewer it takes up the words' own change, so that distances are too small "
-        "and p is too large. Lower svd.dims or min_documents, or use larger slices."
-    )
+def _check_words(stored: StoredRun, numbers: tuple[int, int], words: int, min_documents: int) -> None:
+    if words < _FEWEST_WORDS:
+        first, second = (stored.slices.names[number] for number in numbers)
+        raise TooLittleTextError(
+            f"A comparison needs at least {_FEWEST_WORDS} words that are in {min_documents} documents of both "
+            f"{first!r} and {second!r}, and there are {words}. Lower min_documents, or use larger slices. "
+            "A word does not count if its documents in a slice all lie together, or are copies of each other."
+        )
 
 
 def _threads(stored: StoredRun, vector_bytes: int) -> int:
@@ -143,53 +161,67 @@ def _threads(stored: StoredRun, vector_bytes: int) -> int:
     return max(1, min(fitting, auto_workers(), workers if isinstance(workers, int) else _MOST_THREADS, _MOST_THREADS))
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """The random splits of every tested word."""
+class _Tester:
+    """Passes over the usages of some words in two slices, in threads."""
 
-    stored: StoredRun
-    slices: list[int]  # rising
-    words: Array
-    sizes: Array  # a row a word: its documents in each of the slices
-    alignment: Alignment
-    shuffles: int
-    seed: int
-    _stopped: Event = field(default_factory=Event)
-    _own: local = field(default_factory=local)
+    def __init__(
+        self,
+        stored: StoredRun,
+        slices: Sequence[int],  # rising
+        units: Sequence[Units],  # of each slice
+        documents: Array,  # a row for each word of the vocabulary: its documents in each slice
+        seed: int,
+        threads: int,
+        progress: OnProgress | None,
+    ) -> None:
+        self._stored = stored
+        self._slices = slices
+        self._units = units
+        self._documents = documents
+        self._seed = seed
+        self._progress = progress
+        self._done = 0.0
+        self._pool = ThreadPoolExecutor(threads)
+        self._stopped = Event()
+        self._own = local()
 
-    def verdicts(self, threads: int, progress: OnProgress | None) -> Array:
-        ends = np.cumsum(self.sizes.sum(axis=1))
+    def __enter__(self) -> "_Tester":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()  # else Ctrl-C would wait for a word in millions of documents
+        self._pool.shutdown(cancel_futures=True)
+
+    def test(self, words: Array, centres: Sequence[Array], shuffles: int) -> Array:
+        """A row a word: its excess, distance and p. They are NaN where a slice has it in a single unit."""
+        ends = np.cumsum(self._documents[words].sum(axis=1))
         batches = list(_batches(ends))
+        start, share = self._done, _PASS_SHARE * (1 - self._done)
+        results = self._pool.map(lambda batch: self._test_batch(words[batch], centres, shuffles), batches)
         found = []
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                for batch, verdicts in zip(batches, pool.map(self._test, batches), strict=True):
-                    found.append(verdicts)
-                    if progress:
-                        progress(float(ends[batch.stop - 1] / ends[-1]))
-            finally:
-                self._stopped.set()  # else Ctrl-C would wait for a word in millions of documents
-                pool.shutdown(cancel_futures=True)
+        for batch, figures in zip(batches, results, strict=True):
+            found.append(figures)
+            self._done = start + share * float(ends[batch.stop - 1] / ends[-1])
+            if self._progress:
+                self._progress(self._done)
         return np.vstack(found)
 
-    def _test(self, batch: slice) -> Array:
+    def _test_batch(self, words: Array, centres: Sequence[Array], shuffles: int) -> Array:
         if not hasattr(self._own, "usages"):
-            self._own.usages = StoredUsages(self.stored)  # one serves one thread
-        by_word = itertools.groupby(self._own.usages.scan(self.slices, self.words[batch]), attrgetter("word"))
-        dims = len(self.alignment.rotation)
+            self._own.usages = StoredUsages(self._stored)  # one serves one thread
+        key = key_of(self._seed, shuffles)
         found = []
-        for (word, pieces), sizes in zip(by_word, self.sizes[batch].tolist(), strict=True):
-            found.append(shuffled(self._aligned(pieces), sizes, dims, self.shuffles, key_of(self.seed, word)))
+        for word, pieces in itertools.groupby(self._own.usages.scan(self._slices, words), attrgetter("word")):
+            counts = self._documents[word].tolist()
+            sides = [UnitSums(*each) for each in zip(self._units, counts, centres, strict=True)]
+            for piece in pieces:
+                if self._stopped.is_set():
+                    raise CancelledError
+                edge = piece.slices.searchsorted(self._slices[1])
+                sides[0].add(piece.documents[:edge], piece.vectors[:edge])
+                sides[1].add(piece.documents[edge:], piece.vectors[edge:])
+            found.append(compare(*sides, shuffles, key, word))
         return np.array(found)
-
-    def _aligned(self, pieces: Iterable[WordUsages]) -> Iterator[tuple[int, Array]]:
-        for piece in pieces:
-            if self._stopped.is_set():
-                raise CancelledError
-            edge = np.searchsorted(piece.slices, self.slices[1])
-            for side, usages in enumerate((piece.vectors[:edge], piece.vectors[edge:])):
-                if len(usages):
-                    yield side, self.alignment.apply(side, usages)
 
 
 def _batches(ends: Array) -> Iterator[slice]:

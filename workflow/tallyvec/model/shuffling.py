@@ -1,46 +1,40 @@
-"""One word's distance between two slices, against the distances of random splits of its documents."""
+"""One word's difference between two slices, against the differences that random splits of its units give."""
 
-from collections.abc import Iterable
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.resampling import deal, distances_from_rest
+from tallyvec.kernels.resampling import permutation_test
+from tallyvec.model.units import UnitSums
 
-_MOST_FLAGS = 500_000  # of documents in splits, held at once
-_TIE = 1e-6  # in the square root of a distance: as far as float32 can part two splits that are alike
+_FEWEST_UNITS = 2  # on each side, for a variance
 
 
-class Verdict(NamedTuple):
+class Difference(NamedTuple):
     excess: float
     distance: float
     p: float
 
 
-def shuffled(
-    blocks: Iterable[tuple[int, Array]], sizes: tuple[int, int], dims: int, shuffles: int, key: np.uint64
-) -> Verdict:
-    """`blocks` has a side, 0 or 1, and some of its aligned usages. `sizes` has each side's documents."""
-    smaller = int(sizes[1] < sizes[0])  # the larger side is got by subtraction, which would lose a small one
-    wanted = np.full(shuffles, sizes[smaller], np.int64)
-    sums = np.zeros((1 + shuffles, dims))  # of the smaller side: the real one, then each split's
-    whole = np.zeros(dims)
-    step = max(1, _MOST_FLAGS // shuffles)
-    dealt = 0
-    for side, usages in blocks:
-        own = usages.sum(axis=0, dtype=np.float64)
-        whole += own
-        if side == smaller:
-            sums[0] += own
-        for start in range(0, len(usages), step):
-            rows = usages[start : start + step]
-            sums[1:] += deal(key, dealt, len(rows), sum(sizes), wanted).T @ rows
-            dealt += len(rows)
-    distances = distances_from_rest(sums, whole)
-    real = float(distances[0])
-    as_large = np.count_nonzero(np.sqrt(distances) >= np.sqrt(real) - _TIE)
-    return Verdict(real - float(distances[1:].mean()), real, int(as_large) / len(distances))
+def compare(first: UnitSums, second: UnitSums, shuffles: int, key: np.uint64, word: int) -> Difference:
+    """The figures are NaN where a side has too few units."""
+    sides = [side.centred()[side.sizes > 0] for side in (first, second)]
+    if min(map(len, sides)) < _FEWEST_UNITS:
+        return Difference(math.nan, math.nan, math.nan)
+    sums = np.concatenate(sides)
+    sizes = np.concatenate([first.sizes, second.sizes])
+    ratio, as_large = permutation_test(sums @ sums.T, sizes[sizes > 0], len(sides[0]), shuffles, key, word)
+    distance = _cosine_distance(*(side.sum(axis=0) for side in sides))
+    excess = distance * math.sqrt(1 - 1 / ratio) if ratio > 1 else 0.0
+    return Difference(excess, distance, (1 + as_large) / (1 + shuffles))
+
+
+def _cosine_distance(first: Array, second: Array) -> float:
+    """A zero vector is 1 away from any other."""
+    lengths = math.sqrt((first @ first) * (second @ second))
+    return min(2.0, max(0.0, 1 - first @ second / lengths)) if lengths else 1.0
 
 
 def adjusted(p: Array) -> Array:

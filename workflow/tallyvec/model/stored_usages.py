@@ -49,18 +49,48 @@ class StoredUsages:
 
         firsts = np.array(self._contexts.firsts)
         weights = np.array(self._usages.weights, np.float32)
+        if len(weights) != self._contexts.occurrences.width:
+            folder = NodeFolder(self._stored.result("usages").folder)
+            raise InvalidFileError(folder.result, "its weights do not fit the stored windows")
         means = mean_vectors(self._batches(slices, np.asarray(words, np.int64)), weights)
         return _in_pieces(usages for batch in means for usages in _by_word(*batch, firsts))
 
     def document_counts(self, number: int) -> Array:
         """For each word of the vocabulary, the documents of a slice that hold it."""
         words = self._stored.vocabulary_size
-        return self._numbers(self._contexts.document_counts, number * words, (number + 1) * words)
+        counts = np.zeros(words, np.int64)
+        for keys, values in self._document_counts.between(number * words, (number + 1) * words):
+            counts[keys % words] = values[:, 0]
+        return counts
 
-    def document_lengths(self, number: int) -> tuple[int, Array]:
-        """The number of a slice's first document, and the tokens of each, within the vocabulary or not."""
-        first, stop = self._contexts.firsts[number : number + 2]
-        return first, self._numbers(self._contexts.lengths, first, stop)
+    def documents_with(self, word: int) -> Array:
+        """For each slice, the documents that hold a word."""
+        words = self._stored.vocabulary_size
+        counts = np.zeros(len(self._stored.slices.names), np.int64)
+        wanted = np.arange(len(counts)) * words + word
+        for keys, values in self._document_counts.within(wanted, wanted + 1):
+            counts[keys // words] = values[:, 0]
+        return counts
+
+    def documents(self, number: int) -> range:
+        """The numbers of a slice's documents."""
+        return range(*self._contexts.firsts[number : number + 2])
+
+    def file_starts(self, number: int) -> Array:
+        """The number of the first document of each file that has some in a slice. Older runs record no files."""
+        documents, table = self.documents(number), self._contexts.lengths
+        starts, last = [np.zeros(0, np.int64)], -1
+        if table.width > 1:
+            for keys, values in self._reader("contexts", table).between(documents.start, documents.stop):
+                starts.append(keys[np.diff(values[:, 1], prepend=last) != 0])
+                last = values[-1, 1]
+        return np.concatenate(starts)
+
+    def document_lengths(self, number: int) -> Iterator[tuple[Array, Array]]:
+        """A slice's documents in blocks: their numbers, and the tokens of each, within the vocabulary or not."""
+        documents = self.documents(number)
+        for keys, values in self._reader("contexts", self._contexts.lengths).between(documents.start, documents.stop):
+            yield keys, values[:, 0]
 
     def centre(self, number: int) -> Array:
         """What a slice's vectors have had taken from them."""
@@ -80,11 +110,7 @@ class StoredUsages:
 
     @cached_property
     def _usages(self) -> UsageFacts:
-        result = self._stored.result("usages")
-        facts = result.facts_as(UsageFacts)
-        if len(facts.weights) != self._contexts.occurrences.width:
-            raise InvalidFileError(NodeFolder(result.folder).result, "its weights do not fit the stored windows")
-        return facts
+        return self._stored.result("usages").facts_as(UsageFacts)
 
     @cached_property
     def _centres(self) -> Array:
@@ -111,11 +137,9 @@ class StoredUsages:
             self._readers[table.name] = TableReader(self._stored.store, data, table)
         return self._readers[table.name]
 
-    def _numbers(self, table: Table, low: int, high: int) -> Array:
-        numbers = np.zeros(high - low, np.int64)
-        for keys, values in self._reader("contexts", table).between(low, high):
-            numbers[keys - low] = values[:, 0]
-        return numbers
+    @property
+    def _document_counts(self) -> TableReader:
+        return self._reader("contexts", self._contexts.document_counts)
 
     def _batches(self, slices: Collection[int], words: Array) -> Iterator[tuple[Array, Array, Array]]:
         from tallyvec.stages.slices.usage_reading import window_batches

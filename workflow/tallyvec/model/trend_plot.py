@@ -1,15 +1,16 @@
-"""A trend as a picture: a line over the slices, with each interval as a bar."""
+"""A trend as a picture: a point for each slice, with its interval as a bar."""
 
-import math
 import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from tallyvec.corpus.dates import positions_of
 from tallyvec.errors import ConfigError, import_extra
 from tallyvec.model.outputs import creating
 from tallyvec.model.plot import families_for
+from tallyvec.model.redaction import is_absolute, path_endings
 from tallyvec.model.trends import Likeness, Rate
 from tallyvec.points import as_number
 
@@ -37,17 +38,18 @@ def plot_trend(rows: Trend, ax: Any) -> Any:
         lines.setdefault(label, []).append((value, row.low, row.high))
     word = _shown(rows[0].word)
     labels = [_shown(label) for label in lines]
-    ticks = [_shown(name) for name in names]
+    ticks = [_shown(name) for name in (path_endings(names) if any(map(is_absolute, names)) else names)]
     text = {"fontfamily": families_for("".join([word, *labels, *ticks])), "parse_math": False}
 
-    numbers = _as_numbers(names)
-    places = np.arange(len(names), dtype=float) if numbers is None else numbers
+    positions = positions_of(names)
+    places = np.array(positions or range(len(names)), float)
     step = np.diff(places).min() if len(places) > 1 else 1
     handles = []
     for at, points in enumerate(lines.values()):
         shift = (at - (len(lines) - 1) / 2) * _DODGE * step
-        handles.append(_draw(ax, places + shift, np.array(points, float), _MARKERS[at % len(_MARKERS)]))
-    if numbers is None or len(names) <= _MOST_TICKS // 2:
+        marker = _MARKERS[at % len(_MARKERS)]
+        handles.append(_draw(ax, places + shift, np.array(points, float), marker, is_joined=positions is not None))
+    if positions is None or len(names) <= _MOST_TICKS // 2 or any(as_number(name) is None for name in names):
         _name_ticks(ax, places, ticks, text)
     else:
         ax.ticklabel_format(axis="x", style="plain", useOffset=False)
@@ -56,6 +58,8 @@ def plot_trend(rows: Trend, ax: Any) -> Any:
 
     bars = ", with 95% intervals" if any(row.low is not None for row in rows) else ""
     ax.set_title(word, loc="left", **text)
+    if any(value is not None and low is None for points in lines.values() for value, low, _ in points):
+        ax.set_xlabel("A hollow point rests on too few documents for an interval.", loc="right", color="dimgrey")
     ax.spines[["top", "right"]].set_visible(False)
     if isinstance(rows[0], Rate):
         ax.set_ylabel(f"per million tokens{bars}")
@@ -88,30 +92,29 @@ def save_trend(rows: Trend, path: str, overwrite: bool) -> None:
         figure.savefig(file, format=kind, dpi=_DOTS_AN_INCH)
 
 
-def _draw(ax: Any, places: Any, points: Any, marker: str) -> Any:
-    """What is missing is NaN here, which leaves a gap."""
+def _draw(ax: Any, places: Any, points: Any, marker: str, is_joined: bool) -> Any:
+    """What is missing is NaN here, which leaves a gap. A point without an interval is hollow, and on no line."""
     values, lows, highs = points.T
-    size = 2.5 if len(places) >= _MANY_SLICES else 5
-    [line] = ax.plot(places, values, marker=marker, markersize=size, linewidth=1, clip_on=False)
     known = ~np.isnan(lows)
-    ax.vlines(places[known], lows[known], highs[known], color=line.get_color(), linewidth=size / 2, alpha=0.45)
+    size = 3.5 if len(places) >= _MANY_SLICES else 5
+    style = {"marker": marker, "markersize": size, "clip_on": False}
+    [line] = ax.plot(places, np.where(known, values, np.nan), ls="-" if is_joined else "none", linewidth=1, **style)
+    color = line.get_color()
+    ax.plot(places[~known], values[~known], ls="none", color=color, markerfacecolor="none", alpha=0.6, **style)
+    ax.vlines(places[known], lows[known], highs[known], color=color, linewidth=size / 2, alpha=0.45)
     return line
 
 
-def _as_numbers(names: list[str]) -> Any:
-    """Years and the like are placed by their values, so that a gap shows."""
-    if any(as_number(name) is None for name in names):
-        return None
-    numbers = np.array([float(name) for name in names])
-    return numbers if np.isfinite(numbers).all() and (np.diff(numbers) > 0).all() else None
-
-
 def _name_ticks(ax: Any, places: Any, names: list[str], text: dict[str, Any]) -> None:
-    every = math.ceil(len(names) / _MOST_TICKS)
-    shown = names[::every]
+    """As many as have room."""
+    chosen = [0]
+    for at, place in enumerate(places):
+        if place - places[chosen[-1]] > (places[-1] - places[0]) / _MOST_TICKS:
+            chosen.append(at)
+    shown = [names[at] for at in chosen]
     is_crowded = len(shown) * max(map(len, shown)) > _LEVEL_CHARACTERS
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    ax.set_xticks(places[::every], shown, **text, **slant)
+    ax.set_xticks(places[chosen], shown, **text, **slant)
 
 
 def _shown(name: str) -> str:

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tallyvec.errors import UnknownWordError, warn
+from tallyvec.errors import UnknownWordError
 from tallyvec.model.arguments import check_whole, listed
 from tallyvec.model.interface.slicing import Slicing
 
@@ -41,7 +41,8 @@ class Change(Slicing):
         min_documents : int, default 10
             Test the words that are in this many documents of each slice.
         shuffles : int, default 199
-            How often a word's documents are dealt to the two sides at random. The least `p` is 1 / (shuffles + 1).
+            How often a word's units (runs of consecutive documents) are dealt to the two sides at random. A word
+            that hardly a shuffle beats gets more, where its `q` needs them.
         seed : int, default 0
             For the shuffles.
 
@@ -49,8 +50,8 @@ class Change(Slicing):
         -------
         list of WordChange
             Named tuples of `word`, `excess`, `distance`, `p`, `q`, `documents_a` and `documents_b`, with the largest
-            `excess` first. That is the cosine `distance` between the word's two means, less the shuffles' mean
-            distance. `q` adjusts `p` for all the tested words (Benjamini and Hochberg).
+            `excess` first. That is the cosine `distance` between the word's two means, shrunk by as much of
+            it as may be noise. `q` adjusts `p` for all the tested words (Benjamini and Hochberg).
 
         Raises
         ------
@@ -58,11 +59,6 @@ class Change(Slicing):
             If the two slices are the same.
         InputError
             If they have too few documents.
-
-        Warns
-        -----
-        TallyvecWarning
-            If too few words are tested to align the slices.
 
         Examples
         --------
@@ -80,8 +76,8 @@ class Change(Slicing):
         >>> config = {"corpus": {"paths": "years.csv"}, "slices": {"by": "year"}, "svd": {"dims": 4}}
         >>> model = tallyvec.run(config | {"output": "runs/years"}, progress=False)
         >>> [first] = model.changes(1990, 2010, topn=1)
-        >>> first.word, first.p
-        ('mouse', 0.005)
+        >>> first.word, first.q < 0.05
+        ('mouse', True)
         """
         check_whole(1, topn=topn)
         return self._changes(a, b, min_documents=min_documents, shuffles=shuffles, seed=seed).rows(self._view, topn)
@@ -89,8 +85,9 @@ class Change(Slicing):
     def trend(self, word: str, *others: str | Sequence[str], topn: int = 5, seed: int = 0) -> list[Any]:
         """A word's rate and neighbours in each slice, or its similarity to other words there.
 
-        `low` and `high` bound a 95% interval from resampling the slice's documents. They are None where a word is in
-        fewer than 5 documents. `neighbors` and `similarity` are None where a word is absent or too rare for a vector.
+        `low` and `high` bound a 95% interval from resampling the slice's units, which are 25 runs of consecutive
+        documents. They are None where a word is in fewer than 5 units. `neighbors` and `similarity` are None where a
+        word is absent or too rare for a vector.
 
         Parameters
         ----------
@@ -101,7 +98,7 @@ class Change(Slicing):
         topn : int, default 5
             The neighbours to list, where there are no `others`. With 0, none are searched for.
         seed : int, default 0
-            For the resampling.
+            For the resampling of rates.
 
         Returns
         -------
@@ -125,11 +122,13 @@ class Change(Slicing):
         index = self._view.vocabulary.index
         compared = dict.fromkeys(index(other) for given in others for other in listed(given))
         if compared:
-            return likenesses(self._view, index(word), list(compared), self._cosine, seed)
+            return likenesses(self._view, index(word), list(compared), self._cosine)
         return rates(self._view, index(word), functools.partial(self._neighbors, topn=topn), seed)
 
     def plot_trend(self, word: str, *others: str | Sequence[str], seed: int = 0, ax: "Axes | None" = None) -> "Axes":
         """Draw `trend` over the slices, with its intervals. This needs the `plot` extra.
+
+        A point without an interval is hollow. A line joins the others, if the slices have an order.
 
         Parameters
         ----------
@@ -138,7 +137,7 @@ class Change(Slicing):
         *others : str or list of str
             Draw its similarity to each of these, in place of its rate.
         seed : int, default 0
-            For the resampling.
+            For the resampling of rates.
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default, in a new figure.
 
@@ -166,8 +165,6 @@ class Change(Slicing):
         last = self._last_changes
         if last is None or last[0] != asked:
             last = self._last_changes = asked, find_changes(self._view, a, b, progress=progress, **settings)
-        if caveat := last[1].caveat:
-            warn(caveat)
         return last[1]
 
     def _neighbors(self, name: str, word: str, topn: int) -> list[str] | None:

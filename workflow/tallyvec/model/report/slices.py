@@ -6,15 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tallyvec.corpus.dates import positions_of
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.changes import MIN_DOCUMENTS, TooLittleTextError, find_changes
+from tallyvec.model.intervals import FEWEST_UNITS
 from tallyvec.model.keywords import keywords
 from tallyvec.model.progress import Show
 from tallyvec.model.report.lexicon import Lexicon
 from tallyvec.model.run_view import RunView
 from tallyvec.model.search import best_rows
 from tallyvec.model.slice_view import SliceView
+from tallyvec.model.stored import NO_DOCUMENTS
 from tallyvec.model.stored_usages import StoredUsages
 from tallyvec.model.views import DenseView
 from tallyvec.store.documents import Json
@@ -48,7 +51,10 @@ def slices_data(view: RunView, named: list[int], map_rows: Array, lexicon: Lexic
     sides = {number: SliceView(view, number) for number in named or _chosen_slices(view)}
     testable = [number for number in sides if facts.documents[number] >= MIN_DOCUMENTS]
     pairs = list(dict.fromkeys([*_by_interest(testable), *_by_interest(list(sides))]))
-    changes = _changes(view, pairs if named else _affordable(view, pairs), lexicon, show)
+    if view.stored.has_documents:
+        changes = _changes(view, pairs if named else _affordable(view, pairs), lexicon, show)
+    else:
+        changes = {pair: {"refusal": NO_DOCUMENTS} for pair in pairs}
     typical = {(a, b): _keywords(sides[a], sides[b], lexicon) for a, b in itertools.permutations(sides, 2)}
 
     tables = [*typical.values(), *(found.get("rows", []) for found in changes.values())]
@@ -57,6 +63,8 @@ def slices_data(view: RunView, named: list[int], map_rows: Array, lexicon: Lexic
         "names": facts.names,
         "tokens": facts.tokens,
         "documents": facts.documents,
+        "has_documents": view.stored.has_documents,
+        "fewest_units": FEWEST_UNITS,
         "are_ordered": _are_ordered(view),
         "compared": list(sides),
         "first_pair": pairs[0] if pairs else [],
@@ -69,7 +77,7 @@ def slices_data(view: RunView, named: list[int], map_rows: Array, lexicon: Lexic
 
 def _are_ordered(view: RunView) -> bool:
     """Bins, years and dates are. The order of other names is only the alphabet's."""
-    return bool(view.stored.settings("slices")["edges"]) or all(name[:1].isdigit() for name in view.stored.slices.names)
+    return positions_of(view.stored.slices.names) is not None
 
 
 def _chosen_slices(view: RunView) -> list[int]:
@@ -123,7 +131,7 @@ def _changes(view: RunView, pairs: list[Pair], lexicon: Lexicon, show: Show) -> 
             continue
         figures = found.figures[:ROWS].round(_DECIMALS).tolist()
         rows = [(lexicon.place(row), excess, q) for row, (excess, _, _, q) in zip(found.words, figures, strict=False)]
-        by_pair[a, b] = {"rows": rows, "tested": len(found.words), "caveat": found.caveat}
+        by_pair[a, b] = {"rows": rows, "tested": len(found.words)}
     return by_pair
 
 

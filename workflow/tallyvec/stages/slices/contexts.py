@@ -51,6 +51,7 @@ class ContextPlan(Plan):
 
 class Contexts(WordNode[ContextPlan, ContextFacts]):
     stage = "contexts"
+    version = 2
 
     def __init__(self, slices: Slices, vocab: Vocab, settings: CountConfig) -> None:
         described = settings.model_dump(mode="json", include={"window", "rare_words"})
@@ -112,14 +113,14 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
         by_word = Spread(_sliced_share(sizes) * counts, documents)
         occurrences = sort_records(work, plan.sorting, self._occurrences, gathered, by_word)
 
-        def summed(name: str, sources: Sequence[Lengths | Holders], spread: Spread) -> Table:
-            return sort_records(work, plan.sorting, new_table(name, "int64", 1), sources, spread, summed=True)
+        def summed(name: str, width: int, sources: Sequence[Lengths | Holders], spread: Spread) -> Table:
+            return sort_records(work, plan.sorting, new_table(name, "int64", width), sources, spread, summed=True)
 
         measured = [Lengths(numbered[start:stop]) for start, stop in spans(plan.edges)]
-        lengths = summed("lengths", measured, Spread(np.array([documents]), documents))
+        lengths = summed("lengths", 2, measured, Spread(np.array([documents]), documents))
         holders = [Holders(work.data, replace(occurrences, bands=(band,)), firsts, words) for band in occurrences.bands]
         by_slice = Spread(np.array([1 + min(words, growth.distinct_tokens(size)) for size in sizes.tokens]), words)
-        return ContextFacts(firsts, occurrences, lengths, summed("document_counts", holders, by_slice))
+        return ContextFacts(firsts, occurrences, lengths, summed("document_counts", 1, holders, by_slice))
 
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance) -> ContextPlan:
         sorting = SortPlan.within(allowance)

@@ -4,6 +4,7 @@ A *group* is a part's documents of one file and one slice. The tasks count each 
 groups. A *stretch* is a part's ids between two edges, so a part has one more of them than it has edges.
 """
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.stages.slices.membership import NO_SLICE, Membership
-from tallyvec.stages.tokenize.origins import read_origins
+from tallyvec.stages.tokenize.origins import Source, read_origins
 from tallyvec.stages.tokenize.parts import Part, read_part
 from tallyvec.store.arrays import load, load_all, save
 from tallyvec.store.folder import Store
@@ -36,18 +37,18 @@ class NumberedPart:
 
 @dataclass(frozen=True)
 class Lengths:
-    """A document that runs over several parts has a record from each."""
+    """Each document's tokens and its file's checksum. One that runs over several parts has a record from each."""
 
     parts: Sequence[NumberedPart]
 
     def records(self, context: Context) -> Iterator[Records]:
-        size = block_records(1)
+        size = block_records(2)
         for part in self.parts:
             documents = part.documents(context.store)
-            tokens = load(context.store, f"{part.path}/tokens")
+            tokens, checksums = (load(context.store, f"{part.path}/{name}") for name in ("tokens", "checksums"))
             for start in range(0, len(documents), size):
                 own = start + np.flatnonzero(documents[start : start + size] != NO_DOCUMENT)
-                yield documents[own], tokens[own, None]
+                yield documents[own], np.column_stack([tokens[own], checksums[own]])
 
 
 def numbered_parts(work: Work, parts: Sequence[Part], membership: Membership) -> list[NumberedPart]:
@@ -70,7 +71,7 @@ def numbered_parts(work: Work, parts: Sequence[Part], membership: Membership) ->
 
 @dataclass(frozen=True)
 class Census:
-    """Stores each group's file, slice and documents, and each stretch's tokens, group and rank in that group."""
+    """Stores each group's file, slice and documents, and each stretch's tokens, checksum, group and rank in it."""
 
     path: str
     part: Part
@@ -84,7 +85,13 @@ class Census:
         tokens = np.diff(edges) - 1
         save(store, f"{self.path}/tokens", tokens)
         filled = np.flatnonzero(tokens).astype(np.int32)
-        files, is_sliced, kinds = self._kinds(store, edges[filled])  # after the padding, an edge's place is its token's
+        checksums = np.zeros(len(tokens), np.int32)
+        # After the padding, an edge's place is its token's.
+        files, checksums[filled], is_sliced, kinds = self._kinds(store, edges[filled])
+        if self.continues:  # a document's records are summed, so only its first may have the checksum
+            checksums[0] = 0
+        save(store, f"{self.path}/checksums", checksums)
+        del checksums
         sliced = filled[is_sliced]
         order = np.argsort(kinds, kind="stable")
         sliced = sliced[order]
@@ -106,8 +113,8 @@ class Census:
         )
         return files
 
-    def _kinds(self, store: Store, positions: Array) -> tuple[list[str], Array, Array]:
-        """The files' names; which of these tokens are in a slice; and for those, file * slices + slice."""
+    def _kinds(self, store: Store, positions: Array) -> tuple[list[str], Array, Array, Array]:
+        """The files' names; each token's file's checksum; which are in a slice; and their file * slices + slice."""
         origins = read_origins(store, self.part)
         passages = np.searchsorted(origins.stops, positions, "right")
         slices = self.membership.of_passages(origins)[passages]
@@ -116,4 +123,10 @@ class Census:
         files = np.array([place_of[source.file] for source in origins.sources], np.int64)
         kinds = (files * len(self.membership.names))[origins.source[passages[is_sliced]]]
         kinds += slices[is_sliced]
-        return list(place_of), is_sliced, kinds
+        checksums = np.array([_checksum(source) for source in origins.sources], np.int32)
+        return list(place_of), checksums[origins.source[passages]], is_sliced, kinds
+
+
+def _checksum(source: Source) -> int:
+    """Of the name of a file or of an archive's member. It only has to differ from that of the file before."""
+    return zlib.crc32(ascii((source.file, source.name)).encode()) >> 1

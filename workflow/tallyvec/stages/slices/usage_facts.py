@@ -9,7 +9,7 @@ from tallyvec.store.tables import Table
 class ContextFacts:
     firsts: tuple[int, ...]  # the number of each slice's first document, and then how many all the slices have
     occurrences: Table  # by word * documents + document: the ids in its window, the left side first and nearest first
-    lengths: Table  # by document: its tokens
+    lengths: Table  # by document: its tokens and, from version 2 of the stage, a checksum of its file's name
     document_counts: Table  # by slice * words + word: the documents that hold it
 
     @property

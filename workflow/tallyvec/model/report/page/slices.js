@@ -71,11 +71,10 @@ function showChanges(rankings, note, pair) {
   } else if (found.refusal) {
     addNote(column, found.refusal);
     const documents = Math.min(FEWER_DOCUMENTS, ...pair.map((slice) => slices.documents[slice]));
-    if (documents > 1) addCommand(column, "changes", namesOf(pair), { "min-documents": String(documents) });
+    if (slices.has_documents && documents > 1) addCommand(column, "changes", namesOf(pair), { "min-documents": String(documents) });
   } else {
-    if (found.caveat) add(note, "p", found.caveat, { class: "notice small" });
     addNote(note, `Of ${whole(found.tested)} words tested. The first figure is the excess: the cosine distance between a word's uses in ` +
-      `the two slices, less what shuffling the documents gives. A grey word has a q above ${HIGHEST_Q}: its change may be chance.`);
+      `the two slices, shrunk by as much of it as may be noise. A grey word has a q above ${HIGHEST_Q}: its change may be chance.`);
   }
 }
 
@@ -91,6 +90,7 @@ function showSliceWord(isComparable) {
   const neighbors = isComparable && entriesOf(slices.neighbors, word, chosenPair());
   if (neighbors) showSliceNeighbors(add(details, "div", "", { class: "sides" }), neighbors, counts);
   if (counts) addRates(details, counts, chosenPair());
+  if (!slices.has_documents) return void (counts || addNote(details, "This page lacks this rare word's rates and neighbours."));
   const lacking = !counts ? "This page lacks this rare word's rates and neighbours. For them:"
     : !neighbors ? "For its neighbours in each slice, and the rates' 95% intervals:" : "For the rates' 95% intervals:";
   addNote(details, lacking);
