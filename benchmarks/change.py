@@ -1,5 +1,6 @@
-"""Planted changes of use: how many `changes` finds beside Procrustes, its false alarms, and its time and memory."""
+"""`changes`: its agreement with people, the planted changes that it finds, its false alarms, and its cost."""
 
+import csv
 import json
 import os
 import re
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
-from scipy.stats import rankdata
+from scipy.stats import rankdata, spearmanr
 
 import tallyvec
 from measure import TALLYVEC, WORKERS, Bench, Measurement, measure
@@ -22,9 +23,13 @@ _MIN_DOCUMENTS = 10
 _COMMON = 100  # occurrences on each side
 _PLANTED_SHARE = 0.1  # of the common words, and of the rarer ones, take part in a pair
 _TAKEN_SHARES = (0.25, 0.5, 1.0)
-_LEAST_AUC = {"Wikipedia": 0.86, "State of the Union": 0.91}
+_LEAST_AUC = {"Wikipedia": 0.86, "State of the Union": 0.94}  # over all tested words
+_LEAST_RHO = 0.53
 _LEVEL = 0.05
-_FALSE_ALARMS = (0.02, 0.08)
+_MOST_FALSE_ALARMS = 0.07
+_COST_NOISE = 1.05  # two measurements of one program differ by this much
+_PASSAGE = 100  # tokens
+_SWAPPED_PAIRS = 3
 _EARLY_BEFORE, _LATE_FROM = 1900, 1946
 _ARTICLE = re.compile(r"<doc id=[^\n]*\n(.*?)</doc>", re.DOTALL)
 _WORD = re.compile("[a-z]+")
@@ -97,19 +102,23 @@ def plant(documents: Documents, swap: bool, seed: int) -> tuple[Documents, dict[
     return [(side, list(map(rewritten, tokens)) if side == "b" else tokens) for side, tokens in documents], plantings
 
 
-def run_on(bench: Bench, documents: Documents, name: str, sliced: bool = True) -> Measurement:
+def _config(bench: Bench, documents: Documents, name: str, sliced: bool = True, dims: int = _DIMS) -> Path:
     corpus = bench.work / f"{name}.jsonl"
     with corpus.open("w") as file:
         file.writelines(json.dumps({"side": side, "text": " ".join(tokens)}) + "\n" for side, tokens in documents)
-    sections = {"svd": {"dims": _DIMS}, "compute": {"workers": WORKERS, "memory": "1GB"}}
+    sections = {"svd": {"dims": dims}, "compute": {"workers": WORKERS, "memory": "1GB"}}
     if sliced:
         sections["slices"] = {"by": "side"}
-    return measure(*TALLYVEC, "run", bench.config(corpus, name, **sections), "--json", watch_memory=True)
+    return bench.config(corpus, name, **sections)
 
 
-def _changes(bench: Bench, name: str) -> Measurement:
+def run_on(bench: Bench, documents: Documents, name: str, sliced: bool = True, dims: int = _DIMS) -> Measurement:
+    return measure(*TALLYVEC, "run", _config(bench, documents, name, sliced, dims), "--json", watch_memory=True)
+
+
+def _changes(bench: Bench, name: str, program: list[str] = TALLYVEC) -> Measurement:
     return measure(
-        *TALLYVEC, "changes", bench.work / name, *SIDES, "--all", "--neighbors=0", "--json", watch_memory=True
+        *program, "changes", bench.work / name, *SIDES, "--all", "--neighbors=0", "--json", watch_memory=True
     )
 
 
@@ -146,19 +155,19 @@ def _planted(bench: Bench, corpus: str, documents: Documents, swap: bool) -> lis
         bench.report(f"{corpus}, {what}", figures, None if least is None else own >= least)
 
     common, rarer = bands["common"], bands["rarer"]
-    report(f"words with {_COMMON} uses a side", set(common.changed), common.unchanged, _LEAST_AUC[corpus])
+    report(f"words with {_COMMON} uses a side", set(common.changed), common.unchanged)
     for share in () if swap else _TAKEN_SHARES:
         takers = {word for word, taken in common.changed.items() if taken == share}
         report(f"of those, with {share:.0%} of another's uses", takers, common.unchanged)
     report("rarer words", set(rarer.changed), rarer.unchanged)
     unchanged = common.unchanged | rarer.unchanged
-    report("all tested words", {*common.changed, *rarer.changed}, unchanged)
+    report("all tested words", {*common.changed, *rarer.changed}, unchanged, _LEAST_AUC[corpus])
     return [row["p"] for row in changes.json if row["word"] in unchanged]
 
 
 def _alarms(bench: Bench, what: str, p: list[float], has_target: bool) -> None:
     share = float(np.mean(np.array(p) <= _LEVEL))
-    holds = _FALSE_ALARMS[0] <= share <= _FALSE_ALARMS[1]
+    holds = share <= _MOST_FALSE_ALARMS
     bench.report(what, f"{share:.1%} of {len(p):,} at p ≤ {_LEVEL}", holds if has_target else None)
 
 
@@ -175,6 +184,87 @@ def change(bench: Bench) -> None:
     if path := bench.needs("sotu"):
         p = _planted(bench, "State of the Union", addresses(path), swap=True)
         _alarms(bench, "State of the Union, words not planted", p, has_target=False)
+
+
+def change_judged(bench: Bench) -> None:
+    """Against the graded change of DWUG EN (Schlechtweg et al. 2021). The corpus, in no slice, gives the vectors."""
+    if not (folder := bench.needs("dwug")):
+        return
+    uses = [row for path in sorted(folder.glob("data/*/uses.csv")) for row in _table(path)]
+    documents: Documents = []
+    for use in sorted(uses, key=lambda use: int(use["date"])):
+        tokens = use["context_tokenized"].split(" ")
+        tokens[int(use["indexes_target_token_tokenized"])] = use["lemma"]
+        documents.append((SIDES[int(use["grouping"]) - 1], tokens))
+    documents += [(None, [line]) for line in bench.corpus.read_text("utf-8").splitlines()]
+    run_on(bench, documents, "dwug", dims=300)
+    found = {row["word"]: row for row in _changes(bench, "dwug").json}
+    judged = {row["lemma"]: float(row["change_graded"]) for row in _table(folder / "stats/opt/stats_groupings.csv")}
+    for column in ("excess", "distance"):
+        rho = float(spearmanr([found[word][column] for word in judged], list(judged.values())).statistic)
+        holds = rho >= _LEAST_RHO if column == "excess" else None
+        bench.report(f"DWUG EN, {column}", f"Spearman's rho {rho:.3f} over {len(judged)} words", holds)
+
+
+def _table(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def _random_halves(path: Path) -> Documents:
+    speeches = [tokens for _, tokens in addresses(path)]
+    halves = np.random.default_rng(0).permutation(len(speeches)) % 2
+    return [(SIDES[half], tokens) for half, tokens in zip(halves, speeches, strict=True)]
+
+
+def _passages(documents: Documents) -> Documents:
+    return [(side, tokens[at : at + _PASSAGE]) for side, tokens in documents for at in range(0, len(tokens), _PASSAGE)]
+
+
+def change_alarms(bench: Bench) -> None:
+    """Random halves of the addresses, where nothing changed, and then a few words that swap places."""
+    if not (path := bench.needs("sotu")):
+        return
+    whole = _random_halves(path)
+    passages = _passages(whole)
+    for what, documents in {"whole addresses": whole, "passages": passages, "every address twice": whole * 2}.items():
+        run_on(bench, documents, "halves")
+        _alarms(bench, f"random halves, {what}", [row["p"] for row in _changes(bench, "halves").json], has_target=True)
+
+    drawn = np.random.default_rng(0).choice(_testable(passages)["common"], 2 * _SWAPPED_PAIRS, replace=False).tolist()
+    swaps = dict(zip(drawn, reversed(drawn), strict=True))
+    swapped = [
+        (side, [swaps.get(each, each) for each in tokens] if side == "b" else tokens) for side, tokens in passages
+    ]
+    run_on(bench, swapped, "halves")
+    rows = _changes(bench, "halves").json
+    found = {row["word"] for row in rows if row["q"] <= _LEVEL}
+    figures = f"{len(found & swaps.keys())} of them at q ≤ {_LEVEL}, and {len(found - swaps.keys())} others"
+    bench.report(f"{len(swaps)} swapped words among {len(rows):,}", figures, found >= swaps.keys())
+
+
+def change_cost(bench: Bench) -> None:
+    """Against another checkout, on the run folders that it writes."""
+    if not (baseline := bench.needs("baseline")):
+        return
+    theirs = ["env", f"PYTHONPATH={baseline / 'workflow'}", *TALLYVEC]
+    corpora = {}
+    if path := bench.needs("sotu"):
+        whole = _random_halves(path)
+        corpora |= {"two periods": addresses(path), "passages": _passages(whole), "every address twice": whole * 2}
+    if folder := bench.needs("wikipedia"):
+        corpora["Wikipedia"] = wikipedia_articles(folder)
+    for number, (what, documents) in enumerate(corpora.items()):
+        measure(*theirs, "run", _config(bench, documents, "cost"))
+        for program in (TALLYVEC, theirs) if not number else ():
+            _changes(bench, "cost", program)  # compiles the kernels
+        (own, own_cpu), (other, other_cpu) = (
+            _with_cpu_seconds(_changes, bench, "cost", each) for each in (TALLYVEC, theirs)
+        )
+        seconds = f"{own_cpu:.1f} s of CPU, {own_cpu / other_cpu:.2f} times the baseline's"
+        bench.report(f"changes, {what}: time", seconds, own_cpu <= _COST_NOISE * other_cpu)
+        memory = f"{own.peak / 1e6:.0f} MB, {own.peak / other.peak:.2f} times the baseline's"
+        bench.report(f"changes, {what}: memory", memory, own.peak <= _COST_NOISE * other.peak)
 
 
 def change_growth(bench: Bench) -> None:

@@ -1,10 +1,11 @@
-"""How often `trend`'s intervals hold the truth.
+"""How often `trend`'s intervals hold what they estimate.
 
 Wikipedia's articles are the population, whose rates and cosines are known. Slices of several sizes are drawn from it.
 """
 
 import itertools
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,17 +15,19 @@ from change import run_on, wikipedia_articles
 from measure import Bench
 from tallyvec.engine.tuning import tuned
 from tallyvec.kernels.arrays import unit_rows
-from tallyvec.model.intervals import FEWEST_DOCUMENTS, CosineSample, RateSample
+from tallyvec.model.intervals import cosine_interval, rate_interval
 from tallyvec.model.stored_usages import StoredUsages
+from tallyvec.model.trends import Tally
+from tallyvec.model.units import STRETCHES, Units
 
 _WORDS = 4000  # the most frequent, whose true vectors rest on enough documents
 _NEAR = 3  # a near word is among this many neighbours
-_SLICE_SIZES = (6, 12, 40, 150, 500, 2000)
-_TRIALS = 4000
-_BANDS = (FEWEST_DOCUMENTS, 10, 20, 50, 200, 10**4)  # of the documents that hold the word, or the rarer word
+_SLICE_SIZES = (12, 40, 150, 500, 2000)
+_PAIRS = 120
+_SLICES = 20  # of each size, for each pair
+_BANDS = (5, 10, 20, 50, 200, 10**4)  # of the documents that hold the word, or the rarer word
 _LEAST_COVERAGE = 0.9  # over all the bands
-_PLAIN_RESAMPLES = 199
-_TAILS = (0.025, 0.975)
+_CEILING = 0.9995  # is printed as 1.000
 
 
 class _Word(NamedTuple):
@@ -32,23 +35,55 @@ class _Word(NamedTuple):
     occurrences: np.ndarray
     usages: np.ndarray
 
-    def within(self, drawn: np.ndarray) -> "_Word":
+    def tally(self, drawn: np.ndarray, units: Units, centre: np.ndarray) -> Tally:
         """In a slice of these documents, which are numbered anew."""
         rows = np.searchsorted(self.documents, drawn).clip(max=len(self.documents) - 1)
         places = np.flatnonzero(self.documents[rows] == drawn)
-        return _Word(places, self.occurrences[rows[places]], self.usages[rows[places]])
+        tally = Tally(units, len(places), centre)
+        tally.add(places, self.occurrences[rows[places]], self.usages[rows[places]])
+        return tally
 
 
-def _cosine(pair: list[_Word]) -> float:
-    first, second = (unit_rows(word.usages.mean(axis=0)) for word in pair)
-    return float(first @ second)
+class _Outcome(NamedTuple):
+    what: str
+    documents: int
+    value: float  # whether an interval held its target, or else an error
 
 
-def _plain_interval(pair: list[_Word], size: int, draw: np.random.Generator) -> np.ndarray:
-    """Percentiles of the cosine itself, as a control."""
-    weights = draw.poisson(1, (_PLAIN_RESAMPLES, size)).astype(np.float32)
-    first, second = (unit_rows(weights[:, word.documents] @ word.usages) for word in pair)
-    return np.quantile((first * second).sum(axis=1), _TAILS)
+def _cosine(first: np.ndarray, second: np.ndarray) -> float:
+    return float(unit_rows(first.sum(axis=0)) @ unit_rows(second.sum(axis=0)))
+
+
+def _trials(
+    pair: list[_Word], kind: str, size: int, lengths: np.ndarray, centre: np.ndarray, draw: np.random.Generator
+) -> Iterator[_Outcome]:
+    true_rate = pair[0].occurrences.sum() / lengths.sum()
+    true_cosine = _cosine(*(word.usages - centre for word in pair))
+    cosines = []
+    for seed in range(_SLICES):
+        drawn = draw.choice(len(lengths), size, replace=False)
+        for what, documents in {"rate, every document twice": np.tile(drawn, 2), "rate": drawn}.items():
+            unit = np.arange(len(documents)) * STRETCHES // len(documents)
+            units = Units(STRETCHES, unit.take)
+            first = pair[0].tally(documents, units, centre)
+            tokens = np.bincount(unit, lengths[documents], STRETCHES)
+            if rate := rate_interval(first.occurrences, tokens, first.new_shares, seed):
+                yield _Outcome(
+                    f"coverage, {what}", first.documents * size // len(documents), rate[0] <= true_rate <= rate[1]
+                )
+        second = pair[1].tally(drawn, units, centre)
+        sums = first.sums.centred(), second.sums.centred()
+        if interval := cosine_interval(cosine := _cosine(*sums), *sums):
+            cosines.append((min(first.documents, second.documents), cosine, *interval))
+    if len(cosines) < _SLICES // 2:
+        return
+    total = sum(cosine for _, cosine, _, _ in cosines)
+    for holders, cosine, low, high in cosines:
+        expected = (total - cosine) / (len(cosines) - 1)  # in the other slices of this size
+        yield _Outcome(f"coverage, cosine of {kind} words", holders, low <= expected <= high)
+        yield _Outcome(f"{kind} words: intervals that hold all Wikipedia's cosine", holders, low <= true_cosine <= high)
+        yield _Outcome(f"{kind} words: the cosine less all Wikipedia's", holders, cosine - true_cosine)
+        yield _Outcome(f"{kind} words: intervals that end at 1.000", holders, high >= _CEILING)
 
 
 def intervals(bench: Bench) -> None:
@@ -56,46 +91,28 @@ def intervals(bench: Bench) -> None:
         return
     run_on(bench, [("all", article) for _, article in wikipedia_articles(folder)], "population")
     usages = StoredUsages(tallyvec.open(bench.work / "population")._stored)
-    _, lengths = usages.document_lengths(0)
-    centre = usages.centre(0).astype(np.float32)
-    units = unit_rows(usages.vectors(0)[:_WORDS])
+    lengths = np.concatenate([tokens for _, tokens in usages.document_lengths(0)])
+    vectors = unit_rows(usages.vectors(0)[:_WORDS])
 
     def read(word: int) -> _Word:
         columns = zip(*((piece.documents, piece.occurrences, piece.vectors) for piece in usages.of(word)), strict=True)
-        documents, occurrences, vectors = map(np.concatenate, columns)
-        return _Word(documents, occurrences, vectors - centre)
+        return _Word(*map(np.concatenate, columns))
 
     draw = np.random.default_rng(0)
-    hits = defaultdict(list)  # the documents that held the word, and whether the interval held the truth
+    outcomes = defaultdict(list)
     with tuned():
-        for trial in range(_TRIALS // len(_SLICE_SIZES)):
+        for trial in range(_PAIRS):
             word, other = (int(_WORDS ** draw.random() if trial % 4 < 2 else draw.integers(_WORDS)) for _ in range(2))
             kind = "near" if trial % 2 else "random"
             if kind == "near":
-                other = int(np.argsort(-units @ units[word])[1 + draw.integers(_NEAR)])
-            if word == other:
-                continue
-            whole = [read(word), read(other)]
-            true_rate = whole[0].occurrences.sum() / lengths.sum()
-            true_cosine = _cosine(whole)
-            for size in _SLICE_SIZES:
-                drawn = draw.integers(len(lengths), size=size)
-                pair = [each.within(drawn) for each in whole]
-                if (holders := len(pair[0].documents)) >= FEWEST_DOCUMENTS:
-                    rate = RateSample(lengths[drawn])
-                    rate.add(pair[0].documents, pair[0].occurrences)
-                    low, high = rate.interval(trial)
-                    hits["rate"].append((holders, low <= true_rate <= high))
-                if (holders := min(len(each.documents) for each in pair)) >= FEWEST_DOCUMENTS:
-                    cosine = CosineSample(len(centre), trial)
-                    cosine.add([each.documents for each in pair], [each.usages for each in pair])
-                    low, high = cosine.interval(_cosine(pair))
-                    hits[f"cosine of {kind} words"].append((holders, low <= true_cosine <= high))
-                    low, high = _plain_interval(pair, size, draw)
-                    hits[f"cosine of {kind} words, plain percentiles"].append((holders, low <= true_cosine <= high))
-    for what, found in sorted(hits.items()):
-        holders, held = np.array(found).T
-        bands = {low: held[(low <= holders) & (holders < high)] for low, high in itertools.pairwise(_BANDS)}
-        by_band = ", ".join(f"from {low}: {own.mean():.0%} of {len(own)}" for low, own in bands.items())
-        holds = None if "plain" in what else bool(held.mean() >= _LEAST_COVERAGE)
-        bench.report(f"coverage, {what}", f"{held.mean():.1%}; by documents, {by_band}", holds)
+                other = int(np.argsort(-vectors @ vectors[word])[1 + draw.integers(_NEAR)])
+            pair = [read(word), read(other)]
+            for size in _SLICE_SIZES if word != other else ():
+                for what, *outcome in _trials(pair, kind, size, lengths, usages.centre(0), draw):
+                    outcomes[what].append(outcome)
+    for what, found in sorted(outcomes.items()):
+        holders, values = np.array(found).T
+        bands = {low: values[(low <= holders) & (holders < high)] for low, high in itertools.pairwise(_BANDS)}
+        by_band = ", ".join(f"from {low}: {own.mean():.2f}" for low, own in bands.items())
+        holds = bool(values.mean() >= _LEAST_COVERAGE) if what.startswith("coverage") else None
+        bench.report(what, f"{values.mean():.3f} of {len(values):,}; by documents, {by_band}", holds)

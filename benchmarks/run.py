@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from change import change, change_growth
+from change import change, change_alarms, change_cost, change_growth, change_judged
 from compressed import compressed
 from concordances import concordances
 from intervals import intervals
@@ -25,11 +25,11 @@ from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
 from wikipedia import wikipedia
 
-SLICED = (change, change_growth, intervals)  # on corpora of their own
+SLICED = (change, change_alarms, change_cost, change_growth, intervals)  # on corpora of their own
 USUAL = (
     *(counting, speed, formats, compressed, wikipedia, tokenizers),
     *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances, report),
-    *SLICED,
+    *(*SLICED, change_judged),
 )
 LARGE = (billion, millions)  # they take much time and disk, so they run only when named
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
@@ -42,10 +42,14 @@ def main() -> int:
     parser.add_argument("--sets", nargs="+", default=[], help="evaluation files besides those that gensim ships")
     parser.add_argument("--wikipedia", type=Path, help="a folder of wikiextractor's output, for the changes of use")
     parser.add_argument("--sotu", type=Path, help="State of the Union addresses: JSON Lines with year and text")
+    parser.add_argument("--dwug", type=Path, help="the folder of DWUG EN, which holds data/ and stats/")
+    parser.add_argument(
+        "--baseline", type=Path, help="another checkout of this project, to compare the cost of changes"
+    )
     arguments = parser.parse_args()
     if not arguments.corpus and any(BENCHMARKS[name] not in SLICED for name in arguments.only):
         parser.error("these benchmarks need a corpus")
-    others = {"wikipedia": arguments.wikipedia, "sotu": arguments.sotu}
+    others = {option: getattr(arguments, option) for option in ("wikipedia", "sotu", "dwug", "baseline")}
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(Path(work, "corpus.txt"), Path(work), arguments.sets, others=others)
         if arguments.corpus:
