@@ -9,7 +9,6 @@ from tallyvec import InputError
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.formats.catalog import format_of
-from tallyvec.corpus.formats.doubts import MARKUP, doubts_about
 
 LONG = '{"text": "' + "a " * 50_000 + '"}\n'
 
@@ -60,14 +59,6 @@ def test_rtf_is_refused_by_name_and_a_binary_warc_is_known():
 @pytest.mark.parametrize("text", ["<html> is the root", '[{"citation": needed}] it said', "00:01:02 --> 00:01:05 hi"])
 def test_prose_that_starts_like_a_format_is_text(text):
     assert found("a.txt", text) == "text"
-
-
-@pytest.mark.parametrize("start", ['<?xml version="1.0"?><bncDoc>', '<doc title="T" id="1">', "<text><s>a</s>"])
-def test_other_xml_is_text_with_a_warning_until_it_is_stripped(start):
-    assert found("a.xml", start) == "text"
-    assert doubts_about(start, CorpusConfig(paths="a")) == [MARKUP]
-    assert not doubts_about(start, CorpusConfig(paths="a", strip="html"))
-    assert not doubts_about("<unk> <unk> said", CorpusConfig(paths="a"))
 
 
 def test_what_only_looks_like_a_tag_or_is_escaped_twice():

@@ -12,8 +12,6 @@ from tallyvec.api.previewing import preview
 from tallyvec.config_file import load_config
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 
-TABLE = "id\tdocument\tlabel\n" + "".join(f"{number}\tthe miller grinds the wheat\t0\n" for number in range(30))
-
 
 def previewed(project, changes=None):
     return preview(load_config(project.config(changes)))
@@ -34,8 +32,6 @@ def test_it_shows_kinds_documents_and_what_was_left_out(project):
 
 
 def test_its_warnings_are_those_of_the_run(project):
-    project.write("corpus/ratings.txt", TABLE)
-    project.write("corpus/more.txt", TABLE)
     project.write("corpus/b.jsonl", '{"text": "İstanbul İzmir"}\nbroken\n')
     project.settings |= {"corpus.on_bad_record": "skip", "vocab.stopwords": ["a,b"], "corpus.exclude": "*.lgo"}
     found = previewed(project)
@@ -43,7 +39,7 @@ def test_its_warnings_are_those_of_the_run(project):
         warnings.simplefilter("always")
         project.count()
     assert sorted(found.warnings) == sorted(str(each.message) for each in caught)
-    assert len(found.warnings) == 5
+    assert len(found.warnings) == 4
 
 
 def test_it_reads_only_the_start_of_a_few_files(project):

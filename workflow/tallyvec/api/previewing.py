@@ -7,11 +7,12 @@ import time
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tallyvec.api.planning import plan
 from tallyvec.config import Config
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, character_start
+from tallyvec.corpus.date_survey import AmbiguousDatesError
 from tallyvec.corpus.files.access import LeftOut, SourceFile, list_corpus
 from tallyvec.corpus.formats.faults import Notes
 from tallyvec.corpus.kinds import Kind, alike, kind_of, spread
@@ -166,14 +167,22 @@ class _Sample:
             return
         self._found.slices_by = rule.settings.by
         check_sliceable(rule, files, self._reader)
-        names = {value: rule.name_of(value) for value in self._values if value is not None}
+        values = [value for value in self._values if value is not None]
+        try:
+            rule = rule.settled(rule.survey(values))
+        except AmbiguousDatesError as error:
+            self._found.warnings.append(f"Unless a date outside the sample settles it, a run stops: {error}")
+            return
+        names = {value: rule.checked_name_of(value) for value in values}
+        shown = {value[:_SHOWN_CHARACTERS]: name for value, name in names.items()}
+        self._found.documents = [replace(each, slice=shown.get(each.value or "")) for each in self._found.documents]
         rule.refuse_too_many(set(filter(None, names.values())))
         outside = [value for value, name in names.items() if name is None]
         of_all = f"of the {self._values.total():,} records and plain files in the sample"
         if outside:
             self._found.warnings.append(
                 f"Values such as {examples(outside)} fall in no slice: {sum(map(self._values.__getitem__, outside)):,} "
-                f"{of_all}. They still count in the whole. If that is not meant, check slices.pattern and slices.edges."
+                f"{of_all}. They still count in the whole. If that is not meant, check the settings of slices."
             )
         if missing := self._values[None]:
             self._found.warnings.append(
@@ -228,11 +237,10 @@ class _Sample:
         """The first documents of a record or a plain file, while more are wanted."""
         if len(shown) == _DOCUMENTS:
             return
-        name = self._rule.name_of(value) if self._rule and value is not None else None
         starts = filter(None, map(_shortened, re.split(_DOCUMENT_ENDS[self._config.corpus.document], text)))
         for start in itertools.islice(starts, _DOCUMENTS - len(shown)):
             tokens = [token.decode() for token in self._tokens(start.encode(), Spacing())]
-            shown.append(Document(file.name, start, tokens, value and value[:_SHOWN_CHARACTERS], name))
+            shown.append(Document(file.name, " ".join(start.split()), tokens, value and value[:_SHOWN_CHARACTERS]))
 
     def _start_of(self, file: SourceFile, notes: Notes, trail: Trail, size: int) -> bytes:
         """About so many bytes of its text, up to the end of a word."""
@@ -253,7 +261,9 @@ class _Sample:
 
 
 def _shortened(document: str) -> str:
-    text = " ".join(document[: 10 * _SHOWN_CHARACTERS].split())
-    if len(text) <= _SHOWN_CHARACTERS:
+    """Its start, with single spaces. The ends of its lines stay, for `tokenize.line_end_token`."""
+    lines = (" ".join(line.split()) for line in re.split("[\n\x1f]", document[: 10 * _SHOWN_CHARACTERS]))
+    text = "".join(f"{line}\n" for line in lines if line)
+    if len(text) <= _SHOWN_CHARACTERS + 1:
         return text
     return text[:_SHOWN_CHARACTERS].rpartition(" ")[0] or text[:_SHOWN_CHARACTERS]

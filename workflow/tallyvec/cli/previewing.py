@@ -13,7 +13,7 @@ from tallyvec.errors import InputError
 from tallyvec.sizes import format_size
 
 if TYPE_CHECKING:
-    from tallyvec.api.previewing import Preview
+    from tallyvec.api.previewing import FilesOfAKind, Preview
 
 _SHOWN_NAMES = 8
 _SHOWN_ERRORS = 5
@@ -45,7 +45,7 @@ def preview(
 def _print_files(found: "Preview") -> None:
     print(f"{_counted(found.files, 'file')}, {format_size(found.bytes)}\n")
     rows = (
-        (kind.files, format_size(kind.bytes), kind.format, kind.encoding, kind.packing, kind.example)
+        (kind.files, format_size(kind.bytes), _format_of(kind), kind.encoding, kind.packing, kind.example)
         for kind in found.kinds
     )
     print_table(("files", "size", "format", "encoding", "packing", "such as"), rows, (2, 3, 4, 5))
@@ -57,6 +57,10 @@ def _print_files(found: "Preview") -> None:
     for reason, names in by_reason.items():
         more = f" and {len(names) - _SHOWN_NAMES:,} more" if len(names) > _SHOWN_NAMES else ""
         print(harmless(f"Left out {reason}: {', '.join(names[:_SHOWN_NAMES])}{more}"))
+
+
+def _format_of(kind: "FilesOfAKind") -> str | None:
+    return f"{kind.format}, by paragraphs" if kind.is_wrapped else kind.format
 
 
 def _print_sample(found: "Preview") -> None:

@@ -17,7 +17,7 @@ from tallyvec.corpus.containers.joined import blocks_of, joined
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.cuts import WINDOW, first_edge, sliced
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.formats.catalog import FORMATS, format_of
+from tallyvec.corpus.formats.catalog import FORMATS, format_of, refined
 from tallyvec.corpus.formats.faults import Faults, Notes
 from tallyvec.corpus.reading import Reader, file_end
 from tallyvec.corpus.spans import FindEdge
@@ -72,6 +72,7 @@ class Cutter:
             yield from (Excerpt("file", member.name), content)
             return
         form = FORMATS.get(format_of(member, parser.settings))
+        form = form and refined(form, member, parser.settings)
         if form and form.edge and not self._parses:
             excerpt = Excerpt("records", member.name, form.name, parser.preamble(member, form))
             yield from self._cut(excerpt, parser.blocks_from_start(member, form, faults), parser.edge_finder(form))

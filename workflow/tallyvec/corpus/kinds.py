@@ -3,14 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from tallyvec.corpus.containers.members import Stream, unmarked_name
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.decoding import choose_encoding
 from tallyvec.corpus.files.access import SourceFile, open_file
-from tallyvec.corpus.formats.catalog import FORMATS, format_of
+from tallyvec.corpus.formats.catalog import FORMATS, TEXT, format_of, refined
 from tallyvec.corpus.formats.faults import Notes
 from tallyvec.corpus.reading import Reader
 
@@ -26,6 +26,7 @@ class Kind:
     packing: str | None
     format: str | None  # None for an empty archive
     encoding: str | None  # None where the format has its own
+    is_wrapped: bool = field(default=False, kw_only=True)  # plain text that `document: auto` reads by paragraphs
 
 
 def alike(files: Sequence[SourceFile]) -> list[list[SourceFile]]:
@@ -51,5 +52,7 @@ def kind_of(file: SourceFile, reader: Reader) -> Kind:
         for member in reader.members(file, stream, Notes()):
             name = format_of(member, settings)
             is_decoded = name in FORMATS and not FORMATS[name].is_raw
-            return Kind(packing, name, choose_encoding(member, settings.encoding)[0] if is_decoded else None)
+            encoding = choose_encoding(member, settings.encoding)[0] if is_decoded else None
+            is_wrapped = name == TEXT.name and refined(TEXT, member, settings) is not TEXT
+            return Kind(packing, name, encoding, is_wrapped=is_wrapped)
     return Kind(packing, None, None)

@@ -10,7 +10,7 @@ from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW
 from tallyvec.corpus.decoding import choose_encoding
 from tallyvec.corpus.files.access import SourceFile, open_file
-from tallyvec.corpus.formats.catalog import FORMATS, format_of
+from tallyvec.corpus.formats.catalog import FORMATS, format_of, refined
 from tallyvec.corpus.formats.parquet import row_group_sizes
 from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.shards import Layout
@@ -41,12 +41,13 @@ def layout_of(file: SourceFile, reader: Reader, search_bytes: int) -> Layout:
             return Layout("row_groups", row_group_sizes(raw, file.name))
         if (form := FORMATS.get(kind)) is None:
             return _ONE_STREAM
+        form = refined(form, plain, parser.settings)
         can_be_cut = bool(form.edge or (form.record_mark and container))
         if not can_be_cut or not (form.is_raw or choose_encoding(plain, parser.settings.encoding)[0] == "utf-8"):
             return _ONE_STREAM
         if container and not _can_be_entered(raw, file, container, search_bytes, parser.edge_finder(form)):
             return _ONE_STREAM
-        return Layout("span", format=kind, is_compressed=bool(container))
+        return Layout("span", format=form.name, is_compressed=bool(container))
 
 
 def _is_one_compressed_file(stream: Stream, container: str) -> bool:

@@ -13,9 +13,8 @@ from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.cuts import CutRule, first_edge, first_record
 from tallyvec.corpus.decoding import choose_encoding, first_invalid, head_text, utf8_blocks
 from tallyvec.corpus.formats.arrow import read_arrow
-from tallyvec.corpus.formats.catalog import FORMATS, TEXT, format_of
+from tallyvec.corpus.formats.catalog import FORMATS, format_of, refined
 from tallyvec.corpus.formats.cleaning import stripped
-from tallyvec.corpus.formats.doubts import doubts_about
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.format import Format
 from tallyvec.corpus.formats.parquet import read_parquet
@@ -31,6 +30,7 @@ class Parser:
     settings: CorpusConfig  # of one file
     rule: CutRule  # where the tokenizer lets plain text be cut
     room: int  # the bytes that reading Parquet or Arrow may take
+    label_field: str | None = None  # the one that slices go by
 
     def file(self, stream: Stream, faults: Faults) -> Iterator[bytes]:
         kind = format_of(stream, self.settings)
@@ -40,15 +40,17 @@ class Parser:
         elif kind == "arrow":
             yield from self.cleaned(read_arrow(stream, self.settings, faults, self.room), faults)
         else:
-            yield from self.records(self.blocks_from_start(stream, FORMATS[kind], faults), FORMATS[kind], faults)
+            form = refined(FORMATS[kind], stream, self.settings)
+            yield from self.records(self.blocks_from_start(stream, form, faults), form, faults)
 
     def records(self, blocks: Iterable[bytes], form: Format, faults: Faults, preamble: bytes = b"") -> Iterator[bytes]:
         text = form.read(itertools.chain([preamble], blocks) if preamble else blocks, self.settings, faults)
-        if form is not TEXT:
+        if not form.is_plain:
             return self.cleaned(text, faults)
         if faults.track:
             faults.track.plain_text(faults.known_lines_before + 1)
-        return stripped(text, self.settings, is_plain=True)
+        text = stripped(text, self.settings, is_plain=True)
+        return form.join_lines(text) if form.join_lines else text
 
     def cleaned(self, documents: Iterable[bytes], faults: Faults) -> Iterator[bytes]:
         text = stripped(documents, self.settings, is_plain=False)
@@ -59,9 +61,6 @@ class Parser:
         if form.is_raw:
             return self.blocks(stream, form)
         encoding, mark = self._encoding(stream, faults)
-        if form is TEXT:
-            for words in doubts_about(head_text(stream, self.settings.encoding), self.settings):
-                faults.doubt(words)
         stream.read(mark)
         return utf8_blocks(stream, encoding)
 
@@ -73,9 +72,11 @@ class Parser:
         return form.preamble(head_text(stream, self.settings.encoding).encode()) if form.preamble else b""
 
     def edge_finder(self, form: Format) -> FindEdge:
-        if form is TEXT:
-            needs_whole_lines = self.settings.strip or self.settings.on_bad_record == "skip"
+        if form.is_plain:
+            needs_whole_lines = form.join_lines or self.settings.strip or self.settings.on_bad_record == "skip"
             return functools.partial(first_edge, rule="lines" if needs_whole_lines else self.rule)
+        if form.labelled_edge and self.label_field:
+            return functools.partial(first_record, edge=form.labelled_edge(self.label_field))
         if form.edge:
             return functools.partial(first_record, edge=form.edge)
         return lambda window: 0 if form.record_mark and window.startswith(form.record_mark) else None

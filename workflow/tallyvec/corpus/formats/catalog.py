@@ -3,6 +3,8 @@
 import json
 import logging
 import re
+from dataclasses import replace
+from functools import partial
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream, unmarked_name
@@ -15,19 +17,30 @@ from tallyvec.corpus.formats.html import HTML
 from tallyvec.corpus.formats.json import JSON
 from tallyvec.corpus.formats.jsonl import read_jsonl
 from tallyvec.corpus.formats.mediawiki import MEDIAWIKI
+from tallyvec.corpus.formats.misnamed import refuse_misnamed
 from tallyvec.corpus.formats.subtitles import SUBTITLES
 from tallyvec.corpus.formats.tables import read_table
 from tallyvec.corpus.formats.text import read_text
 from tallyvec.corpus.formats.wet import WET
 from tallyvec.corpus.formats.wikiextractor import WIKIEXTRACTOR
+from tallyvec.corpus.formats.wrapping import (
+    has_blank_lines,
+    joined_between_blank_lines,
+    joined_without_blank_lines,
+    wrap_width,
+)
 from tallyvec.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-TEXT = Format("text", read_text, edge=LINE_END, slowness=0)
+TEXT = Format("text", read_text, edge=LINE_END, slowness=0, is_plain=True)
+WRAPPED = replace(TEXT, name="wrapped", join_lines=joined_between_blank_lines)
 JSONL = Format("jsonl", read_jsonl, ("jsonl", "ndjson", "json", "jl"), edge=LINE_END)
 CSV = Format("csv", read_table, ("csv", "tsv", "tab"))
-FORMATS = {each.name: each for each in (TEXT, JSONL, CSV, JSON, MEDIAWIKI, WIKIEXTRACTOR, WET, HTML, CONLLU, SUBTITLES)}
+FORMATS = {
+    each.name: each
+    for each in (TEXT, WRAPPED, JSONL, CSV, JSON, MEDIAWIKI, WIKIEXTRACTOR, WET, HTML, CONLLU, SUBTITLES)
+}
 COLUMNAR = {"parquet": ("parquet", "pq"), "arrow": ("arrow", "feather", "ipc")}  # with their suffixes
 
 _BY_SUFFIX = {suffix: each.name for each in FORMATS.values() for suffix in each.suffixes}
@@ -35,13 +48,10 @@ _BY_SUFFIX |= {suffix: name for name, suffixes in COLUMNAR.items() for suffix in
 _BY_NAME_ALONE = ("jsonl", "csv", *COLUMNAR)  # their records may start like anything
 _PARQUET_START = re.compile(rb"PAR1[\x00-\x08\x15]")  # the signature, then a byte that text would not have
 _RTF_START = "{\\rtf"
-_JSON_OBJECT_START = re.compile(r'\{"[^"]+": ?["\d]')
 _LINE_ENDS = re.compile("[\r\n]+")
 _TOP_LINES = 20
 _OPEN = ("[", ",", ":")  # a line of JSON that ends so goes on in the next
 _MARK_BYTES = 16
-_LONG_LINE = 10_000  # characters; such a line may fail to parse only because the file's head ends inside it
-_HEADER_CHARACTERS = 2000  # enough to know a CSV header by
 
 
 def suffix_of(name: str) -> str:
@@ -65,6 +75,20 @@ def format_of(stream: Stream, settings: CorpusConfig) -> str:
     return found
 
 
+def refined(form: Format, stream: Stream, settings: CorpusConfig) -> Format:
+    """The format to read a file by. For plain text, this is where `corpus.document: auto` is decided."""
+    if form is not TEXT or settings.document != "auto":
+        return form
+    head = head_text(stream, settings.encoding)
+    if (width := wrap_width(head)) is None:
+        return TEXT
+    logger.debug("%s: read by paragraphs, as it is wrapped at about %d characters", stream.name, width)
+    if has_blank_lines(head):
+        return WRAPPED
+    # A line's end is judged by the next line, so such a file has no edge, and one task reads it.
+    return replace(WRAPPED, edge=None, join_lines=partial(joined_without_blank_lines, width=width))
+
+
 def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: str) -> str | None:
     if _PARQUET_START.match(stream.head):
         return "parquet"
@@ -76,17 +100,15 @@ def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: str) -> str |
         return None
     if WET.start and WET.start.match(stream.head[:_MARK_BYTES].decode("latin-1")):  # its records may be binary
         return WET.name
-    text = head_text(stream, settings.encoding).lstrip()
+    head = head_text(stream, settings.encoding)
+    text = head.lstrip()
     for each in FORMATS.values():
         if each.start and each.start.match(text):
             return each.name
     if text.startswith(_RTF_START):
         raise InputError(f"{stream.name} is RTF, which is not read. Save it as plain text, or leave it out.")
-    if named == "text" and (likely := _disguised_format(text, settings.text_field)):
-        raise InputError(
-            f"{stream.name}, line 1: this looks like {likely}, but the name says plain text. "
-            f"Set corpus.format: {likely}, or corpus.format: text to count it as it stands."
-        )
+    if named == "text":
+        refuse_misnamed(stream.name, head, settings)
     return None
 
 
@@ -110,25 +132,11 @@ def _has_an_object_a_line(stream: Stream, settings: CorpusConfig) -> bool:
 
 def _is_a_record(line: str, next_line: str) -> bool:
     is_in_a_larger_value = next_line.lstrip().startswith(("]", "}", ","))
-    return line.startswith("{") and not is_in_a_larger_value and _is_json_object(line, may_be_cut=False)
+    return line.startswith("{") and not is_in_a_larger_value and _is_json_object(line)
 
 
-def _disguised_format(text: str, text_field: str) -> str | None:
-    line = _LINE_ENDS.split(text, 1)[0]
-    if line.startswith('{"'):
-        return "jsonl" if _is_json_object(line) else None
-    return "csv" if _is_header(line, text_field) else None
-
-
-def _is_json_object(line: str, may_be_cut: bool = True) -> bool:
+def _is_json_object(line: str) -> bool:
     try:
         return isinstance(json.loads(line, strict=False), dict)
     except (ValueError, RecursionError):
-        return may_be_cut and len(line) > _LONG_LINE and _JSON_OBJECT_START.match(line) is not None
-
-
-def _is_header(line: str, text_field: str) -> bool:
-    start = line.strip('"')[:_HEADER_CHARACTERS].lower()
-    names = re.split(r'"?[,;\t]"?', start)
-    are_names = all(re.fullmatch(r"[\w-]+", name) for name in names)
-    return len(names) > 1 and are_names and text_field.lower() in names
+        return False

@@ -1,6 +1,7 @@
 """What the record formats share: finding the text's field, and the limit on a record."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ RECORD_COPIES = 8  # of a record in memory at once; Python holds a string in up 
 RAISE_THE_LIMIT = "Raise corpus.max_record_size"
 SHOWN_FIELDS = 12
 SHOWN_CHARACTERS = 40
+_PHRASE = re.compile(r"\S\s+\S|[\u3040-\u30ff\u3400-\u9fff]{8}|[\u0e00-\u0eff]{20}")  # CJK and Thai have no spaces
 
 
 class BadRecordError(Exception):
@@ -20,6 +22,11 @@ class BadRecordError(Exception):
 
 def plain_name(name: str) -> str:
     return normalize(name.strip().strip("\ufeff\u200b"), lowercase=True)
+
+
+def is_phrase(value: str) -> bool:
+    """Whether a value holds several words, unlike a token, an id or a label."""
+    return _PHRASE.search(value) is not None
 
 
 def find_field(names: Sequence[str], wanted: str) -> int:

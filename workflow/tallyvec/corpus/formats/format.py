@@ -29,3 +29,7 @@ class Format:
     record_mark: bytes = b""  # without edges, it can still be cut before a compressed stream that starts with this
     is_raw: bool = False  # whether `read` is given the bytes as they are, and decodes them itself
     slowness: float = 1  # the time that Python takes over a byte, against JSON Lines
+    is_plain: bool = False  # whether it is lines of text, and not records
+    join_lines: Callable[[Iterable[bytes]], Iterator[bytes]] | None = None  # into paragraphs, once they are cleaned
+    # From the field that slices go by, the edges to use in place of `edge`, where a record may inherit its label.
+    labelled_edge: Callable[[str], re.Pattern[bytes]] | None = None

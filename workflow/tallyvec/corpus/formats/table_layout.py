@@ -183,7 +183,9 @@ def _best_header(candidates: list[_Header], top: list[str | None]) -> _Header:
     for candidate in candidates:
         is_wider = len(_filled(candidate.names)) > len(_filled(first.names))
         is_next = below[:1] == [top[candidate.line - 1]]
-        if is_wider and (candidate.line == first.line or is_next):
+        # A tab passes for a space around a name, as after the unnamed index that pandas writes.
+        splits_it_further = candidate.line == first.line and len(candidate.names) > len(first.names)
+        if splits_it_further or (is_wider and is_next):
             return candidate
     return first
 

@@ -27,6 +27,11 @@ def documents(texts: list[str]) -> bytes:
     return encoded.translate(_RECORD_MARKS)
 
 
+def lines_of(head: str) -> list[str]:
+    """The lines of a file's first characters, whether they end in LF, CRLF or CR."""
+    return (head.replace("\r\n", "\n").replace("\r", "\n") if "\r" in head else head).split("\n")
+
+
 def undecodable(sample: bytes, settings: CorpusConfig) -> tuple[str, EncodingRemedy]:
     """The cause and the remedy for text with bad bytes near its start."""
     name = "UTF-8" if settings.encoding == "auto" else settings.encoding
