@@ -17,6 +17,8 @@ from werkzeug.serving import make_server
 import tallyvec
 from helpers import counted
 from tallyvec.api import upkeep
+from tallyvec.config_file import load_config
+from tallyvec.corpus.files.access import list_corpus
 from tallyvec.errors import BusyError
 from tallyvec.store import lock
 from tallyvec.store.folder import Store
@@ -91,6 +93,15 @@ def test_the_configs_folder_is_no_pattern(project, paths):
         shutil.make_archive(project.folder / folder / "all", "zip", project.folder / folder / "texts")
     project.folder /= "w[1]"
     assert project.run({"corpus.paths": paths.format(folder=project.folder)}, "vocab").words == ["right", "words"]
+
+
+def test_init_takes_the_working_directory_for_no_pattern(project):
+    project.write("w1/a.txt", "wrong words")
+    project.write("w[1]/a.txt", "right words")
+    config = project.folder / "my.yaml"
+    project.folder /= "w[1]"
+    project.cli("init", config, "--corpus", "*.txt")
+    assert [file.name for file in list_corpus(load_config(config)).files] == ["w[1]/a.txt"]
 
 
 def test_a_path_that_its_filesystem_would_cut_short_is_refused():

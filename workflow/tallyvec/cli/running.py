@@ -1,5 +1,6 @@
 """Commands that make a run."""
 
+import glob
 import json
 import os
 from dataclasses import asdict
@@ -35,9 +36,7 @@ def init(
     folder = os.path.dirname(path) or "."
     text = (resources.files(__package__) / "template.yaml").read_text("utf-8")
     if corpus:
-        paths = [
-            p if is_url(p) or os.path.isabs(p) or p.startswith("~") else os.path.relpath(p, folder) for p in corpus
-        ]
+        paths = [_seen_from(folder, each) for each in corpus]
         source = next(line for line in text.splitlines() if line.startswith("  dataset:"))
         text = text.replace("runs/sample", "runs/first").replace("  dims: 100 ", "  dims: 300 ")
         text = text.replace(source, f"  paths: {json.dumps(paths, ensure_ascii=False)}")
@@ -48,6 +47,16 @@ def init(
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}. Give another name.") from None
     say(f"Wrote {path}. Edit it, then: tallyvec run {path}")
+
+
+def _seen_from(folder: str, path: str) -> str:
+    """A path or a pattern that was typed in the working directory, as a config in `folder` must give it."""
+    if is_url(path) or os.path.isabs(path) or path.startswith("~"):
+        return path
+    here = os.path.relpath(os.curdir, folder)
+    if glob.has_magic(here) and not os.path.lexists(path):  # the working directory's name is no part of the pattern
+        return os.path.join(glob.escape(here), path)
+    return os.path.relpath(path, folder)
 
 
 def run(
