@@ -39,7 +39,7 @@ class Reader:
     label_field: str | None = None  # the one that slices go by
 
     def parser(self, file: SourceFile) -> Parser:
-        return Parser(file.settings(self.settings), self.rule, self.room)
+        return Parser(file.settings(self.settings), self.rule, self.room, self.label_field)
 
     def faults(self, file: SourceFile, name: str, notes: Notes, trail: Trail | None) -> Faults:
         skips = notes.skips if self.settings.on_bad_record == "skip" else None
