@@ -120,6 +120,17 @@ def test_an_empty_table_and_joined_files(writer):
             read("a", 2 * ARROW[writer](table))
 
 
+def message_ends(stream):
+    source = pa.BufferReader(stream)
+    return [source.tell() for _ in pa.ipc.MessageReader.open_stream(source)]
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+def test_a_stream_needs_no_end_mark(legacy):
+    content = ipc(pa.table({"text": ["a", "b", "c"]}), use_legacy_format=legacy)
+    assert [read("a.arrow", content[:end]) for end in message_ends(content)] == [[], ["a", "b"], ["a", "b", "c"]]
+
+
 def test_older_formats_and_prose():
     assert read("a.arrow", ipc(pa.table({"text": ["a"]}), use_legacy_format=True)) == ["a"]
     with pytest.raises(InputError, match="Feather 1"):
@@ -131,8 +142,9 @@ def test_older_formats_and_prose():
 def test_a_cut_is_refused_and_a_changed_byte_never_crashes(writer):
     content = ARROW[writer](pa.table({"text": [["a", "b"], ["c"]]}))
     for at in range(0, len(content), 2):
-        with pytest.raises(InputError):
-            list(blocks(content[:at]))
+        if "stream" not in writer or at not in message_ends(content):
+            with pytest.raises(InputError):
+                list(blocks(content[:at]))
         try:
             list(blocks(content[:at] + bytes([content[at] ^ 0xFF]) + content[at + 1 :]))
         except InputError as error:

@@ -1,7 +1,9 @@
 """Parquet is read within a task's room, however its rows are spread over pages."""
 
+import datetime
 import io
 import re
+import struct
 import subprocess
 import sys
 
@@ -48,6 +50,49 @@ def test_pages_and_their_longest_value_are_known(compression, version, use_dicti
     assert sum(page.rows for page in pages) == len(texts)
     assert longest_value(file, pages[0], chunk.compression, nullable) == 777
     assert b"".join(read(file.getvalue())) == documents([text for text in texts if text])
+
+
+def with_the_older_lz4(values, frames):
+    """pyarrow cannot write it. So an uncompressed page is packed in place, and the codec's number is changed."""
+    out = io.BytesIO()
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": False, "store_schema": False}
+    pq.write_table(pa.table({"text": values}), out, data_page_version="1.0", **options)
+    [page] = pages_of(out, pq.read_metadata(out).row_group(0).column(0))
+    content = out.getvalue()
+    data = content[page.start : page.start + page.size]
+    packed = pa.compress(data, "lz4_raw", asbytes=True)
+    if frames:
+        step = -(-len(data) // frames)
+        parts = [data[at : at + step] for at in range(0, len(data), step)]
+        blocks = [(len(part), pa.compress(part, "lz4_raw", asbytes=True)) for part in parts]
+        packed = b"".join(struct.pack(">II", size, len(block)) + block for size, block in blocks)
+
+    def field(size):  # Thrift's, for a number of two bytes
+        assert 64 <= size < 8192
+        return bytes([0x15, 2 * size & 0x7F | 0x80, 2 * size >> 7])
+
+    header = content[: page.start].replace(2 * field(page.size), field(page.size) + field(len(packed)))
+    footer, changes = re.subn(rb"(text|element)\x15\x00\x16", b"\\1\x15\x0a\x16", content[page.start + page.size :])
+    assert changes == 1
+    return header + packed.ljust(page.size, b"\0") + footer
+
+
+@pytest.mark.parametrize("frames", [0, 1, 3], ids=["bare", "as Hadoop frames it", "several frames"])
+@pytest.mark.parametrize("in_lists", [False, True])
+def test_the_older_lz4_is_read(frames, in_lists):
+    texts = [f"the same long start of row {number}" for number in range(100)]
+    content = with_the_older_lz4([text.split() for text in texts] if in_lists else texts, frames)
+    assert b"".join(read(content)) == documents(texts)
+
+
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_int96_dates_keep_their_year(project, store_schema):
+    dates = [datetime.datetime(year, 3, 4, 5) for year in (1600, 1969, 2400)]
+    table = pa.table({"text": ["a b", "c d", "e f"], "date": dates})
+    path = project.write("corpus/a.parquet", b"")
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=store_schema)
+    project.run({"slices.by": "date"}, until="slicecounts")
+    assert list(project.open().slices) == [date.isoformat() for date in dates]
 
 
 def long_rows(count=40):

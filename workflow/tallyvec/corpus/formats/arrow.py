@@ -56,8 +56,13 @@ def read_arrow(stream: Stream, settings: CorpusConfig, faults: Faults, room: int
 def _exactly(source: Stream | IO[bytes], size: int) -> bytes:
     data = source.read(size)
     if len(data) < size:
-        raise BadMessageError("it stops before its end mark")
+        raise BadMessageError("it stops inside a message")
     return data
+
+
+def _next_message(stream: Stream) -> Message | None:
+    """None at the stream's end. The format lets a writer leave out the end mark."""
+    return read_message(functools.partial(_exactly, stream)) if stream.peek(1) else None
 
 
 def _discard(stream: Stream, size: int) -> None:
@@ -126,7 +131,7 @@ class _Feed(io.RawIOBase):
         if self._body:
             body, self._body = self._body, b""
             return body
-        if size == 0 or (message := read_message(self._read)) is None:
+        if size == 0 or (message := _next_message(self._stream)) is None:
             return b""
         if not self._budget.fits(message.body_bytes):
             self._measure(message)
@@ -145,7 +150,7 @@ class _Feed(io.RawIOBase):
     def _refusal(self) -> NoRoomError:
         """It reads to the end, so that the room it names will do, and damage is not taken for size."""
         self._body = b""
-        while message := read_message(self._read):
+        while message := _next_message(self._stream):
             self._measure(message)
         return self._budget.refusal()
 
@@ -171,7 +176,7 @@ class _Reader:
     def streams(self, stream: Stream) -> Iterator[Texts]:
         """Several may have been joined."""
         while True:
-            schema = read_message(functools.partial(_exactly, stream))
+            schema = _next_message(stream)
             if schema is None or schema.body_bytes:
                 raise BadMessageError("it does not start with a schema")
             routes = self._routes(self._arrow.ipc.open_stream(schema.head).schema)

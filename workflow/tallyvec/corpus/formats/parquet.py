@@ -34,7 +34,12 @@ def _table(file: IO[bytes], metadata: Any = None) -> Any:
     import pyarrow.parquet as pq
 
     return pq.ParquetFile(
-        file, metadata=metadata, buffer_size=BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True
+        file,
+        metadata=metadata,
+        buffer_size=BLOCK_BYTES,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit="us",  # nanoseconds, the default, wrap around outside 1677 to 2262
     )
 
 

@@ -39,7 +39,8 @@ _PLAIN = 0
 _SPELLED_OUT = (_PLAIN, 6)  # and DELTA_LENGTH_BYTE_ARRAY
 _FROM_DICTIONARY = (2, 8)  # PLAIN_DICTIONARY and RLE_DICTIONARY
 _LENGTH = struct.Struct("<I")  # stands before each plain value
-_CODECS = {"LZ4": "lz4_raw"}  # where pyarrow's codec has another name than in its metadata
+_LZ4_NAMES = ("LZ4", "LZ4_RAW", "LZ4_HADOOP", "UNKNOWN")  # pyarrow's metadata has no name for the format's older LZ4
+_HADOOP_FRAME = struct.Struct(">II")  # the sizes of an LZ4 block, unpacked and packed
 
 
 class BadPageError(Exception):
@@ -127,10 +128,26 @@ def _unpacked(file: IO[bytes], page: Page, compression: str) -> bytes:
     skipped = page.level_bytes or 0
     file.seek(page.start + skipped)
     data = file.read(page.stored_size - skipped)
-    if page.is_compressed and compression != "UNCOMPRESSED":
-        codec = pa.Codec(_CODECS.get(compression, compression))
-        data = codec.decompress(data, page.size - skipped, asbytes=True)
-    return data
+    size = page.size - skipped
+    if not page.is_compressed or compression == "UNCOMPRESSED":
+        return data
+    if compression in _LZ4_NAMES:
+        return b"".join(pa.decompress(*block, "lz4_raw", asbytes=True) for block in _lz4_blocks(data, size))
+    return bytes(pa.decompress(data, size, compression, asbytes=True))
+
+
+def _lz4_blocks(data: bytes, size: int) -> list[tuple[memoryview, int]]:
+    """A page's blocks, each with its unpacked size. Hadoop puts sizes before each, and other writers store one bare."""
+    blocks = []
+    rest = memoryview(data)
+    while len(rest) >= _HADOOP_FRAME.size:
+        unpacked, packed = _HADOOP_FRAME.unpack_from(rest)
+        rest = rest[_HADOOP_FRAME.size :]
+        blocks.append((rest[:packed], unpacked))
+        if packed == len(rest) and sum(unpacked for _, unpacked in blocks) == size:
+            return blocks
+        rest = rest[packed:]
+    return [(memoryview(data), size)]
 
 
 def _longest_plain(data: bytes, level_kinds: int) -> int:
