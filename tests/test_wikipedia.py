@@ -83,6 +83,14 @@ def doubts_of(content):
         ("a {{b {{c}} d [[e f <ref>g", "a b d e f g"),
         ("a }} b ]] c </ref> d <!-- e", "a b c d"),
         ("a\n{| class=b\n| c\n{{end}}\nd", "a d"),
+        ("a [[カテゴリ:水車|すいしや]] [[画像:x.jpg|thumb|b]] [[Thể loại:c]] [[Guru: A Film]]", "a Guru: A Film"),
+        ("{{lang|fr|le texte}} {{ Lang-de |1=a = b|links=no}} {{langx|el|text=c}}", "le texte a = b c"),
+        ("{{lang|en|Seoul}}은 {{nowrap|[[Water mill|mill]]}}s ''Iliad''{{'s}}", "Seoul은 mills Iliad's"),
+        ("{{convert|5|km}} {{cvt|5|to|7|km|mi|1|abbr=on}} {{convert|6|ft|2|in|0}}", "5 km 5 to 7 km 6 ft 2 in"),
+        ("{{small|{{lang|fr|a}} b{{sfn|c}}}} {{Infobox|d={{lang|fr|e}}}} f", "a b f"),
+        ("{{nihongo|sword|刀|katana}} {{transl|ar|DIN|a}} {{transl|ja|b}}", "sword 刀 katana a b"),
+        ("{{ill|Moulin|fr|lt=mill}} {{仮リンク|水車|en|Mill}} {{formatnum:1200}} {{chem|H|2|O}}", "mill 水車 1200 H2O"),
+        ("a{{quote|text=b c|author=d}}e {{citation|title=f}} {{convert}} {{lang}} {{lang|fr|g", "a b c e lang|fr|g"),
     ],
 )
 def test_wikitext_gives_its_prose(wikitext, expected):
@@ -169,10 +177,32 @@ def test_a_long_history_is_not_held():
     assert peak < 1_000_000
 
 
-def test_the_wrong_dumps_get_a_warning():
+def test_a_stub_dump_gets_a_warning():
     assert doubts_of(2 * dump(page("a"))) == ""
-    assert "different wikis" in doubts_of(dump(page("a")) + dump(page("b")).replace("Datei", "Fichier"))
     assert "stub dump" in doubts_of(dump(page("")).replace("<text>", '<text bytes="5" id="3">'))
+
+
+def test_joined_dumps_of_several_wikis_each_lose_their_own_categories_and_files():
+    finnish = dump(page("b [[Luokka: c]]"), page("d [[Tiedosto:e.jpg|pienoiskuva|f]]"))
+    content = dump(page("a [[분류:x]]")) + finnish.replace("분류", "Luokka").replace("Datei", "Tiedosto")
+    assert read("a.xml", content) == ["a", "b", "d"]
+    assert read_cut(MEDIAWIKI, content.encode()) == (["a", "b", "d"], 0)
+
+
+@pytest.mark.parametrize("change", [("분류", "Drawer"), ('"de">', '"de" version="0.5">')], ids=["own name", "old"])
+def test_a_joined_dump_that_needs_its_own_header_is_refused(change):
+    content = dump(page("a")) + dump(page("b")).replace("Datei", "Fichier").replace(*change)
+    with pytest.raises(InputError, match="line 17: a dump of another wiki"):
+        read("a.xml", content, skips=Skips())
+    with pytest.raises(InputError, match="a dump of another wiki"):
+        read_cut(MEDIAWIKI, content.encode())
+
+
+@pytest.mark.parametrize("inside", ["a ", "[[a|", "a|b=", "a ''"])
+def test_nested_inline_templates_take_linear_time(inside):
+    started = time.process_time()
+    read("a.xml", dump(page(("{{nowrap|" + inside) * 30_000 + "}}" * 30_000)))
+    assert time.process_time() - started < 2
 
 
 @pytest.mark.parametrize(
@@ -188,7 +218,7 @@ def test_unclosed_markup_takes_linear_time(unit):
 def test_wikiextractor_gives_what_is_inside_each_doc():
     content = (
         doc("Mill\n\nThe <doc> and </doc> of AT&T<br>x < y")
-        + doc("")
+        + doc("formula_1 codice_23")
         + doc('R&amp;D &lt;a href="Water%20mill"&gt;mill&lt;/a&gt;s <a href="Wheat">grind</a>')
     )
     assert read("AA/wiki_00", content) == ["Mill The <doc> and </doc> of AT&T x < y", "R&D mills grind"]

@@ -7,15 +7,20 @@ import bz2
 import gzip
 import io
 import lzma
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import IO, Any, Protocol, cast
 
-from tallyvec.corpus.containers.joined import Readable
+from tallyvec.corpus.containers.joined import Readable, blocks_of, joined
 from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW, WindowedZstd
 
 COMPRESSIONS = ("gzip", "bzip2", "xz", "zstd")
 _INPUT_BYTES = 1 << 16
 _PADDING = b"\0\r\n"  # xz's stream padding, a tape's blocks, a stray line end; no stream starts with these
+# A gzip header with the one extra field BC, which gives the member's size less 1 (the SAM specification, section 4.1).
+_BGZF_HEADER = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\0BC\x02\0(?P<size>..)", re.DOTALL)
+_LARGEST_BGZF_MEMBER = 1 << 16
+_NO_CONTENT = bytes(8)  # the checksum and the length that end an empty gzip member
 
 
 class Decompressor(Protocol):
@@ -33,16 +38,34 @@ class Decompressor(Protocol):
     def decompress(self, data: bytes, max_length: int) -> bytes: ...
 
 
-def decompressed(file: Readable, kind: str, window_room: int = USUAL_WINDOW) -> IO[bytes]:
-    """The contents of all the file's streams. Every byte of it must lie in a whole stream, or be padding."""
+def decompressed(file: Readable, kind: str, window_room: int = USUAL_WINDOW, to_the_end: bool = True) -> IO[bytes]:
+    """The contents of all the file's streams. Every byte of it must lie in a whole stream, or be padding.
+
+    `to_the_end` is false for a stretch that more streams follow.
+    """
     if kind == "gzip":  # it refuses whatever follows a stream, but for zeros and another stream
-        return cast("IO[bytes]", gzip.open(cast("IO[bytes]", file)))
+        return cast("IO[bytes]", gzip.open(joined(_with_bgzf_end(file)) if to_the_end else cast("IO[bytes]", file)))
     makers: dict[str, Callable[[], Decompressor]] = {
         "bzip2": bz2.BZ2Decompressor,
         "xz": lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ),
         "zstd": lambda: WindowedZstd(window_room),
     }
     return io.BufferedReader(_Streams(file, makers[kind]))
+
+
+def _with_bgzf_end(file: Readable) -> Iterator[bytes]:
+    """A gzip file's bytes. bgzip ends a file with an empty member, so that a cut between two members shows."""
+    before = last = b""
+    for block in blocks_of(file, _LARGEST_BGZF_MEMBER):
+        before, last = last, block
+        yield block
+    tail = before + last
+    is_bgzf = any(
+        header.start() + int.from_bytes(header["size"], "little") + 1 == len(tail)
+        for header in _BGZF_HEADER.finditer(tail)
+    )
+    if is_bgzf and not tail.endswith(_NO_CONTENT):
+        raise EOFError("it is BGZF, and its end mark is missing")
 
 
 class _Streams(io.RawIOBase):

@@ -64,7 +64,8 @@ class _StreamStarts:
             yield from blocks_of(self._open(start, stop), WINDOW)
 
     def _open(self, start: int, stop: int) -> IO[bytes]:
-        return decompressed(joined(read_range(self._file, start, stop, WINDOW)), self._kind, self._window_room)
+        packed = joined(read_range(self._file, start, stop, WINDOW))
+        return decompressed(packed, self._kind, self._window_room, to_the_end=stop == self._size)
 
     def _marks(self, start: int, stop: int) -> Iterator[int]:
         for offset in range(start, stop, _SEARCH_BYTES):

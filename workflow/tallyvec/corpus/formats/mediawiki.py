@@ -19,13 +19,14 @@ from tallyvec.corpus.formats.marked import Piece, pieces
 from tallyvec.corpus.formats.text import documents, undecodable_at
 from tallyvec.corpus.formats.wiki_links import Namespaces
 from tallyvec.corpus.formats.wikitext import prose
+from tallyvec.errors import InputError
 
 MAX_TAGS = 10_000  # of a page with one revision, which has about forty; this bounds the nesting too
 MAX_HEADER_BYTES = 1 << 15  # Wikipedia's take 3 kB
 
 _HEADER, _PAGE, _REVISION, _PAGE_END = b"<mediawiki", b"<page", b"<revision", b"</page"
-_HEADER_END = b"</mediawiki>"
-_MARKS = re.compile(rb"<(?:mediawiki|/?page|revision)(?=[\s>])")
+_END, _END_TAG = b"</mediawiki", b"</mediawiki>"
+_MARKS = re.compile(rb"<(?:/?mediawiki|/?page|revision)(?=[\s>])")
 _PROLOG = r"<\?[^<>]*+>|<!--(?:[^-]|-(?!->))*+-->|<!DOCTYPE[^<>\[]*+(?:\[[^\]]*+\]\s*+)?>"
 _ROOT = r"<mediawiki(?:\s++(?:xml|version)[\w:]*+\s*+=|>\s*+<(?:siteinfo|page)>)"
 _BETWEEN_PAGES = re.compile(rf"(?:[\s\ufeff\x1a]|</(?:page|mediawiki)\s*+>|{_PROLOG})*+")
@@ -33,7 +34,9 @@ _REDIRECT = re.compile(r"\s*+#redirect\s*+:?\s*+\[\[", re.IGNORECASE)
 _REDIRECT_IN_ANY_LANGUAGE = re.compile(r"\s*+#[^\s\[]++\s*+:?\s*+\[\[")
 _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 _FIELDS = {"title": "{*}title", "ns": "{*}ns", "id": "{*}id", "timestamp": "{*}revision/{*}timestamp"}
+_VERSIONS_WITHOUT_NS = ("0.1", "0.2", "0.3", "0.4", "0.5")  # only a page's title tells whether it is an article
 _DOWNLOAD_AGAIN = "Download the dump again"
+_NO_END = "is cut short: its closing </mediawiki> is missing"
 
 
 def read_mediawiki(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
@@ -41,7 +44,7 @@ def read_mediawiki(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faul
     if field is not None and field not in _FIELDS:
         raise no_such_label(list(_FIELDS), faults)
     namespaces = Namespaces.named({})
-    is_past_header = False
+    is_past_header = has_header = is_open = False
     doubts: set[str] = set()
     for record in _records(blocks, max(settings.max_record_size, MAX_HEADER_BYTES)):
         try:
@@ -54,13 +57,19 @@ def read_mediawiki(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faul
                 _check_between_pages(record)
             elif not is_past_header:
                 is_past_header = True
-                namespaces = _namespaces(record.content, settings)
-            elif _namespaces(record.content, settings) != namespaces:  # a later shard would not know of them
-                doubts.add(
-                    "joins dumps of different wikis, and is read by the first one's namespaces. Keep them apart."
-                )
+                namespaces = _namespaces(_header(record.content, settings))
+                has_header = True
+            elif not _can_follow(_header(record.content, settings), namespaces):
+                cause = "a dump of another wiki starts here, whose namespaces have other names"
+                raise faults.error(record.line, cause, "Give each wiki a file of its own")
+            elif is_open:
+                raise BadRecordError(f"another dump starts, but the one before {_NO_END}", _DOWNLOAD_AGAIN)
         except BadRecordError as bad:
             faults.bad_record(record.line, *bad.args)
+        if record.mark in (_HEADER, _PAGE, _END):
+            is_open = has_header and record.mark != _END  # pages that were taken out of a dump need no end
+    if is_open:
+        faults.if_last.append(InputError(f"{faults.name} {_NO_END}. {_DOWNLOAD_AGAIN}."))
     for words in sorted(doubts):
         faults.doubt(words)
 
@@ -118,11 +127,21 @@ def _parsed(element: bytes, settings: CorpusConfig) -> ElementTree.Element:
         raise BadRecordError(cause, _DOWNLOAD_AGAIN) from None
 
 
-def _namespaces(header: bytes | None, settings: CorpusConfig) -> Namespaces:
-    if header is None or len(header) > MAX_HEADER_BYTES:
+def _header(content: bytes | None, settings: CorpusConfig) -> ElementTree.Element:
+    if content is None or len(content) > MAX_HEADER_BYTES:
         raise BadRecordError("no <page> follows the header", "Use a dump of pages, such as pages-articles.xml.bz2")
-    root = _parsed(_closed(header), settings)
-    return Namespaces.named({each.text or "": each.get("key", "") for each in root.iterfind(".//{*}namespace")})
+    return _parsed(content + _END_TAG, settings)
+
+
+def _namespaces(header: ElementTree.Element) -> Namespaces:
+    return Namespaces.named({each.text or "": each.get("key", "") for each in header.iterfind(".//{*}namespace")})
+
+
+def _can_follow(header: ElementTree.Element, first: Namespaces) -> bool:
+    """Whether a further dump in the file is read right without its own header, which a later shard never sees."""
+    own = _namespaces(header)
+    needs_all_names = header.get("version") in _VERSIONS_WITHOUT_NS
+    return own == first or (first.knows_categories_of(own) and not needs_all_names)
 
 
 def _read_page(
@@ -168,14 +187,10 @@ def _preamble(head: bytes) -> bytes:
 
 def _is_valid(header: bytes) -> bool:
     try:
-        ElementTree.fromstring(_closed(header))
+        ElementTree.fromstring(header + _END_TAG)
     except ElementTree.ParseError:
         return False
     return header.count(b"<") < MAX_TAGS
-
-
-def _closed(header: bytes) -> bytes:
-    return header.partition(_HEADER_END)[0] + _HEADER_END
 
 
 MEDIAWIKI = Format(

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from tallyvec.corpus.formats.wiki_names import CATEGORY_NAMES
+
 _MEDIA, _FILE, _CATEGORY = "-2", "6", "14"  # the keys of these namespaces, on every wiki
 # Every wiki takes these names besides its own.
 _CANONICAL = {
@@ -16,10 +18,7 @@ _CANONICAL = {
     **dict.fromkeys(("wikipedia talk", "file talk", "image talk", "mediawiki", "mediawiki talk", "template"), ""),
     **dict.fromkeys(("template talk", "help", "help talk", "category talk"), ""),
 }
-# A dump lists no aliases. Those of File (Bild, 그림) are known by the file's suffix. Category's usual ones:
-_CATEGORY_ALIASES = re.compile(
-    "cat|kat|categor[ií][ae]|catégorie|kategor[ií](?:a|e|ja|ya|ye)?|к|категори[яј]а?|分类|分類|קט|رده|پۆل|श्रेणी|শ্রেণী"
-)
+# A dump lists no aliases. Those of File (Bild, 그림, 画像) are known by the file's suffix.
 _MEDIA_FILE = re.compile(
     r"\.(?:jpe?g|png|gif|svg|tiff?|webp|xcf|bmp|pdf|djvu|og[gva]|opus|webm|mpe?g|mp[34]|midi?|wav|flac|stl)\Z",
     re.IGNORECASE,
@@ -56,6 +55,11 @@ class Namespaces:
         prefix, colon, _ = title.partition(":")
         return not colon or _folded(prefix) not in self.keys
 
+    def knows_categories_of(self, other: Self) -> bool:
+        """Whether the other wiki's category links are hidden too."""
+        names = (name for name, key in other.keys.items() if key == _CATEGORY)
+        return all(name in CATEGORY_NAMES or self.keys.get(name) == _CATEGORY for name in names)
+
     def shown(self, target: str, has_label: bool) -> str | None:
         """What a link shows before its label. None where even the label is no part of the prose."""
         prefix, colon, name = target.strip().partition(":")
@@ -75,7 +79,7 @@ class Namespaces:
             return key in (_FILE, _CATEGORY) or (key == _MEDIA and not has_label)
         if folded in _SISTER_PROJECTS:
             return False
-        if _CATEGORY_ALIASES.fullmatch(folded) or _MEDIA_FILE.search(name):
+        if folded in CATEGORY_NAMES or _MEDIA_FILE.search(name):
             return True
         return not has_label and _LANGUAGE.fullmatch(prefix) is not None
 

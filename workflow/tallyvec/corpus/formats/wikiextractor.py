@@ -20,6 +20,7 @@ _LINE_THAT_ENDS = b"\n</doc>\n"  # elsewhere in a line, an article may be tellin
 _BLANK = re.compile(rb"(?:[\s\x1a]|\xef\xbb\xbf|\xc2\xa0)*+")  # files joined by cat have byte-order marks inside
 _ATTRIBUTE = re.compile(r'\s([\w.:-]++)="(.*?)"(?=\s++[\w.:-]++="|\s*+$)')  # a title's own quotes are not escaped
 _ANCHOR = re.compile(r'<a href="[^"<>]*+">|</a>')  # under --links
+_PLACEHOLDERS = (re.compile(r"formula_[0-9]+"), re.compile(r"codice_[0-9]+"))  # for formulas and code; faster apart
 
 
 def read_wikiextractor(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
@@ -61,6 +62,8 @@ def _text(piece: Piece, settings: CorpusConfig) -> str:
         raise BadRecordError("text that is in no <doc> follows this one", "Extract the file again")
     text = element[1].decode()
     check_marks(text)
+    for placeholder in _PLACEHOLDERS:
+        text = placeholder.sub(" ", text)
     # Version 3 escapes the tags that it leaves, and its own anchors. Earlier ones escape nothing.
     return without_tags(_ANCHOR.sub("", resolve_entities(text)))
 

@@ -9,6 +9,7 @@ import re
 
 from tallyvec.corpus.formats.wiki_html import check_marks, resolve_entities, without_tags
 from tallyvec.corpus.formats.wiki_links import Namespaces, with_labels, without_addresses
+from tallyvec.corpus.formats.wiki_templates import without_templates
 
 # Elements whose content is not wikitext. Notes may stand inside a word; the others part two words.
 _NOTES = ("ref", "includeonly", "rt", "rp")
@@ -25,7 +26,6 @@ _ELEMENT_START = re.compile(rf"<(?:!--|({'|'.join(_ELEMENT_ENDS)})(?:[\s/][^<>]*
 _STAND_INS = {mark: chr(code) for code, mark in enumerate("[]{}<>|'=*!_", 0x0E)}
 _TO_STAND_INS = str.maketrans(_STAND_INS)
 
-_BRACES = re.compile(r"\{\{+|\}\}+")
 _TABLE_MARK = re.compile(r"\n[ \t:]*+(?:(\{\|)|\|\})")
 _HTML_TABLE_MARK = re.compile(r"<(?:(table)|/table)(?:\s[^<>]*+)?>", _FLAGS)
 _TABLE_ROW = re.compile(r"\n[ \t:]*+(?:\{?\||!(?=\s|.*(?:!!|\|))).*")  # of a table that a template opens or closes
@@ -45,7 +45,7 @@ _ITALIC, _BOLD, _BOTH = 2, 3, 5  # quotes
 def prose(text: str, namespaces: Namespaces) -> str:
     check_marks(text)
     text = f"\n{_without_elements(text)}\n"  # a pattern that starts with a line's end is found faster than ^
-    text = _without_templates(text)
+    text = without_templates(text)
     text = _without_nested(text, _HTML_TABLE_MARK)
     text = _without_nested(text, _TABLE_MARK)
     text = with_labels(text, namespaces)
@@ -83,28 +83,6 @@ def _without_elements(text: str) -> str:
         elif name in _NOT_PROSE:
             kept.append(" ")
         at = end.end()
-    return "".join([*kept, text[at:]])
-
-
-def _without_templates(text: str) -> str:
-    """A run of braces may open or close several: {{a|{{{b}}}}}."""
-    kept = []
-    opened: list[tuple[int, int]] = []  # where each starts in `kept`, and its braces
-    at = 0
-    for run in _BRACES.finditer(text):
-        kept.append(text[at : run.start()])
-        at = run.end()
-        braces = len(run[0])
-        if run[0].startswith("{"):
-            opened.append((len(kept), braces))
-            braces = 0
-        while opened and braces > 1:
-            start, waiting = opened.pop()
-            del kept[start:]
-            if waiting - braces > 1:
-                opened.append((start, waiting - braces))
-            braces -= waiting
-        kept.append(" ")
     return "".join([*kept, text[at:]])
 
 
