@@ -192,3 +192,25 @@ def test_files_that_are_only_named_like_parts(place):
     place.write("chapter.001 chapter.002 x.aa x.ab zone.z01 about.zip.md a.tar.gz a.tar.xz news.gz.2019")
     place.write({"log.gz.001": PACKED, "log.gz.002": PACKED})
     assert len(place.names()) == 11
+
+
+def test_a_home_folder_with_brackets_is_no_pattern(project, monkeypatch):
+    for name in ("me[1]/a.txt", "me[1]/b.txt", "me1/c.txt"):
+        project.write(name, "a")
+    monkeypatch.setenv("HOME", str(project.folder / "me[1]"))
+    config = load_config(project.config({"corpus.paths": "~/*.txt", "corpus.exclude": "~/b.txt"}))
+    assert [file.name for file in list_corpus(config).files] == [f"{project.folder}/me[1]/a.txt"]
+
+
+def test_a_remote_folder_with_brackets_may_hold_its_own_output(project):
+    project.write("w[1]/a.txt", "a")
+    url = f"local://{project.folder}/w[1]"
+    assert len(list_corpus(load_config(project.config({"corpus.paths": url, "output": url}))).files) == 1
+
+
+def test_the_name_of_a_matrix_is_no_pattern(project):
+    project.write("m1.npz", "a")
+    project.write("words.txt", "a")
+    del project.settings["corpus.paths"]
+    with pytest.raises(InputError, match=r"there is no file m\[1\]\.npz"):
+        project.run({"corpus.counts": "m[1].npz", "corpus.words": "words.txt"})

@@ -1,24 +1,26 @@
-"""Which members of an archive belong to the corpus: those that a folder with the same files would give."""
+"""Unpacking a file of the corpus by its settings, and noting what was left out of it."""
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import Unpacking
-from tallyvec.corpus.files.archived import members_left_out
-from tallyvec.corpus.files.listing import Reason
+from tallyvec.corpus.files.archived import MemberChoice
+from tallyvec.corpus.files.listing import Listing, Reason
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.formats.faults import Doubt, Notes
 
-_HOLDS_METADATA = "holds a dataset's metadata, such as a README or dataset_info.json, which was left out."
+_TOLD = {
+    Reason.METADATA: "holds a dataset's metadata, such as a README or dataset_info.json, which was left out.",
+    Reason.UNLISTED: "holds files that their dataset's own list does not name, which were left out.",
+}
 
 
 def unpacking(
     file: SourceFile, settings: CorpusConfig, notes: Notes, window_room: int, entries: range | None
 ) -> Unpacking:
-    """How to unpack a file of the corpus. What is left out of it goes into `notes`."""
+    def report(listing: Listing) -> None:
+        for reason in sorted(_TOLD.keys() & {each.reason for each in listing.left_out}):
+            notes.doubts.setdefault(_TOLD[reason], Doubt(file.name, files=1))
+        if listing.exclusions:
+            notes.excluding = sorted(listing.exclusions.used.union(notes.excluding))
 
-    def left_out(paths: list[str]) -> list[str]:
-        found = members_left_out(file, paths)
-        if any(each.reason == Reason.METADATA for each in found):
-            notes.doubts.setdefault(_HOLDS_METADATA, Doubt(file.name, files=1))
-        return [each.name for each in found]
-
-    return Unpacking(window_room, entries, left_out)
+    choice = MemberChoice(dict(file.overrides).get("exclude", ()), report)
+    return Unpacking(window_room, entries, choice, settings.encoding)

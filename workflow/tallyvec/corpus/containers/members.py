@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import io
+import itertools
 import logging
 import lzma
 import re
@@ -10,15 +12,18 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import IO
 
 from tallyvec.corpus.containers.decompression import COMPRESSIONS, decompressed
+from tallyvec.corpus.containers.joined import blocks_of, joined
 from tallyvec.corpus.containers.placeholders import refuse_error_page, refuse_lfs_pointer
 from tallyvec.corpus.containers.signatures import container_of, damaged_start
+from tallyvec.corpus.containers.tars import SMALL_TAR, tar_members
+from tallyvec.corpus.containers.zips import zip_members
 from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW, zstd
-from tallyvec.corpus.files.selection import is_hidden
+from tallyvec.corpus.files.archived import MemberChoice
 from tallyvec.corpus.room import NoRoomError
 from tallyvec.errors import InputError
 
@@ -41,8 +46,6 @@ _KIND_BY_SUFFIX = {
     "tar": "tar",
 }
 _OTHER_BINARY_SUFFIXES = ("parquet", "pq", "arrow", "feather", "7z", "rar")
-_ZIP_MEMBER_MARK = b"PK\x03\x04"
-_ZIP_DIRECTORY_MARK = b"PK\x01\x02"
 BAD_DATA = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -83,6 +86,16 @@ class Stream:
                 copy.write(block)
             yield copy
 
+    def as_file(self, small: int) -> IO[bytes]:
+        """All of it. That can seek where it costs no copy on disk or download: in a local file, or a `small` one."""
+        if not self._unpacked and isinstance(getattr(self._file, "raw", None), io.FileIO):
+            self._file.seek(0)
+            return self._file
+        start = self.read(small)
+        if len(start) < small:
+            return io.BytesIO(start)
+        return joined(itertools.chain([start], blocks_of(self, HEAD_BYTES)))
+
     def _pull(self, size: int) -> bytes:
         size = min(size, self._left)
         if not size:
@@ -102,7 +115,8 @@ def unmarked_name(name: str) -> str:
 class Unpacking:
     window_room: int = USUAL_WINDOW
     entries: range | None = None  # of the outermost zip
-    left_out: Callable[[list[str]], Collection[str]] = lambda paths: ()  # of a zip's members, or one of a tar's
+    choice: MemberChoice = field(default_factory=MemberChoice)
+    encoding: str = "auto"  # of members' names that are not UTF-8
 
 
 def members(stream: Stream, how: Unpacking | None = None) -> Iterator[Stream]:
@@ -148,63 +162,13 @@ def check_plain(stream: Stream, *, was_compressed: bool = False) -> None:
 
 def _open_members(stream: Stream, kind: str, how: Unpacking) -> Iterator[tuple[str, IO[bytes]]]:
     if kind == "zip":
-        yield from _zip_members(stream, how)
+        with stream.random_access() as whole:
+            yield from zip_members(whole, stream.name, how.choice, how.encoding, how.entries)
     elif kind == "tar":
-        yield from _tar_members(stream, how)
+        yield from tar_members(stream.as_file(SMALL_TAR), stream.name, how.choice, how.encoding)
     else:
         with decompressed(stream, kind, how.window_room) as file:
             yield stream.name, file
-
-
-def _tar_members(stream: Stream, how: Unpacking) -> Iterator[tuple[str, IO[bytes]]]:
-    with tarfile.open(fileobj=stream, mode="r|") as archive:  # type: ignore[call-overload]
-        for entry in archive:
-            if entry.isfile() and not is_hidden(entry.name) and not how.left_out([entry.name]):
-                yield f"{stream.name}/{entry.name}", archive.extractfile(entry)
-            elif not entry.isdir():
-                logger.debug("%s/%s: left out, as hidden, unwanted or no regular file", stream.name, entry.name)
-        # tarfile takes any header that it cannot read for the end. Zeros follow the true end, and nothing else.
-        rest = archive.fileobj.read(HEAD_BYTES)
-        if not rest:
-            raise EOFError("the end-of-archive mark is missing")
-        while rest:  # to the very end, where a compression around it has its checksum
-            if rest.strip(b"\0"):
-                raise tarfile.ReadError(f"a bad header at byte {archive.offset:,}, or a second archive joined on")
-            rest = archive.fileobj.read(HEAD_BYTES)
-
-
-def _zip_members(stream: Stream, how: Unpacking) -> Iterator[tuple[str, IO[bytes]]]:
-    with stream.random_access() as whole, zipfile.ZipFile(whole) as archive:
-        if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-            raise InputError(f"{stream.name} is a binary office document. Save it as text or CSV, or leave it out.")
-        _check_zip_directory(archive.infolist(), stream.head)
-        entries = archive.infolist()
-        shown = [name for name in archive.namelist() if not (name.endswith("/") or is_hidden(name))]
-        wanted = set(shown).difference(how.left_out(shown))
-        for entry in entries[how.entries.start : how.entries.stop] if how.entries else entries:
-            if entry.filename not in wanted:
-                # Damage may have given it that name. Opening it compares the name with the member's own header.
-                with contextlib.suppress(RuntimeError, NotImplementedError):
-                    archive.open(entry).close()
-                logger.debug("%s/%s: left out, as hidden, unwanted or a folder", stream.name, entry.filename)
-                continue
-            try:
-                file = archive.open(entry)
-            except (RuntimeError, NotImplementedError):
-                raise InputError(
-                    f"{stream.name}/{entry.filename} is encrypted or has a rare compression. Unpack the archive first."
-                ) from None
-            with file:
-                yield f"{stream.name}/{entry.filename}", file
-
-
-def _check_zip_directory(entries: list[zipfile.ZipInfo], head: bytes) -> None:
-    """The directory has no checksum, and zipfile does not notice members that are missing from it."""
-    if head.startswith(_ZIP_MEMBER_MARK) and all(entry.header_offset for entry in entries):
-        raise zipfile.BadZipFile("its directory leaves out the first member")
-    for entry in entries:
-        if _ZIP_DIRECTORY_MARK in entry.comment or _ZIP_DIRECTORY_MARK in entry.extra:
-            raise zipfile.BadZipFile(f"the directory's entry for {entry.filename} runs over the next")
 
 
 @contextlib.contextmanager

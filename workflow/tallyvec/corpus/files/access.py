@@ -4,7 +4,7 @@ import contextlib
 import functools
 import io
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, cast
 
@@ -12,12 +12,14 @@ from tallyvec.config import Config
 from tallyvec.corpus.files.archived import is_archive, with_exclusions
 from tallyvec.corpus.files.datasets import dataset_file
 from tallyvec.corpus.files.entries import merged_files
-from tallyvec.corpus.files.exclusions import Exclusions
+from tallyvec.corpus.files.exclusions import Exclusions, idle_warnings
+from tallyvec.corpus.files.file_lists import leave_out_unlisted
 from tallyvec.corpus.files.listing import LeftOut, Listing, left_out_line
 from tallyvec.corpus.files.local import list_local, local_file
 from tallyvec.corpus.files.metadata import leave_out_metadata
 from tallyvec.corpus.files.remote import list_remote, remote_again
 from tallyvec.corpus.files.remote_reading import RemoteFile, hashed
+from tallyvec.corpus.files.selection import has_wildcard
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.files.split_archives import refuse_split_archives
 from tallyvec.errors import InputError
@@ -48,6 +50,12 @@ class Corpus:
     files: list[SourceFile]  # each once, in order of name
     left_out: list[LeftOut]
     warnings: list[str] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)  # patterns of corpus.exclude that only an archive may yet match
+
+    def warnings_once_read(self, matched: Iterable[str]) -> list[str]:
+        """`matched` are the patterns that left out members of archives."""
+        used = set(matched)
+        return idle_warnings([pattern for pattern in self.unmatched if pattern not in used])
 
 
 def list_corpus(config: Config, *, hashing: bool = True) -> Corpus:
@@ -67,6 +75,9 @@ def named_file(key: str, config: Config) -> SourceFile:
     """The one file that a key of `corpus` other than `paths` names."""
     pattern = getattr(config.corpus, key)
     first, *others = _listing(pattern, config, key=key).found.values()
+    last_step = pattern.replace("\\", "/").rpartition("/")[2]
+    if has_wildcard(last_step) and first.below and last_step not in first.file.name:
+        raise InputError(f"corpus.{key}: there is no file {redact(pattern)}. The key names one file, not a pattern.")
     if others:
         raise InputError(f"corpus.{key}: {redact(pattern)} matches {len(others) + 1:,} files. Name one.")
     return _with_version(first.file, config.corpus_options)
@@ -94,8 +105,8 @@ def _find(config: Config) -> Corpus:
     files = [with_exclusions(file, config.corpus.exclude) for file in merged_files(config, listings)]
     names = {file.name for file in files}
     left_out = {each.name: each for listing in listings for each in listing.left_out if each.name not in names}
-    warnings = [] if any(map(is_archive, files)) else exclusions.warnings()  # a pattern may be for its members
-    corpus = Corpus(files, [left_out[name] for name in sorted(left_out)], warnings)
+    idle, unmatched = ([], exclusions.idle) if any(map(is_archive, files)) else (exclusions.idle, [])
+    corpus = Corpus(files, [left_out[name] for name in sorted(left_out)], idle_warnings(idle), unmatched)
     if not files:
         raise InputError(
             f"No file of corpus.paths is left to read. {left_out_line(corpus.left_out)} "
@@ -113,6 +124,7 @@ def _listing(pattern: str, config: Config, exclusions: Exclusions | None = None,
             list_remote(location, config, listing)
         else:
             list_local(pattern, config, listing)
+        leave_out_unlisted(listing)
     except OSError as error:
         where = redact(error.filename or pattern)
         raise InputError(f"{where}: {error.strerror or error}. Mend it, or leave it out of corpus.{key}.") from None

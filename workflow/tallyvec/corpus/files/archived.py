@@ -1,14 +1,16 @@
-"""What is left out of an archive: as of a folder, a dataset's metadata and what `corpus.exclude` matches."""
+"""Which members of an archive are read: those that a folder with the same files would give."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from tallyvec.corpus.files.exclusions import Exclusions
-from tallyvec.corpus.files.listing import LeftOut, Listing
-from tallyvec.corpus.files.metadata import leave_out_metadata
-from tallyvec.corpus.files.selection import steps_of
+from tallyvec.corpus.files.file_lists import leave_out_unlisted
+from tallyvec.corpus.files.listing import Listing
+from tallyvec.corpus.files.metadata import leave_out_metadata, may_be_metadata
+from tallyvec.corpus.files.selection import is_hidden, steps_of
 from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.surroundings import Surroundings
 
 _ARCHIVE_NAME = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.\w+)(#\w+)?$", re.IGNORECASE)
 
@@ -24,12 +26,35 @@ def with_exclusions(file: SourceFile, patterns: Sequence[str]) -> SourceFile:
     return replace(file, overrides=(*file.overrides, ("exclude", tuple(patterns))))
 
 
-def members_left_out(archive: SourceFile, paths: Sequence[str]) -> list[LeftOut]:
-    """`paths` are within the archive. A README is known for metadata only by the others among them."""
-    listing = Listing(Exclusions(dict(archive.overrides).get("exclude", ()), base=""))
-    for path in paths:
-        below = tuple(step for step in steps_of(path) if step != ".")
-        if not listing.excludes(path, below):
-            listing.add(path, SourceFile(path, size=0, version="", location=""), below)
-    leave_out_metadata(listing, "", head_of=lambda _: b"")
-    return listing.left_out
+def member_path(name: str) -> str:
+    """The path that a member is unpacked to, which is the same for a.txt and ./a.txt."""
+    return "/".join(step for step in steps_of(name) if step != ".")
+
+
+class MemberChoice:
+    """Paths are as `member_path` gives them."""
+
+    def __init__(self, patterns: Sequence[str] = (), report: Callable[[Listing], None] = lambda _: None) -> None:
+        """`report` is given the listing of each whole archive."""
+        self._exclusions = Exclusions(patterns, base="")
+        self._report = report
+
+    def among(self, archive: str, paths: Collection[str], read: Callable[[str], bytes]) -> Collection[str]:
+        """The members to read, of all that an archive has. `read` is asked only for those that `depends_on_others`."""
+        listing = Listing(self._exclusions, surroundings=Surroundings("", read, known=paths))
+        for path in paths:
+            below = steps_of(path)
+            if not is_hidden(path) and not listing.excludes(path, below):
+                listing.add(path, SourceFile(f"{archive}/{path}", size=0, version="", location="", path=path), below)
+        leave_out_unlisted(listing)
+        leave_out_metadata(listing, "", head_of=lambda file: read(file.path))
+        self._report(listing)
+        return listing.found.keys()
+
+    def rules_out(self, path: str) -> bool:
+        """Whether a member is left out by its own name."""
+        return is_hidden(path) or self._exclusions.matches(path, steps_of(path), is_folder=False)
+
+    def depends_on_others(self, path: str) -> bool:
+        """Whether it may be metadata, such as a README, which only the other members can tell."""
+        return may_be_metadata(steps_of(path))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tallyvec.corpus.files.selection import Steps, shell_matches, steps_of
+from tallyvec.corpus.files.selection import Steps, shell_matches, steps_of, with_home
 from tallyvec.urls import is_url, redact
 
 
@@ -24,7 +24,7 @@ class _Rule:
         is_bare = "/" not in pattern.rstrip("/")
         # From the root, a leading ** would also match the folders that the corpus lies in.
         is_floating = is_bare or pattern.startswith("**/")
-        whole = None if is_floating else _absolute(redact(os.path.expanduser(pattern)), glob.escape(base))
+        whole = None if is_floating else _absolute(redact(with_home(pattern)), glob.escape(base))
         return cls(text, text.startswith("!"), pattern.endswith("/"), ("**", *steps) if is_bare else steps, whole)
 
     def matches(self, below: Steps, whole: Steps, is_folder: bool) -> bool:
@@ -39,7 +39,7 @@ class Exclusions:
     def __init__(self, patterns: Sequence[str], base: str) -> None:
         self._base = base
         self._rules = [_Rule.of(text, base) for text in patterns]
-        self._used: set[str] = set()
+        self.used: set[str] = set()
 
     def matches(self, name: str, below: Steps, is_folder: bool) -> bool:
         """The last pattern that matches decides."""
@@ -47,18 +47,23 @@ class Exclusions:
             return False
         whole = _absolute(name, self._base)
         matching = [rule for rule in self._rules if rule.matches(below, whole, is_folder)]
-        self._used.update(rule.text for rule in matching)
+        self.used.update(rule.text for rule in matching)
         return bool(matching) and not matching[-1].takes_back
 
-    def warnings(self) -> list[str]:
-        """A misspelt pattern would otherwise leave its files in the counts without a word."""
-        idle = [redact(rule.text) for rule in self._rules if rule.text not in self._used]
-        if not idle:
-            return []
-        return [
-            f"corpus.exclude: no file in the folders and patterns of corpus.paths matches {', '.join(idle)}. "
-            "Mend the pattern, or remove it."
-        ]
+    @property
+    def idle(self) -> list[str]:
+        """The patterns that have matched nothing so far."""
+        return [rule.text for rule in self._rules if rule.text not in self.used]
+
+
+def idle_warnings(patterns: Sequence[str]) -> list[str]:
+    """A misspelt pattern would otherwise leave its files in the counts without a word."""
+    if not patterns:
+        return []
+    return [
+        "corpus.exclude: no file in the folders, patterns and archives of corpus.paths matches "
+        f"{', '.join(map(redact, patterns))}. Mend the pattern, or remove it."
+    ]
 
 
 def _absolute(path: str, base: str) -> Steps:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tallyvec.corpus.files.exclusions import Exclusions
 from tallyvec.corpus.files.selection import Steps
 from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.surroundings import Surroundings
 
 _SHOWN_NAMES = 3
 
@@ -16,6 +17,7 @@ class Reason(enum.StrEnum):
     """Each ends the sentence "It was left out"."""
 
     METADATA = "as a dataset's metadata"
+    UNLISTED = "as not in a dataset's own list of files"
     EXCLUDED = "by corpus.exclude"
     HIDDEN = "as hidden or a desktop's clutter"
     OWN = "as an output or a file of the config"
@@ -42,6 +44,7 @@ class Listing:
     exclusions: Exclusions | None = None
     found: dict[str, Found] = field(default_factory=dict)  # by address, which is the same however a file is reached
     left_out: list[LeftOut] = field(default_factory=list)
+    surroundings: Surroundings | None = None  # None where no folder can be listed, as on the web
 
     def add(self, address: str, file: SourceFile, below: Steps) -> None:
         self.found.setdefault(address, Found(file, below))
@@ -58,7 +61,7 @@ class Listing:
 
 
 def left_out_line(left_out: Sequence[LeftOut]) -> str | None:
-    """One line on what was left out as metadata or by `corpus.exclude`. None where nothing was."""
+    """One line on what was left out of a dataset, or by `corpus.exclude`. None where nothing was."""
     clauses = []
     for reason in Reason:
         names = [each.name for each in left_out if each.reason == reason and not each.is_routine]

@@ -4,11 +4,13 @@ import glob
 import os
 import stat
 from collections.abc import Iterator
+from pathlib import Path
 
 from tallyvec.config import Config
 from tallyvec.corpus.files.listing import Listing, Reason
-from tallyvec.corpus.files.selection import Steps, fixed_folder, is_clutter, is_hidden, is_output
+from tallyvec.corpus.files.selection import Steps, fixed_folder, is_clutter, is_hidden, is_output, with_home
 from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.surroundings import Surroundings
 from tallyvec.errors import InputError
 from tallyvec.store.layout import MANIFEST
 
@@ -16,15 +18,15 @@ from tallyvec.store.layout import MANIFEST
 def list_local(pattern: str, config: Config, listing: Listing) -> None:
     """Add the files, by their real paths."""
     path = config.locate(pattern)
-    written = _slashed(os.path.expanduser(pattern.removeprefix("file://").replace("\\", "/")))
+    written = pattern.removeprefix("file://").replace("\\", "/")
     output = _real(config.locate(config.output))
     own = set(map(_real, config.own_files))
     if os.path.lexists(path):  # a file may have [ or * in its name
         start = path
         tops = [path]
     else:
-        start = os.path.join(config.base, fixed_folder(written))
-        matches = sorted(map(_slashed, glob.glob(written, root_dir=config.base, recursive=True)))
+        start = os.path.join(config.base, os.path.expanduser(fixed_folder(written)))
+        matches = sorted(map(_slashed, glob.glob(with_home(written), root_dir=config.base, recursive=True)))
         tops = []
         for match in matches:
             if is_clutter(match):
@@ -32,9 +34,10 @@ def list_local(pattern: str, config: Config, listing: Listing) -> None:
             else:
                 tops.append(os.path.join(config.base, match))
     root = _real(start)
+    listing.surroundings = Surroundings(root, lambda file: Path(file).read_bytes(), _names_in)
     visited: set[str] = set()
     for top in tops:
-        name = os.path.normpath(top) if os.path.isabs(written) else os.path.relpath(top, config.base)
+        name = os.path.normpath(top) if os.path.isabs(with_home(written)) else os.path.relpath(top, config.base)
         steps = () if top == start else tuple(_slashed(os.path.relpath(top, start)).split("/"))
         for file_name, below, location in _walk(_slashed(name), steps, _real(top), visited, listing):
             if location != root and (location in own or is_output(location, output, root)):
@@ -74,6 +77,13 @@ def _walk(
             listing.leave_out(child_name, Reason.OWN)
         else:
             yield from _walk(child_name, (*below, entry.name), child, visited, listing)
+
+
+def _names_in(folder: str) -> set[str]:
+    try:
+        return set(os.listdir(folder))
+    except OSError:
+        return set()
 
 
 def _real(path: str) -> str:

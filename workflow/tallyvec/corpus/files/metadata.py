@@ -1,4 +1,4 @@
-"""The files that Hugging Face, Spark and their like keep beside a dataset's data."""
+"""The files that Hugging Face, Spark, Wikimedia and their like keep beside a dataset's data."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,13 @@ _BOOKKEEPING = re.compile(
     r"dataset_(info|infos|dict)\.json|dataset-metadata\.json|datapackage\.json"
     r"|_(common_)?metadata|_(committed|started)_(vacuum)?\d+|.*_\$folder\$"
 )
-_SPARK_FOLDERS = {"_temporary", "_spark_metadata"}  # unfinished parts, and a stream's log
+_SPARK_FOLDERS = {"_temporary", "_spark_metadata", "_delta_log"}  # unfinished parts, and logs
+# What comes with a download: the index and status of a Wikimedia dump, Common Crawl's paths, bgzip's index, checksums.
+_COMPANION = re.compile(
+    r".+-multistream-index\d*\.txt(-p\d+p\d+)?(\.bz2)?|.+wiki.*-rss\.xml|dumpstatus\.json|wet\.paths(\.gz)?|.+\.gzi"
+    r"|(.+-)?(md5|sha1|sha256|sha512)sums(\.txt)?|.+\.(md5|sha1|sha256|sha512)(sum)?",
+    re.IGNORECASE,
+)
 # These are metadata in a dataset's folder, and may be corpus in any other.
 _CARD = re.compile(
     r"(readme([._-][a-z]{2})?|licen[cs]e|copying|notice|citation|changelog|datasheet|data(set)?_?card)"
@@ -38,7 +44,7 @@ def leave_out_metadata(listing: Listing, pattern: str, head_of: HeadOf) -> None:
     last_step = "".join(steps_of(pattern)[-1:])
     spelled = last_step if has_wildcard(pattern) else None
     within = {address: found for address, found in listing.found.items() if found.below}
-    suspects = {address: found for address, found in within.items() if _may_be_metadata(found.below)}
+    suspects = {address: found for address, found in within.items() if may_be_metadata(found.below)}
     if not suspects:
         return
     others = [found.below for address, found in within.items() if address not in suspects]
@@ -61,10 +67,11 @@ def leave_out_metadata(listing: Listing, pattern: str, head_of: HeadOf) -> None:
 
 
 def _is_bookkeeping(below: Steps) -> bool:
-    return bool(_BOOKKEEPING.fullmatch(below[-1])) or not _SPARK_FOLDERS.isdisjoint(below[:-1])
+    name = below[-1]
+    return bool(_BOOKKEEPING.fullmatch(name) or _COMPANION.fullmatch(name)) or not _SPARK_FOLDERS.isdisjoint(below[:-1])
 
 
-def _may_be_metadata(below: Steps) -> bool:
+def may_be_metadata(below: Steps) -> bool:
     name = below[-1]
     is_script = len(below) == 1 and name.endswith(_SCRIPT_SUFFIX)
     return is_script or _is_bookkeeping(below) or bool(_CARD.fullmatch(name) or _SAVED_STATE.fullmatch(name))

@@ -9,6 +9,7 @@ from typing import Any
 
 from tallyvec.config import Config
 from tallyvec.corpus.files.listing import Listing, Reason
+from tallyvec.corpus.files.member_names import zip_member_name
 from tallyvec.corpus.files.remote_errors import patiently
 from tallyvec.corpus.files.remote_reading import hashed, is_in_archive, versioned_filesystem
 from tallyvec.corpus.files.selection import (
@@ -21,8 +22,9 @@ from tallyvec.corpus.files.selection import (
     steps_of,
 )
 from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.surroundings import Surroundings
 from tallyvec.errors import InputError
-from tallyvec.store.layout import MANIFEST
+from tallyvec.store.layout import MANIFEST, SPOOL
 from tallyvec.urls import filesystem, is_web, links, redact
 
 Info = Mapping[str, Any]
@@ -38,6 +40,7 @@ _STAMPS = (
     "last_modified",
     "Last-Modified",  # HTTP
 )
+_REQUESTS_AT_ONCE = 16  # for the folders of a partitioned dataset
 _QUERY_MARK_DIGITS = 8  # `unmarked_name` takes off as many
 _FTP_TIME = re.compile(r"\d{14}(\.\d+)?")  # from MLSD; a server without it tells only the minute or the day
 
@@ -47,19 +50,19 @@ class _Choice:
     """What a pattern gives on a filesystem, by the paths there."""
 
     pattern: str
-    depth: int  # of the file or folder that the pattern names, or starts from
     files: dict[str, Info]
     left_out: dict[str, Reason]
+    root: str  # the file or folder that the pattern names, or starts from
 
     def below(self, path: str) -> Steps:
-        return steps_of(path)[self.depth :]
+        return steps_of(path)[len(steps_of(self.root)) :]
 
 
 def list_remote(url: str, config: Config, listing: Listing) -> None:
     """Add the files, by their full URLs. One whose filesystem has no stamp comes without a version."""
     with contextlib.suppress(FileNotFoundError):
         if is_in_archive(url):
-            _list_members(url, config.corpus_options, listing)
+            _list_members(url, config, listing)
         elif is_web(links(url)[0]):
             listing.add(links(url)[0], _single_file(links(url)[0], config.corpus_options), below=())
         else:
@@ -83,18 +86,24 @@ def _single_file(url: str, options: Mapping[str, Any]) -> SourceFile:
     return patiently(describe, redact(url), options)
 
 
-def _list_members(url: str, options: Mapping[str, Any], listing: Listing) -> None:
+def _list_members(url: str, config: Config, listing: Listing) -> None:
     """A member has its archive's version: its own time may be the same in every build of the archive."""
+    options = config.corpus_options
     *inner, outer = links(url)
     archive = _single_file(outer, options)
     version = archive.version or hashed(archive, options).version
-    chosen = patiently(lambda: _choose(*versioned_filesystem(url, version, options), url), redact(url), options)
+    fs, pattern = patiently(lambda: versioned_filesystem(url, version, options), redact(url), options)
+    chosen = patiently(lambda: _choose(fs, pattern, url), redact(url), options)
+    listing.surroundings = _surroundings(fs, chosen, url, options)
     nested = [link.partition("://")[2] for link in reversed(inner[1:])]
 
     def address_of(path: str) -> str:
         return "/".join(filter(None, [outer, *nested, path]))
 
     def name_of(path: str) -> str:  # ends as the member does, which tells its format
+        info = chosen.files.get(path, {})
+        if "orig_filename" in info:  # a zip's
+            path = zip_member_name(info["orig_filename"], info["flag_bits"], info["extra"], config.corpus.encoding)
         return redact(outer) + address_of(path).removeprefix(outer) + _query_mark(outer)
 
     for path, reason in chosen.left_out.items():
@@ -107,15 +116,15 @@ def _list_members(url: str, options: Mapping[str, Any], listing: Listing) -> Non
 
 
 def _list_folders(url: str, config: Config, listing: Listing) -> None:
-    def choose() -> _Choice:
+    def choose() -> tuple[Any, _Choice]:
         fs, pattern = filesystem(url, config.corpus_options)
         fs.invalidate_cache()  # Hugging Face keeps its listings whatever it is told
-        return _choose(fs, pattern, url)
+        return fs, _choose(fs, pattern, url)
 
-    chosen = patiently(choose, redact(url), config.corpus_options)
+    fs, chosen = patiently(choose, redact(url), config.corpus_options)
+    listing.surroundings = _surroundings(fs, chosen, url, config.corpus_options)
     pattern = chosen.pattern
-    top = pattern if pattern in chosen.files else fixed_folder(pattern.rstrip("/") + "/")
-    root = _address(url, pattern, top)
+    root = _address(url, pattern, chosen.root.rstrip("/") or chosen.root)
     output = "::".join(links(config.output)).rstrip("/")
     own = set(config.own_files)
     for path, reason in chosen.left_out.items():
@@ -127,6 +136,22 @@ def _list_folders(url: str, config: Config, listing: Listing) -> None:
             listing.leave_out(name, Reason.OWN)
         elif not listing.excludes(name, chosen.below(path)):
             listing.add(address, SourceFile(name, _size(info), _stamp(info), url, path), chosen.below(path))
+
+
+def _surroundings(fs: Any, chosen: _Choice, url: str, options: Mapping[str, Any]) -> Surroundings:
+    def read(path: str) -> bytes:
+        return patiently(lambda: fs.cat_file(path), redact(_address(url, chosen.pattern, path)), options)
+
+    def list_folder(folder: str) -> set[str]:
+        try:
+            paths = patiently(lambda: fs.ls(folder, detail=False), redact(url), options)
+        except (FileNotFoundError, InputError):  # keys may give access to one folder alone
+            return set()
+        return {name for path in paths for name in steps_of(path)[-1:]}
+
+    is_listed_whole = chosen.root == chosen.pattern
+    known = [*chosen.files, *chosen.left_out] if is_listed_whole else []
+    return Surroundings(chosen.root, read, list_folder, known, _REQUESTS_AT_ONCE if fs.async_impl else 1)
 
 
 def _choose(fs: Any, pattern: str, url: str) -> _Choice:
@@ -144,7 +169,7 @@ def _choose(fs: Any, pattern: str, url: str) -> _Choice:
     for top, info in tops.items():
         found |= _below(fs, top, left_out) if info["type"] == "directory" else {top: info}
     files = {path: _followed(fs, path, info) for path, info in found.items() if not path.endswith("/")}
-    return _Choice(pattern, len(steps_of(start)), files, left_out)
+    return _Choice(pattern, files, left_out, start)
 
 
 def _glob(fs: Any, pattern: str) -> dict[str, Info]:
@@ -193,6 +218,8 @@ def _size(info: Info) -> int:
 
 
 def _stamp(info: Info) -> str:
+    if spool := SPOOL.search(info.get("name", "")):  # named by its content, and `fit` uploads it anew each time
+        return spool[0]
     if _FTP_TIME.fullmatch(str(info.get("modify"))):
         return info["modify"]
     return next((str(info[stamp]) for stamp in _STAMPS if info.get(stamp)), "")

@@ -1,5 +1,7 @@
 """What a folder or a pattern leaves out, wherever the files are. Paths here are written with /."""
 
+import glob
+import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -27,6 +29,13 @@ def steps_of(path: str) -> Steps:
 
 def has_wildcard(pattern: str) -> bool:
     return _WILDCARD.search(pattern) is not None
+
+
+def with_home(pattern: str) -> str:
+    """The pattern with its leading ~ expanded. The home folder's own name is no pattern."""
+    first, slash, rest = pattern.partition("/")
+    home = os.path.expanduser(first)
+    return pattern if home == first else glob.escape(home).replace(os.sep, "/") + slash + rest
 
 
 def fixed_folder(pattern: str) -> str:
