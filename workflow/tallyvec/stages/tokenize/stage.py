@@ -172,6 +172,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
             logger.info("%s: %d shards need more memory, and get %s", self.name, len(shortfalls), format_size(room))
         facts, warnings = summarise(self.files, readings)
         work.warnings.extend(warnings)
+        work.warnings.extend(self.corpus.warnings_once_read(p for each in readings for p in each.notes.excluding))
         return facts
 
     def worker_check(self) -> FileCheck:
