@@ -143,7 +143,7 @@ def test_labels_that_differ_in_case_or_spacing_share_the_commonest_spelling(proj
     with pytest.warns(tallyvec.TallyvecWarning, match="2 value.* counts as 'Lib Dem'"):
         model = project.run(until="slicecounts")
     assert documents(model) == {"Lib Dem": 4, "Whig": 1}
-    assert model.slice("Lib Dem").word_counts.sum() == 8
+    assert model.slice("LIB DEM").word_counts.sum() == 8
 
 
 def test_only_slices_with_an_order_have_positions():
@@ -152,3 +152,8 @@ def test_only_slices_with_an_order_have_positions():
     assert positions_of(["1", "2", "10"]) == [1, 2, 10]
     assert positions_of(["0..1", "1..50"]) == [0, 1]
     assert positions_of(["Democratic", "Whig"]) is None
+
+
+def test_a_decade_goes_by_its_first_year(project):
+    write(project, ["1799-12-03", "1800-11-22"], every="decade")
+    assert project.run(until="slicecounts").slice(1790).name == "1790s"
