@@ -1,5 +1,6 @@
 """The definitions in docs/method.md, by brute force and with nothing from the package."""
 
+import functools
 import itertools
 import re
 import unicodedata
@@ -8,28 +9,54 @@ from fractions import Fraction
 
 import numpy as np
 
+INVISIBLE = re.compile("[\xad\u061c\u0640\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+# The tokens of `words`, over a letter for each character's kind.
+WORD = (
+    r"[LlHDN](?:[JZ]*[LlHDNMV]"
+    r"""|(?<=[LlH])'(?=[LlH])|(?<=D)\.(?=D)|(?<=H)"(?=H)|(?<=l)·(?=l))*"""
+)
+SYMBOL = r"""(?:FF|[EFS])(?:[VST]|Z[EFS])*|[P'."·]"""
+KINDS = {
+    "'": "['\u2019]",
+    ".": "[.,]",
+    '"': '["\u05f4]',
+    "·": "·",
+    "l": "[lL]",
+    "H": "[א-ת]",
+    "N": "_",
+    "J": "\u200c",
+    "Z": "\u200d",
+    "V": "[\ufe0e\ufe0f\u20e3]",
+    "T": "[\U000e0020-\U000e007f]",
+    "F": "[\U0001f1e6-\U0001f1ff]",
+    "S": "[\U0001f3fb-\U0001f3ff]",
+}
+KIND = re.compile("|".join(f"({chars})" for chars in KINDS.values()))
+EMOJI = re.compile("[#*©®‼⁉™\u2190-\u2bff〰〽㊗㊙\U0001f000-\U0001faff]")
 
+
+@functools.cache
 def _letter_for(char):
+    if match := KIND.match(char):
+        return list(KINDS)[match.lastindex - 1]
     category = unicodedata.category(char)
-    if char in "'\u2019.,":
-        return "'" if char in "'\u2019" else "."
-    if category[0] in "LN" or char == "_":
-        return "L" if category[0] == "L" else "D" if category == "Nd" else "N"
-    return "M" if category[0] == "M" or char in "\u200c\u200d" else "P" if category[0] in "PS" else " "
+    if category[0] in "PS":
+        return "E" if EMOJI.match(char) else "P"
+    return "D" if category == "Nd" else category[0] if category[0] in "LNM" else " "
 
 
 def tokens(line, tokenizer="words", lowercase=True, punctuation="drop"):
-    line = unicodedata.normalize("NFC", line.replace("\xad", ""))
-    line = line.lower() if lowercase else line
+    line = unicodedata.normalize("NFC", INVISIBLE.sub("", line))
+    line = line.replace("İ", "i").lower() if lowercase else line
     if tokenizer == "whitespace":
         return line.split()
-    rule = r"[LDN](?:[LDNM]|(?<=L)'(?=L)|(?<=D)\.(?=D))*" + (r"|[P'.]" if punctuation == "keep" else "")
+    rule = f"{WORD}|{SYMBOL}" if punctuation == "keep" else WORD
     found = (line[match.start() : match.end()] for match in re.finditer(rule, "".join(map(_letter_for, line))))
-    return [token.replace("\u2019", "'") if len(token) > 1 else token for token in found]
+    return [token.replace("\u2019", "'").replace("\u05f4", '"') if len(token) > 1 else token for token in found]
 
 
 def documents(text, document="line", line_end_token=None, **settings):
-    lines = [line.replace("\xad", "") for line in re.split("\r\n|\r|\n", text)]
+    lines = [INVISIBLE.sub("", line) for line in re.split("\r\n|\r|\n", text)]
     if document == "paragraph":
         groups = [list(group) for _, group in itertools.groupby(lines, lambda line: not line.strip())]
     else:

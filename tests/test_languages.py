@@ -2,8 +2,13 @@ import sys
 
 import pytest
 
+import tallyvec
 from helpers import counted
 from tallyvec import ConfigError, InputError, TallyvecWarning, UnknownWordError
+from tallyvec.api.previewing import preview
+from tallyvec.config_file import load_config
+from tallyvec.corpus.tokenizers.segmenters import Segmenter
+from tallyvec.stages.tokenize import sampling
 
 
 @pytest.mark.slow
@@ -25,10 +30,74 @@ def test_korean_counts_a_noun_without_its_particles(project):
 )
 def test_text_without_spaces(project, language, text, words):
     project.write("corpus/a.txt", text)
-    with pytest.warns(TallyvecWarning, match="written without spaces"):
+    with pytest.raises(InputError, match=f"written without spaces.*{language}"):
         project.count()
     assert set(project.count({"tokenize.tokenizer": language}).words) == words
     assert set(project.count({"tokenize.tokenizer": language, "tokenize.punctuation": "keep"}).words) == {*words, "。"}
+
+
+CHINESE = "磨坊主每天早上把小麦磨成面粉。\n"
+
+
+def test_the_refusal_does_not_depend_on_earlier_runs(project):
+    project.write("corpus/a.txt", CHINESE * 3 + "the mill\n")
+    for cleans in (False, True):
+        with pytest.warns(TallyvecWarning, match="Most of the text is written without spaces"):
+            project.count({"tokenize.tokenizer": "words"})
+        if cleans:
+            project.cli("clean", project.output)
+        with pytest.raises(InputError, match=r"tokenize\.tokenizer: words"):
+            project.count()
+
+
+def test_fit_and_preview_refuse_it_too(project):
+    with pytest.raises(InputError, match="written without spaces"):
+        tallyvec.fit(["เจ้าของโรงสีบดข้าวสาลีทุกเช้า"] * 9, progress=False)
+    project.write("corpus/a.txt", CHINESE)
+    found = preview(load_config(project.config()))
+    assert ["written without spaces" in message for message in found.errors] == [True]
+    assert not found.warnings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "磨坊主 每天 早上 把 小麦 磨成 面粉 。",
+        "เจ้าของ โรงสี บด ข้าวสาลี ทุก เช้า",
+        "コンピューター の ソフトウェア",
+        "國民의 權利는",
+    ],
+)
+def test_segmented_text_needs_no_tokenizer(project, text):
+    project.write("corpus/a.txt", text)
+    assert set(project.count().words) == set(text.split()) - {"。"}
+
+
+@pytest.mark.parametrize("shard_size", ["1KB", "1MB"])
+def test_a_minority_without_spaces_is_warned_of(project, shard_size):
+    project.write("corpus/a.txt", CHINESE * 100 + "the miller grinds the wheat\n" * 200)
+    with pytest.warns(TallyvecWarning, match="Some of the text"):
+        project.count({"corpus.shard_size": shard_size})
+
+
+def test_a_large_corpus_is_refused_by_samples_before_it_is_read(project, monkeypatch):
+    monkeypatch.setattr(sampling, "TEXT_A_SAMPLE", 1000)
+    project.settings["corpus.shard_size"] = "2KB"
+    project.write("corpus/a.txt", "the mill\n" * 200 + CHINESE * 500)
+    with pytest.raises(InputError, match="written without spaces"):
+        project.count()
+    assert not project.stored("**/*.done.json")
+    project.write("corpus/a.txt", CHINESE * 60 + "the mill\n" * 2000)
+    with pytest.warns(TallyvecWarning, match="Some of the text"):
+        project.count()
+
+
+@pytest.mark.parametrize("language", ["japanese", "chinese", pytest.param("korean", marks=pytest.mark.slow)])
+def test_an_emoji_sequence_is_one_token_or_none(language):
+    emoji = ["👩🏽\u200d🚀", "🇰🇷", "🇯🇵", "❤\ufe0f", "1\ufe0f\u20e3", "😀"]
+    for keeps in (True, False):
+        with Segmenter(language, keep_punctuation=keeps).borrowed() as segment:
+            assert segment(f"北\U000e0100京{''.join(emoji)}tea") == ["北京", *(emoji if keeps else []), "tea"]
 
 
 def test_a_missing_extra_gives_the_install_command(project, monkeypatch):

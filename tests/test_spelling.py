@@ -17,9 +17,10 @@ from tallyvec.corpus.cuts import first_edge
 from tallyvec.corpus.spans import Span
 from tallyvec.corpus.tokenizers.normalize import _last_fresh_start
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
-from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer, turkish_advice
+from tallyvec.corpus.tokenizers.spacing import Spacing, spacing_warnings
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
 
-AWKWARD = "aIİıi1 .,'\n\xadΣ™ﬁＩ．，´ͺ½㎏ｶﾞㄱㅏ\u1100\u1161\u11a8\u0301\u0307\u0323\u3000\ufdfa\ufe70𝐈"
+AWKWARD = "aIİıi1 .,'\n\xad\u0640Σ™ﬁＩ．，´ͺ½㎏ｶﾞㄱㅏ\u1100\u1161\u11a8\u0301\u0307\u0323\u3000\ufdfa\ufe70\ufe71𝐈"
 texts = st.text(st.sampled_from(AWKWARD), max_size=40)
 rules = st.fixed_dictionaries(
     {
@@ -44,7 +45,7 @@ def documents(text, size=1 << 19, shard_size=1 << 30, **rule):
 
 
 def expected(text, normalize, lowercase, **rule):
-    text = unicodedata.normalize(normalize.upper(), text.replace("\xad", ""))
+    text = unicodedata.normalize(normalize.upper(), oracle.INVISIBLE.sub("", text))
     if lowercase == "turkish":
         text = text.translate(str.maketrans("İI", "iı"))
     return oracle.documents(text, lowercase=bool(lowercase), **rule)
@@ -78,7 +79,7 @@ def test_nfkc_takes_a_long_line_without_spaces():
 
 @pytest.mark.parametrize("segmenter", [None, Segmenter("builtins:str.split")])
 @pytest.mark.parametrize(("lowercase", "dotted"), [(True, 2), (False, 0), ("turkish", 0)])
-def test_the_dotted_capital_is_counted_where_it_splits_words(segmenter, lowercase, dotted):
+def test_the_dotted_capital_is_counted_where_turkish_would_change_the_words(segmenter, lowercase, dotted):
     spacing = Spacing()
     tokenizer = Tokenizer(TokenizeConfig(lowercase=lowercase), "line", segmenter)
     list(tokenizer.tokens(["İki İl ağaç\n".encode()], spacing))
@@ -86,9 +87,10 @@ def test_the_dotted_capital_is_counted_where_it_splits_words(segmenter, lowercas
 
 
 def test_turkish_is_suggested_only_where_the_letter_is_common():
-    assert "tokenize.lowercase: turkish" in turkish_advice(5, 1000)
-    assert turkish_advice(5, 100_000) is None
-    assert turkish_advice(0, 0) is None
+    [advice] = spacing_warnings([Spacing(dotted=5)], 1000)
+    assert "tokenize.lowercase: turkish" in advice
+    assert not spacing_warnings([Spacing(dotted=5)], 100_000)
+    assert not spacing_warnings([], 0)
 
 
 @pytest.mark.parametrize("tokenizer", ["words", "builtins:str.split"])

@@ -17,13 +17,23 @@ from tallyvec.corpus.decoding import utf8_blocks
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.text import read_text
 from tallyvec.corpus.spans import Span
-from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
-from tallyvec.kernels.characters import cut_points
+from tallyvec.corpus.tokenizers.spacing import Spacing
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
+from tallyvec.kernels.characters import WHOLE_TOKEN, cut_points
 
 AWKWARD = "aZ19_ .,:'\u2019-=\n\r\t\0\x1c\x1e\x1f\x85\xa0\u2028\u200d\ufeff"
 AWKWARD += "ΣσİßéÉ\u0301\u0338\u1100\u1161\u11a8한中٣²\u093f😀\u212b"
-AWKWARD += "\xad" * 5  # often, since what matters is what stands on both sides of it
-texts = st.text(st.sampled_from(AWKWARD) | st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=60)
+AWKWARD += "\xad\xad\u0640\u200e\u2060"  # often, since what matters is what stands on both sides of them
+# Each group's characters mean something only beside each other.
+GROUPS = [
+    'צהל"\u05f4 \u200f',
+    "lLa·\u0387 \xad",
+    "می\u200c\u200d' \u0640",
+    "👩❤🏽🇰🇷#1 a\u200d\ufe0f\u20e3\U000e0067\u2060",
+]
+anything = st.characters(codec="utf-8", exclude_characters=WHOLE_TOKEN)
+texts = st.text(st.sampled_from(AWKWARD) | st.sampled_from(AWKWARD) | anything, max_size=60)
+texts |= st.sampled_from(GROUPS).flatmap(lambda group: st.text(st.sampled_from(group), max_size=30))
 rules = st.fixed_dictionaries(
     {
         "tokenizer": st.sampled_from(["words", "words", "whitespace"]),
@@ -75,7 +85,7 @@ def test_no_cut_point_changes_the_tokens(text, rule):
 
 @given(texts, st.integers(1, 5))
 @example("Zei\xadtung \xad\xad\xa9", 1)
-def test_blocks_may_end_inside_a_soft_hyphen(text, size):
+def test_blocks_may_end_inside_an_invisible_mark(text, size):
     data = f"{text}\n".encode()
     blocks = [data[start : start + size] for start in range(0, len(data), size)]
     lines = Tokenizer(TokenizeConfig(), "file", None).tokens(blocks, Spacing())
@@ -83,11 +93,34 @@ def test_blocks_may_end_inside_a_soft_hyphen(text, size):
 
 
 @pytest.mark.parametrize("tokenizer", ["words", "whitespace", "builtins:str.split"])
-def test_a_soft_hyphen_is_no_part_of_a_token_a_stop_word_or_a_query(project, tokenizer):
-    project.write("corpus/a.txt", "eine Zei\xadtung hier\neine Zeitung")
-    model = project.count({"tokenize.tokenizer": tokenizer, "vocab.stopwords": ["ei\xadne"]})
-    assert counted(model) == oracle.counted([["zeitung", "hier"], ["zeitung"]])
-    assert model.pair("Zeit\xadung", "hier")["word"] == "zeitung"
+def test_an_invisible_mark_is_no_part_of_a_token_a_stop_word_a_phrase_or_a_query(project, tokenizer):
+    project.write("corpus/a.txt", "eine Zei\xadtu\u200eng hier\nei\ufeffne Zeitung Bad\u202c Ems")
+    lists = {"vocab.stopwords": ["ei\xadn\u2060e"], "phrases": ["Ba\u200fd Ems"]}
+    model = project.count({"tokenize.tokenizer": tokenizer} | lists)
+    assert counted(model) == oracle.counted([["zeitung", "hier"], ["zeitung", "bad_ems"]])
+    assert model.pair("Zeit\xadu\u2066ng", "hier")["word"] == "zeitung"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("İzmir izmir", "izmir izmir"),
+        ("كت\u0640\u0640اب", "كتاب"),
+        ('COL·LEGI 사과·배 צה"ל צה\u05f4ל "ל"', 'col·legi 사과 · 배 צה"ל צה"ל " ל "'),
+        ("می\u200cروم\u200c \u200dx", "می\u200cروم x"),
+        ("a👩🏽\u200d❤\ufe0f\u200d👨👍🏽👍b", "a 👩🏽\u200d❤\ufe0f\u200d👨 👍🏽 👍 b"),
+        ("🇰🇷🇯🇵🇰 #\ufe0f\u20e3 1\ufe0f\u20e3", "🇰🇷 🇯🇵 🇰 #\ufe0f\u20e3 1\ufe0f\u20e3"),
+        ("🏴\U000e0067\U000e0062\U000e007f!", "🏴\U000e0067\U000e0062\U000e007f !"),
+    ],
+)
+def test_known_tokens(text, expected):
+    assert fast_documents([text.encode()], punctuation="keep") == [expected.split()]
+
+
+def test_a_query_is_spelled_as_the_corpus(project):
+    project.write("corpus/a.txt", 'izmir צה"ל می\u200cروم')
+    model = project.count()
+    assert [word in model for word in ("İZMİR", "צה\u05f4ל", "می\u200cروم\u200c")] == [True] * 3
 
 
 def test_every_character_of_the_first_two_planes():

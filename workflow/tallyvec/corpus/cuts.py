@@ -21,14 +21,14 @@ _MARKED_LINE_END = re.compile(rb"[\n\x1e\x1f]")
 def first_edge(window: bytes, rule: CutRule, marked: bool = False) -> int | None:
     """An offset at which a shard can start knowing nothing of what came before: a line's start, or a token's.
 
-    `marked` says that the window is of a stream with document marks, not of a file.
+    `marked` says that the window is of a stream with document marks, not of a file. There a token may hold punctuation.
     """
     line_ends = _MARKED_LINE_END if marked else LINE_END
     if line_end := line_ends.search(window):
         return line_end.end()
     if rule == "lines":
         return None
-    cuts = cut_points(window, rule == "whitespace", before_token=True)
+    cuts = cut_points(window, marked or rule == "whitespace", before_token=True)
     return int(cuts[0]) if len(cuts) else None
 
 

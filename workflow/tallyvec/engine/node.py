@@ -85,6 +85,9 @@ class Node(ABC, Generic[OwnPlan, Facts]):
         """Called in each process that ran its tasks, when the node ends."""
         return None
 
+    def check_result(self, result: Result) -> None:
+        """Raise where a result, new or reused, is unfit for a setting that is no part of the fingerprint."""
+
     def after_run(self, anything_computed: bool) -> None:
         """Called in the driver, once the run has ended well."""
 

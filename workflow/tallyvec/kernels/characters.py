@@ -1,5 +1,6 @@
 """What the tokenizers need to know of each code point, as a table that is filled a page at a time."""
 
+import re
 import string
 import unicodedata
 
@@ -18,17 +19,39 @@ UPPER = 128
 UNSPACED = 256  # of a script that is written without spaces
 IGNORABLE = 512  # str.lower looks past it to choose between the two small sigmas
 KNOWN = 1024
+PHONETIC = 2048  # unspaced, and it spells a sound, so that a word takes several: Thai or katakana, not Chinese
+HEBREW = 4096
+ELL = 8192
+EMOJI = 16384
+INVISIBLE = 32768
 
 # A stream of text has two marks beside the line feed. str.split takes both for whitespace.
 DOCUMENT_END = b"\x1e"
 RECORD_LINE_END = b"\x1f"  # ends a line inside a record, whatever corpus.document says
 
-SOFT_HYPHEN = "\xad"  # taken out before the text is split
+# Put before a token that came as one: it runs to the next whitespace. Unicode has retired this invisible character.
+WHOLE_TOKEN = "\U000e0001"
+
+# No part of any spelling, so they are taken out before the text is split: the soft hyphen, Arabic's tatweel, the word
+# joiner, the byte-order mark, and the marks of direction.
+SOFT_HYPHEN = "\xad"
+INVISIBLE_MARKS = SOFT_HYPHEN + (
+    "\u0640\u2060\ufeff\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+)
+
+# Emoji sequences, after Unicode's UTS #51. unicodedata lacks the Emoji property, so these are the blocks that have it.
+EMOJI_CHARACTERS = "#*\xa9\xae\u203c\u2049\u2122\u2190-\u2bff\u3030\u303d\u3297\u3299\U0001f000-\U0001faff"
+FLAG_LETTERS = (0x1F1E6, 0x1F1FF)  # these and the following are inclusive ranges
+# Variation selectors, the keycap, skin tones, and the tags that name a region's flag.
+EMOJI_MODIFIERS = ((0xFE0E, 0xFE0F), (0x20E3, 0x20E3), (0x1F3FB, 0x1F3FF), (0xE0020, 0xE007F))
 
 PAGE = 256
 CODE_POINTS = 0x110000
 CLASSES = np.zeros(CODE_POINTS, np.uint16)
-_UNSPACED_RANGES = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF), (0x3400, 0x9FFF))
+_EMOJI = re.compile(f"[{EMOJI_CHARACTERS}]")
+_PHONETIC = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u30a0-\u30ff\uff66-\uff9f]")
+_HAN_OR_HIRAGANA = re.compile("[\u3005\u3040-\u309f\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
+_INSIDE_WORDS = [ord(char) for char in "'\u2019\"\u05f4\xb7"]
 _JOINING_JAMO = range(0x1160, 0x1200)  # Hangul's vowels and final consonants, which NFC joins into syllables
 _LAST_OF_WIDTH = (0x7F, 0x7FF, 0xFFFF)  # the last code points that take 1, 2 and 3 bytes of UTF-8
 _LAST_BMP = 0xFFFF
@@ -44,6 +67,7 @@ def _classify(point: int) -> int:
     category = unicodedata.category(char)
     starts = category[0] in "LN" or char == "_"
     joins_previous = category[0] == "M" or point in _JOINING_JAMO or (point > _LAST_BMP and starts)
+    is_phonetic = bool(_PHONETIC.match(char)) and (starts or category[0] == "M")
     return (
         KNOWN
         | STARTS * starts
@@ -54,13 +78,19 @@ def _classify(point: int) -> int:
         | SPACE * char.isspace()
         | UNSTABLE * (joins_previous or not unicodedata.is_normalized("NFC", char))
         | UPPER * (not char.isascii() and char.lower() != char)
-        | UNSPACED * (starts and any(low <= point <= high for low, high in _UNSPACED_RANGES))
+        | UNSPACED * (is_phonetic or (starts and bool(_HAN_OR_HIRAGANA.match(char))))
+        | PHONETIC * is_phonetic
+        | HEBREW * ("\u05d0" <= char <= "\u05ea")
+        | ELL * (char in "lL")
+        | EMOJI * (category[0] in "PS" and bool(_EMOJI.match(char)))
+        | INVISIBLE * (char in INVISIBLE_MARKS)
         | IGNORABLE * (category in ("Cf", "Sk") or char in _MID_WORD)
     )
 
 
 def is_punctuation(token: str) -> bool:
-    return all(unicodedata.category(char)[0] in "PSC" for char in token)
+    """Whether a token has no letter or number. Marks count as punctuation, since an emoji may carry one."""
+    return all(unicodedata.category(char)[0] in "PSCM" for char in token)
 
 
 def learn(pages: Array) -> None:
@@ -77,6 +107,7 @@ def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, bef
     `keep_case` leaves out cuts that could change how a sigma is lower-cased.
     `before_token` leaves only cuts that a token is sure to follow.
     """
+    at_spaces_only = at_spaces_only or WHOLE_TOKEN.encode() in data
     never_cut = _VISIBLE_BYTES if at_spaces_only else _WORD_BYTES
     if not data.translate(None, never_cut):  # the usual giant token: base64, hex, DNA
         return np.zeros(0, np.int64)
@@ -84,7 +115,7 @@ def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, bef
     points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32).astype(np.int32)
     learn(np.flatnonzero(np.bincount(points // PAGE)))
     broken = (points >= _FIRST_ESCAPE) & (points <= _LAST_ESCAPE)  # a byte of a character that `data` cuts through
-    hides_neighbour = broken | (points == ord(SOFT_HYPHEN))  # so assume the neighbour that forbids most cuts
+    hides_neighbour = broken | (CLASSES[points] & INVISIBLE > 0)  # so assume the one that forbids most cuts
     classes = np.where(hides_neighbour, CONTINUES | DECIMAL, CLASSES[points])
     # Each cut lies between `last` and `following`.
     earlier = np.append(CONTINUES | DECIMAL, classes)[:-2]
@@ -94,10 +125,11 @@ def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, bef
     allowed = (last & SPACE) > 0
     if not at_spaces_only:
         in_number = np.isin(points[:-1], (ord("."), ord(","))) & (earlier & following & DECIMAL > 0)
-        in_word = np.isin(points[:-1], (ord("'"), ord("\u2019"))) & (earlier & following & CONTINUES > 0)
+        in_word = np.isin(points[:-1], _INSIDE_WORDS) & (earlier & following & CONTINUES > 0)
         before_mark = following & (CONTINUES | STARTS) == CONTINUES
+        in_emoji = np.any([(points >= low) & (points <= high) for low, high in (FLAG_LETTERS, *EMOJI_MODIFIERS)], 0)
         binding = CONTINUES | IGNORABLE if keep_case else CONTINUES
-        allowed |= (last & binding == 0) & ~(in_number | in_word | before_mark)
+        allowed |= (last & binding == 0) & ~(in_number | in_word | before_mark | in_emoji[1:])
     if before_token:
         allowed &= following & STARTS > 0
     widths = np.where(broken, 1, 1 + np.searchsorted(_LAST_OF_WIDTH, points))

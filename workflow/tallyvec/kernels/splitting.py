@@ -12,13 +12,20 @@ from tallyvec.kernels.characters import (
     CONTINUES,
     DECIMAL,
     DOCUMENT_END,
+    ELL,
+    EMOJI,
+    EMOJI_MODIFIERS,
+    FLAG_LETTERS,
+    HEBREW,
     LETTER,
     PAGE,
+    PHONETIC,
     PUNCTUATION,
     RECORD_LINE_END,
     SPACE,
     STARTS,
     UNSPACED,
+    WHOLE_TOKEN,
     learn,
 )
 from tallyvec.kernels.jit import helper, kernel
@@ -34,6 +41,12 @@ _APOSTROPHE = ord("'")
 _CURLY_APOSTROPHE = ord("\u2019")
 _STOP = ord(".")
 _COMMA = ord(",")
+_QUOTE = ord('"')
+_GERSHAYIM = ord("\u05f4")
+_MIDDLE_DOT = ord("\xb7")
+_ZWNJ = ord("\u200c")
+_ZWJ = ord("\u200d")
+_WHOLE_TOKEN = ord(WHOLE_TOKEN)
 
 _DOCUMENTS = ("line", "paragraph", "file")
 _LINE = _DOCUMENTS.index("line")
@@ -54,15 +67,17 @@ _SPARE_BYTES = 8  # at the output's end, for the marks of a line that began in a
 class Survey:
     classes: int  # every class that occurs among the non-ASCII characters
     unspaced: int  # characters of scripts that are written without spaces
+    phonetic: int  # those of them that spell sounds
+    runs: int  # of unspaced characters
 
 
 def survey(text: bytes) -> Survey:
     """Look over valid UTF-8, and make sure that the table knows its characters."""
     while True:
         unknown = np.zeros(len(CLASSES) // PAGE, np.bool_)
-        classes, unspaced = _survey(np.frombuffer(text, np.uint8), CLASSES, unknown)
+        found = _survey(np.frombuffer(text, np.uint8), CLASSES, unknown)
         if not unknown.any():
-            return Survey(classes, unspaced)
+            return Survey(*found)
         learn(np.flatnonzero(unknown))
 
 
@@ -78,9 +93,13 @@ class Splitter:
         document: str,
         line_end: str | None,
         marks: bool = False,
+        sequences: bool = True,
     ) -> None:
-        """With `marks`, a word of `kernels.marks` follows what each end of a line or document gave."""
-        self._rules = (at_spaces_only, keep_punctuation, _DOCUMENTS.index(document), marks)
+        """With `marks`, a word of `kernels.marks` follows what each end of a line or document gave.
+
+        Without `sequences` it has no rules for emoji, joiners, Hebrew or Catalan, as stored models may have had none.
+        """
+        self._rules = (at_spaces_only, keep_punctuation, _DOCUMENTS.index(document), marks, sequences)
         self._line_end = np.frombuffer(f"{line_end}\n".encode() if line_end else b"", np.uint8)
         self._line = np.zeros(2, np.bool_)  # whether the open line has a token, and whether it has any text
         self._plain = np.zeros(256, np.uint8)  # what to write for the bytes that need no look at their neighbours
@@ -121,9 +140,12 @@ def _decode(text: Array, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _survey(text: Array, classes: Array, unknown: Array) -> tuple[int, int]:
+def _survey(text: Array, classes: Array, unknown: Array) -> tuple[int, int, int, int]:
     seen = 0
     unspaced = 0
+    phonetic = 0
+    runs = 0
+    run_end = -1
     at = 0
     while at < len(text):
         if text[uint64(at)] < _ASCII_END:
@@ -134,9 +156,92 @@ def _survey(text: Array, classes: Array, unknown: Array) -> tuple[int, int]:
         if kind == 0:
             unknown[point // PAGE] = True
         seen |= kind
-        unspaced += kind & UNSPACED != 0
+        if kind & UNSPACED:
+            unspaced += 1
+            phonetic += kind & PHONETIC != 0
+            runs += at != run_end
+            run_end = at + width
         at += width
-    return seen, unspaced
+    return seen, unspaced, phonetic, runs
+
+
+@helper
+def _copy(text: Array, start: int, stop: int, out: Array, size: int) -> int:
+    for step in range(stop - start):
+        out[uint64(size + step)] = text[uint64(start + step)]
+    return size + stop - start
+
+
+@helper
+def _inner_mark(point: int, sequences: bool) -> tuple[int, int]:
+    """The class that a mark needs on both sides to stay inside a word, and the byte to write for it."""
+    if point in (_APOSTROPHE, _CURLY_APOSTROPHE):  # don't
+        return LETTER, _APOSTROPHE
+    if point in (_STOP, _COMMA):  # 3.14
+        return DECIMAL, point
+    if sequences and point in (_QUOTE, _GERSHAYIM):  # Hebrew's acronyms
+        return HEBREW, _QUOTE
+    if sequences and point == _MIDDLE_DOT:  # Catalan's col·legi; Korean separates words with this dot
+        return ELL, 0  # written as it is
+    return 0, 0
+
+
+@helper
+def _joiners_end(text: Array, at: int) -> int:
+    while True:
+        point, width = _decode(text, at)
+        if point not in (_ZWNJ, _ZWJ):
+            return at
+        at += width
+
+
+@helper
+def _emoji_end(text: Array, at: int, classes: Array) -> int:
+    """The end of the emoji sequence that starts at an offset."""
+    first, width = _decode(text, at)
+    at += width
+    point, width = _decode(text, at)
+    if FLAG_LETTERS[0] <= min(first, point) and max(first, point) <= FLAG_LETTERS[1]:
+        at += width
+    while True:
+        point, width = _decode(text, at)
+        following, its_width = _decode(text, at + width)
+        is_modifier = False
+        for low, high in EMOJI_MODIFIERS:
+            is_modifier |= low <= point <= high
+        if is_modifier:
+            at += width
+        elif point == _ZWJ and classes[following] & EMOJI:
+            at += width + its_width
+        else:
+            return at
+
+
+@helper
+def _whole_token(
+    text: Array, at: int, classes: Array, as_written: bool, keep_punctuation: bool, out: Array, size: int
+) -> tuple[int, int]:
+    """Write the text up to the next whitespace as one token. Returns the offsets after it, in `text` and in `out`."""
+    start = size
+    seen = 0
+    previous = 0
+    while True:
+        point, width = _decode(text, at)
+        kind = classes[uint64(point)]
+        if kind & SPACE:
+            break
+        if point == _CURLY_APOSTROPHE and not as_written and previous & classes[_decode(text, at + width)[0]] & STARTS:
+            out[size] = _APOSTROPHE
+            size += 1
+        else:
+            size = _copy(text, at, at + width, out, size)
+        at += width
+        seen |= kind
+        previous = kind
+    if size > start and (seen & STARTS or as_written or keep_punctuation):
+        out[size] = _LF
+        return at, size + 1
+    return at, start
 
 
 @kernel
@@ -148,6 +253,7 @@ def _split(
     keep_punctuation: bool,
     document: int,
     marks: bool,
+    sequences: bool,
     line_end: Array,
     line: Array,
     out: Array,
@@ -173,46 +279,46 @@ def _split(
         kind = classes[uint64(point)]
         if in_token and text[uint64(at - 1)] < _ASCII_END:
             previous = classes[text[uint64(at - 1)]]
+        if point == _WHOLE_TOKEN and not in_token:
+            start = size
+            at, size = _whole_token(text, at + width, classes, at_spaces_only, keep_punctuation, out, size)
+            for step in range(start, size):  # lower-cased as any ASCII is
+                out[step] = plain[out[step]] or out[step]
+            has_text = True
+            continue
         if at_spaces_only:
             joins_token = kind & SPACE == 0
         else:
             needed = CONTINUES if in_token else STARTS
             joins_token = kind & needed != 0
+            if joins_token and sequences and point in (_ZWNJ, _ZWJ):  # they stay only inside a word
+                width = _joiners_end(text, at) - at
+                joins_token = classes[_decode(text, at + width)[0]] & CONTINUES != 0
         if joins_token:
-            for step in range(width):
-                out[uint64(size + step)] = text[uint64(at + step)]
-            size += width
+            size = _copy(text, at, at + width, out, size)
             at += width
             in_token = True
             previous = kind
             continue
 
         if in_token:
-            is_apostrophe = point in (_APOSTROPHE, _CURLY_APOSTROPHE)
-            if is_apostrophe:  # as in don't
-                between = LETTER
-            elif point in (_STOP, _COMMA):  # as in 3.14
-                between = DECIMAL
-            else:
-                between = 0
+            between, written = _inner_mark(point, sequences)
             in_token = previous & between != 0 and classes[_decode(text, at + width)[0]] & between != 0
-            if not in_token:
-                written = _LF
-            elif is_apostrophe:
-                written = _APOSTROPHE
+            if in_token and not written:
+                size = _copy(text, at, at + width, out, size)
             else:
-                written = point
-            out[size] = written
-            size += 1
+                out[size] = written if in_token else _LF
+                size += 1
             if in_token:
                 at += width
                 continue
 
         if keep_punctuation and kind & PUNCTUATION:
-            for step in range(width):
-                out[size + step] = text[at + step]
-            out[size + width] = _LF
-            size += width + 1
+            if sequences and kind & EMOJI:
+                width = _emoji_end(text, at, classes) - at
+            size = _copy(text, at, at + width, out, size)
+            out[size] = _LF
+            size += 1
         has_text |= kind & SPACE == 0 or byte == _NO_TOKEN
         if point in (_LF, _SOFT_LF, _END):
             has_token |= size > line_start

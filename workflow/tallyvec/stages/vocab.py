@@ -12,7 +12,8 @@ from tallyvec.config import Config
 from tallyvec.corpus.files.access import left_out_line
 from tallyvec.corpus.tokenizers.normalize import RULES
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
-from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
+from tallyvec.corpus.tokenizers.spacing import refuse_unspaced
+from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, stop_tokens, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.known import Forecast, Known, Outlook
@@ -33,6 +34,7 @@ from tallyvec.store.arrays import load_all, save
 from tallyvec.store.blocks import even_edges, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
+from tallyvec.store.results import Result
 from tallyvec.store.typed import write_typed
 
 MAX_WORDS = 2**31 - 3
@@ -74,8 +76,8 @@ class Vocab(WordSource[VocabPlan]):
         self.tokenize = tokenize
         self.source: TokenSource[Any, TokenizeFacts] = source or tokenize
         self._settings = config.vocab
-        self._entries = read_stopwords(config)  # phrases too, since the warnings depend on them
-        self._stopwords = [entry for entry in self._entries if entry.split() == [entry]]
+        self._entries = read_stopwords(config)
+        self._has_phrases = config.phrases is not None
         settings = config.vocab.model_dump(mode="json") | {"stopwords": self._entries}
         super().__init__(self.source, settings=settings, name=name)
 
@@ -113,8 +115,9 @@ class Vocab(WordSource[VocabPlan]):
 
     def execute(self, work: Work, plan: VocabPlan) -> VocabFacts:
         splits = self._split_stopwords(work)
-        sought = sorted({*self._stopwords, *itertools.chain(*splits.values())})
-        choice = Choice(self._settings.min_count, self._settings.max_size, tuple(self._stopwords), tuple(sought))
+        stopwords = stop_tokens(self._entries, splits, self._has_phrases)
+        sought = sorted({*stopwords, *itertools.chain(*splits.values())})
+        choice = Choice(self._settings.min_count, self._settings.max_size, tuple(stopwords), tuple(sought))
         ranges = spans(even_edges(HASH_RANGE, math.ceil(HASH_RANGE / plan.partitions)))
         groups = {span: f"seen/hashes-{span[0]}-{span[1]}" for span in ranges}
         tallies = [
@@ -127,20 +130,24 @@ class Vocab(WordSource[VocabPlan]):
         [ranked] = work.run([rank], memory=self._ranking_memory(tallied))
 
         files = [InputFile(file.name, file.size, file.version) for file in self.tokenize.files]
-        write_typed(work.store, work.folder.inputs, VocabInputs(files, self._stopwords))
+        write_typed(work.store, work.folder.inputs, VocabInputs(files, stopwords))
         occurring = {word for each in tallied for word in each.found}
-        work.warnings.extend(unmatched_warnings(self._entries, splits, occurring, self.tokenize.tokenizer))
+        tokenizer = self.tokenize.tokenizer
+        work.warnings.extend(unmatched_warnings(self._entries, splits, occurring, tokenizer, self._has_phrases))
         distinct = sum(each.seen for each in tallied)
         corpus = TalliedFigures(**vars(work.facts(self.source).corpus), distinct_tokens=distinct)
         seen = tuple(groups.values())
         phrases = self.source.keep_phrases(work)
         return VocabFacts(ranked.words, ranked.text_bytes, ranked.tokens, corpus, seen, RULES, phrases=phrases)
 
+    def check_result(self, result: Result) -> None:
+        refuse_unspaced(result.warnings, self.tokenize.tokenizer.settings)  # the tokens may have been freed
+
     def _split_stopwords(self, work: Work) -> dict[str, list[str]]:
         tokenizer = self.tokenize.tokenizer
-        if not (self._stopwords and tokenizer.segmenter):
-            return split_differently(self._stopwords, tokenizer)
-        task = SplitStopwords(f"{work.data}/stopwords", tuple(self._stopwords), tokenizer)
+        if not (self._entries and tokenizer.segmenter):
+            return split_differently(self._entries, tokenizer)
+        task = SplitStopwords(f"{work.data}/stopwords", tuple(self._entries), tokenizer)
         return work.run([task], memory=_FIXED_MEMORY + tokenizer.segmenter.memory)[0]
 
     def _ranking_memory(self, tallied: list["Tallied"]) -> int:

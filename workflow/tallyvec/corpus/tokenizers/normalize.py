@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from tallyvec.kernels.characters import SOFT_HYPHEN
+from tallyvec.kernels.characters import INVISIBLE_MARKS, SOFT_HYPHEN
 
 # A vocabulary notes the rules that spelled its words, so that its queries are spelled by the same.
 FIRST_RULES = 1  # kept soft hyphens, and dropped Korean prefixes and negation
@@ -15,49 +15,52 @@ RULES = 3
 
 JOINER = "_"  # between the words of a phrase
 
-_SOFT_HYPHEN_BYTES = SOFT_HYPHEN.encode()
-_LEAD_BYTE = _SOFT_HYPHEN_BYTES[:1]
+_INVISIBLE = {FIRST_RULES: "", SECOND_RULES: SOFT_HYPHEN, RULES: INVISIBLE_MARKS}
+_CURLY_APOSTROPHE = re.compile(r"(?<=\w)\u2019(?=\w)")
+_GERSHAYIM = re.compile("(?<=[\u05d0-\u05ea])\u05f4(?=[\u05d0-\u05ea])")
 _JOINING_LETTERS = re.compile("[\u1160-\u11ff\U00010000-\U0001ffff]")  # all that compose with the letter before
 _LONGEST_HELD = 1 << 14  # characters; so many marks in a row are part of no token that is counted
 
 Case = bool | Literal["turkish"]
 
 
-def normalize(text: str, lowercase: Case) -> str:
+def visible(text: str, rules: int = RULES) -> str:
+    """The text without the marks that are no part of a spelling."""
+    for mark in _INVISIBLE[rules]:  # several times faster than a regular expression or str.translate
+        text = text.replace(mark, "")
+    return text
+
+
+def normalize(text: str, lowercase: Case, rules: int = RULES) -> str:
     text = unicodedata.normalize("NFC", text)
     if lowercase == "turkish":
         text = text.replace("İ", "i").replace("I", "ı")
+    elif lowercase and rules > SECOND_RULES:
+        text = text.replace("İ", "i")  # str.lower would give it a second dot
     return text.lower() if lowercase else text
 
 
 def normalize_word(word: str, tokenizer: str, lowercase: Case, form: str, rules: int = RULES) -> str:
     """A word as the corpus's tokens spell it."""
-    if rules != FIRST_RULES:
-        word = word.replace(SOFT_HYPHEN, "")
+    word = visible(word, rules)
     if form == "nfkc":
         word = unicodedata.normalize("NFKC", word)
-    word = normalize(word.strip(), lowercase)
-    return re.sub(r"(?<=\w)\u2019(?=\w)", "'", word) if tokenizer == "words" else word
+    word = normalize(word.strip(), lowercase, rules)
+    if tokenizer != "words":
+        return word
+    if rules > SECOND_RULES:
+        word = _GERSHAYIM.sub('"', word.strip("\u200c\u200d"))
+    return _CURLY_APOSTROPHE.sub("'", word)
 
 
-def without_soft_hyphens(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Valid UTF-8, whose blocks may end inside a character, less its soft hyphens."""
-    held = b""
-    for block in blocks:
-        text = held + block
-        if _LEAD_BYTE in text:  # a search for one byte is many times faster than one for two
-            text = text.replace(_SOFT_HYPHEN_BYTES, b"")
-        held = _LEAD_BYTE if text.endswith(_LEAD_BYTE) else b""
-        yield text.removesuffix(held)
-
-
-def in_nfkc(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Valid UTF-8 in NFKC, the same wherever its blocks end.
+def in_nfkc(blocks: Iterable[bytes], rules: int) -> Iterator[bytes]:
+    """Valid UTF-8 in NFKC and without invisible marks, the same wherever its blocks end.
 
     NFKC moves the edges of tokens (™ becomes TM), so it comes before the text is cut between them.
     """
     held = ""
-    for text in codecs.iterdecode(blocks, "utf-8"):
+    for decoded in codecs.iterdecode(blocks, "utf-8"):
+        text = visible(decoded, rules)
         cut = _last_fresh_start(text)
         if cut is None and len(held) + len(text) <= _LONGEST_HELD:
             held += text

@@ -5,16 +5,17 @@ import hashlib
 import importlib
 import importlib.metadata
 import importlib.util
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.corpus.tokenizers.korean import Korean, check_pos
-from tallyvec.corpus.tokenizers.normalize import RULES
+from tallyvec.corpus.tokenizers.normalize import RULES, SECOND_RULES
 from tallyvec.corpus.tokenizers.plugins import Plugin, Segment
 from tallyvec.errors import missing_extra
-from tallyvec.kernels.characters import is_punctuation
+from tallyvec.kernels.characters import EMOJI_CHARACTERS, EMOJI_MODIFIERS, FLAG_LETTERS, is_punctuation
 from tallyvec.sizes import MB
 
 
@@ -30,6 +31,15 @@ _LANGUAGES = {
     "chinese": _Language(("rjieba",), 120 * MB),
 }
 _idle: dict["Segmenter", list[Segment]] = {}
+
+_FLAG_LETTER = "[{:c}-{:c}]".format(*FLAG_LETTERS)
+_MODIFIER = "[{}]".format("".join(f"{low:c}-{high:c}" for low, high in EMOJI_MODIFIERS))
+_TAIL = f"(?:{_MODIFIER}|\u200d[{EMOJI_CHARACTERS}])"
+_EMOJI = re.compile(
+    f"((?:{_FLAG_LETTER}{{2}}|[\U0001f000-\U0001faff]|[0-9]\ufe0f?\u20e3){_TAIL}*|[{EMOJI_CHARACTERS}]{_TAIL}+)"
+)
+_GLYPH_MARKS = re.compile("[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # joiners and variation selectors
+_NEEDS_CARE = re.compile("[\u200c\u200d\u20e3\ufe00-\ufe0f\U0001f000-\U000e01ef]")
 
 
 @dataclass(frozen=True)
@@ -67,13 +77,25 @@ class Segmenter:
     def borrowed(self) -> Iterator[Segment]:
         """A function from a line to its tokens."""
         with self._untidied() as segment:
-            yield lambda line: _tidied(segment(line), self.keep_punctuation)
+            yield lambda line: self._tokens(segment, line)
 
     def split_word(self, word: str) -> list[str]:
         """The tokens of a word that stands alone, as a query or a stop word does."""
         with self._untidied() as segment:
-            tokens = segment.split_word(word) if isinstance(segment, Korean) else segment(word)
-            return _tidied(tokens, self.keep_punctuation)
+            return self._tokens(segment.split_word if isinstance(segment, Korean) else segment, word)
+
+    def _tokens(self, segment: Segment, line: str) -> list[str]:
+        """The languages' libraries split emoji sequences, and words at a variation selector, so they get neither."""
+        if not (self.name in _LANGUAGES and self.rules > SECOND_RULES and _NEEDS_CARE.search(line)):
+            return _tidied(segment(line), self.keep_punctuation)
+        keeps_emoji = self.keep_punctuation or "W_EMOJI".startswith(self.pos)
+        tokens = []
+        for number, piece in enumerate(_EMOJI.split(line)):
+            if number % 2 == 0:
+                tokens += _tidied(segment(_GLYPH_MARKS.sub("", piece)), self.keep_punctuation)
+            elif keeps_emoji:
+                tokens.append(piece)
+        return tokens
 
     def excluded_tag(self, word: str) -> str | None:
         """The word's part of speech, where that is why it gives no token."""

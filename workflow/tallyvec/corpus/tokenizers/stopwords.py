@@ -4,25 +4,76 @@ import re
 from collections.abc import Mapping, Sequence, Set
 
 from tallyvec.config import Config
-from tallyvec.corpus.tokenizers.normalize import normalize_word
+from tallyvec.corpus.tokenizers.normalize import JOINER, normalize_word
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.corpus.wordfiles import read_lines
 from tallyvec.errors import InputError
+from tallyvec.urls import redact
 
-_LIST_SYNTAX = re.compile(r"""^\[?["'].+["'][,\]]?$|[^\W\d][,;][^\W\d]""")  # a quoted word, or words and commas
+_SEPARATORS = ",;\t\uff0c\u3001"
+# A word in quotes, or else all up to the next separator. The comma of 2,000 is none.
+_ITEM = re.compile(rf"""\s*+(?:(["'])(.+?)\1\s*+(?=[{_SEPARATORS}]|$)|((?:[^{_SEPARATORS}]|(?<=\d),(?=\d))+))""")
+_BRACKETED = re.compile(r"(?:\w+ *= *)?[\[({](?!\w*[\])}])(.*,.*)[\])}]", re.DOTALL)  # a list of JSON or Python
+_COMMENT = re.compile(r"(?:^|\s)[#|]\s.*")  # as in Solr's and Snowball's lists
+_WORD = re.compile(r"\w")
+_MOST_WORDS = 4  # in the average entry; with more, spaces separate the entries
+_FEWEST_ROWS = 4
 _SHOWN_CHARACTERS = 60
 _SHOWN_TOKENS = 5
 
 
 def read_stopwords(config: Config) -> list[str]:
-    """The entries of `vocab.stopwords`, normalised as the corpus is, and sorted."""
-    entries = config.vocab.stopwords or []
-    if isinstance(entries, str):
-        entries = read_lines(config.locate(entries), "vocab.stopwords", config.corpus.encoding, config.corpus_options)
+    """The entries of `vocab.stopwords`, normalised as the corpus is, and sorted. An entry may have several words."""
+    given = config.vocab.stopwords or []
+    if isinstance(given, str):
+        lines = read_lines(config.locate(given), "vocab.stopwords", config.corpus.encoding, config.corpus_options)
+        entries = _entries_of_file(lines, redact(given), config.phrases is not None)
+    else:
+        entries = [item for entry in given for item in (_items(entry) if ", " in entry else [entry])]
     settings = config.tokenize
     spelled = {entry.strip() for entry in entries if entry.strip() == settings.line_end_token}
     spelled |= {normalize_word(entry, settings.tokenizer, settings.lowercase, settings.normalize) for entry in entries}
     return sorted(spelled - {""})
+
+
+def _entries_of_file(lines: Sequence[str], name: str, has_phrases: bool) -> list[str]:
+    if bracketed := _BRACKETED.fullmatch("\n".join(lines).strip()):
+        lines = bracketed[1].split("\n")
+    rows = [row for line in lines if (row := _items(_COMMENT.sub("", line)))]
+    if _is_table(rows):
+        raise InputError(
+            f"vocab.stopwords: {name} looks like a table, with rows such as "
+            f"{', '.join(rows[1])[:_SHOWN_CHARACTERS]!r}. Save only its column of words."
+        )
+    entries = [item for row in rows for item in row]
+    words = [word for entry in entries for word in entry.split()]
+    is_one_line = len(entries) == 1 and not has_phrases
+    return words if is_one_line or len(words) > _MOST_WORDS * len(entries) else entries
+
+
+def _items(line: str) -> list[str]:
+    """The entries in a line of a list, without quotes. A line of punctuation alone is an entry."""
+    line = line.strip()
+    if not _WORD.search(line) and not (line.startswith(("'", '"')) and line.rstrip(",")[2:].endswith(line[0])):
+        return line.split()
+    items = (quoted or bare.strip() for _, quoted, bare in _ITEM.findall(line))
+    return list(filter(None, items))
+
+
+def _is_table(rows: Sequence[list[str]]) -> bool:
+    """Whether the rows have a column of numbers or of repeated labels beside the words."""
+    if len(rows) < _FEWEST_ROWS or len({len(row) for row in rows[1:]}) > 1 or len(rows[1]) == 1:
+        return False
+    columns = zip(*rows[1:], strict=True)  # the first may be a header
+    return any(
+        2 * len(set(column)) <= len(column) or all(re.fullmatch(r"[\d.,]+", cell) for cell in column)
+        for column in columns
+    )
+
+
+def as_token(entry: str) -> str:
+    """New York is the token new_york, whether a phrase, a treebank or a tokenizer made that."""
+    return JOINER.join(entry.split())
 
 
 def split_differently(words: Sequence[str], tokenizer: Tokenizer) -> dict[str, list[str]]:
@@ -43,27 +94,37 @@ def split_differently(words: Sequence[str], tokenizer: Tokenizer) -> dict[str, l
     return splits
 
 
+def stop_tokens(entries: Sequence[str], splits: Mapping[str, list[str]], has_phrases: bool) -> list[str]:
+    """The tokens that the entries stand for, sorted. Where phrases are joined, St. Louis stands for st_louis too."""
+    phrases = [JOINER.join(tokens) for tokens in splits.values() if has_phrases and len(tokens) > 1]
+    return sorted({*map(as_token, entries), *phrases})
+
+
 def unmatched_warnings(
-    entries: Sequence[str], splits: Mapping[str, list[str]], occurring: Set[str], tokenizer: Tokenizer
+    entries: Sequence[str],
+    splits: Mapping[str, list[str]],
+    occurring: Set[str],
+    tokenizer: Tokenizer,
+    has_phrases: bool = False,
 ) -> list[str]:
-    """`occurring` holds those of the entries, and of the tokens in `splits`, that the corpus has."""
+    """`occurring` holds those of the entries' tokens, and of the tokens in `splits`, that the corpus has."""
     still_counted = occurring - set(entries)
 
     def fault(entry: str) -> str | None:
-        if entry.split() != [entry] or _LIST_SYNTAX.search(entry):
-            return "which is not one bare word"
         tokens = splits.get(entry, [])
+        if as_token(entry) in occurring or (has_phrases and max(len(tokens), len(entry.split())) > 1):
+            return None
         # A segmenter may split a word otherwise in a sentence, so it takes the corpus to show that the entry failed.
         if tokens and (not tokenizer.segmenter or still_counted & set(tokens)):
             return f"which the tokenizer reads as {' + '.join(tokens[:_SHOWN_TOKENS])}"
         return None
 
-    faults = [(entry, cause) for entry in entries if entry not in occurring and (cause := fault(entry))]
+    faults = [(entry, cause) for entry in entries if (cause := fault(entry))]
     if not faults:
         return []
     example, cause = faults[0]
     return [
         f"vocab.stopwords: {len(faults):,} of {len(entries):,} stop words can match no token, such as "
         f"{example[:_SHOWN_CHARACTERS]!r}, {cause}. "
-        "Give one token a line, spelled as in the vocabulary, with no commas or quotes."
+        "Give those tokens as entries of their own, or list the entry in phrases too."
     ]

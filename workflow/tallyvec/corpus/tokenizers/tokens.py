@@ -7,36 +7,17 @@ from dataclasses import dataclass, replace
 
 from tallyvec.config import Config, TokenizeConfig
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, CutRule, between_tokens, character_start, sliced
-from tallyvec.corpus.tokenizers.normalize import FIRST_RULES, RULES, in_nfkc, normalize, without_soft_hyphens
+from tallyvec.corpus.tokenizers.normalize import RULES, SECOND_RULES, in_nfkc, normalize, visible
 from tallyvec.corpus.tokenizers.plugins import Segment
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
+from tallyvec.corpus.tokenizers.spacing import Spacing
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.characters import UNSTABLE, UPPER, cut_points
+from tallyvec.kernels.characters import INVISIBLE, UNSTABLE, UPPER, WHOLE_TOKEN, cut_points
 from tallyvec.kernels.splitting import NO_TOKEN, Splitter, survey
 
 LINE_PIECE = 1 << 14  # a segmenter is given at most this many bytes at a time
 _LINE_ENDS = re.compile(rb"([\n\x1e\x1f])")
 _SEGMENTED_BYTES = 1 << 15
-_DOTTED_CAPITAL = "İ".encode()
-_TOKENS_A_DOTTED_CAPITAL = 1000  # with fewer, it is no longer a foreign name here and there
-
-
-@dataclass
-class Spacing:
-    """The characters seen that call for other settings."""
-
-    unspaced: int = 0  # of scripts that are written without spaces
-    dotted: int = 0  # İ, where it was lower-cased to an i with a second dot
-
-
-def turkish_advice(dotted: int, tokens: int) -> str | None:
-    """The warning for a corpus in which İ is common. `dotted` is the sum of `Spacing.dotted`."""
-    if dotted * _TOKENS_A_DOTTED_CAPITAL <= tokens:
-        return None
-    return (
-        "The letter İ is common in the text, and İstanbul and istanbul count as two words. "
-        "For Turkish or Azerbaijani, set tokenize.lowercase: turkish, which lowers İ to i and I to ı."
-    )
 
 
 @dataclass(frozen=True)
@@ -77,11 +58,10 @@ class Tokenizer:
             document=self.document,
             line_end=settings.line_end_token,
             marks=marks,
+            sequences=self.rules > SECOND_RULES,
         )
-        if self.rules != FIRST_RULES:
-            blocks = without_soft_hyphens(blocks)
         if settings.normalize == "nfkc":
-            blocks = in_nfkc(sliced(blocks))
+            blocks = in_nfkc(sliced(blocks), self.rules)
         if self.segmenter:
             with self.segmenter.borrowed() as segment:
                 yield from map(split, self._segmented(blocks, segment, spacing))
@@ -92,9 +72,11 @@ class Tokenizer:
             has_dotless = is_turkish and b"I" in block  # the splitter would lower it to i
             if has_dotless or not block.isascii():
                 seen = survey(block)
-                spacing.unspaced += seen.unspaced
+                spacing.add(seen)
+                if seen.classes & INVISIBLE:
+                    block = visible(block.decode(), self.rules).encode()
                 if has_dotless or seen.classes & changeable:  # else Python would change nothing
-                    block = self._normalized(block, spacing).encode()
+                    block = self._normalized(block.decode(), spacing).encode()
                     survey(block)
             yield split(block)
 
@@ -123,16 +105,19 @@ class Tokenizer:
         lines = b"".join(block.tobytes() for block in self.tokens([word.encode()], Spacing()))
         return lines.decode().split()
 
-    def _normalized(self, text: bytes, spacing: Spacing) -> str:
-        if self.settings.lowercase is True and _DOTTED_CAPITAL[0] in text:  # one byte is found many times faster
-            spacing.dotted += text.count(_DOTTED_CAPITAL)
-        return normalize(text.decode(), self.settings.lowercase)
+    def _normalized(self, text: str, spacing: Spacing) -> str:
+        if self.settings.lowercase is True and "İ" in text:  # a search is many times faster than a count
+            spacing.dotted += text.count("İ")
+        return normalize(text, self.settings.lowercase, self.rules)
 
     def _segmented(self, blocks: Iterable[bytes], segment: Segment, spacing: Spacing) -> Iterator[bytes]:
         """The text with spaces between its tokens, and its line ends as they were."""
         spaced = bytearray()
         for piece, end in _line_pieces(blocks):
-            line = self._normalized(piece, spacing)
+            line = piece.decode()
+            if not line.isascii():  # a segmenter that the config names also splits what came as tokens
+                line = visible(line.replace(WHOLE_TOKEN, ""), self.rules)
+            line = self._normalized(line, spacing)
             if line.strip():
                 spaced += re.sub("[\ud800-\udfff]", " ", " ".join(segment(line))).encode() + NO_TOKEN
             spaced += end

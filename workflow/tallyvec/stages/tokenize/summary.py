@@ -7,14 +7,12 @@ from dataclasses import replace
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.formats.faults import EXAMPLES, doubt_warnings
-from tallyvec.corpus.tokenizers.tokens import turkish_advice
+from tallyvec.corpus.tokenizers.spacing import spacing_warnings
 from tallyvec.errors import InputError
 from tallyvec.stages.facts import CorpusFigures
 from tallyvec.stages.tokenize.parts import TokenizeFacts
 from tallyvec.stages.tokenize.tasks import Reading
 from tallyvec.store.layout import SPOOL
-
-_UNSPACED_PER_TOKEN = 3.5  # segmented Chinese or Japanese has under 2
 
 
 def summarise(files: Sequence[SourceFile], readings: Sequence[Reading]) -> tuple[TokenizeFacts, list[str]]:
@@ -60,12 +58,5 @@ def warnings_about(readings: Sequence[Reading]) -> list[str]:
         warnings.append("\n  ".join([f"Skipped {skipped:,} bad record(s). The first:", *examples]))
     if overlong := sum(reading.overlong for reading in readings):
         warnings.append(f"Skipped {overlong:,} tokens of over {MAX_TOKEN_BYTES:,} bytes.")
-    if any(reading.spacing.unspaced > _UNSPACED_PER_TOKEN * reading.tokens for reading in readings):
-        warnings.append(
-            "Some of the text is written without spaces, so whole phrases count as words. "
-            "Set tokenize.tokenizer: japanese, chinese, or a function of your own."
-        )
-    dotted = sum(reading.spacing.dotted for reading in readings)
-    if advice := turkish_advice(dotted, sum(reading.tokens for reading in readings)):
-        warnings.append(advice)
-    return warnings
+    tokens = sum(reading.tokens for reading in readings)
+    return warnings + spacing_warnings([reading.spacing for reading in readings], tokens)

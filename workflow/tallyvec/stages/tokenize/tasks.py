@@ -11,7 +11,8 @@ from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.room import NoRoomError, WindowError
 from tallyvec.corpus.shards import Shard
 from tallyvec.corpus.slicing import SliceRule
-from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
+from tallyvec.corpus.tokenizers.spacing import Spacing
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.corpus.trail import Trail
 from tallyvec.engine.task import Context
 from tallyvec.stages.tokenize.parts import Part, PartWriter

@@ -1,0 +1,73 @@
+"""Signs that the text calls for another tokenizer, or another lower case."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from tallyvec.config import TokenizeConfig
+from tallyvec.errors import InputError
+from tallyvec.kernels.splitting import Survey
+
+_HAN_A_WORD = 2  # characters, roughly
+_PHONETIC_A_WORD = 5
+_WORDS_A_RUN = 1.75  # segmented text has about 1
+_SHARE_TO_WARN = 0.02  # of the words; less is a name or a quotation here and there
+_SHARE_TO_REFUSE = 0.5
+_TOKENS_A_DOTTED_CAPITAL = 1000  # with fewer, it is more than a foreign name here and there
+
+_UNSPACED = (
+    "of the text is written without spaces, so whole phrases {} as words. Set tokenize.tokenizer: chinese or "
+    "japanese, or name a function of your own for Thai, Lao, Khmer or Burmese."
+)
+_SOME_UNSPACED = "Some " + _UNSPACED.format("count")
+MOSTLY_UNSPACED = "Most " + _UNSPACED.format("count")
+_TURKISH = (
+    "The letter İ is common in the text, but I is lowered to i, so Işık and ışık count as two words. "
+    "For Turkish or Azerbaijani, set tokenize.lowercase: turkish, which lowers I to ı."
+)
+
+
+@dataclass
+class Spacing:
+    """Counts of the characters that call for other settings."""
+
+    unspaced: int = 0  # of scripts that are written without spaces
+    phonetic: int = 0  # those of them that spell sounds
+    runs: int = 0  # of unspaced characters
+    dotted: int = 0  # İ, under `lowercase: true`
+
+    def add(self, seen: Survey) -> None:
+        self.unspaced += seen.unspaced
+        self.phonetic += seen.phonetic
+        self.runs += seen.runs
+
+
+def unsegmented_share(spacings: Sequence[Spacing], tokens: int) -> float:
+    """The estimated share of the words that are in scripts without spaces. It is 0 where those are segmented."""
+    words = sum((each.unspaced - each.phonetic) / _HAN_A_WORD + each.phonetic / _PHONETIC_A_WORD for each in spacings)
+    runs = sum(each.runs for each in spacings)
+    return words / (words + max(0, tokens - runs)) if words > _WORDS_A_RUN * runs else 0.0
+
+
+def spacing_warnings(spacings: Sequence[Spacing], tokens: int) -> list[str]:
+    warnings = []
+    if (share := unsegmented_share(spacings, tokens)) > _SHARE_TO_WARN:
+        warnings.append(MOSTLY_UNSPACED if share > _SHARE_TO_REFUSE else _SOME_UNSPACED)
+    if sum(each.dotted for each in spacings) * _TOKENS_A_DOTTED_CAPITAL > tokens:
+        warnings.append(_TURKISH)
+    return warnings
+
+
+def is_by_default(settings: TokenizeConfig) -> bool:
+    """Whether the config names no tokenizer."""
+    return "tokenizer" not in settings.model_fields_set
+
+
+def refuse_unspaced(warnings: Collection[str], settings: TokenizeConfig) -> None:
+    """Raise where a corpus with these warnings is mostly unsegmented, unless its tokenizer was chosen.
+
+    It goes by the warnings because they are stored with a result, and outlast the tokens.
+    """
+    if MOSTLY_UNSPACED in warnings and is_by_default(settings):
+        raise InputError(
+            f"Most {_UNSPACED.format('would count')} To count it as it stands, set tokenize.tokenizer: words."
+        )
