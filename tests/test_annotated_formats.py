@@ -88,8 +88,22 @@ def test_a_column_by_name(field, expected):
 def test_other_columns_are_always_an_error():
     with pytest.raises(InputError, match=r"no column named 'body'.*form, lemma"):
         read("a.conllu", TREEBANK, skips=Skips(), text_field="body")
-    with pytest.raises(InputError, match="line 1: this is CoNLL-U Plus"):
-        read("a.conllup", "# global.columns = ID LEMMA FORM\n1\tgo\twent\n", skips=Skips())
+    with pytest.raises(InputError, match="line 14: the columns named here differ"):
+        read("a.conllu", f"{TREEBANK}# global.columns = ID LEMMA FORM\n1\tgo\twent\n", skips=Skips())
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "line"),
+    [
+        ("a.cupt", "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC PARSEME:MWE", "1\twent\tgo" + "\t_" * 8),
+        ("a.conllup", "LEMMA ID FORM", "go\t1\twent"),
+        ("a.txt", "FORM LEMMA", "went\tgo"),
+    ],
+)
+def test_conllu_plus_names_its_columns(name, columns, line):
+    content = f"# global.columns = {columns}\n" + f"# text = went\n{line}\n\n" * 3
+    assert read(name, content * 2) == ["went"] * 6
+    assert read_cut(CONLLU, content.encode(), text_field="lemma") == (["go"] * 3, 0)
 
 
 def test_a_file_without_lemmas_is_doubted():

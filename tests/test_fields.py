@@ -363,11 +363,10 @@ def test_a_document_of_many_lines_has_its_first(name, content, lines, fields):
         ("wiki_00", EXTRACTED, "'id', 'url', 'title'"),
         ("a.wet", CRAWL, "'WARC-Type', 'WARC-Date'"),
         ("a.conllu", TREEBANK, "'sent_id', 'genre'"),
-        ("a.conllu", f"# newdoc\n# y = 1\n{word(1, 'a')}\n{word(1, 'b')}", "its other sentences are in no slice"),
         ("a.srt", CUES, "slices.by: path"),
         ("a.html", "<p>a", "slices.by: path"),
     ],
-    ids=["wikiextractor", "wet", "conllu", "newdoc", "subtitles", "html"],
+    ids=["wikiextractor", "wet", "conllu", "subtitles", "html"],
 )
 def test_a_field_that_is_not_there_is_doubted(name, content, words):
     faults = skipping("y")
@@ -402,7 +401,7 @@ def corpus_of_every_format(count):
         for number, label in enumerate(ids):
             places[f"{suffix}{number}"] = ("line", content.count("\n") + 1, label)
             content += record(f"{suffix}{number}", label)
-        files[f"a.{suffix}"] = content
+        files[f"a.{suffix}"] = content + ("</mediawiki>\n" if suffix == "xml" else "")
     return {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}, places
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tallyvec.config import Config
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
+from tallyvec.corpus.formats.pretokenized import token_text
 from tallyvec.corpus.formats.text import documents
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
@@ -30,7 +31,8 @@ def read_phrases(config: Config) -> list[str] | None:
 
 def split_phrases(entries: Sequence[str], tokenizer: Tokenizer) -> tuple[list[list[str]], list[str]]:
     """The tokens of the entries that can be joined, and a warning about the others."""
-    splits = tokenizer.without_line_ends().split_records([documents(list(entries))])
+    plain = tokenizer.without_line_ends()
+    splits = plain.split_records([documents(list(entries))])
     phrases = []
     single = []
     for entry, tokens in zip(entries, splits, strict=True):
@@ -43,6 +45,9 @@ def split_phrases(entries: Sequence[str], tokenizer: Tokenizer) -> tuple[list[li
             phrases.append(tokens)
         else:
             single.append(shown)
+    if tokenizer.settings.tokenizer == "words":  # a treebank keeps the St. of St. Louis whole
+        whole = plain.split_records([documents([token_text(entry.split()) for entry in entries])])
+        phrases += [tokens for tokens, split in zip(whole, splits, strict=True) if len(tokens) > 1 and tokens != split]
     if not single:
         return phrases, []
     message = (

@@ -23,6 +23,7 @@ from tallyvec.corpus.formats.arrays import (
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import SHOWN_FIELDS, BadRecordError, find_step, too_large
 from tallyvec.corpus.formats.labels import Label
+from tallyvec.corpus.formats.pretokenized import list_text
 from tallyvec.corpus.formats.text import documents
 from tallyvec.errors import InputError
 
@@ -160,7 +161,8 @@ class ColumnReader:
             ends = _edges(sizes_of(tokens) + 1)
             rows = _shifted(places_of, first)
             for start, stop in self._fitting(np.diff(ends[edges]) - 1, SLICE_BYTES, rows):
-                yield self._decoded(_joined(tokens, edges[start : stop + 1]), _shifted(rows, start))
+                found = self._decoded(_joined(tokens, edges[start : stop + 1]), _shifted(rows, start))
+                yield found._replace(texts=[list_text(list(filter(None, text.split("\0")))) for text in found.texts])
 
     def _fitting(self, sizes: np.ndarray, most: int, places_of: PlacesOf) -> Iterator[tuple[int, int]]:
         """Spans of one value, or of several with up to `most` in all. A value over the record limit is in none."""
@@ -228,9 +230,9 @@ def _counts(lists: Any) -> np.ndarray:
 
 
 def _joined(tokens: Any, edges: np.ndarray) -> Any:
-    """The tokens between each two edges, with spaces between them."""
+    """The tokens between each two edges, with a NUL between them."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
     used = spelled_out(tokens[edges[0] : edges[-1]]).cast("large_binary").fill_null(b"")
-    return pc.binary_join(pa.LargeListArray.from_arrays(edges - edges[0], used), pa.scalar(b" ", used.type))
+    return pc.binary_join(pa.LargeListArray.from_arrays(edges - edges[0], used), pa.scalar(b"\0", used.type))

@@ -1,5 +1,7 @@
 """CoNLL-U, the format of Universal Dependencies: a word a line in ten columns, and a blank line after a sentence.
 
+CoNLL-U Plus names its own columns in its first line.
+
 The conllu package parses all ten columns into objects, and takes many times as long as picking out one.
 """
 
@@ -17,16 +19,21 @@ from tallyvec.corpus.formats.fields import plain_name, too_large
 from tallyvec.corpus.formats.format import Format
 from tallyvec.corpus.formats.labels import Absence, Label, named_label
 from tallyvec.corpus.formats.markup import document
+from tallyvec.corpus.formats.pretokenized import token_text
 from tallyvec.corpus.formats.text import undecodable
 from tallyvec.errors import InputError
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-_FORM = COLUMNS.index("form")
 _OTHER_NAMES = {"text": "form", "upostag": "upos", "xpostag": "xpos"}
 _MISSING = b"_"
 _RANGE_OR_EMPTY_NODE = re.compile(rb"\d+[-.]\d+")
-_DECLARED_COLUMNS = re.compile(rb"#\s*global\.columns\s*=(.*)")
+_DECLARED_COLUMNS = re.compile(rb"#[ \t]*global\.columns[ \t]*=([^\r\n\0]*)")
+_PREAMBLE = re.compile(rb"\0([^\0]+)\0")
 _EDGE = re.compile(rb"\n\r?\n")
+_BEFORE_COMMENT = rb"\n\r?\n(?=(?:#[^\n]*+\n)*?#[ \t]*(?:%b))"
+_DOCUMENT_EDGE = re.compile(_BEFORE_COMMENT % b"newdoc")
+_PARAGRAPH_EDGE = re.compile(_BEFORE_COMMENT % b"newdoc|newpar")
+_OF_ONE_SENTENCE = ("sent_id", "source_sent_id", "text")  # comments that no later sentence inherits
 _START = re.compile(
     r"""
     \#\ global\.columns\ =\ [A-Z]
@@ -47,34 +54,48 @@ class _Sentence(NamedTuple):
     values: list[bytes]
 
 
-class _Comments:
-    """Labels sentences by their own comments alone, since a shard does not know those before it."""
+class _Columns(NamedTuple):
+    names: tuple[str, ...]
+    text: int  # the index of the column that is counted
+    id: int | None
+
+
+class _Labels:
+    """Labels a sentence by its own comments, or else by those at the start of its paragraph or document."""
 
     def __init__(self, field: str, faults: Faults) -> None:
         self.absence = Absence(faults)
         self._field = field
-        self._faults = faults
-        self._follows_a_labelled_start = False
-        self._has_doubted = False
+        self._is_inherited = _edge_for(field) is not _EDGE
+        self._document: dict[str, str] = {}
+        self._paragraph: dict[str, str] = {}
 
-    def label(self, sentence: _Sentence) -> Label:
-        pairs = (comment[1:].decode().partition("=") for comment in sentence.comments)
+    def label(self, comments: Iterable[bytes]) -> Label:
+        own = self.note(comments)
+        fields = self._document | self._paragraph | own if self._is_inherited else own
+        return named_label(fields, self._field, self.absence)
+
+    def note(self, comments: Iterable[bytes]) -> dict[str, str]:
+        """The comments' fields, which are kept for later sentences where they start a document or a paragraph."""
+        pairs = (comment[1:].decode(errors="replace").partition("=") for comment in comments)
         fields = {key.strip(): value.strip() for key, _, value in pairs}
-        label = named_label(fields, self._field, self.absence)
-        is_start = any(key.startswith(("newdoc", "newpar")) for key in fields)
-        if self._follows_a_labelled_start and not is_start and label is None and not self._has_doubted:
-            self._has_doubted = True
-            self._faults.doubt(
-                f"gives {self._field!r} at the start of a document or paragraph, and its other sentences are in no "
-                "slice. Repeat the comment above each sentence, or set slices.by: sent_id with a slices.pattern."
-            )
-        self._follows_a_labelled_start = is_start and label is not None
-        return label
+        if any(key.startswith("newdoc") for key in fields):
+            self._paragraph = {key: value for key, value in fields.items() if plain_name(key).startswith("newpar")}
+            self._document = {key: value for key, value in fields.items() if key not in self._paragraph}
+        elif any(key.startswith("newpar") for key in fields):
+            self._paragraph = fields
+        return fields
+
+    def note_wordless(self, passage: bytes | None) -> None:
+        """A bad sentence may still start a document. One that was too large to read may have, so it ends any."""
+        lines = [b"# newdoc"] if passage is None else passage.replace(codecs.BOM_UTF8, b"").split(b"\n")
+        self.note(line for line in lines if line.startswith(b"#"))
 
 
 def read_conllu(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
-    column = _column(settings.text_field, faults)
-    comments = None if faults.label_field is None else _Comments(faults.label_field, faults)
+    names, blocks = _after_preamble(blocks)
+    columns = None
+    labeller = None if faults.label_field is None else _Labels(faults.label_field, faults)
     has_words = False
     has_values = False
     for passages in _passage_batches(blocks, settings.max_record_size):
@@ -82,39 +103,68 @@ def read_conllu(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults)
         lines = []
         labels = []
         for line, passage in passages:
-            if passage is None:
-                faults.bad_record(line, *too_large(settings).args)
-                continue
-            for sentence in _sentences(passage, line, column, settings, faults):
+            columns = columns or _columns(names or _declared(passage or b"") or COLUMNS, settings.text_field, faults)
+            sentences = _sentences(passage, line, columns, settings, faults)
+            if labeller and not sentences:
+                labeller.note_wordless(passage)
+            for sentence in sentences:
                 values = sentence.values
                 present = [value for value in values if value != _MISSING]
                 has_words = True
                 has_values = has_values or bool(present)
-                is_literal = present and column == _FORM  # there an underscore may be the word itself
-                batch += document(b" ".join(values if is_literal else present))
+                is_literal = present and columns.names[columns.text] == "form"  # there _ may be the word itself
+                tokens = b"\t".join(values if is_literal else present).decode().split("\t")
+                batch += document(token_text(tokens).encode())
                 lines.append(sentence.line)
-                if comments:
-                    labels.append(comments.label(sentence))
-        faults.records(lines, labels if comments else None)
+                if labeller:
+                    labels.append(labeller.label(sentence.comments))
+        faults.records(lines, labels if labeller else None)
         yield bytes(batch)
-    if comments:
-        comments.absence.finish()
-    if has_words and not has_values:
+    if labeller:
+        labeller.absence.finish()
+    if columns and has_words and not has_values:
         faults.doubt(
-            f"has only _ in its {COLUMNS[column]} column, so its sentences give no words. "
+            f"has only _ in its {columns.names[columns.text]} column, so its sentences give no words. "
             "Set corpus.text_field to another column, or leave the file out."
         )
 
 
-def _column(text_field: str, faults: Faults) -> int:
+def _edge_for(label_field: str) -> re.Pattern[bytes]:
+    """Where a shard can start and still know each sentence's label."""
+    name = plain_name(label_field)
+    if name in _OF_ONE_SENTENCE:
+        return _EDGE
+    return _PARAGRAPH_EDGE if name.startswith("newpar") else _DOCUMENT_EDGE
+
+
+def _declared(text: bytes) -> tuple[str, ...]:
+    """The columns that the first line names, as in CoNLL-U Plus."""
+    declared = _DECLARED_COLUMNS.match(text.lstrip())
+    return tuple(declared[1].decode(errors="replace").lower().split()) if declared else ()
+
+
+def _preamble(head: bytes) -> bytes:
+    return b"\0%b\0" % " ".join(_declared(head) or COLUMNS).encode()
+
+
+def _after_preamble(blocks: Iterable[bytes]) -> tuple[tuple[str, ...], Iterable[bytes]]:
+    """The columns that a later stretch of a file is told, or none at a file's start, and the text."""
+    blocks = iter(blocks)
+    first = next(blocks, b"")
+    if told := _PREAMBLE.match(first):
+        return tuple(told[1].decode().split()), itertools.chain([first[told.end() :]], blocks)
+    return (), itertools.chain([first], blocks)
+
+
+def _columns(names: tuple[str, ...], text_field: str, faults: Faults) -> _Columns:
     name = plain_name(text_field)
-    name = _OTHER_NAMES.get(name, name)
-    if name not in COLUMNS:
+    name = name if name in names else _OTHER_NAMES.get(name, name)
+    if name not in names:
         raise InputError(
             f"{faults.name} is CoNLL-U, which has no column named {text_field!r}. "
-            f"Set corpus.text_field to one of {', '.join(COLUMNS[_FORM:])}."
+            f"Set corpus.text_field to one of {', '.join(each for each in names if each != 'id')}."
         )
-    return COLUMNS.index(name)
+    return _Columns(names, names.index(name), names.index("id") if "id" in names else None)
 
 
 def _passage_batches(blocks: Iterable[bytes], longest: int) -> Iterator[list[Passage]]:
@@ -142,8 +192,13 @@ def _passage_batches(blocks: Iterable[bytes], longest: int) -> Iterator[list[Pas
         yield passages
 
 
-def _sentences(passage: bytes, first: int, column: int, settings: CorpusConfig, faults: Faults) -> list[_Sentence]:
+def _sentences(
+    passage: bytes | None, first: int, columns: _Columns, settings: CorpusConfig, faults: Faults
+) -> list[_Sentence]:
     """With the column's values. A passage is one sentence, unless files were joined without a blank line."""
+    if passage is None:
+        faults.bad_record(first, *too_large(settings).args)
+        return []
     if (at := first_invalid(passage)) is not None:
         line_start = passage.rfind(b"\n", 0, at) + 1
         faults.bad_record(first + passage.count(b"\n", 0, at), *undecodable(passage[line_start:], settings))
@@ -152,22 +207,25 @@ def _sentences(passage: bytes, first: int, column: int, settings: CorpusConfig, 
     values: list[bytes] = []
     comments: list[bytes] = []
     start = 0  # the line of the first comment or range since the last word
-    width = len(COLUMNS)
+    names, text_column, id_column = columns
+    width = len(names)
     for number, line in enumerate(io.BytesIO(passage.replace(codecs.BOM_UTF8, b"")), first):
         cells = line.rstrip().split(b"\t", width)
-        if len(cells) == width and cells[0].isdigit():
-            if cells[0] == b"1" or not sentences:
+        if len(cells) == width and (not line.startswith(b"# ") if id_column is None else cells[id_column].isdigit()):
+            if not sentences or (id_column is not None and cells[id_column] == b"1"):
                 values = []
                 sentences.append(_Sentence(start or number, comments, values))
                 comments = []
-            values.append(cells[column])
+            values.append(cells[text_column])
             start = 0
         elif line.startswith(b"#"):
-            _check_declared_columns(line, number, faults)
+            if b"global.columns" in line and _declared(line) not in ((), names):
+                cause = "the columns named here differ from those of the lines above"
+                raise faults.error(number, cause, "Put each set of columns in a file that starts by naming them")
             if faults.label_field is not None:
                 comments.append(line)
             start = start or number
-        elif cause := _fault(line, cells):
+        elif cause := _fault(line, cells, columns):
             faults.bad_record(number, cause)
             return []
         elif len(cells) == width:
@@ -175,21 +233,24 @@ def _sentences(passage: bytes, first: int, column: int, settings: CorpusConfig, 
     return sentences
 
 
-def _check_declared_columns(comment: bytes, number: int, faults: Faults) -> None:
-    declared = _DECLARED_COLUMNS.match(comment)
-    if declared and tuple(declared[1].decode().lower().split(maxsplit=len(COLUMNS))[: len(COLUMNS)]) != COLUMNS:
-        cause = "this is CoNLL-U Plus with columns of its own, which is not read"
-        raise faults.error(number, cause, "Convert it to the ten columns of CoNLL-U")
-
-
-def _fault(line: bytes, cells: list[bytes]) -> str | None:
+def _fault(line: bytes, cells: list[bytes], columns: _Columns) -> str | None:
     """What is wrong with a line that is neither a word nor a comment."""
     if not line.strip(b"\x1a \t\n"):
         return None
-    if len(cells) != len(COLUMNS):
+    if len(cells) != len(columns.names):
         count = line.rstrip().count(b"\t") + 1
-        return f"CoNLL-U has {len(COLUMNS)} columns with tabs between them, and this line has {count}"
-    return None if _RANGE_OR_EMPTY_NODE.fullmatch(cells[0]) else "the line does not start with a word's number"
+        return f"CoNLL-U has {len(columns.names)} columns with tabs between them, and this line has {count}"
+    is_uncounted = _RANGE_OR_EMPTY_NODE.fullmatch(cells[columns.id or 0])
+    return None if is_uncounted else "the line's id is not a word's number"
 
 
-CONLLU = Format("conllu", read_conllu, ("conllu",), _START, _EDGE, slowness=2)
+CONLLU = Format(
+    "conllu",
+    read_conllu,
+    ("conllu", "conllup", "cupt"),
+    _START,
+    _EDGE,
+    preamble=_preamble,
+    slowness=2,
+    labelled_edge=_edge_for,
+)

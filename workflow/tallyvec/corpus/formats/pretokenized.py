@@ -1,0 +1,29 @@
+"""Tokens that a file gives one by one, as text that the splitter takes apart into the same tokens."""
+
+from collections.abc import Iterable, Sequence
+
+from tallyvec.corpus.tokenizers.normalize import JOINER
+from tallyvec.kernels.characters import WHOLE_TOKEN
+
+_MOST_WORDS = 5  # in a token, as in Thành phố Hồ Chí Minh
+_SENTENCE_ENDS = (".", "!", "?")
+
+
+def token_text(tokens: Iterable[str]) -> str:
+    """Whitespace within a token becomes an underscore."""
+    return " ".join(
+        [token if token.isalnum() or len(token) <= 1 else WHOLE_TOKEN + JOINER.join(token.split()) for token in tokens]
+    )
+
+
+def list_text(items: Sequence[str]) -> str:
+    """The text of a list of strings, which are a document's tokens or else its sentences."""
+    text = " ".join(items)
+    return text if text.count(" ") >= len(items) and _are_sentences(items) else token_text(items)
+
+
+def _are_sentences(items: Sequence[str]) -> bool:
+    """Whether half of the items have several words, or one is longer than a name or ends as a sentence does."""
+    spaced = [item for item in map(str.strip, items) if " " in item]
+    is_sentence = (item.count(" ") >= _MOST_WORDS or item.endswith(_SENTENCE_ENDS) for item in spaced)
+    return 2 * len(spaced) >= len(items) or any(is_sentence)
