@@ -148,7 +148,7 @@ class StoredRun:
         return self.result("slices").facts_as(SliceFacts)
 
     def slice_number(self, name: str | float) -> int:
-        """A bin also goes by its lower edge."""
+        """A bin also goes by its lower edge, and a decade by its first year."""
         names = self.slices.names
         edges = (self.settings("slices")["edges"] or [])[:-1]
         if isinstance(name, float) and name.is_integer() and str(name) not in (*names, *edges):
@@ -157,6 +157,10 @@ class StoredRun:
         for known in (names, edges):
             if typed in known:
                 return known.index(typed)
+        folded = [each.casefold() for each in names]
+        for spelling in (typed.casefold(), f"{typed}s" if typed.isdecimal() else None):
+            if spelling in folded:
+                return folded.index(spelling)
         if self.settings("slices")["by"] == "path":  # a report and a saved model give only the ends of the paths
             alike = [at for at, each in enumerate(names) if each.endswith(f"/{typed}") or typed.endswith(f"/{each}")]
             if len(alike) == 1:
@@ -278,7 +282,8 @@ class StoredRun:
         if stage == "contexts" and not self.has_documents:
             raise InputError(NO_DOCUMENTS)
         if stage not in self._results:
-            self._results[stage] = Result.read(self.store, self._run.folder(stage))
+            fingerprint = self._run.stages[stage].fingerprint
+            self._results[stage] = Result.read_own(self.store, self._run.folder(stage), fingerprint)
         return self._results[stage]
 
     def path(self, stage: str, name: str) -> str:
