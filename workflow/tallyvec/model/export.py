@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import glob
 import io
 import os
 import zipfile
@@ -13,13 +12,13 @@ from typing import IO, Any
 import numpy as np
 import orjson
 
-from tallyvec.errors import ConfigError, import_extra, warn
+from tallyvec.errors import ConfigError, import_extra
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.model.arguments import choose
 from tallyvec.model.association import DEFAULT_MEASURE
 from tallyvec.model.collocations import token_marginals
 from tallyvec.model.compression import without_compression_suffix
-from tallyvec.model.outputs import creating_together
+from tallyvec.model.outputs import creating_together, was_written_with_others
 from tallyvec.model.run_view import RunView
 from tallyvec.model.views import INT32_CELLS, DenseView, SparseView
 from tallyvec.model.vocabulary import Vocabulary
@@ -48,11 +47,12 @@ def export(
     view: RunView, path: str, format: str | None, what: str | None, overwrite: bool, collocates: Json
 ) -> list[str]:
     vocabulary = view.vocabulary
-    stem, suffix = os.path.splitext(without_compression_suffix(path))
+    stem, suffix = _stem_and_suffix(path)
     format = _choose_format(format, suffix)
     what = _choose_content(what, format, collocates)
     word_list = f"{stem}.words.txt"
-    old_words = _content(word_list) if format in _WITH_A_WORD_LIST else None
+    if words := _word_list(view, format):
+        _refuse_to_mislabel(path, word_list, words)
     with creating_together(overwrite) as outputs:
         create = outputs.create
         if what == "collocates":
@@ -71,36 +71,45 @@ def export(
         elif format == "projector":
             _write_projector(create, path, *view.usable_vectors())
         else:
-            vocabulary, vectors = view.usable_vectors()
-            _VECTOR_WRITERS[format](create(path), vocabulary, vectors)
-        if format == "glove":
-            lines = (f"{vocabulary[index]} {count}\n".encode() for index, count in enumerate(vocabulary.counts))
-            create(word_list).writelines(lines)
-        elif format in _WITH_A_WORD_LIST:
-            create(word_list).write(vocabulary.lines())
-    if old_words not in (None, vocabulary.lines()):
-        _warn_of_orphans(path, stem, word_list)
+            _VECTOR_WRITERS[format](create(path), *view.usable_vectors())
+        if words:
+            create(word_list).write(words)
     return outputs.names
 
 
-def _content(path: str) -> bytes | None:
-    with contextlib.suppress(OSError):
-        file = Path(path).expanduser()
-        if file.is_file():
-            return file.read_bytes()
-    return None
+def _stem_and_suffix(path: str) -> tuple[str, str]:
+    return os.path.splitext(without_compression_suffix(path))
 
 
-def _warn_of_orphans(path: str, stem: str, word_list: str) -> None:
+def _word_list(view: RunView, format: str) -> bytes | None:
+    """The names of the rows, for a format that has no place for them."""
+    vocabulary = view.vocabulary
+    if format == "glove":
+        lines = io.BytesIO()
+        lines.writelines(f"{vocabulary[index]} {count}\n".encode() for index, count in enumerate(vocabulary.counts))
+        return lines.getvalue()
+    if format == "npy":
+        return view.usable_vectors()[0].lines()
+    return vocabulary.lines() if format in _WITH_A_WORD_LIST else None
+
+
+def _refuse_to_mislabel(path: str, word_list: str, words: bytes) -> None:
     """Files of one stem share a word list, yet a slice's vectors have fewer rows than its matrices."""
-    own = Path(stem).expanduser()
-    namesakes = {f"{own.name}.{format}" for format in _WITH_A_WORD_LIST}
-    files = [file.name for file in own.parent.glob(f"{glob.escape(own.name)}.*") if file.name != Path(path).name]
-    if orphans := sorted(name for name in files if without_compression_suffix(name) in namesakes):
-        warn(
-            f"{word_list} now lists other words than before, and may no longer name the rows of {', '.join(orphans)}. "
-            "Export that again under a name that differs in more than the suffix."
-        )
+    own = Path(os.path.expanduser(path))
+    listed = Path(os.path.expanduser(word_list))
+    stem = _stem_and_suffix(own.name)[0]
+    with contextlib.suppress(OSError):  # writing there gives the better message
+        if not listed.is_file() or listed.read_bytes() == words:
+            return
+        for file in sorted(own.parent.iterdir()):
+            other_stem, suffix = _stem_and_suffix(file.name)
+            if other_stem != stem or file == own or not file.is_file():
+                continue
+            if _FORMAT_OF_SUFFIX.get(suffix.lower()) in _WITH_A_WORD_LIST or was_written_with_others(str(file)):
+                raise ConfigError(
+                    f"{word_list} names the rows of {file.name}, and {own.name} needs another list. "
+                    f"Give it a name that differs in more than the suffix, or delete {file.name}."
+                )
 
 
 def _choose_format(format: str | None, suffix: str) -> str:

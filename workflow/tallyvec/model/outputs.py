@@ -1,4 +1,4 @@
-"""Writing the files that the user asked for: whole or not at all, and never over somebody else's."""
+"""Writing the files that the user asked for: whole or not at all, synced, and never over somebody else's."""
 
 import contextlib
 import errno
@@ -11,10 +11,12 @@ from typing import IO
 from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.errors import ConfigError, StorageError
 from tallyvec.model.compression import compressing
-from tallyvec.store.layout import PARTIAL
+from tallyvec.model.drafts import Draft
+from tallyvec.store.syncing import sync_file, sync_folders_above
 from tallyvec.urls import is_url, redact
 
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+_WITH_OTHERS = " with others"  # ends the note of such a file
 
 
 class _Output:
@@ -25,7 +27,7 @@ class _Output:
             raise ConfigError(f"{redact(name)}: give a local path, and copy the file from there.")
         self.name = name
         self._path = Path(os.path.realpath(os.path.expanduser(name)))
-        self._partial = self._path.parent / f".{os.urandom(4).hex()}{PARTIAL}"
+        self._draft: Draft | None = None
         self._note = cache_folder() / "written" / hashlib.sha256(os.fsencode(self._path)).hexdigest()
 
     def check(self, overwrite: bool) -> None:
@@ -42,26 +44,33 @@ class _Output:
     def open(self) -> Iterator[IO[bytes]]:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._partial.open("wb") as file, compressing(file, self.name) as stream:
+            self._draft = Draft(self._path.parent)
+            with self._draft.path.open("wb") as file, compressing(file, self.name) as stream:
                 yield stream
+            sync_file(self._draft.path)
         except OSError as error:
             remedy = "Free some space, or choose" if error.errno in _NO_SPACE else "Choose"
             raise StorageError(
                 f"Cannot write {self.name}: {error.strerror or error}. {remedy} another place."
             ) from None
 
-    def publish(self) -> None:
-        self._partial.replace(self._path)
+    def publish(self, is_alone: bool) -> None:
+        assert self._draft
+        self._draft.path.replace(self._path)
+        sync_folders_above([self._path])
         with contextlib.suppress(OSError):
             self._note.parent.mkdir(parents=True, exist_ok=True)
-            self._note.write_text(self._stamp())
+            self._note.write_text(self._stamp() + ("" if is_alone else _WITH_OTHERS))
 
     def discard(self) -> None:
-        with contextlib.suppress(OSError):
-            self._partial.unlink()
+        if self._draft:
+            self._draft.remove()
+
+    def was_written_with_others(self) -> bool:
+        return self._note.exists() and self._note.read_text() == self._stamp() + _WITH_OTHERS
 
     def _is_ours(self) -> bool:
-        return self._note.exists() and self._note.read_text() == self._stamp()
+        return self._note.exists() and self._note.read_text().removesuffix(_WITH_OTHERS) == self._stamp()
 
     def _stamp(self) -> str:
         status = self._path.stat()
@@ -89,7 +98,7 @@ class Outputs:
     def publish(self) -> None:
         for done, output in enumerate(self._outputs):
             try:
-                output.publish()
+                output.publish(is_alone=len(self._outputs) == 1)
             except OSError as error:
                 raise _cannot_replace(output.name, error, replaced=self.names[:done]) from None
 
@@ -114,6 +123,11 @@ def creating_together(overwrite: bool) -> Iterator[Outputs]:
 def creating(name: str, overwrite: bool) -> Iterator[IO[bytes]]:
     with creating_together(overwrite) as outputs:
         yield outputs.create(name)
+
+
+def was_written_with_others(name: str) -> bool:
+    """Whether this user's cache says that a file, as it is, belongs together with another."""
+    return _Output(name).was_written_with_others()
 
 
 def _cannot_replace(name: str, error: OSError, replaced: list[str]) -> StorageError:
