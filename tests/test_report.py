@@ -136,7 +136,8 @@ def test_the_command_shows_progress_and_outlives_clean(project):
     assert done.stdout == "report.html\n"
     assert done.stderr.splitlines()[0] == "finding neighbours"
     data = data_of(project.folder / "report.html")
-    assert data["warnings"] == [str(warning.message) for warning in caught]
+    assert data["warnings"][0].startswith("Skipped 1 bad record(s). The first:\n  a.jsonl, line 2")
+    assert len(data["warnings"]) == len(caught)
     assert data["location"] == "out"
 
 

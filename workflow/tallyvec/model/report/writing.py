@@ -13,13 +13,13 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model.outputs import creating
 from tallyvec.model.plot import FONT_ADVICE
 from tallyvec.model.progress import Show
+from tallyvec.model.redaction import RedactedRun
 from tallyvec.model.report.heat import heat_maps, heat_rows
 from tallyvec.model.report.lexicon import Lexicon
 from tallyvec.model.report.slices import named_slices, slices_data
 from tallyvec.model.report.word_map import map_rows, word_map
 from tallyvec.model.run_view import RunView
 from tallyvec.model.stored import StoredRun
-from tallyvec.model.temporary import temporary_folder_at
 from tallyvec.store.documents import Json
 
 # They share one scope, and each may use those before it.
@@ -33,6 +33,7 @@ SCRIPTS = (
 def write_report(
     view: RunView, path: str, words: Sequence[str], slices: Sequence[str | float], overwrite: bool, show: Show
 ) -> str:
+    view = RunView(RedactedRun(view.stored))
     view.vectors  # noqa: B018 - a run without vectors is refused before any work
     frequent = np.argsort(-view.vocabulary.counts, kind="stable")  # imported words may be in any order
     wanted = heat_rows(view, frequent, words)
@@ -62,11 +63,9 @@ def _data(view: RunView, frequent: Array, wanted: list[int], compared: list[int]
 
 
 def _location(stored: StoredRun) -> str:
-    """For the page's commands. Where it can, it keeps the name of the user's home folder from the page's readers."""
-    if temporary_folder_at(stored.store.url):
-        return "RUN"
+    """For the page's commands: the folder's name where that alone leads to it, and else a placeholder."""
     folder = Path(stored.location)
-    return str(folder.relative_to(Path.cwd())) if folder.is_relative_to(Path.cwd()) else stored.location
+    return folder.name if folder.parent == Path.cwd() else "RUN"
 
 
 def _page(data: Json) -> str:
