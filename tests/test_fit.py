@@ -25,7 +25,6 @@ from tallyvec.api import upkeep
 from tallyvec.api.spooling import spooled
 from tallyvec.errors import BusyError
 from tallyvec.store.folder import Store
-from tallyvec.store.lock import holding
 
 TEXTS = ["The cat drinks milk.", "The dog\ndrinks water", "차 배 the cat"]
 GAPPED = [TEXTS[0], None, *TEXTS[1:]]
@@ -178,12 +177,12 @@ def test_the_same_texts_reuse_work_and_others_never_do(is_remote, tmp_path, caps
     others = [text.replace("cat", "cow") for text in TEXTS]  # of the same size
     assert counted(count(others, output)) == counted(tallyvec.open(output)) == expected(others)
     files, root = fsspec.url_to_fs(output)
-    assert len(files.glob(f"{root}/*texts*")) == is_remote
+    assert not files.glob(f"{root}/*texts*")
     files.rm(root, recursive=True)
 
 
 def test_a_refused_fit_leaves_the_holders_texts(tmp_path):
-    with spooled(TEXTS, Store(str(tmp_path))) as spool, holding(Store(str(tmp_path))):
+    with spooled(TEXTS, Store(str(tmp_path)), lease_seconds=60) as spool:
         for texts in (TEXTS, ["x y"]):
             with pytest.raises(BusyError):
                 count(texts, tmp_path)
@@ -282,7 +281,7 @@ def test_an_interrupted_save_does_not_open_and_can_be_repeated(last, model, tmp_
     with dying_at(lambda number, key: key.endswith(last)) as written:
         model.save(tmp_path)
     assert written
-    with pytest.raises((InputError, DamagedError)):
+    with pytest.raises(InputError, match="half saved.*Save the model there again"):
         tallyvec.open(tmp_path)
     assert results(tallyvec.open(model.save(tmp_path))) == results(model)
 

@@ -78,8 +78,8 @@ def fit(
         config = _checked(settings, until)
         store = Store(config.locate(config.output), config.storage_options)
         Manifest.read_or_start(store)  # an output that cannot be used is refused before the texts are read
-        with spooled(documents, store) as spool:
-            model, _ = run_config(_config_for(spool, settings, config), until, client, progress)
+        with spooled(documents, store, config.compute.lease) as spool:
+            model, _ = run_config(_config_for(spool, settings, config), until, client, progress, held=spool.hold)
         on_failure.pop_all()
     return model
 

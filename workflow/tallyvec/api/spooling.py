@@ -13,11 +13,13 @@ from pathlib import Path
 
 import orjson
 
-from tallyvec.errors import InputError
+from tallyvec.errors import InputError, StorageError
 from tallyvec.model.documents import Document, as_text
+from tallyvec.model.drafts import Draft
 from tallyvec.model.temporary import TemporaryFolder
 from tallyvec.store.folder import Store
-from tallyvec.store.layout import PARTIAL, SPOOL, SPOOL_PREFIX
+from tallyvec.store.layout import SPOOL, SPOOL_PREFIX
+from tallyvec.store.lock import Hold, holding
 from tallyvec.urls import filesystem
 
 _MODIFIED = 10**9  # seconds since 1970: a file's time is part of its identity, so it is always the same
@@ -29,19 +31,63 @@ class Spool:
     location: str
     longest_record: int  # bytes
     has_token_lists: bool
+    hold: Hold  # on the output
 
 
 @contextlib.contextmanager
-def spooled(documents: Iterable[Document], store: Store) -> Iterator[Spool]:
+def spooled(documents: Iterable[Document], store: Store, lease_seconds: float) -> Iterator[Spool]:
+    """Hold the output, with the documents in it. Only the holder has such a file there, so any other is left over."""
     with contextlib.ExitStack() as stack:
-        folder = store.url if store.is_local else stack.enter_context(TemporaryFolder()).path
-        draft = Path(folder, f".{SPOOL_PREFIX}{os.urandom(4).hex()}{PARTIAL}")
-        stack.callback(_remove, draft)
-        records = _Records(documents)
-        _write(records, draft, Store(folder))
-        name = f"{SPOOL_PREFIX}{records.hash.hexdigest()[:32]}.jsonl"
-        stack.enter_context((_moved if store.is_local else _uploaded)(draft, store, name))
-        yield Spool(f"{store.url.rstrip('/')}/{name}", records.longest, records.has_token_lists)
+        with _drafted(store) as draft:
+            records = _Records(documents)
+            _write(records, draft, Store(str(draft.parent)))
+            name = f"{SPOOL_PREFIX}{records.hash.hexdigest()[:32]}.jsonl"
+            hold = stack.enter_context(holding(store, lease_seconds))
+            remove_texts(store)
+            stack.callback(_remove_while_held, store, hold)
+            with _writing(store):
+                (_move if store.is_local else _upload)(draft, store, name)
+        yield Spool(f"{store.url.rstrip('/')}/{name}", records.longest, records.has_token_lists, hold)
+
+
+def remove_texts(store: Store) -> None:
+    """Delete the texts that `fit` put into an output. The caller must hold it."""
+    if found := _spools_in(store):
+        store.delete(found)
+        if left := _spools_in(store):  # a bulk delete succeeds even where the store refuses a file
+            raise StorageError(f"{store!r} refused to delete {left[0]}, which holds raw texts. Allow deleting there.")
+
+
+def _spools_in(store: Store) -> list[str]:
+    with _writing(store):
+        if store.is_local:
+            names = os.listdir(store.url)
+        else:
+            files, root = filesystem(store.url, store.options)
+            files.invalidate_cache()
+            names = [path.rpartition("/")[2] for path in files.ls(root, detail=False)]
+    return list(filter(SPOOL.fullmatch, names))
+
+
+def _remove_while_held(store: Store, hold: Hold) -> None:
+    hold.check()  # if the lease ran out, the texts there are another run's
+    remove_texts(store)
+
+
+@contextlib.contextmanager
+def _drafted(store: Store) -> Iterator[Path]:
+    """A local place for the texts, until their hash is known."""
+    if not store.is_local:
+        with TemporaryFolder() as folder:
+            yield Path(folder.path, "texts.jsonl")
+        return
+    with _writing(store):
+        os.makedirs(store.url, exist_ok=True)
+    draft = Draft(store.url)
+    try:
+        yield draft.path
+    finally:
+        draft.remove()
 
 
 class _Records:
@@ -78,7 +124,6 @@ def _record(text: str) -> bytes:
 def _write(records: Iterable[bytes], draft: Path, store: Store) -> None:
     """An OSError of the user's generator is not one of the output's, and is left as it is."""
     with _writing(store):
-        draft.parent.mkdir(parents=True, exist_ok=True)
         file = draft.open("wb")
     try:
         for record in records:
@@ -91,37 +136,14 @@ def _write(records: Iterable[bytes], draft: Path, store: Store) -> None:
             file.close()
 
 
-@contextlib.contextmanager
-def _moved(draft: Path, store: Store, name: str) -> Iterator[None]:
-    path = Path(store.url, name)
-    may_be_in_use = path.exists()  # by another fit, which then holds the output and refuses this one
-    with _writing(store):
-        os.utime(draft, (_MODIFIED, _MODIFIED))
-        draft.replace(path)
-    try:
-        yield
-        may_be_in_use = False
-    finally:
-        if not may_be_in_use:
-            _remove(path)
+def _move(draft: Path, store: Store, name: str) -> None:
+    os.utime(draft, (_MODIFIED, _MODIFIED))
+    draft.replace(Path(store.url, name))
 
 
-@contextlib.contextmanager
-def _uploaded(draft: Path, store: Store, name: str) -> Iterator[None]:
-    """The file stays until other texts replace it: uploaded again, it might get another stamp."""
-    with _writing(store):
-        files, root = filesystem(store.url, store.options)
-        path = f"{root.rstrip('/')}/{name}"
-        files.invalidate_cache()
-        if not (files.exists(path) and files.size(path) == draft.stat().st_size):
-            if not files.async_impl:  # object stores have no folders, and would make a bucket
-                files.makedirs(root, exist_ok=True)
-            files.put_file(str(draft), path)
-    _remove(draft)
-    yield
-    with contextlib.suppress(OSError):
-        names = (each.rpartition("/")[2] for each in files.ls(root, detail=False))
-        store.delete(each for each in names if each != name and SPOOL.fullmatch(each))
+def _upload(draft: Path, store: Store, name: str) -> None:
+    files, root = filesystem(store.url, store.options)
+    files.put_file(str(draft), f"{root.rstrip('/')}/{name}")
 
 
 @contextlib.contextmanager
@@ -130,8 +152,3 @@ def _writing(store: Store) -> Iterator[None]:
         yield
     except OSError as error:
         raise store.failure("write", f"{SPOOL_PREFIX}*", error) from None
-
-
-def _remove(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        path.unlink()
