@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import os
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -37,6 +38,7 @@ FORMATS = {
 }
 _FORMAT_OF_SUFFIX = {".npy": "npy", ".npz": "npz", ".mtx": "mtx", ".parquet": "parquet", ".csv": "csv"}
 _WITH_A_WORD_LIST = ("npy", "npz", "mtx")  # a plain one: GloVe's also has counts
+_GLOVE_COUNT = re.compile(rb" \d+$", re.MULTILINE)
 _FORMULA_STARTS = tuple("=+-@\t\r＝＋－＠")
 _PARQUET_GROUP_BYTES = 32_000_000
 _CELLS_AT_ONCE = 100_000
@@ -47,12 +49,10 @@ def export(
     view: RunView, path: str, format: str | None, what: str | None, overwrite: bool, collocates: Json
 ) -> list[str]:
     vocabulary = view.vocabulary
-    stem, suffix = _stem_and_suffix(path)
-    format = _choose_format(format, suffix)
+    format = _choose_format(format, _stem_and_suffix(path)[1])
     what = _choose_content(what, format, collocates)
-    word_list = f"{stem}.words.txt"
-    if words := _word_list(view, format):
-        _refuse_to_mislabel(path, word_list, words)
+    words = _word_list(view, format)
+    word_list = _place_for(words, path) if words else ""
     with creating_together(overwrite) as outputs:
         create = outputs.create
         if what == "collocates":
@@ -93,23 +93,32 @@ def _word_list(view: RunView, format: str) -> bytes | None:
     return vocabulary.lines() if format in _WITH_A_WORD_LIST else None
 
 
-def _refuse_to_mislabel(path: str, word_list: str, words: bytes) -> None:
+def _place_for(words: bytes, path: str) -> str:
     """Files of one stem share a word list, yet a slice's vectors have fewer rows than its matrices."""
-    own = Path(os.path.expanduser(path))
+    word_list = f"{_stem_and_suffix(path)[0]}.words.txt"
     listed = Path(os.path.expanduser(word_list))
-    stem = _stem_and_suffix(own.name)[0]
     with contextlib.suppress(OSError):  # writing there gives the better message
-        if not listed.is_file() or listed.read_bytes() == words:
-            return
-        for file in sorted(own.parent.iterdir()):
-            other_stem, suffix = _stem_and_suffix(file.name)
-            if other_stem != stem or file == own or not file.is_file():
-                continue
-            if _FORMAT_OF_SUFFIX.get(suffix.lower()) in _WITH_A_WORD_LIST or was_written_with_others(str(file)):
-                raise ConfigError(
-                    f"{word_list} names the rows of {file.name}, and {own.name} needs another list. "
-                    f"Give it a name that differs in more than the suffix, or delete {file.name}."
-                )
+        if listed.is_file() and (old := listed.read_bytes()) != words and (other := _namesake(path)):
+            if _GLOVE_COUNT.sub(b"", old) == _GLOVE_COUNT.sub(b"", words):  # either list names the rows of both
+                return f"{path}.words.txt"
+            raise ConfigError(
+                f"{word_list} names the rows of {other}, and {path} has other rows. "
+                f"Give it a name that differs in more than the suffix, or delete {other}."
+            )
+    return word_list
+
+
+def _namesake(path: str) -> str | None:
+    """Another file of the same stem that needs a word list."""
+    own = Path(os.path.expanduser(path))
+    own_stem = _stem_and_suffix(own.name)[0]
+    for file in sorted(own.parent.iterdir()):
+        stem, suffix = _stem_and_suffix(file.name)
+        if stem != own_stem or file == own or not file.is_file():
+            continue
+        if _FORMAT_OF_SUFFIX.get(suffix.lower()) in _WITH_A_WORD_LIST or was_written_with_others(str(file)):
+            return file.name
+    return None
 
 
 def _choose_format(format: str | None, suffix: str) -> str:
