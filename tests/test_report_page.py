@@ -105,7 +105,7 @@ def test_a_word_off_the_map_has_landmarks_and_a_command_that_works(opened, repor
     assert reader.marked() == set(landmarks)
     command = reader.page.locator("#lists code").first.inner_text()
     assert command.endswith(r"-- '-it'\''s$(true)'")
-    assert nearest(model, SHELL)[0] in reported.cli(*shlex.split(command)[1:]).stdout
+    assert nearest(model, SHELL)[0] in reported.cli(*shlex.split(command.replace(" RUN ", " out "))[1:]).stdout
     reader.search("hermit")
     assert "no vector" in reader.text("#selected-note")
 
