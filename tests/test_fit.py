@@ -281,7 +281,7 @@ def test_an_interrupted_save_does_not_open_and_can_be_repeated(last, model, tmp_
     with dying_at(lambda number, key: key.endswith(last)) as written:
         model.save(tmp_path)
     assert written
-    with pytest.raises(InputError, match="half saved.*Save the model there again"):
+    with pytest.raises(InputError, match=r"half saved.*Save the model there again"):
         tallyvec.open(tmp_path)
     assert results(tallyvec.open(model.save(tmp_path))) == results(model)
 

@@ -93,16 +93,16 @@ class Whole(Contents):
         return self._view.v
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        """A pickle names the model's folder. A temporary one may be gone by then, so its files go along."""
+        """A pickle names the model's folder. A temporary one may be gone by then, so what `save` keeps goes along."""
         store, run = self._stored.origin
         if temporary_folder_at(store.url):
-            return unpacked, (type(self), packed(store, run), run)
+            return unpacked, (type(self), *packed(self._stored))
         return type(self), (store, run)  # without what queries have cached, which grows with the vocabulary
 
-    def save(self, path: Path, storage_options: Mapping[str, Any] | None = None) -> str:
+    def save(self, path: Path, storage_options: Mapping[str, Any] | None = None, *, documents: bool = False) -> str:
         """Copy the model to a run folder of its own, which `tallyvec.open` opens.
 
-        Other runs, the texts and the intermediate stages are left behind.
+        The copy is made to be passed on. It holds no text, no token below `vocab.min_count` and no local path.
 
         Parameters
         ----------
@@ -110,6 +110,9 @@ class Whole(Contents):
             A new or empty folder, or its URL.
         storage_options : mapping, optional
             For fsspec, where the path is a URL.
+        documents : bool, default False
+            For a run with slices, also keep the words around every token, which `changes` and `trend` need.
+            Whoever has the copy can then rebuild the documents, but for the words outside the vocabulary.
 
         Returns
         -------
@@ -129,7 +132,7 @@ class Whole(Contents):
         12
         """
         target = Store(os.path.expanduser(os.fspath(path).removeprefix("file://")), storage_options)
-        save_run(*self._stored.origin, target)
+        save_run(self._stored, target, documents)
         return os.fspath(path)
 
     def report(
