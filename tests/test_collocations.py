@@ -75,10 +75,11 @@ def test_bigrams_with_token_marginals_are_nltks(project):
 def test_token_marginals_give_a_sound_table(docs, window, weighting):
     docs = [*docs, ["a", "b"]]
     words, counts, pairs = oracle.counted(docs, window, weighting)
+    *_, whole = oracle.counted(docs, window, "flat")
     count = dict(zip(words, counts, strict=True))
     span = sum(oracle.weight(weighting, step + 1, side) for side in window for step in range(side))
     with temporary_project() as project, warnings.catch_warnings():
-        warnings.simplefilter("ignore", tallyvec.TallyvecWarning)
+        warnings.simplefilter("ignore", tallyvec.TallyvecWarning)  # a word may have no contexts
         warnings.simplefilter("error", RuntimeWarning)
         project.write("corpus/a.txt", "\n".join(map(" ".join, docs)))
         model = project.count({"count.window": list(window), "count.weighting": weighting})
@@ -88,15 +89,9 @@ def test_token_marginals_give_a_sound_table(docs, window, weighting):
     for (a, b), cell in pairs.items():
         expected = float(span * count[a] * count[b] / sum(counts))
         assert found["pmi"][a, b][1:] == pytest.approx((math.log2(cell / expected), cell, expected))
-        assert found["logdice"][a, b].score == pytest.approx(14 + math.log2(2 * cell / (count[a] + count[b])))
+        assert found["logdice"][a, b].score == pytest.approx(14 + math.log2(2 * whole[a, b] / (count[a] + count[b])))
         assert -1e-9 <= found["log-likelihood"][a, b].score < math.inf
         assert abs(found["npmi"][a, b].score) <= 1 + 1e-9
-
-
-def test_weighted_logdice_warns_of_its_scale(project):
-    project.write("corpus/a.txt", "a b c")
-    with pytest.warns(tallyvec.TallyvecWarning, match="Sketch Engine"):
-        project.count().collocates("a", marginals="tokens")
 
 
 def test_imported_counts(mixed, project):

@@ -107,10 +107,11 @@ def test_collocations_agree_with_nltk(blocked):
         assert [c.score for c in found] == sorted((c.score for c in found), reverse=True)
 
 
-def test_collocates_need_only_counts_and_warn_of_weights(project):
+def test_collocates_need_only_counts_and_give_those_that_the_measure_used(project):
     project.write("corpus/a.txt", "a b c")
-    with pytest.warns(tallyvec.TallyvecWarning, match=r"count\.weighting: flat"):
-        assert [c.count for c in project.count().collocates("a", "t-score")] == [1, 0.5]
+    model = project.count()
+    assert [c.count for c in model.collocates("a", "count")] == [1, 0.5]
+    assert [c.count for c in model.collocates("a", "t-score")] == [1, 1]
 
 
 def test_pair_shows_the_working(project):

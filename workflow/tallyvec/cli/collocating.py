@@ -26,7 +26,7 @@ def collocates(
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rank the words that occur around a word, from the stored counts."""
+    """Rank the words that occur around a word."""
     found = opened(run, name, slice_name).collocates(word, measure, min_count=min_count, topn=topn, marginals=marginals)
     if as_json:
         return print_json([collocate._asdict() for collocate in found])

@@ -46,26 +46,30 @@ def window_weights(left: int, right: int, weighting: str) -> tuple[Array, Array,
     return np.array(before, np.int64) // common, np.array(after, np.int64) // common, one // common
 
 
-def count_rows(stream: Array, own: range, size: int, left: Array, right: Array) -> Iterator[Band]:
-    """The counts around the tokens at the positions `own`, as batches of rows. `stream` has an EDGE at both ends.
+def count_rows(
+    stream: Array, own: range, size: int, left: Array, right: Array, *, rows: range | None = None
+) -> Iterator[Band]:
+    """The counts around the tokens at the positions `own`, as batches of all the rows, or of `rows`.
 
-    A batch is valid until the next is asked for.
+    Every window must meet an EDGE or end within `stream`. A batch is valid until the next is asked for.
     """
+    first, end = (0, size) if rows is None else (rows.start, rows.stop)
     occurrences = np.zeros(size + 2, np.int64)
     tally(stream[own.start : own.stop], occurrences)  # EDGE lands in the last place
-    starts = offsets(occurrences[:size])
+    occurrences[:first] = 0
+    starts = offsets(occurrences[:end])
     positions = np.empty(starts[-1] + _LOOK_AHEAD, np.uint32)
     positions[starts[-1] :] = 0
-    occurrences[:size] = starts[:-1]
-    _sort_positions(stream, own.start, own.stop, occurrences[:size], positions)
+    occurrences[:end] = starts[:-1]
+    _sort_positions(stream, own.start, own.stop, first, occurrences[:end], positions)
 
     accumulator = _accumulator(size)
     cells = max(min(BATCH_CELLS, len(own) * (len(left) + len(right))), size)
     indices = np.empty(cells, np.int32)
     data = np.empty(cells, np.int64)
     lengths = occurrences  # no longer needed, so its memory is used again
-    row = 0
-    while row < size:
+    row = first
+    while row < end:
         stop, filled = _count(stream, starts, positions, left, right, row, *accumulator, lengths, indices, data)
         yield Band(offsets(lengths[row:stop]), indices[:filled], data[:filled])
         row = stop
@@ -115,10 +119,10 @@ def translate(ids: Array, table: Array, out: Array) -> int:
 
 
 @kernel
-def _sort_positions(stream: Array, start: int, stop: int, cursors: Array, positions: Array) -> None:
+def _sort_positions(stream: Array, start: int, stop: int, first: int, cursors: Array, positions: Array) -> None:
     for position in range(start, stop):
         word = stream[uint64(position)]
-        if 0 <= word < len(cursors):
+        if first <= word < len(cursors):
             positions[uint64(cursors[uint64(word)])] = position
             cursors[uint64(word)] += 1
 
@@ -187,9 +191,10 @@ def _count(
     indices: Array,
     data: Array,
 ) -> tuple[int, int]:
-    size = len(starts) - 1
+    size = len(sums) - 1
+    stop = len(starts) - 1
     filled = 0
-    for row in range(first, size):
+    for row in range(first, stop):
         pairs = (starts[row + 1] - starts[row]) * (len(left) + len(right))
         if filled + min(size, pairs) > len(indices):
             return row, filled
@@ -212,7 +217,7 @@ def _count(
         end = _emit(sums, touched, count, bits, indices, data, filled) if count else filled
         lengths[row] = end - filled
         filled = end
-    return size, filled
+    return stop, filled
 
 
 @kernel

@@ -91,7 +91,14 @@ MEASURES: dict[str, Measure] = {
     "t-score": _t_score,
     "count": lambda pair, *_: pair,
 }
-NEED_WHOLE_COUNTS = ("log-likelihood", "t-score")
+
+
+def needs_whole_counts(measure: str, marginals: str) -> bool:
+    """The two tests take a count for a number of events, and Rychlý's logDice sets it against numbers of tokens.
+
+    The other measures are ratios within one table, which hold for weighted counts too.
+    """
+    return measure in ("log-likelihood", "t-score") or (measure, marginals) == ("logdice", "tokens")
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,22 @@
-"""The strongest pairs of a whole matrix, and the marginals that the words' own counts give."""
+"""A word's collocates and the strongest pairs of a whole matrix, from the counts that each measure needs."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from tallyvec.errors import ConfigError
+from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import check_whole, choose
-from tallyvec.model.association import MARGINALS, Collocation, Scorer
-from tallyvec.model.cooccurrence import TokenMarginals
+from tallyvec.model.association import (
+    DEFAULT_MEASURE,
+    MARGINALS,
+    MEASURES,
+    Collocate,
+    Collocation,
+    Scorer,
+    needs_whole_counts,
+)
+from tallyvec.model.cooccurrence import Contingency, TokenMarginals
 from tallyvec.model.run_view import RunView
 from tallyvec.model.stored_counts import is_imported, is_symmetric
 from tallyvec.model.windows import Window
@@ -18,7 +26,46 @@ _ROUNDING = 1e-12  # by this share, a count may exceed an expected count that eq
 _PAIR = np.dtype([("row", np.int32), ("column", np.int32), ("score", float), ("count", float), ("expected", float)])
 
 
-def token_marginals(view: RunView, marginals: str) -> TokenMarginals | None:
+def collocates_of(
+    view: RunView,
+    word: str,
+    measure: str = DEFAULT_MEASURE,
+    *,
+    min_count: float = 0,
+    topn: int | None = None,
+    marginals: str = "matrix",
+) -> list[Collocate]:
+    word = view.vocabulary[view.vocabulary.index(word)]  # first, since the table may take a pass over the tokens
+    table, tokens = _table(view, measure, marginals)
+    return table.collocates(word, measure, min_count=min_count, topn=topn, tokens=tokens)
+
+
+def _table(view: RunView, measure: str, marginals: str) -> tuple[Contingency, TokenMarginals | None]:
+    """The counts that a measure is defined on, and the marginals from tokens if those are asked for."""
+    measure = choose("measure", measure, MEASURES)
+    marginals = choose("marginals", marginals, MARGINALS)
+    table = view.contingency
+    if needs_whole_counts(measure, marginals) and not table.are_whole:
+        table = _whole_table(view, "logdice with marginals: tokens" if measure == "logdice" else measure)
+    return table, token_marginals(view, marginals, table.are_whole)
+
+
+def _whole_table(view: RunView, purpose: str) -> Contingency:
+    if is_imported(view.stored):
+        raise InputError(
+            f"{purpose} needs whole counts, and those that {view.stored.location} took from corpus.counts are not. "
+            "Import counts without weights, or count the text itself: name it in corpus.paths, and run "
+            "`tallyvec run CONFIG --until reduce --set count.weighting=flat`."
+        )
+    try:
+        return view.whole_contingency
+    except InputError as error:
+        raise InputError(
+            f"{purpose} needs whole counts. This run's are weighted, so they must be counted from its tokens. {error}"
+        ) from None
+
+
+def token_marginals(view: RunView, marginals: str, are_whole: bool = False) -> TokenMarginals | None:
     """None for the matrix's own."""
     if choose("marginals", marginals, MARGINALS) == "matrix":
         return None
@@ -35,7 +82,7 @@ def token_marginals(view: RunView, marginals: str) -> TokenMarginals | None:
         return TokenMarginals(counts, counts.sum(), (sums / counts).max())
     window = Window.of(stored)
     total = counts.sum() if window.deletes_rare_words else stored.summary()["tokens"]
-    return TokenMarginals(counts, total, sum(map(window.weight, window.steps)))
+    return TokenMarginals(counts, total, len(window.steps) if are_whole else sum(map(window.weight, window.steps)))
 
 
 def strongest_pairs(
@@ -43,10 +90,11 @@ def strongest_pairs(
 ) -> list[Collocation]:
     """One pass over the counts. Equal scores are in the order of the vocabulary."""
     check_whole(1, topn=topn)
-    scorer = view.contingency.scorer(measure, token_marginals(view, marginals))
+    table, tokens = _table(view, measure, marginals)
+    scorer = table.scorer(measure, tokens)
     held = [np.empty(0, _PAIR)]
     lowest = -np.inf  # that a later pair must beat
-    for rows, columns, counts in _cells(view, min_count):
+    for rows, columns, counts in _cells(table, is_symmetric(view.stored), min_count):
         pairs = _attracted(scorer, rows, columns, counts)
         held.append(pairs[pairs["score"] > lowest])
         if topn and sum(map(len, held)) >= 2 * topn:
@@ -56,10 +104,9 @@ def strongest_pairs(
     return [Collocation(words[row], words[column], *figures) for row, column, *figures in _best(held, topn).tolist()]
 
 
-def _cells(view: RunView, min_count: float) -> Iterator[tuple[Array, Array, Array]]:
+def _cells(table: Contingency, has_mirror: bool, min_count: float) -> Iterator[tuple[Array, Array, Array]]:
     """Rows, columns and counts. Of a symmetric matrix, only the upper half and the diagonal."""
-    has_mirror = is_symmetric(view.stored)
-    for first, block in view.counts.blocks():
+    for first, block in table.counts.blocks():
         rows = np.repeat(np.arange(first, first + block.shape[0]), np.diff(block.indptr))
         is_wanted = block.data >= min_count
         if has_mirror:

@@ -1,16 +1,16 @@
-"""Questions to the stored counts: a word's collocates, and the working behind one cell."""
+"""Questions to a table of counts: a word's collocates, and the working behind one cell."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tallyvec.errors import warn
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.arguments import check_positive, choose
-from tallyvec.model.association import DEFAULT_MEASURE, MEASURES, NEED_WHOLE_COUNTS, Collocate, Scorer, pmi
+from tallyvec.model.arguments import check_whole, choose
+from tallyvec.model.association import DEFAULT_MEASURE, MEASURES, Collocate, Scorer, pmi
 from tallyvec.model.stored import PpmiMarginals
-from tallyvec.model.views import SparseView
 from tallyvec.model.vocabulary import Vocabulary
 from tallyvec.store.documents import Json
 
@@ -21,12 +21,20 @@ class TokenMarginals(NamedTuple):
     span: float  # the sum of a whole window's weights
 
 
+class Counts(Protocol):
+    """The stored counts, or whole ones that are counted again."""
+
+    def row(self, word: str) -> Array: ...
+
+    def blocks(self) -> Iterator[tuple[int, Any]]: ...
+
+
 @dataclass(frozen=True)
 class Contingency:
     """The counts C, with their own marginals."""
 
     vocabulary: Vocabulary
-    counts: SparseView
+    counts: Counts
     row_sums: Array
     column_sums: Array
     total: float
@@ -34,12 +42,8 @@ class Contingency:
 
     def scorer(self, measure: str, tokens: TokenMarginals | None = None) -> Scorer:
         measure = choose("measure", measure, MEASURES)
-        if measure in NEED_WHOLE_COUNTS and not self.are_whole:
-            warn(f"{measure} assumes whole counts, and these are weighted. Count the text with count.weighting: flat.")
         if tokens is None:
             return Scorer(measure, self.row_sums, self.column_sums, self.total)
-        if measure == "logdice" and not self.are_whole:
-            warn("These counts are weighted, so logDice is below Sketch Engine's. Count with count.weighting: flat.")
         places = tokens.word_counts * tokens.span
         return Scorer(measure, places, places, tokens.total * tokens.span, tokens.word_counts)
 
@@ -52,10 +56,10 @@ class Contingency:
         topn: int | None = None,
         tokens: TokenMarginals | None = None,
     ) -> list[Collocate]:
-        check_positive(topn=topn)
+        check_whole(1, topn=topn)
         scorer = self.scorer(measure, tokens)
-        row = self.counts.row(word)
         index = self.vocabulary.index(word)
+        row = self.counts.row(self.vocabulary[index])
         if not self.row_sums[index]:
             warn(f"{word!r} has no contexts: no word of the vocabulary is ever in its window.")
         contexts = np.flatnonzero((row > 0) & (row >= min_count))
@@ -65,9 +69,11 @@ class Contingency:
         own = np.full(len(contexts), index)
         scores = scorer.scores(pairs, own, contexts)
         expected = scorer.expected(own, contexts)
+        # Log-likelihood has no sign, and a context that avoids the word is no collocate, however high it scores.
+        strengths = np.where(pairs < expected, -scores, scores) if scorer.measure == "log-likelihood" else scores
         return [
             Collocate(self.vocabulary[contexts[at]], float(scores[at]), float(pairs[at]), float(expected[at]))
-            for at in np.argsort(-scores, kind="stable")[:topn]
+            for at in np.argsort(-strengths, kind="stable")[:topn]
         ]
 
     def plain_ppmi(self, word: str) -> Array:

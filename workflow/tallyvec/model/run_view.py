@@ -33,6 +33,15 @@ class RunView:
         return Contingency(self.vocabulary, self.counts, sums.rows, sums.columns, sums.total, sums.are_whole)
 
     @cached_property
+    def whole_contingency(self) -> Contingency:
+        """The same without weights, from the tokens."""
+        from tallyvec.model.whole_counts import WholeCounts  # it loads Numba, which other queries do without
+
+        counts = WholeCounts(self.stored, self.vocabulary, self.counts)
+        rows, columns = counts.sums()
+        return Contingency(self.vocabulary, counts, rows, columns, float(rows.sum()), are_whole=True)
+
+    @cached_property
     def ppmi(self) -> SparseView:
         return self.stored.ppmi(self.vocabulary.index)
 

@@ -1,7 +1,7 @@
 """Words that go together."""
 
 from tallyvec.model.association import DEFAULT_MEASURE, Collocate, Collocation
-from tallyvec.model.collocations import strongest_pairs, token_marginals
+from tallyvec.model.collocations import collocates_of, strongest_pairs
 from tallyvec.model.interface.contents import Contents
 from tallyvec.model.queries import pair_working
 from tallyvec.store.documents import Json
@@ -24,14 +24,15 @@ class Association(Contents):
         word : str
             A word of the vocabulary.
         measure : {"logdice", "pmi", "npmi", "log-likelihood", "t-score", "count"}, default "logdice"
-            "log-likelihood" and "t-score" assume whole counts, which `count.weighting: flat` gives.
+            "log-likelihood" and "t-score" use whole counts. Where the run's are weighted, they are counted from its
+            tokens. By log-likelihood, contexts that are rarer than expected come last.
         min_count : float, default 0
             Leave out contexts whose count with the word is lower.
         topn : int or None, default 20
             The most contexts to return. None returns all.
         marginals : {"matrix", "tokens"}, default "matrix"
-            Whether a word's frequency is its sum in the matrix, or its count in the corpus. With "tokens" and flat
-            weighting, logDice is on Sketch Engine's scale.
+            Whether a word's frequency is its sum in the matrix, or its count in the corpus. With "tokens", logDice
+            uses whole counts too, and is on Sketch Engine's scale.
 
         Returns
         -------
@@ -44,8 +45,7 @@ class Association(Contents):
         >>> [(found.word, round(found.score, 2)) for found in model.collocates("cat", "pmi", topn=2)]
         [('milk', 2.25), ('chases', 1.25)]
         """
-        tokens = token_marginals(self._view, marginals)
-        return self._view.contingency.collocates(word, measure, min_count=min_count, topn=topn, tokens=tokens)
+        return collocates_of(self._view, word, measure, min_count=min_count, topn=topn, marginals=marginals)
 
     def collocations(
         self, measure: str = DEFAULT_MEASURE, *, min_count: float = 0, topn: int | None = 20, marginals: str = "matrix"
