@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+import tracemalloc
 
 import joblib
 import numpy as np
@@ -50,6 +51,35 @@ def test_a_row_is_the_weighted_mean_in_any_batch(fitted, documents):
     assert (rows.shape, rows.dtype, rows.flags.writeable) == ((len(texts), 4), np.float32, True)
     for row, tokens in zip(rows, documents, strict=True):
         assert row == pytest.approx(weighted_mean(model, tokens or ()), abs=1e-7)
+
+
+def test_a_long_text_is_cleaned_and_joined_as_a_short_one():
+    text = "<p class='a b'>The cat</p> purrs\r\nat the <!-- king --> QUEEN's crown, http://dog.example/milk é " * 9
+    model = tallyvec.fit(
+        [text, *TEXTS], corpus={"strip": ["html", "urls"]}, phrases=["the cat purrs"], svd={"dims": 4}, progress=False
+    )
+    texts = ["the dog", text, None, text, "the king"]
+    tokens, rows = model.tokenize(text), model.embed(texts)
+    assert tokens[:4] == ["the_cat_purrs", "at", "the", "queen's"]
+    with constants({"model.tokenizing.CHARACTERS_AT_ONCE": 11}):
+        assert model.tokenize(text) == tokens
+        assert np.array_equal(model.embed(texts), rows)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("as_given", [" ".join, list])
+def test_a_long_document_is_never_held_as_strings(fitted, as_given):
+    tokens = [*THEMES[0], "Crown"]
+    document = as_given(tokens * 150_000)  # as strings, these take 70 MB
+    expected = fitted.transform([as_given(tokens)])
+    tracemalloc.start()
+    try:
+        rows = fitted.model_.embed([document])
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert rows == pytest.approx(expected, abs=1e-7)
+    assert peak < 30e6
 
 
 def test_tokens_get_the_corpus_case_but_are_not_split(fitted):

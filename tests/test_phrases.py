@@ -18,7 +18,7 @@ from tallyvec.api.planning import plan
 from tallyvec.api.previewing import preview
 from tallyvec.config_file import load_config
 from tallyvec.errors import ConfigError, InputError, TallyvecWarning, UnknownWordError
-from tallyvec.model.tokenizing import join_phrases, tokenize_texts
+from tallyvec.model.tokenizing import tokens_of_lists
 from tallyvec.stages.tokenize.parts import read_part, read_parts
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
@@ -64,7 +64,9 @@ def check_joined(project, model, documents, expected):
     parts = stored_parts(project, "phrases")
     assert [list(run) for is_token, run in itertools.groupby(itertools.chain(*parts), bool) if is_token] == expected
     assert [part.count("") for part in parts] == [part.count("") for part in stored_parts(project, "tokenize")]
-    assert join_phrases(model._view, documents) == expected
+    with constants({"model.tokenizing.TOKENS_AT_ONCE": 2}):  # so that phrases cross the blocks
+        joined = list(itertools.chain(*tokens_of_lists(model._view, documents, set(itertools.chain(*documents)))))
+    assert joined == [token for document in expected for token in (*document, "")]
     assert model.summary["tokens"] == sum(map(len, expected))
 
 
@@ -158,7 +160,7 @@ def test_texts_are_split_as_the_corpus_was_also_after_clean(city, project):
     project.cli("clean", "out")
     assert not project.stored("phrases/**/*")
     texts = ["", "<b>New</b>\n\nYork, never seen", "?", "x" * 10_001 + " É"]
-    assert tokenize_texts(project.open()._view, texts) == [[], ["new_york", "never_seen"], [], ["é"]]
+    assert list(map(project.open().tokenize, texts)) == [[], ["new_york", "never_seen"], [], ["é"]]
     project.settings = city.settings
     project.run()
     assert not project.computed

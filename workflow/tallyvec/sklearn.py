@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sized
+from copy import deepcopy
 from typing import IO, Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from tallyvec.api.fitting import fit
 from tallyvec.errors import ConfigError, missing_extra
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.documents import Document, Documents, as_text, documents_in
+from tallyvec.model.redaction import RedactedRun
 
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -44,7 +46,7 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     Attributes
     ----------
     model_ : Model
-        In a temporary folder. A pickle holds all of it.
+        In a temporary folder. A pickle holds what `Model.save` keeps.
 
     Examples
     --------
@@ -92,6 +94,8 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         ['a', 'c', 'b', 'd']
         """
         self.model_ = fit(X, **{"progress": False, **self._sections()})
+        if RedactedRun(self.model_._stored).lacks_phrases:  # so that the features are the same after pickling
+            self.model_ = deepcopy(self.model_)
         self._n_features_out = self.model_.config["svd"]["dims"]
         return self
 
@@ -177,5 +181,5 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
 def _copied(documents: Iterable[Document], copy: IO[str]) -> Iterator[Document]:
     for document in documents:
-        print(json.dumps(document), file=copy)
+        print(json.dumps(as_text(document)), file=copy)
         yield document

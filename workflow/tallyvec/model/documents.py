@@ -13,6 +13,7 @@ from tallyvec.errors import InputError
 Document = str | list[str] | None
 Documents = Iterable[Any]  # as a user gives them
 
+_TOKENS_AT_ONCE = 1 << 16
 _WANTED = "Give an iterable with a string, or a list of tokens, for each document"
 _ONE_COLUMN = 'Give the column that holds the texts, as in table["text"]'
 
@@ -69,7 +70,7 @@ def _document(item: Any, position: int) -> Document:
     if isinstance(item, str):
         return item
     if isinstance(item, list | tuple):
-        return _tokens(item, position)
+        return _tokens(item, position) if len(item) <= _TOKENS_AT_ONCE else _many_tokens(item, position)
     if _is_missing(item):
         return None
     if isinstance(item, bytes):
@@ -90,6 +91,17 @@ def _is_missing(item: Any) -> bool:
         return math.isnan(item)
     pandas = sys.modules.get("pandas")
     return item is None or item is np.ma.masked or (pandas is not None and item is pandas.NA)
+
+
+def _many_tokens(tokens: list[Any] | tuple[Any, ...], position: int) -> list[str]:
+    """As `_tokens`, but without a new string for each token, which would take ten times the memory of the list."""
+
+    def pieces() -> Iterator[list[Any]]:
+        return (list(tokens[start : start + _TOKENS_AT_ONCE]) for start in range(0, len(tokens), _TOKENS_AT_ONCE))
+
+    if all(_tokens(piece, position) == piece for piece in pieces()):
+        return tokens if isinstance(tokens, list) else list(tokens)
+    return [sys.intern(token) for piece in pieces() for token in _tokens(piece, position)]
 
 
 def _tokens(tokens: list[Any] | tuple[Any, ...], position: int) -> list[str]:

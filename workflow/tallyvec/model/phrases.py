@@ -1,6 +1,6 @@
 """A run's phrases, for joining them in new texts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 
 from tallyvec.corpus.tokenizers.normalize import JOINER
 
@@ -13,15 +13,26 @@ class Phrasebook:
         self._longest: dict[str, int] = {}  # by first word
         for phrase in self._phrases:
             self._longest[phrase[0]] = max(len(phrase), self._longest.get(phrase[0], 0))
+        self._reach = max(self._longest.values(), default=1) - 1  # tokens that a phrase takes after its first
 
-    def join(self, tokens: Sequence[str]) -> list[str]:
-        """From left to right, the longest phrase first."""
+    def join(self, blocks: Iterable[list[str]]) -> Iterator[list[str]]:
+        """Join the phrases in a stream of tokens: from left to right, the longest first, also across two blocks."""
+        held: list[str] = []
+        for block in blocks:
+            tokens = held + block
+            joined, end = self._joined(tokens, len(tokens) - self._reach)
+            held = tokens[end:]
+            yield joined
+        yield self._joined(held, len(held))[0]
+
+    def _joined(self, tokens: list[str], stop: int) -> tuple[list[str], int]:
+        """The words and phrases that start before `stop`, and where the last of them ends."""
         joined = []
         at = 0
-        while at < len(tokens):
+        while at < stop:
             span = min(self._longest.get(tokens[at], 1), len(tokens) - at)
             while span > 1 and tuple(tokens[at : at + span]) not in self._phrases:
                 span -= 1
             joined.append(JOINER.join(tokens[at : at + span]) if span > 1 else tokens[at])
             at += span
-        return joined
+        return joined, at

@@ -23,8 +23,8 @@ class Texts(Similarity):
         >>> model.tokenize("The cat's asleep.")
         ['the', "cat's", 'asleep']
         """
-        from tallyvec.model.tokenizing import tokenize_texts  # it loads Numba, which queries do without
+        from tallyvec.model.tokenizing import tokenize_text  # it loads Numba, which queries do without
 
         if not isinstance(text, str):
             raise TypeError(f"a text is a string, not {type(text).__name__}")
-        return tokenize_texts(self._view, [text])[0]
+        return tokenize_text(self._view, text)
