@@ -4,9 +4,10 @@ import random
 
 import pandas as pd
 import pytest
+import scipy.sparse
 
 from helpers import Project, topic_corpus
-from tallyvec import InputError, TallyvecWarning
+from tallyvec import InputError
 
 WORDS = [f"t{topic}w{number}" for topic in range(3) for number in range(12)]
 NUMBERS = [str(number) for number in range(36)]
@@ -81,7 +82,7 @@ def test_an_index_changes_no_score(score, kind, index):
             assert score(indexed, sep=separator, header=header) == expected
 
 
-@pytest.mark.parametrize("name", [None, "pair_id"])
+@pytest.mark.parametrize("name", [None, "pair_id", "item"])
 @pytest.mark.parametrize("kind", ["pairs", "analogies"])
 def test_an_index_of_text_is_known_by_its_header(score, kind, name):
     table = TABLES[kind]
@@ -99,11 +100,35 @@ def test_words_that_are_numbers_are_no_index(model, score, seconds, header):
     assert score(table, header=header)["pearson"] == expected
 
 
-def test_a_table_of_whole_numbers_that_reads_both_ways_gets_a_warning(score):
-    table = pairs(NUMBERS, NUMBERS).astype({"rating": int}).assign(raters=5)
-    expected = score(table, index=False)
-    with pytest.warns(TallyvecWarning, match="may be an index"):
-        assert score(table, index=False, header=False) == expected
+def test_an_index_of_text_may_have_two_levels(score):
+    index = pd.MultiIndex.from_arrays([["x", "y"] * (ITEMS // 2), WORDS[:ITEMS]], names=["group", "item"])
+    assert score(pairs().set_axis(index)) == score(pairs(), index=False)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pairs(NUMBERS, NUMBERS).astype({"rating": int}).assign(raters=5),
+        pairs().assign(gloss=WORDS[:ITEMS])[["word1", "word2", "gloss", "rating"]],
+    ],
+)
+def test_a_table_that_reads_both_ways_needs_a_header_that_says_which(score, table):
+    score(table, index=False)
+    for header in (False, ["item", "left", "right", "score"]):
+        with pytest.raises(InputError, match=r"set\.csv: .* may be an index.*word1"):
+            score(table, index=False, header=header)
+
+
+def test_imported_words_are_restricted_to_the_most_frequent_in_any_order(model, project):
+    scipy.sparse.save_npz(project.folder / "c.npz", model.counts.to_scipy()[::-1, ::-1])
+    counted = list(zip(model.words, model.word_counts, strict=True))
+    project.write("words.txt", "".join(f"{word} {count}\n" for word, count in reversed(counted)))
+    project.settings = {"output": "out", "corpus.counts": "c.npz", "corpus.words": "words.txt", "svd.dims": 12}
+    size = next(size for size in range(50, 70) if counted[size - 1][1] > counted[size][1])  # no tie is cut
+    pairs().to_csv(path := project.folder / "set.csv")
+    expected = model.evaluate(path, restrict_vocab=size)
+    assert 2 < expected["covered"] < ITEMS
+    assert project.run().evaluate(path, restrict_vocab=size) == pytest.approx(expected, abs=1e-4)
 
 
 def test_sections_outlive_an_index(score):

@@ -1,6 +1,7 @@
 """The command line: it parses, calls the library and prints. Commands import the library only when they run."""
 
 import contextlib
+import functools
 import gc
 import os
 import signal
@@ -81,7 +82,13 @@ def main() -> None:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    say(f"Warning: {message}")
+    _say_once(f"Warning: {message}")
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    """One command may look a word up in several places, each of which warns."""
+    say(message)
 
 
 def _interrupt(_number: int, _frame: FrameType | None) -> None:

@@ -6,9 +6,12 @@ from typing import Annotated
 import typer
 
 from tallyvec.cli.opening import SliceName, opened
-from tallyvec.cli.output import AsJson, Name, Run, TopN, print_json, print_table
+from tallyvec.cli.output import AsJson, Name, Run, TopN, print_json, print_table, say
 
-Space = Annotated[str, typer.Option(metavar="vectors|ppmi", help="Compare the dense vectors, or the PPMI rows.")]
+Space = Annotated[
+    str,
+    typer.Option(metavar="vectors|ppmi|counts", help="Compare the dense vectors, or the rows of PPMI or of counts."),
+]
 Restrict = Annotated[int | None, typer.Option(min=1, help="Use only this many of the most frequent words.")]
 _PMI_STEPS = {"total": "total", "pmi": "PMI = log2(count * total / marginals)"}
 _ROOT_STEPS = {"root": "root = sqrt(count) / marginals**0.25"}
@@ -46,6 +49,10 @@ def similarity(
 ) -> None:
     """Print the cosine of two words."""
     cosine = opened(run, name, slice_name).similarity(first, second, space=space)
+    if not cosine and space == "vectors":
+        from tallyvec.model.neighbors import ORTHOGONAL_VECTORS
+
+        say(f"The two vectors are orthogonal. {ORTHOGONAL_VECTORS}")
     if as_json:
         return print_json({"words": [first, second], "cosine": cosine})
     print(f"{cosine:.4f}")

@@ -29,12 +29,6 @@ def listed(words: Query) -> list[str]:
     return [words] if isinstance(words, str) else list(words)
 
 
-def check_positive(**arguments: int | None) -> None:
-    for name, value in arguments.items():
-        if value is not None and value < 1:
-            raise ConfigError(f"{name} must be at least 1 (got {value}).")
-
-
 def check_whole(least: int, **arguments: int | None) -> None:
     for name, value in arguments.items():
         if value is not None and not (isinstance(value, int | np.integer) and value >= least):

@@ -6,10 +6,11 @@ import os
 import numpy as np
 
 from tallyvec.corpus.wordfiles import read_lines
-from tallyvec.errors import InputError, missing_extra
+from tallyvec.errors import InputError, missing_extra, warn
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.evaluation_sets import WORDS_IN_ANALOGY, WORDS_IN_PAIR, Row, are_analogies, rated_pairs, read_rows
-from tallyvec.model.search import ANALOGY_METHODS, best_rows, cosmul
+from tallyvec.model.search import ANALOGY_METHODS, best_rows, cosmul, without_noise
+from tallyvec.model.slice_view import only_rows
 from tallyvec.model.views import DenseView
 from tallyvec.model.vocabulary import Vocabulary
 from tallyvec.store.documents import Json
@@ -18,6 +19,7 @@ from tallyvec.urls import is_url, redact
 GENSIM_SETS = {"wordsim353": "wordsim353.tsv", "simlex999": "simlex999.txt", "google": "questions-words.txt"}
 ANALOGY_WORDS = 30_000
 _BATCH = 300  # pairs or questions
+_READINGS_SHOWN = 5
 
 
 def read_set(dataset: str) -> list[Row]:
@@ -28,41 +30,49 @@ def read_set(dataset: str) -> list[Row]:
     return rows
 
 
-def evaluate(vocabulary: Vocabulary, vectors: DenseView, dataset: str, restrict: int | None) -> Json:
+def evaluate(
+    vocabulary: Vocabulary, vectors: DenseView, dataset: str, restrict: int | None, by_frequency: bool = True
+) -> Json:
+    """`by_frequency` says whether the words are in that order. Imported ones may be in any."""
     name = redact(dataset)
     rows = read_set(dataset)
-    if are_analogies(rows):
-        return _evaluate_analogies(vocabulary, vectors, rows, name, restrict or ANALOGY_WORDS)
-    return _evaluate_pairs(vocabulary, vectors, rows, name, restrict or len(vocabulary))
+    score, usual = (_evaluate_analogies, ANALOGY_WORDS) if are_analogies(rows) else (_evaluate_pairs, len(vocabulary))
+    restrict = min(restrict or usual, len(vocabulary))
+    if not by_frequency and restrict < len(vocabulary):
+        frequent = np.argsort(-vocabulary.counts, kind="stable")[:restrict]
+        vocabulary, vectors = only_rows(vocabulary, vectors, np.sort(frequent))
+    return score(vocabulary, vectors, rows, name, restrict)
 
 
 def _evaluate_pairs(vocabulary: Vocabulary, vectors: DenseView, rows: list[Row], name: str, restrict: int) -> Json:
-    restrict = min(restrict, len(vocabulary))
     rows, ratings = rated_pairs(rows, name)
-    pairs, covered = _look_up(vocabulary, [row.fields[:WORDS_IN_PAIR] for row in rows], restrict)
+    pairs, covered = _look_up(vocabulary, [row.fields[:WORDS_IN_PAIR] for row in rows], restrict, name)
     scores = _score_pairs(vectors, pairs[covered], ratings[covered])
     return {"dataset": name, "kind": "pairs", **_coverage(covered, restrict), **scores}
 
 
 def _evaluate_analogies(vocabulary: Vocabulary, vectors: DenseView, rows: list[Row], name: str, restrict: int) -> Json:
-    restrict = min(restrict, len(vocabulary))
     for row in rows:
         if len(row.fields) != WORDS_IN_ANALOGY:
             raise InputError(f"{name}, line {row.line}: an analogy is four words, and this has {len(row.fields)}.")
-    questions, covered = _look_up(vocabulary, [row.fields for row in rows], restrict)
+    questions, covered = _look_up(vocabulary, [row.fields for row in rows], restrict, name)
     sections = np.array([row.section for row in rows])
     scores = _score_analogies(vectors, questions[covered], sections[covered], restrict)
     return {"dataset": name, "kind": "analogies", **_coverage(covered, restrict), **scores}
 
 
-def _look_up(vocabulary: Vocabulary, items: list[list[str]], restrict: int) -> tuple[Array, Array]:
+def _look_up(vocabulary: Vocabulary, items: list[list[str]], restrict: int, name: str) -> tuple[Array, Array]:
     """The indices of each item's words, and whether they are all among the first `restrict`."""
-
-    def index_of(word: str) -> int:
-        index = vocabulary.find(word)
-        return restrict if index is None else index
-
-    indices = np.array([[index_of(word) for word in item] for item in items])
+    words = dict.fromkeys(word for item in items for word in item)
+    found = {word: index for word in words if (index := vocabulary.find(word)) is not None}
+    tokens = {word: vocabulary[index] for word, index in found.items()}
+    if readings := [
+        f"{word!r} as {token!r}" for word, token in tokens.items() if not vocabulary.is_spelling(word, token)
+    ]:
+        shown = ", ".join(readings[:_READINGS_SHOWN])
+        more = f", and {len(readings) - _READINGS_SHOWN:,} more" if len(readings) > _READINGS_SHOWN else ""
+        warn(f"{name}: some words are scored as the corpus's tokenizer reads them: {shown}{more}.")
+    indices = np.array([[found.get(word, restrict) for word in item] for item in items])
     return indices, indices.max(axis=1) < restrict
 
 
@@ -92,7 +102,7 @@ def _score_pairs(vectors: DenseView, pairs: Array, ratings: Array) -> Json:
     cosines = np.zeros(len(pairs))
     for start in range(0, len(pairs), _BATCH):
         units = unit_rows(vectors[pairs[start : start + _BATCH].ravel()])
-        cosines[start : start + _BATCH] = np.einsum("ij,ij->i", units[::2], units[1::2])
+        cosines[start : start + _BATCH] = without_noise(np.einsum("ij,ij->i", units[::2], units[1::2]))
     if len(set(cosines)) < 2 or len(set(ratings)) < 2:
         return {"spearman": None, "pearson": None}
     return {

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallyvec.errors import InputError, warn
+from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
 
 WORDS_IN_PAIR = 2
 WORDS_IN_ANALOGY = 4
 _MOST_HEADINGS = 3  # titles and a header, above the first item
+_MOST_TAGS_SHARE = 1 / 3  # a column of tags has few distinct values for its rows
 _SECTION_MARK = ": "
 _INDEX_NAME = re.compile(r"|unnamed: \d+|level_\d+|index|idx|(.*[ _])?id", re.IGNORECASE)
 _WORD_NAME = re.compile(r"(word|w)[ _]?[1-4a-d]?", re.IGNORECASE)
@@ -57,7 +58,23 @@ def rated_pairs(rows: list[Row], name: str) -> tuple[list[Row], Array]:
     for row, rating in zip(rows[first:], ratings[first:], strict=True):
         if rating is None:
             raise InputError(f"{name}, line {row.line}: expected two words and a rating. Mend it, or start it with #.")
+    _check_word_columns(rows[first - 1] if first else None, rows[first:], name)
     return rows[first:], np.array(ratings[first:])
+
+
+def _check_word_columns(header: Row | None, items: list[Row], name: str) -> None:
+    """A third column of text is a tag, such as a part of speech, or else the second word after an index of text."""
+    third = [row.field(WORDS_IN_PAIR) for row in items]
+    holds_words = not _mostly(map(_is_number, third)) and len(set(third)) > _MOST_TAGS_SHARE * len(items)
+    if holds_words and not (header and _WORD_NAME.fullmatch(header.field(0))):
+        raise _unclear_first_column(name)
+
+
+def _unclear_first_column(name: str) -> InputError:
+    return InputError(
+        f"{name}: the first column may hold words, or may be an index. "
+        "To say which, give the file a header that starts with `word1` or with `index`."
+    )
 
 
 def _rating_column(row: Row) -> int:
@@ -121,7 +138,7 @@ def _without_index(rows: list[Row], name: str) -> list[Row] | None:
     headings = table[:first]
     kept = (row for row in rows if row not in headings)
     narrower = [row if _starts_section(row) else replace(row, fields=row.fields[1:]) for row in kept]
-    if header and _names_index(header.field(1)):  # the next level still needs its name
+    if header and _starts_with_index(header.fields[1:]):  # the next level still needs its name
         narrower.insert(0, replace(header, fields=header.fields[1:]))
     return narrower
 
@@ -142,7 +159,7 @@ def _first_item(table: list[Row]) -> int:
         numbers_columns = _count_from_zero([field for field in row.fields[1:] if not _names_index(field)])
         if _is_integer(row.field(0)) or (has_rating and not numbers_columns):
             return at
-        if _names_index(row.field(0)) and len(row.fields) == len(table[-1].fields):
+        if _starts_with_index(row.fields) and len(row.fields) == len(table[-1].fields):
             return at + 1
     return latest
 
@@ -150,7 +167,7 @@ def _first_item(table: list[Row]) -> int:
 def _is_index(header: Row | None, items: list[Row], name: str) -> bool:
     labels = [row.field(0) for row in items]
     if header and len(header.fields) == len(items[-1].fields):
-        if _names_index(header.field(0)):
+        if _starts_with_index(header.fields):
             return all(labels)
         if _WORD_NAME.fullmatch(header.field(0)):
             return False
@@ -170,11 +187,20 @@ def _numbers_are_an_index(items: list[Row], name: str) -> bool:
     if sorted(labels) == list(range(len(labels))):
         return True
     if len(set(labels)) == len(labels):
-        warn(
-            f"{name}: the first column is read as words, but may be an index. "
-            "To say which, add a header that starts with `index` or with `word1`."
-        )
+        raise _unclear_first_column(name)
     return False
+
+
+def _starts_with_index(header: list[str]) -> bool:
+    """Whether a header's first column has the name of an index, or any name and the words' columns after it."""
+    if _names_index(header[0]):
+        return True
+    if _WORD_NAME.fullmatch(header[0]):
+        return False
+    return (
+        sum(bool(_WORD_NAME.fullmatch(name)) for name in header) >= WORDS_IN_PAIR
+        or header[-4:] == list("abcd") != header
+    )
 
 
 def _names_index(field: str) -> bool:

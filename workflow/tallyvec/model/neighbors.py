@@ -9,7 +9,8 @@ import numpy as np
 from tallyvec.errors import ConfigError, warn
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import check_whole
-from tallyvec.model.search import Block, Ranking, Scorer, between, cosines_by_block, cosmul
+from tallyvec.model.rows import DenseRows
+from tallyvec.model.search import Block, Ranking, Scorer, between, cosines_by_block, cosmul, is_noise, without_noise
 from tallyvec.model.terms import Term, keys_of, read_terms, term_vectors, units_by_key, weighted_sum
 from tallyvec.model.word_space import WordSpace
 
@@ -17,6 +18,12 @@ _QUERY_BYTES_A_PASS = 32 * 10**6
 _MOST_QUERIES_A_PASS = 25_000  # of short vectors, where the candidates take more than the queries
 _QUERIES_A_PRODUCT = 256  # enough for BLAS's full speed, and few enough to meet many rows at once
 _NO_ROW = -1
+_ZEROS_BY_CHANCE = 1e-3  # in a ranking of thousands of words, a smaller share than this scores 0 by chance
+
+ORTHOGONAL_VECTORS = (
+    "That happens in a very small corpus, where the SVD keeps nearly every dimension. "
+    'Compare the rows of counts with space="counts" (--space counts), or lower svd.dims.'
+)
 
 
 class Neighbor(NamedTuple):
@@ -96,13 +103,15 @@ def nearest(space: WordSpace, question: Question, topn: int, rows: range) -> lis
     for cosines in cosines_by_block(_blocks(space, rows), question.units):
         ranking.add_cosines(first, cosines)
         first += cosines.shape[1]
-    [found] = _named(space, ranking)
+    [unrelated] = question.score(np.zeros((len(question.units), 1), question.units.dtype))[0]
+    [found] = _named(space, ranking, unrelated)
     return found
 
 
 def all_scores(space: WordSpace, question: Question, rows: range) -> Array:
     """NaN for a word with a zero vector."""
-    scores = [question.score(cosines)[0] for cosines in cosines_by_block(_blocks(space, rows), question.units)]
+    by_block = cosines_by_block(_blocks(space, rows), question.units)
+    scores = [question.score(without_noise(cosines))[0] for cosines in by_block]
     return np.concatenate(scores) if scores else np.zeros(0, space.rows.dtype)
 
 
@@ -151,9 +160,11 @@ def _unchanged(cosines: Array) -> Array:
 
 
 def _own_rows(space: WordSpace, terms: Sequence[Term]) -> list[int]:
-    rows = [space.find(key) for key in keys_of(terms)]
-    if None in rows:
-        warn("A word outside the vocabulary was given a vector from its subwords.")
+    keys = keys_of(terms)
+    rows = [space.find(key) for key in keys]
+    for key, row in zip(keys, rows, strict=True):
+        if row is None:
+            warn(f"{key!r} is outside the vocabulary, and was given a vector from its subwords.")
     return [row for row in rows if row is not None]
 
 
@@ -164,7 +175,20 @@ def _padded(lists: list[list[int]]) -> Array:
     return padded
 
 
-def _named(space: WordSpace, ranking: Ranking) -> Iterator[list[Neighbor]]:
-    for rows, scores in zip(*ranking.result(), strict=True):
-        pairs = zip(rows.tolist(), scores.tolist(), strict=True)
-        yield [Neighbor(space.vocabulary[row], score) for row, score in pairs if score > -np.inf]
+def _named(space: WordSpace, ranking: Ranking, unrelated: float = 0) -> Iterator[list[Neighbor]]:
+    """Each ranking's words. `unrelated` is the score of a word whose cosines with the query are all 0.
+
+    Only rounding would order such words' dense vectors, so a ranking ends before them. In sparse rows a 0 is exact.
+    """
+    best_rows, best_scores = ranking.result()
+    are_unrelated = is_noise((best_scores - unrelated) / (unrelated or 1))
+    best_scores[are_unrelated] = unrelated
+    are_listed = best_scores > -np.inf
+    if isinstance(space.rows, DenseRows):
+        ends_early = are_unrelated.sum(axis=1) > _ZEROS_BY_CHANCE * are_listed.sum(axis=1)
+        are_listed[ends_early] &= best_scores[ends_early] > unrelated
+        if not are_listed[ends_early].any(axis=1).all():
+            warn(f"No word is near the query: the best cosines are 0, but for rounding. {ORTHOGONAL_VECTORS}")
+    for rows, scores, is_listed in zip(best_rows.tolist(), best_scores.tolist(), are_listed.tolist(), strict=True):
+        pairs = itertools.compress(zip(rows, scores, strict=True), is_listed)
+        yield [Neighbor(space.vocabulary[row], score) for row, score in pairs]

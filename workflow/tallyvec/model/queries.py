@@ -1,9 +1,9 @@
-"""A run's two spaces of words, a word's vector, and the working behind a pair."""
+"""A run's spaces of words, a word's vector, and the working behind a pair."""
 
 from functools import partial
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.arguments import check_positive
+from tallyvec.model.arguments import check_whole
 from tallyvec.model.cooccurrence import adjusted_working
 from tallyvec.model.rows import DenseRows, SparseRows
 from tallyvec.model.run_view import RunView
@@ -11,7 +11,7 @@ from tallyvec.model.unseen import ngram_direction
 from tallyvec.model.word_space import WordSpace
 from tallyvec.store.documents import Json
 
-SPACES = ("vectors", "ppmi")
+SPACES = ("vectors", "ppmi", "counts")
 
 
 def word_vector(view: RunView, word: str) -> Array:
@@ -32,24 +32,30 @@ def vector_space(view: RunView) -> WordSpace:
     return WordSpace(view.vocabulary, rows, partial(word_vector, view), partial(_why_zero, view))
 
 
-def ppmi_space(view: RunView) -> WordSpace:
-    rows = SparseRows(view.ppmi, view.vocabulary)
-    return WordSpace(view.vocabulary, rows, view.ppmi.row, partial(_why_zero, view))
+def sparse_space(view: RunView, name: str) -> WordSpace:
+    """The rows of "ppmi" or of "counts"."""
+    if name == "counts":
+        return WordSpace(view.vocabulary, SparseRows(view.counts, view.vocabulary), view.counts.row, _no_contexts)
+    return WordSpace(view.vocabulary, SparseRows(view.ppmi, view.vocabulary), view.ppmi.row, partial(_why_zero, view))
 
 
 def pair_working(view: RunView, word: str, context: str, topn: int) -> Json:
-    check_positive(topn=topn)
+    check_whole(1, topn=topn)
     stored = view.stored
+    row, column = view.vocabulary.index(word), view.vocabulary.index(context)
+    word, context = view.vocabulary[row], view.vocabulary[column]
     ppmi_row = view.ppmi.row if stored.has_ppmi else view.contingency.plain_ppmi
     transform = stored.transform if stored.has_ppmi else "ppmi"
     working = view.contingency.pair(word, context, (ppmi_row(word), ppmi_row(context)), topn, transform)
     if stored.has_ppmi:
-        row = view.vocabulary.index(word)
-        column = view.vocabulary.index(context)
         settings = dict(stored.settings("ppmi"))
         marginals = stored.ppmi_marginals()
         working["adjusted"] = adjusted_working(marginals, settings, working["count"], row, column, transform)
     return working
+
+
+def _no_contexts(_word: str) -> str:
+    return "no contexts"
 
 
 def _why_zero(view: RunView, word: str) -> str:

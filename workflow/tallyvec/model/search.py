@@ -21,6 +21,7 @@ _FEW_QUERIES = 8  # more are quicker as one product of matrices
 _ONE_THREAD_NUMBERS = 400_000  # OpenBLAS shares out a matrix-vector product from 460,800
 _MOST_THREADS = 8  # they fill the memory's bandwidth
 _BLOCKS_A_THREAD = 8  # fewer do not pay for starting it
+_ROUNDING_STEPS = 8  # rounding leaves orthogonal unit vectors a cosine of less than this many epsilons
 _PRUNE_ABOVE = 4  # times `topn` candidates, so that not every block costs a sort
 
 
@@ -54,6 +55,20 @@ def between(blocks: Iterable[Block], start: int, stop: int) -> Iterator[Block]:
             yield block.part(start, stop)
         if block.stop >= stop:
             return
+
+
+def is_noise(cosines: Array) -> Array:
+    """Whether each is 0 but for rounding."""
+    return np.abs(cosines) < _ROUNDING_STEPS * np.finfo(cosines.dtype).eps
+
+
+def without_noise(cosines: Array) -> Array:
+    return np.where(is_noise(cosines), 0, cosines)
+
+
+def cosine(one: Array, other: Array) -> float:
+    """The cosine of two unit vectors."""
+    return float(without_noise(one @ other).clip(-1, 1))
 
 
 def cosines_with(block: Block, units: Array) -> Array:

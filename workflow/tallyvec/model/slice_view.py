@@ -9,7 +9,7 @@ import numpy as np
 from tallyvec.errors import UnknownWordError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import Key
-from tallyvec.model.rows import SparseRows
+from tallyvec.model.rows import Rows
 from tallyvec.model.run_view import RunView
 from tallyvec.model.search import Block
 from tallyvec.model.stored_slice import StoredSlice
@@ -40,8 +40,7 @@ class SliceView(RunView):
         rows = np.concatenate([first + np.flatnonzero(block.any(axis=1)) for first, block in vectors.blocks()])
         if not len(rows):
             raise UnknownWordError(f"No word has a vector in the slice {self.stored.name!r}: it has too little text.")
-        chosen = DenseView((len(rows), vectors.shape[1]), vectors.block_rows, lambda a, b: vectors[rows[a:b]])
-        return _Chosen(self.vocabulary, rows), chosen
+        return only_rows(self.vocabulary, vectors, rows)
 
     def lack(self, row: int) -> UnknownWordError:
         """Why a word has no vector here."""
@@ -59,6 +58,12 @@ class SliceView(RunView):
         )
 
 
+def only_rows(vocabulary: Vocabulary, vectors: DenseView, rows: Array) -> tuple[Vocabulary, DenseView]:
+    """Some words and their vectors, numbered anew. The rows rise."""
+    chosen = DenseView((len(rows), vectors.shape[1]), vectors.block_rows, lambda a, b: vectors[rows[a:b]])
+    return _Chosen(vocabulary, rows), chosen
+
+
 @dataclass(frozen=True)
 class SliceSpace(WordSpace):
     view: SliceView
@@ -72,15 +77,20 @@ class SliceSpace(WordSpace):
         return vectors
 
 
-class FrequentPpmiRows(SparseRows):
-    """A rare word has a row of PPMI, but is no neighbour."""
+class FrequentRows:
+    """A slice's sparse rows, in which a rare word has a row but is no neighbour."""
 
-    def __init__(self, view: SliceView) -> None:
-        super().__init__(view.ppmi, view.vocabulary)
-        self._is_frequent = view.is_frequent
+    def __init__(self, rows: Rows, is_frequent: Array) -> None:
+        self.shape = rows.shape
+        self.dtype = rows.dtype
+        self._rows = rows
+        self._is_frequent = is_frequent
+
+    def take(self, rows: Sequence[int]) -> Array:
+        return self._rows.take(rows)
 
     def blocks(self, stop: int) -> Iterable[Block]:
-        for block in super().blocks(stop):
+        for block in self._rows.blocks(stop):
             yield block._replace(lengths=np.where(self._is_frequent[block.first : block.stop], block.lengths, np.nan))
 
 

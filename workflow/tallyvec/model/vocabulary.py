@@ -10,10 +10,11 @@ import numpy as np
 
 from tallyvec.corpus.tokenizers.normalize import JOINER, normalize_word
 from tallyvec.corpus.tokenizers.plugins import EditedError
-from tallyvec.errors import ConfigError, UnknownWordError
+from tallyvec.errors import ConfigError, UnknownWordError, warn
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.phrases import Phrasebook
 from tallyvec.model.stored import StoredRun
+from tallyvec.model.stored_counts import is_imported
 
 if TYPE_CHECKING:
     from tallyvec.corpus.tokenizers.segmenters import Segmenter
@@ -96,18 +97,31 @@ class Vocabulary:
         return None
 
     def index(self, word: str) -> int:
-        if (index := self.find(word)) is not None:
-            return index
-        raise self._unknown(word)
+        """As `find`, but it raises for an unknown word, and warns where another token answers."""
+        if (index := self.find(word)) is None:
+            raise self._unknown(word)
+        self.announce(word, self[index])
+        return index
 
     def token(self, word: str) -> str:
         """A word as the corpus spells it, in the vocabulary or not."""
-        if (index := self.find(word)) is not None:
+        index = self.find(word)
+        if index is not None and self.is_spelling(word, self[index]):
             return self[index]
         for spelled in dict.fromkeys((word, self.normalize(word), self._segmented(word))):
-            if self._stored.occurrences(spelled):
+            if self.occurrences(spelled):
+                self.announce(word, spelled)
                 return spelled
         raise self._unknown(word)
+
+    def is_spelling(self, word: str, token: str) -> bool:
+        """Whether a query differs from a token at most in case, in Unicode form and in the spaces of a phrase."""
+        return token == word or token == self.normalize(word)
+
+    def announce(self, word: str, token: str) -> None:
+        """Warn if the token that answers a query is another word."""
+        if not self.is_spelling(word, token):
+            warn(f"The answer is for {token!r}, which is how the corpus's tokenizer reads {word!r}.")
 
     def occurrences(self, token: str) -> int:
         index = self._exact(token)
@@ -123,7 +137,15 @@ class Vocabulary:
     def _unknown(self, word: str) -> UnknownWordError:
         spelled = self._segmented(word)
         near = ", ".join(self._near(spelled))
-        message = f"{word!r} is not in the vocabulary: {self._reason(spelled)}."
+        reason = self._reason(spelled)
+        parts = self._parts(word)
+        if len(parts) > 1 and len(word.split()) == 1:
+            listed = f"{', '.join(map(repr, parts[:-1]))} and {parts[-1]!r}"
+            reason += f". The tokenizer splits it into {listed}, so ask for one part at a time"
+        elif len(parts) == 1 and not self.is_spelling(word, parts[0]):
+            reading = f"he tokenizer reads it as {parts[0]!r}"
+            reason = f"t{reading}, and {reason}" if parts[0] == spelled else f"{reason}. T{reading}"
+        message = f"{word!r} is not in the vocabulary: {reason}."
         if near:
             message += f" Near spellings: {near}."
         return UnknownWordError(message)
@@ -170,14 +192,24 @@ class Vocabulary:
         """The one token that the corpus's tokenizer makes of a word: 차 of 차를, or st_louis of St. Louis."""
         spelled = self.normalize(word)
         try:
-            if self._has_phrases and len(tokens := self._phrase_tokens(word)) > 1:
+            if self._has_phrases and len(tokens := self._tokens(word)) > 1:
                 return JOINER.join(tokens)
             tokens = self._segmenter.split_word(spelled) if self._segmenter else []
         except EditedError:  # the function that made the corpus's tokens is gone
             return spelled
         return tokens[0] if len(tokens) == 1 else spelled
 
-    def _phrase_tokens(self, text: str) -> list[str]:
+    def _parts(self, word: str) -> list[str]:
+        """What the corpus's tokenizer makes of a word, for a message. It is empty where that cannot be known."""
+        if is_imported(self._stored):
+            return []
+        try:
+            return self._segmenter.split_word(self.normalize(word)) if self._segmenter else self._tokens(word)
+        except EditedError:
+            return []
+
+    def _tokens(self, text: str) -> list[str]:
+        """A text's tokens, or none where no tokenizer needs to be loaded, or none can be."""
         may_split = self._segmenter or (
             self._stored.settings("tokenize")["tokenizer"] == "words" and not text.isalnum()
         )
@@ -202,6 +234,9 @@ class Vocabulary:
         if tag:
             return f"its part of speech is {tag}, which tokenize.pos leaves out"
         absent = f"it does not occur in the corpus as a token{when}"
+        if not self._stored.has_rare_tokens:
+            least = settings["min_count"]
+            absent = f"it is too rare (vocab.min_count: {least}) or absent, and a saved model does not record which"
         if len(word.split()) > 1 and not self._has_phrases:
             return f"{absent}. Give its words one by one, or set phrases to join them"
         return absent

@@ -9,7 +9,7 @@ from tallyvec.errors import ConfigError, warn
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.arguments import Key, is_key
 from tallyvec.model.neighbors import added, all_scores, searched_rows
-from tallyvec.model.search import cosines_with, measured
+from tallyvec.model.search import cosine, cosines_with, measured
 from tallyvec.model.terms import Term, items_of, keys_of, read_terms, term_vectors, weighted_sum
 from tallyvec.model.word_space import WordSpace
 
@@ -44,8 +44,7 @@ def set_similarity(space: WordSpace, first: Any, second: Any) -> float:
     means = np.array([mean_vector(space, words, None, False, ignore_missing=True) for words in (first, second)])
     if not means.any(axis=1).all():
         warn("One of the two lists has no word with a vector, so their similarity is given as 0.")
-    one, other = unit_rows(means)
-    return float(np.clip(one @ other, -1, 1))
+    return cosine(*unit_rows(means))
 
 
 def odd_one_out(space: WordSpace, words: Sequence[Key]) -> Key:

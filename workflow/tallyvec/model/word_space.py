@@ -48,6 +48,9 @@ class WordSpace:
     def vectors(self, keys: Sequence[Key]) -> Array:
         """A row for each key, with one read of each block that holds some."""
         rows = [self.find(key) if isinstance(key, str) else row_of(self.vocabulary, key) for key in keys]
+        for key, row in zip(keys, rows, strict=True):
+            if isinstance(key, str) and row is not None:
+                self.vocabulary.announce(key, self.vocabulary[row])
         known = self.rows.take([row for row in rows if row is not None])
         if len(known) == len(keys):
             return known

@@ -14,8 +14,8 @@ from tallyvec.model.arguments import choose, is_key
 from tallyvec.model.interface.association import Association
 from tallyvec.model.interface.contents import Contents
 from tallyvec.model.interface.sharing import Sharing
-from tallyvec.model.queries import SPACES, ppmi_space, vector_space
-from tallyvec.model.slice_view import FrequentPpmiRows, SliceSpace, SliceView
+from tallyvec.model.queries import SPACES, sparse_space, vector_space
+from tallyvec.model.slice_view import FrequentRows, SliceSpace, SliceView
 from tallyvec.model.stored_slice import StoredSlice
 from tallyvec.model.word_space import WordSpace, find_row
 
@@ -115,14 +115,16 @@ class Slice(Sharing, Association):
         row = self._view.vocabulary.index(word)
         if not self._view.vocabulary.counts[row]:  # a rare word's counts are exact, however few
             raise self._view.lack(row)
-        return super().collocates(word, *arguments, **options)
+        return super().collocates(self._view.vocabulary[row], *arguments, **options)
 
     @cached_property
     def _vector_space(self) -> WordSpace:
         return SliceSpace(**vars(vector_space(self._view)), view=self._view)
 
     def _space(self, name: str) -> WordSpace:
-        if choose("space", name, SPACES) == "vectors":
+        name = choose("space", name, SPACES)
+        if name == "vectors":
             return self._vector_space
-        space = replace(ppmi_space(self._view), rows=FrequentPpmiRows(self._view))
+        space = sparse_space(self._view, name)
+        space = replace(space, rows=FrequentRows(space.rows, self._view.is_frequent))
         return SliceSpace(**vars(space), view=self._view)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.arguments import Key, Path, check_positive, choose, is_key
+from tallyvec.model.arguments import Key, Path, check_whole, choose, is_key
 from tallyvec.model.interface.contents import Contents
 from tallyvec.model.neighbors import Match, Neighbor, added, answer, multiplied, nearest_to_each, searched_rows
-from tallyvec.model.queries import SPACES, ppmi_space, vector_space
-from tallyvec.model.search import ANALOGY_METHODS, COSMUL_EPSILON
+from tallyvec.model.queries import SPACES, sparse_space, vector_space
+from tallyvec.model.search import ANALOGY_METHODS, COSMUL_EPSILON, cosine
+from tallyvec.model.stored_counts import is_imported
 from tallyvec.model.terms import Terms, items_of, read_terms
 from tallyvec.model.word_space import WordSpace
 from tallyvec.store.documents import Json
@@ -24,7 +25,8 @@ class Similarity(Contents):
         return vector_space(self._view)
 
     def _space(self, name: str) -> WordSpace:
-        return ppmi_space(self._view) if choose("space", name, SPACES) == "ppmi" else self._vector_space
+        name = choose("space", name, SPACES)
+        return self._vector_space if name == "vectors" else sparse_space(self._view, name)
 
     def __getitem__(self, word: Key | Iterable[Key]) -> Array:
         """A word's vector, or the rows of several.
@@ -85,14 +87,15 @@ class Similarity(Contents):
             Search only this many of the most frequent words. It overrides the range.
         indexer : object, optional
             An approximate index, such as gensim's `AnnoyIndexer`. Its `most_similar(vector, topn)` gives the answer.
-        space : {"vectors", "ppmi"}, default "vectors"
-            Compare the words' vectors, or their rows of the PPMI matrix.
+        space : {"vectors", "ppmi", "counts"}, default "vectors"
+            Compare the words' vectors, or their rows of the PPMI matrix or of the counts.
 
         Returns
         -------
         list of Neighbor, or ndarray
             Named tuples of `word` and `score`, the cosine, nearest first. With `topn=None`, the cosines in the order
-            of `words`, with NaN for a word that has a zero vector.
+            of `words`, with NaN for a word that has a zero vector. A ranking ends early where it reaches
+            vectors that are orthogonal to the query, as in a very small corpus.
 
         Examples
         --------
@@ -120,8 +123,8 @@ class Similarity(Contents):
             The most words to return for each.
         restrict_vocab : int, optional
             Search only this many of the most frequent words.
-        space : {"vectors", "ppmi"}, default "vectors"
-            Compare the words' vectors, or their rows of the PPMI matrix.
+        space : {"vectors", "ppmi", "counts"}, default "vectors"
+            Compare the words' vectors, or their rows of the PPMI matrix or of the counts.
 
         Returns
         -------
@@ -162,8 +165,8 @@ class Similarity(Contents):
             Whether the cosines with the three words are added or multiplied.
         restrict_vocab : int, optional
             Search only this many of the most frequent words.
-        space : {"vectors", "ppmi"}, default "vectors"
-            Compare the words' vectors, or their rows of the PPMI matrix.
+        space : {"vectors", "ppmi", "counts"}, default "vectors"
+            Compare the words' vectors, or their rows of the PPMI matrix or of the counts.
 
         Returns
         -------
@@ -177,7 +180,7 @@ class Similarity(Contents):
         [('water', 0.99)]
         """
         method = choose("method", method, ANALOGY_METHODS)
-        check_positive(topn=topn)
+        check_whole(1, topn=topn)
         words = self._space(space)
         if method == "3cosadd":
             question = added(words, read_terms([b, c], 1) + read_terms([a], -1))
@@ -192,13 +195,13 @@ class Similarity(Contents):
         ----------
         w1, w2 : str or int
             The words, or the numbers of their rows.
-        space : {"vectors", "ppmi"}, default "vectors"
-            Compare the words' vectors, or their rows of the PPMI matrix.
+        space : {"vectors", "ppmi", "counts"}, default "vectors"
+            Compare the words' vectors, or their rows of the PPMI matrix or of the counts.
 
         Returns
         -------
         float
-            From -1 to 1.
+            From -1 to 1. A cosine that differs from 0 only by rounding is 0.
 
         Examples
         --------
@@ -208,8 +211,7 @@ class Similarity(Contents):
         >>> round(model.similarity("cat", "king"), 2)
         0.24
         """
-        one, other = self._space(space).units([w1, w2])
-        return float(np.clip(one @ other, -1, 1))
+        return cosine(*self._space(space).units([w1, w2]))
 
     def evaluate(self, dataset: Path, *, restrict_vocab: int | None = None) -> Json:
         """Score the vectors on rated word pairs or on analogies.
@@ -238,5 +240,6 @@ class Similarity(Contents):
         """
         from tallyvec.model.evaluation import evaluate
 
-        check_positive(restrict_vocab=restrict_vocab)
-        return evaluate(*self._view.usable_vectors(), os.fspath(dataset), restrict_vocab)
+        check_whole(1, restrict_vocab=restrict_vocab)
+        by_frequency = not is_imported(self._stored)
+        return evaluate(*self._view.usable_vectors(), os.fspath(dataset), restrict_vocab, by_frequency)

@@ -13,7 +13,7 @@ from tallyvec.model.report.clusters import clusters_of
 from tallyvec.model.report.layout import lay_out
 from tallyvec.model.report.lexicon import Lexicon
 from tallyvec.model.run_view import RunView
-from tallyvec.model.search import Ranking, cosines_with, measured
+from tallyvec.model.search import Ranking, cosines_with, is_noise, measured
 from tallyvec.store.documents import Json
 
 MAP_WORDS = 2000
@@ -71,7 +71,9 @@ def _nearest(view: RunView, rows: Array, units: Array, listed: int, show: Show) 
             if first < listed:
                 _find_landmarks(cosines.T[: listed - first].copy(), landmarks[first : part.stop])
             ranking.add_cosines(first, cosines)
-    return list(zip(*ranking.result(), strict=True)), landmarks
+    neighbors, scores = ranking.result()
+    scores[is_noise(scores)] = -np.inf  # only rounding would order these words
+    return list(zip(neighbors, scores, strict=True)), landmarks
 
 
 def _find_landmarks(cosines: Array, landmarks: Array) -> None:
@@ -79,7 +81,8 @@ def _find_landmarks(cosines: Array, landmarks: Array) -> None:
     words = np.arange(len(cosines))
     for column in landmarks.T:
         best = cosines.argmax(axis=1)
-        column[:] = np.where(cosines[words, best] > -np.inf, best, _NO_LANDMARK)
+        scores = cosines[words, best]
+        column[:] = np.where((scores > -np.inf) & ~is_noise(scores), best, _NO_LANDMARK)
         cosines[words, best] = -np.inf
 
 

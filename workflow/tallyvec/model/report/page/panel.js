@@ -22,6 +22,7 @@ function showMapWord(note, lists, word) {
   add(note, "p", occurrences(word), { class: "muted" });
   addWordList(lists, "neighbors", "Neighbours", shown(data.map.neighbors[spot], 2), MARKING);
   addWordList(lists, "collocates", "Collocates", shown(data.map.collocates[spot], 2), MARKING);
+  if (!data.map.neighbors[spot].length) addNote(lists, "No word is near it: its best cosines are 0, as in a very small corpus.");
   addNote(lists, "Neighbours are used like it, by the cosine of their vectors. Collocates are used beside it, by logDice.");
 }
 
