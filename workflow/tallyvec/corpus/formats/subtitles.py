@@ -1,16 +1,18 @@
 """Subtitles, in SRT or WebVTT: the text of a cue is a document."""
 
 import codecs
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import first_invalid, line_batches
+from tallyvec.corpus.formats.captions import Cue, without_rolling_repeats
 from tallyvec.corpus.formats.faults import Faults, Remedy
 from tallyvec.corpus.formats.fields import too_large
 from tallyvec.corpus.formats.format import Format
 from tallyvec.corpus.formats.labels import doubt_labels
-from tallyvec.corpus.formats.markup import document, replaced, resolved
+from tallyvec.corpus.formats.markup import document, on_one_line, replaced, resolved
 from tallyvec.corpus.formats.text import undecodable
 
 _TIME = r"-?\d{1,4}:\d\d?(?::\d\d?)?(?:[,.:]\d{1,6})?"
@@ -34,22 +36,18 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_ROLLING = re.compile(rb"\.\d{3}><c>")  # as in the captions that YouTube makes from speech
-_ROLLING_DOUBT = (
-    "looks like automatic captions, which show each line in up to three cues. Its words are counted as often. "
-    "Use subtitles that do not repeat their lines."
-)
+_WORD_TIME = re.compile(rb"\.\d{3}><c>")
+_LINE_GAP = re.compile(rb"(?<! ) ++\n\s*+|\n\s++")  # what removed markup leaves around a line's end
+_BATCH_BYTES = 1 << 16
 
 
 class _Cues:
-    """Takes lines, and gathers documents. A cue runs up to the next: some hold blank lines, or lack one at the end."""
+    """Takes lines, and gathers cues. A cue runs up to the next: some hold blank lines, or lack one at the end."""
 
     def __init__(self, settings: CorpusConfig, faults: Faults) -> None:
-        self.is_rolling = False
+        self.closed: list[Cue] = []
         self._settings = settings
         self._faults = faults
-        self._documents = bytearray()
-        self._starts: list[int] = []  # of those documents
         self._text = bytearray()
         self._start = 0  # the line of the open cue's times
         self._is_bad = False
@@ -93,14 +91,6 @@ class _Cues:
             self._keep_waiting_line()
         self._close_cue()
 
-    def documents(self) -> bytes:
-        """Those since the last call."""
-        self._faults.records(self._starts, None if self._faults.label_field is None else [None] * len(self._starts))
-        block = bytes(self._documents)
-        self._documents.clear()
-        self._starts = []
-        return block
-
     def _open_cue(self, number: int) -> None:
         if self._waiting_is_first or self._waiting.isdigit():
             self._waiting = b""
@@ -122,7 +112,7 @@ class _Cues:
         elif len(self._text) + len(line) > self._settings.max_record_size:
             self._reject(self._start, *too_large(self._settings).args)
         else:
-            self._text += line + b" "
+            self._text += line + b"\n"
 
     def _reject(self, number: int, cause: str, remedy: Remedy = "Mend it") -> None:
         if not self._is_bad:
@@ -131,12 +121,11 @@ class _Cues:
         self._text.clear()
 
     def _close_cue(self) -> None:
-        text = bytes(self._text)
+        marked = bytes(self._text)
         self._text.clear()
-        self.is_rolling = self.is_rolling or bool(_ROLLING.search(text))
-        if text:
-            self._documents += document(resolved(replaced(_MARKUP, _stand_in, text)))
-            self._starts.append(self._start)
+        lines = resolved(replaced(_MARKUP, _stand_in, marked))
+        if text := replaced(_LINE_GAP, lambda _: b"\n", lines).strip():
+            self.closed.append(Cue(self._start, text, _WORD_TIME.search(marked) is not None))
 
 
 def _stand_in(markup: re.Match[bytes]) -> bytes:
@@ -145,17 +134,33 @@ def _stand_in(markup: re.Match[bytes]) -> bytes:
 
 def read_subtitles(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
     doubt_labels("subtitles", faults)
+    for batch in _batches(without_rolling_repeats(_cues(blocks, settings, faults))):
+        faults.records([cue.start for cue in batch], None if faults.label_field is None else [None] * len(batch))
+        yield b"".join(document(on_one_line(cue.text)) for cue in batch)
+
+
+def _cues(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[Cue]:
     cues = _Cues(settings, faults)
-    before = 0
-    for lines in line_batches(blocks, settings.max_record_size):
-        for number, line in enumerate(lines, before + 1):
-            cues.take(number, line)
-        before += len(lines)
-        yield cues.documents()
+    lines = itertools.chain.from_iterable(line_batches(blocks, settings.max_record_size))
+    for number, line in enumerate(lines, 1):
+        cues.take(number, line)
+        while cues.closed:
+            yield cues.closed.pop()
     cues.finish()
-    yield cues.documents()
-    if cues.is_rolling:
-        faults.doubt(_ROLLING_DOUBT)
+    yield from cues.closed
+
+
+def _batches(cues: Iterable[Cue]) -> Iterator[list[Cue]]:
+    batch = []
+    size = 0
+    for cue in cues:
+        batch.append(cue)
+        size += len(cue.text)
+        if size > _BATCH_BYTES:
+            yield batch
+            batch = []
+            size = 0
+    yield batch
 
 
 SUBTITLES = Format("subtitles", read_subtitles, ("srt", "vtt"), _START, slowness=10)
