@@ -16,6 +16,7 @@ from tallyvec.corpus.formats.text import undecodable
 MAX_PIECES = 1_000_000  # each field, and each line of a row, is a Python string
 NO_DELIMITER = "\udc00"  # for a table of one column, whose commas are text; no decoded line holds it
 BAD_BYTES = re.compile("[\udc80-\udcff]")
+_ID = re.compile(r'[^\s"\d]*+\d[^\s"]*+')
 
 
 class Lines:
@@ -32,7 +33,8 @@ class Lines:
         self.row: list[str | None] = []
         self.number = 1  # of the open row's first line
         self.delimiter = NO_DELIMITER
-        self.plain_width = 0  # if set, a quote that runs from one line of so many fields to another is plain text
+        self.plain_width = 0  # if set, a quote that runs from one row of so many fields into another is plain text
+        self.key_column = 0  # the first that does not hold the text
         self._size = 0
         self._pieces = 0
 
@@ -42,7 +44,7 @@ class Lines:
     def __next__(self) -> str:
         line = self._ahead.popleft() if self._ahead else next(self._source)
         self.row.append(line)
-        if len(self.row) > 1 and self.plain_width and _are_rows([line, self.row[0]], self.plain_width):
+        if len(self.row) > 1 and self.plain_width and self._starts_another_row(line):
             raise csv.Error("a stray quote")
         if line is None or self._size + len(line) > self._settings.max_record_size + 1:
             raise too_large(self._settings)
@@ -53,6 +55,21 @@ class Lines:
         if not line.isascii() and BAD_BYTES.search(line):
             raise BadRecordError(*undecodable(line.encode("utf-8", "surrogateescape"), self._settings))
         return line
+
+    def _starts_another_row(self, line: str | None) -> bool:
+        """Whether it is as wide as the open row's first line, and has an id where that has one, or the same label."""
+        lines = [self.row[0], line]
+        if not _are_rows(lines, self.plain_width):
+            return False
+        keys = self._keys(lines)
+        return keys[0] == keys[1] or all(map(_ID.fullmatch, keys))
+
+    def may_be_several_rows(self, width: int) -> bool:
+        """Whether each line of the open row could be a row of a TSV. They cannot if just one of them has an id."""
+        return _are_rows(self.row, width) and sum(bool(_ID.fullmatch(key)) for key in self._keys(self.row)) != 1
+
+    def _keys(self, lines: list[str | None]) -> list[str]:
+        return [line.split("\t")[self.key_column].strip() for line in lines if line]
 
     def peek(self, count: int) -> list[str | None]:
         size = 0
@@ -101,9 +118,10 @@ def read_rows(
     while True:
         try:
             for row in csv_reader(lines, delimiter, settings):
-                if len(lines.row) > 1 and delimiter == "\t" and _are_rows(lines.row, width):
+                if len(lines.row) > 1 and delimiter == "\t" and lines.may_be_several_rows(width):
                     cause = "a quote opens a field that runs over lines which look like rows"
-                    raise faults.error(lines.number, cause, "If quotes are plain text here, set corpus.quotes: false")
+                    remedy = "If quotes are plain text here, set corpus.quotes: false. Otherwise save the table as CSV"
+                    raise faults.error(lines.number, cause, remedy)
                 yield lines.number, row
                 lines.end_row()
             return

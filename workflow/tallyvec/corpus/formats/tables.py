@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.decoding import BLOCK_BYTES
+from tallyvec.corpus.formats.escapes import unescaped
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.labels import Label, cell_label
 from tallyvec.corpus.formats.table_layout import label_column, layout_by_header, layout_by_number
@@ -40,6 +41,7 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
         logger.debug("%s: read with %s, without a header", faults.name, split)
     lines.skip(header_line)
     lines.delimiter = delimiter
+    lines.key_column = int(column == 0 and width > 1)
     if delimiter == "\t" and not header:
         lines.plain_width = width
 
@@ -56,11 +58,11 @@ def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) 
                 cause = f"the row has {len(row)} fields and {model} {width}"
                 faults.bad_record(number, cause, "Check its quotes and corpus.delimiter")
         elif width == 1 or row != header:  # files that were joined repeat it
-            texts.append(row[column])
+            texts.append(unescaped(row[column], delimiter))
             size += len(row[column]) + _STRING_OVERHEAD
             numbers.append(number)
             if by is not None:
-                labels.append(cell_label(row[by]))
+                labels.append(cell_label(unescaped(row[by], delimiter)))
                 size += len(row[by]) + _STRING_OVERHEAD
             if size > BLOCK_BYTES:
                 faults.records(numbers, None if by is None else labels)
