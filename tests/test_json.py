@@ -136,11 +136,10 @@ def test_a_better_name_that_comes_too_late_is_an_error():
         read_json(content)
 
 
-@pytest.mark.parametrize("content", [b'["a", "b"]\n["c"]', b'[["id1", "a b"]]'])
-def test_arrays_that_may_mean_something_else_are_doubted(content):
-    faults = Faults("a", None)
-    list(JSON.read([content], CorpusConfig(paths="a"), faults))
-    assert len(faults.doubts) == 1
+def test_several_arrays_of_single_words_are_refused_and_those_of_texts_are_read():
+    with pytest.raises(InputError, match=r"line 2: .*Put them in one array"):
+        read_json('["a", "b"]\n["c"]')
+    assert read_json('["a b", "c d"]\n["e f"]') == ["a b", "c d", "e f"]
 
 
 def test_an_array_in_json_lines_names_the_format():

@@ -5,6 +5,7 @@ import logging
 import re
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream, unmarked_name
@@ -15,6 +16,7 @@ from tallyvec.corpus.formats.conllu import CONLLU
 from tallyvec.corpus.formats.format import Format
 from tallyvec.corpus.formats.html import HTML
 from tallyvec.corpus.formats.json import JSON
+from tallyvec.corpus.formats.json_frames import may_be_a_table
 from tallyvec.corpus.formats.jsonl import read_jsonl
 from tallyvec.corpus.formats.mediawiki import MEDIAWIKI
 from tallyvec.corpus.formats.misnamed import refuse_misnamed
@@ -123,7 +125,9 @@ def _has_an_object_a_line(stream: Stream, settings: CorpusConfig) -> bool:
     if lines[0].startswith("["):
         return False
     if stream.is_short:
-        return _is_json_object(lines[0]) or not re.search(r"\}\s*\{", lines[0])
+        if (value := _json_object(lines[0])) is None:
+            return not re.search(r"\}\s*\{", lines[0])
+        return suffix_of(stream.name) != "json" or not may_be_a_table(value, settings.text_field)
     if suffix_of(stream.name) != "json":
         return True
     more = stream.peek(settings.max_record_size).replace(b"\0", b"")  # as UTF-16 has
@@ -132,11 +136,12 @@ def _has_an_object_a_line(stream: Stream, settings: CorpusConfig) -> bool:
 
 def _is_a_record(line: str, next_line: str) -> bool:
     is_in_a_larger_value = next_line.lstrip().startswith(("]", "}", ","))
-    return line.startswith("{") and not is_in_a_larger_value and _is_json_object(line)
+    return line.startswith("{") and not is_in_a_larger_value and _json_object(line) is not None
 
 
-def _is_json_object(line: str) -> bool:
+def _json_object(line: str) -> dict[str, Any] | None:
     try:
-        return isinstance(json.loads(line, strict=False), dict)
+        value = json.loads(line, strict=False)
     except (ValueError, RecursionError):
-        return False
+        return None
+    return value if isinstance(value, dict) else None

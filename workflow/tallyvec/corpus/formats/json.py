@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tallyvec.config import CorpusConfig
@@ -10,17 +10,27 @@ from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import SHOWN_FIELDS, BadRecordError, Match, match_rank, no_such_field, too_large
 from tallyvec.corpus.formats.format import Format
 from tallyvec.corpus.formats.json_cursor import BAD_BYTES, UNREAD, Cursor
+from tallyvec.corpus.formats.json_frames import (
+    FIRST_ITEMS,
+    MAYBE_BY_INDEX,
+    SPLIT,
+    WITH_SCHEMA,
+    are_texts,
+    is_by_index,
+    text_column,
+)
 from tallyvec.corpus.formats.json_records import Ledger, Scope
-from tallyvec.corpus.formats.nested import BY_RECORDS, Gatherer, Path, Trail, utf8_size
+from tallyvec.corpus.formats.labels import as_label
+from tallyvec.corpus.formats.nested import BY_RECORDS, Gatherer, Path, Trail, is_a_column, utf8_size
 from tallyvec.corpus.formats.text import undecodable
 from tallyvec.errors import InputError
 
 _START = re.compile(r'\[\s*+\{\s*+"[^"\n]*+"\s*+:\s*+(?:["\[{\d-]|true|false|null|NaN)')
 _BARE_STRINGS = re.compile(r'(?:[\s\[\],]++|null)*+"')
 _FLAT_STRINGS = re.compile(r'\[\s*+"')
-_ROWS_OF_PHRASES = re.compile(r'\[\s*+\[\s*+(?:"[^"\s]*+"\s*+,\s*+)++"[^"\s]++ ')
 _LIST_OF_LISTS = re.compile(r"\[(?:[\s,]++|null)*+\[")
 _ROW_NUMBER_FIRST = re.compile(r'\{\s*+"\d++"')
+_COLUMN_NUMBERS = [str(number) for number in range(1, 1000)]
 
 # Where a value's texts get their label: in a scope around it, or within it by a path. None where none is asked for.
 By = Scope | str | None
@@ -38,6 +48,9 @@ class _DecodedGatherer(Gatherer):
         else:
             super().add(text, trail)
 
+    def _are_documents(self, items: list[Any], trail: Trail) -> bool:
+        return super()._are_documents(items, trail) or (is_a_column(trail) and are_texts(items))
+
 
 class _Walk:
     """Does for a value that is too large to parse what Gatherer does for a parsed one."""
@@ -51,21 +64,19 @@ class _Walk:
         self._yielded_at = 0
 
     def __iter__(self) -> Iterator[bytes]:
-        flat_arrays = 0
+        has_read_strings = False
         while self._cursor.has_another_file():
             if self._cursor.peek() == "[":
-                flat_arrays += self._cursor.looks_at(_FLAT_STRINGS)
-                yield from self._records()
+                if self._cursor.looks_at(_FLAT_STRINGS):
+                    if has_read_strings and not self._looks_at_texts():
+                        cause = "there are several arrays of single words, and each may be a document's tokens"
+                        raise self._cursor.error(cause, 'Put them in one array, or write each as {"text": [...]}')
+                    has_read_strings = True
+                yield from self._array()
             elif self._cursor.peek() == "{":
-                yield from self._value(self._settings.text_field, (), self._faults.label_field)
-                self._ledger.end_top_value(1)
+                yield from self._top_object()
             else:
                 raise self._cursor.broken("an array or an object")
-        if flat_arrays > 1:
-            self._faults.doubt(
-                "holds several arrays of strings, and each string was read as a document. "
-                'If each array is a document\'s tokens, write it as {"text": [...]}.'
-            )
         self._check_field_was_found()
         if self._ledger.labeller:
             self._ledger.labeller.absence.finish()
@@ -77,21 +88,66 @@ class _Walk:
             cause, remedy = self._found.first_miss
             raise InputError(f"{self._faults.name}: in all its records, {cause}. {remedy}.")
 
-    def _records(self) -> Iterator[bytes]:
-        if self._cursor.looks_at(_ROWS_OF_PHRASES):
-            self._faults.doubt(
-                "holds arrays of strings, and each was read as a document's tokens. "
-                "If they are a table's rows, write them as objects and set corpus.text_field."
-            )
-        path = None if self._cursor.looks_at(_BARE_STRINGS) else self._settings.text_field
+    def _array(self) -> Iterator[bytes]:
+        cursor = self._cursor
+        if cursor.looks_at(_LIST_OF_LISTS):
+            if not self._settings.header:
+                return self._records(cursor.items(), self._settings.text_field, _COLUMN_NUMBERS)
+            if column := text_column(cursor.first_items(FIRST_ITEMS)):
+                raise cursor.error(
+                    "these arrays look like the rows of a table, whose ids and labels would be counted as words",
+                    f"Set corpus.header: false and corpus.text_field: {column}. "
+                    'If each is a document\'s tokens, write it as {"text": [...]}',
+                )
+        return self._records(cursor.items(), None if cursor.looks_at(_BARE_STRINGS) else self._settings.text_field)
+
+    def _top_object(self) -> Iterator[bytes]:
+        """One record or a table's columns, unless it is a table's rows in one of pandas' other layouts."""
+        cursor = self._cursor
+        field = self._settings.text_field
+        if self._looks_at_split() or (cursor.looks_at(WITH_SCHEMA) and not match_rank("data", field)):
+            yield from self._rows_under_data()
+            return
+        first = cursor.first_items(FIRST_ITEMS) if cursor.looks_at(MAYBE_BY_INDEX) else []
+        keys, values = [str(key) for key in first[::2]], first[1::2]
+        if is_by_index(keys, values, field):
+            yield from self._records(cursor.members(), None if are_texts(values) else field)
+        else:
+            yield from self._value(field, (), self._faults.label_field)
+            self._ledger.end_top_value(1)
+
+    def _rows_under_data(self) -> Iterator[bytes]:
+        cursor = self._cursor
+        names: list[str] = []
+        for key in cursor.members():
+            if key == "columns" and type(columns := cursor.whole()) is list:
+                names = [as_label(name) or "" for name in columns]
+            elif key == "data" and cursor.peek() == "[":
+                yield from self._records(cursor.items(), self._settings.text_field, names)
+            else:
+                cursor.pass_value()
+
+    def _records(self, places: Iterator[object], path: Path, names: Sequence[str] = ()) -> Iterator[bytes]:
+        """`places` stops the cursor at each record. One that is an array has these `names` for its items."""
         index = -1
-        for index in self._cursor.items():
-            yield from self._value(path, (index,), self._faults.label_field)
+        for index, _ in enumerate(places):
+            yield from self._value(path, (index,), self._faults.label_field, names)
         self._ledger.end_top_value(index + 1)
 
-    def _value(self, path: Path, trail: Trail, by: By) -> Iterator[bytes]:
+    def _looks_at_split(self) -> bool:
+        """Whether the object here has the names of columns, and then an index or the rows."""
+        return self._cursor.looks_at(SPLIT) and self._cursor.first_items(3)[2:] in (["index"], ["data"])
+
+    def _looks_at_texts(self) -> bool:
+        """Whether the array here holds texts. No token is too large for the window."""
+        first = self._cursor.first_items(FIRST_ITEMS)
+        return not first or are_texts(first)
+
+    def _value(self, path: Path, trail: Trail, by: By, names: Sequence[str] = ()) -> Iterator[bytes]:
         cursor = self._cursor
         value = cursor.whole()
+        if names and type(value) is list:
+            value = dict(zip(names, value, strict=False))
         if value is not UNREAD:
             self._found.bad_sample = cursor.bad_sample if cursor.has_passed_bad_bytes() else b""
             self._found.gather(value, path, trail)
@@ -104,7 +160,10 @@ class _Walk:
                 by = Scope("", by, len(trail), cursor.line)  # a text has no fields
             yield from self._field(trail, by)
         elif cursor.peek() == "{":
-            yield from self._object(path, trail, by)
+            yield from self._object(cursor.members(), path, trail, by)
+        elif cursor.peek() == "[" and names:
+            keys = (names[index] if index < len(names) else "" for index in cursor.items())
+            yield from self._object(keys, path, trail, by)
         elif cursor.peek() == "[":
             for index in cursor.items():
                 yield from self._value(path, (*trail, index), by)
@@ -117,12 +176,12 @@ class _Walk:
             self._yielded_at = cursor.passed
             yield self._ledger.documents()
 
-    def _object(self, path: str, trail: Trail, by: By) -> Iterator[bytes]:
+    def _object(self, keys: Iterator[str], path: str, trail: Trail, by: By) -> Iterator[bytes]:
         """The first key that matches is read at once, so a later one that matches as well comes too late."""
         first_keys: list[str] = []
         taken = label_taken = None
         own = Scope({}, by or None, len(trail), self._cursor.line, is_ready=not by) if isinstance(by, str) else None
-        for key in self._cursor.members():
+        for key in keys:
             if len(first_keys) < SHOWN_FIELDS:
                 first_keys.append(key)
                 if own:
@@ -169,7 +228,7 @@ class _Walk:
                 else:
                     cursor.pass_value()
             return kept
-        if cursor.peek() == "[":
+        if cursor.peek() == "[" and (path or scope.depth):  # at the top, it is a column
             cursor.pass_value()
             return []
         raise self._too_large_a_label()
@@ -181,7 +240,8 @@ class _Walk:
     def _field(self, trail: Trail, by: By) -> Iterator[bytes]:
         cursor = self._cursor
         self._found.has_found_field = True
-        if cursor.looks_at(_LIST_OF_LISTS):
+        is_list = cursor.peek() == "["
+        if cursor.looks_at(_LIST_OF_LISTS) or (is_list and is_a_column(trail) and self._looks_at_texts()):
             for index in cursor.items():
                 yield from self._value(None, (*trail, index), by)
         elif cursor.peek() == "{":

@@ -4,6 +4,7 @@ Unlike the event parsers, that one takes NaN, lone surrogates and raw tabs, and 
 """
 
 import codecs
+import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -25,6 +26,7 @@ _EXACT_DECODER = json.JSONDecoder(strict=False, parse_int=Decimal)  # a float wo
 _SPACE = re.compile(r"[ \t\n\r]*")
 _BETWEEN_FILES = re.compile("[ \t\n\r\ufeff\x1a\x1e]*")
 _COMMA = re.compile(r"[ \t\n\r]*,[ \t\n\r]*")
+_SEPARATORS = re.compile(r"[ \t\n\r,:]*")
 _STRING_PART = re.compile(r'(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])*+')
 _ESCAPE_LENGTH = len(r"\ud83d")
 _SAMPLE_CHARACTERS = 2000  # enough for a hint at the encoding
@@ -74,6 +76,16 @@ class Cursor:
 
     def looks_at(self, pattern: re.Pattern[str]) -> bool:
         return pattern.match(self._text, self._at) is not None
+
+    def first_items(self, count: int) -> list[Any]:
+        """The first items of the array here, or keys and values in turn, as far as the window holds them."""
+        items: list[Any] = []
+        at = self._at + 1
+        with contextlib.suppress(ValueError, RecursionError):  # at the end of the value, or of the window
+            while len(items) < count and (gap := _SEPARATORS.match(self._text, at)):
+                item, at = self._decoder.raw_decode(self._text, gap.end())
+                items.append(item)
+        return items
 
     def has_another_file(self) -> bool:
         """Move to the next value at the top level."""

@@ -6,8 +6,9 @@ from typing import Any
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import BadRecordError
+from tallyvec.corpus.formats.json_frames import is_row_number
 from tallyvec.corpus.formats.labels import Label
-from tallyvec.corpus.formats.nested import BY_RECORDS, Gatherer, Path, Trail, is_row_number
+from tallyvec.corpus.formats.nested import BY_RECORDS, Gatherer, Path, Trail, is_a_column
 from tallyvec.corpus.formats.nested_labels import Labeller
 from tallyvec.corpus.formats.text import documents, undecodable
 from tallyvec.sizes import MB, format_size
@@ -87,7 +88,8 @@ class Ledger:
 
     def _label_of(self, scope: Scope, trail: Trail) -> Label:
         assert self.labeller
-        label = self.labeller.label_within(scope.value, scope.path, trail[scope.depth :])
+        row = trail[-1] if isinstance(trail[-1], int) and is_a_column(trail[:-1]) else None
+        label = self.labeller.label_within(scope.value, scope.path, trail[scope.depth :], row)
         if scope.bad_sample and label and "\ufffd" in label:
             raise BadRecordError(*undecodable(scope.bad_sample, self._settings))
         return label

@@ -6,6 +6,7 @@ from typing import Any
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.formats.faults import Remedy
 from tallyvec.corpus.formats.fields import SHOWN_CHARACTERS, BadRecordError, find_step, too_large
+from tallyvec.corpus.formats.json_frames import is_row_number
 
 MAX_NESTING = 200
 TOO_DEEP = (f"the record is nested over {MAX_NESTING} deep", "Flatten it")
@@ -20,9 +21,9 @@ def utf8_size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
 
 
-def is_row_number(key: str) -> bool:
-    """By default pandas writes a column as an object, with such keys."""
-    return key.isdecimal()
+def is_a_column(trail: Trail) -> bool:
+    """Whether the value there lies in no list and in no row, so that a list may be a whole column of a table."""
+    return bool(trail) and all(isinstance(step, str) and not is_row_number(step) for step in trail)
 
 
 class Gatherer:
@@ -102,10 +103,13 @@ class Gatherer:
         else:
             self.refuse_as_no_text(trail, first_key)
 
+    def _are_documents(self, items: list[Any], trail: Trail) -> bool:
+        """Whether a list holds documents, and not one document's tokens."""
+        return type(items[0]) is list
+
     def _take_list(self, items: list[Any], trail: Trail) -> None:
-        """Its first item tells a list of documents from a document's tokens."""
         filled = [item for item in items if item is not None]
-        if filled and type(filled[0]) is list:
+        if filled and self._are_documents(filled, trail):
             for index, item in enumerate(items):
                 self.gather(item, None, (*trail, index))
             return

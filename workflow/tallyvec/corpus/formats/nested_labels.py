@@ -3,8 +3,9 @@
 from typing import Any
 
 from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.formats.json_frames import is_row_number
 from tallyvec.corpus.formats.labels import Absence, Label, as_label, label_step, not_one_value
-from tallyvec.corpus.formats.nested import Path, Trail, is_row_number
+from tallyvec.corpus.formats.nested import Path, Trail
 
 _MOST_SHAPES = 256  # sets of keys that are remembered
 _MOST_KEYS = 64  # in such a set
@@ -25,16 +26,22 @@ class Labeller:
             return as_label(value)
         return self.label_within(record, self.field, trail)
 
-    def label_within(self, value: Any, path: Path, trail: Trail) -> Label:
-        """The same, from a value on the way to both. The path and the trail are what is left from there."""
+    def label_within(self, value: Any, path: Path, trail: Trail, row: int | None = None) -> Label:
+        """The same, from a value on the way to both. The path and the trail are what is left from there.
+
+        `row` is the text's place in its list, where each column of a table is a list.
+        """
         shared = trail  # what is left of it, while both go the same way
         keys = [] if path in (None, self.field) else [self.field.removesuffix(f".{path}")]
         while value is not None:
             step: str | int
             if type(value) is list:
-                if not shared or type(shared[0]) is not int:
+                if shared and type(shared[0]) is int:
+                    step = shared[0]
+                elif row is not None and row < len(value):
+                    step, row = row, None
+                else:
                     raise not_one_value(self.field)
-                step = shared[0]
             elif path is None:
                 break
             elif type(value) is dict and (found := self._step(value, path)):
