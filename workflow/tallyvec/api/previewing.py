@@ -13,7 +13,7 @@ from tallyvec.api.planning import plan
 from tallyvec.config import Config
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, character_start
 from tallyvec.corpus.date_survey import AmbiguousDatesError
-from tallyvec.corpus.files.access import LeftOut, SourceFile, list_corpus
+from tallyvec.corpus.files.access import Corpus, LeftOut, SourceFile, list_corpus
 from tallyvec.corpus.formats.faults import Notes
 from tallyvec.corpus.kinds import Kind, alike, kind_of, spread
 from tallyvec.corpus.phrases import read_phrases, split_phrases
@@ -89,7 +89,7 @@ def preview(config: Config) -> Preview:
     sample = _Sample(config, found)
     sample.read(files)
     with sample.noting_errors():
-        sample.conclude()
+        sample.conclude(corpus)
     with sample.noting_errors():
         sample.check_slices(files)
     if len(files) <= MOST_FILES and all(file.version for file in files) and not found.errors:  # else planning is slow
@@ -125,6 +125,7 @@ class _Sample:
         self._readings: list[Reading] = []
         self._documents: dict[Kind, list[Document]] = defaultdict(list)
         self._deadline = time.monotonic() + _SECONDS
+        self._is_cut = False  # whether any file was read only in part
 
     def read(self, files: Sequence[SourceFile]) -> None:
         groups = alike(files)[:MOST_FILES]
@@ -142,7 +143,7 @@ class _Sample:
             for kind, own in by_kind.items()
         ]
 
-    def conclude(self) -> None:
+    def conclude(self, corpus: Corpus) -> None:
         found = self._found
         found.sampled_files = len(self._readings)
         found.sampled_tokens = self._words.total()
@@ -150,6 +151,9 @@ class _Sample:
         each = max(1, _DOCUMENTS // max(1, len(self._documents)))
         found.documents = [document for own in self._documents.values() for document in own[:each]]
         found.warnings += warnings_about(self._readings)
+        if not self._is_cut and found.sampled_files == found.files:  # else a pattern may match further into an archive
+            matched = (pattern for reading in self._readings for pattern in reading.notes.excluding)
+            found.warnings += corpus.warnings_once_read(matched)
         if self._readings and not self._words:
             found.warnings.append("The sample has no token. Check corpus.paths and corpus.text_field.")
         entries = read_stopwords(self._config)
@@ -248,8 +252,10 @@ class _Sample:
         for block in self._reader.read(Shard("pack", (file,), file.size), notes, trail):
             text += block
             if len(text) > size:
+                self._is_cut = True
                 return bytes(text[: max(text.rfind(b" ", 0, size), 0) or character_start(bytes(text), size)])
             if time.monotonic() > self._deadline + _SECONDS:
+                self._is_cut = True
                 break
         return bytes(text)
 
