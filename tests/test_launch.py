@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -117,6 +119,22 @@ def test_a_run_gives_up_on_jobs_that_never_leave_the_queue(slurm, project):
     assert "waiting for a worker to join" in said
     assert "No worker for 1 s (compute.wait)" in said
     assert queued() == cluster_folders(project) == []
+
+
+def test_a_banner_names_no_job_and_the_queue_sets_the_wall_time(slurm, project, start, monkeypatch):
+    *_, other = ask("sbatch", "--hold", "--output=/dev/null", "--wrap=true")
+    wrapper = f'#!/bin/sh\necho "Welcome to node {other}"\nexec {shutil.which("sbatch")} "$@"\n'
+    project.write("bin/sbatch", wrapper).chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.folder / "bin"), prepend=os.pathsep)
+    try:
+        driver = start(HELD | {"jobs": 1, "walltime": None})
+        wait_until(lambda: len(queued()) == 2)
+        assert ask("squeue", "--noheader", "--format=%l") == ["UNLIMITED"] * 2
+        driver.send_signal(signal.SIGINT)
+        driver.communicate(timeout=60)
+        assert queued() == [other]
+    finally:
+        ask("scancel", other)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import dask
 import pytest
 
 from helpers import constants, topic_corpus
@@ -52,7 +53,7 @@ def site(project, load, monkeypatch):
     [
         ("slurm", "walltime: 4:00:00, job_cpu: 9, account: 007", ["-t 4:00:00", "--cpus-per-task=9", "-A 007"]),
         ("pbs", "walltime: 4:00:00, queue: long", ["walltime=4:00:00", "ncpus=8:mem=30GB", "#PBS -q long"]),
-        ("sge", "resource_spec: m_mem_free=32G, nanny: false", ["#$ -l m_mem_free=32G", "--no-nanny"]),
+        ("sge", "resource_spec: arch=lx-amd64, nanny: false", ["#$ -l arch=lx-amd64", "--no-nanny"]),
         ("lsf", "walltime: 4:00, job_script_prologue: module load a", ["#BSUB -W 4:00", "\nmodule load a\n"]),
         ("htcondor", "disk: 1GB, job_extra_directives: {+MaxRuntime: 60}", ["Cores = 8", "+MaxRuntime = 60"]),
     ],
@@ -72,6 +73,37 @@ def test_job_scripts_pass_options_through_and_use_tls(site, kind, options, lines
     assert batch.scheduler_options["dashboard_address"] == "127.0.0.1:0"
 
 
+def script_of(batch):
+    command, stdin = batch.submission(batch.make_folder(), "tls://127.0.0.1:1", "job1")
+    return Path(stdin or command[-1]).read_text()
+
+
+@pytest.mark.parametrize("kind", ["slurm", "pbs", "sge", "lsf"])
+def test_the_wall_time_is_the_queues_unless_the_user_or_the_site_sets_one(site, kind, monkeypatch):
+    cluster = f"{{kind: {kind}, {JOB}}}"
+    assert not re.search(r"SBATCH -t|walltime=|h_rt=|BSUB -W", script_of(site(cluster)))
+    with dask.config.set({f"jobqueue.{kind}.walltime": "12:34"}):
+        assert "12:34" in script_of(site(cluster))
+    same_as_dasks = dask.config.get(f"jobqueue.{kind}.walltime")
+    monkeypatch.setenv(f"DASK_JOBQUEUE__{kind.upper()}__WALLTIME", same_as_dasks)
+    assert same_as_dasks in script_of(site(cluster))
+
+
+@pytest.mark.parametrize(
+    ("options", "requests"),
+    [
+        ("cores: 8", ["-pe smp 8", "-l mem_free=4096M"]),
+        ("cores: 1", ["-l mem_free=32768M"]),
+        ("cores: 8, job_extra_directives: -pe threads 8", ["-pe threads 8", "-l mem_free=4096M"]),
+        ("cores: 8, job_extra_directives: [-pe omp 8, -l h_vmem=4G]", ["-pe omp 8", "-l h_vmem=4G"]),
+        ("cores: 8, resource_spec: 'num_proc=8,m_mem_free=32G'", ["-l num_proc=8,m_mem_free=32G"]),
+    ],
+)
+def test_sge_is_asked_for_cores_and_memory_once(site, options, requests):
+    script = script_of(site(f"{{kind: sge, memory: 32GiB, {options}}}"))
+    assert re.findall(r"#\$ (-(?:pe|l) .*)", script) == requests
+
+
 @pytest.mark.parametrize(
     ("cluster", "message"),
     [
@@ -89,6 +121,8 @@ def test_job_scripts_pass_options_through_and_use_tls(site, kind, options, lines
         (f"{{kind: slurm, {JOB}, job_cpu: hunter2}}", "whole number"),
         (f"{{kind: slurm, {JOB}, security: false}}", "without TLS"),
         (f"{{kind: slurm, {JOB}, log_directory: [a]}}", "log_directory: must be one path"),
+        (f"{{kind: sge, {JOB}, resource_spec: h_vmem=32G}}", "not for the 8 cores.*-pe smp 8"),
+        (f"{{kind: htcondor, {JOB}, disk: 1GB, submit_command_extra: [-name, other]}}", "another schedd"),
         ("{kind: local}\n  wait: 5m", "compute.wait: must be a number of seconds"),
         (f"{{kind: htcondor, {JOB}}}", "how much disk"),
         (f"{{kind: htcondor, {JOB}, walltime: 1:00}}", "htcondor has none"),
@@ -161,7 +195,7 @@ def test_a_job_that_is_being_submitted_at_the_end_is_cancelled(project):
     folder = project.write("cluster/key.pem", "").parent
     cancel = ["sh", "-c", f'echo "$@" > {cancelled}', "cancel"]
     keeper = Keeper(str(folder), {"listing": ["true"], "cancel": cancel, "id_pattern": r"(\d+)"})
-    os.write(keeper._process.stdin.fileno(), b'["submit", ["sh", "-c", "sleep 0.2; echo job 7"], null]\n')
+    os.write(keeper._process.stdin.fileno(), b'["submit", ["sh", "-c", "sleep 0.2; echo 7"], null]\n')
     keeper.close()
     assert cancelled.read_text() == "7\n"
     assert not folder.exists()
@@ -216,7 +250,7 @@ class Queue:
     def listed(self):
         if self.is_down:
             raise RefusedError("no controller")
-        return self.jobs
+        return dict.fromkeys(self.jobs)
 
     def cancel(self, jobs):
         self.jobs = [job for job in self.jobs if job not in jobs]

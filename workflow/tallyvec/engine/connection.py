@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import os
 from collections.abc import Awaitable, Callable
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 CONNECT_SECONDS = 15
 CLOSE_SECONDS = 5
+_REMEDY = "Use auto, threads, processes, the tcp:// or tls:// address of a running scheduler, or its scheduler file."
 _TLS_REMEDY = (
     "For tls://, Dask's configuration needs distributed.comm.tls.ca-file, .client.cert and .client.key, "
     "from the authority that the scheduler trusts."
@@ -41,20 +43,31 @@ class _OwnClient(Client):
             self.close(timeout=CLOSE_SECONDS)
 
 
+def address_of(scheduler: str) -> str:
+    """The address itself, or the one in a scheduler file."""
+    if is_url(scheduler):
+        return scheduler
+    if not os.path.isfile(scheduler):
+        raise ConfigError(f"compute.scheduler: there is no file {scheduler}. {_REMEDY}")
+    try:
+        with open(scheduler, "rb") as file:
+            return str(json.load(file)["address"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise ConfigError(f"compute.scheduler: cannot read an address from {scheduler}. {_REMEDY}") from None
+
+
 def connect(scheduler: str) -> Client:
     """A client for an address or a scheduler file."""
-    remedy = "Use auto, threads, processes, the tcp:// or tls:// address of a running scheduler, or its scheduler file."
-    if not is_url(scheduler) and not os.path.isfile(scheduler):
-        raise ConfigError(f"compute.scheduler: there is no file {scheduler}. {remedy}")
-    where: dict[str, Any] = {"address" if is_url(scheduler) else "scheduler_file": scheduler}
+    address = address_of(scheduler)
     try:
-        return _OwnClient(**where, timeout=CONNECT_SECONDS, set_as_default=False)
+        return _OwnClient(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except TypeError as error:
         if "ssl_context" not in str(error):  # how Dask says that it has no certificates
             raise
         raise ConfigError(f"compute.scheduler: no certificate is set for {redact(scheduler)}. {_TLS_REMEDY}") from None
     except (OSError, ValueError, KeyError, RuntimeError) as error:
-        if scheduler.startswith("tls://") or dask.config.get("distributed.comm.tls.ca-file", None):
+        remedy = _REMEDY
+        if address.startswith("tls://") or dask.config.get("distributed.comm.tls.ca-file", None):
             remedy += f" {_TLS_REMEDY}"
         raise ConfigError(redact(f"compute.scheduler: cannot connect to {scheduler} ({error}). {remedy}")) from None
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tallyvec.config import ClusterConfig, Config
 from tallyvec.engine.attempt import ExecutorFor
 from tallyvec.engine.budget import LEAST_ROOM, LocalBudget, slots_for
+from tallyvec.engine.encryption import needs_encryption, require_encryption
 from tallyvec.engine.executors import Executor, Processes, Threads
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.known import Known
@@ -71,9 +72,19 @@ def placement(
     if client is None and compute.scheduler in _LOCAL:
         yield _on_this_machine(config, reserved=sum(node.driver_memory for node in graph))
         return
-    from tallyvec.engine.cluster import Cluster, connect
+    from tallyvec.engine.cluster import Cluster
+    from tallyvec.engine.connection import address_of, connect, require_scheduler
 
-    with contextlib.nullcontext(client) if client else connect(config.locate(compute.scheduler)) as connected:
+    scheduler = config.locate(compute.scheduler)
+    guards_keys = needs_encryption(config)
+    if guards_keys and not client:
+        require_encryption(address_of(scheduler))
+    with contextlib.nullcontext(client) if client else connect(scheduler) as connected:
+        if guards_keys:
+            require_scheduler(connected)
+            require_encryption(connected.scheduler.address)
+            # A scheduler that is reached on 127.0.0.1 may also listen to workers on other hosts.
+            require_encryption(connected.scheduler_info()["address"])
         cluster = Cluster(connected, compute, progress.say, tend=lambda: None)
         yield lambda _node: cluster
 

@@ -5,12 +5,10 @@ fails there is only logged.
 """
 
 import os
-import re
 import shlex
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
@@ -18,40 +16,35 @@ import dask
 from distributed import Security
 
 from tallyvec.config import ClusterConfig, Config
+from tallyvec.engine.encryption import is_loopback
 from tallyvec.engine.launch.options import checked_options
 from tallyvec.engine.launch.shape import Shape
-from tallyvec.engine.launch.sites import NO_SCHEDULER_DASHBOARD, NO_WORKER_DASHBOARD, SAFE_PATH
+from tallyvec.engine.launch.sites import (
+    NO_SCHEDULER_DASHBOARD,
+    NO_WORKER_DASHBOARD,
+    SAFE_PATH,
+    tls_arguments,
+    write_private,
+)
+from tallyvec.engine.launch.systems import SYSTEMS, sge_requests
 from tallyvec.errors import ConfigError, import_extra, warn
-
-
-@dataclass(frozen=True)
-class _System:
-    job_class: str
-    listing: str  # prints a line for each waiting or running job, that starts with its id
-    id_pattern: str = r"(\d+)"  # in what a submission prints
-
-
-_SYSTEMS = {
-    "slurm": _System("SLURMJob", "squeue --me --all --noheader --format=%i"),
-    "pbs": _System("PBSJob", "qstat"),
-    "sge": _System("SGEJob", "qstat"),
-    "lsf": _System("LSFJob", "bjobs"),
-    "htcondor": _System("HTCondorJob", "condor_q -af ClusterId", r"submitted to cluster (\d+)"),
-}
-_LOOPBACK = re.compile(r"(\w+://)?(127(\.\d+){3}|localhost|\[::1\])(:\d+)?")
 
 
 class BatchSite:
     def __init__(self, config: Config, cluster: ClusterConfig, shape: Shape) -> None:
         """Checks the options, and writes nothing."""
         purpose = f"compute.cluster.kind: {cluster.kind}"
-        system = _SYSTEMS[cluster.kind]
+        system = self._system = SYSTEMS[cluster.kind]
         self._config = config
         self._kind = cluster.kind
         self._job_class = job_class_of(cluster.kind)
         self._options = checked_options(cluster, self._job_class)
         self._options |= {"cores": cluster.cores, "memory": cluster.memory, "processes": shape.processes}
+        self._config_section = f"jobqueue.{self._options.get('config_name', self._kind)}"
         self._options["python"] = f"{self._take('python') or shlex.quote(sys.executable)} {SAFE_PATH}"
+        self._walltime = self._site_walltime()
+        if cluster.kind == "sge":
+            self._ask_sge_for_resources()
 
         self._parent = self._take_path("shared_temp_directory")
         self.log_directory = self._take_path("log_directory")
@@ -59,15 +52,15 @@ class BatchSite:
         self.scheduler_options = self._scheduler_options()
         self._uses_tls = self._wants_tls()
         self._protocol = self.scheduler_options["protocol"] = "tls" if self._uses_tls else "tcp"
-        if self._uses_tls:
-            import_extra("cryptography", "jobqueue", purpose)
         self.security = Security.temporary() if self._uses_tls else Security(require_encryption=False)
 
         job = self._job("scheduler", "name", None, [])
         self.commands: dict[str, Any] | None = {
-            "listing": system.listing.split(),
+            "listing": self._listing(job),
             "cancel": shlex.split(job.cancel_command),
             "id_pattern": system.id_pattern,
+            "error_pattern": system.error_pattern,
+            "details": system.details and system.details.split(),
         }
         for command in (job.submit_command, job.cancel_command, system.listing):
             if not shutil.which(program := command.split()[0]):
@@ -89,35 +82,48 @@ class BatchSite:
             ) from None
 
     def submission(self, folder: str, scheduler: str, name: str) -> tuple[list[str], str | None]:
-        job = self._job(scheduler, name, self.log_directory or folder, self._tls_arguments(folder))
-        script = _write_private(folder, "job.sh", job.job_script())  # a batch system copies it at submission
-        command = shlex.split(job.submit_command)
+        keys = tls_arguments(self.security, folder) if self._uses_tls else []
+        job = self._job(scheduler, name, self.log_directory or folder, list(map(shlex.quote, keys)))
+        script = write_private(folder, "job.sh", job.job_script())  # a batch system copies it at submission
+        command = [*shlex.split(job.submit_command), *self._system.submit_options]
         return (command, script) if getattr(job, "use_stdin", False) else ([*command, script], None)
 
-    def _job(self, scheduler: str, name: str, logs: str | None, tls_arguments: list[str]) -> Any:
-        arguments = [*self._worker_arguments, *tls_arguments]
+    def _job(self, scheduler: str, name: str, logs: str | None, keys: list[str]) -> Any:
+        arguments = [*self._worker_arguments, *keys]
         ours = {"name": name, "protocol": self._protocol, "log_directory": logs, "worker_extra_args": arguments}
         try:
-            return self._job_class(scheduler, **self._options, **ours)
+            with dask.config.set({f"{self._config_section}.walltime": self._walltime}):
+                return self._job_class(scheduler, **self._options, **ours)
         except (ValueError, TypeError, KeyError) as error:
             raise ConfigError(f"compute.cluster: dask-jobqueue refuses its options: {error}") from None
 
-    def _tls_arguments(self, folder: str) -> list[str]:
-        """The keys go in files: others may see a job's script and its command line."""
-        if not self._uses_tls:
-            return []
-        keys = self.security.get_tls_config_for_role("worker")
-        arguments = []
-        for role in ("ca_file", "cert", "key"):
-            path = os.path.join(folder, f"{role}.pem")
-            if not os.path.exists(path):
-                _write_private(folder, f"{role}.pem", keys[role])
-            arguments += [f"--tls-{role.replace('_', '-')}", shlex.quote(path)]
-        return arguments
+    def _site_walltime(self) -> str | None:
+        """The one in Dask's configuration, but not dask-jobqueue's own 30 minutes. None leaves it to the queue."""
+        key = f"{self._config_section}.walltime"
+        walltime = dask.config.get(key, None)
+        if walltime == dask.config.get(key, None, config=dask.config.merge(*dask.config.defaults)):
+            return dask.config.get(key, None, config=dask.config.collect())  # files and variables alone
+        return walltime
+
+    def _ask_sge_for_resources(self) -> None:
+        directives = list(self._take("job_extra_directives") or ())
+        resources = self._options.get("resource_spec") or self._site_default("resource_spec") or ""
+        requests = sge_requests(self._options["cores"], self._options["memory"], [resources, *directives])
+        self._options["job_extra_directives"] = [*directives, *requests]
+
+    def _listing(self, job: Any) -> list[str]:
+        """The command that lists the queue to which the jobs go."""
+        if {"-name", "-remote", "-pool", "-addr"}.intersection(job.submit_command.split()):
+            raise ConfigError(
+                "compute.cluster.submit_command_extra: jobs in another schedd's queue cannot be followed or "
+                "cancelled. Remove that option, and run this on the machine of that schedd."
+            )
+        _, at, server = str(self._options.get("queue") or self._site_default("queue")).partition("@")
+        return shlex.split(self._system.listing) + ([f"@{server}"] if at and self._kind == "pbs" else [])
 
     def _scheduler_options(self) -> dict[str, Any]:
         options: dict[str, Any] = NO_SCHEDULER_DASHBOARD | (self._take("scheduler_options") or {})
-        if not _LOOPBACK.fullmatch(str(options["dashboard_address"])):
+        if not is_loopback(str(options["dashboard_address"])):
             warn(
                 "compute.cluster.scheduler_options.dashboard_address is open to the network, without a password. "
                 "Prefer 127.0.0.1:8787 and an SSH tunnel."
@@ -129,7 +135,7 @@ class BatchSite:
     def _wants_tls(self) -> bool:
         if self._options.pop("security", True):
             return True
-        if _LOOPBACK.fullmatch(str(self.scheduler_options.get("host"))):
+        if is_loopback(str(self.scheduler_options.get("host"))):
             return False
         raise ConfigError(
             "compute.cluster.security: without TLS, whoever reaches the cluster's ports can run code as you. "
@@ -151,18 +157,11 @@ class BatchSite:
 
     def _site_default(self, key: str) -> Any:
         """From the user's or the site's jobqueue.yaml."""
-        return dask.config.get(f"jobqueue.{self._options.get('config_name', self._kind)}.{key}", None)
+        return dask.config.get(f"{self._config_section}.{key}", None)
 
 
 def job_class_of(kind: str) -> type:
     """dask-jobqueue's import sets a handler by which Ctrl-C exits with 0, and so fails off the main thread."""
     with mock.patch("signal.signal"):
         module = import_extra(f"dask_jobqueue.{kind}", "jobqueue", f"compute.cluster.kind: {kind}")
-    return getattr(module, _SYSTEMS[kind].job_class)
-
-
-def _write_private(folder: str, name: str, text: str) -> str:
-    path = os.path.join(folder, name)
-    with open(path, "w", opener=lambda file, flags: os.open(file, flags, 0o600)) as file:
-        file.write(text)
-    return path
+    return getattr(module, SYSTEMS[kind].job_class)

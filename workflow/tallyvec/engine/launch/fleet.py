@@ -10,7 +10,7 @@ from typing import Any
 
 from distributed.diagnostics.plugin import SchedulerPlugin
 
-from tallyvec.engine.launch.keeper import Keeper, RefusedError
+from tallyvec.engine.launch.keeper import Keeper, RefusedError, number_of
 from tallyvec.errors import TallyvecError
 
 MOST_FAILURES = 3  # rounds of them with no job starting between; a bad node or a busy controller may explain fewer
@@ -54,6 +54,7 @@ class _Job:
     name: str
     seen_at: float | None = None  # when it last had a worker
     absences: int = 0
+    error: str | None = None  # why the batch system will not start it
 
 
 class Fleet:
@@ -97,19 +98,20 @@ class Fleet:
 
     def _ended(self, idle: list[_Job]) -> list[_Job]:
         try:
-            listed = set(self._keeper.listed())
+            listed = self._keeper.listed()
         except RefusedError as error:  # which says nothing of the jobs
             logger.info("cannot list the queue: %s", error)
         else:
             for job in idle:
                 job.absences = 0 if job.id in listed else job.absences + 1
+                job.error = listed.get(job.id)
         now = time.monotonic()
         self._pause = min(2 * self._pause, SLOWEST_LOOK)
         self._look_at = now + self._pause
         if any(job.absences for job in idle):
             self._look_soon()
         lost = [job for job in idle if job.seen_at is not None and now - job.seen_at > LOST_SECONDS]
-        return [job for job in idle if job.absences >= _ABSENCES or job in lost]
+        return [job for job in idle if job.absences >= _ABSENCES or job.error or job in lost]
 
     def _look_soon(self) -> None:
         self._pause = QUICKEST_LOOK
@@ -118,7 +120,12 @@ class Fleet:
     def _retire(self, ended: list[_Job], say: Say) -> None:
         if not ended:
             return
-        if failed := [job for job in ended if job.name not in self._roll.joined]:
+        failed = [job for job in ended if job.name not in self._roll.joined]
+        if failed and failed[0].error:
+            self._fail(
+                f"Job {failed[0].id} is in an error state, and will not start:\n{failed[0].error}", is_certain=True
+            )
+        elif failed:
             log = _tail(self._logs, failed[0].id)
             shown = f"Its log ends:\n{log}" if log else f"It left no log: check that the jobs can write {self._logs}."
             # Without a log, it may have been cancelled while it waited.
@@ -157,7 +164,7 @@ class Fleet:
 
 def _tail(folder: str, job: str) -> str:
     """The end of a job's logs. Every system puts the id in their names, each in its own way."""
-    own = re.compile(rf"(^|-|\.[eo]){job}(\.(?!\d)|\.0\.|$)")
+    own = re.compile(rf"(^|-|\.[eo]){number_of(job)}(\.(?!\d)|\.0\.|$)")
     lines: list[str] = []
     try:
         for name in sorted(filter(own.search, os.listdir(folder)), reverse=True):  # .out before .err

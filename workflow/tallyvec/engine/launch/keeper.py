@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from typing import Any
 
 COMMAND_SECONDS = 120  # for a busy batch system to answer
@@ -43,8 +44,8 @@ class Keeper:
         """The id of the new job. `stdin` names a file."""
         return self._ask("submit", command, stdin)
 
-    def listed(self) -> list[str]:
-        """The ids of the jobs that are waiting or running."""
+    def listed(self) -> dict[str, str | None]:
+        """The ids of the jobs that are queued or running, each with the error that keeps it from starting, if any."""
         return self._ask("listed")
 
     def cancel(self, jobs: list[str]) -> None:
@@ -68,36 +69,53 @@ class Keeper:
 
 
 class _Queue:
-    def __init__(self, listing: list[str], cancel: list[str], id_pattern: str) -> None:
+    """A job's id starts with its number. SLURM adds `;name` where the job went to a cluster named by --clusters."""
+
+    def __init__(
+        self,
+        listing: list[str],
+        cancel: list[str],
+        id_pattern: str,
+        error_pattern: str | None = None,
+        details: list[str] | None = None,
+    ) -> None:
         self.jobs: set[str] = set()
         self._listing = listing
         self._cancel = cancel
         self._id_pattern = id_pattern
+        self._error_pattern = error_pattern
+        self._details = details
 
     def submit(self, command: list[str], stdin: str | None) -> str:
         printed = _call(command, stdin)
-        found = re.search(self._id_pattern, printed)
+        found = list(re.finditer(f"^{self._id_pattern}", printed, re.MULTILINE))
         if not found:
             raise RefusedError(f"{command[0]} gave no job id: {printed}")
-        self.jobs.add(found[1])
-        return found[1]
+        job = ";".join(filter(None, found[-1].groups()))
+        self.jobs.add(job)
+        return job
 
-    def listed(self) -> list[str]:
-        try:
-            printed = _call(self._listing)
-        except RefusedError as error:
-            if _EMPTY_LSF_QUEUE in str(error):
-                return []
-            raise
-        return sorted(self.jobs.intersection(re.findall(r"^\s*(\d+)", printed, re.MULTILINE)))
+    def listed(self) -> dict[str, str | None]:
+        listed = {}
+        for option, jobs in _by_cluster(self.jobs).items():
+            try:
+                printed = _call([*self._listing, *option])
+            except RefusedError as error:
+                if _EMPTY_LSF_QUEUE not in str(error):
+                    raise
+                printed = ""
+            lines = {number_of(line): line for line in printed.splitlines()}
+            listed |= {job: self._error(job, lines[number_of(job)]) for job in jobs if number_of(job) in lines}
+        return listed
 
     def cancel(self, jobs: list[str]) -> None:
         """Jobs that may still be queued are remembered, and tried again at the end."""
         ended = set(jobs)
-        try:
-            _call([*self._cancel, *jobs])
-        except RefusedError:  # some systems complain of a job that has ended
-            ended -= set(self._listed_or_all())
+        for command in self._cancel_commands(jobs):
+            try:
+                _call(command)
+            except RefusedError:  # some systems complain of a job that has ended
+                ended -= self._listed_or_all()
         self.jobs -= ended
 
     def close(self) -> None:
@@ -106,15 +124,45 @@ class _Queue:
                 time.sleep(attempt * _CANCEL_PAUSE)
                 self.cancel(sorted(self.jobs))
         if self.jobs:
-            command = shlex.join([*self._cancel, *sorted(self.jobs)])
+            commands = "; ".join(map(shlex.join, self._cancel_commands(self.jobs)))
             with contextlib.suppress(OSError):  # the terminal may have gone
-                print(f"warning: Some jobs could not be cancelled. Run: {command}", file=sys.stderr, flush=True)
+                print(f"warning: Some jobs could not be cancelled. Run: {commands}", file=sys.stderr, flush=True)
 
-    def _listed_or_all(self) -> list[str]:
+    def _cancel_commands(self, jobs: Iterable[str]) -> list[list[str]]:
+        return [
+            [*self._cancel, *option, *(job.partition(";")[0] for job in group)]
+            for option, group in _by_cluster(jobs).items()
+        ]
+
+    def _error(self, job: str, line: str) -> str | None:
+        if not self._error_pattern or not re.match(self._error_pattern, line):
+            return None
+        reasons = []
+        if self._details:
+            with contextlib.suppress(RefusedError):
+                reasons = re.findall("^error reason.*", _call([*self._details, job]), re.MULTILINE)
+        return "\n".join(reasons) or line.strip()
+
+    def _listed_or_all(self) -> set[str]:
         try:
-            return self.listed()
+            return set(self.listed())
         except RefusedError:
-            return sorted(self.jobs)
+            return self.jobs
+
+
+def number_of(text: str) -> str:
+    """The number that starts a job's id or a line of the queue's listing, or an empty string."""
+    found = re.match(r"\s*(\d+)", text)
+    return found[1] if found else ""
+
+
+def _by_cluster(jobs: Iterable[str]) -> dict[tuple[str, ...], list[str]]:
+    """The jobs, grouped by the option that directs a command to their cluster."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for job in sorted(jobs):
+        cluster = job.partition(";")[2]
+        groups.setdefault((f"--clusters={cluster}",) if cluster else (), []).append(job)
+    return groups
 
 
 class _Children:
@@ -130,8 +178,8 @@ class _Children:
             self.jobs[job] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         return job
 
-    def listed(self) -> list[str]:
-        return [job for job, process in self.jobs.items() if process.poll() is None]
+    def listed(self) -> dict[str, str | None]:
+        return {job: None for job, process in self.jobs.items() if process.poll() is None}
 
     def cancel(self, jobs: list[str]) -> None:
         processes = [self.jobs.pop(job) for job in jobs]

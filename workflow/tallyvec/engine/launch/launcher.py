@@ -6,6 +6,7 @@ import importlib.util
 import logging
 from collections.abc import Sequence
 
+import dask
 from distributed import Client, Scheduler, SpecCluster
 
 from tallyvec.config import ClusterConfig, Config
@@ -18,7 +19,7 @@ from tallyvec.engine.launch.fleet import Fleet, Roll, Say
 from tallyvec.engine.launch.keeper import Keeper
 from tallyvec.engine.launch.options import checked_options
 from tallyvec.engine.launch.shape import Shape
-from tallyvec.engine.launch.sites import LocalSite, Site
+from tallyvec.engine.launch.sites import NO_SCHEDULER_DASHBOARD, LocalSite, Site
 from tallyvec.engine.sizing import Order
 from tallyvec.errors import ConfigError
 from tallyvec.store.folder import Store
@@ -76,8 +77,11 @@ class Launcher:
 def _start_scheduler(site: Site) -> SpecCluster:
     """On a thread of this process, so that it ends with it. Its workers then exit."""
     spec = {"cls": Scheduler, "options": site.scheduler_options | {"security": site.security}}
+    # Dask's pages need no key, and show logs and tasks' errors, which may quote the corpus.
+    wants_pages = any(site.scheduler_options[key] != value for key, value in NO_SCHEDULER_DASHBOARD.items())
     try:
-        return SpecCluster(scheduler=spec, security=site.security, silence_logs=logging.CRITICAL)
+        with dask.config.set({} if wants_pages else {"distributed.scheduler.http.routes": []}):
+            return SpecCluster(scheduler=spec, security=site.security, silence_logs=logging.CRITICAL)
     except (RuntimeError, OSError, ValueError, TypeError) as error:
         raise ConfigError(
             f"compute.cluster: the scheduler cannot start ({error.__cause__ or error}). "

@@ -1,5 +1,6 @@
 """Where jobs run: what the scheduler and the keeper need to know of a place, and the place that is this machine."""
 
+import os
 import sys
 import tempfile
 from typing import Any, Protocol
@@ -38,9 +39,8 @@ class LocalSite:
 
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
-        self.security = Security()
-        self._protocol = "tls" if self.security.require_encryption else "tcp"  # as Dask's configuration has it
-        self.scheduler_options = {"host": LOOPBACK, "protocol": self._protocol, **NO_SCHEDULER_DASHBOARD}
+        self.security = Security.temporary()  # every user of a machine can reach its loopback ports
+        self.scheduler_options = {"host": LOOPBACK, "protocol": "tls", **NO_SCHEDULER_DASHBOARD}
 
     def make_folder(self) -> str:
         return tempfile.mkdtemp(prefix="tallyvec-cluster-")
@@ -49,7 +49,7 @@ class LocalSite:
         options = {
             "name": name,
             "host": LOOPBACK,
-            "protocol": self._protocol,
+            "protocol": "tls",
             "nthreads": self._shape.threads,
             "memory-limit": self._shape.memory,
             "death-timeout": _CONNECT_SECONDS,
@@ -63,5 +63,25 @@ class LocalSite:
             scheduler,
             "--no-nanny",
             *NO_WORKER_DASHBOARD,
+            *tls_arguments(self.security, folder),
         ]
         return [*worker, *(f"--{option}={value}" for option, value in options.items())], None
+
+
+def tls_arguments(security: Security, folder: str) -> list[str]:
+    """A worker's options for TLS. The keys go in files, as others may see a job's script and its command line."""
+    keys = security.get_tls_config_for_role("worker")
+    arguments = []
+    for role in ("ca_file", "cert", "key"):
+        path = os.path.join(folder, f"{role}.pem")
+        if not os.path.exists(path):
+            write_private(folder, f"{role}.pem", keys[role])
+        arguments += [f"--tls-{role.replace('_', '-')}", path]
+    return arguments
+
+
+def write_private(folder: str, name: str, text: str) -> str:
+    path = os.path.join(folder, name)
+    with open(path, "w", opener=lambda file, flags: os.open(file, flags, 0o600)) as file:
+        file.write(text)
+    return path
