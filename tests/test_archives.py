@@ -113,3 +113,10 @@ def test_a_tars_names_may_be_in_the_corpus_encoding(project):
 def test_backslashes_part_folders_for_what_is_left_out(project):
     pack(project, "a.zip", [("d\\", b""), ("d\\a.txt", b"a b"), ("d\\.git\\x", b"no"), ("d\\old\\b.txt", b"no")])
     assert counts(project, {"corpus.exclude": "old/"}) == {"a": 1, "b": 1}
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tar", "large.tar.gz"])
+def test_a_pattern_that_matches_no_member_is_warned_of(project, name):
+    pack(project, name, [("a.txt", b"a b"), ("b.log", b"no")])
+    with pytest.warns(TallyvecWarning, match=r"matches \*\.lgo\. Mend"):
+        assert counts(project, {"corpus.exclude": ["*.log", "*.lgo"]}) == {"a": 1, "b": 1}

@@ -130,6 +130,12 @@ def test_a_partial_copy_is_refused(files_read, lists, message):
         files_read([NEW], lists)
 
 
+def test_two_savings_are_refused_where_no_list_says_which_is_the_newer(files_read):
+    assert len(files_read([OLD, f"sub/{NEW}", "test-00000-of-00001.arrow"], {})) == 3
+    with pytest.raises(InputError, match="two savings of one dataset"):
+        files_read([NEW, OLD], {})
+
+
 def test_a_dumps_index_and_checksums_are_not_corpus(files_read):
     dump = "xwiki-latest-pages-articles-multistream1.xml-p1p9"
     beside = ["xwiki-latest-pages-articles-multistream-index1.txt-p1p9", "xwiki-latest-md5sums.txt", "dumpstatus.json"]

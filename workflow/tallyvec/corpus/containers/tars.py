@@ -48,7 +48,8 @@ class _Tar:
     encoding: str
 
     def regular_files(self) -> Iterator[tarfile.TarInfo]:
-        for entry in self.archive:
+        for entry in iter(self.archive.next, None):
+            self.archive.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header
             if entry.isfile():
                 entry.name = decoded_name(entry.name.encode("utf-8", "surrogateescape"), self.encoding)
                 yield entry
@@ -83,8 +84,9 @@ class _Tar:
                 _, start, stop = aside[path]
                 return joined(read_range(copy, start, stop, _BLOCK_BYTES))
 
-            wanted = self.choice.among(self.name, is_given, lambda path: copied(path).read())
-            if unwanted := next((path for path, given in is_given.items() if given and path not in wanted), None):
+            paths = sorted(self.choice.enough_of(is_given))
+            wanted = self.choice.among(self.name, paths, lambda path: copied(path).read())
+            if unwanted := next((path for path in paths if is_given[path] and path not in wanted), None):
                 raise self._found_too_late(unwanted, "is not in its dataset's own list of files")
             yield from ((name, copied(path)) for path, (name, _, _) in aside.items() if path in wanted)
 

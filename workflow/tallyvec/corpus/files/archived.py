@@ -1,11 +1,12 @@
 """Which members of an archive are read: those that a folder with the same files would give."""
 
+import posixpath
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from tallyvec.corpus.files.exclusions import Exclusions
-from tallyvec.corpus.files.file_lists import leave_out_unlisted
+from tallyvec.corpus.files.file_lists import is_part, leave_out_unlisted
 from tallyvec.corpus.files.listing import Listing
 from tallyvec.corpus.files.metadata import leave_out_metadata, may_be_metadata
 from tallyvec.corpus.files.selection import is_hidden, steps_of
@@ -28,7 +29,7 @@ def with_exclusions(file: SourceFile, patterns: Sequence[str]) -> SourceFile:
 
 def member_path(name: str) -> str:
     """The path that a member is unpacked to, which is the same for a.txt and ./a.txt."""
-    return "/".join(step for step in steps_of(name) if step != ".")
+    return posixpath.normpath(name).lstrip("/")
 
 
 class MemberChoice:
@@ -50,6 +51,15 @@ class MemberChoice:
         leave_out_metadata(listing, "", head_of=lambda file: read(file.path))
         self._report(listing)
         return listing.found.keys()
+
+    def enough_of(self, is_read: Mapping[str, bool]) -> set[str]:
+        """Fewer paths that give the same choice: ordinary members of one folder and suffix count only as a kind."""
+        by_kind = {}
+        for path, was_read in is_read.items():
+            folder, name = posixpath.split(path)
+            is_special = is_part(name) or self.depends_on_others(path)
+            by_kind[path if is_special else (folder, posixpath.splitext(name)[1], was_read)] = path
+        return set(by_kind.values())
 
     def rules_out(self, path: str) -> bool:
         """Whether a member is left out by its own name."""

@@ -22,6 +22,7 @@ _COMMITTED, _STARTED = "_committed_", "_started_"  # of Spark on Databricks, fol
 _TRANSACTION = re.compile(r"-tid-(\d+)-")  # in the name of a part that it wrote
 _STREAM_LOG = "_spark_metadata"  # has a file for each batch; a compact one includes all before it
 _BATCH = re.compile(r"(\d+)(\.compact)?")
+_SHARD = re.compile(r"(?P<stem>.+)-\d{5}-of-(?P<total>\d{5})(?:-[0-9a-f]{16})?(?P<suffix>\.(?:arrow|parquet))")
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 
 
@@ -39,14 +40,14 @@ def leave_out_unlisted(listing: Listing) -> None:
         return
     by_folder: dict[str, dict[str, str]] = defaultdict(dict)  # addresses, by name
     for address, (_, below) in listing.found.items():
-        if below and (_is_part(below[-1]) or below[-1] == _STATE or below[-1].startswith(_COMMITTED)):
+        if below and (is_part(below[-1]) or below[-1] == _STATE or below[-1].startswith(_COMMITTED)):
             by_folder[posixpath.join(around.root, *below[:-1])][below[-1]] = address
     lists = _Lists(around)
 
     def judge(folder: str) -> list[_Verdict]:
         addresses = by_folder[folder]
         example = listing.found[next(iter(addresses.values()))].file.name
-        return lists.verdicts(folder, list(filter(_is_part, addresses)), posixpath.dirname(example) or ".")
+        return lists.verdicts(folder, list(filter(is_part, addresses)), posixpath.dirname(example) or ".")
 
     judged = overlapped(judge, list(by_folder), around.requests_at_once)
     for addresses, verdicts in zip(by_folder.values(), judged, strict=True):
@@ -58,9 +59,27 @@ def leave_out_unlisted(listing: Listing) -> None:
             for name in unlisted:
                 if found := listing.found.pop(addresses[name], None):
                     listing.leave_out(found.file.name, Reason.UNLISTED)
+    _refuse_two_series(listing)
 
 
-def _is_part(name: str) -> bool:
+def _refuse_two_series(listing: Listing) -> None:
+    """Shards that say how many they are, such as train-00000-of-00002, show a second saving even without a list."""
+    first_of: dict[tuple[str, ...], tuple[str, str]] = {}  # a series' total, and one of its files
+    for file, below in listing.found.values():
+        if below and (shard := _SHARD.fullmatch(below[-1])):
+            total, other = first_of.setdefault(
+                (*below[:-1], shard["stem"], shard["suffix"]), (shard["total"], file.name)
+            )
+            if total != shard["total"]:
+                raise InputError(
+                    f"{other} and {below[-1]} are shards of two savings of one dataset, which would count twice. "
+                    f"Leave the older out, as with corpus.exclude: '*-of-{total}*'. If both are corpus, give each a "
+                    "pattern of its own in corpus.paths."
+                )
+
+
+def is_part(name: str) -> bool:
+    """Whether a dataset's list may have a say about a file of this name."""
     return name.startswith("part-") or name.endswith((".arrow", ".parquet"))
 
 

@@ -22,7 +22,7 @@ def decoded_name(stored: bytes, encoding: str) -> str:
 def zip_member_name(orig_filename: str, flag_bits: int, extra: bytes, encoding: str) -> str:
     """From those fields of a ZipInfo. macOS stores UTF-8 unflagged, and some Windows tools store backslashes."""
     name = orig_filename
-    if not flag_bits & _IS_UTF8:
+    if not flag_bits & _IS_UTF8 and (extra or not name.isascii()):
         stored = name.encode("cp437")
         name = decoded_name(_unicode_path(stored, extra) or stored, encoding)
     return name.replace("\\", "/")  # only once it is decoded, as that byte may be half of a Japanese character

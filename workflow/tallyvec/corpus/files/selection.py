@@ -11,20 +11,21 @@ from tallyvec.store.layout import belongs_to_runs
 Steps = tuple[str, ...]  # the names along a path
 
 _CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r", "$recycle.bin", "_success"}
+_DOTTED = re.compile(r"(?:^|/)\.(?!\.?(?:/|\Z))")  # a name that starts with a dot, other than . and ..
 _WILDCARD = re.compile(r"[*?[]")
 
 
 def is_hidden(path: str) -> bool:
     """Whether a relative path is, or lies in, something that a desktop hides."""
-    return is_clutter(path) or any(name.startswith(".") for name in path.split("/") if name not in (".", ".."))
+    return is_clutter(path) or _DOTTED.search(path) is not None
 
 
 def is_clutter(path: str) -> bool:
-    return any(name in _CLUTTER or name.startswith("~$") for name in path.lower().split("/"))
+    return path.startswith("~$") or "/~$" in path or not _CLUTTER.isdisjoint(path.lower().split("/"))
 
 
 def steps_of(path: str) -> Steps:
-    return tuple(name for name in path.split("/") if name)
+    return tuple(filter(None, path.split("/")))
 
 
 def has_wildcard(pattern: str) -> bool:
