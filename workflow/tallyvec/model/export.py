@@ -17,7 +17,7 @@ from tallyvec.errors import ConfigError, import_extra
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.model.arguments import choose
 from tallyvec.model.association import DEFAULT_MEASURE
-from tallyvec.model.collocations import token_marginals
+from tallyvec.model.collocations import collocates_of
 from tallyvec.model.compression import without_compression_suffix
 from tallyvec.model.outputs import creating_together, was_written_with_others
 from tallyvec.model.run_view import RunView
@@ -56,9 +56,7 @@ def export(
     with creating_together(overwrite) as outputs:
         create = outputs.create
         if what == "collocates":
-            options = dict(collocates)
-            tokens = token_marginals(view, options.pop("marginals", "matrix"))
-            found = view.contingency.collocates(**options, tokens=tokens)
+            found = collocates_of(view, **collocates)
             measure = collocates.get("measure", DEFAULT_MEASURE)
             write_csv(create(path), ("word", measure, "count", "expected"), found)
         elif what == "vocabulary":
