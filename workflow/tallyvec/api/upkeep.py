@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from tallyvec.api.spooling import remove_texts
 from tallyvec.errors import DamagedError, StorageError
 from tallyvec.stages.first_format import complete_entries
 from tallyvec.store.checking import Checker, mark_damaged
@@ -158,6 +159,7 @@ def clean(store: Store, drop: Sequence[str] = ()) -> Json:
         for name in drop:
             manifest.under(name)  # raises for an unknown one
         dropped = [name for name, history in manifest.named.items() if name in drop or history.backup_of is not None]
+        remove_texts(store)
         files = _files_but(store, manifest, spared_files)
         kept = _delete_unused(store, manifest, files)  # first, as a full disk has no room for a new manifest
         if dropped:

@@ -61,6 +61,7 @@ class Runner:
                 check_memory(found.due[found.due.index(node) :], self.known, self._around.executor_for)
                 self.known.add(node, self._result_of(node))
             if node in self.known:
+                node.check_result(self.known.result(node))
                 self.reports[node.name].tasks = max(self.known.result(node).tasks, self.reports[node.name].computed)
                 _sweep_up(self._around.store, node.folder, self.known.result(node))
             if node in found.due or node.name not in self._shown:

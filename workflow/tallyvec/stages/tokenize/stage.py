@@ -15,6 +15,7 @@ from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.shards import Layout, Shard, Sizes, cut_into_shards, surviving, text_bytes
 from tallyvec.corpus.slicing import SliceRule
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
+from tallyvec.corpus.tokenizers.spacing import refuse_unspaced
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.attempt import stored_plan
 from tallyvec.engine.budget import Allowance, slots_for
@@ -29,6 +30,7 @@ from tallyvec.stages.file_check import FileCheck
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, Flow
 from tallyvec.stages.tokenize.needs import Needs
 from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
+from tallyvec.stages.tokenize.sampling import refuse_unspaced_early
 from tallyvec.stages.tokenize.sliceable import check_sliceable
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
@@ -36,7 +38,7 @@ from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split
 from tallyvec.stages.tokenize.unpacking import Unpack
 from tallyvec.store.documents import Json, digest
 from tallyvec.store.folder import Store, overlapped
-from tallyvec.store.results import Receipt
+from tallyvec.store.results import Receipt, Result
 from tallyvec.store.typed import from_json
 from tallyvec.urls import is_url, redact
 
@@ -164,6 +166,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
     def execute(self, work: Work, plan: TokenizePlan) -> TokenizeFacts:
         shards = surviving(map(vars, plan.shards), self.files)
         room = work.allowance.room
+        refuse_unspaced_early(work, shards, self._reader_within(room), self.tokenizer, room)
         while True:
             readings = self._read(work, shards, room)
             if not (shortfalls := [reading.shortfall for reading in readings if reading.shortfall]):
@@ -174,6 +177,9 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         work.warnings.extend(warnings)
         work.warnings.extend(self.corpus.warnings_once_read(p for each in readings for p in each.notes.excluding))
         return facts
+
+    def check_result(self, result: Result) -> None:
+        refuse_unspaced(result.warnings, self.tokenizer.settings)
 
     def worker_check(self) -> FileCheck:
         sample = [*self.files[:: max(1, len(self.files) // _SAMPLED_FILES)], self.files[-1]]
@@ -260,10 +266,12 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         is_lacking = any(reading.notes.skips.oversized or reading.shortfall for reading in readings)
         return len(readings) == len(receipts) and not is_lacking
 
+    def _reader_within(self, room: int) -> Reader:
+        needs = self.needs
+        return replace(self._reader, room=room - needs.beside_columns, window_room=room - needs.beside_a_window)
+
     def _read(self, work: Work, shards: Sequence[Shard], room: int) -> list[Reading]:
-        reader = replace(
-            self._reader, room=room - self.needs.beside_columns, window_room=room - self.needs.beside_a_window
-        )
+        reader = self._reader_within(room)
         slots = slots_for(work.dispatcher.budget, room)
         # Where a window leaves room for no other task, a whole file's pieces wait on disk: better without their markup.
         parses = slots == 1 and room > work.allowance.room
