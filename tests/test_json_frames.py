@@ -62,7 +62,7 @@ def test_rows_without_names_are_refused_until_their_column_is_given(columns):
 @pytest.mark.parametrize(
     ("name", "value", "field", "expected"),
     [
-        ("a.json", {"text": ["in", "New York", "we", "eat"]}, "text", ["in New York we eat"]),
+        ("a.json", {"text": ["in", "Paris", "we", "eat"]}, "text", ["in Paris we eat"]),
         ("a.jsonl", {"text": ["a b", "c d"]}, "text", ["a b c d"]),
         ("a.json", [{"text": ["a b", "c d"]}], "text", ["a b c d"]),
         ("a.json", {"text": {"0": ["a b", "c d"]}}, "text", ["a b c d"]),

@@ -22,13 +22,14 @@ from tallyvec.corpus.room import NoRoomError
 from tallyvec.corpus.shards import Shard, text_bytes
 from tallyvec.corpus.slicing import SliceRule, examples
 from tallyvec.corpus.tokenizers.normalize import JOINER
+from tallyvec.corpus.tokenizers.spacing import MOSTLY_UNSPACED, Spacing, refuse_unspaced
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
-from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.corpus.trail import Trail
 from tallyvec.engine.budget import LocalBudget
 from tallyvec.engine.machine import auto_memory
 from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
-from tallyvec.kernels.characters import DOCUMENT_END
+from tallyvec.kernels.characters import DOCUMENT_END, WHOLE_TOKEN
 from tallyvec.sizes import KB, MB
 from tallyvec.stages.tokenize.sliceable import check_sliceable
 from tallyvec.stages.tokenize.summary import warnings_about
@@ -150,19 +151,24 @@ class _Sample:
         found.commonest = self._words.most_common(_COMMONEST)
         each = max(1, _DOCUMENTS // max(1, len(self._documents)))
         found.documents = [document for own in self._documents.values() for document in own[:each]]
-        found.warnings += warnings_about(self._readings)
+        about = warnings_about(self._readings)
+        with self.noting_errors():
+            refuse_unspaced(about, self._config.tokenize)
+            found.warnings += [each for each in about if each == MOSTLY_UNSPACED]
+        found.warnings += [each for each in about if each != MOSTLY_UNSPACED]
         if not self._is_cut and found.sampled_files == found.files:  # else a pattern may match further into an archive
             matched = (pattern for reading in self._readings for pattern in reading.notes.excluding)
             found.warnings += corpus.warnings_once_read(matched)
         if self._readings and not self._words:
             found.warnings.append("The sample has no token. Check corpus.paths and corpus.text_field.")
         entries = read_stopwords(self._config)
-        splits = split_differently([entry for entry in entries if entry.split() == [entry]], self._tokenizer)
-        found.warnings += unmatched_warnings(entries, splits, self._words.keys(), self._tokenizer)
+        splits = split_differently(entries, self._tokenizer)
+        has_phrases = self._config.phrases is not None
+        found.warnings += unmatched_warnings(entries, splits, self._words.keys(), self._tokenizer, has_phrases)
         if listed := read_phrases(self._config):
             phrases, unusable = split_phrases(listed, self._tokenizer)
             found.warnings += unusable
-            found.phrases = f"A run joins the listed phrases ({len(phrases):,}), such as {JOINER.join(phrases[0])}."
+            found.phrases = f"A run joins the listed phrases ({len(listed):,}), such as {JOINER.join(phrases[0])}."
         elif self._config.phrases:
             found.phrases = "A run finds them from the counts of the whole corpus."
 
@@ -244,7 +250,14 @@ class _Sample:
         starts = filter(None, map(_shortened, re.split(_DOCUMENT_ENDS[self._config.corpus.document], text)))
         for start in itertools.islice(starts, _DOCUMENTS - len(shown)):
             tokens = [token.decode() for token in self._tokens(start.encode(), Spacing())]
-            shown.append(Document(file.name, " ".join(start.split()), tokens, value and value[:_SHOWN_CHARACTERS]))
+            shown.append(
+                Document(
+                    file.name,
+                    " ".join(start.replace(WHOLE_TOKEN, "").split()),
+                    tokens,
+                    value and value[:_SHOWN_CHARACTERS],
+                )
+            )
 
     def _start_of(self, file: SourceFile, notes: Notes, trail: Trail, size: int) -> bytes:
         """About so many bytes of its text, up to the end of a word."""

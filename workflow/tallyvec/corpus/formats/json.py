@@ -1,6 +1,5 @@
 """JSON of any size: arrays of records, or objects, whose `text_field` is reached through any lists."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -22,6 +21,7 @@ from tallyvec.corpus.formats.json_frames import (
 from tallyvec.corpus.formats.json_records import Ledger, Scope
 from tallyvec.corpus.formats.labels import as_label
 from tallyvec.corpus.formats.nested import BY_RECORDS, Gatherer, Path, Trail, is_a_column, utf8_size
+from tallyvec.corpus.formats.pretokenized import list_text
 from tallyvec.corpus.formats.text import undecodable
 from tallyvec.errors import InputError
 
@@ -30,6 +30,7 @@ _BARE_STRINGS = re.compile(r'(?:[\s\[\],]++|null)*+"')
 _FLAT_STRINGS = re.compile(r'\[\s*+"')
 _LIST_OF_LISTS = re.compile(r"\[(?:[\s,]++|null)*+\[")
 _ROW_NUMBER_FIRST = re.compile(r'\{\s*+"\d++"')
+_HELD_TOKENS = 10_000  # as separate strings, which take many times the room of their text
 _COLUMN_NUMBERS = [str(number) for number in range(1, 1000)]
 
 # Where a value's texts get their label: in a scope around it, or within it by a path. None where none is asked for.
@@ -259,11 +260,13 @@ class _Walk:
     def _text(self, trail: Trail) -> None:
         """A string, or a list of tokens."""
         cursor = self._cursor
-        text = io.StringIO()
+        is_list = cursor.peek() == "["
+        stretches = []
+        tokens: list[str] = []
         size = -1  # no space stands before the first token
         is_text = True
         fault = None
-        for _ in cursor.items() if cursor.peek() == "[" else range(1):
+        for _ in cursor.items() if is_list else range(1):
             if cursor.peek() != '"':
                 is_text &= cursor.peek() == "n"  # null
                 cursor.pass_value()
@@ -273,14 +276,17 @@ class _Walk:
             except BadRecordError as bad:
                 fault = fault or bad.args
                 continue
-            text.write(token if size < 0 else f" {token}")
+            if len(tokens) == _HELD_TOKENS:
+                stretches.append(list_text(tokens))
+                tokens.clear()
+            tokens.append(token)
             size += utf8_size(token) + 1
         if not is_text:
             self._found.refuse_as_no_text(trail)
         elif fault:
             self._found.refuse(trail, *fault)
         else:
-            self._found.texts.append(text.getvalue())
+            self._found.texts.append(" ".join([*stretches, list_text(tokens)] if is_list else tokens))
             self._found.trails.append(trail)
 
     def _token(self, limit: int) -> str:

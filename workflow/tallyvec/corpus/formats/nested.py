@@ -7,6 +7,7 @@ from tallyvec.config import CorpusConfig
 from tallyvec.corpus.formats.faults import Remedy
 from tallyvec.corpus.formats.fields import SHOWN_CHARACTERS, BadRecordError, find_step, too_large
 from tallyvec.corpus.formats.json_frames import is_row_number
+from tallyvec.corpus.formats.pretokenized import list_text
 
 MAX_NESTING = 200
 TOO_DEEP = (f"the record is nested over {MAX_NESTING} deep", "Flatten it")
@@ -114,7 +115,7 @@ class Gatherer:
                 self.gather(item, None, (*trail, index))
             return
         try:
-            text = " ".join(filled)
+            text = list_text(filled)
         except TypeError:
             self.refuse_as_no_text(trail, next(iter(filled[0]), None) if type(filled[0]) is dict else None)
         else:
