@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import counted, topic_corpus
-from tallyvec.corpus.formats.wrapping import joined_between_blank_lines, joined_without_blank_lines, wrap_width
+from tallyvec.corpus.formats.paragraphs import joined_between_blank_lines, joined_without_blank_lines, line_joiner
 
 WORDS = "the a of miller grinds wheat and baker buys flour while children eat yesterday's bread in silence"
 KOREAN = "방앗간 주인이 밀을 빻고 빵집에서는 밀가루를 산다 아이들은 어제의 빵을 조용히 먹었다 그리고 또"
@@ -42,6 +42,7 @@ WRAPPED = {
     "with CRLF": wrapped(PARAGRAPHS).replace("\n", "\r\n"),
     "without blank lines": wrapped(PARAGRAPHS, between="\n"),
     "without punctuation": wrapped([" ".join(sentences(40))]),
+    "double-spaced": wrapped(PARAGRAPHS, between="\n").replace("\n", "\n\n"),
     "in capitals": wrapped(PARAGRAPHS).upper(),
     "in Korean": wrapped([prose(count, KOREAN) for count in range(2, 9)], 40),
     "quoted in a mail": "From: a@example.org\n\n"
@@ -54,6 +55,7 @@ BY_LINES = {
     "a sentence a line": lines(f"{sentence.capitalize()}, too." for sentence in sentences(300, 9, 12)),
     "with blank lines": lines(lines(f"{s} ." for s in sentences(n, 9, 14)) for n in range(4, 20)),
     "bare sentences": lines(sentences(300, 4, 18)),
+    "and double-spaced": lines(sentences(300, 4, 18), "\n\n"),
     "a few of those": lines(sentences(5, 12, 14)),
     "a paragraph a line": lines(PARAGRAPHS, "\n\n"),
     "after a wrapped notice": wrapped(PARAGRAPHS[:2]) + "\n" + lines(PARAGRAPHS[:20]),
@@ -73,12 +75,12 @@ BY_LINES = {
 
 @pytest.mark.parametrize("kind", WRAPPED)
 def test_wrapped_prose_is_recognised(kind):
-    assert wrap_width(WRAPPED[kind])
+    assert line_joiner(WRAPPED[kind])
 
 
 @pytest.mark.parametrize("kind", BY_LINES)
 def test_other_text_is_not(kind):
-    assert wrap_width(BY_LINES[kind]) is None
+    assert line_joiner(BY_LINES[kind]) is None
 
 
 def archived(name, content):
@@ -96,11 +98,11 @@ def archived(name, content):
     return packed.getvalue() or content
 
 
-@pytest.mark.parametrize("between", ["\n\n", "\n"])
-def test_it_is_counted_as_its_paragraphs_in_any_shards_and_packing(project, between):
+@pytest.mark.parametrize(("between", "end"), [("\n\n", "\n"), ("\n", "\r\n"), ("\n\n", "\r\r\n")])
+def test_it_is_counted_as_its_paragraphs_in_any_shards_and_packing(project, between, end):
     project.write("corpus/a.txt", lines(PARAGRAPHS))
     expected = counted(project.count())
-    content = wrapped(PARAGRAPHS, between=between, initial_indent="  ").encode()
+    content = wrapped(PARAGRAPHS, between=between, initial_indent="  ").replace("\n", end).encode()
     for name in ("b.txt", "b.txt.gz", "b.zip", "b.tar"):
         project.write(name, archived(name, content))
         assert counted(project.count({"corpus.paths": name, "corpus.shard_size": 15_000})) == expected
@@ -146,4 +148,3 @@ def test_joining_does_not_depend_on_the_blocks(pieces):
     whole = b"".join(joined_without_blank_lines([text.encode()], 40))
     assert b"".join(joined_without_blank_lines(blocks, 40)) == whole
     assert whole.decode().replace("\x1f", "\n") == text.replace("\x1f", "\n")
-    assert wrap_width(text) in (None, *range(30, 161))

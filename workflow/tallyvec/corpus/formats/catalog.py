@@ -4,7 +4,6 @@ import json
 import logging
 import re
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from tallyvec.config import CorpusConfig
@@ -20,17 +19,12 @@ from tallyvec.corpus.formats.json_frames import may_be_a_table
 from tallyvec.corpus.formats.jsonl import read_jsonl
 from tallyvec.corpus.formats.mediawiki import MEDIAWIKI
 from tallyvec.corpus.formats.misnamed import refuse_misnamed
+from tallyvec.corpus.formats.paragraphs import joined_between_blank_lines, line_joiner
 from tallyvec.corpus.formats.subtitles import SUBTITLES
 from tallyvec.corpus.formats.tables import read_table
 from tallyvec.corpus.formats.text import read_text
 from tallyvec.corpus.formats.wet import WET
 from tallyvec.corpus.formats.wikiextractor import WIKIEXTRACTOR
-from tallyvec.corpus.formats.wrapping import (
-    has_blank_lines,
-    joined_between_blank_lines,
-    joined_without_blank_lines,
-    wrap_width,
-)
 from tallyvec.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -81,14 +75,11 @@ def refined(form: Format, stream: Stream, settings: CorpusConfig) -> Format:
     """The format to read a file by. For plain text, this is where `corpus.document: auto` is decided."""
     if form is not TEXT or settings.document != "auto":
         return form
-    head = head_text(stream, settings.encoding)
-    if (width := wrap_width(head)) is None:
+    if (join_lines := line_joiner(head_text(stream, settings.encoding))) is None:
         return TEXT
-    logger.debug("%s: read by paragraphs, as it is wrapped at about %d characters", stream.name, width)
-    if has_blank_lines(head):
-        return WRAPPED
-    # A line's end is judged by the next line, so such a file has no edge, and one task reads it.
-    return replace(WRAPPED, edge=None, join_lines=partial(joined_without_blank_lines, width=width))
+    logger.debug("%s: read by paragraphs, as it is wrapped at a fixed width", stream.name)
+    # The other layouts judge a line's end by the next line, so they have no edge, and one task reads them.
+    return WRAPPED if join_lines is WRAPPED.join_lines else replace(WRAPPED, edge=None, join_lines=join_lines)
 
 
 def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: str) -> str | None:

@@ -8,6 +8,7 @@ from tallyvec.config import CorpusConfig
 from tallyvec.corpus.formats.faults import Faults
 
 Read = Callable[[Iterable[bytes], CorpusConfig, Faults], Iterator[bytes]]
+JoinLines = Callable[[Iterable[bytes]], Iterator[bytes]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,6 @@ class Format:
     is_raw: bool = False  # whether `read` is given the bytes as they are, and decodes them itself
     slowness: float = 1  # the time that Python takes over a byte, against JSON Lines
     is_plain: bool = False  # whether it is lines of text, and not records
-    join_lines: Callable[[Iterable[bytes]], Iterator[bytes]] | None = None  # into paragraphs, once they are cleaned
+    join_lines: JoinLines | None = None  # into paragraphs, once they are cleaned
     # From the field that slices go by, the edges to use in place of `edge`, where a record may inherit its label.
     labelled_edge: Callable[[str], re.Pattern[bytes]] | None = None

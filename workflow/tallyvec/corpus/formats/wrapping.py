@@ -1,17 +1,12 @@
-"""Prose that is wrapped at a fixed width: recognising it, and joining its lines into paragraphs.
-
-The decision rests on a file's first bytes alone, so it does not depend on shards, compression or other files.
-Joining turns each line feed within a paragraph into `RECORD_LINE_END`, which keeps the lines' numbers.
-"""
+"""Recognising prose that is wrapped at a fixed width, from a file's first characters."""
 
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tallyvec.corpus.formats.text import lines_of
-from tallyvec.kernels.characters import RECORD_LINE_END
 
 _SAMPLE_RUNS = 4  # spread over the head, since a book starts with its title and contents
 _RUN_LINES = 40
@@ -27,19 +22,15 @@ _EVEN_SHARE = 0.75  # of the lines, that have one number of words
 _RAGGEDNESS = 0.2  # how far from the margin a line may end, as a share of the width
 _RAGGED_SHARE = 0.65
 _LONGEST_VERSE = 55  # characters in a line
+_LONGEST_ENDING = 4  # characters: a full stop, and the quotes and brackets after it
 _LINES_A_SENTENCE = 12  # at most, on average
-_LONG_LINE = 1000  # characters of a line that are held, at most
-_LONGEST_PARAGRAPH = 100  # lines; where blank lines are rarer, they part chapters and not paragraphs
 
+_MARGIN = " \t\u3000\x1f>"  # what may stand before a line's first word; a mail quotes with >
 _SENTENCE_END = re.compile(r"""[.!?…。！？؟।]["'\u201d\u2019»«)\]」』_*]*$""")
 _SENTENCE_START = re.compile(r"""[.!?؟।。！？](?:(?<=[。！？])|["'\u201d\u2019»«)]*+ ++)(\S)""")  # within a line
-_SPACES = "\t\v\f\x1c\x1d \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
-_SPACE = b"(?:%b)" % b"|".join(re.escape(space.encode()) for space in _SPACES)
-_BLANK = re.compile(_SPACE + b"*+")
-_MAYBE_BLANK_LINE = re.compile(rb"\x1f(?=[^!-~])(?=(%b*+)\x1f)" % _SPACE)
 
 
-class _Break(NamedTuple):
+class LineBreak(NamedTuple):
     """The end of a line that another line of text follows."""
 
     line: str
@@ -48,14 +39,18 @@ class _Break(NamedTuple):
     @property
     def runs_on(self) -> bool:
         """Whether it falls within a sentence, and before a word that starts no line of verse or item of a list."""
-        start = self.after.lstrip(" \t\u3000>")
+        start = self.after.lstrip(_MARGIN)
         is_lower = start[:1].isalpha() and (not start[0].isupper() or self.line.isupper())
-        return is_lower and not _SENTENCE_END.search(self.line[-4:])
+        return is_lower and not ends_sentence(self.line)
 
     def is_forced(self, width: int) -> bool:
         """Whether the next word would not have fitted."""
-        word = self.after.lstrip(" \t\u3000>")[:_LONGEST_WORD].partition(" ")[0]
+        word = self.after.lstrip(_MARGIN)[:_LONGEST_WORD].partition(" ")[0]
         return len(self.line) + 1 + len(word) > width
+
+
+def ends_sentence(line: str) -> bool:
+    return _SENTENCE_END.search(line[-_LONGEST_ENDING:]) is not None
 
 
 def wrap_width(head: str) -> int | None:
@@ -63,7 +58,7 @@ def wrap_width(head: str) -> int | None:
     runs = _sample(head)
     lines = [line for run in runs for line in run]
     pairs = [pair for run in runs for pair in itertools.pairwise(run)]
-    breaks = [_Break(line, after) for line, after in pairs if line and after]
+    breaks = [LineBreak(line, after) for line, after in pairs if line and after]
     running_on = [each for each in breaks if each.runs_on]
     lengths = sorted(len(each.line) for each in running_on)
     if not lengths or sum(lengths) < _LEAST_TEXT * sum(map(len, lines)):
@@ -72,8 +67,9 @@ def wrap_width(head: str) -> int | None:
     long_lines = sum(len(each.line) >= (1 - _RAGGEDNESS) * width for each in breaks)
     if width not in _WIDTHS or len(running_on) < _LEAST_RUNNING_ON * long_lines:
         return None
-    at_ends = sum(_SENTENCE_END.search(line[-4:]) is not None for line in lines)
+    at_ends = sum(map(ends_sentence, lines))
     within = [start for start in _SENTENCE_START.findall("\n".join(lines)) if not start.islower()]
+    # The less that punctuation shows, the straighter the margin must be.
     if not at_ends or _LINES_A_SENTENCE * (at_ends + len(within)) < len(running_on):
         is_wrapped = _is_filled(running_on, width, _FEWEST_UNPUNCTUATED) and _has_uneven_word_counts(running_on)
     elif width < _LONGEST_VERSE and len(within) < max(at_ends / 2, _FEWEST_LINES):
@@ -81,13 +77,6 @@ def wrap_width(head: str) -> int | None:
     else:
         is_wrapped = _is_ragged(running_on, lines, width)
     return width if is_wrapped or _has_capitals_only_within(breaks, within) else None
-
-
-def has_blank_lines(head: str) -> bool:
-    """Whether blank lines part the paragraphs."""
-    lines = [line.strip() for line in lines_of(head)]
-    gaps = sum(not line and bool(after) for line, after in itertools.pairwise(itertools.dropwhile("".__eq__, lines)))
-    return gaps * _LONGEST_PARAGRAPH >= len(lines)
 
 
 def _sample(head: str) -> list[list[str]]:
@@ -99,77 +88,29 @@ def _sample(head: str) -> list[list[str]]:
     return [[line.rstrip() for line in lines[start : start + _RUN_LINES]] for start in starts]
 
 
-def _is_filled(running_on: Sequence[_Break], width: int, fewest: int) -> bool:
+def _is_filled(running_on: Sequence[LineBreak], width: int, fewest: int) -> bool:
     """Whether a program wrapped it: lines end where the next word would not fit."""
     full = sum(each.is_forced(width) and len(each.line) <= (1 + _RAGGEDNESS) * width for each in running_on)
     return full >= max(fewest, _FILLED_SHARE * len(running_on))
 
 
-def _has_uneven_word_counts(running_on: Sequence[_Break]) -> bool:
+def _has_uneven_word_counts(running_on: Sequence[LineBreak]) -> bool:
     """Generated text has so many words a line, and wrapped text so many characters."""
     counts = Counter(each.line.count(" ") for each in running_on)
     return max(counts.values()) < _EVEN_SHARE * len(running_on)
 
 
-def _has_capitals_only_within(breaks: Sequence[_Break], sentence_starts: Sequence[str]) -> bool:
+def _has_capitals_only_within(breaks: Sequence[LineBreak], sentence_starts: Sequence[str]) -> bool:
     """Whether sentences start with capitals, but most lines do not. That shows prose, however uneven its margin."""
     lower = sum(each.after.lstrip()[0].islower() for each in breaks)
     capitals = sum(map(str.isupper, sentence_starts))
     return lower > _RAGGED_SHARE * len(breaks) and capitals >= max(_FEWEST_LINES, len(breaks) / _LINES_A_SENTENCE)
 
 
-def _is_ragged(running_on: Sequence[_Break], lines: Sequence[str], width: int) -> bool:
+def _is_ragged(running_on: Sequence[LineBreak], lines: Sequence[str], width: int) -> bool:
     """Whether a typist wrapped it, or a page in a proportional font: lines end near the margin."""
     lengths = [len(each.line) for each in running_on]
     near_margin = [length for length in lengths if abs(length - width) <= _RAGGEDNESS * width]
     past_margin = sum(len(line) for line in lines if len(line) > (1 + _RAGGEDNESS) * width)
     share = _RAGGED_SHARE if len(near_margin) >= _FEWEST_LINES else 1
     return sum(near_margin) >= share * (sum(lengths) + past_margin)
-
-
-def joined_between_blank_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """The text with a line feed only at the end of each blank line. It must start at the start of a line."""
-    is_blank = True  # the open line, so far
-    for block in blocks:
-        lead = RECORD_LINE_END if is_blank else b"x"  # stands for what the earlier blocks held of that line
-        text = lead + block.replace(b"\n", RECORD_LINE_END)
-        joined = bytearray(text)
-        for blank in _MAYBE_BLANK_LINE.finditer(text):
-            joined[blank.end(1)] = block[blank.end(1) - 1]
-        line_start = text.rfind(RECORD_LINE_END) + 1
-        is_blank = _BLANK.fullmatch(text, line_start) is not None
-        yield bytes(memoryview(joined)[1:])
-
-
-def joined_without_blank_lines(blocks: Iterable[bytes], width: int) -> Iterator[bytes]:
-    """The text of a whole file, with a line feed only where a short line or an indent shows a paragraph's end."""
-    held = ""
-    for block in blocks:
-        *lines, open_line = (held + block.decode(errors="surrogateescape")).split("\n")
-        if len(open_line) > _LONG_LINE:
-            text = _joined([*lines, open_line], width) + open_line[:-_LONG_LINE]
-            held = open_line[-_LONG_LINE:]
-        else:  # the last whole line waits for the one after it
-            text = _joined(lines, width)
-            held = "\n".join([*lines[-1:], open_line])
-        yield text.encode(errors="surrogateescape")
-    lines = held.split("\n")
-    yield (_joined(lines, width) + lines[-1]).encode(errors="surrogateescape")
-
-
-def _joined(lines: Sequence[str], width: int) -> str:
-    """All lines but the last, each with its end."""
-    soft = RECORD_LINE_END.decode()
-    return "".join(
-        line + ("\n" if _ends_paragraph(line, after, width) else soft) for line, after in itertools.pairwise(lines)
-    )
-
-
-def _ends_paragraph(line: str, after: str, width: int) -> bool:
-    if len(line) >= _LONG_LINE:
-        return False
-    line = line.rstrip()
-    if not _SENTENCE_END.search(line[-4:]):
-        return not line or (len(line) < width / 2 and not _Break(line, after).runs_on)
-    is_indented = len(after) - len(after.lstrip()) > len(line) - len(line.lstrip())
-    return is_indented or not _Break(line, after).is_forced(width)
