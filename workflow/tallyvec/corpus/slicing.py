@@ -20,6 +20,7 @@ from tallyvec.points import Point, as_date, as_number, as_points
 LONGEST_NAME = 1000  # characters
 _EXAMPLES = 3
 _SHOWN_LENGTH = 40
+_GARBLED = re.compile("[\u2500-\u259f]")  # what cp437, a zip's default, makes of most names in other code pages
 _EARLIEST_YEAR, _LATEST_YEAR = 1500, 2100  # edges of at most four digits, with one between these, are years
 
 
@@ -47,6 +48,12 @@ class SliceRule:
         """Return the same, but refuse a value that would be left out or misplaced by mistake."""
         text = self._cut(value)
         by = f"slices.by: {self.settings.by}"
+        if self.settings.field is None and _GARBLED.search(text or value):
+            raise ConfigError(
+                f"{by} meets {value}, whose name is not stored in UTF-8 or corpus.encoding. Unpack the archive in "
+                "its own encoding, as with `python -m zipfile --metadata-encoding cp949 -e ARCHIVE FOLDER`, and give "
+                "corpus.paths the folder."
+            )
         if self._pattern and self._is_not_the_year(text, value.strip()):
             raise ConfigError(
                 f"{by} has the date {examples([value])}, of which slices.pattern takes {text}, and that is not its "
