@@ -67,10 +67,13 @@ class Vocabulary:
         return {word: index for index, word in enumerate(self.words(0, INDEXED))}
 
     def normalize(self, word: str) -> str:
+        """A word as a token would spell it. No token holds a space."""
+        return JOINER.join(self._normal_form(word).split())
+
+    def _normal_form(self, word: str) -> str:
         settings = self._stored.settings("tokenize")
         form = settings.get("normalize", "nfc")  # an older run folder has no such key
-        word = normalize_word(word, settings["tokenizer"], settings["lowercase"], form, self._rules)
-        return JOINER.join(word.split()) if self._has_phrases else word
+        return normalize_word(word, settings["tokenizer"], settings["lowercase"], form, self._rules)
 
     @cached_property
     def phrasebooks(self) -> list[Phrasebook]:
@@ -139,7 +142,9 @@ class Vocabulary:
         near = ", ".join(self._near(spelled))
         reason = self._reason(spelled)
         parts = self._parts(word)
-        if len(parts) > 1 and len(word.split()) == 1:
+        if len(word.split()) > 1 and len(parts) != 1:
+            reason += "" if self._has_phrases else ". Give its words one by one, or set phrases to join them"
+        elif len(parts) > 1:
             listed = f"{', '.join(map(repr, parts[:-1]))} and {parts[-1]!r}"
             reason += f". The tokenizer splits it into {listed}, so ask for one part at a time"
         elif len(parts) == 1 and not self.is_spelling(word, parts[0]):
@@ -194,7 +199,7 @@ class Vocabulary:
         try:
             if self._has_phrases and len(tokens := self._tokens(word)) > 1:
                 return JOINER.join(tokens)
-            tokens = self._segmenter.split_word(spelled) if self._segmenter else []
+            tokens = self._parts(word) if self._segmenter else []
         except EditedError:  # the function that made the corpus's tokens is gone
             return spelled
         return tokens[0] if len(tokens) == 1 else spelled
@@ -204,7 +209,7 @@ class Vocabulary:
         if is_imported(self._stored):
             return []
         try:
-            return self._segmenter.split_word(self.normalize(word)) if self._segmenter else self._tokens(word)
+            return self._segmenter.split_word(self._normal_form(word)) if self._segmenter else self._tokens(word)
         except EditedError:
             return []
 
@@ -237,8 +242,6 @@ class Vocabulary:
         if not self._stored.has_rare_tokens:
             least = settings["min_count"]
             absent = f"it is too rare (vocab.min_count: {least}) or absent, and a saved model does not record which"
-        if len(word.split()) > 1 and not self._has_phrases:
-            return f"{absent}. Give its words one by one, or set phrases to join them"
         return absent
 
     def _near(self, word: str) -> list[str]:

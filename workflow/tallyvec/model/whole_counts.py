@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _CELL_BYTES = 12  # its column and its count
+_ID_BYTES = 20  # for each id of the part being counted: as read, in two streams, and its position
 
 Blocks = list[tuple[int, "csr_array"]]
 
@@ -62,7 +63,8 @@ class WholeCounts:
         Weights change no cell to zero, so the weighted blocks have the right cells, and only their values are replaced.
         """
         memory = self._stored.settings("compute").get("memory")
-        room = room_for_rows(memory if isinstance(memory, int) else None)
+        reading = _ID_BYTES * max(part.length for part in self._text.parts)
+        room = room_for_rows(memory - reading if isinstance(memory, int) else None)
         held: Blocks = []
         cells = 0
         for first, block in self._weighted.blocks():
