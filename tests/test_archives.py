@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from tallyvec import InputError, TallyvecWarning
+from tallyvec import ConfigError, InputError, TallyvecWarning
 from tallyvec.corpus.containers.tars import SMALL_TAR
 
 RECORD = b'{"text": "a b"}\n'
@@ -102,6 +102,13 @@ def test_a_zips_name_may_be_in_an_extra_field_or_reached_by_a_url(project):
     path = zip_with_stored_name(project, stored, field)
     assert slices(project) == ["other", "봄"]
     assert slices(project, {"corpus.paths": f"zip://d::{path}"}) == ["other", "봄"]
+
+
+def test_a_name_in_an_unknown_encoding_names_no_slice(project):
+    zip_with_stored_name(project, "d/봄/a.txt".encode("cp949"))
+    assert counts(project) == {"a": 1, "b": 2, "c": 1}
+    with pytest.raises(ConfigError, match="--metadata-encoding"):
+        slices(project)
 
 
 def test_a_tars_names_may_be_in_the_corpus_encoding(project):
