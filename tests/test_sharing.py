@@ -1,0 +1,316 @@
+"""What is passed on holds no rare token, document or local path, and what is left behind is cleared away."""
+
+import contextlib
+import json
+import os
+import pickle
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import fsspec
+import numpy as np
+import pytest
+import zarr
+
+import tallyvec
+from helpers import Project, dying_at, results, topic_corpus
+from reports import data_of
+from tallyvec import ConfigError, InputError, TallyvecWarning, UnknownWordError
+from tallyvec.api import upkeep
+from tallyvec.errors import BusyError
+from tallyvec.store.folder import Store
+from tallyvec.store.lock import holding
+
+FOLDER = "hiddenfolder"
+# A rare token, the words of a rare phrase, two stop words, an entry of the phrases, a slice's label and a record's key.
+SECRETS = ("4111111111111111", "ignatz", "wobbe", "zebedee", "quill", "loner", "straylabel", "oddkey")
+TEXTS = [*topic_corpus(lines=300).splitlines(), "card 4111111111111111 of zebedee", *["t0w0 ignatz wobbe"] * 2]
+SETTINGS = {
+    "vocab": {"min_count": 5, "stopwords": ["the", "zebedee", "mr quill"]},
+    "phrases": ["t0w0 t0w1", "t1w0 t1w1", "ignatz wobbe", "loner", "x y"],
+    "svd": {"dims": 4},
+}
+TEXTS += ["t2w0 t0w0 t0w1 t2w1"] * 6
+QUICK = {"vocab": {"min_count": 1}, "until": "vocab", "progress": False}
+
+pytestmark = pytest.mark.filterwarnings("ignore::tallyvec.TallyvecWarning")
+
+
+@contextlib.contextmanager
+def quietly():
+    with warnings.catch_warnings(action="ignore", category=TallyvecWarning):
+        yield
+
+
+def decoded(folder):
+    """Every file's name and bytes, and every array as Zarr reads it."""
+    files = [path for path in Path(folder).rglob("*") if path.is_file()]
+    found = [str(path.relative_to(folder)).encode() + path.read_bytes() for path in files]
+    for path in files:
+        if path.name == "zarr.json" and json.loads(path.read_text())["node_type"] == "array":
+            values = zarr.open_array(path.parent, mode="r")[:]
+            found.append(values.tobytes() if values.dtype.kind in "iuf" else " ".join(values).encode())
+    return b"\n".join(found).decode("latin-1")
+
+
+def leaks(text):
+    return {secret for secret in (*SECRETS, FOLDER, tempfile.gettempdir() + os.sep) if secret in text}
+
+
+@pytest.fixture(scope="module")
+def private(tmp_path_factory):
+    """A sliced run whose every path is absolute, and whose warnings quote its input."""
+    project = Project(tmp_path_factory.mktemp(FOLDER))
+    draw = random.Random(0)
+    records = [{"text": text, "year": draw.choice([1900, 2000])} for text in TEXTS]
+    records += [{"text": "t0w0", "year": "straylabel"}, {"oddkey": 1}]
+    corpus = project.write("corpus/a.jsonl", "\n".join(map(json.dumps, records)))
+    project.settings |= {
+        "corpus.paths": [{"path": str(corpus), "encoding": "utf-8"}],
+        "corpus.exclude": [f"{project.folder}/corpus/none*"],
+        "corpus.on_bad_record": "skip",
+        "vocab.min_count": 5,
+        "vocab.stopwords": str(project.write("stop.txt", "\n".join(SETTINGS["vocab"]["stopwords"]))),
+        "phrases": {"file": str(project.write("phrases.txt", "\n".join(SETTINGS["phrases"])))},
+        "slices": {"by": "year", "pattern": r"^\d+$"},
+        "svd.dims": 4,
+        "output": str(project.output),
+    }
+    with quietly():
+        project.model = project.run()
+    return project
+
+
+@pytest.fixture(scope="module")
+def by_path(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp(FOLDER))
+    for seed, name in enumerate(("old/a.txt", "new/a.txt")):
+        project.write(f"corpus/{name}", topic_corpus(lines=200, seed=seed))
+    project.settings |= {"corpus.paths": str(project.folder / "corpus"), "slices.by": "path", "svd.dims": 4}
+    project.model = project.run()
+    return project
+
+
+def test_the_search_finds_the_secrets_in_the_run_folder(private):
+    kept = (private.output / stage for stage in ("vocab", "slices"))
+    assert leaks("".join(map(decoded, kept))) >= {*SECRETS, FOLDER} - {"oddkey"}
+
+
+@pytest.mark.parametrize("documents", [False, True])
+def test_a_saved_model_holds_no_secret_and_gives_the_same_numbers(private, documents, tmp_path):
+    saved = tallyvec.open(private.model.save(tmp_path, documents=documents))
+    assert not leaks(decoded(tmp_path))
+    assert (tmp_path / "contexts").exists() == documents
+    assert results(saved) == results(private.model)
+    assert saved.summary == private.model.summary
+    assert np.array_equal(saved.slice(1900).vectors, private.model.slice(1900).vectors)
+    assert saved.tokenize("t0w0 t0w1 ignatz wobbe") == ["t0w0_t0w1", "ignatz", "wobbe"]
+    assert not upkeep.verify(Store(str(tmp_path)))["damaged"]
+    with pytest.raises(UnknownWordError, match="stop word"):
+        saved["the"]
+    with pytest.raises(UnknownWordError, match="saved model does not record"):
+        saved["ignatz"]
+
+
+def test_changes_and_trend_need_the_documents(private, tmp_path):
+    with pytest.warns(TallyvecWarning, match="rebuild the documents"):
+        kept = tallyvec.open(private.model.save(tmp_path / "kept", documents=True))
+    assert kept.changes(1900, 2000, min_documents=5) == private.model.changes(1900, 2000, min_documents=5)
+    assert kept.trend("t1w3") == private.model.trend("t1w3")
+
+    bare = tallyvec.open(kept.save(tmp_path / "bare"))
+    for ask in (
+        lambda: bare.changes(1900, 2000),
+        lambda: bare.trend("t1w3"),
+        lambda: bare.save(tmp_path / "again", documents=True),
+    ):
+        with pytest.raises(InputError, match="documents=True"):
+            ask()
+    [tested] = data_of(Path(bare.report(tmp_path / "page.html")))["slices"]["changes"].values()
+    assert "documents=True" in tested["refusal"]
+    with pytest.raises(ConfigError, match="already holds"):
+        private.model.save(tmp_path / "kept")
+
+
+@pytest.mark.parametrize("until", ["tokenize", "phrases", "slices", "count", "contexts"])
+def test_a_run_that_stopped_early_is_saved_without_its_text(private, until, tmp_path):
+    project = Project(private.folder)
+    project.settings = private.settings | {"output": str(tmp_path / "run")}
+    model = project.run(until=until)
+    assert tallyvec.open(model.save(tmp_path / "saved")).summary == model.summary
+    assert not leaks(decoded(tmp_path / "saved"))
+
+
+def test_a_pickle_holds_no_secret():
+    pickled = pickle.dumps(tallyvec.fit(TEXTS, progress=False, **SETTINGS))
+    assert not leaks(pickled.decode("latin-1"))
+    copy = pickle.loads(pickled)
+    unpacked = decoded(copy._stored.location)
+    assert "t0w0_t0w1" in unpacked
+    assert not leaks(unpacked)
+
+
+def test_a_pickled_vectorizer_holds_no_secret_and_gives_the_same_features(tmp_path):
+    from tallyvec.sklearn import TallyVectorizer
+
+    texts = [*TEXTS, *["t3w3 wobbe"] * 2]
+    vectorizer = TallyVectorizer(4, min_count=9, phrases={"min_count": 2, "threshold": 0.1, "passes": 2}).fit(texts)
+    copy = pickle.loads(pickle.dumps(vectorizer))
+    assert not leaks(pickle.dumps(vectorizer).decode("latin-1") + decoded(copy.model_._stored.location))
+    assert np.array_equal(copy.transform(texts), vectorizer.transform(texts))
+
+
+def test_a_phrase_stays_where_a_frequent_one_is_built_on_it(tmp_path):
+    texts = [*topic_corpus(lines=100).splitlines(), *["new york city"] * 12, *["ignatz wobbe"] * 3]
+    phrases = {"min_count": 3, "threshold": 0.8, "passes": 2}
+    model = tallyvec.fit(texts, vocab={"min_count": 6}, phrases=phrases, until="vocab", progress=False)
+    assert model.tokenize("new york city ignatz wobbe") == ["new_york_city", "ignatz_wobbe"]
+    with pytest.warns(TallyvecWarning, match="leaves out the phrases"):
+        saved = tallyvec.open(model.save(tmp_path))
+    assert saved.tokenize("new york city ignatz wobbe") == ["new_york_city", "ignatz", "wobbe"]
+
+
+def test_a_report_holds_no_secret(private, tmp_path):
+    page = Path(private.model.report(tmp_path / "page.html"))
+    assert not leaks(page.read_text("utf-8"))
+    assert any("a.jsonl, line" in warning for warning in data_of(page)["warnings"])
+
+
+def test_exports_hold_no_path(private, tmp_path):
+    for format in ("word2vec", "npy", "parquet", "projector", "npz", "mtx", "glove", "csv"):
+        private.model.export(tmp_path / format, format)
+    assert not leaks(decoded(tmp_path))
+
+
+def test_slices_by_path_keep_only_the_folders_that_tell_them_apart(by_path, tmp_path):
+    model = by_path.model
+    saved = tallyvec.open(model.save(tmp_path / "saved"))
+    page = Path(model.report(tmp_path / "page.html"))
+    assert not leaks(decoded(tmp_path))
+    assert list(saved.slices) == data_of(page)["slices"]["names"] == ["new/a.txt", "old/a.txt"]
+    assert np.array_equal(saved.slice(model.slices[1]).vectors, model.slice("old/a.txt").vectors)
+
+
+def test_running_the_config_in_a_saved_folder_brings_back_the_documents(by_path, tmp_path):
+    again = by_path.run({"output": by_path.model.save(tmp_path)})
+    assert again.trend("t1w3") == by_path.model.trend("t1w3")
+    assert "svd" not in by_path.computed
+
+
+def test_a_pickle_of_a_whole_run_folder_opens_whole(tmp_path):
+    """As the first releases pickled a temporary model."""
+    from tallyvec.model.saving import unpacked
+
+    shutil.unpack_archive(Path(__file__).parent / "data/format-2.zip", tmp_path)
+    old = tallyvec.open(tmp_path)
+    files = {
+        path.relative_to(tmp_path).as_posix(): path.read_bytes() for path in tmp_path.glob("*/**/*.*") if path.is_file()
+    }
+    assert results(unpacked(tallyvec.Model, files, old._stored.origin[1])) == results(old)
+
+
+def test_a_word_list_is_never_taken_from_another_file(private, tmp_path):
+    part = private.model.slice(1900)
+    assert len(np.load(part.export(tmp_path / "x.npy")[0])) < len(private.model)
+    part.export(tmp_path / "y.bin", "glove")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for name, first in (("x.npz", "x.npy"), ("x.mtx.gz", "x.npy"), ("y.npy", "y.bin")):
+        with pytest.raises(ConfigError, match=f"names the rows of {first}"):
+            part.export(tmp_path / name, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    part.export(tmp_path / "x.csv")
+    private.model.export(tmp_path / "x.npy")  # the list is this file's alone
+    private.model.export(tmp_path / "x.npz")
+    with_counts = Path(private.model.export(tmp_path / "x.bin", "glove")[1])
+    assert with_counts.name == "x.bin.words.txt"
+    assert with_counts.read_text().split()[1::2] == list(map(str, private.model.word_counts))
+    assert (tmp_path / "x.words.txt").read_text().split() == private.model.words
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot sync a folder")
+@pytest.mark.parametrize("call", ["export", "report", "save"])
+def test_files_and_new_folders_are_synced(call, topics, tmp_path, monkeypatch):
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    getattr(topics.model, call)(tmp_path / "new/deep/x.npy")
+    assert {path.stat().st_ino for path in (tmp_path, *tmp_path.rglob("*"))} <= synced
+
+
+@contextlib.contextmanager
+def stuck(program, temporary):
+    """A process that has come to `wait()`. It is killed at the end of the block."""
+    start = "import sys, tallyvec\ndef wait():\n    print(flush=True)\n    sys.stdin.read()\n"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    with subprocess.Popen([sys.executable, "-c", start + program], env=environment, **pipes) as process:
+        try:
+            assert process.stdout.readline()
+            yield
+        finally:
+            process.kill()
+
+
+def test_what_a_killed_call_left_goes_with_the_next_but_not_before(topics, tmp_path, monkeypatch):
+    temporary, output, exports = folders = [tmp_path / name for name in ("temporary", "output", "exports")]
+    temporary.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    program = f"""
+from tallyvec.model.outputs import creating
+def texts(then):
+    yield "ignatz " * 9000
+    then()
+with creating({str(exports / "x.csv")!r}, False) as file:
+    file.write(b"ignatz " * 9000)
+    tallyvec.fit(texts(lambda: tallyvec.fit(texts(wait), {str(output)!r})))
+"""
+
+    def call_again():
+        tallyvec.fit(["a b"], output, **QUICK)
+        topics.model.export(exports / "y.csv")
+        return ["ignatz" in decoded(folder) for folder in folders]
+
+    with stuck(program, temporary):
+        assert all(call_again())
+    assert not any(call_again())
+    assert [*temporary.iterdir(), *exports.iterdir(), *output.glob(".*")] == [exports / "y.csv"]
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_the_texts_go_after_a_failure_and_those_of_a_killed_fit_go_too(is_remote, tmp_path):
+    output = f"memory://{tmp_path.name}/w[1]" if is_remote else str(tmp_path / "w[1]")
+    files, root = fsspec.url_to_fs(output)
+    killed = f"tallyvec-texts-{'0' * 32}.jsonl"
+
+    def texts():
+        return [path for path in files.ls(root, detail=False) if "tallyvec-texts" in path]
+
+    Store(output).write(killed, b"ignatz")
+    with pytest.raises(InputError, match="min_count"):
+        tallyvec.fit(["a b"], output, progress=False)
+    assert not texts()
+    Store(output).write(killed, b"ignatz")
+    upkeep.clean(Store(output))
+    assert not texts()
+
+
+def test_a_half_saved_folder_is_cleared_by_the_next_save_unless_one_is_running(topics, private, tmp_path):
+    with dying_at(lambda number, key: key.startswith("svd")):
+        private.model.save(tmp_path, documents=True)
+    half = set(tmp_path.glob("*/**/*.*"))
+    with holding(Store(str(tmp_path))), pytest.raises(BusyError):
+        topics.model.save(tmp_path)
+    assert half
+    assert all(map(Path.exists, half))
+    assert results(tallyvec.open(topics.model.save(tmp_path))) == results(topics.model)
+    assert not any(map(Path.exists, half))
+    assert [path.name for path in tmp_path.glob("tallyvec*")] == ["tallyvec-run.json"]
+
+
+def test_a_remote_copy_does_not_name_this_machine(topics, tmp_path):
+    files, root = fsspec.url_to_fs(topics.model.save(f"memory://{tmp_path.name}/w[1]"))
+    assert [path for path in files.find(root) if "/tallyvec-" in path] == [f"{root}/tallyvec-run.json"]
