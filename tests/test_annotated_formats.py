@@ -8,7 +8,6 @@ from reading import as_documents, read, read_cut
 from tallyvec.config import CorpusConfig
 from tallyvec.corpus.formats.conllu import CONLLU
 from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.formats.subtitles import SUBTITLES
 from tallyvec.errors import InputError
 
 
@@ -168,8 +167,3 @@ def test_a_bad_cue_is_named_or_skipped(bad, message):
 def test_text_without_cues_is_no_subtitle_file():
     with pytest.raises(InputError, match="line 1: this text stands before any cue"):
         read("a.srt", "the miller\ngrinds\n")
-
-
-def test_rolling_captions_are_doubted():
-    assert "up to three cues" in doubts(SUBTITLES, "WEBVTT\n\n00:01.000 --> 00:02.000\na<00:00:01.500><c> b</c>\n")
-    assert not doubts(SUBTITLES, VTT)

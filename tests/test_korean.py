@@ -100,8 +100,14 @@ def test_an_inflected_stop_word_is_warned_of_and_an_absent_one_is_not(project):
         project.count({"vocab.stopwords": ["먹었다", "말다", "그리고", "자동차", "풀"]})
 
 
+def test_the_second_rules_keep_bare_roots_and_no_hashtags():
+    with Segmenter("korean", rules=2).borrowed() as segment:
+        assert segment("지루한 영화 #감동") == ["지루", "영화"]
+
+
 def test_a_folder_of_the_first_release_answers_by_its_rules(tmp_path):
     """Its corpus is `비정규직 노동자가 왔다.` with `korean`, and `die Zei<U+00AD>tung` with `whitespace`."""
     shutil.unpack_archive(Path(__file__).parent / "data/first-token-rules.zip", tmp_path)
-    assert tallyvec.open(tmp_path / "korean").pair("비정규직", "노동자")["word"] == "정규직"
+    with pytest.warns(TallyvecWarning, match="answer is for '정규직'"):
+        assert tallyvec.open(tmp_path / "korean").pair("비정규직", "노동자")["word"] == "정규직"
     assert tallyvec.open(tmp_path / "whitespace").pair("Zei\xadtung", "die")["word"] == "zei\xadtung"

@@ -16,7 +16,8 @@ def test_korean_counts_a_noun_without_its_particles(project):
     project.write("corpus/a.txt", "나는 차를 탔다.\n차가 빠르다.\n")
     model = project.count({"tokenize.tokenizer": "korean"})
     assert dict(zip(model.words, model.word_counts, strict=True)) == {"차": 2, "나": 1, "타다": 1, "빠르다": 1}
-    assert model.pair("차를", "빠르다")["word"] == "차"
+    with pytest.warns(TallyvecWarning, match="answer is for '차'"):
+        assert model.pair("차를", "빠르다")["word"] == "차"
     with pytest.raises(ConfigError, match=r"tokenize\.pos: NOUN"):
         project.count({"tokenize.tokenizer": "korean", "tokenize.pos": ["NOUN"]})
 
@@ -100,6 +101,10 @@ def test_an_emoji_sequence_is_one_token_or_none(language):
             assert segment(f"北\U000e0100京{''.join(emoji)}tea") == ["北京", *(emoji if keeps else []), "tea"]
 
 
+def test_chinese_keeps_a_foreign_word_whole():
+    assert Segmenter("chinese").split_word("我们喜欢café和кот") == ["我们", "喜欢", "café", "和", "кот"]
+
+
 def test_a_missing_extra_gives_the_install_command(project, monkeypatch):
     project.write("corpus/a.txt", "a")
     monkeypatch.setitem(sys.modules, "fugashi", None)
@@ -124,7 +129,8 @@ def test_a_users_function_normalises_queries_only_for_the_user_who_ran_it(projec
     project.write("stems.py", "def split(line):\n    return [word.rstrip('s') for word in line.split()]")
     project.write("corpus/a.txt", "cars drive")
     project.count({"tokenize.tokenizer": "stems:split"})
-    assert project.open().collocates("Cars")[0].word == "drive"
+    with pytest.warns(TallyvecWarning, match="answer is for 'car'"):
+        assert project.open().collocates("Cars")[0].word == "drive"
     monkeypatch.setenv("TALLYVEC_CACHE", str(project.folder / "another-user"))
     with pytest.raises(UnknownWordError):
         project.open().collocates("Cars")

@@ -87,6 +87,14 @@ def test_a_phrase_is_left_out_as_it_is_written(project):
     assert set(model.words) == {"a", "new", "train", "from", "to"}
 
 
+@pytest.mark.parametrize("content", ["New York, Washington D.C.", "new_york\nWashington, D.C."])
+def test_phrases_are_read_as_people_save_them(project, content):
+    project.write("corpus/a.txt", "New York to Washington, D.C.\n")
+    project.write("phrases.txt", content)
+    model = project.count({"phrases": "phrases.txt", "vocab.stopwords": ["to"]})
+    assert model.words == ["new_york", "washington_d_c"]
+
+
 def test_the_warning_goes_with_the_phrase(project):
     with pytest.warns(TallyvecWarning, match="of the"):
         project.count({"vocab.stopwords": ["the", "of the"]})

@@ -117,6 +117,12 @@ def test_known_tokens(text, expected):
     assert fast_documents([text.encode()], punctuation="keep") == [expected.split()]
 
 
+def test_a_model_of_the_second_rules_splits_text_as_its_corpus_was_split():
+    tokenizer = Tokenizer(TokenizeConfig(punctuation="keep"), "file", None, rules=2)
+    [tokens] = tokenizer.split_records(["İl·lu Zei\xadtu\u200eng x\u200c 👍🏽\x1e".encode()])
+    assert tokens == ["i\u0307l", "·", "lu", "zeitu", "ng", "x\u200c", "👍", "🏽"]
+
+
 def test_a_query_is_spelled_as_the_corpus(project):
     project.write("corpus/a.txt", 'izmir צה"ל می\u200cروم')
     model = project.count()

@@ -1,5 +1,6 @@
 """Reading a list of phrases."""
 
+import re
 from collections.abc import Sequence
 
 from tallyvec.config import Config
@@ -7,12 +8,14 @@ from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
 from tallyvec.corpus.formats.pretokenized import token_text
 from tallyvec.corpus.formats.text import documents
 from tallyvec.corpus.tokenizers.normalize import JOINER
+from tallyvec.corpus.tokenizers.stopwords import list_items
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.corpus.wordfiles import read_lines
 from tallyvec.errors import InputError
 
 MOST_WORDS = 50  # in a listed phrase
 _SHOWN_CHARACTERS = 60
+_INNER_JOINER = re.compile(rf"(?<=[^\W_]){JOINER}(?=[^\W_])")  # new_york stands for new york
 
 
 def read_phrases(config: Config) -> list[str] | None:
@@ -23,10 +26,18 @@ def read_phrases(config: Config) -> list[str] | None:
     entries = settings.list or []
     if settings.file:
         entries = read_lines(config.locate(settings.file), "phrases", config.corpus.encoding, config.corpus_options)
-    entries = sorted({entry.strip() for entry in entries} - {""})
+    entries = sorted({phrase.strip() for entry in entries for phrase in _phrases_in(entry)} - {""})
     if not entries:
         raise InputError(f"phrases: the {'file' if settings.file else 'list'} holds no phrase. Add one, or use null.")
     return entries
+
+
+def _phrases_in(entry: str) -> list[str]:
+    """Commas separate phrases only where each piece has several words, as it has not in Washington, D.C."""
+    items = [_INNER_JOINER.sub(" ", item) for item in list_items(entry)]
+    if len(items) > 1 and all(" " in item for item in items):
+        return items
+    return [entry if " " in entry.strip() else _INNER_JOINER.sub(" ", entry)]
 
 
 def split_phrases(entries: Sequence[str], tokenizer: Tokenizer) -> tuple[list[list[str]], list[str]]:

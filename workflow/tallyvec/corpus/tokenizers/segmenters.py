@@ -39,6 +39,8 @@ _EMOJI = re.compile(
     f"((?:{_FLAG_LETTER}{{2}}|[\U0001f000-\U0001faff]|[0-9]\ufe0f?\u20e3){_TAIL}*|[{EMOJI_CHARACTERS}]{_TAIL}+)"
 )
 _GLYPH_MARKS = re.compile("[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # joiners and variation selectors
+_LETTERS = "\xc0-\xd6\xd8-\xf6\xf8-\u052f\u1e00-\u1fff\uac00-\ud7a3"  # accented Latin, Greek, Cyrillic, Hangul
+_FOREIGN_WORD = re.compile(f"(?<![A-Za-z])([A-Za-z]*+[{_LETTERS}][A-Za-z{_LETTERS}]*)")
 _NEEDS_CARE = re.compile("[\u200c\u200d\u20e3\ufe00-\ufe0f\U0001f000-\U000e01ef]")
 
 
@@ -128,7 +130,7 @@ class Segmenter:
             return Korean(self.pos, self.keep_punctuation, self.rules)
         if self.name == "japanese":
             return _japanese()
-        return importlib.import_module("rjieba").cut
+        return _chinese() if self.rules > SECOND_RULES else importlib.import_module("rjieba").cut
 
     def remember(self, fingerprint: str) -> None:
         """Note in the user's cache that this user has run this function, and where it is."""
@@ -160,6 +162,19 @@ def _tidied(tokens: Iterable[str], keep_punctuation: bool) -> list[str]:
     if keep_punctuation:
         return [token for token in joined if token]
     return [token for token in joined if token.isalnum() or not is_punctuation(token)]  # an empty one is dropped too
+
+
+def _chinese() -> Segment:
+    """Jieba would make a token of each letter outside ASCII, so words such as café are kept from it."""
+    cut = importlib.import_module("rjieba").cut
+
+    def segment(line: str) -> list[str]:
+        tokens = []
+        for number, piece in enumerate(_FOREIGN_WORD.split(line)):
+            tokens += [piece] if number % 2 else cut(piece)
+        return tokens
+
+    return segment
 
 
 def _japanese() -> Segment:

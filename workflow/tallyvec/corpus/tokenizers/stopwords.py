@@ -29,7 +29,7 @@ def read_stopwords(config: Config) -> list[str]:
         lines = read_lines(config.locate(given), "vocab.stopwords", config.corpus.encoding, config.corpus_options)
         entries = _entries_of_file(lines, redact(given), config.phrases is not None)
     else:
-        entries = [item for entry in given for item in (_items(entry) if ", " in entry else [entry])]
+        entries = [item for entry in given for item in (list_items(entry) if ", " in entry else [entry])]
     settings = config.tokenize
     spelled = {entry.strip() for entry in entries if entry.strip() == settings.line_end_token}
     spelled |= {normalize_word(entry, settings.tokenizer, settings.lowercase, settings.normalize) for entry in entries}
@@ -39,7 +39,7 @@ def read_stopwords(config: Config) -> list[str]:
 def _entries_of_file(lines: Sequence[str], name: str, has_phrases: bool) -> list[str]:
     if bracketed := _BRACKETED.fullmatch("\n".join(lines).strip()):
         lines = bracketed[1].split("\n")
-    rows = [row for line in lines if (row := _items(_COMMENT.sub("", line)))]
+    rows = [row for line in lines if (row := list_items(_COMMENT.sub("", line)))]
     if _is_table(rows):
         raise InputError(
             f"vocab.stopwords: {name} looks like a table, with rows such as "
@@ -51,7 +51,7 @@ def _entries_of_file(lines: Sequence[str], name: str, has_phrases: bool) -> list
     return words if is_one_line or len(words) > _MOST_WORDS * len(entries) else entries
 
 
-def _items(line: str) -> list[str]:
+def list_items(line: str) -> list[str]:
     """The entries in a line of a list, without quotes. A line of punctuation alone is an entry."""
     line = line.strip()
     if not _WORD.search(line) and not (line.startswith(("'", '"')) and line.rstrip(",")[2:].endswith(line[0])):

@@ -4,13 +4,16 @@ const wordSpelt = new Map(lexicon.words.map((spelling, word) => [spelling, word]
 const spotOf = new Map(data.map.words.map((word, spot) => [word, spot]));
 const landmarkBytes = atob(data.map.landmarks.base64);
 
+const INVISIBLE_MARKS = /[\u00ad\u061c\u0640\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]/g;
+
 // As the corpus's tokens were: see `normalize_word`.
 function normalized(text) {
   const { normalize = "nfc", lowercase, tokenizer } = data.config.tokenize;
-  let spelling = text.replaceAll("\u00ad", "").normalize(normalize.toUpperCase()).trim();
-  if (lowercase) spelling = lowercase === "turkish" ? spelling.toLocaleLowerCase("tr") : spelling.toLowerCase();
+  let spelling = text.replace(INVISIBLE_MARKS, "").normalize(normalize.toUpperCase()).trim();
+  if (lowercase) spelling = lowercase === "turkish" ? spelling.toLocaleLowerCase("tr") : spelling.replaceAll("\u0130", "i").toLowerCase();
   if (tokenizer === "words") spelling = spelling.replace(/(?<=[\p{L}\p{N}_])\u2019(?=[\p{L}\p{N}_])/gu, "'");
-  return lexicon.has_phrases ? spelling.split(/\s+/).join("_") : spelling;
+  if (tokenizer === "words") spelling = spelling.replace(/(?<=[\u05d0-\u05ea])\u05f4(?=[\u05d0-\u05ea])/g, '"');
+  return spelling.split(/\s+/).join("_");
 }
 
 const findWord = (text) => wordSpelt.get(text) ?? wordSpelt.get(normalized(text)) ?? null;
