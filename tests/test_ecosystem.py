@@ -15,7 +15,7 @@ SECRET = "dummy-secret-77c1"
 FLAKY = """
 import os
 def split(line):
-    if not os.path.exists({flag!r}):
+    if line == "a b" and not os.path.exists({flag!r}):
         open({flag!r}, "w").close()
         raise TimeoutError({secret!r})
     return line.split()

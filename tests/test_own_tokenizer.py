@@ -104,10 +104,10 @@ def test_a_notebooks_function_is_known_by_the_modules_that_it_uses(project, note
     assert version() != first
 
 
-def test_state_that_cannot_be_read_is_warned_of(notebook):
+def test_tokens_are_never_reused_where_state_cannot_be_read(notebook):
     notebook("class Tagger:\n __reduce_ex__ = None\n __call__ = staticmethod(str.split)\nsplit = Tagger()")
     with pytest.warns(TallyvecWarning, match="Tagger, whose settings cannot be read"):
-        version()
+        assert version() != version()
 
 
 def test_a_cache_does_not_break_a_run(project, notebook):
@@ -120,7 +120,7 @@ def test_a_cache_does_not_break_a_run(project, notebook):
 def test_a_redefinition_during_a_run_stops_it_and_stores_nothing(project, notebook):
     project.write("corpus/a.txt", "ab\n" * 300)
     project.settings |= {"tokenize.tokenizer": "__main__:split", "corpus.shard_size": 500}
-    cell = "def cut(s): return [s]\ndef split(s):\n print()\n return cut(s)"
+    cell = "def cut(s): return [s]\ndef split(s):\n s == 'ab' and print()\n return cut(s)"
     notebook(cell)
     other_cell = types.SimpleNamespace(write=lambda _: notebook("cut = list"))  # runs when the function prints
     with contextlib.redirect_stdout(other_cell), pytest.raises(ConfigError, match="changed during the run"):

@@ -84,16 +84,16 @@ class Behaviour:
     def _function_contents(self, function: FunctionType) -> Iterator[Any]:
         code = function.__code__
         namespace = function.__globals__
-        if "<locals>" in code.co_qualname or _is_users(namespace):  # a library's decorator holds the user's function
+        if "<locals>" in code.co_qualname or is_users(namespace):  # a library's decorator holds the user's function
             yield from (function.__closure__, function.__defaults__, function.__kwdefaults__, vars(function))
-        if not _is_users(namespace):
+        if not is_users(namespace):
             yield _library_name(namespace.get("__name__"), code.co_qualname)
             return
         self.codes.append(code)
         self._functions.append((function, _definition(function)))
         yield code
         imported = ""
-        for instruction in _instructions(code):
+        for instruction in instructions(code):
             name = instruction.argval
             if instruction.opname in ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR"):
                 self._assigned.add(name)
@@ -107,15 +107,15 @@ class Behaviour:
 
     def _class_contents(self, cls: type) -> Iterable[Any]:
         home = sys.modules.get(cls.__module__)
-        if home and not _is_users(vars(home)):
+        if home and not is_users(vars(home)):
             return [_library_name(cls.__module__, cls.__qualname__)]
         return [cls.__qualname__, cls.__bases__, *self._members(vars(cls), vars(cls))]
 
     def _module_contents(self, module: ModuleType) -> Iterable[Any]:
-        if not _is_users(vars(module)):
+        if not is_users(vars(module)):
             return [_library_name(module.__name__, "")]
         if module.__name__ == "__main__":  # it holds all of a notebook, so take only what the code names
-            named = {step.argval for code in self.codes for step in _instructions(code) if step.opcode in dis.hasname}
+            named = {step.argval for code in self.codes for step in instructions(code) if step.opcode in dis.hasname}
             return self._members(vars(module), named & vars(module).keys())
         return self._members(vars(module), vars(module))
 
@@ -167,14 +167,14 @@ def _code_contents(code: CodeType) -> list[Any]:
     return [signature, code.co_code, code.co_exceptiontable, code.co_names, code.co_consts]
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+def instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+            yield from instructions(constant)
 
 
-def _is_users(namespace: Mapping[str, Any]) -> bool:
+def is_users(namespace: Mapping[str, Any]) -> bool:
     """Whether a module's globals are those of a script, a notebook or a file that is not installed."""
     package = str(namespace.get("__name__")).partition(".")[0]
     if package == "__main__":

@@ -1,0 +1,172 @@
+"""Tokens are reused only while the data files and the library state behind a user's tokenizer stay the same."""
+
+import contextlib
+import importlib
+import os
+import sqlite3
+import sys
+import types
+
+import pytest
+
+from tallyvec import ConfigError
+
+# As with a native library, Python never sees this one open the file.
+LIBRARY = """
+import os, subprocess
+__version__ = "1"
+
+def load(path):
+    return subprocess.check_output(["cat", os.path.join(path, "stop.txt") if os.path.isdir(path) else path], text=True)
+
+class Splitter:
+    def __init__(self):
+        self.stop = set()
+
+    def split(self, line):
+        return [word for word in line.split() if word not in self.stop]
+
+default = Splitter()
+add_stop = default.stop.add
+
+def split(line):
+    return default.split(line)
+"""
+HEAD = "import functools, os, pathlib, sqlite3, splitting_library as library\nHERE = {folder!r}\nKIND = 'stop'\n"
+READS = {
+    "open": "open(f'{HERE}/data/{KIND}.txt').read()",
+    "pathlib": "pathlib.Path(HERE, 'data', KIND).with_suffix('.txt').read_text()",
+    "library": "library.load(f'{HERE}/data/{KIND}.txt')",
+    "library's folder": "library.load(HERE + '/data')",
+    "extension": "sqlite3.connect(os.path.join(HERE, 'data', KIND + '.db')).execute('select * from t').fetchone()",
+}
+WHEN = {
+    "import": "STOP = {}\ndef split(line): return [w for w in line.split() if w not in STOP]",
+    "first call": "stop = functools.cache(lambda: {})\ndef split(s): return [w for w in s.split() if w not in stop()]",
+}
+
+
+@pytest.fixture
+def project(project, monkeypatch):
+    project.write("corpus/a.txt", "ant bee\n")
+    project.write("site-packages/splitting_library.py", LIBRARY)
+    monkeypatch.setattr(sys, "path", [*sys.path, str(project.folder / "site-packages")])
+    monkeypatch.setenv("PYTHONPATH", str(project.folder / "site-packages"), prepend=os.pathsep)
+    project.settings |= {"tokenize.tokenizer": "mine:split", "compute.scheduler": "threads"}
+    yield project
+    sys.modules.pop("splitting_library", None)
+    sys.modules.pop("mine", None)
+
+
+def define(project, code):
+    project.write("mine.py", HEAD.format(folder=str(project.folder)) + code)
+
+
+def define_in_notebook(project, monkeypatch, code):
+    main = types.ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", main)
+    exec(HEAD.format(folder=str(project.folder)) + code, vars(main))
+    project.settings["tokenize.tokenizer"] = "__main__:split"
+
+
+def set_stop_word(project, word):
+    project.write("data/stop.txt", word)
+    with contextlib.closing(sqlite3.connect(project.folder / "data/stop.db")) as database:
+        database.executescript(f"drop table if exists t; create table t as select '{word}'")
+
+
+def words(project, changes=None):
+    return project.run(changes, until="vocab").words
+
+
+@pytest.mark.parametrize("when", WHEN)
+@pytest.mark.parametrize("read", READS)
+def test_a_changed_data_file_tokenizes_again_and_no_other_file_does(project, read, when):
+    define(project, WHEN[when].format(READS[read]))
+    for stop, kept in (("ant", "bee"), ("bee", "ant")):
+        set_stop_word(project, stop)
+        assert words(project) == [kept]
+    project.write("notes.txt", "unrelated")
+    words(project)
+    assert not project.computed
+
+
+@pytest.mark.slow
+def test_a_changed_data_file_reaches_worker_processes(project):
+    define(project, WHEN["first call"].format(READS["library"]))
+    for stop, kept in (("ant", "bee"), ("bee", "ant")):
+        set_stop_word(project, stop)
+        assert words(project, {"compute.scheduler": "processes"}) == [kept]
+
+
+@pytest.mark.slow
+def test_an_installed_tokenizer_follows_its_data_file(project):
+    define(project, WHEN["import"].format(READS["open"]))
+    (project.folder / "mine.py").rename(project.folder / "site-packages/mine.py")
+    project.config()
+    for stop, kept in (("ant", "bee"), ("bee", "ant")):
+        set_stop_word(project, stop)
+        project.cli("run", "--until", "vocab")
+        assert project.open().words == [kept]
+
+
+def test_a_notebooks_function_follows_its_data_file(project, monkeypatch):
+    define_in_notebook(project, monkeypatch, WHEN["first call"].format(READS["open"]))
+    set_stop_word(project, "ant")
+    assert words(project) == ["bee"]
+    set_stop_word(project, "bee")
+    assert words(project) == ["bee"]  # the function still holds the old list
+    define_in_notebook(project, monkeypatch, WHEN["first call"].format(READS["open"]))
+    assert words(project) == ["ant"]
+
+
+def test_the_trial_call_is_not_taken_for_a_setting_of_the_users(project):
+    define(project, "seen = {}\ndef split(line): return seen.setdefault(line, line.split())")
+    sys.path.append(str(project.folder))
+    importlib.import_module("mine")
+    assert words(project) == ["ant", "bee"]  # with no warning
+
+
+def test_a_file_that_the_tokenizer_writes_changes_nothing(project):
+    define(project, "def split(line):\n print(line, file=open(HERE + '/log.txt', 'a'))\n return line.split()")
+    words(project)
+    words(project)
+    assert not project.computed
+
+
+def test_a_file_that_is_read_only_for_some_lines_is_refused(project):
+    set_stop_word(project, "ant")
+    define(project, f"def split(line): return [{READS['open']}] if 'bee' in line else []")
+    with pytest.raises(ConfigError, match=r"stop\.txt.*only for some lines"):
+        words(project)
+
+
+@pytest.mark.parametrize("place", ["module", "notebook", "library"])
+def test_a_word_given_to_a_library_tokenizes_again(project, monkeypatch, place):
+    code = "def split(line): return library.split(line)"
+    define(project, code)
+    if place == "notebook":
+        define_in_notebook(project, monkeypatch, code)
+    if place == "library":
+        project.settings["tokenize.tokenizer"] = "splitting_library:split"
+    assert words(project) == ["ant", "bee"]
+    sys.modules["splitting_library"].add_stop("ant")
+    assert words(project) == ["bee"]
+    words(project)
+    assert not project.computed
+
+
+def test_a_new_version_of_a_library_tokenizes_again(project):
+    define(project, "def split(line): return library.split(line)")
+    words(project)
+    sys.modules["splitting_library"].__version__ = "2"
+    words(project)
+    assert "tokenize" in project.computed
+
+
+@pytest.mark.slow
+def test_library_state_that_a_worker_lacks_is_refused(project):
+    define(project, "def split(line): return library.split(line)")
+    importlib.import_module("splitting_library").add_stop("ant")
+    with pytest.raises(ConfigError, match="other settings on a worker"):
+        words(project, {"compute.scheduler": "processes"})
