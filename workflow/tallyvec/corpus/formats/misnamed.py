@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tallyvec.config import CorpusConfig
@@ -32,6 +32,8 @@ _FEWEST_ROWS = 3
 _ALIKE_ROWS = 0.8  # the share of the lines that must be in rows of one width
 _LONGEST_LABEL = 64  # characters; an id may be a hash
 _ROWS_A_CLASS = 3  # labels that are words must repeat so often, on average
+_HEADER = re.compile(r',?"?[\w-]++"?(?:[,;\t] ?"?[\w-]++"?)++[,;]?')
+_DIGIT = re.compile("[0-9]")
 _NAME = re.compile(r"(?:[^\W\d][\w.:/()#-]*+(?: [\w.:/()#-]++){0,2})?")  # pandas leaves that of its index blank
 _OPENS_A_LINE = re.compile(r"\W*+|[\[(]?\w{1,5}(?:\.\d++)*[.)\]]|.*:")  # a bullet, an item's number or a speaker
 
@@ -45,8 +47,9 @@ def refuse_misnamed(name: str, head: str, settings: CorpusConfig) -> None:
     """`head` is the start of a file that would be read as plain text for want of a `corpus.format`."""
     start = head.lstrip()
     lines = lines_of(head.lstrip("\r\n "))
-    if _JSON_START.match(start):
-        is_one_line = len(lines) == 1 or lines[0].rstrip().endswith("}")
+    has_records = sum(_JSON_START.match(line) is not None for line in lines[:_FEWEST_ROWS]) > 1
+    if has_records or _JSON_START.match(start):
+        is_one_line = has_records or len(lines) == 1 or lines[0].rstrip().endswith("}")
         kind = "jsonl" if is_one_line else "json"
         raise _refusal(name, "JSON Lines" if is_one_line else "JSON", "keys", {"format": kind})
     if _MARKUP_START.match(start):
@@ -69,21 +72,18 @@ def _refusal(name: str, kind: str, counted: str, remedy: dict[str, str]) -> Inpu
 
 
 def _table_in(lines: Sequence[str], text_field: str) -> _Table | None:
-    names = re.split(r'"?[,;\t]"?', lines[0][:_HEADER_CHARACTERS].strip().lstrip(",").strip('"'))
-    is_header = len(names) > 1 and all(re.fullmatch(r"[\w-]+", name) for name in names)
-    if is_header and plain_name(text_field) in map(plain_name, names):
+    first = lines[0][:_HEADER_CHARACTERS].strip()
+    is_header = _HEADER.fullmatch(first) is not None
+    if is_header and " " not in first and plain_name(text_field) in map(plain_name, re.findall(r"[\w-]+", first)):
         return _Table(text_field)
-    fewest = 2 if is_header else _FEWEST_ROWS
+    fewest = 2 if is_header and " " not in first else _FEWEST_ROWS
+    top = [line.strip() for line in lines[:_FIRST_LOOK]]  # without tabs that only indent
     for delimiter in _DELIMITERS:
-        # In prose a space follows a comma, and a tab indents.
-        at_the_top = sum(
-            delimiter in line and line.strip().count(delimiter) > line.count(f"{delimiter} ")
-            for line in lines[:_FIRST_LOOK]
-        )
-        if at_the_top >= fewest and len(rows := _rows(lines, delimiter)) >= fewest:
-            columns = [[cell.strip() for cell in column] for column in zip(*rows, strict=True)]
-            if _are_fields(columns, delimiter):
-                return _layout(columns, text_field)
+        split = [line for line in top if delimiter in line]
+        if not is_header:  # in prose a space follows a comma
+            split = [line for line in split if line.count(delimiter) > line.count(f"{delimiter} ")]
+        if len(split) >= fewest and len(rows := _rows(lines, delimiter)) >= fewest and _are_fields(rows, delimiter):
+            return _layout(rows, text_field)
     return None
 
 
@@ -96,7 +96,8 @@ def _rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
             widths[len(row)] += size
         for width, size in widths.most_common(1):
             if width > 1 and size >= _ALIKE_ROWS * widths.total():
-                return [row for row, _ in rows if len(row) == width][:_TOP_ROWS]
+                alike = [row for row, _ in rows if len(row) == width][:_TOP_ROWS]
+                return [cells for row in alike if any(cells := [cell.strip() for cell in row])]
     return []
 
 
@@ -105,40 +106,38 @@ def _readings(lines: Sequence[str], delimiter: str) -> Iterator[list[tuple[list[
     if delimiter == "\t":
         yield [(line.split("\t"), len(line)) for line in lines]
     try:
-        rows = list(csv.reader((f"{line}\n" for line in lines), delimiter=delimiter))
+        rows = list(csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return
     yield [(row, sum(map(len, row))) for row in rows]
 
 
-def _are_fields(columns: Sequence[list[str]], delimiter: str) -> bool:
-    """Whether these are columns, and not the parts of lines of prose."""
+def _are_fields(rows: Sequence[list[str]], delimiter: str) -> bool:
+    """Whether the rows hold fields, and not the parts of lines of prose."""
+    columns = [cells for column in zip(*rows[1:], strict=True) if (cells := list(filter(None, column)))]
     if delimiter == "\t":
-        filled = [column for column in columns if any(column)]
-        if filled and sum(_OPENS_A_LINE.fullmatch(cell) is not None for cell in filled[0]) > len(filled[0]) / 2:
-            del filled[0]
-        return len(filled) > 1
-    body = [column[1:] for column in columns]  # the first row may be a header
-    return any(map(_are_texts, body)) and any(map(_are_labels, body))
+        return len(columns) - any(_are_mostly(_OPENS_A_LINE.fullmatch, first) for first in columns[:1]) > 1
+    return any(_are_mostly(is_phrase, column) for column in columns) and any(map(_are_labels, columns))
 
 
-def _are_texts(cells: Sequence[str]) -> bool:
-    return sum(map(is_phrase, cells)) > len(cells) / 2
+def _are_mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
+    return sum(bool(test(cell)) for cell in cells) > len(cells) / 2
 
 
 def _are_labels(cells: Sequence[str]) -> bool:
     """Ids, numbers, dates, or the names of a few classes."""
-    if any(" " in cell or not 0 < len(cell) <= _LONGEST_LABEL for cell in cells):
+    if any(" " in cell or len(cell) > _LONGEST_LABEL for cell in cells):
         return False
-    return all(re.search("[0-9]", cell) for cell in cells) or 1 < len(set(cells)) <= len(cells) / _ROWS_A_CLASS
+    return _are_mostly(_DIGIT.search, cells) or 1 < len(set(cells)) <= len(cells) / _ROWS_A_CLASS
 
 
-def _layout(columns: Sequence[list[str]], text_field: str) -> _Table:
+def _layout(rows: Sequence[list[str]], text_field: str) -> _Table:
     """The text is taken to be in the column with the most words, or else the most letters."""
-    names = [column[0].strip('"') for column in columns]
-    bodies = [" ".join(column[1:]) for column in columns]
-    at = max(range(len(columns)), key=lambda at: (bodies[at].count(" "), sum(map(str.isalpha, bodies[at]))))
-    is_like_the_rest = any(column[0] in column[1:] for column in columns)
-    if is_like_the_rest or not names[at] or not all(map(_NAME.fullmatch, names)):
+    bodies = [" ".join(column) for column in zip(*rows[1:], strict=True)]
+    at = max(range(len(bodies)), key=lambda at: (len(bodies[at].split()), sum(map(str.isalpha, bodies[at]))))
+    header, *body = [row for row in rows if row[at]]  # a title above the header leaves that cell empty
+    names = [name.strip('"') for name in header]
+    recurs = any(name and name == cell for row in body for name, cell in zip(header, row, strict=True))
+    if recurs or not all(map(_NAME.fullmatch, names)):
         return _Table(str(at + 1), has_header=False)
     return _Table(text_field if plain_name(text_field) in map(plain_name, names) else names[at])

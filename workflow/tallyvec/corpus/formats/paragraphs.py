@@ -8,6 +8,8 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from tallyvec.corpus.formats.format import JoinLines
 from tallyvec.corpus.formats.text import lines_of
 from tallyvec.corpus.formats.wrapping import LineBreak, ends_sentence, wrap_width
@@ -15,17 +17,19 @@ from tallyvec.kernels.characters import RECORD_LINE_END
 
 _LONG_LINE = 1000  # characters of a line that are held, at most
 _LONGEST_PARAGRAPH = 100  # lines; where blank lines are rarer, they part chapters and not paragraphs
+_TOP_CHARACTERS = 2000  # a look at these spares most files one at the rest
 _DOUBLED_SHARE = 0.95  # of the line feeds, that come in pairs in double-spaced text
 _SPACES = "\t\v\f\x1c\x1d \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
-_SPACE = b"(?:%b)" % b"|".join(re.escape(space.encode()) for space in _SPACES)
-_BLANK = re.compile(_SPACE + b"*+")
-_MAYBE_BLANK_LINE = re.compile(rb"\x1f(?=[^!-~])(?=(%b*+)\x1f)" % _SPACE)
+_STARTS_A_SPACE = np.isin(np.arange(256), [space.encode()[0] for space in _SPACES])  # by byte
+_ENDS_A_SPACE = np.isin(np.arange(256), [space.encode()[-1] for space in _SPACES])
+_GAP = re.compile(r"\n[^\S\n]*+\n\s*+")
+_LINE_FEED = ord("\n")
 
 
 def line_joiner(head: str) -> JoinLines | None:
     """How to join the lines of a file that starts with this text. None if it is not wrapped prose."""
     text = "\n".join(lines_of(head)) if "\r" in head else head
-    is_doubled = 2 * text.count("\n\n") > _DOUBLED_SHARE * text.rstrip().count("\n") > 0
+    is_doubled = _is_double_spaced(text[:_TOP_CHARACTERS]) and _is_double_spaced(text)
     if is_doubled:  # as when CRLF was written out again on Windows
         text = text.replace("\n\n", "\n")
     if (width := wrap_width(text)) is None:
@@ -36,11 +40,13 @@ def line_joiner(head: str) -> JoinLines | None:
     return (lambda blocks: join(_single_spaced(blocks))) if is_doubled else join
 
 
+def _is_double_spaced(text: str) -> bool:
+    return 2 * text.count("\n\n") > _DOUBLED_SHARE * text.rstrip().count("\n")
+
+
 def _has_blank_lines(head: str) -> bool:
     """Whether blank lines part the paragraphs."""
-    lines = [line.strip() for line in lines_of(head)]
-    gaps = sum(not line and bool(after) for line, after in itertools.pairwise(itertools.dropwhile("".__eq__, lines)))
-    return gaps * _LONGEST_PARAGRAPH >= len(lines)
+    return len(_GAP.findall(head.strip())) * _LONGEST_PARAGRAPH > head.count("\n")
 
 
 def _single_spaced(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -56,14 +62,21 @@ def joined_between_blank_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """The text with a line feed only at the end of each blank line. It must start at the start of a line."""
     is_blank = True  # the open line, so far
     for block in blocks:
-        lead = RECORD_LINE_END if is_blank else b"x"  # stands for what the earlier blocks held of that line
-        text = lead + block.replace(b"\n", RECORD_LINE_END)
-        joined = bytearray(text)
-        for blank in _MAYBE_BLANK_LINE.finditer(text):
-            joined[blank.end(1)] = block[blank.end(1) - 1]
-        line_start = text.rfind(RECORD_LINE_END) + 1
-        is_blank = _BLANK.fullmatch(text, line_start) is not None
-        yield bytes(memoryview(joined)[1:])
+        codes = np.frombuffer(block, np.uint8)
+        ends = np.flatnonzero((codes == _LINE_FEED) | (codes == RECORD_LINE_END[0]))
+        starts = np.append(0, ends + 1)
+        blank = starts[:-1] == ends
+        for line in np.flatnonzero(~blank & _STARTS_A_SPACE[codes[starts[:-1]]] & _ENDS_A_SPACE[codes[ends - 1]]):
+            blank[line] = _is_blank(block[starts[line] : ends[line]])
+        blank[:1] &= is_blank
+        is_blank = (is_blank or len(ends) > 0) and _is_blank(block[starts[-1] :])
+        joined = codes.copy()
+        joined[ends[~blank]] = RECORD_LINE_END[0]
+        yield joined.tobytes()
+
+
+def _is_blank(text: bytes) -> bool:
+    return not text.decode(errors="replace").strip()
 
 
 def joined_without_blank_lines(blocks: Iterable[bytes], width: int) -> Iterator[bytes]:

@@ -36,6 +36,7 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_MAYBE_MARKED = re.compile(rb"[<{\\&]")
 _WORD_TIME = re.compile(rb"\.\d{3}><c>")
 _LINE_GAP = re.compile(rb"(?<! ) ++\n\s*+|\n\s++")  # what removed markup leaves around a line's end
 _BATCH_BYTES = 1 << 16
@@ -123,9 +124,11 @@ class _Cues:
     def _close_cue(self) -> None:
         marked = bytes(self._text)
         self._text.clear()
-        lines = resolved(replaced(_MARKUP, _stand_in, marked))
-        if text := replaced(_LINE_GAP, lambda _: b"\n", lines).strip():
-            self.closed.append(Cue(self._start, text, _WORD_TIME.search(marked) is not None))
+        text = resolved(replaced(_MARKUP, _stand_in, marked)) if _MAYBE_MARKED.search(marked) else marked
+        if has_markup := text != marked:
+            text = replaced(_LINE_GAP, lambda _: b"\n", text)
+        if text := text.strip():
+            self.closed.append(Cue(self._start, text, has_markup and _WORD_TIME.search(marked) is not None))
 
 
 def _stand_in(markup: re.Match[bytes]) -> bytes:

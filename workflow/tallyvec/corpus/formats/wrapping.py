@@ -57,11 +57,14 @@ def wrap_width(head: str) -> int | None:
     """The width at which the text is wrapped, or None if its lines are units: sentences, paragraphs or verse."""
     runs = _sample(head)
     lines = [line for run in runs for line in run]
+    size = sum(map(len, lines))
+    if sum(length for length in map(len, lines) if length > _WIDTHS.stop) > (1 - _RAGGED_SHARE) * size:
+        return None
     pairs = [pair for run in runs for pair in itertools.pairwise(run)]
     breaks = [LineBreak(line, after) for line, after in pairs if line and after]
     running_on = [each for each in breaks if each.runs_on]
     lengths = sorted(len(each.line) for each in running_on)
-    if not lengths or sum(lengths) < _LEAST_TEXT * sum(map(len, lines)):
+    if not lengths or sum(lengths) < _LEAST_TEXT * size:
         return None
     width = lengths[int(_WIDTH_QUANTILE * len(lengths))]
     long_lines = sum(len(each.line) >= (1 - _RAGGEDNESS) * width for each in breaks)
