@@ -23,7 +23,7 @@ from tallyvec.corpus.formats.arrays import (
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.corpus.formats.fields import SHOWN_FIELDS, BadRecordError, find_step, too_large
 from tallyvec.corpus.formats.labels import Label
-from tallyvec.corpus.formats.pretokenized import list_text
+from tallyvec.corpus.formats.pretokenized import joined_list_text
 from tallyvec.corpus.formats.text import documents
 from tallyvec.errors import InputError
 
@@ -162,7 +162,7 @@ class ColumnReader:
             rows = _shifted(places_of, first)
             for start, stop in self._fitting(np.diff(ends[edges]) - 1, SLICE_BYTES, rows):
                 found = self._decoded(_joined(tokens, edges[start : stop + 1]), _shifted(rows, start))
-                yield found._replace(texts=[list_text(list(filter(None, text.split("\0")))) for text in found.texts])
+                yield found._replace(texts=list(map(joined_list_text, found.texts)))
 
     def _fitting(self, sizes: np.ndarray, most: int, places_of: PlacesOf) -> Iterator[tuple[int, int]]:
         """Spans of one value, or of several with up to `most` in all. A value over the record limit is in none."""

@@ -220,8 +220,8 @@ def _sentences(
             start = 0
         elif line.startswith(b"#"):
             if b"global.columns" in line and _declared(line) not in ((), names):
-                cause = "the columns named here differ from those of the lines above"
-                raise faults.error(number, cause, "Put each set of columns in a file that starts by naming them")
+                remedy = "Put each set of columns in a file that starts by naming them"
+                raise faults.error(number, "the columns named here differ from those of the lines above", remedy)
             if faults.label_field is not None:
                 comments.append(line)
             start = start or number

@@ -1,5 +1,6 @@
 """Tokens that a file gives one by one, as text that the splitter takes apart into the same tokens."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from tallyvec.corpus.tokenizers.normalize import JOINER
@@ -7,6 +8,7 @@ from tallyvec.kernels.characters import WHOLE_TOKEN
 
 _MOST_WORDS = 5  # in a token, as in Thành phố Hồ Chí Minh
 _SENTENCE_ENDS = (".", "!", "?")
+_MIXED_TOKEN = re.compile(r"[^\w\0](?:[^\0]|(?<=[^\0]{2}))")  # has punctuation, and another character
 
 
 def token_text(tokens: Iterable[str]) -> str:
@@ -20,6 +22,13 @@ def list_text(items: Sequence[str]) -> str:
     """The text of a list of strings, which are a document's tokens or else its sentences."""
     text = " ".join(items)
     return text if text.count(" ") >= len(items) and _are_sentences(items) else token_text(items)
+
+
+def joined_list_text(joined: str) -> str:
+    """As `list_text`, for items with a NUL between them. Most lists need not be taken apart."""
+    if _MIXED_TOKEN.search(joined):
+        return list_text(list(filter(None, joined.split("\0"))))
+    return joined.replace("\0", " ")
 
 
 def _are_sentences(items: Sequence[str]) -> bool:

@@ -169,7 +169,7 @@ def _chinese() -> Segment:
     cut = importlib.import_module("rjieba").cut
 
     def segment(line: str) -> list[str]:
-        tokens = []
+        tokens: list[str] = []
         for number, piece in enumerate(_FOREIGN_WORD.split(line)):
             tokens += [piece] if number % 2 else cut(piece)
         return tokens
