@@ -190,10 +190,11 @@ def test_the_same_frame_gives_the_same_labels_in_every_format(suffix):
     ids=lambda value: str(getattr(value, "type", "")),
 )
 def test_arrows_types(suffix, values, expected):
-    assert labels_of(f"a.{suffix}", written(suffix, pa.table({"y": values, "text": ["a", "b"]})), "y") == [
-        expected,
-        None,
-    ]
+    try:
+        content = written(suffix, pa.table({"y": values, "text": ["a", "b"]}))
+    except pa.ArrowNotImplementedError:
+        pytest.skip("this version of pyarrow cannot write the type")
+    assert labels_of(f"a.{suffix}", content, "y") == [expected, None]
 
 
 @pytest.mark.parametrize("suffix", ["json", "jsonl"])
