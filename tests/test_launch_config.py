@@ -140,9 +140,10 @@ def test_a_walltime_that_became_a_number_is_refused():
         load_config({"corpus": {"paths": "a"}, "output": "b", "compute": {"cluster": cluster}})
 
 
-def test_an_open_dashboard_is_warned_of(site):
+@pytest.mark.parametrize("address", [":8787", "127.0.0.1:8787,:8788"])
+def test_an_open_dashboard_is_warned_of(site, address):
     with pytest.warns(TallyvecWarning, match="without a password"):
-        site(f"{{kind: slurm, {JOB}, scheduler_options: {{dashboard_address: ':8787'}}}}")
+        site(f"{{kind: slurm, {JOB}, scheduler_options: {{dashboard_address: '{address}'}}}}")
 
 
 def test_what_is_missing_is_named(site, project, monkeypatch):

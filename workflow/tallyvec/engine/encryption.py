@@ -36,9 +36,10 @@ def is_loopback(address: str) -> bool:
     """Whether a host, with or without a protocol and a port, is this machine's loopback. No name is looked up."""
     try:
         host = urlsplit(address if "://" in address else f"//{address}").hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        is_local = host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+    return is_local and "," not in address  # a dashboard may be given several addresses
 
 
 def _may_be_secret(value: Any, name: str = "") -> bool:
