@@ -51,6 +51,13 @@ def test_a_weighted_run_gives_the_statistics_of_a_flat_one(project, settings):
         assert statistics(weighted.slice(name)) == statistics(flat.slice(name))
 
 
+def test_an_export_has_whole_counts_too(project):
+    project.write("corpus/a.txt", "a b c")
+    project.count().export(project.folder / "a.csv", word="a", measure="t-score")
+    rows = (project.folder / "a.csv").read_text("utf-8-sig").splitlines()[1:]
+    assert [float(row.split(",")[2]) for row in rows] == [1, 1]
+
+
 def test_without_the_tokens_the_error_gives_the_command(project):
     project.write("corpus/a.txt", topic_corpus(lines=60))
     model = project.count()

@@ -47,7 +47,7 @@ def _table(view: RunView, measure: str, marginals: str) -> tuple[Contingency, To
     table = view.contingency
     if needs_whole_counts(measure, marginals) and not table.are_whole:
         table = _whole_table(view, "logdice with marginals: tokens" if measure == "logdice" else measure)
-    return table, token_marginals(view, marginals, table.are_whole)
+    return table, _token_marginals(view, table.are_whole) if marginals == "tokens" else None
 
 
 def _whole_table(view: RunView, purpose: str) -> Contingency:
@@ -65,10 +65,7 @@ def _whole_table(view: RunView, purpose: str) -> Contingency:
         ) from None
 
 
-def token_marginals(view: RunView, marginals: str, are_whole: bool = False) -> TokenMarginals | None:
-    """None for the matrix's own."""
-    if choose("marginals", marginals, MARGINALS) == "matrix":
-        return None
+def _token_marginals(view: RunView, are_whole: bool) -> TokenMarginals:
     stored = view.stored
     counts = stored.true_word_counts()
     if counts is None:
