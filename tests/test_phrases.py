@@ -181,8 +181,8 @@ def test_the_preview_tells_of_phrases(city):
 
 def test_entries_that_cannot_join(project):
     project.write("corpus/a.txt", "a b\n")
-    with pytest.warns(TallyvecWarning, match="1 of 2 give fewer than two tokens, such as 'c_d'"):
-        model = project.run({"phrases": ["a b", "c_d"], "tokenize.line_end_token": "<eos>"}, until="vocab")
+    with pytest.warns(TallyvecWarning, match="1 of 2 give fewer than two tokens, such as 'c'"):
+        model = project.run({"phrases": ["a b", "c"], "tokenize.line_end_token": "<eos>"}, until="vocab")
     assert model.tokenize("A B") == ["a_b", "<eos>"]
     for phrases, message in [
         (["a"], "fewer than two"),

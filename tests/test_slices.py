@@ -211,8 +211,9 @@ def test_a_slice_has_its_own_neighbours_and_collocates(parties):
         assert np.array_equal(found["Mouse"], found.vectors[found.words.index("mouse")])
     assert not any(hasattr(found, name) for name in ("u", "v", "singular_values", "summary", "save", "embed", "slice"))
     assert not any("farm" in str(path.relative_to(parties.output)) for path in parties.stored())
-    with pytest.raises(tallyvec.ConfigError, match=r"No slice is named 'Farm'.*'farm'"):
-        model.slice("Farm")
+    assert model.slice("Farm").name == "farm"
+    with pytest.raises(tallyvec.ConfigError, match=r"No slice is named 'farms'.*'farm'"):
+        model.slice("farms")
 
 
 def test_a_year_names_its_slice_as_any_kind_of_number(project):
@@ -273,13 +274,11 @@ def test_exports_and_scores_leave_out_words_without_vectors(parties, tmp_path):
 
 
 @pytest.mark.filterwarnings("error::tallyvec.TallyvecWarning")
-def test_an_export_warns_when_it_changes_the_word_list_of_another(parties, tmp_path):
+def test_an_export_may_not_change_the_word_list_of_another(parties, tmp_path):
     office = parties.model.slice("office")
-    parties.model.export(tmp_path / "out.npy.gz")
     office.export(tmp_path / "out.npy.gz")
-    with pytest.warns(tallyvec.TallyvecWarning, match=r"out\.words\.txt .* the rows of out\.npy\.gz\."):
+    with pytest.raises(tallyvec.ConfigError, match=r"out\.words\.txt names the rows of out\.npy\.gz"):
         office.export(tmp_path / "out.npz")
-    office.export(tmp_path / "out.mtx")  # the same words
 
 
 def test_keywords_equal_brute_force(parties):
