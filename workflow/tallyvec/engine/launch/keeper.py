@@ -96,7 +96,7 @@ class _Queue:
         return job
 
     def listed(self) -> dict[str, str | None]:
-        listed = {}
+        listed: dict[str, str | None] = {}
         for option, jobs in _by_cluster(self.jobs).items():
             try:
                 printed = _call([*self._listing, *option])
