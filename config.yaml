@@ -10,7 +10,7 @@ corpus:
   # text_field: text       # the field or column with a record's text: one record is one document
   # header: true           # false for a table without one; text_field is then a column's number, from 1
   # strip: []              # [html, urls] takes these out of the text
-  # document: auto         # line | paragraph | file: no window crosses a document's edge
+  # document: auto         # auto | line | paragraph | file: no window crosses a document's edge
   # encoding: auto         # UTF-8 or a byte-order mark; else name it: cp949, shift_jis, latin-1
   # on_bad_record: error   # error | skip
 

@@ -79,7 +79,11 @@ def test_a_column_is_reached_by_its_dotted_name(writer, column):
         [[("k", {"a": 1, "b": "no"})]] * len(values), pa.map_(pa.string(), pa.array([{"a": 1, "b": ""}]).type)
     )
     table = pa.table({"before": before, "x": pa.array(values, kind)})
-    assert read("unnamed", WRITERS[writer](table), text_field=field) == ["a b", "c", "d e"]
+    try:
+        content = WRITERS[writer](table)
+    except pa.ArrowNotImplementedError:
+        pytest.skip("this version of pyarrow cannot write such a column")
+    assert read("unnamed", content, text_field=field) == ["a b", "c", "d e"]
 
 
 @pytest.mark.parametrize("writer", ["stream", "parquet"])
@@ -87,7 +91,7 @@ def test_a_column_is_reached_by_its_dotted_name(writer, column):
     ("field", "message"),
     [
         ("y", "no field.*'x'"),
-        ("x.q", "no field.*'n', 'P'"),
+        ("x.q", "no field.*('n', 'P'|'P', 'n')"),
         ("x.P", r"x\.P\.f"),
         ("x.n", "not text"),
         ("x.n.m", "no field 'm'"),

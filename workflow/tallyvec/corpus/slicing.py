@@ -181,7 +181,7 @@ class SliceRule:
         if self.dates:
             return read_date(text, self.dates, self.settings.date_format)
         moment = None if self.settings.date_format else as_date(text)
-        return moment and Period(moment, moment)
+        return Period(moment, moment) if moment else None
 
     def _slice_of(self, period: Period) -> str | None:
         if self.settings.every:
