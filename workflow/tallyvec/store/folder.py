@@ -138,9 +138,10 @@ class Store:
 
     def _do(self, verb: str, key: str, action: Callable[[], T], expect: tuple[type[Exception], ...] = ()) -> T:
         self._check_key(key)
+        passed_on: tuple[type[Exception], ...] = (*expect, StoppedError, MemoryError, *BUGS)
         try:
             return with_retries(lambda: self._attempt(action), doing=f"Trying to {verb} {key}")
-        except (*expect, StoppedError, MemoryError, *BUGS):
+        except passed_on:
             raise
         except Exception as error:
             if self.is_local and not isinstance(error, OSError):
