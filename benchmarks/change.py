@@ -222,7 +222,7 @@ def _passages(documents: Documents) -> Documents:
 
 
 def change_alarms(bench: Bench) -> None:
-    """Random halves of the addresses, where nothing changed, and then a few words that swap places."""
+    """Random halves of the addresses, where nothing changed. Then a few pairs of like frequency swap places."""
     if not (path := bench.needs("sotu")):
         return
     whole = _random_halves(path)
@@ -231,8 +231,9 @@ def change_alarms(bench: Bench) -> None:
         run_on(bench, documents, "halves")
         _alarms(bench, f"random halves, {what}", [row["p"] for row in _changes(bench, "halves").json], has_target=True)
 
-    drawn = np.random.default_rng(0).choice(_testable(passages)["common"], 2 * _SWAPPED_PAIRS, replace=False).tolist()
-    swaps = dict(zip(drawn, reversed(drawn), strict=True))
+    common = _testable(passages)["common"]
+    pairs = np.random.default_rng(0).choice(len(common) // 2, _SWAPPED_PAIRS, replace=False)
+    swaps = {common[2 * pair + at]: common[2 * pair + 1 - at] for pair in pairs for at in (0, 1)}
     swapped = [
         (side, [swaps.get(each, each) for each in tokens] if side == "b" else tokens) for side, tokens in passages
     ]

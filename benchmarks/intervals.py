@@ -72,7 +72,7 @@ def _trials(
                     f"coverage, {what}", first.documents * size // len(documents), rate[0] <= true_rate <= rate[1]
                 )
         second = pair[1].tally(drawn, units, centre)
-        sums = first.sums.centred(), second.sums.centred()
+        sums = first.centred_sums, second.centred_sums
         if interval := cosine_interval(cosine := _cosine(*sums), *sums):
             cosines.append((min(first.documents, second.documents), cosine, *interval))
     if len(cosines) < _SLICES // 2:

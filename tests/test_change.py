@@ -102,6 +102,11 @@ def test_the_result_depends_on_the_seed_alone(eras):
     assert {row.word: row.p for row in again} != {row.word: row.p for row in eras.rows}
 
 
+def test_a_word_in_a_single_unit_is_left_out_however_late_it_is_found(eras):
+    with constants({"model.changes._FEW_DOCUMENTS": 0, "model.changes.STRETCHES": 1000}):
+        assert eras.open().changes("old", NEW, None) == eras.rows
+
+
 def test_a_word_may_come_in_pieces(eras):
     with constants({"model.stored_usages.PIECE_DOCUMENTS": 7, "model.centring.MEANS_AT_ONCE": 9}):
         pieced = {row.word: row for row in eras.open().changes("old", NEW, None)}

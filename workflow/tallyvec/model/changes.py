@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from operator import attrgetter
 from threading import Event, local
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,16 +23,17 @@ from tallyvec.kernels.resampling import key_of
 from tallyvec.model.arguments import check_whole
 from tallyvec.model.centring import centre_of
 from tallyvec.model.run_view import RunView
-from tallyvec.model.shuffling import adjusted, compare
+from tallyvec.model.shuffling import adjusted, can_compare, compare
 from tallyvec.model.stored import StoredRun
 from tallyvec.model.stored_usages import StoredUsages
-from tallyvec.model.units import Units, UnitSums, stretches
+from tallyvec.model.units import STRETCHES, Units, UnitSums, stretches
 from tallyvec.sizes import MB
 
 MIN_DOCUMENTS = 10
 BATCH_USAGES = 200_000
 BATCH_WORDS = 2000
 _FEWEST_WORDS = 3  # two centred words are opposites, so they would change alike
+_FEW_DOCUMENTS = 20  # so few may well be copies of each other
 _HARDLY_BEATEN = 5  # a word gets more shuffles if its p is at most this many times the least possible
 _FURTHER_WORK = 5  # a further round of shuffles may cost this many times the first
 _ENOUGH_SHUFFLES = 100_000
@@ -40,6 +41,7 @@ _PASS_SHARE = 0.8  # of the progress that is left, as the number of passes is no
 _THREAD_BYTES = 100 * MB
 _MOST_THREADS = 8  # more only wait for the GIL
 
+T = TypeVar("T")
 OnProgress = Callable[[float], None]  # the share of the work that is done
 
 
@@ -96,7 +98,10 @@ def find_changes(
     units = [stretches(usages, number) for number in slices]
     threads = _threads(stored, math.prod(view.vectors.shape) * view.vectors.dtype.itemsize)
     with tuned(), _Tester(stored, slices, units, documents[:, order], seed, threads, progress) as tester:
-        # Reading the usages shows which words lie in a single unit. They must not count toward the centres.
+        # A word that lies in a single unit must not count toward the centres, so one that is found late costs a pass.
+        few = [max(_FEW_DOCUMENTS, len(usages.documents(number)) // STRETCHES) for number in numbers]
+        rare = words[(documents[words] <= few).any(axis=1)]
+        words = np.setdiff1d(words, rare[~tester.can_test(rare)])
         while True:
             _check_words(stored, numbers, len(words), min_documents)
             centres = [centre_of(StoredUsages(stored), number, words) for number in slices]
@@ -178,6 +183,7 @@ class _Tester:
         self._slices = slices
         self._units = units
         self._documents = documents
+        self._dims = stored.vectors().shape[1]
         self._seed = seed
         self._progress = progress
         self._done = 0.0
@@ -192,36 +198,43 @@ class _Tester:
         self._stopped.set()  # else Ctrl-C would wait for a word in millions of documents
         self._pool.shutdown(cancel_futures=True)
 
+    def can_test(self, words: Array) -> Array:
+        """For each word, whether both slices have it in several units."""
+        return np.array(self._map(lambda _, sides: can_compare(sides), words, 0), np.bool_)
+
     def test(self, words: Array, centres: Sequence[Array], shuffles: int) -> Array:
-        """A row a word: its excess, distance and p. They are NaN where a slice has it in a single unit."""
+        """A row a word: its excess, distance and p. They are NaN where it cannot be tested."""
+        key = key_of(self._seed, shuffles)
+        share = _PASS_SHARE * (1 - self._done)
+        return np.array(self._map(lambda word, sides: compare(sides, centres, shuffles, key, word), words, share))
+
+    def _map(self, function: Callable[[int, list[UnitSums]], T], words: Array, share: float) -> list[T]:
+        """Call a function with each word and its sums in the two slices. That is `share` of the progress."""
         ends = np.cumsum(self._documents[words].sum(axis=1))
         batches = list(_batches(ends))
-        start, share = self._done, _PASS_SHARE * (1 - self._done)
-        results = self._pool.map(lambda batch: self._test_batch(words[batch], centres, shuffles), batches)
+        start = self._done
+        results = self._pool.map(lambda batch: list(itertools.starmap(function, self._sums(words[batch]))), batches)
         found = []
-        for batch, figures in zip(batches, results, strict=True):
-            found.append(figures)
+        for batch, some in zip(batches, results, strict=True):
+            found += some
             self._done = start + share * float(ends[batch.stop - 1] / ends[-1])
             if self._progress:
                 self._progress(self._done)
-        return np.vstack(found)
+        return found
 
-    def _test_batch(self, words: Array, centres: Sequence[Array], shuffles: int) -> Array:
+    def _sums(self, words: Array) -> Iterator[tuple[int, list[UnitSums]]]:
         if not hasattr(self._own, "usages"):
             self._own.usages = StoredUsages(self._stored)  # one serves one thread
-        key = key_of(self._seed, shuffles)
-        found = []
         for word, pieces in itertools.groupby(self._own.usages.scan(self._slices, words), attrgetter("word")):
             counts = self._documents[word].tolist()
-            sides = [UnitSums(*each) for each in zip(self._units, counts, centres, strict=True)]
+            sides = [UnitSums(units, count, self._dims) for units, count in zip(self._units, counts, strict=True)]
             for piece in pieces:
                 if self._stopped.is_set():
                     raise CancelledError
                 edge = piece.slices.searchsorted(self._slices[1])
                 sides[0].add(piece.documents[:edge], piece.vectors[:edge])
                 sides[1].add(piece.documents[edge:], piece.vectors[edge:])
-            found.append(compare(*sides, shuffles, key, word))
-        return np.array(found)
+            yield word, sides
 
 
 def _batches(ends: Array) -> Iterator[slice]:

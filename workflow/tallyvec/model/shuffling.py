@@ -1,6 +1,7 @@
 """One word's difference between two slices, against the differences that random splits of its units give."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +19,21 @@ class Difference(NamedTuple):
     p: float
 
 
-def compare(first: UnitSums, second: UnitSums, shuffles: int, key: np.uint64, word: int) -> Difference:
+def can_compare(sides: Sequence[UnitSums]) -> bool:
+    return all(np.count_nonzero(side.sizes) >= _FEWEST_UNITS for side in sides)
+
+
+def compare(
+    sides: Sequence[UnitSums], centres: Sequence[Array], shuffles: int, key: np.uint64, word: int
+) -> Difference:
     """The figures are NaN where a side has too few units."""
-    sides = [side.centred()[side.sizes > 0] for side in (first, second)]
-    if min(map(len, sides)) < _FEWEST_UNITS:
+    if not can_compare(sides):
         return Difference(math.nan, math.nan, math.nan)
-    sums = np.concatenate(sides)
-    sizes = np.concatenate([first.sizes, second.sizes])
-    ratio, as_large = permutation_test(sums @ sums.T, sizes[sizes > 0], len(sides[0]), shuffles, key, word)
-    distance = _cosine_distance(*(side.sum(axis=0) for side in sides))
+    first, second = (side.centred(centre)[side.sizes > 0] for side, centre in zip(sides, centres, strict=True))
+    sums = np.concatenate([first, second])
+    sizes = np.concatenate([side.sizes for side in sides])
+    ratio, as_large = permutation_test(sums @ sums.T, sizes[sizes > 0], len(first), shuffles, key, word)
+    distance = _cosine_distance(first.sum(axis=0), second.sum(axis=0))
     excess = distance * math.sqrt(1 - 1 / ratio) if ratio > 1 else 0.0
     return Difference(excess, distance, (1 + as_large) / (1 + shuffles))
 

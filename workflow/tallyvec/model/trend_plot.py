@@ -21,7 +21,7 @@ _MOST_TICKS = 24
 _LONGEST_LABEL = 28  # characters
 _LEVEL_CHARACTERS = 70  # of all the ticks' labels; more are slanted
 _MANY_SLICES = 40  # from here on, dots are small
-_DODGE = 0.06  # of the step between slices, so that several words' bars do not hide each other
+_DODGE = 0.12  # of the step between slices, so that several words' bars do not hide each other
 _MARKERS = "os^Dv"  # with Matplotlib's ten colours, so that lines differ in grey too
 
 Trend = Sequence[Rate] | Sequence[Likeness]
@@ -46,7 +46,7 @@ def plot_trend(rows: Trend, ax: Any) -> Any:
     step = np.diff(places).min() if len(places) > 1 else 1
     handles = []
     for at, points in enumerate(lines.values()):
-        shift = (at - (len(lines) - 1) / 2) * _DODGE * step
+        shift = (at - (len(lines) - 1) / 2) * min(_DODGE, 0.6 / len(lines)) * step
         marker = _MARKERS[at % len(_MARKERS)]
         handles.append(_draw(ax, places + shift, np.array(points, float), marker, is_joined=positions is not None))
     if positions is None or len(names) <= _MOST_TICKS // 2 or any(as_number(name) is None for name in names):

@@ -48,15 +48,20 @@ class Tally:
 
     def __init__(self, units: Units, documents: int, centre: Array) -> None:
         self.documents = documents
-        self.sums = UnitSums(units, documents, centre)
+        self._sums = UnitSums(units, documents, len(centre))
+        self._centre = centre
         self._units = units
         self._counts = np.zeros((3, units.total))  # occurrences: all; those checked for reprints; the reprints
 
     def add(self, documents: Array, occurrences: Array, vectors: Array) -> None:
-        own, joined = self._units.of(documents), self.sums.add(documents, vectors)
+        own, joined = self._units.of(documents), self._sums.add(documents, vectors)
         is_checked = joined != LEFT_OUT
         for row, is_counted in enumerate((True, is_checked, is_checked & (joined != own))):
             self._counts[row] += np.bincount(own, occurrences * is_counted, self._units.total)
+
+    @property
+    def centred_sums(self) -> Array:
+        return self._sums.centred(self._centre)
 
     @property
     def occurrences(self) -> Array:
@@ -109,7 +114,7 @@ def _likeness(
     tallies = (_tallies(usages, each, units) for each in pair)
     for name, first, second in zip(view.stored.slices.names, *tallies, strict=True):
         measured = cosine(name, word, other) if first.documents and second.documents else None
-        interval = None if measured is None else cosine_interval(measured, first.sums.centred(), second.sums.centred())
+        interval = None if measured is None else cosine_interval(measured, first.centred_sums, second.centred_sums)
         yield Likeness(name, word, other, measured, *(interval or _NO_INTERVAL), first.documents, second.documents)
 
 

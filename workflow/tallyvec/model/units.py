@@ -49,15 +49,14 @@ class UnitSums:
     hash, so that a usage's copies are in it together. Its mean is still that of all its usages.
     """
 
-    def __init__(self, units: Units, documents: int, centre: Array) -> None:
+    def __init__(self, units: Units, documents: int, dims: int) -> None:
         """`documents` is how many hold the word."""
         self._units = units
-        self._centre = centre
         self._one_in = max(1, math.ceil(documents / MOST_USAGES))
         slots = 1 << (2 * min(documents, MOST_USAGES)).bit_length()
         self._seen = np.zeros(slots, np.uint64), np.zeros(slots, np.int32)
         # The last row is for the usages outside the sample.
-        self._sums = np.zeros((units.total + 1, len(centre)))
+        self._sums = np.zeros((units.total + 1, dims))
         self._sizes = np.zeros(units.total + 1)
         self.sizes = self._sizes[:-1]  # each unit's documents
 
@@ -65,9 +64,9 @@ class UnitSums:
         """Add the next usages, in the corpus's order. Returns the unit that each has joined, or LEFT_OUT."""
         return add_usages(vectors, self._units.of(documents), self._one_in, *self._seen, self._sums, self._sizes)
 
-    def centred(self) -> Array:
+    def centred(self, centre: Array) -> Array:
         """A row for each unit: the sum of its usages, each less the centre."""
-        sums, shift = self._sums[:-1], self._centre
+        sums, shift = self._sums[:-1], centre
         if self._sizes[-1] and self.sizes.any():
             shift = shift + sums.sum(axis=0) / self.sizes.sum() - self._sums.sum(axis=0) / self._sizes.sum()
         return sums - self.sizes[:, None] * shift

@@ -15,7 +15,7 @@ from tallyvec.model.keywords import keywords
 from tallyvec.model.progress import Show
 from tallyvec.model.report.lexicon import Lexicon
 from tallyvec.model.run_view import RunView
-from tallyvec.model.search import best_rows
+from tallyvec.model.search import best_rows, is_noise
 from tallyvec.model.slice_view import SliceView
 from tallyvec.model.stored import NO_DOCUMENTS
 from tallyvec.model.stored_usages import StoredUsages
@@ -172,5 +172,5 @@ def _neighbors(side: SliceView, rows: Array) -> list[Array]:
         own = np.searchsorted(frequent, rows[asked])[:, None]
         found = best_rows(among.blocks(), units[asked], lambda cosines: cosines, own, NEIGHBORS)
         for at, best, cosines in zip(asked, *found, strict=True):
-            neighbors[at] = frequent[best[cosines > -np.inf]]
+            neighbors[at] = frequent[best[(cosines > -np.inf) & ~is_noise(cosines)]]
     return neighbors
