@@ -194,10 +194,10 @@ def test_entries_that_cannot_join(project):
             project.run({"phrases": phrases}, until="phrases")
 
 
-def test_a_run_without_phrases_reads_spaces_as_before(project):
+def test_a_run_without_phrases_joins_none(project):
     project.write("corpus/a.txt", "new_york a\n")
     model = project.run(until="vocab")
-    assert "new york" not in model
+    assert "new york" in model
     assert model.tokenize("New York") == ["new", "york"]
 
 
