@@ -357,7 +357,7 @@ def test_many_slices_are_columns_and_an_untested_pair_has_its_command(opened, pr
     assert reader.text("#rankings code").endswith(" 2003 2009")
     reader.page.select_option("#slice-a", label="2001")
     reader.page.select_option("#slice-b", label="2000")
-    assert "Only 5 words could be tested" in reader.text("#rankings-note")
+    assert "are copies of each other" in reader.text("#rankings")
     reader.page.locator("#rates rect[fill=transparent]").nth(3).hover()
     assert "2003: 375,000" in reader.text("#slice-details")
 

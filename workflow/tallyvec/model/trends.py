@@ -115,7 +115,8 @@ def _likeness(
     for name, first, second in zip(view.stored.slices.names, *tallies, strict=True):
         measured = cosine(name, word, other) if first.documents and second.documents else None
         interval = None if measured is None else cosine_interval(measured, first.centred_sums, second.centred_sums)
-        yield Likeness(name, word, other, measured, *(interval or _NO_INTERVAL), first.documents, second.documents)
+        low, high = interval or _NO_INTERVAL
+        yield Likeness(name, word, other, measured, low, high, first.documents, second.documents)
 
 
 def _tallies(usages: StoredUsages, word: int, units: Sequence[Units]) -> Iterator[Tally]:

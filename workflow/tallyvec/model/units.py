@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +28,7 @@ def stretches(usages: StoredUsages, number: int) -> Units:
         cuts = _cuts_between(files, documents.stop)
     else:
         cuts = documents.start - (-np.arange(1, STRETCHES) * len(documents) // STRETCHES)  # rounded up
-    return Units(STRETCHES, partial(cuts.searchsorted, side="right"))
+    return Units(STRETCHES, lambda numbers: cuts.searchsorted(numbers, "right"))
 
 
 def _cuts_between(files: Array, stop: int) -> Array:
