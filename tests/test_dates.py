@@ -43,6 +43,7 @@ def documents(model):
         "2020.03.24. 오후 3:21", "2020.03.24(화)", "2020年3月24日", "２０２０年３月２４日",
         "1585063260", "1585063260.5",
         "1585063260000", "1585063260000000", "1585063260000000000", "43914", "43914.75",
+        "20200324.0", "03 24, 2020", "2020_03_24",
     ],
 )  # fmt: skip
 def test_a_spelling_gives_its_day(value):
@@ -52,12 +53,12 @@ def test_a_spelling_gives_its_day(value):
 
 
 @given(
-    st.lists(st.dates(datetime.date(1600, 1, 1), datetime.date(2099, 1, 1)), max_size=5),
+    st.lists(st.dates(datetime.date(1600, 1, 1), datetime.date(2025, 1, 1)), max_size=5),
     st.sampled_from(["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%B %d, %Y", "%Y%m%d", "%Y년 %m월 %d일", 1, 1000]),
 )
 def test_dates_come_back_from_their_spelling(days, spelling):
     days = [*days, datetime.date(2020, 3, 24), datetime.date(1975, 1, 1)]  # these settle the order and the unit
-    seconds = [(day - datetime.date(1970, 1, 1)).days * 86400 for day in days]
+    seconds = [(day - datetime.date(1970, 1, 1)).days * 86400 + 1 for day in days]
     if isinstance(spelling, str):
         values = [day.strftime(spelling) for day in days]
     else:
@@ -88,6 +89,9 @@ def test_a_period_is_named(every, name):
         (["2020.03.04 오후 1:00", "3/14/2020 12:30 AM"], {"edges": ["2020-03-04T12:00", "2020-03-14T01:00"]},
          ["2020-03-04T12:00..2020-03-14T01:00"] * 2),
         (["1500", "43914"], {"edges": [1000, 2000, 2100]}, ["1000..2000", None]),  # lengths, say, and no dates
+        (["150", "25000"], {"edges": [0, 1000, 2000, 5000]}, ["0..1000", None]),
+        (["1999.0", "", "2000.0"], {"every": "year"}, ["1999", None, "2000"]),
+        (["0", "-1", "1585063260"], {"every": "year"}, [None, None, "2020"]),
         (["43914"], {"edges": [0, 2000, 50000]}, ["2000..50000"]),
         (["03/24/2020", "2020-03-24", "20200324"], {"pattern": r"20\d\d"}, ["2020"] * 3),
         (["2015000123"], {"pattern": r"^(\d{4})\d*$"}, ["2015"]),
@@ -115,6 +119,8 @@ def test_a_field_gives_its_slices(values, settings, expected):
         (["1583280000"], {"pattern": r"\d{4}"}, "takes 1583, and that is not its year"),
         (["Wed Oct 10 20:19:24 +0000 2018"], {"pattern": r"\d{4}", "edges": [2000, 2030]}, "slices.every"),
         (["43914"], {"pattern": r"\d{4}"}, "takes 4391"),
+        (["24032020"], {"pattern": r"\d{4}"}, "takes 2403"),
+        (["92021"], {"every": "year"}, "slices.date_format"),
     ],
 )
 def test_what_cannot_be_settled_is_refused(values, settings, words):

@@ -10,8 +10,8 @@ from tallyvec.corpus.dates import ORDERS, DateStyle, Period, is_compact_date, re
 from tallyvec.errors import ConfigError
 from tallyvec.points import as_number
 
-_OPEN_TO_ORDER = re.compile(r"(?<!\d)\d\d?([-/.]\s?|\s)\d\d?[-/.\s]+(\d\d|\d{4})(?!\d)")
-_YEAR_FIRST = re.compile(r"\d{4}[-/.]")
+_OPEN_TO_ORDER = re.compile(r"(?<!\d)\d\d?([-/.,_]\s?|\s)\d\d?[-/.,_\s]+(\d\d|\d{4})(?!\d)")
+_YEAR_FIRST = re.compile(r"\d{4}[-/.,_]")
 _UNITS = {range(5, 6): "days", range(9, 12): "seconds", range(12, 15): "milliseconds"}  # by the number of digits
 _UNITS |= {range(15, 18): "microseconds", range(18, 21): "nanoseconds"}
 

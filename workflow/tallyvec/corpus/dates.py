@@ -28,8 +28,9 @@ _TIME = re.compile(
 )
 _AFTERNOON = ("오후", "午後", "下午", "p")
 _REMARK = re.compile(r"\(.*?\)|\[.*?\]|\w요일|\w曜日|星期\w")  # a weekday or a time zone's name
-_NUMERIC = re.compile(r"\d+(?:[-/.\s년월年月]+\d+){0,2}\s*[.년월일年月日]?")
+_NUMERIC = re.compile(r"\d+(?:[-/.,_\s년월年月]+\d+){0,2}\s*[.년월일年月日]?")
 _COMPACT = re.compile(r"[12]\d{7}|(?:19|20)\d{10}(?:\d\d)?")
+_MISSING = re.compile(r"[0\D]*|-1(?:\.0)?")
 _YEAR = re.compile(r"\d{3,4}")
 _DECADE = re.compile(r"(\d{3}0)s")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
@@ -59,19 +60,28 @@ def read_date(text: str, style: DateStyle, date_format: str | None = None) -> Pe
             with contextlib.suppress(ValueError):
                 return _by_format(text, date_format, style.this_year)
             return _at_its_time(_by_format(_without_time(text).rstrip("."), date_format, style.this_year), text)
+        if is_missing(text):
+            return None
         if (number := as_number(text)) is not None and style.unit:
             epoch = _SPREADSHEET_EPOCH if style.unit == "days" else _UNIX_EPOCH
-            return _moment(epoch + timedelta(seconds=round(float(number) * SECONDS_IN[style.unit], 3)))
+            moment = epoch + timedelta(seconds=round(float(number) * SECONDS_IN[style.unit], 3))
+            # A count that ends in the future is some other number, such as 2020030409 for a date and an hour.
+            return _moment(moment) if moment.year <= style.this_year + 1 else None
         if number is not None:
-            return _by_digits(text)
+            return _by_digits(text.removesuffix(".0"))  # pandas writes 1999.0 in a column that has gaps
         return _by_spelling(text, style)
     except (ValueError, OverflowError):
         return None
 
 
+def is_missing(text: str) -> bool:
+    """Tell whether a value says that there is no date: it is -1, or has no digit but 0."""
+    return _MISSING.fullmatch(text) is not None
+
+
 def is_compact_date(text: str) -> bool:
     """Tell whether a number reads as a date without separators, such as 20200304."""
-    return bool(_COMPACT.fullmatch(text) and read_date(text, DateStyle(0)))
+    return bool(_COMPACT.fullmatch(text.removesuffix(".0")) and read_date(text, DateStyle(0)))
 
 
 def period_name(moment: datetime, every: str) -> str:

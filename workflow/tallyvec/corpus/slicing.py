@@ -13,7 +13,7 @@ from functools import cached_property
 from tallyvec.config import SlicesConfig
 from tallyvec.config_values import MOST_SLICES
 from tallyvec.corpus.date_survey import DateSurvey
-from tallyvec.corpus.dates import ORDERS, DateStyle, Period, is_compact_date, period_name, read_date
+from tallyvec.corpus.dates import ORDERS, DateStyle, Period, is_compact_date, is_missing, period_name, read_date
 from tallyvec.errors import ConfigError
 from tallyvec.points import Point, as_date, as_number, as_points
 
@@ -21,7 +21,7 @@ LONGEST_NAME = 1000  # characters
 _EXAMPLES = 3
 _SHOWN_LENGTH = 40
 _GARBLED = re.compile("[\u2500-\u259f]")  # what cp437, a zip's default, makes of most names in other code pages
-_EARLIEST_YEAR, _LATEST_YEAR = 1500, 2100  # edges of at most four digits, with one between these, are years
+_EARLIEST_YEAR, _LATEST_YEAR = 1500, 2100  # numeric edges between these are years
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,7 @@ class SliceRule:
                 "year. Remove the pattern, and set slices.every: year or slices.edges. If it is a number and no date, "
                 r"let the pattern match all of it, as in '^(\d{4})\d*$'."
             )
-        # A value without a digit, or with only zeros, is how people write that there is none.
-        if self.reads_dates and self._plain_number(text) is None and re.search("[1-9]", text):
+        if self.reads_dates and self._plain_number(text) is None and not is_missing(text):
             if not (period := self._period(text)):
                 raise ConfigError(f"{by} has the value {examples([text])}, {self._unreadable}")
             if self._slice_of(period) != self._slice_of(Period(period.last, period.last)):
@@ -140,7 +139,9 @@ class SliceRule:
     @cached_property
     def _has_year_edges(self) -> bool:
         numbers = [edge for edge in self._edges if isinstance(edge, Decimal)]
-        return any(_EARLIEST_YEAR <= number <= _LATEST_YEAR for number in numbers) and numbers[-1] < 10_000
+        are_years = [_EARLIEST_YEAR <= number <= _LATEST_YEAR for number in numbers]
+        # The outer edges may stand for no limit, as in [0, 1900, 9999].
+        return any(are_years) and all(are_years[1:-1]) and numbers[-1] < 10_000
 
     @property
     def _unreadable(self) -> str:
@@ -168,6 +169,8 @@ class SliceRule:
         survey.add(value, lambda _: None)
         styles = (DateStyle(date.today().year, order, survey.unit(self.settings.by)) for order in ORDERS)
         years = {period.first.year for style in styles if (period := read_date(value, style))}
+        if not years and re.fullmatch(r"[0-3]\d[0-3]\d(19|20)\d\d", value):  # 24032020, in either order
+            years = {int(value[-4:])}
         return bool(years) and int(cut) not in years
 
     def _plain_number(self, text: str) -> Decimal | None:
