@@ -189,7 +189,7 @@ def test_a_split_archive_is_refused_with_the_command_that_joins_it(place, parts,
 
 
 def test_files_that_are_only_named_like_parts(place):
-    place.write("chapter.001 chapter.002 x.aa x.ab zone.z01 about.zip.md a.tar.gz a.tar.xz news.gz.2019")
+    place.write("chapter.001 chapter.002 x.aa x.ab zone.z01 about.zip.md a.tar.gz b.tar.xz news.gz.2019")
     place.write({"log.gz.001": PACKED, "log.gz.002": PACKED})
     assert len(place.names()) == 11
 

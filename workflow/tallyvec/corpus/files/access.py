@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, cast
 
 from tallyvec.config import Config
 from tallyvec.corpus.files.archived import is_archive, with_exclusions
+from tallyvec.corpus.files.copies import refuse_copies
 from tallyvec.corpus.files.datasets import dataset_file
 from tallyvec.corpus.files.entries import merged_files
 from tallyvec.corpus.files.exclusions import Exclusions, idle_warnings
@@ -113,6 +114,8 @@ def _find(config: Config) -> Corpus:
             "Change corpus.exclude, or name a file itself in corpus.paths."
         )
     refuse_split_archives(files, head_of)
+    for listing in listings:
+        refuse_copies(listing)
     return corpus
 
 
