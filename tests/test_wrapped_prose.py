@@ -61,6 +61,7 @@ BY_LINES = {
     "after a wrapped notice": wrapped(PARAGRAPHS[:2]) + "\n" + lines(PARAGRAPHS[:20]),
     "tweets": lines(f"@u{n} {sentence}"[:140] for n, sentence in enumerate(sentences(300, 10, 40))),
     "Korean reviews": lines(text + "." * (n % 2) for n, text in enumerate(sentences(300, 2, 25, KOREAN))),
+    "one long review among short ones": lines(["좋았다.", f"{KOREAN} {KOREAN}", "또 보고 싶다."]),
     "words": lines(WORDS.split() * 9),
     "verse": lines(("\n".join(sentences(count, 5, 8)) + "." for count in range(4, 9)), "\n\n"),
     "long verse": lines(("\n".join(map(str.capitalize, sentences(n, 12, 13))) + "." for n in range(4, 9)), "\n\n"),

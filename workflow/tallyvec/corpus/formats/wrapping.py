@@ -114,6 +114,10 @@ def _is_ragged(running_on: Sequence[LineBreak], lines: Sequence[str], width: int
     """Whether a typist wrapped it, or a page in a proportional font: lines end near the margin."""
     lengths = [len(each.line) for each in running_on]
     near_margin = [length for length in lengths if abs(length - width) <= _RAGGEDNESS * width]
+    # In a script without case, any line that lacks a full stop seems to run on, so most of them must reach the margin.
+    is_caseless = not any(each.after.lstrip(_MARGIN)[0].islower() for each in running_on)
+    if is_caseless and len(near_margin) < max(2, _RAGGED_SHARE * len(running_on)):
+        return False
     past_margin = sum(len(line) for line in lines if len(line) > (1 + _RAGGEDNESS) * width)
     share = _RAGGED_SHARE if len(near_margin) >= _FEWEST_LINES else 1
     return sum(near_margin) >= share * (sum(lengths) + past_margin)
