@@ -15,6 +15,7 @@ from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, character_start
 from tallyvec.corpus.date_survey import AmbiguousDatesError
 from tallyvec.corpus.files.access import Corpus, LeftOut, SourceFile, list_corpus
 from tallyvec.corpus.formats.faults import Notes
+from tallyvec.corpus.html_signs import FULL_OF_HTML, refuse_html
 from tallyvec.corpus.kinds import Kind, alike, kind_of, spread
 from tallyvec.corpus.phrases import read_phrases, split_phrases
 from tallyvec.corpus.reading import Reader
@@ -155,7 +156,10 @@ class _Sample:
         with self.noting_errors():
             refuse_unspaced(about, self._config.tokenize)
             found.warnings += [each for each in about if each == MOSTLY_UNSPACED]
-        found.warnings += [each for each in about if each != MOSTLY_UNSPACED]
+        with self.noting_errors():
+            refuse_html(about, self._config.corpus)
+            found.warnings += [each for each in about if each == FULL_OF_HTML]
+        found.warnings += [each for each in about if each not in (MOSTLY_UNSPACED, FULL_OF_HTML)]
         if not self._is_cut and found.sampled_files == found.files:  # else a pattern may match further into an archive
             matched = (pattern for reading in self._readings for pattern in reading.notes.excluding)
             found.warnings += corpus.warnings_once_read(matched)

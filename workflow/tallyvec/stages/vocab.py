@@ -12,7 +12,6 @@ from tallyvec.config import Config
 from tallyvec.corpus.files.access import left_out_line
 from tallyvec.corpus.tokenizers.normalize import RULES
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
-from tallyvec.corpus.tokenizers.spacing import refuse_unspaced
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, stop_tokens, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.budget import Allowance
@@ -141,7 +140,7 @@ class Vocab(WordSource[VocabPlan]):
         return VocabFacts(ranked.words, ranked.text_bytes, ranked.tokens, corpus, seen, RULES, phrases=phrases)
 
     def check_result(self, result: Result) -> None:
-        refuse_unspaced(result.warnings, self.tokenize.tokenizer.settings)  # the tokens may have been freed
+        self.tokenize.check_result(result)  # the tokens may have been freed
 
     def _split_stopwords(self, work: Work) -> dict[str, list[str]]:
         tokenizer = self.tokenize.tokenizer

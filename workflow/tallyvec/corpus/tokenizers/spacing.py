@@ -1,9 +1,10 @@
-"""Signs that the text calls for another tokenizer, or another lower case."""
+"""Signs that the text calls for another tokenizer, another lower case, or corpus.strip."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tallyvec.config import TokenizeConfig
+from tallyvec.corpus.html_signs import FULL_OF_HTML, is_full_of_html
 from tallyvec.errors import InputError
 from tallyvec.kernels.splitting import Survey
 
@@ -34,6 +35,7 @@ class Spacing:
     phonetic: int = 0  # those of them that spell sounds
     runs: int = 0  # of unspaced characters
     dotted: int = 0  # İ, under `lowercase: true`
+    html: int = 0  # tags and entities
 
     def add(self, seen: Survey) -> None:
         self.unspaced += seen.unspaced
@@ -54,6 +56,8 @@ def spacing_warnings(spacings: Sequence[Spacing], tokens: int) -> list[str]:
         warnings.append(MOSTLY_UNSPACED if share > _SHARE_TO_REFUSE else _SOME_UNSPACED)
     if sum(each.dotted for each in spacings) * _TOKENS_A_DOTTED_CAPITAL > tokens:
         warnings.append(_TURKISH)
+    if is_full_of_html(sum(each.html for each in spacings), tokens):
+        warnings.append(FULL_OF_HTML)
     return warnings
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from tallyvec.config import Config, TokenizeConfig
 from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, CutRule, between_tokens, character_start, sliced
+from tallyvec.corpus.html_signs import count_html
 from tallyvec.corpus.tokenizers.normalize import RULES, SECOND_RULES, in_nfkc, normalize, visible
 from tallyvec.corpus.tokenizers.plugins import Segment
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
@@ -69,6 +70,7 @@ class Tokenizer:
         changeable = UNSTABLE | UPPER if settings.lowercase else UNSTABLE
         is_turkish = settings.lowercase == "turkish"
         for block in between_tokens(blocks, at_spaces_only):
+            spacing.html += count_html(block)
             has_dotless = is_turkish and b"I" in block  # the splitter would lower it to i
             if has_dotless or not block.isascii():
                 seen = survey(block)
@@ -114,6 +116,7 @@ class Tokenizer:
         """The text with spaces between its tokens, and its line ends as they were."""
         spaced = bytearray()
         for piece, end in _line_pieces(blocks):
+            spacing.html += count_html(piece)
             line = piece.decode()
             if not line.isascii():  # a segmenter that the config names also splits what came as tokens
                 line = visible(line.replace(WHOLE_TOKEN, ""), self.rules)

@@ -1,4 +1,4 @@
-"""A look at a large corpus before it is read, so that text without spaces is refused in seconds, not hours."""
+"""A look at a large corpus before it is read, so that HTML or text without spaces is refused in seconds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ import numpy as np
 
 from tallyvec.corpus.cuts import character_start
 from tallyvec.corpus.formats.faults import Notes
+from tallyvec.corpus.html_signs import FULL_OF_HTML, allows_html, is_full_of_html, refuse_html
 from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.shards import Shard
 from tallyvec.corpus.tokenizers.spacing import (
@@ -28,6 +29,7 @@ _FEWEST_SAMPLES = 4  # a smaller corpus is soon read whole
 _MOST_SAMPLES = 16
 _SAMPLE_BYTES = 256 * KB
 _CLEAR_SHARE = 0.75  # of the words; a closer case is left to the counts of the whole corpus
+_CLEAR_EXCESS = 4  # times as much HTML as would stop the run
 _FETCHED_WHOLE = (".zip", ".parquet", ".pq")  # by a server that may not send ranges
 
 
@@ -55,11 +57,11 @@ class Sample:
         return Reading(tokens=tokens, spacing=spacing)
 
 
-def refuse_unspaced_early(work: Work, shards: Sequence[Shard], reader: Reader, tokenizer: Tokenizer, room: int) -> None:
-    """Raise where samples from all over the corpus clearly need a tokenizer, and the config names none."""
+def refuse_early(work: Work, shards: Sequence[Shard], reader: Reader, tokenizer: Tokenizer, room: int) -> None:
+    """Raise where samples from all over the corpus clearly need a tokenizer or corpus.strip, which is not set."""
     ends = np.cumsum([0, *(shard.text_bytes for shard in shards)])[1:]
     count = min(_MOST_SAMPLES, int(ends.max(initial=0)) // TEXT_A_SAMPLE)
-    if count < _FEWEST_SAMPLES or not is_by_default(tokenizer.settings):
+    if count < _FEWEST_SAMPLES or (allows_html(reader.settings) and not is_by_default(tokenizer.settings)):
         return
     # A shard that holds several of these evenly spaced points is read once, and counts that many times.
     points = (np.arange(count) + 0.5) * ends[-1] / count
@@ -73,3 +75,5 @@ def refuse_unspaced_early(work: Work, shards: Sequence[Shard], reader: Reader, t
     tokens = sum(reading.tokens for reading in readings)
     if unsegmented_share([reading.spacing for reading in readings], tokens) > _CLEAR_SHARE:
         refuse_unspaced([MOSTLY_UNSPACED], tokenizer.settings)
+    if is_full_of_html(sum(reading.spacing.html for reading in readings), _CLEAR_EXCESS * tokens):
+        refuse_html([FULL_OF_HTML], reader.settings)

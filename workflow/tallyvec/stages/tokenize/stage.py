@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from tallyvec.config import Config
 from tallyvec.corpus.files.access import changed_files, list_corpus
 from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.html_signs import refuse_html
 from tallyvec.corpus.layouts import layout_of
 from tallyvec.corpus.reading import Reader
 from tallyvec.corpus.shards import Layout, Shard, Sizes, cut_into_shards, surviving, text_bytes
@@ -30,7 +31,7 @@ from tallyvec.stages.file_check import FileCheck
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, Flow
 from tallyvec.stages.tokenize.needs import Needs
 from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
-from tallyvec.stages.tokenize.sampling import refuse_unspaced_early
+from tallyvec.stages.tokenize.sampling import refuse_early
 from tallyvec.stages.tokenize.sliceable import check_sliceable
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
@@ -166,7 +167,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
     def execute(self, work: Work, plan: TokenizePlan) -> TokenizeFacts:
         shards = surviving(map(vars, plan.shards), self.files)
         room = work.allowance.room
-        refuse_unspaced_early(work, shards, self._reader_within(room), self.tokenizer, room)
+        refuse_early(work, shards, self._reader_within(room), self.tokenizer, room)
         while True:
             readings = self._read(work, shards, room)
             if not (shortfalls := [reading.shortfall for reading in readings if reading.shortfall]):
@@ -180,6 +181,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
 
     def check_result(self, result: Result) -> None:
         refuse_unspaced(result.warnings, self.tokenizer.settings)
+        refuse_html(result.warnings, self._config.corpus)
 
     def worker_check(self) -> FileCheck:
         sample = [*self.files[:: max(1, len(self.files) // _SAMPLED_FILES)], self.files[-1]]
