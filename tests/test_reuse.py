@@ -51,7 +51,7 @@ def test_only_new_and_changed_files_are_read_again(project, monkeypatch):
     monkeypatch.setattr(reading, "open_file", lambda file, options: read.append(file.name) or original(file, options))
     project.settings["corpus.shard_size"] = "3KB"
     project.write("corpus/large.txt", topic_corpus(lines=200))
-    project.write("corpus/large.txt.gz", gzip.compress(topic_corpus(lines=300).encode()))
+    project.write("corpus/packed.txt.gz", gzip.compress(topic_corpus(lines=300).encode()))
     for name in "ab":
         project.write(f"corpus/{name}.txt", f"{name} small")
     project.count()
