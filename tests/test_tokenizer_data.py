@@ -127,10 +127,26 @@ def test_the_trial_call_is_not_taken_for_a_setting_of_the_users(project):
     assert words(project) == ["ant", "bee"]  # with no warning
 
 
-def test_a_file_that_the_tokenizer_writes_changes_nothing(project):
-    define(project, "def split(line):\n print(line, file=open(HERE + '/log.txt', 'a'))\n return line.split()")
+@pytest.mark.parametrize("log", ["HERE + '/log.txt'", "'log.txt'"])
+def test_a_file_that_the_tokenizer_writes_changes_nothing(project, monkeypatch, log):
+    monkeypatch.chdir(project.folder)
+    define(project, f"def split(line):\n with open({log}, 'a') as log: print(line, file=log)\n return line.split()")
     words(project)
     words(project)
+    assert not project.computed
+
+
+def test_a_file_that_only_a_docstring_or_the_main_part_names_changes_nothing(project):
+    lines = [
+        '"""See notes.txt for the rules."""',
+        "def split(line): return line.split()",
+        "def main(): print(split(open('notes.txt').read()))",
+        "if __name__ == '__main__': print(open('notes.txt').read())",
+    ]
+    project.write("mine.py", "\n".join(lines))
+    for notes in ("first", "second"):
+        project.write("notes.txt", notes)
+        words(project)
     assert not project.computed
 
 

@@ -9,6 +9,7 @@ import dis
 import functools
 import hashlib
 import inspect
+import itertools
 import os
 import sys
 import threading
@@ -71,7 +72,7 @@ class Dependencies:
 
     def files(self) -> dict[Path, str]:
         """The hashes of all that may have been read. In a library's folder, sizes and times stand for them."""
-        named = {folder / name for folder in self._folders for name in self._names}
+        named = {Path(os.path.abspath(folder / name)) for folder in self._folders for name in self._names}
         found = _hashes((named | self._read) - self._written)
         for folder in filter(os.path.isdir, self._read):
             holds_project = any(own.absolute().is_relative_to(folder) for own in self._folders)
@@ -118,18 +119,17 @@ class Dependencies:
         if event == "return":
             self._note_names([result])
             if self._is_own(frame):
-                self._note_names([*frame.f_locals.values(), *map(frame.f_globals.get, frame.f_code.co_names)])
+                variables = {name: frame.f_globals.get(name) for name in frame.f_code.co_names} | {**frame.f_locals}
+                self._note_names(value for name, value in variables.items() if name != "__doc__")
         return self._on_return
 
     def _note_code(self, frame: FrameType) -> None:
         if file := frame.f_globals.get("__file__"):
             self._folders.add(Path(file).parent)
             self._names.add(file)  # its module may have been loaded through importlib
-        for step in instructions(frame.f_code):
-            if step.opcode in dis.hasconst:
-                self._note_names([step.argval])
-            elif step.opname == "IMPORT_NAME":
-                self._libraries.add(step.argval.partition(".")[0])
+        self._note_names(_constants(frame.f_code))
+        imports = (step.argval for step in instructions(frame.f_code) if step.opname == "IMPORT_NAME")
+        self._libraries.update(name.partition(".")[0] for name in imports)
 
     def _note_names(self, values: Iterable[Any]) -> None:
         for text in _strings(values):  # it may be the end of a path, or options such as "-u user.dic"
@@ -140,6 +140,21 @@ class Dependencies:
         if owner is not None and not _is_stdlib(frame) and not is_users(frame.f_globals):
             module = frame.f_globals.get("__name__")
             self._singletons |= {f"{module}.{name}": owner for name, value in frame.f_globals.items() if value is owner}
+
+
+def _constants(code: CodeType) -> Iterator[Any]:
+    """Those of the code and its functions, but for docstrings and a script's main part, which may name the corpus."""
+    steps = list(dis.get_instructions(code))
+    docstrings = [step for step, following in itertools.pairwise(steps) if following.argval == "__doc__"]
+    for step in steps:
+        if step.opcode not in dis.hasconst or step in docstrings:
+            continue
+        if step.argval == "__main__":
+            return
+        if not isinstance(step.argval, CodeType):
+            yield step.argval
+        elif step.argval.co_name != "main":
+            yield from _constants(step.argval)
 
 
 def _try(function: Callable[[str], Iterable[str]]) -> None:
