@@ -45,6 +45,7 @@ def run(project, monkeypatch):
         KEYS | {"compute.scheduler": "tcp://127.0.0.1.invalid:8786"},
         {"corpus.storage_options": {"https": {"headers": {"Authorization": "hunter2"}}}},
         {"storage_options": {"password": 123}},
+        {"storage_options": {"token": "hunter2"}},
         {"storage_options": {"endpoint_url": "https://me:hunter2@127.0.0.1"}},
         {"output": "memory://me:hunter2@host/out"},
     ],
@@ -60,6 +61,8 @@ def test_keys_are_refused_before_a_connection_without_tls(run, settings):
     [
         {},
         {"storage_options": {"anon": True, "client_kwargs": {"region_name": "eu-west-1"}}},
+        {"storage_options": {"config_kwargs": {"signature_version": "s3v4", "s3": {"addressing_style": "path"}}}},
+        {"storage_options": {"token": "google_default"}},
         KEYS | {"compute.allow_unencrypted_keys": True},
         KEYS | {"compute.scheduler": "tls://scheduler.invalid:8786"},
         KEYS | {"compute.scheduler": "tcp://127.0.0.1:8786"},

@@ -11,7 +11,11 @@ from tallyvec.errors import ConfigError
 from tallyvec.urls import redact
 
 _PROTECTED = ("tls", "wss", "gateway", "inproc")  # Dask Gateway uses TLS, and inproc has no socket
-_PUBLIC_OPTIONS = ("endpoint_url", "region_name", "profile", "account_name", "project", "username", "cache_storage")
+_PUBLIC_OPTIONS = (
+    *("endpoint_url", "region_name", "profile", "signature_version", "addressing_style", "verify", "ACL"),
+    *("account_name", "project", "host", "user", "username", "key_filename", "cache_storage"),
+)
+_GCS_METHODS = ("anon", "cache", "cloud", "google_default")  # as a `token`, these say where gcsfs finds the key
 _BARE_LOGIN = re.compile(r"\b(s?ftp|ssh)://[^/:@]*@")  # a user's name with no password
 
 
@@ -49,7 +53,7 @@ def _may_be_secret(value: Any, name: str = "") -> bool:
         return _has_secret(str(value))
     if isinstance(value, int | float):  # a flag, port or size, unless YAML made a number of a password
         return name in ("password", "secret", "key", "token")
-    return bool(value)
+    return bool(value) and not (name == "token" and value in _GCS_METHODS)
 
 
 def _has_secret(url: str) -> bool:
