@@ -181,6 +181,22 @@ def test_a_report_holds_no_secret(private, tmp_path):
     assert any("a.jsonl, line" in warning for warning in data_of(page)["warnings"])
 
 
+def test_a_sweeps_name_and_warnings_about_settings_hold_no_secret(project, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(FOLDER)
+    (folder / "stop.txt").write_text("ignatz-wobbe")
+    project.write("corpus/a.txt", "\n".join(TEXTS))
+    project.settings["vocab.min_count"] = 5
+    archive = shutil.make_archive(folder / "corpus", "zip", project.folder / "corpus")
+    config = project.config({"corpus.paths": archive, "corpus.exclude": [f"{folder}/none*"], "svd.dims": 4})
+    [row] = tallyvec.sweep(config, {"vocab.stopwords": [f"{folder}/stop.txt"]}, progress=False)
+    model = tallyvec.open(project.output, name=row["name"])
+    page = Path(model.report(folder / "out/page.html"))
+    model.save(folder / "out/saved")
+    assert not leaks(decoded(folder / "out"))
+    assert {warning.partition(":")[0] for warning in data_of(page)["warnings"]} == {"corpus.exclude", "vocab.stopwords"}
+    assert tallyvec.open(folder / "out/saved").config["name"] == "vocab.stopwords=stop.txt"
+
+
 def test_exports_hold_no_path(private, tmp_path):
     for format in ("word2vec", "npy", "parquet", "projector", "npz", "mtx", "glove", "csv"):
         private.model.export(tmp_path / format, format)

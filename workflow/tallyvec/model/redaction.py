@@ -17,6 +17,7 @@ _SEPARATORS = re.compile(r"[/\\]|::")
 _ABSOLUTE = re.compile(r"[/\\~]|\.\.[/\\]|[\w+.-]+:[/\\]")
 _FOLDER_IN_A_PATTERN = re.compile(r"(?<!\\)\w[\w .-]+(?=/)")
 _QUOTATION = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1).)*\1""")
+_PARTS_OF_A_STOP_WORD = re.compile(r"(?<=the tokenizer reads as ).*?(?=\. Give)")
 
 
 class RedactedRun(StoredRun):
@@ -29,6 +30,8 @@ class RedactedRun(StoredRun):
     def config(self) -> Json:
         config = super().config()
         config["output"] = file_name(config["output"])
+        if config.get("name"):  # a sweep names each run after its settings
+            config["name"] = _with_file_names(config["name"], self._configured_paths())
         # The other keys name machines and their files.
         config["compute"] = {key: value for key, value in config["compute"].items() if key in ("workers", "memory")}
         for name, keys in _PATH_KEYS.items():
@@ -46,8 +49,16 @@ class RedactedRun(StoredRun):
         """Without their quotations, which may be of the corpus, and with files' names in place of their paths."""
         messages = super().warnings()
         files = read_typed(self.store, self._run.folder("vocab").inputs, VocabInputs).files if messages else []
-        paths = sorted((file.name for file in files), key=len, reverse=True)
-        return [_redacted(message, paths) for message in messages]
+        paths = [*self._configured_paths(), *(file.name for file in files)]
+        return [_without_quotations(_with_file_names(message, paths)) for message in messages]
+
+    def _configured_paths(self) -> list[str]:
+        config = self._whole.config()
+        settings = [(config.get(name) or {}).get(key) for name, keys in _PATH_KEYS.items() for key in keys]
+        if isinstance(stopwords := config["vocab"]["stopwords"], str):
+            settings.append(stopwords)
+        entries = (entry for each in settings for entry in (each if isinstance(each, list) else [each]))
+        return [entry["path"] if isinstance(entry, dict) else entry for entry in entries if entry]
 
     @cached_property
     def slices(self) -> SliceFacts:
@@ -118,8 +129,11 @@ def _file_names(setting: Any) -> Any:
     return file_name(setting)
 
 
-def _redacted(message: str, paths: Sequence[str]) -> str:
-    for path in paths:
-        if path in message:
-            message = message.replace(path, file_name(path))
-    return _QUOTATION.sub("'…'", message)
+def _with_file_names(text: str, paths: Sequence[str]) -> str:
+    for path in sorted((path for path in paths if path in text), key=len, reverse=True):
+        text = text.replace(path, file_name(path))
+    return text
+
+
+def _without_quotations(message: str) -> str:
+    return _QUOTATION.sub("'…'", _PARTS_OF_A_STOP_WORD.sub("…", message))
