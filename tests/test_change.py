@@ -147,6 +147,18 @@ def test_refusals(eras, arguments, options, error, message):
         eras.model.changes(*arguments, **options)
 
 
+@pytest.mark.parametrize(("documents", "least"), [(6, 5), (9, 5), (14, 7), (30, 10)])
+def test_small_slices_test_words_that_are_in_half_of_their_documents(project, documents, least):
+    draw = random.Random(0)
+    for name, size in ("a", documents), ("b", 30):
+        texts = [[f"in{count}" for count in range(1, 31) if number < count] for number in range(size)]
+        texts = [[*words, "the", "of", "and"] * 3 for words in texts]
+        project.write(f"corpus/{name}.txt", "\n".join(" ".join(draw.sample(words, len(words))) for words in texts))
+    model = project.run({"slices.by": "path", "corpus.document": "line", "svd.dims": 4})
+    tested = {row.word for row in model.changes(*model.slices, None)}
+    assert tested == {"the", "of", "and"} | {f"in{count}" for count in range(least, 31)}
+
+
 def test_a_slice_that_is_one_file_says_what_to_set(project):
     for name in "ab":
         project.write(f"corpus/{name}.txt", "\n".join(record["text"] for record in records()[:50]))

@@ -158,6 +158,7 @@ def test_the_picture_has_the_figures_and_a_point_without_an_interval_is_hollow(y
     assert hollow.get_xydata()[0].tolist() == [2, rows[2].similarity]
     assert (hollow.get_markerfacecolor(), hollow.get_linestyle()) == ("none", "None")
     assert "too few documents" in ax.get_xlabel()
+    assert "for each slice's size" in ax.get_xlabel()
     assert [label.get_text() for label in ax.get_xticklabels()] == NAMES
 
 
@@ -189,3 +190,4 @@ def test_the_command(years):
     done = years.cli("trend", "out", "mouse")
     assert [line.rpartition("  ")[2] for line in done.stdout.splitlines()[-2:]] == ["(too rare)", "(absent)"]
     assert "no interval" in done.stderr
+    assert "slices of this size" in years.cli("trend", "out", "mouse", "t0w0").stderr

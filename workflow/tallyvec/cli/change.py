@@ -23,7 +23,10 @@ def changes(
     topn: TopN = 20,
     every: Annotated[bool, typer.Option("--all", help="Show every tested word.")] = False,
     neighbors: Neighbors = 4,
-    min_documents: Annotated[int, typer.Option(min=1, help="Test the words in this many documents a slice.")] = 10,
+    min_documents: Annotated[
+        int | None,
+        typer.Option(min=1, help="Test the words in this many documents a slice. Else: 10, or 5 to 9 in small slices."),
+    ] = None,
     shuffles: Annotated[int, typer.Option(min=1, help="Random splits for each word, at the least.")] = 199,
     seed: Seed = 0,
     name: Name = None,
@@ -71,7 +74,6 @@ def trend(
     """Follow a word's rate and neighbours through the slices, or its similarity to other words, with 95% intervals."""
     from tallyvec.model.intervals import FEWEST_UNITS
     from tallyvec.model.trend_plot import picture_format, save_trend
-    from tallyvec.model.units import STRETCHES
 
     if plot is not None:
         picture_format(plot)
@@ -86,8 +88,13 @@ def trend(
         _print_rates(rows, neighbors > 0)
     if any(row.low is None for row in rows):
         say(
-            f"There is no interval where a word has no vector, or is in fewer than {FEWEST_UNITS} of a slice's "
-            f"{STRETCHES} runs of consecutive documents."
+            f"There is no interval unless a word has {FEWEST_UNITS} documents that are spread over the slice, "
+            "and are not copies of each other."
+        )
+    if others:
+        say(
+            "An interval shows how the cosine varies among slices of this size. With few documents a cosine is too "
+            "near 0, and so is its interval: compare slices in which the words have about as many."
         )
 
 

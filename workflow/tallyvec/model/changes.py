@@ -30,6 +30,7 @@ from tallyvec.model.units import STRETCHES, Units, UnitSums, stretches
 from tallyvec.sizes import MB
 
 MIN_DOCUMENTS = 10
+FEWEST_DOCUMENTS = 5  # with fewer on each side, a word has too few possible splits for a small p
 BATCH_USAGES = 200_000
 BATCH_WORDS = 2000
 _FEWEST_WORDS = 3  # two centred words are opposites, so they would change alike
@@ -75,12 +76,18 @@ class Changes:
         ]
 
 
+def default_min_documents(stored: StoredRun, numbers: tuple[int, int]) -> int:
+    """At most half of the smaller slice's documents, since hardly any but function words are in all of them."""
+    smaller = min(stored.slices.documents[number] for number in numbers)
+    return max(FEWEST_DOCUMENTS, min(MIN_DOCUMENTS, smaller // 2))
+
+
 def find_changes(
     view: RunView,
     a: str | float,
     b: str | float,
     *,
-    min_documents: int = MIN_DOCUMENTS,
+    min_documents: int | None = None,
     shuffles: int = 199,
     seed: int = 0,
     progress: OnProgress | None = None,
@@ -89,6 +96,7 @@ def find_changes(
     check_whole(0, seed=seed)
     stored = view.stored
     numbers = stored.slice_number(a), stored.slice_number(b)
+    min_documents = min_documents or default_min_documents(stored, numbers)
     _check_slices(stored, numbers, min_documents)
     usages = StoredUsages(stored)
     documents = np.column_stack([usages.document_counts(number) for number in numbers])

@@ -23,6 +23,8 @@ _LEVEL_CHARACTERS = 70  # of all the ticks' labels; more are slanted
 _MANY_SLICES = 40  # from here on, dots are small
 _DODGE = 0.12  # of the step between slices, so that several words' bars do not hide each other
 _MARKERS = "os^Dv"  # with Matplotlib's ten colours, so that lines differ in grey too
+_HOLLOW_NOTE = "A hollow point rests on too few documents for an interval."
+_SIZE_NOTE = "Cosines and intervals are for each slice's size: fewer documents draw them toward 0."
 
 Trend = Sequence[Rate] | Sequence[Likeness]
 
@@ -58,8 +60,10 @@ def plot_trend(rows: Trend, ax: Any) -> Any:
 
     bars = ", with 95% intervals" if any(row.low is not None for row in rows) else ""
     ax.set_title(word, loc="left", **text)
+    notes = [] if isinstance(rows[0], Rate) else [_SIZE_NOTE]
     if any(value is not None and low is None for points in lines.values() for value, low, _ in points):
-        ax.set_xlabel("A hollow point rests on too few documents for an interval.", loc="right", color="dimgrey")
+        notes.append(_HOLLOW_NOTE)
+    ax.set_xlabel("\n".join(notes), loc="right", color="dimgrey")
     ax.spines[["top", "right"]].set_visible(False)
     if isinstance(rows[0], Rate):
         ax.set_ylabel(f"per million tokens{bars}")

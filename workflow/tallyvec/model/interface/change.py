@@ -24,7 +24,7 @@ class Change(Slicing):
         b: str | float,
         topn: int | None = 20,
         *,
-        min_documents: int = 10,
+        min_documents: int | None = None,
         shuffles: int = 199,
         seed: int = 0,
     ) -> "list[WordChange]":
@@ -38,8 +38,9 @@ class Change(Slicing):
             Two of `slices`.
         topn : int or None, default 20
             The most words to return. None returns all that were tested.
-        min_documents : int, default 10
-            Test the words that are in this many documents of each slice.
+        min_documents : int, optional
+            Test the words that are in this many documents of each slice. By default 10, or half of the smaller
+            slice's documents if that is less, but at least 5.
         shuffles : int, default 199
             How often a word's units (runs of consecutive documents) are dealt to the two sides at random. A word
             that hardly a shuffle beats gets more, where its `q` needs them.
@@ -85,9 +86,12 @@ class Change(Slicing):
     def trend(self, word: str, *others: str | Sequence[str], topn: int = 5, seed: int = 0) -> list[Any]:
         """A word's rate and neighbours in each slice, or its similarity to other words there.
 
-        `low` and `high` bound a 95% interval from resampling the slice's units, which are 25 runs of consecutive
-        documents. They are None where a word is in fewer than 5 units. `neighbors` and `similarity` are None where a
-        word is absent or too rare for a vector.
+        `low` and `high` bound a 95% interval from resampling the slice's units, which are up to 25 runs of
+        consecutive documents. They are None where a word is in fewer than 5 units. `neighbors` and `similarity` are
+        None where a word is absent or too rare for a vector.
+
+        A similarity's interval is for the cosine in a slice of this size, and not for the one that unlimited text
+        would give. With few documents a cosine is too near 0, so compare slices in which the words have about as many.
 
         Parameters
         ----------
@@ -157,7 +161,7 @@ class Change(Slicing):
         return plot_trend(self.trend(word, *others, topn=0, seed=seed), ax)
 
     def _changes(
-        self, a: str | float, b: str | float, progress: "OnProgress | None" = None, **settings: int
+        self, a: str | float, b: str | float, progress: "OnProgress | None" = None, **settings: Any
     ) -> "Changes":
         from tallyvec.model.changes import find_changes
 
@@ -178,6 +182,6 @@ class Change(Slicing):
         return None
 
 
-def all_changes(model: Change, a: str, b: str, progress: "OnProgress", **settings: int) -> "list[WordChange]":
+def all_changes(model: Change, a: str, b: str, progress: "OnProgress", **settings: Any) -> "list[WordChange]":
     """`changes` with `topn=None`, for a command that shows its progress."""
     return model._changes(a, b, progress, **settings).rows(model._view, None)

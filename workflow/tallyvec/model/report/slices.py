@@ -9,7 +9,7 @@ import numpy as np
 from tallyvec.corpus.dates import positions_of
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model.changes import MIN_DOCUMENTS, TooLittleTextError, find_changes
+from tallyvec.model.changes import FEWEST_DOCUMENTS, TooLittleTextError, default_min_documents, find_changes
 from tallyvec.model.intervals import FEWEST_UNITS
 from tallyvec.model.keywords import keywords
 from tallyvec.model.progress import Show
@@ -29,7 +29,8 @@ MOST_RATES = 500_000  # words times slices
 MOST_USAGES = 4_000_000  # shuffled for all the pairs together
 FEWEST_PAIRS = 3  # are tested for changes whatever they cost
 _MOST_COUNTS = 10_000_000  # words times the compared slices, which are held in memory
-_USAGES_A_PAIR = 10_000  # take as long as starting on a pair
+_USAGES_A_PAIR = 30_000  # are charged for starting on a pair
+_USAGES_A_WORD = 50  # are charged for shuffling a word, which in small slices is most of the work
 _DECIMALS = 3
 
 Pair = tuple[int, int]
@@ -49,7 +50,7 @@ def named_slices(view: RunView, names: Sequence[str | float]) -> list[int]:
 def slices_data(view: RunView, named: list[int], map_rows: Array, lexicon: Lexicon, show: Show) -> Json:
     facts = view.stored.slices
     sides = {number: SliceView(view, number) for number in named or _chosen_slices(view)}
-    testable = [number for number in sides if facts.documents[number] >= MIN_DOCUMENTS]
+    testable = [number for number in sides if facts.documents[number] >= FEWEST_DOCUMENTS]
     pairs = list(dict.fromkeys([*_by_interest(testable), *_by_interest(list(sides))]))
     if view.stored.has_documents:
         changes = _changes(view, pairs if named else _affordable(view, pairs), lexicon, show)
@@ -87,7 +88,7 @@ def _chosen_slices(view: RunView) -> list[int]:
     most = min(MOST_COMPARED, len(filled), max(2, _MOST_COUNTS // len(view.vocabulary)))
 
     def worth(number: int) -> tuple[bool, int]:
-        return facts.documents[number] >= MIN_DOCUMENTS, facts.tokens[number]
+        return facts.documents[number] >= FEWEST_DOCUMENTS, facts.tokens[number]
 
     if most and _are_ordered(view):
         return [max(stretch.tolist(), key=worth) for stretch in np.array_split(filled, most)]
@@ -107,9 +108,9 @@ def _affordable(view: RunView, pairs: list[Pair]) -> list[Pair]:
     documents = {number: usages.document_counts(number) for number in set(itertools.chain(*pairs))}
     costs = {}
     for a, b in pairs:
-        is_tested = np.minimum(documents[a], documents[b]) >= MIN_DOCUMENTS
+        is_tested = np.minimum(documents[a], documents[b]) >= default_min_documents(view.stored, (a, b))
         if is_tested.any():
-            costs[a, b] = _USAGES_A_PAIR + documents[a][is_tested].sum() + documents[b][is_tested].sum()
+            costs[a, b] = _USAGES_A_PAIR + (_USAGES_A_WORD + documents[a][is_tested] + documents[b][is_tested]).sum()
     within = sum(spent <= MOST_USAGES for spent in itertools.accumulate(costs.values()))
     too_dear = set(list(costs)[max(FEWEST_PAIRS, within) :])
     return [pair for pair in pairs if pair not in too_dear]

@@ -5,9 +5,8 @@ function quoted(text) {
   return `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-function addCommand(parent, command, operands, options = {}) {
-  const named = data.config.name ? { name: data.config.name, ...options } : options;
-  const flags = Object.entries(named).map(([flag, value]) => `--${flag}=${quoted(value)}`);
+function addCommand(parent, command, operands) {
+  const flags = data.config.name ? [`--name=${quoted(data.config.name)}`] : [];
   const endOfFlags = operands.some((operand) => operand.startsWith("-")) ? ["--"] : [];
   add(parent, "code", ["tallyvec", command, quoted(data.location), ...flags, ...endOfFlags, ...operands.map(quoted)].join(" "));
 }

@@ -2,7 +2,6 @@
 const slices = data.slices;
 const SIDES = ["a", "b"];
 const HIGHEST_Q = 0.05;
-const FEWER_DOCUMENTS = 5; // for a test of slices that are too small for the default
 
 const chosenPair = () => selection.pair ?? slices.first_pair;
 const namesOf = (pair) => pair.map((slice) => slices.names[slice]);
@@ -70,8 +69,6 @@ function showChanges(rankings, note, pair) {
     addCommand(column, "changes", namesOf(pair));
   } else if (found.refusal) {
     addNote(column, found.refusal);
-    const documents = Math.min(FEWER_DOCUMENTS, ...pair.map((slice) => slices.documents[slice]));
-    if (slices.has_documents && documents > 1) addCommand(column, "changes", namesOf(pair), { "min-documents": String(documents) });
   } else {
     addNote(note, `Of ${whole(found.tested)} words tested. The first figure is the excess: the cosine distance between a word's uses in ` +
       `the two slices, shrunk by as much of it as may be noise. A grey word has a q above ${HIGHEST_Q}: its change may be chance.`);
