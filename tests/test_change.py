@@ -176,6 +176,9 @@ def test_the_command(eras):
     header, first, _ = eras.cli("changes", "out", "old", NEW, "-n", 2).stdout.splitlines()
     assert header.endswith("near in new\\x1b[31m")
     assert first.startswith("mouse") and first.endswith(", ".join(rows[0]["neighbors_b"]))
+    shown = [line.split()[3] for line in eras.cli("changes", "out", "old", NEW, "--all").stdout.splitlines()[1:]]
+    assert min(map(float, shown)) > 0
+    assert {len(p) for p in shown if float(p) > 0.001} == {len("0.001")}
 
 
 @given(st.lists(st.integers(1, 200), min_size=1))

@@ -47,9 +47,8 @@ def changes(
     if as_json:
         listed = zip(rows, *near, strict=True)
         return print_json([row._asdict() | {"neighbors_a": own, "neighbors_b": other} for row, own, other in listed])
-    digits = max(3, math.ceil(-math.log10(min(row.p for row in rows))))  # so that the least p is not shown as 0
     header = ["word", "excess", "distance", "p", "q", "documents A", "documents B"]
-    lines: list[list[Any]] = [[*row[:3], f"{row.p:.{digits}f}", f"{row.q:.{digits}f}", *row[5:]] for row in rows]
+    lines: list[list[Any]] = [[*row[:3], _probability(row.p), _probability(row.q), *row[5:]] for row in rows]
     for side, own in zip(sides, near, strict=True) if neighbors else ():
         header.append(f"near in {_one_line(side.name)}")
         for line, words in zip(lines, own, strict=True):
@@ -96,6 +95,11 @@ def trend(
             "An interval shows how the cosine varies among slices of this size. With few documents a cosine is too "
             "near 0, and so is its interval: compare slices in which the words have about as many."
         )
+
+
+def _probability(value: float) -> str:
+    """With three decimals, or as many more as it takes not to show 0."""
+    return f"{value:.{max(3, math.ceil(-math.log10(value)))}f}"
 
 
 def _print_rates(rows: Sequence[Any], with_neighbors: bool) -> None:

@@ -146,7 +146,7 @@ def _check_slices(stored: StoredRun, numbers: tuple[int, int], min_documents: in
     for number in numbers:
         if (count := slices.documents[number]) >= min_documents:
             continue
-        remedy = "Make the slices larger, as with slices.edges, or lower min_documents"
+        remedy = "Make the slices larger, as with slices.every or slices.edges, or lower min_documents"
         if stored.settings("corpus").get("document") == "file":
             remedy = "With corpus.document: file, a file is one document. Use line or paragraph, or more files a slice"
         raise TooLittleTextError(

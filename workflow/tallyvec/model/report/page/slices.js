@@ -61,7 +61,7 @@ function showPair() {
 
 function showChanges(rankings, note, pair) {
   const found = slices.changes[keyOf(pair)] ?? slices.changes[keyOf(pair.toReversed())];
-  const rows = (found?.rows ?? []).map(([word, excess, q]) => [word, `${excess.toFixed(2)}, q ${q.toFixed(3)}`]);
+  const rows = (found?.rows ?? []).map(([word, excess, q]) => [word, `${excess.toFixed(2)}, q ${q ? q.toFixed(3) : "< 0.001"}`]);
   const column = addWordList(rankings, "changes", "Changed most in use", rows);
   column.querySelectorAll("li").forEach((item, rank) => item.classList.toggle("doubtful", found.rows[rank][2] > HIGHEST_Q));
   if (!found) {
