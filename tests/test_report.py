@@ -96,6 +96,13 @@ def test_slices_are_the_models(reported):
     assert_slices_agree(reported.model, reported.data)
 
 
+def test_the_page_does_not_open_on_a_year_with_hardly_any_text(project, tmp_path):
+    lines = ["2003,a b\n"] * 6 + [f"{year},{'a b c d e ' * 10}\n" for year in (2004, 2005, 2006) for _ in range(30)]
+    project.write("corpus/a.csv", "year,text\n" + "".join(lines))
+    model = project.run({"slices.by": "year", "svd.dims": 3, "ppmi.downsample": None})
+    assert written(model, tmp_path, {})["slices"]["first_pair"] == [1, 3]
+
+
 def test_limits_on_slices_and_pairs(reported, tmp_path):
     limits = {"slices.MOST_USAGES": 0, "slices.FEWEST_PAIRS": 1, "word_map.MAP_WORDS": 10}
     changes = written(reported.model, tmp_path, limits)["slices"]["changes"]

@@ -31,6 +31,7 @@ FEWEST_PAIRS = 3  # are tested for changes whatever they cost
 _MOST_COUNTS = 10_000_000  # words times the compared slices, which are held in memory
 _USAGES_A_PAIR = 30_000  # are charged for starting on a pair
 _USAGES_A_WORD = 50  # are charged for shuffling a word, which in small slices is most of the work
+_SMALL_SHARE = 0.01  # of the largest slice's tokens; the pairs of a smaller slice come last
 _DECIMALS = 3
 
 Pair = tuple[int, int]
@@ -50,8 +51,9 @@ def named_slices(view: RunView, names: Sequence[str | float]) -> list[int]:
 def slices_data(view: RunView, named: list[int], map_rows: Array, lexicon: Lexicon, show: Show) -> Json:
     facts = view.stored.slices
     sides = {number: SliceView(view, number) for number in named or _chosen_slices(view)}
-    testable = [number for number in sides if facts.documents[number] >= FEWEST_DOCUMENTS]
-    pairs = list(dict.fromkeys([*_by_interest(testable), *_by_interest(list(sides))]))
+    least = _SMALL_SHARE * max(facts.tokens)
+    large = [each for each in sides if facts.documents[each] >= FEWEST_DOCUMENTS and facts.tokens[each] >= least]
+    pairs = list(dict.fromkeys([*_by_interest(large), *_by_interest(list(sides))]))
     if view.stored.has_documents:
         changes = _changes(view, pairs if named else _affordable(view, pairs), lexicon, show)
     else:
