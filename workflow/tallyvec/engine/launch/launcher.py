@@ -4,7 +4,7 @@ import contextlib
 import functools
 import importlib.util
 import logging
-from collections.abc import Sequence
+from typing import Any
 
 import dask
 from distributed import Client, Scheduler, SpecCluster
@@ -12,8 +12,6 @@ from distributed import Client, Scheduler, SpecCluster
 from tallyvec.config import ClusterConfig, Config
 from tallyvec.engine.budget import Budget
 from tallyvec.engine.cluster import Cluster
-from tallyvec.engine.executors import MoreJobs, OnDone, WorkerCheck
-from tallyvec.engine.job import Job
 from tallyvec.engine.launch.batch import BatchSite, job_class_of
 from tallyvec.engine.launch.fleet import Fleet, Roll, Say
 from tallyvec.engine.launch.keeper import Keeper
@@ -93,29 +91,26 @@ class LaunchedCluster:
     """Its budget comes from the config until it has work, so that a plan or a finished run starts nothing."""
 
     outlives_run = True
-    has_peers = True
 
     def __init__(self, launcher: Launcher, config: Config, say: Say) -> None:
         self.name = f"a {launcher.kind} cluster"
         self._launcher = launcher
         self._say = say
         self._expected = launcher.shape.budget(config.compute)
-        self._compute = config.compute.model_copy(update={"workers": self._expected.workers, "memory": None})
+        workers = self._expected.workers if config.compute.workers else None  # a cap turns off Dask's queuing
+        self._compute = config.compute.model_copy(update={"workers": workers, "memory": None})
         self._cluster: Cluster | None = None
 
     @property
     def budget(self) -> Budget:
         return self._launcher.shape.explaining(self._cluster.budget if self._cluster else self._expected)
 
-    def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
-        self._started().check(store, holder, checks)
-
-    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
-        self._started().run(jobs, slots, on_done, more)
-
     def release(self, store: Store) -> None:
         if self._cluster:
             self._cluster.release(store)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._started(), name)
 
     def _started(self) -> Cluster:
         if self._cluster is None:
