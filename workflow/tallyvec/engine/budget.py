@@ -11,6 +11,7 @@ PROCESS_MEMORY = 290 * MB  # the interpreter and the libraries, with Numba's com
 LEAST_ROOM = 90 * MB
 USABLE = 0.85  # the rest is for the allocator's waste
 WORKER_SHARE = 0.7  # of a Dask worker's limit: it pauses at 80%
+HELD_SHARE = 0.55  # of that limit, for tasks' results: from 60% on, Dask writes them to disk
 WORKER_MEMORY = 0.8 * PROCESS_MEMORY  # a worker pauses rather than dies above its share, and is rarely compiling
 
 
@@ -22,6 +23,9 @@ class Budget(Protocol):
         """The bytes for each task where `slots` run at once."""
 
     def slots_per_process(self, slots: int) -> int: ...
+
+    def spare(self, slots: int, need: int) -> int:
+        """The bytes in which a process can hold arrays, beside its share of `slots` tasks of `need` bytes."""
 
     def describe(self) -> str: ...
 
@@ -45,6 +49,9 @@ class LocalBudget:
 
     def slots_per_process(self, slots: int) -> int:
         return 1 if self.processes else slots
+
+    def spare(self, slots: int, need: int) -> int:
+        return 0 if self.processes else (self.room(slots) - need) * slots
 
     def describe(self) -> str:
         return f"within {format_size(self.limit)}"
@@ -70,6 +77,9 @@ class ClusterBudget:
     def slots_per_process(self, slots: int) -> int:
         return math.ceil(slots / self.processes)
 
+    def spare(self, slots: int, need: int) -> int:
+        return min((self.room(slots) - need) * self.slots_per_process(slots), int(HELD_SHARE * self.worker_limit))
+
     def describe(self) -> str:
         return f"within {format_size(self.worker_limit)} a process"
 
@@ -94,11 +104,13 @@ class Allowance:
     room: int  # the bytes that each task may plan for
     slots: int  # tasks at once
     processes: int = 1  # that they run in
+    is_cluster: bool = False  # its workers may differ in speed
 
 
 def allowance_for(budget: Budget, need: int, purpose: str) -> Allowance:
     """As many tasks at once as leaves each its `need`."""
     need = max(need, LEAST_ROOM)
     if slots := slots_for(budget, need):
-        return Allowance(budget.room(slots), slots, math.ceil(slots / budget.slots_per_process(slots)))
+        processes = math.ceil(slots / budget.slots_per_process(slots))
+        return Allowance(budget.room(slots), slots, processes, isinstance(budget, ClusterBudget))
     raise ConfigError(f"{budget.refusal(need)}, for {purpose}.")
