@@ -79,7 +79,7 @@ def text_of(reader, shard):
         return list(reader.read(shard, Notes()))
     [file] = shard.files
     with reader.opened(shard, Notes()) as (_, members):
-        frames = list(Cutter(reader, file, Notes(), shard.piece_bytes, parses=False).frames(members))
+        frames = list(Cutter(reader, file, Notes(), shard.piece_bytes).frames(members))
     pieces = unpacking._pieces(frames)
     stored = (io.BytesIO(b"".join(b"".join(encoded(frame)) for frame in piece)) for piece in pieces)
     return [block for piece in stored for block in parsed(piece, reader, file, Notes())]
@@ -227,7 +227,7 @@ def test_a_piece_that_comes_out_otherwise_is_tokenized_again(project):
     planned = plan(load_config(project.config()), "tokenize")["stages"][0]
     assert planned["reused"] < planned["tasks"]
     shutil.rmtree(next(project.output.glob("tokenize/*/scratch")))
-    with mock.patch.object(unpacking, "Cutter", lambda *args: Cutter(*args[:-1], parses=True)):
+    with mock.patch.object(unpacking, "Cutter", lambda *args: Cutter(*args[:-1], piece_bytes=900)):
         assert counted(project.count()) == clean
 
 

@@ -21,7 +21,6 @@ from tallyvec.api.previewing import preview
 from tallyvec.config_file import load_config
 from tallyvec.corpus.formats.faults import Faults
 from tallyvec.errors import ConfigError
-from tallyvec.stages.tokenize import unpacking
 from tallyvec.stages.tokenize.origins import has_origins, read_origins, write_origins
 from tallyvec.stages.tokenize.parts import read_part, read_parts
 from tallyvec.stages.tokenize.stage import Tokenize
@@ -120,16 +119,11 @@ def test_a_line_keeps_its_number_in_any_shards_and_parts(seed, line_end, packing
     }
 
 
-@pytest.mark.parametrize(("packing", "parses"), [("", False), (".gz", False), (".gz", True)])
-def test_a_line_runs_over_shards_and_past_an_overlong_token(project, packing, parses):
+@pytest.mark.parametrize("packing", ["", ".gz"])
+def test_a_line_runs_over_shards_and_past_an_overlong_token(project, packing):
     lines = ["a1", "", "b3 " * 900 + "x" * 10_001 + " b3", "c4"]
     project.write(f"corpus/a.txt{packing}", PACKINGS[packing]("", "\n".join(lines).encode()))
-    cutter = unpacking.Cutter
-    with (
-        mock.patch.object(unpacking, "Cutter", lambda *given: cutter(*given[:-1], parses=parses)),
-        constants({"corpus.excerpts.WINDOW": 50}),
-        pytest.warns(UserWarning, match="Skipped 1 tokens"),
-    ):
+    with constants({"corpus.excerpts.WINDOW": 50}), pytest.warns(UserWarning, match="Skipped 1 tokens"):
         found = traced(project, {"corpus.shard_size": 700 if packing else 12_000})
     assert numbered(found) == [("a1", 1), *[("b3", 3)] * 901, ("c4", 4)]
 

@@ -45,14 +45,12 @@ Frame = Excerpt | bytes
 class Cutter:
     """Turns files into frames, with None between two pieces of about `piece_bytes`."""
 
-    def __init__(self, reader: Reader, file: SourceFile, notes: Notes, piece_bytes: int, parses: bool) -> None:
-        """With `parses` it leaves no parsing to others, so that its pieces hold nothing but text."""
+    def __init__(self, reader: Reader, file: SourceFile, notes: Notes, piece_bytes: int) -> None:
         self._reader = reader
         self._file = file
         self._parser = reader.parser(file)
         self._notes = notes
         self._piece_bytes = piece_bytes
-        self._parses = parses
         self._size = 0
 
     def frames(self, members: Iterable[Stream]) -> Iterator[Frame | None]:
@@ -67,13 +65,13 @@ class Cutter:
         trail = Trail()
         faults = self._reader.faults(self._file, member.name, self._notes, trail)
         small = min(_WHOLE_FILE_BYTES, self._piece_bytes)
-        if not self._parses and len(content := member.peek(small)) < small:
+        if len(content := member.peek(small)) < small:
             self._size += len(content)
             yield from (Excerpt("file", member.name), content)
             return
         form = FORMATS.get(format_of(member, parser.settings))
         form = form and refined(form, member, parser.settings)
-        if form and form.edge and not self._parses:
+        if form and form.edge:
             excerpt = Excerpt("records", member.name, form.name, parser.preamble(member, form))
             yield from self._cut(excerpt, parser.blocks_from_start(member, form, faults), parser.edge_finder(form))
             yield from (Excerpt("end", member.name), DOCUMENT_END)

@@ -27,6 +27,7 @@ class TrackedStore(Store):
         self.options = store.options
         self._backend = store._backend  # one connection serves both
         self.written: Listing = {}
+        self._outer = store
         self._before_request = before_request
         self._writes_behind = write_behind and not store.is_local
         self._writers = ThreadPoolExecutor(_MOST_FILES_BEHIND, "tallyvec-write")  # its threads start when needed
@@ -78,4 +79,4 @@ class TrackedStore(Store):
 
     def _attempt(self, action: Callable[[], T]) -> T:
         self._before_request()
-        return action()
+        return self._outer._attempt(action)  # which may be a tracked store too, with a check of its own

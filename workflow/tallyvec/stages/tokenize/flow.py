@@ -7,20 +7,17 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.progress import Volume
-from tallyvec.engine.underway import Listener, underway_folder
+from tallyvec.engine.underway import Listener
 from tallyvec.engine.work import Work
 from tallyvec.stages.tokenize.summary import numbered_through
 from tallyvec.stages.tokenize.tasks import Piece, Reading, Split, SplitPiece
-from tallyvec.stages.tokenize.unpacking import Unpack
-from tallyvec.store.layout import metadata_key
+from tallyvec.stages.tokenize.unpacking import BACKLOG_A_SLOT, Announcement, Unpack
+from tallyvec.store.layout import metadata_key, parent_of
 from tallyvec.store.results import Receipt, all_present
-from tallyvec.store.typed import find_typed
 
 AnyTask = Split | SplitPiece | Unpack
 
-_BACKLOG_A_SLOT = 2  # with more pieces waiting, no further stream is begun
 _REMOTE_LOOK_SECONDS = 2.0
 PIECE_RECEIPT = re.compile(r"/(\w+)-(\d+)-(\d+)\.done\.json$")
 
@@ -32,11 +29,10 @@ class _Begun:
 
 
 class Flow:
-    def __init__(self, work: Work, tasks: Sequence[Split | Unpack], tokenizer: Tokenizer, slots: int) -> None:
+    def __init__(self, work: Work, tasks: Sequence[Split | Unpack], slots: int) -> None:
         """`tasks` are one for each shard."""
         self._work = work
         self._tasks = tasks
-        self._tokenizer = tokenizer
         self._slots = slots
         self._readings: dict[str, Reading] = {}
         self._pieces: dict[str, list[Piece]] = {}  # by the path of their unpacking, once that has ended
@@ -69,17 +65,24 @@ class Flow:
         """Go on from what earlier runs left of these streams."""
         work = self._work
         tokenized = self._tokenized_pieces(tasks)
-        outdated = [underway_folder(work.folder)]
+        finished = []
         for task, receipt in zip(tasks, work.store.map(work.ledger.receipt, [t.path for t in tasks]), strict=True):
             task = replace(task, tokenized=frozenset(tokenized[task.path]))
             if receipt and self._has_left_enough(task, receipt):
                 work.accept(receipt)
-                self._begun[task.path] = _Begun(task)
-                self._on_outcome(task, work.outcome(task, receipt))
+                finished.append((task, work.outcome(task, receipt)))
             else:
-                outdated += [task.path, task.scratch]
                 self._waiting.append(task)
-        work.ledger.discard(*outdated)
+
+        # Old pieces would fill the backlog, and old announcements would pass for this run's.
+        needed = {task.stored(piece.number) for task, reading in finished for piece in _untokenized(task, reading)}
+        if tasks:
+            work.ledger.present |= work.store.listing(work.folder.scratch)  # no receipt lists a failed attempt's files
+        outdated = [key for key in work.ledger.present if work.folder.is_scratch(key) and parent_of(key) not in needed]
+        work.ledger.discard(*outdated, *(task.path for task in self._waiting))
+        for task, reading in finished:
+            self._begun[task.path] = _Begun(task)
+            self._on_outcome(task, reading)
 
     def _tokenized_pieces(self, tasks: list[Unpack]) -> dict[str, set[tuple[int, int]]]:
         work = self._work
@@ -96,18 +99,18 @@ class Flow:
     def _has_left_enough(self, task: Unpack, receipt: Receipt) -> bool:
         """Whether each piece of a finished unpacking is tokenized, or still there."""
         reading = self._work.outcome(task, receipt)
-        waiting = [piece for piece in reading.pieces if piece.identity not in task.tokenized]
+        waiting = _untokenized(task, reading)
         if not all(piece.has_places for piece in waiting):
             return False
         needed = {task.stored(piece.number) for piece in waiting}
-        files = {key: size for key, size in receipt.files.items() if key.rpartition("/")[0] in needed}
+        files = {key: size for key, size in receipt.files.items() if parent_of(key) in needed}
         were_stored = all(metadata_key(array) in files for array in needed)
         return not reading.shortfall and were_stored and all_present(self._work.store, files, self._work.ledger.present)
 
     def _more(self) -> list[AnyTask]:
         self._look_for_pieces()
         backlog = sum(isinstance(task, SplitPiece) for task in (*self._ready, *self._under_way.values()))
-        while self._waiting and len(self._begun) < self._slots and backlog < _BACKLOG_A_SLOT * self._slots:
+        while self._waiting and len(self._begun) < self._slots and backlog < BACKLOG_A_SLOT * self._slots:
             task = self._waiting.popleft()
             self._begun[task.path] = _Begun(task)
             self._ready.insert(0, task)
@@ -122,17 +125,23 @@ class Flow:
         if time.monotonic() < self._next_look:
             return
         self._next_look = 0 if store.is_local else time.monotonic() + _REMOTE_LOOK_SECONDS
-
-        def look(begun: _Begun) -> Piece | None:
-            return find_typed(store, begun.task.announcement(begun.announced), Piece)
-
         streams = list(self._begun.values())
-        while streams:
-            found = [(begun, piece) for begun, piece in zip(streams, store.map(look, streams), strict=True) if piece]
-            for begun, piece in found:
-                begun.announced += 1
-                self._ready.append(begun.task.split(piece, self._tokenizer))
-            streams = [begun for begun, _ in found]
+        news = store.map(lambda begun: begun.task.announcements(store, begun.announced), streams)
+        for begun, announcements in zip(streams, news, strict=True):
+            self._take_pieces(begun, announcements)
+
+    def _take_pieces(self, begun: _Begun, announcements: list[Announcement]) -> None:
+        work = self._work
+        begun.announced += len(announcements)
+        for announcement in announcements:
+            task = begun.task.split(announcement.piece)
+            if receipt := announcement.receipt:
+                work.ledger.present |= receipt.files
+                work.accept(receipt)
+                work.meter.computed += 1
+                self._on_outcome(task, work.outcome(task, receipt))
+            else:
+                self._ready.append(task)
 
     def _on_outcome(self, task: AnyTask, reading: Reading) -> None:
         work = self._work
@@ -145,8 +154,9 @@ class Flow:
         if reading.shortfall:
             work.ledger.discard(task.path)
         if isinstance(task, Unpack):
-            announced = self._begun.pop(task.path).announced
-            self._ready += [task.split(piece, self._tokenizer) for piece in reading.pieces[announced:]]
+            begun = self._begun.pop(task.path)
+            self._take_pieces(begun, task.announcements(work.store, begun.announced))
+            self._ready += map(task.split, reading.pieces[begun.announced :])  # those that an earlier run unpacked
             self._pieces[task.path] = reading.pieces
             work.meter.expected += len(reading.pieces) - task.shard.pieces
         elif isinstance(task, SplitPiece) and not (is_reused or reading.shortfall):
@@ -155,7 +165,7 @@ class Flow:
     def _piece_paths(self, task: Split | Unpack) -> list[str]:
         if isinstance(task, Split):
             return []
-        paths = [task.split(piece, self._tokenizer).path for piece in self._pieces[task.path]]
+        paths = [task.split(piece).path for piece in self._pieces[task.path]]
         if not all(path in self._readings for path in paths):  # it was tried twice, and read other bytes
             raise task.shard.files[0].changed()
         return paths
@@ -166,3 +176,7 @@ class Flow:
         partly = sum(share * self._under_way[path].file_bytes for path, share in shares.items())
         meter.volume = self._volume._replace(done=self._volume.done + int(partly))
         meter.expected = max(meter.expected, meter.done + len(self._under_way))
+
+
+def _untokenized(task: Unpack, reading: Reading) -> list[Piece]:
+    return [piece for piece in reading.pieces if piece.identity not in task.tokenized]

@@ -36,7 +36,7 @@ from tallyvec.stages.tokenize.sliceable import check_sliceable
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
 from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split
-from tallyvec.stages.tokenize.unpacking import Unpack
+from tallyvec.stages.tokenize.unpacking import BACKLOG_A_SLOT, Unpack
 from tallyvec.store.documents import Json, digest
 from tallyvec.store.folder import Store, overlapped
 from tallyvec.store.results import Receipt, Result
@@ -83,6 +83,14 @@ def even_shard_size(text: int, slots: int, smallest: int, largest: int) -> int:
     worthwhile = min(SHARDS_PER_WORKER, text // (slots * smallest))
     rounds = max(worthwhile, math.ceil(text / (slots * largest)))
     return math.ceil(text / (slots * rounds))
+
+
+def _piece_bytes(shards: Sequence[Shard], slots: int) -> int:
+    """The most that the streams' pieces take at once, before compression: the backlog, and one for each unpacker."""
+    streams = [shard for shard in shards if shard.kind == "stream"]
+    pieces = BACKLOG_A_SLOT * slots + min(slots, len(streams))
+    largest = max((shard.piece_bytes for shard in streams), default=0)
+    return min(pieces * largest, sum(shard.text_bytes for shard in streams))
 
 
 class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
@@ -153,7 +161,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
 
         tasks = sum(shard.pieces for shard in shards)
         disk = growth.stored_part_bytes(self.likely_tokens(outlook), self._parts(tasks, outlook))
-        return Forecast(tasks, sum(map(done, shards)), disk)
+        return Forecast(tasks, sum(map(done, shards)), disk, _piece_bytes(shards, outlook.allowance(self).slots))
 
     def plan(self, work: Work) -> TokenizePlan:
         return self.revise(work, TokenizePlan(0, []))
@@ -206,8 +214,8 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
     def _path(self, shard: Shard) -> str:
         return f"{self.folder.data}/{shard.name}"
 
-    def _unpacking(self, shard: Shard, reader: Reader, parses: bool = False) -> Unpack:
-        return Unpack(self._path(shard), shard, reader, f"{self.folder.scratch}/{shard.name}", parses, self._rule)
+    def _unpacking(self, shard: Shard, reader: Reader, slots: int = 1) -> Unpack:
+        return Unpack(self._path(shard), shard, reader, self.tokenizer, self._rule, BACKLOG_A_SLOT * slots)
 
     def _pieces_of(self, shard: Shard, store: Store) -> float:
         """Of a stream that has been unpacked."""
@@ -262,7 +270,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         receipt = work.ledger.receipt(task.path) if shard.kind == "stream" else work.ledger.finished(task.path)
         if receipt is None:
             return False
-        paths = [task.split(piece, self.tokenizer).path for piece in work.outcome(task, receipt).pieces]
+        paths = [task.split(piece).path for piece in work.outcome(task, receipt).pieces]
         receipts = [receipt, *work.store.map(work.ledger.finished, paths)]
         readings = [work.outcome(task, each) for each in receipts if each]
         is_lacking = any(reading.notes.skips.oversized or reading.shortfall for reading in readings)
@@ -275,15 +283,13 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
     def _read(self, work: Work, shards: Sequence[Shard], room: int) -> list[Reading]:
         reader = self._reader_within(room)
         slots = slots_for(work.dispatcher.budget, room)
-        # Where a window leaves room for no other task, a whole file's pieces wait on disk: better without their markup.
-        parses = slots == 1 and room > work.allowance.room
         tasks = [
-            self._unpacking(shard, reader, parses)
+            self._unpacking(shard, reader, slots)
             if shard.kind == "stream"
             else Split(self._path(shard), shard, reader, self.tokenizer, self._rule)
             for shard in shards
         ]
-        return Flow(work, tasks, self.tokenizer, slots).run(room)
+        return Flow(work, tasks, slots).run(room)
 
     def _more_room(self, work: Work, room: int, worst: Shortfall) -> int:
         """For fewer tasks at once."""

@@ -1,9 +1,14 @@
-"""The task that reads a stream, and stores it in pieces that others tokenize while it goes on."""
+"""The task that reads a stream, and stores it in pieces that other tasks tokenize while it goes on.
+
+When too many pieces are waiting, it tokenizes the next one itself. Sleeping until the backlog shrinks could deadlock,
+since the task may hold the only thread that is left to do the pieces.
+"""
 
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import IO, ClassVar
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import IO
 
 import google_crc32c
 import numpy as np
@@ -17,20 +22,36 @@ from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.task import Context
 from tallyvec.stages.tokenize.tasks import Piece, Reading, SplitPiece, noting
 from tallyvec.store.arrays import Appender
-from tallyvec.store.layout import checkpoint_key
-from tallyvec.store.typed import write_typed
+from tallyvec.store.folder import Store
+from tallyvec.store.layout import NodeFolder, checkpoint_key, parent_of
+from tallyvec.store.results import Receipt
+from tallyvec.store.tracking import TrackedStore
+from tallyvec.store.typed import find_typed, to_json, write_typed
+
+BACKLOG_A_SLOT = 2  # pieces: one being tokenized, and one ready to follow it
+
+
+def pieces_folder(folder: NodeFolder) -> str:
+    """All streams store their pieces here, so one listing shows the whole backlog."""
+    return f"{folder.scratch}/pieces"
+
+
+@dataclass(frozen=True)
+class Announcement:
+    """Tells the driver that a piece is ready to be tokenized or, with a receipt, that its unpacker has done that."""
+
+    piece: Piece
+    receipt: Receipt | None = None
 
 
 @dataclass(frozen=True)
 class Unpack:
-    is_long: ClassVar[bool] = True
-
     path: str
     shard: Shard
     reader: Reader
-    scratch: str
-    parses: bool = False  # see `Cutter`
+    tokenizer: Tokenizer
     rule: SliceRule | None = None
+    backlog: int = 0  # the most pieces, of all streams together, that it leaves for other tasks
     tokenized: frozenset[tuple[int, int]] = frozenset()  # numbers and checksums of pieces that need not be stored
 
     @property
@@ -38,18 +59,25 @@ class Unpack:
         """The other half stands for the pieces."""
         return self.shard.file_bytes // 2
 
+    @property
+    def folder(self) -> NodeFolder:
+        return NodeFolder.holding(self.path)
+
     def stored(self, number: int) -> str:
-        return f"{self.scratch}/piece-{number}"
+        return f"{pieces_folder(self.folder)}/{self.shard.name}-{number}"
 
-    def announcement(self, number: int) -> str:
-        """Where a `Piece` is written once it can be read."""
-        return checkpoint_key(f"{self.scratch}/ready-{number}")
+    def announcements(self, store: Store, start: int = 0) -> list[Announcement]:
+        """Those that have been written so far, from piece number `start` on."""
+        found: list[Announcement] = []
+        while announcement := find_typed(store, self._announcement_key(start + len(found)), Announcement):
+            found.append(announcement)
+        return found
 
-    def split(self, piece: Piece, tokenizer: Tokenizer) -> SplitPiece:
+    def split(self, piece: Piece) -> SplitPiece:
         """Named by its content, so that no earlier reading of the file can pass for this one."""
         path = f"{self.path}-{piece.number}-{piece.checksum}"
         return SplitPiece(
-            path, piece, self.stored(piece.number), self.shard.files[0], self.reader, tokenizer, self.rule
+            path, piece, self.stored(piece.number), self.shard.files[0], self.reader, self.tokenizer, self.rule
         )
 
     def run(self, context: Context) -> Reading:
@@ -59,23 +87,57 @@ class Unpack:
             return noting(self.reader, lambda notes: self._unpack(context, notes, frozenset()))
 
     def _unpack(self, context: Context, notes: Notes, tokenized: frozenset[tuple[int, int]]) -> Reading:
-        passed_over = {number for number, _ in tokenized}
-        cutter = Cutter(self.reader, self.shard.files[0], notes, self.shard.piece_bytes, self.parses)
-        pieces: list[Piece] = []
+        # If this task is being tried again, the driver already has the pieces that the earlier attempt announced.
+        pieces = [announcement.piece for announcement in self.announcements(context.store)]
+        passed_over = {number for number, _ in tokenized} | {piece.number for piece in pieces}
+        [file] = self.shard.files
+        cutter = Cutter(self.reader, file, notes, self.shard.piece_bytes)
         with self.reader.opened(self.shard, notes) as (raw, members):
             done = 0
             for number, frames in enumerate(_pieces(cutter.frames(members))):
                 array = None if number in passed_over else Appender(context.store, self.stored(number), "uint8")
                 checksum, size = _store(context, frames, array)
-                if array is None and (number, checksum) not in tokenized:
-                    raise _CutOtherwiseError
                 before = done
                 done = max(done, self._position(raw, number + 1))
+                if number < len(pieces):
+                    if checksum != pieces[number].checksum:
+                        raise file.changed()
+                    continue
+                if array is None and (number, checksum) not in tokenized:
+                    raise _CutOtherwiseError
                 pieces.append(Piece(number, checksum, size, done - before, has_places=True))
-                context.store.flush()
-                write_typed(context.store, self.announcement(number), pieces[-1])
-                context.tell_share(done / max(1, self.shard.file_bytes))
+                self._hand_over(context, pieces[-1], before, is_stored=array is not None)
         return Reading(pieces=pieces)
+
+    def _hand_over(self, context: Context, piece: Piece, bytes_before: int, is_stored: bool) -> None:
+        def tell_share(of_piece: float) -> None:
+            context.tell_share((bytes_before + of_piece * piece.file_bytes) / max(1, self.shard.file_bytes))
+
+        store = context.store
+        store.flush()
+        receipt = None
+        if is_stored and len(set(map(parent_of, store.listing(pieces_folder(self.folder))))) > self.backlog:
+            receipt = self._tokenize(context, self.split(piece), tell_share)
+            store.delete(store.listing(self.stored(piece.number)))
+        write_typed(store, self._announcement_key(piece.number), Announcement(piece, receipt))
+        tell_share(1)
+
+    def _tokenize(self, context: Context, task: SplitPiece, tell_share: Callable[[float], None]) -> Receipt:
+        """Run a piece's task here, with a receipt of its own, so that an interrupted run keeps the piece.
+
+        The memory is there: every task's room is planned for a decompressor and a tokenizer together.
+        """
+        started = time.perf_counter()
+        store = TrackedStore(context.store)
+        reading = task.run(replace(context, store=store, tell_share=tell_share))
+        store.flush()
+        receipt = Receipt(to_json(reading), dict(store.written), round(time.perf_counter() - started, 4))
+        write_typed(store, self.folder.receipt(task.path), receipt)
+        store.flush()
+        return replace(receipt, files=store.written)
+
+    def _announcement_key(self, number: int) -> str:
+        return checkpoint_key(f"{self.folder.scratch}/{self.shard.name}/ready-{number}")
 
     def _position(self, raw: IO[bytes], pieces: int) -> int:
         """About how many of the shard's bytes have been read."""
