@@ -133,6 +133,9 @@ class _Front:
         started = time.monotonic()
         length = int(environ.get("CONTENT_LENGTH") or 0)
         body = environ["wsgi.input"].read(length) if length else b""
+        if len(body) < length:  # the client has gone; S3 stores nothing then, but moto would store the part
+            start_response("400 Bad Request", [])
+            return []
         if length:
             environ["wsgi.input"] = io.BytesIO(body)
         time.sleep(self._delay)
@@ -164,16 +167,16 @@ def _describe(environ: dict[str, Any], body: bytes) -> tuple[str, str]:
     return method, key.partition("/")[2]
 
 
-def _serve() -> None:
+def _serve(host: str = HOST) -> None:
     from moto.server import create_backend_app
     from werkzeug.serving import make_server
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = make_server(HOST, 0, _Front(create_backend_app("s3")), threaded=True)
+    server = make_server(host, 0, _Front(create_backend_app("s3")), threaded=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     print(server.server_port, flush=True)
     sys.stdin.read()  # ends with the parent, however that ends
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(*sys.argv[1:])
