@@ -1,12 +1,14 @@
 """What is known of a part. A concordance reads parts, and has no time to import Numba."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.stages.facts import CorpusFacts
-from tallyvec.store.arrays import ZarrArray
+from tallyvec.store.arrays import ZarrArray, open_all
+from tallyvec.store.folder import Store
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,18 @@ class Part:
     def array(self, name: str) -> str:
         return f"{self.path}-{name}"
 
+    def open(self, store: Store, *names: str) -> list[ZarrArray]:
+        return open_all(store, map(self.array, names))
+
 
 @dataclass(frozen=True)
 class TokenizeFacts(CorpusFacts):
     parts: list[Part]
+
+
+def open_parts(store: Store, parts: Sequence[Part], *names: str) -> list[ZarrArray]:
+    """The named arrays of the first part, then those of the second, and so on."""
+    return [array for arrays in store.map(lambda part: part.open(store, *names), parts) for array in arrays]
 
 
 def checked_ids(stored: ZarrArray, ids: Array, words: int) -> Array:

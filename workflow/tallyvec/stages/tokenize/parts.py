@@ -16,6 +16,7 @@ from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
 from tallyvec.stages.tokenize.part_facts import Part as Part
 from tallyvec.stages.tokenize.part_facts import TokenizeFacts as TokenizeFacts
 from tallyvec.stages.tokenize.part_facts import checked_ids as checked_ids
+from tallyvec.stages.tokenize.part_facts import open_parts as open_parts
 from tallyvec.stages.tokenize.passages import PassageWriter, SliceWatch
 from tallyvec.store.arrays import Appender, open_all, save
 from tallyvec.store.folder import Store
