@@ -1,13 +1,18 @@
 """Following and cancelling jobs, against scripts that print what each batch system does."""
 
+import contextlib
 import os
+import re
 
+import dask
 import pytest
 
+from helpers import wait_until
 from tallyvec import TallyvecError
 from tallyvec.config_file import load_config
-from tallyvec.engine.launch.batch import BatchSite
-from tallyvec.engine.launch.keeper import Keeper
+from tallyvec.engine.launch import monitor
+from tallyvec.engine.launch.batch import cluster_class_of
+from tallyvec.engine.launch.launcher import Launcher
 from tallyvec.engine.launch.shape import shape_of
 
 COMMANDS = {
@@ -42,16 +47,40 @@ def calls(project):
     return (project.folder / "calls").read_text().splitlines()
 
 
-def submit_list_and_cancel(project, settings):
+@contextlib.contextmanager
+def launched(project, settings):
+    """Gives a function that checks the jobs once, and tells whether a command has been called."""
     config = load_config(project.config(settings))
-    site = BatchSite(config, config.compute.cluster, shape_of(config.compute.cluster, config.compute, False, 0))
-    folder = site.make_folder()
-    keeper = Keeper(folder, site.commands)
-    try:
-        keeper.submit(*site.submission(folder, "tls://127.0.0.1:1", "job1"))
-        return list(keeper.listed().values())
-    finally:
-        keeper.close()
+    launcher = Launcher(config, config.compute.cluster, shape_of(config.compute.cluster, config.compute, False, 0))
+    project.write("calls", "")
+    with contextlib.closing(launcher):
+        _, jobs = launcher.start(print)
+
+        def has_called(command):
+            jobs.check(print)
+            return any(call.startswith(command) for call in calls(project))
+
+        yield has_called
+    assert not list(project.folder.glob(".tallyvec-cluster-*"))
+
+
+def submit_list_and_cancel(project, settings):
+    with launched(project, settings) as has_called:
+        wait_until(lambda: has_called(COMMANDS[settings["compute.cluster"]["kind"]][1]))
+
+
+def append(project, command, line):
+    with (project.folder / "bin" / command).open("a") as script:
+        print(line, file=script)
+
+
+@pytest.fixture(autouse=True)
+def quick_polls(monkeypatch):
+    monkeypatch.setattr(monitor, "QUICKEST_POLL", 0.05)
+
+
+def test_dask_jobqueue_takes_a_banners_number_for_the_id_unless_given_a_regexp():
+    assert re.search(cluster_class_of("slurm").job_cls.job_id_regexp, BANNER.format(42))["job_id"] == "17"
 
 
 @pytest.mark.parametrize(
@@ -69,7 +98,7 @@ def submit_list_and_cancel(project, settings):
     ],
 )
 def test_the_job_that_was_submitted_is_followed_and_cancelled(project, install, kind, submitted, listing, cancel):
-    assert submit_list_and_cancel(project, install(kind, submitted, listing)) == [None]
+    submit_list_and_cancel(project, install(kind, submitted, listing))
     _, listed, cancelled = calls(project)
     assert cancelled == cancel
     assert ("--clusters=east" in listed) == ("east" in submitted)
@@ -85,7 +114,66 @@ def test_pbs_lists_the_server_of_its_queue(project, install):
     [("slurm", "42", "42 launch failed requeued held"), ("htcondor", CONDOR_SUBMITTED, "42 5 14 Cannot access /home")],
 )
 def test_a_job_that_the_system_holds_after_an_error_is_noticed(project, install, kind, submitted, listing):
-    assert submit_list_and_cancel(project, install(kind, submitted, listing)) == [listing]
+    with pytest.raises(TallyvecError, match=f"(?s)Job 42.* is in an error state.*{listing}"):
+        submit_list_and_cancel(project, install(kind, submitted, listing))
+
+
+@pytest.mark.parametrize(
+    ("kind", "submitted", "cancel"),
+    [("slurm", "42;east", "scancel --clusters=east 42"), ("htcondor", CONDOR_SUBMITTED, "condor_rm 42.0")],
+)
+def test_a_job_that_has_left_the_queue_is_replaced_and_then_forgotten(project, install, kind, submitted, cancel):
+    submit, _, _ = COMMANDS[kind]
+    with launched(project, install(kind, submitted, "")) as has_called:
+        wait_until(lambda: has_called(COMMANDS[kind][1]))
+        script = project.folder / "bin" / submit
+        script.write_text(script.read_text().replace("42", "43").replace(f"echo {submit}", "echo again"))
+        wait_until(lambda: has_called("again"))
+    first, last = [call for call in calls(project) if call.startswith(cancel.split()[0])]
+    assert (first, last) == (cancel, cancel.replace("42", "43").removesuffix(".0"))
+
+
+@pytest.mark.parametrize("kind", ["pbs", "lsf"])
+def test_a_rejected_job_is_reported_and_its_banner_cancels_nothing(project, install, kind):
+    settings = install(kind, "7", "")
+    append(project, COMMANDS[kind][0], "echo no such queue >&2; exit 1")
+    with pytest.raises(TallyvecError, match="could not be submitted:\nno such queue"):
+        submit_list_and_cancel(project, settings)
+    assert len(calls(project)) == 1
+
+
+def test_a_job_that_is_being_submitted_when_the_driver_is_killed_is_cancelled(project, install):
+    project.write("corpus/a.txt", "a b")
+    project.write("calls", "")
+    config = project.config(install("slurm", "42", ""))
+    append(project, "sbatch", f"until [ -e {project.folder}/killed ]; do sleep 0.05; done; sleep 0.3")
+    driver = project.start("run", config)
+    try:
+        wait_until(lambda: calls(project), seconds=90)
+    finally:
+        driver.kill()
+        project.write("killed", "")
+        driver.communicate(timeout=60)
+    assert calls(project)[1:] == ["scancel 42"]
+    assert not list(project.folder.glob(".tallyvec-cluster-*"))
+
+
+@pytest.mark.parametrize(("listing", "warned"), [("42 Priority", True), ("", False)])
+def test_a_job_that_cannot_be_cancelled_is_named(project, install, capfd, listing, warned):
+    settings = install("slurm", "42", listing)
+    append(project, "scancel", "exit 1")
+    submit_list_and_cancel(project, settings)
+    assert ("could not be cancelled. Run: scancel 42" in capfd.readouterr().err) == warned
+
+
+@pytest.mark.parametrize(("configured", "seconds"), [({}, 60), ({"distributed.scheduler.worker-ttl": "7s"}, 7)])
+def test_a_frozen_worker_gets_a_minute_unless_dask_is_configured_otherwise(project, install, configured, seconds):
+    config = load_config(project.config(install("slurm", "42", "")))
+    launcher = Launcher(config, config.compute.cluster, shape_of(config.compute.cluster, config.compute, False, 0))
+    with dask.config.set(configured), contextlib.closing(launcher):
+        client, _ = launcher.start(print)
+        assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.worker_ttl) == seconds
+    assert dask.config.get("distributed.scheduler.worker-ttl") == "5 minutes"
 
 
 @pytest.mark.slow

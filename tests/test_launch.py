@@ -1,5 +1,6 @@
 """Clusters that a config starts: local workers, and jobs on a real SLURM. Everything is on 127.0.0.1."""
 
+import contextlib
 import json
 import logging
 import os
@@ -15,7 +16,8 @@ import tallyvec
 from disturbed_svd import WORTH_SHARING, Svd
 from helpers import topic_corpus, wait_until
 from slurm import ask, one_node_slurm, queued
-from tallyvec.engine.launch.keeper import Keeper
+from tallyvec.engine.launch.monitor import JobMonitor
+from tallyvec.engine.progress import Progress
 
 pytestmark = pytest.mark.slow
 
@@ -73,15 +75,13 @@ def test_jobs_cancelled_in_the_svd_are_replaced_and_change_no_bit(slurm, tmp_pat
 
     def cancel():
         [folder] = cluster_folders(project)
-        assert "tls://127.0.0.1" in (folder / "job.sh").read_text()
+        assert "tls://127.0.0.1" in "".join(log.read_text() for log in folder.glob("*.err"))
         ask("scancel", *queued())
         wait_until(lambda: not ask("squeue", "--noheader"))
 
     caplog.set_level(logging.INFO, "tallyvec")
     vectors = svd.run(midway=cancel, changes={"compute.cluster": SLURM | {"jobs": 2}})
-    assert "as job3" in caplog.text
-    assert "Going back" in caplog.text
-    assert "through the output folder" not in caplog.text
+    assert caplog.text.count("submitted job") >= 3
     tracebacks = [record for record in caplog.records if record.exc_info]
     assert not [record for record in tracebacks if record.levelno > logging.INFO or "tallyvec" in record.name]
     assert queued() == cluster_folders(project) == []
@@ -150,22 +150,33 @@ def test_a_job_that_cannot_start_ends_the_run(slurm, project, change, shown):
     assert queued() == cluster_folders(project) == []
 
 
+def workers_of(pid):
+    found = []
+    for child in psutil.Process(pid).children():
+        with contextlib.suppress(psutil.Error):
+            found += [child] * ("distributed.cli.dask_worker" in child.cmdline())
+    return found
+
+
 def test_a_sweep_starts_one_cluster_and_a_finished_one_none(project, monkeypatch):
-    started = []
-    submit = Keeper.submit
-
-    def watched(keeper, *arguments):
-        job = submit(keeper, *arguments)
-        started[:] = psutil.Process(keeper._process.pid).children()
-        return job
-
-    monkeypatch.setattr(Keeper, "submit", watched)
-    said = []
-    monkeypatch.setattr("tallyvec.engine.progress.Progress.say", lambda _, message: said.append(message))
+    said, workers = [], set()
+    monkeypatch.setattr(Progress, "say", lambda _, message: said.append(message))
+    check = JobMonitor.check
+    monkeypatch.setattr(JobMonitor, "check", lambda *given: (check(*given), workers.update(workers_of(os.getpid()))))
+    earlier = set(workers_of(os.getpid()))
     config = project.config({"compute.cluster": {"kind": "local", "jobs": 2}, "compute.memory": "2GB", "svd.dims": 4})
     for _ in range(2):
         rows = tallyvec.sweep(config, {"vectors.power": [0, 1]}, progress=False)
     assert "error" not in json.dumps(rows)
     assert said.count("starting 2 local jobs") == 1
-    assert len(started) == 2
-    assert all(map(has_ended, started))
+    assert len(workers - earlier) == 2
+    assert all(map(has_ended, workers - earlier))
+
+
+def test_even_a_frozen_local_worker_ends_with_a_killed_driver(start):
+    driver = start(LOCAL)
+    wait_until(lambda: workers_of(driver.pid), seconds=90)
+    [worker] = workers_of(driver.pid)
+    worker.suspend()
+    driver.kill()
+    wait_until(lambda: has_ended(worker))

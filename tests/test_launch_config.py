@@ -1,24 +1,22 @@
-"""`compute.cluster` without a cluster: its settings, its job scripts, and when it replaces a job."""
+"""`compute.cluster` without a cluster: its settings and its job scripts."""
 
-import os
 import re
 import stat
+import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import dask
 import pytest
 
-from helpers import constants, topic_corpus
+from helpers import topic_corpus
 from tallyvec.api.planning import plan
 from tallyvec.config_file import load_config
 from tallyvec.engine.budget import PROCESS_MEMORY
-from tallyvec.engine.launch.batch import BatchSite
-from tallyvec.engine.launch.fleet import Fleet, Roll
-from tallyvec.engine.launch.keeper import Keeper, RefusedError
+from tallyvec.engine.launch.batch import BatchSpec
 from tallyvec.engine.launch.shape import Shape, shape_of
-from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
+from tallyvec.engine.launch.watchdog import Watchdog
+from tallyvec.errors import ConfigError, TallyvecWarning
 from tallyvec.sizes import GB
 
 JOB = "cores: 8, memory: 32GB"
@@ -35,17 +33,17 @@ def load(project):
 
 
 @pytest.fixture
-def site(project, load, monkeypatch):
-    """A batch system whose commands do nothing. No scheduler is started."""
+def spec(project, load, monkeypatch):
+    """A batch system whose commands do nothing."""
     for name in COMMANDS.split():
         project.write(f"bin/{name}", "#!/bin/sh\n").chmod(0o755)
     monkeypatch.setenv("PATH", str(project.folder / "bin"))
 
-    def site(cluster):
+    def spec(cluster):
         config = load(cluster)
-        return BatchSite(config, config.compute.cluster, shape_of(config.compute.cluster, config.compute, False, 0))
+        return BatchSpec(config, config.compute.cluster, shape_of(config.compute.cluster, config.compute, False, 0))
 
-    return site
+    return spec
 
 
 @pytest.mark.parametrize(
@@ -58,35 +56,35 @@ def site(project, load, monkeypatch):
         ("htcondor", "disk: 1GB, job_extra_directives: {+MaxRuntime: 60}", ["Cores = 8", "+MaxRuntime = 60"]),
     ],
 )
-def test_job_scripts_pass_options_through_and_use_tls(site, kind, options, lines):
-    batch = site(f"{{kind: {kind}, {JOB}, {options}}}")
-    folder = Path(batch.make_folder())
-    command, stdin = batch.submission(str(folder), "tls://127.0.0.1:1", "job1")
-    script = Path(stdin or command[-1]).read_text()
-    ours = ["--nthreads 8", "--protocol tls", f"--tls-key {folder}/key.pem", "--dashboard-address 127.0.0.1:0"]
+def test_job_scripts_pass_options_through_and_use_tls(spec, kind, options, lines):
+    script = script_of(spec(f"{{kind: {kind}, {JOB}, {options}}}"))
+    ours = ["tls://127.0.0.1:", "--nthreads 8", "--protocol tls", "/key.pem", "--dashboard-address 127.0.0.1:0"]
     assert [line for line in (*lines, *ours) if line not in script] == []
     assert " -P -m distributed" in script
     assert "PRIVATE KEY" not in script
-    assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (folder, *folder.iterdir()))
-    assert batch.security.require_encryption
-    assert batch.scheduler_options["protocol"] == "tls"
-    assert batch.scheduler_options["dashboard_address"] == "127.0.0.1:0"
 
 
-def script_of(batch):
-    command, stdin = batch.submission(batch.make_folder(), "tls://127.0.0.1:1", "job1")
-    return Path(stdin or command[-1]).read_text()
+def script_of(spec):
+    folder = Path(spec.make_folder())
+    watchdog = Watchdog(str(folder), spec.queue)
+    try:
+        with spec.make_cluster(watchdog, spec.scheduler_options | {"host": "127.0.0.1"}) as cluster:
+            assert cluster.security.require_encryption
+            assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (folder, *folder.iterdir()))
+            return cluster.job_script()
+    finally:
+        watchdog.close()
 
 
 @pytest.mark.parametrize("kind", ["slurm", "pbs", "sge", "lsf"])
-def test_the_wall_time_is_the_queues_unless_the_user_or_the_site_sets_one(site, kind, monkeypatch):
+def test_the_wall_time_is_the_queues_unless_the_user_or_dasks_config_sets_one(spec, kind, monkeypatch):
     cluster = f"{{kind: {kind}, {JOB}}}"
-    assert not re.search(r"SBATCH -t|walltime=|h_rt=|BSUB -W", script_of(site(cluster)))
+    assert not re.search(r"SBATCH -t|walltime=|h_rt=|BSUB -W", script_of(spec(cluster)))
     with dask.config.set({f"jobqueue.{kind}.walltime": "12:34"}):
-        assert "12:34" in script_of(site(cluster))
+        assert "12:34" in script_of(spec(cluster))
     same_as_dasks = dask.config.get(f"jobqueue.{kind}.walltime")
     monkeypatch.setenv(f"DASK_JOBQUEUE__{kind.upper()}__WALLTIME", same_as_dasks)
-    assert same_as_dasks in script_of(site(cluster))
+    assert same_as_dasks in script_of(spec(cluster))
 
 
 @pytest.mark.parametrize(
@@ -99,8 +97,8 @@ def test_the_wall_time_is_the_queues_unless_the_user_or_the_site_sets_one(site, 
         ("cores: 8, resource_spec: 'num_proc=8,m_mem_free=32G'", ["-l num_proc=8,m_mem_free=32G"]),
     ],
 )
-def test_sge_is_asked_for_cores_and_memory_once(site, options, requests):
-    script = script_of(site(f"{{kind: sge, memory: 32GiB, {options}}}"))
+def test_sge_is_asked_for_cores_and_memory_once(spec, options, requests):
+    script = script_of(spec(f"{{kind: sge, memory: 32GiB, {options}}}"))
     assert re.findall(r"#\$ (-(?:pe|l) .*)", script) == requests
 
 
@@ -121,6 +119,7 @@ def test_sge_is_asked_for_cores_and_memory_once(site, options, requests):
         (f"{{kind: slurm, {JOB}, job_cpu: hunter2}}", "whole number"),
         (f"{{kind: slurm, {JOB}, security: false}}", "without TLS"),
         (f"{{kind: slurm, {JOB}, log_directory: [a]}}", "log_directory: must be one path"),
+        (f"{{kind: slurm, {JOB}, shared_temp_directory: a b}}", "a path without spaces"),
         (f"{{kind: sge, {JOB}, resource_spec: h_vmem=32G}}", "not for the 8 cores.*-pe smp 8"),
         (f"{{kind: htcondor, {JOB}, disk: 1GB, submit_command_extra: [-name, other]}}", "another schedd"),
         ("{kind: local}\n  wait: 5m", "compute.wait: must be a number of seconds"),
@@ -128,9 +127,9 @@ def test_sge_is_asked_for_cores_and_memory_once(site, options, requests):
         (f"{{kind: htcondor, {JOB}, walltime: 1:00}}", "htcondor has none"),
     ],
 )
-def test_mistakes(site, cluster, message):
+def test_mistakes(spec, cluster, message):
     with pytest.raises(ConfigError, match=message) as error:
-        site(cluster)
+        spec(cluster)
     assert "hunter2" not in str(error.value)
 
 
@@ -141,18 +140,18 @@ def test_a_walltime_that_became_a_number_is_refused():
 
 
 @pytest.mark.parametrize("address", [":8787", "127.0.0.1:8787,:8788"])
-def test_an_open_dashboard_is_warned_of(site, address):
+def test_an_open_dashboard_is_warned_of(spec, address):
     with pytest.warns(TallyvecWarning, match="without a password"):
-        site(f"{{kind: slurm, {JOB}, scheduler_options: {{dashboard_address: '{address}'}}}}")
+        spec(f"{{kind: slurm, {JOB}, scheduler_options: {{dashboard_address: '{address}'}}}}")
 
 
-def test_what_is_missing_is_named(site, project, monkeypatch):
+def test_what_is_missing_is_named(spec, project, monkeypatch):
     (project.folder / "bin/sbatch").unlink()
     with pytest.raises(ConfigError, match="needs sbatch, which is not on the PATH"):
-        site(f"{{kind: slurm, {JOB}}}")
-    monkeypatch.setitem(sys.modules, "dask_jobqueue.slurm", None)
+        spec(f"{{kind: slurm, {JOB}}}")
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", None)
     with pytest.raises(ConfigError, match=r"pip install '.\[jobqueue\]'"):
-        site(f"{{kind: slurm, {JOB}}}")
+        spec(f"{{kind: slurm, {JOB}}}")
 
 
 def test_set_replaces_or_removes_the_cluster(load):
@@ -191,25 +190,6 @@ def test_a_plan_and_a_finished_run_start_nothing_and_store_no_option(project, lo
     assert not any(b"hunter2" in path.read_bytes() for path in project.stored())
 
 
-def test_a_job_that_is_being_submitted_at_the_end_is_cancelled(project):
-    cancelled = project.folder / "cancelled"
-    folder = project.write("cluster/key.pem", "").parent
-    cancel = ["sh", "-c", f'echo "$@" > {cancelled}', "cancel"]
-    keeper = Keeper(str(folder), {"listing": ["true"], "cancel": cancel, "id_pattern": r"(\d+)"})
-    os.write(keeper._process.stdin.fileno(), b'["submit", ["sh", "-c", "sleep 0.2; echo 7"], null]\n')
-    keeper.close()
-    assert cancelled.read_text() == "7\n"
-    assert not folder.exists()
-
-
-@pytest.mark.parametrize(("listing", "warned"), [("echo 7", True), ("false", True), ("true", False)])
-def test_a_job_that_cannot_be_cancelled_is_named(tmp_path, capfd, listing, warned):
-    keeper = Keeper(str(tmp_path), {"listing": listing.split(), "cancel": ["false"], "id_pattern": r"(\d+)"})
-    keeper.submit(["echo", "7"], None)
-    keeper.close()
-    assert ("could not be cancelled. Run: false 7" in capfd.readouterr().err) == warned
-
-
 @pytest.mark.parametrize(
     ("cluster", "key"),
     [
@@ -233,81 +213,8 @@ def test_a_plan_finds_a_misspelt_option(project, load):
         plan(load(f"{{kind: slurm, {JOB}, qeue: long}}"), None)
 
 
-class Queue:
-    """A batch system in memory, with a fleet of one job."""
-
-    def __init__(self, logs):
-        self.jobs, self.submitted, self.is_down = [], 0, False
-        self.roll = Roll()
-        self.fleet = Fleet(1, self, self.roll, lambda name: ([name], None), logs, str)
-
-    def submit(self, command, stdin):
-        if self.is_down:
-            raise RefusedError("no controller")
-        self.submitted += 1
-        self.jobs.append(str(self.submitted))
-        return self.jobs[-1]
-
-    def listed(self):
-        if self.is_down:
-            raise RefusedError("no controller")
-        return dict.fromkeys(self.jobs)
-
-    def cancel(self, jobs):
-        self.jobs = [job for job in self.jobs if job not in jobs]
-
-    def tend(self, times=2):
-        for _ in range(times):
-            self.fleet.tend(print)
-
-    def work_and_leave(self):
-        scheduler = SimpleNamespace(workers={"a": SimpleNamespace(name=f"job{self.submitted}-0")})
-        self.roll.add_worker(scheduler, "a")
-        self.roll.remove_worker(scheduler, "a")
-
-
-@pytest.fixture
-def queue(tmp_path):
-    with constants({"engine.launch.fleet.QUICKEST_LOOK": 0, "engine.launch.fleet.RETRY_SECONDS": 0}):
-        queue = Queue(tmp_path)
-        queue.tend()
-        yield queue
-
-
-def test_a_waiting_job_and_a_silent_queue_are_no_failure(queue):
-    queue.tend(20)
-    queue.is_down = True
-    queue.tend(20)
-    assert queue.submitted == 1
-
-
-def test_jobs_that_worked_are_replaced_without_end(queue):
-    for _ in range(10):
-        queue.work_and_leave()
-        queue.jobs.clear()
-        queue.tend()
-    assert queue.jobs == ["11"]
-
-
-def test_a_job_that_outlives_its_worker_is_cancelled(queue):
-    queue.work_and_leave()
-    with constants({"engine.launch.fleet.LOST_SECONDS": -1}):
-        queue.tend()
-    assert queue.jobs == ["2"]
-
-
-def test_jobs_that_vanish_are_not_submitted_for_ever(queue):
-    with pytest.raises(TallyvecError, match="left no log"):
-        for _ in range(10):
-            queue.jobs.clear()
-            queue.tend()
-    assert queue.submitted == 3
-
-
-@pytest.mark.parametrize("name", ["dask-worker-1.err", "1.server.ER", "dask-worker.o1", "worker-1.0.err"])
-def test_each_system_s_log_is_found(queue, tmp_path, name):
-    (tmp_path / name).write_text("no python here")
-    (tmp_path / name.replace("1", "11")).write_text("another job")
-    queue.jobs.clear()
-    with pytest.raises(TallyvecError, match="Its log ends:\n  no python here\nCheck"):
-        queue.tend()
+@pytest.mark.parametrize("module", ["dask_jobqueue", "tallyvec.engine.launch.batch as b; b.cluster_class_of('slurm')"])
+def test_dask_jobqueue_takes_over_ctrl_c_unless_tallyvec_imports_it(module):
+    code = f"import signal, {module}; print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)"
+    code = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {code}"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{'tallyvec' in module}\n"

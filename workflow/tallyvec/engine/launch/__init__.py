@@ -1,1 +1,1 @@
-"""Starting a cluster from `compute.cluster`, keeping it at its size, and ending it."""
+"""The Dask cluster that `compute.cluster` describes: dask-jobqueue's for a batch system, or local processes."""

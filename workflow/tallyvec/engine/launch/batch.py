@@ -1,125 +1,138 @@
-"""Batch systems. dask-jobqueue writes the job scripts, and knows the commands that submit and cancel them.
-
-Its cluster classes are not used: they do not notice a job that ends before its worker connects, and a submission that
-fails there is only logged.
-"""
+"""The batch kinds: `compute.cluster` as the arguments of one of dask-jobqueue's clusters."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from unittest import mock
 
 import dask
-from distributed import Security
+from distributed import SpecCluster
 
 from tallyvec.config import ClusterConfig, Config
 from tallyvec.engine.encryption import is_loopback
+from tallyvec.engine.launch.batch_job import watched_job_class
 from tallyvec.engine.launch.options import checked_options
-from tallyvec.engine.launch.shape import Shape
-from tallyvec.engine.launch.sites import (
+from tallyvec.engine.launch.scheduler import (
     NO_SCHEDULER_DASHBOARD,
     NO_WORKER_DASHBOARD,
     SAFE_PATH,
-    tls_arguments,
-    write_private,
+    UniqueJobNames,
+    is_configured,
+    temporary_security,
 )
-from tallyvec.engine.launch.systems import SYSTEMS, sge_requests
+from tallyvec.engine.launch.shape import Shape
+from tallyvec.engine.launch.systems import QUEUES, Queue, sge_requests
+from tallyvec.engine.launch.watchdog import Watchdog
 from tallyvec.errors import ConfigError, import_extra, warn
 
+_CLUSTER_CLASSES = {
+    "slurm": "SLURMCluster",
+    "pbs": "PBSCluster",
+    "sge": "SGECluster",
+    "lsf": "LSFCluster",
+    "htcondor": "HTCondorCluster",
+}
+_PLAIN_PATH = re.compile(r"[\w@+=:,./-]+")  # dask-jobqueue quotes no path in a job script
+_NO_WALLTIME = "no-walltime"
 
-class BatchSite:
+
+def cluster_class_of(kind: str) -> Any:
+    # The import sets a handler by which Ctrl-C exits with 0, and so fails off the main thread.
+    with mock.patch("signal.signal"):
+        module = import_extra("dask_jobqueue", "jobqueue", f"compute.cluster.kind: {kind}")
+    return getattr(module, _CLUSTER_CLASSES[kind])
+
+
+class BatchSpec:
     def __init__(self, config: Config, cluster: ClusterConfig, shape: Shape) -> None:
-        """Checks the options, and writes nothing."""
-        purpose = f"compute.cluster.kind: {cluster.kind}"
-        system = self._system = SYSTEMS[cluster.kind]
+        """Check the options, and write nothing."""
         self._config = config
         self._kind = cluster.kind
-        self._job_class = job_class_of(cluster.kind)
-        self._options = checked_options(cluster, self._job_class)
-        self._options |= {"cores": cluster.cores, "memory": cluster.memory, "processes": shape.processes}
-        self._config_section = f"jobqueue.{self._options.get('config_name', self._kind)}"
-        self._options["python"] = f"{self._take('python') or shlex.quote(sys.executable)} {SAFE_PATH}"
-        self._walltime = self._site_walltime()
+        self._cluster_class = cluster_class_of(cluster.kind)
+        options = self._options = checked_options(cluster, self._cluster_class.job_cls)
+        self._config_section = f"jobqueue.{options.get('config_name', self._kind)}"
+        options |= {"cores": cluster.cores, "memory": cluster.memory, "processes": shape.processes}
+        options["python"] = f"{self._take('python') or shlex.quote(sys.executable)} {SAFE_PATH}"
+        options["worker_extra_args"] = [*NO_WORKER_DASHBOARD, *(self._take("worker_extra_args") or ())]
+        if cluster.kind != "htcondor":
+            self._leave_walltime_to_the_queue()
         if cluster.kind == "sge":
             self._ask_sge_for_resources()
-
-        self._parent = self._take_path("shared_temp_directory")
+        self._parent = self._shared_directory()
         self.log_directory = self._take_path("log_directory")
-        self._worker_arguments = [*NO_WORKER_DASHBOARD, *(self._take("worker_extra_args") or ())]
         self.scheduler_options = self._scheduler_options()
         self._uses_tls = self._wants_tls()
-        self._protocol = self.scheduler_options["protocol"] = "tls" if self._uses_tls else "tcp"
-        self.security = Security.temporary() if self._uses_tls else Security(require_encryption=False)
 
-        job = self._job("scheduler", "name", None, [])
-        self.commands: dict[str, Any] | None = {
-            "listing": self._listing(job),
-            "cancel": shlex.split(job.cancel_command),
-            "id_pattern": system.id_pattern,
-            "error_pattern": system.error_pattern,
-            "details": system.details and system.details.split(),
-        }
-        for command in (job.submit_command, job.cancel_command, system.listing):
-            if not shutil.which(program := command.split()[0]):
+        try:
+            job = self._cluster_class.job_cls("scheduler", "name", **options)
+        except (ValueError, TypeError, KeyError) as error:
+            raise ConfigError(f"compute.cluster: dask-jobqueue refuses its options: {error}") from None
+        self.queue = self._queue(job)
+        for program in (job.submit_command.split()[0], self.queue.cancel[0], self.queue.listing[0]):
+            if not shutil.which(program):
                 raise ConfigError(
-                    f"{purpose} needs {program}, which is not on the PATH. Run this on a machine that can submit jobs, "
-                    "or run here with --set compute.cluster=null."
+                    f"compute.cluster.kind: {cluster.kind} needs {program}, which is not on the PATH. "
+                    "Run this on a machine that can submit jobs, or run here with --set compute.cluster=null."
                 )
 
     def make_folder(self) -> str:
-        parent = self._parent or self._default_parent()
+        """Make a folder for the cluster, which only this user can read and which the jobs see."""
         try:
-            os.makedirs(self.log_directory or parent, exist_ok=True)
-            os.makedirs(parent, exist_ok=True)
-            return tempfile.mkdtemp(prefix=".tallyvec-cluster-", dir=parent)
+            os.makedirs(self.log_directory or self._parent, exist_ok=True)
+            os.makedirs(self._parent, exist_ok=True)
+            return tempfile.mkdtemp(prefix=".tallyvec-cluster-", dir=self._parent)
         except OSError as error:
             raise ConfigError(
                 f"compute.cluster: cannot write {error.filename} ({error.strerror}). "
                 "Set shared_temp_directory and log_directory to folders that you can write and the jobs see."
             ) from None
 
-    def submission(self, folder: str, scheduler: str, name: str) -> tuple[list[str], str | None]:
-        keys = tls_arguments(self.security, folder) if self._uses_tls else []
-        job = self._job(scheduler, name, self.log_directory or folder, list(map(shlex.quote, keys)))
-        script = write_private(folder, "job.sh", job.job_script())  # a batch system copies it at submission
-        command = [*shlex.split(job.submit_command), *self._system.submit_options]
-        return (command, script) if getattr(job, "use_stdin", False) else ([*command, script], None)
+    def make_cluster(self, watchdog: Watchdog, scheduler_options: dict[str, Any], **options: Any) -> SpecCluster:
+        cluster_class = type(self._cluster_class.__name__, (UniqueJobNames, self._cluster_class), {})
+        return cluster_class(
+            job_cls=watched_job_class(self._cluster_class.job_cls, self.queue, watchdog),
+            scheduler_options=scheduler_options,
+            protocol="tls" if self._uses_tls else "tcp",
+            security=temporary_security(watchdog.folder) if self._uses_tls else None,
+            log_directory=self.log_directory or watchdog.folder,
+            **self._options,
+            **options,
+        )
 
-    def _job(self, scheduler: str, name: str, logs: str | None, keys: list[str]) -> Any:
-        arguments = [*self._worker_arguments, *keys]
-        ours = {"name": name, "protocol": self._protocol, "log_directory": logs, "worker_extra_args": arguments}
-        try:
-            with dask.config.set({f"{self._config_section}.walltime": self._walltime}):
-                return self._job_class(scheduler, **self._options, **ours)
-        except (ValueError, TypeError, KeyError) as error:
-            raise ConfigError(f"compute.cluster: dask-jobqueue refuses its options: {error}") from None
+    def listed(self, jobs: Sequence[Any]) -> dict[str, str | None]:
+        listed = self.queue.listed(job.full_id for job in jobs)
+        for job in jobs:
+            job.has_left_queue = job.full_id not in listed
+        return {job.job_id: listed[job.full_id] for job in jobs if job.full_id in listed}
 
-    def _site_walltime(self) -> str | None:
-        """The one in Dask's configuration, but not dask-jobqueue's own 30 minutes. None leaves it to the queue."""
-        key = f"{self._config_section}.walltime"
-        walltime = dask.config.get(key, None)
-        if walltime == dask.config.get(key, None, config=dask.config.merge(*dask.config.defaults)):
-            return dask.config.get(key, None, config=dask.config.collect())  # files and variables alone
-        return walltime
+    def _leave_walltime_to_the_queue(self) -> None:
+        """Skip the directive unless the user gives a wall time: dask-jobqueue would ask for 30 minutes."""
+        if "walltime" not in self._options and not is_configured(f"{self._config_section}.walltime"):
+            skipped = self._take("job_directives_skip") or self._take("header_skip") or ()
+            self._options |= {"walltime": _NO_WALLTIME, "job_directives_skip": [*skipped, _NO_WALLTIME]}
 
     def _ask_sge_for_resources(self) -> None:
         directives = list(self._take("job_extra_directives") or ())
-        resources = self._options.get("resource_spec") or self._site_default("resource_spec") or ""
+        resources = self._options.get("resource_spec") or self._configured("resource_spec") or ""
         requests = sge_requests(self._options["cores"], self._options["memory"], [resources, *directives])
         self._options["job_extra_directives"] = [*directives, *requests]
 
-    def _listing(self, job: Any) -> list[str]:
-        """The command that lists the queue to which the jobs go."""
+    def _queue(self, job: Any) -> Queue:
+        """Give the commands for the queue to which the jobs go."""
         if {"-name", "-remote", "-pool", "-addr"}.intersection(job.submit_command.split()):
             raise ConfigError(
                 "compute.cluster.submit_command_extra: jobs in another schedd's queue cannot be followed or "
                 "cancelled. Remove that option, and run this on the machine of that schedd."
             )
-        _, at, server = str(self._options.get("queue") or self._site_default("queue")).partition("@")
-        return shlex.split(self._system.listing) + ([f"@{server}"] if at and self._kind == "pbs" else [])
+        queue = replace(QUEUES[self._kind], cancel=shlex.split(job.cancel_command))
+        _, at, server = str(self._options.get("queue") or self._configured("queue")).partition("@")
+        return replace(queue, listing=[*queue.listing, f"@{server}"]) if at and self._kind == "pbs" else queue
 
     def _scheduler_options(self) -> dict[str, Any]:
         options: dict[str, Any] = NO_SCHEDULER_DASHBOARD | (self._take("scheduler_options") or {})
@@ -128,8 +141,6 @@ class BatchSite:
                 "compute.cluster.scheduler_options.dashboard_address is open to the network, without a password. "
                 "Prefer 127.0.0.1:8787 and an SSH tunnel."
             )
-        if "host" not in options and "interface" not in options:
-            options["interface"] = self._options.get("interface") or self._site_default("interface")
         return options
 
     def _wants_tls(self) -> bool:
@@ -142,26 +153,24 @@ class BatchSite:
             "Remove it, or set scheduler_options.host to 127.0.0.1."
         )
 
-    def _default_parent(self) -> str:
-        """Beside the config. dask-jobqueue does not quote the folder of the logs, so it can hold no space."""
+    def _shared_directory(self) -> str:
         base = self._config.base
-        is_usable = os.access(base, os.W_OK) and base.split() == [base]
-        return base if is_usable else os.path.expanduser("~")
+        default = base if os.access(base, os.W_OK) and _PLAIN_PATH.fullmatch(base) else os.path.expanduser("~")
+        path = self._take_path("shared_temp_directory") or default
+        if not _PLAIN_PATH.fullmatch(path):
+            raise ConfigError(
+                f"compute.cluster: a job script cannot name the folder {path}. "
+                "Set shared_temp_directory to a path without spaces, quotes or brackets."
+            )
+        return path
 
     def _take(self, key: str) -> Any:
-        return self._options.pop(key) if key in self._options else self._site_default(key)
+        return self._options.pop(key) if key in self._options else self._configured(key)
 
     def _take_path(self, key: str) -> str | None:
         path = self._take(key)
         return self._config.locate(os.path.expandvars(path)) if path else None
 
-    def _site_default(self, key: str) -> Any:
-        """From the user's or the site's jobqueue.yaml."""
+    def _configured(self, key: str) -> Any:
+        """Give an option's value in Dask's configuration, such as jobqueue.yaml."""
         return dask.config.get(f"{self._config_section}.{key}", None)
-
-
-def job_class_of(kind: str) -> type:
-    """dask-jobqueue's import sets a handler by which Ctrl-C exits with 0, and so fails off the main thread."""
-    with mock.patch("signal.signal"):
-        module = import_extra(f"dask_jobqueue.{kind}", "jobqueue", f"compute.cluster.kind: {kind}")
-    return getattr(module, SYSTEMS[kind].job_class)

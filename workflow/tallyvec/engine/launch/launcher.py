@@ -1,27 +1,34 @@
 """A cluster that starts when a run first has work for it, and the executor that stands for it until then."""
 
 import contextlib
-import functools
 import importlib.util
 import logging
+import shutil
 from typing import Any
 
 import dask
-from distributed import Client, Scheduler, SpecCluster
+from distributed import Client, SpecCluster
 
 from tallyvec.config import ClusterConfig, Config
 from tallyvec.engine.budget import Budget
 from tallyvec.engine.cluster import Cluster
-from tallyvec.engine.launch.batch import BatchSite, job_class_of
-from tallyvec.engine.launch.fleet import Fleet, Roll, Say
-from tallyvec.engine.launch.keeper import Keeper
+from tallyvec.engine.launch.batch import BatchSpec, cluster_class_of
+from tallyvec.engine.launch.local import LocalSpec
+from tallyvec.engine.launch.monitor import LOST_WORKER_TIMEOUT, JobMonitor, JobWorkers, Say
 from tallyvec.engine.launch.options import checked_options
+from tallyvec.engine.launch.scheduler import NO_SCHEDULER_DASHBOARD, is_configured
 from tallyvec.engine.launch.shape import Shape
-from tallyvec.engine.launch.sites import NO_SCHEDULER_DASHBOARD, LocalSite, Site
+from tallyvec.engine.launch.watchdog import Watchdog
 from tallyvec.engine.sizing import Order
 from tallyvec.errors import ConfigError
 from tallyvec.store.folder import Store
 from tallyvec.urls import redact
+
+_DASK_DEFAULTS = {
+    "distributed.scheduler.worker-ttl": "60s",  # a frozen worker holds up the run until it is removed
+    LOST_WORKER_TIMEOUT: "60s",  # a nanny needs time to restart its worker from a shared filesystem
+}
+_CLOSE_SECONDS = 30
 
 
 class Launcher:
@@ -29,15 +36,15 @@ class Launcher:
 
     def __init__(self, config: Config, cluster: ClusterConfig, shape: Shape) -> None:
         if cluster.options and importlib.util.find_spec("dask_jobqueue"):  # so that `plan` finds a misspelt one too
-            checked_options(cluster, job_class_of(cluster.kind))
+            checked_options(cluster, cluster_class_of(cluster.kind).job_cls)
         self.kind = cluster.kind
         self.shape = shape
         self._config = config
         self._cluster = cluster
-        self._started: tuple[Client, Fleet] | None = None
+        self._started: tuple[Client, JobMonitor] | None = None
         self._ending = contextlib.ExitStack()
 
-    def start(self, say: Say) -> tuple[Client, Fleet]:
+    def start(self, say: Say) -> tuple[Client, JobMonitor]:
         if self._started is None:
             try:
                 self._started = self._start(say)
@@ -50,41 +57,51 @@ class Launcher:
         self._started = None
         self._ending.close()
 
-    def _start(self, say: Say) -> tuple[Client, Fleet]:
-        is_local = self.kind == "local"
-        site: Site = LocalSite(self.shape) if is_local else BatchSite(self._config, self._cluster, self.shape)
-        scheduler = self._ending.enter_context(_start_scheduler(site))
-        roll = Roll()
-        scheduler.scheduler.add_plugin(roll)
-        client = Client(scheduler.scheduler_address, security=site.security, set_as_default=False)
-        self._ending.callback(client.close)
+    def _start(self, say: Say) -> tuple[Client, JobMonitor]:
+        shape, ending = self.shape, self._ending
+        spec = LocalSpec(shape) if self.kind == "local" else BatchSpec(self._config, self._cluster, shape)
+        defaults = {key: value for key, value in _DASK_DEFAULTS.items() if not is_configured(key)}
+        ending.enter_context(dask.config.set(defaults))
+        folder = spec.make_folder()
+        ending.callback(shutil.rmtree, folder, ignore_errors=True)  # a closing cluster makes its log_directory again
+        watchdog = Watchdog(folder, spec.queue)
+        workers = JobWorkers()
+        try:
+            cluster = _start_cluster(spec, watchdog, workers)
+            ending.callback(_close_cluster, cluster)
+            client = Client(cluster.scheduler_address, security=cluster.security, set_as_default=False)
+            ending.callback(client.close)
+        finally:
+            ending.callback(watchdog.close)  # the first to run: jobs cost their owner, and the rest may hang
 
-        folder = site.make_folder()
-        keeper = Keeper(folder, site.commands)
-        self._ending.callback(keeper.close)  # the first to run: jobs cost their owner, and the rest may hang
-        submission = functools.partial(site.submission, folder, scheduler.scheduler_address)
-        fleet = Fleet(self.shape.jobs, keeper, roll, submission, site.log_directory or folder, self._redact)
-        say(f"starting {self.shape.jobs} {self.kind} job{'s' * (self.shape.jobs > 1)}")
-        fleet.tend(say)
-        return client, fleet
+        logs = spec.log_directory or folder
+        monitor = JobMonitor(cluster, shape.jobs * shape.processes, workers, spec.listed, logs, self._redact)
+        say(f"starting {shape.jobs} {self.kind} job{'s' * (shape.jobs > 1)}")
+        monitor.check(say)
+        return client, monitor
 
     def _redact(self, text: str) -> str:
         return redact(redact(text, self._config.storage_options), self._config.corpus_options)
 
 
-def _start_scheduler(site: Site) -> SpecCluster:
-    """On a thread of this process, so that it ends with it. Its workers then exit."""
-    spec = {"cls": Scheduler, "options": site.scheduler_options | {"security": site.security}}
+def _start_cluster(spec: LocalSpec | BatchSpec, watchdog: Watchdog, workers: JobWorkers) -> SpecCluster:
+    """Start the scheduler on a thread of this process, with no job yet."""
+    options = spec.scheduler_options | {"plugins": [workers]}
     # Dask's pages need no key, and show logs and tasks' errors, which may quote the corpus.
-    wants_pages = any(site.scheduler_options[key] != value for key, value in NO_SCHEDULER_DASHBOARD.items())
+    wants_pages = any(options[key] != value for key, value in NO_SCHEDULER_DASHBOARD.items())
     try:
         with dask.config.set({} if wants_pages else {"distributed.scheduler.http.routes": []}):
-            return SpecCluster(scheduler=spec, security=site.security, silence_logs=logging.CRITICAL)
+            return spec.make_cluster(watchdog, options, silence_logs=logging.CRITICAL)
     except (RuntimeError, OSError, ValueError, TypeError) as error:
         raise ConfigError(
             f"compute.cluster: the scheduler cannot start ({error.__cause__ or error}). "
             "Check interface and scheduler_options."
         ) from None
+
+
+def _close_cluster(cluster: SpecCluster) -> None:
+    with contextlib.suppress(TimeoutError):  # the watchdog has dealt with the jobs
+        cluster.close(timeout=_CLOSE_SECONDS)
 
 
 class LaunchedCluster:
@@ -114,8 +131,8 @@ class LaunchedCluster:
 
     def _started(self) -> Cluster:
         if self._cluster is None:
-            client, fleet = self._launcher.start(self._say)
+            client, monitor = self._launcher.start(self._say)
             shape = self._launcher.shape
             order = Order(shape.jobs * shape.processes, shape.processes, memory=self._expected.worker_limit)
-            self._cluster = Cluster(client, self._compute, self._say, lambda: fleet.tend(self._say), order)
+            self._cluster = Cluster(client, self._compute, self._say, lambda: monitor.check(self._say), order)
         return self._cluster
