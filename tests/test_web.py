@@ -130,6 +130,35 @@ def test_a_slow_download_has_no_deadline(site, monkeypatch):
         assert raw.read() == site.text
 
 
+class HangingUp(Handler):
+    """Sends at most three new bytes on each connection."""
+
+    def do_GET(self):
+        site = self.server
+        site.requests.append(self.headers)
+        asked = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        start = asked if site.takes_ranges else 0
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(site.text) - start))
+        self.end_headers()
+        self.wfile.write(site.text[start : min(asked + 3, site.most)])
+        time.sleep(0.2)
+
+
+@pytest.mark.parametrize("takes_ranges", [True, False])
+def test_a_download_goes_on_where_the_server_hung_up(project, site, takes_ranges):
+    site.headers["ETag"] = '"1"'
+    [file] = listed(project)
+    site.RequestHandlerClass, site.takes_ranges, site.most = HangingUp, takes_ranges, len(site.text)
+    site.requests.clear()
+    with open_file(file, {"headers": {"X-Key": "k"}}) as raw:
+        assert raw.read() == site.text
+    assert {request["X-Key"] for request in site.requests} == {"k"}
+    site.most = 4
+    with pytest.raises(ConnectionError):
+        read(file)
+
+
 def test_a_stalled_download_times_out(site):
     site.pause = 5
     with (

@@ -6,9 +6,10 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from http import HTTPStatus
 from typing import Any
 
-from tallyvec.corpus.files.remote_errors import explained, patiently
+from tallyvec.corpus.files.remote_errors import PassingError, explained, patiently
 from tallyvec.corpus.files.source import HASHED, SourceFile
 from tallyvec.urls import CACHES, filesystem, is_web, links, protocol_of
 
@@ -69,6 +70,8 @@ class RemoteFile(io.RawIOBase):
         is_checked = source.is_hashed and not is_in_archive(source.location)  # a member has its archive's hash
         self._digest = hashlib.sha256() if is_checked else None
         self._file = patiently(self._connect, source.name, options)
+        self._received = 0  # bytes
+        self._resumed_at = 0
 
     def _connect(self) -> Any:
         # Kept, since an archive's filesystem closes with its last use.
@@ -88,14 +91,41 @@ class RemoteFile(io.RawIOBase):
             return self._file.tell()
 
     def readinto(self, buffer: Any) -> int:
-        with explained(self._source.name, self._options):
-            data = self._file.read(len(buffer))
+        data = self._read(len(buffer))
         if self._digest:
             self._digest.update(data)
             if not data and HASHED + self._digest.hexdigest() != self._source.version:
                 raise self._source.changed()
         buffer[: len(data)] = data
         return len(data)
+
+    def _read(self, size: int) -> bytes:
+        """A web server hangs up on a reader that pauses for long, as one does while a slow tokenizer catches up."""
+        try:
+            with explained(self._source.name, self._options):
+                data = self._file.read(size)
+        except PassingError:
+            # Without a version, nothing would show that the rest is of another file.
+            if not (is_web(self._path) and self._source.version and self._received > self._resumed_at):
+                raise
+            self._resumed_at = self._received
+            patiently(self._resume, self._source.name, self._options)
+            return self._read(size)
+        self._received += len(data)
+        return data
+
+    def _resume(self) -> None:
+        headers = dict(self._fs.kwargs.get("headers") or {})
+        if "Content-Encoding" not in self._file.r.headers:  # or a range would count the encoded bytes
+            headers["Range"] = f"bytes={self._received}-"
+        self._file.close()
+        # A stream ignores `size`, but without one fsspec would first ask the server for it.
+        self._file = self._fs.open(self._path, "rb", block_size=0, size=self._received, headers=headers)
+        unwanted = 0 if self._file.r.status == HTTPStatus.PARTIAL_CONTENT else self._received
+        while unwanted:
+            if not (data := self._file.read(min(unwanted, _BLOCK_BYTES))):
+                raise self._source.changed()
+            unwanted -= len(data)
 
     def close(self) -> None:
         if hasattr(self, "_file"):
