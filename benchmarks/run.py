@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from change import change, change_alarms, change_cost, change_growth, change_judged
-from compressed import compressed
+from compressed import backlog, compressed
 from concordances import concordances
 from intervals import intervals
 from kills import kills
@@ -21,15 +21,16 @@ from queries import queries
 from report import report
 from resuming import resuming
 from scaling import scaling
+from slow_worker import slow_worker
 from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
 from wikipedia import wikipedia
 
 SLICED = (change, change_alarms, change_cost, change_growth, intervals)  # on corpora of their own
 USUAL = (
-    *(counting, speed, formats, compressed, wikipedia, tokenizers),
+    *(counting, speed, formats, compressed, backlog, wikipedia, tokenizers),
     *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances, report),
-    *(*SLICED, change_judged),
+    *(slow_worker, *SLICED, change_judged),
 )
 LARGE = (billion, millions)  # they take much time and disk, so they run only when named
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}

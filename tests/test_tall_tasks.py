@@ -3,12 +3,18 @@
 from unittest import mock
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import constants, topic_corpus
+from tallyvec.config_file import load_config
+from tallyvec.engine.budget import Allowance
 from tallyvec.engine.dispatch import Dispatcher
+from tallyvec.engine.known import Known, Outlook
+from tallyvec.stages.pipeline import build_graph
 from tallyvec.stages.tokenize.stage import even_shard_size
+from tallyvec.store.folder import Store
 
 
 @given(st.integers(0, 10**12), st.integers(1, 256), st.integers(10**6, 10**7), st.integers(10**6, 10**8))
@@ -40,3 +46,14 @@ def test_column_marginals_are_summed_in_shares_whatever_the_workers(project):
         one, three = ppmi("one", 1), ppmi("three", 3)
     assert np.array_equal(one, three)
     assert np.allclose(one, whole, atol=1e-6)
+
+
+@pytest.mark.parametrize(("is_cluster", "shards", "counts"), [(False, 16, 12), (True, 48, 48)])
+def test_a_cluster_gets_enough_tasks_to_make_up_for_a_slow_worker(project, is_cluster, shards, counts):
+    with project.write("corpus/a.txt", topic_corpus(lines=9000)).open("r+b") as file:
+        file.truncate(1_000_000_000)  # sparse: only the forecast is asked for
+    config = load_config(project.config({"corpus.format": "text", "corpus.document": "line"}))
+    allowance = Allowance(room=500_000_000, slots=4, is_cluster=is_cluster)
+    outlook = Outlook(Known(), Store(str(project.output)), lambda *_: allowance)
+    tasks = {node.stage: outlook.forecast(node).tasks for node in build_graph(config).until("count")}
+    assert (tasks["tokenize"], tasks["count"]) == (shards, counts)

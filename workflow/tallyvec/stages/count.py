@@ -19,6 +19,7 @@ from tallyvec.kernels.counting import DELETED, EDGE, count_rows, translate, wind
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.sizes import MB
 from tallyvec.stages import growth
+from tallyvec.stages.balance import TASKS_PER_CLUSTER_SLOT
 from tallyvec.stages.roles import CountFacts, CountSource, WordSource
 from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, read_parts
 from tallyvec.stages.vocab import Vocab
@@ -38,6 +39,7 @@ _USUAL_SPELLING = 12
 _SPELLING_COPIES = 3
 _TOKENS_WORTH_A_TASK = 1_000_000
 _TOKENS_WORTH_A_REMOTE_TASK = 3_000_000  # each band of the reduce asks for each task's counts
+_TOKENS_WORTH_A_FURTHER_TASK = 3_000_000  # for the sake of a slow worker: more tasks leave the reduce more cells
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,11 @@ class Count(CountSource[CountPlan]):
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance, store: Store) -> CountPlan:
         fitting = (allowance.room - beside_tokens(self.vocab, known)) // TOKEN_BYTES
         most = max(1, min(fitting, most_tokens(self._settings)))
-        ways = ways_for(int(lengths.sum()), allowance, store)
+        tokens = int(lengths.sum())
+        ways = ways_for(tokens, allowance, store)
+        if allowance.is_cluster:
+            rounds = min(TASKS_PER_CLUSTER_SLOT, tokens // (allowance.slots * _TOKENS_WORTH_A_FURTHER_TASK))
+            ways = max(ways, rounds * allowance.slots)
         edges = balanced_edges(np.maximum(lengths, most // MOST_PARTS), most, ways)
         return CountPlan(beside_tokens(self.vocab, known) + TOKEN_BYTES * largest_block(lengths, edges), edges)
 

@@ -27,6 +27,7 @@ from tallyvec.errors import ConfigError, StorageError, TallyvecError, warn
 from tallyvec.retries import with_retries
 from tallyvec.sizes import KB, MB, format_size
 from tallyvec.stages import growth
+from tallyvec.stages.balance import TASKS_PER_CLUSTER_SLOT
 from tallyvec.stages.file_check import FileCheck
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, Flow
 from tallyvec.stages.tokenize.needs import Needs
@@ -44,6 +45,7 @@ from tallyvec.store.typed import from_json
 from tallyvec.urls import is_url, redact
 
 SHARDS_PER_WORKER = 4
+_SMALLEST_CLUSTER_SHARD = 8 * MB  # of those that are cut for the sake of a slow worker
 _SHARD_SIZES = (2 * MB, 64 * MB)  # the smallest and the largest
 _REMOTE_SHARD_SIZES = (12 * MB, 64 * MB)  # each costs some twenty requests, however small it is
 _PACKED_SHARDS_PER_WORKER = 16  # so that an interruption costs about as little time as with plain text
@@ -75,12 +77,12 @@ class TokenizePlan(Plan):
     shards: list[PlannedShard]
 
 
-def even_shard_size(text: int, slots: int, smallest: int, largest: int) -> int:
+def even_shard_size(text: int, slots: int, smallest: int, largest: int, per_slot: int = SHARDS_PER_WORKER) -> int:
     """One that gives every slot as many shards, so that none is left with a last shard alone."""
     smallest = min(smallest, largest)
     if text <= slots * smallest:
         return smallest
-    worthwhile = min(SHARDS_PER_WORKER, text // (slots * smallest))
+    worthwhile = min(per_slot, text // (slots * smallest))
     rounds = max(worthwhile, math.ceil(text / (slots * largest)))
     return math.ceil(text / (slots * rounds))
 
@@ -249,6 +251,9 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         largest = min(largest, allowance.room // _SHARDS_IN_A_ROOM)
         text = sum(map(text_bytes, files))
         size = even_shard_size(text, allowance.slots, smallest, largest)
+        if allowance.is_cluster:
+            least = smallest if self.tokenizer.segmenter else max(smallest, _SMALLEST_CLUSTER_SHARD)
+            size = min(size, even_shard_size(text, allowance.slots, least, largest, TASKS_PER_CLUSTER_SLOT))
         return Sizes(size, min(size, max(smallest, text // (allowance.slots * _PACKED_SHARDS_PER_WORKER))))
 
     def _look_into(self, file: SourceFile, search_bytes: int) -> Layout:
