@@ -21,9 +21,9 @@ from tallyvec.sizes import MB
 from tallyvec.stages import growth
 from tallyvec.stages.balance import TASKS_PER_CLUSTER_SLOT
 from tallyvec.stages.roles import CountFacts, CountSource, WordSource
-from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, read_parts
+from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, open_parts, read_parts
 from tallyvec.stages.vocab import Vocab
-from tallyvec.store.arrays import ZarrArray, load, open_all
+from tallyvec.store.arrays import ZarrArray, load
 from tallyvec.store.blocks import Edges, balanced_edges, largest_block, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
@@ -176,7 +176,7 @@ class IdReader:
 
     def read_all(self, parts: Sequence[Part], out: Array) -> int:
         """Fill `out` from its start, and return how far."""
-        arrays = open_all(self._store, (part.array(name) for part in parts for name in ("words", "ids")))
+        arrays = open_parts(self._store, parts, "words", "ids")
         end = 0
         with read_ahead(self._store, (file for array in arrays for file in array.files())) as source:
             for part, words, ids in zip(parts, arrays[::2], arrays[1::2], strict=True):
@@ -187,7 +187,7 @@ class IdReader:
 
     def untranslated(self, part: Part) -> tuple[Array, Array]:
         """A part's own ids, and the table from those to the vocabulary's."""
-        words, stored = open_all(self._store, (part.array("words"), part.array("ids")))
+        words, stored = part.open(self._store, "words", "ids")
         table = self._table(words.read(self._store))
         return checked_ids(stored, stored.expecting("int32", (part.length,)).read(self._store), len(table)), table
 
