@@ -9,6 +9,7 @@ from pathlib import Path
 from change import change, change_alarms, change_cost, change_growth, change_judged
 from compressed import backlog, compressed
 from concordances import concordances
+from hosts import hosts
 from intervals import intervals
 from kills import kills
 from languages import tokenizers
@@ -32,7 +33,7 @@ USUAL = (
     *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances, report),
     *(slow_worker, *SLICED, change_judged),
 )
-LARGE = (billion, millions)  # they take much time and disk, so they run only when named
+LARGE = (billion, millions, hosts)  # they take much time and disk, so they run only when named
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
 
 
