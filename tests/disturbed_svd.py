@@ -1,4 +1,4 @@
-"""A small SVD in two ways, that a test can disturb at a chosen round."""
+"""A small SVD in two lanes, that a test can disturb at a chosen round."""
 
 import itertools
 import shutil
@@ -7,7 +7,7 @@ from unittest import mock
 from helpers import Project, constants, topic_corpus
 from tallyvec.engine.cluster import Cluster
 
-ROUNDS_BEFORE_A_FAULT = 6
+ROUNDS_BEFORE_A_FAULT = 16
 WORTH_SHARING = {"stages.svd.blocks._CELLS_WORTH_A_TASK": 1000}
 
 
@@ -25,22 +25,24 @@ class Svd:
             shutil.rmtree(self.project.output / stage, ignore_errors=True)
 
     def run(self, client=None, midway=lambda: None, changes=None):
-        """Its vectors. `midway` is called when two workers hold slabs that are not in the store."""
+        """Its vectors. `midway` is called when two workers hold results of the SVD."""
         rounds = itertools.count()
-        run = Cluster.run
+        submit = Cluster.submit
+        self.is_disturbed = False
 
-        def disturbed(cluster, jobs, *arguments):
-            number = None if jobs[0].home is None else next(rounds)
-            if number == 0:
+        def disturbed(cluster, jobs, slots):
+            if (number := next(rounds)) == 0:
                 cluster._client.wait_for_workers(2, timeout=90)
-                cluster._await_workers()
-            if number == ROUNDS_BEFORE_A_FAULT:
-                assert len(set(cluster._owners.values())) == 2
+                while len(cluster._workers.usable) < 2:
+                    cluster._workers.poll()
+            holders = [keys for keys in cluster._client.has_what().values() if keys]
+            if not self.is_disturbed and number >= ROUNDS_BEFORE_A_FAULT and len(holders) == 2:
+                self.is_disturbed = True
                 midway()
-            run(cluster, jobs, *arguments)
+            return submit(cluster, jobs, slots)
 
         self.forget()
-        with mock.patch.object(Cluster, "run", disturbed), constants(WORTH_SHARING):
+        with mock.patch.object(Cluster, "submit", disturbed), constants(WORTH_SHARING):
             vectors = self.project.run(changes, client=client).vectors[:].tobytes()
-        assert next(rounds) > ROUNDS_BEFORE_A_FAULT
+        assert self.is_disturbed
         return vectors

@@ -4,6 +4,7 @@ import functools
 import gzip
 import http.server
 import os
+import re
 import threading
 import uuid
 import zipfile
@@ -96,8 +97,8 @@ def test_dask_shows_each_tasks_stage_and_block_and_a_failure(s3, cluster):
 
     transitions = cluster.client.run_on_scheduler(history)
     assert {key_split(key) for key, state in transitions if state == "erred"} == {"tokenize-split"}
-    assert {"reduce-sum-band-counts-rows", "vocab-rank-rank"} <= {key_split(key) for key, _ in transitions}
-    assert any(key.startswith("ppmi-write-band-ppmi-rows-0-26-") for key, _ in transitions)
+    assert {"reduce-sum-band", "vocab-rank", "svd-multiply"} <= {key_split(key) for key, _ in transitions}
+    assert ("ppmi-write-band", "ppmi/rows-0-26") in {(key_split(key), key[1]) for key, _ in transitions}
     assert ("bad.jsonl" in cluster.log(), SECRET in cluster.log() + str(transitions)) == (True, False)
 
 
@@ -151,15 +152,16 @@ def test_workers_that_cannot_do_the_run_are_reported_first(project, cluster, tmp
         project.run({"output": f"memory://{tmp_path.name}/out"}, client=cluster.client)
 
     project.write("old/tallyvec/__init__.py", "__version__ = '0.0.1'")
-    for options, message in (
-        ({"PYTHONPATH": str(tmp_path / "old")}, r"tallyvec is 0\.0\.1"),
-        ({"memory": "300MB"}, "least that would do"),
-    ):
-        worker = cluster.add_worker(**options)
-        with pytest.raises(tallyvec.ConfigError, match=message):
-            project.run(client=cluster.client)
-        cluster.remove(worker)
+    small = cluster.add_worker(memory="300MB")
+    with pytest.raises(tallyvec.ConfigError, match="least that would do"):
+        project.run(client=cluster.client)
+    cluster.remove(small)
     assert not project.stored("tokenize/**/*")
+
+    old = cluster.add_worker(PYTHONPATH=str(tmp_path / "old"))
+    said = project.cli("run", project.config({"compute.scheduler": str(cluster.file)}), "--until", "vocab").stderr
+    assert re.search(r"retiring the worker tcp://127\S+, as its tallyvec is 0\.0\.1", said)
+    old.wait(30)
 
 
 def test_files_and_web_urls_mixed(project, monkeypatch):

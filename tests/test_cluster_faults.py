@@ -1,63 +1,76 @@
-"""Clusters that are empty, grow, freeze and die."""
+"""Clusters that are empty, grow, freeze and die, and workers that cannot do the run."""
 
-import logging
+import contextlib
 import os
 import signal
-from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import pytest
-from distributed import Client, LocalCluster
+from dask.utils import key_split
+from distributed import Client, LocalCluster, SchedulerPlugin
 
 from dask_processes import DaskProcesses
 from disturbed_svd import ROUNDS_BEFORE_A_FAULT, Svd
 from helpers import constants, wait_until
-from probe import Probe, cut_off_peers, fetch_from, forget_peers, shorten_patience
+from probe import Environment, Probe
 from tallyvec.config import ComputeConfig
-from tallyvec.engine.cluster import Cluster, connect
+from tallyvec.engine.budget import ClusterBudget
+from tallyvec.engine.cluster import Cluster
+from tallyvec.engine.connection import connected
 from tallyvec.engine.job import Job
-from tallyvec.engine.peers import LostError
 from tallyvec.engine.session import Terms
-from tallyvec.errors import TallyvecError
+from tallyvec.errors import StorageError, TallyvecError
+from tallyvec.sizes import MB
 from tallyvec.store.folder import Store
+from tallyvec.store.lock import holding
+from test_svd_layouts import layout
 
 pytestmark = pytest.mark.slow
 
 NODE = "svd/0123456789abcdef"
+WORKER_TTL = "6s"
 
 
 class Driver:
-    """`each_tick` stands for what happens to the cluster while the run waits."""
+    """`each_poll` stands for what happens to the cluster while the run waits."""
 
     def __init__(self, client, folder, **compute):
         self.said = []
-        self.each_tick = lambda: None
+        self.each_poll = lambda: None
         self.store = Store(str(folder / "out"))
         self.trap = folder / "trap"
-        self.cluster = Cluster(client, ComputeConfig(**compute), self.said.append, lambda: self.each_tick())
+        self.cluster = Cluster(client, ComputeConfig(**compute), self.said.append, lambda: self.each_poll())
 
-    def run(self, count, homed=False, trapped=None):
+    @contextlib.contextmanager
+    def checking(self):
+        with holding(self.store) as hold, contextlib.closing(self.cluster):
+            self.cluster.check(self.store, hold.token, [Environment("LACKS")])
+            yield
+
+    def run(self, count, trapped=None, seconds=0):
         """The id of the process that did each job."""
-        terms = Terms(self.store, "session", slots=1, cache_bytes=0, trim_above=1 << 40)
+        assert self.cluster.budget.workers
+        terms = Terms(self.store, "session", slots=1, trim_above=1 << 40)
         if trapped is not None:
             self.trap.write_text("")
-        tasks = [Probe(f"{NODE}/scratch/{at}", str(self.trap) if at == trapped else None) for at in range(count)]
-        jobs = [Job(terms, "svd", task, at if homed else None) for at, task in enumerate(tasks)]
+        traps = [str(self.trap) if at == trapped else None for at in range(count)]
+        jobs = [Job(terms, "svd", Probe(f"{NODE}/scratch/plan/{at}", traps[at], seconds)) for at in range(count)]
         reports = []
-        self.cluster.run(jobs, count, lambda at, report: reports.append((at, report.outcome or report.receipt.facts)))
+        self.cluster.run(jobs, count, lambda at, report: reports.append((at, report.receipt.facts)))
         assert sorted(at for at, _ in reports) == list(range(count))
         return [pid for _, pid in sorted(reports)]
 
     def trapped(self):
         return int(self.trap.read_text() or 0) if self.trap.exists() else 0
 
-    def signal_the_trapped(self, number):
-        def send():
-            if pid := self.trapped():
-                self.each_tick = lambda: None
-                os.kill(pid, number)
+    def once_trapped(self, action):
+        def look():
+            if self.trapped():
+                self.each_poll = lambda: None
+                action()
 
-        self.each_tick = send
+        self.each_poll = look
 
 
 @pytest.fixture(scope="module")
@@ -66,21 +79,15 @@ def svd(tmp_path_factory):
 
 
 @pytest.fixture
-def undisturbed(svd, pair, caplog):
-    caplog.set_level(logging.INFO, "tallyvec")
+def undisturbed(svd, pair):
     if not hasattr(svd, "vectors"):
         svd.vectors = svd.run(pair.client)
-        assert "Going back" not in caplog.text
     return svd.vectors
 
 
-def tasks_done(client, worker):
-    return dict(client.run(lambda dask_worker: (os.getpid(), dask_worker.state.executed_count)).values())[worker.pid]
-
-
 @pytest.fixture(autouse=True)
-def quick_ticks():
-    with constants({"engine.cluster.TICK_SECONDS": 0.1, "engine.roster.POLL_SECONDS": 0.09}):
+def quick_polls():
+    with constants({"engine.workers.POLL_SECONDS": 0.1}):
         yield
 
 
@@ -97,7 +104,8 @@ def mended(started, tmp_path_factory):
     """The cluster that the tests share, or a new one where a test has killed its scheduler."""
     if not started or started[-1].scheduler.poll() is not None:
         path = os.pathsep.join([str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])])
-        started.append(DaskProcesses(tmp_path_factory.mktemp("pair"), PYTHONPATH=path))
+        environment = {"PYTHONPATH": path, "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": WORKER_TTL}
+        started.append(DaskProcesses(tmp_path_factory.mktemp("pair"), **environment))
 
     def with_workers(count):
         for _ in range(count - len(started[-1].client.nthreads())):
@@ -113,7 +121,28 @@ def pair(mended):
     return mended(2)
 
 
-def test_an_adaptive_cluster_grows_from_nothing_and_keeps_its_workers_between_rounds(project, tmp_path):
+@contextlib.contextmanager
+def recording(client):
+    """Yields a list that is filled, at the end, with each started task's group, worker, and whether it was forced."""
+
+    class Record(SchedulerPlugin):
+        def start(self, scheduler):
+            self.scheduler, self.started = scheduler, []
+
+        def transition(self, key, start, finish, *_, **__):
+            if finish == "processing" and (task := self.scheduler.tasks[key]).processing_on:
+                is_restricted = task.worker_restrictions or task.host_restrictions or task.resource_restrictions
+                is_forced = bool(is_restricted) and not task.loose_restrictions
+                self.started.append((key_split(key), task.processing_on.address, is_forced))
+
+    started = []
+    client.register_plugin(Record(), "record")
+    yield started
+    started += client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.plugins["record"].started)
+    client.unregister_scheduler_plugin("record")
+
+
+def test_an_adaptive_cluster_grows_from_no_worker(project, tmp_path):
     project.write("corpus/a.txt", "a b c")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with (
@@ -121,122 +150,143 @@ def test_an_adaptive_cluster_grows_from_nothing_and_keeps_its_workers_between_ro
         Client(manager, set_as_default=False) as client,
     ):
         impatient = Driver(client, tmp_path, wait=1)
-        with constants({"engine.vigil.SAY_SECONDS": 0}), pytest.raises(TallyvecError, match=r"1 s \(compute.wait"):
+        with constants({"engine.workers.SAY_SECONDS": 0}), pytest.raises(TallyvecError, match=r"1 s \(compute.wait"):
             impatient.run(1)
         assert impatient.said[0] == "waiting for a worker to join the cluster"
         assert impatient.said[-1].startswith("still waiting")
 
-        adaptive = manager.adapt(maximum=2, interval="100ms")
+        adaptive = manager.adapt(maximum=2, interval="100ms", target_duration="1s", wait_count=100)
         assert project.run({"compute.workers": "auto"}, until="vocab", client=client).words == ["a", "b", "c"]
-        driver = Driver(client, tmp_path)
-        assert driver.cluster.budget.workers == 2
-        wait_until(lambda: len(set(driver.run(4, homed=True))) == 2)
-        assert client.sync(adaptive.safe_target) == 2
-        driver.cluster.release(driver.store)
+        wait_until(lambda: len(set(Driver(client, tmp_path).run(12, seconds=0.2))) == 2)
         adaptive.stop()
 
 
-def test_jobs_stay_at_their_homes_and_leave_nothing_on_the_cluster(pair, tmp_path):
-    driver = Driver(pair.client, tmp_path)
-    first = driver.run(8, homed=True)
-    assert sorted(Counter(first).values()) == [4, 4]
-    assert [driver.run(8, homed=True), driver.run(3, homed=True)] == [first, first[:3]]
+def test_no_task_is_forced_onto_a_worker_and_nothing_stays_on_the_cluster(svd, pair, undisturbed):
+    with recording(pair.client) as started:
+        assert svd.run(pair.client) == undisturbed
+    assert len({worker for group, worker, _ in started if group == "svd-multiply"}) == 2
+    assert not any(is_forced for _, _, is_forced in started)
+    assert [group for group, _, _ in started].count("svd-load-section") == 2
     wait_until(lambda: not any(pair.client.has_what().values()))
+    plugins = pair.client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert "tallyvec" not in str(plugins)
 
 
-def test_a_straggler_gets_a_backup_and_then_writes_nothing(pair, tmp_path):
+@pytest.mark.parametrize("spare", [0, 0.4 * MB, 100 * MB])
+def test_a_grid_on_workers_gives_the_bits_of_threads_with_any_memory(svd, pair, spare):
+    def vectors(client):
+        svd.forget()
+        return svd.project.run({"vectors.subwords": 0.5}, client=client).vectors[:].tobytes()
+
+    with layout(width=2, groups=2), constants({"stages.svd.blocks._CELLS_WORTH_A_TASK": 1000}):
+        with mock.patch.object(ClusterBudget, "spare", lambda *_: int(spare)):
+            on_workers = vectors(pair.client)
+        assert on_workers == vectors(None)
+
+
+def test_compute_workers_limits_the_tasks_at_once(pair, tmp_path):
+    driver = Driver(pair.client, tmp_path, workers=1)
+    at_once = []
+    driver.each_poll = lambda: at_once.append(sum(map(len, pair.client.processing().values())))
+    driver.run(6, seconds=0.1)
+    assert max(at_once) == 1
+
+
+def test_a_dead_workers_tasks_go_to_another(pair, tmp_path):
     driver = Driver(pair.client, tmp_path)
-    with constants({"engine.rota.STRAGGLER_SECONDS": 0.2}):
-        pids = driver.run(6, trapped=0)
-    assert pids[0] != driver.trapped()
-
-    def withdrawn(dask_worker):
-        return [key for key, task in dask_worker.state.tasks.items() if task.state == "cancelled"]
-
-    wait_until(lambda: any(pair.client.run(withdrawn).values()))
-    driver.trap.unlink()
-    wait_until(lambda: not any(pair.client.run(withdrawn).values()))
-    assert int(driver.store.read(f"{NODE}/scratch/0.pid")) == pids[0]
+    driver.once_trapped(lambda: os.kill(driver.trapped(), signal.SIGKILL))
+    assert driver.run(4, trapped=0)[0] != driver.trapped()
 
 
-def test_a_frozen_workers_homes_move_and_no_call_hangs_on_it(pair, tmp_path):
-    driver = Driver(pair.client, tmp_path)
-    driver.signal_the_trapped(signal.SIGSTOP)
-    try:
-        with constants({"engine.roster.FROZEN_SECONDS": 1.5}):
-            pids = driver.run(4, homed=True, trapped=0)
-            assert driver.trapped() not in (pids[0], pids[2])
-            driver.cluster.release(driver.store)
-            with pytest.raises(TallyvecError, match="cannot see the output") as error:
-                driver.cluster.check(driver.store, "no holder", [])
-            assert str(error.value).count("Worker") == 1
-    finally:
-        for process in pair.processes:
-            process.send_signal(signal.SIGCONT)
-        driver.trap.unlink()
-    assert len(set(Driver(pair.client, tmp_path).run(4, homed=True))) == 2
+def test_a_worker_killed_in_the_svd_changes_no_bit_and_a_later_one_helps(svd, pair, undisturbed):
+    before = set(pair.client.nthreads())
 
-
-def test_a_dead_workers_homes_move(pair, tmp_path):
-    driver = Driver(pair.client, tmp_path)
-    driver.signal_the_trapped(signal.SIGKILL)
-    pids = driver.run(4, homed=True, trapped=0)
-    assert driver.trapped() not in pids[::2]
-
-
-def test_a_worker_killed_in_the_svd_changes_no_bit_and_a_later_one_helps(svd, pair, undisturbed, caplog):
     def replace_a_worker():
         pair.remove(pair.workers[0])
         pair.add_worker()
 
-    assert svd.run(pair.client, replace_a_worker) == undisturbed
-    assert "Going back" in caplog.text
-    assert "through the output folder" not in caplog.text
-    assert tasks_done(pair.client, pair.workers[-1]) > ROUNDS_BEFORE_A_FAULT
+    with recording(pair.client) as started:
+        assert svd.run(pair.client, replace_a_worker) == undisturbed
+    assert sum(worker not in before for _, worker, _ in started) > ROUNDS_BEFORE_A_FAULT
+    # What was lost is computed again from the checkpoint of the first step, and not from the start.
+    assert [group for group, _, _ in started].count("svd-draw") == 2
 
 
-def test_a_worker_frozen_in_the_svd_changes_no_bit(svd, pair, undisturbed, caplog):
+def test_a_worker_frozen_in_the_svd_changes_no_bit(svd, pair, undisturbed):
     frozen = pair.workers[0]
-    pair.client.run(shorten_patience, True)
     try:
-        with constants({"engine.roster.FROZEN_SECONDS": 2}):
-            assert svd.run(pair.client, lambda: frozen.send_signal(signal.SIGSTOP)) == undisturbed
+        assert svd.run(pair.client, lambda: frozen.send_signal(signal.SIGSTOP)) == undisturbed
     finally:
-        frozen.send_signal(signal.SIGCONT)
-        pair.client.run(shorten_patience, False)
-    assert "does not answer" in caplog.text
+        frozen.kill()
+        frozen.wait()
 
 
-def test_workers_that_cannot_reach_each_other_go_through_the_store(svd, pair, undisturbed, caplog):
-    pair.client.run(cut_off_peers, True)
-    try:
-        assert svd.run(pair.client) == undisturbed
-    finally:
-        pair.client.run(cut_off_peers, False)
-    assert "through the output folder" in caplog.text
+def test_a_late_worker_that_cannot_do_the_run_is_retired_and_named(pair, tmp_path):
+    driver = Driver(pair.client, tmp_path)
+    good = {worker.pid for worker in pair.workers}
+    late = []
+
+    def free_the_task():
+        if late[0].poll() is not None:
+            driver.trap.unlink(missing_ok=True)
+
+    def join():
+        late.append(pair.add_worker(LACKS="a.txt"))
+        driver.each_poll = free_the_task
+
+    driver.once_trapped(join)
+    with driver.checking():
+        assert set(driver.run(30, trapped=0, seconds=0.1)) == good
+    [said] = driver.said
+    assert said.startswith("retiring the worker tcp://127.0.0.1:")
+    assert said.endswith("it cannot see the corpus file a.txt")
 
 
-def test_a_new_worker_on_a_holders_port_counts_as_a_loss(pair):
-    holder, asker = pair.client.nthreads()
-    pair.client.run(forget_peers, workers=[holder])
-    with pytest.raises(LostError, match="no longer holds"):
-        pair.client.submit(fetch_from, holder, workers=[asker]).result()
+def test_a_worker_that_loses_the_output_is_retired_unless_all_do(pair, tmp_path):
+    def refuse_writes():
+        from tallyvec.store.backends import LocalBackend
+
+        mock.patch.object(LocalBackend, "write", side_effect=PermissionError(13, "Permission denied")).start()
+
+    first, second = pair.client.nthreads()
+    driver = Driver(pair.client, tmp_path)
+    with driver.checking():
+        pair.client.run(refuse_writes)
+        with pytest.raises(StorageError, match=r"Permission denied.*On the worker tcp://127"):
+            driver.run(4)
+    assert not driver.said
+
+    pair.client.run(mock.patch.stopall)
+    driver = Driver(pair.client, tmp_path)
+    with driver.checking():
+        pair.client.run(refuse_writes, workers=[first])
+        assert len(set(driver.run(8, seconds=0.05))) == 1
+    assert f"retiring the worker {first}, as it cannot write the output" in driver.said[0]
+    wait_until(lambda: list(pair.client.nthreads()) == [second])
+
+
+def test_a_late_worker_with_too_little_memory_sits_the_stage_out(pair, tmp_path):
+    driver = Driver(pair.client, tmp_path)
+    assert driver.cluster.budget.worker_limit == 1000 * MB
+    small = pair.add_worker(memory="500MB")
+    assert small.pid not in driver.run(8, seconds=0.05)
+    assert "sits this stage out" in driver.said[0]
+    pair.remove(small)
 
 
 def test_a_scheduler_that_dies_gives_one_message_and_no_traceback(mended, tmp_path, caplog):
     processes = mended(1)
 
     def kill():
-        if driver.trapped() and driver.said:
+        if driver.trapped() and driver.said and "svd-probe" in driver.said[-1]:
             processes.scheduler.kill()
             processes.scheduler.wait()
 
-    with connect(str(processes.file)) as client:
+    with connected(str(processes.file)) as client:
         driver = Driver(client, tmp_path)
-        driver.each_tick = kill
-        with constants({"engine.vigil.SAY_SECONDS": 0}), pytest.raises(TallyvecError, match="scheduler went away"):
+        driver.each_poll = kill
+        with constants({"engine.workers.SAY_SECONDS": 0}), pytest.raises(TallyvecError, match="scheduler went away"):
             driver.run(1, trapped=0)
-        assert "the task svd-probe" in driver.said[-1]
         driver.cluster.release(driver.store)
         with pytest.raises(TallyvecError, match="scheduler went away"):
             driver.cluster.check(driver.store, "holder", [])

@@ -4,14 +4,12 @@ import contextlib
 from dataclasses import replace
 from unittest import mock
 
-import numpy as np
 import pytest
 
 from helpers import constants, dying_at, results, small_blocks
 from tallyvec.api import planning
 from tallyvec.config_file import load_config
-from tallyvec.engine.budget import Allowance
-from tallyvec.engine.cache import PASSING, Cache, Scope
+from tallyvec.engine.budget import Allowance, LocalBudget
 from tallyvec.sizes import GB, MB
 from tallyvec.stages.svd import blocks, costs
 from tallyvec.stages.svd.blocks import Shape
@@ -21,7 +19,6 @@ from test_svd import FLOAT32, check_against_numpy, random_corpus
 DIMS = 40
 ENGLISH = Shape(words=75_000, cells=20_000_000, dims=300, symmetric=True)
 WEB = Shape(words=5_000_000, cells=5 * 10**9, dims=300, symmetric=True)
-NO_CACHE = {"engine.cache.Cache._reserve": lambda *_: False}
 
 
 @pytest.fixture
@@ -29,6 +26,10 @@ def project(project):
     project.write("corpus/a.txt", random_corpus(900, 5000))
     project.settings |= {"svd.dims": DIMS, "count.window": [1, 2]}
     return project
+
+
+def spare_memory(size):
+    return mock.patch.object(LocalBudget, "spare", lambda *_: size)
 
 
 @contextlib.contextmanager
@@ -43,13 +44,13 @@ def layout(width, groups=1, streamed=False):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("width", "groups", "streamed"), [(3, 1, False), (2, 3, False), (4, 1, True)])
-def test_each_layout_agrees_with_numpy_and_no_cache_or_stop_changes_a_bit(project, width, groups, streamed):
+def test_each_layout_agrees_with_numpy_and_no_lack_of_memory_or_stop_changes_a_bit(project, width, groups, streamed):
     with layout(width, groups, streamed):
         model = project.run({"output": "clean"})
         check_against_numpy(model, DIMS, 0.003)
-        with constants(NO_CACHE):
-            with dying_at(lambda _, key: "/step-3/" in key):
-                project.run()
+        with spare_memory(0), dying_at(lambda _, key: "/step-3/" in key):
+            project.run()
+        with spare_memory(1 * MB):  # for some of the matrix or the basis
             assert results(project.run()) == results(model)
     assert project.computed["svd"] < project.tasks["svd"]
 
@@ -96,7 +97,7 @@ def test_many_workers_get_a_grid_and_gain_from_it():
         chosen = costs.choose_blocks(WEB, allowance)
         seconds[workers] = costs.cost(WEB, chosen, allowance).seconds(costs.USUAL_NETWORK)
     assert chosen.groups > 1
-    assert seconds[16] > 2 * seconds[64]
+    assert seconds[16] > 1.7 * seconds[64]
 
 
 def test_more_workers_are_never_planned_slower():
@@ -104,13 +105,3 @@ def test_more_workers_are_never_planned_slower():
     plans = [costs.cost(WEB, costs.choose_blocks(WEB, each), each) for each in allowances]
     seconds = [plan.seconds(costs.USUAL_NETWORK) for plan in plans]
     assert seconds == sorted(seconds, reverse=True)
-
-
-def test_a_cache_keeps_room_for_passing_blocks_and_drops_them_for_the_next():
-    cache = Cache(800)
-    block = np.zeros(200, np.uint8)
-    assert [cache.offer(Scope("matrix"), {key: block}) for key in "abcd"] == [True, True, True, False]
-    assert [cache.offer(Scope(PASSING, 0), {key: block}) for key in "ab"] == [True, False]
-    assert cache.offer(Scope(PASSING, 1), {"b": block})
-    assert cache.get(Scope(PASSING, 0), "a") is None
-    assert not cache.offer(Scope(PASSING, 0), {"late": block[:0]})

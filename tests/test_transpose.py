@@ -8,7 +8,6 @@ import pytest
 import scipy.sparse
 
 from helpers import constants, dying_at, results, topic_corpus
-from tallyvec.engine.cache import Cache
 from tallyvec.engine.ledger import Ledger
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Band
@@ -29,7 +28,7 @@ class InlineWork:
     ledger: Ledger
 
     def run(self, tasks):
-        return [task.run(Context(self.store, Cache(), mock.Mock())) for task in tasks]
+        return [task.run(Context(self.store, mock.Mock())) for task in tasks]
 
 
 def transpose(folder, source, bands):

@@ -35,7 +35,7 @@ def blas_threads():
 
 
 def test_overlapping_runs_leave_blas_as_it_was(tmp_path):
-    first, second = (Terms(Store(str(tmp_path / name)), name, 1, 0, 0) for name in "ab")
+    first, second = (Terms(Store(str(tmp_path / name)), name, 1, 0) for name in "ab")
     with threadpool_limits(2, "blas"):
         before = blas_threads()
         open_session(first)

@@ -1,51 +1,41 @@
-"""Running jobs on a dask.distributed cluster.
-
-The driver chooses each job's worker, as only it knows the homes and which workers have passed their checks.
-It waits in one place, `_passes`, and never on a call: any worker, or the scheduler, may be frozen.
-"""
+"""Running jobs on a dask.distributed cluster. Dask places them, moves their inputs, and runs lost ones again."""
 
 import contextlib
-import logging
-import math
-import threading
+import itertools
+import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
+from dataclasses import replace
+from typing import Any
 
-from distributed import Client
+import dask
+from distributed import Client, Future, KilledWorker, as_completed
 
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
-from tallyvec.engine.connection import SchedulerGoneError, ask_worker, connect, require_scheduler
-from tallyvec.engine.courier import Courier
-from tallyvec.engine.demand import Demand
+from tallyvec.engine.connection import require_scheduler
 from tallyvec.engine.executors import MoreJobs, OnDone, WorkerCheck
-from tallyvec.engine.homes import settle
-from tallyvec.engine.job import Job, Report
-from tallyvec.engine.on_worker import Inspection
-from tallyvec.engine.roster import Roster
-from tallyvec.engine.rota import Rota
+from tallyvec.engine.job import Job, Report, Submitted, select
+from tallyvec.engine.on_worker import Inspection, describe_worker, run_job
 from tallyvec.engine.session import close_session
-from tallyvec.engine.sizing import Order, budget_for, having_room, order_of
-from tallyvec.engine.vigil import Vigil
+from tallyvec.engine.sizing import Member, Order, budget_for, order_of
+from tallyvec.engine.task import Part
+from tallyvec.engine.workers import ANSWER_SECONDS, Workers, in_thread
 from tallyvec.errors import TallyvecError
-from tallyvec.sizes import format_size
+from tallyvec.store.documents import digest
 from tallyvec.store.folder import Store
 from tallyvec.urls import redact
 
-__all__ = ["Cluster", "connect"]
-
-TICK_SECONDS = 1.0
-RELEASE_SECONDS = 3.0
-BACKLOG_SECONDS = 60.0  # of waiting work, for each thread asked of an adaptive cluster beyond the plan
-
-logger = logging.getLogger(__name__)
+_LOOK_SECONDS = 0.002  # for finished tasks, as `as_completed` cannot wait for a limited time
+_ASK_SECONDS = 0.05  # for further jobs
+_JOBS_A_MESSAGE = 64
 
 
 class Cluster:
     name = "a Dask cluster"
     outlives_run = True
-    has_peers = True
 
     def __init__(
         self,
@@ -55,192 +45,164 @@ class Cluster:
         tend: Callable[[], None],
         order: Order | None = None,
     ) -> None:
-        """`tend` is called about once a second while the run waits for the cluster. It may raise.
-
-        `order` is for a client that does not know what its cluster was asked for.
-        """
+        """`tend` is called about once a second, and may raise. `order` is what the cluster was asked for."""
         self._client = client
         self._compute = compute
-        self._say = say
-        self._tend = tend
         self._order = order
-        self._news = threading.Event()
-        self._roster = Roster(client, self._news.set)
-        self._demand = Demand(client)
-        self._next_tick = -math.inf
-        # These last for one node.
+        self._workers = Workers(client, compute, say, tend)
+        self._members: list[Member] = []  # the last that were seen
         self._budget: ClusterBudget | None = None
-        self._owners: dict[int, str] = {}
-        self._used: set[str] = set()
-        self._left_out: set[str] = set()
+        self._threads: list[str] = []  # by their workers' addresses
 
     @property
     def budget(self) -> ClusterBudget:
-        """For the cluster that is expected at the start of a node. One worker must be there, to show its size."""
+        """The memory and the threads for one node, whose size the workers that are there show."""
         if self._budget is None:
-            self._await_workers()
-            members = list(self._roster.members.values())
-            self._budget = budget_for(members, self._order or order_of(self._client.cluster), self._compute)
+            self._workers.begin_stage(memory=0)
+            self._workers.poll()
+            self._members = list(self._workers.members.values()) or self._members or self._first_workers()
+            self._budget = budget_for(self._members, self._order or order_of(self._client.cluster), self._compute)
+            self._workers.begin_stage(self._budget.worker_limit)
+            self.rebalance()
         return self._budget
 
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
-        """Workers that join or thaw later are checked then."""
-        self._roster.require(Inspection(store, holder, checks), lambda text: redact(text, store.options))
-        self._await_workers()
+        # One plugin for each output, so that the next run replaces what a killed one left.
+        name = f"tallyvec-check-{digest(store.url)}"
+        self._workers.check(Inspection(store, holder, checks), name, lambda text: redact(text, store.options))
+        self._budget = None
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
-        if not jobs:
-            return
-        jobs = list(jobs)  # one list for the rota and the courier, which may grow
-        rota = Rota(jobs, self._compute.workers)
-        with self._blaming_the_scheduler(), contextlib.closing(Courier(self._client, jobs, self._news.set)) as courier:
-            self._run(jobs, rota, courier, on_done, more or list)
+        numbers = itertools.count()
+        waiting = deque((next(numbers), job) for job in jobs)
+        running: dict[Future, tuple[int, Job]] = {}
+        finished = self._as_completed([])
+        token = _token()
+        while waiting or running:
+            room = self._compute.workers - len(running) if self._compute.workers else len(waiting)
+            batch = [waiting.popleft() for _ in range(min(room, len(waiting)))]
+            submitted = self._map([job for _, job in batch], token)
+            running.update(zip(submitted, batch, strict=True))
+            finished.update(submitted)
+            for future, report in self._next_results(finished, _ASK_SECONDS):
+                index, job = running.pop(future)
+                if report is None:  # its worker declined it, so this time it prefers one that will not
+                    self.rebalance()
+                    [again] = self._map([replace(job, lane=index if job.lane is None else job.lane)], _token())
+                    running[again] = index, job
+                    finished.add(again)
+                else:
+                    on_done(index, report)
+            waiting.extend((next(numbers), job) for job in (more() if more else ()))
+
+    def submit(self, jobs: Sequence[Job], slots: int) -> list[Future]:
+        return self._map(jobs, _token())
+
+    def gather(self, submitted: Sequence[Submitted]) -> list[Report]:
+        wanted = self._select([(maker, ()) for maker in submitted], "report")
+        finished = self._as_completed(wanted)
+        reports: dict[Future, Report] = {}
+        while len(reports) < len(wanted):
+            reports.update(self._next_results(finished))
+        return [reports[future] for future in wanted]
+
+    def worker_of(self, lane: int | None) -> str | None:
+        return self._threads[lane % len(self._threads)] if self._threads and lane is not None else None
+
+    def rebalance(self) -> bool:
+        usable = self._workers.usable
+        turns = itertools.zip_longest(*([address] * member.threads for address, member in usable.items()))
+        threads = [address for turn in turns for address in turn if address][: self._compute.workers]
+        has_changed = threads != self._threads
+        self._threads = threads
+        return has_changed
 
     def release(self, store: Store) -> None:
-        used = self._used & self._roster.members.keys()
         self._budget = None
-        self._owners = {}
-        self._used = set()
-        self._left_out = set()
-        with contextlib.suppress(SchedulerGoneError):  # a cluster that has gone holds nothing
-            calls = {address: ask_worker(self._client, address, close_session, store.url) for address in used}
-            futures.wait([calls[address] for address in used & self._roster.answering], RELEASE_SECONDS)
+        if self._client.status == "running" and (workers := list(self._workers.usable)):
+            closing = in_thread(self._client.run, close_session, store.url, workers=workers, on_error="ignore")
+            futures.wait([closing], ANSWER_SECONDS)
 
-    def _await_workers(self) -> None:
-        """Until a new list of the workers has one that answers, and all that answer are checked."""
-        roster = self._roster
-        vigil = Vigil(self._say, self._compute.wait)
-        polls = roster.polls
-        roster.refresh()
-        with self._blaming_the_scheduler():
-            for is_tick in self._passes():
-                is_fresh = roster.polls > polls
-                if is_fresh and roster.answering and not roster.unchecked:
-                    return
-                if is_fresh and not roster.answering:
-                    self._demand.ask(1)
-                if is_fresh or (is_tick and roster.is_scheduler_silent):
-                    vigil.keep(self._lack(), lambda: f"the checks of {len(roster.unchecked)} workers")
+    def close(self) -> None:
+        self._workers.close()
 
-    def _run(self, jobs: list[Job], rota: Rota, courier: Courier, on_done: OnDone, more: MoreJobs) -> None:
-        vigil = Vigil(self._say, self._compute.wait)
-        homes = {job.home for job in jobs if job.home is not None}
-        limit = self.budget.worker_limit
-        lanes: dict[str, int] | None = None
-        polls = self._roster.polls
-        for is_tick in self._passes():
-            now = time.monotonic()
-            for copy in courier.ended():
-                rota.end(copy, now)
-            found = self._lanes(limit, jobs[0].terms.slots)
-            if found != lanes:
-                lanes = found
-                self._owners = settle(self._owners, homes, lanes) if lanes else self._owners
-                self._used |= lanes.keys()
-                rota.staff(lanes, self._owners, now)
-            if polls != self._roster.polls:
-                polls = self._roster.polls
-                self._give_up_on_the_departed(rota, courier, now)
-            arrived = self._collect(rota, courier, now)
-            courier.send(rota.assign(now, self._roster.engaged))
-            for index, report in arrived:  # after the workers have their next jobs
-                on_done(index, report)
-                vigil.note_progress()
-            if added := more():
-                jobs += added
-                rota.admit(len(added))
-                self._news.set()
-            if is_tick:
-                self._demand.ask(self._threads_wanted(rota))
-            if not rota.unfinished:
-                return
-            if is_tick:
-                self._back_up(rota, courier, now)
-                vigil.keep(self._lack(limit), lambda: _awaited(rota))
+    def _first_workers(self) -> list[Member]:
+        """Wait for a worker. An adaptive cluster starts one only when a task waits, so a task asks for its size."""
+        finished = self._as_completed([self._client.submit(describe_worker, pure=False)])
+        [(_, member)] = self._next_results(finished)
+        self._workers.poll()
+        return list(self._workers.members.values()) or [member]
 
-    def _passes(self) -> Iterator[bool]:
-        """Yields at once, then whenever there is news, and at least once a tick. True marks a tick."""
-        while True:
-            self._news.clear()
-            is_tick = time.monotonic() >= self._next_tick
-            if is_tick:
-                self._next_tick = time.monotonic() + TICK_SECONDS
-                self._tend()
-            self._roster.update()
-            yield is_tick
-            self._news.wait(self._next_tick - time.monotonic())
+    def _map(self, jobs: Sequence[Job], token: str) -> list[Future]:
+        """Submit jobs, with their inputs as futures. From another worker a job gets only the rows that it reads."""
+        if not jobs:
+            return []
+        distant = [source for job in jobs for source in job.sources if not self._is_beside(source[0], job)]
+        distant = list(dict.fromkeys(distant))
+        selected = dict(zip(distant, self._select(distant, "select"), strict=True))
+        sources = [[s[0].result if self._is_beside(s[0], job) else selected[s] for s in job.sources] for job in jobs]
+        keys = [(f"{job.group}-{token}", job.block) for job in jobs]
+        arguments = [replace(job, sources=()) for job in jobs], [self._workers.requirements] * len(jobs), sources
+        with self._preferring(keys, [job.lane for job in jobs]):
+            return self._client.map(run_job, *arguments, key=keys, pure=False, batch_size=_JOBS_A_MESSAGE)
+
+    def _select(self, wanted: Sequence[tuple[Submitted, tuple[Part, ...]]], action: str) -> list[Future]:
+        """Cut parts out of results where those lie. Others wait for these short tasks, so they go first."""
+        if not wanted:
+            return []
+        makers, parts = zip(*wanted, strict=True)
+        name = f"{makers[0].result.key[0].partition('-')[0]}-{action}-{_token()}"
+        keys = [(name, number) for number in range(len(wanted))]
+        with self._preferring(keys, [maker.lane for maker in makers]):
+            results = [maker.result for maker in makers]
+            return self._client.map(select, results, list(map(frozenset, parts)), key=keys, pure=False, priority=1)
+
+    def _is_beside(self, maker: Submitted, job: Job) -> bool:
+        return self.worker_of(maker.lane) == self.worker_of(job.lane)
 
     @contextlib.contextmanager
-    def _blaming_the_scheduler(self) -> Iterator[None]:
-        """A client whose scheduler has gone raises errors of many kinds."""
-        try:
+    def _preferring(self, keys: Sequence[Any], lanes: Sequence[int | None]) -> Iterator[None]:
+        """State a preference for each lane's worker, which has the lane's arrays. Dask may still choose another."""
+        workers = {key: [worker] for key, lane in zip(keys, lanes, strict=True) if (worker := self.worker_of(lane))}
+        require_scheduler(self._client)
+        with dask.annotate(workers=workers.get, allow_other_workers=True) if workers else contextlib.nullcontext():
             yield
-        except Exception as error:
-            if not isinstance(error, TallyvecError):
-                require_scheduler(self._client)
-            raise
 
-    def _lanes(self, limit: int, slots: int) -> dict[str, int]:
-        """How many tasks each worker runs at once, for those that can be given any."""
-        roster = self._roster
-        roomy = having_room(roster.members, limit, self._compute.memory)
-        for address in sorted(roster.members.keys() - roomy - self._left_out):
-            self._left_out.add(address)
-            self._say(f"worker {address} sits this stage out: the stage was planned for {format_size(limit)} a process")
-        ready = roster.able - roster.unchecked
-        return {address: min(slots, roster.members[address].threads) for address in roomy if address in ready}
+    def _as_completed(self, submitted: Sequence[Future]) -> as_completed:
+        return as_completed(submitted, loop=self._client.loop, with_results=True, raise_errors=False)
 
-    def _collect(self, rota: Rota, courier: Courier, now: float) -> list[tuple[int, Report]]:
-        arrived = []
-        for copy, report in courier.reports():
-            if report is None:
-                rota.lose(copy, now)
-                continue
-            arrived.append((copy.index, report))
-            for other in rota.finish(copy, now):
-                courier.withdraw(other)
-                if other.started is not None and not other.has_ended:
-                    self._roster.note_withdrawn(other.address, [other.key])
-        return arrived
+    def _next_results(self, finished: as_completed, timeout: float = float("inf")) -> list[tuple[Future, Any]]:
+        """Wait for some tasks to end, and follow the workers meanwhile. Raises a task's error."""
+        deadline = time.monotonic() + timeout
+        results: list[tuple[Future, Any]] = []
+        while not results and time.monotonic() < deadline:
+            self._workers.poll_if_due()
+            if not finished.has_ready():
+                time.sleep(_LOOK_SECONDS)
+            for future, result in finished.next_batch(block=False):
+                if future.status in ("error", "cancelled"):
+                    self._retry_or_raise(future, result)
+                    finished.add(future)
+                else:
+                    self._workers.note_progress()
+                    results.append((future, result))
+        return results
 
-    def _give_up_on_the_departed(self, rota: Rota, courier: Courier, now: float) -> None:
-        for copy in rota.copies:
-            if copy.address not in self._roster.members:
-                logger.info("%s: its worker %s has left", copy.key, copy.address)
-                courier.withdraw(copy)
-                rota.lose(copy, now)
-
-    def _back_up(self, rota: Rota, courier: Courier, now: float) -> None:
-        backups = rota.back_up(now, self._roster.engaged)
-        for copy in backups:
-            logger.info("%s: a backup on %s, as the first copy is slow", copy.key, copy.address)
-        courier.send(backups)
-
-    def _threads_wanted(self, rota: Rota) -> int:
-        """Those that were planned for, and more for a long backlog."""
-        left = len(rota.unfinished)
-        for_backlog = min(left, math.ceil(left * (rota.typical_seconds or 0) / BACKLOG_SECONDS))
-        return self._compute.workers or max(self.budget.workers, for_backlog)
-
-    def _lack(self, limit: int = 0) -> str | None:
-        """What is awaited, where no worker could take a task."""
-        roster = self._roster
-        if roster.is_scheduler_silent:
-            return "the Dask scheduler to answer"
-        if not roster.members:
-            return "a worker to join the cluster"
-        if not roster.answering:
-            return f"a worker to answer ({len(roster.members)} seem frozen)"
-        if not roster.able:
-            return f"a worker to go on ({len(roster.answering)} are paused, as for lack of memory, or stuck in a task)"
-        if roster.answering.isdisjoint(having_room(roster.members, limit, self._compute.memory)):
-            return f"a worker with {format_size(limit)} of memory"
-        return None
+    def _retry_or_raise(self, future: Future, result: Any) -> None:
+        require_scheduler(self._client)
+        if future.cancelled():
+            raise TallyvecError("The run's tasks were cancelled on the cluster. Run again: finished ones are kept.")
+        _, error, traceback = result
+        if isinstance(error, KilledWorker):
+            raise TallyvecError(
+                "Several workers died on one task, most often for lack of memory or of wall time. "
+                "Give the workers more, or set a lower compute.memory. Then run again: -v shows the jobs' logs."
+            )
+        if not (hasattr(error, "worker") and self._workers.is_unfit(error.worker)):
+            raise error.with_traceback(traceback)
+        future.retry()
 
 
-def _awaited(rota: Rota) -> str:
-    running = [copy for copy in rota.copies if copy.started is not None]
-    if not running:
-        return f"a worker to take a task ({len(rota.unfinished)} left): each is paused, busy or being checked"
-    oldest = min(running, key=lambda copy: copy.started or 0)
-    return f"the task {oldest.key} on {oldest.address}, the oldest of {len(rota.unfinished)}"
+def _token() -> str:
+    """Dask groups tasks by the words of their keys, up to the first that has a digit."""
+    return f"0{os.urandom(6).hex()}"

@@ -1,21 +1,17 @@
-"""Reaching a Dask scheduler, in ways that cannot hang on it or on one of its workers."""
+"""Reaching a Dask scheduler, and telling when it has gone."""
 
 import asyncio
 import contextlib
 import json
 import logging
 import os
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
-from typing import Any, TypeVar
+from collections.abc import Iterator
 
 import dask
 from distributed import Client
 
 from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.urls import is_url, redact
-
-T = TypeVar("T")
 
 CONNECT_SECONDS = 15
 CLOSE_SECONDS = 5
@@ -31,18 +27,6 @@ class SchedulerGoneError(TallyvecError):
         super().__init__("The Dask scheduler went away. Start it, then run again: the finished tasks are kept.")
 
 
-class _OwnClient(Client):
-    """Ends quietly with its scheduler."""
-
-    async def _reconnect(self) -> None:
-        # The tasks are lost with the connection, and an attempt that is cut short logs tracebacks.
-        await self._close()
-
-    def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(OSError, TimeoutError):
-            self.close(timeout=CLOSE_SECONDS)
-
-
 def address_of(scheduler: str) -> str:
     """The address itself, or the one in a scheduler file."""
     if is_url(scheduler):
@@ -56,11 +40,22 @@ def address_of(scheduler: str) -> str:
         raise ConfigError(f"compute.scheduler: cannot read an address from {scheduler}. {_REMEDY}") from None
 
 
+@contextlib.contextmanager
+def connected(scheduler: str) -> Iterator[Client]:
+    """Give a client whose closing cannot hang on a scheduler that has gone."""
+    client = connect(scheduler)
+    try:
+        yield client
+    finally:
+        with contextlib.suppress(OSError, TimeoutError):
+            client.close(timeout=CLOSE_SECONDS)
+
+
 def connect(scheduler: str) -> Client:
     """A client for an address or a scheduler file."""
     address = address_of(scheduler)
     try:
-        return _OwnClient(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except TypeError as error:
         if "ssl_context" not in str(error):  # how Dask says that it has no certificates
             raise
@@ -79,26 +74,5 @@ def require_scheduler(client: Client) -> None:
 
 
 def _is_no_cancelled_call(record: logging.LogRecord) -> bool:
-    """A client that we did not make tries to reconnect, and logs a traceback when closing it cuts that short."""
+    """The client tries to reconnect, and logs a traceback when closing it cuts that short."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
-
-
-def in_background(client: Client, call: Callable[[], Awaitable[T]]) -> Future[T]:
-    """Make a call on the client's event loop, where its methods return awaitables. Nothing has to wait for it."""
-
-    async def awaited() -> T:
-        return await call()
-
-    require_scheduler(client)
-    loop: Any = client.loop
-    return asyncio.run_coroutine_threadsafe(awaited(), loop.asyncio_loop)
-
-
-def ask_worker(client: Client, address: str, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    """One call a worker, so that a frozen one holds up no other's answer."""
-
-    async def answer() -> Any:
-        answers = await client.run(function, *arguments, workers=[address])
-        return answers[address]
-
-    return in_background(client, answer)

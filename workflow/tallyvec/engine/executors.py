@@ -17,7 +17,7 @@ import psutil
 from dask.local import get_async
 
 from tallyvec.engine.budget import Budget, LocalBudget
-from tallyvec.engine.job import Job, Report
+from tallyvec.engine.job import Job, Report, Submitted
 from tallyvec.engine.session import close_session, open_session, stop_session
 from tallyvec.errors import TallyvecError
 from tallyvec.store.folder import Store
@@ -31,8 +31,7 @@ _ASK_SECONDS = 0.05
 
 class Executor(Protocol):
     name: str
-    outlives_run: bool
-    has_peers: bool  # whether a task can fetch what another left in its cache
+    outlives_run: bool  # whether it is a cluster, which also computes a lost result again
 
     @property
     def budget(self) -> Budget: ...
@@ -46,6 +45,18 @@ class Executor(Protocol):
         `more` is asked after each job, and at least once a second. The jobs that it gives join the end of the list.
         """
 
+    def submit(self, jobs: Sequence[Job], slots: int) -> list[Any]:
+        """Start jobs whose outputs stay in memory, and return what stands for their reports. It need not wait."""
+
+    def gather(self, submitted: Sequence[Submitted]) -> list[Report]:
+        """Wait for such jobs. Their reports may come without the outputs."""
+
+    def worker_of(self, lane: int) -> str | None:
+        """Name the worker that a lane's jobs prefer."""
+
+    def rebalance(self) -> bool:
+        """Deal the lanes to the workers that are there now, and tell whether any has moved."""
+
     def release(self, store: Store) -> None:
         """Stop the jobs in flight, and free what the workers hold."""
 
@@ -56,6 +67,23 @@ class _LocalExecutor:
 
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         """These workers see what this process sees."""
+
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
+        raise NotImplementedError
+
+    def submit(self, jobs: Sequence[Job], slots: int) -> list[Report]:
+        reports: dict[int, Report] = {}
+        self.run(jobs, slots, reports.__setitem__)
+        return [reports[index] for index in range(len(jobs))]
+
+    def gather(self, submitted: Sequence[Submitted]) -> list[Report]:
+        return [job.result for job in submitted]
+
+    def worker_of(self, lane: int) -> None:
+        return None
+
+    def rebalance(self) -> bool:
+        return False
 
     def _compute(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None) -> None:
         compute = functools.partial(_compute_graph, self._pool.submit, slots)
@@ -69,7 +97,8 @@ def _compute_graph(submit: Callable[..., Any], slots: int, jobs: dict[int, Job],
     def after_task(key: tuple[str, int], report: Report, *_: Any) -> None:
         on_done(key[1], report)
 
-    graph = {(job.key, index): (job,) for index, job in jobs.items()}
+    calls = {index: functools.partial(job, *(maker.result for maker, _ in job.sources)) for index, job in jobs.items()}
+    graph = {(repr(jobs[index]), index): (call,) for index, call in calls.items()}
     callbacks = [(None, None, None, after_task, None)]
     get_async(submit, slots, graph, list(graph), callbacks=callbacks, chunksize=1)
 
@@ -101,10 +130,9 @@ def _compute_growing(
 
 
 class Threads(_LocalExecutor):
-    """The kernels and the codecs release the GIL, and threads share one cache."""
+    """The kernels and the codecs release the GIL, and threads share their arrays."""
 
     name = "threads"
-    has_peers = True
 
     def __init__(self, budget: LocalBudget) -> None:
         self.budget = budget
@@ -126,7 +154,6 @@ class Processes(_LocalExecutor):
     """For work that holds the GIL. loky starts workers without running the user's script again."""
 
     name = "processes"
-    has_peers = False
 
     def __init__(self, budget: LocalBudget) -> None:
         self.budget = replace(budget, processes=True)

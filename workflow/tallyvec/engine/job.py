@@ -2,17 +2,17 @@
 
 import re
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import psutil
 
 from tallyvec.engine.log_relay import LogLine, LogRelay
 from tallyvec.engine.machine import return_free_memory
-from tallyvec.engine.peers import NoPeers, Peers
-from tallyvec.engine.session import Session, Terms, cache_of, open_session
-from tallyvec.engine.task import Context, Task
+from tallyvec.engine.session import Session, Terms, open_session
+from tallyvec.engine.task import Context, Part, Task
 from tallyvec.engine.underway import Teller
 from tallyvec.errors import ConfigError, StorageError
 from tallyvec.retries import StoppedError, is_passing, with_retries
@@ -22,99 +22,111 @@ from tallyvec.store.results import Receipt
 from tallyvec.store.tracking import TrackedStore
 from tallyvec.store.typed import to_json, write_typed
 from tallyvec.urls import redact
-from tallyvec.version import __version__
 
 _MEMORY_SAMPLE_SECONDS = 0.005
-_TRUST_SECONDS = 10.0  # between two looks at who holds a remote folder, each of which costs requests
+# Between two looks at who holds the folder. A look at a remote one costs a request.
+_TRUST_SECONDS = 0.5
+_REMOTE_TRUST_SECONDS = 20.0
 _trusted_until: dict[str, float] = {}  # by holder
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
-    """What a job sends back."""
+    """What a job gives back."""
 
     receipt: Receipt  # its files include the receipt's own
     log: list[LogLine]
-    outcome: Any = None  # of a fleeting job, as it is
+    outcome: Any = None  # of a job that stores no receipt
+    outputs: dict[Part, Any] = field(default_factory=dict)
+
+    def __sizeof__(self) -> int:
+        """Dask shows this, and goes by it when it places tasks and manages memory."""
+        return 1000 + sum(block.nbytes for block in self.outputs.values())
 
 
+def select(report: Report, parts: Iterable[Part]) -> Report:
+    """Return the report with only these of its outputs, so that no others travel with it."""
+    blocks = {part: part.taken_from(report.outputs) for part in parts}
+    return replace(report, outputs={part: np.ascontiguousarray(b) if part.rows else b for part, b in blocks.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Submitted:
+    """A job whose outputs stay where it ran."""
+
+    result: Any  # its `Report`, or on a cluster a future of that
+    lane: int
+
+
+@dataclass(frozen=True, repr=False)
 class Job:
     """A task on its way to a worker. Dask shows its key, its repr and what it raises, so none holds a secret."""
 
-    def __init__(self, terms: Terms, node: str, task: Task[Any], home: int | None = None) -> None:
-        """A job with a `home` is fleeting: it stores no receipt. A cluster sends all of one home to one worker."""
-        self.home = home
-        self.is_long: bool = getattr(task, "is_long", False)  # by its nature, and so no straggler
-        self.terms = terms
-        self.task = task
-        self._folder = NodeFolder.holding(task.path)
-        self._log = LogRelay()
-        action = re.sub(r"(?<!^)(?=[A-Z])", "_", type(task).__name__).lower()
-        self.key = f"{node}-{action.replace('_', '-')}-{self._folder.block_name(task.path).replace('/', '-')}"
+    terms: Terms
+    node: str
+    task: Task[Any]
+    lane: int | None = None  # jobs with one lane use the same arrays, and so are best run by one worker
+    sources: Sequence[tuple[Submitted, tuple[Part, ...]]] = ()  # the jobs that made its inputs
+    stores_receipt: bool = True
+    log: LogRelay = field(default_factory=LogRelay)
+
+    @property
+    def group(self) -> str:
+        """Its stage and its kind of task, as in `svd-multiply`."""
+        return f"{self.node}-{re.sub(r'(?<!^)(?=[A-Z])', '-', type(self.task).__name__).lower()}"
+
+    @property
+    def block(self) -> str:
+        return NodeFolder.holding(self.task.path).block_name(self.task.path)
 
     def __repr__(self) -> str:
-        return self.key
+        return f"{self.group} {self.block}"
 
-    def __call__(self, is_wanted: Callable[[], bool] = lambda: True) -> Report:
-        """Stops at its next request once `is_wanted` says no, as when another copy has finished."""
+    def __call__(self, *sources: Report) -> Report:
+        inputs = {part: block for source in sources for part, block in source.outputs.items()}
         try:
-            with self._log.collecting() as log:
-                if not is_wanted():  # before its session can displace a later one
-                    raise StoppedError
-                self._check_version()
+            with self.log.collecting() as log:
                 self._check_holder()
                 session = open_session(self.terms)
                 with session.turns:
-                    receipt, outcome = with_retries(lambda: self._attempt(session, is_wanted), _is_passing_io, self.key)
-                return Report(receipt, log, outcome)
+                    report = with_retries(lambda: self._attempt(session, inputs), _is_passing_io, repr(self))
+                return replace(report, log=log)
         except OSError as error:
             message = f"Reading kept failing: {error}. Check the disk or the connection, then run again."
         raise StorageError(redact(message, self.terms.store.options))  # out here, so that it carries no cause
 
-    def _attempt(self, session: Session, is_wanted: Callable[[], bool]) -> tuple[Receipt, Any]:
+    def _attempt(self, session: Session, inputs: dict[Part, Any]) -> Report:
         started = time.perf_counter()
         gauge = _MemoryGauge()
 
         def before_request() -> None:
-            if session.stop.is_set() or not is_wanted():
+            if session.stop.is_set():
                 raise StoppedError
+            self._check_holder()
             gauge.sample()
 
         store = TrackedStore(self.terms.store, before_request)
         before_request()
         teller = Teller(TrackedStore(self.terms.store, before_request, write_behind=False), self.task.path)
-        outcome = self.task.run(Context(store, session.cache, session.stop, self._peers(), teller))
+        context = Context(store, session.stop, teller, inputs)
+        outcome = self.task.run(context)
         store.flush()
         receipt = Receipt(None, dict(store.written), round(time.perf_counter() - started, 4), gauge.highest)
-        if self.home is None:
+        if self.stores_receipt:
             receipt, outcome = replace(receipt, facts=to_json(outcome)), None
-            write_typed(store, self._folder.receipt(self.task.path), receipt)
+            write_typed(store, NodeFolder.holding(self.task.path).receipt(self.task.path), receipt)
             store.flush()
         return_free_memory(self.terms.trim_above)
-        return replace(receipt, files=store.written), outcome
-
-    def _peers(self) -> Peers | None:
-        if not self.terms.direct:
-            return None
-        if not self.terms.holder:
-            return NoPeers()
-        from tallyvec.engine.dask_peers import DaskPeers
-
-        return DaskPeers(self.terms.store.url, cache_of)
-
-    def _check_version(self) -> None:
-        """A worker may have joined since the run checked them all."""
-        if self.terms.version != __version__:
-            raise ConfigError(f"A worker has tallyvec {__version__}, not {self.terms.version}. Install the same one.")
+        return Report(replace(receipt, files=store.written), [], outcome, context.outputs)
 
     def _check_holder(self) -> None:
+        """Dask lets a running task go on after its run has ended, and it must not write into the next run's work."""
         store, holder = self.terms.store, self.terms.holder
         if not holder or time.monotonic() < _trusted_until.get(holder, 0):
             return
         if not is_held_by(store, holder):
-            raise ConfigError(f"A worker cannot see the output {store!r}, or another run has taken it.")
-        if not store.is_local:
-            _trusted_until[holder] = time.monotonic() + _TRUST_SECONDS
+            raise ConfigError(f"A task cannot see the output {store!r}, or another run has taken it.")
+        _trusted_until[holder] = time.monotonic() + (_TRUST_SECONDS if store.is_local else _REMOTE_TRUST_SECONDS)
 
 
 def _is_passing_io(error: Exception) -> bool:

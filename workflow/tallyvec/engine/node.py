@@ -36,6 +36,7 @@ class Node(ABC, Generic[OwnPlan, Facts]):
     version: ClassVar[int] = 1  # raise it when the same settings come to give another result
     intermediate: ClassVar[bool] = False  # no model reads it, so `clean` frees it
     exact: ClassVar[bool] = True  # its result is the same for any plan
+    holds_arrays: ClassVar[bool] = False  # its tasks pass arrays in memory, which a pool of processes cannot
 
     def __init__(self, *inputs: "Node[Any, Any]", settings: Any = None, name: str | None = None) -> None:
         """`settings` are all that the result depends on besides the inputs, as JSON. `name` is its name in a run."""

@@ -1,78 +1,73 @@
-"""What the driver has a Dask worker call."""
+"""What runs on a Dask worker: the check that it can do the run, and each job."""
 
 import asyncio
-import threading
+import dataclasses
+import os
+import pickle
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from distributed import Worker, get_worker
+import cloudpickle
+from distributed import Reschedule, Worker, WorkerPlugin, get_worker
 
 from tallyvec.engine.executors import WorkerCheck
 from tallyvec.engine.job import Job, Report
-from tallyvec.errors import TallyvecError
+from tallyvec.engine.sizing import Member
+from tallyvec.errors import DamagedError, TallyvecError
 from tallyvec.retries import StoppedError
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import HOLDER, PARTIAL
 from tallyvec.store.lock import is_held_by
+from tallyvec.version import __version__
 
-_GAP_SECONDS = 10.0  # without a request from any task: the process may have been frozen
-_CATCH_UP_SECONDS = 0.2  # for its event loop to read what the scheduler sent meanwhile
-_LOOK_SECONDS = 0.05
-_AT_WORK = ("running", "paused", "closing_gracefully")
-
-
-class _Wakefulness:
-    """Holds a thawed process's tasks back until it has heard which of them were withdrawn."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._last_awake = time.monotonic()
-
-    def catch_up(self) -> None:
-        with self._lock:
-            if time.monotonic() - self._last_awake > _GAP_SECONDS:
-                time.sleep(_CATCH_UP_SECONDS)
-            self._last_awake = time.monotonic()
+_DECLINE_SECONDS = 0.5  # so that a worker which can run nothing does not ask for task after task
+_sitting_out: set[tuple[str, str]] = set()
 
 
-_wakefulness = _Wakefulness()
+@dataclasses.dataclass(frozen=True)
+class Requirements:
+    """What a worker must have to run a node's jobs."""
+
+    check: str  # the name of the plugin whose check it has passed
+    memory: int
+    stage: str  # a token for this attempt at the node, which it has not been told to sit out
+
+    def are_met_by(self, worker: Worker) -> bool:
+        has_passed = not self.check or getattr(worker.plugins.get(self.check), "has_passed", False)
+        has_memory = (worker.memory_manager.memory_limit or self.memory) >= self.memory
+        return has_passed and has_memory and (self.stage, worker.address) not in _sitting_out
 
 
-def run_copy(job: Job) -> Report | None:
-    """None where it was stopped. Dask lets a withdrawn task run on, so the job asks before each request."""
+def sit_out(stage: str, dask_worker: Worker) -> None:
+    _sitting_out.add((stage, dask_worker.address))
+
+
+def run_job(job: Job, requirements: Requirements, sources: Sequence[Report]) -> Report | None:
+    """Run a job, or decline it. Dask sends a declined job back to its lane's worker, and the driver any other."""
     worker = get_worker()
-    key = worker.get_current_task()
-
-    def is_wanted() -> bool:
-        _wakefulness.catch_up()
-        task = worker.state.tasks.get(key)
-        return task is not None and task.state != "cancelled" and worker.status.name in _AT_WORK
-
     try:
-        return job(is_wanted)
+        if requirements.are_met_by(worker):
+            return job(*sources)
     except StoppedError:
+        pass
+    except TallyvecError as error:
+        error.worker = worker.address  # type: ignore[attr-defined]
+        if not isinstance(error, DamagedError):
+            error.args = (f"{error} (On the worker {worker.address}.)",)
+        raise
+    time.sleep(_DECLINE_SECONDS)
+    if job.stores_receipt:
         return None
+    raise Reschedule
 
 
-async def until_ended(keys: Sequence[str], dask_worker: Worker) -> None:
-    """A worker forgets a withdrawn task once its thread is free."""
-    while any(key in dask_worker.state.tasks for key in keys):
-        await asyncio.sleep(_LOOK_SECONDS)
-
-
-def version_finder() -> Callable[[], str]:
-    def version() -> str:  # local, so that it is sent whole to a worker that cannot import it
-        try:
-            return __import__("tallyvec").__version__
-        except ImportError:
-            return "not installed"
-
-    return version
+def describe_worker() -> Member:
+    worker = get_worker()
+    return Member(worker.ip, worker.state.nthreads, worker.memory_manager.memory_limit or 0)
 
 
 class Inspection:
-    """Says what a worker cannot see. Its repr, which Dask logs, holds no storage options."""
-
-    __name__ = "inspection"
+    """Says what a worker cannot do with the corpus or the output."""
 
     def __init__(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         self._output = (store.url, store.options)  # opened in the call, where a missing library can be reported
@@ -82,10 +77,39 @@ class Inspection:
     def __call__(self) -> str | None:
         remedy = "Put it on a filesystem or an object store that every worker reaches by the same name"
         try:
-            is_seen = is_held_by(Store(*self._output), self._holder)
+            store = Store(*self._output)
+            if not is_held_by(store, self._holder):
+                return f"it cannot see the output {store!r}. {remedy}"
         except TallyvecError as error:
             return f"it cannot see the output: {error}"
-        if not is_seen:
-            return f"it cannot see the output {self._output[0]}. {remedy}"
+        try:
+            trial = f"{HOLDER}.{os.urandom(4).hex()}{PARTIAL}"
+            store.write(trial, b"trial")
+            store.delete([trial])
+        except TallyvecError as error:
+            return f"it cannot write the output: {error}"
         problem = next(filter(None, (check() for check in self._checks)), None)
         return f"{problem}. {remedy}" if problem else None
+
+
+def checking_plugin(inspection: Inspection, topic: str) -> WorkerPlugin:
+    """Make a plugin that checks each worker before it takes a task, and logs the verdict as an event of `topic`."""
+    version, pickled = __version__, cloudpickle.dumps(inspection)
+
+    class CheckWorker(WorkerPlugin):  # local, so that it is sent whole to a worker that cannot import it
+        has_passed = False
+
+        async def setup(self, worker: Worker) -> None:
+            problem = await asyncio.to_thread(self.problem)
+            self.has_passed = problem is None
+            worker.log_event(topic, {"worker": worker.address, "problem": problem})
+
+        def problem(self) -> str | None:
+            try:
+                if (found := __import__("tallyvec").__version__) != version:
+                    return f"its tallyvec is {found}, and this one is {version}. Install the same version"
+                return pickle.loads(pickled)()
+            except ImportError as error:
+                return f"it lacks a package ({error}). Install what this machine has"
+
+    return CheckWorker()

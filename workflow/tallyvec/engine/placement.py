@@ -73,20 +73,20 @@ def placement(
         yield _on_this_machine(config, reserved=sum(node.driver_memory for node in graph))
         return
     from tallyvec.engine.cluster import Cluster
-    from tallyvec.engine.connection import address_of, connect, require_scheduler
+    from tallyvec.engine.connection import address_of, connected, require_scheduler
 
     scheduler = config.locate(compute.scheduler)
     guards_keys = needs_encryption(config)
     if guards_keys and not client:
         require_encryption(address_of(scheduler))
-    with contextlib.nullcontext(client) if client else connect(scheduler) as connected:
+    with contextlib.nullcontext(client) if client else connected(scheduler) as client:
         if guards_keys:
-            require_scheduler(connected)
-            require_encryption(connected.scheduler.address)
+            require_scheduler(client)
+            require_encryption(client.scheduler.address)
             # A scheduler that is reached on 127.0.0.1 may also listen to workers on other hosts.
-            require_encryption(connected.scheduler_info()["address"])
-        cluster = Cluster(connected, compute, progress.say, tend=lambda: None)
-        yield lambda _node: cluster
+            require_encryption(client.scheduler_info()["address"])
+        with contextlib.closing(Cluster(client, compute, progress.say, tend=lambda: None)) as cluster:
+            yield lambda _node: cluster
 
 
 def _on_this_machine(config: Config, reserved: int) -> ExecutorFor:
@@ -105,6 +105,8 @@ def _on_this_machine(config: Config, reserved: int) -> ExecutorFor:
     def choose(node: AnyNode) -> tuple[Executor, str]:
         if not node.inputs and any(len(links(url)) > 1 for url in in_memory):
             return one_thread, "all the readers of an archive in memory share one position in it"
+        if node.holds_arrays:
+            return threads, "its tasks pass arrays in memory"
         if compute.scheduler != "auto":
             return processes if compute.scheduler == "processes" else threads, "compute.scheduler says so"
         if in_memory:

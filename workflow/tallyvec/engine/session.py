@@ -6,11 +6,9 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tallyvec.engine.cache import Cache
 from tallyvec.engine.machine import return_free_memory
 from tallyvec.engine.tuning import tuned
 from tallyvec.store.folder import Store
-from tallyvec.version import __version__
 
 
 @dataclass(frozen=True)
@@ -18,20 +16,16 @@ class Terms:
     """What a process needs to know to run a node's tasks."""
 
     store: Store
-    session: str  # a process keeps its cache for as long as this stays the same
+    session: str  # a process keeps its session for as long as this stays the same
     slots: int
-    cache_bytes: int
     trim_above: int
     holder: str | None = None  # given where a task may outlive its run, as on a cluster
     clean_up: Callable[[], None] | None = None
-    direct: bool = False  # whether tasks may leave arrays in the cache for others to fetch
-    version: str = __version__
 
 
 class Session:
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        self.cache = Cache(terms.cache_bytes)
         self.turns = threading.Semaphore(terms.slots)
         self.stop = threading.Event()
         self.tuning = contextlib.ExitStack()
@@ -51,11 +45,6 @@ def open_session(terms: Terms) -> Session:
         close_session(terms.store.url)
         _sessions[terms.store.url] = Session(terms)
         return _sessions[terms.store.url]
-
-
-def cache_of(url: str) -> Cache:
-    session = _sessions.get(url)
-    return session.cache if session else Cache()
 
 
 def stop_session(url: str) -> None:

@@ -12,7 +12,6 @@ from tallyvec.engine.machine import auto_memory
 from tallyvec.sizes import GB
 
 LEAST_WAYS = 4  # threads planned for where the size is unknown
-MOST_ADAPTIVE_WAYS = 256  # an adaptive maximum is often a ceiling that is never reached
 _LEAST_SHARE = 2 * GB  # of this machine's memory, when it is shared with workers that may never come
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
@@ -32,38 +31,31 @@ class Order:
 
     processes: int = 0  # 0 for unknown
     together: int = 1  # processes that one batch job starts on one host
-    is_adaptive: bool = False
     memory: int | None = None  # the most for a process, however many share its host
 
 
 def order_of(manager: Any) -> Order:
     """`manager` is a client's `cluster`: None for a client that was given an address."""
     together = len((getattr(manager, "new_spec", None) or {}).get("group", ())) or 1
-    adaptive = getattr(manager, "_adaptive", None)
-    if adaptive is not None and getattr(adaptive, "state", None) != "stopped":
-        return Order(int(adaptive.maximum) if math.isfinite(adaptive.maximum) else 0, together, is_adaptive=True)
-    specs = list(getattr(manager, "worker_spec", {}).values())
-    return Order(sum(len(spec.get("group", ())) or 1 for spec in specs), together)
+    return Order(len(getattr(manager, "plan", ())), together)
 
 
 def budget_for(members: Sequence[Member], order: Order, compute: ComputeConfig) -> ClusterBudget:
     """Given an order or `compute.workers`, it is the same for one worker as for all that are like it."""
     threads_each = sum(member.threads for member in members) / len(members)
-    if order.processes:
-        most = math.ceil(MOST_ADAPTIVE_WAYS / threads_each) if order.is_adaptive else order.processes
-        processes = min(order.processes, most)
+    if order.memory:  # the run's own cluster
+        processes = order.processes
     elif compute.workers:
-        processes = math.ceil(compute.workers / threads_each)
-    else:
-        processes = max(len(members), math.ceil(LEAST_WAYS / threads_each))
+        processes = max(order.processes, math.ceil(compute.workers / threads_each))
+    else:  # it may be adaptive, or still filling up
+        processes = max(order.processes, len(members), math.ceil(LEAST_WAYS / threads_each))
     ways = compute.workers or round(processes * threads_each)
     processes = max(processes, math.ceil(ways / threads_each))  # no process is planned more tasks than threads
 
     on_host = Counter(member.host for member in members)
     promised = order.processes
-    if order.is_adaptive or not order.processes:  # a ceiling, which must not starve the workers that are there
-        ceiling = order.processes or (processes if compute.workers else 0)
-        promised = min(ceiling, (compute.memory or auto_memory()) // _LEAST_SHARE)
+    if compute.workers and processes > promised:  # workers that may never come must not starve those that are there
+        promised = max(promised, min(processes, (compute.memory or auto_memory()) // _LEAST_SHARE))
 
     def limit_of(member: Member) -> int:
         sharing = max(on_host[member.host], order.together, promised if member.host in _LOOPBACK else 0)

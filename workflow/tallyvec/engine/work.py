@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.dispatch import Dispatcher
-from tallyvec.engine.job import Report
+from tallyvec.engine.job import Report, Submitted
 from tallyvec.engine.known import HasFacts, Known
 from tallyvec.engine.ledger import Ledger
 from tallyvec.engine.meter import Meter
@@ -57,7 +57,7 @@ class Work:
         if waiting:
             self.meter.report(self.ledger.present)
             due = [tasks[index] for index in waiting]
-            self.dispatcher.run(due, max(memory, self.task_memory), on_done, direct=True)
+            self.dispatcher.run(due, max(memory, self.task_memory), on_done)
         return [self.outcome(task, receipt) for task, receipt in zip(tasks, receipts, strict=True) if receipt]
 
     def flow(self, more: Callable[[], Sequence[Task[T]]], on_outcome: Callable[[Any, T], None], memory: int) -> None:
@@ -86,22 +86,23 @@ class Work:
             on_outcome(sent[at], self.outcome(sent[at], report.receipt))
 
         if first := unfinished():
-            self.dispatcher.run(first, max(memory, self.task_memory), on_done, direct=True, more=unfinished)
+            self.dispatcher.run(first, max(memory, self.task_memory), on_done, more=unfinished)
 
-    def compute(self, tasks: Sequence[Task[T]], homes: Sequence[int], direct: bool) -> list[T]:
-        """Run fleeting tasks: they leave no receipt, and may return arrays. Their node keeps its own checkpoints.
+    def submit(self, tasks: Sequence[Task[Any]], lanes: Sequence[int]) -> list[Submitted]:
+        """Start tasks that leave no receipt, and may leave arrays in memory. Their node keeps its own checkpoints."""
+        submitted = self.dispatcher.submit(tasks, lanes, self.task_memory)
+        self.meter.done += len(tasks)
+        self.meter.computed += len(tasks)
+        self.meter.expected = max(self.meter.expected, self.meter.done)
+        self.meter.report(self.ledger.present)
+        return submitted
 
-        Tasks with one home run in one process. With `direct`, what they make for other tasks may stay in its cache.
-        """
-        outcomes: dict[int, T] = {}
-
-        def on_done(index: int, report: Report) -> None:
-            outcomes[index] = report.outcome
-            self._note(report.receipt)
-
-        self.meter.expected = max(self.meter.expected, self.meter.done + len(tasks))
-        self.dispatcher.run(tasks, self.task_memory, on_done, homes, direct)
-        return [outcomes[index] for index in range(len(tasks))]
+    def gather(self, submitted: Sequence[Submitted]) -> list[Any]:
+        """Wait for such tasks, and return their outcomes. One that writes a file must be waited for."""
+        reports = self.dispatcher.gather(submitted)
+        for report in reports:
+            self.ledger.present |= report.receipt.files
+        return [report.outcome for report in reports]
 
     def _note(self, receipt: Receipt) -> None:
         """Take in a task that has just run."""

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from tallyvec.engine.task import Context
+from tallyvec.engine.task import Context, Part
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.sizes import MB
+from tallyvec.stages.panels import Panel, held_parts
 from tallyvec.store.arrays import ZarrArray, load
 from tallyvec.store.blocks import Edges, even_edges, spans
 from tallyvec.store.labels import save_labels
@@ -46,9 +47,14 @@ class WordArray:
     def nbytes(self) -> int:
         return VALUE_BYTES * self.words * self.dims
 
-    def write(self, work: Work, source: Rows, vocabulary: str | None) -> None:
-        """With the words of `vocabulary` beside it, so that xarray can select a row by its word."""
-        blocks: Sequence[WriteRows | WriteWords] = [WriteRows(self.array, *span, source) for span in spans(self.edges)]
+    def write(self, work: Work, source: Rows, vocabulary: str | None, reads: Sequence[Panel] = ()) -> None:
+        """With the words of `vocabulary` beside it, so that xarray can select a row by its word.
+
+        `reads` are the source's panels, where those may be in memory.
+        """
+        blocks: Sequence[WriteRows | WriteWords] = [
+            WriteRows(self.array, *span, source, held_parts(reads, *span)) for span in spans(self.edges)
+        ]
         labels = [WriteWords(self.data, vocabulary)] if vocabulary else []
         checksums = work.run([*blocks, *labels])
         self.array.declare(work.store, "".join(checksums), ["word", "dim"])
@@ -60,6 +66,7 @@ class WriteRows:
     start: int
     stop: int
     source: Rows
+    inputs: Sequence[Part] = ()
 
     @property
     def path(self) -> str:

@@ -3,16 +3,15 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from tallyvec.engine.cache import Scope
-from tallyvec.engine.task import Context
+from tallyvec.engine.task import Context, Part
 from tallyvec.kernels.arrays import SLAB, Array, Band, offsets, zero_slab
 from tallyvec.kernels.slabs import Product, Strips, gram
 from tallyvec.sizes import MB
-from tallyvec.stages.panels import Panel, Tile
-from tallyvec.stages.parcels import Holder
+from tallyvec.stages.panels import Panel, RowTask, Tile, held_parts
 from tallyvec.store.blocks import Edges, balanced_edges, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix
@@ -21,7 +20,6 @@ TILE_MEMORY = 30 * MB  # the last tile, and the next one both in pieces and whol
 CELL_BYTES = 8
 LARGEST_BAND = 400 * MB
 _POINTER_BYTES = 64  # a row
-_MATRIX = Scope("matrix")
 
 
 def row_bytes(width: int) -> int:
@@ -45,24 +43,32 @@ class Section:
     matrix: Matrix
     start: int
     stop: int
+    cells: int  # about so many
     group: int = 0
     groups: int = 1
+    is_held: bool = False  # in a worker's memory, cut into strips
 
-    def times(self, context: Context, slabs: Sequence[Panel], scope: Scope | None) -> list[Array]:
-        strips = self._strips(context)
-        return [_product(strips, slab.tiles(context, self.group, self.groups, scope), slab.dtype) for slab in slabs]
+    @property
+    def name(self) -> str:
+        return f"{self.matrix.path} {self.start} {self.group}"
 
-    def _strips(self, context: Context) -> Strips:
-        """Cutting a band into strips pays only where the cache keeps them."""
-        key = f"{self.matrix.path} {self.start} {self.group}"
-        columns = len(range(self.group, self.matrix.columns, self.groups))
-        if cached := context.cache.get(_MATRIX, key):
-            return cached
-        band = self._read(context.store)
-        kept = context.cache.keep(_MATRIX, key, band.nbytes * 9 // 8, lambda: Strips.cut(band, columns))
-        return kept or Strips.whole(band, columns)
+    @property
+    def columns(self) -> int:
+        return len(range(self.group, self.matrix.columns, self.groups))
 
-    def _read(self, store: Store) -> Band:
+    @property
+    def nbytes(self) -> int:
+        """What it takes when it is held. Its strips' row pointers add an eighth at most."""
+        return (CELL_BYTES * self.cells + 8 * (self.stop - self.start)) * 9 // 8
+
+    def times(self, context: Context, slabs: Sequence[Panel]) -> list[Array]:
+        if self.is_held:
+            strips = context.inputs[Part(self.name)]
+        else:  # cutting strips for one product would cost more than it saves
+            strips = Strips.whole(self.read(context.store), self.columns)
+        return [_product(strips, slab.tiles(context, self.group, self.groups), slab.dtype) for slab in slabs]
+
+    def read(self, store: Store) -> Band:
         if self.groups == 1:
             return self.matrix.read(store, self.start, self.stop)
         most = int(self.matrix.row_lengths(store, self.start, self.stop).sum())  # pages never written take no memory
@@ -82,8 +88,8 @@ class Section:
 class StreamedSection(Section):
     """For a band that is larger than the slabs: those are held in memory, and it is read a few rows at a time."""
 
-    def times(self, context: Context, slabs: Sequence[Panel], scope: Scope | None) -> list[Array]:
-        factors = [[tile.held() for tile in slab.tiles(context, self.group, self.groups, scope)] for slab in slabs]
+    def times(self, context: Context, slabs: Sequence[Panel]) -> list[Array]:
+        factors = [[tile.held() for tile in slab.tiles(context, self.group, self.groups)] for slab in slabs]
         results = [zero_slab(self.stop - self.start, slab.dtype) for slab in slabs]
         for first, batch in self.matrix.scan(context.store, self.start, self.stop):
             strips = Strips.whole(batch, self.matrix.columns)
@@ -108,79 +114,72 @@ class Operator:
 
     matrix: Matrix
     edges: Edges
+    cells: tuple[int, ...]  # in each band
     groups: int = 1
     streamed: bool = False
 
+    @classmethod
+    def of(cls, matrix: Matrix, row_lengths: Array, edges: Edges, groups: int = 1, streamed: bool = False) -> Self:
+        cells = tuple(int(row_lengths[start:stop].sum()) for start, stop in spans(edges))
+        return cls(matrix, edges, cells, groups, streamed)
+
     @property
     def sections(self) -> list[Section]:
-        groups = range(self.groups)
         kind = StreamedSection if self.streamed else Section
-        return [kind(self.matrix, *span, group, self.groups) for span in spans(self.edges) for group in groups]
+        return [
+            kind(self.matrix, *span, cells // self.groups, group, self.groups)
+            for span, cells in zip(spans(self.edges), self.cells, strict=True)
+            for group in range(self.groups)
+        ]
 
 
 @dataclass(frozen=True)
-class Made:
-    """Where a task left its rows of each slab, and their share of the slabs' Gram matrix if that was asked for."""
+class LoadSection:
+    section: Section
+    path: str
 
-    holders: tuple[Holder, ...]
-    gram: Array | None = None
+    @property
+    def outputs(self) -> list[Part]:
+        return [Part(self.section.name)]
 
-    @staticmethod
-    def of(context: Context, targets: Sequence[Panel], start: int, slabs: Sequence[Array], measured: bool) -> "Made":
-        holders = tuple(target.write(context, start, slab) for target, slab in zip(targets, slabs, strict=True))
-        return Made(holders, gram(slabs) if measured else None)
+    def run(self, context: Context) -> None:
+        context.outputs[Part(self.section.name)] = Strips.cut(self.section.read(context.store), self.section.columns)
 
 
 @dataclass(frozen=True)
-class Multiply:
+class Multiply(RowTask):
     section: Section
     slabs: tuple[Panel, ...]
-    targets: tuple[Panel, ...]
-    measured: bool
+    measured: bool = False
 
     @property
-    def path(self) -> str:
-        return self.targets[0].piece_path(self.section.start)
+    def inputs(self) -> list[Part]:
+        section = self.section
+        factors = [slab.held_parts(0, slab.edges[-1], section.group, section.groups) for slab in self.slabs]
+        return [Part(section.name)] * section.is_held + [part for parts in factors for part in parts]
 
-    def run(self, context: Context) -> Made:
-        products = self.section.times(context, self.slabs, self.targets[0].scope)
-        return Made.of(context, self.targets, self.section.start, products, self.measured)
+    def run(self, context: Context) -> Any:
+        """If it is `measured`, returns these rows' share of the product's Gram matrix."""
+        products = self.section.times(context, self.slabs)
+        self.write(context, products)
+        return gram(products) if self.measured else None
 
 
 @dataclass(frozen=True)
-class AddUp:
+class AddUp(RowTask):
     """Rows of the sum of the products of each group of columns."""
 
-    start: int
-    stop: int
     terms: tuple[tuple[Panel, ...], ...]  # for each target
-    targets: tuple[Panel, ...]
     measured: bool
 
     @property
-    def path(self) -> str:
-        return self.targets[0].piece_path(self.start)
+    def inputs(self) -> list[Part]:
+        return [part for terms in self.terms for part in held_parts(terms, self.start, self.stop)]
 
-    def run(self, context: Context) -> Made:
+    def run(self, context: Context) -> Array | None:
         totals = [zero_slab(self.stop - self.start, target.dtype) for target in self.targets]
         for total, terms in zip(totals, self.terms, strict=True):
             for term in terms:
                 total += term.read(context, self.start, self.stop)
-        return Made.of(context, self.targets, self.start, totals, self.measured)
-
-
-@dataclass(frozen=True)
-class StoreProduct:
-    """A band times one slab, for a product that outlasts the run that makes it."""
-
-    section: Section
-    slab: Panel
-    target: Panel
-
-    @property
-    def path(self) -> str:
-        return self.target.piece_path(self.section.start)
-
-    def run(self, context: Context) -> None:
-        [product] = self.section.times(context, [self.slab], None)
-        self.target.write(context, self.section.start, product)
+        self.write(context, totals)
+        return gram(totals) if self.measured else None

@@ -1,70 +1,89 @@
-"""Rounds of tasks whose results stay with the workers, for the stages that iterate."""
+"""Rounds of tasks that pass panels to each other, in memory where there is room, and else through the store."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from tallyvec.engine.cache import Scope
-from tallyvec.engine.task import Task
+from tallyvec.engine.job import Submitted
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.stages.panels import Panel, within
-from tallyvec.stages.products import AddUp, Made, Multiply, Operator, with_cuts
+from tallyvec.stages.products import AddUp, LoadSection, Multiply, Operator, Section, with_cuts
 from tallyvec.store.blocks import Edges, spans
 
-T = TypeVar("T")
 
-
-@dataclass(frozen=True)
+@dataclass
 class Rounds:
-    work: Work
-    ways: int
-    scope: Scope  # of what these rounds pass to each other
-    direct: bool  # whether that may stay in the workers' memory
+    """A round's n-th task is always in the same lane, and so beside the arrays that the n-th of earlier rounds left."""
 
-    def run(self, tasks: Sequence[Task[T]]) -> list[T]:
-        """A round's n-th task always has the same home, where it finds what the n-th of earlier rounds left."""
-        return self.work.compute(tasks, [index % self.ways for index in range(len(tasks))], self.direct)
+    work: Work
+    ways: int  # the number of lanes
+    limit: int  # for all held arrays, beyond which the panels of these rounds go to the store
+    has_stored: bool = False  # any of its panels
+
+    def start(self, tasks: Sequence[Any]) -> Callable[[], list[Any]]:
+        """Start tasks, and return a function that waits for their outcomes. Later tasks need not wait for that."""
+        submitted = self._submit(tasks, range(len(tasks)))
+        if all(target.is_held for task in tasks for target in task.targets):
+            return lambda: self.work.gather(submitted)
+        outcomes = self.work.gather(submitted)  # Dask cannot know who reads a file
+        return lambda: outcomes
+
+    def run(self, tasks: Sequence[Any]) -> list[Any]:
+        return self.start(tasks)()
+
+    def placed(self, panel: Panel) -> Panel:
+        """Return a panel that is about to be made, as held if there is room for it."""
+        is_held = self.work.dispatcher.held.admit(panel.path, panel.nbytes, self.limit)
+        self.has_stored |= not is_held
+        return replace(panel, is_held=is_held)
 
     def panels(self, path: str, count: int, edges: Edges, dtype: str) -> list[Panel]:
-        return [Panel(f"{path}-{number}", edges, dtype, self.scope) for number in range(count)]
+        return [self.placed(Panel(f"{path}-{number}", edges, dtype)) for number in range(count)]
+
+    def load(self, operator: Operator, limit: int) -> None:
+        """Read into memory those of a matrix's sections that are not there yet, and fit the limit."""
+        held = self.work.dispatcher.held
+        loads = {
+            number: LoadSection(section, f"{self.work.scratch}/rows-{section.start}-group-{section.group}")
+            for number, section in enumerate(operator.sections)
+            if not operator.streamed and section.name not in held and held.admit(section.name, section.nbytes, limit)
+        }
+        if loads:
+            self._submit(list(loads.values()), list(loads))
+
+    def sections(self, operator: Operator) -> list[Section]:
+        return [replace(section, is_held=section.name in self.work.dispatcher.held) for section in operator.sections]
 
     def multiply(
         self, operator: Operator, slabs: Sequence[Panel], path: str, row_edges: Edges, measured: bool = False
-    ) -> tuple[list[Panel], Array]:
-        """`operator @ slabs`, in pieces that each lie within a block of `row_edges`. If `measured`, its Gram matrix."""
+    ) -> tuple[list[Panel], Callable[[], Array]]:
+        """Start `operator @ slabs`, in pieces that each lie within a block of `row_edges`.
+
+        If it is `measured`, the function that is also returned waits for its Gram matrix.
+        """
         groups = operator.groups
         dtype = slabs[0].dtype
         edges = with_cuts(operator.edges, row_edges)
         terms = [self.panels(f"{path}/group-{group}", len(slabs), edges, dtype) for group in range(groups)]
-        is_whole = groups == 1
-        made = self.run(
-            [
-                Multiply(part, tuple(slabs), within(terms[part.group], part.start, part.stop), measured and is_whole)
-                for part in operator.sections
-            ]
-        )
-        terms = [held(panels, operator.edges, made[group::groups]) for group, panels in enumerate(terms)]
-        if is_whole:
-            return terms[0], _gram(made)
+        tasks = []
+        for section in self.sections(operator):
+            span = section.start, section.stop
+            targets = within(terms[section.group], *span)
+            tasks.append(Multiply(*span, targets, section, tuple(slabs), measured and groups == 1))
+        product, grams = terms[0], self.start(tasks)
+        if groups > 1:
+            product = self.panels(f"{path}/sum", len(slabs), row_edges, dtype)
+            by_slab = list(zip(*terms, strict=True))
+            grams = self.start(
+                [
+                    AddUp(*span, within(product, *span), tuple(within(parts, *span) for parts in by_slab), measured)
+                    for span in spans(row_edges)
+                ]
+            )
+        return product, lambda: np.asarray(sum(grams()))
 
-        sums = self.panels(f"{path}/sum", len(slabs), row_edges, dtype)
-        by_slab = list(zip(*terms, strict=True))
-        made = self.run(
-            [
-                AddUp(*span, tuple(within(parts, *span) for parts in by_slab), within(sums, *span), measured)
-                for span in spans(row_edges)
-            ]
-        )
-        return held(sums, row_edges, made), _gram(made)
-
-
-def held(panels: Sequence[Panel], edges: Edges, made: Sequence[Made]) -> list[Panel]:
-    """The panels once they are written, by a task for each block of `edges`."""
-    return [panel.held_by(edges, [block.holders[index] for block in made]) for index, panel in enumerate(panels)]
-
-
-def _gram(made: Sequence[Made]) -> Array:
-    return np.asarray(sum(block.gram for block in made if block.gram is not None))
+    def _submit(self, tasks: Sequence[Any], numbers: Sequence[int]) -> list[Submitted]:
+        return self.work.submit(tasks, [number % self.ways for number in numbers])

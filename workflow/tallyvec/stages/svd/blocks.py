@@ -66,6 +66,18 @@ class Blocks:
     def transposed_band_bytes(self) -> int:
         return min(self.band_bytes, self.task_memory - memory_besides_a_band(self.row_edges[-1]))
 
+    def passing_bytes(self, dtype: str) -> int:
+        """What a step's tasks pass on: two products, in parts where there are groups, and their correction."""
+        parts = 1 if self.groups == 1 else self.groups + 1
+        return (2 * parts + 1) * self._block_bytes(dtype)
+
+    def copied_bytes(self, dtype: str, processes: int) -> int:
+        """What the processes' own copies of their groups of a step's two factors take."""
+        return 2 * processes * self._block_bytes(dtype) // self.groups if processes > 1 else 0
+
+    def _block_bytes(self, dtype: str) -> int:
+        return self.row_edges[-1] * SLAB * self.paces[dtype].width * np.dtype(dtype).itemsize
+
     def tasks_a_step(self, sections: int) -> int:
         """`sections` are those of the matrix and of its transpose together."""
         return sections + self.row_blocks * (2 if self.groups == 1 else 4)

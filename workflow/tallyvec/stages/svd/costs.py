@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass, replace
 
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.cache import LASTING_SHARE
 from tallyvec.engine.known import Traffic
 from tallyvec.kernels.arrays import SLAB
 from tallyvec.sizes import MB
@@ -48,6 +47,7 @@ USUAL_NETWORK = Network(0.002, 200 * MB, 1000 * MB)
 class Cost:
     traffic: Traffic
     tasks: int
+    selections: int  # short tasks that cut out of a result what another worker, or the driver, needs
     busiest: float  # the bytes that pass between workers through the link that carries most, summed over the rounds
     relayed: float  # the bytes of small matrices that pass through the driver
     core_seconds: float
@@ -60,7 +60,7 @@ class Cost:
         computing = self.core_seconds / self.slots + self.serial_seconds
         waiting = traffic.requests * network.latency / self.slots
         storing = (traffic.read + traffic.written) / self.processes / network.store_bandwidth
-        scheduling = traffic.barriers * _BARRIER_SECONDS + self.tasks * _TASK_SECONDS
+        scheduling = traffic.barriers * _BARRIER_SECONDS + (self.tasks + self.selections) * _TASK_SECONDS
         passing = (self.busiest + self.relayed) / network.peer_bandwidth
         return computing + waiting + storing + passing + scheduling
 
@@ -94,7 +94,7 @@ def _ways_worth_trying(most: int) -> list[int]:
 
 @dataclass(frozen=True)
 class _Sizes:
-    """What the iteration works on, in bytes, and the share of each that finds no room in the caches."""
+    """What the iteration works on, in bytes, and the share of each that finds no room in memory."""
 
     slab: int
     slabs: int  # in the basis at the end
@@ -109,17 +109,15 @@ def _sizes(shape: Shape, blocks: Blocks, allowance: Allowance) -> _Sizes:
     slab = VALUE_BYTES * SLAB * shape.words
     cache = min(allowance.slots, blocks.ways) * max(0, allowance.room - blocks.task_memory)
     matrix = CELL_BYTES * shape.cells * (1 if shape.symmetric else 2)
-    # Two products in parts, the corrected slabs, and each process's copy of its group of both factors.
-    parts = 1 if blocks.groups == 1 else blocks.groups + 1
-    copies = 2 * allowance.processes / blocks.groups if allowance.processes > 1 else 0
-    passing = slab * width * (2 * parts + 1 + copies)
-    lasting = min(LASTING_SHARE * cache, matrix + slab * likely_slabs(shape.dims, width))
+    passing = blocks.passing_bytes(blocks.dtype) + blocks.copied_bytes(blocks.dtype, allowance.processes)
+    is_passed_in_memory = passing <= cache
+    lasting = min(cache - passing * is_passed_in_memory, matrix + slab * likely_slabs(shape.dims, width))
     return _Sizes(
         slab,
         slabs=min(slabs_for(shape.words), likely_slabs(shape.dims, width)),
         stored_matrix=growth.STORED_BYTES_A_PPMI_CELL * shape.cells,
         matrix_missed=1 if blocks.streamed else max(0, 1 - lasting / matrix),
-        passing_missed=max(0, 1 - (cache - lasting) / passing),
+        passing_missed=0 if is_passed_in_memory else 1,
         slabs_cached=max(0, lasting - matrix) / slab,
     )
 
@@ -166,6 +164,7 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
     return Cost(
         traffic,
         tasks=(steps + 1) * blocks.tasks_a_step(2 * sections),
+        selections=steps * _selections(blocks, sections) if processes > 1 and products else 0,
         busiest=products * busiest * sizes.slab,
         relayed=steps * _relayed(blocks, sections, sizes.slabs) if processes > 1 else 0,
         core_seconds=cell_seconds * shape.cells + slab_products * shape.words * _ROW_SECONDS,
@@ -173,6 +172,11 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
         slots=slots,
         processes=processes,
     )
+
+
+def _selections(blocks: Blocks, sections: int) -> int:
+    """In a step: each group's rows of two factors, the rows of two products, and two rounds' reports."""
+    return 2 * (blocks.groups * blocks.row_blocks + sections) + 2 * blocks.row_blocks * (1 + (blocks.groups > 1))
 
 
 def _relayed(blocks: Blocks, sections: int, slabs: int) -> float:

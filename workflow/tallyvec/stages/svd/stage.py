@@ -1,7 +1,7 @@
 """The truncated SVD of the PPMI matrix, to a stated accuracy."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from tallyvec.stages.svd.space import Problem
 from tallyvec.stages.transpose import transposed
 from tallyvec.store.arrays import save
 from tallyvec.store.blocks import Edges, spans
+from tallyvec.store.matrices import Matrix
 
 _USUAL_DIMS = 500  # before the vocabulary is known, a larger `dims` may yet be lowered
 _PASSING_SLABS = 4  # that a step holds besides the basis, for each that it multiplies
@@ -43,6 +44,7 @@ class SvdPlan(Plan):
 class Svd(WordNode[SvdPlan, SvdFacts]):
     stage = "svd"
     exact = False
+    holds_arrays = True
 
     def __init__(self, ppmi: Ppmi, settings: SvdConfig, name: str | None = None) -> None:
         super().__init__(ppmi.vocab, ppmi, settings=settings.model_dump(mode="json"), name=name)
@@ -104,21 +106,21 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
     def execute(self, work: Work, plan: SvdPlan) -> SvdFacts:
         blocks = plan.blocks
         words = self.vocab.words(work.known)
-        matrix = transpose = Operator(self._ppmi.matrix(work), plan.band_edges, blocks.groups, blocks.streamed)
+        matrix = transpose = _operator(work, self._ppmi.matrix(work), blocks, plan.band_edges)
         if not matrix.matrix.symmetric:
             path = f"{work.scratch}/transpose"
             flipped = transposed(work, matrix.matrix, path, blocks.transposed_band_bytes, blocks.ways)
-            transpose = replace(matrix, matrix=flipped, edges=_band_edges(flipped.row_lengths(work.store), blocks))
+            transpose = _operator(work, flipped, blocks)
         u_edges = WordArray(work.data, "u", words, blocks.dims).edges
         problem = Problem(matrix, transpose, blocks, u_edges, self._settings.seed)
         goal = Goal(blocks.dims, self._settings.tolerance, words, plan.rows_with_cells, blocks.paces)
-        return Solver(work, problem, goal).solve(lambda solution: self._write(work, plan, solution))
+        return self._write(work, plan, Solver(work, problem, goal).solve())
 
     def _write(self, work: Work, plan: SvdPlan, solution: Solution) -> SvdFacts:
         words = self.vocab.words(work.known)
         answer = solution.answer
         u = WordArray(work.data, "u", words, len(answer.values))
-        u.write(work, SignedU(solution.u, tuple(answer.signs)), self.vocab.folder.data)
+        u.write(work, SignedU(solution.u, tuple(answer.signs)), self.vocab.folder.data, reads=solution.u)
         save(work.store, f"{work.data}/singular_values", np.array(answer.values), ["dim"])
         facts = SvdFacts(u.dims, answer.accuracy, solution.precision, words - plan.rows_with_cells)
         work.warnings.extend(self._warnings(facts))
@@ -135,6 +137,11 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
                 f"The SVD stopped at an accuracy of {facts.accuracy:.2g}, short of svd.tolerance: {settings.tolerance}."
             )
         return warnings
+
+
+def _operator(work: Work, matrix: Matrix, blocks: Blocks, edges: Edges | None = None) -> Operator:
+    lengths = matrix.row_lengths(work.store)
+    return Operator.of(matrix, lengths, edges or _band_edges(lengths, blocks), blocks.groups, blocks.streamed)
 
 
 def _band_edges(row_lengths: Array, blocks: Blocks) -> Edges:

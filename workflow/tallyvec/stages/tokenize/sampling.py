@@ -70,7 +70,7 @@ def refuse_early(work: Work, shards: Sequence[Shard], reader: Reader, tokenizer:
     if any(is_web(shard.files[0].location) and shard.files[0].name.endswith(_FETCHED_WHOLE) for shard in chosen):
         return
     tasks = [Sample(f"{work.scratch}/sample-{shard.name}", shard, reader, tokenizer) for shard in chosen]
-    found = replace(work, task_memory=room).compute(tasks, range(len(tasks)), direct=False)
+    found = work.gather(replace(work, task_memory=room).submit(tasks, range(len(tasks))))
     readings = [reading for reading, weight in zip(found, weights, strict=True) for _ in range(weight)]
     tokens = sum(reading.tokens for reading in readings)
     if unsegmented_share([reading.spacing for reading in readings], tokens) > _CLEAR_SHARE:

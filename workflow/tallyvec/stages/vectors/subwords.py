@@ -12,7 +12,8 @@ from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import SLAB, unit_rows
 from tallyvec.stages import panels
 from tallyvec.stages.panels import Panel, write_side_by_side
-from tallyvec.stages.products import Operator, StoreProduct, band_edges, with_cuts
+from tallyvec.stages.products import Multiply, Operator, band_edges, with_cuts
+from tallyvec.stages.rounds import Rounds
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.stages.transpose import transposed
 from tallyvec.stages.vectors.ngram_matrix import SubwordPlan
@@ -25,30 +26,40 @@ def ngram_sums(work: Work, plan: SubwordPlan, matrix: Matrix, vectors: ScaledU, 
     if not matrix.rows:
         return []
     flipped = transposed(work, matrix, f"{work.scratch}/transpose", plan.band_bytes, plan.ways)
-    holders = Operator(matrix, band_edges(matrix.row_lengths(work.store), plan.band_bytes, plan.ways))
-    held = Operator(flipped, band_edges(flipped.row_lengths(work.store), plan.band_bytes, plan.ways))
+    rounds = Rounds(work, plan.ways, limit=0)  # the products are stored, so that they outlast this run
+    holders, held = (_operator(rounds, plan, each) for each in (matrix, flipped))
 
     units = tuple(Panel(f"{work.scratch}/unit-{n}", edges, "float32") for n in range(math.ceil(vectors.dims / SLAB)))
     bands = len(spans(holders.edges)) + len(spans(held.edges))
     work.meter.expect(2 * len(spans(edges)) + len(units) * bands)
     work.run([WriteUnits(units, *span, vectors) for span in spans(edges)])
+    tiles = even_edges(matrix.rows, panels.TILE_ROWS)
     sums = []
     for number, slab in enumerate(units):
-        inner = _products(holders, slab, f"{work.scratch}/mean-{number}", even_edges(matrix.rows, panels.TILE_ROWS))
-        outer = _products(held, inner[0].target, f"{work.scratch}/sum-{number}", edges)
+        means = Panel(f"{work.scratch}/mean-{number}", with_cuts(holders.edges, tiles), slab.dtype)
+        sums.append(Panel(f"{work.scratch}/sum-{number}", with_cuts(held.edges, edges), slab.dtype))
+        inner = _products(rounds, holders, slab, means)
+        outer = _products(rounds, held, means, sums[-1])
         if work.ledger.all_finished([task.path for task in outer]):
             work.meter.done += len(inner)
         else:
             work.run(inner)
         work.run(outer)
-        work.ledger.retire(inner[0].target.path)
-        sums.append(outer[0].target)
+        work.ledger.retire(means.path)
+    work.dispatcher.held.clear()
     return sums
 
 
-def _products(operator: Operator, slab: Panel, path: str, cuts: Edges) -> list[StoreProduct]:
-    target = Panel(path, with_cuts(operator.edges, cuts), slab.dtype)
-    return [StoreProduct(section, slab, target) for section in operator.sections]
+def _operator(rounds: Rounds, plan: SubwordPlan, matrix: Matrix) -> Operator:
+    work = rounds.work
+    lengths = matrix.row_lengths(work.store)
+    operator = Operator.of(matrix, lengths, band_edges(lengths, plan.band_bytes, plan.ways))
+    rounds.load(operator, work.dispatcher.capacity(work.task_memory, plan.ways))
+    return operator
+
+
+def _products(rounds: Rounds, operator: Operator, slab: Panel, target: Panel) -> list[Multiply]:
+    return [Multiply(part.start, part.stop, (target,), part, (slab,)) for part in rounds.sections(operator)]
 
 
 @dataclass(frozen=True)
