@@ -163,9 +163,10 @@ class Cluster:
     @contextlib.contextmanager
     def _preferring(self, keys: Sequence[Any], lanes: Sequence[int | None]) -> Iterator[None]:
         """State a preference for each lane's worker, which has the lane's arrays. Dask may still choose another."""
-        workers = {key: [worker] for key, lane in zip(keys, lanes, strict=True) if (worker := self.worker_of(lane))}
+        workers = {key: list(filter(None, [self.worker_of(lane)])) for key, lane in zip(keys, lanes, strict=True)}
+        has_any = any(workers.values())
         require_scheduler(self._client)
-        with dask.annotate(workers=workers.get, allow_other_workers=True) if workers else contextlib.nullcontext():
+        with dask.annotate(workers=workers.get, allow_other_workers=True) if has_any else contextlib.nullcontext():
             yield
 
     def _as_completed(self, submitted: Sequence[Future]) -> as_completed:
