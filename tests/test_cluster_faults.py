@@ -239,7 +239,7 @@ def test_a_late_worker_that_cannot_do_the_run_is_retired_and_named(pair, tmp_pat
         assert set(driver.run(30, trapped=0, seconds=0.1)) == good
     [said] = driver.said
     assert said.startswith("retiring the worker tcp://127.0.0.1:")
-    assert said.endswith("it cannot see the corpus file a.txt")
+    assert "as it cannot see the corpus file a.txt" in said
 
 
 def test_a_worker_that_loses_the_output_is_retired_unless_all_do(pair, tmp_path):
