@@ -16,6 +16,7 @@ from tallyvec.store.results import Receipt
 
 SHARDS = 2000
 DELAY = 0.025  # seconds
+TARGET = 0.1  # of the time that reading the receipts one by one takes
 _SHARD_BYTES = 1000
 _SAMPLED_RECEIPTS = 100
 
@@ -46,7 +47,8 @@ def resuming(bench: Bench, shards: int = SHARDS) -> None:
         for name, action in actions.items():
             seconds, requests = _cost(s3, action)
             figures = f"{seconds:.1f} s, {requests:,} requests; its receipts one by one: {peer:.0f} s"
-            bench.report(f"{name}, {len(receipts):,} shards on S3", f"{figures} ({seconds / peer:.2f})", seconds < peer)
+            what = f"{name}, {len(receipts):,} shards on S3"
+            bench.report(what, f"{figures} ({seconds / peer:.2f}, at most {TARGET})", seconds / peer <= TARGET)
 
 
 def _upload_unfinished(folder: Path, store: Store) -> list[str]:

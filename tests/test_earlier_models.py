@@ -93,7 +93,7 @@ def test_a_damaged_plan_costs_no_earlier_model_its_text(archived):
 def test_damage_to_an_earlier_models_text_is_mended_by_running_it_again(archived):
     archived.write("other.txt", "other words\n")
     before = archived.run(until="vocab").concordance("old", topn=None)
-    chunk = archived.stored("tokenize/*/data.zarr/*-ids/c.0")[0]
+    chunk = archived.stored("tokenize/*/bundles/*.blob")[0]
     archived.run({"name": "other", "corpus.paths": "other.txt"}, until="vocab")
     chunk.unlink()
     archived.run(until="vocab")
@@ -107,7 +107,7 @@ def test_clean_frees_an_earlier_text_beside_one_that_it_keeps(archived):
         archived.write(f"{name}.txt", text)
         archived.run({"name": name, "corpus.paths": f"{name}.txt"}, until="tokenize")
     upkeep.clean(archived.store)
-    assert len(archived.stored("tokenize/*/data.zarr/*-ids/zarr.json")) == 2
+    assert len(archived.stored("tokenize/*/bundles/*.blob")) == 2
     assert not upkeep.verify(archived.store)["damaged"]
 
 

@@ -139,7 +139,7 @@ def test_any_damaged_file_is_never_read_and_is_named_and_mended(small, damage):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["tokenize/**/*-ids/c.0", "vocab/*/data.zarr/words/c.0", "vocab/*/data.zarr/counts/zarr.json"]
+    "pattern", ["tokenize/*/bundles/*.blob", "vocab/*/data.zarr/words/c.0", "vocab/*/data.zarr/counts/zarr.json"]
 )
 def test_a_run_that_meets_damage_recomputes_it(small, pattern):
     expected = results(small.run({"count.window": 3, "output": "fresh"}))

@@ -117,6 +117,4 @@ def test_two_thousand_shards_with_few_open_files(project):
     done = project.cli("run", "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)))
     assert json.loads(done.stdout)["stages"][0]["tasks"] >= 2000
     assert counted(project.open()) == oracle.counted(oracle.documents(text))
-    origins = [path for path in project.stored() if path.parent.name.endswith(("-origins", "-names"))]
-    assert len(origins) <= 4 * json.loads(done.stdout)["stages"][0]["tasks"]  # two arrays, with a chunk each
-    assert len(project.stored()) - len(origins) < 8 * 2000
+    assert len(project.stored()) < 3 * 2000

@@ -109,7 +109,7 @@ def test_many_shards_are_resumed_and_merged_several_at_once(project, remote):
     with (
         constants({"stages.count.MOST_PAIRS": 300}),
         meeting("read", lambda key: key.endswith(".done.json"), 16),
-        meeting("read", lambda key: key.endswith("-counts/c.0"), 4),
+        meeting("read", lambda key: "/bundles/" in key, 4),
         meeting("read", lambda key: key.startswith("count/") and key.endswith("indptr/c.0"), 4),
     ):
         assert counted(project.count()) == expected

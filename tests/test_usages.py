@@ -165,7 +165,7 @@ def test_the_model_answers_after_clean(project):
     documents = write_records(project, 15)
     project.run(BY_YEAR)
     upkeep.clean(Store(str(project.output)))
-    assert not project.stored("tokenize/**/c.0")
+    assert not project.stored("tokenize/**/*.blob")
     check(project.open(), documents)
 
 

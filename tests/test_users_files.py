@@ -14,9 +14,12 @@ import tallyvec
 from helpers import Project, constants, dying_at, results, topic_corpus
 from tallyvec.api import upkeep
 from tallyvec.errors import StorageError
+from tallyvec.stages.tokenize.parts import read_parts
 from tallyvec.store import arrays
+from tallyvec.store.bundles import BundleWriter
 from tallyvec.store.documents import read_document, write_document
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import NodeFolder
 from tallyvec.store.tracking import TrackedStore
 
 MANY_CHUNKS = {"store.arrays.CHUNK_BYTES": 512}
@@ -202,8 +205,6 @@ def with_one(value):
 @pytest.mark.parametrize(
     ("pattern", "spoil", "change"),
     [
-        ("tokenize/*/data.zarr/*-ids", with_one(10**9), {"count.window": 3}),
-        ("tokenize/*/data.zarr/*-ids", with_one(-(10**9)), {"count.window": 3}),
         ("vocab/*/data.zarr/counts", lambda values: values[:3], {"ppmi.shift": 2}),
         ("reduce/*/data.zarr/counts/*/indices", with_one(10**9), {"ppmi.shift": 2}),
         ("reduce/*/data.zarr/counts/*/indptr", with_one(10**9), {"ppmi.shift": 2}),
@@ -221,6 +222,21 @@ def test_stored_indices_are_checked_before_a_kernel_meets_them(ready, pattern, s
     forge(ready, f"{path.split('/')[0]}/*/result.json", lambda result: result["files"].update(sizes))
     assert results(ready.run(change)) == expected
     assert path.split("/")[0] in ready.computed
+
+
+@pytest.mark.parametrize("wrong", [10**9, -(10**9)])
+def test_stored_ids_are_checked_before_a_kernel_meets_them(ready, wrong):
+    expected = results(ready.run({"count.window": 3, "output": "fresh"}))
+    part = read_parts(ready.store, NodeFolder.holding(key_of(ready, find(ready, "tokenize/*/result.json"))))[0]
+    words, ids = (array.read(ready.store) for array in part.open(ready.store, "words", "ids"))
+    bundle = BundleWriter(ready.store, part.path)
+    arrays.save(bundle, f"{part.path}/words", words)
+    arrays.save(bundle, f"{part.path}/ids", with_one(wrong)(ids))
+    bundle.close()
+    sizes = ready.store.written
+    forge(ready, "tokenize/*/result.json", lambda result: result["files"].update(sizes))
+    assert results(ready.run({"count.window": 3})) == expected
+    assert "tokenize" in ready.computed
 
 
 def test_a_query_and_verify_refuse_columns_out_of_range(ready):

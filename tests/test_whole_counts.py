@@ -44,7 +44,7 @@ def test_a_weighted_run_gives_the_statistics_of_a_flat_one(project, settings):
     with constants(SMALL_PIECES):
         flat = project.run(settings | {"count.weighting": "flat", "name": "flat"}, until="slicecounts")
         weighted = project.run(settings, until="slicecounts")
-        assert len(project.stored("tokenize/**/*-ids/zarr.json")) > 4
+        assert len(project.stored("tokenize/*/bundles/*.blob")) > 4
         assert weighted.collocates("the", "count") != flat.collocates("the", "count")
         assert statistics(weighted) == statistics(flat)
         name = flat.slices[1]

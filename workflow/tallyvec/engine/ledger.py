@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from tallyvec.engine.receipt_batches import ReceiptBatches
 from tallyvec.store.folder import Listing
-from tallyvec.store.layout import NodeFolder, is_receipt
+from tallyvec.store.layout import NodeFolder, is_receipt, is_receipt_batch
 from tallyvec.store.lock import Hold
 from tallyvec.store.ownership import spared_files
 from tallyvec.store.results import Receipt, Result, all_present, superseded_files
@@ -23,6 +24,7 @@ class Ledger:
         self._deleter = ThreadPoolExecutor(1, "tallyvec-delete")
         self._accepted: Listing = {}
         self.present = store.listing(folder.path)
+        self._batches = ReceiptBatches(store, folder, self.present)
 
     @property
     def result_files(self) -> Listing:
@@ -34,7 +36,7 @@ class Ledger:
         key = self._folder.receipt(path)
         if key not in self.present:
             return None
-        receipt = Receipt.find(self._store, key)
+        receipt = self._batches.find(key) or Receipt.find(self._store, key)
         if receipt is None:
             return None
         return replace(receipt, files=receipt.files | {key: self.present[key]})
@@ -49,13 +51,18 @@ class Ledger:
 
     def accept(self, receipt: Receipt) -> None:
         """Take a finished task's files into the result."""
-        self._accepted |= {key: size for key, size in receipt.files.items() if self._folder.is_lasting(key)}
+        lasting = {key: size for key, size in receipt.files.items() if self._folder.is_lasting(key)}
+        self._accepted |= lasting
+        for key in filter(is_receipt, lasting):
+            if (batch := self._batches.add(key, receipt)) and batch in self.present:
+                self._accepted[batch] = self.present[batch]
 
     def keep_other_result(self, fingerprint: str) -> None:
         """Keep the result of another node that shares the folder, since a model may read its files until `clean`."""
         result = Result.find(self._store, self._folder) if self._folder.result in self.present else None
         if result and result.fingerprint != fingerprint:
-            files = {key: size for key, size in result.files.items() if key != self._folder.plan}  # it is replaced
+            replaceable = {self._folder.plan, *filter(is_receipt_batch, result.files)}
+            files = {key: size for key, size in result.files.items() if key not in replaceable}
             write_typed(self._store, self._folder.superseded(result.fingerprint), replace(result, files=files))
 
     def discard(self, *paths: str) -> None:
@@ -72,13 +79,14 @@ class Ledger:
     def _forget(self, paths: Sequence[str]) -> list[str]:
         self._hold.check()
         self.present |= self._store.written
-        places = {*paths, *map(self._folder.receipts, paths)}
+        places = {*paths, *map(self._folder.receipts, paths), *map(self._folder.bundled, paths)}
         doomed = _at_and_below(places, sorted(self.present))
         if any(map(self._folder.is_data, doomed)):
             result = Result.find(self._store, self._folder)
             doomed -= spared_files(self._store, self._folder, self.present, result)
         if self._folder.path in paths:
             doomed -= superseded_files(self._store, self.present)
+        doomed |= self._batches.forget(doomed)
         for key in doomed:
             for files in (self.present, self._accepted, self._store.written):
                 files.pop(key, None)

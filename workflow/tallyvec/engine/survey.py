@@ -7,6 +7,7 @@ from tallyvec.engine.graph import Graph, inexact_ancestors
 from tallyvec.engine.known import Known
 from tallyvec.engine.node import AnyNode
 from tallyvec.errors import DamagedError
+from tallyvec.store.documents import find_document
 from tallyvec.store.folder import Store
 from tallyvec.store.results import Result, all_present
 
@@ -78,4 +79,6 @@ def _is_freed(store: Store, node: AnyNode) -> bool:
             return False
         own = Result.find_own(store, node.folder, node.fingerprint)
         return own is None or all_present(store, own.files, store.listing(node.folder.path))
+    if find_document(store, node.folder.plan):  # saves listing an unfinished node, which may be large
+        return False
     return all(map(node.folder.is_data, store.listing(node.folder.path)))

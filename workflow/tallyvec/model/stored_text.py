@@ -15,9 +15,7 @@ from tallyvec.model.stored_corpus import changed_since, is_fitted
 from tallyvec.model.stored_counts import is_imported
 from tallyvec.stages.tokenize.origins import Origins, has_origins, read_origins
 from tallyvec.stages.tokenize.part_facts import TokenizeFacts, checked_ids
-from tallyvec.store.arrays import ZarrArray
 from tallyvec.store.folder import Store
-from tallyvec.store.layout import metadata_key
 from tallyvec.store.results import Result
 from tallyvec.version import __version__
 
@@ -56,7 +54,7 @@ class StoredText:
         self._stage = "phrases" if "phrases" in stored.stages else "tokenize"
         result = self._result()
         facts = result.facts_as(TokenizeFacts)
-        if not all(metadata_key(part.array("ids")) in result.files for part in facts.parts):
+        if not all(part.key in result.files for part in facts.parts):
             raise InputError(
                 f"The text in {stored.location} was tokenized by an earlier release, in a form that this one does not "
                 "read. Run its config again."
@@ -69,7 +67,7 @@ class StoredText:
         return all(map(has_origins, self.parts))
 
     def word_list(self, number: int) -> WordList:
-        stored = ZarrArray.open(self._stored.store, self.parts[number].array("words")).expecting("uint8")
+        stored = self.parts[number].open(self._stored.store, "words")[0].expecting("uint8")
         text = stored.read(self._stored.store).tobytes()
         if text.count(b"\n") != self.parts[number].word_starts[-1]:
             raise stored.invalid("its array holds other words than its part's")
@@ -77,7 +75,7 @@ class StoredText:
 
     def ids(self, number: int) -> Array:
         part = self.parts[number]
-        stored = ZarrArray.open(self._stored.store, part.array("ids")).expecting("int32", (part.length,))
+        stored = part.open(self._stored.store, "ids")[0].expecting("int32", (part.length,))
         return checked_ids(stored, stored.read(self._stored.store), part.word_starts[-1] + 1)
 
     def origins(self, number: int) -> Origins:

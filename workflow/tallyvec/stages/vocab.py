@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +25,7 @@ from tallyvec.sizes import MB, format_size
 from tallyvec.stages import growth
 from tallyvec.stages.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
 from tallyvec.stages.roles import SourceOutline, WordSource
-from tallyvec.stages.tokenize.parts import BUCKETS, Part, TokenizeFacts, read_parts, read_ranges
+from tallyvec.stages.tokenize.parts import BUCKETS, TokenizeFacts, read_parts, read_word_lists
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.store.arrays import load_all, save
@@ -242,7 +241,7 @@ class Tally:
         last = math.ceil(self.high * BUCKETS / HASH_RANGE)
         lexicon = Lexicon()
         counts = np.zeros(0, np.int64)
-        for text, listed_counts in _word_lists(store, read_parts(store, self.tokenized), first, last):
+        for text, listed_counts in read_word_lists(store, read_parts(store, self.tokenized), first, last):
             words = Words.parse(text)
             hashes = words.hashes().astype(np.int32)
             own = np.flatnonzero((self.low <= hashes) & (hashes < self.high))
@@ -251,18 +250,6 @@ class Tally:
                 counts = np.pad(counts, (0, lexicon.size * 3 // 2 - len(counts)))
             counts[ids] += listed_counts[own]
         return lexicon, counts[: lexicon.size]
-
-
-def _word_lists(store: Store, parts: Sequence[Part], first: int, last: int) -> Iterator[tuple[Array, Array]]:
-    """Each part's words and counts in the buckets `first:last`."""
-    ranges = [
-        (part.array(name), starts[first], starts[last])
-        for part in parts
-        if part.word_starts[first] < part.word_starts[last]
-        for name, starts in (("words", part.text_starts), ("counts", part.word_starts))
-    ]
-    arrays = read_ranges(store, ranges)
-    return zip(arrays, arrays, strict=True)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from numcodecs import blosc
 from tallyvec.errors import DamagedError
 from tallyvec.kernels.arrays import Array, aligned
 from tallyvec.store import metadata
+from tallyvec.store.backends import fill
+from tallyvec.store.bundles import Bundle
 from tallyvec.store.documents import Json, wrong_checksum
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import chunk_key, metadata_key
@@ -40,6 +42,7 @@ class ZarrArray:
     chunk_rows: int
     compressed: bool
     checksums: str | None = field(default=None, repr=False)  # each chunk's, in order; format 1 has none
+    bundle: Bundle | None = field(default=None, repr=False)  # holds its metadata and its small chunks
 
     @classmethod
     def plan(cls, path: str, shape: tuple[int, ...], dtype: str) -> Self:
@@ -49,7 +52,15 @@ class ZarrArray:
 
     @classmethod
     def open(cls, store: Store, path: str) -> Self:
-        found = metadata.read_metadata(store, path)
+        return cls._described(path, metadata.read_metadata(store, path))
+
+    @classmethod
+    def open_in(cls, bundle: Bundle, path: str) -> Self:
+        with bundle.opened(metadata_key(path)) as content:
+            return replace(cls._described(path, metadata.parse_metadata(metadata_key(path), content)), bundle=bundle)
+
+    @classmethod
+    def _described(cls, path: str, found: Json) -> Self:
         try:
             array = cls(
                 path,
@@ -73,7 +84,7 @@ class ZarrArray:
         return self
 
     def invalid(self, reason: str) -> InvalidFileError:
-        return InvalidFileError(metadata_key(self.path), reason)
+        return InvalidFileError(self.bundle.key if self.bundle else metadata_key(self.path), reason)
 
     def declare(self, store: Store, checksums: str, dimensions: Sequence[str] | None = None) -> None:
         """`checksums` are what `write` gave for all the chunks, in order."""
@@ -130,7 +141,8 @@ class ZarrArray:
             return
         size = math.prod(self._chunk_shape) * np.dtype(self.dtype).itemsize // _LIKELY_PACKING.get(self.dtype, 1)
         for index in range(start // self.chunk_rows, math.ceil(stop / self.chunk_rows)):
-            yield self._key(index), size
+            if not (self.bundle and self._key(index) in self.bundle.files):
+                yield self._key(index), size
 
     def check_place(self, index: int, checksum: bytes) -> None:
         """A chunk that is whole may still be another's copy."""
@@ -150,16 +162,27 @@ class ZarrArray:
     def _read_chunk(self, store: Store, index: int, out: Array) -> Array:
         key = self._key(index)
         target = np.frombuffer(out.data.cast("B"), np.uint8)
-        if self.compressed:
-            frame, checksum = split_chunk(key, store.read(key))
-            self.check_place(index, checksum)
-            _decompress(key, frame, target)
-            return out
-        checksum = store.read_into(key, target.data)
-        if checksum != _checksum(target):
-            raise DamagedError(key, "its checksum is wrong")
-        self.check_place(index, checksum)
+        if self.bundle and key in self.bundle.files:
+            with self.bundle.opened(key) as content:
+                self._decode(index, content, target)
+        elif self.compressed:
+            self._decode(index, store.read(key), target)
+        else:
+            self._check_raw(index, target, store.read_into(key, target.data))
         return out
+
+    def _decode(self, index: int, content: bytes, target: Array) -> None:
+        if self.compressed:
+            frame, checksum = split_chunk(self._key(index), content)
+            self.check_place(index, checksum)
+            _decompress(self._key(index), frame, target)
+        else:
+            self._check_raw(index, target, fill(target.data, content))
+
+    def _check_raw(self, index: int, values: Array, checksum: bytes) -> None:
+        if checksum != _checksum(values):
+            raise DamagedError(self._key(index), "its checksum is wrong")
+        self.check_place(index, checksum)
 
     @property
     def _chunk_shape(self) -> tuple[int, ...]:

@@ -38,10 +38,12 @@ def read_blobs(store: Store, lengths: Mapping[str, int], dtype: np.dtype) -> Ite
             yield read_blob(source, path, (length,), dtype)
 
 
-def check_blob(store: Store, key: str) -> None:
+def read_blob_bytes(store: Store, key: str) -> bytes:
+    """The checked content of a blob whose size is not known."""
     content = store.read(key)
     if content[-CHECKSUM_BYTES:] != _checksum(key, [np.frombuffer(content, np.uint8)[:-CHECKSUM_BYTES]]):
         raise wrong_checksum(key, content)
+    return content[:-CHECKSUM_BYTES]
 
 
 def _bytes_of(array: Array) -> Array:

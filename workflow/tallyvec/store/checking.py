@@ -6,7 +6,8 @@ import functools
 from tallyvec.errors import DamagedError
 from tallyvec.store import layout
 from tallyvec.store.arrays import ZarrArray, split_chunk
-from tallyvec.store.blobs import check_blob
+from tallyvec.store.blobs import read_blob_bytes
+from tallyvec.store.bundles import Bundle
 from tallyvec.store.documents import read_document
 from tallyvec.store.folder import MISSING, InvalidFileError, Store
 from tallyvec.store.layout import NodeFolder
@@ -41,7 +42,7 @@ class Checker:
         elif layout.is_document(key):
             read_document(self._store, key)
         elif layout.is_blob(key):
-            check_blob(self._store, key)
+            read_blob_bytes(self._store, key)
         else:
             _, checksum = split_chunk(key, self._store.read(key))
             if array := self._array(layout.parent_of(key)):
@@ -63,6 +64,8 @@ class Checker:
     def _find_array(self, path: str) -> ZarrArray | None:
         with contextlib.suppress(DamagedError):
             return ZarrArray.open(self._store, path)
+        with contextlib.suppress(DamagedError):
+            return ZarrArray.open_in(Bundle.read(self._store, layout.parent_of(path)), path)
         return None
 
 

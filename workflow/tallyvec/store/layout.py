@@ -16,13 +16,15 @@ SPOOL = re.compile(rf"{SPOOL_PREFIX}[0-9a-f]{{32}}\.jsonl$")  # the file in whic
 STAGE = re.compile(r"[a-z]+")
 NODE_FOLDER = re.compile(rf"{STAGE.pattern}/[0-9a-f]{{16}}")
 _RECEIPT = ".done.json"
+_RECEIPT_BATCH = ".batch.json"
 _BLOB = ".blob"
 _SUPERSEDED = re.compile(rf"{NODE_FOLDER.pattern}/result-[0-9a-f]{{16}}\.json")
 # Anything else in the folder is somebody else's, and is never listed or deleted.
 _OUR_KEY = re.compile(
     rf"(?:{NODE_FOLDER.pattern}/"
     r"(?:(?:plan|progress|result(?:-[0-9a-f]{16})?|inputs)\.json"
-    r"|(?:data\.zarr|done|scratch)/(?:[\w-]+/)*(?:zarr\.json|c(?:\.\d+)+|[\w-]+\.(?:done\.json|state\.json|blob)))"
+    r"|(?:data\.zarr|bundles|done|scratch)/(?:[\w-]+/)*"
+    r"(?:zarr\.json|c(?:\.\d+)+|[\w-]+\.(?:(?:done|batch|state)\.json|blob)))"
     rf"|{LEASES}/\d+\.json)"
     rf"(?:\.[0-9a-f]{{8}}{re.escape(PARTIAL)})?"
 )
@@ -98,6 +100,13 @@ class NodeFolder:
     def receipt(self, task_path: str) -> str:
         return self.receipts(task_path) + _RECEIPT
 
+    def receipt_batch(self, name: str) -> str:
+        return f"{self.path}/done/{name}{_RECEIPT_BATCH}"
+
+    def bundled(self, path: str) -> str:
+        """Where a task's bundled arrays lie, which Zarr cannot open."""
+        return f"{self.path}/bundles{path.removeprefix(self.data)}" if self.is_data(path) else path
+
     def block_name(self, task_path: str) -> str:
         """A task's path without the folders that all of the node's tasks share."""
         if self.is_scratch(task_path):
@@ -124,6 +133,10 @@ def leaves_folder(key: str) -> bool:
 
 def is_receipt(key: str) -> bool:
     return key.endswith(_RECEIPT)
+
+
+def is_receipt_batch(key: str) -> bool:
+    return key.endswith(_RECEIPT_BATCH)
 
 
 def is_superseded(key: str) -> bool:

@@ -26,7 +26,7 @@ class Receipt:
     @staticmethod
     def read(store: Store, key: str) -> "Receipt":
         receipt = read_typed(store, key, Receipt)
-        _check_files(key, receipt.files)
+        check_files(key, receipt.files)
         return receipt
 
     @staticmethod
@@ -89,7 +89,7 @@ def _read_result(store: Store, key: str) -> Result:
     result = read_typed(store, key, Result)
     if result.folder != NodeFolder.holding(key).path:
         raise InvalidFileError(key, "it is not the result of this folder")
-    _check_files(key, result.files)
+    check_files(key, result.files)
     return result
 
 
@@ -109,7 +109,7 @@ class Headway:
     note: str
 
 
-def _check_files(key: str, files: Listing) -> None:
+def check_files(key: str, files: Listing) -> None:
     """The folder may come from anyone, so a receipt or a result may list only files of its own node."""
     own = f"{NodeFolder.holding(key)}/"
     for file in files:

@@ -11,7 +11,7 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.phrases import overhang, spelled, walk
 from tallyvec.kernels.words import Lexicon, Words
 from tallyvec.stages.tokenize.origins import has_origins, read_origins, write_origins
-from tallyvec.stages.tokenize.parts import Part, read_part, write_part
+from tallyvec.stages.tokenize.parts import Part, begin_part, read_part, write_part
 from tallyvec.store.arrays import ZarrArray, save
 from tallyvec.store.folder import Store
 
@@ -81,12 +81,14 @@ class Join:
     def run(self, context: Context) -> Part:
         store = context.store
         words, ids, starts = self._joined(context)
-        part = write_part(store, self.path, words, ids)
-        if not has_origins(self.stretch.part):
-            return part
+        bundle = begin_part(store, self.path)
+        part = write_part(bundle, words, ids)
         del words, ids
-        origins = read_origins(store, self.stretch.part)
-        return write_origins(store, part, replace(origins, stops=np.searchsorted(starts, origins.stops)))
+        if has_origins(self.stretch.part):
+            origins = read_origins(store, self.stretch.part)
+            part = write_origins(bundle, part, replace(origins, stops=np.searchsorted(starts, origins.stops)))
+        bundle.close()
+        return part
 
     def _joined(self, context: Context) -> tuple[Words, Array, Array]:
         """Its words, its ids, and where each of those started in the part as it was."""

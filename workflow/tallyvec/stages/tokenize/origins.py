@@ -10,7 +10,8 @@ import numpy as np
 from tallyvec.kernels.arrays import Array
 from tallyvec.stages.tokenize.part_facts import Part
 from tallyvec.stages.tokenize.passages import COLUMNS, LABEL, LENGTH, NO_LABEL, SOURCE, STEP, PassageStore
-from tallyvec.store.arrays import ZarrArray, open_all
+from tallyvec.store.arrays import ZarrArray
+from tallyvec.store.bundles import BundleWriter
 from tallyvec.store.folder import Store
 
 _MOST_LINES = 1 << 62
@@ -51,7 +52,7 @@ def has_origins(part: Part) -> bool:
 
 
 def read_origins(store: Store, part: Part) -> Origins:
-    rows, names = open_all(store, (part.array("origins"), part.array("names")))
+    rows, names = part.open(store, "origins", "names")
     sources, labels = _read_names(store, names)
     table = rows.expecting("int64", (part.passages * len(COLUMNS),)).read(store).reshape(-1, len(COLUMNS))
     stops = np.cumsum(table[:, LENGTH])
@@ -70,9 +71,9 @@ def read_origins(store: Store, part: Part) -> Origins:
     return Origins(stops, table[:, SOURCE].astype(np.int32), numbers, table[:, LABEL].astype(np.int32), sources, labels)
 
 
-def write_origins(store: Store, part: Part, origins: Origins) -> Part:
+def write_origins(bundle: BundleWriter, part: Part, origins: Origins) -> Part:
     """The part, now with these origins."""
-    stored = PassageStore(store, part.path)
+    stored = PassageStore(bundle)
     columns = (origins.stops, origins.source, origins.numbers, origins.label)
     for start in range(0, len(origins.stops), _WRITTEN_AT_ONCE):
         stored.append(*(column[start : start + _WRITTEN_AT_ONCE] for column in columns))

@@ -8,7 +8,9 @@ import numpy as np
 from tallyvec.kernels.arrays import Array
 from tallyvec.stages.facts import CorpusFacts
 from tallyvec.store.arrays import ZarrArray, open_all
+from tallyvec.store.bundles import Bundle
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import blob_key, metadata_key
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,18 @@ class Part:
     text_starts: list[int]  # and in bytes
     passages: int = 0  # 0 where its origins are unknown
     lines_before: int = 0  # in its file, before the line that its stored numbers count from
+    is_bundled: bool = False  # an earlier release's parts are plain Zarr arrays
 
-    def array(self, name: str) -> str:
-        return f"{self.path}-{name}"
+    @property
+    def key(self) -> str:
+        """The file that describes its ids."""
+        return blob_key(self.path) if self.is_bundled else metadata_key(f"{self.path}-ids")
 
     def open(self, store: Store, *names: str) -> list[ZarrArray]:
-        return open_all(store, map(self.array, names))
+        if not self.is_bundled:
+            return open_all(store, (f"{self.path}-{name}" for name in names))
+        bundle = Bundle.read(store, self.path)
+        return [ZarrArray.open_in(bundle, f"{self.path}/{name}") for name in names]
 
 
 @dataclass(frozen=True)

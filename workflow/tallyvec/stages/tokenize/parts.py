@@ -18,7 +18,8 @@ from tallyvec.stages.tokenize.part_facts import TokenizeFacts as TokenizeFacts
 from tallyvec.stages.tokenize.part_facts import checked_ids as checked_ids
 from tallyvec.stages.tokenize.part_facts import open_parts as open_parts
 from tallyvec.stages.tokenize.passages import PassageWriter, SliceWatch
-from tallyvec.store.arrays import Appender, open_all, save
+from tallyvec.store.arrays import Appender, ZarrArray, open_all, save
+from tallyvec.store.bundles import BundleWriter
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.read_ahead import read_ahead
@@ -34,6 +35,7 @@ _BATCH_BYTES = 1 << 19
 _TRACED_IDS = 1 << 17  # at a time, as each may take a place of its own
 _LINE_FEED = 10
 _ARRAYS_OPENED_AT_ONCE = 512
+_PARTS_OPENED_AT_ONCE = 64
 
 
 def read_parts(store: Store, tokenized: NodeFolder) -> list[Part]:
@@ -66,8 +68,8 @@ class PartWriter:
 
     def _begin(self) -> None:
         self._lexicon = Lexicon.of(Words.parse(np.frombuffer(bytearray(FIRST_WORDS), np.uint8)))
-        self._part_path = f"{self._path}-{len(self.parts)}"
-        self._passages = PassageWriter(self._context.store, self._part_path, self._watch)
+        self._bundle = begin_part(self._context.store, f"{self._path}-{len(self.parts)}")
+        self._passages = PassageWriter(self._bundle, self._watch)
         self._length: int = 0
 
     def _take(self, marked: Array) -> None:
@@ -80,12 +82,18 @@ class PartWriter:
         return self._length >= PART_IDS or has_many_words or self._passages.is_full
 
     def _flush(self) -> None:
-        part = write_part(self._context.store, self._part_path, self._lexicon.words, self._ids[: self._length])
+        part = write_part(self._bundle, self._lexicon.words, self._ids[: self._length])
         self.parts.append(replace(part, passages=self._passages.close(self._length)))
+        self._bundle.close()
         self._begin()
 
 
-def write_part(store: Store, path: str, words: Words, ids: Array) -> Part:
+def begin_part(store: Store, path: str) -> BundleWriter:
+    """Close it once the part and its origins are written."""
+    return BundleWriter(store, NodeFolder.holding(path).bundled(path))
+
+
+def write_part(bundle: BundleWriter, words: Words, ids: Array) -> Part:
     """The first word is the empty one of an edge. Words that do not occur are left out, and `ids` is overwritten."""
     counts = np.zeros(len(words), np.int64)
     tally(ids, counts)
@@ -100,7 +108,7 @@ def write_part(store: Store, path: str, words: Words, ids: Array) -> Part:
     is_token = ids != 0 if len(ids) else np.ones(1, np.bool_)  # a document runs on through an empty part
     word_starts = np.searchsorted(buckets[order], np.arange(BUCKETS + 1))
     part = Part(
-        path,
+        bundle.path,
         length=len(ids),
         tokens=len(ids) - int(counts[0]),
         documents=int(is_token[0]) + int(np.count_nonzero(is_token[1:] > is_token[:-1])),
@@ -108,18 +116,19 @@ def write_part(store: Store, path: str, words: Words, ids: Array) -> Part:
         ends_open=bool(is_token[-1]),
         word_starts=word_starts.tolist(),
         text_starts=words.starts[word_starts].tolist(),
+        is_bundled=True,
     )
-    stored_ids = Appender(store, part.array("ids"), "int32")
+    stored_ids = Appender(bundle, f"{part.path}/ids", "int32")
     stored_ids.append(ids)
     stored_ids.close()
-    save(store, part.array("words"), words.text)
-    save(store, part.array("counts"), counts[order])
+    save(bundle, f"{part.path}/words", words.text)
+    save(bundle, f"{part.path}/counts", counts[order])
     return part
 
 
 def read_part(store: Store, part: Part, stop: int | None = None) -> tuple[Words, Array]:
     """As `write_part` takes them: its words, and its ids up to `stop`."""
-    text, stored = open_all(store, (part.array("words"), part.array("ids")))
+    text, stored = part.open(store, "words", "ids")
     words = Words.parse(np.insert(text.expecting("uint8").read(store), 0, _LINE_FEED))
     return words, checked_ids(stored, stored.expecting("int32", (part.length,)).read(store, 0, stop), len(words))
 
@@ -128,10 +137,24 @@ def read_ranges(store: Store, ranges: Sequence[tuple[str, int, int]]) -> Iterato
     """For each path, start and stop, those rows of that array."""
     for first in range(0, len(ranges), _ARRAYS_OPENED_AT_ONCE):
         rows = {path: (start, stop) for path, start, stop in ranges[first : first + _ARRAYS_OPENED_AT_ONCE]}
-        arrays = open_all(store, rows)
-        with read_ahead(store, (file for array in arrays for file in array.files(*rows[array.path]))) as source:
-            for array in arrays:
-                yield array.read(source, *rows[array.path])
+        yield from _read_rows(store, open_all(store, rows), list(rows.values()))
+
+
+def read_word_lists(store: Store, parts: Sequence[Part], first: int, last: int) -> Iterator[tuple[Array, Array]]:
+    """Each part's words and counts in the buckets `first:last`."""
+    parts = [part for part in parts if part.word_starts[first] < part.word_starts[last]]
+    for start in range(0, len(parts), _PARTS_OPENED_AT_ONCE):
+        batch = parts[start : start + _PARTS_OPENED_AT_ONCE]
+        rows = [(starts[first], starts[last]) for part in batch for starts in (part.text_starts, part.word_starts)]
+        arrays = _read_rows(store, open_parts(store, batch, "words", "counts"), rows)
+        yield from zip(arrays, arrays, strict=True)
+
+
+def _read_rows(store: Store, arrays: Sequence[ZarrArray], rows: Sequence[tuple[int, int]]) -> Iterator[Array]:
+    wanted = list(zip(arrays, rows, strict=True))
+    with read_ahead(store, (file for array, span in wanted for file in array.files(*span))) as source:
+        for array, span in wanted:
+            yield array.read(source, *span)
 
 
 def _batches(blocks: Iterable[Array]) -> Iterator[Array]:

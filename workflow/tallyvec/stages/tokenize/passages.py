@@ -14,7 +14,7 @@ import numpy as np
 from tallyvec.corpus.trail import Member, Trail
 from tallyvec.kernels.arrays import Array
 from tallyvec.store.arrays import Appender, save
-from tallyvec.store.folder import Store
+from tallyvec.store.bundles import BundleWriter
 
 if TYPE_CHECKING:  # it brings the config, which a concordance has no time to import
     from tallyvec.corpus.slicing import SliceRule
@@ -31,10 +31,9 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 class PassageStore:
     """Writes the two arrays of one part."""
 
-    def __init__(self, store: Store, path: str) -> None:
-        self._store = store
-        self._path = path
-        self._rows = Appender(store, f"{path}-origins", "int64")
+    def __init__(self, bundle: BundleWriter) -> None:
+        self._bundle = bundle
+        self._rows = Appender(bundle, f"{bundle.path}/origins", "int64")
         self._stop = 0
         self._number = 0
 
@@ -54,7 +53,7 @@ class PassageStore:
         """A source is a file, a name and a unit."""
         self._rows.close()
         names = json.dumps({"sources": sources, "labels": labels}, separators=(",", ":"))
-        save(self._store, f"{self._path}-names", np.frombuffer(names.encode(), np.uint8))
+        save(self._bundle, f"{self._bundle.path}/names", np.frombuffer(names.encode(), np.uint8))
 
 
 class SliceWatch:
@@ -74,8 +73,8 @@ class SliceWatch:
 class PassageWriter:
     """Gives the runs of tokens in one part their places on the trail. Neighbours with one place become one passage."""
 
-    def __init__(self, store: Store, path: str, watch: SliceWatch) -> None:
-        self._stored = PassageStore(store, path)
+    def __init__(self, bundle: BundleWriter, watch: SliceWatch) -> None:
+        self._stored = PassageStore(bundle)
         self._watch = watch
         self._members: dict[Member, int] = {}
         self._labels: dict[str | None, int] = {None: NO_LABEL}
