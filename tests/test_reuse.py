@@ -103,7 +103,7 @@ def test_clean_frees_the_intermediate_and_the_outdated_and_nothing_of_others(rea
     before = sum(path.stat().st_size for path in ready.stored())
     freed = json.loads(ready.cli("clean", "out", "--json").stdout)["freed_bytes"]
     assert 0 < freed == before - sum(path.stat().st_size for path in ready.stored())
-    assert not ready.stored("tokenize/**/*") + ready.stored("*/*/scratch/**/*")
+    assert not ready.stored("tokenize/*/bundles/**/*") + ready.stored("*/*/scratch/**/*")
     assert len(ready.stored("svd/*/result.json")) == 1
     assert [path.read_text() for path in others] == ["mine"] * len(others)
     assert not upkeep.verify(Store(str(ready.output)))["damaged"]

@@ -59,7 +59,7 @@ class Runner:
         for node in self._graph:
             if node in found.due:
                 check_memory(found.due[found.due.index(node) :], self.known, self._around.executor_for)
-                self.known.add(node, self._result_of(node))
+                self.known.add(node, self._result_of(node, node in found.begun or node in self.known))
             if node in self.known:
                 node.check_result(self.known.result(node))
                 self.reports[node.name].tasks = max(self.known.result(node).tasks, self.reports[node.name].computed)
@@ -67,9 +67,9 @@ class Runner:
             if node in found.due or node.name not in self._shown:
                 self._show(node)
 
-    def _result_of(self, node: AnyNode) -> Result:
+    def _result_of(self, node: AnyNode, is_begun: bool) -> Result:
         """An inexact node above it may have come out as before, and another node may have the same fingerprint."""
-        result = stored_result(self._around.store, node)
+        result = stored_result(self._around.store, node) if is_begun else None
         if result and is_current(result, node, self.known):
             return result
         if result:

@@ -16,24 +16,27 @@ from tallyvec.store.results import Result, all_present
 class Survey:
     known: Known
     due: list[AnyNode]  # in order
+    begun: list[AnyNode]  # those whose stage has a folder; no other can have a result
 
 
 def survey(store: Store, graph: Graph) -> Survey:
     nodes = list(graph)
     known = Known()
-    for node, result in zip(nodes, store.map(lambda node: stored_result(store, node), nodes), strict=True):
+    stages = store.folders()  # one request rules out every stage that has never run
+    begun = [node for node in nodes if node.stage in stages]
+    for node, result in zip(begun, store.map(lambda node: stored_result(store, node), begun), strict=True):
         if result and is_current(result, node, known):
             known.add(node, result)
 
     # An intermediate node that `clean` freed runs only where it is needed.
     lacking = [node for node in nodes if node not in known]
-    is_due = store.map(lambda node: node in graph.wanted or not _is_freed(store, node), lacking)
+    is_due = store.map(lambda node: node in graph.wanted or not _is_freed(store, node, node in begun), lacking)
     due = set(itertools.compress(lacking, is_due))
     while True:
         needed = {source for node in due for source in node.inputs if source not in known}
         in_doubt = {node for node in nodes if node in known and due.intersection(inexact_ancestors(node))}
         if needed <= due and not in_doubt:
-            return Survey(known, [node for node in nodes if node in due])
+            return Survey(known, [node for node in nodes if node in due], begun)
         due |= needed | in_doubt
         for node in in_doubt:  # it is looked at again when its turn comes
             known.forget(node)
@@ -70,10 +73,10 @@ def lineage_of(node: AnyNode, known: Known) -> dict[str, str]:
     return lineage
 
 
-def _is_freed(store: Store, node: AnyNode) -> bool:
+def _is_freed(store: Store, node: AnyNode, is_begun: bool) -> bool:
     """Whether `clean` freed it, which leaves users' arrays, or another node superseded it and it needs no repair."""
-    if not node.intermediate:
-        return False
+    if not (node.intermediate and is_begun):
+        return node.intermediate
     if result := Result.find(store, node.folder):
         if result.fingerprint == node.fingerprint:
             return False

@@ -10,7 +10,7 @@ r and c are the row and column sums of D, or with `marginals: tokens` both are k
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,14 +30,16 @@ from tallyvec.stages.facts import PpmiFacts
 from tallyvec.stages.reduce import Reduce
 from tallyvec.stages.roles import WordNode
 from tallyvec.store.arrays import load_all, load_vector, save
-from tallyvec.store.blocks import Edges, balanced_edges, block_count, spans
+from tallyvec.store.blobs import read_blobs, write_blob
+from tallyvec.store.blocks import Edges, balanced_edges, block_count, largest_block, spans
 from tallyvec.store.folder import Store
-from tallyvec.store.matrices import Matrix, write_band
+from tallyvec.store.matrices import Matrix, with_metadata, write_band
 
 BAND_CELLS = 16_000_000  # a band is streamed, so this sets a task's time and not its memory
 COLUMN_SHARE_CELLS = 64_000_000  # a constant, so that the column sums have the same bits for any plan
 _CELLS_WORTH_A_TASK = 1_000_000
 _CELLS_WORTH_A_REMOTE_TASK = 3_000_000
+_UNEVEN_REMOTE_BANDS = 1.3  # how much larger a band may be, if that lets it match a band of the counts
 _FIXED_MEMORY = 60 * MB
 _WORD_BYTES = 88
 _MARGINALS = ("kept_share", "row_marginals", "column_marginals")
@@ -88,25 +90,31 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         )
 
     def plan(self, work: Work) -> PpmiPlan:
-        lengths = self._reduce.matrix(work).row_lengths(work.store)
-        edges = balanced_edges(lengths + 1, BAND_CELLS, _ways(int(lengths.sum()), work.allowance, work.store))
+        counts = self._reduce.matrix(work)
+        lengths = counts.row_lengths(work.store)
+        costs = lengths + 1
+        edges = balanced_edges(costs, BAND_CELLS, _ways(int(lengths.sum()), work.allowance, work.store))
+        is_even = largest_block(costs, counts.edges) <= _UNEVEN_REMOTE_BANDS * largest_block(costs, edges)
+        if not work.store.is_local and is_even and len(counts.edges) <= len(edges):
+            edges = counts.edges  # then no two tasks fetch the same chunk
         return PpmiPlan(self.least_room(work.known), edges)
 
     def execute(self, work: Work, plan: PpmiPlan) -> PpmiFacts:
         if not work.facts(self.vocab).has_word_counts:
             self._do_without_word_counts(work)
         bands = spans(plan.edges)
-        counts = self._reduce.matrix(work)
-        formula = Formula(counts, self.vocab.folder.data, work.data, self._settings)
+        formula = Formula(self._reduce.matrix(work), self.vocab.folder.data, work.data, self._settings)
+        [counts] = with_metadata(work.store, [formula.counts])
+        formulas = {band: replace(formula, counts=counts.for_rows(*band)) for band in bands}
         shares = column_shares_of(work, formula, f"{work.scratch}/columns")
         work.meter.expect(self._tasks(len(bands)))
         summed = bands if self._settings.marginals == "matrix" else []
-        sums = [RowSums(f"{work.scratch}/rows-{start}-{stop}", formula, start, stop) for start, stop in summed]
+        sums = [RowSums(f"{work.scratch}/sums-{band[0]}-{band[1]}", formulas[band], *band) for band in summed]
         work.run(sums)
-        work.run([Marginals(f"{work.data}/marginals", formula, tuple(task.path for task in sums), shares)])
+        work.run([Marginals(f"{work.data}/marginals", formula, rows_by_path(sums), shares)])
 
         ppmi = formula.result(plan.edges)
-        cells = work.run([WriteBand(ppmi.band_path(start, stop), formula, start, stop) for start, stop in bands])
+        cells = work.run([WriteBand(ppmi.band_path(*band), formulas[band], *band) for band in bands])
         ppmi.declare(work.store)
         return PpmiFacts(sum(cells))
 
@@ -169,7 +177,9 @@ class Formula:
             save(store, f"{self.data}/{name}", values, ["word"])
 
     def load_marginals(self, store: Store) -> Sequence[Array]:
-        return list(load_all(store, (f"{self.data}/{name}" for name in _MARGINALS), "float64", self.counts.rows))
+        names = _MARGINALS[:2] if self.counts.symmetric else _MARGINALS  # then c is r
+        k, r, *c = load_all(store, (f"{self.data}/{name}" for name in names), "float64", self.counts.rows)
+        return k, r, c[0] if c else r.copy()
 
     def result(self, edges: Edges) -> Matrix:
         symmetric = self.counts.symmetric and self.settings.smoothing == 1
@@ -208,7 +218,11 @@ class RowSums:
         store = context.store
         k = self.formula.kept_share(store)
         batches = self.formula.counts.scan(store, self.start, self.stop)
-        save(store, self.path, np.concatenate([row_sums(batch, k) for _, batch in batches]))
+        write_blob(store, self.path, *(row_sums(batch, k) for _, batch in batches))
+
+
+def rows_by_path(sums: Sequence[RowSums]) -> dict[str, int]:
+    return {task.path: task.stop - task.start for task in sums}
 
 
 def column_shares_of(work: Work, formula: Formula, path: str) -> tuple[str, ...]:
@@ -223,7 +237,7 @@ def column_shares_of(work: Work, formula: Formula, path: str) -> tuple[str, ...]
 class Marginals:
     path: str
     formula: Formula
-    row_sums: tuple[str, ...]
+    row_sums: dict[str, int]  # the rows of each blob, by its path
     column_shares: tuple[str, ...]
 
     def run(self, context: Context) -> None:
@@ -232,7 +246,7 @@ class Marginals:
         r, c = self.formula.marginals(
             store,
             k,
-            row_sums=lambda: np.concatenate(list(load_all(store, self.row_sums))),
+            row_sums=lambda: np.concatenate(list(read_blobs(store, self.row_sums, np.dtype(np.float64)))),
             column_sums=lambda: add_vectors(store, self.column_shares),
         )
         self.formula.save_marginals(store, (k, r, c))

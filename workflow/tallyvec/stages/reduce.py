@@ -24,7 +24,7 @@ from tallyvec.stages.roles import CountSource, WordNode, partial_matrix
 from tallyvec.store.arrays import load_all, save
 from tallyvec.store.blocks import Edges, balanced_edges, block_count, spans
 from tallyvec.store.folder import InvalidFileError, Store
-from tallyvec.store.matrices import Matrix, read_stacked, summed_row_lengths, write_band
+from tallyvec.store.matrices import Matrix, read_stacked, summed_row_lengths, with_metadata, write_band
 
 MOST_FAN_IN = 16
 LARGEST_BAND = 100 * MB
@@ -107,7 +107,8 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
 
     def execute(self, work: Work, plan: ReducePlan) -> ReduceFacts:
         counted = work.facts(self._count)
-        terms = [partial_matrix(path, self.vocab.words(work.known)) for path in counted.partials]
+        words = self.vocab.words(work.known)
+        terms = with_metadata(work.store, [partial_matrix(path, words) for path in counted.partials])
         [whole] = _sums(work, plan, _few_terms(work, plan, {f"{work.data}/counts": terms}))
         matrix = replace(whole.matrix, denominator=counted.denominator, symmetric=counted.symmetric)
         work.meter.expect(len(whole.tasks) + 1)

@@ -122,8 +122,12 @@ def _take_os_lock(store: Store, patience: float = 0.5) -> filelock.BaseFileLock 
     return lock
 
 
+def _last_number(store: Store) -> int:
+    return max(map(lease_number, store.listing(LEASES)), default=0)
+
+
 def _last_lease(store: Store) -> tuple[int, Json | None]:
-    number = max(map(lease_number, store.listing(LEASES)), default=0)
+    number = _last_number(store)
     return number, find_document(store, lease_key(number)) if number else None
 
 
@@ -164,9 +168,9 @@ class _Lease:
     def renew(self) -> None:
         asked = time.time()
         self._store.write(lease_key(self._number), self._content(self._seconds))
-        number, lease = _last_lease(self._store)
-        if number != self._number:
+        if _last_number(self._store) != self._number:
             self.safe_until = 0
+            lease = _last_lease(self._store)[1]
             raise BusyError(f"This run's lease on {self._store!r} ran out, and another took it ({describe(lease)}).")
         self.safe_until = asked + self._seconds / 2
 

@@ -1,7 +1,8 @@
 """Sparse matrices stored as bands of rows, each band three Zarr arrays in CSR form."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +29,7 @@ class Matrix:
     denominator: int = 1  # a stored value over this is the cell's value
     symmetric: bool = False
     band_paths: tuple[str, ...] = ()  # for bands that were written before their rows were numbered
+    arrays: dict[str, ZarrArray] = field(default_factory=dict, repr=False, compare=False)  # already open, by path
 
     @classmethod
     def open(cls, store: Store, path: str, words: int | None = None) -> Self:
@@ -58,6 +60,13 @@ class Matrix:
         if self.band_paths:
             return self.band_paths[self.edges.index(start)]
         return f"{self.path}/rows-{start}-{stop}"
+
+    def for_rows(self, start: int, stop: int) -> Self:
+        """The matrix for a task that reads only these rows. It carries no other band's metadata."""
+        if not self.arrays:
+            return self
+        paths = _paths(_stretches([self], start, stop), _BAND_ARRAYS)
+        return replace(self, arrays={path: self.arrays[path] for path in paths})
 
     def row_lengths(self, store: Store, start: int = 0, stop: int | None = None) -> Array:
         return summed_row_lengths(store, [self], start, self.rows if stop is None else stop)
@@ -130,8 +139,25 @@ def _stretches(matrices: Sequence[Matrix], start: int, stop: int) -> list[_Stret
 
 def _open(store: Store, stretches: Sequence[_Stretch], names: Sequence[str]) -> list[list[ZarrArray]]:
     """The arrays of these names, by stretch."""
-    arrays = open_all(store, (f"{stretch.path}/{name}" for stretch in stretches for name in names))
-    return [arrays[at : at + len(names)] for at in range(0, len(arrays), len(names))]
+    unopened = _paths([stretch for stretch in stretches if not stretch.matrix.arrays], names)
+    opened = dict(zip(unopened, open_all(store, unopened), strict=True))
+    return [[(stretch.matrix.arrays or opened)[path] for path in _paths([stretch], names)] for stretch in stretches]
+
+
+def _paths(stretches: Sequence[_Stretch], names: Sequence[str]) -> list[str]:
+    return [f"{stretch.path}/{name}" for stretch in stretches for name in names]
+
+
+def with_metadata(store: Store, matrices: Sequence[Matrix]) -> list[Matrix]:
+    """The matrices with their arrays open, so that not every task has to ask a remote store for the same metadata."""
+    if store.is_local:
+        return list(matrices)
+    paths = [_paths(_stretches([matrix], 0, matrix.rows), _BAND_ARRAYS) for matrix in matrices]
+    opened = iter(open_all(store, itertools.chain.from_iterable(paths)))
+    return [
+        replace(matrix, arrays={path: next(opened) for path in own})
+        for matrix, own in zip(matrices, paths, strict=True)
+    ]
 
 
 def _pointers(store: Store, stretches: Sequence[_Stretch], opened: Sequence[Sequence[ZarrArray]]) -> Iterator[Array]:

@@ -18,7 +18,7 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.stages import growth
 from tallyvec.stages.facts import SlicePpmiFacts, slice_group
-from tallyvec.stages.ppmi import Formula, Marginals, Ppmi, RowSums, WriteBand, column_shares_of
+from tallyvec.stages.ppmi import Formula, Marginals, Ppmi, RowSums, WriteBand, column_shares_of, rows_by_path
 from tallyvec.stages.roles import WordNode
 from tallyvec.stages.slices.counts import MOST_SLICES_A_TASK, SliceCounts
 from tallyvec.store.arrays import ZarrArray, load_vector, save
@@ -88,10 +88,10 @@ class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
             edges = balanced_edges(formula.counts.row_lengths(work.store) + 1, TASK_CELLS)
             matrices[number] = formula.result(edges)
             summed = spans(edges) if self._settings.marginals == "matrix" else []
-            own = [RowSums(f"{scratch}/rows-{start}-{stop}", formula, start, stop) for start, stop in summed]
+            own = [RowSums(f"{scratch}/sums-{start}-{stop}", formula, start, stop) for start, stop in summed]
             sums += own
             shares = column_shares_of(work, formula, f"{scratch}/columns")
-            marginals.append(Marginals(f"{formula.data}/marginals", formula, tuple(each.path for each in own), shares))
+            marginals.append(Marginals(f"{formula.data}/marginals", formula, rows_by_path(own), shares))
         work.run(sums)
         work.run(marginals)
 
