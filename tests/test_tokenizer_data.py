@@ -47,10 +47,12 @@ WHEN = {
 
 
 @pytest.fixture
-def project(project, monkeypatch):
+def project(project, monkeypatch, tmp_path_factory):
     project.write("corpus/a.txt", "ant bee\n")
     project.write("site-packages/splitting_library.py", LIBRARY)
-    monkeypatch.setattr(sys, "path", [*sys.path, str(project.folder / "site-packages")])
+    sys.modules.pop("mine", None)  # other tests' projects have a module of this name too
+    without_projects = [path for path in sys.path if not path.startswith(str(tmp_path_factory.getbasetemp()))]
+    monkeypatch.setattr(sys, "path", [*without_projects, str(project.folder / "site-packages")])
     monkeypatch.setenv("PYTHONPATH", str(project.folder / "site-packages"), prepend=os.pathsep)
     project.settings |= {"tokenize.tokenizer": "mine:split", "compute.scheduler": "threads"}
     yield project

@@ -16,11 +16,11 @@ _SHARE_TO_REFUSE = 0.5
 _TOKENS_A_DOTTED_CAPITAL = 1000  # with fewer, it is more than a foreign name here and there
 
 _UNSPACED = (
-    "of the text is written without spaces, so whole phrases {} as words. Set tokenize.tokenizer: chinese or "
+    "of the text is written without spaces, so whole phrases count as words. Set tokenize.tokenizer: chinese or "
     "japanese, or name a function of your own for Thai, Lao, Khmer or Burmese."
 )
-_SOME_UNSPACED = "Some " + _UNSPACED.format("count")
-MOSTLY_UNSPACED = "Most " + _UNSPACED.format("count")
+_SOME_UNSPACED = f"Some {_UNSPACED}"
+MOSTLY_UNSPACED = f"Most {_UNSPACED}"
 _TURKISH = (
     "The letter İ is common in the text, but I is lowered to i, so Işık and ışık count as two words. "
     "For Turkish or Azerbaijani, set tokenize.lowercase: turkish, which lowers I to ı."
@@ -72,6 +72,4 @@ def refuse_unspaced(warnings: Collection[str], settings: TokenizeConfig) -> None
     It goes by the warnings because they are stored with a result, and outlast the tokens.
     """
     if MOSTLY_UNSPACED in warnings and is_by_default(settings):
-        raise InputError(
-            f"Most {_UNSPACED.format('would count')} To count it as it stands, set tokenize.tokenizer: words."
-        )
+        raise InputError(f"{MOSTLY_UNSPACED} To count it as it stands, set tokenize.tokenizer: words.")
