@@ -29,6 +29,7 @@ def test_a_small_shard_takes_two_files_and_resuming_reads_receipts_in_batches(in
     assert len(batches) == shards // 100 == 2
     assert len(interrupted.stored("tokenize/**/*")) == 2 * shards + len(batches) + 2  # the plan and the Zarr group
     with mock.patch.object(LocalBackend, "read", autospec=True, side_effect=LocalBackend.read) as read:
+        upkeep.status(Store(str(interrupted.output)))
         interrupted.run(until="tokenize")
     assert not interrupted.computed
     assert sum(call.args[1].endswith(".done.json") for call in read.call_args_list) == shards % 100

@@ -25,9 +25,10 @@ def foreign_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], 
     unknown = {key for key in listing if folder.is_data(key) and not is_partial(key)} - in_result
     if not unknown:
         return unknown
-    others = [key for key in listing if is_receipt(key) and key not in in_result]
-    for receipt in filter(None, store.map(lambda key: Receipt.find(store, key), others)):
-        unknown -= receipt.files.keys()
+    if unknown != {metadata_key(folder.data)}:  # which no receipt lists
+        others = [key for key in listing if is_receipt(key) and key not in in_result]
+        for receipt in filter(None, store.map(lambda key: Receipt.find(store, key), others)):
+            unknown -= receipt.files.keys()
 
     def is_ours(array: str) -> bool:
         if listing.get(metadata_key(array)):
