@@ -20,7 +20,7 @@ from tallyvec.engine.work import Work
 from tallyvec.sizes import format_size
 from tallyvec.store.arrays import declare_group
 from tallyvec.store.documents import digest
-from tallyvec.store.folder import InvalidFileError, Store
+from tallyvec.store.folder import InvalidFileError, Listing, Store
 from tallyvec.store.layout import metadata_key
 from tallyvec.store.lock import Hold
 from tallyvec.store.results import Result
@@ -67,7 +67,8 @@ def stored_plan(store: Store, node: AnyNode, input_editions: list[str]) -> Plan 
         return None
 
 
-def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeReport) -> Result:
+def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeReport) -> tuple[Result, Listing]:
+    """Returns its result, and the files that are known to be in its folder."""
     started = time.perf_counter()
     input_editions = [known.result(source).edition for source in node.inputs]
     work = _begin(node, known, around)
@@ -99,7 +100,7 @@ def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeRepor
     )
     around.hold.check()
     write_typed(around.store, node.folder.result, result)
-    return result
+    return result, work.ledger.present | work.store.written
 
 
 def _inherited_warnings(node: AnyNode, known: Known) -> list[str]:

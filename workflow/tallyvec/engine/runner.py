@@ -12,7 +12,7 @@ from tallyvec.engine.node import AnyNode
 from tallyvec.engine.survey import is_current, stored_result, survey
 from tallyvec.errors import DamagedError, StorageError, warn
 from tallyvec.store.checking import mark_damaged
-from tallyvec.store.folder import Store
+from tallyvec.store.folder import Listing, Store
 from tallyvec.store.layout import NodeFolder, is_superseded
 from tallyvec.store.ownership import spared_files
 from tallyvec.store.results import Result, superseded_files
@@ -57,21 +57,23 @@ class Runner:
         found = survey(self._around.store, self._graph)
         self.known = found.known
         for node in self._graph:
+            files = None
             if node in found.due:
                 check_memory(found.due[found.due.index(node) :], self.known, self._around.executor_for)
-                self.known.add(node, self._result_of(node, node in found.begun or node in self.known))
+                result, files = self._result_of(node, node in found.begun or node in self.known)
+                self.known.add(node, result)
             if node in self.known:
                 node.check_result(self.known.result(node))
                 self.reports[node.name].tasks = max(self.known.result(node).tasks, self.reports[node.name].computed)
-                _sweep_up(self._around.store, node.folder, self.known.result(node))
+                _sweep_up(self._around.store, node.folder, self.known.result(node), files)
             if node in found.due or node.name not in self._shown:
                 self._show(node)
 
-    def _result_of(self, node: AnyNode, is_begun: bool) -> Result:
+    def _result_of(self, node: AnyNode, is_begun: bool) -> tuple[Result, Listing | None]:
         """An inexact node above it may have come out as before, and another node may have the same fingerprint."""
         result = stored_result(self._around.store, node) if is_begun else None
         if result and is_current(result, node, self.known):
-            return result
+            return result, None
         if result:
             logger.info("%s: stale, as an inexact node above it was computed again", node.name)
         return compute(node, self.known, self._around, self.reports[node.name])
@@ -94,9 +96,12 @@ class Runner:
                 warn(message)
 
 
-def _sweep_up(store: Store, folder: NodeFolder, result: Result) -> None:
+def _sweep_up(store: Store, folder: NodeFolder, result: Result, known_files: Listing | None) -> None:
     """Delete what a finished node has no more use for: scratch, unused shards, and writes that a kill cut short."""
-    listing = store.listing(folder.path)
+    if known_files is None or store.is_local:
+        listing = store.listing(folder.path)
+    else:  # a remote listing is slow, and what a task leaves there without a receipt lies in scratch
+        listing = known_files | store.listing(folder.scratch)
     if folder.progress not in listing and any(map(is_superseded, listing)):
         return  # no task has run since the last sweep, and the superseded results may be many
     kept = {folder.result, *result.files, *superseded_files(store, listing)}
