@@ -31,6 +31,7 @@ from tallyvec.urls import redact
 _LOOK_SECONDS = 0.002  # for finished tasks, as `as_completed` cannot wait for a limited time
 _ASK_SECONDS = 0.05  # for further jobs
 _JOBS_A_MESSAGE = 64
+_LEAST_SHARE = 0.25  # of a result's blocks; with fewer wanted, a task that cuts them out costs less than sending all
 
 
 class Cluster:
@@ -137,10 +138,11 @@ class Cluster:
         """Submit jobs, with their inputs as futures. From another worker a job gets only the rows that it reads."""
         if not jobs:
             return []
-        distant = [source for job in jobs for source in job.sources if not self._is_beside(source[0], job)]
-        distant = list(dict.fromkeys(distant))
-        selected = dict(zip(distant, self._select(distant, "select"), strict=True))
-        sources = [[s[0].result if self._is_beside(s[0], job) else selected[s] for s in job.sources] for job in jobs]
+        whole = [[maker.result for maker, parts in job.sources if self._takes_whole(job, maker, parts)] for job in jobs]
+        cut = [[source for source in job.sources if not self._takes_whole(job, *source)] for job in jobs]
+        distinct = list(dict.fromkeys(itertools.chain(*cut)))
+        selected = dict(zip(distinct, self._select(distinct, "select"), strict=True))
+        sources = [results + [selected[source] for source in own] for results, own in zip(whole, cut, strict=True)]
         keys = [(f"{job.group}-{token}", job.block) for job in jobs]
         arguments = [replace(job, sources=()) for job in jobs], [self._workers.requirements] * len(jobs), sources
         with self._preferring(keys, [job.lane for job in jobs]):
@@ -157,8 +159,13 @@ class Cluster:
             results = [maker.result for maker in makers]
             return self._client.map(select, results, list(map(frozenset, parts)), key=keys, pure=False, priority=1)
 
-    def _is_beside(self, maker: Submitted, job: Job) -> bool:
-        return self.worker_of(maker.lane) == self.worker_of(job.lane)
+    def _takes_whole(self, job: Job, maker: Submitted, parts: Sequence[Part]) -> bool:
+        """Dask keeps a copy of a result wherever it was sent, so a lasting one travels only as a selection."""
+        if self.worker_of(maker.lane) == self.worker_of(job.lane):
+            return True
+        task: Any = maker.task
+        wanted = sum(part.rows is None for part in parts)
+        return getattr(task, "is_short_lived", False) and wanted >= _LEAST_SHARE * len(task.outputs)
 
     @contextlib.contextmanager
     def _preferring(self, keys: Sequence[Any], lanes: Sequence[int | None]) -> Iterator[None]:

@@ -66,9 +66,9 @@ class Dispatcher:
             Job(terms, self._node, task, lane, self.held.sources(task), stores_receipt=False)
             for task, lane in zip(tasks, lanes, strict=True)
         ]
-        submitted = list(map(Submitted, self.executor.submit(jobs, slots), lanes))
-        for task, maker in zip(tasks, submitted, strict=True):
-            self.held.record(task, maker)
+        submitted = list(map(Submitted, self.executor.submit(jobs, slots), lanes, tasks))
+        for maker in submitted:
+            self.held.record(maker)
         return submitted
 
     def gather(self, submitted: Sequence[Submitted]) -> list[Report]:

@@ -27,8 +27,8 @@ class HeldArrays:
     def size(self, folder: str) -> int:
         return sum(size for array, size in self._sizes.items() if array.startswith(f"{folder}/"))
 
-    def record(self, task: Task[Any], maker: Submitted) -> None:
-        for part in getattr(task, "outputs", ()):
+    def record(self, maker: Submitted) -> None:
+        for part in getattr(maker.task, "outputs", ()):
             self._makers[part.array][part.block] = maker
 
     def sources(self, task: Task[Any]) -> list[tuple[Submitted, tuple[Part, ...]]]:

@@ -56,6 +56,7 @@ class Submitted:
 
     result: Any  # its `Report`, or on a cluster a future of that
     lane: int
+    task: Task[Any]
 
 
 @dataclass(frozen=True, repr=False)

@@ -44,7 +44,8 @@ class Task(Protocol[Outcome]):
     """A small value that reads the store, calls a kernel and writes the store.
 
     Its path is its identity: two tasks with one path write the same files. One that reads arrays in memory lists
-    their parts as `inputs`, and one that leaves any lists them as `outputs`.
+    their parts as `inputs`, and one that leaves any lists them as `outputs`. It sets `is_short_lived` if those
+    are released within a few rounds.
     """
 
     @property

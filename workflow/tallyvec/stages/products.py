@@ -152,6 +152,8 @@ class Multiply(RowTask):
     slabs: tuple[Panel, ...]
     measured: bool = False
 
+    is_short_lived = True
+
     @property
     def inputs(self) -> list[Part]:
         section = self.section
