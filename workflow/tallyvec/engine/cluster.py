@@ -9,16 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 import dask
-from distributed import Client, Future, KilledWorker, as_completed
+from distributed import Client, Future, KilledWorker, as_completed, get_worker
 
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.connection import require_scheduler
 from tallyvec.engine.executors import MoreJobs, OnDone, WorkerCheck
 from tallyvec.engine.job import Job, Report, Submitted, select
-from tallyvec.engine.on_worker import Inspection, describe_worker, run_job
+from tallyvec.engine.on_worker import Inspection, run_job
 from tallyvec.engine.session import close_session
 from tallyvec.engine.sizing import Member, Order, budget_for, order_of
 from tallyvec.engine.task import Part
@@ -54,6 +55,7 @@ class Cluster:
         self._members: list[Member] = []  # the last that were seen
         self._budget: ClusterBudget | None = None
         self._threads: list[str] = []  # by their workers' addresses
+        self._futures: WeakSet[Future] = WeakSet()
 
     @property
     def budget(self) -> ClusterBudget:
@@ -87,6 +89,7 @@ class Cluster:
             finished.update(submitted)
             for future, report in self._next_results(finished, _ASK_SECONDS):
                 index, job = running.pop(future)
+                future.release()  # or Dask would compute it again if its worker left
                 if report is None:  # its worker declined it, so this time it prefers one that will not
                     self.rebalance()
                     [again] = self._map([replace(job, lane=index if job.lane is None else job.lane)], _token())
@@ -120,19 +123,35 @@ class Cluster:
 
     def release(self, store: Store) -> None:
         self._budget = None
+        self._release_futures()
         if self._client.status == "running" and (workers := list(self._workers.usable)):
             closing = in_thread(self._client.run, close_session, store.url, workers=workers, on_error="ignore")
             futures.wait([closing], ANSWER_SECONDS)
 
     def close(self) -> None:
+        self._release_futures()
         self._workers.close()
+
+    def _release_futures(self) -> None:
+        """After an error, its traceback and `as_completed` would keep the tasks going, and their results in memory."""
+        for future in list(self._futures):
+            future.release()
+
+    def _tracked(self, submitted: list[Future]) -> list[Future]:
+        self._futures.update(submitted)
+        return submitted
 
     def _first_workers(self) -> list[Member]:
         """Wait for a worker. An adaptive cluster starts one only when a task waits, so a task asks for its size."""
-        finished = self._as_completed([self._client.submit(describe_worker, pure=False)])
-        [(_, member)] = self._next_results(finished)
+
+        def describe_worker() -> tuple[str, int, int]:  # local, as the worker may lack tallyvec
+            worker = get_worker()
+            return worker.ip, worker.state.nthreads, worker.memory_manager.memory_limit or 0
+
+        finished = self._as_completed(self._tracked([self._client.submit(describe_worker, pure=False)]))
+        [(_, description)] = self._next_results(finished)
         self._workers.poll()
-        return list(self._workers.members.values()) or [member]
+        return list(self._workers.members.values()) or [Member(*description)]
 
     def _map(self, jobs: Sequence[Job], token: str) -> list[Future]:
         """Submit jobs, with their inputs as futures. From another worker a job gets only the rows that it reads."""
@@ -146,7 +165,8 @@ class Cluster:
         keys = [(f"{job.group}-{token}", job.block) for job in jobs]
         arguments = [replace(job, sources=()) for job in jobs], [self._workers.requirements] * len(jobs), sources
         with self._preferring(keys, [job.lane for job in jobs]):
-            return self._client.map(run_job, *arguments, key=keys, pure=False, batch_size=_JOBS_A_MESSAGE)
+            submitted = self._client.map(run_job, *arguments, key=keys, pure=False, batch_size=_JOBS_A_MESSAGE)
+        return self._tracked(submitted)
 
     def _select(self, wanted: Sequence[tuple[Submitted, tuple[Part, ...]]], action: str) -> list[Future]:
         """Cut parts out of results where those lie. Others wait for these short tasks, so they go first."""
@@ -157,7 +177,8 @@ class Cluster:
         keys = [(name, number) for number in range(len(wanted))]
         with self._preferring(keys, [maker.lane for maker in makers]):
             results = [maker.result for maker in makers]
-            return self._client.map(select, results, list(map(frozenset, parts)), key=keys, pure=False, priority=1)
+            selected = self._client.map(select, results, list(map(frozenset, parts)), key=keys, pure=False, priority=1)
+        return self._tracked(selected)
 
     def _takes_whole(self, job: Job, maker: Submitted, parts: Sequence[Part]) -> bool:
         """Dask keeps a copy of a result wherever it was sent, so a lasting one travels only as a selection."""
@@ -188,7 +209,7 @@ class Cluster:
             if not finished.has_ready():
                 time.sleep(_LOOK_SECONDS)
             for future, result in finished.next_batch(block=False):
-                if future.status in ("error", "cancelled"):
+                if _has_failed(result):
                     self._retry_or_raise(future, result)
                     finished.add(future)
                 else:
@@ -198,17 +219,24 @@ class Cluster:
 
     def _retry_or_raise(self, future: Future, result: Any) -> None:
         require_scheduler(self._client)
-        if future.cancelled():
+        if isinstance(result, BaseException):
             raise TallyvecError("The run's tasks were cancelled on the cluster. Run again: finished ones are kept.")
         _, error, traceback = result
         if isinstance(error, KilledWorker):
             raise TallyvecError(
-                "Several workers died on one task, most often for lack of memory or of wall time. "
+                f"Several workers died on the task {error.task}, most often for lack of memory or of wall time. "
                 "Give the workers more, or set a lower compute.memory. Then run again: -v shows the jobs' logs."
             )
         if not (hasattr(error, "worker") and self._workers.is_unfit(error.worker)):
             raise error.with_traceback(traceback)
-        future.retry()
+        # Dask's client trips over a failed input whose future is gone. The scheduler has retried it by then.
+        with contextlib.suppress(KeyError):
+            future.retry()
+
+
+def _has_failed(result: Any) -> bool:
+    """Go by what `as_completed` gave, since retrying one future can change another's status."""
+    return isinstance(result, BaseException) or (isinstance(result, tuple) and isinstance(result[1], BaseException))
 
 
 def _token() -> str:
