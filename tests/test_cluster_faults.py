@@ -20,7 +20,7 @@ from tallyvec.engine.cluster import Cluster
 from tallyvec.engine.connection import connected
 from tallyvec.engine.job import Job
 from tallyvec.engine.session import Terms
-from tallyvec.errors import StorageError, TallyvecError
+from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.sizes import MB
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import holding
@@ -43,9 +43,9 @@ class Driver:
         self.cluster = Cluster(client, ComputeConfig(**compute), self.said.append, lambda: self.each_poll())
 
     @contextlib.contextmanager
-    def checking(self):
+    def checking(self, *checks):
         with holding(self.store) as hold, contextlib.closing(self.cluster):
-            self.cluster.check(self.store, hold.token, [Environment("LACKS")])
+            self.cluster.check(self.store, hold.token, [Environment("LACKS"), *checks])
             yield
 
     def run(self, count, trapped=None, seconds=0):
@@ -240,6 +240,41 @@ def test_a_late_worker_that_cannot_do_the_run_is_retired_and_named(pair, tmp_pat
     [said] = driver.said
     assert said.startswith("retiring the worker tcp://127.0.0.1:")
     assert "as it cannot see the corpus file a.txt" in said
+
+
+def test_a_late_worker_is_not_blamed_for_a_corpus_that_has_moved(pair, tmp_path):
+    corpus = tmp_path / "a.txt"
+    corpus.touch()
+    driver = Driver(pair.client, tmp_path)
+    with driver.checking(lambda: None if corpus.exists() else "it cannot see the corpus file a.txt"):
+        corpus.unlink()
+        late = pair.add_worker()
+        wait_until(lambda: driver.said or late.pid in driver.run(6, seconds=0.05))
+    assert not driver.said
+    pair.remove(late)
+
+
+def test_a_late_worker_without_tallyvec_is_named_before_a_task_crashes_it(pair, tmp_path):
+    (tmp_path / "tallyvec.py").write_text("raise ImportError('No tallyvec')")
+    driver = Driver(pair.client, tmp_path)
+    with driver.checking():
+        late = pair.add_worker(PYTHONPATH=str(tmp_path))
+        driver.run(8, seconds=0.05)
+    late.kill()
+    [said] = driver.said
+    assert said.startswith("retiring the worker tcp://127.0.0.1:")
+    assert "it lacks a package (No tallyvec)" in said
+
+
+def test_a_check_that_raises_names_the_workers(pair, tmp_path):
+    driver, here = Driver(pair.client, tmp_path), os.getpid()
+    with (
+        holding(driver.store) as hold,
+        contextlib.closing(driver.cluster),
+        pytest.raises(ConfigError, match=r"Worker tcp://127.*its check raised ZeroDivisionError"),
+    ):
+        driver.cluster.check(driver.store, hold.token, [lambda: None if os.getpid() == here else 1 / 0])
+    assert len(pair.client.nthreads()) == 2
 
 
 def test_a_worker_that_loses_the_output_is_retired_unless_all_do(pair, tmp_path):

@@ -21,6 +21,7 @@ from tallyvec.store.lock import is_held_by
 from tallyvec.version import __version__
 
 _DECLINE_SECONDS = 0.5  # so that a worker which can run nothing does not ask for task after task
+_RETIREMENT_SECONDS = 10.0  # in which the driver hears of a failed check
 _sitting_out: set[tuple[str, str]] = set()
 
 
@@ -74,6 +75,11 @@ class Inspection:
         self._holder = holder
         self._checks = checks
 
+    def drop_failing_checks(self) -> bool:
+        """Stop asking for files that the driver no longer sees either, and tell whether there were any."""
+        checks, self._checks = self._checks, [check for check in self._checks if not check()]
+        return len(self._checks) < len(checks)
+
     def __call__(self) -> str | None:
         remedy = "Put it on a filesystem or an object store that every worker reaches by the same name"
         try:
@@ -98,18 +104,26 @@ def checking_plugin(inspection: Inspection, topic: str) -> WorkerPlugin:
 
     class CheckWorker(WorkerPlugin):  # local, so that it is sent whole to a worker that cannot import it
         has_passed = False
+        can_unpickle = False
 
         async def setup(self, worker: Worker) -> None:
             problem = await asyncio.to_thread(self.problem)
             self.has_passed = problem is None
             worker.log_event(topic, {"worker": worker.address, "problem": problem})
+            if not self.can_unpickle:
+                # A task that it cannot unpickle would crash it, unnamed. A new worker reads none until this returns.
+                await asyncio.sleep(_RETIREMENT_SECONDS)
 
         def problem(self) -> str | None:
             try:
                 if (found := __import__("tallyvec").__version__) != version:
                     return f"its tallyvec is {found}, and this one is {version}. Install the same version"
-                return pickle.loads(pickled)()
+                inspect = pickle.loads(pickled)
+                self.can_unpickle = True
+                return inspect()
             except ImportError as error:
                 return f"it lacks a package ({error}). Install what this machine has"
+            except Exception as error:  # the driver waits for a verdict. The error's text might hold a secret.
+                return f"its check raised {type(error).__name__}. Install what this machine has"
 
     return CheckWorker()

@@ -80,9 +80,7 @@ class Workers:
         """Check the workers that are there, and wait for their verdicts. Later ones are checked as they join."""
         self._inspection, self._redact = inspection, redact
         self.requirements = replace(self.requirements, check=name)
-        self._topic = f"{name}-{os.urandom(4).hex()}"
-        self._problems = {}
-        in_thread(self._client.register_plugin, checking_plugin(inspection, self._topic), name)
+        self._register(inspection)
         self.poll()
         while self.members.keys() - self._problems.keys():
             time.sleep(_CHECK_POLL_SECONDS)
@@ -149,19 +147,29 @@ class Workers:
             events = in_thread(self._client.get_events, self._topic).result(ANSWER_SECONDS)
             self._problems = {event["worker"]: event["problem"] for _, event in events} | self._problems
 
+    def _register(self, inspection: Inspection) -> None:
+        name = self.requirements.check
+        self._topic = f"{name}-{os.urandom(4).hex()}"
+        self._problems = {}
+        in_thread(self._client.register_plugin, checking_plugin(inspection, self._topic), name)
+
     def _retire_the_unfit(self) -> None:
         problems = {address: problem for address in self.members if (problem := self._problems.get(address))}
-        if problems and len(problems) == len(self.members):
+        if not (problems and self._inspection):
+            return
+        if self._inspection.drop_failing_checks():  # the corpus was changed or moved since the run began
+            return self._register(self._inspection)
+        # The fault may be the config's until one worker has passed, and is the output's if the driver fails too.
+        if None not in self._problems.values() or self._inspection():
+            if len(problems) < len(self.members):
+                return
             named = [f"Worker {address}: {problem}." for address, problem in problems.items()]
             raise ConfigError(self._redact("\n".join(named[:_WORKERS_NAMED])))
-        if not (self.members.keys() & self._problems.keys()) - problems.keys():
-            return  # the fault may be the config's, so none is retired until one has passed
         for address, problem in problems.items():
             self._say(self._redact(f"retiring the worker {address}, as {problem}"))
             self._retired.add(address)
             del self.members[address]
-        if problems:
-            in_thread(self._client.retire_workers, list(problems))
+        in_thread(self._client.retire_workers, list(problems))
 
     def _leave_out_those_without_room(self) -> None:
         memory, stage = self.requirements.memory, self.requirements.stage
@@ -191,10 +199,17 @@ class Workers:
             self._say(f"still waiting, after {timedelta(seconds=round(waited))}, for {lack or self._at_work()}")
 
     def _at_work(self) -> str:
-        """Name a task that is under way, and its worker."""
+        """Name what is under way, and its worker. Raises where Dask keeps offering tasks to one that declines them."""
+        if self._topic and (unchecked := sorted(self.members.keys() - self._problems.keys())):
+            return f"the worker {unchecked[0]} to check that it sees the corpus and the output"
         with contextlib.suppress(OSError, StopIteration):
             processing = in_thread(self._client.processing).result(ANSWER_SECONDS)
             busy = [(keys[0], address) for address, keys in processing.items() if keys]
             key, address = next(iter(busy))
+            if self.usable and all(at in self._sitting_out for _, at in busy):
+                raise TallyvecError(
+                    f"Dask keeps giving the task {key} to the worker {address}, which lacks the memory that this "
+                    "stage was planned for. Run again: the finished tasks are kept, and the plan will allow for it."
+                )
             return f"the task {key} on {address}" + f", and {len(busy) - 1} more workers" * (len(busy) > 1)
         return "the workers"
