@@ -18,7 +18,7 @@ from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.cluster import Cluster
 from tallyvec.engine.connection import connected
-from tallyvec.engine.job import Job
+from tallyvec.engine.job import Job, Submitted
 from tallyvec.engine.session import Terms
 from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.sizes import MB
@@ -140,6 +140,15 @@ def recording(client):
     yield started
     started += client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.plugins["record"].started)
     client.unregister_scheduler_plugin("record")
+
+
+def refusing_writes():
+    def refuse():  # local, so that the workers need not import this module
+        from tallyvec.store.backends import LocalBackend
+
+        mock.patch.object(LocalBackend, "write", side_effect=PermissionError(13, "Permission denied")).start()
+
+    return refuse
 
 
 def test_an_adaptive_cluster_grows_from_no_worker(project, tmp_path):
@@ -278,15 +287,10 @@ def test_a_check_that_raises_names_the_workers(pair, tmp_path):
 
 
 def test_a_worker_that_loses_the_output_is_retired_unless_all_do(pair, tmp_path):
-    def refuse_writes():
-        from tallyvec.store.backends import LocalBackend
-
-        mock.patch.object(LocalBackend, "write", side_effect=PermissionError(13, "Permission denied")).start()
-
     first, second = pair.client.nthreads()
     driver = Driver(pair.client, tmp_path)
     with driver.checking():
-        pair.client.run(refuse_writes)
+        pair.client.run(refusing_writes())
         with pytest.raises(StorageError, match=r"Permission denied.*On the worker tcp://127"):
             driver.run(4)
     assert not driver.said
@@ -294,10 +298,41 @@ def test_a_worker_that_loses_the_output_is_retired_unless_all_do(pair, tmp_path)
     pair.client.run(mock.patch.stopall)
     driver = Driver(pair.client, tmp_path)
     with driver.checking():
-        pair.client.run(refuse_writes, workers=[first])
+        pair.client.run(refusing_writes(), workers=[first])
         assert len(set(driver.run(8, seconds=0.05))) == 1
     assert f"retiring the worker {first}, as it cannot write the output" in driver.said[0]
     wait_until(lambda: list(pair.client.nthreads()) == [second])
+
+
+def test_jobs_whose_input_failed_on_a_retired_worker_are_tried_again(pair, tmp_path):
+    driver = Driver(pair.client, tmp_path)
+    cluster, terms = driver.cluster, Terms(driver.store, "session", slots=1, trim_above=1 << 40)
+
+    def submit(number, lane, sources=()):
+        job = Job(terms, "svd", Probe(f"{NODE}/scratch/plan/{number}"), lane, sources, stores_receipt=False)
+        return Submitted(cluster.submit([job], 1)[0], lane, job.task)
+
+    with driver.checking():
+        assert cluster.budget.workers
+        unfit = cluster.worker_of(0)
+        pair.client.run(refusing_writes(), workers=[unfit])
+        first = submit(0, lane=0)
+        reports = cluster.gather([submit(number, 1, [(first, ())]) for number in (1, 2, 3)])
+    assert len({report.outcome for report in reports}) == 1
+    assert f"retiring the worker {unfit}" in driver.said[0]
+    wait_until(lambda: unfit not in pair.client.nthreads())
+
+
+def test_an_interrupted_run_leaves_no_task_on_the_cluster(pair, tmp_path):
+    driver = Driver(pair.client, tmp_path)
+    driver.once_trapped(mock.Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt) as kept:  # a notebook keeps the traceback too
+        driver.run(40, trapped=0, seconds=0.2)
+    driver.cluster.release(driver.store)
+    driver.trap.unlink()
+    wait_until(lambda: not pair.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+    assert kept.traceback
+    assert len(list(tmp_path.rglob("*.pid"))) < 40
 
 
 def test_a_late_worker_with_too_little_memory_sits_the_stage_out(pair, tmp_path):

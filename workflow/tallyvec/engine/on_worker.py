@@ -12,7 +12,6 @@ from distributed import Reschedule, Worker, WorkerPlugin, get_worker
 
 from tallyvec.engine.executors import WorkerCheck
 from tallyvec.engine.job import Job, Report
-from tallyvec.engine.sizing import Member
 from tallyvec.errors import DamagedError, TallyvecError
 from tallyvec.retries import StoppedError
 from tallyvec.store.folder import Store
@@ -60,11 +59,6 @@ def run_job(job: Job, requirements: Requirements, sources: Sequence[Report]) -> 
     if job.stores_receipt:
         return None
     raise Reschedule
-
-
-def describe_worker() -> Member:
-    worker = get_worker()
-    return Member(worker.ip, worker.state.nthreads, worker.memory_manager.memory_limit or 0)
 
 
 class Inspection:
