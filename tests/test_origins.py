@@ -27,6 +27,7 @@ from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.stages.tokenize.summary import numbered_through
 from tallyvec.stages.tokenize.tasks import Reading
 from tallyvec.store.arrays import save
+from tallyvec.store.bundles import BundleWriter
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import NodeFolder
 
@@ -285,12 +286,13 @@ def test_stored_origins_are_checked(project):
     good = read_origins(store, part)
     wrong = {"stops": [3, 99], "source": [0, 1], "numbers": [0, 1], "label": [-1, 0]}
     for name, values in wrong.items():
-        write_origins(store, part, replace(good, **{name: np.array(values)}))
-        store.flush()
+        bundle = BundleWriter(store, part.path)
+        write_origins(bundle, part, replace(good, **{name: np.array(values)}))
+        bundle.close()
         with pytest.raises(InvalidFileError, match="passages that do not fit"):
             read_origins(store, part)
-    save(store, part.array("names"), np.frombuffer(b'{"sources": [3]}', np.uint8))
-    store.flush()
+    save(bundle, f"{part.path}/names", np.frombuffer(b'{"sources": [3]}', np.uint8))
+    bundle.close()
     with pytest.raises(InvalidFileError, match="no list of sources"):
         read_origins(store, part)
 
