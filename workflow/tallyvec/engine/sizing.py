@@ -47,8 +47,10 @@ def budget_for(members: Sequence[Member], order: Order, compute: ComputeConfig) 
         processes = order.processes
     elif compute.workers:
         processes = max(order.processes, math.ceil(compute.workers / threads_each))
+    elif order.processes > 1:
+        processes = max(order.processes, len(members))
     else:  # it may be adaptive, or still filling up
-        processes = max(order.processes, len(members), math.ceil(LEAST_WAYS / threads_each))
+        processes = max(len(members), math.ceil(LEAST_WAYS / threads_each))
     ways = compute.workers or round(processes * threads_each)
     processes = max(processes, math.ceil(ways / threads_each))  # no process is planned more tasks than threads
 
