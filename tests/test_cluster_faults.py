@@ -18,7 +18,7 @@ from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.cluster import Cluster
 from tallyvec.engine.connection import connected
-from tallyvec.engine.job import Job, Submitted
+from tallyvec.engine.job import Job, Report, Submitted
 from tallyvec.engine.session import Terms
 from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.sizes import MB
@@ -341,6 +341,15 @@ def test_a_late_worker_with_too_little_memory_sits_the_stage_out(pair, tmp_path)
     small = pair.add_worker(memory="500MB")
     assert small.pid not in driver.run(8, seconds=0.05)
     assert "sits this stage out" in driver.said[0]
+
+    # Dask sends a job that has lost its lane's worker to whichever has its input, however often that declines it.
+    [address] = [at for at in pair.client.nthreads() if at in driver.said[0]]
+    source = Submitted(pair.client.submit(Report, None, [], workers=[address]), None, None)
+    terms = Terms(driver.store, "session", slots=1, trim_above=1 << 40)
+    job = Job(terms, "svd", Probe(f"{NODE}/scratch/plan/stuck"), None, [(source, ())], stores_receipt=False)
+    with constants({"engine.workers.SAY_SECONDS": 1}), pytest.raises(TallyvecError, match=f"{address}, which lacks"):
+        driver.cluster.gather([Submitted(driver.cluster.submit([job], 1)[0], None, job.task)])
+    driver.cluster.release(driver.store)
     pair.remove(small)
 
 
