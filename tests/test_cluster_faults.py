@@ -353,6 +353,17 @@ def test_a_late_worker_with_too_little_memory_sits_the_stage_out(pair, tmp_path)
     pair.remove(small)
 
 
+def test_a_scheduler_that_cannot_unpickle_a_task_gives_a_plain_error(pair, tmp_path):
+    class Unknown:
+        def __reduce__(self):
+            return eval, (f"__import__('os').getpid() == {os.getpid()} or __import__('no_such_module')",)
+
+    driver = Driver(pair.client, tmp_path)
+    job = Job(Terms(driver.store, "session", slots=1, trim_above=0), "svd", Probe(f"{NODE}/scratch/plan/0", Unknown()))
+    with pytest.raises(ConfigError, match="scheduler cannot read the run's tasks"):
+        driver.cluster.run([job], 1, print)
+
+
 def test_a_scheduler_that_dies_gives_one_message_and_no_traceback(mended, tmp_path, caplog):
     processes = mended(1)
 

@@ -24,7 +24,7 @@ from tallyvec.engine.session import close_session
 from tallyvec.engine.sizing import Member, Order, budget_for, order_of
 from tallyvec.engine.task import Part
 from tallyvec.engine.workers import ANSWER_SECONDS, Workers, in_thread
-from tallyvec.errors import TallyvecError
+from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.store.documents import digest
 from tallyvec.store.folder import Store
 from tallyvec.urls import redact
@@ -227,6 +227,11 @@ class Cluster:
                 f"Several workers died on the task {error.task}, most often for lack of memory or of wall time. "
                 "Give the workers more, or set a lower compute.memory. Then run again: -v shows the jobs' logs."
             )
+        if isinstance(error, RuntimeError) and "deserialization of the task graph" in str(error):
+            raise ConfigError(
+                "The Dask scheduler cannot read the run's tasks. Start it where the same version of tallyvec "
+                "is installed, with the packages that the workers have."
+            ) from error
         if not (hasattr(error, "worker") and self._workers.is_unfit(error.worker)):
             raise error.with_traceback(traceback)
         # Dask's client trips over a failed input whose future is gone. The scheduler has retried it by then.
