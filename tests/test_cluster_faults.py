@@ -18,6 +18,7 @@ from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.cluster import Cluster
 from tallyvec.engine.connection import connected
+from tallyvec.engine.executors import StrandedError
 from tallyvec.engine.job import Job, Report, Submitted
 from tallyvec.engine.session import Terms
 from tallyvec.errors import ConfigError, StorageError, TallyvecError
@@ -221,6 +222,15 @@ def test_a_worker_killed_in_the_svd_changes_no_bit_and_a_later_one_helps(svd, pa
     assert [group for group, _, _ in started].count("svd-draw") == 2
 
 
+def test_losing_every_worker_in_the_svd_changes_no_bit(svd, pair, undisturbed):
+    def replace_both():
+        for worker in pair.workers:
+            pair.remove(worker)
+        pair.add_worker(wait=False)
+
+    assert svd.run(pair.client, replace_both) == undisturbed
+
+
 def test_a_worker_frozen_in_the_svd_changes_no_bit(svd, pair, undisturbed):
     frozen = pair.workers[0]
     try:
@@ -347,7 +357,7 @@ def test_a_late_worker_with_too_little_memory_sits_the_stage_out(pair, tmp_path)
     source = Submitted(pair.client.submit(Report, None, [], workers=[address]), None, None)
     terms = Terms(driver.store, "session", slots=1, trim_above=1 << 40)
     job = Job(terms, "svd", Probe(f"{NODE}/scratch/plan/stuck"), None, [(source, ())], stores_receipt=False)
-    with constants({"engine.workers.SAY_SECONDS": 1}), pytest.raises(TallyvecError, match=f"{address}, which lacks"):
+    with constants({"engine.workers.SAY_SECONDS": 1}), pytest.raises(StrandedError):
         driver.cluster.gather([Submitted(driver.cluster.submit([job], 1)[0], None, job.task)])
     driver.cluster.release(driver.store)
     pair.remove(small)
@@ -368,14 +378,18 @@ def test_a_scheduler_that_dies_gives_one_message_and_no_traceback(mended, tmp_pa
     processes = mended(1)
 
     def kill():
-        if driver.trapped() and driver.said and "svd-probe" in driver.said[-1]:
+        if driver.said and "svd-probe" in driver.said[-1]:
             processes.scheduler.kill()
             processes.scheduler.wait()
 
+    def speak_and_kill(patches):
+        patches.enter_context(constants({"engine.workers.SAY_SECONDS": 0}))
+        driver.each_poll = kill
+
     with connected(str(processes.file)) as client:
         driver = Driver(client, tmp_path)
-        driver.each_poll = kill
-        with constants({"engine.workers.SAY_SECONDS": 0}), pytest.raises(TallyvecError, match="scheduler went away"):
+        with contextlib.ExitStack() as patches, pytest.raises(TallyvecError, match="scheduler went away"):
+            driver.once_trapped(lambda: speak_and_kill(patches))
             driver.run(1, trapped=0)
         driver.cluster.release(driver.store)
         with pytest.raises(TallyvecError, match="scheduler went away"):

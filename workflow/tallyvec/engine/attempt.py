@@ -86,6 +86,7 @@ def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeRepor
         work.dispatcher.close()
         work.ledger.close()
         report.computed += work.meter.computed
+        report.tasks = max(report.tasks, work.meter.done)
         report.seconds += time.perf_counter() - started
     result = Result(
         node.folder.path,

@@ -17,7 +17,7 @@ from distributed import Client, Future, KilledWorker, as_completed, get_worker
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.connection import require_scheduler
-from tallyvec.engine.executors import MoreJobs, OnDone, WorkerCheck
+from tallyvec.engine.executors import MoreJobs, OnDone, StrandedError, WorkerCheck
 from tallyvec.engine.job import Job, Report, Submitted, select
 from tallyvec.engine.on_worker import Inspection, run_job
 from tallyvec.engine.session import close_session
@@ -55,6 +55,7 @@ class Cluster:
         self._members: list[Member] = []  # the last that were seen
         self._budget: ClusterBudget | None = None
         self._threads: list[str] = []  # by their workers' addresses
+        self._preferred: set[str] = set()  # by any of this node's tasks
         self._futures: WeakSet[Future] = WeakSet()
 
     @property
@@ -123,6 +124,7 @@ class Cluster:
 
     def release(self, store: Store) -> None:
         self._budget = None
+        self._preferred = set()
         self._release_futures()
         if self._client.status == "running" and (workers := list(self._workers.usable)):
             closing = in_thread(self._client.run, close_session, store.url, workers=workers, on_error="ignore")
@@ -193,6 +195,7 @@ class Cluster:
         """State a preference for each lane's worker, which has the lane's arrays. Dask may still choose another."""
         workers = {key: list(filter(None, [self.worker_of(lane)])) for key, lane in zip(keys, lanes, strict=True)}
         has_any = any(workers.values())
+        self._preferred.update(*workers.values())
         require_scheduler(self._client)
         with dask.annotate(workers=workers.get, allow_other_workers=True) if has_any else contextlib.nullcontext():
             yield
@@ -206,6 +209,9 @@ class Cluster:
         results: list[tuple[Future, Any]] = []
         while not results and time.monotonic() < deadline:
             self._workers.poll_if_due()
+            if self._workers.have_all_gone(self._preferred):
+                # A task that once found no worker at all waits for its preferred one, despite `allow_other_workers`.
+                raise StrandedError
             if not finished.has_ready():
                 time.sleep(_LOOK_SECONDS)
             for future, result in finished.next_batch(block=False):

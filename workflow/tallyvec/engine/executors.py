@@ -29,6 +29,16 @@ _WATCH_SECONDS = 0.1
 _ASK_SECONDS = 0.05
 
 
+class StrandedError(TallyvecError):
+    """Tasks wait for workers that have left. Resuming their node submits them anew."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The workers were lost again and again at one point, most often for lack of memory or of wall time. "
+            "Give them more, or set a lower compute.memory. Then run again: -v shows the jobs' logs."
+        )
+
+
 class Executor(Protocol):
     name: str
     outlives_run: bool  # whether it is a cluster, which also computes a lost result again

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tallyvec.engine.attempt import ExecutorFor, NodeReport, Surroundings, compute
 from tallyvec.engine.budget import allowance_for
+from tallyvec.engine.executors import StrandedError
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.known import Known
 from tallyvec.engine.node import AnyNode
@@ -18,6 +19,7 @@ from tallyvec.store.ownership import spared_files
 from tallyvec.store.results import Result, superseded_files
 
 _MOST_REPAIRS = 3  # of one file in one run
+_MOST_LOSSES = 3  # of all a stage's workers, with no progress between
 
 logger = logging.getLogger(__name__)
 
@@ -40,9 +42,16 @@ class Runner:
     def run(self) -> None:
         self._around.progress.begin(self.reports)
         repairs: Counter[str] = Counter()
+        losses: Counter[int] = Counter()  # by the most tasks that were ever done
         while True:
             try:
                 return self._run_what_is_due()
+            except StrandedError:
+                furthest = sum(report.tasks for report in self.reports.values())
+                losses[furthest] += 1
+                if losses[furthest] > _MOST_LOSSES:
+                    raise
+                self._around.progress.say("the stage's workers have left: it goes on from what is saved")
             except DamagedError as damage:
                 repairs[damage.key] += 1
                 if repairs[damage.key] > _MOST_REPAIRS:

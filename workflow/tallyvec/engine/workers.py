@@ -15,6 +15,7 @@ from distributed import Client
 
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.connection import require_scheduler
+from tallyvec.engine.executors import StrandedError
 from tallyvec.engine.on_worker import Inspection, Requirements, checking_plugin, sit_out
 from tallyvec.engine.sizing import Member, having_room
 from tallyvec.errors import ConfigError, TallyvecError
@@ -62,6 +63,7 @@ class Workers:
         self._sitting_out: set[str] = set()
         self._heartbeats: dict[str, tuple[float, float]] = {}  # the last, and when the driver first saw it
         self._lack: str | None = None
+        self._is_idle = False
         self._polled = -math.inf
         self._waiting_since = self._said = time.monotonic()
 
@@ -93,12 +95,17 @@ class Workers:
                 self.check(self._inspection, self.requirements.check, self._redact)
         return address in self._retired
 
+    def have_all_gone(self, addresses: set[str]) -> bool:
+        """Tell whether some of these workers have left, and none of the others is running."""
+        return bool(addresses - self._heartbeats.keys()) and addresses.isdisjoint(self.members)
+
     def close(self) -> None:
         if self.requirements.check and self._client.status == "running":
             with contextlib.suppress(OSError, ValueError):  # it takes effect without the workers' answers
                 in_thread(self._client.unregister_worker_plugin, self.requirements.check).result(ANSWER_SECONDS)
 
     def note_progress(self) -> None:
+        self._is_idle = False
         if self._lack is None:
             self._waiting_since = self._said = time.monotonic()
 
@@ -188,6 +195,7 @@ class Workers:
             if lack:
                 self._say(f"waiting for {lack}")
         self._lack = lack
+        self._is_idle &= not lack
         waited = now - self._waiting_since
         if lack and self._compute.wait is not None and waited >= self._compute.wait:
             raise TallyvecError(
@@ -196,20 +204,19 @@ class Workers:
             )
         if now - self._said >= SAY_SECONDS:
             self._said = now
-            self._say(f"still waiting, after {timedelta(seconds=round(waited))}, for {lack or self._at_work()}")
+            awaited = lack or self._at_work()
+            self._say(f"still waiting, after {timedelta(seconds=round(waited))}, for {awaited}")
 
     def _at_work(self) -> str:
-        """Name what is under way, and its worker. Raises where Dask keeps offering tasks to one that declines them."""
+        """Name what is under way, and its worker. Raises the second time in a row that no usable one has a task."""
         if self._topic and (unchecked := sorted(self.members.keys() - self._problems.keys())):
             return f"the worker {unchecked[0]} to check that it sees the corpus and the output"
-        with contextlib.suppress(OSError, StopIteration):
+        with contextlib.suppress(OSError):
             processing = in_thread(self._client.processing).result(ANSWER_SECONDS)
             busy = [(keys[0], address) for address, keys in processing.items() if keys]
-            key, address = next(iter(busy))
-            if self.usable and all(at in self._sitting_out for _, at in busy):
-                raise TallyvecError(
-                    f"Dask keeps giving the task {key} to the worker {address}, which lacks the memory that this "
-                    "stage was planned for. Run again: the finished tasks are kept, and the plan will allow for it."
-                )
-            return f"the task {key} on {address}" + f", and {len(busy) - 1} more workers" * (len(busy) > 1)
+            was_idle, self._is_idle = self._is_idle, self.usable.keys().isdisjoint(at for _, at in busy)
+            if was_idle and self._is_idle and self.requirements.memory:  # a stage has begun
+                raise StrandedError
+            for key, address in busy[:1]:
+                return f"the task {key} on {address}" + f", and {len(busy) - 1} more workers" * (len(busy) > 1)
         return "the workers"
