@@ -32,7 +32,7 @@ class Target:
         bench.report(what, f"{figures} (floor {self.floor:,}, aim {self.aim:,})", value <= self.floor)
 
 
-REQUESTS = Target(4000, 1500)
+REQUESTS = Target(1500, 1500)
 MANY_AGAINST_FEW = Target(3, 2)
 DISTANT_AGAINST_FOLDER = Target(3, 1.5)
 CLUSTER_AGAINST_THREADS = Target(2, 1.3)

@@ -127,7 +127,8 @@ def test_a_job_that_has_left_the_queue_is_replaced_and_then_forgotten(project, i
     with launched(project, install(kind, submitted, "")) as has_called:
         wait_until(lambda: has_called(COMMANDS[kind][1]))
         script = project.folder / "bin" / submit
-        script.write_text(script.read_text().replace("42", "43").replace(f"echo {submit}", "echo again"))
+        logging, _, printing = script.read_text().partition("cat <<")  # the folder's path may hold a 42 too
+        script.write_text(f"{logging.replace(f'echo {submit}', 'echo again')}cat <<{printing.replace('42', '43')}")
         wait_until(lambda: has_called("again"))
     first, last = [call for call in calls(project) if call.startswith(cancel.split()[0])]
     assert (first, last) == (cancel, cancel.replace("42", "43").removesuffix(".0"))

@@ -107,9 +107,10 @@ class _Sizes:
 def _sizes(shape: Shape, blocks: Blocks, allowance: Allowance) -> _Sizes:
     width = blocks.pace.width
     slab = VALUE_BYTES * SLAB * shape.words
-    cache = min(allowance.slots, blocks.ways) * max(0, allowance.room - blocks.task_memory)
+    processes = min(allowance.processes, blocks.ways)  # each has the spare memory of all its threads, busy or not
+    cache = allowance.slots * processes // allowance.processes * max(0, allowance.room - blocks.task_memory)
     matrix = CELL_BYTES * shape.cells * (1 if shape.symmetric else 2)
-    passing = blocks.passing_bytes(blocks.dtype) + blocks.copied_bytes(blocks.dtype, allowance.processes)
+    passing = blocks.passing_bytes(blocks.dtype) + blocks.copied_bytes(blocks.dtype, processes)
     is_passed_in_memory = passing <= cache
     lasting = min(cache - passing * is_passed_in_memory, matrix + slab * likely_slabs(shape.dims, width))
     return _Sizes(
