@@ -100,8 +100,6 @@ class Flow:
         """Whether each piece of a finished unpacking is tokenized, or still there."""
         reading = self._work.outcome(task, receipt)
         waiting = _untokenized(task, reading)
-        if not all(piece.has_places for piece in waiting):
-            return False
         needed = {task.stored(piece.number) for piece in waiting}
         files = {key: size for key, size in receipt.files.items() if parent_of(key) in needed}
         were_stored = all(metadata_key(array) in files for array in needed)

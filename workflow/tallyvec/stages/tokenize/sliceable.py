@@ -1,11 +1,11 @@
 """Refusing slices that the list of files already shows to be impossible."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 
-from tallyvec.corpus.containers.members import Stream, unmarked_name
+from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.files.access import open_file
+from tallyvec.corpus.files.archived import is_archive
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.formats.catalog import format_by_name, format_of
 from tallyvec.corpus.formats.faults import Notes
@@ -16,13 +16,12 @@ from tallyvec.corpus.slicing import SliceRule
 from tallyvec.errors import ConfigError, TallyvecError
 
 _WITHOUT_FIELDS = ("text", "html", "subtitles")
-_ARCHIVE = re.compile(r"\.(zip|tar(\.\w+)?|tgz|tbz2|txz)$", re.IGNORECASE)
 _MOST_LOOKS = 20  # into files of one kind
 
 
 def check_sliceable(rule: SliceRule, files: Sequence[SourceFile], reader: Reader) -> None:
     if rule.settings.field is None:
-        named = (file.name for file in files if file.size and not _is_archive(file))  # its members have the names
+        named = (file.name for file in files if file.size and not is_archive(file))  # its members have the names
         rule.refuse_too_many(set(filter(None, map(rule.name_of, named))))
     elif not _may_have_fields(files, reader):
         others = f" and {len(files) - 1:,} more files have" if len(files) > 1 else " has"
@@ -32,17 +31,13 @@ def check_sliceable(rule: SliceRule, files: Sequence[SourceFile], reader: Reader
         )
 
 
-def _is_archive(file: SourceFile) -> bool:
-    return _ARCHIVE.search(unmarked_name(file.name)) is not None
-
-
 def _may_have_fields(files: Sequence[SourceFile], reader: Reader) -> bool:
     undecided = []
     for file in files:
         stated = file.settings(reader.settings).format
         if stated in _WITHOUT_FIELDS:
             continue
-        if stated != "auto" or _is_archive(file) or format_by_name(file.name) not in _WITHOUT_FIELDS:
+        if stated != "auto" or is_archive(file) or format_by_name(file.name) not in _WITHOUT_FIELDS:
             return True
         undecided.append(file)
     sample = (file for group in alike(undecided) for file in spread(group, _MOST_LOOKS))

@@ -40,7 +40,6 @@ class Piece:
     checksum: int  # of its frames
     size: int  # of those
     file_bytes: int  # that were read for it
-    has_places: bool = False  # an earlier release's frames have none
 
     @property
     def identity(self) -> tuple[int, int]:

@@ -105,7 +105,7 @@ class Unpack:
                     continue
                 if array is None and (number, checksum) not in tokenized:
                     raise _CutOtherwiseError
-                pieces.append(Piece(number, checksum, size, done - before, has_places=True))
+                pieces.append(Piece(number, checksum, size, done - before))
                 self._hand_over(context, pieces[-1], before, is_stored=array is not None)
         return Reading(pieces=pieces)
 
