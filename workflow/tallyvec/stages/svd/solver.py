@@ -17,6 +17,7 @@ from tallyvec.store.blocks import spans
 SOONEST_SAVE = 3.0  # seconds after the last
 LATEST_SAVE = 30.0
 _WORK_A_SAVE = 20  # between those two, this many times as long as the last one took
+_WORK_A_RELOAD = 10  # likewise for reading the basis back, which is done LATEST_SAVE after the last time at the soonest
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class Solver:
             work.ledger.discard(f"{work.data}/u")
         self._saved: set[Slab] = set(self._lanczos.state.basis)
         self._next_save = 0.0  # at once, so that even a run that is stopped every few seconds gets on
+        self._next_reload = time.monotonic() + LATEST_SAVE
 
     def solve(self) -> Solution:
         self._work.dispatcher.executor.rebalance()
@@ -74,7 +76,8 @@ class Solver:
             self._save(rounds)
             # Dask computes a lost result again from its inputs, however far back they go. Reading the basis from
             # the checkpoint ends that chain. After a restart, it frees the old slabs that share a result with a new.
-            if executor.outlives_run or state.cycle != cycle:
+            is_chain_long = executor.outlives_run and (outdated or time.monotonic() >= self._next_reload)
+            if is_chain_long or state.cycle != cycle:
                 self._held.release(*state.basis)
             self._work.ledger.retire(*outdated)
         if have_workers_changed:
@@ -98,7 +101,10 @@ class Solver:
         stored = (panel for panel in self._basis() if not panel.is_held)
         if admitted := [replace(p, is_held=True) for p in stored if self._held.admit(p.path, p.nbytes, limit)]:
             self._saved.update(panel.path for panel in admitted)
-            rounds.start([Load(*span, within(admitted, *span)) for span in spans(self._problem.blocks.row_edges)])
+            started = time.monotonic()
+            rounds.run([Load(*span, within(admitted, *span)) for span in spans(self._problem.blocks.row_edges)])
+            now = time.monotonic()
+            self._next_reload = now + max(LATEST_SAVE, _WORK_A_RELOAD * (now - started))
 
     def _save(self, rounds: Rounds) -> None:
         started = time.monotonic()
