@@ -26,7 +26,7 @@ from tallyvec.sizes import MB
 
 EQUAL = (1, 1, 1, 1)
 UNEQUAL = (1, 1, 1, 0.25)
-TEXT_BYTES = 900 * MB
+TEXT_BYTES = 1200 * MB
 MOST_AGAINST_IDEAL = 1.3
 _STAGES = ("tokenize", "count")
 _CYCLE_SECONDS = 0.1

@@ -48,10 +48,10 @@ def test_column_marginals_are_summed_in_shares_whatever_the_workers(project):
     assert np.allclose(one, whole, atol=1e-6)
 
 
-@pytest.mark.parametrize(("is_cluster", "shards", "counts"), [(False, 16, 12), (True, 48, 48)])
+@pytest.mark.parametrize(("is_cluster", "shards", "counts"), [(False, 20, 12), (True, 64, 64)])
 def test_a_cluster_gets_enough_tasks_to_make_up_for_a_slow_worker(project, is_cluster, shards, counts):
     with project.write("corpus/a.txt", topic_corpus(lines=9000)).open("r+b") as file:
-        file.truncate(1_000_000_000)  # sparse: only the forecast is asked for
+        file.truncate(1_200_000_000)  # sparse: only the forecast is asked for
     config = load_config(project.config({"corpus.format": "text", "corpus.document": "line"}))
     allowance = Allowance(room=500_000_000, slots=4, is_cluster=is_cluster)
     outlook = Outlook(Known(), Store(str(project.output)), lambda *_: allowance)
