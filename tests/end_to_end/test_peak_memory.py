@@ -3,12 +3,11 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from helpers import Project
+from helpers import SUPPORT, Project
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
@@ -41,7 +40,7 @@ def measure(folder, limit):
     project = Project(folder)
     write_corpus(project, lines=1150)
     configs = [warm_up.config(SETTINGS), project.config(SETTINGS | {"compute.memory": limit})]
-    command = [sys.executable, Path(__file__).with_name("measure_stages.py"), *configs, *STAGES]
+    command = [sys.executable, SUPPORT / "measure_stages.py", *configs, *STAGES]
     peaks = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     for stage in STAGES:
         [plan] = project.stored(f"{stage}/*/plan.json")

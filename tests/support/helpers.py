@@ -18,7 +18,9 @@ from tallyvec.api.running import run_config
 from tallyvec.config_file import load_config
 from tallyvec.store.backends import LocalBackend
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
+DATA = ROOT / "tests/data"
+SUPPORT = Path(__file__).parent
 STAGES = ("tokenize", "vocab", "count", "reduce", "ppmi", "svd", "vectors")
 COMMAND = [sys.executable, "-m", "tallyvec"]
 

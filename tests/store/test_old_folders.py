@@ -1,13 +1,12 @@
 """A run folder that a release wrote opens in every later one. data/ holds one for each format version."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
 import oracle
 import tallyvec
-from helpers import counted, results
+from helpers import DATA, counted, results
 from reports import data_of
 from tallyvec.api import upkeep
 from tallyvec.store.folder import Store
@@ -18,7 +17,7 @@ TEXT = "You say goodbye and I say hello."  # run with the preset textbook and a 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_an_old_folder_opens_whole(version, tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / f"data/format-{version}.zip", tmp_path)
+    shutil.unpack_archive(DATA / f"format-{version}.zip", tmp_path)
     model = tallyvec.open(tmp_path)
     assert counted(model) == oracle.counted(oracle.documents(TEXT, punctuation="keep"), (1, 1), "flat")
     assert model.pair("you", "say")["adjusted"]["pmi"] == pytest.approx(1.807, abs=5e-4)
@@ -32,7 +31,7 @@ def test_an_old_folder_opens_whole(version, tmp_path):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_an_old_folder_is_looked_after_and_run_in(version, project):
-    shutil.unpack_archive(Path(__file__).parent / f"data/format-{version}.zip", project.output)
+    shutil.unpack_archive(DATA / f"format-{version}.zip", project.output)
     store = Store(str(project.output))
     before = results(project.open())
     assert upkeep.clean(store)["freed_bytes"] > 0
@@ -50,7 +49,7 @@ def test_an_old_folder_is_looked_after_and_run_in(version, project):
 
 
 def test_a_format_1_folder_has_no_concordance_but_a_report_even_when_cleaned(tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / "data/format-1.zip", tmp_path / "out")
+    shutil.unpack_archive(DATA / "format-1.zip", tmp_path / "out")
     with pytest.raises(tallyvec.InputError, match=r"earlier release.*Run its config again"):
         tallyvec.open(tmp_path / "out").concordance("say")
     for stage in ("tokenize", "count"):  # as its own release's `clean` left it
@@ -60,7 +59,7 @@ def test_a_format_1_folder_has_no_concordance_but_a_report_even_when_cleaned(tmp
 
 
 def test_slices_are_added_to_a_run_from_before_origins(project):
-    shutil.unpack_archive(Path(__file__).parent / "data/format-1.zip", project.output)
+    shutil.unpack_archive(DATA / "format-1.zip", project.output)
     before = counted(project.open())
     project.write("corpus/a.txt", TEXT)
     project.settings |= {"preset": "textbook", "count.window": 1, "svd.dims": 6, "slices.by": "path"}

@@ -1,12 +1,12 @@
 """The SVD in each layout that a plan may choose, and the choice among them."""
 
-import contextlib
 from dataclasses import replace
 from unittest import mock
 
 import pytest
 
-from helpers import constants, dying_at, results, small_blocks
+from helpers import constants, dying_at, results
+from svd_checks import FLOAT32, check_against_numpy, layout, random_corpus
 from tallyvec.api import planning
 from tallyvec.config_file import load_config
 from tallyvec.engine.budget import Allowance, LocalBudget
@@ -14,7 +14,6 @@ from tallyvec.sizes import GB, MB
 from tallyvec.stages.svd import blocks, costs
 from tallyvec.stages.svd.blocks import Shape
 from tallyvec.store.backends import LocalBackend
-from test_svd import FLOAT32, check_against_numpy, random_corpus
 
 DIMS = 40
 ENGLISH = Shape(words=75_000, cells=20_000_000, dims=300, symmetric=True)
@@ -30,16 +29,6 @@ def project(project):
 
 def spare_memory(size):
     return mock.patch.object(LocalBudget, "spare", lambda *_: size)
-
-
-@contextlib.contextmanager
-def layout(width, groups=1, streamed=False):
-    def choose(shape, allowance):
-        return replace(blocks.cut(shape, allowance, width, groups), streamed=streamed)
-
-    chosen = {"stages.svd.stage.choose_blocks": choose, "stages.svd.space.FAN_IN": 2}
-    with constants(FLOAT32 | chosen), small_blocks(200):
-        yield
 
 
 @pytest.mark.slow

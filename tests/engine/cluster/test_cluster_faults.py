@@ -12,8 +12,9 @@ from distributed import Client, LocalCluster, SchedulerPlugin
 
 from dask_processes import DaskProcesses
 from disturbed_svd import ROUNDS_BEFORE_A_FAULT, Svd
-from helpers import constants, wait_until
+from helpers import SUPPORT, constants, wait_until
 from probe import Environment, Probe
+from svd_checks import layout
 from tallyvec.config import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.cluster import Cluster
@@ -25,7 +26,6 @@ from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.sizes import MB
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import holding
-from test_svd_layouts import layout
 
 pytestmark = pytest.mark.slow
 
@@ -104,7 +104,9 @@ def started():
 def mended(started, tmp_path_factory):
     """The cluster that the tests share, or a new one where a test has killed its scheduler."""
     if not started or started[-1].scheduler.poll() is not None:
-        path = os.pathsep.join([str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])])
+        path = os.pathsep.join(
+            map(str, [SUPPORT, Path(__file__).parent, *filter(None, [os.getenv("PYTHONPATH")])])
+        )
         environment = {"PYTHONPATH": path, "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": WORKER_TTL}
         started.append(DaskProcesses(tmp_path_factory.mktemp("pair"), **environment))
 

@@ -1,11 +1,11 @@
 import functools
 import shutil
-from pathlib import Path
 
 import kiwipiepy
 import pytest
 
 import tallyvec
+from helpers import DATA
 from tallyvec import TallyvecWarning, UnknownWordError
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
@@ -107,7 +107,7 @@ def test_the_second_rules_keep_bare_roots_and_no_hashtags():
 
 def test_a_folder_of_the_first_release_answers_by_its_rules(tmp_path):
     """Its corpus is `비정규직 노동자가 왔다.` with `korean`, and `die Zei<U+00AD>tung` with `whitespace`."""
-    shutil.unpack_archive(Path(__file__).parent / "data/first-token-rules.zip", tmp_path)
+    shutil.unpack_archive(DATA / "first-token-rules.zip", tmp_path)
     with pytest.warns(TallyvecWarning, match="answer is for '정규직'"):
         assert tallyvec.open(tmp_path / "korean").pair("비정규직", "노동자")["word"] == "정규직"
     assert tallyvec.open(tmp_path / "whitespace").pair("Zei\xadtung", "die")["word"] == "zei\xadtung"

@@ -11,7 +11,7 @@ import xarray
 import zarr
 
 import tallyvec
-from helpers import Project, constants, dying_at, results, topic_corpus
+from helpers import DATA, Project, constants, dying_at, results, topic_corpus
 from tallyvec.api import upkeep
 from tallyvec.errors import StorageError
 from tallyvec.stages.tokenize.parts import read_parts
@@ -125,7 +125,7 @@ def test_attributes_that_replace_tallyvecs_outlast_the_repair(ready):
 
 
 def test_an_attribute_added_in_format_1_is_no_damage(tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / "data/format-1.zip", tmp_path)
+    shutil.unpack_archive(DATA / "format-1.zip", tmp_path)
     before = results(tallyvec.open(tmp_path))
     annotate_everything(tmp_path)
     assert not upkeep.verify(Store(str(tmp_path)))["damaged"]

@@ -16,7 +16,7 @@ from helpers import Project, constants, dying_at, temporary_project
 from tallyvec.api import upkeep
 from tallyvec.model.stored_usages import StoredUsages
 from tallyvec.store.folder import Store
-from test_phrases import parts_of, stored_parts
+from token_parts import parts_of, stored_parts
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(in no slice|hold no document)")
 

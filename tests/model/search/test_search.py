@@ -2,7 +2,6 @@
 
 import pickle
 import shutil
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -12,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tallyvec
-from helpers import Project, constants, topic_corpus
+from helpers import DATA, Project, constants, topic_corpus
 from tallyvec.engine.machine import available_memory
 from tallyvec.model.search import best_rows
 from tallyvec.store.arrays import ZarrArray
@@ -188,7 +187,7 @@ def test_partial_imported_and_deleted_runs_show_themselves(project):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_old_folder_shows_itself(version, tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / f"data/format-{version}.zip", tmp_path)
+    shutil.unpack_archive(DATA / f"format-{version}.zip", tmp_path)
     model = tallyvec.open(tmp_path)
     assert "7 words" in repr(model)
     assert "count.window" in model._repr_html_()

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import oracle
 import tallyvec
-from helpers import counted, dying_at, results, topic_corpus
+from helpers import DATA, counted, dying_at, results, topic_corpus
 from tallyvec import ConfigError, DamagedError, InputError
 from tallyvec.api import upkeep
 from tallyvec.api.spooling import spooled
@@ -254,7 +254,7 @@ def test_a_saved_model_is_a_whole_run_folder(is_remote, model, tmp_path):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_old_folders_model_is_saved(version, tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / f"data/format-{version}.zip", tmp_path / "old")
+    shutil.unpack_archive(DATA / f"format-{version}.zip", tmp_path / "old")
     old = tallyvec.open(tmp_path / "old")
     assert results(tallyvec.open(old.save(tmp_path / "new"))) == results(old)
     assert not upkeep.verify(Store(str(tmp_path / "new")))["damaged"]

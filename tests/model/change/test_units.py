@@ -5,15 +5,14 @@ import json
 import random
 import shutil
 import tarfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tallyvec
 from change_oracle import assert_figures, centred_units, in_stretches
-from helpers import constants
-from test_phrases import parts_of
+from helpers import DATA, constants
+from token_parts import parts_of
 
 SETTINGS = {"svd.dims": 8, "count.window": 2, "ppmi.downsample": None}
 VOCABULARY = [f"w{number}" for number in range(150)]
@@ -108,7 +107,7 @@ def test_a_word_in_too_many_documents_is_tested_on_a_sample_that_keeps_reprints_
 
 def test_a_sliced_folder_that_records_no_files_answers(tmp_path):
     """An earlier release wrote it from `corpus.json`, with this module's settings."""
-    shutil.unpack_archive(Path(__file__).parent / "data/sliced-format-2.zip", tmp_path)
+    shutil.unpack_archive(DATA / "sliced-format-2.zip", tmp_path)
     sides = json.loads((tmp_path / "corpus.json").read_text())
     model = tallyvec.open(tmp_path / "run")
     assert_figures(model.changes("a", "b", None), centred_units(model, list(map(in_stretches, sides)), 2))

@@ -19,9 +19,7 @@ from tallyvec.api.previewing import preview
 from tallyvec.config_file import load_config
 from tallyvec.errors import ConfigError, InputError, TallyvecWarning, UnknownWordError
 from tallyvec.model.tokenizing import tokens_of_lists
-from tallyvec.stages.tokenize.parts import read_part, read_parts
-from tallyvec.store.folder import Store
-from tallyvec.store.layout import NodeFolder
+from token_parts import parts_of, stored_parts
 
 WORDS = st.sampled_from(["a", "a", "b", "c", "a_b", "b_c", "é"])
 DOCUMENTS = st.lists(st.lists(WORDS, min_size=2, max_size=9), min_size=1, max_size=3)
@@ -39,25 +37,6 @@ def by_gensim(documents, min_count=5, threshold=0.5, passes=1):
 
 def text_of(documents):
     return "".join(" ".join(document) + "\n" for document in documents)
-
-
-def parts_of(size):
-    """Parts of this many ids, wherever that falls in a document."""
-
-    def a_line_at_a_time(blocks):
-        for block in blocks:
-            yield from (np.frombuffer(bytearray(line), np.uint8) for line in block.tobytes().splitlines(keepends=True))
-
-    return constants({"stages.tokenize.parts.PART_IDS": size, "stages.tokenize.parts._batches": a_line_at_a_time})
-
-
-def stored_parts(project, stage):
-    """Each part's tokens, with "" for an edge."""
-    [result] = project.output.glob(f"{stage}/*/result.json")
-    store = Store(str(project.output))
-    parts = read_parts(store, NodeFolder(f"{stage}/{result.parent.name}"))
-    read = (read_part(store, part) for part in parts)
-    return [words.take(ids.astype(np.int64)).text.tobytes().decode().split("\n")[:-1] for words, ids in read]
 
 
 def check_joined(project, model, documents, expected):

@@ -18,7 +18,7 @@ import pytest
 import zarr
 
 import tallyvec
-from helpers import Project, dying_at, results, topic_corpus
+from helpers import DATA, Project, dying_at, results, topic_corpus
 from reports import data_of
 from tallyvec import ConfigError, InputError, TallyvecWarning, UnknownWordError
 from tallyvec.api import upkeep
@@ -222,7 +222,7 @@ def test_a_pickle_of_a_whole_run_folder_opens_whole(tmp_path):
     """As the first releases pickled a temporary model."""
     from tallyvec.model.saving import unpacked
 
-    shutil.unpack_archive(Path(__file__).parent / "data/format-2.zip", tmp_path)
+    shutil.unpack_archive(DATA / "format-2.zip", tmp_path)
     old = tallyvec.open(tmp_path)
     files = {
         path.relative_to(tmp_path).as_posix(): path.read_bytes() for path in tmp_path.glob("*/**/*.*") if path.is_file()

@@ -1,0 +1,45 @@
+"""Corpora, layouts and checks that the SVD's tests share."""
+
+import contextlib
+import random
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from helpers import constants, small_blocks
+from tallyvec.stages.svd import blocks
+
+FLOAT32 = {"stages.svd.blocks.SMALL_MATRIX": 0}
+
+
+def random_corpus(words, lines, seed=0):
+    draw = random.Random(seed)
+    return "".join(
+        " ".join(f"w{int(words * draw.random() ** 2)}" for _ in range(draw.randint(1, 7))) + "\n" for _ in range(lines)
+    )
+
+
+@threadpool_limits.wrap(1)  # BLAS's threads crawl on cores that other tests use
+def check_against_numpy(model, dims, tolerance):
+    matrix, values, u = model.ppmi.to_scipy().toarray(), model.singular_values, np.asarray(model.u, np.float64)
+    exact = np.linalg.svd(matrix, compute_uv=False)
+    assert len(values) == min(dims, (exact > 1e-6 * exact[0]).sum())
+    assert np.abs(values / exact[: len(values)] - 1).max() <= model.summary["accuracy"] <= tolerance
+    np.testing.assert_allclose(u.T @ u, np.eye(len(values)), atol=1e-5)
+    assert (
+        np.linalg.norm(matrix @ (matrix.T @ u) - u * values**2, axis=0)
+        <= 2 * tolerance * values**2 + 1e-6 * exact[0] ** 2
+    ).all()
+    assert (u[np.abs(u).argmax(axis=0), np.arange(len(values))] > 0).all()
+    assert not u[~matrix.any(axis=1)].any()
+
+
+@contextlib.contextmanager
+def layout(width, groups=1, streamed=False):
+    def choose(shape, allowance):
+        return replace(blocks.cut(shape, allowance, width, groups), streamed=streamed)
+
+    chosen = {"stages.svd.stage.choose_blocks": choose, "stages.svd.space.FAN_IN": 2}
+    with constants(FLOAT32 | chosen), small_blocks(200):
+        yield
