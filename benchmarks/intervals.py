@@ -13,12 +13,12 @@ import numpy as np
 import tallyvec
 from change import run_on, wikipedia_articles
 from measure import Bench
-from tallyvec.engine.tuning import tuned
+from tallyvec.engine.jobs.tuning import tuned
 from tallyvec.kernels.arrays import unit_rows
-from tallyvec.model.intervals import cosine_interval, rate_interval
-from tallyvec.model.stored_usages import StoredUsages
-from tallyvec.model.trends import Tally
-from tallyvec.model.units import STRETCHES, Units
+from tallyvec.model.change.intervals import cosine_interval, rate_interval
+from tallyvec.model.change.trends import Tally
+from tallyvec.model.change.units import STRETCHES, Units
+from tallyvec.model.stored.usages import StoredUsages
 
 _WORDS = 4000  # the most frequent, whose true vectors rest on enough documents
 _NEAR = 3  # a near word is among this many neighbours

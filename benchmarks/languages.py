@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from measure import Bench
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
 from tallyvec.errors import ConfigError

@@ -2,9 +2,9 @@
 
 from measure import Bench
 from tallyvec.engine.budget import ClusterBudget, allowance_for
+from tallyvec.linalg.lanczos.blocks import Shape, least_room
 from tallyvec.sizes import GB, MB, format_size
-from tallyvec.stages import growth
-from tallyvec.stages.svd.blocks import Shape, least_room
+from tallyvec.stages.shared import growth
 from tallyvec.stages.svd.costs import Network, choose_blocks, cost
 
 WORDS = 5_000_000

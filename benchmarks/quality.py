@@ -6,8 +6,8 @@ import numpy as np
 
 import tallyvec
 from measure import PEERS, Bench, measure
-from tallyvec.model.evaluation import GENSIM_SETS, evaluate
-from tallyvec.model.views import DenseView
+from tallyvec.model.evaluation.scores import GENSIM_SETS, evaluate
+from tallyvec.model.stored.arrays import DenseView
 
 _VARIANTS = {
     "default": (),

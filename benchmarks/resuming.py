@@ -9,7 +9,7 @@ import tallyvec
 from measure import Bench
 from object_store import ObjectStore, object_store
 from tallyvec.api import planning, upkeep
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import MANIFEST, NodeFolder, is_receipt
 from tallyvec.store.results import Receipt

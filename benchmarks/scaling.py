@@ -14,7 +14,7 @@ import tallyvec
 from measure import Bench
 from object_store import HOST, ObjectStore, Traffic, object_store
 from tallyvec.api.planning import plan
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 
 FEW = 4  # workers
 MANY = 12

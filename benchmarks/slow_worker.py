@@ -20,7 +20,7 @@ from corpora import repeated
 from measure import Bench
 from scaling import cluster_of
 from tallyvec.api.running import run_config
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.engine.attempt import NodeReport
 from tallyvec.sizes import MB
 

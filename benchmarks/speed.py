@@ -13,7 +13,7 @@ import tallyvec
 from measure import PEERS, TALLYVEC, Bench, measure
 from tallyvec.kernels.arrays import SLAB, Band, zero_slab
 from tallyvec.kernels.slabs import Product, Strips
-from tallyvec.stages.panels import TILE_ROWS
+from tallyvec.linalg.panels import TILE_ROWS
 from tallyvec.store.blocks import even_edges, spans
 
 

@@ -6,7 +6,7 @@ import pytest
 import tallyvec
 from helpers import dying_at, results, topic_corpus
 from tallyvec.api import upkeep
-from tallyvec.config_file import split_grid
+from tallyvec.config.file import split_grid
 from tallyvec.store.folder import Store
 
 GRID = {"count.window": [2, 5], "vectors.power": [0, 0.5]}

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import constants
 from tallyvec.api.previewing import preview
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 
 

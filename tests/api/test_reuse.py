@@ -8,7 +8,8 @@ import tallyvec
 from helpers import STAGES, constants, counted, results, topic_corpus
 from tallyvec.api import upkeep
 from tallyvec.api.history import end_run
-from tallyvec.corpus import parsing, reading
+from tallyvec.corpus.reading import parsing
+from tallyvec.corpus.reading import shard_text as reading
 from tallyvec.store.folder import Store
 
 
@@ -73,7 +74,7 @@ def test_a_file_that_changes_during_a_run_is_noticed(project):
         return original(stream, encoding)
 
     with (
-        constants({"corpus.parsing.utf8_blocks": growing}),
+        constants({"corpus.reading.parsing.utf8_blocks": growing}),
         pytest.raises(tallyvec.InputError, match=r"a\.txt changed"),
     ):
         project.count()

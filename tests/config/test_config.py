@@ -2,8 +2,8 @@ import pytest
 
 from helpers import ROOT
 from tallyvec import ConfigError
-from tallyvec.config import Config
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
+from tallyvec.config.keys import Config
 
 BASE = "corpus:\n  paths: a.txt\noutput: out\n"
 

@@ -11,7 +11,7 @@ import pytest
 
 import tallyvec
 from tallyvec.model.interface.one_slice import Slice
-from tallyvec.model.views import DenseView, SparseView
+from tallyvec.model.stored.arrays import DenseView, SparseView
 from tallyvec.sklearn import TallyVectorizer
 
 # The run that `Model`'s docstring shows how to make.

@@ -15,14 +15,14 @@ import pytest
 import tallyvec
 from helpers import constants, counted, dying_at, results, small_blocks, topic_corpus, wait_until
 from tallyvec.api import upkeep
-from tallyvec.corpus import parsing
+from tallyvec.corpus.reading import parsing
 from tallyvec.errors import BusyError, StorageError
 from tallyvec.store import lock
 from tallyvec.store.backends import LocalBackend
 from tallyvec.store.folder import Store
 
 NO_PAUSES = {"retries.RETRY_PAUSES": (0, 0, 0)}
-SAVING_EACH_STEP = {"stages.svd.solver.SOONEST_SAVE": 0, "stages.svd.solver.LATEST_SAVE": 0}
+SAVING_EACH_STEP = {"linalg.lanczos.solver.SOONEST_SAVE": 0, "linalg.lanczos.solver.LATEST_SAVE": 0}
 # A tokenizer that stays at work for as long as the file `hold` exists.
 HOLDING = """
 import os, pathlib, time
@@ -74,7 +74,7 @@ def test_a_run_that_is_killed_again_and_again_still_ends(project):
     project.settings |= {"svd.dims": 20, "svd.tolerance": 1e-4}
     with (
         small_blocks(150),
-        constants({"stages.svd.iteration.FIRST_CHECK": 32, "stages.svd.blocks._capacity": lambda *_: 4}),
+        constants({"linalg.lanczos.iteration.FIRST_CHECK": 32, "linalg.lanczos.blocks._capacity": lambda *_: 4}),
     ):
         clean, draw = results(project.run({"output": "clean"})), random.Random(0)
         for attempt in itertools.count():
@@ -200,7 +200,7 @@ def test_passing_errors_are_retried_and_bad_input_is_not(small):
     flaky = {
         name: failing_every(9, getattr(LocalBackend, name), OSError(errno.EIO, "I/O")) for name in ("read", "write")
     }
-    reads = {"corpus.parsing.utf8_blocks": failing_every(9, parsing.utf8_blocks, TimeoutError())}
+    reads = {"corpus.reading.parsing.utf8_blocks": failing_every(9, parsing.utf8_blocks, TimeoutError())}
     with constants(NO_PAUSES | reads), mock.patch.multiple(LocalBackend, **flaky):
         assert results(small.run({"output": "flaky"})) == small.clean
 

@@ -9,13 +9,12 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, STAGES, dying_at, topic_corpus
-from tallyvec.api import planning, upkeep
-from tallyvec.config_file import load_config
+from tallyvec.api import pipeline, planning, upkeep
+from tallyvec.config.file import load_config
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.node import Node, Plan
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
-from tallyvec.stages import pipeline
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays import load, save
 from tallyvec.store.documents import read_document, write_document

@@ -16,7 +16,7 @@ from tallyvec.engine.machine import auto_memory
 
 FOLLOWER = """
 import os, sys, time
-from tallyvec.engine.executors import _follow_parent
+from tallyvec.engine.local import _follow_parent
 os.getppid = lambda: int(sys.argv[1])  # as on Windows
 _follow_parent(os.getppid())
 print(flush=True)

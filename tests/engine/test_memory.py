@@ -16,8 +16,8 @@ from helpers import counted, topic_corpus
 from tallyvec import ConfigError, TallyvecWarning
 from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Allowance, ClusterBudget, LocalBudget, slots_for
 from tallyvec.engine.machine import auto_memory
+from tallyvec.linalg.lanczos.blocks import Shape
 from tallyvec.sizes import GB, MB, parse_size
-from tallyvec.stages.svd.blocks import Shape
 from tallyvec.stages.svd.costs import choose_blocks
 from tallyvec.store.blocks import balanced_edges, even_edges, overlaps, spans
 

@@ -9,13 +9,13 @@ from unittest import mock
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from tallyvec.engine.session import Terms, close_session, open_session
+from tallyvec.engine.jobs.session import Terms, close_session, open_session
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.folder import Store
 
 PAGE_FAULTS = """
 import resource
-from tallyvec.engine.tuning import tuned
+from tallyvec.engine.jobs.tuning import tuned
 
 def faults():
     bytearray(2 << 20)

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from tallyvec.kernels.arrays import SLAB
 from tallyvec.kernels.lanczos import extremes, gram_factor, random_rows, ritz_pairs
-from tallyvec.stages.svd.iteration import Goal, Lanczos, Measured, Pace, State
+from tallyvec.linalg.lanczos.iteration import Goal, Lanczos, Measured, Pace, State
 
 
 class InMemory:

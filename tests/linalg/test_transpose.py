@@ -11,7 +11,7 @@ from helpers import constants, dying_at, results, topic_corpus
 from tallyvec.engine.ledger import Ledger
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Band
-from tallyvec.stages.transpose import transposed
+from tallyvec.linalg.transpose import transposed
 from tallyvec.store.backends import LocalBackend
 from tallyvec.store.blocks import even_edges, spans
 from tallyvec.store.folder import Store
@@ -56,7 +56,7 @@ def transpose(folder, source, bands):
 @pytest.mark.parametrize("bands", [1, 2, 5, 50])
 def test_the_matrix_is_read_a_bounded_number_of_times(tmp_path, bands):
     source = scipy.sparse.random_array((400, 300), density=0.4, format="csr", dtype=np.float32, rng=0)
-    with constants({"store.arrays.CHUNK_BYTES": 2048, "stages.buckets.FILE_BYTES": 1 << 30}):
+    with constants({"store.arrays.CHUNK_BYTES": 2048, "linalg.buckets.FILE_BYTES": 1 << 30}):
         found, made, blobs, passes = transpose(tmp_path, source, bands)
     assert (found != source.T).nnz == 0
     assert made >= bands
@@ -79,7 +79,7 @@ def test_a_run_stopped_while_it_deals_resumes_and_leaves_no_bucket(project):
     project.write("corpus/a.txt", topic_corpus(3, 8, 100))
     project.settings |= {"count.window": [2, 1], "svd.dims": 4}
     expected = results(project.run({"output": "direct"}))
-    with constants({"stages.transpose.MOST_SCANS": 0, "stages.buckets.MOST_IN_ONE_DEAL": 0}):
+    with constants({"linalg.transpose.MOST_SCANS": 0, "linalg.buckets.MOST_IN_ONE_DEAL": 0}):
         with dying_at(lambda _, key: "/transpose/rows-" in key) as before:
             project.run()
         assert project.stored("**/bucket-*")

@@ -58,7 +58,7 @@ def test_one_huge_line_is_split_across_shards_and_parts(project):
     text = " ".join(draw.choice(["ant", "bee", "cat"]) if n % 900 < 300 else f"rare{n}" for n in range(9000))
     project.write("corpus/line.txt", text)
     tiny = {"stages.count.MOST_PARTS": 1, "stages.tokenize.parts.PART_WORDS": 50, "corpus.decoding.BLOCK_BYTES": 700}
-    with constants(tiny | {"corpus.cuts.SMALLEST_BLOCK": 0}):
+    with constants(tiny | {"corpus.cut_points.SMALLEST_BLOCK": 0}):
         model = project.count({"corpus.shard_size": "2KB", "vocab.min_count": 2})
     assert 20 < project.tasks["tokenize"] < project.tasks["count"]
     assert counted(model) == oracle.counted([text.split()], min_count=2)

@@ -11,7 +11,7 @@ import oracle
 import tallyvec
 from helpers import Project, constants, results, temporary_project, topic_corpus
 from tallyvec.api import planning, upkeep
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.store.folder import Store
 
 GLOVE = np.dtype("i4,i4,f8")

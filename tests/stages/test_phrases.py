@@ -16,9 +16,9 @@ import tallyvec
 from helpers import Project, constants, counted, dying_at, temporary_project
 from tallyvec.api.planning import plan
 from tallyvec.api.previewing import preview
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.errors import ConfigError, InputError, TallyvecWarning, UnknownWordError
-from tallyvec.model.tokenizing import tokens_of_lists
+from tallyvec.model.text.tokenizing import tokens_of_lists
 from token_parts import parts_of, stored_parts
 
 WORDS = st.sampled_from(["a", "a", "b", "c", "a_b", "b_c", "é"])
@@ -43,7 +43,7 @@ def check_joined(project, model, documents, expected):
     parts = stored_parts(project, "phrases")
     assert [list(run) for is_token, run in itertools.groupby(itertools.chain(*parts), bool) if is_token] == expected
     assert [part.count("") for part in parts] == [part.count("") for part in stored_parts(project, "tokenize")]
-    with constants({"model.tokenizing.TOKENS_AT_ONCE": 2}):  # so that phrases cross the blocks
+    with constants({"model.text.tokenizing.TOKENS_AT_ONCE": 2}):  # so that phrases cross the blocks
         joined = list(itertools.chain(*tokens_of_lists(model._view, documents, set(itertools.chain(*documents)))))
     assert joined == [token for document in expected for token in (*document, "")]
     assert model.summary["tokens"] == sum(map(len, expected))

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import constants, topic_corpus
-from tallyvec.config_file import load_config
+from tallyvec.api.pipeline import build_graph
+from tallyvec.config.file import load_config
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.dispatch import Dispatcher
-from tallyvec.engine.known import Known, Outlook
-from tallyvec.stages.pipeline import build_graph
+from tallyvec.engine.jobs.dispatch import Dispatcher
+from tallyvec.engine.outlook import Known, Outlook
 from tallyvec.stages.tokenize.stage import even_shard_size
 from tallyvec.store.folder import Store
 

@@ -17,7 +17,7 @@ from werkzeug.serving import make_server
 import tallyvec
 from helpers import counted
 from tallyvec.api import upkeep
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.files.access import list_corpus
 from tallyvec.errors import BusyError
 from tallyvec.store import lock

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from helpers import wait_until
-from tallyvec.engine.connection import connect
+from tallyvec.engine.cluster.connection import connect
 
 
 class DaskProcesses:

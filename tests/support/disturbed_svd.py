@@ -5,10 +5,10 @@ import shutil
 from unittest import mock
 
 from helpers import Project, constants, topic_corpus
-from tallyvec.engine.cluster import Cluster
+from tallyvec.engine.cluster.executor import Cluster
 
 ROUNDS_BEFORE_A_FAULT = 16
-WORTH_SHARING = {"stages.svd.blocks._CELLS_WORTH_A_TASK": 1000}
+WORTH_SHARING = {"linalg.lanczos.blocks._CELLS_WORTH_A_TASK": 1000}
 
 
 class Svd:

@@ -15,7 +15,7 @@ import numpy as np
 
 import tallyvec
 from tallyvec.api.running import run_config
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.store.backends import LocalBackend
 
 ROOT = Path(__file__).parents[2]
@@ -120,10 +120,10 @@ def small_blocks(rows):
             "store.matrices.SCAN_CELLS": 10 * rows,
             "stages.reduce.LARGEST_BAND": 400 * rows,
             "stages.ppmi.BAND_CELLS": 20 * rows,
-            "stages.panels.TILE_ROWS": rows + 1,
-            "stages.svd.blocks.TILE_ROWS": rows,
-            "stages.svd.blocks.LARGEST_BAND": 600 * rows,
-            "stages.dense.DENSE_BLOCK": 64 * rows,
+            "linalg.panels.TILE_ROWS": rows + 1,
+            "linalg.lanczos.blocks.TILE_ROWS": rows,
+            "linalg.lanczos.blocks.LARGEST_BAND": 600 * rows,
+            "linalg.dense.DENSE_BLOCK": 64 * rows,
         }
     )
 

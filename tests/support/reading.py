@@ -5,11 +5,11 @@ import itertools
 import sys
 from unittest import mock
 
-from tallyvec.config import CorpusConfig
+from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import Stream, members
-from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.parsing import Parser
-from tallyvec.corpus.trail import Track, Trail
+from tallyvec.corpus.formats.bad_records import Faults, Skips
+from tallyvec.corpus.formats.places import Track, Trail
+from tallyvec.corpus.reading.parsing import Parser
 
 
 def as_documents(blocks):

@@ -8,9 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from helpers import constants, small_blocks
-from tallyvec.stages.svd import blocks
+from tallyvec.linalg.lanczos import blocks
 
-FLOAT32 = {"stages.svd.blocks.SMALL_MATRIX": 0}
+FLOAT32 = {"linalg.lanczos.blocks.SMALL_MATRIX": 0}
 
 
 def random_corpus(words, lines, seed=0):
@@ -40,6 +40,6 @@ def layout(width, groups=1, streamed=False):
     def choose(shape, allowance):
         return replace(blocks.cut(shape, allowance, width, groups), streamed=streamed)
 
-    chosen = {"stages.svd.stage.choose_blocks": choose, "stages.svd.space.FAN_IN": 2}
+    chosen = {"stages.svd.stage.choose_blocks": choose, "linalg.lanczos.space.FAN_IN": 2}
     with constants(FLOAT32 | chosen), small_blocks(200):
         yield

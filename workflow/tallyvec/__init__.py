@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tallyvec.api.fitting import fit
     from tallyvec.api.running import run
     from tallyvec.api.sweeping import sweep
-    from tallyvec.model.association import pmi
+    from tallyvec.model.collocations.measures import pmi
     from tallyvec.model.model import Model
     from tallyvec.model.opening import open
 
@@ -44,7 +44,7 @@ _HOMES = {
     "sweep": "api.sweeping",
     "open": "model.opening",
     "Model": "model.model",
-    "pmi": "model.association",
+    "pmi": "model.collocations.measures",
 }
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from tallyvec.api.fitting import fit
 from tallyvec.errors import ConfigError, missing_extra
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.documents import Document, Documents, as_text, documents_in
-from tallyvec.model.redaction import RedactedRun
+from tallyvec.model.saving.redaction import RedactedRun
+from tallyvec.model.text.documents import Document, Documents, as_text, documents_in
 
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin

@@ -11,11 +11,11 @@ import zipfile
 import pytest
 
 from tallyvec import InputError
-from tallyvec.config import CorpusConfig
+from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import Stream, members, zstd
-from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.parsing import Parser
-from tallyvec.corpus.wordfiles import read_lines
+from tallyvec.corpus.formats.bad_records import Faults, Skips
+from tallyvec.corpus.reading.parsing import Parser
+from tallyvec.corpus.word_files import read_lines
 
 TEXTS = [b"one two three\n" * 3, b"four five\n" * 2, b"six\n"]
 FILES = {"a.txt": TEXTS[0], "d/b.txt": TEXTS[1], ".hidden": b"no", "cc": TEXTS[2]}

@@ -19,7 +19,7 @@ from tallyvec.corpus.counts.cells import BATCH_CELLS
 from tallyvec.corpus.counts.reading import read_cells, stored_word_counts
 from tallyvec.corpus.counts.words import read_words
 from tallyvec.corpus.files.local import local_file
-from tallyvec.corpus.files.remote_reading import hashed
+from tallyvec.corpus.files.remote.reading import hashed
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.errors import InputError
 

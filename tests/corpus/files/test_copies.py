@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tallyvec import InputError
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.files.access import list_corpus
 
 

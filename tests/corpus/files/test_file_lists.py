@@ -8,7 +8,7 @@ import fsspec
 import pytest
 
 from tallyvec import InputError
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.containers.members import Stream, members
 from tallyvec.corpus.files.access import left_out_line, list_corpus
 

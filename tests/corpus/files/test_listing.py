@@ -9,7 +9,7 @@ import fsspec
 import pytest
 
 from tallyvec import ConfigError, InputError
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.files.access import left_out_line, list_corpus
 
 PACKED = gzip.compress(b"some words")

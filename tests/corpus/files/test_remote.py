@@ -16,7 +16,7 @@ from fsspec.utils import infer_storage_options
 
 import tallyvec
 from helpers import constants, counted, topic_corpus
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.files.access import changed_files, list_corpus, open_file
 
 SECRET = "dummy-secret-77c1"

@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 
 from helpers import constants
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.files.access import list_corpus, open_file, open_location
 from tallyvec.errors import InputError, StorageError
 

@@ -11,12 +11,12 @@ import tallyvec.kernels.splitting  # noqa: F401 - first, as Numba cannot compile
 
 with atheris.instrument_imports(include=["tallyvec", "reading"]):
     from reading import read, read_cut
-    from tallyvec.config import CorpusConfig, TokenizeConfig
+    from tallyvec.config.keys import CorpusConfig, TokenizeConfig
     from tallyvec.corpus import decoding
     from tallyvec.corpus.containers.members import Stream, members
+    from tallyvec.corpus.formats.bad_records import Faults, Skips
     from tallyvec.corpus.formats.catalog import FORMATS
-    from tallyvec.corpus.formats.faults import Faults, Skips
-    from tallyvec.corpus.parsing import Parser
+    from tallyvec.corpus.reading.parsing import Parser
     from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
     from tallyvec.errors import InputError
 

@@ -6,7 +6,7 @@ import pytest
 
 from reading import read
 from tallyvec import InputError
-from tallyvec.config import CorpusConfig
+from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.formats.catalog import format_of
 

@@ -20,13 +20,13 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from helpers import temporary_project
-from tallyvec.config import CorpusConfig
+from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.formats.faults import Faults, Skips
+from tallyvec.corpus.formats.bad_records import Faults, Skips
+from tallyvec.corpus.formats.columnar.parquet import read_parquet
 from tallyvec.corpus.formats.labels import MISSES_TO_DOUBT
-from tallyvec.corpus.formats.parquet import read_parquet
-from tallyvec.corpus.parsing import Parser
-from tallyvec.corpus.room import NoRoomError
+from tallyvec.corpus.memory_limit import NoRoomError
+from tallyvec.corpus.reading.parsing import Parser
 from tallyvec.errors import InputError
 from tallyvec.sizes import MB
 from tallyvec.stages.tokenize.origins import read_origins
@@ -90,7 +90,7 @@ def written(suffix, records, schema=None, rows=3):
 
 def window(characters):
     """JSON's values that are larger are stepped into."""
-    return mock.patch("tallyvec.corpus.formats.json_cursor.WINDOW", characters)
+    return mock.patch("tallyvec.corpus.formats.json.cursor.WINDOW", characters)
 
 
 TEXTS = st.sampled_from([None, "", "a", "b c", "가 나\n다", "long " * 30])

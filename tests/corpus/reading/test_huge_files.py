@@ -22,15 +22,15 @@ from helpers import constants, counted, dying_at, temporary_project, topic_corpu
 from reading import as_documents, read
 from tallyvec import ConfigError, InputError, TallyvecWarning
 from tallyvec.api.planning import plan
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.containers.zstd_window import zstd
-from tallyvec.corpus.excerpts import Cutter, encoded, parsed
 from tallyvec.corpus.files.access import list_corpus
-from tallyvec.corpus.formats.faults import Notes
-from tallyvec.corpus.layouts import layout_of
-from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.shards import Sizes, cut_into_shards
-from tallyvec.engine.progress import Lines, Progress, Volume
+from tallyvec.corpus.formats.bad_records import Notes
+from tallyvec.corpus.reading.frames import Cutter, encoded, parsed
+from tallyvec.corpus.reading.layouts import layout_of
+from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.reading.shards import Sizes, cut_into_shards
+from tallyvec.engine.progress.display import Lines, Progress, Volume
 from tallyvec.stages.tokenize import unpacking
 from tallyvec.stages.tokenize.tasks import Split, SplitPiece
 
@@ -277,7 +277,7 @@ def test_progress_is_in_bytes_and_moves_within_a_task(project):
         return split(task, context)
 
     with (
-        constants({"engine.underway.WORD_SECONDS": 0}),
+        constants({"engine.progress.running_tasks.WORD_SECONDS": 0}),
         mock.patch.object(Progress, "update", update),
         mock.patch.object(Split, "run", functools.wraps(split)(slow)),
     ):

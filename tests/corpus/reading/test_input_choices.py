@@ -5,12 +5,12 @@ import logging
 
 import pytest
 
-from tallyvec.config import CorpusConfig
+from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus import decoding
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.files.remote_errors import patiently
-from tallyvec.corpus.formats.faults import EXAMPLES, Faults, Skips
-from tallyvec.corpus.parsing import Parser
+from tallyvec.corpus.files.remote.errors import patiently
+from tallyvec.corpus.formats.bad_records import EXAMPLES, Faults, Skips
+from tallyvec.corpus.reading.parsing import Parser
 
 KOREAN = [
     "안녕하세요",

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from tallyvec import InputError, TallyvecWarning
-from tallyvec.corpus.reading import Reader
+from tallyvec.corpus.reading.shard_text import Reader
 
 
 def records(*texts):

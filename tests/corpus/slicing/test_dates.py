@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tallyvec
-from tallyvec.config import SlicesConfig
-from tallyvec.corpus.dates import positions_of
-from tallyvec.corpus.slicing import SliceRule
+from tallyvec.config.keys import SlicesConfig
+from tallyvec.corpus.slicing.dates import positions_of
+from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.errors import ConfigError
 
 

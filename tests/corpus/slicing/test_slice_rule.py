@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallyvec.config_file import load_config
-from tallyvec.corpus.slicing import SliceRule
+from tallyvec.config.file import load_config
+from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.errors import ConfigError
 
 CENTURIES = {"edges": [1790, 1900, 2022]}

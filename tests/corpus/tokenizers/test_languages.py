@@ -6,7 +6,7 @@ import tallyvec
 from helpers import counted
 from tallyvec import ConfigError, InputError, TallyvecWarning, UnknownWordError
 from tallyvec.api.previewing import preview
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.stages.tokenize import sampling
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import oracle
 from helpers import constants
-from tallyvec.config import TokenizeConfig
-from tallyvec.corpus.containers.entrances import entrances_of
-from tallyvec.corpus.cuts import first_edge
-from tallyvec.corpus.spans import Span
+from tallyvec.config.keys import TokenizeConfig
+from tallyvec.corpus.containers.seek_points import entrances_of
+from tallyvec.corpus.cut_points import first_edge
+from tallyvec.corpus.reading.byte_ranges import Span
 from tallyvec.corpus.tokenizers.normalize import _last_fresh_start
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.corpus.tokenizers.spacing import Spacing, spacing_warnings
@@ -61,7 +61,7 @@ def test_known_spellings():
 @given(texts, rules, st.integers(1, 12))
 @example("a™b ͺ\nc", {"normalize": "nfkc", "lowercase": True}, 2)
 def test_any_blocks_and_shards_give_the_tokens_of_the_whole(text, rule, size):
-    with constants({"corpus.cuts.SMALLEST_BLOCK": 0}):
+    with constants({"corpus.cut_points.SMALLEST_BLOCK": 0}):
         assert documents(text, shard_size=size, **rule) == expected(text, **rule)
         if rule["normalize"] == "nfkc":
             assert documents(text, size, **rule) == expected(text, **rule)

@@ -1,7 +1,7 @@
 import pytest
 
 from tallyvec import InputError, TallyvecWarning
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords
 
 pytestmark = pytest.mark.filterwarnings("error::tallyvec.errors.TallyvecWarning")

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 import oracle
 from helpers import constants, counted
 from tallyvec import TallyvecWarning
-from tallyvec.config import CorpusConfig, TokenizeConfig
-from tallyvec.corpus.containers.entrances import entrances_of
+from tallyvec.config.keys import CorpusConfig, TokenizeConfig
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.cuts import first_edge
+from tallyvec.corpus.containers.seek_points import entrances_of
+from tallyvec.corpus.cut_points import first_edge
 from tallyvec.corpus.decoding import utf8_blocks
-from tallyvec.corpus.formats.faults import Faults
-from tallyvec.corpus.formats.text import read_text
-from tallyvec.corpus.spans import Span
+from tallyvec.corpus.formats.bad_records import Faults
+from tallyvec.corpus.formats.text.plain import read_text
+from tallyvec.corpus.reading.byte_ranges import Span
 from tallyvec.corpus.tokenizers.spacing import Spacing
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.kernels.characters import WHOLE_TOKEN, cut_points
@@ -68,7 +68,7 @@ def test_the_fast_tokenizer_follows_the_rule_in_any_blocks_and_shards(text, rule
     )
     shards = [shard for span in spans if (shard := b"".join(span.contents()))] or [b""]
     assert b"".join(shards) == data
-    with constants({"corpus.decoding.BLOCK_BYTES": size, "corpus.cuts.SMALLEST_BLOCK": 0}):
+    with constants({"corpus.decoding.BLOCK_BYTES": size, "corpus.cut_points.SMALLEST_BLOCK": 0}):
         assert fast_documents([data], document, line_end_token=line_end, **rule) == expected
     assert fast_documents(shards, document, line_end_token=line_end, **rule) == expected
 

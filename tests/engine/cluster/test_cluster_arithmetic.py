@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from tallyvec.api import upkeep
-from tallyvec.config import ComputeConfig
-from tallyvec.engine.sizing import Member, Order, budget_for, having_room, order_of
+from tallyvec.config.keys import ComputeConfig
+from tallyvec.engine.cluster.sizing import Member, Order, budget_for, having_room, order_of
 from tallyvec.sizes import GB
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import is_receipt

@@ -15,13 +15,13 @@ from disturbed_svd import ROUNDS_BEFORE_A_FAULT, Svd
 from helpers import SUPPORT, constants, wait_until
 from probe import Environment, Probe
 from svd_checks import layout
-from tallyvec.config import ComputeConfig
+from tallyvec.config.keys import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
-from tallyvec.engine.cluster import Cluster
-from tallyvec.engine.connection import connected
-from tallyvec.engine.executors import StrandedError
-from tallyvec.engine.job import Job, Report, Submitted
-from tallyvec.engine.session import Terms
+from tallyvec.engine.cluster.connection import connected
+from tallyvec.engine.cluster.executor import Cluster
+from tallyvec.engine.jobs.executor import StrandedError
+from tallyvec.engine.jobs.job import Job, Report, Submitted
+from tallyvec.engine.jobs.session import Terms
 from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.sizes import MB
 from tallyvec.store.folder import Store
@@ -88,7 +88,7 @@ def undisturbed(svd, pair):
 
 @pytest.fixture(autouse=True)
 def quick_polls():
-    with constants({"engine.workers.POLL_SECONDS": 0.1}):
+    with constants({"engine.cluster.workers.POLL_SECONDS": 0.1}):
         yield
 
 
@@ -104,9 +104,7 @@ def started():
 def mended(started, tmp_path_factory):
     """The cluster that the tests share, or a new one where a test has killed its scheduler."""
     if not started or started[-1].scheduler.poll() is not None:
-        path = os.pathsep.join(
-            map(str, [SUPPORT, Path(__file__).parent, *filter(None, [os.getenv("PYTHONPATH")])])
-        )
+        path = os.pathsep.join(map(str, [SUPPORT, Path(__file__).parent, *filter(None, [os.getenv("PYTHONPATH")])]))
         environment = {"PYTHONPATH": path, "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": WORKER_TTL}
         started.append(DaskProcesses(tmp_path_factory.mktemp("pair"), **environment))
 
@@ -162,7 +160,10 @@ def test_an_adaptive_cluster_grows_from_no_worker(project, tmp_path):
         Client(manager, set_as_default=False) as client,
     ):
         impatient = Driver(client, tmp_path, wait=1)
-        with constants({"engine.workers.SAY_SECONDS": 0}), pytest.raises(TallyvecError, match=r"1 s \(compute.wait"):
+        with (
+            constants({"engine.cluster.workers.SAY_SECONDS": 0}),
+            pytest.raises(TallyvecError, match=r"1 s \(compute.wait"),
+        ):
             impatient.run(1)
         assert impatient.said[0] == "waiting for a worker to join the cluster"
         assert impatient.said[-1].startswith("still waiting")
@@ -190,7 +191,7 @@ def test_a_grid_on_workers_gives_the_bits_of_threads_with_any_memory(svd, pair, 
         svd.forget()
         return svd.project.run({"vectors.subwords": 0.5}, client=client).vectors[:].tobytes()
 
-    with layout(width=2, groups=2), constants({"stages.svd.blocks._CELLS_WORTH_A_TASK": 1000}):
+    with layout(width=2, groups=2), constants({"linalg.lanczos.blocks._CELLS_WORTH_A_TASK": 1000}):
         with mock.patch.object(ClusterBudget, "spare", lambda *_: int(spare)):
             on_workers = vectors(pair.client)
         assert on_workers == vectors(None)
@@ -359,7 +360,7 @@ def test_a_late_worker_with_too_little_memory_sits_the_stage_out(pair, tmp_path)
     source = Submitted(pair.client.submit(Report, None, [], workers=[address]), None, None)
     terms = Terms(driver.store, "session", slots=1, trim_above=1 << 40)
     job = Job(terms, "svd", Probe(f"{NODE}/scratch/plan/stuck"), None, [(source, ())], stores_receipt=False)
-    with constants({"engine.workers.SAY_SECONDS": 1}), pytest.raises(StrandedError):
+    with constants({"engine.cluster.workers.SAY_SECONDS": 1}), pytest.raises(StrandedError):
         driver.cluster.gather([Submitted(driver.cluster.submit([job], 1)[0], None, job.task)])
     driver.cluster.release(driver.store)
     pair.remove(small)
@@ -385,7 +386,7 @@ def test_a_scheduler_that_dies_gives_one_message_and_no_traceback(mended, tmp_pa
             processes.scheduler.wait()
 
     def speak_and_kill(patches):
-        patches.enter_context(constants({"engine.workers.SAY_SECONDS": 0}))
+        patches.enter_context(constants({"engine.cluster.workers.SAY_SECONDS": 0}))
         driver.each_poll = kill
 
     with connected(str(processes.file)) as client:

@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 import tallyvec
-from tallyvec.config_file import load_config
-from tallyvec.engine.launch.launcher import Launcher
-from tallyvec.engine.launch.shape import shape_of
+from tallyvec.config.file import load_config
+from tallyvec.engine.cluster.launch.launcher import Launcher
+from tallyvec.engine.cluster.launch.shape import shape_of
 
 KEYS = {"storage_options": {"key": "dummy", "secret": "hunter2"}}
 ELSEWHERE = "tcp://scheduler.invalid:8786"

@@ -13,8 +13,8 @@ from scipy.stats import false_discovery_control
 import tallyvec
 from change_oracle import assert_figures, centred_units, exact_p, in_stretches
 from helpers import Project, constants
-from tallyvec.model.changes import find_changes
-from tallyvec.model.shuffling import adjusted
+from tallyvec.model.change.changes import find_changes
+from tallyvec.model.change.permutation_test import adjusted
 
 NEW = "new\x1b[31m"
 MIN_COUNT = 12
@@ -93,7 +93,7 @@ def test_the_floor_of_p_does_not_hide_a_few_changes_among_many_words(project):
 def test_the_result_depends_on_the_seed_alone(eras):
     model = eras.open()
     assert model.changes("old", NEW, 3) == eras.rows[:3]
-    with constants({"model.changes.BATCH_WORDS": 5, "model.changes._threads": lambda *_: 3}):
+    with constants({"model.change.changes.BATCH_WORDS": 5, "model.change.changes._threads": lambda *_: 3}):
         assert eras.open().changes("old", NEW, None) == eras.rows
     swapped = [row._replace(documents_a=row.documents_b, documents_b=row.documents_a) for row in eras.rows]
     assert model.changes(NEW, "old", None) == swapped
@@ -103,12 +103,12 @@ def test_the_result_depends_on_the_seed_alone(eras):
 
 
 def test_a_word_in_a_single_unit_is_left_out_however_late_it_is_found(eras):
-    with constants({"model.changes._FEW_DOCUMENTS": 0, "model.changes.STRETCHES": 1000}):
+    with constants({"model.change.changes._FEW_DOCUMENTS": 0, "model.change.changes.STRETCHES": 1000}):
         assert eras.open().changes("old", NEW, None) == eras.rows
 
 
 def test_a_word_may_come_in_pieces(eras):
-    with constants({"model.stored_usages.PIECE_DOCUMENTS": 7, "model.centring.MEANS_AT_ONCE": 9}):
+    with constants({"model.stored.usages.PIECE_DOCUMENTS": 7, "model.change.centring.MEANS_AT_ONCE": 9}):
         pieced = {row.word: row for row in eras.open().changes("old", NEW, None)}
     for row in eras.rows:
         assert pieced[row.word][1:] == pytest.approx(row[1:], abs=1e-6)
@@ -117,13 +117,13 @@ def test_a_word_may_come_in_pieces(eras):
 def test_another_topn_is_not_computed_again(eras):
     model = eras.open()
     model.changes("old", NEW)
-    with constants({"model.changes.find_changes": None}):
+    with constants({"model.change.changes.find_changes": None}):
         assert model.changes("old", NEW, None) == eras.rows
 
 
 def test_progress_rises_to_the_end(eras):
     seen = []
-    with constants({"model.changes.BATCH_USAGES": 1000}):
+    with constants({"model.change.changes.BATCH_USAGES": 1000}):
         find_changes(eras.model._view, "old", NEW, progress=seen.append)
     assert len(seen) > 3
     assert seen == sorted(seen)

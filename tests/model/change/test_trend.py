@@ -14,9 +14,9 @@ from scipy import stats
 import tallyvec
 from change_oracle import cosine, in_stretches, mean, usages_by_unit
 from helpers import Project, constants
-from tallyvec.model.intervals import cosine_interval, rate_interval
-from tallyvec.model.trend_plot import plot_trend, save_trend
-from tallyvec.model.trends import Likeness, Rate
+from tallyvec.model.change.intervals import cosine_interval, rate_interval
+from tallyvec.model.change.trend_plot import plot_trend, save_trend
+from tallyvec.model.change.trends import Likeness, Rate
 
 SIZES = {1900: 300, 1950: 200, 1960: 1, 1970: 30}  # and none from 1980
 NAMES = ["1900..1950", "1950..1960", "1960..1970", "1970..1980", "1980..1990"]
@@ -82,7 +82,7 @@ def test_an_interval_depends_on_the_seed_and_the_pair_alone(years):
     assert model.trend("t0w0", "mouse")[0][3:6] == pytest.approx(rows[0][3:6], abs=1e-5)
     rates = model.trend("mouse")
     assert model.trend("mouse", seed=1)[0].low != rates[0].low
-    with constants({"model.stored_usages.PIECE_DOCUMENTS": 5}):
+    with constants({"model.stored.usages.PIECE_DOCUMENTS": 5}):
         assert model.trend("mouse") == rates
         assert model.trend("mouse", "t0w0")[0][3:] == pytest.approx(rows[0][3:], abs=1e-5)
 

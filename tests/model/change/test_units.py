@@ -99,7 +99,7 @@ def test_a_word_in_too_many_documents_is_tested_on_a_sample_that_keeps_reprints_
     draw = random.Random(0)
     sides = [[" ".join(draw.choices(VOCABULARY[:60], k=12)) for _ in range(600)] * 2 for _ in "ab"]
     whole = {row.word: row for row in run_on(project, sides).changes("a", "b", None)}
-    with constants({"model.units.MOST_USAGES": 100}):
+    with constants({"model.change.units.MOST_USAGES": 100}):
         rows = project.open().changes("a", "b", None)
     assert [row.distance for row in rows] == pytest.approx([whole[row.word].distance for row in rows])
     assert np.mean([row.p for row in rows]) > np.mean([row.p for row in whole.values()])

@@ -17,7 +17,7 @@ from helpers import Project, cells, constants, temporary_project, topic_corpus
 from tallyvec.cli import app
 
 MEASURES = ("pmi", "npmi", "log-likelihood", "logdice", "t-score", "count")
-SMALL_BATCHES = {"store.matrices.SCAN_CELLS": 50, "model.collocations._SCORED_AT_ONCE": 7}
+SMALL_BATCHES = {"store.matrices.SCAN_CELLS": 50, "model.collocations.ranking._SCORED_AT_ONCE": 7}
 
 
 @pytest.fixture(scope="module")

@@ -11,10 +11,10 @@ STATISTICS = [("log-likelihood", "matrix"), ("t-score", "matrix"), ("t-score", "
 # Documents run over the ends of parts, and the matrix takes several passes.
 SMALL_PIECES = {
     "stages.tokenize.parts.PART_IDS": 40,
-    "corpus.cuts.SMALLEST_BLOCK": 64,
-    "corpus.cuts.BLOCK_BYTES": 64,
+    "corpus.cut_points.SMALLEST_BLOCK": 64,
+    "corpus.cut_points.BLOCK_BYTES": 64,
     "store.matrices.SCAN_CELLS": 40,
-    "model.whole_counts.room_for_rows": lambda memory: 1500,
+    "model.collocations.unweighted_counts.room_for_rows": lambda memory: 1500,
 }
 
 

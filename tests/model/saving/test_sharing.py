@@ -220,7 +220,7 @@ def test_running_the_config_in_a_saved_folder_brings_back_the_documents(by_path,
 
 def test_a_pickle_of_a_whole_run_folder_opens_whole(tmp_path):
     """As the first releases pickled a temporary model."""
-    from tallyvec.model.saving import unpacked
+    from tallyvec.model.saving.save import unpacked
 
     shutil.unpack_archive(DATA / "format-2.zip", tmp_path)
     old = tallyvec.open(tmp_path)
@@ -276,7 +276,7 @@ def test_what_a_killed_call_left_goes_with_the_next_but_not_before(topics, tmp_p
     temporary.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     program = f"""
-from tallyvec.model.outputs import creating
+from tallyvec.model.export.files import creating
 def texts(then):
     yield "ignatz " * 9000
     then()

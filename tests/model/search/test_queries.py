@@ -77,7 +77,7 @@ def test_an_unknown_word_gets_its_reason(topics, word, message):
 
 
 def test_a_query_is_normalised_and_rare_words_are_found(topics):
-    with constants({"model.vocabulary.INDEXED": 5}):
+    with constants({"model.stored.vocabulary.INDEXED": 5}):
         model = topics.open()
         assert (model[model.words] == np.asarray(model.vectors)).all()
         assert (model["\u110e\u1161"] == model["차"]).all()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import tallyvec
 from helpers import DATA, Project, constants, topic_corpus
 from tallyvec.engine.machine import available_memory
-from tallyvec.model.search import best_rows
+from tallyvec.model.search.cosine import best_rows
 from tallyvec.store.arrays import ZarrArray
 
 A, B, C = "t0w1", "t0w2", "t3w4"
@@ -64,7 +64,7 @@ def test_vectors_are_held_from_the_second_search_if_they_fit(blocked, rows_read)
         assert not held._vector_space.rows._held
         held.most_similar(A)
     rows_read.clear()
-    with constants({"model.search._BLOCKS_A_THREAD": 1}), mock.patch("os.cpu_count", return_value=3):
+    with constants({"model.search.cosine._BLOCKS_A_THREAD": 1}), mock.patch("os.cpu_count", return_value=3):
         expected = answers(held)
     assert not rows_read
     with memory_of(2 * size - 2):
@@ -75,7 +75,7 @@ def test_vectors_are_held_from_the_second_search_if_they_fit(blocked, rows_read)
 
 def test_the_runs_memory_limits_what_is_held(blocked, rows_read):
     model = blocked.open()
-    with memory_of(10**15), constants({"model.rows.HELD_SHARE": 1e-6}):  # 1 kB of the run's 1 GB
+    with memory_of(10**15), constants({"model.search.rows.HELD_SHARE": 1e-6}):  # 1 kB of the run's 1 GB
         answers(model)
     assert sum(rows_read) > 5 * len(model)
 
@@ -110,7 +110,7 @@ def test_a_batch_answers_as_single_queries_do(blocked, space):
     model = blocked.open()
     vector = model[C] if space == "vectors" else model.ppmi.row(C)
     queries = [*model.words[:6], [B, C, (A, -1)], vector, 3, A, A]
-    with constants({"model.neighbors._QUERIES_A_PRODUCT": 3, "model.neighbors._MOST_QUERIES_A_PASS": 7}):
+    with constants({"model.search.neighbors._QUERIES_A_PRODUCT": 3, "model.search.neighbors._MOST_QUERIES_A_PASS": 7}):
         found = model.most_similar_batch(iter(queries), 4, restrict_vocab=50, space=space)
     assert found == [
         (query if isinstance(query, str) else place, rank, word, pytest.approx(score, abs=1e-6))
@@ -122,7 +122,7 @@ def test_a_batch_answers_as_single_queries_do(blocked, space):
 
 def test_a_batch_is_one_pass(blocked, rows_read):
     model = blocked.open()
-    with memory_of(0), constants({"model.neighbors._QUERIES_A_PRODUCT": 3}):
+    with memory_of(0), constants({"model.search.neighbors._QUERIES_A_PRODUCT": 3}):
         assert len(model.most_similar_batch(np.ones((20, 12)), 2)) == 40
     assert sum(rows_read) == len(model)
 
@@ -138,7 +138,7 @@ def test_ties_go_to_the_first_row_in_any_blocks(signs, block, most, fewest, topn
     rows = np.array(signs, np.float32)
     blocks = [(first, rows[first : first + block]) for first in range(0, len(rows), block)]
     sizes = {"_MOST_SCORES": most, "_FEWEST_SCORES": fewest, "_ONE_THREAD_NUMBERS": 6}
-    with constants({f"model.search.{name}": size for name, size in sizes.items()}):
+    with constants({f"model.search.cosine.{name}": size for name, size in sizes.items()}):
         best, scores = best_rows(blocks, np.eye(2, dtype=np.float32), lambda x: x, np.array([[0], [1]]), topn)
     for axis in (0, 1):
         ranked = sorted((-row[axis] / np.hypot(*row), n) for n, row in enumerate(signs) if any(row) and n != axis)
@@ -146,7 +146,7 @@ def test_ties_go_to_the_first_row_in_any_blocks(signs, block, most, fewest, topn
 
 
 def test_rare_words_are_found_before_and_after_they_get_a_dict(blocked):
-    with constants({"model.vocabulary.INDEXED": 5, "model.vocabulary._MOST_SEARCHES": 20}):
+    with constants({"model.stored.vocabulary.INDEXED": 5, "model.stored.vocabulary._MOST_SEARCHES": 20}):
         model = blocked.open()
         assert [model.get_index(word) for word in model.words] == list(range(len(model)))
         assert "t0" not in model

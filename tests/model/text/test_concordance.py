@@ -230,7 +230,7 @@ def test_a_config_within_its_corpus_is_no_change(project):
 
 def test_parts_without_origins(speeches):
     with (
-        mock.patch("tallyvec.model.stored_text.has_origins", return_value=False),
+        mock.patch("tallyvec.model.stored.text.has_origins", return_value=False),
         pytest.warns(tallyvec.TallyvecWarning, match="earlier release.*tallyvec clean"),
     ):
         hits = speeches.model.concordance("we", topn=None)

@@ -44,9 +44,9 @@ def weighted_mean(model, tokens):
 def test_a_row_is_the_weighted_mean_in_any_batch(fitted, documents):
     model = fitted.model_
     texts = [None if tokens is None else "\n".join(tokens).upper() for tokens in documents]
-    with constants({"model.embedding.WORDS_AT_ONCE": 3}):
+    with constants({"model.text.embedding.WORDS_AT_ONCE": 3}):
         rows = model.embed(texts)
-        with constants({"model.embedding.BATCH_CHARACTERS": 10}):
+        with constants({"model.text.embedding.BATCH_CHARACTERS": 10}):
             assert np.array_equal(model.embed(iter(documents)), rows)
     assert (rows.shape, rows.dtype, rows.flags.writeable) == ((len(texts), 4), np.float32, True)
     for row, tokens in zip(rows, documents, strict=True):
@@ -61,7 +61,7 @@ def test_a_long_text_is_cleaned_and_joined_as_a_short_one():
     texts = ["the dog", text, None, text, "the king"]
     tokens, rows = model.tokenize(text), model.embed(texts)
     assert tokens[:4] == ["the_cat_purrs", "at", "the", "queen's"]
-    with constants({"model.tokenizing.CHARACTERS_AT_ONCE": 11}):
+    with constants({"model.text.tokenizing.CHARACTERS_AT_ONCE": 11}):
         assert model.tokenize(text) == tokens
         assert np.array_equal(model.embed(texts), rows)
 

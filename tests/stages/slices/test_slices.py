@@ -18,7 +18,7 @@ import tallyvec
 from helpers import Project, cells, constants, dying_at, temporary_project
 from tallyvec.api import planning, upkeep
 from tallyvec.cli import app
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.store.folder import Store
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(in no slice|hold no document):tallyvec.TallyvecWarning")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import oracle
 from helpers import Project, constants, dying_at, temporary_project
 from tallyvec.api import upkeep
-from tallyvec.model.stored_usages import StoredUsages
+from tallyvec.model.stored.usages import StoredUsages
 from tallyvec.store.folder import Store
 from token_parts import parts_of, stored_parts
 
@@ -125,7 +125,7 @@ def test_usages_and_vectors_are_as_defined(sliced):
 
 def test_a_scan_gives_just_the_words_and_slices_asked_for_in_even_pieces(sliced):
     expected = by_definition(sliced.model, sliced.documents)
-    with constants({"model.stored_usages.PIECE_DOCUMENTS": 7, "stages.slices.usage_reading.BATCH_VALUES": 60}):
+    with constants({"model.stored.usages.PIECE_DOCUMENTS": 7, "stages.slices.usage_reading.BATCH_VALUES": 60}):
         pieces = list(usages_of(sliced.model).scan({0, 3}, np.array([0, 2, 3, 9])))
     wanted = {word: [row[0] for row in expected[word] if row[1] in (0, 3)] for word in (0, 2, 3, 9)}
     cut = [(word, own[at : at + 7]) for word, own in wanted.items() for at in range(0, len(own), 7)]
@@ -138,9 +138,9 @@ def test_a_scan_gives_just_the_words_and_slices_asked_for_in_even_pieces(sliced)
 def test_vectors_that_do_not_fit_give_the_same_bits(sliced, rows_that_fit):
     expected = bits(sliced.model)
     tight = {
-        "model.context_rows.room_for_rows": lambda _: 24 * rows_that_fit,
-        "model.context_rows.SPARE_BYTES": 1,
-        "model.context_rows._MAPPED_BYTES": 24 * 5,
+        "model.change.context_rows.room_for_rows": lambda _: 24 * rows_that_fit,
+        "model.change.context_rows.SPARE_BYTES": 1,
+        "model.change.context_rows._MAPPED_BYTES": 24 * 5,
     }
     with constants(tight):
         assert bits(sliced.model) == expected

@@ -110,7 +110,9 @@ def test_a_large_flat_spectrum_in_float32(project, window):
 @pytest.mark.slow
 def test_the_tolerance_decides_the_accuracy_and_a_small_basis_still_reaches_it(project):
     project.write("corpus/a.txt", random_corpus(1500, 9000))
-    with constants({"stages.svd.iteration.FIRST_CHECK": 32, "stages.svd.blocks._capacity": lambda *_: 6} | FLOAT32):
+    with constants(
+        {"linalg.lanczos.iteration.FIRST_CHECK": 32, "linalg.lanczos.blocks._capacity": lambda *_: 6} | FLOAT32
+    ):
         rough, fine = (project.run({"svd.dims": 50, "svd.tolerance": tolerance}) for tolerance in (0.3, 1e-6))
     check_against_numpy(fine, 50, 1e-6)
     assert 0.003 < np.abs(rough.singular_values / fine.singular_values - 1).max() < 0.3
@@ -125,7 +127,7 @@ def test_a_value_tied_more_often_than_the_start_is_wide(project):
     with constants(narrow):
         check_against_numpy(project.run(), 100, 0.003)
     with (
-        constants(narrow | {"stages.svd.iteration.Lanczos._search_for_ties": lambda *_: False}),
+        constants(narrow | {"linalg.lanczos.iteration.Lanczos._search_for_ties": lambda *_: False}),
         pytest.raises(AssertionError),
     ):
         check_against_numpy(project.run({"output": "control"}), 100, 0.003)

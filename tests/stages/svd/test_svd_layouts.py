@@ -8,11 +8,12 @@ import pytest
 from helpers import constants, dying_at, results
 from svd_checks import FLOAT32, check_against_numpy, layout, random_corpus
 from tallyvec.api import planning
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.engine.budget import Allowance, LocalBudget
+from tallyvec.linalg.lanczos import blocks
+from tallyvec.linalg.lanczos.blocks import Shape
 from tallyvec.sizes import GB, MB
-from tallyvec.stages.svd import blocks, costs
-from tallyvec.stages.svd.blocks import Shape
+from tallyvec.stages.svd import costs
 from tallyvec.store.backends import LocalBackend
 
 DIMS = 40
@@ -45,7 +46,7 @@ def test_each_layout_agrees_with_numpy_and_no_lack_of_memory_or_stop_changes_a_b
 
 
 def test_with_room_to_spare_a_step_writes_nothing(project):
-    rare_saves = {"stages.svd.solver.SOONEST_SAVE": 3600, "stages.svd.solver.LATEST_SAVE": 3600}
+    rare_saves = {"linalg.lanczos.solver.SOONEST_SAVE": 3600, "linalg.lanczos.solver.LATEST_SAVE": 3600}
     with layout(1), constants(rare_saves), dying_at(lambda *_: False) as written:
         project.run()
     assert {key.split("/step-")[1].split("/")[0] for key in written if "/step-" in key} == {"0"}

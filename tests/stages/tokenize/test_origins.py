@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 
 from helpers import constants, temporary_project
 from tallyvec.api.previewing import preview
-from tallyvec.config_file import load_config
-from tallyvec.corpus.formats.faults import Faults
+from tallyvec.config.file import load_config
+from tallyvec.corpus.formats.bad_records import Faults
 from tallyvec.errors import ConfigError
 from tallyvec.stages.tokenize.origins import has_origins, read_origins, write_origins
 from tallyvec.stages.tokenize.parts import read_part, read_parts
@@ -35,8 +35,8 @@ SMALL_PARTS = {
     "stages.tokenize.parts.PART_IDS": 150,
     "stages.tokenize.parts._TRACED_IDS": 23,
     "corpus.decoding.BLOCK_BYTES": 300,
-    "corpus.cuts.BLOCK_BYTES": 300,
-    "corpus.cuts.SMALLEST_BLOCK": 0,
+    "corpus.cut_points.BLOCK_BYTES": 300,
+    "corpus.cut_points.SMALLEST_BLOCK": 0,
 }
 
 
@@ -124,7 +124,7 @@ def test_a_line_keeps_its_number_in_any_shards_and_parts(seed, line_end, packing
 def test_a_line_runs_over_shards_and_past_an_overlong_token(project, packing):
     lines = ["a1", "", "b3 " * 900 + "x" * 10_001 + " b3", "c4"]
     project.write(f"corpus/a.txt{packing}", PACKINGS[packing]("", "\n".join(lines).encode()))
-    with constants({"corpus.excerpts.WINDOW": 50}), pytest.warns(UserWarning, match="Skipped 1 tokens"):
+    with constants({"corpus.reading.frames.WINDOW": 50}), pytest.warns(UserWarning, match="Skipped 1 tokens"):
         found = traced(project, {"corpus.shard_size": 700 if packing else 12_000})
     assert numbered(found) == [("a1", 1), *[("b3", 3)] * 901, ("c4", 4)]
 

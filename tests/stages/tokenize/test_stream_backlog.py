@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 
 from helpers import counted, dying_at, temporary_project, topic_corpus
 from tallyvec.api.planning import plan
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.stages.tokenize import unpacking
 
 TEXT = topic_corpus(lines=400)

@@ -15,7 +15,7 @@ import tallyvec
 from helpers import Project, constants, dying_at, topic_corpus
 from tallyvec import ConfigError, TallyvecWarning, UnknownWordError
 from tallyvec.api import planning
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.engine.budget import Allowance
 from tallyvec.kernels import ridge
 from tallyvec.kernels.arrays import Band
@@ -23,7 +23,7 @@ from tallyvec.sizes import MB
 from tallyvec.stages.vectors.ridge import solver_memory, solver_width
 
 QUALITY = {"preset": "quality"}
-ROW_BLOCKS = {"store.arrays.CHUNK_BYTES": 4000, "stages.dense.DENSE_BLOCK": 5000}
+ROW_BLOCKS = {"store.arrays.CHUNK_BYTES": 4000, "linalg.dense.DENSE_BLOCK": 5000}
 MANY_BLOCKS = {
     "stages.vectors.ngram_matrix.LARGEST_BAND": 60_000,
     "stages.vectors.ngram_matrix._BATCH_TEXT": 90,

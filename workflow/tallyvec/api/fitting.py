@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path as LocalPath
 from typing import Any
 
+from tallyvec.api import pipeline
 from tallyvec.api.running import run_config
 from tallyvec.api.spooling import Spool, spooled
-from tallyvec.config import Config
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
+from tallyvec.config.keys import Config
 from tallyvec.errors import ConfigError
 from tallyvec.model.arguments import Path
-from tallyvec.model.documents import Documents, documents_in
 from tallyvec.model.model import Model
-from tallyvec.model.temporary import TemporaryFolder
-from tallyvec.stages import pipeline
+from tallyvec.model.stored.temporary import TemporaryFolder
+from tallyvec.model.text.documents import Documents, documents_in
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Manifest
 

@@ -4,10 +4,10 @@ import importlib.metadata
 import platform
 from dataclasses import replace
 
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
 from tallyvec.engine.graph import Graph
-from tallyvec.engine.known import Known
 from tallyvec.engine.node import AnyNode
+from tallyvec.engine.outlook import Known
 from tallyvec.engine.survey import stored_result
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import timestamp

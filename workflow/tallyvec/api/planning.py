@@ -5,22 +5,22 @@ import shutil
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tallyvec.config import Config
+from tallyvec.api import pipeline
+from tallyvec.config.keys import Config
 from tallyvec.engine.attempt import ExecutorFor
 from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Allowance, allowance_for, slots_for
-from tallyvec.engine.executors import Executor
 from tallyvec.engine.graph import Graph
-from tallyvec.engine.known import Outlook
+from tallyvec.engine.jobs.executor import Executor
 from tallyvec.engine.node import AnyNode
+from tallyvec.engine.outlook import Outlook
 from tallyvec.engine.placement import placement
-from tallyvec.engine.progress import Lines
+from tallyvec.engine.progress.display import Lines
 from tallyvec.engine.runner import check_memory
 from tallyvec.engine.survey import Survey, survey
 from tallyvec.errors import warn
 from tallyvec.sizes import format_size
-from tallyvec.stages import pipeline
 from tallyvec.stages.reduce import Reduce
-from tallyvec.stages.roles import WordSource
+from tallyvec.stages.shared.roles import WordSource
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Manifest

@@ -10,23 +10,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from tallyvec.api.planning import plan
-from tallyvec.config import Config
-from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, character_start
-from tallyvec.corpus.date_survey import AmbiguousDatesError
+from tallyvec.config.keys import Config
+from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES, character_start
 from tallyvec.corpus.files.access import Corpus, LeftOut, SourceFile, list_corpus
-from tallyvec.corpus.formats.faults import Notes
-from tallyvec.corpus.html_signs import FULL_OF_HTML, refuse_html
-from tallyvec.corpus.kinds import Kind, alike, kind_of, spread
-from tallyvec.corpus.phrases import read_phrases, split_phrases
-from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.room import NoRoomError
-from tallyvec.corpus.shards import Shard, text_bytes
-from tallyvec.corpus.slicing import SliceRule, examples
+from tallyvec.corpus.formats.bad_records import Notes
+from tallyvec.corpus.formats.places import Trail
+from tallyvec.corpus.memory_limit import NoRoomError
+from tallyvec.corpus.phrase_list import read_phrases, split_phrases
+from tallyvec.corpus.reading.file_kinds import Kind, alike, kind_of, spread
+from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.reading.shards import Shard, text_bytes
+from tallyvec.corpus.slicing.date_order import AmbiguousDatesError
+from tallyvec.corpus.slicing.rule import SliceRule, examples
+from tallyvec.corpus.tokenizers.html_signs import FULL_OF_HTML, refuse_html
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.corpus.tokenizers.spacing import MOSTLY_UNSPACED, Spacing, refuse_unspaced
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
-from tallyvec.corpus.trail import Trail
 from tallyvec.engine.budget import LocalBudget
 from tallyvec.engine.machine import auto_memory
 from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning

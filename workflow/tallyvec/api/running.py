@@ -3,20 +3,20 @@
 import contextlib
 from typing import Any
 
+from tallyvec.api import pipeline
 from tallyvec.api.history import begin_run, end_run, replaced_model
 from tallyvec.api.planning import check_disk, describe, forecast_peaks, look_ahead, word_source
-from tallyvec.config import Config
-from tallyvec.config_file import ConfigSource, load_config
+from tallyvec.config.file import ConfigSource, load_config
+from tallyvec.config.keys import Config
 from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.engine.attempt import NodeReport, Surroundings
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.placement import OwnCluster, placement
-from tallyvec.engine.progress import make_progress
+from tallyvec.engine.progress.display import make_progress
 from tallyvec.engine.runner import Runner, check_memory
 from tallyvec.engine.survey import survey
 from tallyvec.errors import BusyError, ConfigError, InputError, StorageError
 from tallyvec.model.model import Model
-from tallyvec.stages import pipeline
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import Hold, holding
 from tallyvec.store.manifest import Manifest, Run

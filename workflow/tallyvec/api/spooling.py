@@ -14,9 +14,9 @@ from pathlib import Path
 import orjson
 
 from tallyvec.errors import InputError, StorageError
-from tallyvec.model.documents import Document, as_text
 from tallyvec.model.drafts import Draft
-from tallyvec.model.temporary import TemporaryFolder
+from tallyvec.model.stored.temporary import TemporaryFolder
+from tallyvec.model.text.documents import Document, as_text
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import SPOOL, SPOOL_PREFIX
 from tallyvec.store.lock import Hold, holding

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from tallyvec.api.running import run_config
-from tallyvec.config import Config
-from tallyvec.config_file import ConfigSource, load_config
+from tallyvec.config.file import ConfigSource, load_config
+from tallyvec.config.keys import Config
 from tallyvec.engine.placement import OwnCluster
-from tallyvec.engine.progress import make_progress
+from tallyvec.engine.progress.display import make_progress
 from tallyvec.errors import ConfigError, InputError, warn
 from tallyvec.model.arguments import Path
-from tallyvec.model.evaluation import read_set
+from tallyvec.model.evaluation.scores import read_set
 from tallyvec.model.model import Model
 from tallyvec.store.documents import Json
 from tallyvec.urls import redact

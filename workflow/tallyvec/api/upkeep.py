@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tallyvec.api.spooling import remove_texts
 from tallyvec.errors import DamagedError, StorageError
-from tallyvec.stages.first_format import complete_entries
+from tallyvec.stages.shared.first_format import complete_entries
 from tallyvec.store.checking import Checker, mark_damaged
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import MISSING, Listing, Store

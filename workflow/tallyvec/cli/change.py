@@ -71,8 +71,8 @@ def trend(
     as_json: AsJson = False,
 ) -> None:
     """Follow a word's rate and neighbours through the slices, or its similarity to other words, with 95% intervals."""
-    from tallyvec.model.intervals import FEWEST_UNITS
-    from tallyvec.model.trend_plot import picture_format, save_trend
+    from tallyvec.model.change.intervals import FEWEST_UNITS
+    from tallyvec.model.change.trend_plot import picture_format, save_trend
 
     if plot is not None:
         picture_format(plot)

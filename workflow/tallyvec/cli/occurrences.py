@@ -20,10 +20,10 @@ from tallyvec.cli.output import (
 )
 from tallyvec.cli.sharing import Overwrite
 from tallyvec.errors import ConfigError
-from tallyvec.model.hits import DEFAULT_WIDTH, Hit
+from tallyvec.model.text.hits import DEFAULT_WIDTH, Hit
 
 if TYPE_CHECKING:
-    from tallyvec.model.concordance import Concordance
+    from tallyvec.model.text.concordance import Concordance
 
 _PAGE = 20  # hits
 _TEXT_COLUMNS = (1, 2, 3, 4)  # the left context is set right, against the word
@@ -76,8 +76,8 @@ def concordance(
 
 
 def _write(hits: Iterator[Hit], path: str, overwrite: bool) -> None:
-    from tallyvec.model.export import write_csv
-    from tallyvec.model.outputs import creating
+    from tallyvec.model.export.files import creating
+    from tallyvec.model.export.formats import write_csv
 
     with creating(path, overwrite) as file:
         write_csv(file, Hit._fields, hits)

@@ -24,7 +24,7 @@ def preview(
 ) -> None:
     """Show in seconds how the corpus would be read: its files, some documents and tokens, and any warnings."""
     from tallyvec.api import previewing
-    from tallyvec.config_file import load_config
+    from tallyvec.config.file import load_config
 
     found = previewing.preview(load_config(config, overrides or ()))
     if as_json:

@@ -50,7 +50,7 @@ def similarity(
     """Print the cosine of two words."""
     cosine = opened(run, name, slice_name).similarity(first, second, space=space)
     if not cosine and space == "vectors":
-        from tallyvec.model.neighbors import ORTHOGONAL_VECTORS
+        from tallyvec.model.search.neighbors import ORTHOGONAL_VECTORS
 
         say(f"The two vectors are orthogonal. {ORTHOGONAL_VECTORS}")
     if as_json:
@@ -129,7 +129,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score the vectors on word pairs and analogies."""
-    from tallyvec.model.evaluation import GENSIM_SETS
+    from tallyvec.model.evaluation.scores import GENSIM_SETS
 
     model = opened(run, name, slice_name)
     results = [model.evaluate(dataset, restrict_vocab=restrict_vocab) for dataset in datasets or GENSIM_SETS]

@@ -68,7 +68,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a config. What is already computed is reused, and an interrupted run goes on."""
-    from tallyvec.config_file import load_config
+    from tallyvec.config.file import load_config
 
     settings = load_config(config, _with_name(overrides, name))
     from tallyvec.api.running import run_config
@@ -107,7 +107,7 @@ def sweep(
 ) -> None:
     """Run every combination of some settings as a named run, and score them."""
     from tallyvec.api.sweeping import sweep_config
-    from tallyvec.config_file import split_grid
+    from tallyvec.config.file import split_grid
 
     values: dict[str, list[Any]] = {}
     for key, more in map(split_grid, grid or ()):
@@ -132,7 +132,7 @@ def plan(
 ) -> None:
     """Show what a run would compute and reuse, and estimate its memory and disk."""
     from tallyvec.api import planning
-    from tallyvec.config_file import load_config
+    from tallyvec.config.file import load_config
 
     outline = planning.plan(load_config(config, _with_name(overrides, name)), until)
     if as_json:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.misreads import entry_advice, refuse_binary, refuse_iso_2022_jp, refuse_utf8
+from tallyvec.corpus.wrong_encodings import entry_advice, refuse_binary, refuse_iso_2022_jp, refuse_utf8
 from tallyvec.errors import InputError
 
 BLOCK_BYTES = 1 << 19

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tallyvec.engine.budget import allowance_for, slots_for
-from tallyvec.engine.dispatch import Dispatcher
-from tallyvec.engine.executors import Executor
-from tallyvec.engine.known import Known
+from tallyvec.engine.jobs.dispatch import Dispatcher
+from tallyvec.engine.jobs.executor import Executor
+from tallyvec.engine.jobs.tuning import tuned
 from tallyvec.engine.ledger import Ledger
-from tallyvec.engine.meter import Meter
 from tallyvec.engine.node import AnyNode, Plan
-from tallyvec.engine.progress import Progress
+from tallyvec.engine.outlook import Known
+from tallyvec.engine.progress.display import Progress
+from tallyvec.engine.progress.meter import Meter
 from tallyvec.engine.survey import lineage_of
-from tallyvec.engine.tuning import tuned
 from tallyvec.engine.work import Work
 from tallyvec.sizes import format_size
 from tallyvec.store.arrays import declare_group

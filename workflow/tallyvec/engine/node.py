@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.work import Work
 from tallyvec.store.documents import digest
 from tallyvec.store.layout import NodeFolder

@@ -7,22 +7,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from tallyvec.config import ClusterConfig, Config
+from tallyvec.config.keys import ClusterConfig, Config
 from tallyvec.engine.attempt import ExecutorFor
 from tallyvec.engine.budget import LEAST_ROOM, LocalBudget, slots_for
-from tallyvec.engine.encryption import needs_encryption, require_encryption
-from tallyvec.engine.executors import Executor, Processes, Threads
+from tallyvec.engine.cluster.encryption import needs_encryption, require_encryption
+from tallyvec.engine.cluster.launch.shape import shape_of
 from tallyvec.engine.graph import Graph
-from tallyvec.engine.known import Known
-from tallyvec.engine.launch.shape import shape_of
+from tallyvec.engine.jobs.executor import Executor
+from tallyvec.engine.local import Processes, Threads
 from tallyvec.engine.machine import auto_memory, auto_workers
 from tallyvec.engine.node import AnyNode
-from tallyvec.engine.progress import Progress
+from tallyvec.engine.outlook import Known
+from tallyvec.engine.progress.display import Progress
 from tallyvec.errors import ConfigError
 from tallyvec.urls import is_in_memory, links, redact
 
 if TYPE_CHECKING:
-    from tallyvec.engine.launch.launcher import Launcher
+    from tallyvec.engine.cluster.launch.launcher import Launcher
 
 _LOCAL = ("auto", "threads", "processes")
 
@@ -43,7 +44,7 @@ class OwnCluster:
             self._launcher.close()
 
     def executor(self, config: Config, cluster: ClusterConfig, graph: Graph, progress: Progress) -> Executor:
-        from tallyvec.engine.launch.launcher import LaunchedCluster, Launcher
+        from tallyvec.engine.cluster.launch.launcher import LaunchedCluster, Launcher
 
         if in_memory := next(filter(is_in_memory, config.locations), None):
             raise ConfigError(
@@ -72,8 +73,8 @@ def placement(
     if client is None and compute.scheduler in _LOCAL:
         yield _on_this_machine(config, reserved=sum(node.driver_memory for node in graph))
         return
-    from tallyvec.engine.cluster import Cluster
-    from tallyvec.engine.connection import address_of, connected, require_scheduler
+    from tallyvec.engine.cluster.connection import address_of, connected, require_scheduler
+    from tallyvec.engine.cluster.executor import Cluster
 
     scheduler = config.locate(compute.scheduler)
     guards_keys = needs_encryption(config)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from tallyvec.engine.attempt import ExecutorFor, NodeReport, Surroundings, compute
 from tallyvec.engine.budget import allowance_for
-from tallyvec.engine.executors import StrandedError
 from tallyvec.engine.graph import Graph
-from tallyvec.engine.known import Known
+from tallyvec.engine.jobs.executor import StrandedError
 from tallyvec.engine.node import AnyNode
+from tallyvec.engine.outlook import Known
 from tallyvec.engine.survey import is_current, stored_result, survey
 from tallyvec.errors import DamagedError, StorageError, warn
 from tallyvec.store.checking import mark_damaged

@@ -4,8 +4,8 @@ import itertools
 from dataclasses import dataclass
 
 from tallyvec.engine.graph import Graph, inexact_ancestors
-from tallyvec.engine.known import Known
 from tallyvec.engine.node import AnyNode
+from tallyvec.engine.outlook import Known
 from tallyvec.errors import DamagedError
 from tallyvec.store.documents import find_document
 from tallyvec.store.folder import Store

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.dispatch import Dispatcher
-from tallyvec.engine.job import Report, Submitted
-from tallyvec.engine.known import HasFacts, Known
+from tallyvec.engine.jobs.dispatch import Dispatcher
+from tallyvec.engine.jobs.job import Report, Submitted
 from tallyvec.engine.ledger import Ledger
-from tallyvec.engine.meter import Meter
+from tallyvec.engine.outlook import HasFacts, Known
+from tallyvec.engine.progress.meter import Meter
 from tallyvec.engine.task import Task
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Receipt

@@ -55,7 +55,7 @@ def locate(
     path = os.path.expanduser(os.fspath(run).removeprefix("file://"))
     if not os.path.isfile(path):
         return Store(path, storage_options), name
-    from tallyvec.config_file import load_config
+    from tallyvec.config.file import load_config
 
     config = load_config(path)
     store = Store(config.locate(config.output), storage_options or config.storage_options)

@@ -3,7 +3,7 @@
 import html
 
 from tallyvec.errors import TallyvecError
-from tallyvec.model.stored import StoredRun
+from tallyvec.model.stored.run import StoredRun
 
 _FIGURES = {
     "words": "words",

@@ -5,10 +5,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.cooccurrence import Contingency
-from tallyvec.model.stored import StoredRun
-from tallyvec.model.views import DenseView, SparseView
-from tallyvec.model.vocabulary import Vocabulary
+from tallyvec.model.collocations.contingency import Contingency
+from tallyvec.model.stored.arrays import DenseView, SparseView
+from tallyvec.model.stored.run import StoredRun
+from tallyvec.model.stored.vocabulary import Vocabulary
 
 _V_BLOCK_BYTES = 10**8  # each block of V costs a pass over the matrix
 
@@ -35,7 +35,9 @@ class RunView:
     @cached_property
     def whole_contingency(self) -> Contingency:
         """The same without weights, from the tokens."""
-        from tallyvec.model.whole_counts import WholeCounts  # it loads Numba, which other queries do without
+        from tallyvec.model.collocations.unweighted_counts import (
+            WholeCounts,  # it loads Numba, which other queries do without
+        )
 
         counts = WholeCounts(self.stored, self.vocabulary, self.counts)
         rows, columns = counts.sums()

@@ -9,13 +9,13 @@ import numpy as np
 from tallyvec.errors import UnknownWordError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import Key
-from tallyvec.model.rows import Rows
 from tallyvec.model.run_view import RunView
-from tallyvec.model.search import Block
-from tallyvec.model.stored_slice import StoredSlice
-from tallyvec.model.views import DenseView
-from tallyvec.model.vocabulary import Vocabulary
-from tallyvec.model.word_space import WordSpace, row_of
+from tallyvec.model.search.cosine import Block
+from tallyvec.model.search.rows import Rows
+from tallyvec.model.search.word_space import WordSpace, row_of
+from tallyvec.model.stored.arrays import DenseView
+from tallyvec.model.stored.slice import StoredSlice
+from tallyvec.model.stored.vocabulary import Vocabulary
 
 
 class SliceView(RunView):

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from tallyvec.config import CountConfig
+from tallyvec.config.keys import CountConfig
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import DELETED, EDGE, count_rows, translate, window_weights
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.sizes import MB
-from tallyvec.stages import growth
-from tallyvec.stages.balance import TASKS_PER_CLUSTER_SLOT
-from tallyvec.stages.roles import CountFacts, CountSource, WordSource
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.balance import TASKS_PER_CLUSTER_SLOT
+from tallyvec.stages.shared.roles import CountFacts, CountSource, WordSource
 from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, open_parts, read_parts
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays import ZarrArray, load

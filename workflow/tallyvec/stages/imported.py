@@ -8,26 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
 from tallyvec.corpus.counts.cells import READER_MEMORY, Cells
 from tallyvec.corpus.counts.reading import read_cells, stored_word_counts
 from tallyvec.corpus.counts.words import read_words
 from tallyvec.corpus.files.access import named_file
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.shards import text_bytes
+from tallyvec.corpus.reading.shards import text_bytes
 from tallyvec.corpus.tokenizers.normalize import RULES
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import InputError
 from tallyvec.kernels.fixed_point import LARGEST_TOTAL, Scale, asymmetry, sorted_band
 from tallyvec.sizes import format_size
-from tallyvec.stages import growth
-from tallyvec.stages.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
-from tallyvec.stages.file_check import FileCheck
-from tallyvec.stages.roles import CountFacts, CountSource, SourceOutline, WordSource
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
+from tallyvec.stages.shared.file_check import FileCheck
+from tallyvec.stages.shared.roles import CountFacts, CountSource, SourceOutline, WordSource
 from tallyvec.store.arrays import Appender, ZarrArray, save
 from tallyvec.store.matrices import write_band
 from tallyvec.store.typed import write_typed

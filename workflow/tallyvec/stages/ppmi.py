@@ -14,21 +14,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallyvec.config import PpmiConfig
+from tallyvec.config.keys import PpmiConfig
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import positive_log_ratios, root_ratios, row_sums
+from tallyvec.linalg.column_sums import add_vectors, column_shares
 from tallyvec.sizes import MB
-from tallyvec.stages import growth
-from tallyvec.stages.column_sums import add_vectors, column_shares
-from tallyvec.stages.facts import PpmiFacts
 from tallyvec.stages.reduce import Reduce
-from tallyvec.stages.roles import WordNode
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.facts import PpmiFacts
+from tallyvec.stages.shared.roles import WordNode
 from tallyvec.store.arrays import load_all, load_vector, save
 from tallyvec.store.blobs import read_blobs, write_blob
 from tallyvec.store.blocks import Edges, balanced_edges, block_count, largest_block, spans

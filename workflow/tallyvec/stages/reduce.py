@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import add_bands
 from tallyvec.kernels.sparse import row_sums
+from tallyvec.linalg.column_sums import add_vectors, column_shares
 from tallyvec.sizes import MB
-from tallyvec.stages import growth
-from tallyvec.stages.column_sums import add_vectors, column_shares
-from tallyvec.stages.facts import ReduceFacts
-from tallyvec.stages.roles import CountSource, WordNode, partial_matrix
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.facts import ReduceFacts
+from tallyvec.stages.shared.roles import CountSource, WordNode, partial_matrix
 from tallyvec.store.arrays import load_all, save
 from tallyvec.store.blocks import Edges, balanced_edges, block_count, spans
 from tallyvec.store.folder import InvalidFileError, Store

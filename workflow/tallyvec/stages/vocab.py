@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
 from tallyvec.corpus.files.access import left_out_line
 from tallyvec.corpus.tokenizers.normalize import RULES
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, stop_tokens, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.words import ABSENT, HASH_RANGE, Lexicon, Words
 from tallyvec.sizes import MB, format_size
-from tallyvec.stages import growth
-from tallyvec.stages.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
-from tallyvec.stages.roles import SourceOutline, WordSource
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
+from tallyvec.stages.shared.roles import SourceOutline, WordSource
 from tallyvec.stages.tokenize.parts import BUCKETS, TokenizeFacts, read_parts, read_word_lists
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reading import as_documents, read, read_cut
-from tallyvec.config import CorpusConfig
-from tallyvec.corpus.formats.conllu import CONLLU
-from tallyvec.corpus.formats.faults import Faults, Skips
+from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.formats.annotated.conllu import CONLLU
+from tallyvec.corpus.formats.bad_records import Faults, Skips
 from tallyvec.errors import InputError
 
 

@@ -10,12 +10,12 @@ import pytest
 
 from reading import as_documents, read
 from tallyvec import InputError
-from tallyvec.config import CorpusConfig
+from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.formats.arrow import is_arrow, read_arrow
-from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.formats.parquet import read_parquet
-from tallyvec.corpus.room import NoRoomError
+from tallyvec.corpus.formats.bad_records import Faults, Skips
+from tallyvec.corpus.formats.columnar.arrow import is_arrow, read_arrow
+from tallyvec.corpus.formats.columnar.parquet import read_parquet
+from tallyvec.corpus.memory_limit import NoRoomError
 from tallyvec.sizes import GB, MB
 
 

@@ -13,12 +13,12 @@ import pytest
 
 from helpers import COMMAND, constants
 from tallyvec import ConfigError, InputError
-from tallyvec.config import CorpusConfig
-from tallyvec.corpus.formats.faults import Faults
-from tallyvec.corpus.formats.parquet import read_parquet
-from tallyvec.corpus.formats.parquet_pages import longest_value, pages_of
-from tallyvec.corpus.formats.text import documents
-from tallyvec.corpus.room import NoRoomError
+from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.formats.bad_records import Faults
+from tallyvec.corpus.formats.columnar.parquet import read_parquet
+from tallyvec.corpus.formats.columnar.parquet_pages import longest_value, pages_of
+from tallyvec.corpus.formats.text.plain import documents
+from tallyvec.corpus.memory_limit import NoRoomError
 from tallyvec.sizes import GB, MB
 
 SETTINGS = CorpusConfig(paths="a")
@@ -161,7 +161,7 @@ def test_fewer_tasks_run_at_once_for_a_large_page_and_then_it_is_refused(project
     project.write("corpus/a.parquet", parquet(SHORT + long_rows(), use_dictionary=False, compression="none"))
     project.write("corpus/0.txt", "first")
     project.settings |= {"corpus.shard_size": shard_size, "corpus.max_record_size": "300KB"}
-    with constants({"corpus.formats.parquet_batches._PAGE_WEIGHT": 60}):  # as if its page took 600 MB
+    with constants({"corpus.formats.columnar.parquet_batches._PAGE_WEIGHT": 60}):  # as if its page took 600 MB
         with pytest.raises(ConfigError, match=r"a\.parquet, row 1: a Parquet page of 10 MB.*compute\.memory") as error:
             project.count({"compute.memory": "1GB"})
         model = project.count({"compute.memory": re.search(r"would do is (\w+)", str(error.value))[1]})

@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 
 from reading import as_documents, read
 from tallyvec import InputError
-from tallyvec.config import CorpusConfig
-from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.formats.json import JSON
+from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.formats.bad_records import Faults, Skips
+from tallyvec.corpus.formats.json.reader import JSON
 from tallyvec.sizes import MB
 
 TINY_WINDOW = 16
 
 
 def window_of(size):
-    return mock.patch("tallyvec.corpus.formats.json_cursor.WINDOW", size)
+    return mock.patch("tallyvec.corpus.formats.json.cursor.WINDOW", size)
 
 
 @pytest.fixture(params=[TINY_WINDOW, 1 << 17])

@@ -4,9 +4,9 @@ import pytest
 
 from reading import as_documents, read
 from tallyvec import InputError
-from tallyvec.config import CorpusConfig
-from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.formats.tables import read_table
+from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.formats.bad_records import Faults, Skips
+from tallyvec.corpus.formats.tables.reader import read_table
 
 SENTENCES = ['"Well, he said.', 'It is, I think, so."', '"Yes," she said; no', 'a 5" nail, bent', '"Open, still']
 LEIPZIG = "".join(f"{number}\t{text}\n" for number, text in enumerate(SENTENCES, 1))

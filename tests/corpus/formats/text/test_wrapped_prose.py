@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import counted, topic_corpus
-from tallyvec.corpus.formats.paragraphs import joined_between_blank_lines, joined_without_blank_lines, line_joiner
+from tallyvec.corpus.formats.text.paragraphs import joined_between_blank_lines, joined_without_blank_lines, line_joiner
 
 WORDS = "the a of miller grinds wheat and baker buys flour while children eat yesterday's bread in silence"
 KOREAN = "방앗간 주인이 밀을 빻고 빵집에서는 밀가루를 산다 아이들은 어제의 빵을 조용히 먹었다 그리고 또"

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reading import as_documents, read
-from tallyvec.config import CorpusConfig
-from tallyvec.corpus.formats.cleaning import stripped
-from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.formats.wet import WET
+from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.formats.bad_records import Faults, Skips
+from tallyvec.corpus.formats.web.stripping import stripped
+from tallyvec.corpus.formats.web.wet import WET
 from tallyvec.errors import InputError
 
 

@@ -11,10 +11,10 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from reading import as_documents, read, read_cut
-from tallyvec.config import CorpusConfig
-from tallyvec.corpus.formats.faults import Faults, Skips
-from tallyvec.corpus.formats.mediawiki import MEDIAWIKI
-from tallyvec.corpus.formats.wikiextractor import WIKIEXTRACTOR
+from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.formats.bad_records import Faults, Skips
+from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
+from tallyvec.corpus.formats.wiki.wikiextractor import WIKIEXTRACTOR
 from tallyvec.errors import InputError
 
 HEADER = """<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/" xml:lang="de">

@@ -9,11 +9,11 @@ import pytest
 
 from helpers import wait_until
 from tallyvec import TallyvecError
-from tallyvec.config_file import load_config
-from tallyvec.engine.launch import monitor
-from tallyvec.engine.launch.batch import cluster_class_of
-from tallyvec.engine.launch.launcher import Launcher
-from tallyvec.engine.launch.shape import shape_of
+from tallyvec.config.file import load_config
+from tallyvec.engine.cluster.launch import monitor
+from tallyvec.engine.cluster.launch.batch import cluster_class_of
+from tallyvec.engine.cluster.launch.launcher import Launcher
+from tallyvec.engine.cluster.launch.shape import shape_of
 
 COMMANDS = {
     "slurm": ("sbatch", "squeue", "scancel"),

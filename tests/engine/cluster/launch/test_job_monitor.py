@@ -10,9 +10,9 @@ from distributed.deploy import ProcessInterface
 
 from helpers import wait_until
 from tallyvec import TallyvecError
-from tallyvec.engine.launch import monitor
-from tallyvec.engine.launch.scheduler import NO_SCHEDULER_DASHBOARD, UniqueJobNames
-from tallyvec.engine.launch.systems import CommandError
+from tallyvec.engine.cluster.launch import monitor
+from tallyvec.engine.cluster.launch.scheduler import NO_SCHEDULER_DASHBOARD, UniqueJobNames
+from tallyvec.engine.cluster.launch.systems import CommandError
 
 
 class Job(ProcessInterface):

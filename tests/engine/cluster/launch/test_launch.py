@@ -16,8 +16,8 @@ import tallyvec
 from disturbed_svd import WORTH_SHARING, Svd
 from helpers import topic_corpus, wait_until
 from slurm import ask, one_node_slurm, queued
-from tallyvec.engine.launch.monitor import JobMonitor
-from tallyvec.engine.progress import Progress
+from tallyvec.engine.cluster.launch.monitor import JobMonitor
+from tallyvec.engine.progress.display import Progress
 
 pytestmark = pytest.mark.slow
 

@@ -11,11 +11,11 @@ import pytest
 
 from helpers import topic_corpus
 from tallyvec.api.planning import plan
-from tallyvec.config_file import load_config
+from tallyvec.config.file import load_config
 from tallyvec.engine.budget import PROCESS_MEMORY
-from tallyvec.engine.launch.batch import BatchSpec
-from tallyvec.engine.launch.shape import Shape, shape_of
-from tallyvec.engine.launch.watchdog import Watchdog
+from tallyvec.engine.cluster.launch.batch import BatchSpec
+from tallyvec.engine.cluster.launch.shape import Shape, shape_of
+from tallyvec.engine.cluster.launch.watchdog import Watchdog
 from tallyvec.errors import ConfigError, TallyvecWarning
 from tallyvec.sizes import GB
 
@@ -177,7 +177,7 @@ def test_shape(load, cluster, holds_gil, shape):
 
 
 def test_a_plan_and_a_finished_run_start_nothing_and_store_no_option(project, load, monkeypatch):
-    monkeypatch.setattr("tallyvec.engine.launch.launcher.Launcher.start", None)
+    monkeypatch.setattr("tallyvec.engine.cluster.launch.launcher.Launcher.start", None)
     project.write("corpus/a.txt", topic_corpus())
     config = load(f"{{kind: pbs, jobs: 3, {JOB}, job_script_prologue: export KEY=hunter2}}")
     assert plan(config, None)["runs_on"].startswith("24 workers on a pbs cluster, within 32 GB")
@@ -213,7 +213,9 @@ def test_a_plan_finds_a_misspelt_option(project, load):
         plan(load(f"{{kind: slurm, {JOB}, qeue: long}}"), None)
 
 
-@pytest.mark.parametrize("module", ["dask_jobqueue", "tallyvec.engine.launch.batch as b; b.cluster_class_of('slurm')"])
+@pytest.mark.parametrize(
+    "module", ["dask_jobqueue", "tallyvec.engine.cluster.launch.batch as b; b.cluster_class_of('slurm')"]
+)
 def test_dask_jobqueue_takes_over_ctrl_c_unless_tallyvec_imports_it(module):
     code = f"import signal, {module}; print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)"
     code = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {code}"

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any, Protocol, cast
 
-from tallyvec.corpus.containers.joined import Readable, blocks_of, joined
+from tallyvec.corpus.containers.block_file import Readable, blocks_of, joined
 from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW, WindowedZstd
 
 COMPRESSIONS = ("gzip", "bzip2", "xz", "zstd")

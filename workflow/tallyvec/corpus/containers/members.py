@@ -16,15 +16,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import IO
 
+from tallyvec.corpus.containers.block_file import blocks_of, joined
 from tallyvec.corpus.containers.decompression import COMPRESSIONS, decompressed
-from tallyvec.corpus.containers.joined import blocks_of, joined
-from tallyvec.corpus.containers.placeholders import refuse_error_page, refuse_lfs_pointer
+from tallyvec.corpus.containers.failed_downloads import refuse_error_page, refuse_lfs_pointer
 from tallyvec.corpus.containers.signatures import container_of, damaged_start
 from tallyvec.corpus.containers.tars import SMALL_TAR, tar_members
 from tallyvec.corpus.containers.zips import zip_members
 from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW, zstd
 from tallyvec.corpus.files.archived import MemberChoice
-from tallyvec.corpus.room import NoRoomError
+from tallyvec.corpus.memory_limit import NoRoomError
 from tallyvec.errors import InputError
 
 logger = logging.getLogger(__name__)

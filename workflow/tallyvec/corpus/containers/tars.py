@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, cast
 
-from tallyvec.corpus.containers.joined import blocks_of, joined, read_range
+from tallyvec.corpus.containers.block_file import blocks_of, joined, read_range
 from tallyvec.corpus.files.archived import MemberChoice, member_path
 from tallyvec.corpus.files.member_names import decoded_name
 from tallyvec.errors import InputError

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from tallyvec.corpus.containers.joined import read_range
+from tallyvec.corpus.containers.block_file import read_range
 
 _HEADER_BYTES = 12
 _FLAGS = slice(6, 8)  # in the header

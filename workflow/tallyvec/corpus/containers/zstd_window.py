@@ -2,7 +2,7 @@
 
 import sys
 
-from tallyvec.corpus.room import WindowError
+from tallyvec.corpus.memory_limit import WindowError
 from tallyvec.sizes import format_size
 
 if sys.version_info >= (3, 14):

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from tallyvec.corpus.containers.decompression import COMPRESSIONS, decompressed
+from tallyvec.corpus.containers.failed_downloads import refuse_error_page, refuse_lfs_pointer
 from tallyvec.corpus.containers.members import MAX_LAYERS, Stream
-from tallyvec.corpus.containers.placeholders import refuse_error_page, refuse_lfs_pointer
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.counts import glove, matrix_market, npz
 from tallyvec.corpus.counts.cells import SAVE_AS_SPARSE, WRITE_AGAIN, Cells

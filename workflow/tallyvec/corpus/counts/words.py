@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tallyvec.corpus.containers.failed_downloads import refuse_error_page
 from tallyvec.corpus.containers.members import Stream, members
-from tallyvec.corpus.containers.placeholders import refuse_error_page
 from tallyvec.corpus.counts.cells import first_false
 from tallyvec.corpus.counts.lines import Lines, numbered_batches, quoted
 from tallyvec.corpus.decoding import EncodingRemedy, choose_encoding, utf8_blocks

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, cast
 
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
 from tallyvec.corpus.files.archived import is_archive, with_exclusions
 from tallyvec.corpus.files.copies import refuse_copies
 from tallyvec.corpus.files.datasets import dataset_file
@@ -18,8 +18,8 @@ from tallyvec.corpus.files.file_lists import leave_out_unlisted
 from tallyvec.corpus.files.listing import LeftOut, Listing, left_out_line
 from tallyvec.corpus.files.local import list_local, local_file
 from tallyvec.corpus.files.metadata import leave_out_metadata
-from tallyvec.corpus.files.remote import list_remote, remote_again
-from tallyvec.corpus.files.remote_reading import RemoteFile, hashed
+from tallyvec.corpus.files.remote.listing import list_remote, remote_again
+from tallyvec.corpus.files.remote.reading import RemoteFile, hashed
 from tallyvec.corpus.files.selection import has_wildcard
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.files.split_archives import refuse_split_archives

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from tallyvec.corpus.files.exclusions import Exclusions
 from tallyvec.corpus.files.file_lists import is_part, leave_out_unlisted
+from tallyvec.corpus.files.folder_contents import Surroundings
 from tallyvec.corpus.files.listing import Listing
 from tallyvec.corpus.files.metadata import leave_out_metadata, may_be_metadata
 from tallyvec.corpus.files.selection import is_hidden, steps_of
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.files.surroundings import Surroundings
 
 _ARCHIVE_NAME = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.\w+)(#\w+)?$", re.IGNORECASE)
 

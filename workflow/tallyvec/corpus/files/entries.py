@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
 from tallyvec.corpus.files.listing import Listing
 from tallyvec.corpus.files.selection import has_wildcard, steps_of
 from tallyvec.corpus.files.source import SourceFile

@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from tallyvec.corpus.files.folder_contents import Surroundings
 from tallyvec.corpus.files.listing import Listing, Reason
-from tallyvec.corpus.files.surroundings import Surroundings
 from tallyvec.errors import InputError
 from tallyvec.store.folder import overlapped
 

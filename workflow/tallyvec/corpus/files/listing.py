@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tallyvec.corpus.files.exclusions import Exclusions
+from tallyvec.corpus.files.folder_contents import Surroundings
 from tallyvec.corpus.files.selection import Steps
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.files.surroundings import Surroundings
 
 _SHOWN_NAMES = 3
 

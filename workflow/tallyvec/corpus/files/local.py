@@ -6,11 +6,11 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
+from tallyvec.corpus.files.folder_contents import Surroundings
 from tallyvec.corpus.files.listing import Listing, Reason
 from tallyvec.corpus.files.selection import Steps, fixed_folder, is_clutter, is_hidden, is_output, with_home
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.files.surroundings import Surroundings
 from tallyvec.errors import InputError
 from tallyvec.store.layout import MANIFEST
 

@@ -6,25 +6,25 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from tallyvec.config import CorpusConfig
+from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream, unmarked_name
-from tallyvec.corpus.cuts import LINE_END
+from tallyvec.corpus.cut_points import LINE_END
 from tallyvec.corpus.decoding import head_text
-from tallyvec.corpus.formats.arrow import is_arrow
-from tallyvec.corpus.formats.conllu import CONLLU
+from tallyvec.corpus.formats.annotated.conllu import CONLLU
+from tallyvec.corpus.formats.annotated.subtitles import SUBTITLES
+from tallyvec.corpus.formats.columnar.arrow import is_arrow
 from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.html import HTML
-from tallyvec.corpus.formats.json import JSON
-from tallyvec.corpus.formats.json_frames import may_be_a_table
-from tallyvec.corpus.formats.jsonl import read_jsonl
-from tallyvec.corpus.formats.mediawiki import MEDIAWIKI
-from tallyvec.corpus.formats.misnamed import refuse_misnamed
-from tallyvec.corpus.formats.paragraphs import joined_between_blank_lines, line_joiner
-from tallyvec.corpus.formats.subtitles import SUBTITLES
-from tallyvec.corpus.formats.tables import read_table
-from tallyvec.corpus.formats.text import read_text
-from tallyvec.corpus.formats.wet import WET
-from tallyvec.corpus.formats.wikiextractor import WIKIEXTRACTOR
+from tallyvec.corpus.formats.json.frames import may_be_a_table
+from tallyvec.corpus.formats.json.lines import read_jsonl
+from tallyvec.corpus.formats.json.reader import JSON
+from tallyvec.corpus.formats.tables.reader import read_table
+from tallyvec.corpus.formats.text.misnamed import refuse_misnamed
+from tallyvec.corpus.formats.text.paragraphs import joined_between_blank_lines, line_joiner
+from tallyvec.corpus.formats.text.plain import read_text
+from tallyvec.corpus.formats.web.html import HTML
+from tallyvec.corpus.formats.web.wet import WET
+from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
+from tallyvec.corpus.formats.wiki.wikiextractor import WIKIEXTRACTOR
 from tallyvec.errors import InputError
 
 logger = logging.getLogger(__name__)

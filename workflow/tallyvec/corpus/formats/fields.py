@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tallyvec.config import CorpusConfig
+from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.tokenizers.normalize import normalize
 from tallyvec.sizes import format_size
 

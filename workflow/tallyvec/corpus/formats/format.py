@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from tallyvec.config import CorpusConfig
-from tallyvec.corpus.formats.faults import Faults
+from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.formats.bad_records import Faults
 
 Read = Callable[[Iterable[bytes], CorpusConfig, Faults], Iterator[bytes]]
 JoinLines = Callable[[Iterable[bytes]], Iterator[bytes]]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from tallyvec.corpus.formats.faults import Faults
+from tallyvec.corpus.formats.bad_records import Faults
 from tallyvec.corpus.formats.fields import (
     SHOWN_CHARACTERS,
     SHOWN_FIELDS,

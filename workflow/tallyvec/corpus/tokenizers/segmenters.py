@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tallyvec.corpus.files.datasets import cache_folder
+from tallyvec.corpus.tokenizers.custom.loading import Plugin, Segment
 from tallyvec.corpus.tokenizers.korean import Korean, check_pos
 from tallyvec.corpus.tokenizers.normalize import RULES, SECOND_RULES
-from tallyvec.corpus.tokenizers.plugins import Plugin, Segment
 from tallyvec.errors import missing_extra
 from tallyvec.kernels.characters import EMOJI_CHARACTERS, EMOJI_MODIFIERS, FLAG_LETTERS, is_punctuation
 from tallyvec.sizes import MB

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from tallyvec.config import TokenizeConfig
-from tallyvec.corpus.html_signs import FULL_OF_HTML, is_full_of_html
+from tallyvec.config.keys import TokenizeConfig
+from tallyvec.corpus.tokenizers.html_signs import FULL_OF_HTML, is_full_of_html
 from tallyvec.errors import InputError
 from tallyvec.kernels.splitting import Survey
 

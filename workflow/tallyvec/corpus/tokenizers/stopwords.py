@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence, Set
 
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
 from tallyvec.corpus.tokenizers.normalize import JOINER, normalize_word
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
-from tallyvec.corpus.wordfiles import read_lines
+from tallyvec.corpus.word_files import read_lines
 from tallyvec.errors import InputError
 from tallyvec.urls import redact
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from tallyvec.config import Config, TokenizeConfig
-from tallyvec.corpus.cuts import MAX_TOKEN_BYTES, CutRule, between_tokens, character_start, sliced
-from tallyvec.corpus.html_signs import count_html
+from tallyvec.config.keys import Config, TokenizeConfig
+from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES, CutRule, between_tokens, character_start, sliced
+from tallyvec.corpus.tokenizers.custom.loading import Segment
+from tallyvec.corpus.tokenizers.html_signs import count_html
 from tallyvec.corpus.tokenizers.normalize import RULES, SECOND_RULES, in_nfkc, normalize, visible
-from tallyvec.corpus.tokenizers.plugins import Segment
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.corpus.tokenizers.spacing import Spacing
 from tallyvec.kernels.arrays import Array

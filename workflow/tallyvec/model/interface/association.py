@@ -1,9 +1,9 @@
 """Words that go together."""
 
-from tallyvec.model.association import DEFAULT_MEASURE, Collocate, Collocation
-from tallyvec.model.collocations import collocates_of, strongest_pairs
+from tallyvec.model.collocations.measures import DEFAULT_MEASURE, Collocate, Collocation
+from tallyvec.model.collocations.ranking import collocates_of, strongest_pairs
 from tallyvec.model.interface.contents import Contents
-from tallyvec.model.queries import pair_working
+from tallyvec.model.search.queries import pair_working
 from tallyvec.store.documents import Json
 
 

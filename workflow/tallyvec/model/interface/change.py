@@ -12,7 +12,7 @@ from tallyvec.model.interface.slicing import Slicing
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from tallyvec.model.changes import Changes, OnProgress, WordChange
+    from tallyvec.model.change.changes import Changes, OnProgress, WordChange
 
 
 class Change(Slicing):
@@ -120,7 +120,7 @@ class Change(Slicing):
         >>> farm.similarity == model.slice("farm").similarity("mouse", "cat"), office.similarity
         (True, None)
         """
-        from tallyvec.model.trends import likenesses, rates
+        from tallyvec.model.change.trends import likenesses, rates
 
         check_whole(0, topn=topn, seed=seed)
         index = self._view.vocabulary.index
@@ -156,14 +156,14 @@ class Change(Slicing):
         ['farm', 'office']
         >>> ax.figure.savefig("mouse.png")
         """
-        from tallyvec.model.trend_plot import plot_trend
+        from tallyvec.model.change.trend_plot import plot_trend
 
         return plot_trend(self.trend(word, *others, topn=0, seed=seed), ax)
 
     def _changes(
         self, a: str | float, b: str | float, progress: "OnProgress | None" = None, **settings: Any
     ) -> "Changes":
-        from tallyvec.model.changes import find_changes
+        from tallyvec.model.change.changes import find_changes
 
         asked = self._stored.slice_number(a), self._stored.slice_number(b), settings
         last = self._last_changes

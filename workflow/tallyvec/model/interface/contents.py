@@ -8,9 +8,9 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model import overview
 from tallyvec.model.arguments import is_key
 from tallyvec.model.run_view import RunView
-from tallyvec.model.stored import Run, StoredRun
-from tallyvec.model.views import DenseView, SparseView
-from tallyvec.model.word_space import find_row
+from tallyvec.model.search.word_space import find_row
+from tallyvec.model.stored.arrays import DenseView, SparseView
+from tallyvec.model.stored.run import Run, StoredRun
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 

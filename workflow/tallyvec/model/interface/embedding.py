@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.documents import Documents, documents_in
 from tallyvec.model.interface.contents import Contents
+from tallyvec.model.text.documents import Documents, documents_in
 
 if TYPE_CHECKING:
-    from tallyvec.model.embedding import Embedder
+    from tallyvec.model.text.embedding import Embedder
 
 
 class Embedding(Contents):
@@ -42,6 +42,6 @@ class Embedding(Contents):
 
     @cached_property
     def _embedder(self) -> "Embedder":
-        from tallyvec.model.embedding import Embedder
+        from tallyvec.model.text.embedding import Embedder
 
         return Embedder(self._view)

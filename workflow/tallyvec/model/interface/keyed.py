@@ -9,9 +9,9 @@ import numpy as np
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.arguments import Key
 from tallyvec.model.interface.keyed_queries import KeyedQueries
-from tallyvec.model.terms import Item
-from tallyvec.model.word_sets import mean_vector
-from tallyvec.model.word_space import row_of
+from tallyvec.model.search.terms import Item
+from tallyvec.model.search.word_sets import mean_vector
+from tallyvec.model.search.word_space import row_of
 
 
 class Keyed(KeyedQueries):

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import Key, is_key
 from tallyvec.model.interface.similarity import Similarity
-from tallyvec.model.neighbors import answer, multiplied, searched_rows
-from tallyvec.model.terms import Terms, items_of, read_terms
-from tallyvec.model.word_sets import cosine_distances, odd_one_out, set_similarity
+from tallyvec.model.search.neighbors import answer, multiplied, searched_rows
+from tallyvec.model.search.terms import Terms, items_of, read_terms
+from tallyvec.model.search.word_sets import cosine_distances, odd_one_out, set_similarity
 
 _GENSIM_EPSILON = 1e-6
 

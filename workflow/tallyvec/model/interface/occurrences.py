@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, overload
 
 from tallyvec.model.arguments import listed
-from tallyvec.model.hits import DEFAULT_WIDTH, Dispersion, Hit
 from tallyvec.model.interface.contents import Contents
+from tallyvec.model.text.hits import DEFAULT_WIDTH, Dispersion, Hit
 
 if TYPE_CHECKING:
-    from tallyvec.model.concordance import Concordance
+    from tallyvec.model.text.concordance import Concordance
 
 
 class Occurrences(Contents):
@@ -121,7 +121,7 @@ class Occurrences(Contents):
         >>> [(found.count, found.documents, round(found.dp, 2)) for found in model.dispersion(["the", "milk"])]
         [(10, 6, 0.09), (1, 1, 0.86)]
         """
-        from tallyvec.model.dispersion import dispersions
+        from tallyvec.model.text.dispersion import dispersions
 
         found = dispersions(self._view, listed(word), _slice_number(self, slice))
         return found[0] if isinstance(word, str) else found
@@ -129,7 +129,7 @@ class Occurrences(Contents):
 
 def search(model: Occurrences, word: str, other: str | None, width: int, slice: str | float | None) -> "Concordance":
     """For the command too, which also says how many hits there are."""
-    from tallyvec.model.concordance import Concordance
+    from tallyvec.model.text.concordance import Concordance
 
     return Concordance(model._view, word, other, width, _slice_number(model, slice))
 

@@ -14,10 +14,10 @@ from tallyvec.model.arguments import choose, is_key
 from tallyvec.model.interface.association import Association
 from tallyvec.model.interface.contents import Contents
 from tallyvec.model.interface.sharing import Sharing
-from tallyvec.model.queries import SPACES, sparse_space, vector_space
+from tallyvec.model.search.queries import SPACES, sparse_space, vector_space
+from tallyvec.model.search.word_space import WordSpace, find_row
 from tallyvec.model.slice_view import FrequentRows, SliceSpace, SliceView
-from tallyvec.model.stored_slice import StoredSlice
-from tallyvec.model.word_space import WordSpace, find_row
+from tallyvec.model.stored.slice import StoredSlice
 
 
 class Slice(Sharing, Association):

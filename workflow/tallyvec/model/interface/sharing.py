@@ -53,7 +53,7 @@ class Sharing(Similarity):
         >>> model.export("cat.csv", word="cat", measure="pmi")
         ['cat.csv']
         """
-        from tallyvec.model.export import export
+        from tallyvec.model.export.formats import export
 
         return export(self._view, os.fspath(path), format, what, overwrite, collocates)
 
@@ -81,7 +81,7 @@ class Sharing(Similarity):
         ['cat', 'milk', 'king']
         >>> ax.figure.savefig("words.png")
         """
-        from tallyvec.model.plot import plot_words
+        from tallyvec.model.export.plot import plot_words
 
         words = listed(words)
         rows = self[words] if dims else self._vector_space.units(words)

@@ -10,12 +10,12 @@ import numpy as np
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import Key, Path, check_whole, choose, is_key
 from tallyvec.model.interface.contents import Contents
-from tallyvec.model.neighbors import Match, Neighbor, added, answer, multiplied, nearest_to_each, searched_rows
-from tallyvec.model.queries import SPACES, sparse_space, vector_space
-from tallyvec.model.search import ANALOGY_METHODS, COSMUL_EPSILON, cosine
-from tallyvec.model.stored_counts import is_imported
-from tallyvec.model.terms import Terms, items_of, read_terms
-from tallyvec.model.word_space import WordSpace
+from tallyvec.model.search.cosine import ANALOGY_METHODS, COSMUL_EPSILON, cosine
+from tallyvec.model.search.neighbors import Match, Neighbor, added, answer, multiplied, nearest_to_each, searched_rows
+from tallyvec.model.search.queries import SPACES, sparse_space, vector_space
+from tallyvec.model.search.terms import Terms, items_of, read_terms
+from tallyvec.model.search.word_space import WordSpace
+from tallyvec.model.stored.counts import is_imported
 from tallyvec.store.documents import Json
 
 
@@ -238,7 +238,7 @@ class Similarity(Contents):
         >>> scores["coverage"], round(scores["spearman"], 2)
         (0.75, 1.0)
         """
-        from tallyvec.model.evaluation import evaluate
+        from tallyvec.model.evaluation.scores import evaluate
 
         check_whole(1, restrict_vocab=restrict_vocab)
         by_frequency = not is_imported(self._stored)

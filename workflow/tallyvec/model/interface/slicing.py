@@ -1,8 +1,8 @@
 """A run's slices, and the words that are typical of each."""
 
+from tallyvec.model.change.keywords import Keyword, keywords
 from tallyvec.model.interface.contents import Contents
 from tallyvec.model.interface.one_slice import Slice
-from tallyvec.model.keywords import Keyword, keywords
 
 
 class Slicing(Contents):

@@ -23,7 +23,7 @@ class Texts(Similarity):
         >>> model.tokenize("The cat's asleep.")
         ['the', "cat's", 'asleep']
         """
-        from tallyvec.model.tokenizing import tokenize_text  # it loads Numba, which queries do without
+        from tallyvec.model.text.tokenizing import tokenize_text  # it loads Numba, which queries do without
 
         if not isinstance(text, str):
             raise TypeError(f"a text is a string, not {type(text).__name__}")

@@ -9,9 +9,9 @@ from tallyvec.model import overview
 from tallyvec.model.arguments import Path, listed
 from tallyvec.model.interface.contents import Contents
 from tallyvec.model.progress import showing_progress
-from tallyvec.model.saving import packed, save_run, unpacked
-from tallyvec.model.temporary import temporary_folder_at
-from tallyvec.model.views import DenseView
+from tallyvec.model.saving.save import packed, save_run, unpacked
+from tallyvec.model.stored.arrays import DenseView
+from tallyvec.model.stored.temporary import temporary_folder_at
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.tsne import gradient
-from tallyvec.model.plot import principal_plane
+from tallyvec.model.export.plot import principal_plane
 
 _TSNE_FROM = 50  # words; with fewer, a projection says more
 _PERPLEXITY = 20

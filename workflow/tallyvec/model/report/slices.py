@@ -6,20 +6,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallyvec.corpus.dates import positions_of
+from tallyvec.corpus.slicing.dates import positions_of
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model.changes import FEWEST_DOCUMENTS, TooLittleTextError, default_min_documents, find_changes
-from tallyvec.model.intervals import FEWEST_UNITS
-from tallyvec.model.keywords import keywords
+from tallyvec.model.change.changes import FEWEST_DOCUMENTS, TooLittleTextError, default_min_documents, find_changes
+from tallyvec.model.change.intervals import FEWEST_UNITS
+from tallyvec.model.change.keywords import keywords
 from tallyvec.model.progress import Show
 from tallyvec.model.report.lexicon import Lexicon
 from tallyvec.model.run_view import RunView
-from tallyvec.model.search import best_rows, is_noise
+from tallyvec.model.search.cosine import best_rows, is_noise
 from tallyvec.model.slice_view import SliceView
-from tallyvec.model.stored import NO_DOCUMENTS
-from tallyvec.model.stored_usages import StoredUsages
-from tallyvec.model.views import DenseView
+from tallyvec.model.stored.arrays import DenseView
+from tallyvec.model.stored.run import NO_DOCUMENTS
+from tallyvec.model.stored.usages import StoredUsages
 from tallyvec.store.documents import Json
 
 MOST_COMPARED = 24  # slices

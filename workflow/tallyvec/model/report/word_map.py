@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model.association import DEFAULT_MEASURE
+from tallyvec.model.collocations.measures import DEFAULT_MEASURE
 from tallyvec.model.progress import Show
 from tallyvec.model.report.clusters import clusters_of
 from tallyvec.model.report.layout import lay_out
 from tallyvec.model.report.lexicon import Lexicon
 from tallyvec.model.run_view import RunView
-from tallyvec.model.search import Ranking, cosines_with, is_noise, measured
+from tallyvec.model.search.cosine import Ranking, cosines_with, is_noise, measured
 from tallyvec.store.documents import Json
 
 MAP_WORDS = 2000

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from tallyvec.engine.tuning import tuned
+from tallyvec.engine.jobs.tuning import tuned
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.outputs import creating
-from tallyvec.model.plot import FONT_ADVICE
+from tallyvec.model.export.files import creating
+from tallyvec.model.export.plot import FONT_ADVICE
 from tallyvec.model.progress import Show
-from tallyvec.model.redaction import RedactedRun
 from tallyvec.model.report.heat import heat_maps, heat_rows
 from tallyvec.model.report.lexicon import Lexicon
 from tallyvec.model.report.slices import named_slices, slices_data
 from tallyvec.model.report.word_map import map_rows, word_map
 from tallyvec.model.run_view import RunView
-from tallyvec.model.stored import StoredRun
+from tallyvec.model.saving.redaction import RedactedRun
+from tallyvec.model.stored.run import StoredRun
 from tallyvec.store.documents import Json
 
 # They share one scope, and each may use those before it.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tallyvec.corpus.phrases import split_phrases
+from tallyvec.corpus.phrase_list import split_phrases
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.task import Context

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallyvec.config import PhrasesConfig
-from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
+from tallyvec.config.keys import PhrasesConfig
+from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array, offsets

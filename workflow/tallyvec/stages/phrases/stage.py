@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallyvec.config import Config
-from tallyvec.corpus.phrases import read_phrases
+from tallyvec.config.keys import Config
+from tallyvec.corpus.phrase_list import read_phrases
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.words import Lexicon, Words
 from tallyvec.sizes import MB
-from tallyvec.stages import growth
 from tallyvec.stages.phrases.joining import Join, Marked, Stretch, skipped_tokens, stretches
 from tallyvec.stages.phrases.listed import MatchList, SplitList
 from tallyvec.stages.phrases.scoring import BUCKETS, ListPairs, ListSize, Numbered, ScorePairs, SumCounts
+from tallyvec.stages.shared import growth
 from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, TokenizeFacts
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize

@@ -7,7 +7,7 @@ import numpy as np
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, unit_rows, unit_rows_above_noise
-from tallyvec.stages.dense import WordArray
+from tallyvec.linalg.dense import WordArray
 from tallyvec.stages.vectors.centring import UnitSum
 from tallyvec.store.arrays import load
 from tallyvec.store.blocks import spans

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallyvec.config import CountConfig
+from tallyvec.config.keys import CountConfig
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
@@ -18,10 +18,10 @@ from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.kernels.counting import EDGE
 from tallyvec.kernels.usages import windows
 from tallyvec.sizes import MB
-from tallyvec.stages import growth
 from tallyvec.stages.count import IdReader
-from tallyvec.stages.facts import SliceFacts
-from tallyvec.stages.roles import WordNode
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.facts import SliceFacts
+from tallyvec.stages.shared.roles import WordNode
 from tallyvec.stages.slices.numbering import NO_DOCUMENT, Lengths, NumberedPart, numbered_parts
 from tallyvec.stages.slices.sorting import DEALING_MEMORY, SortPlan, Spread, new_table, sort_records, summed_by_key
 from tallyvec.stages.slices.stage import Slices

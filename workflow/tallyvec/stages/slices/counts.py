@@ -10,21 +10,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallyvec.config import CountConfig
+from tallyvec.config.keys import CountConfig
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import count_rows, tally, window_weights
 from tallyvec.kernels.sparse import add_column_sums, row_sums
+from tallyvec.linalg.column_sums import AddVectors
 from tallyvec.sizes import MB
-from tallyvec.stages import count, growth
-from tallyvec.stages.column_sums import AddVectors
-from tallyvec.stages.facts import ReduceFacts, SliceCountFacts, slice_group
+from tallyvec.stages import count
 from tallyvec.stages.reduce import Reduce, ReducePlan, sum_matrices
-from tallyvec.stages.roles import WordNode, partial_matrix
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.facts import ReduceFacts, SliceCountFacts, slice_group
+from tallyvec.stages.shared.roles import WordNode, partial_matrix
 from tallyvec.stages.slices.stage import Slices
 from tallyvec.stages.slices.streams import DealParts, Streams, Stretch
 from tallyvec.stages.vocab import Vocab

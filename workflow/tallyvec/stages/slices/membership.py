@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallyvec.corpus.slicing import SliceRule
+from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.kernels.arrays import Array
 from tallyvec.stages.tokenize.origins import Origins
 

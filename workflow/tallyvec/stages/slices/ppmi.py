@@ -9,17 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallyvec.config import PpmiConfig
-from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.config.keys import PpmiConfig
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import add_column_sums, row_sums
-from tallyvec.stages import growth
-from tallyvec.stages.facts import SlicePpmiFacts, slice_group
 from tallyvec.stages.ppmi import Formula, Marginals, Ppmi, RowSums, WriteBand, column_shares_of, rows_by_path
-from tallyvec.stages.roles import WordNode
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.facts import SlicePpmiFacts, slice_group
+from tallyvec.stages.shared.roles import WordNode
 from tallyvec.stages.slices.counts import MOST_SLICES_A_TASK, SliceCounts
 from tallyvec.store.arrays import ZarrArray, load_vector, save
 from tallyvec.store.blocks import balanced_edges, spans

@@ -12,12 +12,12 @@ from typing import Protocol
 import numpy as np
 
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast
+from tallyvec.engine.outlook import Forecast
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
+from tallyvec.linalg.buckets import FILE_BYTES, Bucket, Dealt, fill_buckets, joined, shares_of
 from tallyvec.sizes import MB
-from tallyvec.stages.buckets import FILE_BYTES, Bucket, Dealt, fill_buckets, joined, shares_of
 from tallyvec.store.blobs import read_blobs
 from tallyvec.store.blocks import Edges, block_count, spans
 from tallyvec.store.tables import Records, Table, TableBand, block_records

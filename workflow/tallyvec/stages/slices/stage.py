@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from tallyvec.config import SlicesConfig
-from tallyvec.corpus.date_survey import DateSurvey
-from tallyvec.corpus.slicing import SliceRule, examples
-from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.config.keys import SlicesConfig
+from tallyvec.corpus.slicing.date_order import DateSurvey
+from tallyvec.corpus.slicing.rule import SliceRule, examples
 from tallyvec.engine.node import Node, Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.sizes import MB
-from tallyvec.stages.facts import SliceFacts
+from tallyvec.stages.shared.facts import SliceFacts
 from tallyvec.stages.slices.membership import Membership, slicing_values
 from tallyvec.stages.tokenize.origins import read_origins
 from tallyvec.stages.tokenize.parts import Part, TokenizeFacts, read_part

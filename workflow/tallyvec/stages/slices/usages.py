@@ -10,18 +10,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, aligned
 from tallyvec.kernels.usages import Means, mean_rows, mean_vectors
+from tallyvec.linalg.dense import DENSE_BLOCK, VALUE_BYTES, WordArray
 from tallyvec.sizes import MB
-from tallyvec.stages import growth
-from tallyvec.stages.dense import DENSE_BLOCK, VALUE_BYTES, WordArray
-from tallyvec.stages.roles import WordNode
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.roles import WordNode
 from tallyvec.stages.slices.context_vectors import write_context_vectors
 from tallyvec.stages.slices.contexts import Contexts
 from tallyvec.stages.slices.sorting import DEALING_MEMORY, SortPlan, Spread, new_table, sort_records

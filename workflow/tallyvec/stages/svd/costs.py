@@ -8,14 +8,14 @@ import math
 from dataclasses import dataclass, replace
 
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Traffic
+from tallyvec.engine.outlook import Traffic
 from tallyvec.kernels.arrays import SLAB
+from tallyvec.linalg.dense import VALUE_BYTES
+from tallyvec.linalg.lanczos.blocks import FAN_IN, Blocks, Shape, band_bytes, cut, streamed, ways_for
+from tallyvec.linalg.lanczos.iteration import likely_slabs, slabs_for
+from tallyvec.linalg.products import CELL_BYTES, row_bytes
 from tallyvec.sizes import MB
-from tallyvec.stages import growth
-from tallyvec.stages.dense import VALUE_BYTES
-from tallyvec.stages.products import CELL_BYTES, row_bytes
-from tallyvec.stages.svd.blocks import FAN_IN, Blocks, Shape, band_bytes, cut, streamed, ways_for
-from tallyvec.stages.svd.iteration import likely_slabs, slabs_for
+from tallyvec.stages.shared import growth
 from tallyvec.store import arrays
 
 WIDEST = 8  # slabs in a step

@@ -6,7 +6,7 @@ import numpy as np
 
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
-from tallyvec.stages.panels import Panel, read_side_by_side
+from tallyvec.linalg.panels import Panel, read_side_by_side
 from tallyvec.store.arrays import load
 from tallyvec.store.folder import Store
 

@@ -5,25 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallyvec.config import SvdConfig
-from tallyvec.engine.known import Forecast, Known, Outlook
+from tallyvec.config.keys import SvdConfig
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.work import Work
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import SLAB, Array
-from tallyvec.stages import growth
-from tallyvec.stages.dense import VALUE_BYTES, WordArray
-from tallyvec.stages.facts import SvdFacts
+from tallyvec.linalg.dense import VALUE_BYTES, WordArray
+from tallyvec.linalg.lanczos.blocks import Blocks, Shape, least_room
+from tallyvec.linalg.lanczos.iteration import Goal, likely_slabs, slabs_for
+from tallyvec.linalg.lanczos.solver import Solution, Solver
+from tallyvec.linalg.lanczos.space import Problem
+from tallyvec.linalg.products import CELL_BYTES, Operator, band_edges
+from tallyvec.linalg.transpose import transposed
 from tallyvec.stages.ppmi import Ppmi
-from tallyvec.stages.products import CELL_BYTES, Operator, band_edges
-from tallyvec.stages.roles import WordNode
-from tallyvec.stages.svd.blocks import Blocks, Shape, least_room
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.facts import SvdFacts
+from tallyvec.stages.shared.roles import WordNode
 from tallyvec.stages.svd.costs import choose_blocks, cost
 from tallyvec.stages.svd.factors import SignedU
-from tallyvec.stages.svd.iteration import Goal, likely_slabs, slabs_for
-from tallyvec.stages.svd.solver import Solution, Solver
-from tallyvec.stages.svd.space import Problem
-from tallyvec.stages.transpose import transposed
 from tallyvec.store.arrays import save
 from tallyvec.store.blocks import Edges, spans
 from tallyvec.store.matrices import Matrix

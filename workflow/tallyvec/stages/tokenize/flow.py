@@ -7,8 +7,8 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tallyvec.engine.progress import Volume
-from tallyvec.engine.underway import Listener
+from tallyvec.engine.progress.display import Volume
+from tallyvec.engine.progress.running_tasks import Listener
 from tallyvec.engine.work import Work
 from tallyvec.stages.tokenize.summary import numbered_through
 from tallyvec.stages.tokenize.tasks import Piece, Reading, Split, SplitPiece

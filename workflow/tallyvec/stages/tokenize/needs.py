@@ -9,9 +9,9 @@ from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX
 from tallyvec.corpus.files.source import SourceFile
 from tallyvec.corpus.formats.catalog import COLUMNAR, FORMATS, format_by_name, suffix_of
 from tallyvec.corpus.formats.fields import RECORD_COPIES
-from tallyvec.corpus.kinds import alike, kind_of
-from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.shards import text_bytes
+from tallyvec.corpus.reading.file_kinds import alike, kind_of
+from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.reading.shards import text_bytes
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.errors import TallyvecError
 from tallyvec.sizes import KB, MB

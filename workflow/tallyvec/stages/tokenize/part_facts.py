@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.stages.facts import CorpusFacts
+from tallyvec.stages.shared.facts import CorpusFacts
 from tallyvec.store.arrays import ZarrArray, open_all
 from tallyvec.store.bundles import Bundle
 from tallyvec.store.folder import Store

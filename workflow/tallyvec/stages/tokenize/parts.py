@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
-from tallyvec.corpus.slicing import SliceRule
-from tallyvec.corpus.trail import Trail
+from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
+from tallyvec.corpus.formats.places import Trail
+from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import tally, translate

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tallyvec.corpus.trail import Member, Trail
+from tallyvec.corpus.formats.places import Member, Trail
 from tallyvec.kernels.arrays import Array
 from tallyvec.store.arrays import Appender, save
 from tallyvec.store.bundles import BundleWriter
 
 if TYPE_CHECKING:  # it brings the config, which a concordance has no time to import
-    from tallyvec.corpus.slicing import SliceRule
+    from tallyvec.corpus.slicing.rule import SliceRule
 
 LENGTH, SOURCE, STEP, LABEL = COLUMNS = range(4)
 NO_LABEL = -1

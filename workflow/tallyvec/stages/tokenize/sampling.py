@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallyvec.corpus.cuts import character_start
-from tallyvec.corpus.formats.faults import Notes
-from tallyvec.corpus.html_signs import FULL_OF_HTML, allows_html, is_full_of_html, refuse_html
-from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.shards import Shard
+from tallyvec.corpus.cut_points import character_start
+from tallyvec.corpus.formats.bad_records import Notes
+from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.reading.shards import Shard
+from tallyvec.corpus.tokenizers.html_signs import FULL_OF_HTML, allows_html, is_full_of_html, refuse_html
 from tallyvec.corpus.tokenizers.spacing import (
     MOSTLY_UNSPACED,
     Spacing,

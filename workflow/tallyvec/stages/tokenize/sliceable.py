@@ -7,12 +7,12 @@ from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.files.access import open_file
 from tallyvec.corpus.files.archived import is_archive
 from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.formats.bad_records import Notes
 from tallyvec.corpus.formats.catalog import format_by_name, format_of
-from tallyvec.corpus.formats.faults import Notes
-from tallyvec.corpus.kinds import alike, spread
-from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.room import NoRoomError
-from tallyvec.corpus.slicing import SliceRule
+from tallyvec.corpus.memory_limit import NoRoomError
+from tallyvec.corpus.reading.file_kinds import alike, spread
+from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.errors import ConfigError, TallyvecError
 
 _WITHOUT_FIELDS = ("text", "html", "subtitles")

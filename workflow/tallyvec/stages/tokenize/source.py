@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from typing import TypeVar
 
-from tallyvec.engine.known import Known, Outlook
 from tallyvec.engine.node import Node, OwnPlan
+from tallyvec.engine.outlook import Known, Outlook
 from tallyvec.engine.work import Work
 from tallyvec.stages.tokenize.parts import TokenizeFacts
 

@@ -7,28 +7,28 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from tallyvec.config import Config
+from tallyvec.config.keys import Config
 from tallyvec.corpus.files.access import changed_files, list_corpus
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.html_signs import refuse_html
-from tallyvec.corpus.layouts import layout_of
-from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.shards import Layout, Shard, Sizes, cut_into_shards, surviving, text_bytes
-from tallyvec.corpus.slicing import SliceRule
+from tallyvec.corpus.reading.layouts import layout_of
+from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.reading.shards import Layout, Shard, Sizes, cut_into_shards, surviving, text_bytes
+from tallyvec.corpus.slicing.rule import SliceRule
+from tallyvec.corpus.tokenizers.html_signs import refuse_html
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.spacing import refuse_unspaced
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.attempt import stored_plan
 from tallyvec.engine.budget import Allowance, slots_for
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError, StorageError, TallyvecError, warn
 from tallyvec.retries import with_retries
 from tallyvec.sizes import KB, MB, format_size
-from tallyvec.stages import growth
-from tallyvec.stages.balance import TASKS_PER_CLUSTER_SLOT
-from tallyvec.stages.file_check import FileCheck
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.balance import TASKS_PER_CLUSTER_SLOT
+from tallyvec.stages.shared.file_check import FileCheck
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, Flow
 from tallyvec.stages.tokenize.needs import Needs
 from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tallyvec.corpus.cuts import MAX_TOKEN_BYTES
+from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.formats.faults import EXAMPLES, doubt_warnings
+from tallyvec.corpus.formats.bad_records import EXAMPLES, doubt_warnings
 from tallyvec.corpus.tokenizers.spacing import spacing_warnings
 from tallyvec.errors import InputError
-from tallyvec.stages.facts import CorpusFigures
+from tallyvec.stages.shared.facts import CorpusFigures
 from tallyvec.stages.tokenize.parts import TokenizeFacts
 from tallyvec.stages.tokenize.tasks import Reading
 from tallyvec.store.layout import SPOOL

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from tallyvec.corpus.containers.joined import joined
-from tallyvec.corpus.excerpts import parsed
+from tallyvec.corpus.containers.block_file import joined
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.formats.faults import Notes
-from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.room import NoRoomError, WindowError
-from tallyvec.corpus.shards import Shard
-from tallyvec.corpus.slicing import SliceRule
+from tallyvec.corpus.formats.bad_records import Notes
+from tallyvec.corpus.formats.places import Trail
+from tallyvec.corpus.memory_limit import NoRoomError, WindowError
+from tallyvec.corpus.reading.frames import parsed
+from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.reading.shards import Shard
+from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.corpus.tokenizers.spacing import Spacing
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
-from tallyvec.corpus.trail import Trail
 from tallyvec.engine.task import Context
 from tallyvec.stages.tokenize.parts import Part, PartWriter
 from tallyvec.store.arrays import ZarrArray

@@ -13,11 +13,11 @@ from typing import IO
 import google_crc32c
 import numpy as np
 
-from tallyvec.corpus.excerpts import Cutter, Frame, encoded
-from tallyvec.corpus.formats.faults import Notes
-from tallyvec.corpus.reading import Reader
-from tallyvec.corpus.shards import Shard
-from tallyvec.corpus.slicing import SliceRule
+from tallyvec.corpus.formats.bad_records import Notes
+from tallyvec.corpus.reading.frames import Cutter, Frame, encoded
+from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.reading.shards import Shard
+from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.task import Context
 from tallyvec.stages.tokenize.tasks import Piece, Reading, SplitPiece, noting

@@ -12,8 +12,8 @@ from tallyvec.kernels.arrays import NGRAM_LENGTHS, Array, Band, offsets
 from tallyvec.kernels.ngram_weights import ngram_weights
 from tallyvec.kernels.ngrams import ngrams
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
+from tallyvec.linalg.products import LARGEST_BAND, TILE_MEMORY
 from tallyvec.sizes import MB
-from tallyvec.stages.products import LARGEST_BAND, TILE_MEMORY
 from tallyvec.store.arrays import load
 from tallyvec.store.blocks import balanced_edges, spans
 from tallyvec.store.matrices import Matrix, write_band

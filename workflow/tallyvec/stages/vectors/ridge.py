@@ -17,9 +17,9 @@ from tallyvec.engine.work import Work
 from tallyvec.kernels import ridge
 from tallyvec.kernels.arrays import SLAB, Array, Band, unit_rows_above_noise
 from tallyvec.kernels.sparse import add_column_sums
+from tallyvec.linalg.dense import VALUE_BYTES, WordArray
+from tallyvec.linalg.products import CELL_BYTES
 from tallyvec.sizes import MB
-from tallyvec.stages.dense import VALUE_BYTES, WordArray
-from tallyvec.stages.products import CELL_BYTES
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.stages.vectors.centring import Centred, centred
 from tallyvec.stages.vectors.grid import Grid

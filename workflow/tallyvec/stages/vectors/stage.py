@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass, replace
 
-from tallyvec.config import VectorsConfig
+from tallyvec.config.keys import VectorsConfig
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.known import Forecast, Known, Outlook
 from tallyvec.engine.node import NoFacts, Plan
+from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import SLAB, Array, unit_rows
-from tallyvec.stages import growth
-from tallyvec.stages.dense import DENSE_BLOCK, Rows, WordArray
-from tallyvec.stages.panels import Panel, read_side_by_side
-from tallyvec.stages.roles import WordNode
+from tallyvec.linalg.dense import DENSE_BLOCK, Rows, WordArray
+from tallyvec.linalg.panels import Panel, read_side_by_side
+from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.roles import WordNode
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.stages.svd.stage import Svd
 from tallyvec.stages.vectors.ngram_matrix import WORD_BYTES, SubwordPlan, ngram_matrix

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import SLAB, unit_rows
-from tallyvec.stages import panels
-from tallyvec.stages.panels import Panel, write_side_by_side
-from tallyvec.stages.products import Multiply, Operator, band_edges, with_cuts
-from tallyvec.stages.rounds import Rounds
+from tallyvec.linalg import panels
+from tallyvec.linalg.panels import Panel, write_side_by_side
+from tallyvec.linalg.products import Multiply, Operator, band_edges, with_cuts
+from tallyvec.linalg.rounds import Rounds
+from tallyvec.linalg.transpose import transposed
 from tallyvec.stages.svd.factors import ScaledU
-from tallyvec.stages.transpose import transposed
 from tallyvec.stages.vectors.ngram_matrix import SubwordPlan
 from tallyvec.store.blocks import Edges, even_edges, spans
 from tallyvec.store.matrices import Matrix

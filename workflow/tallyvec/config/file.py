@@ -1,0 +1,197 @@
+"""From what people type (a YAML file, `--set` pairs, a dict) to a checked `Config`."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from tallyvec.config.keys import DATASET_READINGS, PRESETS, Config
+from tallyvec.config.mistakes import CLUSTER, OPTIONS, PATHS, PHRASES, SLICES, explain, sections
+from tallyvec.config.values import phrase_settings
+from tallyvec.errors import ConfigError
+
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+_MAX_DEPTH = 8
+_MAX_BYTES = 10**7
+_SOURCES = ("paths", "dataset", "counts", "words")
+_TEXT_SECTIONS = ("corpus", "tokenize", "vocab", "count")
+_READ_WITHOUT_TEXT = ("counts", "words", "encoding", "storage_options")
+_JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+
+
+def load_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
+    """Precedence: the `key=value` overrides, the source, the data set's reading, the preset, the default."""
+    if isinstance(source, Mapping):
+        label = "config"
+        given = dict(source)
+    else:
+        label = os.path.expanduser(source)
+        given = _read(label)
+    for override in overrides:
+        given = _override(given, override)
+
+    config = _validate(given, label)
+    if config.corpus.counts:
+        _refuse_text_settings(given, config, label)
+    if not isinstance(source, Mapping):
+        config._file = os.path.abspath(label)
+        config._base = os.path.dirname(config._file)
+    return config
+
+
+def split_grid(option: str) -> tuple[str, list[Any]]:
+    """The key and the values of `--grid key=a,b`. A value may be a list in brackets, or be quoted."""
+    key, equals, text = (piece.strip() for piece in option.partition("="))
+    if not (key and equals and text):
+        raise ConfigError(f"--grid {key}: write it as key=value,value, for example --grid count.window=2,5")
+    try:
+        values = yaml.load(f"[{text}]", yaml.BaseLoader)  # every scalar stays text
+    except (yaml.YAMLError, RecursionError):
+        raise ConfigError(f"--grid {key}: not a list of values. Put one that holds , [ ? or : in 'quotes'.") from None
+    return key, list(map(_as_number, values))
+
+
+def _as_number(value: Any) -> Any:
+    """What reads as a number, a truth value or null is shown as one. The schema still decides its type."""
+    if isinstance(value, list):
+        return list(map(_as_number, value))
+    if isinstance(value, str) and _JSON_SCALAR.fullmatch(value):
+        return json.loads(value)
+    return value
+
+
+def _validate(given: dict[str, Any], label: str) -> Config:
+    corpus = given.get("corpus")
+    dataset = corpus.get("dataset") if isinstance(corpus, Mapping) else None
+    preset = PRESETS.get(str(given.get("preset", "default")).lower(), {})
+    reading = DATASET_READINGS.get(str(dataset).lower(), {})
+    settings = _merge(_merge({"corpus": {}, **preset}, reading), given)
+    known = sections()
+    try:
+        return Config.model_validate({k: v for k, v in settings.items() if v is not None or k not in known})
+    except ValidationError as error:
+        problems = dict.fromkeys(explain(problem) for problem in error.errors())
+        raise ConfigError("\n".join(f"{label}: {problem}" for problem in problems)) from None
+
+
+def _refuse_text_settings(given: Mapping[str, Any], config: Config, label: str) -> None:
+    """With counts from elsewhere, a setting of the reading or the counting would be ignored without a word."""
+    unusable = [key for key in (PHRASES, SLICES) if getattr(config, key)]
+    for section in _TEXT_SECTIONS:
+        for key, value in (given.get(section) or {}).items():
+            keeps_every_word = key == "min_count" and config.vocab.min_count == 1
+            if not (value is None or key in _READ_WITHOUT_TEXT or keeps_every_word):
+                unusable.append(f"{section}.{key}")
+    if unusable:
+        raise ConfigError(
+            f"{label}: {unusable[0]} needs the text, and corpus.counts starts from counts that are already "
+            "made. Remove it, or give corpus.paths."
+        )
+
+
+def _read(path: str) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            text = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. Name a config file, or write one with `tallyvec init`.") from None
+    settings = _parse(text, path) if len(text) <= _MAX_BYTES else None
+    if not isinstance(settings, dict):
+        raise ConfigError(f"{path}: a config is a YAML file of `key: value` lines. `tallyvec init` writes one.")
+    return settings
+
+
+def _parse(text: str | bytes, label: str, key: str = "") -> Any:
+    """YAML with every scalar left as typed: only the schema knows whether `no` or `1e-4` is text."""
+    try:
+        node = yaml.compose(text, yaml.BaseLoader)
+        return None if node is None else _value(node, label, key.split(".") if key else [])
+    except yaml.MarkedYAMLError as error:
+        # str(error) would quote the line, and it may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        remedy = "Use no tabs or no-break spaces, and put a value that holds \\, *, %, : or # in 'single quotes'."
+        raise ConfigError(f"{label}, line {line}: not valid YAML ({error.problem}). {remedy}") from None
+    except yaml.YAMLError:
+        raise ConfigError(f"{label}: not readable as text. Save it with the encoding UTF-8.") from None
+    except RecursionError:
+        raise ConfigError(f"{label}: nested too deeply for a config.") from None
+
+
+def _value(node: yaml.Node, label: str, keys: list[str]) -> Any:
+    """`keys` lead from the top of the config to the node."""
+    if len(keys) > _MAX_DEPTH:
+        raise RecursionError
+    if isinstance(node, yaml.ScalarNode):
+        if node.style:
+            return node.value
+        if OPTIONS in keys and (node.value.lower() in ("true", "false") or _is_short_number(node.value)):
+            return yaml.safe_load(node.value.lower())  # these have no schema to give them a type
+        return None if node.value in _NULLS else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_item(item, label, keys) for item in node.value]
+
+    merged: dict[str, Any] = {}
+    lines: dict[str, int] = {}
+    for key_node, value_node in node.value:
+        key = str(key_node.value)
+        line = key_node.start_mark.line + 1
+        if key in lines:
+            raise ConfigError(f"{label}: the key {key} is given twice, on lines {lines[key]} and {line}. Keep one.")
+        lines[key] = line
+        value = _value(value_node, label, [*keys, key])
+        if key == "<<" and isinstance(value, dict):  # YAML's merge: the mapping's own keys win
+            merged = value | merged
+        else:
+            merged[key] = value
+    return merged
+
+
+def _item(node: yaml.Node, label: str, keys: list[str]) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return node.value  # in a list, `null` is a word
+    if isinstance(node, yaml.MappingNode) and keys[-1:] == ["paths"]:
+        return _value(node, label, keys)
+    line = node.start_mark.line + 1
+    raise ConfigError(f"{label}, line {line}: a list holds plain values. Quote one that holds : or [.")
+
+
+def _is_short_number(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 6 and str(int(text)) == text
+
+
+def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals or not key:
+        raise ConfigError(f"--set {key}: write it as key=value, for example --set svd.dims=100")
+    is_yaml = text.startswith(("[", "{", "'", '"')) or text in _NULLS or (OPTIONS in key and text.isalnum())
+    change: Any = _parse(text, f"--set {key}", key) if is_yaml else text
+    for name in reversed(key.split(".")):
+        change = {name: change}
+    if key in (PATHS, "corpus.dataset"):  # a new source replaces the file's
+        change["corpus"] = dict.fromkeys(_SOURCES) | change["corpus"]
+    elif key == "corpus.counts":
+        change["corpus"] |= {"paths": None, "dataset": None}
+    elif key in (PHRASES, SLICES):  # it replaces the file's, so that null turns them off
+        return settings | change
+    elif key.startswith(f"{PHRASES}."):
+        settings = settings | {PHRASES: phrase_settings(settings.get(PHRASES))}
+    merged = _merge(settings, change)
+    if key == CLUSTER:  # it replaces the file's, whose options may be another kind's
+        merged["compute"] = merged["compute"] | change["compute"]
+    return merged
+
+
+def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(lower)
+    for key, value in upper.items():
+        is_section = isinstance(merged.get(key), Mapping) and key != "paths"  # a lone entry is replaced, as a list is
+        if is_section and (value is None or isinstance(value, Mapping)):
+            value = _merge(merged[key], value or {})
+        merged[key] = value
+    return merged

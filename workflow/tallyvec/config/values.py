@@ -1,0 +1,216 @@
+"""The kinds of value that a config holds: how each is read from what people type, and checked."""
+
+import codecs
+import contextlib
+import datetime
+import itertools
+import numbers
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, WrapValidator
+
+from tallyvec.config.slice_edges import as_points
+from tallyvec.sizes import parse_size
+
+MAX_WINDOW = 1000
+MOST_SLICES = 500  # each has matrices of its own
+TOKENIZERS = ("words", "whitespace", "korean", "japanese", "chinese")
+_SWITCHES = ("true", "false", "yes", "no", "on", "off", "none")  # not meant as the name of a file
+
+
+def _seconds(value: Any) -> Any:
+    if isinstance(value, str) and re.search(r"\d\s*[smh]|:", value):
+        raise ValueError("must be a number of seconds, without a unit, such as 300")
+    return value
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    if isinstance(value, str) and re.fullmatch(r"[\d.]+[eE][-+]?\d+", value):
+        return float(value)  # so that 1e5 can be a whole number
+    return value
+
+
+def _size(value: Any) -> Any:
+    return parse_size(value) if isinstance(value, str) else _number(value)
+
+
+def _auto(value: Any) -> Any:
+    return None if isinstance(value, str) and value.lower() == "auto" else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _lowercase(value: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(_lower(value))
+    except ValidationError:
+        raise ValueError("must be true, false or turkish") from None
+
+
+def _path_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _path(value: Any) -> Any:
+    value = _path_text(value)
+    if isinstance(value, str) and not os.path.exists(value):
+        if not value.strip():
+            raise ValueError("must not be empty")
+        if re.search(r"[\x00-\x1f\x85\xa0\u2028\u2029]", value):
+            raise ValueError("holds a control character; write a Windows path in 'single quotes', or with /")
+        if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]", value):
+            raise ValueError("names a Windows drive, and this machine has none; give a path on this machine")
+    return value
+
+
+def _listed(value: Any) -> Any:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | os.PathLike | Mapping) else value
+
+
+def _both_sides(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value, value
+    if len(value) != 2:
+        raise ValueError("must be a number, or [left, right]")
+    return value
+
+
+def _stopwords(value: Any) -> Any:
+    value = _path(value)
+    if isinstance(value, list | tuple | set | frozenset) and all(isinstance(word, str) for word in value):
+        return sorted(value)
+    if value is None or isinstance(value, str):
+        return value
+    raise ValueError("must be a list of words, or the path of a file with a word a line")
+
+
+def _phrase_list(value: Any) -> Any:
+    if isinstance(value, list | tuple | set | frozenset) and all(isinstance(phrase, str) for phrase in value):
+        return sorted(value)
+    raise ValueError("must be a list of strings, such as [new york, ice cream]")
+
+
+def phrase_settings(value: Any) -> Any:
+    """`auto`, a list and a path are short for a mapping."""
+    value = _path_text(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return {"list": value}
+    if not isinstance(value, str) or value.lower() in _SWITCHES:
+        return value
+    return {} if value.lower() == "auto" else {"file": value}
+
+
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"is no regular expression: {error}. Mend it, and put it in 'single quotes'") from None
+    return pattern
+
+
+def _date_format(date_format: str) -> str:
+    sample = datetime.datetime(2020, 3, 4, tzinfo=datetime.UTC)
+    with contextlib.suppress(ValueError, re.error):
+        if re.search("%[YyGcx]", date_format) and datetime.datetime.strptime(sample.strftime(date_format), date_format):
+            return date_format
+    raise ValueError("must be a format of Python's strptime that has the year, such as '%d/%m/%Y' or '%y.%m.%d'")
+
+
+def _edges(value: Any) -> list[str]:
+    """As text, since they name the bins."""
+    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+        raise ValueError("must be a list, such as [1790, 1900, 2022] or [2020-01-01, 2020-07-01, 2021-01-01]")
+    edges = list(map(_edge_text, itertools.islice(value, MOST_SLICES + 2)))
+    if not 2 <= len(edges) <= MOST_SLICES + 1:
+        raise ValueError(f"must have from 2 to {MOST_SLICES + 1} edges, as each bin lies between two")
+    if (points := as_points(edges)) is None:
+        raise ValueError("must all be numbers, or all be dates such as 2020-07-01")
+    if points != sorted(set(points)):
+        raise ValueError("must rise, with no edge given twice")
+    return edges
+
+
+def _edge_text(edge: Any) -> str:
+    if isinstance(edge, datetime.datetime):
+        return edge.replace(tzinfo=None).isoformat().removesuffix("T00:00:00")
+    return str(edge).removesuffix(".0") if isinstance(edge, numbers.Real) else str(edge).strip()
+
+
+def _encoding(name: str) -> str:
+    if name.lower() == "auto":
+        return "auto"
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("must be auto or an encoding such as utf-8, cp949, shift_jis or latin-1") from None
+    return codecs.lookup(name).name
+
+
+def _walltime(value: Any) -> Any:
+    if isinstance(value, int | float):  # other readers of YAML make 14400 of 4:00:00, which SLURM takes for minutes
+        raise ValueError('must be text in quotes, such as "04:00:00"')
+    return value
+
+
+def _must(test: Callable[[Any], object], message: str) -> AfterValidator:
+    def check(value: Any) -> Any:
+        if not test(value):
+            raise ValueError(message)
+        return value
+
+    return AfterValidator(check)
+
+
+def _is_tokenizer(name: str) -> bool:
+    return name in TOKENIZERS or re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name) is not None
+
+
+Choice = BeforeValidator(_lower)
+Auto = BeforeValidator(_auto)  # `auto` is held as None
+Listed = BeforeValidator(_listed)  # one value stands for a list of it
+Whole = Annotated[int, BeforeValidator(_number), Field(ge=0, lt=2**63)]
+Positive = Annotated[Whole, Field(ge=1)]
+Real = Annotated[float, BeforeValidator(_number), Field(allow_inf_nan=False)]
+Seconds = Annotated[Real, BeforeValidator(_seconds)]
+Size = Annotated[int, BeforeValidator(_size), Field(ge=1)]
+Location = Annotated[str, BeforeValidator(_path)]
+Side = Annotated[Whole, Field(le=MAX_WINDOW)]
+Token = Annotated[str, _must(lambda token: token.split() == [token] and len(token) < 100, "must be one short token")]
+Name = Annotated[str, _must(lambda name: name.strip() and name.isprintable(), "must be one line of text")]
+FormatName = Annotated[
+    Literal[
+        "auto", "text", "jsonl", "json", "csv", "parquet", "arrow",
+        "mediawiki", "wikiextractor", "wet", "html", "conllu", "subtitles",
+    ],
+    Choice,
+]  # fmt: skip
+FieldName = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Delimiter = Annotated[
+    str,
+    BeforeValidator(lambda value: "\t" if value in ("tab", "\\t") else value),
+    _must(lambda value: len(value) == 1 and value not in '"\r\n', "must be auto, tab or one character"),
+]
+Encoding = Annotated[str, AfterValidator(_encoding)]
+Pattern = Annotated[
+    str,
+    BeforeValidator(_path_text),
+    _must(lambda pattern: pattern.strip("!/. "), "must name something; put a pattern with ! or * in 'single quotes'"),
+]
+TokenizerName = Annotated[str, _must(_is_tokenizer, f"must be {', '.join(TOKENIZERS)} or module:function")]
+Lowercase = Annotated[bool | Literal["turkish"], WrapValidator(_lowercase)]
+Stopwords = Annotated[list[str] | str | None, BeforeValidator(_stopwords)]
+PhraseList = Annotated[list[str], BeforeValidator(_phrase_list)]
+Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
+DateFormat = Annotated[str, AfterValidator(_date_format)]
+BinEdges = Annotated[list[str], BeforeValidator(_edges)]
+Window = Annotated[tuple[Side, Side], BeforeValidator(_both_sides), _must(any, "must be at least 1")]
+Walltime = Annotated[Name, BeforeValidator(_walltime)]

@@ -1,0 +1,77 @@
+"""Where text can be cut, so that the pieces give the tokens and documents of the whole."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from tallyvec.corpus.containers.seek_points import WINDOW
+from tallyvec.corpus.decoding import BLOCK_BYTES
+from tallyvec.kernels.characters import cut_points
+
+CutRule = Literal["words", "whitespace", "lines"]
+MAX_TOKEN_BYTES = 10_000
+SMALLEST_BLOCK = 1 << 14  # small files share a call of the kernels
+_KEPT_END = WINDOW // 3  # bytes kept at each end of a giant token; over MAX_TOKEN_BYTES
+_SPACE_SEARCH_BYTES = 1000  # ordinary text has a space this near its end
+_CONTINUATION_BYTES = range(0x80, 0xC0)  # of UTF-8
+LINE_END = re.compile(rb"\n|\r(?=[^\n])")
+_MARKED_LINE_END = re.compile(rb"[\n\x1e\x1f]")
+
+
+def first_edge(window: bytes, rule: CutRule, marked: bool = False) -> int | None:
+    """An offset at which a shard can start knowing nothing of what came before: a line's start, or a token's.
+
+    `marked` says that the window is of a stream with document marks, not of a file. There a token may hold punctuation.
+    """
+    line_ends = _MARKED_LINE_END if marked else LINE_END
+    if line_end := line_ends.search(window):
+        return line_end.end()
+    if rule == "lines":
+        return None
+    cuts = cut_points(window, marked or rule == "whitespace", before_token=True)
+    return int(cuts[0]) if len(cuts) else None
+
+
+def first_record(window: bytes, edge: re.Pattern[bytes]) -> int | None:
+    """As `first_edge`, for a format's own edges. The window's first byte may be in the middle of a line."""
+    found = edge.search(window, 1)
+    return found.end() if found else None
+
+
+def sliced(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        for start in range(0, len(block), BLOCK_BYTES):
+            yield block[start : start + BLOCK_BYTES]
+
+
+def between_tokens(blocks: Iterable[bytes], at_spaces_only: bool) -> Iterator[bytes]:
+    """The same text in blocks that end between tokens. A token far over the limit is shortened, and stays over it."""
+    held = b""
+    for block in sliced(blocks):
+        held += block
+        cut = _last_cut(held, at_spaces_only) if len(held) >= SMALLEST_BLOCK else 0
+        if cut:
+            yield held[:cut]
+            held = held[cut:]
+        elif len(held) > WINDOW:
+            head = held[: character_start(held, _KEPT_END)]
+            tail = held[character_start(held, len(held) - _KEPT_END) :]
+            held = head + tail
+    if held:
+        yield held
+
+
+def _last_cut(text: bytes, at_spaces_only: bool) -> int:
+    cut = max(text.rfind(space, -_SPACE_SEARCH_BYTES) for space in b" \n\x1e") + 1
+    if cut or len(text) <= WINDOW:
+        return cut
+    for keep_case in (True, False):
+        if len(cuts := cut_points(text, at_spaces_only, keep_case=keep_case)):
+            return int(cuts[-1])
+    return 0
+
+
+def character_start(text: bytes, at: int) -> int:
+    while at and text[at] in _CONTINUATION_BYTES:
+        at -= 1
+    return at

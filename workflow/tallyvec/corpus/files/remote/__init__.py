@@ -1,0 +1,1 @@
+"""Corpus files at a URL."""

@@ -1,0 +1,113 @@
+"""Joining the lines of wrapped prose into paragraphs, for `corpus.document: auto`.
+
+Each line feed within a paragraph becomes `RECORD_LINE_END`, which ends no document and keeps the lines' numbers.
+"""
+
+import functools
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from tallyvec.corpus.formats.format import JoinLines
+from tallyvec.corpus.formats.text.plain import lines_of
+from tallyvec.corpus.formats.text.wrapping import LineBreak, ends_sentence, wrap_width
+from tallyvec.kernels.characters import RECORD_LINE_END
+
+_LONG_LINE = 1000  # characters of a line that are held, at most
+_LONGEST_PARAGRAPH = 100  # lines; where blank lines are rarer, they part chapters and not paragraphs
+_TOP_CHARACTERS = 2000  # a look at these spares most files one at the rest
+_DOUBLED_SHARE = 0.95  # of the line feeds, that come in pairs in double-spaced text
+_SPACES = "\t\v\f\x1c\x1d \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_STARTS_A_SPACE = np.isin(np.arange(256), [space.encode()[0] for space in _SPACES])  # by byte
+_ENDS_A_SPACE = np.isin(np.arange(256), [space.encode()[-1] for space in _SPACES])
+_GAP = re.compile(r"\n[^\S\n]*+\n\s*+")
+_LINE_FEED = ord("\n")
+
+
+def line_joiner(head: str) -> JoinLines | None:
+    """How to join the lines of a file that starts with this text. None if it is not wrapped prose."""
+    text = "\n".join(lines_of(head)) if "\r" in head else head
+    is_doubled = _is_double_spaced(text[:_TOP_CHARACTERS]) and _is_double_spaced(text)
+    if is_doubled:  # as when CRLF was written out again on Windows
+        text = text.replace("\n\n", "\n")
+    if (width := wrap_width(text)) is None:
+        return None
+    join: JoinLines = joined_between_blank_lines
+    if not _has_blank_lines(text):
+        join = functools.partial(joined_without_blank_lines, width=width)
+    return (lambda blocks: join(_single_spaced(blocks))) if is_doubled else join
+
+
+def _is_double_spaced(text: str) -> bool:
+    return 2 * text.count("\n\n") > _DOUBLED_SHARE * text.rstrip().count("\n")
+
+
+def _has_blank_lines(head: str) -> bool:
+    """Whether blank lines part the paragraphs."""
+    return len(_GAP.findall(head.strip())) * _LONGEST_PARAGRAPH > head.count("\n")
+
+
+def _single_spaced(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    held = b""
+    for block in blocks:
+        text = (held + block).replace(b"\n\n", b"\n" + RECORD_LINE_END)
+        held = b"\n" if text.endswith(b"\n") else b""  # the next block may start with its pair
+        yield text.removesuffix(held)
+    yield held
+
+
+def joined_between_blank_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The text with a line feed only at the end of each blank line. It must start at the start of a line."""
+    is_blank = True  # the open line, so far
+    for block in blocks:
+        codes = np.frombuffer(block, np.uint8)
+        ends = np.flatnonzero((codes == _LINE_FEED) | (codes == RECORD_LINE_END[0]))
+        starts = np.append(0, ends + 1)
+        blank = starts[:-1] == ends
+        for line in np.flatnonzero(~blank & _STARTS_A_SPACE[codes[starts[:-1]]] & _ENDS_A_SPACE[codes[ends - 1]]):
+            blank[line] = _is_blank(block[starts[line] : ends[line]])
+        blank[:1] &= is_blank
+        is_blank = (is_blank or len(ends) > 0) and _is_blank(block[starts[-1] :])
+        joined = codes.copy()
+        joined[ends[~blank]] = RECORD_LINE_END[0]
+        yield joined.tobytes()
+
+
+def _is_blank(text: bytes) -> bool:
+    return not text.decode(errors="replace").strip()
+
+
+def joined_without_blank_lines(blocks: Iterable[bytes], width: int) -> Iterator[bytes]:
+    """The text of a whole file, with a line feed only where a short line or an indent shows a paragraph's end."""
+    held = ""
+    for block in blocks:
+        *lines, open_line = (held + block.decode(errors="surrogateescape")).split("\n")
+        if len(open_line) > _LONG_LINE:
+            text = _joined([*lines, open_line], width) + open_line[:-_LONG_LINE]
+            held = open_line[-_LONG_LINE:]
+        else:  # the last whole line waits for the one after it
+            text = _joined(lines, width)
+            held = "\n".join([*lines[-1:], open_line])
+        yield text.encode(errors="surrogateescape")
+    lines = held.split("\n")
+    yield (_joined(lines, width) + lines[-1]).encode(errors="surrogateescape")
+
+
+def _joined(lines: Sequence[str], width: int) -> str:
+    """All lines but the last, each with its end."""
+    soft = RECORD_LINE_END.decode()
+    return "".join(
+        line + ("\n" if _ends_paragraph(line, after, width) else soft) for line, after in itertools.pairwise(lines)
+    )
+
+
+def _ends_paragraph(line: str, after: str, width: int) -> bool:
+    if len(line) >= _LONG_LINE:
+        return False
+    line = line.rstrip()
+    if not ends_sentence(line):
+        return not line or (len(line) < width / 2 and not LineBreak(line, after).runs_on)
+    is_indented = len(after) - len(after.lstrip()) > len(line) - len(line.lstrip())
+    return is_indented or not LineBreak(line, after).is_forced(width)

@@ -1,0 +1,1 @@
+"""HTML pages, and Common Crawl's WET files."""

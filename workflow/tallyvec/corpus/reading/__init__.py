@@ -1,0 +1,1 @@
+"""Cutting a corpus into shards, and reading each shard as text."""

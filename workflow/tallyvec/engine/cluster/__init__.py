@@ -1,0 +1,1 @@
+"""Running tasks on a dask.distributed cluster."""

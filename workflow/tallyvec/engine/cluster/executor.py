@@ -1,0 +1,255 @@
+"""Running jobs on a dask.distributed cluster. Dask places them, moves their inputs, and runs lost ones again."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
+from dataclasses import replace
+from typing import Any
+from weakref import WeakSet
+
+import dask
+from distributed import Client, Future, KilledWorker, as_completed, get_worker
+
+from tallyvec.config.keys import ComputeConfig
+from tallyvec.engine.budget import ClusterBudget
+from tallyvec.engine.cluster.connection import require_scheduler
+from tallyvec.engine.cluster.on_worker import Inspection, run_job
+from tallyvec.engine.cluster.sizing import Member, Order, budget_for, order_of
+from tallyvec.engine.cluster.workers import ANSWER_SECONDS, Workers, in_thread
+from tallyvec.engine.jobs.executor import MoreJobs, OnDone, StrandedError, WorkerCheck
+from tallyvec.engine.jobs.job import Job, Report, Submitted, select
+from tallyvec.engine.jobs.session import close_session
+from tallyvec.engine.task import Part
+from tallyvec.errors import ConfigError, TallyvecError
+from tallyvec.store.documents import digest
+from tallyvec.store.folder import Store
+from tallyvec.urls import redact
+
+_LOOK_SECONDS = 0.002  # for finished tasks, as `as_completed` cannot wait for a limited time
+_ASK_SECONDS = 0.05  # for further jobs
+_JOBS_A_MESSAGE = 64
+_LEAST_SHARE = 0.25  # of a result's blocks; with fewer wanted, a task that cuts them out costs less than sending all
+
+
+class Cluster:
+    name = "a Dask cluster"
+    outlives_run = True
+
+    def __init__(
+        self,
+        client: Client,
+        compute: ComputeConfig,
+        say: Callable[[str], None],
+        tend: Callable[[], None],
+        order: Order | None = None,
+    ) -> None:
+        """`tend` is called about once a second, and may raise. `order` is what the cluster was asked for."""
+        self._client = client
+        self._compute = compute
+        self._order = order
+        self._workers = Workers(client, compute, say, tend)
+        self._members: list[Member] = []  # the last that were seen
+        self._budget: ClusterBudget | None = None
+        self._threads: list[str] = []  # by their workers' addresses
+        self._preferred: set[str] = set()  # by any of this node's tasks
+        self._futures: WeakSet[Future] = WeakSet()
+
+    @property
+    def budget(self) -> ClusterBudget:
+        """The memory and the threads for one node, whose size the workers that are there show."""
+        if self._budget is None:
+            self._workers.begin_stage(memory=0)
+            self._workers.poll()
+            self._members = list(self._workers.members.values()) or self._members or self._first_workers()
+            self._budget = budget_for(self._members, self._order or order_of(self._client.cluster), self._compute)
+            self._workers.begin_stage(self._budget.worker_limit)
+            self.rebalance()
+        return self._budget
+
+    def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
+        # One plugin for each output, so that the next run replaces what a killed one left.
+        name = f"tallyvec-check-{digest(store.url)}"
+        self._workers.check(Inspection(store, holder, checks), name, lambda text: redact(text, store.options))
+        self._budget = None
+
+    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
+        numbers = itertools.count()
+        waiting = deque((next(numbers), job) for job in jobs)
+        running: dict[Future, tuple[int, Job]] = {}
+        finished = self._as_completed([])
+        token = _token()
+        while waiting or running:
+            room = self._compute.workers - len(running) if self._compute.workers else len(waiting)
+            batch = [waiting.popleft() for _ in range(min(room, len(waiting)))]
+            submitted = self._map([job for _, job in batch], token)
+            running.update(zip(submitted, batch, strict=True))
+            finished.update(submitted)
+            for future, report in self._next_results(finished, _ASK_SECONDS):
+                index, job = running.pop(future)
+                future.release()  # or Dask would compute it again if its worker left
+                if report is None:  # its worker declined it, so this time it prefers one that will not
+                    self.rebalance()
+                    [again] = self._map([replace(job, lane=index if job.lane is None else job.lane)], _token())
+                    running[again] = index, job
+                    finished.add(again)
+                else:
+                    on_done(index, report)
+            waiting.extend((next(numbers), job) for job in (more() if more else ()))
+
+    def submit(self, jobs: Sequence[Job], slots: int) -> list[Future]:
+        return self._map(jobs, _token())
+
+    def gather(self, submitted: Sequence[Submitted]) -> list[Report]:
+        wanted = self._select([(maker, ()) for maker in submitted], "report")
+        finished = self._as_completed(wanted)
+        reports: dict[Future, Report] = {}
+        while len(reports) < len(wanted):
+            reports.update(self._next_results(finished))
+        return [reports[future] for future in wanted]
+
+    def worker_of(self, lane: int | None) -> str | None:
+        return self._threads[lane % len(self._threads)] if self._threads and lane is not None else None
+
+    def rebalance(self) -> bool:
+        usable = self._workers.usable
+        turns = itertools.zip_longest(*([address] * member.threads for address, member in usable.items()))
+        threads = [address for turn in turns for address in turn if address][: self._compute.workers]
+        has_changed = threads != self._threads
+        self._threads = threads
+        return has_changed
+
+    def release(self, store: Store) -> None:
+        self._budget = None
+        self._preferred = set()
+        self._release_futures()
+        if self._client.status == "running" and (workers := list(self._workers.usable)):
+            closing = in_thread(self._client.run, close_session, store.url, workers=workers, on_error="ignore")
+            futures.wait([closing], ANSWER_SECONDS)
+
+    def close(self) -> None:
+        self._release_futures()
+        self._workers.close()
+
+    def _release_futures(self) -> None:
+        """After an error, its traceback and `as_completed` would keep the tasks going, and their results in memory."""
+        for future in list(self._futures):
+            future.release()
+
+    def _tracked(self, submitted: list[Future]) -> list[Future]:
+        self._futures.update(submitted)
+        return submitted
+
+    def _first_workers(self) -> list[Member]:
+        """Wait for a worker. An adaptive cluster starts one only when a task waits, so a task asks for its size."""
+
+        def describe_worker() -> tuple[str, int, int]:  # local, as the worker may lack tallyvec
+            worker = get_worker()
+            return worker.ip, worker.state.nthreads, worker.memory_manager.memory_limit or 0
+
+        finished = self._as_completed(self._tracked([self._client.submit(describe_worker, pure=False)]))
+        [(_, description)] = self._next_results(finished)
+        self._workers.poll()
+        return list(self._workers.members.values()) or [Member(*description)]
+
+    def _map(self, jobs: Sequence[Job], token: str) -> list[Future]:
+        """Submit jobs, with their inputs as futures. From another worker a job gets only the rows that it reads."""
+        if not jobs:
+            return []
+        whole = [[maker.result for maker, parts in job.sources if self._takes_whole(job, maker, parts)] for job in jobs]
+        cut = [[source for source in job.sources if not self._takes_whole(job, *source)] for job in jobs]
+        distinct = list(dict.fromkeys(itertools.chain(*cut)))
+        selected = dict(zip(distinct, self._select(distinct, "select"), strict=True))
+        sources = [results + [selected[source] for source in own] for results, own in zip(whole, cut, strict=True)]
+        keys = [(f"{job.group}-{token}", job.block) for job in jobs]
+        arguments = [replace(job, sources=()) for job in jobs], [self._workers.requirements] * len(jobs), sources
+        with self._preferring(keys, [job.lane for job in jobs]):
+            submitted = self._client.map(run_job, *arguments, key=keys, pure=False, batch_size=_JOBS_A_MESSAGE)
+        return self._tracked(submitted)
+
+    def _select(self, wanted: Sequence[tuple[Submitted, tuple[Part, ...]]], action: str) -> list[Future]:
+        """Cut parts out of results where those lie. Others wait for these short tasks, so they go first."""
+        if not wanted:
+            return []
+        makers, parts = zip(*wanted, strict=True)
+        name = f"{makers[0].result.key[0].partition('-')[0]}-{action}-{_token()}"
+        keys = [(name, number) for number in range(len(wanted))]
+        with self._preferring(keys, [maker.lane for maker in makers]):
+            results = [maker.result for maker in makers]
+            selected = self._client.map(select, results, list(map(frozenset, parts)), key=keys, pure=False, priority=1)
+        return self._tracked(selected)
+
+    def _takes_whole(self, job: Job, maker: Submitted, parts: Sequence[Part]) -> bool:
+        """Dask keeps a copy of a result wherever it was sent, so a lasting one travels only as a selection."""
+        if self.worker_of(maker.lane) == self.worker_of(job.lane):
+            return True
+        task: Any = maker.task
+        wanted = sum(part.rows is None for part in parts)
+        return getattr(task, "is_short_lived", False) and wanted >= _LEAST_SHARE * len(task.outputs)
+
+    @contextlib.contextmanager
+    def _preferring(self, keys: Sequence[Any], lanes: Sequence[int | None]) -> Iterator[None]:
+        """State a preference for each lane's worker, which has the lane's arrays. Dask may still choose another."""
+        workers = {key: list(filter(None, [self.worker_of(lane)])) for key, lane in zip(keys, lanes, strict=True)}
+        has_any = any(workers.values())
+        self._preferred.update(*workers.values())
+        require_scheduler(self._client)
+        with dask.annotate(workers=workers.get, allow_other_workers=True) if has_any else contextlib.nullcontext():
+            yield
+
+    def _as_completed(self, submitted: Sequence[Future]) -> as_completed:
+        return as_completed(submitted, loop=self._client.loop, with_results=True, raise_errors=False)
+
+    def _next_results(self, finished: as_completed, timeout: float = float("inf")) -> list[tuple[Future, Any]]:
+        """Wait for some tasks to end, and follow the workers meanwhile. Raises a task's error."""
+        deadline = time.monotonic() + timeout
+        results: list[tuple[Future, Any]] = []
+        while not results and time.monotonic() < deadline:
+            self._workers.poll_if_due()
+            if self._workers.have_all_gone(self._preferred):
+                # A task that once found no worker at all waits for its preferred one, despite `allow_other_workers`.
+                raise StrandedError
+            if not finished.has_ready():
+                time.sleep(_LOOK_SECONDS)
+            for future, result in finished.next_batch(block=False):
+                if _has_failed(result):
+                    self._retry_or_raise(future, result)
+                    finished.add(future)
+                else:
+                    self._workers.note_progress()
+                    results.append((future, result))
+        return results
+
+    def _retry_or_raise(self, future: Future, result: Any) -> None:
+        require_scheduler(self._client)
+        if isinstance(result, BaseException):
+            raise TallyvecError("The run's tasks were cancelled on the cluster. Run again: finished ones are kept.")
+        _, error, traceback = result
+        if isinstance(error, KilledWorker):
+            raise TallyvecError(
+                f"Several workers died on the task {error.task}, most often for lack of memory or of wall time. "
+                "Give the workers more, or set a lower compute.memory. Then run again: -v shows the jobs' logs."
+            )
+        if isinstance(error, RuntimeError) and "deserialization of the task graph" in str(error):
+            raise ConfigError(
+                "The Dask scheduler cannot read the run's tasks. Start it where the same version of tallyvec "
+                "is installed, with the packages that the workers have."
+            ) from error
+        if not (hasattr(error, "worker") and self._workers.is_unfit(error.worker)):
+            raise error.with_traceback(traceback)
+        # Dask's client trips over a failed input whose future is gone. The scheduler has retried it by then.
+        with contextlib.suppress(KeyError):
+            future.retry()
+
+
+def _has_failed(result: Any) -> bool:
+    """Go by what `as_completed` gave, since retrying one future can change another's status."""
+    return isinstance(result, BaseException) or (isinstance(result, tuple) and isinstance(result[1], BaseException))
+
+
+def _token() -> str:
+    """Dask groups tasks by the words of their keys, up to the first that has a digit."""
+    return f"0{os.urandom(6).hex()}"

@@ -1,0 +1,77 @@
+"""The workers that `compute.cluster` asks for, from the config alone. Nothing is started."""
+
+from dataclasses import dataclass, field
+
+from tallyvec.config.keys import ClusterConfig, ComputeConfig
+from tallyvec.engine.budget import PROCESS_MEMORY, ClusterBudget, least_limit
+from tallyvec.engine.machine import auto_memory, auto_workers
+from tallyvec.sizes import GB
+
+_LEAST_PROCESS_MEMORY = 2 * GB  # a job is not split further of our own accord: a language model must fit in each
+
+
+@dataclass(frozen=True)
+class Source:
+    """The setting from which a worker's memory comes."""
+
+    key: str = "compute.cluster.memory"
+    sharers: int = 1  # the workers among which it is divided
+    besides: int = 0  # what is taken from it first
+
+
+@dataclass(frozen=True)
+class _JobBudget(ClusterBudget):
+    source: Source
+
+    def refusal(self, need: int) -> str:
+        source = self.source
+        least = least_limit(self.limit_for(need) * source.sharers + source.besides)
+        shared = f" for {source.sharers} worker processes" if source.sharers > 1 else ""
+        return f"{source.key} is too small{shared}: the least that would do is {least}"
+
+
+@dataclass(frozen=True)
+class Shape:
+    jobs: int
+    processes: int  # in a job
+    threads: int  # in a process
+    memory: int  # of a process
+    source: Source = field(default=Source(), compare=False)
+
+    def explaining(self, budget: ClusterBudget) -> ClusterBudget:
+        """The same budget, whose refusal names the setting to raise."""
+        return _JobBudget(budget.worker_limit, budget.processes, budget.workers, self.source)
+
+    def budget(self, compute: ComputeConfig) -> ClusterBudget:
+        """What the run may use once every job has started."""
+        processes = self.jobs * self.processes
+        threads = processes * self.threads
+        limit = min(self.memory, compute.memory // self.processes) if compute.memory else self.memory
+        return ClusterBudget(limit, processes, min(threads, compute.workers or threads))
+
+
+def shape_of(cluster: ClusterConfig, compute: ComputeConfig, holds_gil: bool, reserved: int) -> Shape:
+    """`reserved` is what the driver holds throughout."""
+    if cluster.kind == "local":
+        return _local_shape(cluster, compute, reserved)
+    assert cluster.cores and cluster.memory  # the config requires them
+    processes = cluster.processes or (_most_processes(cluster.cores, cluster.memory) if holds_gil else 1)
+    is_capped = compute.memory is not None and compute.memory < cluster.memory
+    source = Source("compute.memory" if is_capped else "compute.cluster.memory", processes)
+    return Shape(cluster.jobs, processes, cluster.cores // processes, cluster.memory // processes, source)
+
+
+def _most_processes(cores: int, memory: int) -> int:
+    """That share the cores evenly."""
+    most = min(cores, max(1, memory // _LEAST_PROCESS_MEMORY))
+    return next(count for count in range(most, 0, -1) if cores % count == 0)
+
+
+def _local_shape(cluster: ClusterConfig, compute: ComputeConfig, reserved: int) -> Shape:
+    """The workers share this machine's limit with the driver."""
+    threads = cluster.cores or max(1, (compute.workers or auto_workers()) // cluster.jobs)
+    driver = PROCESS_MEMORY + reserved
+    share = max(1, ((compute.memory or auto_memory()) - driver) // cluster.jobs)
+    if cluster.memory and (cluster.memory <= share or not compute.memory):
+        return Shape(cluster.jobs, 1, threads, cluster.memory)
+    return Shape(cluster.jobs, 1, threads, share, Source("compute.memory", cluster.jobs, driver))

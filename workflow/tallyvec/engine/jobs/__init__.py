@@ -1,0 +1,1 @@
+"""Sending a task to a worker, and running it there."""

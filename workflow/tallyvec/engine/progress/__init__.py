@@ -1,0 +1,1 @@
+"""Counting finished tasks, and showing progress."""

@@ -1,0 +1,92 @@
+"""The tall arrays of a result, which have a row a word and are written a block at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from tallyvec.engine.task import Context, Part
+from tallyvec.engine.work import Work
+from tallyvec.kernels.arrays import Array
+from tallyvec.linalg.panels import Panel, held_parts
+from tallyvec.sizes import MB
+from tallyvec.store.arrays import ZarrArray, load
+from tallyvec.store.blocks import Edges, even_edges, spans
+from tallyvec.store.labels import save_labels
+
+DENSE_BLOCK = 20 * MB  # in one task
+VALUE_BYTES = 4
+
+
+class Rows(Protocol):
+    def rows(self, context: Context, start: int, stop: int) -> Array: ...
+
+
+@dataclass(frozen=True)
+class WordArray:
+    """float32, by word and dimension."""
+
+    data: str
+    name: str
+    words: int
+    dims: int
+
+    @property
+    def array(self) -> ZarrArray:
+        return ZarrArray.plan(f"{self.data}/{self.name}", (self.words, self.dims), "float32")
+
+    @property
+    def edges(self) -> Edges:
+        """Of blocks of whole chunks, so that no two tasks write one file."""
+        return even_edges(self.words, DENSE_BLOCK // (VALUE_BYTES * self.dims), self.array.chunk_rows)
+
+    @property
+    def tasks(self) -> int:
+        return len(spans(self.edges)) + 1
+
+    @property
+    def nbytes(self) -> int:
+        return VALUE_BYTES * self.words * self.dims
+
+    def write(self, work: Work, source: Rows, vocabulary: str | None, reads: Sequence[Panel] = ()) -> None:
+        """With the words of `vocabulary` beside it, so that xarray can select a row by its word.
+
+        `reads` are the source's panels, where those may be in memory.
+        """
+        blocks: Sequence[WriteRows | WriteWords] = [
+            WriteRows(self.array, *span, source, held_parts(reads, *span)) for span in spans(self.edges)
+        ]
+        labels = [WriteWords(self.data, vocabulary)] if vocabulary else []
+        checksums = work.run([*blocks, *labels])
+        self.array.declare(work.store, "".join(checksums), ["word", "dim"])
+
+
+@dataclass(frozen=True)
+class WriteRows:
+    array: ZarrArray
+    start: int
+    stop: int
+    source: Rows
+    inputs: Sequence[Part] = ()
+
+    @property
+    def path(self) -> str:
+        return f"{self.array.path}/rows-{self.start}-{self.stop}"
+
+    def run(self, context: Context) -> str:
+        """Returns the checksums of its chunks."""
+        return self.array.write(context.store, self.start, self.source.rows(context, self.start, self.stop))
+
+
+@dataclass(frozen=True)
+class WriteWords:
+    data: str
+    vocabulary: str
+
+    @property
+    def path(self) -> str:
+        return f"{self.data}/word"
+
+    def run(self, context: Context) -> str:
+        """Returns no checksums, as it declares its own array."""
+        save_labels(context.store, self.data, "word", load(context.store, f"{self.vocabulary}/words"))
+        return ""

@@ -1,0 +1,1 @@
+"""The truncated SVD by randomized block Lanczos."""

@@ -1,0 +1,133 @@
+"""Running the iteration as tasks: choosing what stays in memory, and saving checkpoints."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass, replace
+
+from tallyvec.engine.work import Work
+from tallyvec.linalg.lanczos.checkpoints import Checkpoints
+from tallyvec.linalg.lanczos.iteration import Answer, Goal, Lanczos, Slab, State, likely_slabs
+from tallyvec.linalg.lanczos.space import Problem, TaskSpace, passing_folder
+from tallyvec.linalg.lanczos.tasks import Load, Save
+from tallyvec.linalg.panels import Panel, within
+from tallyvec.linalg.rounds import Rounds
+from tallyvec.store.blocks import spans
+
+SOONEST_SAVE = 3.0  # seconds after the last
+LATEST_SAVE = 30.0
+_WORK_A_SAVE = 20  # between those two, this many times as long as the last one took
+_WORK_A_RELOAD = 10  # likewise for reading the basis back, which is done LATEST_SAVE after the last time at the soonest
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Solution:
+    answer: Answer
+    u: tuple[Panel, ...]
+    precision: str
+
+
+class Solver:
+    def __init__(self, work: Work, problem: Problem, goal: Goal) -> None:
+        self._work = work
+        self._problem = problem
+        self._goal = goal
+        self._held = work.dispatcher.held
+        self._checkpoints = Checkpoints(work, problem, goal)
+        self._tasks_before = work.meter.done
+        self._step = max(self._checkpoints.begun(), default=-1)  # the last that was begun
+        self._lanczos = Lanczos(goal, State(problem.blocks.dtype))
+        if found := self._checkpoints.go_back():
+            self._lanczos, tasks = found
+            work.meter.done += tasks
+            logger.info("going on from the checkpoint with %d slabs", len(self._lanczos.state.basis))
+        if self._lanczos.state.answer is None:
+            work.ledger.discard(f"{work.data}/u")
+        self._saved: set[Slab] = set(self._lanczos.state.basis)
+        self._next_save = 0.0  # at once, so that even a run that is stopped every few seconds gets on
+        self._next_reload = time.monotonic() + LATEST_SAVE
+
+    def solve(self) -> Solution:
+        self._work.dispatcher.executor.rebalance()
+        while (state := self._lanczos.state).answer is None:
+            self._advance()
+        return Solution(state.answer, tuple(self._basis()), state.dtype)
+
+    def _advance(self) -> None:
+        started = time.monotonic()
+        self._show_progress()
+        self._step += 1
+        folder = self._checkpoints.folder(self._step)
+        rounds, lasting_limit = self._share_memory()
+        self._load(rounds, lasting_limit)
+        before = self._lanczos.state
+        cycle, basis = before.cycle, set(before.basis)
+        self._lanczos.step(TaskSpace(rounds, self._problem, folder, before, lasting_limit))
+
+        state = self._lanczos.state
+        outdated = basis - set(state.basis)
+        self._held.release(passing_folder(folder), *outdated)
+        self._work.ledger.retire(passing_folder(folder))
+        executor = self._work.dispatcher.executor
+        have_workers_changed = state.answer is None and executor.rebalance()
+        if have_workers_changed or state.cycle != cycle or 2 * time.monotonic() - started >= self._next_save:
+            self._save(rounds)
+            # Dask computes a lost result again from its inputs, however far back they go. Reading the basis from
+            # the checkpoint ends that chain. After a restart, it frees the old slabs that share a result with a new.
+            is_chain_long = executor.outlives_run and (outdated or time.monotonic() >= self._next_reload)
+            if is_chain_long or state.cycle != cycle:
+                self._held.release(*state.basis)
+            self._work.ledger.retire(*outdated)
+        if have_workers_changed:
+            logger.info("the workers have changed, so the matrix and the basis are dealt to them again")
+            self._held.clear()
+
+    def _share_memory(self) -> tuple[Rounds, int]:
+        """Return a step's rounds, and the limit for the matrix and the basis. What passes between tasks comes first."""
+        work, blocks, dtype = self._work, self._problem.blocks, self._lanczos.state.dtype
+        capacity = work.dispatcher.capacity(work.task_memory, blocks.ways)
+        workers = {work.dispatcher.executor.worker_of(lane) for lane in range(blocks.ways)}
+        limit = capacity - blocks.copied_bytes(dtype, len(workers))
+        if blocks.passing_bytes(dtype) > limit:
+            return Rounds(work, blocks.ways, limit=0), capacity
+        return Rounds(work, blocks.ways, limit), limit - blocks.passing_bytes(dtype)
+
+    def _load(self, rounds: Rounds, limit: int) -> None:
+        """Read as much of the matrix into memory as fits, and then of the basis."""
+        rounds.load(self._problem.transpose, limit)
+        rounds.load(self._problem.matrix, limit)
+        stored = (panel for panel in self._basis() if not panel.is_held)
+        if admitted := [replace(p, is_held=True) for p in stored if self._held.admit(p.path, p.nbytes, limit)]:
+            self._saved.update(panel.path for panel in admitted)
+            started = time.monotonic()
+            rounds.run([Load(*span, within(admitted, *span)) for span in spans(self._problem.blocks.row_edges)])
+            now = time.monotonic()
+            self._next_reload = now + max(LATEST_SAVE, _WORK_A_RELOAD * (now - started))
+
+    def _save(self, rounds: Rounds) -> None:
+        started = time.monotonic()
+        if unsaved := [replace(p, is_held=False) for p in self._basis() if p.is_held and p.path not in self._saved]:
+            rounds.run([Save(*span, within(unsaved, *span)) for span in spans(self._problem.blocks.row_edges)])
+        self._checkpoints.write(self._step, self._lanczos, self._work.meter.done - self._tasks_before)
+        self._saved = set(self._lanczos.state.basis)
+        now = time.monotonic()
+        self._next_save = now + min(LATEST_SAVE, max(SOONEST_SAVE, _WORK_A_SAVE * (now - started)))
+
+    def _basis(self) -> list[Panel]:
+        state = self._lanczos.state
+        return [replace(self._problem.stored(slab, state), is_held=slab in self._held) for slab in state.basis]
+
+    def _show_progress(self) -> None:
+        state = self._lanczos.state
+        pace = self._lanczos.pace
+        last_slab = self._lanczos.next_check
+        if state.accuracy is None:
+            last_slab = max(last_slab, min(pace.capacity, likely_slabs(self._goal.dims, pace.width)))
+        else:
+            self._work.meter.note = f"within {state.accuracy:.2%}"
+        problem = self._problem
+        sections = len(problem.matrix.sections) + len(problem.transpose.sections)
+        steps = math.ceil((last_slab - state.multiplied) / pace.width)
+        self._work.meter.expect(problem.blocks.tasks_a_step(sections) * (steps + 1))

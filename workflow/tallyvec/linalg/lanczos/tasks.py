@@ -1,0 +1,207 @@
+"""The tasks that build and use the basis, each on one block of rows or on small matrices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tallyvec.engine.task import Context, Part
+from tallyvec.kernels import lanczos
+from tallyvec.kernels.arrays import SLAB, Array, aligned, zero_slab
+from tallyvec.kernels.slabs import add_products, inner_product
+from tallyvec.linalg.panels import Panel, RowTask, held_parts
+from tallyvec.store.blocks import spans
+from tallyvec.store.matrices import Matrix
+
+
+def _zeros(task: RowTask) -> list[Array]:
+    return [zero_slab(task.stop - task.start, target.dtype) for target in task.targets]
+
+
+@dataclass(frozen=True)
+class Draw(RowTask):
+    """Random rows. Those of words without contexts are zero, and stay so in all that is built from them."""
+
+    matrix: Matrix
+    seed: int
+    first: int  # the number of the first slab
+
+    def run(self, context: Context) -> None:
+        is_empty = self.matrix.row_lengths(context.store, self.start, self.stop) == 0
+        slabs = _zeros(self)
+        for number, slab in enumerate(slabs, self.first):
+            slab[:] = lanczos.random_rows(self.seed, number, self.start, self.stop)
+            slab[is_empty] = 0
+        self.write(context, slabs)
+
+
+@dataclass(frozen=True)
+class Correct(RowTask):
+    """W becomes (W - Q C) T."""
+
+    sources: tuple[Panel, ...]  # W
+    basis: tuple[Panel, ...]  # Q
+    overlap: Array = field(repr=False)  # C
+    transform: Array | None = field(repr=False)  # T
+
+    @property
+    def inputs(self) -> list[Part]:
+        return held_parts(self.sources + self.basis, self.start, self.stop)
+
+    def run(self, context: Context) -> None:
+        self.write(context, self.corrected(context, {}))
+
+    def corrected(self, context: Context, at_hand: dict[str, Array]) -> list[Array]:
+        slabs = [aligned((self.stop - self.start, SLAB), source.dtype) for source in self.sources]
+        for slab, source in zip(slabs, self.sources, strict=True):
+            slab[:] = self.rows_of(source, context, at_hand)
+        for index, panel in enumerate(self.basis):
+            add_products(slabs, self.rows_of(panel, context, at_hand), -self.overlap[index * SLAB :][:SLAB])
+        if self.transform is None:
+            return slabs
+        transformed = _zeros(self)
+        for index, slab in enumerate(slabs):
+            add_products(transformed, slab, self.transform[index * SLAB :][:SLAB])
+        return transformed
+
+    def rows_of(self, panel: Panel, context: Context, at_hand: dict[str, Array]) -> Array:
+        return at_hand[panel.path] if panel.path in at_hand else panel.read(context, self.start, self.stop)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Corrects rows, and measures them against the basis while they are at hand.
+
+    Its share of the measurement is a Gram factor, with an overlap below it.
+    """
+
+    correct: Correct
+    basis: tuple[Panel, ...]
+    drift: Array | None = field(repr=False)
+    share: Panel | None  # of one piece, where other tasks add up the shares. Otherwise it is returned.
+
+    @property
+    def path(self) -> str:
+        return self.correct.path
+
+    @property
+    def targets(self) -> tuple[Panel, ...]:
+        return (*self.correct.targets, self.share) if self.share else self.correct.targets
+
+    @property
+    def inputs(self) -> list[Part]:
+        return self.correct.inputs + held_parts(self.basis, self.correct.start, self.correct.stop)
+
+    @property
+    def outputs(self) -> list[Part]:
+        return self.correct.outputs + (self.share.held_parts(*self.share.edges) if self.share else [])
+
+    def run(self, context: Context) -> Array | None:
+        correct = self.correct
+        near = correct.basis[-2 * len(correct.sources) :]  # all of them, except in a second pass or after a restart
+        at_hand = {panel.path: correct.rows_of(panel, context, {}) for panel in near}
+        slabs = correct.corrected(context, at_hand)
+        overlaps = []
+        for index, panel in enumerate(self.basis):
+            rows = correct.rows_of(panel, context, at_hand)
+            if self.drift is not None and (drift := self.drift[index * SLAB :][:SLAB]).any():
+                add_products(slabs, rows, -drift)
+            overlaps.append(np.hstack([inner_product(rows, slab) for slab in slabs]))
+        correct.write(context, slabs)
+        return _hand_on(context, np.vstack([lanczos.gram_factor(slabs), *overlaps]), self.share)
+
+
+@dataclass(frozen=True)
+class Combine:
+    """Adds up some shares of a measurement, which are the pieces of a panel."""
+
+    path: str
+    shares: Panel
+    total: Panel | None  # as `Measure.share`
+
+    @property
+    def targets(self) -> tuple[Panel, ...]:
+        return (self.total,) if self.total else ()
+
+    @property
+    def inputs(self) -> list[Part]:
+        return self.shares.held_parts(self.shares.edges[0], self.shares.edges[-1])
+
+    @property
+    def outputs(self) -> list[Part]:
+        return self.total.held_parts(*self.total.edges) if self.total else []
+
+    def run(self, context: Context) -> Array | None:
+        shares = (self.shares.read(context, *span) for span in spans(self.shares.edges))
+        return _hand_on(context, lanczos.combined(shares), self.total)
+
+
+def _hand_on(context: Context, share: Array, target: Panel | None) -> Array | None:
+    if target is None:
+        return share
+    target.write(context, target.edges[0], share)
+    return None
+
+
+@dataclass(frozen=True)
+class Solve:
+    """The projected problem. It is a task so that its memory counts toward the limit."""
+
+    path: str
+    projection: lanczos.Projection = field(repr=False)
+    wanted: int
+
+    targets = ()
+
+    def run(self, _context: Context) -> lanczos.RitzPairs:
+        return lanczos.ritz_pairs(self.projection, self.wanted)
+
+
+@dataclass(frozen=True)
+class Rotate(RowTask):
+    """Rows of `basis @ vectors`."""
+
+    basis: tuple[Panel, ...]
+    vectors: Array = field(repr=False)
+
+    @property
+    def inputs(self) -> list[Part]:
+        return held_parts(self.basis, self.start, self.stop)
+
+    def run(self, context: Context) -> Array:
+        """Returns each column's entry of largest magnitude."""
+        totals = _zeros(self)
+        for index, panel in enumerate(self.basis):
+            add_products(totals, panel.read(context, self.start, self.stop), self.vectors[index * SLAB :][:SLAB])
+        self.write(context, totals)
+        return np.concatenate([lanczos.extremes(total.astype(np.float32, copy=False)) for total in totals])
+
+
+@dataclass(frozen=True)
+class Save(RowTask):
+    """Copies rows of held panels to the store, where its targets are."""
+
+    @property
+    def inputs(self) -> list[Part]:
+        return held_parts(_in_the_other_place(self.targets), self.start, self.stop)
+
+    def run(self, context: Context) -> None:
+        _copy(context, self.targets)
+
+
+@dataclass(frozen=True)
+class Load(RowTask):
+    """Copies rows of stored panels to memory, where its targets are."""
+
+    def run(self, context: Context) -> None:
+        _copy(context, self.targets)
+
+
+def _in_the_other_place(panels: Sequence[Panel]) -> list[Panel]:
+    return [replace(panel, is_held=not panel.is_held) for panel in panels]
+
+
+def _copy(context: Context, targets: Sequence[Panel]) -> None:
+    for source, target in zip(_in_the_other_place(targets), targets, strict=True):
+        for start, stop in spans(target.edges):
+            target.write(context, start, source.read(context, start, stop))

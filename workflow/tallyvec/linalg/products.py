@@ -1,0 +1,187 @@
+"""Sparse matrices times slabs, where neither need fit in memory. The SVD and the subwords both rest on this."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tallyvec.engine.task import Context, Part
+from tallyvec.kernels.arrays import SLAB, Array, Band, offsets, zero_slab
+from tallyvec.kernels.slabs import Product, Strips, gram
+from tallyvec.linalg.panels import Panel, RowTask, Tile, held_parts
+from tallyvec.sizes import MB
+from tallyvec.store.blocks import Edges, balanced_edges, spans
+from tallyvec.store.folder import Store
+from tallyvec.store.matrices import Matrix
+
+TILE_MEMORY = 30 * MB  # the last tile, and the next one both in pieces and whole
+CELL_BYTES = 8
+LARGEST_BAND = 400 * MB
+_POINTER_BYTES = 64  # a row
+
+
+def row_bytes(width: int) -> int:
+    """What a row takes, with its products with `width` float32 slabs or one in float64. Near enough in time, too."""
+    return _POINTER_BYTES + 4 * SLAB * max(2, width)
+
+
+def band_edges(row_lengths: Array, band_bytes: int, ways: int, width: int = 1, groups: int = 1) -> Edges:
+    costs = CELL_BYTES * row_lengths // groups + row_bytes(width)
+    return balanced_edges(costs, band_bytes, math.ceil(ways / groups))
+
+
+def with_cuts(edges: Edges, cuts: Edges) -> Edges:
+    return tuple(sorted({*edges, *cuts}))
+
+
+@dataclass(frozen=True)
+class Section:
+    """A band's cells in one group of columns. Columns are dealt to the groups in turn, which evens out their cells."""
+
+    matrix: Matrix
+    start: int
+    stop: int
+    cells: int  # about so many
+    group: int = 0
+    groups: int = 1
+    is_held: bool = False  # in a worker's memory, cut into strips
+
+    @property
+    def name(self) -> str:
+        return f"{self.matrix.path} {self.start} {self.group}"
+
+    @property
+    def columns(self) -> int:
+        return len(range(self.group, self.matrix.columns, self.groups))
+
+    @property
+    def nbytes(self) -> int:
+        """What it takes when it is held. Its strips' row pointers add an eighth at most."""
+        return (CELL_BYTES * self.cells + 8 * (self.stop - self.start)) * 9 // 8
+
+    def times(self, context: Context, slabs: Sequence[Panel]) -> list[Array]:
+        if self.is_held:
+            strips = context.inputs[Part(self.name)]
+        else:  # cutting strips for one product would cost more than it saves
+            strips = Strips.whole(self.read(context.store), self.columns)
+        return [_product(strips, slab.tiles(context, self.group, self.groups), slab.dtype) for slab in slabs]
+
+    def read(self, store: Store) -> Band:
+        if self.groups == 1:
+            return self.matrix.read(store, self.start, self.stop)
+        most = int(self.matrix.row_lengths(store, self.start, self.stop).sum())  # pages never written take no memory
+        indptr = np.zeros(self.stop - self.start + 1, np.int64)
+        indices = np.empty(most, np.int32)
+        data = np.empty(most, self.matrix.dtype)
+        for first, batch in self.matrix.scan(store, self.start, self.stop):
+            is_own = batch.indices % self.groups == self.group
+            pointers = indptr[first - self.start :][: batch.rows + 1]
+            pointers[:] = pointers[0] + offsets(is_own)[batch.indptr]
+            indices[pointers[0] : pointers[-1]] = batch.indices[is_own] // self.groups
+            data[pointers[0] : pointers[-1]] = batch.data[is_own]
+        return Band(indptr, indices[: indptr[-1]], data[: indptr[-1]])
+
+
+@dataclass(frozen=True)
+class StreamedSection(Section):
+    """For a band that is larger than the slabs: those are held in memory, and it is read a few rows at a time."""
+
+    def times(self, context: Context, slabs: Sequence[Panel]) -> list[Array]:
+        factors = [[tile.held() for tile in slab.tiles(context, self.group, self.groups)] for slab in slabs]
+        results = [zero_slab(self.stop - self.start, slab.dtype) for slab in slabs]
+        for first, batch in self.matrix.scan(context.store, self.start, self.stop):
+            strips = Strips.whole(batch, self.matrix.columns)
+            for result, tiles in zip(results, factors, strict=True):
+                result[first - self.start :][: batch.rows] = _product(strips, tiles, result.dtype.name)
+        return results
+
+
+def _product(strips: Strips, tiles: Iterable[Tile], dtype: str) -> Array:
+    product = Product(strips, dtype)
+    for tile in tiles:
+        if product.needs(tile.rows):
+            product.add(tile.load())
+        else:
+            product.skip(tile.rows)
+    return product.result
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A matrix, and the grid of sections in which it is multiplied."""
+
+    matrix: Matrix
+    edges: Edges
+    cells: tuple[int, ...]  # in each band
+    groups: int = 1
+    streamed: bool = False
+
+    @classmethod
+    def of(cls, matrix: Matrix, row_lengths: Array, edges: Edges, groups: int = 1, streamed: bool = False) -> Self:
+        cells = tuple(int(row_lengths[start:stop].sum()) for start, stop in spans(edges))
+        return cls(matrix, edges, cells, groups, streamed)
+
+    @property
+    def sections(self) -> list[Section]:
+        kind = StreamedSection if self.streamed else Section
+        return [
+            kind(self.matrix, *span, cells // self.groups, group, self.groups)
+            for span, cells in zip(spans(self.edges), self.cells, strict=True)
+            for group in range(self.groups)
+        ]
+
+
+@dataclass(frozen=True)
+class LoadSection:
+    section: Section
+    path: str
+
+    @property
+    def outputs(self) -> list[Part]:
+        return [Part(self.section.name)]
+
+    def run(self, context: Context) -> None:
+        context.outputs[Part(self.section.name)] = Strips.cut(self.section.read(context.store), self.section.columns)
+
+
+@dataclass(frozen=True)
+class Multiply(RowTask):
+    section: Section
+    slabs: tuple[Panel, ...]
+    measured: bool = False
+
+    is_short_lived = True
+
+    @property
+    def inputs(self) -> list[Part]:
+        section = self.section
+        factors = [slab.held_parts(0, slab.edges[-1], section.group, section.groups) for slab in self.slabs]
+        return [Part(section.name)] * section.is_held + [part for parts in factors for part in parts]
+
+    def run(self, context: Context) -> Any:
+        """If it is `measured`, returns these rows' share of the product's Gram matrix."""
+        products = self.section.times(context, self.slabs)
+        self.write(context, products)
+        return gram(products) if self.measured else None
+
+
+@dataclass(frozen=True)
+class AddUp(RowTask):
+    """Rows of the sum of the products of each group of columns."""
+
+    terms: tuple[tuple[Panel, ...], ...]  # for each target
+    measured: bool
+
+    @property
+    def inputs(self) -> list[Part]:
+        return [part for terms in self.terms for part in held_parts(terms, self.start, self.stop)]
+
+    def run(self, context: Context) -> Array | None:
+        totals = [zero_slab(self.stop - self.start, target.dtype) for target in self.targets]
+        for total, terms in zip(totals, self.terms, strict=True):
+            for term in terms:
+                total += term.read(context, self.start, self.stop)
+        self.write(context, totals)
+        return gram(totals) if self.measured else None

@@ -1,0 +1,83 @@
+"""The transpose of a stored matrix, where neither need fit in memory.
+
+The matrix is read once for its columns' lengths, and once to deal its cells into a bucket for each new band.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallyvec.engine.task import Context
+from tallyvec.engine.work import Work
+from tallyvec.kernels.arrays import Band, offsets
+from tallyvec.kernels.sparse import scatter_cells, scatter_transposed
+from tallyvec.linalg.buckets import Bucket, cell_type, deal
+from tallyvec.linalg.column_sums import AddVectors, column_shares
+from tallyvec.sizes import MB
+from tallyvec.store.arrays import ZarrArray, load
+from tallyvec.store.blobs import read_blobs
+from tallyvec.store.blocks import Edges, balanced_edges, spans
+from tallyvec.store.matrices import Matrix, write_band
+
+MOST_SCANS = 2  # so few bands each scan the matrix, which reads less than buckets do
+_CELL_BYTES = 8
+_ROW_BYTES = 32
+_COLUMN_BYTES = 40
+_FIXED_MEMORY = 40 * MB
+
+
+def memory_besides_a_band(columns: int) -> int:
+    return _FIXED_MEMORY + _COLUMN_BYTES * columns
+
+
+def transposed(work: Work, matrix: Matrix, path: str, band_bytes: int, ways: int) -> Matrix:
+    """Its tasks hold `band_bytes` and `memory_besides_a_band` at the most. `ways` of them should be kept busy."""
+    if matrix.symmetric:
+        return matrix
+    passing = f"{path}/passing"
+    lengths = f"{path}/lengths"
+    row_costs = _CELL_BYTES * matrix.row_lengths(work.store) + _ROW_BYTES
+    _count_columns(work, matrix, balanced_edges(row_costs, int(row_costs.sum()), ways), lengths, passing)
+
+    edges = balanced_edges(_CELL_BYTES * load(work.store, lengths) + _ROW_BYTES, band_bytes, ways)
+    flipped = Matrix(path, edges, matrix.rows, matrix.dtype)
+    tasks = [Transpose(flipped.band_path(*span), matrix, lengths, *span) for span in spans(edges)]
+    if len(tasks) > MOST_SCANS and not work.ledger.all_finished([task.path for task in tasks]):
+        row_edges = balanced_edges(row_costs, band_bytes, ways)
+        buckets = deal(work, matrix, row_edges, edges, f"{passing}/buckets", band_bytes)
+        tasks = [replace(task, bucket=bucket) for task, bucket in zip(tasks, buckets, strict=True)]
+    work.run(tasks)
+    work.ledger.retire(passing)
+    return flipped
+
+
+def _count_columns(work: Work, matrix: Matrix, row_edges: Edges, path: str, passing: str) -> None:
+    is_counted = work.ledger.all_finished([path])  # and its shares may be gone
+    shares = () if is_counted else column_shares(work, matrix, row_edges, f"{passing}/lengths", of_cells=True)
+    work.run([AddVectors(path, shares)])
+
+
+@dataclass(frozen=True)
+class Transpose:
+    path: str
+    matrix: Matrix
+    lengths: str
+    start: int
+    stop: int
+    bucket: Bucket | None = None  # without one, it looks for its cells in the whole matrix
+
+    def run(self, context: Context) -> None:
+        lengths = ZarrArray.open(context.store, self.lengths).expecting("int64")
+        indptr = offsets(lengths.read(context.store, self.start, self.stop).clip(0, self.matrix.rows))
+        band = Band(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self.matrix.dtype))
+        cursors = indptr[:-1].copy()
+        target = (self.start, cursors, indptr[1:], band.indices, band.data)
+        if self.bucket is None:
+            for first, batch in self.matrix.scan(context.store):
+                scatter_transposed(batch.indptr, batch.indices, batch.data, first, *target)
+        else:
+            for cells in read_blobs(context.store, self.bucket, cell_type(self.matrix.dtype)):
+                scatter_cells(cells["row"], cells["column"], cells["value"], *target)
+        if not np.array_equal(cursors, indptr[1:]):
+            raise lengths.invalid("its array does not hold the lengths of the matrix's columns")
+        write_band(context.store, self.path, [band], self.matrix.dtype)

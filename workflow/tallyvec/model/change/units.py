@@ -1,0 +1,71 @@
+"""Units: groups of documents that may depend on each other. Tests and intervals shuffle and resample them whole."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tallyvec.kernels.arrays import Array
+from tallyvec.kernels.resampling import add_usages
+from tallyvec.model.stored.usages import StoredUsages
+
+STRETCHES = 25  # in a slice
+MOST_USAGES = 2_000_000  # of a word in a slice, that are remembered in order to find reprints
+
+
+class Units(NamedTuple):
+    """A unit for each document of a slice."""
+
+    total: int
+    of: Callable[[Array], Array]  # from documents' numbers to their units' numbers, which are below `total`
+
+
+def stretches(usages: StoredUsages, number: int) -> Units:
+    """The default units: runs of about as many documents each. With enough files, none of those is cut."""
+    documents, files = usages.documents(number), usages.file_starts(number)
+    if STRETCHES <= len(files) < len(documents):
+        cuts = _cuts_between(files, documents.stop)
+    else:
+        cuts = documents.start - (-np.arange(1, STRETCHES) * len(documents) // STRETCHES)  # rounded up
+    return Units(STRETCHES, lambda numbers: cuts.searchsorted(numbers, "right"))
+
+
+def _cuts_between(files: Array, stop: int) -> Array:
+    """Each stretch takes the whole files that come nearest to its share of what is left, and at least one."""
+    chosen = [0]
+    for left in range(STRETCHES, 1, -1):
+        start = files[chosen[-1]]
+        possible = files[chosen[-1] + 1 : len(files) - left + 2]  # each later stretch needs a file
+        chosen.append(chosen[-1] + 1 + int(np.abs(possible - start - (stop - start) / left).argmin()))
+    return files[chosen[1:]]
+
+
+class UnitSums:
+    """A word's usages in one slice, summed by unit. One that exactly repeats an earlier one joins that one's unit.
+
+    To bound the memory, a word in over `MOST_USAGES` documents has its units filled from a sample, which is chosen by
+    hash, so that a usage's copies are in it together. Its mean is still that of all its usages.
+    """
+
+    def __init__(self, units: Units, documents: int, dims: int) -> None:
+        """`documents` is how many hold the word."""
+        self._units = units
+        self._one_in = max(1, math.ceil(documents / MOST_USAGES))
+        slots = 1 << (2 * min(documents, MOST_USAGES)).bit_length()
+        self._seen = np.zeros(slots, np.uint64), np.zeros(slots, np.int32)
+        # The last row is for the usages outside the sample.
+        self._sums = np.zeros((units.total + 1, dims))
+        self._sizes = np.zeros(units.total + 1)
+        self.sizes = self._sizes[:-1]  # each unit's documents
+
+    def add(self, documents: Array, vectors: Array) -> Array:
+        """Add the next usages, in the corpus's order. Returns the unit that each has joined, or LEFT_OUT."""
+        return add_usages(vectors, self._units.of(documents), self._one_in, *self._seen, self._sums, self._sizes)
+
+    def centred(self, centre: Array) -> Array:
+        """A row for each unit: the sum of its usages, each less the centre."""
+        sums, shift = self._sums[:-1], centre
+        if self._sizes[-1] and self.sizes.any():
+            shift = shift + sums.sum(axis=0) / self.sizes.sum() - self._sums.sum(axis=0) / self._sizes.sum()
+        return sums - self.sizes[:, None] * shift

@@ -1,0 +1,1 @@
+"""Words that occur together, and measures of their association."""

@@ -1,0 +1,1 @@
+"""A model in other tools' file formats, and as a picture."""

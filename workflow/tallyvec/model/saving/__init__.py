@@ -1,0 +1,1 @@
+"""Copying a model out of its run folder, to another folder or a pickle."""

@@ -1,0 +1,105 @@
+"""What a saved model, or the pickle of a temporary one, is made of.
+
+It is built from a list of what queries read, so a file that a stage adds elsewhere never goes along unnoticed.
+"""
+
+from dataclasses import replace
+
+from tallyvec.model.saving.redaction import RedactedRun
+from tallyvec.model.stored.temporary import TemporaryFolder
+from tallyvec.stages.shared.facts import VocabFacts, VocabInputs
+from tallyvec.stages.shared.first_format import completed
+from tallyvec.store.arrays import declare_group, save
+from tallyvec.store.documents import digest, seal
+from tallyvec.store.folder import Listing, Store
+from tallyvec.store.layout import NodeFolder, is_partial
+from tallyvec.store.results import Result
+from tallyvec.store.typed import to_json
+
+_SAVED_OUTPUT = "(saved model)"  # in place of the config's `output`
+_STAGES_WITHOUT_TEXT = ("ppmi", "svd", "vectors")  # their warnings are about numbers alone
+_WARNINGS_LEFT_OUT = (
+    "The run gave warnings about its input. A saved model leaves them out, as they may quote text and paths."
+)
+
+
+class SavedFiles:
+    def __init__(self, source: RedactedRun, documents: bool) -> None:
+        self.store, run = source.origin
+        self.run = replace(completed(run), config=source.config() | {"output": _SAVED_OUTPUT})
+        self.copied: Listing = {}  # as they are in `store`
+        self.rewritten: dict[str, bytes] = {}
+        self._source = source
+
+        if "contexts" in self.run.stages and not documents:
+            self.run.stages["contexts"].intermediate = True  # as if `clean` had freed it
+        for name, entry in self.run.stages.items():
+            if not entry.intermediate:
+                self._add_stage(name)
+        if "vocab" not in self.run.stages:
+            self._add_corpus_figures()
+
+    def _add_stage(self, name: str) -> None:
+        result = self._source.result(name)
+        folder = self.run.folder(name)
+        present = dict(sorted(self.store.listing(folder.path).items()))
+        if lost := set(filter(folder.is_data, result.files)) - present.keys():
+            raise self.store.missing(min(lost))
+        arrays = {key: size for key, size in present.items() if folder.is_data(key) and not is_partial(key)}
+        rewritten: dict[str, bytes] = {}
+        if name == "vocab":
+            result, arrays, rewritten = self._vocabulary(result, arrays)
+        elif name == "slices":
+            result = self._with_redacted_slices(result)
+        if result.warnings and name not in _STAGES_WITHOUT_TEXT:
+            result = replace(result, warnings=(_WARNINGS_LEFT_OUT,))
+        own = {key: size for key, size in arrays.items() if key in result.files}  # a user may have added others
+        self.copied |= arrays
+        self.rewritten |= rewritten
+        self._add_result(replace(result, files=own | {key: len(content) for key, content in rewritten.items()}))
+
+    def _add_corpus_figures(self) -> None:
+        """A run that ended before its vocabulary has only its summary to give."""
+        result = self._source.result([name for name in self.run.stages if name != "slices"][-1])
+        self._add_result(replace(result, facts={"corpus": result.facts["corpus"]}, files={}, warnings=()))
+
+    def _add_result(self, result: Result) -> None:
+        key = NodeFolder(result.folder).result
+        self.rewritten[key] = seal(key, to_json(result))
+
+    def _vocabulary(self, result: Result, arrays: Listing) -> tuple[Result, Listing, dict[str, bytes]]:
+        """Without the tokens that it did not keep, the rare phrases and stop words, and the corpus's files."""
+        folder = NodeFolder(result.folder)
+        facts = replace(result.facts_as(VocabFacts), seen=())
+        left_out = [f"{folder.data}/seen/"]
+        inputs = VocabInputs(files=[], stopwords=self._source.stopwords())
+        rewritten = {folder.inputs: seal(folder.inputs, to_json(inputs))}
+        if self._source.lacks_phrases:
+            left_out.append(f"{folder.data}/phrases/")
+            groups = {f"phrases/pass-{at}-0-of-1": phrases for at, phrases in enumerate(self._source.phrases())}
+            facts = replace(facts, phrases=tuple((group,) for group in groups))
+            rewritten |= _phrase_files(folder, groups)
+        kept = {key: size for key, size in arrays.items() if not key.startswith(tuple(left_out))}
+        return replace(result, facts=to_json(facts)), kept, rewritten
+
+    def _with_redacted_slices(self, result: Result) -> Result:
+        facts = result.facts | {"names": list(self._source.slices.names)}
+        if facts == result.facts and self.run.config["slices"] == self._source.settings("slices"):
+            return result
+        # These no longer match the corpus's paths, so a later run in the saved folder must not take them over.
+        entry = self.run.stages["slices"]
+        entry.fingerprint = digest(entry.fingerprint, _SAVED_OUTPUT)
+        entry.inputs = []
+        return replace(result, fingerprint=entry.fingerprint, facts=facts)
+
+
+def _phrase_files(folder: NodeFolder, groups: dict[str, list[str]]) -> dict[str, bytes]:
+    from tallyvec.kernels.words import Words
+
+    with TemporaryFolder() as temporary:
+        store = Store(temporary.path)
+        declare_group(store, f"{folder.data}/phrases")
+        for group, phrases in groups.items():
+            declare_group(store, f"{folder.data}/{group}")
+            save(store, f"{folder.data}/{group}/words", Words.of(phrases).text)
+        return {key: store.read(key) for key in store.listing(folder.path)}

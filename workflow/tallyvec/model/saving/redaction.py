@@ -1,0 +1,139 @@
+"""A run as it may be passed on, in a saved model or a report: with no folder's name and no rare token."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from tallyvec.corpus.tokenizers.normalize import JOINER
+from tallyvec.model.stored.run import StoredRun
+from tallyvec.stages.shared.facts import SliceFacts, VocabInputs
+from tallyvec.store.documents import Json
+from tallyvec.store.typed import read_typed
+
+_PATH_KEYS = {"corpus": ("paths", "exclude", "counts", "words"), "phrases": ("file",)}
+_SEPARATORS = re.compile(r"[/\\]|::")
+_ABSOLUTE = re.compile(r"[/\\~]|\.\.[/\\]|[\w+.-]+:[/\\]")
+_FOLDER_IN_A_PATTERN = re.compile(r"(?<!\\)\w[\w .-]+(?=/)")
+_QUOTATION = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1).)*\1""")
+_PARTS_OF_A_STOP_WORD = re.compile(r"(?<=the tokenizer reads as ).*?(?=\. Give)")
+
+
+class RedactedRun(StoredRun):
+    """Its words and numbers are the run's. Its config, warnings, lists and slices' names are cut down."""
+
+    def __init__(self, whole: StoredRun) -> None:
+        super().__init__(*whole.origin)
+        self._whole = whole
+
+    def config(self) -> Json:
+        config = super().config()
+        config["output"] = file_name(config["output"])
+        if config.get("name"):  # a sweep names each run after its settings
+            config["name"] = _with_file_names(config["name"], self._configured_paths())
+        # The other keys name machines and their files.
+        config["compute"] = {key: value for key, value in config["compute"].items() if key in ("workers", "memory")}
+        for name, keys in _PATH_KEYS.items():
+            if section := config.get(name):
+                section |= {key: _file_names(section[key]) for key in keys if section.get(key)}
+        if stopwords := config["vocab"]["stopwords"]:
+            config["vocab"]["stopwords"] = file_name(stopwords) if isinstance(stopwords, str) else self.stopwords()
+        if (phrases := config.get("phrases")) and phrases.get("list"):
+            phrases["list"] = [phrase for each_pass in self.phrases() for phrase in each_pass]
+        if (slices := config.get("slices")) and slices["by"] == "path" and slices["pattern"]:
+            slices["pattern"] = _FOLDER_IN_A_PATTERN.sub("…", slices["pattern"])
+        return config
+
+    def warnings(self) -> list[str]:
+        """Without their quotations, which may be of the corpus, and with files' names in place of their paths."""
+        messages = super().warnings()
+        files = read_typed(self.store, self._run.folder("vocab").inputs, VocabInputs).files if messages else []
+        paths = [*self._configured_paths(), *(file.name for file in files)]
+        return [_without_quotations(_with_file_names(message, paths)) for message in messages]
+
+    def _configured_paths(self) -> list[str]:
+        config = self._whole.config()
+        settings = [(config.get(name) or {}).get(key) for name, keys in _PATH_KEYS.items() for key in keys]
+        if isinstance(stopwords := config["vocab"]["stopwords"], str):
+            settings.append(stopwords)
+        entries = (entry for each in settings for entry in (each if isinstance(each, list) else [each]))
+        return [entry["path"] if isinstance(entry, dict) else entry for entry in entries if entry]
+
+    @cached_property
+    def slices(self) -> SliceFacts:
+        facts = self._whole.slices
+        rule = self.settings("slices")
+        are_whole_paths = not any(rule.get(key) for key in ("pattern", "edges", "every"))
+        if rule["by"] == "path" and (are_whole_paths or any(map(is_absolute, facts.names))):
+            return replace(facts, names=tuple(path_endings(facts.names)))
+        return facts
+
+    def stopwords(self) -> list[str]:
+        """A list may name people, just so that they stay out of the model."""
+        if "vocab" not in self.stages:
+            return []
+        words = super().stopwords()
+        return sorted(self.frequent_among(set(words))) if self.has_rare_tokens else words
+
+    def phrases(self) -> list[list[str]]:
+        return self._frequent_phrases
+
+    @property
+    def lacks_phrases(self) -> bool:
+        """Whether it joins fewer phrases in a new text than the run does."""
+        return "vocab" in self.stages and self.phrases() != self._whole.phrases()
+
+    @cached_property
+    def _frequent_phrases(self) -> list[list[str]]:
+        if "vocab" not in self.stages:
+            return []
+        passes = self._whole.phrases()
+        if not (passes and self.has_rare_tokens):
+            return passes
+        # A phrase that was found by its score occurs at least phrases.min_count times. Listed ones have no such key.
+        if self.settings("phrases").get("min_count", 0) >= self.settings("vocab")["min_count"]:
+            return passes
+        needed = self.frequent_among({phrase.replace(" ", JOINER) for each in passes for phrase in each})
+        for phrases in reversed(passes):  # a later pass joins the phrases of an earlier one
+            phrases[:] = [phrase for phrase in phrases if phrase.replace(" ", JOINER) in needed]
+            needed.update(word for phrase in phrases for word in phrase.split(" "))
+        return passes
+
+
+def file_name(path: str) -> str:
+    """The last step of a path, a pattern or a URL, from any operating system."""
+    return next(filter(None, reversed(_SEPARATORS.split(path))), "")
+
+
+def is_absolute(path: str) -> bool:
+    """Whether a path or URL leads out of the config's folder."""
+    return _ABSOLUTE.match(path) is not None
+
+
+def path_endings(paths: Sequence[str]) -> list[str]:
+    """The files' names, with only as many folders as tell them apart."""
+    steps = [_SEPARATORS.split(path) for path in paths]
+    for depth in range(1, max(map(len, steps), default=0)):
+        endings = ["/".join(each[-depth:]) for each in steps]
+        if len(set(endings)) == len(paths):
+            return endings
+    return list(paths)
+
+
+def _file_names(setting: Any) -> Any:
+    if isinstance(setting, list):
+        return list(map(_file_names, setting))
+    if isinstance(setting, dict):  # an entry of corpus.paths
+        return setting | {"path": file_name(setting["path"])}
+    return file_name(setting)
+
+
+def _with_file_names(text: str, paths: Sequence[str]) -> str:
+    for path in sorted((path for path in paths if path in text), key=len, reverse=True):
+        text = text.replace(path, file_name(path))
+    return text
+
+
+def _without_quotations(message: str) -> str:
+    return _QUOTATION.sub("'…'", _PARTS_OF_A_STOP_WORD.sub("…", message))

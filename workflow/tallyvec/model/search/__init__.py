@@ -1,0 +1,1 @@
+"""Words' vectors, and the search for their nearest neighbours."""

@@ -1,0 +1,1 @@
+"""Reading a finished run from its folder."""

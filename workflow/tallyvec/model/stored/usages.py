@@ -1,0 +1,198 @@
+"""A sliced run's usages and vectors, as its folder holds them."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tallyvec.kernels.arrays import Array
+from tallyvec.model.change.context_rows import ContextRows
+from tallyvec.model.stored.arrays import DenseView
+from tallyvec.model.stored.run import StoredRun
+from tallyvec.stages.slices.usage_facts import ContextFacts, UsageFacts
+from tallyvec.store.arrays import CHUNK_BYTES, ZarrArray
+from tallyvec.store.folder import InvalidFileError
+from tallyvec.store.layout import NodeFolder
+from tallyvec.store.tables import Table, TableReader, selected
+
+PIECE_DOCUMENTS = 4096
+
+
+class WordUsages(NamedTuple):
+    """The arrays have a row for each document that holds the word, in the order of their numbers."""
+
+    word: int
+    documents: Array  # their numbers
+    slices: Array  # each one's place in the slices' names
+    occurrences: Array
+    vectors: Array  # float32: the word's mean context vector in each
+
+
+class StoredUsages:
+    """The documents of the slices are numbered slice by slice, in an order that no shard or plan changes.
+
+    It keeps the vectors that it has loaded, so use one for many questions, and in one thread.
+    """
+
+    def __init__(self, stored: StoredRun) -> None:
+        self._stored = stored
+        self._readers: dict[str, TableReader] = {}
+
+    def of(self, word: int) -> Iterator[WordUsages]:
+        """In all the slices, in pieces of a bounded size that do not depend on any plan."""
+        return self.scan(range(len(self._stored.slices.names)), np.array([word]))
+
+    def scan(self, slices: Collection[int], words: Array) -> Iterator[WordUsages]:
+        """Those of some words, which rise, in some slices. A word with many documents comes in several pieces."""
+        from tallyvec.kernels.usages import mean_vectors
+
+        firsts = np.array(self._contexts.firsts)
+        weights = np.array(self._usages.weights, np.float32)
+        if len(weights) != self._contexts.occurrences.width:
+            folder = NodeFolder(self._stored.result("usages").folder)
+            raise InvalidFileError(folder.result, "its weights do not fit the stored windows")
+        means = mean_vectors(self._batches(slices, np.asarray(words, np.int64)), weights)
+        return _in_pieces(usages for batch in means for usages in _by_word(*batch, firsts))
+
+    def document_counts(self, number: int) -> Array:
+        """For each word of the vocabulary, the documents of a slice that hold it."""
+        words = self._stored.vocabulary_size
+        counts = np.zeros(words, np.int64)
+        for keys, values in self._document_counts.between(number * words, (number + 1) * words):
+            counts[keys % words] = values[:, 0]
+        return counts
+
+    def documents_with(self, word: int) -> Array:
+        """For each slice, the documents that hold a word."""
+        words = self._stored.vocabulary_size
+        counts = np.zeros(len(self._stored.slices.names), np.int64)
+        wanted = np.arange(len(counts)) * words + word
+        for keys, values in self._document_counts.within(wanted, wanted + 1):
+            counts[keys // words] = values[:, 0]
+        return counts
+
+    def documents(self, number: int) -> range:
+        """The numbers of a slice's documents."""
+        return range(*self._contexts.firsts[number : number + 2])
+
+    def file_starts(self, number: int) -> Array:
+        """The number of the first document of each file that has some in a slice. Older runs record no files."""
+        documents, table = self.documents(number), self._contexts.lengths
+        starts, last = [np.zeros(0, np.int64)], -1
+        if table.width > 1:
+            for keys, values in self._reader("contexts", table).between(documents.start, documents.stop):
+                starts.append(keys[np.diff(values[:, 1], prepend=last) != 0])
+                last = values[-1, 1]
+        return np.concatenate(starts)
+
+    def document_lengths(self, number: int) -> Iterator[tuple[Array, Array]]:
+        """A slice's documents in blocks: their numbers, and the tokens of each, within the vocabulary or not."""
+        documents = self.documents(number)
+        for keys, values in self._reader("contexts", self._contexts.lengths).between(documents.start, documents.stop):
+            yield keys, values[:, 0]
+
+    def centre(self, number: int) -> Array:
+        """What a slice's vectors have had taken from them."""
+        return self._centres[number].copy()
+
+    def vectors(self, number: int) -> DenseView:
+        """A row for each word of the vocabulary: zero for one that is too rare in the slice."""
+        words = self._stored.vocabulary_size
+        centre = self.centre(number)
+        readers = [self._reader("usages", table) for table in self._usages.means]
+        read = partial(_centred_means, readers, number * words, centre)
+        return DenseView((words, len(centre)), max(1, CHUNK_BYTES // centre.nbytes), read)
+
+    @cached_property
+    def _contexts(self) -> ContextFacts:
+        return self._stored.result("contexts").facts_as(ContextFacts)
+
+    @cached_property
+    def _usages(self) -> UsageFacts:
+        return self._stored.result("usages").facts_as(UsageFacts)
+
+    @cached_property
+    def _centres(self) -> Array:
+        return self._array("centres", len(self._stored.slices.names)).read(self._stored.store)
+
+    @cached_property
+    def _rows(self) -> ContextRows:
+        array = self._array("context_vectors", self._stored.vocabulary_size)
+        memory = self._stored.settings("compute").get("memory")
+        view = DenseView(array.shape, array.chunk_rows, partial(array.read, self._stored.store))
+        return ContextRows(view, memory if isinstance(memory, int) else None)
+
+    @property
+    def _dims(self) -> int:
+        return sum(table.width for table in self._usages.means)
+
+    def _array(self, name: str, rows: int) -> ZarrArray:
+        array = ZarrArray.open(self._stored.store, self._stored.path("usages", name))
+        return array.expecting("float32", (rows, self._dims))
+
+    def _reader(self, stage: str, table: Table) -> TableReader:
+        if table.name not in self._readers:
+            data = NodeFolder(self._stored.result(stage).folder).data
+            self._readers[table.name] = TableReader(self._stored.store, data, table)
+        return self._readers[table.name]
+
+    @property
+    def _document_counts(self) -> TableReader:
+        return self._reader("contexts", self._contexts.document_counts)
+
+    def _batches(self, slices: Collection[int], words: Array) -> Iterator[tuple[Array, Array, Array]]:
+        from tallyvec.stages.slices.usage_reading import window_batches
+
+        if (np.diff(words) <= 0).any():
+            raise ValueError("the words must rise")
+        contexts = self._contexts
+        is_wanted = np.isin(np.arange(len(contexts.firsts) - 1), list(slices))
+        reader = self._reader("contexts", contexts.occurrences)
+        for records in window_batches(reader, words, contexts.documents, self._stored.vocabulary_size, self._dims):
+            own_slices = np.searchsorted(contexts.firsts, records[0] % contexts.documents, "right") - 1
+            if (kept := is_wanted[own_slices]).any():
+                yield from self._rows.for_windows(*selected(records, kept))
+
+
+def _by_word(keys: Array, occurrences: Array, vectors: Array, firsts: Array) -> Iterator[WordUsages]:
+    words, documents = np.divmod(keys, firsts[-1])
+    slices = np.searchsorted(firsts, documents, "right") - 1
+    starts = np.flatnonzero(np.diff(words, prepend=-1)).tolist()
+    for own in map(slice, starts, [*starts[1:], len(keys)]):
+        yield WordUsages(int(words[own.start]), documents[own], slices[own], occurrences[own], vectors[own])
+
+
+def _in_pieces(found: Iterable[WordUsages]) -> Iterator[WordUsages]:
+    """Cut anew, from each word's first document on."""
+    held: list[WordUsages] = []
+    size = 0
+    for usages in found:
+        if held and usages.word != held[0].word:
+            yield _joined(held)
+            held, size = [], 0
+        while size + len(usages.documents) > PIECE_DOCUMENTS:
+            cut = PIECE_DOCUMENTS - size
+            yield _joined([*held, WordUsages(usages.word, *(array[:cut] for array in usages[1:]))])
+            usages = WordUsages(usages.word, *(array[cut:] for array in usages[1:]))
+            held, size = [], 0
+        held.append(usages)
+        size += len(usages.documents)
+    if held:
+        yield _joined(held)
+
+
+def _joined(pieces: list[WordUsages]) -> WordUsages:
+    """A copy, so that a piece that is kept does not keep its whole batch."""
+    words, *arrays = zip(*pieces, strict=True)
+    return WordUsages(words[0], *map(np.concatenate, arrays))
+
+
+def _centred_means(readers: Sequence[TableReader], first: int, centre: Array, start: int, stop: int) -> Array:
+    rows = np.zeros((stop - start, len(centre)), np.float32)
+    columns = slice(0, 0)
+    for reader in readers:
+        columns = slice(columns.stop, columns.stop + reader.table.width)
+        for keys, means in reader.between(first + start, first + stop):
+            rows[keys - first - start, columns] = means - centre[columns]
+    return rows

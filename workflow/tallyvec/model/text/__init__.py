@@ -1,0 +1,1 @@
+"""From words back to the corpus, and from new texts to tokens and vectors."""

@@ -1,0 +1,80 @@
+"""What later stages ask of those that give them words and counts, whether from text or from somebody's matrix."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from tallyvec.engine.node import AnyNode, Facts, Node, OwnPlan
+from tallyvec.engine.outlook import Known, Outlook
+from tallyvec.stages.shared.facts import VocabFacts
+from tallyvec.store.matrices import Matrix
+
+
+class WordSource(Node[OwnPlan, VocabFacts]):
+    """Its arrays are `words` and `counts`."""
+
+    may_lack_counts = False
+
+    def words(self, known: Known) -> int:
+        if facts := known.facts(self):
+            return facts.words
+        return self.likely_words(known) if known.estimates else 0
+
+    @abstractmethod
+    def likely_words(self, known: Known) -> int: ...
+
+    @abstractmethod
+    def likely_tokens(self, known: Known) -> int: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What the run starts from, for its first line."""
+
+    @abstractmethod
+    def outline(self, outlook: Outlook) -> "SourceOutline": ...
+
+
+@dataclass(frozen=True)
+class SourceOutline:
+    files: int
+    text_bytes: int
+    shards: int
+
+
+class WordNode(Node[OwnPlan, Facts]):
+    """A node whose memory grows with the vocabulary."""
+
+    def __init__(self, vocab: WordSource[Any], *others: AnyNode, settings: Any = None, name: str | None = None) -> None:
+        super().__init__(vocab, *others, settings=settings, name=name)
+        self.vocab = vocab
+
+    def purpose(self, known: Known) -> str:
+        words = self.vocab.words(known)
+        size = f" with {words:,} words (or lower vocab.max_size)" if words else ""
+        return super().purpose(known) + size
+
+
+@dataclass(frozen=True)
+class CountFacts:
+    partials: tuple[str, ...]  # the paths of matrices that sum to the counts
+    cells: int  # in all of those
+    denominator: int
+    symmetric: bool
+
+
+class CountSource(WordNode[OwnPlan, CountFacts]):
+    intermediate = True
+    likely_symmetric = True
+
+    def likely_partials(self, outlook: Outlook) -> int:
+        facts = outlook.facts(self)
+        return len(facts.partials) if facts else outlook.forecast(self).tasks
+
+    @abstractmethod
+    def likely_cells(self, known: Known, partials: int = 1) -> int:
+        """In all, where the counts are held as so many partial matrices."""
+
+
+def partial_matrix(path: str, words: int) -> Matrix:
+    """One task's counts: a matrix of a single band."""
+    return Matrix(path, (0, words), words, "int64", band_paths=(path,))
