@@ -1,5 +1,6 @@
 """A run's entry in the manifest, which says what its model is made of."""
 
+import functools
 import importlib.metadata
 import platform
 from dataclasses import replace
@@ -16,11 +17,12 @@ from tallyvec.store.results import Result
 from tallyvec.version import __version__
 
 _LIBRARIES = ("numpy", "scipy", "numba", "dask", "numcodecs")
+_installed_version = functools.cache(importlib.metadata.version)
 
 
 def begin_run(config: Config, graph: Graph) -> Run:
     versions = {"tallyvec": __version__, "python": platform.python_version()}
-    versions |= {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    versions |= {name: _installed_version(name) for name in _LIBRARIES}
     return Run(config.public(), versions, timestamp(), {node.name: _entry(node) for node in graph})
 
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tallyvec.api.spooling import remove_texts
 from tallyvec.errors import DamagedError, StorageError
-from tallyvec.stages.shared.first_format import complete_entries
 from tallyvec.store.checking import Checker, mark_damaged
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import MISSING, Listing, Store
@@ -22,16 +21,9 @@ Exceptions = Callable[[Store, NodeFolder, Listing, Result | None], set[str]]
 _CHECKING_THREADS = 4
 
 
-def _read_manifest(store: Store) -> Manifest:
-    manifest = Manifest.read(store)
-    for run in manifest.all_runs():
-        complete_entries(run)
-    return manifest
-
-
 def status(store: Store, name: str | None = None) -> Json:
     """A run's progress, and all the names. Without a name: the run at work, or else the one that `open` gives."""
-    manifest = _read_manifest(store)
+    manifest = Manifest.read(store)
     holder = current_holder(store)
 
     def state_of(history: History) -> str:
@@ -41,7 +33,7 @@ def status(store: Store, name: str | None = None) -> Json:
             return "refused"
         return "running" if holder and history is manifest.newest else "interrupted"
 
-    shown = manifest.under(name) if name is not None else _default_history(manifest)
+    shown = manifest.history_of(name) if name is not None else _default_history(manifest)
     run = shown.unfinished or shown.latest
     named = [
         {"name": each, "state": state_of(history), "started": last.started}
@@ -100,7 +92,7 @@ def verify(store: Store) -> Json:
     """Check every file against its checksum and the receipts, and mark the damaged ones for the next run."""
     damaged: dict[str, str] = {}
     try:
-        manifest = _read_manifest(store)
+        manifest = Manifest.read(store)
     except DamagedError as damage:
         manifest = Manifest()
         damaged[MANIFEST] = damage.reason
@@ -155,9 +147,9 @@ def clean(store: Store, drop: Sequence[str] = ()) -> Json:
     """
     Manifest.read(store)  # before the hold, which would make the folder
     with holding(store, when_full=True) as hold:
-        manifest = _read_manifest(store)
+        manifest = Manifest.read(store)
         for name in drop:
-            manifest.under(name)  # raises for an unknown one
+            manifest.history_of(name)  # raises for an unknown one
         dropped = [name for name, history in manifest.named.items() if name in drop or history.backup_of is not None]
         remove_texts(store)
         files = _files_but(store, manifest, spared_files)

@@ -34,6 +34,7 @@ from tallyvec.store.blobs import read_blobs, write_blob
 from tallyvec.store.blocks import Edges, balanced_edges, block_count, largest_block, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix, with_metadata, write_band
+from tallyvec.store.upgrade import fingerprinted_settings
 
 BAND_CELLS = 16_000_000  # a band is streamed, so this sets a task's time and not its memory
 COLUMN_SHARE_CELLS = 64_000_000  # a constant, so that the column sums have the same bits for any plan
@@ -54,7 +55,7 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
     stage = "ppmi"
 
     def __init__(self, reduce: Reduce, settings: PpmiConfig, name: str | None = None) -> None:
-        described = settings.described()
+        described = fingerprinted_settings("ppmi", settings.model_dump(mode="json"))
         if reduce.vocab.may_lack_counts:  # then downsampling that was asked for is refused, and the default is not
             described["asked_to_downsample"] = "downsample" in settings.model_fields_set
         super().__init__(reduce.vocab, reduce, settings=described, name=name)

@@ -1,32 +1,31 @@
-"""The file at the top of a run folder, which says which nodes make up each run."""
+"""The manifest is the file at the top of a run folder. It lists the runs, and the nodes that make up each."""
 
 import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from tallyvec.errors import ConfigError, DamagedError, InputError, StorageError
-from tallyvec.store.documents import Json, seal, unseal
+from tallyvec.store.documents import MALFORMED, Json, from_json, seal, to_json, unseal
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import MANIFEST, NODE_FOLDER, UNFINISHED_SAVE, NodeFolder
 from tallyvec.store.ownership import stages_in
-from tallyvec.store.typed import from_json, to_json
+from tallyvec.store.upgrade import upgrade_manifest, upgrade_run
 
 FORMAT_VERSION = 2
 _OPENING = b'{"format"'
-_NAMED_RUNS = b'"named":{"'
 _NAMES_SHOWN = 20
 
 
+# Users' pickles name this module, `Entry`, `Run` and their fields.
 @dataclass
 class Entry:
-    """A node of a run, with what its stage declares: so looking after a folder needs no stage's code."""
+    """An entry describes one node of a run, fully enough that `status` and `clean` need no stage's code."""
 
     folder: str
     fingerprint: str
-    inputs: list[str] | None = None  # by name; format 1 does not say
-    intermediate: bool = False
+    inputs: list[str]  # the names of nodes
+    intermediate: bool
     tasks: int = 0
     seconds: float = 0.0
 
@@ -42,12 +41,16 @@ class Run:
         return NodeFolder(self.stages[node].folder)
 
     def consumers(self, node: str) -> list[str]:
-        return [name for name, entry in self.stages.items() if node in (entry.inputs or ())]
+        return [name for name, entry in self.stages.items() if node in entry.inputs]
+
+    def upgraded(self) -> "Run":
+        """Return a deep copy in today's format. A run from a pickle needs this; one from a manifest has had it."""
+        return from_json(MANIFEST, to_json(self), Run, upgrade_run)
 
 
 @dataclass
 class History:
-    """The runs under one name."""
+    """A history holds the runs of one name."""
 
     latest: Run | None = None  # the last that ended
     complete: Run | None = None  # the last that has every node of its config
@@ -59,11 +62,15 @@ class History:
     def ended(self) -> list[Run]:
         return [run for run in (self.latest, self.complete) if run]
 
+    @property
+    def current(self) -> Run | None:
+        return self.unfinished or self.latest
+
 
 @dataclass
 class Manifest:
     runs: History = field(default_factory=History)  # those without a name
-    named: dict[str, History] = field(default_factory=dict)  # the one that was run last comes last
+    named: dict[str, History] = field(default_factory=dict)  # in the order in which they were last run
     last_was_named: bool = False
 
     @staticmethod
@@ -85,13 +92,13 @@ class Manifest:
 
     @staticmethod
     def read_or_start(store: Store) -> "Manifest":
-        """For a run: finished nodes are found by their fingerprints, so a lost manifest costs only the names."""
+        """Read the manifest, or start an empty one. A run finds finished nodes by their fingerprints either way."""
         content = b""
         try:
             content = store.read(MANIFEST)
             return _parse(store, content)
         except DamagedError as damage:
-            if _NAMED_RUNS in content:
+            if b'"named":{"' in content:
                 raise StorageError(
                     f"{store!r}/{MANIFEST} is damaged ({damage.reason}), and only it lists the named runs. Restore it "
                     "from a backup. Or delete it and run each name's config again, which reuses the finished work."
@@ -108,16 +115,15 @@ class Manifest:
 
     @property
     def newest(self) -> History:
-        """That of the run which began last."""
-        has_unnamed = self.runs.latest or self.runs.unfinished
-        return self.histories[-1] if self.last_was_named or not has_unnamed else self.runs
+        """Return the history of the run that began last."""
+        return self.histories[-1] if self.last_was_named or not self.runs.current else self.runs
 
     def all_runs(self) -> Iterator[Run]:
         for history in self.histories:
             yield from filter(None, (*history.ended, history.unfinished))
 
     def resume(self, name: str | None) -> History:
-        """The history that a new run adds to."""
+        """Return the history that a new run of this name adds to, and make it the newest."""
         self.last_was_named = name is not None
         if name is None:
             return self.runs
@@ -130,7 +136,7 @@ class Manifest:
         return history
 
     def back_up(self, name: str, run: Run) -> str:
-        """Keep the model that the newest run has replaced, in place of the one before. Returns its new name."""
+        """Keep a replaced run as the only backup of its name, and return the backup's name."""
         backup = f"{name}~"
         while backup in self.named and self.named[backup].backup_of != name:  # a user's own name may end in ~
             backup += "~"
@@ -139,7 +145,7 @@ class Manifest:
         self.named[name] = self.named.pop(name)
         return backup
 
-    def under(self, name: str) -> History:
+    def history_of(self, name: str) -> History:
         if name not in self.named:
             names = ", ".join(map(repr, list(self.named)[-_NAMES_SHOWN:]))
             known = f"The names are {names}" if names else "No run here has a name"
@@ -147,33 +153,25 @@ class Manifest:
         return self.named[name]
 
     def latest(self, name: str | None) -> Run | None:
-        """Without a name: the last run that had none, or else the last of all."""
-        if name is not None:
-            return self.under(name).latest
-        histories = (self.runs, *reversed(self.named.values()))
+        """Return the last run of a name that ended. For None, prefer one without a name to the last of all."""
+        histories = (self.runs, *reversed(self.named.values())) if name is None else [self.history_of(name)]
         return next((history.latest for history in histories if history.latest), None)
 
 
 def _parse(store: Store, content: bytes) -> Manifest:
-    _refuse_unknown(store, content)
-    manifest = from_json(MANIFEST, unseal(MANIFEST, content), Manifest)
-    if not all(NODE_FOLDER.fullmatch(entry.folder) for run in manifest.all_runs() for entry in run.stages.values()):
-        raise InvalidFileError(MANIFEST, "it describes no run within this folder")
-    return manifest
-
-
-def _refuse_unknown(store: Store, content: bytes) -> None:
-    """Stop at a manifest that must not be taken for a damaged one of ours, and replaced."""
+    # A foreign or newer manifest must not be taken for a damaged one, which a run would replace.
     opens_like_ours = _OPENING.startswith(content[: len(_OPENING)].strip(b"\0"))
     if not (opens_like_ours or b'"crc32c"' in content or b'"format_version"' in content):
         raise ConfigError(f"{store!r}/{MANIFEST} was not written by tallyvec. Move it, or choose another output.")
-    try:
-        document: Any = json.loads(content)
-    except ValueError:
-        return
-    version = document.get("format_version") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    version = 0
+    with contextlib.suppress(*MALFORMED):
+        version = max(version, json.loads(content)["format_version"])
+    if version > FORMAT_VERSION:
         raise ConfigError(
             f"{store!r} has format version {version}, and this tallyvec reads up to version {FORMAT_VERSION}. "
             f"Upgrade tallyvec to open it. (If no newer one wrote it, {MANIFEST} is damaged: delete it and run again.)"
         )
+    manifest = from_json(MANIFEST, unseal(MANIFEST, content), Manifest, upgrade_manifest)
+    if not all(NODE_FOLDER.fullmatch(entry.folder) for run in manifest.all_runs() for entry in run.stages.values()):
+        raise InvalidFileError(MANIFEST, "it describes no run within this folder")
+    return manifest

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tallyvec.errors import DamagedError
-from tallyvec.store.documents import CHECKSUM, UNBOUND, Json, is_sealed, seal, unseal, wrong_checksum
+from tallyvec.store.documents import CHECKSUM, Json, is_sealed, seal, unseal, wrong_checksum
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder, metadata_key
+from tallyvec.store.upgrade import checksummed_keys
 
 STRING = "string"
 CHUNK_CHECKSUMS = "chunk_crc32c"
@@ -87,7 +88,7 @@ def parse_metadata(key: str, content: bytes) -> Json:
     if checksum is None and key == metadata_key(NodeFolder.holding(key).data) and written["node_type"] == "group":
         return written  # xarray drops a group's attributes when it adds an array, and this group has none to lose
     plain: Json = written | {"attributes": {}}  # where a user's attribute has the name of one of a matrix's
-    for place in (key, UNBOUND):
+    for place in checksummed_keys(key):
         for candidate in (written, plain):
             if json.loads(seal(place, candidate))["attributes"][CHECKSUM] == checksum:
                 return candidate

@@ -1,116 +1,105 @@
-"""What says that work is finished: a receipt for each task, a result for each node. Both are written last."""
+"""A receipt records that a task is finished, and a result that a node is. Each is written after the files it lists."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tallyvec.errors import DamagedError
-from tallyvec.store.documents import Json
+from tallyvec.store.documents import Json, from_json, read_document, unseal
 from tallyvec.store.folder import InvalidFileError, Listing, Store
-from tallyvec.store.layout import NodeFolder, is_metadata, is_our_key, is_receipt, is_superseded
-from tallyvec.store.metadata import parse_metadata
-from tallyvec.store.typed import from_json, read_typed
+from tallyvec.store.layout import NodeFolder, is_metadata, is_our_key, is_receipt, is_superseded, parent_of
+from tallyvec.store.metadata import read_metadata
+from tallyvec.store.upgrade import upgrade_result
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """A finished task."""
-
-    facts: Any
+    facts: Any  # what the task returned
     files: Listing
     seconds: float = 0.0
-    memory: int = 0  # the most RSS that its process was seen to have
+    memory: int = 0  # the peak RSS of its process
 
     @staticmethod
     def read(store: Store, key: str) -> "Receipt":
-        receipt = read_typed(store, key, Receipt)
+        receipt = read_document(store, key, Receipt)
         check_files(key, receipt.files)
         return receipt
 
     @staticmethod
     def find(store: Store, key: str) -> "Receipt | None":
-        try:
+        with contextlib.suppress(DamagedError):
             return Receipt.read(store, key)
-        except DamagedError:
-            return None
+        return None
 
 
 @dataclass(frozen=True)
 class Result:
-    """A finished node."""
-
     folder: str
     fingerprint: str
-    edition: str  # changes where the same fingerprint is computed again with another plan
+    edition: str  # changes when the same fingerprint is computed again with another plan
     tasks: int
     seconds: float
     facts: Json
     files: Listing
-    lineage: dict[str, str] = field(default_factory=dict)  # by fingerprint, the edition of each inexact node above it
+    lineage: dict[str, str] = field(default_factory=dict)  # the edition of each inexact ancestor, by its fingerprint
     warnings: tuple[str, ...] = ()
 
     def facts_as(self, kind: type[T]) -> T:
         return from_json(NodeFolder(self.folder).result, self.facts, kind)
 
     @staticmethod
-    def read(store: Store, folder: NodeFolder) -> "Result":
-        return _read_result(store, folder.result)
+    def read(store: Store, folder: NodeFolder, key: str | None = None) -> "Result":
+        """Read the latest result in a folder, or the superseded one at `key`."""
+        key = key or folder.result
+        result = from_json(key, unseal(key, store.read(key)), Result, upgrade_result)
+        if result.folder != folder.path:
+            raise InvalidFileError(key, "it is not the result of this folder")
+        check_files(key, result.files)
+        return result
 
     @staticmethod
-    def find(store: Store, folder: NodeFolder) -> "Result | None":
-        return _find_result(store, folder.result)
+    def find(store: Store, folder: NodeFolder, key: str | None = None) -> "Result | None":
+        with contextlib.suppress(DamagedError):
+            return Result.read(store, folder, key)
+        return None
 
     @staticmethod
     def find_own(store: Store, folder: NodeFolder, fingerprint: str) -> "Result | None":
-        """The result of one of the nodes that share a folder, be it the last one there or a superseded one."""
-        found = (_find_result(store, key) for key in (folder.result, folder.superseded(fingerprint)))
+        """Find the result with this fingerprint, latest or superseded, in a folder that several nodes may share."""
+        found = (Result.find(store, folder, key) for key in (folder.result, folder.superseded(fingerprint)))
         return next((result for result in found if result and result.fingerprint == fingerprint), None)
 
     @staticmethod
     def read_own(store: Store, folder: NodeFolder, fingerprint: str) -> "Result":
         if own := Result.find_own(store, folder, fingerprint):
             return own
-        Result.read(store, folder)  # raises where that one is damaged
+        Result.read(store, folder)  # raises if the latest is damaged
         raise store.missing(folder.superseded(fingerprint))
-
-
-def superseded_files(store: Store, keys: Iterable[str]) -> set[str]:
-    """The superseded results among these keys, and the files that they list."""
-    files: set[str] = set()
-    for key in filter(is_superseded, keys):
-        if result := _find_result(store, key):
-            files.update([key], result.files)
-    return files
-
-
-def _read_result(store: Store, key: str) -> Result:
-    result = read_typed(store, key, Result)
-    if result.folder != NodeFolder.holding(key).path:
-        raise InvalidFileError(key, "it is not the result of this folder")
-    check_files(key, result.files)
-    return result
-
-
-def _find_result(store: Store, key: str) -> Result | None:
-    try:
-        return _read_result(store, key)
-    except DamagedError:
-        return None
 
 
 @dataclass(frozen=True)
 class Headway:
-    """How far an unfinished node is, for `status`."""
+    """This is the progress of an unfinished node, as `status` reads it."""
 
     tasks: int  # expected in all
-    retired: int  # finished, with no receipt left to show for it
+    retired: int  # finished tasks whose receipts have been deleted
     note: str
 
 
+def superseded_files(store: Store, keys: Iterable[str]) -> set[str]:
+    """Return the superseded results among these keys, and the files that they list."""
+    files: set[str] = set()
+    for key in filter(is_superseded, keys):
+        if result := Result.find(store, NodeFolder.holding(key), key):
+            files.update([key], result.files)
+    return files
+
+
 def check_files(key: str, files: Listing) -> None:
-    """The folder may come from anyone, so a receipt or a result may list only files of its own node."""
+    """Refuse a receipt or result that lists a file outside its own node. A run folder may come from anyone."""
     own = f"{NodeFolder.holding(key)}/"
     for file in files:
         if not (is_our_key(file) and file.startswith(own)):
@@ -118,21 +107,14 @@ def check_files(key: str, files: Listing) -> None:
 
 
 def all_present(store: Store, files: Mapping[str, int], listing: Mapping[str, int]) -> bool:
+    """Return whether a listing has all these files, at their recorded sizes or harmlessly resized."""
     resized = (key for key, size in files.items() if listing.get(key) != size)
-    return all(_is_annotated(store, key, listing) or _is_rewritten(store, key, listing) for key in resized)
+    return all(listing.get(key) and _is_harmlessly_resized(store, key) for key in resized)
 
 
-def _is_rewritten(store: Store, key: str, listing: Mapping[str, int]) -> bool:
-    """Whether a receipt has another size only because a second copy of its task wrote it, with other timings."""
-    return is_receipt(key) and bool(listing.get(key)) and Receipt.find(store, key) is not None
-
-
-def _is_annotated(store: Store, key: str, listing: Mapping[str, int]) -> bool:
-    """Whether a file has another size only because a user added an attribute."""
-    if not is_metadata(key) or not listing.get(key):
-        return False
-    try:
-        parse_metadata(key, store.read(key))
-    except DamagedError:
-        return False
-    return True
+def _is_harmlessly_resized(store: Store, key: str) -> bool:
+    """Accept metadata to which a user added an attribute, and a receipt that a second copy of its task rewrote."""
+    if is_metadata(key):
+        with contextlib.suppress(DamagedError):
+            return bool(read_metadata(store, parent_of(key)))
+    return is_receipt(key) and Receipt.find(store, key) is not None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tallyvec.corpus.slicing.dates import DateStyle
-from tallyvec.corpus.tokenizers.normalize import FIRST_RULES
+from tallyvec.corpus.tokenizers.normalize import RULES
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class VocabFacts:
     tokens: int  # those of the kept words
     corpus: TalliedFigures
     seen: tuple[str, ...] = ()  # the groups that hold every distinct token
-    token_rules: int = FIRST_RULES
+    token_rules: int = RULES
     has_word_counts: bool = True  # else an imported matrix's row sums stand in for them
     phrases: tuple[tuple[str, ...], ...] = ()  # for each pass, the groups that hold its phrases
 

@@ -24,6 +24,7 @@ from tallyvec.stages.slices.counts import MOST_SLICES_A_TASK, SliceCounts
 from tallyvec.store.arrays import ZarrArray, load_vector, save
 from tallyvec.store.blocks import balanced_edges, spans
 from tallyvec.store.folder import Store
+from tallyvec.store.upgrade import fingerprinted_settings
 
 TASK_CELLS = 8_000_000  # they are streamed, so this sets a task's time and not its memory
 _MARGINALS = 3
@@ -35,7 +36,8 @@ class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
 
     def __init__(self, counts: SliceCounts, whole: Ppmi, settings: PpmiConfig) -> None:
         """The whole's PPMI is an input, so that a run never holds slices that were made with other settings."""
-        super().__init__(counts.vocab, counts, whole, settings=settings.described())
+        described = fingerprinted_settings("ppmi", settings.model_dump(mode="json"))
+        super().__init__(counts.vocab, counts, whole, settings=described)
         self._counts = counts
         self._whole = whole
         self._settings = settings

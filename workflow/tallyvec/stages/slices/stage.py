@@ -45,7 +45,7 @@ class Slices(Node[Plan, SliceFacts]):
     version = 2
 
     def __init__(self, source: TokenSource[Any, TokenizeFacts], settings: SlicesConfig) -> None:
-        super().__init__(source, settings=settings.described())
+        super().__init__(source, settings=settings.model_dump(mode="json"))
         self.source = source
         self.rule = SliceRule(settings)
 
