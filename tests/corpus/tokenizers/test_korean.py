@@ -21,7 +21,7 @@ def one_kiwi():
 
 
 def tokens(line, pos=(), keep_punctuation=False):
-    with Segmenter("korean", pos, keep_punctuation).borrowed() as segment:
+    with Segmenter("korean", pos, keep_punctuation).in_use() as segment:
         return segment(line)
 
 
@@ -101,7 +101,7 @@ def test_an_inflected_stop_word_is_warned_of_and_an_absent_one_is_not(project):
 
 
 def test_the_second_rules_keep_bare_roots_and_no_hashtags():
-    with Segmenter("korean", rules=2).borrowed() as segment:
+    with Segmenter("korean", rules=2).in_use() as segment:
         assert segment("지루한 영화 #감동") == ["지루", "영화"]
 
 

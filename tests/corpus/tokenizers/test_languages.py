@@ -97,7 +97,7 @@ def test_a_large_corpus_is_refused_by_samples_before_it_is_read(project, monkeyp
 def test_an_emoji_sequence_is_one_token_or_none(language):
     emoji = ["👩🏽\u200d🚀", "🇰🇷", "🇯🇵", "❤\ufe0f", "1\ufe0f\u20e3", "😀"]
     for keeps in (True, False):
-        with Segmenter(language, keep_punctuation=keeps).borrowed() as segment:
+        with Segmenter(language, keep_punctuation=keeps).in_use() as segment:
             assert segment(f"北\U000e0100京{''.join(emoji)}tea") == ["北京", *(emoji if keeps else []), "tea"]
 
 

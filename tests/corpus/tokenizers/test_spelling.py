@@ -15,7 +15,7 @@ from tallyvec.config.keys import TokenizeConfig
 from tallyvec.corpus.containers.seek_points import entrances_of
 from tallyvec.corpus.cut_points import first_edge
 from tallyvec.corpus.reading.byte_ranges import Span
-from tallyvec.corpus.tokenizers.normalize import _last_fresh_start
+from tallyvec.corpus.tokenizers.normalize import _last_boundary
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.corpus.tokenizers.spacing import Spacing, spacing_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
@@ -70,7 +70,7 @@ def test_any_blocks_and_shards_give_the_tokens_of_the_whole(text, rule, size):
 def test_no_block_starts_with_a_character_that_composes():
     parts = (unicodedata.decomposition(chr(point)).split() for point in range(min(sys.maxunicode, 0x20000)))
     seconds = {chr(int(pair[1], 16)) for pair in parts if len(pair) == 2 and not pair[0].startswith("<")}
-    assert [second for second in seconds if _last_fresh_start(second) is not None] == []
+    assert [second for second in seconds if _last_boundary(second) is not None] == []
 
 
 def test_nfkc_takes_a_long_line_without_spaces():

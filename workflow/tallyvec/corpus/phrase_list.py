@@ -1,4 +1,4 @@
-"""Reading a list of phrases."""
+"""Reading and tokenizing the phrases that a user lists under `phrases`."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _INNER_JOINER = re.compile(rf"(?<=[^\W_]){JOINER}(?=[^\W_])")  # new_york stands
 
 
 def read_phrases(config: Config) -> list[str] | None:
-    """The listed phrases as they are written, sorted. None where phrases are not listed."""
+    """Return the listed phrases as they are written, sorted, or None if the config has no list."""
     settings = config.phrases
     if settings is None or not settings.is_listed:
         return None
@@ -33,7 +33,7 @@ def read_phrases(config: Config) -> list[str] | None:
 
 
 def _phrases_in(entry: str) -> list[str]:
-    """Commas separate phrases only where each piece has several words, as it has not in Washington, D.C."""
+    """Split an entry at its commas, but only if every piece has several words (unlike Washington, D.C.)."""
     items = [_INNER_JOINER.sub(" ", item) for item in list_items(entry)]
     if len(items) > 1 and all(" " in item for item in items):
         return items
@@ -41,7 +41,7 @@ def _phrases_in(entry: str) -> list[str]:
 
 
 def split_phrases(entries: Sequence[str], tokenizer: Tokenizer) -> tuple[list[list[str]], list[str]]:
-    """The tokens of the entries that can be joined, and a warning about the others."""
+    """Return the tokens of each entry that has at least two, and a warning if other entries have fewer."""
     plain = tokenizer.without_line_ends()
     splits = plain.split_records([documents(list(entries))])
     phrases = []

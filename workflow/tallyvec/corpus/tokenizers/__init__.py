@@ -1,1 +1,1 @@
-"""From documents to tokens."""
+"""Tokenizers, which split documents into tokens, and the normalisation that is shared with queries."""

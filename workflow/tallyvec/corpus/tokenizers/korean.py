@@ -1,10 +1,10 @@
-"""Korean words, from Kiwi's morphemes."""
+"""The Korean tokenizer, which builds words from the morphemes that Kiwi finds."""
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tallyvec.corpus.tokenizers.normalize import FIRST_RULES, SECOND_RULES
+from tallyvec.corpus.tokenizers.rules import TokenRules
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.characters import is_punctuation
 
@@ -26,24 +26,9 @@ _DERIVED_TAGS = {"XSA": "VA", "XSV": "VV", "XSM": "MAG"}  # a suffix's tag, and 
 _SYMBOL = "S"  # starts the tags of punctuation, but also those of foreign words and numbers
 _HYPHENS = ("-", "\u2010", "\u2011")
 
-# Known by their spelling, because they share their tags with auxiliaries and interjections that say little.
+# Negations are recognised by spelling, since they share their tags with auxiliaries and interjections that are dropped.
 _NEGATIONS = frozenset(
-    [
-        "않다",
-        "아니다",
-        "아니하다",
-        "못하다",
-        "말다",
-        "없다",
-        "안",
-        "못",
-        "아니",
-        "아니요",
-        "아니오",
-        "아뇨",
-        "아냐",
-        "말고",
-    ]
+    "않다 아니다 아니하다 못하다 말다 없다 안 못 아니 아니요 아니오 아뇨 아냐 말고".split()  # noqa: SIM905
 )
 _DICTIONARY_ENDING = "다"
 _PHRASES = ("{stem}지 않다", "먹지 {stem}고 가라")  # for a verb or an adjective, and for an auxiliary
@@ -55,28 +40,28 @@ class Morpheme(NamedTuple):
 
 
 def check_pos(pos: Iterable[str]) -> None:
+    """Raise ConfigError for an entry of `tokenize.pos` that matches none of Kiwi's tags."""
     for tag in pos:
         if not any(known.startswith(tag) for known in _TAGS):
             raise ConfigError(f"tokenize.pos: {tag} starts none of Kiwi's tags: {' '.join(_TAGS)}")
 
 
 class Korean:
-    """Gives a line's words that have one of the tags in `pos`; without those, its content words and negations."""
+    """Splits a line into the words that have a tag in `pos`, or by default into content words and negations."""
 
-    def __init__(self, pos: tuple[str, ...], keep_punctuation: bool, rules: int) -> None:
+    def __init__(self, pos: tuple[str, ...], keep_punctuation: bool, rules: TokenRules) -> None:
         from kiwipiepy import Kiwi, Match
 
         self._kiwi = Kiwi(num_workers=1)
         self._tags = pos or CONTENT_TAGS
         self._keep_punctuation = keep_punctuation
-        self._by_tag_alone = rules == FIRST_RULES
-        self._keeps_negation = not pos
-        self._joins_prefixes = not (self._by_tag_alone or _PREFIX.startswith(pos))
-        self._restores_words = rules > SECOND_RULES
+        self._rules = rules
+        self._keeps_negation = rules.korean_beyond_tags and not pos
+        self._joins_prefixes = rules.korean_beyond_tags and not _PREFIX.startswith(pos)
         # A tag that `pos` asks for stays a token of its own, as Kiwi gives it.
         self._suffixes = {suffix: tag for suffix, tag in _DERIVED_TAGS.items() if not suffix.startswith(pos)}
         self._keeps_roots = _ROOT.startswith(self._tags)
-        reads_hashtags = self._restores_words and not "W_HASHTAG".startswith(pos)
+        reads_hashtags = rules.korean_whole_words and not "W_HASHTAG".startswith(pos)
         self._patterns = Match.ALL & ~Match.HASHTAG if reads_hashtags else Match.ALL
 
     def __call__(self, line: str) -> list[str]:
@@ -86,7 +71,7 @@ class Korean:
         return self._kept(self._analyse_word(word))
 
     def excluded_tag(self, word: str) -> str | None:
-        """The word's tag, where `pos` leaves nothing of the word."""
+        """Return the word's part-of-speech tag if `pos` drops the whole word, or else None."""
         morphemes = self._analyse_word(word)
         if not morphemes or self._kept(morphemes) or is_punctuation(word):
             return None
@@ -94,18 +79,18 @@ class Korean:
 
     def _analyse(self, line: str) -> list[Morpheme]:
         morphemes = [Morpheme(token.lemma, token.tag) for token in self._kiwi.tokenize(line, self._patterns)]
-        if self._restores_words:
+        if self._rules.korean_whole_words:
             morphemes = self._with_roots_joined(map(self._as_foreign_word, morphemes))
         return list(_with_prefixes_joined(morphemes)) if self._joins_prefixes else morphemes
 
     def _as_foreign_word(self, morpheme: Morpheme) -> Morpheme:
-        """A mention's name and a word in Cyrillic, Greek or kana count as a word in Latin letters does."""
+        """Tag the name in a mention, or a word in Cyrillic, Greek or kana, as Kiwi tags a word in Latin letters."""
         lemma, tag = morpheme
         is_word = tag == _MENTION or (tag == _OTHER_SYMBOL and _FOREIGN_WORD.fullmatch(lemma))
         return Morpheme(lemma.removeprefix("@"), _FOREIGN) if is_word and not tag.startswith(self._tags) else morpheme
 
     def _with_roots_joined(self, morphemes: Iterable[Morpheme]) -> list[Morpheme]:
-        """지루 and 하 become 지루하다, since a root is no word alone. `pos` may name it as a root or an adjective."""
+        """Join each root to its suffix (지루 + 하 is 지루하다). `pos` may select it as a root or an adjective."""
         joined: list[Morpheme] = []
         for morpheme in morphemes:
             if joined and joined[-1].tag == _ROOT and (tag := self._suffixes.get(morpheme.tag.partition("-")[0])):
@@ -116,8 +101,8 @@ class Korean:
         return joined
 
     def _analyse_word(self, word: str) -> list[Morpheme]:
-        """Out of context Kiwi misreads some dictionary forms, such as 말다, so those are tried in a phrase."""
-        if word.endswith(_DICTIONARY_ENDING) and not self._by_tag_alone:
+        """Analyse a lone word. Kiwi misreads dictionary forms such as 말다, so those are tried in a phrase."""
+        if word.endswith(_DICTIONARY_ENDING) and self._rules.korean_beyond_tags:
             stem = word.removesuffix(_DICTIONARY_ENDING)
             in_phrases = (morpheme for phrase in _PHRASES for morpheme in self._analyse(phrase.format(stem=stem)))
             if found := next((morpheme for morpheme in in_phrases if morpheme.lemma == word), None):
@@ -131,12 +116,12 @@ class Korean:
         if morpheme.tag.startswith(self._tags):
             return True
         if self._keep_punctuation and morpheme.tag.startswith(_SYMBOL):
-            return self._by_tag_alone or is_punctuation(morpheme.lemma)
-        return self._keeps_negation and not self._by_tag_alone and morpheme.lemma in _NEGATIONS
+            return is_punctuation(morpheme.lemma) or not self._rules.korean_beyond_tags
+        return self._keeps_negation and morpheme.lemma in _NEGATIONS
 
 
 def _with_prefixes_joined(morphemes: Iterable[Morpheme]) -> Iterator[Morpheme]:
-    """비 and 정규직 become 비정규직, with the second's tag. A prefix with no word to join stands as a noun."""
+    """Join each prefix to the next word (비 + 정규직), which keeps its tag. A lone prefix becomes a noun."""
     prefix = ""
     for morpheme in morphemes:
         if morpheme.tag == _PREFIX:

@@ -1,4 +1,4 @@
-"""How text is normalised: the corpus, the stop words and the queries alike."""
+"""Unicode normalisation and lower-casing, which apply alike to the corpus, stop words and queries."""
 
 import codecs
 import re
@@ -6,62 +6,61 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from tallyvec.kernels.characters import INVISIBLE_MARKS, SOFT_HYPHEN
+from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, RULES_BY_VERSION, TokenRules
 
-# A vocabulary notes the rules that spelled its words, so that its queries are spelled by the same.
-FIRST_RULES = 1  # kept soft hyphens, and dropped Korean prefixes and negation
-SECOND_RULES = 2  # kept invisible marks, split more words, and dropped Korean hashtags and the 하다 of roots
+FIRST_RULES = 1
 RULES = 3
 
 JOINER = "_"  # between the words of a phrase
 
-_INVISIBLE = {FIRST_RULES: "", SECOND_RULES: SOFT_HYPHEN, RULES: INVISIBLE_MARKS}
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)\u2019(?=\w)")
 _GERSHAYIM = re.compile("(?<=[\u05d0-\u05ea])\u05f4(?=[\u05d0-\u05ea])")
-_JOINING_LETTERS = re.compile("[\u1160-\u11ff\U00010000-\U0001ffff]")  # all that compose with the letter before
-_LONGEST_HELD = 1 << 14  # characters; so many marks in a row are part of no token that is counted
+_JOINING_LETTERS = re.compile("[\u1160-\u11ff\U00010000-\U0001ffff]")  # every letter that composes with the one before
+_LONGEST_HELD = 1 << 14  # characters; a token with so many combining marks is too long to be counted
 
 Case = bool | Literal["turkish"]
 
 
-def visible(text: str, rules: int = RULES) -> str:
-    """The text without the marks that are no part of a spelling."""
-    for mark in _INVISIBLE[rules]:  # several times faster than a regular expression or str.translate
+def without_invisible_marks(text: str, rules: TokenRules = CURRENT_RULES) -> str:
+    """Remove the characters that are no part of a spelling, such as soft hyphens."""
+    for mark in rules.invisible_marks:  # several times faster than a regular expression or str.translate
         text = text.replace(mark, "")
     return text
 
 
-def normalize(text: str, lowercase: Case, rules: int = RULES) -> str:
+def normalize(text: str, lowercase: Case, rules: TokenRules = CURRENT_RULES) -> str:
+    """Return the text in NFC, lower-cased as `tokenize.lowercase` says."""
     text = unicodedata.normalize("NFC", text)
     if lowercase == "turkish":
         text = text.replace("İ", "i").replace("I", "ı")
-    elif lowercase and rules > SECOND_RULES:
-        text = text.replace("İ", "i")  # str.lower would give it a second dot
+    elif lowercase and rules.plain_dotted_i:
+        text = text.replace("İ", "i")
     return text.lower() if lowercase else text
 
 
-def normalize_word(word: str, tokenizer: str, lowercase: Case, form: str, rules: int = RULES) -> str:
-    """A word as the corpus's tokens spell it."""
-    word = visible(word, rules)
+def normalize_word(word: str, tokenizer: str, lowercase: Case, form: str, rules: TokenRules = CURRENT_RULES) -> str:
+    """Return a word as it would be spelled among the corpus's tokens."""
+    rules = RULES_BY_VERSION.get(rules, rules)
+    word = without_invisible_marks(word, rules)
     if form == "nfkc":
         word = unicodedata.normalize("NFKC", word)
     word = normalize(word.strip(), lowercase, rules)
     if tokenizer != "words":
         return word
-    if rules > SECOND_RULES:
+    if rules.whole_sequences:
         word = _GERSHAYIM.sub('"', word.strip("\u200c\u200d"))
     return _CURLY_APOSTROPHE.sub("'", word)
 
 
-def in_nfkc(blocks: Iterable[bytes], rules: int) -> Iterator[bytes]:
-    """Valid UTF-8 in NFKC and without invisible marks, the same wherever its blocks end.
+def nfkc_blocks(blocks: Iterable[bytes], rules: TokenRules) -> Iterator[bytes]:
+    """Convert blocks of valid UTF-8 to NFKC without invisible marks. The result does not depend on where they end.
 
-    NFKC moves the edges of tokens (™ becomes TM), so it comes before the text is cut between them.
+    NFKC moves token boundaries (™ becomes TM), so it must be applied before the text is cut between tokens.
     """
     held = ""
     for decoded in codecs.iterdecode(blocks, "utf-8"):
-        text = visible(decoded, rules)
-        cut = _last_fresh_start(text)
+        text = without_invisible_marks(decoded, rules)
+        cut = _last_boundary(text)
         if cut is None and len(held) + len(text) <= _LONGEST_HELD:
             held += text
             continue
@@ -71,8 +70,8 @@ def in_nfkc(blocks: Iterable[bytes], rules: int) -> Iterator[bytes]:
     yield unicodedata.normalize("NFKC", held).encode()
 
 
-def _last_fresh_start(text: str) -> int | None:
-    """The offset of the last character that NFKC cannot join to those before it, nor move among them."""
+def _last_boundary(text: str) -> int | None:
+    """Return the offset of the last character that NFKC cannot combine or reorder with those before it."""
     for at in reversed(range(len(text))[-_LONGEST_HELD:]):
         first = unicodedata.normalize("NFKD", text[at])[0]
         category = unicodedata.category(first)[0]

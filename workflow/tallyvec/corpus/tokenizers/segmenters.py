@@ -1,4 +1,4 @@
-"""Tokenizers that work on a line at a time: those for Korean, Japanese and Chinese, and a user's own."""
+"""Segmenters: tokenizers that take one line at a time. They are Korean, Japanese, Chinese and a user's function."""
 
 import contextlib
 import hashlib
@@ -13,7 +13,7 @@ from pathlib import Path
 from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.corpus.tokenizers.custom.loading import Plugin, Segment
 from tallyvec.corpus.tokenizers.korean import Korean, check_pos
-from tallyvec.corpus.tokenizers.normalize import RULES, SECOND_RULES
+from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, RULES_BY_VERSION, TokenRules
 from tallyvec.errors import missing_extra
 from tallyvec.kernels.characters import EMOJI_CHARACTERS, EMOJI_MODIFIERS, FLAG_LETTERS, is_punctuation
 from tallyvec.sizes import MB
@@ -22,7 +22,7 @@ from tallyvec.sizes import MB
 @dataclass(frozen=True)
 class _Language:
     packages: tuple[str, ...]
-    memory: int
+    memory: int  # bytes for each loaded tokenizer
 
 
 _LANGUAGES = {
@@ -41,32 +41,35 @@ _EMOJI = re.compile(
 _GLYPH_MARKS = re.compile("[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # joiners and variation selectors
 _LETTERS = "\xc0-\xd6\xd8-\xf6\xf8-\u052f\u1e00-\u1fff\uac00-\ud7a3"  # accented Latin, Greek, Cyrillic, Hangul
 _FOREIGN_WORD = re.compile(f"(?<![A-Za-z])([A-Za-z]*+[{_LETTERS}][A-Za-z{_LETTERS}]*)")
-_NEEDS_CARE = re.compile("[\u200c\u200d\u20e3\ufe00-\ufe0f\U0001f000-\U000e01ef]")
+_EMOJI_OR_GLYPH_MARK = re.compile("[\u200c\u200d\u20e3\ufe00-\ufe0f\U0001f000-\U000e01ef]")
 
 
 @dataclass(frozen=True)
 class Segmenter:
-    """A recipe, which travels to workers where the tokenizers themselves do not pickle."""
+    """Describes a segmenter, so that a worker can build it. The libraries' own objects cannot be pickled."""
 
     name: str
     pos: tuple[str, ...] = ()
     keep_punctuation: bool = False
-    folder: str = ""  # searched for a user's module
-    rules: int = RULES
+    folder: str = ""  # where a user's module is looked for
+    rules: TokenRules = CURRENT_RULES
     plugin: Plugin | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rules", RULES_BY_VERSION.get(self.rules, self.rules))
 
     @property
     def memory(self) -> int:
         return _LANGUAGES[self.name].memory if self.name in _LANGUAGES else 0
 
     def pinned(self) -> "Segmenter":
-        """For a run: bound to the user's function as it is now, whatever is edited later."""
+        """Return a segmenter that is fixed to the user's function as it is now, whatever is edited later."""
         if self.name in _LANGUAGES:
             return self
         return replace(self, plugin=Plugin.pin(self.name, self.folder))
 
     def version(self) -> list[str]:
-        """What its results depend on. Raises where it cannot be built."""
+        """Return what the tokens depend on, for a fingerprint. Raise ConfigError if the segmenter cannot be built."""
         if self.name not in _LANGUAGES:
             return [(self.plugin or Plugin.pin(self.name, self.folder)).digest]
         for package in _LANGUAGES[self.name].packages:
@@ -76,45 +79,45 @@ class Segmenter:
         return [importlib.metadata.version(package) for package in _LANGUAGES[self.name].packages]
 
     @contextlib.contextmanager
-    def borrowed(self) -> Iterator[Segment]:
-        """A function from a line to its tokens."""
-        with self._untidied() as segment:
+    def in_use(self) -> Iterator[Segment]:
+        """Provide a function that splits a line into tokens, for use by one thread."""
+        with self._raw_function() as segment:
             yield lambda line: self._tokens(segment, line)
 
     def split_word(self, word: str) -> list[str]:
-        """The tokens of a word that stands alone, as a query or a stop word does."""
-        with self._untidied() as segment:
+        """Return the tokens of a word without context, such as a query or a stop word."""
+        with self._raw_function() as segment:
             return self._tokens(segment.split_word if isinstance(segment, Korean) else segment, word)
 
     def _tokens(self, segment: Segment, line: str) -> list[str]:
-        """The languages' libraries split emoji sequences, and words at a variation selector, so they get neither."""
-        if not (self.name in _LANGUAGES and self.rules > SECOND_RULES and _NEEDS_CARE.search(line)):
-            return _tidied(segment(line), self.keep_punctuation)
+        """Split a line. The libraries never see emoji sequences or variation selectors, where they would split."""
+        if not (self.name in _LANGUAGES and self.rules.whole_sequences and _EMOJI_OR_GLYPH_MARK.search(line)):
+            return _clean_tokens(segment(line), self.keep_punctuation)
         keeps_emoji = self.keep_punctuation or "W_EMOJI".startswith(self.pos)
         tokens = []
         for number, piece in enumerate(_EMOJI.split(line)):
             if number % 2 == 0:
-                tokens += _tidied(segment(_GLYPH_MARKS.sub("", piece)), self.keep_punctuation)
+                tokens += _clean_tokens(segment(_GLYPH_MARKS.sub("", piece)), self.keep_punctuation)
             elif keeps_emoji:
                 tokens.append(piece)
         return tokens
 
     def excluded_tag(self, word: str) -> str | None:
-        """The word's part of speech, where that is why it gives no token."""
+        """Return the word's part-of-speech tag if `tokenize.pos` drops the word, or else None."""
         if self.name != "korean":
             return None
-        with self._untidied() as segment:
+        with self._raw_function() as segment:
             assert isinstance(segment, Korean)
             return segment.excluded_tag(word)
 
-    def _untidied(self) -> contextlib.AbstractContextManager[Segment]:
+    def _raw_function(self) -> contextlib.AbstractContextManager[Segment]:
         if self.name in _LANGUAGES:
-            return self._idle_one()
+            return self._from_pool()
         return (self.plugin or Plugin.pin(self.name, self.folder)).in_use()
 
     @contextlib.contextmanager
-    def _idle_one(self) -> Iterator[Segment]:
-        """One that no other thread is using. It is built once, and kept until `release_segmenters`."""
+    def _from_pool(self) -> Iterator[Segment]:
+        """Lend a tokenizer that no other thread is using. Built ones are kept until `release_segmenters`."""
         idle = _idle.setdefault(self, [])
         try:
             segment = idle.pop()
@@ -130,34 +133,38 @@ class Segmenter:
             return Korean(self.pos, self.keep_punctuation, self.rules)
         if self.name == "japanese":
             return _japanese()
-        return _chinese() if self.rules > SECOND_RULES else importlib.import_module("rjieba").cut
+        return _chinese() if self.rules.chinese_foreign_words else importlib.import_module("rjieba").cut
 
     def remember(self, fingerprint: str) -> None:
-        """Note in the user's cache that this user has run this function, and where it is."""
+        """Record in the user's cache that they have run this function, and from which folder."""
         with contextlib.suppress(OSError):
             (cache_folder() / "tokenizers").mkdir(parents=True, exist_ok=True)
-            self._note(fingerprint).write_text(self.folder, "utf-8", "surrogateescape")
+            self._record_path(fingerprint).write_text(self.folder, "utf-8", "surrogateescape")
 
     def recalled(self, fingerprint: str) -> "Segmenter | None":
-        """For queries. A run folder may come from anyone, so its word alone never makes a function run."""
+        """Return the segmenter for queries on a run, or None if it is a function that this user has never run.
+
+        A run folder may come from anyone, so naming a function in it must not be enough to execute that function.
+        """
         if self.name in _LANGUAGES:
             return self
         try:
-            folder = self._note(fingerprint).read_text("utf-8", "surrogateescape")
+            folder = self._record_path(fingerprint).read_text("utf-8", "surrogateescape")
         except OSError:
             return None
         return replace(self, folder=folder, plugin=Plugin.pin(self.name, folder, for_queries=True))
 
-    def _note(self, fingerprint: str) -> Path:
+    def _record_path(self, fingerprint: str) -> Path:
         return cache_folder() / "tokenizers" / hashlib.sha256(f"{self.name} {fingerprint}".encode()).hexdigest()
 
 
 def release_segmenters() -> None:
+    """Free the memory of this process's language tokenizers."""
     _idle.clear()
 
 
-def _tidied(tokens: Iterable[str], keep_punctuation: bool) -> list[str]:
-    """No token holds whitespace: one such as `New York` is joined with an underscore."""
+def _clean_tokens(tokens: Iterable[str], keep_punctuation: bool) -> list[str]:
+    """Replace whitespace inside tokens by underscores, and drop empty tokens and unwanted punctuation."""
     joined = (token if token.isalnum() else "_".join(token.split()) for token in tokens)
     if keep_punctuation:
         return [token for token in joined if token]
@@ -165,7 +172,7 @@ def _tidied(tokens: Iterable[str], keep_punctuation: bool) -> list[str]:
 
 
 def _chinese() -> Segment:
-    """Jieba would make a token of each letter outside ASCII, so words such as café are kept from it."""
+    """Build the Chinese tokenizer. Words such as café bypass Jieba, which would split them at each accent."""
     cut = importlib.import_module("rjieba").cut
 
     def segment(line: str) -> list[str]:

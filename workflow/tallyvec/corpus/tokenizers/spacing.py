@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tallyvec.config.keys import TokenizeConfig
 from tallyvec.corpus.tokenizers.html_signs import FULL_OF_HTML, is_full_of_html
 from tallyvec.errors import InputError
-from tallyvec.kernels.splitting import Survey
 
 _HAN_A_WORD = 2  # characters, roughly
 _PHONETIC_A_WORD = 5
@@ -36,11 +35,6 @@ class Spacing:
     runs: int = 0  # of unspaced characters
     dotted: int = 0  # İ, under `lowercase: true`
     html: int = 0  # tags and entities
-
-    def add(self, seen: Survey) -> None:
-        self.unspaced += seen.unspaced
-        self.phonetic += seen.phonetic
-        self.runs += seen.runs
 
 
 def unsegmented_share(spacings: Sequence[Spacing], tokens: int) -> float:

@@ -1,4 +1,4 @@
-"""Reading the stop words, and telling those that can match no token from those that merely do not occur."""
+"""Reading `vocab.stopwords`, and warning of entries that can never match a token."""
 
 import re
 from collections.abc import Mapping, Sequence, Set
@@ -11,19 +11,19 @@ from tallyvec.errors import InputError
 from tallyvec.urls import redact
 
 _SEPARATORS = ",;\t\uff0c\u3001"
-# A word in quotes, or else all up to the next separator. The comma of 2,000 is none.
+# An item is a quoted string, or everything up to the next separator. The comma in 2,000 is not a separator.
 _ITEM = re.compile(rf"""\s*+(?:(["'])(.+?)\1\s*+(?=[{_SEPARATORS}]|$)|((?:[^{_SEPARATORS}]|(?<=\d),(?=\d))+))""")
 _BRACKETED = re.compile(r"(?:\w+ *= *)?[\[({](?!\w*[\])}])(.*,.*)[\])}]", re.DOTALL)  # a list of JSON or Python
 _COMMENT = re.compile(r"(?:^|\s)[#|]\s.*")  # as in Solr's and Snowball's lists
 _WORD = re.compile(r"\w")
-_MOST_WORDS = 4  # in the average entry; with more, spaces separate the entries
-_FEWEST_ROWS = 4
+_MOST_WORDS = 4  # per entry, on average; if there are more, spaces must be separators too
+_FEWEST_TABLE_ROWS = 4
 _SHOWN_CHARACTERS = 60
 _SHOWN_TOKENS = 5
 
 
 def read_stopwords(config: Config) -> list[str]:
-    """The entries of `vocab.stopwords`, normalised as the corpus is, and sorted. An entry may have several words."""
+    """Return the sorted entries of `vocab.stopwords`, normalised like the corpus. An entry may have several words."""
     given = config.vocab.stopwords or []
     if isinstance(given, str):
         lines = read_lines(config.locate(given), "vocab.stopwords", config.corpus.encoding, config.corpus_options)
@@ -52,7 +52,7 @@ def _entries_of_file(lines: Sequence[str], name: str, has_phrases: bool) -> list
 
 
 def list_items(line: str) -> list[str]:
-    """The entries in a line of a list, without quotes. A line of punctuation alone is an entry."""
+    """Split one line of a list into its entries, without quotes. A line of only punctuation is split at spaces."""
     line = line.strip()
     if not _WORD.search(line) and not (line.startswith(("'", '"')) and line.rstrip(",")[2:].endswith(line[0])):
         return line.split()
@@ -61,8 +61,8 @@ def list_items(line: str) -> list[str]:
 
 
 def _is_table(rows: Sequence[list[str]]) -> bool:
-    """Whether the rows have a column of numbers or of repeated labels beside the words."""
-    if len(rows) < _FEWEST_ROWS or len({len(row) for row in rows[1:]}) > 1 or len(rows[1]) == 1:
+    """Return whether the rows have a column of numbers or of repeated labels beside the words."""
+    if len(rows) < _FEWEST_TABLE_ROWS or len({len(row) for row in rows[1:]}) > 1 or len(rows[1]) == 1:
         return False
     columns = zip(*rows[1:], strict=True)  # the first may be a header
     return any(
@@ -72,12 +72,12 @@ def _is_table(rows: Sequence[list[str]]) -> bool:
 
 
 def as_token(entry: str) -> str:
-    """New York is the token new_york, whether a phrase, a treebank or a tokenizer made that."""
+    """Return the token that an entry stands for: its words joined by underscores, as in new_york."""
     return JOINER.join(entry.split())
 
 
 def split_differently(words: Sequence[str], tokenizer: Tokenizer) -> dict[str, list[str]]:
-    """The words that the tokenizer turns into other tokens, with those tokens."""
+    """Map each word that the tokenizer does not leave as it is to the tokens that it becomes."""
     settings = tokenizer.settings
     line_end = normalize_word(settings.line_end_token or "", settings.tokenizer, settings.lowercase, settings.normalize)
     plain = tokenizer.without_line_ends()
@@ -89,13 +89,13 @@ def split_differently(words: Sequence[str], tokenizer: Tokenizer) -> dict[str, l
             tokens = plain.split_word(word)
         except InputError:  # a user's function need not accept anything but the corpus's lines
             continue
-        if tokens and word not in tokens:  # one that gives no token is not counted, which is what was asked
+        if tokens and word not in tokens:  # a stop word that gives no token is left out anyway
             splits[word] = tokens
     return splits
 
 
 def stop_tokens(entries: Sequence[str], splits: Mapping[str, list[str]], has_phrases: bool) -> list[str]:
-    """The tokens that the entries stand for, sorted. Where phrases are joined, St. Louis stands for st_louis too."""
+    """Return the sorted tokens to leave out. If phrases are joined, the entry St. Louis also covers st_louis."""
     phrases = [JOINER.join(tokens) for tokens in splits.values() if has_phrases and len(tokens) > 1]
     return sorted({*map(as_token, entries), *phrases})
 
@@ -107,14 +107,17 @@ def unmatched_warnings(
     tokenizer: Tokenizer,
     has_phrases: bool = False,
 ) -> list[str]:
-    """`occurring` holds those of the entries' tokens, and of the tokens in `splits`, that the corpus has."""
+    """Return a warning if some stop words can match no token, or else an empty list.
+
+    `splits` is from `split_differently`. `occurring` has those of its tokens and the entries' that are in the corpus.
+    """
     still_counted = occurring - set(entries)
 
     def fault(entry: str) -> str | None:
         tokens = splits.get(entry, [])
         if as_token(entry) in occurring or (has_phrases and max(len(tokens), len(entry.split())) > 1):
             return None
-        # A segmenter may split a word otherwise in a sentence, so it takes the corpus to show that the entry failed.
+        # A segmenter may split a word differently in a sentence, so warn only if its tokens are in the corpus.
         if tokens and (not tokenizer.segmenter or still_counted & set(tokens)):
             return f"which the tokenizer reads as {' + '.join(tokens[:_SHOWN_TOKENS])}"
         return None

@@ -1,4 +1,4 @@
-"""A stream of text to its tokens, a token a line, as the config's `tokenize` section says."""
+"""The tokenizer, which turns a stream of UTF-8 text into tokens as the config's `tokenize` section says."""
 
 import itertools
 import re
@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from tallyvec.config.keys import Config, TokenizeConfig
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES, CutRule, between_tokens, character_start, sliced
 from tallyvec.corpus.tokenizers.custom.loading import Segment
-from tallyvec.corpus.tokenizers.html_signs import count_html
-from tallyvec.corpus.tokenizers.normalize import RULES, SECOND_RULES, in_nfkc, normalize, visible
+from tallyvec.corpus.tokenizers.normalize import nfkc_blocks, normalize, without_invisible_marks
+from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, RULES_BY_VERSION, TokenRules
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
-from tallyvec.corpus.tokenizers.spacing import Spacing
+from tallyvec.corpus.tokenizers.spacing import Spacing  # noqa: F401
+from tallyvec.corpus.tokenizers.text_checks import TextSigns, count_html
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import INVISIBLE, UNSTABLE, UPPER, WHOLE_TOKEN, cut_points
 from tallyvec.kernels.splitting import NO_TOKEN, Splitter, survey
@@ -23,10 +24,15 @@ _SEGMENTED_BYTES = 1 << 15
 
 @dataclass(frozen=True)
 class Tokenizer:
+    """Normalises and splits text, either in a kernel or with a segmenter."""
+
     settings: TokenizeConfig
     document: str
     segmenter: Segmenter | None
-    rules: int = RULES
+    rules: TokenRules = CURRENT_RULES
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rules", RULES_BY_VERSION.get(self.rules, self.rules))
 
     @classmethod
     def of(cls, config: Config) -> "Tokenizer":
@@ -41,15 +47,20 @@ class Tokenizer:
 
     @property
     def rule(self) -> CutRule:
-        """A segmenter's tokens depend on the words around them, so it is given whole lines.
+        """The places at which text may be cut into shards without changing its tokens.
 
-        So is NFKC: it turns symbols into letters and letters into spaces, so raw text does not show where tokens start.
+        A segmenter needs whole lines, since its tokens depend on their context. So does NFKC, which turns symbols into
+        letters and letters into spaces, so that the raw text does not show where tokens start.
         """
         if self.segmenter or self.settings.normalize == "nfkc":
             return "lines"
         return "words" if self.settings.tokenizer == "words" else "whitespace"
 
-    def tokens(self, blocks: Iterable[bytes], spacing: Spacing, marks: bool = False) -> Iterator[Array]:
+    def tokens(self, blocks: Iterable[bytes], signs: TextSigns, marks: bool = False) -> Iterator[Array]:
+        """Yield arrays of bytes with one token on each line, and an empty line at each document boundary.
+
+        It adds what it sees to `signs`. With `marks`, the words of `kernels.marks` show where lines and records end.
+        """
         settings = self.settings
         at_spaces_only = settings.tokenizer != "words"
         split = Splitter(
@@ -59,36 +70,38 @@ class Tokenizer:
             document=self.document,
             line_end=settings.line_end_token,
             marks=marks,
-            sequences=self.rules > SECOND_RULES,
+            sequences=self.rules.whole_sequences,
         )
         if settings.normalize == "nfkc":
-            blocks = in_nfkc(sliced(blocks), self.rules)
+            blocks = nfkc_blocks(sliced(blocks), self.rules)
         if self.segmenter:
-            with self.segmenter.borrowed() as segment:
-                yield from map(split, self._segmented(blocks, segment, spacing))
+            with self.segmenter.in_use() as segment:
+                yield from map(split, self._segmented(blocks, segment, signs))
             return
         changeable = UNSTABLE | UPPER if settings.lowercase else UNSTABLE
         is_turkish = settings.lowercase == "turkish"
         for block in between_tokens(blocks, at_spaces_only):
-            spacing.html += count_html(block)
+            signs.html += count_html(block)
             has_dotless = is_turkish and b"I" in block  # the splitter would lower it to i
             if has_dotless or not block.isascii():
                 seen = survey(block)
-                spacing.add(seen)
+                signs.unspaced += seen.unspaced
+                signs.phonetic += seen.phonetic
+                signs.runs += seen.runs
                 if seen.classes & INVISIBLE:
-                    block = visible(block.decode(), self.rules).encode()
-                if has_dotless or seen.classes & changeable:  # else Python would change nothing
-                    block = self._normalized(block.decode(), spacing).encode()
+                    block = without_invisible_marks(block.decode(), self.rules).encode()
+                if has_dotless or seen.classes & changeable:  # otherwise normalising changes nothing
+                    block = self._normalized(block.decode(), signs).encode()
                     survey(block)
             yield split(block)
 
     def token_blocks(self, blocks: Iterable[bytes]) -> Iterator[list[str]]:
-        """Records' tokens, a block at a time, less those too long to be counted. An empty string ends a record."""
-        for block in replace(self, document="file").tokens(sliced(blocks), Spacing()):
+        """Yield lists of tokens, without those too long to be counted. An empty string ends each record."""
+        for block in replace(self, document="file").tokens(sliced(blocks), TextSigns()):
             yield [line.decode() for line in block.tobytes().split(b"\n")[:-1] if len(line) <= MAX_TOKEN_BYTES]
 
     def split_records(self, blocks: Iterable[bytes]) -> list[list[str]]:
-        """The tokens of each record."""
+        """Return a list of tokens for each record."""
         records: list[list[str]] = [[]]
         for token in itertools.chain.from_iterable(self.token_blocks(blocks)):
             if token:
@@ -101,26 +114,26 @@ class Tokenizer:
         return replace(self, settings=self.settings.model_copy(update={"line_end_token": None}))
 
     def split_word(self, word: str) -> list[str]:
-        """The tokens of one normalised word."""
+        """Return the tokens of one normalised word."""
         if self.segmenter:
             return self.segmenter.split_word(word)
-        lines = b"".join(block.tobytes() for block in self.tokens([word.encode()], Spacing()))
+        lines = b"".join(block.tobytes() for block in self.tokens([word.encode()], TextSigns()))
         return lines.decode().split()
 
-    def _normalized(self, text: str, spacing: Spacing) -> str:
+    def _normalized(self, text: str, signs: TextSigns) -> str:
         if self.settings.lowercase is True and "İ" in text:  # a search is many times faster than a count
-            spacing.dotted += text.count("İ")
+            signs.dotted += text.count("İ")
         return normalize(text, self.settings.lowercase, self.rules)
 
-    def _segmented(self, blocks: Iterable[bytes], segment: Segment, spacing: Spacing) -> Iterator[bytes]:
-        """The text with spaces between its tokens, and its line ends as they were."""
+    def _segmented(self, blocks: Iterable[bytes], segment: Segment, signs: TextSigns) -> Iterator[bytes]:
+        """Yield the text with spaces between the segmenter's tokens, keeping its line ends."""
         spaced = bytearray()
         for piece, end in _line_pieces(blocks):
-            spacing.html += count_html(piece)
+            signs.html += count_html(piece)
             line = piece.decode()
-            if not line.isascii():  # a segmenter that the config names also splits what came as tokens
-                line = visible(line.replace(WHOLE_TOKEN, ""), self.rules)
-            line = self._normalized(line, spacing)
+            if not line.isascii():  # pre-tokenized text is split again too
+                line = without_invisible_marks(line.replace(WHOLE_TOKEN, ""), self.rules)
+            line = self._normalized(line, signs)
             if line.strip():
                 spaced += re.sub("[\ud800-\udfff]", " ", " ".join(segment(line))).encode() + NO_TOKEN
             spaced += end
@@ -131,17 +144,18 @@ class Tokenizer:
 
 
 def _surveyed(spaced: bytearray) -> bytes:
+    """Return the text as bytes, after adding its characters to the table that the splitter uses."""
     survey(bytes(spaced.replace(NO_TOKEN, b" ")))
     return bytes(spaced)
 
 
 def _line_pieces(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
-    """Lines and their ends. A long line comes in pieces that depend on that line alone, never on the blocks."""
-    held = b""
+    """Yield each line and its end. A long line comes in pieces, which do not depend on where the blocks end."""
+    unfinished = b""
     for block in sliced(blocks):
-        lines_and_ends = _LINE_ENDS.split(held + block)
+        lines_and_ends = _LINE_ENDS.split(unfinished + block)
         lines = lines_and_ends[::2]
-        ends = [*lines_and_ends[1::2], b""]  # the last line is still open
+        ends = [*lines_and_ends[1::2], b""]  # the last line continues in the next block
         for line, end in zip(lines, ends, strict=True):
             while len(line) > LINE_PIECE:
                 cuts = cut_points(line[:LINE_PIECE], at_spaces_only=True)
@@ -152,5 +166,5 @@ def _line_pieces(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
                 line = line[cut:]
             if end:
                 yield line, end
-            held = line
-    yield held, b""
+            unfinished = line
+    yield unfinished, b""
