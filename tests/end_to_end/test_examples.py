@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import tallyvec
-from tallyvec.model.interface.one_slice import Slice
+from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView, SparseView
 from tallyvec.sklearn import TallyVectorizer
 

@@ -38,7 +38,7 @@ __all__ = [
 logging.getLogger(__name__).addHandler(logging.NullHandler())  # silent until the program asks for a log
 
 # Imported on first use, so that the command line starts at once.
-_HOMES = {
+_MODULE_OF = {
     "fit": "api.fitting",
     "run": "api.running",
     "sweep": "api.sweeping",
@@ -51,9 +51,9 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "sklearn":  # not in __all__, since it needs an extra
         return importlib.import_module("tallyvec.sklearn")
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'tallyvec' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"tallyvec.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"tallyvec.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

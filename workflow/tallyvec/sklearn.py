@@ -30,23 +30,19 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     Parameters
     ----------
-    dims : int, default 100
-        The number of features. Where the texts support fewer, the rest are zero.
-    window : int or (int, int), optional
-        `count.window`. By default the preset's.
-    min_count : int, optional
-        `vocab.min_count`. By default the preset's.
-    preset : str, optional
-        Such as "quality".
-    phrases : str, mapping or list, optional
-        Such as "auto".
-    settings : mapping, optional
+    dims
+        The number of features. If the texts support fewer, the rest are zero.
+    window, min_count
+        The config keys `count.window` and `vocab.min_count`. By default, the preset's.
+    preset, phrases
+        The config keys of these names, such as "quality" and "auto".
+    settings
         The config's other sections, such as `{"tokenize": {"tokenizer": "korean"}}`.
 
     Attributes
     ----------
     model_ : Model
-        In a temporary folder. A pickle holds what `Model.save` keeps.
+        The fitted model, in a temporary folder. A pickle holds what `Model.save` keeps.
 
     Examples
     --------
@@ -74,18 +70,7 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.settings = settings
 
     def fit(self, X: Documents, y: Any = None) -> Self:
-        """Learn the word vectors.
-
-        Parameters
-        ----------
-        X : iterable of str, or of lists of str
-            As for `tallyvec.fit`.
-        y : ignored
-
-        Returns
-        -------
-        TallyVectorizer
-            Itself.
+        """Learn word vectors from the documents `X`, which are as for `tallyvec.fit`. `y` is ignored.
 
         Examples
         --------
@@ -100,16 +85,7 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return self
 
     def transform(self, X: Documents) -> Array:
-        """Give each document its vector, as `Model.embed` does. A list of tokens is read as `fit` reads it.
-
-        Parameters
-        ----------
-        X : iterable of str, or of lists of str
-            As for `tallyvec.fit`.
-
-        Returns
-        -------
-        ndarray of float32, of shape (documents, dims)
+        """Return a row of float32 for each document in `X`, as `Model.embed` does. Tokens are read as in `fit`.
 
         Examples
         --------
@@ -121,17 +97,7 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return self._features(X)
 
     def fit_transform(self, X: Documents, y: Any = None) -> Array:
-        """Learn the word vectors, and give each document its vector.
-
-        Parameters
-        ----------
-        X : iterable of str, or of lists of str
-            As for `tallyvec.fit`. A generator is kept on disk for its second reading.
-        y : ignored
-
-        Returns
-        -------
-        ndarray of float32, of shape (documents, dims)
+        """Fit to the documents `X` and transform them. A generator is copied to disk meanwhile. `y` is ignored.
 
         Examples
         --------
@@ -155,7 +121,7 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return tags
 
     def _features(self, texts: Documents) -> Array:
-        # As `fit` reads them: `embed` would not apply a tokenizer or `strip` of the settings to a list of tokens.
+        # Lists are joined as in `fit`, since `embed` would not apply the run's tokenizer or `strip` to them.
         rows = self.model_.embed(map(as_text, documents_in(texts)))
         lacking = self._n_features_out - rows.shape[1]  # a small fold's matrix may have a lower rank
         return np.pad(rows, ((0, 0), (0, lacking))) if lacking else rows
@@ -167,15 +133,15 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         for key in (*_SECTION_OF, "preset", "phrases"):
             if (value := getattr(self, key)) is None:
                 continue
-            place = sections
+            target = sections
             if section := _SECTION_OF.get(key):
                 given = sections.get(section) or {}
                 if not isinstance(given, Mapping):
                     raise ConfigError(f"settings: {section} must be a mapping of its keys (got {given!r}).")
-                place = sections[section] = dict(given)
-            if key in place:
+                target = sections[section] = dict(given)
+            if key in target:
                 raise ConfigError(f"settings: {key} is also a parameter of TallyVectorizer. Give it only there.")
-            place[key] = value
+            target[key] = value
         return sections
 
 

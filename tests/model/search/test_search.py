@@ -61,10 +61,10 @@ def test_vectors_are_held_from_the_second_search_if_they_fit(blocked, rows_read)
     size = len(held) * 13 * 4
     with memory_of(2 * size):
         held.most_similar(A)
-        assert not held._vector_space.rows._held
+        assert not held._space().rows._cache
         held.most_similar(A)
     rows_read.clear()
-    with constants({"model.search.cosine._BLOCKS_A_THREAD": 1}), mock.patch("os.cpu_count", return_value=3):
+    with constants({"model.search.cosine._BLOCKS_PER_THREAD": 1}), mock.patch("os.cpu_count", return_value=3):
         expected = answers(held)
     assert not rows_read
     with memory_of(2 * size - 2):
@@ -75,7 +75,7 @@ def test_vectors_are_held_from_the_second_search_if_they_fit(blocked, rows_read)
 
 def test_the_runs_memory_limits_what_is_held(blocked, rows_read):
     model = blocked.open()
-    with memory_of(10**15), constants({"model.search.rows.HELD_SHARE": 1e-6}):  # 1 kB of the run's 1 GB
+    with memory_of(10**15), constants({"model.search.rows.CACHE_SHARE": 1e-6}):  # 1 kB of the run's 1 GB
         answers(model)
     assert sum(rows_read) > 5 * len(model)
 
@@ -110,7 +110,7 @@ def test_a_batch_answers_as_single_queries_do(blocked, space):
     model = blocked.open()
     vector = model[C] if space == "vectors" else model.ppmi.row(C)
     queries = [*model.words[:6], [B, C, (A, -1)], vector, 3, A, A]
-    with constants({"model.search.neighbors._QUERIES_A_PRODUCT": 3, "model.search.neighbors._MOST_QUERIES_A_PASS": 7}):
+    with constants({"model.search.neighbors._QUERIES_PER_PRODUCT": 3, "model.search.neighbors._MOST_QUERIES_PER_PASS": 7}):
         found = model.most_similar_batch(iter(queries), 4, restrict_vocab=50, space=space)
     assert found == [
         (query if isinstance(query, str) else place, rank, word, pytest.approx(score, abs=1e-6))
@@ -122,7 +122,7 @@ def test_a_batch_answers_as_single_queries_do(blocked, space):
 
 def test_a_batch_is_one_pass(blocked, rows_read):
     model = blocked.open()
-    with memory_of(0), constants({"model.search.neighbors._QUERIES_A_PRODUCT": 3}):
+    with memory_of(0), constants({"model.search.neighbors._QUERIES_PER_PRODUCT": 3}):
         assert len(model.most_similar_batch(np.ones((20, 12)), 2)) == 40
     assert sum(rows_read) == len(model)
 

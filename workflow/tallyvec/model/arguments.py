@@ -10,12 +10,13 @@ import numpy as np
 from tallyvec.errors import ConfigError
 
 Path = str | os.PathLike[str]
-Query = str | Sequence[str] | None
 Key = str | int | np.integer[Any]  # a word, or the number of its row
 
 
 def choose(argument: str, value: str, choices: Collection[str]) -> str:
-    """One of `choices`, in any case and with any hyphens."""
+    """Return the one of `choices` that `value` names, ignoring case, hyphens, underscores and spaces."""
+    if value in choices:
+        return value
     by_letters = {_letters(choice): choice for choice in choices}
     chosen = by_letters.get(_letters(value))
     if chosen is None:
@@ -23,20 +24,21 @@ def choose(argument: str, value: str, choices: Collection[str]) -> str:
     return chosen
 
 
-def listed(words: Query) -> list[str]:
+def listed(words: str | Sequence[str] | None) -> list[str]:
     if words is None:
         return []
     return [words] if isinstance(words, str) else list(words)
 
 
 def check_whole(least: int, **arguments: int | None) -> None:
+    """Check that each argument is None or an integer of at least `least`."""
     for name, value in arguments.items():
         if value is not None and not (isinstance(value, int | np.integer) and value >= least):
             raise ConfigError(f"{name} must be at least {least}, and a whole number (got {value!r}).")
 
 
 def is_row_number(key: object) -> bool:
-    """True and False are not: a list of them is meant as a mask."""
+    """Check for an integer other than True and False, since a list of those is meant as a mask."""
     return isinstance(key, int | np.integer) and not isinstance(key, bool)
 
 

@@ -1,4 +1,4 @@
-"""Files and folders that must not outlast their process. What a killed process leaves, the next one deletes."""
+"""Names for temporary files and folders. If a process is killed, the next one deletes what it left behind."""
 
 import contextlib
 import os
@@ -12,13 +12,13 @@ from tallyvec.store.layout import PARTIAL
 
 
 class Draft:
-    """An unused name in a folder. A lock file beside it shows other processes that it is still needed."""
+    """A new path in a folder, with a lock file beside it that tells other processes that it is still in use."""
 
     def __init__(self, folder: str | os.PathLike[str], prefix: str = ".", suffix: str = PARTIAL) -> None:
         _remove_abandoned(folder, re.compile(rf"{re.escape(prefix)}[0-9a-f]{{16}}{re.escape(suffix)}\.lock"))
         self.path = Path(folder, f"{prefix}{os.urandom(8).hex()}{suffix}").absolute()
         self._lock = _lock_of(self.path)
-        # Where there are no locks, no other process can take this one either, and so none deletes the draft.
+        # On a filesystem without locks, no other process can acquire this one either, so none deletes the draft.
         with contextlib.suppress(OSError, NotImplementedError):
             self._lock.acquire()
 
@@ -44,7 +44,7 @@ def _lock_of(path: Path) -> filelock.BaseFileLock:
 
 
 def _remove(path: Path, lock: filelock.BaseFileLock) -> None:
-    """The lock file goes last, so that a removal which is cut short is taken up again."""
+    """Delete a draft and then its lock file, so that a later process completes an interrupted removal."""
     with contextlib.suppress(OSError):
         try:
             if path.is_dir():

@@ -1,23 +1,48 @@
-"""`Model`: what `tallyvec.run` and `tallyvec.open` return. Its methods are in `interface/`."""
+"""`Model`: what `tallyvec.run`, `tallyvec.fit` and `tallyvec.open` return.
 
-from tallyvec.model.interface.association import Association
-from tallyvec.model.interface.change import Change
-from tallyvec.model.interface.embedding import Embedding
-from tallyvec.model.interface.keyed import Keyed
-from tallyvec.model.interface.occurrences import Occurrences
-from tallyvec.model.interface.sharing import Sharing
-from tallyvec.model.interface.texts import Texts
-from tallyvec.model.interface.whole import Whole
+The queries that a slice answers too are in `base.py`. Most features are imported in the methods that use them, so
+that a search for neighbours starts at once.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tallyvec.kernels.arrays import Array, unit_rows
+from tallyvec.model import overview, pickling, run_view  # noqa: F401
+from tallyvec.model.arguments import Key, Path, is_key
+from tallyvec.model.base import Queryable
+from tallyvec.model.search import neighbors, word_sets
+from tallyvec.model.search.spaces import find_row, row_of
+from tallyvec.model.search.terms import Item, Terms
+from tallyvec.model.slice import Slice
+from tallyvec.model.stored.arrays import DenseView
+from tallyvec.model.stored.run import StoredRun
+from tallyvec.results import Dispersion, Hit, Keyword, WordChange
+from tallyvec.store.documents import Json
+from tallyvec.store.folder import Store
+from tallyvec.store.manifest import Run
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from tallyvec.model.text.concordance import Concordance
+    from tallyvec.model.text.documents import Documents
+    from tallyvec.model.text.embedding import Embedder
 
 
-class Model(Keyed, Texts, Embedding, Sharing, Association, Change, Occurrences, Whole):
+class Model(Queryable):
     """A finished run. Its arrays are read as they are needed, so it may be larger than memory.
 
-    Get one from `tallyvec.run` or `tallyvec.open`. `len`, `in` and iteration are over its words.
+    Get one from `tallyvec.run`, `tallyvec.fit` or `tallyvec.open`. `len`, `in` and iteration are over its words.
 
     Examples
     --------
-    This makes "runs/toy", which the other examples open.
+    This makes the `model` of the other examples, and the `sliced` one of those about slices.
 
     >>> from pathlib import Path
     >>> _ = Path("toy.txt").write_text('''the cat drinks milk
@@ -27,17 +52,607 @@ class Model(Keyed, Texts, Embedding, Sharing, Association, Change, Occurrences, 
     ... the king rules the land
     ... the queen rules the land
     ... ''')
-    >>> config = {
-    ...     "corpus": {"paths": "toy.txt"},
+    >>> settings = {
     ...     "vocab": {"min_count": 1},
     ...     "count": {"window": 2, "weighting": "flat"},
     ...     "ppmi": {"downsample": None},
     ...     "svd": {"dims": 4},
-    ...     "output": "runs/toy",
     ... }
-    >>> model = tallyvec.run(config, progress=False)
-    >>> len(model)
-    12
-    >>> "cat" in model
-    True
+    >>> model = tallyvec.run({"corpus": {"paths": "toy.txt"}, "output": "runs/toy", **settings}, progress=False)
+    >>> len(model), "cat" in model
+    (12, True)
+
+    >>> _ = Path("parties.csv").write_text('''party,text
+    ... farm,the cat chases the mouse
+    ... farm,the mouse eats the cheese
+    ... farm,the cat eats the mouse
+    ... farm,the dog chases the cat
+    ... office,the clerk clicks the mouse
+    ... office,the mouse moves the cursor
+    ... office,the clerk moves the mouse
+    ... office,the clerk eats the cheese
+    ... ''')
+    >>> config = {"corpus": {"paths": "parties.csv"}, "slices": {"by": "party"}, "output": "runs/parties", **settings}
+    >>> sliced = tallyvec.run(config, progress=False)
     """
+
+    def __init__(self, store: Store, run: Run) -> None:
+        super().__init__(StoredRun(store, run.upgraded()))  # a run from an old pickle has not been upgraded yet
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickling.reduce_model(type(self), self._stored)
+
+    def __repr__(self) -> str:
+        return overview.as_line(self._stored)
+
+    def _repr_html_(self) -> str:
+        return overview.as_html(self._stored)
+
+    def __len__(self) -> int:
+        return self._stored.vocabulary_size
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __contains__(self, word: Any) -> bool:
+        return is_key(word) and find_row(self._stored.vocabulary, word) is not None
+
+    # Figures and the SVD
+
+    @property
+    def summary(self) -> Json:
+        """The figures of the corpus and of each stage, with the "seconds" by stage and the "versions" used.
+
+        With slices, "slices" has the "documents" and "tokens" of each slice under "sizes", and of the text that is in
+        none under "unsliced".
+
+        Examples
+        --------
+        >>> {key: model.summary[key] for key in ("documents", "tokens", "words", "dims")}
+        {'documents': 6, 'tokens': 28, 'words': 12, 'dims': 4}
+        """
+        return self._stored.summary()
+
+    @property
+    def singular_values(self) -> Array:
+        """S of the truncated SVD, PPMI ≈ U S Vᵀ, largest first.
+
+        Examples
+        --------
+        >>> model.singular_values.round(1).tolist()
+        [5.3, 4.1, 4.0, 3.4]
+        """
+        return self._stored.singular_values()
+
+    @property
+    def u(self) -> DenseView:
+        """U, the left singular vectors of the PPMI matrix, as orthonormal columns.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> np.allclose(model.u.T @ model.u, np.eye(4), atol=1e-4)
+        True
+        """
+        return self._stored.u
+
+    @property
+    def v(self) -> DenseView:
+        """V, the right singular vectors. They are computed as PPMIᵀ U / S, so each read costs a pass over the matrix.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> np.allclose(model.ppmi.to_scipy() @ model.v[:], model.u * model.singular_values, atol=1e-4)
+        True
+        """
+        return self._stored.v
+
+    # Slices and change
+
+    @property
+    def slices(self) -> list[str]:
+        """The names of the run's slices, if it has any. Bins and numbers are in rising order, others alphabetical.
+
+        Examples
+        --------
+        >>> sliced.slices
+        ['farm', 'office']
+        """
+        return list(self._stored.slices.names) if self._stored.is_sliced else []
+
+    def slice(self, name: str | float) -> Slice:
+        """Return one of `slices` by its `name`, or a bin by its lower edge. An unknown name raises `ConfigError`.
+
+        Examples
+        --------
+        >>> [sliced.slice(name).pair("mouse", "moves")["count"] for name in sliced.slices]
+        [0.0, 2.0]
+        """
+        return Slice(self, name)
+
+    def keywords(self, a: str | float, b: str | float, topn: int | None = 20) -> list[Keyword]:
+        """Rank the words that have a higher rate in slice `a` than in slice `b`. `topn=None` returns all of them.
+
+        Each is a `Keyword(word, score, count_a, count_b, log_ratio)`. `score` is the log-likelihood. `log_ratio` is
+        log2 of the rate in `a` over that in `b`, with half an occurrence in place of a count of 0.
+
+        Examples
+        --------
+        >>> [best] = sliced.keywords("farm", "office", topn=1)
+        >>> best.word, round(best.score, 2), best.count_a, best.count_b
+        ('cat', 4.16, 3, 0)
+        """
+        from tallyvec.model.interim import keywords
+
+        return keywords(self.slice(a)._stored, self.slice(b)._stored, topn)
+
+    def changes(
+        self,
+        a: str | float,
+        b: str | float,
+        topn: int | None = 20,
+        *,
+        min_documents: int | None = None,
+        shuffles: int = 199,
+        seed: int = 0,
+        progress: bool = False,
+    ) -> list[WordChange]:
+        """Rank the words whose use differs most between the slices `a` and `b`.
+
+        Each is a `WordChange(word, excess, distance, p, q, documents_a, documents_b)`, largest `excess` first. That is
+        the cosine `distance` between the word's two mean usages, shrunk by as much of it as may be noise. `q` is `p`
+        adjusted for all the tested words (Benjamini and Hochberg). Slices with too few documents raise `InputError`.
+
+        Parameters
+        ----------
+        topn
+            The most words to return, or None for all. The last result is cached, so another `topn` costs nothing.
+        min_documents
+            Test the words that are in this many documents of each slice. By default 10, or half of the smaller
+            slice's documents if that is less, but at least 5.
+        shuffles, seed
+            How often a word's units (runs of consecutive documents) are assigned to the two sides at random, and
+            from what seed. A word with a very small `p` gets more shuffles, if its `q` needs them.
+        progress
+            Show the progress on stderr.
+
+        Examples
+        --------
+        The mouse is in the barn until 2000, and then in the office.
+
+        >>> import random
+        >>> draw = random.Random(0)
+        >>> with open("years.csv", "w") as file:
+        ...     print("year,text", file=file)
+        ...     for year in [1990, 2010] * 300:
+        ...         place = draw.choice(["barn", "office", "ship", "school"])
+        ...         words = [f"{place}{draw.randrange(8)}" for _ in range(6)]
+        ...         words += ["mouse"] * (place == ("barn" if year < 2000 else "office"))
+        ...         print(year, " ".join(words), sep=",", file=file)
+        >>> config = {"corpus": {"paths": "years.csv"}, "slices": {"by": "year"}, "svd": {"dims": 4}}
+        >>> [first] = tallyvec.run(config | {"output": "runs/years"}, progress=False).changes(1990, 2010, topn=1)
+        >>> first.word, first.q < 0.05
+        ('mouse', True)
+        """
+        from tallyvec.model.interim import changes
+
+        return changes(self._stored, a, b, topn, min_documents, shuffles, seed, progress)
+
+    def trend(self, word: str, *others: str | Sequence[str], topn: int = 5, seed: int = 0) -> list[Any]:
+        """Follow a `word` through the slices: its rate and `topn` neighbours, or else its similarity to `others`.
+
+        Without `others`, each slice has a `Rate(slice, word, count, documents, rate, low, high, neighbors)`, whose
+        `rate` is per million tokens. With them, each slice and other word has a
+        `Likeness(slice, word, other, similarity, low, high, documents, other_documents)`. `neighbors` and `similarity`
+        are None where a word is too rare to have a vector. With `topn=0`, no neighbours are searched for.
+
+        `low` and `high` bound a 95% interval from resampling the slice's units, which are up to 25 runs of consecutive
+        documents; `seed` is for resampling rates. Both are None where a word is in fewer than 5 units. A similarity's
+        interval is for a slice of this size, and not for unlimited text. With few documents a cosine is too near 0,
+        so compare slices in which the words have about as many.
+
+        Examples
+        --------
+        >>> [(row.slice, row.count, round(row.rate)) for row in sliced.trend("cat")]
+        [('farm', 3, 150000), ('office', 0, 0)]
+        >>> farm, office = sliced.trend("mouse", "cat")
+        >>> farm.similarity == sliced.slice("farm").similarity("mouse", "cat"), office.similarity
+        (True, None)
+        """
+        from tallyvec.model.interim import trend
+
+        return trend(self._stored, word, others, topn, seed, open_slice=self.slice)
+
+    def plot_trend(self, word: str, *others: str | Sequence[str], seed: int = 0, ax: "Axes | None" = None) -> "Axes":
+        """Draw the `trend` for a `word`, `others` and `seed`, on `ax` or in a new figure. This needs the `plot` extra.
+
+        A point without an interval is hollow. A line joins the others, if the slices have an order.
+
+        Examples
+        --------
+        >>> ax = sliced.plot_trend("mouse", "cat", "cursor")
+        >>> [label.get_text() for label in ax.get_xticklabels()]
+        ['farm', 'office']
+        """
+        from tallyvec.model.interim import plot_trend
+
+        return plot_trend(self.trend(word, *others, topn=0, seed=seed), ax)
+
+    # The corpus's text
+
+    def concordance(
+        self,
+        word: str,
+        other: str | None = None,
+        *,
+        topn: int | None = 20,
+        sample: int | None = None,
+        seed: int = 0,
+        width: int = 6,
+        slice: str | float | None = None,
+    ) -> list[Hit]:
+        """List a word's occurrences in context, by file name and then by position.
+
+        Each is a `Hit(left, word, right, file, line, record, slice, offset, weight)`, with None where a field does not
+        apply. Lines and records count from 1. This needs the tokenized text, which `tallyvec clean` frees.
+
+        Parameters
+        ----------
+        word
+            Any token of the corpus, even one that is too rare for the vocabulary.
+        other
+            Give a hit for each time that this word is in the window of `word`. `offset` is then their distance in
+            tokens, and the hits' `weight`s sum to the two words' cell of `counts`.
+        topn
+            The most hits to return, from the first on. None returns all.
+        sample, seed
+            In place of the first `topn`, draw this many hits at random, from this seed.
+        width
+            The tokens of context on each side, within the document. A side is longer if `other` lies further off.
+        slice
+            Search only this one of `slices`.
+
+        Examples
+        --------
+        >>> for hit in model.concordance("cat", "chases"):
+        ...     print(f"{hit.file}:{hit.line}", hit.left, hit.word.upper(), hit.right or ".")
+        toy.txt:3 the CAT chases the mouse
+        toy.txt:4 the dog chases the CAT .
+        """
+        from tallyvec.model.interim import concordance
+
+        return concordance(self._stored, word, other, topn, sample, seed, width, slice)
+
+    def iter_concordance(
+        self, word: str, other: str | None = None, *, width: int = 6, slice: str | float | None = None
+    ) -> "Concordance":
+        """Iterate lazily over all the hits that `concordance` finds for `word`, `other`, `width` and `slice`.
+
+        The iterator also has `total()`, which counts the hits, and `sample(size, seed)`, which draws some.
+
+        Examples
+        --------
+        >>> [hit.line for hit in model.iter_concordance("cat")]
+        [1, 3, 4]
+        """
+        from tallyvec.model.interim import Concordance
+
+        return Concordance(self._stored, word, other, width, slice)
+
+    @overload
+    def dispersion(self, word: str, *, slice: str | float | None = None) -> Dispersion: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def dispersion(self, word: Sequence[str], *, slice: str | float | None = None) -> list[Dispersion]: ...
+
+    def dispersion(self, word: str | Sequence[str], *, slice: str | float | None = None) -> Any:
+        """Measure how evenly a `word` is spread over the documents of the corpus, or of one `slice`.
+
+        The result is a `Dispersion(word, count, documents, share, dp)`, or a list of them for a list of words, which
+        takes a single pass over the text. Any token of the corpus will do. `share` is of all documents. `dp` is
+        Gries's deviation of proportions: 0 for a word that is spread as all tokens are, near 1 for one that is confined
+        to a small part of them, and None in a slice that lacks the word.
+
+        Examples
+        --------
+        >>> [(found.count, found.documents, round(found.dp, 2)) for found in model.dispersion(["the", "milk"])]
+        [(10, 6, 0.09), (1, 1, 0.86)]
+        """
+        from tallyvec.model.interim import dispersion
+
+        return dispersion(self._stored, word, slice)
+
+    # New texts
+
+    def tokenize(self, text: str) -> list[str]:
+        """Split a `text` as the corpus was split, and join the run's phrases. Stop words and rare words are kept.
+
+        The text is one document, whatever line breaks it has.
+
+        Examples
+        --------
+        >>> model.tokenize("The cat's asleep.")
+        ['the', "cat's", 'asleep']
+        """
+        from tallyvec.model.interim import tokenize
+
+        return tokenize(self._stored, text)
+
+    def embed(self, texts: "Documents") -> Array:
+        """Give each document a vector: the mean of its known words' vectors, with frequent words weighted down.
+
+        A word's weight is a / (a + p), where a is 0.001 and p is its share of `word_counts` (Arora, Liang and
+        Ma, 2017). No common component is removed, so a document's vector does not depend on the others. The result is
+        of float32, with a zero row for None, for NaN and for a document with no known word.
+
+        Parameters
+        ----------
+        texts : iterable of str, or of lists of str
+            As for `tallyvec.fit`, and read in batches. A string is tokenized as the corpus was. A list's tokens
+            are not split further, but they get the corpus's case, and its phrases are joined.
+
+        Examples
+        --------
+        >>> rows = model.embed(["The cat drinks milk.", "Unheard of!", None])
+        >>> rows.shape, rows.any(axis=1).tolist()
+        ((3, 4), [True, False, False])
+        """
+        return self._embedder.embed(texts)
+
+    @cached_property
+    def _embedder(self) -> "Embedder":
+        from tallyvec.model.interim import Embedder
+
+        return Embedder(self._stored)
+
+    # Sharing
+
+    def save(self, path: Path, storage_options: Mapping[str, Any] | None = None, *, documents: bool = False) -> str:
+        """Copy the model to a run folder of its own, which `tallyvec.open` opens, and return the path.
+
+        The copy is meant to be shared. It holds no text, no token below `vocab.min_count` and no local path.
+
+        Parameters
+        ----------
+        path, storage_options
+            A new or empty folder, or its URL with options for fsspec. A folder with other files raises `ConfigError`.
+        documents
+            For a run with slices, also keep the words around every token, which `changes` and `trend` need.
+            Whoever has the copy can then rebuild the documents, except for the words outside the vocabulary.
+
+        Examples
+        --------
+        >>> len(tallyvec.open(model.save("kept")))
+        12
+        """
+        from tallyvec.model.saving.save import save
+
+        return save(self._stored, os.fspath(path), storage_options, documents)
+
+    def report(
+        self,
+        path: Path,
+        words: Sequence[str] = (),
+        *,
+        overwrite: bool = False,
+        slices: Sequence[str | float] = (),
+        progress: bool = False,
+    ) -> str:
+        """Write one HTML page about the run to a local `path`, and return the path. The page works offline.
+
+        Parameters
+        ----------
+        words
+            The words of its heat maps. By default, a few common words and a rarer one with its collocates.
+        overwrite
+            Replace a file even if tallyvec did not write it.
+        slices
+            Compare every pair of these slices. By default up to 24 are chosen, and as many pairs as are quick to test.
+        progress
+            Show the progress on stderr.
+
+        Examples
+        --------
+        >>> model.report("toy.html", ["cat", "dog", "milk"])
+        'toy.html'
+        """
+        from tallyvec.model.interim import write_report
+
+        return write_report(self._stored, os.fspath(path), words, slices, overwrite, progress)
+
+    # The rest of gensim's KeyedVectors. A key is a word or the number of its row.
+
+    @property
+    def wv(self) -> Self:
+        """The model itself, for code that was written for gensim's `Word2Vec`.
+
+        Examples
+        --------
+        >>> model.wv is model
+        True
+        """
+        return self
+
+    @property
+    def index_to_key(self) -> list[str]:
+        """The vocabulary: gensim's name for `words`.
+
+        Examples
+        --------
+        >>> model.index_to_key[1]
+        'cat'
+        """
+        return self.words
+
+    @cached_property
+    def key_to_index(self) -> dict[str, int]:
+        """Each word's row, by its stored spelling. `get_index` also takes other spellings.
+
+        Examples
+        --------
+        >>> model.key_to_index["cat"]
+        1
+        """
+        return {word: row for row, word in enumerate(self.words)}
+
+    @property
+    def vector_size(self) -> int:
+        """The number of dimensions.
+
+        Examples
+        --------
+        >>> model.vector_size
+        4
+        """
+        return self.vectors.shape[1]
+
+    def has_index_for(self, key: Key) -> bool:
+        """Check whether a `key`, which is a word or a row number, is in the vocabulary.
+
+        Examples
+        --------
+        >>> model.has_index_for("tiger")
+        False
+        """
+        return key in self
+
+    def get_index(self, key: Key, default: int | None = None) -> int:
+        """Return the row of a `key`. For an unknown word, return `default` or else raise `UnknownWordError`.
+
+        Examples
+        --------
+        >>> model.get_index("Cat"), model.get_index("tiger", -1)
+        (1, -1)
+        """
+        return default if default is not None and key not in self else row_of(self._stored.vocabulary, key)
+
+    def get_vector(self, key: Key, norm: bool = False) -> Array:
+        """Return the vector of a `key`, which is a word or a row number. With `norm`, it is scaled to length 1.
+
+        Examples
+        --------
+        >>> unit = model.get_vector("cat", norm=True)
+        >>> round(float(unit @ unit), 3)
+        1.0
+        """
+        space = self._space()
+        return (space.units([key]) if norm else space.vectors([key]))[0]
+
+    def get_normed_vectors(self) -> Array:
+        """Load every vector, scaled to length 1. A zero vector stays zero.
+
+        Examples
+        --------
+        >>> model.get_normed_vectors().shape
+        (12, 4)
+        """
+        return unit_rows(np.asarray(self.vectors))
+
+    def get_mean_vector(
+        self,
+        keys: Iterable[Item],
+        weights: Iterable[float] | None = None,
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> Array:
+        """Return the mean of some `keys` (words, row numbers or vectors), with optional `weights`.
+
+        `pre_normalize` scales each word's vector to length 1, and `post_normalize` the mean. `ignore_missing` leaves
+        out words that are not in the vocabulary; if none is left, the mean is zero.
+
+        Examples
+        --------
+        >>> model.get_mean_vector(["cat", "dog", "tiger"]).shape
+        (4,)
+        """
+        mean = word_sets.mean_vector(self._space(), keys, weights, pre_normalize, ignore_missing)
+        return unit_rows(mean) if post_normalize else mean
+
+    def similar_by_word(self, word: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+        """Find the words nearest to one `word`. `topn`, `restrict_vocab` and the result are as in `most_similar`.
+
+        Examples
+        --------
+        >>> model.similar_by_word("cat")[0].word
+        'dog'
+        """
+        return self.most_similar([word], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similar_by_key(self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+        """Find the words nearest to one `key`. `topn`, `restrict_vocab` and the result are as in `most_similar`.
+
+        Examples
+        --------
+        >>> model.similar_by_key("cat")[0].word
+        'dog'
+        """
+        return self.most_similar([key], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similar_by_vector(self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+        """Find the words nearest to a non-zero `vector`. `topn` and `restrict_vocab` are as in `most_similar`.
+
+        Examples
+        --------
+        >>> [word for word, _ in model.similar_by_vector(model["cat"], topn=2)]
+        ['cat', 'dog']
+        """
+        return self.most_similar([np.asarray(vector)], topn=topn, restrict_vocab=restrict_vocab)
+
+    def most_similar_cosmul(
+        self, positive: Terms = None, negative: Terms = None, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        """Rank words by 3CosMul, with gensim's 0.000001 in the divisor where `analogy` has the paper's 0.001.
+
+        `positive`, `negative`, `topn` and `restrict_vocab` are as in `most_similar`, but there must be a positive term,
+        and there are no weights. A vector is not normalized, so give unit vectors.
+
+        Examples
+        --------
+        >>> model.most_similar_cosmul(["milk", "dog"], ["cat"])[0].word
+        'water'
+        """
+        return neighbors.most_similar_cosmul(self._space(), positive, negative, topn, restrict_vocab)
+
+    def doesnt_match(self, words: Iterable[Key]) -> Key:
+        """Return the one of `words` that is furthest from their mean unit vector. Unknown words get a warning.
+
+        Examples
+        --------
+        >>> model.doesnt_match(["cat", "dog", "king"])
+        'king'
+        """
+        return word_sets.odd_one_out(self._space(), words)
+
+    def n_similarity(self, ws1: Iterable[Key], ws2: Iterable[Key]) -> float:
+        """Return the cosine of the mean vectors of two lists of words, `ws1` and `ws2`.
+
+        Words outside the vocabulary are left out. If that empties a list, the result is 0, with a warning.
+
+        Examples
+        --------
+        >>> round(model.n_similarity(["cat", "tiger"], ["dog"]), 2)
+        0.97
+        """
+        return word_sets.set_similarity(self._space(), ws1, ws2)
+
+    def distance(self, w1: Key, w2: Key) -> float:
+        """Return 1 minus the cosine of the words `w1` and `w2`.
+
+        Examples
+        --------
+        >>> round(model.distance("cat", "dog"), 2)
+        0.03
+        """
+        return 1 - self.similarity(w1, w2)
+
+    def distances(self, word_or_vector: Key | ArrayLike, other_words: Iterable[Key] | None = ()) -> Array:
+        """Return the `distance` from a `word_or_vector` to `other_words`, or to all. A zero vector's is NaN.
+
+        Examples
+        --------
+        >>> [round(float(each), 2) for each in model.distances("cat", ["dog", "king"])]
+        [0.03, 0.76]
+        """
+        return word_sets.cosine_distances(self._space(), word_or_vector, other_words)

@@ -1,4 +1,4 @@
-"""Finding a run from what the user calls it: a folder, a URL or a config file."""
+"""Opening a run, given its folder, its URL or its config file."""
 
 import os
 from collections.abc import Mapping
@@ -12,32 +12,20 @@ from tallyvec.store.manifest import Manifest
 
 
 def open(run: Path, storage_options: Mapping[str, Any] | None = None, *, name: str | None = None) -> Model:
-    """Open a run that has ended in an output folder. No array is loaded.
+    """Open a finished run as a `Model`, without loading any array. If none has finished, raise `InputError`.
 
     Parameters
     ----------
-    run : str or path-like
+    run
         The output folder or its URL. A config file stands for its output and its name.
-    storage_options : mapping, optional
-        For fsspec, where the output is a URL. By default a config file's own are used.
-    name : str, optional
-        The run's `name`. By default: the last run that had none, or else the last of all.
-
-    Returns
-    -------
-    Model
-
-    Raises
-    ------
-    InputError
-        If no run has finished there.
+    storage_options
+        For fsspec, if the output is a URL. By default, those of a config file.
+    name
+        The run's `name`. By default, the last run that had none, or else the last of all.
 
     Examples
     --------
-    `help(tallyvec.Model)` shows how this run is made.
-
-    >>> model = tallyvec.open("runs/toy")
-    >>> model.words[:2]
+    >>> tallyvec.open("runs/toy").words[:2]
     ['the', 'cat']
     """
     store, name = locate(run, storage_options, name)
@@ -51,7 +39,7 @@ def open(run: Path, storage_options: Mapping[str, Any] | None = None, *, name: s
 def locate(
     run: Path, storage_options: Mapping[str, Any] | None = None, name: str | None = None
 ) -> tuple[Store, str | None]:
-    """The store of an output folder or URL, or of a config file's output, and the name of the run that is meant."""
+    """Return the store that an output folder, URL or config file stands for, and the name of the run that is meant."""
     path = os.path.expanduser(os.fspath(run).removeprefix("file://"))
     if not os.path.isfile(path):
         return Store(path, storage_options), name

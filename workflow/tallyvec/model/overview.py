@@ -1,4 +1,4 @@
-"""A model in a line, and as a table for a notebook. Only the run's small records are read, and no array."""
+"""A model's `repr`, and its HTML table for notebooks. Neither reads an array."""
 
 import html
 
@@ -21,23 +21,23 @@ _SETTINGS = {  # by the stage that uses them
 }
 
 
-def line(stored: StoredRun) -> str:
-    figures = [f"{value} {label}" for label, value in _figures(stored).items() if label in _IN_A_LINE]
-    return ", ".join([f"<tallyvec.Model at {stored.location}", *figures, f"up to {stored.stages[-1]}>"])
+def as_line(run: StoredRun) -> str:
+    figures = [f"{value} {label}" for label, value in _figures(run).items() if label in _IN_A_LINE]
+    return ", ".join([f"<tallyvec.Model at {run.location}", *figures, f"up to {run.stages[-1]}>"])
 
 
-def table(stored: StoredRun) -> str:
-    config = stored.config()
-    rows = {"folder": stored.location}
-    if config.get("name"):
+def as_html(run: StoredRun) -> str:
+    config = run.config()
+    rows = {"folder": run.location}
+    if config["name"]:
         rows["name"] = config["name"]
-    rows |= _figures(stored)
-    if stored.has_slices:
+    rows |= _figures(run)
+    if run.has_slices:
         rows["slices.by"] = config["slices"]["by"]
-    used = stored.stages if "tokenize" in stored.stages else set(stored.stages) - {"count"}  # an import has no window
+    used = run.stages if "tokenize" in run.stages else set(run.stages) - {"count"}  # an import has no window
     for stage in filter(used.__contains__, _SETTINGS):
-        rows |= {f"{stage}.{key}": config[stage][key] for key in _SETTINGS[stage] if key in config[stage]}
-    rows["stages"] = ", ".join(stored.stages)
+        rows |= {f"{stage}.{key}": config[stage][key] for key in _SETTINGS[stage]}
+    rows["stages"] = ", ".join(run.stages)
     cells = "".join(
         f'<tr><th>{label}</th><td style="text-align: left">{html.escape(str(value))}</td></tr>'
         for label, value in rows.items()
@@ -46,10 +46,10 @@ def table(stored: StoredRun) -> str:
     return f'<table class="tex2jax_ignore mathjax_ignore"><caption>tallyvec.Model</caption>{cells}</table>'
 
 
-def _figures(stored: StoredRun) -> dict[str, str]:
+def _figures(run: StoredRun) -> dict[str, str]:
     try:
-        summary = stored.summary()
+        summary = run.summary()
     except TallyvecError:  # a repr must work on a model whose folder is gone; a query says what is wrong
         return {}
-    unknown = () if "tokenize" in stored.stages else _OF_TEXT_ONLY
+    unknown = () if "tokenize" in run.stages else _OF_TEXT_ONLY
     return {label: f"{summary[key]:,}" for key, label in _FIGURES.items() if key in summary and key not in unknown}

@@ -1,4 +1,4 @@
-"""How far a long query is, on stderr."""
+"""Showing the progress of a long query on stderr."""
 
 import contextlib
 import sys
@@ -12,7 +12,7 @@ _LINE_EVERY = 5.0  # seconds, where stderr is no terminal
 
 @contextlib.contextmanager
 def showing_progress(is_wanted: bool = True) -> Iterator[Show]:
-    """A bar in a terminal. Elsewhere a line as each step begins, and more for a long one."""
+    """Yield a function that reports progress: as a bar in a terminal, and elsewhere as occasional lines."""
     if not is_wanted:
         yield lambda step, share: None
     elif sys.stderr.isatty():
@@ -23,10 +23,10 @@ def showing_progress(is_wanted: bool = True) -> Iterator[Show]:
             bar = bars.add_task("", total=None)
             yield lambda step, share: bars.update(bar, description=step, completed=share, total=1)
     else:
-        yield _Lines().show
+        yield _ProgressLines().show
 
 
-class _Lines:
+class _ProgressLines:
     def __init__(self) -> None:
         self._step = ""
         self._printed_at = 0.0

@@ -1,1 +1,1 @@
-"""The methods of `Model`, a topic a file. They document, and the modules of `model/` compute."""
+"""Temporary: what the commands still import."""

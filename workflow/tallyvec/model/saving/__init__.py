@@ -1,1 +1,1 @@
-"""Copying a model out of its run folder, to another folder or a pickle."""
+"""Copying a model out of its run folder, to another folder or into a pickle."""

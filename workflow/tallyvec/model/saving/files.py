@@ -1,14 +1,14 @@
-"""What a saved model, or the pickle of a temporary one, is made of.
+"""Choosing the files of a saved model, or of the pickle of a temporary one.
 
-It is built from a list of what queries read, so a file that a stage adds elsewhere never goes along unnoticed.
+Only the files that queries read are listed, so a new file of some stage is never shared by accident.
 """
 
+import copy
 from dataclasses import replace
 
 from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.temporary import TemporaryFolder
 from tallyvec.stages.shared.facts import VocabFacts, VocabInputs
-from tallyvec.stages.shared.first_format import completed
 from tallyvec.store.arrays import declare_group, save
 from tallyvec.store.documents import digest, seal
 from tallyvec.store.folder import Listing, Store
@@ -24,24 +24,26 @@ _WARNINGS_LEFT_OUT = (
 
 
 class SavedFiles:
+    """A saved model's record for the manifest, the files that it copies, and those that it has in a redacted form."""
+
     def __init__(self, source: RedactedRun, documents: bool) -> None:
-        self.store, run = source.origin
-        self.run = replace(completed(run), config=source.config() | {"output": _SAVED_OUTPUT})
+        self.store = source.store
+        self.record = replace(copy.deepcopy(source.record), config=source.config() | {"output": _SAVED_OUTPUT})
         self.copied: Listing = {}  # as they are in `store`
         self.rewritten: dict[str, bytes] = {}
         self._source = source
 
-        if "contexts" in self.run.stages and not documents:
-            self.run.stages["contexts"].intermediate = True  # as if `clean` had freed it
-        for name, entry in self.run.stages.items():
+        if "contexts" in self.record.stages and not documents:
+            self.record.stages["contexts"].intermediate = True  # as if `clean` had freed it
+        for name, entry in self.record.stages.items():
             if not entry.intermediate:
                 self._add_stage(name)
-        if "vocab" not in self.run.stages:
+        if "vocab" not in self.record.stages:
             self._add_corpus_figures()
 
     def _add_stage(self, name: str) -> None:
         result = self._source.result(name)
-        folder = self.run.folder(name)
+        folder = self.record.folder(name)
         present = dict(sorted(self.store.listing(folder.path).items()))
         if lost := set(filter(folder.is_data, result.files)) - present.keys():
             raise self.store.missing(min(lost))
@@ -59,8 +61,8 @@ class SavedFiles:
         self._add_result(replace(result, files=own | {key: len(content) for key, content in rewritten.items()}))
 
     def _add_corpus_figures(self) -> None:
-        """A run that ended before its vocabulary has only its summary to give."""
-        result = self._source.result([name for name in self.run.stages if name != "slices"][-1])
+        """Add the corpus's figures, which are all that can be shared of a run that ended before its vocabulary."""
+        result = self._source.result([name for name in self.record.stages if name != "slices"][-1])
         self._add_result(replace(result, facts={"corpus": result.facts["corpus"]}, files={}, warnings=()))
 
     def _add_result(self, result: Result) -> None:
@@ -68,7 +70,7 @@ class SavedFiles:
         self.rewritten[key] = seal(key, to_json(result))
 
     def _vocabulary(self, result: Result, arrays: Listing) -> tuple[Result, Listing, dict[str, bytes]]:
-        """Without the tokens that it did not keep, the rare phrases and stop words, and the corpus's files."""
+        """Remove the rare tokens, the rare phrases and stop words, and the names of the corpus's files."""
         folder = NodeFolder(result.folder)
         facts = replace(result.facts_as(VocabFacts), seen=())
         left_out = [f"{folder.data}/seen/"]
@@ -76,7 +78,7 @@ class SavedFiles:
         rewritten = {folder.inputs: seal(folder.inputs, to_json(inputs))}
         if self._source.lacks_phrases:
             left_out.append(f"{folder.data}/phrases/")
-            groups = {f"phrases/pass-{at}-0-of-1": phrases for at, phrases in enumerate(self._source.phrases())}
+            groups = {f"phrases/pass-{at}-0-of-1": phrases for at, phrases in enumerate(self._source.phrases)}
             facts = replace(facts, phrases=tuple((group,) for group in groups))
             rewritten |= _phrase_files(folder, groups)
         kept = {key: size for key, size in arrays.items() if not key.startswith(tuple(left_out))}
@@ -84,10 +86,10 @@ class SavedFiles:
 
     def _with_redacted_slices(self, result: Result) -> Result:
         facts = result.facts | {"names": list(self._source.slices.names)}
-        if facts == result.facts and self.run.config["slices"] == self._source.settings("slices"):
+        if facts == result.facts and self.record.config["slices"] == self._source.settings("slices"):
             return result
-        # These no longer match the corpus's paths, so a later run in the saved folder must not take them over.
-        entry = self.run.stages["slices"]
+        # These no longer match the corpus's paths, so a later run in the saved folder must not reuse them.
+        entry = self.record.stages["slices"]
         entry.fingerprint = digest(entry.fingerprint, _SAVED_OUTPUT)
         entry.inputs = []
         return replace(result, fingerprint=entry.fingerprint, facts=facts)

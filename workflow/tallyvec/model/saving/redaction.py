@@ -1,4 +1,4 @@
-"""A run as it may be passed on, in a saved model or a report: with no folder's name and no rare token."""
+"""Removing local paths and rare tokens from a run, so that it can be shared as a saved model or a report."""
 
 import re
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ from typing import Any
 
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.stages.shared.facts import SliceFacts, VocabInputs
+from tallyvec.stages.shared.facts import SliceFacts
 from tallyvec.store.documents import Json
-from tallyvec.store.typed import read_typed
 
+# Every config key that holds a path must be listed here. `output` and `vocab.stopwords` are handled by name.
 _PATH_KEYS = {"corpus": ("paths", "exclude", "counts", "words"), "phrases": ("file",)}
 _SEPARATORS = re.compile(r"[/\\]|::")
 _ABSOLUTE = re.compile(r"[/\\~]|\.\.[/\\]|[\w+.-]+:[/\\]")
@@ -21,40 +21,40 @@ _PARTS_OF_A_STOP_WORD = re.compile(r"(?<=the tokenizer reads as ).*?(?=\. Give)"
 
 
 class RedactedRun(StoredRun):
-    """Its words and numbers are the run's. Its config, warnings, lists and slices' names are cut down."""
+    """A run with the same words and numbers, whose config, warnings, word lists and slice names are redacted."""
 
     def __init__(self, whole: StoredRun) -> None:
-        super().__init__(*whole.origin)
+        super().__init__(whole.store, whole.record)
         self._whole = whole
 
     def config(self) -> Json:
         config = super().config()
         config["output"] = file_name(config["output"])
-        if config.get("name"):  # a sweep names each run after its settings
+        if config["name"]:  # a sweep names each run after its settings
             config["name"] = _with_file_names(config["name"], self._configured_paths())
         # The other keys name machines and their files.
         config["compute"] = {key: value for key, value in config["compute"].items() if key in ("workers", "memory")}
         for name, keys in _PATH_KEYS.items():
-            if section := config.get(name):
+            if section := config[name]:
                 section |= {key: _file_names(section[key]) for key in keys if section.get(key)}
         if stopwords := config["vocab"]["stopwords"]:
             config["vocab"]["stopwords"] = file_name(stopwords) if isinstance(stopwords, str) else self.stopwords()
-        if (phrases := config.get("phrases")) and phrases.get("list"):
-            phrases["list"] = [phrase for each_pass in self.phrases() for phrase in each_pass]
-        if (slices := config.get("slices")) and slices["by"] == "path" and slices["pattern"]:
+        if (phrases := config["phrases"]) and phrases.get("list"):
+            phrases["list"] = [phrase for each_pass in self.phrases for phrase in each_pass]
+        if (slices := config["slices"]) and slices["by"] == "path" and slices["pattern"]:
             slices["pattern"] = _FOLDER_IN_A_PATTERN.sub("…", slices["pattern"])
         return config
 
     def warnings(self) -> list[str]:
-        """Without their quotations, which may be of the corpus, and with files' names in place of their paths."""
+        """Return the warnings without quotations, which may be from the corpus, and with file names for paths."""
         messages = super().warnings()
-        files = read_typed(self.store, self._run.folder("vocab").inputs, VocabInputs).files if messages else []
+        files = self.vocab_files.inputs().files if messages else []
         paths = [*self._configured_paths(), *(file.name for file in files)]
         return [_without_quotations(_with_file_names(message, paths)) for message in messages]
 
     def _configured_paths(self) -> list[str]:
         config = self._whole.config()
-        settings = [(config.get(name) or {}).get(key) for name, keys in _PATH_KEYS.items() for key in keys]
+        settings = [(config[name] or {}).get(key) for name, keys in _PATH_KEYS.items() for key in keys]
         if isinstance(stopwords := config["vocab"]["stopwords"], str):
             settings.append(stopwords)
         entries = (entry for each in settings for entry in (each if isinstance(each, list) else [each]))
@@ -64,37 +64,35 @@ class RedactedRun(StoredRun):
     def slices(self) -> SliceFacts:
         facts = self._whole.slices
         rule = self.settings("slices")
-        are_whole_paths = not any(rule.get(key) for key in ("pattern", "edges", "every"))
+        are_whole_paths = not any(rule[key] for key in ("pattern", "edges", "every"))
         if rule["by"] == "path" and (are_whole_paths or any(map(is_absolute, facts.names))):
             return replace(facts, names=tuple(path_endings(facts.names)))
         return facts
 
     def stopwords(self) -> list[str]:
-        """A list may name people, just so that they stay out of the model."""
+        """Return only the frequent stop words. The list may name people, just so that they stay out of the model."""
         if "vocab" not in self.stages:
             return []
         words = super().stopwords()
-        return sorted(self.frequent_among(set(words))) if self.has_rare_tokens else words
-
-    def phrases(self) -> list[list[str]]:
-        return self._frequent_phrases
+        return sorted(self.vocab_files.frequent_among(set(words))) if self.vocab_files.has_rare_tokens else words
 
     @property
     def lacks_phrases(self) -> bool:
-        """Whether it joins fewer phrases in a new text than the run does."""
-        return "vocab" in self.stages and self.phrases() != self._whole.phrases()
+        """Whether some of the run's phrases are too rare to be shared."""
+        return "vocab" in self.stages and self.phrases != self.vocab_files.phrases()
 
     @cached_property
-    def _frequent_phrases(self) -> list[list[str]]:
+    def phrases(self) -> list[list[str]]:
+        """For each pass, the phrases that reach `vocab.min_count` or are part of one that does."""
         if "vocab" not in self.stages:
             return []
-        passes = self._whole.phrases()
-        if not (passes and self.has_rare_tokens):
+        passes = self.vocab_files.phrases()
+        if not (passes and self.vocab_files.has_rare_tokens):
             return passes
         # A phrase that was found by its score occurs at least phrases.min_count times. Listed ones have no such key.
         if self.settings("phrases").get("min_count", 0) >= self.settings("vocab")["min_count"]:
             return passes
-        needed = self.frequent_among({phrase.replace(" ", JOINER) for each in passes for phrase in each})
+        needed = self.vocab_files.frequent_among({phrase.replace(" ", JOINER) for each in passes for phrase in each})
         for phrases in reversed(passes):  # a later pass joins the phrases of an earlier one
             phrases[:] = [phrase for phrase in phrases if phrase.replace(" ", JOINER) in needed]
             needed.update(word for phrase in phrases for word in phrase.split(" "))
@@ -102,17 +100,17 @@ class RedactedRun(StoredRun):
 
 
 def file_name(path: str) -> str:
-    """The last step of a path, a pattern or a URL, from any operating system."""
+    """Return the last component of a path, a pattern or a URL, from any operating system."""
     return next(filter(None, reversed(_SEPARATORS.split(path))), "")
 
 
 def is_absolute(path: str) -> bool:
-    """Whether a path or URL leads out of the config's folder."""
+    """Check whether a path or URL leads out of the config's folder."""
     return _ABSOLUTE.match(path) is not None
 
 
 def path_endings(paths: Sequence[str]) -> list[str]:
-    """The files' names, with only as many folders as tell them apart."""
+    """Shorten paths to their file names, with only as many folders as are needed to tell them apart."""
     steps = [_SEPARATORS.split(path) for path in paths]
     for depth in range(1, max(map(len, steps), default=0)):
         endings = ["/".join(each[-depth:]) for each in steps]

@@ -1,16 +1,14 @@
-"""Copying one model out of its run folder: into another folder, or into a pickle."""
+"""Writing a copy of a model to another folder, or packing its files for a pickle."""
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from tallyvec.errors import ConfigError, InputError, StorageError, TallyvecError, warn
 from tallyvec.model.saving.files import SavedFiles
 from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.run import NO_DOCUMENTS, StoredRun
-from tallyvec.model.stored.temporary import TemporaryFolder
-from tallyvec.stages.shared.first_format import completed
 from tallyvec.store.checking import Checker
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import HOLDER, LEASES, LOCK, MANIFEST, UNFINISHED_SAVE, is_our_key, is_partial
@@ -19,58 +17,57 @@ from tallyvec.store.manifest import Manifest, Run
 from tallyvec.store.syncing import sync_file, sync_folders_above
 from tallyvec.urls import filesystem
 
-T = TypeVar("T")
 
-
-def save_run(stored: StoredRun, target: Store, documents: bool) -> None:
-    if documents and "contexts" in stored.stages and not stored.has_documents:
+def save(run: StoredRun, path: str, storage_options: Mapping[str, Any] | None, documents: bool) -> str:
+    """Save a run as `Model.save` describes. Saving it again to the same folder changes nothing."""
+    if documents and "contexts" in run.stages and not run.has_documents:
         raise InputError(NO_DOCUMENTS)
-    source = RedactedRun(stored)
+    target = Store(os.path.expanduser(path.removeprefix("file://")), storage_options)
+    source = RedactedRun(run)
     files = SavedFiles(source, documents)
-    manifest = _manifest_of(files.run)
+    manifest = _manifest_of(files.record)
     if _earlier_files(target, manifest) != {*files.copied, *files.rewritten, MANIFEST}:
-        with _held_without_trace(target):
+        with _locked(target):
             _write(files, manifest, target)
 
-    if documents and stored.has_documents:
+    if documents and run.has_documents:
         warn(
             f"{target!r} holds the words around every token, document by document. Whoever has it can rebuild the "
-            "documents of each slice, in order, but for the words outside the vocabulary."
+            "documents of each slice, in order, except for the words outside the vocabulary."
         )
     if source.lacks_phrases:
         warn(
             "The saved model leaves out the phrases that are rarer than vocab.min_count, so its `tokenize` and "
             "`embed` take their words one by one."
         )
+    return path
 
 
-def packed(stored: StoredRun) -> tuple[dict[str, bytes], Run]:
-    files = SavedFiles(RedactedRun(stored), documents=False)
-    return {key: files.store.read(key) for key in files.copied} | files.rewritten, files.run
+def pack(run: StoredRun) -> tuple[dict[str, bytes], Run]:
+    """Return the contents of the files that a saved model would have, and its record for the manifest."""
+    files = SavedFiles(RedactedRun(run), documents=False)
+    return {key: files.store.read(key) for key in files.copied} | files.rewritten, files.record
 
 
-def unpacked(kind: Callable[[Store, Run], T], files: Mapping[str, bytes], run: Run) -> T:
-    """A model of packed files, in a temporary folder of its own. Stored pickles name this function."""
-    folder = TemporaryFolder()
-    store = Store(folder.path)
+def unpack(target: Store, files: Mapping[str, bytes], record: Run) -> None:
+    """Make a run folder of what `pack` returned."""
     for key, content in files.items():
-        store.write(key, content)
-    _manifest_of(run).write(store)
-    return kind(store, run)
+        target.write(key, content)
+    _manifest_of(record).write(target)
 
 
-def _manifest_of(run: Run) -> Manifest:
+def _manifest_of(record: Run) -> Manifest:
     manifest = Manifest()
-    history = manifest.resume(run.config.get("name"))
-    history.latest = completed(run)
-    if "vectors" in run.stages:
-        history.complete = history.latest
+    history = manifest.resume(record.config["name"])
+    history.latest = record
+    if "vectors" in record.stages:
+        history.complete = record
     return manifest
 
 
 def _write(files: SavedFiles, manifest: Manifest, target: Store) -> None:
-    """A mark comes first and the manifest last, so a folder that is half saved says so, and does not open."""
-    earlier = _earlier_files(target, manifest)  # another save may have ended before this one took hold
+    """Write a marker first and the manifest last, so that a half-saved folder is recognized and does not open."""
+    earlier = _earlier_files(target, manifest)  # another save may have ended before this one got the lock
     keys = [*files.copied, *files.rewritten]
     checker = Checker(files.store)
 
@@ -95,8 +92,8 @@ def _write(files: SavedFiles, manifest: Manifest, target: Store) -> None:
 
 
 @contextlib.contextmanager
-def _held_without_trace(target: Store) -> Iterator[None]:
-    """The hold keeps one save from clearing away another that is still running. A lease names this machine."""
+def _locked(target: Store) -> Iterator[None]:
+    """Lock the folder against other saves, and then delete the lock's files, since a lease names this machine."""
     traces: list[str] = []
     try:
         with holding(target):
@@ -120,7 +117,7 @@ def _sync(target: Store, keys: Iterable[str]) -> None:
 
 
 def _earlier_files(target: Store, manifest: Manifest) -> set[str]:
-    """Those of this model, or of a save that was cut short. Raises where the folder holds anything else."""
+    """List the files that an earlier save of this model, or an interrupted save, left. Raise if there are others."""
     found = set()
     for key in _every_file(target):
         if key.startswith((LOCK, HOLDER, LEASES)):
@@ -152,7 +149,7 @@ def _has_manifest(target: Store, manifest: Manifest) -> bool:
 
 
 def _every_file(store: Store) -> Iterator[str]:
-    """Anybody's, and one folder at a time: the path may be somebody's home."""
+    """Yield all files below the store's path. This is lazy, since the path may be a huge folder such as a home."""
     try:
         if store.is_local:
             root, is_file, walk = store.url, os.path.isfile(store.url), os.walk(store.url)

@@ -1,1 +1,1 @@
-"""Words' vectors, and the search for their nearest neighbours."""
+"""Looking up words' vectors, and searching for their nearest neighbours."""

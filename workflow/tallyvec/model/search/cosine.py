@@ -1,4 +1,4 @@
-"""Nearest words by cosine, in one pass over rows that are dense or sparse."""
+"""Ranking the rows of a dense or sparse matrix by their cosines with some queries, in one pass over its blocks."""
 
 import math
 import os
@@ -10,22 +10,24 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 
-Blocks = Iterable[tuple[int, Any]]
-Scorer = Callable[[Array], Array]  # cosines with the queries (a row each) to scores (a row a ranking)
+Blocks = Iterable[tuple[int, Any]]  # each block with the number of its first row
+ScoreFunction = Callable[[Array], Array]  # from cosines (one row per query vector) to scores (one row per ranking)
 
 ANALOGY_METHODS = ("3cosadd", "3cosmul")
 COSMUL_EPSILON = 0.001  # keeps the quotient finite
-_MOST_SCORES = 500_000  # held at once, so that they stay in the CPU's cache
+_MOST_SCORES = 500_000  # computed at once, so that they stay in the CPU's cache
 _FEWEST_SCORES = 100_000  # ranked at once, so that a single query does not pay NumPy's overheads for every block
 _FEW_QUERIES = 8  # more are quicker as one product of matrices
-_ONE_THREAD_NUMBERS = 400_000  # OpenBLAS shares out a matrix-vector product from 460,800
-_MOST_THREADS = 8  # they fill the memory's bandwidth
-_BLOCKS_A_THREAD = 8  # fewer do not pay for starting it
+_ONE_THREAD_NUMBERS = 400_000  # OpenBLAS uses several threads for a matrix-vector product of 460,800 or more
+_MOST_THREADS = 8  # so many saturate the memory's bandwidth
+_BLOCKS_PER_THREAD = 8  # fewer are not worth starting a thread for
 _ROUNDING_STEPS = 8  # rounding leaves orthogonal unit vectors a cosine of less than this many epsilons
 _PRUNE_ABOVE = 4  # times `topn` candidates, so that not every block costs a sort
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
+    """Consecutive rows of a matrix, with their lengths."""
+
     first: int
     rows: Any  # dense or sparse
     lengths: Array  # NaN for a zero row, which has no cosine
@@ -34,22 +36,23 @@ class Block(NamedTuple):
     def stop(self) -> int:
         return self.first + len(self.lengths)
 
-    def part(self, start: int, stop: int) -> "Block":
-        """Its share of these rows of the matrix."""
+    def part(self, start: int, stop: int) -> "RowBlock":
+        """Return those of its rows whose numbers in the matrix are from `start` up to `stop`."""
         if start <= self.first and self.stop <= stop:
             return self  # slicing would copy a sparse block
         start = max(start, self.first)
         inside = slice(start - self.first, min(stop, self.stop) - self.first)
-        return Block(start, self.rows[inside], self.lengths[inside])
+        return RowBlock(start, self.rows[inside], self.lengths[inside])
 
 
-def measured(blocks: Blocks) -> Iterator[Block]:
+def measured(blocks: Blocks) -> Iterator[RowBlock]:
+    """Add the rows' lengths to each block."""
     for first, rows in blocks:
-        norms = row_norms(rows)
-        yield Block(first, rows, np.where(norms > 0, norms, np.nan))
+        norms = _row_norms(rows)
+        yield RowBlock(first, rows, np.where(norms > 0, norms, np.nan))
 
 
-def between(blocks: Iterable[Block], start: int, stop: int) -> Iterator[Block]:
+def between(blocks: Iterable[RowBlock], start: int, stop: int) -> Iterator[RowBlock]:
     for block in blocks:
         if block.stop > start:
             yield block.part(start, stop)
@@ -58,7 +61,7 @@ def between(blocks: Iterable[Block], start: int, stop: int) -> Iterator[Block]:
 
 
 def is_noise(cosines: Array) -> Array:
-    """Whether each is 0 but for rounding."""
+    """Check for each cosine whether it differs from 0 only by rounding."""
     return np.abs(cosines) < _ROUNDING_STEPS * np.finfo(cosines.dtype).eps
 
 
@@ -67,25 +70,25 @@ def without_noise(cosines: Array) -> Array:
 
 
 def cosine(one: Array, other: Array) -> float:
-    """The cosine of two unit vectors."""
+    """Return the cosine of two unit vectors."""
     return float(without_noise(one @ other).clip(-1, 1))
 
 
-def cosines_with(block: Block, units: Array) -> Array:
-    """A row for each unit vector."""
+def cosines_with(block: RowBlock, units: Array) -> Array:
+    """Return the cosines of a block's rows with some unit vectors, as one row per unit vector."""
     cosines = np.divide(_products(block.rows, units), block.lengths, order="C")
     return cosines.clip(-1, 1, out=cosines)
 
 
-def cosines_by_block(blocks: Iterable[Block], units: Array) -> Iterable[Array]:
-    """Blocks in a list are in memory, and are shared among threads. No sum depends on how many there are."""
-    held = blocks if isinstance(blocks, list) else []
-    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(held) // _BLOCKS_A_THREAD)
+def cosines_by_block(blocks: Iterable[RowBlock], units: Array) -> Iterable[Array]:
+    """Apply `cosines_with` to all blocks. Those in a list are in memory, and are divided among threads."""
+    in_memory = blocks if isinstance(blocks, list) else []
+    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(in_memory) // _BLOCKS_PER_THREAD)
     if threads <= 1:
         return (cosines_with(block, units) for block in blocks)
 
     def share(number: int) -> Array:
-        own = held[len(held) * number // threads : len(held) * (number + 1) // threads]
+        own = in_memory[len(in_memory) * number // threads : len(in_memory) * (number + 1) // threads]
         return np.hstack([cosines_with(block, units) for block in own])
 
     with ThreadPoolExecutor(threads - 1) as pool:
@@ -94,7 +97,11 @@ def cosines_by_block(blocks: Iterable[Block], units: Array) -> Iterable[Array]:
 
 
 def _products(rows: Any, units: Array) -> Array:
-    """Few queries go in pieces that BLAS gives one thread: on a busy machine, waking more costs more than the work."""
+    """Multiply rows by unit vectors.
+
+    A few vectors are multiplied in pieces that BLAS runs in one thread, since on a busy machine, waking more threads
+    costs more than the work.
+    """
     if len(units) > _FEW_QUERIES or not isinstance(rows, np.ndarray):
         return (rows @ units.T).T
     products = np.empty((len(units), len(rows)), np.result_type(rows, units))
@@ -105,7 +112,7 @@ def _products(rows: Any, units: Array) -> Array:
     return products
 
 
-def row_norms(rows: Any) -> Array:
+def _row_norms(rows: Any) -> Array:
     if isinstance(rows, np.ndarray):
         return np.sqrt(np.einsum("ij,ij->i", rows, rows))
     norms = np.zeros(rows.shape[0])
@@ -116,31 +123,31 @@ def row_norms(rows: Any) -> Array:
 
 
 def cosmul(positive: Iterable[Array], negative: Iterable[Array], epsilon: float = COSMUL_EPSILON) -> Array:
-    """3CosMul (Levy and Goldberg 2014), from cosines, which it moves into 0 to 1."""
+    """Compute 3CosMul (Levy and Goldberg 2014) from cosines, which it first maps to the range from 0 to 1."""
     above, below = (math.prod(0.5 + 0.5 * cosines for cosines in side) for side in (positive, negative))
     return np.divide(above, below + epsilon)
 
 
 class Ranking:
-    """For each ranking, the `topn` best rows so far and their scores; of equal rows, the first.
+    """The `topn` best rows so far, for each of several rankings. A tie goes to the first row.
 
     `queries` are unit vectors, and `excluded` has the rows to leave out of each ranking. Zero rows are left out of all.
     """
 
-    def __init__(self, queries: Array, score: Scorer, excluded: Array, topn: int) -> None:
+    def __init__(self, queries: Array, score: ScoreFunction, excluded: Array, topn: int) -> None:
         self._queries = queries
         self._score = score
         self._excluded = excluded
         self._topn = topn
-        self._width = max(len(queries), len(excluded))  # scores a row
+        self._width = max(len(queries), len(excluded))  # scores per row
         self._best = np.zeros((len(excluded), 0), np.int64)
         self._scores = np.zeros((len(excluded), 0), queries.dtype)
         self._waiting: list[Array] = []  # cosines of the rows just before `_stop`, not ranked yet
         self._waiting_rows = 0
         self._stop = 0
 
-    def add(self, block: Block) -> None:
-        """Each block begins where the last one ended."""
+    def add(self, block: RowBlock) -> None:
+        """Rank a block, which must begin where the last one ended."""
         step = max(1, _MOST_SCORES // self._width)
         for start in range(block.first, block.stop, step):
             part = block.part(start, start + step)
@@ -154,7 +161,7 @@ class Ranking:
             self._rank_waiting()
 
     def result(self) -> tuple[Array, Array]:
-        """The rows and their scores. Where too few rows remain, the scores end in -inf."""
+        """Return the rows and their scores, best first. Where too few rows remain, the scores end in -inf."""
         if self._waiting_rows:
             self._rank_waiting()
         return _in_order(self._best, self._scores, self._topn)
@@ -175,8 +182,8 @@ class Ranking:
             self._best, self._scores = _in_order(self._best, self._scores, self._topn)
 
 
-def best_rows(blocks: Blocks, queries: Array, score: Scorer, excluded: Array, topn: int) -> tuple[Array, Array]:
-    """The result of a `Ranking` of all the blocks."""
+def best_rows(blocks: Blocks, queries: Array, score: ScoreFunction, excluded: Array, topn: int) -> tuple[Array, Array]:
+    """Return the result of a `Ranking` of all the blocks."""
     ranking = Ranking(queries, score, excluded, topn)
     for block in measured(blocks):
         ranking.add(block)
@@ -184,7 +191,7 @@ def best_rows(blocks: Blocks, queries: Array, score: Scorer, excluded: Array, to
 
 
 def _top(scores: Array, count: int) -> Array:
-    """Columns of the `count` highest scores of each row, rising, with ties settled for the first."""
+    """Return the sorted columns of each row's `count` highest scores. A tie goes to the first column."""
     count = min(count, scores.shape[1])
     lowest = np.partition(scores, -count, axis=1)[:, -count, None]
     chosen = scores >= lowest

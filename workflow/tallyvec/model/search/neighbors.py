@@ -1,4 +1,4 @@
-"""The words nearest to a query, or to each of many, in any `WordSpace`."""
+"""Nearest-neighbour queries in a `WordSpace`. `Model`'s methods of the same names describe the arguments."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,25 +8,27 @@ import numpy as np
 
 from tallyvec.errors import ConfigError, warn
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.arguments import check_whole
-from tallyvec.model.search.cosine import (
-    Block,
-    Ranking,
-    Scorer,
-    between,
-    cosines_by_block,
-    cosmul,
-    is_noise,
-    without_noise,
-)
+from tallyvec.model.arguments import Key, check_whole, choose
+from tallyvec.model.search import cosine
+from tallyvec.model.search.cosine import Ranking, RowBlock, ScoreFunction
 from tallyvec.model.search.rows import DenseRows
-from tallyvec.model.search.terms import Term, keys_of, read_terms, term_vectors, units_by_key, weighted_sum
-from tallyvec.model.search.word_space import WordSpace
+from tallyvec.model.search.spaces import WordSpace
+from tallyvec.model.search.terms import (
+    Term,
+    Terms,
+    items_of,
+    keys_of,
+    read_terms,
+    term_vectors,
+    units_by_key,
+    weighted_sum,
+)
+from tallyvec.results import Match, Neighbor
 
-_QUERY_BYTES_A_PASS = 32 * 10**6
-_MOST_QUERIES_A_PASS = 25_000  # of short vectors, where the candidates take more than the queries
-_QUERIES_A_PRODUCT = 256  # enough for BLAS's full speed, and few enough to meet many rows at once
-_NO_ROW = -1
+_GENSIM_EPSILON = 1e-6
+_QUERY_BYTES_PER_PASS = 32 * 10**6
+_MOST_QUERIES_PER_PASS = 25_000  # with short vectors, the candidates take more memory than the queries
+_QUERIES_PER_PRODUCT = 256  # enough for BLAS's full speed, and few enough to multiply by many rows at once
 _ZEROS_BY_CHANCE = 1e-3  # in a ranking of thousands of words, a smaller share than this scores 0 by chance
 
 ORTHOGONAL_VECTORS = (
@@ -35,132 +37,142 @@ ORTHOGONAL_VECTORS = (
 )
 
 
-class Neighbor(NamedTuple):
-    """Prints as a plain tuple, and gives a DataFrame its columns' names."""
-
-    word: str
-    score: float
-
-    def __repr__(self) -> str:
-        return repr(tuple(self))
+class SearchQuery(NamedTuple):
+    units: Array  # the unit vectors that every word is compared with
+    score: ScoreFunction
+    excluded: list[int]  # the rows of the query's own words
 
 
-class Match(NamedTuple):
-    query: str | int  # the word, or the place in the batch of any other query
-    rank: int  # from 1
-    word: str
-    score: float
+def similarity(space: WordSpace, first: Key, second: Key) -> float:
+    return cosine.cosine(*space.units([first, second]))
 
 
-class Question(NamedTuple):
-    units: Array
-    score: Scorer
-    own_rows: list[int]  # which are no answers
+def most_similar(
+    space: WordSpace,
+    positive: Terms,
+    negative: Terms = None,
+    topn: int | None = 10,
+    clip_start: int = 0,
+    clip_end: int | None = None,
+    restrict_vocab: int | None = None,
+    indexer: Any = None,
+) -> Any:
+    rows = _searched_rows(space, restrict_vocab, clip_start, clip_end)
+    query = sum_query(space, read_terms(positive, 1) + read_terms(negative, -1))
+    if indexer is not None and topn:
+        return indexer.most_similar(query.units[0], topn)
+    return _answer(space, query, topn, rows)
 
 
-def searched_rows(space: WordSpace, restrict_vocab: int | None, start: int = 0, end: int | None = None) -> range:
-    """`restrict_vocab` overrides the other two, as in gensim."""
+def most_similar_cosmul(
+    space: WordSpace,
+    positive: Terms,
+    negative: Terms,
+    topn: int | None,
+    restrict_vocab: int | None,
+    epsilon: float = _GENSIM_EPSILON,
+) -> Any:
+    terms = read_terms(positive, 1)
+    if not (positives := len(terms)):
+        raise ConfigError("Give at least one positive word.")
+    terms += read_terms(negative, 1)
+    if any(term.weight != 1 for term in terms):
+        raise ConfigError("3CosMul takes no weights. Give plain words or vectors, or use most_similar.")
+    vectors = term_vectors(space, terms, units_by_key(space, terms))
+    units = np.empty(vectors.shape, space.dtype)
+    lengths = np.ones((len(terms), 1), space.dtype)
+    for at, term in enumerate(terms):
+        if isinstance(term.item, np.ndarray):  # as in gensim, its length counts
+            units[at], lengths[at] = space.direction(vectors[at]), np.linalg.norm(vectors[at])
+        else:
+            units[at] = vectors[at]
+
+    def score(cosines: Array) -> Array:
+        products = cosines * lengths
+        return cosine.cosmul(products[:positives], products[positives:], epsilon)[None]
+
+    query = SearchQuery(units, score, _own_rows(space, terms))
+    return _answer(space, query, topn, _searched_rows(space, restrict_vocab))
+
+
+def analogy(
+    space: WordSpace, a: str, b: str, c: str, topn: int, method: str, restrict_vocab: int | None
+) -> list[Neighbor]:
+    check_whole(1, topn=topn)
+    if choose("method", method, cosine.ANALOGY_METHODS) == "3cosadd":
+        return most_similar(space, [b, c], [a], topn, restrict_vocab=restrict_vocab)
+    return most_similar_cosmul(space, [b, c], [a], topn, restrict_vocab, cosine.COSMUL_EPSILON)
+
+
+def most_similar_batch(space: WordSpace, queries: Any, topn: int, restrict_vocab: int | None) -> list[Match]:
+    if topn is None:
+        raise ConfigError("topn: a batch needs a number. For every word's score, call most_similar with topn=None.")
+    check_whole(1, topn=topn)
+    rows = _searched_rows(space, restrict_vocab)
+    size = min(_MOST_QUERIES_PER_PASS, max(1, _QUERY_BYTES_PER_PASS // (space.dims * space.dtype.itemsize)))
+    numbered = enumerate(items_of(queries))
+    matches = []
+    while batch := list(itertools.islice(numbered, size)):
+        answers = _one_pass(space, [read_terms(query, 1) for _, query in batch], topn, rows)
+        for (position, query), found in zip(batch, answers, strict=True):
+            label = str(query) if isinstance(query, str) else position
+            matches += [Match(label, rank, *neighbor) for rank, neighbor in enumerate(found, 1)]
+    return matches
+
+
+def _searched_rows(space: WordSpace, restrict_vocab: int | None, start: int = 0, end: int | None = None) -> range:
     check_whole(1, restrict_vocab=restrict_vocab)
     check_whole(0, clip_start=start, clip_end=end)
     every_row = range(len(space.vocabulary))
     return every_row[:restrict_vocab] if restrict_vocab else every_row[start : end or None]
 
 
-def added(space: WordSpace, terms: Sequence[Term]) -> Question:
-    """3CosAdd: the cosine with the weighted sum."""
-    vectors = term_vectors(space, terms, units_by_key(space, terms))
-    unit = space.direction(weighted_sum(vectors, terms))
-    return Question(unit[None], _unchanged, _own_rows(space, terms))
+def sum_query(space: WordSpace, terms: Sequence[Term], by_key: dict[Key, Array] | None = None) -> SearchQuery:
+    """Make the query for the terms' weighted sum (3CosAdd). `by_key` has the words' unit vectors, if they are known."""
+    vectors = term_vectors(space, terms, units_by_key(space, terms) if by_key is None else by_key)
+    return SearchQuery(space.direction(weighted_sum(vectors, terms))[None], _unchanged, _own_rows(space, terms))
 
 
-def multiplied(space: WordSpace, positive: Sequence[Term], negative: Sequence[Term], epsilon: float) -> Question:
-    """3CosMul."""
-    if not positive:
-        raise ConfigError("Give at least one positive word.")
-    if any(term.weight != 1 for term in (*positive, *negative)):
-        raise ConfigError("3CosMul takes no weights. Give plain words or vectors, or use most_similar.")
-    terms = [*positive, *negative]
-    by_key = units_by_key(space, terms)
-    vectors = term_vectors(space, terms, by_key)
-    units = np.empty(vectors.shape, space.rows.dtype)
-    lengths = np.ones((len(terms), 1), units.dtype)
-    for place, term in enumerate(terms):
-        if isinstance(term.item, np.ndarray):
-            units[place] = space.direction(vectors[place])
-            lengths[place] = np.linalg.norm(vectors[place])
-        else:
-            units[place] = vectors[place]
-
-    def score(cosines: Array) -> Array:
-        products = cosines * lengths
-        return cosmul(products[: len(positive)], products[len(positive) :], epsilon)[None]
-
-    return Question(units, score, _own_rows(space, terms))
-
-
-def answer(space: WordSpace, question: Question, topn: int | None, rows: range) -> Any:
-    """The best words, or with no `topn`, every row's score."""
-    return all_scores(space, question, rows) if topn is None else nearest(space, question, topn, rows)
-
-
-def nearest(space: WordSpace, question: Question, topn: int, rows: range) -> list[Neighbor]:
+def _answer(space: WordSpace, query: SearchQuery, topn: int | None, rows: range) -> Any:
+    """Return the `topn` best words, or with None an array of every row's score."""
     check_whole(0, topn=topn)
-    if not topn:
+    if topn == 0:
         return []
-    ranking = Ranking(question.units, question.score, np.array([question.own_rows], np.int64), topn)
+    by_block = cosine.cosines_by_block(_blocks(space, rows), query.units)
+    if topn is None:
+        scores = [query.score(cosine.without_noise(cosines))[0] for cosines in by_block]
+        return np.concatenate(scores) if scores else np.zeros(0, space.dtype)
+    ranking = Ranking(query.units, query.score, np.array([query.excluded], np.int64), topn)
     first = rows.start
-    for cosines in cosines_by_block(_blocks(space, rows), question.units):
+    for cosines in by_block:
         ranking.add_cosines(first, cosines)
         first += cosines.shape[1]
-    [unrelated] = question.score(np.zeros((len(question.units), 1), question.units.dtype))[0]
-    [found] = _named(space, ranking, unrelated)
-    return found
-
-
-def all_scores(space: WordSpace, question: Question, rows: range) -> Array:
-    """NaN for a word with a zero vector."""
-    by_block = cosines_by_block(_blocks(space, rows), question.units)
-    scores = [question.score(without_noise(cosines))[0] for cosines in by_block]
-    return np.concatenate(scores) if scores else np.zeros(0, space.rows.dtype)
-
-
-def nearest_to_each(space: WordSpace, queries: Iterable[Any], topn: int, rows: range) -> list[Match]:
-    if topn is None:
-        raise ConfigError("topn: a batch needs a number. For every word's score, call most_similar with topn=None.")
-    check_whole(1, topn=topn)
-    query_bytes = space.dims * space.rows.dtype.itemsize
-    size = min(_MOST_QUERIES_A_PASS, max(1, _QUERY_BYTES_A_PASS // query_bytes))
-    numbered = enumerate(queries)
-    matches = []
-    while batch := list(itertools.islice(numbered, size)):
-        answers = _one_pass(space, [read_terms(query, 1) for _, query in batch], topn, rows)
-        for (place, query), found in zip(batch, answers, strict=True):
-            label = str(query) if isinstance(query, str) else place
-            matches += [Match(label, rank, *neighbor) for rank, neighbor in enumerate(found, 1)]
-    return matches
+    [unrelated] = query.score(np.zeros((len(query.units), 1), query.units.dtype))[0]
+    return next(_as_neighbors(space, ranking, unrelated))
 
 
 def _one_pass(space: WordSpace, queries: list[list[Term]], topn: int, rows: range) -> Iterator[list[Neighbor]]:
     by_key = units_by_key(space, itertools.chain.from_iterable(queries))
     rankings = []
-    for start in range(0, len(queries), _QUERIES_A_PRODUCT):
-        group = queries[start : start + _QUERIES_A_PRODUCT]
-        sums = (weighted_sum(term_vectors(space, terms, by_key), terms) for terms in group)
-        units = np.array([space.direction(total) for total in sums])
-        rankings.append(Ranking(units, _unchanged, _padded([_own_rows(space, terms) for terms in group]), topn))
+    for start in range(0, len(queries), _QUERIES_PER_PRODUCT):
+        group = [sum_query(space, terms, by_key) for terms in queries[start : start + _QUERIES_PER_PRODUCT]]
+        units = np.concatenate([query.units for query in group])
+        width = max(len(query.excluded) for query in group)
+        padded = np.array([query.excluded + [-1] * (width - len(query.excluded)) for query in group], np.int64)
+        rankings.append(Ranking(units, _unchanged, padded, topn))
     for block in _blocks(space, rows):
         for ranking in rankings:
             ranking.add(block)
     for ranking in rankings:
-        yield from _named(space, ranking)
+        yield from _as_neighbors(space, ranking)
 
 
-def _blocks(space: WordSpace, rows: range) -> Iterable[Block]:
-    """A list where they are in memory."""
+def _blocks(space: WordSpace, rows: range) -> Iterable[RowBlock]:
+    """Return the blocks of a range of rows, as a list if they are in memory."""
     if not rows:
         return []
     blocks = space.rows.blocks(rows.stop)
-    wanted = between(blocks, rows.start, rows.stop)
+    wanted = cosine.between(blocks, rows.start, rows.stop)
     return list(wanted) if isinstance(blocks, list) else wanted
 
 
@@ -169,28 +181,23 @@ def _unchanged(cosines: Array) -> Array:
 
 
 def _own_rows(space: WordSpace, terms: Sequence[Term]) -> list[int]:
-    keys = keys_of(terms)
-    rows = [space.find(key) for key in keys]
-    for key, row in zip(keys, rows, strict=True):
-        if row is None:
+    """Return the rows of a query's own words, and warn about those that have no row."""
+    rows = []
+    for key in keys_of(terms):
+        if (row := space.find(key)) is None:
             warn(f"{key!r} is outside the vocabulary, and was given a vector from its subwords.")
-    return [row for row in rows if row is not None]
+        else:
+            rows.append(row)
+    return rows
 
 
-def _padded(lists: list[list[int]]) -> Array:
-    padded = np.full((len(lists), max(map(len, lists))), _NO_ROW, np.int64)
-    for line, rows in zip(padded, lists, strict=True):
-        line[: len(rows)] = rows
-    return padded
+def _as_neighbors(space: WordSpace, ranking: Ranking, unrelated: float = 0) -> Iterator[list[Neighbor]]:
+    """Yield each query's neighbours. `unrelated` is the score of a word whose cosines with the query are all 0.
 
-
-def _named(space: WordSpace, ranking: Ranking, unrelated: float = 0) -> Iterator[list[Neighbor]]:
-    """Each ranking's words. `unrelated` is the score of a word whose cosines with the query are all 0.
-
-    Only rounding would order such words' dense vectors, so a ranking ends before them. In sparse rows a 0 is exact.
+    Only rounding would order such words' dense vectors, so the list ends before them. In sparse rows a 0 is exact.
     """
     best_rows, best_scores = ranking.result()
-    are_unrelated = is_noise((best_scores - unrelated) / (unrelated or 1))
+    are_unrelated = cosine.is_noise((best_scores - unrelated) / (unrelated or 1))
     best_scores[are_unrelated] = unrelated
     are_listed = best_scores > -np.inf
     if isinstance(space.rows, DenseRows):

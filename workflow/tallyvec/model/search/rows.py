@@ -1,92 +1,80 @@
-"""The rows that a search passes over: from the store, or from memory once that pays."""
+"""The rows that a search scans, which are read from the store or cached in memory."""
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.search.cosine import Block, measured
+from tallyvec.model.search.cosine import RowBlock, measured
 from tallyvec.model.stored.arrays import DenseView, SparseView
+from tallyvec.model.stored.memory import CACHE_SHARE
 from tallyvec.model.stored.vocabulary import Vocabulary
 from tallyvec.sizes import format_size
-
-HELD_SHARE = 0.5  # of the memory that there is; the rest is left to the program that asks
 
 logger = logging.getLogger(__name__)
 
 
-class Rows(Protocol):
-    """A matrix with a row a word."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-    def take(self, rows: Sequence[int]) -> Array:
-        """Some rows, as a new dense array."""
-
-    def blocks(self, stop: int) -> Iterable[Block]:
-        """The rows in order, at least as far as `stop`. A list, if they are in memory."""
-
-
 class DenseRows:
-    """Streamed until as much has been read as loading costs, so a single query loads nothing. Then held, if they fit.
+    """Word vectors. They are streamed until as much has been read as loading costs, and then cached if they fit.
 
-    They are held in the blocks in which they are streamed, so the products are the same to the bit.
+    So a single query loads nothing. The cache has the same blocks as the stream, so results are the same to the bit.
     """
 
-    def __init__(self, view: DenseView, memory: int | None) -> None:
-        self.shape = view.shape
-        self.dtype: np.dtype[Any] = view.dtype
-        self._view = view
-        self._memory = memory
-        self._held: list[Block] = []
+    def __init__(self, view: DenseView, memory_limit: int | None) -> None:
+        self.view = view
+        self._memory_limit = memory_limit
+        self._cache: list[RowBlock] = []
         self._rows_read = 0
 
     def take(self, rows: Sequence[int]) -> Array:
-        size = self._view.block_rows
-        if rows and (held := self._in_memory()):
-            return np.array([held[row // size].rows[row % size] for row in rows])
+        """Return some rows as a new array."""
+        size = self.view.block_rows
+        if rows and (cached := self._cached()):
+            return np.array([cached[row // size].rows[row % size] for row in rows])
         self._rows_read += size * len({row // size for row in rows})
-        return self._view[rows[0]][None].copy() if len(rows) == 1 else self._view[np.array(rows, np.int64)]
+        return self.view[rows[0]][None].copy() if len(rows) == 1 else self.view[np.array(rows, np.int64)]
 
-    def blocks(self, stop: int) -> Iterable[Block]:
-        if held := self._in_memory():
-            return held
+    def blocks(self, stop: int) -> Iterable[RowBlock]:
+        """Return the blocks in order, at least up to row `stop`. They come as a list if they are cached."""
+        if cached := self._cached():
+            return cached
         self._rows_read += stop
-        return measured(self._view.blocks(stop))
+        return measured(self.view.blocks(stop))
 
-    def _in_memory(self) -> list[Block]:
-        if not self._held and self._rows_read >= len(self._view):
-            self._rows_read = 0  # if they do not fit now, ask again after another pass
-            if self._fit():
-                self._held = list(measured(self._view.blocks()))
-        return self._held
+    def _cached(self) -> list[RowBlock]:
+        if not self._cache and self._rows_read >= len(self.view):
+            self._rows_read = 0  # if they do not fit, check again after another pass
+            if self._fits_in_memory():
+                self._cache = list(measured(self.view.blocks()))
+        return self._cache
 
-    def _fit(self) -> bool:
+    def _fits_in_memory(self) -> bool:
         from tallyvec.engine.machine import available_memory
 
-        words, dims = self.shape
-        size = words * (dims + 1) * self.dtype.itemsize  # with each row's length
-        room = HELD_SHARE * min(available_memory(), self._memory or math.inf)
-        choice = "held" if size <= room else "streamed"
-        logger.info("The vectors are %s: they take %s, and may take %s", choice, format_size(size), format_size(room))
-        return size <= room
+        words, dims = self.view.shape
+        size = words * (dims + 1) * self.view.dtype.itemsize  # with each row's length
+        limit = CACHE_SHARE * min(available_memory(), self._memory_limit or math.inf)
+        choice = "held" if size <= limit else "streamed"
+        logger.info("The vectors are %s: they take %s, and may take %s", choice, format_size(size), format_size(limit))
+        return size <= limit
 
 
 class SparseRows:
-    """Always streamed: the matrix may be many times the size of the vectors."""
+    """Rows of counts or of PPMI. They are always streamed, as the matrix may be many times the size of the vectors."""
 
-    def __init__(self, view: SparseView, vocabulary: Vocabulary) -> None:
-        self.shape: tuple[int, ...] = view.shape
-        self.dtype: np.dtype[Any] = view.dtype
-        self._view = view
+    def __init__(self, view: SparseView, vocabulary: Vocabulary, is_candidate: Array | None) -> None:
+        self.view = view
         self._vocabulary = vocabulary
+        self._is_candidate = is_candidate  # for each word, whether it may be a neighbour; None for all
 
     def take(self, rows: Sequence[int]) -> Array:
-        return np.array([self._view.row(self._vocabulary[row]) for row in rows]).reshape(len(rows), self.shape[1])
+        dense = [self.view.row(self._vocabulary[row]) for row in rows]
+        return np.array(dense).reshape(len(rows), self.view.shape[1])
 
-    def blocks(self, stop: int) -> Iterable[Block]:
-        return measured(self._view.blocks())
+    def blocks(self, stop: int) -> Iterator[RowBlock]:
+        for block in measured(self.view.blocks()):
+            if self._is_candidate is not None:
+                block.lengths[~self._is_candidate[block.first : block.stop]] = np.nan
+            yield block

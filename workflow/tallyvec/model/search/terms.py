@@ -1,4 +1,4 @@
-"""A query's terms, in the forms that gensim takes: words, row numbers and vectors, each with a weight or without."""
+"""Reading a query's terms in the forms that gensim takes: words, row numbers and vectors, with optional weights."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import Key, is_key
-from tallyvec.model.search.word_space import WordSpace
+from tallyvec.model.search.spaces import WordSpace
 
 Item = Key | Array
 Terms = Item | Iterable[Item | tuple[Item, float]] | None
@@ -22,7 +22,7 @@ class Term(NamedTuple):
 
 
 def items_of(given: Any) -> list[Any]:
-    """One word or vector stands for a list of one. An array of strings or integers is a list of keys."""
+    """Make a list of one word, of one vector, or of any iterable. An array of integers is a list of row numbers."""
     if given is None:
         return []
     if isinstance(given, bytes):  # its items would pass for row numbers
@@ -34,8 +34,16 @@ def _is_vector(given: Any, kinds: str) -> bool:
     return isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind in kinds
 
 
+def vectors_of(space: WordSpace, given: Any) -> Array:
+    """Return the vector of one key, or the vectors of a list of keys, which may be nested."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return space.vectors([given])[0]
+    keys = list(given) if isinstance(given, np.ndarray) else items_of(given)
+    return space.vectors(keys) if all(map(is_key, keys)) else np.array([vectors_of(space, each) for each in keys])
+
+
 def read_terms(given: Terms, weight: float) -> list[Term]:
-    """A term's own weight replaces `weight`, sign and all, as in gensim."""
+    """Read `positive` or `negative`. As in gensim, a term's own weight replaces `weight`, including its sign."""
     entries = [given] if _is_vector(given, "iu") else items_of(given)  # here gensim takes integers as a vector too
     return [_term(entry, weight) for entry in entries]
 
@@ -62,7 +70,7 @@ def units_by_key(space: WordSpace, terms: Iterable[Term]) -> dict[Key, Array]:
 
 
 def term_vectors(space: WordSpace, terms: Sequence[Term], by_key: Mapping[Key, Array]) -> Array:
-    """A row a term, without its weight. A vector counts at the length that it was given with, as in gensim."""
+    """Return one unweighted row per term. As in gensim, a vector that the user gave keeps its length."""
     if not terms:
         raise ConfigError("Give at least one word.")
     return np.array([by_key[item] if is_key(item) else space.checked(item) for item, _ in terms])

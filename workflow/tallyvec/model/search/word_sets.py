@@ -1,6 +1,6 @@
-"""Questions about sets of words, answered as gensim answers them."""
+"""Queries about sets of words, with the same results as gensim's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,19 @@ from tallyvec.errors import ConfigError, warn
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.arguments import Key, is_key
 from tallyvec.model.search.cosine import cosine, cosines_with, measured
-from tallyvec.model.search.neighbors import added, all_scores, searched_rows
+from tallyvec.model.search.neighbors import most_similar, sum_query
+from tallyvec.model.search.spaces import WordSpace
 from tallyvec.model.search.terms import Term, items_of, keys_of, read_terms, term_vectors, weighted_sum
-from tallyvec.model.search.word_space import WordSpace
 
 
 class EmptySetError(ConfigError, ZeroDivisionError):
-    """gensim raises the second."""
+    """An empty list of words. gensim raises `ZeroDivisionError` for it."""
 
 
 def mean_vector(
     space: WordSpace, items: Any, weights: Iterable[float] | None, pre_normalize: bool, ignore_missing: bool
 ) -> Array:
-    """Zero where no word is known."""
+    """Return the weighted mean of some words and vectors, which is zero if no word is known."""
     items = items_of(items)
     if not items:
         raise EmptySetError("Give at least one word.")
@@ -35,9 +35,9 @@ def mean_vector(
     vectors = space.units(keys) if pre_normalize and keys else space.vectors(keys)
     total_weight = sum(abs(term.weight) for term in terms)
     if not total_weight:
-        return np.zeros(space.dims, space.rows.dtype)
+        return np.zeros(space.dims, space.dtype)
     total = weighted_sum(term_vectors(space, terms, dict(zip(keys, vectors, strict=True))), terms)
-    return (total / total_weight).astype(space.rows.dtype)
+    return (total / total_weight).astype(space.dtype)
 
 
 def set_similarity(space: WordSpace, first: Any, second: Any) -> float:
@@ -47,7 +47,8 @@ def set_similarity(space: WordSpace, first: Any, second: Any) -> float:
     return cosine(*unit_rows(means))
 
 
-def odd_one_out(space: WordSpace, words: Sequence[Key]) -> Key:
+def odd_one_out(space: WordSpace, given: Any) -> Key:
+    words = items_of(given)
     known = [word for word in words if space.find(word) is not None]
     if not known:
         raise ConfigError("Give at least one word of the vocabulary.")
@@ -57,10 +58,10 @@ def odd_one_out(space: WordSpace, words: Sequence[Key]) -> Key:
     return known[np.argmin(units @ units.mean(axis=0))]
 
 
-def cosine_distances(space: WordSpace, origin: Any, others: Sequence[Key]) -> Array:
-    """To `others`, or to every word. NaN for one with a zero vector."""
-    question = added(space, [Term(origin, 1)])
-    if not others:
-        return 1 - all_scores(space, question, searched_rows(space, None))
+def cosine_distances(space: WordSpace, origin: Any, others: Any) -> Array:
+    """Return the cosine distance from a word or a vector to `others`, or to every word. A zero vector's is NaN."""
+    origin = origin if is_key(origin) else np.asarray(origin)
+    if not (others := items_of(others)):
+        return 1 - most_similar(space, [origin], topn=None)
     [block] = measured([(0, space.vectors(others))])
-    return 1 - cosines_with(block, question.units)[0]
+    return 1 - cosines_with(block, sum_query(space, [Term(origin, 1)]).units)[0]

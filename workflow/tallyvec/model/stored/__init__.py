@@ -1,1 +1,1 @@
-"""Reading a finished run from its folder."""
+"""The one layer that reads a finished run from its folder. It imports no feature."""

@@ -1,12 +1,14 @@
-"""Stored matrices as array-like objects that load only what is asked for."""
+"""Array-like views of stored matrices, which read only the rows that are asked for."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tallyvec.kernels.arrays import Array, Band
+from tallyvec.store.arrays import ZarrArray
 from tallyvec.store.blocks import even_edges, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix
@@ -16,15 +18,14 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 INT32_CELLS = 2**31  # with fewer cells, a sparse matrix's row starts fit in int32
-_BLOCKS_A_DASK_CHUNK = 16
+_BLOCKS_PER_DASK_CHUNK = 16
 
 
 class DenseView(NDArrayOperatorsMixin):
-    """A matrix with a row a word. Index it for some rows; `np.asarray` and arithmetic load all of it.
+    """A stored matrix with one row per word. Indexing reads some rows; `np.asarray` and arithmetic read them all.
 
     Examples
     --------
-    >>> model = tallyvec.open("runs/toy")
     >>> model.vectors[:3].shape
     (3, 4)
     """
@@ -36,6 +37,10 @@ class DenseView(NDArrayOperatorsMixin):
         self.shape = shape
         self.block_rows = block_rows
         self._read = read
+
+    @classmethod
+    def of(cls, store: Store, array: ZarrArray) -> "DenseView":
+        return cls(array.shape, array.chunk_rows, partial(array.read, store))
 
     def __repr__(self) -> str:
         return f"<stored array of shape {self.shape}>"
@@ -75,7 +80,7 @@ class DenseView(NDArrayOperatorsMixin):
         return taken[(every_row, *rest)]
 
     def _take(self, wanted: Array) -> Array:
-        """Rows in any order, with one read for each block that holds some."""
+        """Read rows in any order, with one read for each block that has any of them."""
         taken = np.empty((len(wanted), self.shape[1]), self.dtype)
         blocks = wanted // self.block_rows
         for block in np.unique(blocks):
@@ -87,36 +92,30 @@ class DenseView(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> Array:
-        """The transpose, in memory.
-
-        Returns
-        -------
-        ndarray of shape (dims, words)
+        """The transpose, loaded into memory.
 
         Examples
         --------
-        >>> model = tallyvec.open("runs/toy")
         >>> model.vectors.T.shape
         (4, 12)
         """
         return np.asarray(self).T
 
-    def blocks(self, stop: int | None = None) -> Iterator[tuple[int, Array]]:
-        """Read the rows in order, a block at a time.
-
-        Parameters
-        ----------
-        stop : int, optional
-            Read only this many rows.
-
-        Returns
-        -------
-        iterator of (int, ndarray)
-            The number of each block's first row, and its rows.
+    def subset(self, rows: Array) -> "DenseView":
+        """Return a view of the given `rows`, which reads nothing yet.
 
         Examples
         --------
-        >>> model = tallyvec.open("runs/toy")
+        >>> model.vectors.subset([0, 5]).shape
+        (2, 4)
+        """
+        return DenseView((len(rows), self.shape[1]), self.block_rows, lambda start, stop: self[rows[start:stop]])
+
+    def blocks(self, stop: int | None = None) -> Iterator[tuple[int, Array]]:
+        """Yield the rows in blocks, each with the number of its first row. With `stop`, read only so many rows.
+
+        Examples
+        --------
         >>> [(first, rows.shape) for first, rows in model.vectors.blocks(stop=5)]
         [(0, (5, 4))]
         """
@@ -125,29 +124,22 @@ class DenseView(NDArrayOperatorsMixin):
             yield start, self._read(start, min(stop, start + self.block_rows))
 
     def to_dask(self) -> "dask.array.Array":
-        """The matrix as a Dask array, which reads nothing until it is computed.
-
-        Returns
-        -------
-        dask.array.Array
-            Each chunk holds whole rows.
+        """Return the matrix as a lazy Dask array, whose chunks hold whole rows.
 
         Examples
         --------
-        >>> model = tallyvec.open("runs/toy")
         >>> model.vectors.to_dask().mean(axis=0).compute().shape
         (4,)
         """
-        edges = even_edges(len(self), _BLOCKS_A_DASK_CHUNK * self.block_rows, self.block_rows)
+        edges = even_edges(len(self), _BLOCKS_PER_DASK_CHUNK * self.block_rows, self.block_rows)
         return _stacked(self._read, edges, self.shape[1], np.zeros((0, 0), self.dtype))
 
 
 class SparseView:
-    """A sparse matrix with a row a word and a column a context. It reads as float64.
+    """A stored sparse matrix with one row per word and one column per context. Its cells are read as float64.
 
     Examples
     --------
-    >>> model = tallyvec.open("runs/toy")
     >>> model.counts
     <stored sparse matrix of shape (12, 12) with 42 cells>
     """
@@ -155,8 +147,9 @@ class SparseView:
     dtype = np.dtype(np.float64)
 
     def __init__(self, store: Store, matrix: Matrix, cells: int, index_of: Callable[[str], int]) -> None:
-        self._reader = _SparseReader(store, matrix)
+        self._store = store
         self._index_of = index_of
+        self.matrix = matrix
         self.shape = (matrix.rows, matrix.columns)
         self.nnz = cells
 
@@ -164,110 +157,73 @@ class SparseView:
         return f"<stored sparse matrix of shape {self.shape} with {self.nnz:,} cells>"
 
     def row(self, word: str) -> Array:
-        """A word's row, dense.
-
-        Parameters
-        ----------
-        word : str
-            A word of the vocabulary.
-
-        Returns
-        -------
-        ndarray of shape (words,)
-            In the order of `Model.words`.
+        """Return the row of a `word` as a dense array, in the order of `Model.words`.
 
         Examples
         --------
-        >>> model = tallyvec.open("runs/toy")
         >>> dict(zip(model.words[:3], model.counts.row("cat").tolist()))
         {'the': 4.0, 'cat': 0.0, 'chases': 2.0}
         """
         index = self._index_of(word)
+        band = self.matrix.read(self._store, index, index + 1)
         row = np.zeros(self.shape[1])
-        band = self._reader.band(index, index + 1)
-        row[band.indices] = band.data
+        row[band.indices] = _values(self.matrix, band)
         return row
 
     def blocks(self) -> Iterator[tuple[int, "csr_array"]]:
-        """Read the rows in order, a block at a time.
-
-        Returns
-        -------
-        iterator of (int, scipy.sparse.csr_array)
-            The number of each block's first row, and its rows.
+        """Yield the rows in blocks of type `scipy.sparse.csr_array`, each with the number of its first row.
 
         Examples
         --------
-        >>> model = tallyvec.open("runs/toy")
         >>> sum(float(rows.sum()) for first, rows in model.counts.blocks())
         76.0
         """
-        for first, band in self._reader.matrix.scan(self._reader.store):
-            yield first, self._reader.as_scipy(self._reader.scaled(band))
+        for first, band in self.matrix.scan(self._store):
+            yield first, _as_scipy(self.matrix, band)
 
     def to_scipy(self) -> "csr_array":
-        """Load the whole matrix.
-
-        Returns
-        -------
-        scipy.sparse.csr_array
+        """Load the whole matrix as a `scipy.sparse.csr_array`.
 
         Examples
         --------
-        >>> model = tallyvec.open("runs/toy")
         >>> model.counts.to_scipy()[:2, :3].toarray().tolist()
         [[0.0, 4.0, 4.0], [4.0, 0.0, 2.0]]
         """
-        return self._reader(0, self.shape[0])
+        return _as_scipy(self.matrix, self.matrix.read(self._store, 0, self.shape[0]))
 
     def to_dask(self) -> "dask.array.Array":
-        """The matrix as a Dask array, which reads nothing until it is computed.
-
-        Returns
-        -------
-        dask.array.Array
-            With a `scipy.sparse.csr_matrix` for each band: Dask does not handle `csr_array`.
+        """Return the matrix as a lazy Dask array. Its chunks are of type `csr_matrix`: Dask cannot use `csr_array`.
 
         Examples
         --------
-        >>> model = tallyvec.open("runs/toy")
         >>> float(model.counts.to_dask().compute().sum())
         76.0
         """
         from scipy.sparse import csr_matrix
 
-        reader = self._reader
+        store, matrix = self._store, self.matrix  # so that the tasks do not carry the vocabulary
 
         def read(start: int, stop: int) -> csr_matrix:
-            return csr_matrix(reader(start, stop))
+            return csr_matrix(_as_scipy(matrix, matrix.read(store, start, stop)))
 
-        return _stacked(read, reader.matrix.edges, self.shape[1], csr_matrix((0, 0)))
+        return _stacked(read, matrix.edges, self.shape[1], csr_matrix((0, 0)))
 
 
-class _SparseReader:
-    def __init__(self, store: Store, matrix: Matrix) -> None:
-        self.store = store
-        self.matrix = matrix
+def _values(matrix: Matrix, band: Band) -> Array:
+    return np.divide(band.data, matrix.denominator, dtype=np.float64)
 
-    def __call__(self, start: int, stop: int) -> "csr_array":
-        return self.as_scipy(self.band(start, stop))
 
-    def band(self, start: int, stop: int) -> Band:
-        return self.scaled(self.matrix.read(self.store, start, stop))
+def _as_scipy(matrix: Matrix, band: Band) -> "csr_array":
+    from scipy.sparse import csr_array
 
-    def scaled(self, band: Band) -> Band:
-        return band._replace(data=np.divide(band.data, self.matrix.denominator, dtype=np.float64))
-
-    def as_scipy(self, band: Band) -> "csr_array":
-        from scipy.sparse import csr_array
-
-        indptr = band.indptr
-        if indptr[-1] < INT32_CELLS:
-            indptr = indptr.astype(np.int32)  # or SciPy widens the indices to match
-        return csr_array((band.data, band.indices, indptr), shape=(band.rows, self.matrix.columns))
+    indptr = band.indptr
+    if indptr[-1] < INT32_CELLS:
+        indptr = indptr.astype(np.int32)  # or SciPy widens the indices to match
+    return csr_array((_values(matrix, band), band.indices, indptr), shape=(band.rows, matrix.columns))
 
 
 def _stacked(read: Callable[[int, int], Any], edges: tuple[int, ...], columns: int, meta: Any) -> "dask.array.Array":
+    """Build a Dask array whose chunks are `read(start, stop)` for each pair of neighbouring edges."""
     import dask.array as da
 
     def read_block(block_info: Any) -> Any:

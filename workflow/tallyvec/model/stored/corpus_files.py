@@ -1,4 +1,4 @@
-"""Whether the files that a run was made of are still as they were. Only local ones are looked at."""
+"""Checking whether a run's local corpus files have changed since the run."""
 
 import os
 from collections.abc import Iterator
@@ -6,37 +6,36 @@ from pathlib import Path
 
 from tallyvec.errors import TallyvecError
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.stages.shared.facts import InputFile, VocabInputs
+from tallyvec.stages.shared.facts import InputFile
 from tallyvec.store.layout import SPOOL
-from tallyvec.store.typed import read_typed
 from tallyvec.urls import is_url
 
 _CONFIG_SUFFIXES = (".yaml", ".yml")  # a run leaves its config out of the corpus, and does not store its name
 
 
-def is_fitted(stored: StoredRun) -> bool:
-    return any(SPOOL.search(path) for path in _paths(stored))
+def is_fitted(run: StoredRun) -> bool:
+    """Check whether the run was made by `fit`, from texts that were never the user's files."""
+    return any(SPOOL.search(path) for path in _paths(run))
 
 
-def changed_since(stored: StoredRun) -> str | None:
-    """The first change, as in "a.txt has changed"."""
-    paths = _paths(stored)
-    if not paths or is_fitted(stored):
+def changed_since(run: StoredRun) -> str | None:
+    """Describe the first change that is found, as in "a.txt has changed". Return None if there is none."""
+    paths = _paths(run)
+    if not paths or is_fitted(run):
         return None
-    inputs = read_typed(stored.store, stored.origin[1].folder("vocab").inputs, VocabInputs)
-    files = [file for file in inputs.files if not is_url(file.name)]
-    if not files or (base := _base(stored, files)) is None:
+    files = [file for file in run.vocab_files.inputs().files if not is_url(file.name)]
+    if not files or (base := _config_folder(run, files)) is None:
         return None
     if change := next(_changes(base, files), None):
         return change
     names = {file.name for file in files}
     if any(map(is_url, paths)) or names.issuperset(map(os.path.normpath, paths)):
         return None
-    return next((f"{name} has been added" for name in _listed(stored, base) if name not in names), None)
+    return next((f"{name} has been added" for name in _listed(run, base) if name not in names), None)
 
 
-def _paths(stored: StoredRun) -> list[str]:
-    return [each if isinstance(each, str) else each["path"] for each in stored.settings("corpus")["paths"]]
+def _paths(run: StoredRun) -> list[str]:
+    return [each if isinstance(each, str) else each["path"] for each in run.settings("corpus")["paths"]]
 
 
 def _changes(base: Path, files: list[InputFile]) -> Iterator[str]:
@@ -50,30 +49,30 @@ def _changes(base: Path, files: list[InputFile]) -> Iterator[str]:
             yield f"{file.name} has changed"
 
 
-def _base(stored: StoredRun, files: list[InputFile]) -> Path | None:
-    """The config's folder, where relative names start. A run does not store it. None where it cannot be told."""
+def _config_folder(run: StoredRun, files: list[InputFile]) -> Path | None:
+    """Find the folder that relative file names start from, which a run does not store. Return None on failure."""
     relative = [file for file in files if not os.path.isabs(file.name)]
     if not relative:
         return Path.cwd()
-    above = list(Path(stored.store.url).parents) if stored.store.is_local else []
-    output = Path(stored.origin[1].config["output"])
+    above = list(Path(run.store.url).parents) if run.store.is_local else []
+    output = Path(run.record.config["output"])
     for folder in above:
-        if not output.is_absolute() and folder / output == Path(stored.store.url):
+        if not output.is_absolute() and folder / output == Path(run.store.url):
             return folder
-    holding = [folder for folder in (*above, Path.cwd()) if (folder / relative[0].name).is_file()]
-    unchanged = (folder for folder in holding if not any(_changes(folder, relative[:1])))
-    return next(unchanged, holding[0] if holding else None)
+    candidates = [folder for folder in (*above, Path.cwd()) if (folder / relative[0].name).is_file()]
+    unchanged = (folder for folder in candidates if not any(_changes(folder, relative[:1])))
+    return next(unchanged, candidates[0] if candidates else None)
 
 
-def _listed(stored: StoredRun, base: Path) -> list[str]:
-    """The files that the config's folders and patterns give now."""
+def _listed(run: StoredRun, base: Path) -> list[str]:
+    """List the files that the config's folders and patterns match at present."""
     from tallyvec.config.keys import Config
     from tallyvec.corpus.files.access import list_corpus
 
-    config = Config.model_validate({key: value for key, value in stored.config().items() if key != "compute"})
+    config = Config.model_validate({key: value for key, value in run.config().items() if key != "compute"})
     config._base = str(base)
     try:
         files = list_corpus(config, hashing=False).files
-    except TallyvecError:  # the files of the run are all there, and that is what the places need
+    except TallyvecError:  # the run's own files are unchanged, so its line numbers still hold
         return []
     return [file.name for file in files if not file.name.endswith(_CONFIG_SUFFIXES)]

@@ -1,19 +1,11 @@
-"""What kind of counts a run's folder holds."""
+"""Temporary: the features are moving to `StoredRun`'s properties."""
 
-from tallyvec.model.stored.run import StoredRun
-from tallyvec.store.matrices import Matrix
+from operator import attrgetter
+from typing import Any
 
-
-def is_imported(stored: StoredRun) -> bool:
-    return bool(stored.settings("corpus").get("counts"))  # an older run folder has no such key
-
-
-def is_symmetric(stored: StoredRun) -> bool:
-    if is_imported(stored):
-        return Matrix.open(stored.store, stored.path("reduce", "counts")).symmetric
-    left, right = stored.settings("count")["window"]
-    return left == right
+is_imported = attrgetter("is_imported")
+is_symmetric = attrgetter("is_symmetric")
 
 
-def is_counted(stored: StoredRun) -> bool:
+def is_counted(stored: Any) -> bool:
     return "reduce" in stored.stages

@@ -1,50 +1,47 @@
-"""One run as its folder holds it. Outside the `stored` modules, `model` knows no path or stage."""
+"""A finished run, read from its folder."""
 
 import copy
 import difflib
+import functools
 import unicodedata
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from tallyvec.errors import ConfigError, InputError, TallyvecError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.arrays import DenseView, SparseView
+from tallyvec.model.stored.query_tokenizer import QueryTokenizer
 from tallyvec.model.stored.temporary import temporary_folder_at
-from tallyvec.stages.shared.facts import (
-    CorpusFacts,
-    PpmiFacts,
-    ReduceFacts,
-    SliceFacts,
-    SvdFacts,
-    VocabFacts,
-    VocabInputs,
-)
-from tallyvec.stages.shared.first_format import completed
-from tallyvec.store.arrays import Cursor, ZarrArray, load
+from tallyvec.model.stored.vocab_files import VocabFiles
+from tallyvec.model.stored.vocabulary import Vocabulary
+from tallyvec.model.stored.window import Window
+from tallyvec.stages.shared.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts
+from tallyvec.store.arrays import ZarrArray, load
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.manifest import Manifest, Run
 from tallyvec.store.matrices import Matrix
 from tallyvec.store.results import Result
-from tallyvec.store.typed import read_typed
-
-__all__ = ["CountSums", "PpmiMarginals", "Run", "StoredRun"]  # `Run` is for the signature of `Model`
 
 NO_DOCUMENTS = (
     "This model was saved without the words around each token, from which its documents could be rebuilt, and "
     "`changes` and `trend` need them. Ask the run that it was made from, or save that with documents=True."
 )
 _SLICES_SHOWN = 12
+_V_BLOCK_BYTES = 10**8  # each block of V costs a pass over the matrix
+
+T = TypeVar("T")
 
 
 class CountSums(NamedTuple):
     rows: Array
     columns: Array
     total: float
-    are_whole: bool
+    are_whole: bool  # whether the counts are integers, and not weighted
 
 
 class PpmiMarginals(NamedTuple):
@@ -53,98 +50,120 @@ class PpmiMarginals(NamedTuple):
     columns: Array  # before smoothing
 
 
-class StoredRun:
-    """Nothing is read until it is asked for. Asking for what a run stopped short of raises `InputError`."""
+def once_per_run(function: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Cache a function of a `StoredRun` on that run.
 
-    def __init__(self, store: Store, run: Run) -> None:
-        self.store = _ModelStore(store.url, store.options, run)
-        self._run = run
+    The value must not refer to the run: such a cycle would keep a temporary folder after its model is gone.
+    """
+
+    @functools.wraps(function)
+    def cached(run: "StoredRun") -> T:
+        if function not in run.cache:
+            run.cache[function] = function(run)
+        return run.cache[function]
+
+    return cached
+
+
+class StoredRun:
+    """A run's settings, words and matrices. Each is opened once, when it is first used.
+
+    Asking for the output of a stage that the run does not have raises `InputError`.
+    """
+
+    def __init__(self, store: Store, record: Run) -> None:
+        self.record = record
+        self.store = store if isinstance(store, _ModelStore) else _ModelStore(store.url, store.options, record)
+        self.cache: dict[Any, Any] = {}  # for `once_per_run`
         self._results: dict[str, Result] = {}
+
+    # Settings and figures
 
     @property
     def location(self) -> str:
-        """The folder, without any secret in its URL."""
+        """The folder's path, or its URL without credentials."""
         return repr(self.store)
 
     @property
-    def origin(self) -> tuple[Store, Run]:
-        """For copying it."""
-        return self.store, self._run
-
-    @property
     def stages(self) -> list[str]:
-        return list(self._run.stages)
+        return list(self.record.stages)
+
+    def config(self) -> Json:
+        return copy.deepcopy(self.record.config)
+
+    def settings(self, section: str) -> Mapping[str, Any]:
+        """Return one section of the config."""
+        return self.record.config[section]
 
     @property
-    def has_ppmi(self) -> bool:
-        return "ppmi" in self._run.stages
+    def is_imported(self) -> bool:
+        """Whether the run started from a matrix of counts, and not from text."""
+        return bool(self.settings("corpus")["counts"])
+
+    @property
+    def window(self) -> Window:
+        settings = self.settings("count")
+        left, right = settings["window"]
+        return Window(left, right, settings["weighting"], settings["rare_words"] == "delete")
 
     @property
     def transform(self) -> str:
-        """What the cells of `ppmi` are: "ppmi" or "root". An earlier release's config lacks the key."""
-        return self.settings("ppmi").get("transform", "ppmi")
+        """What the cells of `ppmi` hold: "ppmi" or "root"."""
+        return self.settings("ppmi")["transform"]
 
     @property
-    def subword_method(self) -> str:
-        return self.settings("vectors").get("subword_method", "mean")
-
-    def config(self) -> Json:
-        return copy.deepcopy(self._run.config)
-
-    def settings(self, section: str) -> Mapping[str, Any]:
-        """One section of the config."""
-        return self._run.config[section]
+    def memory_limit(self) -> int | None:
+        """The run's `compute.memory` in bytes, if it names a size."""
+        memory = self.settings("compute").get("memory")
+        return memory if isinstance(memory, int) else None
 
     def summary(self) -> Json:
+        """Return the figures of the corpus and of each stage, as `Model.summary` describes them."""
         stages = self.stages
         if "vocab" in stages:
-            vocab = self._vocab
-            summary = dict(vars(vocab.corpus))
-            summary["words"] = vocab.words
-            summary["kept_tokens"] = vocab.tokens
-            summary["coverage"] = vocab.tokens / vocab.corpus.tokens
+            vocab = self.vocab_files.facts
+            coverage = vocab.tokens / vocab.corpus.tokens
+            summary = vars(vocab.corpus) | {"words": vocab.words, "kept_tokens": vocab.tokens, "coverage": coverage}
         else:
-            counted = [stage for stage in stages if stage != "slices"][-1]
-            summary = dict(vars(self.result(counted).facts_as(CorpusFacts).corpus))
+            last = [stage for stage in stages if stage != "slices"][-1]
+            summary = dict(vars(self.result(last).facts_as(CorpusFacts).corpus))
         if "reduce" in stages:
             summary["counts_nnz"] = self.result("reduce").facts_as(ReduceFacts).cells
         if "ppmi" in stages:
             summary["ppmi_nnz"] = self.result("ppmi").facts_as(PpmiFacts).cells
         if "svd" in stages:
             svd = self.result("svd").facts_as(SvdFacts)
-            summary |= {
-                "dims": svd.dims,
-                "accuracy": svd.accuracy,
-                "words_without_contexts": svd.words_without_contexts,
-            }
+            summary |= {key: getattr(svd, key) for key in ("dims", "accuracy", "words_without_contexts")}
         if self.has_slices:
             summary["slices"] = _slice_sizes(self.slices)
-        summary["seconds"] = {name: entry.seconds for name, entry in self._run.stages.items()}
-        summary["versions"] = dict(self._run.versions)
+        summary["seconds"] = {name: entry.seconds for name, entry in self.record.stages.items()}
+        summary["versions"] = dict(self.record.versions)
         return summary
 
     def warnings(self) -> list[str]:
-        """Those of every stage. An intermediate one may have been freed, so the next holds its warnings too."""
-        kept = (stage for stage, entry in completed(self._run).stages.items() if not entry.intermediate)
+        """Return the warnings of all stages. Those of an intermediate stage are repeated in the next one's result."""
+        kept = (stage for stage, entry in self.record.stages.items() if not entry.intermediate)
         return list(dict.fromkeys(message for stage in kept for message in self.result(stage).warnings))
+
+    # Slices
 
     @property
     def is_sliced(self) -> bool:
-        """Whether the config asks for slices. The run may have stopped short of them."""
-        return bool(self._run.config.get("slices"))
+        """Whether the config asks for slices. The run may have stopped before it made them."""
+        return bool(self.record.config["slices"])
 
     @property
     def has_slices(self) -> bool:
-        return "slices" in self._run.stages
+        return "slices" in self.record.stages
 
     @property
     def has_slice_vectors(self) -> bool:
-        return {"slicecounts", "usages"} <= self._run.stages.keys()
+        return {"slicecounts", "usages"} <= self.record.stages.keys()
 
     @property
     def has_documents(self) -> bool:
-        """Whether each token's window is stored. A saved model leaves them out unless it is told to keep them."""
-        return "contexts" in self._run.stages and not self._run.stages["contexts"].intermediate
+        """Whether each token's window is stored. By default, a saved model leaves the windows out."""
+        return "contexts" in self.record.stages and not self.record.stages["contexts"].intermediate
 
     @cached_property
     def slices(self) -> SliceFacts:
@@ -156,7 +175,7 @@ class StoredRun:
         return self.result("slices").facts_as(SliceFacts)
 
     def slice_number(self, name: str | float) -> int:
-        """A bin also goes by its lower edge, and a decade by its first year."""
+        """Find a slice by its name in any case, a bin by its lower edge, or a decade by its first year."""
         names = self.slices.names
         edges = (self.settings("slices")["edges"] or [])[:-1]
         if isinstance(name, float) and name.is_integer() and str(name) not in (*names, *edges):
@@ -178,111 +197,94 @@ class StoredRun:
         known_ones = f"There are {len(names)}, among them" if len(names) > _SLICES_SHOWN else "The run has"
         raise ConfigError(f"No slice is named {typed!r}. {known_ones} {shown}.")
 
+    # Words
+
+    @cached_property
+    def vocab_files(self) -> VocabFiles:
+        facts = self.result("vocab").facts_as(VocabFacts)
+        return VocabFiles(self.store, self.record.folder("vocab"), facts, self.settings("vocab"))
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        files = self.vocab_files
+        return Vocabulary(files, QueryTokenizer(self.record, files.facts.token_rules, self.is_imported))
+
     @property
     def vocabulary_size(self) -> int:
-        return self._vocab.words
-
-    @property
-    def token_rules(self) -> int:
-        """The version of the rules by which the corpus's tokens were normalized."""
-        return self._vocab.token_rules
-
-    @property
-    def tokenizer_key(self) -> str:
-        """What this machine remembers the user's own tokenizer under."""
-        return self._run.folder("tokenize").path
-
-    def words(self) -> bytes:
-        """The vocabulary in UTF-8, with a line feed after each word."""
-        return self._load("vocab", "words").tobytes()
-
-    def word_counts(self) -> Array:
-        return self._load("vocab", "counts")
+        """The number of words, which is known without loading them."""
+        return self.vocab_files.facts.words
 
     def true_word_counts(self) -> Array | None:
-        """None where an imported matrix's row sums stand in for them."""
-        return self.word_counts() if self._vocab.has_word_counts else None
+        """Return each word's count, or None where the row sums of an imported matrix stand in for the counts."""
+        return self.vocabulary.counts if self.vocab_files.facts.has_word_counts else None
 
     def stopwords(self) -> list[str]:
-        return read_typed(self.store, self._run.folder("vocab").inputs, VocabInputs).stopwords
+        return self.vocab_files.stopwords()
 
-    def phrases(self) -> list[list[str]]:
-        """For each pass, its phrases, with spaces between their words."""
-        texts = (
-            [self._load("vocab", f"{group}/words").tobytes() for group in groups] for groups in self._vocab.phrases
-        )
-        return [b"".join(each).decode().split("\n")[:-1] for each in texts]
+    def occurring(self, word: str) -> str:
+        """Return the vocabulary's spelling of a word. Raise `UnknownWordError` if it does not occur here."""
+        return self.vocabulary[self.vocabulary.index(word)]
+
+    # Matrices
+
+    @cached_property
+    def counts(self) -> SparseView:
+        return self._sparse("reduce", "counts", self.result("reduce").facts_as(ReduceFacts).cells)
 
     @property
-    def has_rare_tokens(self) -> bool:
-        """Whether the tokens outside the vocabulary are stored. A saved model leaves them out."""
-        return bool(self._vocab.seen) or self._vocab.corpus.distinct_tokens <= self._vocab.words
+    def is_symmetric(self) -> bool:
+        """Whether the matrix of counts equals its transpose."""
+        if self.is_imported:
+            return self.counts.matrix.symmetric
+        return self.window.left == self.window.right
 
-    def frequent_among(self, tokens: Set[str]) -> set[str]:
-        """Those that reach `vocab.min_count`, in the vocabulary or not. This needs the rare tokens."""
-        frequent: set[str] = set()
-        for partition in self._vocab.seen if tokens else ():
-            path = self.path("vocab", partition)
-            counts = Cursor(self.store, ZarrArray.open(self.store, f"{path}/counts"), 0)
-            unfinished = b""  # a chunk may end inside a word
-            for chunk in ZarrArray.open(self.store, f"{path}/words").chunks(self.store):
-                *words, unfinished = (unfinished + chunk.tobytes()).split(b"\n")
-                is_frequent = counts.take(len(words)) >= self.settings("vocab")["min_count"]
-                frequent.update(word for word in map(bytes.decode, compress(words, is_frequent)) if word in tokens)
-        return frequent
-
-    def occurrences(self, word: str) -> int:
-        """How often the corpus has a token, in the vocabulary or not. Without the rare tokens, this is 0."""
-        if "\n" in word:
-            return 0
-        for partition in self._vocab.seen:
-            path = self.path("vocab", partition)
-            index = self._find_word(f"{path}/words", word)
-            if index is not None:
-                return int(load(self.store, f"{path}/counts", index, index + 1)[0])
-        return 0
-
-    def counts(self, index_of: Callable[[str], int]) -> SparseView:
-        return self._sparse("reduce", "counts", self.result("reduce").facts_as(ReduceFacts).cells, index_of)
-
+    @once_per_run
     def count_sums(self) -> CountSums:
-        denominator = Matrix.open(self.store, self.path("reduce", "counts")).denominator
-        return CountSums(
-            rows=self._load("reduce", "row_sums") / denominator,
-            columns=self._load("reduce", "column_sums") / denominator,
-            total=self.result("reduce").facts_as(ReduceFacts).total / denominator,
-            are_whole=denominator == 1,
-        )
+        rows, columns, total = self._unscaled_count_sums()
+        denominator = self.counts.matrix.denominator
+        return CountSums(rows / denominator, columns / denominator, total / denominator, are_whole=denominator == 1)
 
-    def ppmi(self, index_of: Callable[[str], int]) -> SparseView:
-        return self._sparse("ppmi", "ppmi", self.result("ppmi").facts_as(PpmiFacts).cells, index_of)
+    def _unscaled_count_sums(self) -> tuple[Array, Array, int]:
+        total = self.result("reduce").facts_as(ReduceFacts).total
+        return self._load("reduce", "row_sums"), self._load("reduce", "column_sums"), total
+
+    @property
+    def has_ppmi(self) -> bool:
+        return "ppmi" in self.record.stages
+
+    @cached_property
+    def ppmi(self) -> SparseView:
+        return self._sparse("ppmi", "ppmi", self.result("ppmi").facts_as(PpmiFacts).cells)
 
     def ppmi_marginals(self) -> PpmiMarginals:
-        return PpmiMarginals(
-            kept_share=self._load("ppmi", "kept_share"),
-            rows=self._load("ppmi", "row_marginals"),
-            columns=self._load("ppmi", "column_marginals"),
-        )
+        names = ("kept_share", "row_marginals", "column_marginals")
+        return PpmiMarginals(*(self._load("ppmi", name) for name in names))
 
     def singular_values(self) -> Array:
         return self._load("svd", "singular_values")
 
+    @cached_property
     def u(self) -> DenseView:
-        return self._dense("svd", "u")
-
-    def vectors(self) -> DenseView:
-        return self._dense("vectors", "vectors")
-
-    def ngram_coefficients(self) -> DenseView:
-        """Only with `subword_method: ridge`."""
-        return self._dense("vectors", "ngram_coefficients")
+        return self.dense("svd", "u")
 
     @cached_property
-    def _vocab(self) -> VocabFacts:
-        return self.result("vocab").facts_as(VocabFacts)
+    def v(self) -> DenseView:
+        row_bytes = np.dtype(np.float64).itemsize * self.u.shape[1]
+        read = partial(_right_singular_vectors, self.ppmi, self.u, self.singular_values())
+        return DenseView(self.u.shape, max(1, _V_BLOCK_BYTES // row_bytes), read)
+
+    @cached_property
+    def vectors(self) -> DenseView:
+        return self.dense("vectors", "vectors")
+
+    def usable_vectors(self) -> tuple[Vocabulary, DenseView]:
+        """Return the words and vectors that are to be evaluated or exported."""
+        return self.vocabulary, self.vectors
+
+    # Files
 
     def result(self, stage: str) -> Result:
-        if stage not in self._run.stages:
+        if stage not in self.record.stages:
             raise InputError(
                 f"The run in {self.location} ends at {self.stages[-1]}, and this needs the {stage} stage. "
                 "Run it again without --until."
@@ -290,55 +292,42 @@ class StoredRun:
         if stage == "contexts" and not self.has_documents:
             raise InputError(NO_DOCUMENTS)
         if stage not in self._results:
-            fingerprint = self._run.stages[stage].fingerprint
-            self._results[stage] = Result.read_own(self.store, self._run.folder(stage), fingerprint)
+            fingerprint = self.record.stages[stage].fingerprint
+            self._results[stage] = Result.read_own(self.store, self.record.folder(stage), fingerprint)
         return self._results[stage]
 
     def path(self, stage: str, name: str) -> str:
+        """Return the key of one of a stage's arrays in the store."""
         return f"{NodeFolder(self.result(stage).folder).data}/{name}"
+
+    def dense(self, stage: str, name: str) -> DenseView:
+        return DenseView.of(self.store, ZarrArray.open(self.store, self.path(stage, name)))
+
+    def _sparse(self, stage: str, name: str, cells: int) -> SparseView:
+        matrix = Matrix.open(self.store, self.path(stage, name), self.vocabulary_size)
+        return SparseView(self.store, matrix, cells, self.vocabulary.index)
 
     def _load(self, stage: str, name: str) -> Array:
         return load(self.store, self.path(stage, name))
 
-    def _sparse(self, stage: str, name: str, cells: int, index_of: Callable[[str], int]) -> SparseView:
-        matrix = Matrix.open(self.store, self.path(stage, name), self.vocabulary_size)
-        return SparseView(self.store, matrix, cells, index_of)
-
-    def _dense(self, stage: str, name: str) -> DenseView:
-        array = ZarrArray.open(self.store, self.path(stage, name))
-        return DenseView(array.shape, array.chunk_rows, partial(array.read, self.store))
-
-    def _find_word(self, path: str, word: str) -> int | None:
-        """The word's place in a stored list, which is read a chunk at a time."""
-        line = f"\n{word}\n".encode("utf-8", "surrogatepass")
-        words_before = 0
-        unfinished = b"\n"  # a chunk may end inside a word
-        for chunk in ZarrArray.open(self.store, path).chunks(self.store):
-            text = unfinished + chunk.tobytes()
-            if (at := text.find(line)) >= 0:
-                return words_before + text.count(b"\n", 0, at)
-            words_before += text.count(b"\n") - 1
-            unfinished = text[text.rindex(b"\n") :]
-        return None
-
 
 class _ModelStore(Store):
-    """Tells a file that `clean` has freed from one that is damaged: later runs may replace a model that is open."""
+    """A store that explains a missing file, which a later run and `clean` may have freed while the model was open."""
 
-    def __init__(self, url: str, options: Mapping[str, Any], run: Run) -> None:
+    def __init__(self, url: str, options: Mapping[str, Any], record: Run) -> None:
         super().__init__(url, options)
-        self._temporary = temporary_folder_at(self.url)  # every view holds the store, and so keeps the folder
-        self._run = run
+        self._temporary = temporary_folder_at(self.url)  # every view refers to the store, and so keeps the folder
+        self._record = record
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _ModelStore, (self.url, self.options, self._run)
+        return _ModelStore, (self.url, self.options, self._record)
 
     def missing(self, key: str) -> TallyvecError:
         folder = NodeFolder.holding(key)
         if {folder.plan, folder.result} & self.listing(folder.path).keys() or self._is_latest():
             return super().missing(key)
         return InputError(
-            f"This model is of the run of {self._run.started}. A later run in {self!r} replaced it, or its name was "
+            f"This model is of the run of {self._record.started}. A later run in {self!r} replaced it, or its name was "
             f"dropped, and `tallyvec clean` then freed {folder}. Open the folder again for the latest model, "
             "or run this model's config again."
         )
@@ -348,7 +337,11 @@ class _ModelStore(Store):
             manifest = Manifest.read(Store(self.url, self.options))
         except TallyvecError:
             return True
-        return any(history.latest and _folders(history.latest) == _folders(self._run) for history in manifest.histories)
+        return any(each.latest and _folders(each.latest) == _folders(self._record) for each in manifest.histories)
+
+
+def _folders(record: Run) -> set[NodeFolder]:
+    return set(map(record.folder, record.stages))
 
 
 def _slice_sizes(facts: SliceFacts) -> Json:
@@ -359,5 +352,9 @@ def _slice_sizes(facts: SliceFacts) -> Json:
     }
 
 
-def _folders(run: Run) -> set[NodeFolder]:
-    return set(map(run.folder, run.stages))
+def _right_singular_vectors(ppmi: SparseView, u: DenseView, singular_values: Array, start: int, stop: int) -> Array:
+    """Compute some rows of V = PPMIᵀ U / S."""
+    total = np.zeros((stop - start, u.shape[1]))
+    for first, rows in ppmi.blocks():
+        total += rows[:, start:stop].T @ u[first : first + rows.shape[0]]
+    return (total / singular_values).astype(np.float32)

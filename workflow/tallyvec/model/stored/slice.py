@@ -1,100 +1,100 @@
-"""One slice of a run as its folder holds it."""
+"""One slice of a finished run, read from its folder."""
 
-from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from tallyvec.errors import ConfigError
+from tallyvec.errors import UnknownWordError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.arrays import DenseView, SparseView
-from tallyvec.model.stored.run import CountSums, PpmiMarginals, StoredRun
+from tallyvec.model.stored.run import PpmiMarginals, StoredRun
 from tallyvec.model.stored.usages import StoredUsages
+from tallyvec.model.stored.vocabulary import Vocabulary
 from tallyvec.stages.shared.facts import SliceCountFacts, SlicePpmiFacts, slice_group
 from tallyvec.store.arrays import ZarrArray, load_vector
 from tallyvec.store.documents import Json
-from tallyvec.store.matrices import Matrix
-
-_COUNTS = "slicecounts"
-_PPMI = "sliceppmi"
 
 
 class StoredSlice(StoredRun):
-    """The words and the settings are the run's. Every figure is the slice's own, or is refused."""
+    """A run's words and settings, with the counts, PPMI and vectors of one slice. The SVD is the whole run's."""
 
     def __init__(self, whole: StoredRun, number: int) -> None:
-        self.store = whole.store
-        self._run = whole._run
-        self._results = whole._results  # shared, since each lists the files of all the slices
+        super().__init__(whole.store, whole.record)
+        self._results = whole._results  # each lists the files of all the slices, so it is read only once
         self._whole = whole
+        self._group = slice_group(number)
         self.number = number
         self.name = whole.slices.names[number]
         self.documents = whole.slices.documents[number]
         self.tokens = whole.slices.tokens[number]
 
-    @property
-    def has_ppmi(self) -> bool:
-        return _PPMI in self._run.stages
-
-    def settings(self, section: str) -> Mapping[str, Any]:
-        settings = super().settings(section)
-        # The n-grams' vectors are the whole corpus's.
-        return {**settings, "subwords": 0} if section == "vectors" else settings
-
     def summary(self) -> Json:
-        kept_tokens = int(self.word_counts().sum())
-        return {"documents": self.documents, "tokens": self.tokens, "kept_tokens": kept_tokens}
+        return {"documents": self.documents, "tokens": self.tokens, "kept_tokens": int(self.vocabulary.counts.sum())}
 
-    def word_counts(self) -> Array:
-        return self._vector("word_counts")
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return self._whole.vocabulary.with_counts(self._by_word("word_counts"))
 
-    def counts(self, index_of: Callable[[str], int]) -> SparseView:
-        return self._sparse(_COUNTS, self._own("counts"), self._counted.cells[self.number], index_of)
+    @cached_property
+    def is_frequent(self) -> Array:
+        """For each word, whether it reaches `vocab.min_count` in this slice."""
+        return self.vocabulary.counts >= self.settings("vocab")["min_count"]
 
-    def count_sums(self) -> CountSums:
-        denominator = Matrix.open(self.store, self.path(_COUNTS, self._own("counts"))).denominator
-        return CountSums(
-            rows=self._vector("row_sums") / denominator,
-            columns=self._vector("column_sums") / denominator,
-            total=self._counted.totals[self.number] / denominator,
-            are_whole=denominator == 1,
+    def occurring(self, word: str) -> str:
+        row = self.vocabulary.index(word)
+        if not self.vocabulary.counts[row]:
+            raise self.no_vector_error(row)
+        return self.vocabulary[row]
+
+    def no_vector_error(self, row: int) -> UnknownWordError:
+        """Return an error that says why a word has no vector in this slice."""
+        word, count = self.vocabulary[row], int(self.vocabulary.counts[row])
+        place = f"the slice {self.name!r}"
+        if not count:
+            return UnknownWordError(f"{word!r} is absent from {place}: it occurs 0 times there.")
+        times = "once" if count == 1 else f"{count:,} times"
+        if self.is_frequent[row]:
+            return UnknownWordError(f"{word!r} occurs {times} in {place}, but its contexts there give it no vector.")
+        least = self.settings("vocab")["min_count"]
+        return UnknownWordError(
+            f"{word!r} is too rare in {place}: it occurs {times} there, below vocab.min_count: {least}."
         )
 
-    def ppmi(self, index_of: Callable[[str], int]) -> SparseView:
-        cells = self.result(_PPMI).facts_as(SlicePpmiFacts).cells[self.number]
-        return self._sparse(_PPMI, self._own("ppmi"), cells, index_of)
+    @cached_property
+    def counts(self) -> SparseView:
+        cells = self.result("slicecounts").facts_as(SliceCountFacts).cells[self.number]
+        return self._sparse("slicecounts", f"{self._group}/counts", cells)
+
+    def _unscaled_count_sums(self) -> tuple[Array, Array, int]:
+        total = self.result("slicecounts").facts_as(SliceCountFacts).totals[self.number]
+        return self._by_word("row_sums"), self._by_word("column_sums"), total
+
+    @property
+    def has_ppmi(self) -> bool:
+        return "sliceppmi" in self.record.stages
+
+    @cached_property
+    def ppmi(self) -> SparseView:
+        cells = self.result("sliceppmi").facts_as(SlicePpmiFacts).cells[self.number]
+        return self._sparse("sliceppmi", f"{self._group}/ppmi", cells)
 
     def ppmi_marginals(self) -> PpmiMarginals:
-        """They are stored only for the words that the slice has."""
-        occurring = np.flatnonzero(self.word_counts())
+        occurring = np.flatnonzero(self.vocabulary.counts)  # only these words' marginals are stored
         marginals = np.zeros((len(PpmiMarginals._fields), self.vocabulary_size))
-        stored = ZarrArray.open(self.store, self.path(_PPMI, self._own("marginals")))
+        stored = ZarrArray.open(self.store, self.path("sliceppmi", f"{self._group}/marginals"))
         marginals[:, occurring] = stored.expecting("float64", (len(occurring), len(marginals))).read(self.store).T
         return PpmiMarginals(*marginals)
 
+    @cached_property
     def vectors(self) -> DenseView:
         return StoredUsages(self._whole).vectors(self.number)
 
-    def singular_values(self) -> Array:
-        raise _only_of_the_whole()
+    def usable_vectors(self) -> tuple[Vocabulary, DenseView]:
+        """Return the words that have a vector, and those vectors. Another tool would take a zero row for a vector."""
+        rows = np.concatenate([first + np.flatnonzero(block.any(axis=1)) for first, block in self.vectors.blocks()])
+        if not len(rows):
+            raise UnknownWordError(f"No word has a vector in the slice {self.name!r}: it has too little text.")
+        return self.vocabulary.subset(rows), self.vectors.subset(rows)
 
-    def u(self) -> DenseView:
-        raise _only_of_the_whole()
-
-    def ngram_coefficients(self) -> DenseView:
-        raise _only_of_the_whole()
-
-    @cached_property
-    def _counted(self) -> SliceCountFacts:
-        return self.result(_COUNTS).facts_as(SliceCountFacts)
-
-    def _own(self, name: str) -> str:
-        return f"{slice_group(self.number)}/{name}"
-
-    def _vector(self, name: str) -> Array:
-        return load_vector(self.store, self.path(_COUNTS, self._own(name)), "int64", self.vocabulary_size)
-
-
-def _only_of_the_whole() -> ConfigError:
-    return ConfigError("A slice has no SVD of its own: its vectors lie in the whole corpus's space. Ask the model.")
+    def _by_word(self, name: str) -> Array:
+        return load_vector(self.store, self.path("slicecounts", f"{self._group}/{name}"), "int64", self.vocabulary_size)

@@ -1,4 +1,4 @@
-"""Run folders that last only as long as something reads them."""
+"""Temporary folders that are deleted once nothing refers to them."""
 
 import tempfile
 from multiprocessing.util import Finalize
@@ -11,7 +11,10 @@ _AFTER_CHILDREN_END = -1  # at exit, multiprocessing runs a negative priority on
 
 
 class TemporaryFolder:
-    """Deleted with the last reference to it, at the end of a `with` block, at exit, or after a kill by the next one."""
+    """A folder that is deleted with the last reference to it, at the end of a `with` block, or at exit.
+
+    If the process is killed, the next one to make such a folder deletes it.
+    """
 
     def __init__(self) -> None:
         try:
@@ -35,5 +38,5 @@ _alive: WeakValueDictionary[str, TemporaryFolder] = WeakValueDictionary()
 
 
 def temporary_folder_at(path: str) -> TemporaryFolder | None:
-    """Whoever holds the answer keeps the folder."""
+    """Return the temporary folder at a path, if there is one. Keeping the reference keeps the folder."""
     return _alive.get(path)

@@ -1,4 +1,7 @@
-"""A sliced run's usages and vectors, as its folder holds them."""
+"""A sliced run's usages and each slice's vectors, read from its folder.
+
+A usage is a word's mean context vector in one document.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
@@ -7,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.change.context_rows import ContextRows
 from tallyvec.model.stored.arrays import DenseView
+from tallyvec.model.stored.context_vectors import ContextVectors
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.stages.slices.usage_facts import ContextFacts, UsageFacts
 from tallyvec.store.arrays import CHUNK_BYTES, ZarrArray
@@ -20,64 +23,64 @@ PIECE_DOCUMENTS = 4096
 
 
 class WordUsages(NamedTuple):
-    """The arrays have a row for each document that holds the word, in the order of their numbers."""
+    """Some usages of one word. Each array has one row per document, in the order of the documents' numbers."""
 
     word: int
     documents: Array  # their numbers
-    slices: Array  # each one's place in the slices' names
+    slices: Array  # the number of each document's slice
     occurrences: Array
     vectors: Array  # float32: the word's mean context vector in each
 
 
 class StoredUsages:
-    """The documents of the slices are numbered slice by slice, in an order that no shard or plan changes.
+    """A reader of usages. Documents are numbered slice by slice, in an order that does not depend on the shards.
 
-    It keeps the vectors that it has loaded, so use one for many questions, and in one thread.
+    It caches the vectors that it loads, so reuse it for many queries. It is not thread-safe.
     """
 
-    def __init__(self, stored: StoredRun) -> None:
-        self._stored = stored
+    def __init__(self, run: StoredRun) -> None:
+        self._run = run
         self._readers: dict[str, TableReader] = {}
 
     def of(self, word: int) -> Iterator[WordUsages]:
-        """In all the slices, in pieces of a bounded size that do not depend on any plan."""
-        return self.scan(range(len(self._stored.slices.names)), np.array([word]))
+        """Yield a word's usages in all slices, in pieces of at most `PIECE_DOCUMENTS`."""
+        return self.scan(range(len(self._run.slices.names)), np.array([word]))
 
     def scan(self, slices: Collection[int], words: Array) -> Iterator[WordUsages]:
-        """Those of some words, which rise, in some slices. A word with many documents comes in several pieces."""
+        """Yield the usages of some words (sorted rows) in some slices, in pieces of at most `PIECE_DOCUMENTS`."""
         from tallyvec.kernels.usages import mean_vectors
 
         firsts = np.array(self._contexts.firsts)
         weights = np.array(self._usages.weights, np.float32)
         if len(weights) != self._contexts.occurrences.width:
-            folder = NodeFolder(self._stored.result("usages").folder)
+            folder = NodeFolder(self._run.result("usages").folder)
             raise InvalidFileError(folder.result, "its weights do not fit the stored windows")
         means = mean_vectors(self._batches(slices, np.asarray(words, np.int64)), weights)
         return _in_pieces(usages for batch in means for usages in _by_word(*batch, firsts))
 
     def document_counts(self, number: int) -> Array:
-        """For each word of the vocabulary, the documents of a slice that hold it."""
-        words = self._stored.vocabulary_size
+        """Count, for each word, the documents of one slice that contain it."""
+        words = self._run.vocabulary_size
         counts = np.zeros(words, np.int64)
         for keys, values in self._document_counts.between(number * words, (number + 1) * words):
             counts[keys % words] = values[:, 0]
         return counts
 
     def documents_with(self, word: int) -> Array:
-        """For each slice, the documents that hold a word."""
-        words = self._stored.vocabulary_size
-        counts = np.zeros(len(self._stored.slices.names), np.int64)
+        """Count, for each slice, the documents that contain a word."""
+        words = self._run.vocabulary_size
+        counts = np.zeros(len(self._run.slices.names), np.int64)
         wanted = np.arange(len(counts)) * words + word
         for keys, values in self._document_counts.within(wanted, wanted + 1):
             counts[keys // words] = values[:, 0]
         return counts
 
     def documents(self, number: int) -> range:
-        """The numbers of a slice's documents."""
+        """Return the numbers of a slice's documents."""
         return range(*self._contexts.firsts[number : number + 2])
 
     def file_starts(self, number: int) -> Array:
-        """The number of the first document of each file that has some in a slice. Older runs record no files."""
+        """Return the number of each file's first document in a slice. It is empty if the run recorded no files."""
         documents, table = self.documents(number), self._contexts.lengths
         starts, last = [np.zeros(0, np.int64)], -1
         if table.width > 1:
@@ -87,18 +90,18 @@ class StoredUsages:
         return np.concatenate(starts)
 
     def document_lengths(self, number: int) -> Iterator[tuple[Array, Array]]:
-        """A slice's documents in blocks: their numbers, and the tokens of each, within the vocabulary or not."""
+        """Yield blocks of a slice's document numbers and their lengths, counting tokens outside the vocabulary too."""
         documents = self.documents(number)
         for keys, values in self._reader("contexts", self._contexts.lengths).between(documents.start, documents.stop):
             yield keys, values[:, 0]
 
     def centre(self, number: int) -> Array:
-        """What a slice's vectors have had taken from them."""
+        """Return the mean that was subtracted from a slice's vectors."""
         return self._centres[number].copy()
 
     def vectors(self, number: int) -> DenseView:
-        """A row for each word of the vocabulary: zero for one that is too rare in the slice."""
-        words = self._stored.vocabulary_size
+        """Return a slice's vectors, with a zero row for each word that is too rare there."""
+        words = self._run.vocabulary_size
         centre = self.centre(number)
         readers = [self._reader("usages", table) for table in self._usages.means]
         read = partial(_centred_means, readers, number * words, centre)
@@ -106,35 +109,33 @@ class StoredUsages:
 
     @cached_property
     def _contexts(self) -> ContextFacts:
-        return self._stored.result("contexts").facts_as(ContextFacts)
+        return self._run.result("contexts").facts_as(ContextFacts)
 
     @cached_property
     def _usages(self) -> UsageFacts:
-        return self._stored.result("usages").facts_as(UsageFacts)
+        return self._run.result("usages").facts_as(UsageFacts)
 
     @cached_property
     def _centres(self) -> Array:
-        return self._array("centres", len(self._stored.slices.names)).read(self._stored.store)
+        return self._array("centres", len(self._run.slices.names)).read(self._run.store)
 
     @cached_property
-    def _rows(self) -> ContextRows:
-        array = self._array("context_vectors", self._stored.vocabulary_size)
-        memory = self._stored.settings("compute").get("memory")
-        view = DenseView(array.shape, array.chunk_rows, partial(array.read, self._stored.store))
-        return ContextRows(view, memory if isinstance(memory, int) else None)
+    def _context_vectors(self) -> ContextVectors:
+        array = self._array("context_vectors", self._run.vocabulary_size)
+        return ContextVectors(DenseView.of(self._run.store, array), self._run.memory_limit)
 
     @property
     def _dims(self) -> int:
         return sum(table.width for table in self._usages.means)
 
     def _array(self, name: str, rows: int) -> ZarrArray:
-        array = ZarrArray.open(self._stored.store, self._stored.path("usages", name))
+        array = ZarrArray.open(self._run.store, self._run.path("usages", name))
         return array.expecting("float32", (rows, self._dims))
 
     def _reader(self, stage: str, table: Table) -> TableReader:
         if table.name not in self._readers:
-            data = NodeFolder(self._stored.result(stage).folder).data
-            self._readers[table.name] = TableReader(self._stored.store, data, table)
+            data = NodeFolder(self._run.result(stage).folder).data
+            self._readers[table.name] = TableReader(self._run.store, data, table)
         return self._readers[table.name]
 
     @property
@@ -145,14 +146,14 @@ class StoredUsages:
         from tallyvec.stages.slices.usage_reading import window_batches
 
         if (np.diff(words) <= 0).any():
-            raise ValueError("the words must rise")
+            raise ValueError("the words must be sorted and distinct")
         contexts = self._contexts
         is_wanted = np.isin(np.arange(len(contexts.firsts) - 1), list(slices))
         reader = self._reader("contexts", contexts.occurrences)
-        for records in window_batches(reader, words, contexts.documents, self._stored.vocabulary_size, self._dims):
+        for records in window_batches(reader, words, contexts.documents, self._run.vocabulary_size, self._dims):
             own_slices = np.searchsorted(contexts.firsts, records[0] % contexts.documents, "right") - 1
             if (kept := is_wanted[own_slices]).any():
-                yield from self._rows.for_windows(*selected(records, kept))
+                yield from self._context_vectors.for_windows(*selected(records, kept))
 
 
 def _by_word(keys: Array, occurrences: Array, vectors: Array, firsts: Array) -> Iterator[WordUsages]:
@@ -164,26 +165,26 @@ def _by_word(keys: Array, occurrences: Array, vectors: Array, firsts: Array) -> 
 
 
 def _in_pieces(found: Iterable[WordUsages]) -> Iterator[WordUsages]:
-    """Cut anew, from each word's first document on."""
-    held: list[WordUsages] = []
+    """Regroup each word's usages into pieces of `PIECE_DOCUMENTS`, so that sums do not depend on the batches."""
+    pending: list[WordUsages] = []
     size = 0
     for usages in found:
-        if held and usages.word != held[0].word:
-            yield _joined(held)
-            held, size = [], 0
+        if pending and usages.word != pending[0].word:
+            yield _joined(pending)
+            pending, size = [], 0
         while size + len(usages.documents) > PIECE_DOCUMENTS:
             cut = PIECE_DOCUMENTS - size
-            yield _joined([*held, WordUsages(usages.word, *(array[:cut] for array in usages[1:]))])
+            yield _joined([*pending, WordUsages(usages.word, *(array[:cut] for array in usages[1:]))])
             usages = WordUsages(usages.word, *(array[cut:] for array in usages[1:]))
-            held, size = [], 0
-        held.append(usages)
+            pending, size = [], 0
+        pending.append(usages)
         size += len(usages.documents)
-    if held:
-        yield _joined(held)
+    if pending:
+        yield _joined(pending)
 
 
 def _joined(pieces: list[WordUsages]) -> WordUsages:
-    """A copy, so that a piece that is kept does not keep its whole batch."""
+    """Concatenate pieces into a copy, which does not keep their whole batch in memory."""
     words, *arrays = zip(*pieces, strict=True)
     return WordUsages(words[0], *map(np.concatenate, arrays))
 

@@ -1,263 +1,218 @@
-"""Finding a query's word, and saying why where it is not there."""
+"""A run's vocabulary: looking a word up, and explaining why a word is not in it."""
 
+import copy
 import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from tallyvec.corpus.tokenizers.custom.loading import EditedError
-from tallyvec.corpus.tokenizers.normalize import JOINER, normalize_word
-from tallyvec.errors import ConfigError, UnknownWordError, warn
+from tallyvec.errors import UnknownWordError, warn
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.stored.counts import is_imported
 from tallyvec.model.stored.phrases import Phrasebook
-from tallyvec.model.stored.run import StoredRun
+from tallyvec.model.stored.query_tokenizer import QueryTokenizer
+from tallyvec.model.stored.vocab_files import VocabFiles
 
 if TYPE_CHECKING:
-    from tallyvec.corpus.tokenizers.segmenters import Segmenter
     from tallyvec.corpus.tokenizers.tokens import Tokenizer
 
 INDEXED = 200_000  # the most frequent words get a dict; rarer ones are searched for in the text
-_MOST_SEARCHES = 200  # they take about as long as making a dict of the rarer words too
-_LINE_FEED = ord("\n")
-_BUILT_IN = ("words", "whitespace")  # the tokenizers that need no segmenter
+_MOST_SEARCHES = 200  # so many take about as long as building a dict of the rarer words too
 
-# Near spellings. The first two limits spare most words difflib's slow comparison.
+# Suggestions for a misspelt word. The first two limits spare most words difflib's slow comparison.
 _MOST_LENGTH_DIFFERENCE = 2
 _MOST_UNSHARED_LETTERS = 3
-_LEAST_LIKENESS = 0.65  # difflib's ratio
+_LEAST_RATIO = 0.65
 _MOST_SUGGESTIONS = 4
 
 
-class Vocabulary:
-    """A run's words, held as one string of bytes: a list of millions would take many times the memory."""
+class _WordIndex:
+    """A list of words in one string of bytes, with exact look-up. A list of millions would take far more memory."""
 
-    def __init__(self, stored: StoredRun) -> None:
-        self._stored = stored
-        self._rules = stored.token_rules
-        self._has_phrases = "phrases" in stored.stages
-        self.text = b"\n" + stored.words()
-        self.starts = np.flatnonzero(np.frombuffer(self.text, np.uint8) == _LINE_FEED)  # the one before each word
+    def __init__(self, lines: bytes) -> None:
+        self.text = b"\n" + lines
+        self.starts = np.flatnonzero(np.frombuffer(self.text, np.uint8) == ord("\n"))  # the line feed before each word
+        self.size = len(self.starts) - 1
         self._searches = 0
 
-    def __len__(self) -> int:
-        return len(self.starts) - 1
+    def words(self, start: int, stop: int) -> list[str]:
+        return self.text[self.starts[start] : self.starts[min(stop, self.size)]].decode().split("\n")[1:]
 
-    def __getitem__(self, index: int) -> str:
-        return self.words(index, index + 1)[0]
+    @cached_property
+    def frequent(self) -> dict[str, int]:
+        return {word: row for row, word in enumerate(self.words(0, INDEXED))}
+
+    @cached_property
+    def rare(self) -> dict[str, int]:
+        return {word: row for row, word in enumerate(self.words(INDEXED, self.size), INDEXED)}
+
+    def find(self, word: str) -> int | None:
+        if word in self.frequent:
+            return self.frequent[word]
+        if self.size <= INDEXED or "\n" in word:
+            return None
+        self._searches += 1
+        if self._searches > _MOST_SEARCHES:
+            return self.rare.get(word)
+        at = self.text.find(f"\n{word}\n".encode("utf-8", "surrogatepass"), self.starts[INDEXED])
+        return int(np.searchsorted(self.starts, at)) if at >= 0 else None
+
+
+class Vocabulary:
+    """A run's words and their counts, in the order of the matrices' rows."""
+
+    def __init__(self, files: VocabFiles, tokenizer: QueryTokenizer) -> None:
+        self._files = files
+        self._tokenizer = tokenizer
+        self._all = self._index = _WordIndex(files.load("words").tobytes())
+        self._rows: Array | None = None  # in a subset, each word's row in `_all`
+
+    def with_counts(self, counts: Array) -> Self:
+        """Return the same words with other counts. The two vocabularies share their index."""
+        other = copy.copy(self)
+        other.counts = counts
+        return other
+
+    def subset(self, rows: Array) -> Self:
+        """Return the words of some rows, which must be sorted, numbered from 0."""
+        other = self.with_counts(self.counts[rows])
+        is_chosen = np.zeros(len(self), np.bool_)
+        is_chosen[rows] = True
+        lines = np.frombuffer(self.lines(), np.uint8)[np.repeat(is_chosen, np.diff(self.starts))]
+        other._index = _WordIndex(lines.tobytes())
+        other._rows = rows if self._rows is None else self._rows[rows]
+        return other
+
+    def __len__(self) -> int:
+        return self._index.size
+
+    def __getitem__(self, row: int) -> str:
+        return self._index.words(row, row + 1)[0]
 
     def words(self, start: int, stop: int) -> list[str]:
-        stop = min(stop, len(self))
-        text = self.text[self.starts[start] : self.starts[stop]]
-        return text.decode().split("\n")[1:]
+        return self._index.words(start, stop)
 
     def lines(self) -> bytes:
-        """Every word, each on a line."""
-        return self.text[1:]
+        """Return all words in UTF-8, with a line feed after each."""
+        return self._index.text[1:]
+
+    @property
+    def starts(self) -> Array:
+        """The offset of each word in `lines`, and last the total length."""
+        return self._index.starts
 
     @cached_property
     def counts(self) -> Array:
-        return self._stored.word_counts()
-
-    @cached_property
-    def _frequent(self) -> dict[str, int]:
-        return {word: index for index, word in enumerate(self.words(0, INDEXED))}
-
-    def normalize(self, word: str) -> str:
-        """A word as a token would spell it. No token holds a space."""
-        return JOINER.join(self._normal_form(word).split())
-
-    def _normal_form(self, word: str) -> str:
-        settings = self._stored.settings("tokenize")
-        form = settings.get("normalize", "nfc")  # an older run folder has no such key
-        return normalize_word(word, settings["tokenizer"], settings["lowercase"], form, self._rules)
+        return self._files.load("counts")
 
     @cached_property
     def phrasebooks(self) -> list[Phrasebook]:
-        """One for each pass."""
-        return [Phrasebook(lines) for lines in self._stored.phrases()]
+        return [Phrasebook(phrases) for phrases in self._files.phrases()]
 
     def tokenizer(self) -> "Tokenizer | None":
-        """The corpus's. None for a function that this user has not run. Raises where it is not installed."""
-        from tallyvec.config.keys import TokenizeConfig
-        from tallyvec.corpus.tokenizers.tokens import Tokenizer
+        return self._tokenizer.load()
 
-        settings = TokenizeConfig.model_validate(self._stored.settings("tokenize"))
-        if settings.tokenizer not in _BUILT_IN and not self._recalled_segmenter:
-            return None
-        return Tokenizer(settings, "file", self._recalled_segmenter, self._rules)
+    def normalize(self, word: str) -> str:
+        return self._tokenizer.normalize(word)
 
     def find(self, word: str) -> int | None:
-        """The index of a word as typed, or as the corpus's tokenizer would have made it."""
+        """Return the row of a word as it is typed, or else as the corpus's tokenizer reads it."""
         if not isinstance(word, str):
             raise TypeError(f"a word is a string, not {type(word).__name__}")
-        for spell in (str, self.normalize, self._segmented):
-            if (index := self._exact(spell(word))) is not None:
-                return index
+        for spell in (str, self.normalize, self._tokenizer.as_one_token):
+            if (row := self._all.find(spell(word))) is not None:
+                return row if self._rows is None else self._index.find(self._all.words(row, row + 1)[0])
         return None
 
     def index(self, word: str) -> int:
-        """As `find`, but it raises for an unknown word, and warns where another token answers."""
-        if (index := self.find(word)) is None:
-            raise self._unknown(word)
-        self.announce(word, self[index])
-        return index
+        """Return the row that `find` does, with an error for an unknown word and a warning for a different token."""
+        if (row := self.find(word)) is None:
+            raise self.unknown_word_error(word)
+        self.announce(word, self[row])
+        return row
 
     def token(self, word: str) -> str:
-        """A word as the corpus spells it, in the vocabulary or not."""
-        index = self.find(word)
-        if index is not None and self.is_spelling(word, self[index]):
-            return self[index]
-        for spelled in dict.fromkeys((word, self.normalize(word), self._segmented(word))):
-            if self.occurrences(spelled):
-                self.announce(word, spelled)
-                return spelled
-        raise self._unknown(word)
+        """Return a word as the corpus spells it, whether it is in the vocabulary or not."""
+        row = self.find(word)
+        if row is not None and self.is_spelling(word, self[row]):
+            return self[row]
+        for token in dict.fromkeys((word, self.normalize(word), self._tokenizer.as_one_token(word))):
+            if self.occurrences(token):
+                self.announce(word, token)
+                return token
+        raise self.unknown_word_error(word)
 
     def is_spelling(self, word: str, token: str) -> bool:
-        """Whether a query differs from a token at most in case, in Unicode form and in the spaces of a phrase."""
+        """Check whether a word differs from a token at most in case, in Unicode form and in a phrase's spaces."""
         return token == word or token == self.normalize(word)
 
     def announce(self, word: str, token: str) -> None:
-        """Warn if the token that answers a query is another word."""
+        """Warn if the token that answers a query is a different word from the one that was typed."""
         if not self.is_spelling(word, token):
             warn(f"The answer is for {token!r}, which is how the corpus's tokenizer reads {word!r}.")
 
     def occurrences(self, token: str) -> int:
-        index = self._exact(token)
-        return self._stored.occurrences(token) if index is None else int(self.counts[index])
+        row = self._index.find(token)
+        return self._files.occurrences(token) if row is None else int(self.counts[row])
 
     def holds(self, tokens: Sequence[str]) -> Array:
-        """For each token, whether it is a word of the vocabulary just as it is spelled."""
-        held = np.fromiter(map(self._frequent.__contains__, tokens), np.bool_, len(tokens))
+        """Check for each token whether it is in the vocabulary, in exactly this spelling."""
+        found = np.fromiter(map(self._index.frequent.__contains__, tokens), np.bool_, len(tokens))
         if len(self) > INDEXED:
-            held |= np.fromiter(map(self._rare.__contains__, tokens), np.bool_, len(tokens))
-        return held
+            found |= np.fromiter(map(self._index.rare.__contains__, tokens), np.bool_, len(tokens))
+        return found
 
-    def _unknown(self, word: str) -> UnknownWordError:
-        spelled = self._segmented(word)
-        near = ", ".join(self._near(spelled))
-        reason = self._reason(spelled)
-        parts = self._parts(word)
+    def unknown_word_error(self, word: str) -> UnknownWordError:
+        token = self._tokenizer.as_one_token(word)
+        parts = self._tokenizer.tokens_of(word)
+        reason = self._why_absent(token)
         if len(word.split()) > 1 and len(parts) != 1:
-            reason += "" if self._has_phrases else ". Give its words one by one, or set phrases to join them"
+            reason += "" if self._tokenizer.has_phrases else ". Give its words one by one, or set phrases to join them"
         elif len(parts) > 1:
             listed = f"{', '.join(map(repr, parts[:-1]))} and {parts[-1]!r}"
             reason += f". The tokenizer splits it into {listed}, so ask for one part at a time"
-        elif len(parts) == 1 and not self.is_spelling(word, parts[0]):
-            reading = f"he tokenizer reads it as {parts[0]!r}"
-            reason = f"t{reading}, and {reason}" if parts[0] == spelled else f"{reason}. T{reading}"
+        elif parts and not self.is_spelling(word, parts[0]):
+            reading = f"tokenizer reads it as {parts[0]!r}"
+            reason = f"the {reading}, and {reason}" if parts[0] == token else f"{reason}. The {reading}"
         message = f"{word!r} is not in the vocabulary: {reason}."
-        if near:
-            message += f" Near spellings: {near}."
+        if near := _near_spellings(token, reversed(self._index.frequent)):
+            message += f" Near spellings: {', '.join(near)}."
         return UnknownWordError(message)
 
-    def _exact(self, word: str) -> int | None:
-        if word in self._frequent:
-            return self._frequent[word]
-        if len(self) <= INDEXED or "\n" in word:
-            return None
-        self._searches += 1
-        if self._searches > _MOST_SEARCHES:
-            return self._rare.get(word)
-        line = f"\n{word}\n".encode("utf-8", "surrogatepass")
-        at = self.text.find(line, self.starts[INDEXED])
-        return int(np.searchsorted(self.starts, at)) if at >= 0 else None
-
-    @cached_property
-    def _rare(self) -> dict[str, int]:
-        return {word: index for index, word in enumerate(self.words(INDEXED, len(self)), INDEXED)}
-
-    @cached_property
-    def _recalled_segmenter(self) -> "Segmenter | None":
-        settings = self._stored.settings("tokenize")
-        if settings["tokenizer"] in _BUILT_IN:
-            return None
-        from tallyvec.corpus.tokenizers.segmenters import Segmenter
-
-        pos = tuple(settings["pos"] or ())
-        keep_punctuation = settings["punctuation"] == "keep"
-        recipe = Segmenter(settings["tokenizer"], pos, keep_punctuation, rules=self._rules)
-        segmenter = recipe.recalled(self._stored.tokenizer_key)
-        if segmenter:
-            segmenter.version()
-        return segmenter
-
-    @cached_property
-    def _segmenter(self) -> "Segmenter | None":
-        try:
-            return self._recalled_segmenter
-        except ConfigError:  # not installed here: the words can still be asked for as they are stored
-            return None
-
-    def _segmented(self, word: str) -> str:
-        """The one token that the corpus's tokenizer makes of a word: 차 of 차를, or st_louis of St. Louis."""
-        spelled = self.normalize(word)
-        try:
-            if self._has_phrases and len(tokens := self._tokens(word)) > 1:
-                return JOINER.join(tokens)
-            tokens = self._parts(word) if self._segmenter else []
-        except EditedError:  # the function that made the corpus's tokens is gone
-            return spelled
-        return tokens[0] if len(tokens) == 1 else spelled
-
-    def _parts(self, word: str) -> list[str]:
-        """What the corpus's tokenizer makes of a word, for a message. It is empty where that cannot be known."""
-        if is_imported(self._stored):
-            return []
-        try:
-            return self._segmenter.split_word(self._normal_form(word)) if self._segmenter else self._tokens(word)
-        except EditedError:
-            return []
-
-    def _tokens(self, text: str) -> list[str]:
-        """A text's tokens, or none where no tokenizer needs to be loaded, or none can be."""
-        may_split = self._segmenter or (
-            self._stored.settings("tokenize")["tokenizer"] == "words" and not text.isalnum()
-        )
-        if not (may_split and (tokenizer := self.tokenizer())):
-            return []
-        from tallyvec.corpus.formats.text.plain import documents
-
-        return tokenizer.without_line_ends().split_records([documents([text])])[0]
-
-    def _reason(self, word: str) -> str:
-        settings = self._stored.settings("vocab")
-        if word in self._stored.stopwords():
+    def _why_absent(self, token: str) -> str:
+        if token in self._files.stopwords():
             return "it is a stop word (vocab.stopwords)"
-        count = self._stored.occurrences(word)
-        when = " after phrases are joined" if self._has_phrases else ""
+        least, size = (self._files.settings[key] for key in ("min_count", "max_size"))
+        count = self._files.occurrences(token)
+        when = " after phrases are joined" if self._tokenizer.has_phrases else ""
         times = ("once" if count == 1 else f"{count:,} times") + when
-        if count >= settings["min_count"]:
-            return f"it occurs {times}, too few to be among vocab.max_size: {settings['max_size']}"
+        if count >= least:
+            return f"it occurs {times}, too few to be among vocab.max_size: {size}"
         if count:
-            return f"it occurs {times}, below vocab.min_count: {settings['min_count']}"
-        tag = self._segmenter.excluded_tag(word) if self._segmenter else None
-        if tag:
+            return f"it occurs {times}, below vocab.min_count: {least}"
+        if (segmenter := self._tokenizer.segmenter) and (tag := segmenter.excluded_tag(token)):
             return f"its part of speech is {tag}, which tokenize.pos leaves out"
-        absent = f"it does not occur in the corpus as a token{when}"
-        if not self._stored.has_rare_tokens:
-            least = settings["min_count"]
-            absent = f"it is too rare (vocab.min_count: {least}) or absent, and a saved model does not record which"
-        return absent
+        if self._files.has_rare_tokens:
+            return f"it does not occur in the corpus as a token{when}"
+        return f"it is too rare (vocab.min_count: {least}) or absent, and a saved model does not record which"
 
-    def _near(self, word: str) -> list[str]:
-        wanted = _decomposed(word)
-        letters = set(wanted)
-        candidates = {}
-        for known in reversed(self._frequent):  # of words with one spelling, the most frequent is kept
-            if abs(len(known) - len(word)) > _MOST_LENGTH_DIFFERENCE:
-                continue
+
+def _near_spellings(word: str, known_words: Iterable[str]) -> list[str]:
+    """Suggest known words for a misspelt one. Of those that differ only in case or Unicode form, the last is taken."""
+    wanted = _decomposed(word)
+    letters = set(wanted)
+    candidates = {}
+    for known in known_words:
+        if abs(len(known) - len(word)) <= _MOST_LENGTH_DIFFERENCE:
             spelling = _decomposed(known)
             if len(letters.symmetric_difference(spelling)) <= _MOST_UNSHARED_LETTERS:
                 candidates[spelling] = known
-        closest = difflib.get_close_matches(wanted, candidates, _MOST_SUGGESTIONS, _LEAST_LIKENESS)
-        return [candidates[spelling] for spelling in closest]
+    closest = difflib.get_close_matches(wanted, candidates, _MOST_SUGGESTIONS, _LEAST_RATIO)
+    return [candidates[spelling] for spelling in closest]
 
 
 def _decomposed(word: str) -> str:
-    """In single letters, so that a slip in one letter of a Hangul syllable is a small one."""
+    """Decompose a word into letters, so that a typo in one letter of a Hangul syllable is a small difference."""
     return unicodedata.normalize("NFD", word.lower())

@@ -1,9 +1,6 @@
-"""The window that a run's text was counted with."""
+"""The co-occurrence window that a run's text was counted with."""
 
 from dataclasses import dataclass
-from typing import Self
-
-from tallyvec.model.stored.run import StoredRun
 
 _HARMONIC_UNITS = 720720  # as in kernels/counting.py, which cannot be imported without Numba
 
@@ -13,17 +10,11 @@ class Window:
     left: int
     right: int
     weighting: str
-    deletes_rare_words: bool  # so that they take no place in it
-
-    @classmethod
-    def of(cls, stored: StoredRun) -> Self:
-        settings = stored.settings("count")
-        left, right = settings["window"]
-        return cls(left, right, settings["weighting"], settings["rare_words"] == "delete")
+    deletes_rare_words: bool  # if so, they take up no position in the window
 
     @property
     def steps(self) -> list[int]:
-        """Its places in the order of the text, counted from its word."""
+        """The window's positions relative to its word, from left to right."""
         return [*range(-self.left, 0), *range(1, self.right + 1)]
 
     def weight(self, step: int) -> float:

@@ -1,0 +1,392 @@
+"""`Queryable`: the queries that a whole model and a slice of it both answer.
+
+Most features are imported in the methods that use them, so that a search for neighbours starts at once.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from tallyvec.kernels.arrays import Array
+from tallyvec.model.arguments import Key, Path, choose, listed
+from tallyvec.model.search import neighbors
+from tallyvec.model.search.spaces import SPACES, WordSpace, word_space
+from tallyvec.model.search.terms import Terms, vectors_of
+from tallyvec.model.stored.arrays import DenseView, SparseView
+from tallyvec.model.stored.run import StoredRun
+from tallyvec.results import Collocate, Collocation, Match, Neighbor
+from tallyvec.store.documents import Json
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Queryable:
+    """The base class of `Model` and `Slice`: words with their counts, PPMI and vectors."""
+
+    def __init__(self, stored: StoredRun) -> None:
+        self._stored = stored
+        self._spaces: dict[str, WordSpace] = {}
+
+    @property
+    def _view(self) -> StoredRun:
+        return self._stored
+
+    def _space(self, name: str = "vectors") -> WordSpace:
+        name = choose("space", name, SPACES)
+        if name not in self._spaces:
+            self._spaces[name] = word_space(self._stored, name)
+        return self._spaces[name]
+
+    # Contents
+
+    @property
+    def stages(self) -> list[str]:
+        """The stages that the run has, in the order in which they run.
+
+        Examples
+        --------
+        >>> model.stages
+        ['tokenize', 'vocab', 'count', 'reduce', 'ppmi', 'svd', 'vectors']
+        """
+        return self._stored.stages
+
+    @property
+    def config(self) -> Json:
+        """A copy of every setting, in the sections of a config file, without storage options.
+
+        Examples
+        --------
+        >>> model.config["count"]["window"]
+        [2, 2]
+        """
+        return self._stored.config()
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The vocabulary, most frequent word first. Every matrix has its rows in this order.
+
+        Examples
+        --------
+        >>> model.words[:4]
+        ['the', 'cat', 'chases', 'dog']
+        """
+        return self._stored.vocabulary.words(0, self._stored.vocabulary_size)
+
+    @property
+    def word_counts(self) -> Array:
+        """How often each of `words` occurs in the corpus, or in the slice.
+
+        Examples
+        --------
+        >>> model.word_counts[:4].tolist()
+        [10, 3, 2, 2]
+        """
+        return self._stored.vocabulary.counts.copy()
+
+    @property
+    def counts(self) -> SparseView:
+        """The co-occurrence counts of words (rows) and contexts (columns), weighted as `count.weighting` says.
+
+        Examples
+        --------
+        >>> float(model.counts.row("cat")[model.words.index("chases")])
+        2.0
+        """
+        return self._stored.counts
+
+    @property
+    def ppmi(self) -> SparseView:
+        """The positive pointwise mutual information of `counts`, in bits, or the roots of `ppmi.transform: root`.
+
+        Examples
+        --------
+        >>> model.words[model.ppmi.row("cat").argmax()]
+        'milk'
+        """
+        return self._stored.ppmi
+
+    @property
+    def vectors(self) -> DenseView:
+        """The word vectors, in the order of `words`.
+
+        Examples
+        --------
+        >>> model.vectors.shape
+        (12, 4)
+        """
+        return self._stored.vectors
+
+    # Similarity
+
+    def __getitem__(self, word: Key | Iterable[Key]) -> Array:
+        """Return the vector of a `word` or of a row number, or a matrix for a list of them.
+
+        With `vectors.subwords`, a word may be outside the vocabulary. For a word that has no vector, an
+        `UnknownWordError` says why.
+
+        Examples
+        --------
+        >>> model["cat"].shape, model[["cat", "dog"]].shape
+        ((4,), (2, 4))
+        """
+        return vectors_of(self._space(), word)
+
+    def most_similar(
+        self,
+        positive: Terms = None,
+        negative: Terms = None,
+        topn: int | None = 10,
+        clip_start: int = 0,
+        clip_end: int | None = None,
+        restrict_vocab: int | None = None,
+        indexer: Any = None,
+        *,
+        space: str = "vectors",
+    ) -> Any:
+        """Find the words nearest to the sum of the `positive` unit vectors minus the `negative` ones.
+
+        The result is a list of `Neighbor(word, score)`, highest cosine first. It ends early where it reaches vectors
+        that are orthogonal to the query, as in a very small corpus.
+
+        Parameters
+        ----------
+        positive, negative
+            Words, row numbers or vectors, singly or in lists: at least one in all. The words are left out of the
+            result. A list may hold (word, weight) pairs, whose weight replaces the 1 or -1. A vector is not normalized.
+        topn
+            The most words to return. None gives an array of every word's cosine, with NaN for a zero vector.
+        clip_start, clip_end
+            Search only this range of rows.
+        restrict_vocab
+            Search only this many of the most frequent words. It overrides the range.
+        indexer
+            An approximate index, such as gensim's `AnnoyIndexer`, whose `most_similar(vector, topn)` gives the result.
+        space : {"vectors", "ppmi", "counts"}
+            Compare the words' vectors, or their rows of the PPMI matrix or of the counts.
+
+        Examples
+        --------
+        >>> [(word, round(cosine, 2)) for word, cosine in model.most_similar("cat", topn=2)]
+        [('dog', 0.97), ('drinks', 0.95)]
+        """
+        return neighbors.most_similar(
+            self._space(space), positive, negative, topn, clip_start, clip_end, restrict_vocab, indexer
+        )
+
+    def most_similar_batch(
+        self, queries: Iterable[Terms], topn: int = 10, *, restrict_vocab: int | None = None, space: str = "vectors"
+    ) -> list[Match]:
+        """Find the words nearest to each of many `queries`, in one pass over the vectors.
+
+        A query is what `most_similar` takes as `positive`, or a row of a matrix. To subtract a word, give it the
+        weight -1. `topn`, `restrict_vocab` and `space` are as there. The result is one list of
+        `Match(query, rank, word, score)`, where `query` is the word, or for any other query its position in `queries`.
+
+        Examples
+        --------
+        >>> found = model.most_similar_batch(["cat", ["milk", "dog", ("cat", -1)]], topn=1)
+        >>> [(match.query, match.rank, match.word) for match in found]
+        [('cat', 1, 'dog'), (1, 1, 'water')]
+        """
+        return neighbors.most_similar_batch(self._space(space), queries, topn, restrict_vocab)
+
+    def analogy(
+        self,
+        a: str,
+        b: str,
+        c: str,
+        topn: int = 10,
+        *,
+        method: str = "3cosadd",
+        restrict_vocab: int | None = None,
+        space: str = "vectors",
+    ) -> list[Neighbor]:
+        """Find the words that are to `c` as `b` is to `a`, best first and without those three.
+
+        The `method` "3cosadd" adds the cosines with the three words, and "3cosmul" multiplies them. `topn`,
+        `restrict_vocab` and `space` are as in `most_similar`.
+
+        Examples
+        --------
+        >>> [(word, round(score, 2)) for word, score in model.analogy("cat", "milk", "dog", topn=1)]
+        [('water', 0.99)]
+        """
+        return neighbors.analogy(self._space(space), a, b, c, topn, method, restrict_vocab)
+
+    def similarity(self, w1: Key, w2: Key, *, space: str = "vectors") -> float:
+        """Return the cosine of the words `w1` and `w2`, in a `space` as in `most_similar`.
+
+        A cosine that differs from 0 only by rounding is returned as 0.
+
+        Examples
+        --------
+        >>> round(model.similarity("cat", "dog"), 2), round(model.similarity("cat", "king"), 2)
+        (0.97, 0.24)
+        """
+        return neighbors.similarity(self._space(space), w1, w2)
+
+    def evaluate(self, dataset: Path, *, restrict_vocab: int | None = None) -> Json:
+        """Score the vectors on rated word pairs or on analogies.
+
+        The result has "dataset", "kind", "items", "covered", "coverage" and "words". Pairs add "spearman" and
+        "pearson". Analogies add the accuracies "3cosadd" and "3cosmul", and the same by "sections".
+
+        Parameters
+        ----------
+        dataset
+            A file or URL, or a set that gensim ships: "wordsim353", "simlex999" or "google".
+        restrict_vocab
+            Use only this many of the most frequent words. By default, pairs use all and analogies 30,000.
+
+        Examples
+        --------
+        >>> with open("pairs.txt", "w") as file:
+        ...     print("cat dog 9", "cat mouse 6", "cat king 1", "cat tiger 8", sep="\\n", file=file)
+        >>> scores = model.evaluate("pairs.txt")
+        >>> scores["coverage"], round(scores["spearman"], 2)
+        (0.75, 1.0)
+        """
+        from tallyvec.model.interim import evaluate
+
+        return evaluate(self._stored, os.fspath(dataset), restrict_vocab)
+
+    # Collocations
+
+    def collocates(
+        self,
+        word: str,
+        measure: str = "logdice",
+        *,
+        min_count: float = 0,
+        topn: int | None = 20,
+        marginals: str = "matrix",
+    ) -> list[Collocate]:
+        """Rank the contexts of a `word` by their association with it, as `Collocate(word, score, count, expected)`.
+
+        Parameters
+        ----------
+        measure : {"logdice", "pmi", "npmi", "log-likelihood", "t-score", "count"}
+            "log-likelihood" and "t-score" need unweighted counts. If the run's are weighted, its tokens are counted
+            again. By log-likelihood, contexts that are rarer than expected come last.
+        min_count
+            Leave out contexts whose count with the word is lower.
+        topn
+            The most contexts to return. None returns all.
+        marginals : {"matrix", "tokens"}
+            Whether a word's frequency is its sum in the matrix, or its count in the corpus. With "tokens", logDice
+            uses unweighted counts too, and is on Sketch Engine's scale.
+
+        Examples
+        --------
+        >>> [(found.word, round(found.score, 2)) for found in model.collocates("cat", "pmi", topn=2)]
+        [('milk', 2.25), ('chases', 1.25)]
+        """
+        from tallyvec.model.interim import collocates
+
+        return collocates(self._stored, word, measure, min_count, topn, marginals)
+
+    def collocations(
+        self, measure: str = "logdice", *, min_count: float = 0, topn: int | None = 20, marginals: str = "matrix"
+    ) -> list[Collocation]:
+        """Rank the pairs that occur more often than expected, as `Collocation(first, second, score, count, expected)`.
+
+        Each pair comes once, with its more frequent word first. If the window is asymmetric, the second word is in
+        the window of the first, and the reverse is another pair.
+
+        `measure`, `min_count`, `topn` and `marginals` are as in `collocates`. logDice, PMI and NPMI favour rare pairs,
+        so give them a `min_count`. With `topn=None`, the result takes more memory than the matrix does.
+
+        Examples
+        --------
+        >>> [(found.first, found.second, found.count) for found in model.collocations("log-likelihood", topn=2)]
+        [('land', 'rules', 2.0), ('dog', 'water', 1.0)]
+        """
+        from tallyvec.model.interim import collocations
+
+        return collocations(self._stored, measure, min_count, topn, marginals)
+
+    def pair(self, word: str, context: str, *, topn: int = 10) -> Json:
+        """Show how the count of a `word` with a `context` becomes their PPMI, and the `topn` contexts that they share.
+
+        The result has "word", "context", "count", "row_sum", "column_sum", "total", "pmi" (None for a count of 0),
+        "ppmi" and "shared_contexts". "adjusted" repeats the calculation with downsampling, smoothing and shift, or is
+        None if the run ends before PPMI. "transform" says what the values under "ppmi" are: "ppmi", or "root" with
+        `ppmi.transform: root`. Both calculations then also have "root": sqrt(count) / (row_sum * column_sum)**0.25.
+
+        Examples
+        --------
+        >>> cell = model.pair("cat", "milk")
+        >>> [cell[key] for key in ("count", "row_sum", "column_sum", "total")], round(cell["pmi"], 2)
+        ([1.0, 8.0, 2.0, 76.0], 2.25)
+        """
+        from tallyvec.model.interim import pair
+
+        return pair(self._stored, word, context, topn)
+
+    # Export
+
+    def export(
+        self,
+        path: Path,
+        format: str | None = None,
+        *,
+        what: str | None = None,
+        overwrite: bool = False,
+        **collocates: Any,
+    ) -> list[str]:
+        """Write the vectors, a matrix, the vocabulary or a word's collocates for another tool. Return the files' names.
+
+        Parameters
+        ----------
+        path
+            A local path. A last suffix of .gz, .bz2, .xz or .zst compresses the file.
+        format
+            For vectors "word2vec", "word2vec-binary", "npy", "parquet" or "projector"; for a matrix "npz", "mtx" or
+            "glove"; for a table "csv". By default the suffix decides, and an unknown one gets "word2vec".
+        what : {"vectors", "counts", "ppmi", "vocabulary", "collocates"}
+            By default, the first of these that the format can hold, or the collocates if `word` is given.
+        overwrite
+            Replace a file even if tallyvec did not write it.
+        **collocates
+            `word`, and any other arguments of `collocates`. Without `topn`, all are written.
+
+        Examples
+        --------
+        >>> model.export("ppmi.npz", what="ppmi")
+        ['ppmi.npz', 'ppmi.words.txt']
+        >>> model.export("cat.csv", word="cat", measure="pmi")
+        ['cat.csv']
+        """
+        from tallyvec.model.interim import export
+
+        return export(self._stored, os.fspath(path), format, what, overwrite, collocates)
+
+    def plot(self, words: Sequence[str], *, dims: tuple[int, int] | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw a labelled map of some `words`, on `ax` or in a new figure. This needs the `plot` extra.
+
+        The axes are the unit vectors' first two principal components, or else the two `dims` of the vectors.
+
+        Examples
+        --------
+        >>> ax = model.plot(["cat", "milk", "king"])
+        >>> [label.get_text() for label in ax.texts]
+        ['cat', 'milk', 'king']
+        """
+        from tallyvec.model.interim import plot_words
+
+        words = listed(words)
+        return plot_words(words, self[words] if dims else self._space().units(words), dims, ax)
+
+    def to_gensim(self) -> Any:
+        """Load the vectors into a gensim `KeyedVectors`, with each word's "count". This needs the `gensim` extra.
+
+        Examples
+        --------
+        >>> model.to_gensim().most_similar("cat")[0][0]
+        'dog'
+        """
+        from tallyvec.model.interim import to_gensim
+
+        return to_gensim(self._stored)

@@ -1,0 +1,116 @@
+"""The named tuples that queries return. A list of them makes a pandas DataFrame with named columns.
+
+Users' pickles refer to these classes by module and name, so neither may change, nor may the order of the fields.
+"""
+
+from typing import NamedTuple
+
+
+class Neighbor(NamedTuple):
+    """A word, and its similarity to the query. It prints as a plain tuple, as gensim's results do."""
+
+    word: str
+    score: float
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+
+class Match(NamedTuple):
+    """A neighbour of one query in a batch."""
+
+    query: str | int  # the word, or for any other query its position in the batch
+    rank: int  # from 1
+    word: str
+    score: float
+
+
+class Collocate(NamedTuple):
+    """A word that occurs in the window of the query word."""
+
+    word: str
+    score: float
+    count: float  # type: ignore[assignment]
+    expected: float  # the count if the two words were independent
+
+
+class Collocation(NamedTuple):
+    """A pair of words that occur together more often than expected."""
+
+    first: str
+    second: str
+    score: float
+    count: float  # type: ignore[assignment]
+    expected: float  # the count if the two words were independent
+
+
+class Keyword(NamedTuple):
+    """A word that has a higher rate in one slice than in another."""
+
+    word: str
+    score: float  # the log-likelihood
+    count_a: int
+    count_b: int
+    log_ratio: float  # log2 of the ratio of the two rates
+
+
+class WordChange(NamedTuple):
+    """The difference in a word's use between two slices."""
+
+    word: str
+    excess: float  # the distance, shrunk by as much of it as may be noise
+    distance: float
+    p: float
+    q: float  # p, adjusted for the number of words tested
+    documents_a: int
+    documents_b: int
+
+
+class Rate(NamedTuple):
+    """A word's frequency in one slice, with a 95% interval, and its neighbours there."""
+
+    slice: str
+    word: str
+    count: int  # type: ignore[assignment]
+    documents: int
+    rate: float | None  # per million tokens
+    low: float | None
+    high: float | None
+    neighbors: list[str] | None
+
+
+class Likeness(NamedTuple):
+    """The cosine of two words in one slice, with a 95% interval."""
+
+    slice: str
+    word: str
+    other: str
+    similarity: float | None
+    low: float | None
+    high: float | None
+    documents: int
+    other_documents: int
+
+
+class Hit(NamedTuple):
+    """One line of a concordance."""
+
+    left: str
+    word: str
+    right: str
+    file: str | None
+    line: int | None
+    record: int | None  # in place of `line`, for a format that is not read line by line
+    slice: str | None
+    offset: int | None  # the tokens from the word to the other word; negative to the left
+    weight: float | None  # what this occurrence adds to the pair's count
+
+
+class Dispersion(NamedTuple):
+    """How a word is spread over the documents."""
+
+    word: str
+    count: int  # type: ignore[assignment]
+    documents: int  # that contain the word
+    share: float  # of all documents
+    dp: float | None  # Gries's deviation of proportions; None in a slice that lacks the word
