@@ -1,9 +1,10 @@
+"""Reading a config from YAML and `--set`, and the messages for mistakes in it."""
+
 import pytest
 
 from helpers import ROOT
 from tallyvec import ConfigError
 from tallyvec.config.file import load_config
-from tallyvec.config.keys import Config
 
 BASE = "corpus:\n  paths: a.txt\noutput: out\n"
 
@@ -13,7 +14,7 @@ def load(project):
     return lambda text, *overrides: load_config(project.write("c.yaml", text), overrides)
 
 
-def test_precedence(load):
+def test_set_wins_over_the_file_and_the_file_over_the_preset(load):
     config = load(
         BASE + "preset: levy2015\ncount:\n  window: 3\nsvd:\n  dims: 7\nppmi:\n", "svd.dims=9", "count.window=[1, 2]"
     )
@@ -21,6 +22,10 @@ def test_precedence(load):
     assert (config.ppmi.smoothing, config.vectors.power) == (0.75, 0.5)
     assert load(BASE, "ppmi.downsample=null").ppmi.downsample is None
     assert load(BASE, "corpus.dataset=ptb").tokenize.line_end_token == "<eos>"
+
+
+def test_a_section_with_no_keys_has_its_defaults(load):
+    assert load(BASE + "vocab:\nsvd:\nphrases:\n") == load(BASE)
 
 
 def test_values_that_yaml_would_retype(load):
@@ -48,7 +53,7 @@ def test_a_config_saved_on_windows(load, project, monkeypatch, encoding):
     ("text", "message"),
     [
         (BASE + "svd: {dim: 3}", "unknown key svd.dim. Did you mean svd.dims"),
-        (BASE + "window: 3", "Did you mean count.window"),
+        (BASE + "svd: {n_iter: 5}", r"unknown key svd.n_iter. The keys of svd are dims, seed, tolerance\."),
         (BASE + "svd.dims: 3", "must be written nested"),
         (BASE + "svd: 3", "svd is a section"),
         (BASE + "output: b", "output is given twice, on lines 3 and 4"),
@@ -76,7 +81,6 @@ def test_a_config_saved_on_windows(load, project, monkeypatch, encoding):
         ("corpus: {paths: [a, '']}", "corpus.paths: must not be empty"),
         ("corpus: {paths: [[a]]}", "a list holds plain values"),
         ("corpus:\n  paths: a\n  exclude:\n  - !keep.txt\n", "corpus.exclude: .*single quotes"),
-        ("corpus: {paths: a, exlude: b}", "Did you mean corpus.exclude"),
         ("corpus: a", "such as `paths:`"),
         (BASE + "vocab: {stopwords: [a: b]}", "a list holds plain values"),
         (BASE + "tokenize: {lowercase: greek}", "must be true, false or turkish .got 'greek'"),
@@ -120,9 +124,3 @@ def test_set_replaces_entries(load):
 
 def test_the_root_config_is_the_template():
     assert (ROOT / "config.yaml").read_text() == (ROOT / "workflow/tallyvec/cli/template.yaml").read_text()
-
-
-def test_every_key_is_documented():
-    page, config = (ROOT / "docs/config.md").read_text(), Config(corpus={"paths": "a"}, output="b")
-    keys = [f"{name}.{key}" for name, value in config for key in getattr(type(value), "model_fields", ())]
-    assert [key for key in keys if f"`{key}`" not in page] == []

@@ -1,4 +1,4 @@
-# One run of tallyvec. Only a corpus and `output` are required; docs/config.md lists every key.
+# One run of tallyvec. Only a corpus and `output` are required. docs/reference/config.md lists every key.
 # Relative paths start at this file's folder. A key that is commented out shows its default.
 
 # preset: default          # default | quality (the best vectors) | textbook | levy2015
@@ -10,7 +10,7 @@ corpus:
   # text_field: text       # the field or column with a record's text: one record is one document
   # header: true           # false for a table without one; text_field is then a column's number, from 1
   # strip: []              # [html, urls] takes these out of the text
-  # document: auto         # auto | line | paragraph | file: no window crosses a document's edge
+  # document: auto         # auto | line | paragraph | file: no window crosses a document's boundary
   # encoding: auto         # UTF-8 or a byte-order mark; else name it: cp949, shift_jis, latin-1
   # on_bad_record: error   # error | skip
 

@@ -1,1 +1,1 @@
-"""The settings of a run: their keys, the YAML file, the kinds of value, and messages for mistakes."""
+"""The config of a run: its keys, its presets, reading it from YAML, and the messages for mistakes in it."""

@@ -1,4 +1,4 @@
-"""From what people type (a YAML file, `--set` pairs, a dict) to a checked `Config`."""
+"""Read a YAML file or a dict, with any `--set` options, into a checked `Config`."""
 
 import json
 import os
@@ -9,8 +9,9 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from tallyvec.config.keys import DATASET_READINGS, PRESETS, Config
-from tallyvec.config.mistakes import CLUSTER, OPTIONS, PATHS, PHRASES, SLICES, explain, sections
+from tallyvec.config.keys import Config
+from tallyvec.config.mistakes import explain
+from tallyvec.config.presets import DATASET_SETTINGS, PRESETS
 from tallyvec.config.values import phrase_settings
 from tallyvec.errors import ConfigError
 
@@ -21,12 +22,12 @@ _MAX_DEPTH = 8
 _MAX_BYTES = 10**7
 _SOURCES = ("paths", "dataset", "counts", "words")
 _TEXT_SECTIONS = ("corpus", "tokenize", "vocab", "count")
-_READ_WITHOUT_TEXT = ("counts", "words", "encoding", "storage_options")
+_KEYS_FOR_COUNTS = ("counts", "words", "encoding", "storage_options")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
 def load_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
-    """Precedence: the `key=value` overrides, the source, the data set's reading, the preset, the default."""
+    """Read and check a config. The `key=value` overrides win over the source, then its data set, then its preset."""
     if isinstance(source, Mapping):
         label = "config"
         given = dict(source)
@@ -46,7 +47,7 @@ def load_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
 
 
 def split_grid(option: str) -> tuple[str, list[Any]]:
-    """The key and the values of `--grid key=a,b`. A value may be a list in brackets, or be quoted."""
+    """Split `--grid key=a,b` into its key and its values. A value may be a list in brackets, or be quoted."""
     key, equals, text = (piece.strip() for piece in option.partition("="))
     if not (key and equals and text):
         raise ConfigError(f"--grid {key}: write it as key=value,value, for example --grid count.window=2,5")
@@ -54,13 +55,13 @@ def split_grid(option: str) -> tuple[str, list[Any]]:
         values = yaml.load(f"[{text}]", yaml.BaseLoader)  # every scalar stays text
     except (yaml.YAMLError, RecursionError):
         raise ConfigError(f"--grid {key}: not a list of values. Put one that holds , [ ? or : in 'quotes'.") from None
-    return key, list(map(_as_number, values))
+    return key, list(map(_as_json_scalar, values))
 
 
-def _as_number(value: Any) -> Any:
-    """What reads as a number, a truth value or null is shown as one. The schema still decides its type."""
+def _as_json_scalar(value: Any) -> Any:
+    """Convert text that is a JSON number, boolean or null, so that a sweep's results show it as one."""
     if isinstance(value, list):
-        return list(map(_as_number, value))
+        return list(map(_as_json_scalar, value))
     if isinstance(value, str) and _JSON_SCALAR.fullmatch(value):
         return json.loads(value)
     return value
@@ -70,23 +71,23 @@ def _validate(given: dict[str, Any], label: str) -> Config:
     corpus = given.get("corpus")
     dataset = corpus.get("dataset") if isinstance(corpus, Mapping) else None
     preset = PRESETS.get(str(given.get("preset", "default")).lower(), {})
-    reading = DATASET_READINGS.get(str(dataset).lower(), {})
-    settings = _merge(_merge({"corpus": {}, **preset}, reading), given)
-    known = sections()
+    defaults = _merge({"corpus": {}, **preset}, DATASET_SETTINGS.get(str(dataset).lower(), {}))
+    sections: dict[str, Any] = {name: {} for name, field in Config.model_fields.items() if field.default_factory}
+    settings = _merge(sections | defaults, given)  # a section that is given with no keys keeps its defaults
     try:
-        return Config.model_validate({k: v for k, v in settings.items() if v is not None or k not in known})
+        return Config.model_validate(settings)
     except ValidationError as error:
         problems = dict.fromkeys(explain(problem) for problem in error.errors())
         raise ConfigError("\n".join(f"{label}: {problem}" for problem in problems)) from None
 
 
 def _refuse_text_settings(given: Mapping[str, Any], config: Config, label: str) -> None:
-    """With counts from elsewhere, a setting of the reading or the counting would be ignored without a word."""
-    unusable = [key for key in (PHRASES, SLICES) if getattr(config, key)]
+    """Refuse settings for reading or counting text, which a run from `corpus.counts` would silently ignore."""
+    unusable = [key for key in ("phrases", "slices") if getattr(config, key)]
     for section in _TEXT_SECTIONS:
         for key, value in (given.get(section) or {}).items():
             keeps_every_word = key == "min_count" and config.vocab.min_count == 1
-            if not (value is None or key in _READ_WITHOUT_TEXT or keeps_every_word):
+            if not (value is None or key in _KEYS_FOR_COUNTS or keeps_every_word):
                 unusable.append(f"{section}.{key}")
     if unusable:
         raise ConfigError(
@@ -108,7 +109,7 @@ def _read(path: str) -> dict[str, Any]:
 
 
 def _parse(text: str | bytes, label: str, key: str = "") -> Any:
-    """YAML with every scalar left as typed: only the schema knows whether `no` or `1e-4` is text."""
+    """Parse YAML, leaving every scalar as text: only the schema knows whether `no` or `1e-4` is a word."""
     try:
         node = yaml.compose(text, yaml.BaseLoader)
         return None if node is None else _value(node, label, key.split(".") if key else [])
@@ -124,13 +125,13 @@ def _parse(text: str | bytes, label: str, key: str = "") -> Any:
 
 
 def _value(node: yaml.Node, label: str, keys: list[str]) -> Any:
-    """`keys` lead from the top of the config to the node."""
+    """Convert a YAML node to Python. `keys` is the node's path from the top of the config."""
     if len(keys) > _MAX_DEPTH:
         raise RecursionError
     if isinstance(node, yaml.ScalarNode):
         if node.style:
             return node.value
-        if OPTIONS in keys and (node.value.lower() in ("true", "false") or _is_short_number(node.value)):
+        if "storage_options" in keys and (node.value.lower() in ("true", "false") or _is_short_number(node.value)):
             return yaml.safe_load(node.value.lower())  # these have no schema to give them a type
         return None if node.value in _NULLS else node.value
     if isinstance(node, yaml.SequenceNode):
@@ -166,23 +167,25 @@ def _is_short_number(text: str) -> bool:
 
 
 def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
+    """Apply one `--set key=value` to the settings."""
     key, equals, text = (part.strip() for part in override.partition("="))
     if not equals or not key:
         raise ConfigError(f"--set {key}: write it as key=value, for example --set svd.dims=100")
-    is_yaml = text.startswith(("[", "{", "'", '"')) or text in _NULLS or (OPTIONS in key and text.isalnum())
+    is_untyped = "storage_options" in key and text.isalnum()
+    is_yaml = is_untyped or text.startswith(("[", "{", "'", '"')) or text in _NULLS
     change: Any = _parse(text, f"--set {key}", key) if is_yaml else text
     for name in reversed(key.split(".")):
         change = {name: change}
-    if key in (PATHS, "corpus.dataset"):  # a new source replaces the file's
+    if key in ("corpus.paths", "corpus.dataset"):  # a new source replaces the file's
         change["corpus"] = dict.fromkeys(_SOURCES) | change["corpus"]
     elif key == "corpus.counts":
         change["corpus"] |= {"paths": None, "dataset": None}
-    elif key in (PHRASES, SLICES):  # it replaces the file's, so that null turns them off
+    elif key in ("phrases", "slices"):  # it replaces the file's, so that null turns them off
         return settings | change
-    elif key.startswith(f"{PHRASES}."):
-        settings = settings | {PHRASES: phrase_settings(settings.get(PHRASES))}
+    elif key.startswith("phrases."):
+        settings = settings | {"phrases": phrase_settings(settings.get("phrases"))}
     merged = _merge(settings, change)
-    if key == CLUSTER:  # it replaces the file's, whose options may be another kind's
+    if key == "compute.cluster":  # it replaces the file's, whose options may be another kind's
         merged["compute"] = merged["compute"] | change["compute"]
     return merged
 

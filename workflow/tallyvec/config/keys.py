@@ -1,4 +1,7 @@
-"""The settings of a run, their defaults and their presets. docs/config.md describes each key."""
+"""The keys of a config, with their types, defaults and descriptions.
+
+`make docs` writes docs/reference/config.md from the docstrings in this file.
+"""
 
 import os
 from collections.abc import Mapping
@@ -48,33 +51,10 @@ from tallyvec.config.values import (
 from tallyvec.sizes import MB
 from tallyvec.urls import is_url, redact
 
-PRESETS: dict[str, dict[str, dict[str, Any]]] = {
-    "default": {},
-    "quality": {"vectors": {"subwords": 2, "subword_method": "ridge"}},
-    "textbook": {
-        "tokenize": {"punctuation": "keep"},
-        "vocab": {"min_count": 1},
-        "count": {"window": 2, "weighting": "flat"},
-        "ppmi": {"downsample": None},
-        "svd": {"dims": 100},
-        "vectors": {"power": 0},
-    },
-    "levy2015": {
-        "vocab": {"min_count": 100},
-        "count": {"window": 2, "weighting": "linear"},
-        "ppmi": {"downsample": 1e-5, "smoothing": 0.75},
-        "svd": {"dims": 500},
-    },
-}
-DATASET_READINGS: dict[str, dict[str, dict[str, Any]]] = {
-    "ptb": {
-        "corpus": {"document": "file"},
-        "tokenize": {"tokenizer": "whitespace", "lowercase": False, "line_end_token": "<eos>"},
-    },
-}
-
 
 class Section(BaseModel):
+    """A group of keys. It cannot be changed, and refuses a key that it does not know."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
 
     LATER_KEYS: ClassVar[tuple[str, ...]] = ()  # those that an earlier release's fingerprints lack
@@ -90,26 +70,34 @@ class FileSettings(Section):
     """The keys of `corpus` that may differ from file to file."""
 
     format: FormatName = "auto"
+    """The files' format. `auto` goes by each file's name and first bytes. `csv` includes TSV."""
     text_field: FieldName = "text"
+    """The field or column with a record's text. Dots reach into nested fields, as in `document.paragraph.form`."""
     header: bool = True
+    """Whether a table has a header. Without one, `text_field` is a column's number, from 1."""
     strip: Annotated[list[Annotated[Literal["html", "urls"], Choice]], Listed] = []
+    """What to remove from the text. Text that is full of HTML is refused unless this is given, even as `[]`."""
     encoding: Encoding = "auto"
+    """The files' encoding, such as `cp949`. `auto` follows a byte-order mark, and otherwise reads UTF-8."""
     delimiter: Annotated[Delimiter | None, Auto] = None
+    """A table's delimiter: one character, or `tab`."""
     quotes: bool = True
+    """Whether `"` quotes a table's cells. With `false` it is plain text."""
 
 
 class PathEntry(FileSettings):
-    """An entry of `corpus.paths` with settings of its own. Those that it does not give are the corpus's."""
+    """An entry of `corpus.paths` with its own settings. Any that it leaves out come from `corpus`."""
 
     path: Location
 
     @property
     def overrides(self) -> tuple[tuple[str, Any], ...]:
-        """The settings that it gives, sorted and hashable."""
+        """The settings that this entry gives, as sorted and hashable pairs."""
         given = self.model_dump(exclude_unset=True, exclude={"path"})
         return tuple((key, tuple(value) if isinstance(value, list) else value) for key, value in sorted(given.items()))
 
     def public(self) -> dict[str, Any]:
+        """Return the entry as JSON values, without the secrets in its URL."""
         return self.model_dump(mode="json", exclude_unset=True) | {"path": redact(self.path)}
 
 
@@ -121,20 +109,32 @@ Entry = Annotated[Annotated[Location, Tag("plain")] | Annotated[PathEntry, Tag("
 
 
 class CorpusConfig(FileSettings):
+    """Where the text is, and how it is read. docs/reference/formats.md has the rules."""
+
     paths: Annotated[list[Entry], Listed] = []
+    """Files, folders, globs and fsspec URLs. An entry such as `{path: old/, encoding: cp1252}` has its own settings."""
     exclude: Annotated[list[Pattern], Listed] = []
+    """Patterns for files to leave out, much as in a `.gitignore`."""
     dataset: Annotated[Literal["sample", "ptb"] | None, Choice] = None
+    """A built-in corpus, in place of `paths`: prose from the installed docstrings, or the Penn Treebank."""
     counts: Location | None = None
+    """A co-occurrence matrix to start from, in place of `paths`."""
     words: Location | None = None
+    """The file that lists the words of `counts`, in the order of its rows."""
     document: Annotated[Literal["auto", "line", "paragraph", "file"], Choice] = "auto"
+    """What a document of plain text is. No window crosses a document's boundary."""
     on_bad_record: Annotated[Literal["error", "skip"], Choice] = "error"
+    """Whether a bad record stops the run, or is skipped and counted."""
     max_record_size: Size = 16 * MB
+    """The largest record that is read. A larger one is a bad record."""
     shard_size: Annotated[Size | None, Auto] = None
+    """The text that one task tokenizes. It changes no result."""
     storage_options: dict[str, Any] | None = Field(None, repr=False, exclude=True)
+    """The fsspec options for the corpus, where they differ from the top-level `storage_options`."""
 
     @property
     def entries(self) -> list[PathEntry]:
-        """`paths`, with the plain ones as entries that set nothing."""
+        """Every item of `paths` as a `PathEntry`. A plain path becomes an entry without settings."""
         return [PathEntry.model_construct(path=each) if isinstance(each, str) else each for each in self.paths]
 
     @model_validator(mode="after")
@@ -149,35 +149,53 @@ class CorpusConfig(FileSettings):
 
 
 class TokenizeConfig(Section):
+    """How text is split into tokens. docs/reference/tokenizers.md has the rules."""
+
     tokenizer: TokenizerName = "words"
+    """`words`, `whitespace`, `korean`, `japanese`, `chinese`, or your own as `package.module:function`."""
     normalize: Annotated[Literal["nfc", "nfkc"], Choice] = "nfc"
+    """The Unicode normal form. `nfkc` also folds ligatures and full-width letters."""
     lowercase: Lowercase = True
+    """Whether to lower-case the text. `turkish` also lowers I to ı."""
     punctuation: Annotated[Literal["drop", "keep"], Choice] = "drop"
+    """Whether each punctuation mark and symbol is a token. The `whitespace` tokenizer ignores this."""
     line_end_token: Token | None = None
+    """A token, such as `<eos>`, to add after every line that is not empty."""
     pos: Annotated[list[str], Listed, Field(min_length=1)] | None = None
+    """The part-of-speech tags that the `korean` tokenizer keeps. By default it keeps content words and negations."""
 
     @model_validator(mode="after")
-    def _pos_has_a_tagger(self) -> Self:
+    def _pos_needs_korean(self) -> Self:
         if self.pos and self.tokenizer != "korean":
             raise ValueError("tokenize.pos needs tokenizer: korean")
         return self
 
 
 class PhrasesConfig(Section):
+    """Which words are joined into one token, such as `new_york`. By default none are.
+
+    In place of this section, `phrases` may be `auto` (its defaults), a list of phrases, or the path of a file.
+    """
+
     SCORING_KEYS: ClassVar[tuple[str, ...]] = ("min_count", "threshold", "passes")
 
     min_count: Positive = 5
+    """The fewest times that a pair of tokens must occur to be joined."""
     threshold: Annotated[Real, Field(ge=-1, le=1)] = 0.5
+    """The NPMI that a pair must exceed, from -1 to 1."""
     passes: Annotated[Positive, Field(le=10)] = 1
+    """How often to join pairs, at most 10. Two passes give phrases of up to four words."""
     list: PhraseList | None = None
+    """The phrases to join, in place of finding them by their counts."""
     file: Location | None = None
+    """A file with one such phrase a line."""
 
     @property
     def is_listed(self) -> bool:
         return self.list is not None or self.file is not None
 
     @model_validator(mode="after")
-    def _has_one_way(self) -> Self:
+    def _is_listed_or_scored(self) -> Self:
         if self.list is not None and self.file is not None:
             raise ValueError("give either a list or a file")
         if self.is_listed and (unused := [key for key in self.SCORING_KEYS if key in self.model_fields_set]):
@@ -186,17 +204,24 @@ class PhrasesConfig(Section):
 
     @model_serializer(mode="wrap")
     def _keys_in_use(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """So that what is dumped is a valid config."""
+        """Dump only the keys that may stand together, so that a stored config is a valid one."""
         unused = self.SCORING_KEYS if self.is_listed else ()
         return {key: value for key, value in dump(self).items() if value is not None and key not in unused}
 
 
 class SlicesConfig(Section):
+    """The periods or groups to compare. By default there are none. docs/periods-and-groups.md has examples."""
+
     by: Annotated[FieldName, Field(min_length=1)]
+    """A field of the records, or `path` for the name of the file or of the archive's member."""
     pattern: Regex | None = None
+    """A regular expression. Its first group, or else its whole match, takes the place of the value."""
     edges: BinEdges | None = None
+    """Rising numbers or dates that bound the bins. A bin includes its lower edge, and not its upper."""
     every: Annotated[Literal["decade", "year", "quarter", "month", "week", "day"] | None, Choice] = None
+    """The length of a period, where each period of a date is to be a slice."""
     date_format: DateFormat | None = None
+    """The dates' `strptime` format, such as `'%y.%m.%d'`, where the dates alone are ambiguous."""
 
     @model_validator(mode="after")
     def _has_one_kind_of_period(self) -> Self:
@@ -208,33 +233,50 @@ class SlicesConfig(Section):
 
     @property
     def field(self) -> str | None:
-        """None where the slices go by the files' names."""
+        """The field of the records to slice by, or None to slice by the files' names."""
         return None if self.by == "path" else self.by
 
 
 class VocabConfig(Section):
+    """Which words are counted."""
+
     min_count: Positive = 5
+    """The fewest occurrences of a word in the vocabulary. A word also needs as many in a slice for a vector there."""
     max_size: Positive | None = None
+    """The most words to keep. The most frequent are kept."""
     stopwords: Stopwords = None
+    """Words or phrases to leave out, as a list or the path of a file."""
 
 
 class CountConfig(Section):
+    """Which pairs of words count as occurring together."""
+
     window: Window = (5, 5)
+    """The tokens on each side of a word that are its context: one number, or `[left, right]`. At most 1,000."""
     weighting: Annotated[Literal["flat", "harmonic", "linear"], Choice] = "harmonic"
+    """A pair's weight at distance d in a window of w: 1 if `flat`, 1/d if `harmonic`, (w-d+1)/w if `linear`."""
     rare_words: Annotated[Literal["delete", "keep_slot"], Choice] = "delete"
+    """Whether words outside the vocabulary are deleted before windows are taken, or keep their places in them."""
 
 
 class PpmiConfig(Section):
+    """How counts become measures of association. docs/reference/method.md has the formulas."""
+
     LATER_KEYS = ("transform",)
 
     transform: Annotated[Literal["ppmi", "root"], Choice] = "ppmi"
+    """Positive pointwise mutual information, or the square-root transform."""
     marginals: Annotated[Literal["matrix", "tokens"], Choice] = "matrix"
+    """Whether a word's frequency is its sum in the matrix, or its number of tokens in the corpus."""
     downsample: Annotated[Real, Field(gt=0, le=1)] | None = 1e-4
+    """Words that make up more than this share of the tokens are weighted down. `null` turns that off."""
     smoothing: Annotated[Real, Field(ge=0, le=2)] = 1.0
+    """The power to which the contexts' frequencies are raised."""
     shift: Annotated[Real, Field(gt=0)] = 1.0
+    """PMI is lowered by log2 of this. `transform: root` takes no shift."""
 
     @model_validator(mode="after")
-    def _shifts_only_a_logarithm(self) -> Self:
+    def _shift_needs_ppmi(self) -> Self:
         if self.transform == "root" and self.shift != 1:
             raise ValueError(
                 "ppmi.shift lowers a logarithm, and transform: root takes none. Remove shift, or set transform: ppmi"
@@ -243,20 +285,30 @@ class PpmiConfig(Section):
 
 
 class SvdConfig(Section):
+    """How the matrix is reduced to few dimensions."""
+
     dims: Positive = 300
+    """The number of dimensions. It is lowered to the matrix's rank, with a warning."""
     seed: Whole = 0
+    """The seed of the SVD's random start."""
     tolerance: Annotated[Real, Field(ge=1e-6, le=0.5)] = 0.003
+    """The SVD runs until every singular value is within this share of a true one. At least `1e-6`."""
 
 
 class VectorsConfig(Section):
+    """How the word vectors are made from the SVD."""
+
     LATER_KEYS = ("subword_method",)
 
     power: Annotated[Real, Field(ge=-2, le=2)] = 0.5
+    """The vectors are `U * S**power`."""
     subwords: Annotated[Real, Field(ge=0, le=1000)] = 0.0
+    """The weight of a word's character n-grams in its vector. 0.5 suits the method `mean`, and 2 suits `ridge`."""
     subword_method: Annotated[Literal["mean", "ridge"], Choice] = "mean"
+    """Whether an n-gram's vector is the mean of its words' vectors, or is fitted by ridge regression."""
 
     @model_validator(mode="after")
-    def _ridge_has_a_weight(self) -> Self:
+    def _ridge_needs_subwords(self) -> Self:
         if self.subword_method == "ridge" and not self.subwords:
             raise ValueError(
                 "subword_method: ridge (yours, or the preset's) does nothing while vectors.subwords is 0. "
@@ -266,25 +318,33 @@ class VectorsConfig(Section):
 
 
 class ClusterConfig(Section):
+    """A cluster that the run starts. Any other key is an option of dask-jobqueue, as docs/clusters.md describes."""
+
     model_config = ConfigDict(extra="allow")
 
     kind: Annotated[Literal["slurm", "pbs", "sge", "lsf", "htcondor", "local"], Choice]
+    """The batch system, or `local` for worker processes on this machine."""
     jobs: Positive = 1
+    """The number of jobs that are kept waiting or running."""
     cores: Positive | None = None
+    """The cores of one job. A batch system requires this."""
     memory: Size | None = None
+    """The memory of one job. A batch system requires this."""
     processes: Positive | None = None
+    """The worker processes of one job. By default one, or one for each 2 GB where tokenizing runs mostly in Python."""
     walltime: Walltime | None = None
+    """A job's time limit, passed on as written. By default that of `jobqueue.yaml`, or else the queue's."""
 
     @property
     def options(self) -> dict[str, Any]:
-        """Those for dask-jobqueue. A job's prologue may hold secrets, so they are neither stored nor shown."""
+        """The options for dask-jobqueue. A job's prologue may hold secrets, so they are neither stored nor shown."""
         return dict(self.model_extra or {})
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
         return [(key, getattr(self, key)) for key in type(self).model_fields]
 
     @model_validator(mode="after")
-    def _suits_its_kind(self) -> Self:
+    def _has_the_keys_of_its_kind(self) -> Self:
         if self.kind == "local":
             given = [key for key, value in self if value is not None]
             if unused := [key for key in given if key not in ("kind", "jobs", "cores", "memory")]:
@@ -297,16 +357,24 @@ class ClusterConfig(Section):
 
 
 class ComputeConfig(Section):
+    """Where the run is computed, and with how much. Finished results stay valid when these keys change."""
+
     workers: Annotated[Positive | None, Auto] = None
+    """The most tasks that run at once. `auto` is every core that the process may use, or a cluster's expected size."""
     memory: Annotated[Size | None, Auto] = None
+    """The most memory (RSS) that the run's processes on one machine may use together."""
     scheduler: Location = "auto"
+    """`auto`, `threads`, `processes`, or a Dask scheduler's `tcp://` or `tls://` address or scheduler file."""
     cluster: ClusterConfig | None = None
     wait: Annotated[Seconds, Field(ge=0)] | None = None
+    """The seconds that a run on a cluster waits without any worker before it fails. `null` waits for ever."""
     lease: Annotated[Seconds, Field(ge=1)] = 60.0
+    """The seconds for which a dead run blocks an output that has no file locks."""
     allow_unencrypted_keys: bool = False
+    """Whether storage keys may go to a cluster without TLS, where anyone on the network can read them."""
 
     @model_validator(mode="after")
-    def _has_one_place(self) -> Self:
+    def _has_one_scheduler(self) -> Self:
         if self.cluster and self.scheduler != "auto":
             raise ValueError(
                 "compute.cluster starts a scheduler of its own, and compute.scheduler names another. "
@@ -316,7 +384,10 @@ class ComputeConfig(Section):
 
 
 class Config(Section):
+    """The settings of one run. Only a corpus and `output` are required."""
+
     preset: Annotated[Literal["default", "quality", "textbook", "levy2015"], Choice] = "default"
+    """A set of other defaults. `quality` gives the best vectors."""
     corpus: CorpusConfig
     tokenize: TokenizeConfig = Field(default_factory=TokenizeConfig)
     phrases: Annotated[PhrasesConfig | None, BeforeValidator(phrase_settings)] = None
@@ -328,8 +399,11 @@ class Config(Section):
     vectors: VectorsConfig = Field(default_factory=VectorsConfig)
     compute: ComputeConfig = Field(default_factory=ComputeConfig)
     output: Location
+    """The run folder, as a path or an fsspec URL."""
     name: Name | None = None
+    """A name for this run, so that one output can hold several."""
     storage_options: dict[str, Any] | None = Field(None, repr=False, exclude=True)
+    """The fsspec options, such as credentials, for the output and the corpus. They are never stored or logged."""
     _base: str = PrivateAttr(default_factory=os.getcwd)
     _file: str | None = PrivateAttr(None)
 
@@ -340,7 +414,7 @@ class Config(Section):
 
     @property
     def own_files(self) -> list[str]:
-        """The config and the files that it names, which are no part of a corpus folder that holds them."""
+        """The paths of the config file and of the files that it names, which must not be read as corpus."""
         named = [self._file, self.vocab.stopwords, self.phrases and self.phrases.file]
         if ":" in self.tokenize.tokenizer:
             named.append(self.tokenize.tokenizer.partition(":")[0].replace(".", "/") + ".py")
@@ -354,11 +428,12 @@ class Config(Section):
 
     @property
     def corpus_options(self) -> dict[str, Any]:
+        """The fsspec options for reading the corpus."""
         own = self.corpus.storage_options
         return (self.storage_options or {}) if own is None else own
 
     def locate(self, path: str) -> str:
-        """A path of the config as a URL or an absolute local path."""
+        """Resolve a path from the config to a URL or an absolute local path."""
         path = path.removeprefix("file://")
         if is_url(path):
             return path
@@ -368,7 +443,7 @@ class Config(Section):
         return os.path.abspath(as_written)
 
     def public(self) -> dict[str, Any]:
-        """Every resolved setting, without secrets."""
+        """Return every setting as JSON values, without secrets."""
         settings = self.model_dump(mode="json")
         settings["corpus"]["paths"] = [
             redact(each) if isinstance(each, str) else each.public() for each in self.corpus.paths

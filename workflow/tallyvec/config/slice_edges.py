@@ -1,4 +1,4 @@
-"""The numbers and dates that `slices.edges` bins."""
+"""Parse the numbers and dates that bound the bins of `slices.edges`."""
 
 import re
 from datetime import datetime
@@ -14,11 +14,12 @@ _START_OF_A_YEAR = (1, 1, 1, 0, 0, 0)
 
 
 def as_number(text: str) -> Decimal | None:
+    """Parse a decimal number exactly, or return None."""
     return Decimal(text) if _NUMBER.fullmatch(text) else None
 
 
 def as_date(text: str) -> datetime | None:
-    """Year first, and as written: a time zone is not applied. A year or a month stands for its first day."""
+    """Parse a year-first date, or return None. A time zone is ignored, and a year or month gives its first day."""
     if not (match := _DATE.fullmatch(text)):
         return None
     fields = (int(field) if field else first for field, first in zip(match.groups(), _START_OF_A_YEAR, strict=True))
@@ -30,7 +31,7 @@ def as_date(text: str) -> datetime | None:
 
 
 def as_points(texts: list[str]) -> list[Point] | None:
-    """All as numbers, or else all as dates."""
+    """Parse all the texts as numbers, or else all as dates. Return None if neither works."""
     for read in (as_number, as_date):
         points = [point for point in map(read, texts) if point is not None]
         if len(points) == len(texts):

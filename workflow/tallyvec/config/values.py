@@ -1,4 +1,4 @@
-"""The kinds of value that a config holds: how each is read from what people type, and checked."""
+"""The types of a config's values. Each converts what people type, and checks it."""
 
 import codecs
 import contextlib
@@ -16,9 +16,17 @@ from tallyvec.config.slice_edges import as_points
 from tallyvec.sizes import parse_size
 
 MAX_WINDOW = 1000
-MOST_SLICES = 500  # each has matrices of its own
+MOST_SLICES = 500  # each slice stores its own counts and PPMI
 TOKENIZERS = ("words", "whitespace", "korean", "japanese", "chinese")
-_SWITCHES = ("true", "false", "yes", "no", "on", "off", "none")  # not meant as the name of a file
+_SWITCHES = (
+    "true",
+    "false",
+    "yes",
+    "no",
+    "on",
+    "off",
+    "none",
+)  # `phrases: yes` is a mistake, and not the name of a file
 
 
 def _seconds(value: Any) -> Any:
@@ -84,9 +92,13 @@ def _both_sides(value: Any) -> Any:
     return value
 
 
+def _is_strings(value: Any) -> bool:
+    return isinstance(value, list | tuple | set | frozenset) and all(isinstance(item, str) for item in value)
+
+
 def _stopwords(value: Any) -> Any:
     value = _path(value)
-    if isinstance(value, list | tuple | set | frozenset) and all(isinstance(word, str) for word in value):
+    if _is_strings(value):
         return sorted(value)
     if value is None or isinstance(value, str):
         return value
@@ -94,13 +106,13 @@ def _stopwords(value: Any) -> Any:
 
 
 def _phrase_list(value: Any) -> Any:
-    if isinstance(value, list | tuple | set | frozenset) and all(isinstance(phrase, str) for phrase in value):
+    if _is_strings(value):
         return sorted(value)
     raise ValueError("must be a list of strings, such as [new york, ice cream]")
 
 
 def phrase_settings(value: Any) -> Any:
-    """`auto`, a list and a path are short for a mapping."""
+    """Expand the short forms of `phrases` (`auto`, a list or a path) into its section."""
     value = _path_text(value)
     if isinstance(value, list | tuple | set | frozenset):
         return {"list": value}
@@ -113,7 +125,7 @@ def _regex(pattern: str) -> str:
     try:
         re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"is no regular expression: {error}. Mend it, and put it in 'single quotes'") from None
+        raise ValueError(f"is not a regular expression: {error}. Correct it, and put it in 'single quotes'") from None
     return pattern
 
 
@@ -126,7 +138,7 @@ def _date_format(date_format: str) -> str:
 
 
 def _edges(value: Any) -> list[str]:
-    """As text, since they name the bins."""
+    """Check `slices.edges`, and return them as text, since they name the bins."""
     if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
         raise ValueError("must be a list, such as [1790, 1900, 2022] or [2020-01-01, 2020-07-01, 2021-01-01]")
     edges = list(map(_edge_text, itertools.islice(value, MOST_SLICES + 2)))
@@ -162,6 +174,8 @@ def _walltime(value: Any) -> Any:
 
 
 def _must(test: Callable[[Any], object], message: str) -> AfterValidator:
+    """Return a validator that refuses, with this message, a value that fails the test."""
+
     def check(value: Any) -> Any:
         if not test(value):
             raise ValueError(message)
@@ -174,7 +188,7 @@ def _is_tokenizer(name: str) -> bool:
     return name in TOKENIZERS or re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name) is not None
 
 
-Choice = BeforeValidator(_lower)
+Choice = BeforeValidator(_lower)  # a choice may be typed in any case
 Auto = BeforeValidator(_auto)  # `auto` is held as None
 Listed = BeforeValidator(_listed)  # one value stands for a list of it
 Whole = Annotated[int, BeforeValidator(_number), Field(ge=0, lt=2**63)]
