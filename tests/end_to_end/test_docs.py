@@ -1,17 +1,28 @@
-"""The code in the docs and the notebooks runs, and gives what they say."""
+"""The manual is current: its examples run, its links lead somewhere, and its generated pages match the code."""
 
 import contextlib
+import random
 import re
+import runpy
+import shlex
 import shutil
+from pathlib import Path
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+import typer
+import yaml
 from nbclient import NotebookClient
+from typer.testing import CliRunner
 
-from helpers import ROOT, constants, topic_corpus
+from helpers import ROOT, small_blocks, topic_corpus
+from tallyvec.cli import app
+from tallyvec.config.file import load_config
 
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+TOPICS = ["car truck bus drive road", "king queen man woman child", "bread cheese milk eat", "energy oil atomic vigor"]
 NOTEBOOKS = {
     "1-method": "equals PPMI: True",
     "2-corpus": "twice as good: True",
@@ -20,47 +31,136 @@ NOTEBOOKS = {
 }
 
 
+def examples_in(page, *languages):
+    """Return the (language, code) of each fenced block of these languages, in order."""
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    return [(language, code) for language, code in blocks if language in languages]
+
+
+def commands_in(code):
+    return [shlex.split(line, comments=True) for line in re.findall(r"^(?:\$ )?tallyvec (.*)", code, re.MULTILINE)]
+
+
+def follow(page, **names):
+    """Do what a page says, in the current folder: save its configs, and run its commands and its Python."""
+    for language, code in examples_in(page, "yaml", "sh", "console", "python"):
+        if language == "python":
+            exec(code, names)
+        elif language == "yaml":
+            Path(code.split()[1]).write_text(code)  # its first line is a comment with its name
+        for arguments in commands_in(code):
+            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+            assert result.exit_code == 0, (arguments, result.output)
+    return names
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    """Texts with the words that the pages ask for, and an empty current folder."""
+    monkeypatch.chdir(tmp_path)
+    draw = random.Random(0)
+    texts = [" ".join(["the", *draw.choices(TOPICS[number % 4].split(), k=7)]) for number in range(300)]
+    return pd.DataFrame({"text": texts, "label": [0, 1, 2, 3] * 75, "year": np.repeat([1800, 1920, 2000], 100)})
+
+
+@pytest.mark.filterwarnings("ignore:svd.dims is lowered")
+def test_a_first_model(table):
+    Path("texts").mkdir()
+    Path("texts/a.txt").write_text("\n".join(table["text"]))
+    Path("pairs.tsv").write_text("car\ttruck\t9\ncar\tbread\t1\nking\tqueen\t8\noil\tchild\t2\n")
+    names = follow("docs/first-model.md", table=table)
+    assert names["rows"].shape == (len(table), 10)
+    assert names["classifier"].score(table["text"], table["label"]) == 1
+    assert all(map(Path.exists, map(Path, ["report.html", "words.png", "vectors.bin", "runs/reviews"])))
+
+
+@pytest.mark.filterwarnings("ignore:svd.dims is lowered")
+def test_a_study_of_periods(table):
+    table.to_json("addresses.jsonl", orient="records", lines=True)
+    names = follow("docs/periods-and-groups.md")
+    assert {row.word for row in names["rows"]} == set(names["model"].words)
+    assert all(map(Path.exists, map(Path, ["report.html", "energy.png", "energy.csv"])))
+
+
+def test_the_textbook_page_gives_the_numbers_that_it_shows():
+    [(_, code)], names = examples_in("docs/textbook.md", "python"), {}
+    exec(code, names)
+    shown = re.findall(r"^(.*)  # (\d\.\d+)$", code, re.MULTILINE)
+    assert len(shown) == 4
+    assert [f"{eval(line, names):.{len(number) - 2}f}" for line, number in shown] == [number for _, number in shown]
+
+
+def test_the_run_folder_is_read_with_zarr_and_xarray(project):
+    project.write("corpus/a.txt", topic_corpus(lines=200) + "차 배\n")
+    with small_blocks(20):
+        model = project.run({"output": "runs/sample", "svd.dims": 12})
+    with contextlib.chdir(project.folder):
+        names = follow("docs/reference/run-folder.md")
+        assert names["words"] == model.words
+        assert np.array_equal(names["vectors"][:], model.vectors)
+        assert np.array_equal(names["svd"].u.sel(word="차"), model.u[model.words.index("차")])
+        assert np.array_equal(names["svd"].singular_values, model.singular_values)
+    for name in ("counts", "ppmi"):
+        assert len(project.stored(f"../runs/sample/*/*/data.zarr/{name}/rows-*/data/zarr.json")) > 1
+        assert (names[name] != getattr(model, name).to_scipy()).nnz == 0
+
+
+def test_every_command_shown_is_valid():
+    program = typer.main.get_command(app)
+    shown = [line for page in PAGES for _, code in examples_in(page, "sh", "console") for line in commands_in(code)]
+    assert len(shown) > 40
+    for name, *arguments in shown:
+        program.commands[name].make_context(name, arguments)
+
+
+def test_every_config_shown_is_valid():
+    shown = [code for page in PAGES for _, code in examples_in(page, "yaml")]
+    shown += [line for page in PAGES for line in re.findall(r"`(slices: \{.*?\})`", page.read_text())]
+    shown += [f"corpus: {line}" for page in PAGES for line in re.findall(r"`(\{paths: .*?\})`", page.read_text())]
+    shown += [f"slices: {line}" for page in PAGES for line in re.findall(r"`(\{by: .*?\})`", page.read_text())]
+    assert len(shown) > 20
+    for code in shown:
+        load_config({"corpus": {"paths": "a"}, "output": "b"} | yaml.safe_load(code))
+
+
+def test_the_generated_pages_are_current():
+    pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]()
+    assert [path.name for path, text in pages.items() if path.read_text() != text] == [], "run `make docs`"
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in [*PAGES, ROOT / "CHANGELOG.md", *ROOT.glob("notebooks/*.ipynb")]:
+        for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            path = page.parent / target if target else page
+            if not path.exists() or (anchor and anchor not in anchors_of(path)):
+                broken.append((page.name, target, anchor))
+    assert broken == []
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_the_pages_that_the_source_names_exist():
+    sources = [
+        *ROOT.glob("workflow/**/*.py"),
+        *ROOT.glob("benchmarks/*.py"),
+        ROOT / "config.yaml",
+        ROOT / "pyproject.toml",
+    ]
+    named = {page for source in sources for page in re.findall(r"docs/[\w/-]+\.md", source.read_text())}
+    assert named
+    assert [page for page in sorted(named) if not (ROOT / page).exists()] == []
+
+
 def outputs_of(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", ())]
 
 
 def printed_by(notebook):
     return "".join(output.get("text", "") for output in outputs_of(notebook))
-
-
-def test_the_python_page_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    texts = topic_corpus().splitlines()
-    labels = [number % 2 for number in range(len(texts))]
-    found = {"table": pd.DataFrame({"text": texts, "label": labels})}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL):
-        exec(code.replace("100", "4"), found)  # the dimensions: this corpus has few words
-    assert found["rows"].shape == (len(texts), 4)
-    assert found["classifier"].predict(texts[:3]).shape == (3,)
-
-
-def test_the_format_page_reads_a_run_with_zarr_and_xarray(project):
-    project.write("corpus/a.txt", topic_corpus() + "차 배\n")
-    bands = {"stages.reduce.LARGEST_BAND": 4000, "stages.ppmi.BAND_CELLS": 300}
-    with constants(bands | {"store.arrays.CHUNK_BYTES": 1000}):
-        model = project.run({"output": "runs/sample", "svd.dims": 12})
-    [code], found = re.findall(r"```python\n(.*?)```", (ROOT / "docs/format.md").read_text(), re.DOTALL), {}
-    with contextlib.chdir(project.folder):
-        exec(code, found)
-        assert found["words"] == model.words
-        assert np.array_equal(found["vectors"][:], model.vectors)
-        assert np.array_equal(found["svd"].u.sel(word="차"), model.u[model.words.index("차")])
-        assert np.array_equal(found["svd"].singular_values, model.singular_values)
-    for name in ("counts", "ppmi"):
-        assert (found[name] != getattr(model, name).to_scipy()).nnz == 0
-
-
-def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            path = page.parent / target if target else page
-            assert path.exists(), (page.name, target)
-            assert not heading or f"# {heading.replace('-', ' ')}\n" in path.read_text().lower(), (page.name, heading)
 
 
 @pytest.mark.slow
