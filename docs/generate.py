@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import typer
@@ -20,14 +21,14 @@ import typer
 import tallyvec
 from tallyvec.cli import app
 from tallyvec.config import keys, presets, values
-from tallyvec.model.interface.one_slice import Slice
+from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView, SparseView
 from tallyvec.sizes import MB
 from tallyvec.sklearn import TallyVectorizer
 
 FOLDER = Path(__file__).parent / "reference"
 MARKER = "<!-- `make docs` writes the rest of this page from the code. -->\n"
-SHARED_FROM = 3  # an option or argument that is described alike this often is described once, at the top
+SHARED_FROM = 3  # an option of this many commands is described once, at the top
 
 
 def one_line(text: str) -> str:
@@ -149,22 +150,17 @@ def describe_parameter(parameter: Any) -> str:
 def python_page() -> Iterator[str]:
     exported = {name: getattr(tallyvec, name) for name in tallyvec.__all__}
     groups = {"Functions": {f"tallyvec.{name}": each for name, each in exported.items() if inspect.isfunction(each)}}
-    inherited = members(tallyvec.Model).keys() & members(Slice).keys()
+    shared = members(tallyvec.Model).keys() & members(Slice).keys()
     for kind in (tallyvec.Model, Slice, DenseView, SparseView, TallyVectorizer):
-        own = {name: each for name, each in members(kind).items() if kind is not Slice or name not in inherited}
+        own = {name: each for name, each in members(kind).items() if kind is not Slice or name not in shared}
         groups[kind.__name__] = {kind.__name__: kind} | own
 
-    uses = Counter(line for group in groups.values() for each in group.values() for line in arguments_of(each))
-    shared = [line for line, count in uses.items() if count >= SHARED_FROM]
-    yield "## Common arguments"
-    yield "These descriptions apply where a call below has none of its own."
-    yield "\n".join(sorted(shared))
     for title, group in groups.items():
         yield f"## {title}"
         for name, each in group.items():
-            yield describe_object(name, each, shared)
+            yield describe_object(name, each)
         if title == "Slice":
-            yield f"A slice also has these, as a model does: {code(sorted(inherited - {'__getitem__'}))}."
+            yield f"A slice also has these, as a model does: {code(sorted(shared - {'__getitem__'}))}."
     yield "## Errors and warnings"
     errors = {name: each for name, each in exported.items() if inspect.isclass(each) and issubclass(each, Exception)}
     rows = ([f"`{name}`", code(b.__name__ for b in each.__bases__), summary_of(each)] for name, each in errors.items())
@@ -175,21 +171,19 @@ def members(kind: type) -> dict[str, Any]:
     """Return the documented public methods and properties that the package defines for a class."""
     own = [vars(base) for base in reversed(kind.__mro__) if base.__module__.startswith("tallyvec")]
     found = {name: each for names in own for name, each in names.items() if name[0] != "_" or name == "__getitem__"}
-    is_member = (property, cached_property, type(members))
-    return {name: each for name, each in found.items() if isinstance(each, is_member) and each.__doc__}
+    kinds = (property, cached_property, FunctionType)
+    return {name: each for name, each in found.items() if isinstance(each, kinds) and each.__doc__}
 
 
-def describe_object(name: str, found: Any, shared: list[str]) -> str:
+def describe_object(name: str, found: Any) -> str:
     if inspect.isfunction(found) or found is TallyVectorizer:
-        lines = [f"**`{name}{signature_of(found)}`**: {summary_of(found)}"]
-        lines += [line for line in arguments_of(found) if line not in shared]
-        for heading, verb in (("Attributes", "Has"), ("Returns", "Returns"), ("Raises", "Raises")):
-            lines += [f"- {verb} `{term}`: {text}" for term, text in entries(found, heading) if text]
-        return "\n".join(lines)
-    if inspect.isclass(found):  # users are given these, and do not construct them
-        return summary_of(found)
-    [(kind, details)] = entries(found, "Returns") or [("property", "")]
-    return f"**`{name}`** ({kind}): {summary_of(found)} {details}".rstrip()
+        title = f"**`{name}{signature_of(found)}`**: "
+    else:  # users are given the other classes, and do not construct them
+        title = "" if inspect.isclass(found) else f"**`{name}`**: "
+    lines = [title + summary_of(found), *arguments_of(found)]
+    for heading, verb in (("Attributes", "Has"), ("Returns", "Returns"), ("Raises", "Raises")):
+        lines += [f"- {verb} `{term.partition(' : ')[0]}`: {text}" for term, text in entries(found, heading) if text]
+    return "\n".join(lines)
 
 
 def signature_of(function: Any) -> str:

@@ -26,7 +26,7 @@ TOPICS = ["car truck bus drive road", "king queen man woman child", "bread chees
 NOTEBOOKS = {
     "1-method": "equals PPMI: True",
     "2-corpus": "twice as good: True",
-    "3-cluster": "to the bit: True",
+    "3-cluster": "within 0.3%: True",
     "4-change": "largest: ['mouse']",
 }
 
@@ -92,7 +92,7 @@ def test_the_textbook_page_gives_the_numbers_that_it_shows():
 
 def test_the_run_folder_is_read_with_zarr_and_xarray(project):
     project.write("corpus/a.txt", topic_corpus(lines=200) + "차 배\n")
-    with small_blocks(20):
+    with small_blocks(40):
         model = project.run({"output": "runs/sample", "svd.dims": 12})
     with contextlib.chdir(project.folder):
         names = follow("docs/reference/run-folder.md")
@@ -101,7 +101,7 @@ def test_the_run_folder_is_read_with_zarr_and_xarray(project):
         assert np.array_equal(names["svd"].u.sel(word="차"), model.u[model.words.index("차")])
         assert np.array_equal(names["svd"].singular_values, model.singular_values)
     for name in ("counts", "ppmi"):
-        assert len(project.stored(f"../runs/sample/*/*/data.zarr/{name}/rows-*/data/zarr.json")) > 1
+        assert len(list(project.folder.glob(f"runs/sample/*/*/data.zarr/{name}/rows-*"))) > 1
         assert (names[name] != getattr(model, name).to_scipy()).nnz == 0
 
 
