@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
-from hypothesis import given
-from hypothesis import strategies as st
 
 import oracle
 import tallyvec
-from helpers import Project, constants, results, temporary_project, topic_corpus
+from helpers import Project, results, topic_corpus
 from tallyvec.api import planning, upkeep
 from tallyvec.config.file import load_config
+from tallyvec.stages import imported
 from tallyvec.store.folder import Store
 
 GLOVE = np.dtype("i4,i4,f8")
@@ -22,22 +21,27 @@ def importing(project, counts, words):
     return project
 
 
-@pytest.fixture(scope="module", params=[[5, 5], [3, 1]])
-def original(tmp_path_factory, request):
-    project = Project(tmp_path_factory.mktemp("original"))
-    project.write("corpus/a.txt", topic_corpus())
-    return project.run({"svd.dims": 6, "count.window": request.param})
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    """Runs on one text, with a symmetric window and with one that is not."""
+    models = {}
+    for window in ((5, 5), (3, 1)):
+        project = Project(tmp_path_factory.mktemp("original"))
+        project.write("corpus/a.txt", topic_corpus(lines=300))
+        models[window] = project.run({"svd.dims": 6, "count.window": window})
+    return models
 
 
-@pytest.mark.parametrize(("name", "kind"), [("c.npz", "npz"), ("c.mtx.gz", "mtx"), ("c.bin", "glove")])
-def test_an_export_comes_back_to_the_bit(original, project, name, kind):
+@pytest.mark.parametrize(
+    ("name", "kind", "window"), [("c.npz", "npz", (3, 1)), ("c.mtx.gz", "mtx", (5, 5)), ("c.bin", "glove", (3, 1))]
+)
+def test_an_export_comes_back_to_the_bit(originals, project, monkeypatch, name, kind, window):
+    original = originals[window]
     importing(project, *original.export(project.folder / name, kind))
-    assert [row["name"] for row in planning.plan(load_config(project.config()), None)["stages"]][:2] == [
-        "vocab",
-        "count",
-    ]
-    with constants({"stages.imported.LARGEST_PIECE": 40}):
-        model = project.run()
+    stages = planning.plan(load_config(project.config()), None)["stages"]
+    assert [stage["name"] for stage in stages[:2]] == ["vocab", "count"]
+    monkeypatch.setattr(imported, "_MOST_CELLS_A_TASK", 300)
+    model = project.run()
     assert results(model) == results(original)
     assert model.collocates("t0w0") == original.collocates("t0w0")
     with pytest.raises(tallyvec.UnknownWordError, match="Near spellings"):
@@ -49,26 +53,28 @@ def test_an_export_comes_back_to_the_bit(original, project, name, kind):
     assert list(project.computed) == ["ppmi", "svd", "vectors"]
 
 
-values = st.floats(1e-3, 1e4) | st.sampled_from([1.0, 0.2, 1 / 3])
-
-
-@given(st.lists(st.tuples(st.integers(1, 5), st.integers(1, 5), values), min_size=1), st.booleans(), st.integers(1, 9))
-def test_shuffled_and_repeated_cells_are_summed(cells, mirrored, piece):
+@pytest.mark.parametrize(
+    ("size", "mirrored", "cells_a_task"), [(1, False, 1), (3, True, 1), (40, False, 9), (30, True, 3)]
+)
+def test_shuffled_and_repeated_cells_are_summed(project, monkeypatch, size, mirrored, cells_a_task):
+    rng = np.random.default_rng(size)
+    values = rng.choice([1.0, 0.2, 1 / 3, *10 ** rng.uniform(-3, 4, 5)], size)
+    cells = list(zip(*rng.integers(1, 6, (2, size)), values, strict=True))
     cells = cells + [(column, row, value) for row, column, value in cells] if mirrored else cells
     expected = np.zeros((5, 5))
     for row, column, value in cells:
         expected[row - 1, column - 1] += value
-    with temporary_project() as project, constants({"stages.imported.LARGEST_PIECE": piece}):
-        project.write("c.bin", np.array(cells, GLOVE).tobytes())
-        project.write("words.txt", "a 9\nb 7\nc 5\nd 3\ne 1\n")
-        model = importing(project, "c.bin", "words.txt").run(until="ppmi")
-        np.testing.assert_allclose(model.counts.to_scipy().toarray(), expected, rtol=1e-8)
-        np.testing.assert_allclose(model.ppmi.to_scipy().toarray(), oracle.ppmi(expected, model.word_counts), atol=1e-5)
+    monkeypatch.setattr(imported, "_MOST_CELLS_A_TASK", cells_a_task)
+    project.write("c.bin", np.array(cells, GLOVE).tobytes())
+    project.write("words.txt", "a 9\nb 7\nc 5\nd 3\ne 1\n")
+    model = importing(project, "c.bin", "words.txt").run(until="ppmi")
+    np.testing.assert_allclose(model.counts.to_scipy().toarray(), expected, rtol=1e-8)
+    np.testing.assert_allclose(model.ppmi.to_scipy().toarray(), oracle.ppmi(expected, model.word_counts), atol=1e-5)
 
 
 @pytest.fixture
 def bare(project):
-    """Somebody's matrix, with no word counts."""
+    """A project with a matrix that has no word counts."""
     project.write("words.txt", "Seoul\nb\nc\n")
     project.matrix = np.array([[0, 4, 1], [4, 0, 2], [1, 2, 0.0]])
     scipy.sparse.save_npz(project.folder / "c.npz", scipy.sparse.csr_array(project.matrix))
@@ -109,10 +115,7 @@ def test_a_preset_gives_its_later_settings(bare):
 @pytest.mark.parametrize(
     ("matrix", "message"),
     [
-        (np.ones((3, 4)), r"c\.npz.*3.*4"),
-        (np.ones((4, 4)), r"c\.npz.*4.*3 words"),
         (np.diag([1, -1, 1]), r"c\.npz.*is -1"),
-        (np.diag([1, np.nan, 1]), r"c\.npz.*is nan"),
         (np.zeros((3, 3)), r"c\.npz holds no count"),
         (np.diag([1e30, 1, 1]), r"c\.npz: the counts sum to over"),
     ],

@@ -1,4 +1,4 @@
-"""The errors and warnings that tallyvec raises. A message names the place, the cause and the remedy."""
+"""These are the errors and warnings that tallyvec raises. A message names the place, the cause and the remedy."""
 
 import importlib
 import sys
@@ -21,13 +21,13 @@ class ConfigError(TallyvecError, ValueError):
 
 
 class InputError(TallyvecError, ValueError):
-    """A file cannot be read as what it should be."""
+    """An input file is missing, malformed or ambiguous."""
 
     exit_code = 2
 
 
 class UnknownWordError(TallyvecError, KeyError):
-    """A query names a word that the run cannot answer for."""
+    """A query names a word that the model does not know."""
 
     exit_code = 2
 
@@ -40,7 +40,7 @@ class StorageError(TallyvecError):
 
 
 class BusyError(TallyvecError):
-    """Another run holds the output."""
+    """Another run has locked the output folder."""
 
 
 class DamagedError(TallyvecError):

@@ -1,4 +1,7 @@
-"""Byte sizes as people write and read them. GB is 10^9 bytes, GiB is 2^30."""
+"""These functions parse and format sizes in bytes. A GB is 10^9 bytes, and a GiB 2^30.
+
+`dask.utils` would slow down every command by its import, and it formats in binary units only.
+"""
 
 import re
 

@@ -1,5 +1,6 @@
-"""URLs, and keeping their secrets out of messages and stored files."""
+"""These functions take fsspec URLs apart, open their filesystems, and keep their secrets out of messages."""
 
+import hashlib
 import inspect
 import re
 from collections.abc import Iterator, Mapping
@@ -16,8 +17,12 @@ STALL_SECONDS = 60.0  # a web server may be silent for this long; a download as 
 _CREDENTIALS = re.compile(r"(?<=://)(?<!abfs://)(?<!abfss://)(?<!az://)[^/\s]*@")  # Azure has a container there
 _QUERY = re.compile(r"(https?://[^\s?]*)\?[^\s'\"]*")
 _PUBLIC_OPTIONS = ("endpoint_url", "region_name")
-_WEB = ("http", "https")
-_SSH = ("sftp", "ssh")
+# The documented options of aiohttp's `ClientSession.request` that suit a download. Its signature has only **kwargs.
+_REQUEST_OPTIONS = {
+    *("params", "headers", "skip_auto_headers", "cookies", "auth", "allow_redirects", "max_redirects", "timeout"),
+    *("proxy", "proxy_auth", "proxy_headers", "ssl", "verify_ssl", "ssl_context", "fingerprint", "server_hostname"),
+    *("read_until_eof", "read_bufsize", "auto_decompress", "max_line_size", "max_field_size", "middlewares"),
+}
 
 
 def is_url(path: str) -> bool:
@@ -29,7 +34,7 @@ def is_web(path: str) -> bool:
 
 
 def links(url: str) -> list[str]:
-    """The links of a chain such as zip://a.txt::s3://b/c.zip. The last one is where the bytes are kept.
+    """Split a chained URL such as zip://a.txt::s3://b/c.zip into its links. The last one stores the bytes.
 
     A cache at the front is left out: it would serve an old copy of a file that has changed.
     """
@@ -40,17 +45,29 @@ def links(url: str) -> list[str]:
 
 
 def protocol_of(link: str) -> str:
-    if "://" in link or link.isalpha():
-        return link.partition("://")[0]
-    return "file"
+    return link.partition("://")[0] if "://" in link or link.isalpha() else "file"
 
 
 def is_in_memory(url: str) -> bool:
     return is_url(url) and protocol_of(links(url)[-1]) == "memory"
 
 
+def is_in_archive(url: str) -> bool:
+    return "::" in url and len(chain := links(url)) > 1 and protocol_of(chain[0]) in ("zip", "tar", "libarchive")
+
+
+def query_hash(url: str) -> str:
+    """Return a suffix for a web file's name that stands for its query, which may be secret yet tell files apart."""
+    has_query = is_web(url) and "?" in url
+    return "#" + hashlib.sha256(url.partition("?")[2].encode()).hexdigest()[:8] if has_query else ""
+
+
+def without_query_hash(name: str) -> str:
+    return re.sub(r"#[0-9a-f]{8}$", "", name)
+
+
 def redact(text: str, options: Mapping[str, Any] | None = None) -> str:
-    """`text` without its URLs' passwords and queries, and without the values of storage options."""
+    """Return `text` without its URLs' passwords and queries, and without the values of storage options."""
     for secret in sorted(_secrets(options or {}), key=len, reverse=True):
         text = text.replace(secret, "***")
     return _QUERY.sub(r"\1", _CREDENTIALS.sub("", text))
@@ -65,7 +82,7 @@ def _secrets(options: Mapping[str, Any]) -> Iterator[str]:
 
 
 def filesystem(url: str, options: Mapping[str, Any]) -> tuple["AbstractFileSystem", str]:
-    """The fsspec filesystem of a URL, and the path within it."""
+    """Return the fsspec filesystem of a URL, and the path within it."""
     from fsspec.core import url_to_fs
 
     chain = links(url)
@@ -83,7 +100,7 @@ def filesystem(url: str, options: Mapping[str, Any]) -> tuple["AbstractFileSyste
 
 
 def _options_by_protocol(protocols: list[str], options: Mapping[str, Any]) -> dict[str, Any]:
-    """Options under a protocol's name are for that protocol. The others are for the last link."""
+    """Give each protocol the options under its name, and the last link all the others."""
     from fsspec import available_protocols
 
     known = {*available_protocols(), *protocols}
@@ -92,24 +109,20 @@ def _options_by_protocol(protocols: list[str], options: Mapping[str, Any]) -> di
     chosen = {protocol: dict(named.get(protocol, {})) for protocol in protocols}
     last = protocols[-1]
     chosen[last] = plain | chosen[last]
-    if last in _WEB:
+    if last in ("http", "https"):
         chosen[last] = _web_options(chosen[last])
-    elif last not in _SSH:  # which keeps no listings, and hands every option to paramiko
-        chosen[last].setdefault("use_listings_cache", False)  # a kept listing would hide what other workers wrote
+    elif last not in ("sftp", "ssh"):  # SFTP caches no listings, and hands every option to paramiko
+        chosen[last].setdefault("use_listings_cache", False)  # a cached listing would hide what other workers wrote
     return chosen
 
 
 def _web_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Only what the HTTP client takes: the same options may hold the keys of an object store."""
+    """Keep only what the HTTP client takes, since the same options may hold the keys of an object store."""
     from aiohttp import ClientSession, ClientTimeout
     from fsspec.implementations.http import HTTPFileSystem
 
-    session = _taken_by(ClientSession.__init__, options.get("client_kwargs") or {})
+    for_session = inspect.signature(ClientSession).parameters
+    session = {name: value for name, value in (options.get("client_kwargs") or {}).items() if name in for_session}
     session.setdefault("timeout", ClientTimeout(total=None, sock_connect=STALL_SECONDS, sock_read=STALL_SECONDS))
-    request = _taken_by(ClientSession._request, options)  # `get` hides these parameters behind **kwargs
-    return request | _taken_by(HTTPFileSystem.__init__, options) | {"client_kwargs": session}
-
-
-def _taken_by(function: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    parameters = inspect.signature(function).parameters
-    return {name: value for name, value in options.items() if name in parameters}
+    known = {*_REQUEST_OPTIONS, *inspect.signature(HTTPFileSystem.__init__).parameters}
+    return {name: value for name, value in options.items() if name in known} | {"client_kwargs": session}

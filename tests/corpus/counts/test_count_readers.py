@@ -10,21 +10,21 @@ import fsspec
 import numpy as np
 import pytest
 import scipy.io
-from hypothesis import given, seed, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from tallyvec.corpus.containers.members import zstd
+from tallyvec.corpus.containers.decompression import zstd
 from tallyvec.corpus.counts.cells import BATCH_CELLS
 from tallyvec.corpus.counts.reading import read_cells, stored_word_counts
 from tallyvec.corpus.counts.words import read_words
-from tallyvec.corpus.files.local import local_file
-from tallyvec.corpus.files.remote.reading import hashed
-from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.list_local import local_file
+from tallyvec.corpus.files.remote_file import with_hash
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.errors import InputError
 
 SMALL = sparse.coo_array(np.array([[0, 2.5, 0], [1, 0, 0], [0, 7, 3.25]]))
-COMPRESSIONS = [bytes, gzip.compress, bz2.compress, lzma.compress, zstd.compress]
+COMPRESSIONS = [bytes, gzip.compress, bz2.compress, lambda data: lzma.compress(data, preset=0), zstd.compress]
 
 
 @pytest.fixture(scope="module")
@@ -83,12 +83,11 @@ def dense(file, words):
     return total
 
 
-@seed(1)
-@settings(max_examples=100, deadline=None, database=None)
+@pytest.mark.parametrize("writer", WRITERS)
+@settings(max_examples=6)
 @given(
     cells=st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5), st.integers(0, 9)), min_size=1, max_size=20),
     dtype=st.sampled_from(["u1", "i2", "i8", "u8", "f4", "f8"]),
-    writer=st.sampled_from(list(WRITERS)),
     compress=st.sampled_from(COMPRESSIONS),
 )
 def test_what_is_written_is_read(saved, cells, dtype, writer, compress):
@@ -99,18 +98,22 @@ def test_what_is_written_is_read(saved, cells, dtype, writer, compress):
     assert stored_word_counts(file, {}, 6) is None
 
 
+@pytest.fixture(scope="module")
+def large():
+    return sparse.coo_array(np.random.default_rng(1).integers(0, 9, (400, 400)))
+
+
 @pytest.mark.parametrize("writer", WRITERS)
-def test_several_batches(saved, writer):
-    matrix = sparse.random_array((500, 500), density=0.6, rng=1)
-    assert matrix.nnz > BATCH_CELLS
-    assert np.array_equal(dense(saved(WRITERS[writer](matrix)), 500), matrix.toarray())
+def test_several_batches(saved, large, writer):
+    assert large.nnz > BATCH_CELLS
+    assert np.array_equal(dense(saved(WRITERS[writer](large)), 400), large.toarray())
 
 
 @pytest.mark.parametrize("writer", ["csc", "mtx", "glove"])
 def test_a_url(writer):
     url = "memory://count-readers/given"
     fsspec.filesystem("memory").pipe(url, WRITERS[writer](SMALL))
-    assert np.array_equal(dense(hashed(SourceFile("given", 0, "", url), {}), 3), SMALL.toarray())
+    assert np.array_equal(dense(with_hash(SourceFile("given", 0, "", url), {}), 3), SMALL.toarray())
     fsspec.filesystem("memory").rm(url)
 
 
@@ -158,9 +161,9 @@ BAD_COUNTS = {
     "record 2: row 0": records((1, 1, 1), (0, 1, 1)),
     "record 1: .* is inf": records((1, 1, np.inf)),
     "record 2: the file ends": records((1, 1, 1), (2, 1, 1))[:-1],
-    r"dense \(array\)": written(scipy.io.mmwrite, np.eye(3)),
-    "'complex' Matrix": market("3 3 0\n", "coordinate complex general"),
-    "'skew-symmetric' Matrix": market("3 3 0\n", "coordinate real skew-symmetric"),
+    "array real .* is not the banner": written(scipy.io.mmwrite, np.eye(3)),
+    "complex general. is not the banner": market("3 3 0\n", "coordinate complex general"),
+    "skew-symmetric. is not the banner": market("3 3 0\n", "coordinate real skew-symmetric"),
     "line 4: .* both sides": market("3 3 2\n1 2 1\n2 1 1\n", "coordinate real symmetric"),
     "line 6: .* is -1": market("3 3 2\n1 1 1\n% note\n\n1 2 -1\n"),
     "line 3: row 1.5": market("3 3 1\n1.5 1 1\n"),

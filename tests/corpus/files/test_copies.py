@@ -7,7 +7,7 @@ import pytest
 
 from tallyvec import InputError
 from tallyvec.config.file import load_config
-from tallyvec.corpus.files.access import list_corpus
+from tallyvec.corpus.files.list_corpus import list_corpus
 
 
 def listed(project, changes=None):

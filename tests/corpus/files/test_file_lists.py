@@ -1,16 +1,17 @@
 """A dataset's own list of its files decides which are read: in a folder, at a URL and in an archive."""
 
-import io
 import json
 import shutil
+from pathlib import Path
 
 import fsspec
 import pytest
 
+from archives import unpacked
 from tallyvec import InputError
 from tallyvec.config.file import load_config
-from tallyvec.corpus.containers.members import Stream, members
-from tallyvec.corpus.files.access import left_out_line, list_corpus
+from tallyvec.corpus.files.list_corpus import list_corpus
+from tallyvec.corpus.files.listing import left_out_line
 
 NEW, OLD = "data-00000-of-00001.arrow", "data-00000-of-00002.arrow"
 
@@ -92,8 +93,7 @@ def files_read(request, project):
             archive = shutil.make_archive(project.folder / "a", request.param.split()[-1], project.folder, folder.name)
             root = f"zip://d[1]::{archive}"
         if request.param in ("zip", "gztar"):
-            with open(archive, "rb") as file:
-                names = [member.name for member in members(Stream("a", io.BytesIO(file.read())))]
+            names = [name for name, _ in unpacked("a", Path(archive).read_bytes())]
         else:
             names = [file.name for file in corpus(project, root).files]
         return sorted(name.partition("d[1]/")[2] for name in names)
@@ -130,9 +130,9 @@ def test_a_partial_copy_is_refused(files_read, lists, message):
         files_read([NEW], lists)
 
 
-def test_two_savings_are_refused_where_no_list_says_which_is_the_newer(files_read):
+def test_two_saves_are_refused_where_no_list_says_which_is_the_newer(files_read):
     assert len(files_read([OLD, f"sub/{NEW}", "test-00000-of-00001.arrow"], {})) == 3
-    with pytest.raises(InputError, match="two savings of one dataset"):
+    with pytest.raises(InputError, match="two saves of one dataset"):
         files_read([NEW, OLD], {})
 
 

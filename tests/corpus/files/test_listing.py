@@ -10,7 +10,8 @@ import pytest
 
 from tallyvec import ConfigError, InputError
 from tallyvec.config.file import load_config
-from tallyvec.corpus.files.access import left_out_line, list_corpus
+from tallyvec.corpus.files.list_corpus import list_corpus
+from tallyvec.corpus.files.listing import left_out_line
 
 PACKED = gzip.compress(b"some words")
 
@@ -61,7 +62,7 @@ def test_the_most_specific_entry_wins_in_any_order(place):
         "old/f.txt",
         "*.txt",
     ]
-    for order in itertools.islice(itertools.permutations(entries), 0, None, 37):
+    for order in itertools.islice(itertools.permutations(entries), 0, None, 103):
         fields = [dict(file.overrides).get("text_field") for file in place.corpus(*order).files]
         assert fields == ["folder", "pattern", "deeper", "deeper", "file", None]
 
@@ -78,10 +79,11 @@ def test_the_advice_for_mixed_encodings_leads_to_the_counts(project, encoding, o
     project.write("corpus/a.txt", "café noir")
     project.write("corpus/b.txt", "café crème".encode("cp1252"))
     with pytest.raises(InputError, match=odd_one) as error:
-        project.count({"corpus.encoding": encoding})
+        project.run({"corpus.encoding": encoding}, until="vocab")
     entry = re.search(r"add (\{.*\}) to corpus.paths", str(error.value))[1].replace("<this file>", f"corpus/{odd_one}")
     config = load_config(project.config(), [f"corpus.paths=[corpus, {entry}]"])
-    model = project.count({"corpus.encoding": encoding, "corpus.paths": config.public()["corpus"]["paths"]})
+    changes = {"corpus.encoding": encoding, "corpus.paths": config.public()["corpus"]["paths"]}
+    model = project.run(changes, until="vocab")
     assert (model.words, model.word_counts.tolist()) == (["café", "crème", "noir"], [2, 1, 1])
 
 
@@ -142,7 +144,7 @@ def test_exclude(place, patterns, gone):
         assert place.names(entry, exclude=patterns.split()) == set(names.split()) - set(gone.split())
 
 
-def test_what_was_left_out_is_told(place):
+def test_what_was_left_out_is_reported(place):
     place.write("a.parquet README.md .hidden 1.log 2.log 3.log 4.log")
     corpus = place.corpus(exclude=["*.log", "*.lgo"])
     assert left_out_line(corpus.left_out) == (

@@ -1,4 +1,4 @@
-"""Slices by date, from the spellings that exports have."""
+"""Dates are read in the spellings that exports have, and put documents into slices."""
 
 import datetime
 import json
@@ -20,7 +20,7 @@ def names(values, **settings):
 
 
 def write(project, values, **settings):
-    """A file for each value, so that no task sees them all."""
+    """Write a file for each value, so that no task sees them all."""
     for number, value in enumerate(values):
         project.write(f"corpus/{number:02}.jsonl", json.dumps({"when": value, "text": f"the word{number}"}))
     project.settings |= {"slices": {"by": "when", **settings}, "corpus.shard_size": 1}
@@ -138,7 +138,8 @@ def test_one_value_in_the_last_file_settles_the_order_for_all(project):
 
 def test_an_ambiguous_field_is_not_read_again_once_its_format_is_given(project):
     write(project, ["04/03/2020", "05/03/2020"], every="month")
-    assert "date_format" in project.cli("run", project.config(), code=2).stderr
+    with pytest.raises(ConfigError, match="date_format"):
+        project.run(until="slicecounts")
     project.settings["slices"]["date_format"] = "%m/%d/%Y"
     assert documents(project.run(until="slicecounts")) == {"2020-04": 1, "2020-05": 1}
     assert "tokenize" not in project.computed

@@ -1,4 +1,4 @@
-"""From a field's value to a slice's name."""
+"""A field's value is mapped to a slice's name, and mistakes in `slices` are explained."""
 
 import datetime
 

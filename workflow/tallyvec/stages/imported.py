@@ -1,4 +1,4 @@
-"""Somebody's co-occurrence matrix and its words, in place of those that are counted from text."""
+"""These stages import a co-occurrence matrix and its words, in place of those that count them from text."""
 
 import logging
 import math
@@ -12,10 +12,11 @@ from tallyvec.config.keys import Config
 from tallyvec.corpus.counts.cells import READER_MEMORY, Cells
 from tallyvec.corpus.counts.reading import read_cells, stored_word_counts
 from tallyvec.corpus.counts.words import read_words
-from tallyvec.corpus.files.access import named_file
-from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.list_corpus import named_file
+from tallyvec.corpus.files.open_file import FileCheck
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.reading.shards import text_bytes
-from tallyvec.corpus.tokenizers.normalize import RULES
+from tallyvec.corpus.tokenizers.rules import RULES_VERSION
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.node import Plan
 from tallyvec.engine.outlook import Forecast, Known, Outlook
@@ -26,29 +27,28 @@ from tallyvec.kernels.fixed_point import LARGEST_TOTAL, Scale, asymmetry, sorted
 from tallyvec.sizes import format_size
 from tallyvec.stages.shared import growth
 from tallyvec.stages.shared.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
-from tallyvec.stages.shared.file_check import FileCheck
 from tallyvec.stages.shared.roles import CountFacts, CountSource, SourceOutline, WordSource
 from tallyvec.store.arrays import Appender, ZarrArray, save
 from tallyvec.store.matrices import write_band
 from tallyvec.store.typed import write_typed
 
-LARGEST_PIECE = 4_000_000  # cells
-_MEMORY_A_WORD_FILE_BYTE = 12
+_MOST_CELLS_A_TASK = 4_000_000
+_FEWEST_CELLS_A_TASK = 500_000
+_WORD_LIST_MEMORY = 12  # bytes for each byte of the file
 _WORD_BYTES = 24  # a band's row starts, as they are made and stored
 _SORTED_CELL_BYTES = 72
-_SMALLEST_PIECE = 500_000
 _FILE_BYTES_A_CELL = 14  # between npz's 12 and GloVe's 16
 _FILE_BYTES_A_WORD = 9
 _TOKENS_A_CELL = 0.7
 _LEAST_SCALED_TOTAL = 1e12
-_FINE_ENOUGH = 1e-7  # of the smallest count: PPMI is stored as float32
+_LARGEST_ROUNDING = 1e-7  # of the smallest count: PPMI is stored as float32
 _COLUMNS = dict(zip(Cells._fields, ("int32", "int32", "float64"), strict=True))
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportedFiles:
     matrix: SourceFile
     words: SourceFile
     encoding: str
@@ -61,13 +61,15 @@ class Source:
 
 
 class ImportedWords(WordSource[Plan]):
+    """This stage stores the words of `corpus.words` as the vocabulary."""
+
     stage = "words"
     may_lack_counts = True
 
     def __init__(self, config: Config) -> None:
         matrix = named_file("counts", config)
         words = named_file("words", config)
-        self.source = Source(matrix, words, config.corpus.encoding, config.corpus_options)
+        self.source = ImportedFiles(matrix, words, config.corpus.encoding, config.corpus_options)
         super().__init__(settings=[matrix.identity, words.identity, config.corpus.encoding], name="vocab")
 
     @property
@@ -88,7 +90,7 @@ class ImportedWords(WordSource[Plan]):
         return SourceOutline(files=2, text_bytes=0, shards=0)
 
     def least_room(self, known: Known) -> int:
-        return READER_MEMORY + _MEMORY_A_WORD_FILE_BYTE * text_bytes(self.source.words)
+        return READER_MEMORY + _WORD_LIST_MEMORY * text_bytes(self.source.words)
 
     def forecast(self, outlook: Outlook) -> Forecast:
         return Forecast(disk=text_bytes(self.source.words))
@@ -108,9 +110,11 @@ class ImportedWords(WordSource[Plan]):
 
 @dataclass(frozen=True)
 class ReadWords:
+    """This task stores the words and their frequencies. Without frequencies, it takes the matrix's row sums."""
+
     path: str
     data: str
-    source: Source
+    source: ImportedFiles
 
     def run(self, context: Context) -> VocabFacts:
         source = self.source
@@ -127,7 +131,7 @@ class ReadWords:
         tokens = int(counts.sum())
         size = source.matrix.size + source.words.size
         corpus = TalliedFigures(files=2, bytes=size, documents=0, tokens=tokens, distinct_tokens=words)
-        return VocabFacts(words, len(text), tokens, corpus, token_rules=RULES, has_word_counts=has_word_counts)
+        return VocabFacts(words, len(text), tokens, corpus, token_rules=RULES_VERSION, has_word_counts=has_word_counts)
 
     def _row_sums(self, context: Context, words: int) -> np.ndarray:
         sums = np.zeros(words)
@@ -146,7 +150,7 @@ class CellsPlan(Plan):
 
 
 class ImportedCells(CountSource[CellsPlan]):
-    """The file is read once, into pieces. Each is sorted into a partial matrix, and the reduce sums those."""
+    """This stage copies the cells into arrays, and sorts each range of them into a partial matrix for `reduce`."""
 
     stage = "cells"
 
@@ -155,7 +159,7 @@ class ImportedCells(CountSource[CellsPlan]):
         self._words = words
 
     def least_room(self, known: Known) -> int:
-        return self._memory(known, _SMALLEST_PIECE)
+        return self._memory(known, _FEWEST_CELLS_A_TASK)
 
     def likely_cells(self, known: Known, partials: int = 1) -> int:
         facts = known.facts(self)
@@ -179,7 +183,7 @@ class ImportedCells(CountSource[CellsPlan]):
         [scale] = work.run([reading])
         denominator = scale.denominator
         logger.info("%s: the counts are held as whole multiples of 1/%d", self.name, denominator)
-        if not scale.is_exact and scale.smallest * denominator * _FINE_ENOUGH < 1:
+        if not scale.is_exact and scale.smallest * denominator * _LARGEST_ROUNDING < 1:
             work.warnings.append(
                 f"{source.matrix.name}: the counts range so widely that they are rounded to multiples of "
                 f"{1 / denominator:.2g}, and the smallest is {scale.smallest:.2g}. Drop the smallest counts."
@@ -195,14 +199,16 @@ class ImportedCells(CountSource[CellsPlan]):
         return READER_MEMORY + _WORD_BYTES * self.vocab.words(known) + _SORTED_CELL_BYTES * cells
 
     def _plan_for(self, known: Known, allowance: Allowance) -> CellsPlan:
-        cells = min(LARGEST_PIECE, (allowance.room - self._memory(known, 0)) // _SORTED_CELL_BYTES)
+        cells = min(_MOST_CELLS_A_TASK, (allowance.room - self._memory(known, 0)) // _SORTED_CELL_BYTES)
         return CellsPlan(self._memory(known, cells), cells)
 
 
 @dataclass(frozen=True)
 class ReadCells:
+    """This task copies the file's cells into arrays, and finds the unit that the counts are multiples of."""
+
     path: str
-    source: Source
+    source: ImportedFiles
     words: int
 
     def run(self, context: Context) -> Scale:
@@ -221,13 +227,15 @@ class ReadCells:
 
 
 @dataclass(frozen=True)
-class Sorted:
+class SortedCells:
     cells: int
-    asymmetry: list[int]
+    asymmetry: list[int]  # over all partials, these sum to 0 modulo 2**64 if the matrix is symmetric
 
 
 @dataclass(frozen=True)
 class SortCells:
+    """This task sorts a range of the copied cells into a partial matrix of integers."""
+
     path: str
     cells: str
     start: int
@@ -235,16 +243,17 @@ class SortCells:
     words: int
     denominator: int
 
-    def run(self, context: Context) -> Sorted:
+    def run(self, context: Context) -> SortedCells:
         store = context.store
         arrays = (ZarrArray.open(store, f"{self.cells}/{name}").expecting(dtype) for name, dtype in _COLUMNS.items())
         rows, columns, values = (array.read(store, self.start, self.stop) for array in arrays)
         units = np.rint(values * self.denominator).clip(1).astype(np.int64)
         del values
-        lopsided = asymmetry(rows, columns, units)
-        return Sorted(write_band(store, self.path, [sorted_band(rows, columns, units, self.words)], "int64"), lopsided)
+        checksums = asymmetry(rows, columns, units)
+        cells = write_band(store, self.path, [sorted_band(rows, columns, units, self.words)], "int64")
+        return SortedCells(cells, checksums)
 
 
-def _check_total(source: Source, total: float) -> None:
+def _check_total(source: ImportedFiles, total: float) -> None:
     if total >= LARGEST_TOTAL:
         raise InputError(f"{source.matrix.name}: the counts sum to over {LARGEST_TOTAL:.2g}. Scale them down.")

@@ -1,1 +1,1 @@
-"""Compression and archives: from a file to the plain files within it."""
+"""This package unpacks compressed files and archives into the plain files within them, starting at `members`."""

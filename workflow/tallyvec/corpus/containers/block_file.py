@@ -1,4 +1,4 @@
-"""Blocks of bytes as a file."""
+"""These functions convert between a file and an iterator of its blocks of bytes."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,8 @@ class Readable(Protocol):
 
 
 def joined(blocks: Iterable[bytes]) -> IO[bytes]:
-    return io.BufferedReader(_Joined(blocks))
+    """Return a file that reads the blocks one after another."""
+    return io.BufferedReader(_JoinedBlocks(blocks))
 
 
 def blocks_of(file: Readable, size: int) -> Iterator[bytes]:
@@ -19,13 +20,13 @@ def blocks_of(file: Readable, size: int) -> Iterator[bytes]:
 
 
 def read_range(file: IO[bytes], start: int, stop: int, size: int) -> Iterator[bytes]:
-    """Others may move the file's position between two blocks."""
+    """Yield a range of a file in blocks. Others may move the file's position in between."""
     for offset in range(start, stop, size):
         file.seek(offset)
         yield file.read(min(size, stop - offset))
 
 
-class _Joined(io.RawIOBase):
+class _JoinedBlocks(io.RawIOBase):
     def __init__(self, blocks: Iterable[bytes]) -> None:
         self._blocks = filter(None, blocks)
         self._unread = memoryview(b"")

@@ -1,4 +1,4 @@
-"""What a failed download leaves in a file's place: a Git LFS pointer, or a web server's error page."""
+"""These functions refuse what a failed download leaves in a file's place: a Git LFS pointer or an error page."""
 
 import codecs
 import json
@@ -10,7 +10,7 @@ from tallyvec.errors import InputError
 _LFS_POINTER = re.compile(
     rb"version https://(git-lfs|hawser)\.github\.com/spec/v1\r?\n(ext-.*\n)*oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*"
 )
-_PAGE_BYTES = 4096  # enough to know a page by
+_PAGE_BYTES = 4096  # enough to recognise a page
 _PROLOGUE = r"(?:<\?xml[^>]*>\s*|<!--(?:(?!-->).)*+-->\s*)*+"
 _HTML = re.compile(_PROLOGUE + r"<(!doctype\s+html|html|head|body|title|h1)[\s>]", re.IGNORECASE | re.DOTALL)
 _XML_ERROR = re.compile(_PROLOGUE + r"<Error[\s>].*?<Code>(?P<code>[^<]*)", re.DOTALL)
@@ -25,12 +25,11 @@ _STATUS_LINE = re.compile(
     r"|error( code)?:? \d{3,4}|forbidden|unauthorized|access denied\.?|invalid username or password\.",
     re.IGNORECASE,
 )
-_JSON_COMPLAINTS = {"error", "errors", "message", "detail"}
-_JSON_CONTEXT = {
+_JSON_ERROR_KEYS = {"error", "errors", "message", "detail"}
+_JSON_OTHER_KEYS = {
     *("code", "status", "statuscode", "success", "title", "type", "reason", "description"),
     *("documentation_url", "error_description", "path", "timestamp", "requestid", "request_id"),
 }
-_QUOTED_CHARACTERS = 80
 
 
 def refuse_lfs_pointer(name: str, head: bytes) -> None:
@@ -42,7 +41,7 @@ def refuse_lfs_pointer(name: str, head: bytes) -> None:
 
 
 def refuse_error_page(name: str, head: bytes) -> None:
-    """For a file that should be something else: a corpus may well hold web pages."""
+    """Raise InputError for a web page or a server's error. Call it only where a page cannot be the corpus."""
     start = head[:_PAGE_BYTES].removeprefix(codecs.BOM_UTF8).decode(errors="replace").strip()
     if page := _describe_page(name, start):
         raise InputError(
@@ -61,20 +60,17 @@ def _describe_page(name: str, start: str) -> str | None:
     title = _TITLE.search(start)
     if title and _STATUS_LINE.fullmatch(title[1].strip()):
         return f"a web server's error page (HTML, {_quoted(title[1])})"
-    if _MARKUP_NAME.search(name):  # such as page.html.gz, which a browser has unpacked
-        return None
-    return "a web page (HTML), such as a server's error page or login page"
+    # A browser may have decompressed page.html.gz and kept its name.
+    return None if _MARKUP_NAME.search(name) else "a web page (HTML), such as a server's error page or login page"
 
 
 def _is_json_error(start: str) -> bool:
-    if not start.startswith("{"):
-        return False
     try:
-        keys = {key.lower() for key in json.loads(start)}
+        keys = {key.lower() for key in json.loads(start)} if start.startswith("{") else set()
     except (ValueError, RecursionError):
         return False
-    return bool(keys & _JSON_COMPLAINTS) and keys <= _JSON_COMPLAINTS | _JSON_CONTEXT
+    return bool(keys & _JSON_ERROR_KEYS) and keys <= _JSON_ERROR_KEYS | _JSON_OTHER_KEYS
 
 
 def _quoted(text: str) -> str:
-    return repr(" ".join(text.split())[:_QUOTED_CHARACTERS])
+    return repr(" ".join(text.split())[:80])

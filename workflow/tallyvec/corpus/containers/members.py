@@ -1,4 +1,4 @@
-"""Compression and archives, recognised by a file's first bytes."""
+"""These functions unpack a file, layer by layer, into the plain files within it."""
 
 import contextlib
 import errno
@@ -17,40 +17,29 @@ from dataclasses import dataclass, field, replace
 from typing import IO
 
 from tallyvec.corpus.containers.block_file import blocks_of, joined
-from tallyvec.corpus.containers.decompression import COMPRESSIONS, decompressed
+from tallyvec.corpus.containers.decompression import COMPRESSIONS, DEFAULT_ZSTD_WINDOW, decompressed, zstd
 from tallyvec.corpus.containers.failed_downloads import refuse_error_page, refuse_lfs_pointer
-from tallyvec.corpus.containers.signatures import container_of, damaged_start
+from tallyvec.corpus.containers.signatures import container_of, signature_damage
 from tallyvec.corpus.containers.tars import SMALL_TAR, tar_members
 from tallyvec.corpus.containers.zips import zip_members
-from tallyvec.corpus.containers.zstd_window import USUAL_WINDOW, zstd
-from tallyvec.corpus.files.archived import MemberChoice
-from tallyvec.corpus.memory_limit import NoRoomError
+from tallyvec.corpus.files.archive_members import MemberChoice
+from tallyvec.corpus.memory_limit import ReaderMemoryError
 from tallyvec.errors import InputError
+from tallyvec.urls import without_query_hash
 
 logger = logging.getLogger(__name__)
 
 HEAD_BYTES = 1 << 16
 MAX_LAYERS = 4
 COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|zip|tgz)$", re.IGNORECASE)
-_KIND_BY_SUFFIX = {
-    "gz": "gzip",
-    "gzip": "gzip",
-    "tgz": "gzip",
-    "bz2": "bzip2",
-    "tbz2": "bzip2",
-    "xz": "xz",
-    "txz": "xz",
-    "zst": "zstd",
-    "zstd": "zstd",
-    "zip": "zip",
-    "tar": "tar",
-}
+_SUFFIXES = {"gzip": "gz gzip tgz", "bzip2": "bz2 tbz2", "xz": "xz txz", "zstd": "zst zstd", "zip": "zip", "tar": "tar"}
+_KIND_BY_SUFFIX = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _OTHER_BINARY_SUFFIXES = ("parquet", "pq", "arrow", "feather", "7z", "rar")
 BAD_DATA = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)
 
 
 class Stream:
-    """Bytes that are read once, whose first ones can be looked at beforehand."""
+    """A named file that is read once, in order. Its first bytes are also kept in `head`."""
 
     def __init__(self, name: str, file: IO[bytes], *, limit: int = sys.maxsize, unpacked: bool = False) -> None:
         self.name = name
@@ -67,17 +56,17 @@ class Stream:
 
     @property
     def is_short(self) -> bool:
-        """Whether its head is all of it."""
+        """Tell whether `head` is the whole file."""
         return len(self.head) < HEAD_BYTES
 
     def peek(self, size: int) -> bytes:
-        """The next bytes, which stay to be read."""
+        """Return the next bytes without consuming them."""
         self._unread += self._pull(max(0, size - len(self._unread)))
         return self._unread[:size]
 
     @contextlib.contextmanager
     def random_access(self) -> Iterator[IO[bytes]]:
-        """For formats whose index is at their end: the file itself, or else a temporary copy."""
+        """Give a seekable file, for formats whose index is at their end. It may be a temporary copy."""
         if not self._unpacked and self._file.seekable():
             yield self._file
             return
@@ -87,7 +76,7 @@ class Stream:
             yield copy
 
     def as_file(self, small: int) -> IO[bytes]:
-        """All of it. That can seek where it costs no copy on disk or download: in a local file, or a `small` one."""
+        """Return the whole file, seekable only if it is local or has fewer than `small` bytes."""
         if not self._unpacked and isinstance(getattr(self._file, "raw", None), io.FileIO):
             self._file.seek(0)
             return self._file
@@ -106,22 +95,12 @@ class Stream:
         return data
 
 
-def unmarked_name(name: str) -> str:
-    """A file's name without the mark that tells apart two URLs which differ only in their queries."""
-    return re.sub(r"#[0-9a-f]{8}$", "", name)
-
-
 @dataclass(frozen=True)
-class Unpacking:
-    window_room: int = USUAL_WINDOW
-    entries: range | None = None  # of the outermost zip
+class UnpackOptions:
+    max_window: int = DEFAULT_ZSTD_WINDOW  # bytes of memory
+    entries: range | None = None  # the members to read of the outermost zip
     choice: MemberChoice = field(default_factory=MemberChoice)
     encoding: str = "auto"  # of members' names that are not UTF-8
-
-
-def members(stream: Stream, how: Unpacking | None = None) -> Iterator[Stream]:
-    """The plain files within a file. Each must be read before the next is asked for."""
-    return _members(stream, how or Unpacking(), layers=0, was_compressed=False)
 
 
 def zip_entry_sizes(stream: Stream) -> list[int]:
@@ -129,53 +108,54 @@ def zip_entry_sizes(stream: Stream) -> list[int]:
         return [entry.file_size for entry in archive.infolist()]
 
 
-def _members(stream: Stream, how: Unpacking, layers: int, was_compressed: bool) -> Iterator[Stream]:
-    kind = container_of(stream.head)
-    if kind is None:
-        check_plain(stream, was_compressed=was_compressed)
+def members(stream: Stream, options: UnpackOptions | None = None, outer: tuple[str, ...] = ()) -> Iterator[Stream]:
+    """Yield the plain files within a file, each to be read before the next. `outer` are the layers unpacked so far."""
+    options = options or UnpackOptions()
+    if (kind := container_of(stream.head)) is None:
+        _check_plain(stream, was_compressed=bool(outer) and outer[-1] in COMPRESSIONS)
         yield stream
         return
-    if layers == MAX_LAYERS:
+    if len(outer) == MAX_LAYERS:
         raise InputError(f"{stream.name} has archives nested over {MAX_LAYERS} deep. Unpack it first.")
     logger.debug("%s: unpacked as %s, by its first bytes", stream.name, kind)
     with reporting_damage(stream.name):
-        for name, file in _open_members(stream, kind, how):
-            member = Stream(name, file, unpacked=True)
-            yield from _members(member, replace(how, entries=None), layers + 1, was_compressed=kind in COMPRESSIONS)
+        for name, file in _open_members(stream, kind, options):
+            yield from members(Stream(name, file, unpacked=True), replace(options, entries=None), (*outer, kind))
 
 
-def check_plain(stream: Stream, *, was_compressed: bool = False) -> None:
+def _check_plain(stream: Stream, was_compressed: bool) -> None:
     """Refuse a file that has no container's signature because it is damaged, or was never fetched."""
-    name = unmarked_name(stream.name).lower()
-    if was_compressed:  # that suffix has kept its promise
+    name = without_query_hash(stream.name).lower()
+    if was_compressed:  # then its last suffix is accounted for
         name = COMPRESSED_SUFFIX.sub("", name)
     suffix = name.rpartition(".")[2] if "." in name else ""
-    promised = _KIND_BY_SUFFIX.get(suffix)
-    if was_compressed and promised != "tar":
-        promised = None
+    expected = _KIND_BY_SUFFIX.get(suffix)
+    if was_compressed and expected != "tar":
+        expected = None
     refuse_lfs_pointer(stream.name, stream.head)
-    if promised or suffix in _OTHER_BINARY_SUFFIXES:
+    if expected or suffix in _OTHER_BINARY_SUFFIXES:
         refuse_error_page(stream.name, stream.head)
-    if cause := damaged_start(stream.head, promised):
+    if cause := signature_damage(stream.head, expected):
         raise _damaged(stream.name, cause)
 
 
-def _open_members(stream: Stream, kind: str, how: Unpacking) -> Iterator[tuple[str, IO[bytes]]]:
+def _open_members(stream: Stream, kind: str, options: UnpackOptions) -> Iterator[tuple[str, IO[bytes]]]:
     if kind == "zip":
         with stream.random_access() as whole:
-            yield from zip_members(whole, stream.name, how.choice, how.encoding, how.entries)
+            yield from zip_members(whole, stream.name, options.choice, options.encoding, options.entries)
     elif kind == "tar":
-        yield from tar_members(stream.as_file(SMALL_TAR), stream.name, how.choice, how.encoding)
+        yield from tar_members(stream.as_file(SMALL_TAR), stream.name, options.choice, options.encoding)
     else:
-        with decompressed(stream, kind, how.window_room) as file:
+        with decompressed(stream, kind, options.max_window) as file:
             yield stream.name, file
 
 
 @contextlib.contextmanager
 def reporting_damage(name: str) -> Iterator[None]:
+    """Turn the errors of decompressors and archive readers into an InputError that names the file."""
     try:
         yield
-    except NoRoomError as error:
+    except ReaderMemoryError as error:
         error.place = error.place or name
         raise
     except InputError:
@@ -187,9 +167,12 @@ def reporting_damage(name: str) -> Iterator[None]:
 
 
 def is_io_failure(error: Exception) -> bool:
-    """The disk or the network, not the data. EINVAL is a seek that a damaged index asked for."""
+    """Tell whether the disk or the network failed. EINVAL does not count: a damaged index asks for such seeks."""
     return isinstance(error, ConnectionError) or getattr(error, "errno", None) not in (None, errno.EINVAL)
 
 
 def _damaged(name: str, cause: str) -> InputError:
     return InputError(f"{name} is a truncated or damaged archive ({cause}). Fetch it again, or leave it out.")
+
+
+Unpacking, unmarked_name = UnpackOptions, without_query_hash  # old name

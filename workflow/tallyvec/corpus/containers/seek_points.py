@@ -1,84 +1,75 @@
-"""The places from which a file can be unpacked without what comes before them."""
+"""A seek point is an offset from which a file can be decompressed without what comes before it."""
 
 import bisect
 import itertools
 from collections.abc import Iterator
-from typing import IO, Protocol
+from dataclasses import dataclass
+from typing import IO
 
 from tallyvec.corpus.containers.block_file import blocks_of, joined, read_range
 from tallyvec.corpus.containers.decompression import decompressed
 from tallyvec.corpus.containers.members import BAD_DATA, is_io_failure, reporting_damage
-from tallyvec.corpus.containers.signatures import stream_mark
+from tallyvec.corpus.containers.signatures import stream_signature
 from tallyvec.corpus.containers.xz_blocks import as_stream, xz_blocks
 
 WINDOW = 1 << 16
 _SEARCH_BYTES = 1 << 18
-_LONGEST_MARK = 10
-_TRIAL_BYTES = 1 << 20  # no chance bytes unpack to so many
-_NEEDS_NO_TRIAL = ("bzip2",)  # its mark has 80 bits
+_LONGEST_SIGNATURE = 10
+_TRIAL_BYTES = 1 << 20  # random bytes never decompress to so many
 
 
-class Entrances(Protocol):
-    def first(self, start: int, stop: int) -> int | None:
-        """The first in this range of the file. Its first byte is always one."""
+@dataclass
+class SeekPoints:
+    """The seek points of an uncompressed file, which are all of its offsets. Subclasses are for compressed ones."""
 
-    def contents(self, start: int, stop: int) -> Iterator[bytes]:
-        """From one to another or to the file's end, in blocks of `WINDOW` bytes."""
-
-
-def entrances_of(file: IO[bytes], name: str, size: int, compression: str | None, window_room: int) -> Entrances:
-    if compression is None:
-        return _Anywhere(file)
-    if compression == "xz":
-        return _XzBlocks(file, name, size)
-    return _StreamStarts(file, name, size, compression, window_room)
-
-
-class _Anywhere:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    file: IO[bytes]
+    name: str
+    size: int
 
     def first(self, start: int, stop: int) -> int | None:
+        """Return the first seek point in a range of the file. Offset 0 is always one."""
         return start
 
     def contents(self, start: int, stop: int) -> Iterator[bytes]:
-        return read_range(self._file, start, stop, WINDOW)
+        """Yield what lies between two seek points, or one and the file's end, in blocks of `WINDOW` bytes."""
+        return read_range(self.file, start, stop, WINDOW)
 
 
-class _StreamStarts:
-    """Found by their marks. A false one could not go unnoticed: the stream before it would seem cut short."""
+def seek_points_of(file: IO[bytes], name: str, size: int, compression: str | None, max_window: int) -> SeekPoints:
+    if compression == "xz":
+        return _XzBlockStarts(file, name, size)
+    return _StreamStarts(file, name, size, compression, max_window) if compression else SeekPoints(file, name, size)
 
-    def __init__(self, file: IO[bytes], name: str, size: int, kind: str, window_room: int) -> None:
-        self._file = file
-        self._name = name
-        self._size = size
-        self._kind = kind
-        self._window_room = window_room
-        self._mark = stream_mark(kind)
+
+@dataclass
+class _StreamStarts(SeekPoints):
+    """Streams are found by their signatures. A false match cannot pass: the stream before it would be cut short."""
+
+    kind: str
+    max_window: int
 
     def first(self, start: int, stop: int) -> int | None:
-        return next(filter(self._is_start, self._marks(start, stop)), None) if start else 0
+        return next(filter(self._starts_a_stream, self._signatures(start, stop)), None) if start else 0
 
     def contents(self, start: int, stop: int) -> Iterator[bytes]:
-        with reporting_damage(self._name):
+        with reporting_damage(self.name):
             yield from blocks_of(self._open(start, stop), WINDOW)
 
     def _open(self, start: int, stop: int) -> IO[bytes]:
-        packed = joined(read_range(self._file, start, stop, WINDOW))
-        return decompressed(packed, self._kind, self._window_room, to_the_end=stop == self._size)
+        compressed = joined(read_range(self.file, start, stop, WINDOW))
+        return decompressed(compressed, self.kind, self.max_window, is_whole=stop == self.size)
 
-    def _marks(self, start: int, stop: int) -> Iterator[int]:
+    def _signatures(self, start: int, stop: int) -> Iterator[int]:
         for offset in range(start, stop, _SEARCH_BYTES):
             length = min(_SEARCH_BYTES, stop - offset)
-            self._file.seek(offset)
-            matches = self._mark.finditer(self._file.read(length + _LONGEST_MARK))
+            self.file.seek(offset)
+            matches = stream_signature(self.kind).finditer(self.file.read(length + _LONGEST_SIGNATURE))
             yield from (offset + match.start() for match in matches if match.start() < length)
 
-    def _is_start(self, offset: int) -> bool:
-        if self._kind in _NEEDS_NO_TRIAL:
-            return True
+    def _starts_a_stream(self, offset: int) -> bool:
         try:
-            self._open(offset, self._size).read(_TRIAL_BYTES)
+            if self.kind != "bzip2":  # whose signature, at 80 bits, is proof enough
+                self._open(offset, self.size).read(_TRIAL_BYTES)
         except BAD_DATA as error:
             if is_io_failure(error):
                 raise
@@ -86,10 +77,9 @@ class _StreamStarts:
         return True
 
 
-class _XzBlocks:
+class _XzBlockStarts(SeekPoints):
     def __init__(self, file: IO[bytes], name: str, size: int) -> None:
-        self._file = file
-        self._name = name
+        super().__init__(file, name, size)
         with reporting_damage(name):
             self._blocks = xz_blocks(file, size)
         self._starts = [0, *(block.start for block in self._blocks[1:])]
@@ -98,9 +88,12 @@ class _XzBlocks:
         return next(iter(self._starts[self._between(start, stop)]), None)
 
     def contents(self, start: int, stop: int) -> Iterator[bytes]:
-        streams = (as_stream(self._file, block) for block in self._blocks[self._between(start, stop)])
-        with reporting_damage(self._name):
+        streams = (as_stream(self.file, block) for block in self._blocks[self._between(start, stop)])
+        with reporting_damage(self.name):
             yield from blocks_of(decompressed(joined(itertools.chain.from_iterable(streams)), "xz"), WINDOW)
 
     def _between(self, start: int, stop: int) -> slice:
         return slice(bisect.bisect_left(self._starts, start), bisect.bisect_left(self._starts, stop))
+
+
+Entrances, entrances_of = SeekPoints, seek_points_of  # old name

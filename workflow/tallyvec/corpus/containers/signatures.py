@@ -1,68 +1,51 @@
-"""The first bytes by which a compression or an archive is known, whole or damaged."""
+"""These functions recognise a container, which is a compressed file or an archive, by its first bytes."""
 
+import functools
 import re
-from dataclasses import dataclass
 
-_CONTROL = re.compile(rb"[\x00-\x08]")
-_HOLE = bytes(8)  # more zeros in a row than text has, in any encoding
-_SKIPPABLE = b"\x2a\x4d\x18"  # ends the mark of a zstd frame without content
+_SKIPPABLE = b"\x2a\x4d\x18"  # ends the signature of a zstd frame without content
+_SIGNATURES = (  # the kind, the offset and the bytes
+    ("gzip", 0, b"\x1f\x8b\x08"),
+    *(("bzip2", 0, b"BZh%d1AY&SY" % level) for level in range(1, 10)),
+    *(("bzip2", 0, b"BZh%d\x17rE8P\x90" % level) for level in range(1, 10)),  # an empty stream
+    ("xz", 0, b"\xfd7zXZ\x00"),
+    ("zstd", 0, b"\x28\xb5\x2f\xfd"),
+    *(("zstd", 0, bytes([first]) + _SKIPPABLE) for first in range(0x50, 0x60)),
+    ("zip", 0, b"PK\x03\x04"),
+    ("zip", 0, b"PK\x05\x06"),  # an empty archive
+    ("tar", 257, b"ustar\x00"),
+    ("tar", 257, b"ustar  \x00"),
+)
+_ANY_SIGNATURE = re.compile(b"|".join(b"(.{%d}%b)" % (at, re.escape(magic)) for _, at, magic in _SIGNATURES), re.DOTALL)
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08]")  # a container, unlike text, nearly always has one in its first 512
 _TAR_NAME = re.compile(rb"\S{1,100}\0*")  # what a tar starts with
-
-
-@dataclass(frozen=True)
-class _Signature:
-    kind: str
-    mark: bytes
-    offset: int = 0
-
-    def is_one_byte_off(self, head: bytes) -> bool:
-        found = head[self.offset : self.offset + len(self.mark)]
-        return len(found) == len(self.mark) and sum(map(int.__ne__, found, self.mark)) == 1
-
-
-_SIGNATURES = (
-    _Signature("gzip", b"\x1f\x8b\x08"),
-    *(_Signature("bzip2", b"BZh%d1AY&SY" % level) for level in range(1, 10)),
-    *(_Signature("bzip2", b"BZh%d\x17rE8P\x90" % level) for level in range(1, 10)),  # an empty stream
-    _Signature("xz", b"\xfd7zXZ\x00"),
-    _Signature("zstd", b"\x28\xb5\x2f\xfd"),
-    *(_Signature("zstd", bytes([first]) + _SKIPPABLE) for first in range(0x50, 0x60)),
-    _Signature("zip", b"PK\x03\x04"),
-    _Signature("zip", b"PK\x05\x06"),  # an empty archive
-    _Signature("tar", b"ustar\x00", offset=257),
-    _Signature("tar", b"ustar  \x00", offset=257),
-)
-_ANY_SIGNATURE = re.compile(
-    b"|".join(b"(.{%d}%b)" % (signature.offset, re.escape(signature.mark)) for signature in _SIGNATURES), re.DOTALL
-)
-_HEADER_BYTES = 512  # a container, unlike text, all but always has a control byte this early
 
 
 def container_of(head: bytes) -> str | None:
     match = _ANY_SIGNATURE.match(head)
-    return _SIGNATURES[match.lastindex - 1].kind if match and match.lastindex else None
+    return _SIGNATURES[match.lastindex - 1][0] if match and match.lastindex else None
 
 
-def stream_mark(kind: str) -> re.Pattern[bytes]:
-    """Matches the start of a stream of a compression. Not a skippable frame, which any bytes could fill."""
-    marks = (each.mark for each in _SIGNATURES if each.kind == kind and not each.mark.endswith(_SKIPPABLE))
-    return re.compile(b"|".join(map(re.escape, marks)))
+@functools.cache
+def stream_signature(compression: str) -> re.Pattern[bytes]:
+    """Return a pattern for the start of a stream. It omits zstd's skippable frames, which any bytes could fill."""
+    found = (magic for kind, _, magic in _SIGNATURES if kind == compression and not magic.endswith(_SKIPPABLE))
+    return re.compile(b"|".join(map(re.escape, found)))
 
 
-def damaged_start(head: bytes, promised: str | None) -> str | None:
-    """Why a file without a signature is a container all the same. `promised` is the kind that its name gives."""
-    if promised or _CONTROL.search(head, 0, _HEADER_BYTES):  # else it is text that resembles one by chance
-        for signature in _SIGNATURES:
-            if signature.is_one_byte_off(head):
-                return f"its {signature.kind} signature has a wrong byte"
-    if not promised:
+def signature_damage(head: bytes, expected: str | None) -> str | None:
+    """Say why a file without a signature is a damaged container, if it is. `expected` is the kind by its name."""
+    if expected or _CONTROL_BYTE.search(head, 0, 512):  # else it is text that resembles one by chance
+        for kind, at, magic in _SIGNATURES:
+            if len(head) >= at + len(magic) and sum(map(int.__ne__, head[at : at + len(magic)], magic)) == 1:
+                return f"its {kind} signature has a wrong byte"
+    if not expected:
         return None
     if not head:
         return "it is empty"
-    if any(signature.kind == promised and signature.mark.startswith(head) for signature in _SIGNATURES):
+    if any(kind == expected and magic.startswith(head) for kind, _, magic in _SIGNATURES):
         return "it ends inside its signature"
-    if promised == "tar" and _TAR_NAME.fullmatch(head):
+    if expected == "tar" and _TAR_NAME.fullmatch(head):
         return "it ends inside its first header"
-    if _HOLE in head:
-        return f"it has no {promised} signature, and is not text"
-    return None
+    # Text never has eight zeros in a row, in any encoding.
+    return f"it has no {expected} signature, and is not text" if bytes(8) in head else None

@@ -1,1 +1,1 @@
-"""Co-occurrence counts that were made elsewhere, and their words: a streaming reader a format."""
+"""This package streams a co-occurrence matrix that was made elsewhere, and reads its words."""

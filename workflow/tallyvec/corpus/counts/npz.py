@@ -1,6 +1,8 @@
-"""What scipy.sparse.save_npz writes: a zip of npy arrays, which are read side by side and never unpickled."""
+"""This reads what `scipy.sparse.save_npz` writes: a zip of npy arrays, which are streamed side by side.
 
-import contextlib
+`scipy.sparse.load_npz` would hold the whole matrix in memory.
+"""
+
 import functools
 import math
 import tokenize
@@ -9,73 +11,50 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tallyvec.corpus.containers.members import Stream, reporting_damage
-from tallyvec.corpus.counts.cells import (
-    BATCH_CELLS,
-    SAVE_AS_SPARSE,
-    WRITE_AGAIN,
-    Cells,
-    check_shape,
-    check_word_count_length,
-    check_word_counts,
-    checked_cells,
-)
+from tallyvec.corpus.counts import cells
+from tallyvec.corpus.counts.cells import BATCH_CELLS, SAVE_AS_SPARSE, Cells
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
 
-# Each is the letters of NumPy's dtype kinds, and their name in a message.
-_INTEGERS = ("iu", "integers")
-_REALS = ("biuf", "real numbers")
-_TEXT = ("SU", "text")
-_LARGEST_DESCRIPTION = 256  # bytes; the members `format` and `shape` are read whole
-_LAYOUTS = ("csr", "csc", "coo")
-_AXES = 2
-
-_Indices = Iterator[tuple[Array, Array]]
+_DTYPE_KINDS = {"integers": "iu", "real numbers": "biuf", "text": "SU"}
 
 
-class _Member:
-    """One array of the archive, read in the order in which it is stored."""
+class _NpyMember:
+    """One array of an npz, which is read in order and never unpickled."""
 
-    def __init__(self, name: str, archive: zipfile.ZipFile, key: str, kinds: tuple[str, str]) -> None:
+    def __init__(self, name: str, archive: zipfile.ZipFile, key: str, holds: str = "integers") -> None:
         self.place = f"{name}, member {key}.npy"
+        npy = np.lib.format
         try:
-            entry = archive.getinfo(f"{key}.npy")
-            self._file = archive.open(entry)
+            self._file = archive.open(f"{key}.npy")
+            is_version_1 = npy.read_magic(self._file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
+            self.shape, self.is_fortran, self.dtype = read_header(self._file)
         except KeyError:
             raise InputError(f"{name} has no member {key}.npy, so it is no sparse matrix. {SAVE_AS_SPARSE}") from None
-        except (RuntimeError, NotImplementedError):
+        except RuntimeError:
             raise InputError(f"{self.place}: it is encrypted or has a rare compression. {SAVE_AS_SPARSE}") from None
-        self.shape, self.is_fortran, self.dtype = self._read_header()
-        self.size = math.prod(self.shape)
-        letters, meaning = kinds
-        if self.dtype.kind not in letters:
-            raise InputError(f"{self.place}: it holds {self.dtype}, not {meaning}. Convert it, and save it again.")
-        # With this, reading the last item reaches the member's end, where zipfile tests the checksum.
-        if self._file.tell() + self.size * self.dtype.itemsize != entry.file_size:
-            raise self.damaged(f"its {entry.file_size:,} bytes do not fit its shape {self.shape}")
-
-    def _read_header(self) -> tuple[tuple[int, ...], bool, np.dtype]:
-        try:
-            if np.lib.format.read_magic(self._file) == (1, 0):
-                return np.lib.format.read_array_header_1_0(self._file)
-            return np.lib.format.read_array_header_2_0(self._file)
         except (SyntaxError, TypeError, tokenize.TokenError):
             raise self.damaged("its header cannot be read") from None
+        self.size = math.prod(self.shape)
+        if self.dtype.kind not in _DTYPE_KINDS[holds]:
+            raise InputError(f"{self.place}: it holds {self.dtype}, not {holds}. Convert it, and save it again.")
+        # This makes the last item end the member, and only there does zipfile test the checksum.
+        if self._file.tell() + self.size * self.dtype.itemsize != archive.getinfo(f"{key}.npy").file_size:
+            raise self.damaged(f"its size does not fit its shape {self.shape}")
 
     def damaged(self, cause: str) -> InputError:
-        return InputError(f"{self.place}: {cause}, so the file is truncated or damaged. {WRITE_AGAIN}")
+        return InputError(f"{self.place}: {cause}, so the file is truncated or damaged. {cells.WRITE_AGAIN}")
 
-    def expect_shape(self, *shape: int) -> None:
+    def with_shape(self, *shape: int) -> "_NpyMember":
         if self.shape != shape:
             raise self.damaged(f"its shape is {self.shape} where the matrix needs {shape}")
-
-    def read(self, items: int) -> Array:
-        return np.frombuffer(self._file.read(items * self.dtype.itemsize), self.dtype, count=items)
+        return self
 
     def batches(self, items: int, step: int = BATCH_CELLS) -> Iterator[Array]:
         for start in range(0, items, step):
-            yield self.read(min(step, items - start))
+            count = min(step, items - start)
+            yield np.frombuffer(self._file.read(count * self.dtype.itemsize), self.dtype, count)
 
     def integers(self) -> Array:
         whole = np.empty(self.size, np.int64)
@@ -83,95 +62,61 @@ class _Member:
             whole[number * BATCH_CELLS :][: len(batch)] = batch
         return whole
 
-    def description(self) -> list:
-        if self.size * self.dtype.itemsize > _LARGEST_DESCRIPTION:
+    def short_list(self) -> list:
+        if self.size * self.dtype.itemsize > 256:
             raise self.damaged(f"its shape {self.shape} is too large")
-        return self.read(self.size).tolist()
+        return [item for batch in self.batches(self.size) for item in batch.tolist()]
 
 
-class _Matrix:
+class NpzReader:
+    """This checks a matrix's format and shape when it is made, and reads its cells on demand."""
+
     def __init__(self, name: str, archive: zipfile.ZipFile, words: int) -> None:
-        self._name = name
-        self._words = words
-        self._names = archive.namelist()
-        self._member = functools.partial(_Member, name, archive)
-        self._layout = self._read_layout()
-        check_shape(name, tuple(self._member("shape", _INTEGERS).description()), words)
-
-    def _read_layout(self) -> str:
-        if not any(name.endswith(".npy") for name in self._names):
-            raise InputError(f"{self._name} is a zip archive, but no npz. Unpack it, and name the file of counts.")
+        self._name, self._words, self._names = name, words, archive.namelist()
+        self._member = functools.partial(_NpyMember, name, archive)
+        if not any(member.endswith(".npy") for member in self._names):
+            raise InputError(f"{name} is a zip archive, but no npz. Unpack it, and name the file of counts.")
         if "format.npy" not in self._names:
-            raise InputError(f"{self._name} is an npz of dense arrays, not a sparse matrix. {SAVE_AS_SPARSE}")
-        stored = self._member("format", _TEXT).description()
-        layout = " ".join(item.decode("latin-1") if isinstance(item, bytes) else item for item in stored)
-        if layout not in _LAYOUTS:
-            raise InputError(f"{self._name} has SciPy's {layout} format, not csr, csc or coo. {SAVE_AS_SPARSE}")
-        return layout
+            raise InputError(f"{name} is an npz of dense arrays, not a sparse matrix. {SAVE_AS_SPARSE}")
+        stored = self._member("format", "text").short_list()
+        self._format = " ".join(item.decode("latin-1") if isinstance(item, bytes) else item for item in stored)
+        if self._format not in ("csr", "csc", "coo"):
+            raise InputError(f"{name} has SciPy's {self._format} format, not csr, csc or coo. {SAVE_AS_SPARSE}")
+        cells.check_shape(name, tuple(self._member("shape").short_list()), words)
 
     def word_counts(self) -> Array | None:
         if "word_counts.npy" not in self._names:
             return None
-        member = self._member("word_counts", _INTEGERS)
-        check_word_count_length(member.place, member.size, self._words)
-        counts = member.integers()
-        check_word_counts(member.place, counts)
-        return counts
+        member = self._member("word_counts")
+        return cells.checked_word_counts(member.place, member.size, self._words, member.integers)
 
-    def cells(self) -> Iterator[Cells]:
-        data = self._member("data", _REALS)
-        data.expect_shape(data.size)
-        indices = self._coordinates(data.size) if self._layout == "coo" else self._compressed(data.size)
-        for number, ((rows, columns), values) in enumerate(zip(indices, data.batches(data.size), strict=True)):
-            place = functools.partial(self._place, number * BATCH_CELLS)
-            yield checked_cells(rows, columns, values, words=self._words, first_index=0, place=place)
+    def batches(self) -> Iterator[Cells]:
+        def place(at: int) -> str:
+            return f"{self._name}, cell {done + at + 1:,}"
 
-    def _place(self, done: int, at: int) -> str:
-        return f"{self._name}, cell {done + at + 1:,}"
+        data = self._member("data", "real numbers")
+        size, done = data.size, 0
+        indices = self._coordinates(size) if self._format == "coo" else self._compressed_indices(size)
+        for (rows, columns), values in zip(indices, data.with_shape(size).batches(size), strict=True):
+            yield cells.checked_cells(rows, columns, values, self._words, 0, place)
+            done += len(values)
 
-    def _vector(self, key: str, length: int) -> _Member:
-        member = self._member(key, _INTEGERS)
-        member.expect_shape(length)
-        return member
-
-    def _compressed(self, cells: int) -> _Indices:
-        member = self._vector("indptr", self._words + 1)
+    def _compressed_indices(self, size: int) -> Iterator[tuple[Array, Array]]:
+        member = self._member("indptr").with_shape(self._words + 1)
         indptr = member.integers()
-        if indptr[0] != 0 or indptr[-1] != cells or np.any(indptr[1:] < indptr[:-1]):
-            raise member.damaged(f"it does not rise from 0 to the {cells:,} cells")
-        for number, minor in enumerate(self._vector("indices", cells).batches(cells)):
-            positions = number * BATCH_CELLS + np.arange(len(minor))
-            major = np.searchsorted(indptr, positions, side="right") - 1
-            yield (major, minor) if self._layout == "csr" else (minor, major)
+        if indptr[0] != 0 or indptr[-1] != size or np.any(indptr[1:] < indptr[:-1]):
+            raise member.damaged(f"it does not rise from 0 to the {size:,} cells")
+        for number, minor in enumerate(self._member("indices").with_shape(size).batches(size)):
+            major = np.searchsorted(indptr, number * BATCH_CELLS + np.arange(len(minor)), side="right") - 1
+            yield (major, minor) if self._format == "csr" else (minor, major)
 
-    def _coordinates(self, cells: int) -> _Indices:
-        if "coords.npy" in self._names:
-            return self._stacked_coordinates(cells)
-        return zip(self._vector("row", cells).batches(cells), self._vector("col", cells).batches(cells), strict=True)
-
-    def _stacked_coordinates(self, cells: int) -> _Indices:
-        rows = self._member("coords", _INTEGERS)
-        rows.expect_shape(_AXES, cells)
-        if rows.is_fortran:
-            pairs = rows.batches(_AXES * cells, _AXES * BATCH_CELLS)
-            return ((batch[::_AXES], batch[1::_AXES]) for batch in pairs)
-        columns = self._member("coords", _INTEGERS)
-        for _ in columns.batches(cells):  # past the rows; a seek would turn the checksum off
-            pass
-        return zip(rows.batches(cells), columns.batches(cells), strict=True)
-
-
-def read_cells(stream: Stream, words: int) -> Iterator[Cells]:
-    with _open_matrix(stream, words) as matrix:
-        yield from matrix.cells()
-
-
-def read_word_counts(stream: Stream, words: int) -> Array | None:
-    with _open_matrix(stream, words) as matrix:
-        return matrix.word_counts()
-
-
-@contextlib.contextmanager
-def _open_matrix(stream: Stream, words: int) -> Iterator[_Matrix]:
-    with reporting_damage(stream.name), stream.random_access() as whole, zipfile.ZipFile(whole) as archive:
-        yield _Matrix(stream.name, archive, words)
+    def _coordinates(self, size: int) -> Iterator[tuple[Array, Array]]:
+        if "coords.npy" not in self._names:
+            rows, columns = self._member("row").with_shape(size), self._member("col").with_shape(size)
+        elif (rows := self._member("coords").with_shape(2, size)).is_fortran:
+            return ((pairs[::2], pairs[1::2]) for pairs in rows.batches(2 * size, 2 * BATCH_CELLS))
+        else:
+            columns = self._member("coords")
+            for _ in columns.batches(size):  # past the rows; a seek would turn the checksum off
+                pass
+        return zip(rows.batches(size), columns.batches(size), strict=True)

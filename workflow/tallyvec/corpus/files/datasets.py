@@ -1,4 +1,4 @@
-"""The corpora that `corpus.dataset` names, each kept as a text file in the user's cache."""
+"""The built-in corpora that `corpus.dataset` names are kept as text files in the user's cache."""
 
 import ast
 import hashlib
@@ -34,6 +34,7 @@ def cache_folder() -> Path:
 
 
 def dataset_file(name: str) -> Path:
+    """Return the path of a built-in corpus, which is downloaded or generated on first use."""
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
         return {"sample": _sample, "ptb": _ptb}[name]()
@@ -78,7 +79,7 @@ def _sample() -> Path:
 
 
 def _docstrings(root: str) -> Iterator[str]:
-    """Parsed from the source, so that nothing is imported."""
+    """Yield the docstrings of the source files below a folder, without importing them."""
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(set(subfolders) - _NOT_PROSE_FOLDERS)
         for name in sorted(name for name in names if name.endswith(".py")):

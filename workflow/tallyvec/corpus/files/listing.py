@@ -1,20 +1,19 @@
-"""What one entry of `corpus.paths` finds, and what it leaves out."""
+"""A listing holds the files that one entry of `corpus.paths` gives, and those that it leaves out."""
 
 import enum
-from collections.abc import Sequence
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from tallyvec.corpus.files.exclusions import Exclusions
-from tallyvec.corpus.files.folder_contents import Surroundings
-from tallyvec.corpus.files.selection import Steps
-from tallyvec.corpus.files.source import SourceFile
-
-_SHOWN_NAMES = 3
+from tallyvec.corpus.files.patterns import Exclusions, PathParts
+from tallyvec.corpus.files.source_file import SourceFile
 
 
 class Reason(enum.StrEnum):
-    """Each ends the sentence "It was left out"."""
+    """Why a file is not read. Each value completes the sentence "It was left out"."""
 
     METADATA = "as a dataset's metadata"
     UNLISTED = "as not in a dataset's own list of files"
@@ -30,46 +29,71 @@ class LeftOut:
 
     @property
     def is_routine(self) -> bool:
-        """Whether nobody would take it for corpus, so that a run need not mention it."""
+        """Tell whether nobody would expect it to be read, so that a run need not mention it."""
         return self.reason in (Reason.HIDDEN, Reason.OWN)
 
 
-class Found(NamedTuple):
+class ListedFile(NamedTuple):
     file: SourceFile
-    below: Steps  # from the entry's folder down to the file; none where the entry names the file itself
+    parts: PathParts  # its path from the entry's folder; empty where the entry names the file itself
+
+
+@dataclass
+class FolderTree:
+    """Read access to all that lies in and above an entry's folder, whether or not its pattern matches it."""
+
+    root: str  # the entry's folder
+    read: Callable[[str], bytes]
+    list_folder: Callable[[str], Collection[str]] = lambda _: ()
+    known: Iterable[str] = ()  # every file below the root, if those have been listed already
+    requests_at_once: int = 1
+
+    def names_in(self, folder: str) -> Collection[str]:
+        """Return the names of a folder's files and subfolders, or none if it cannot be listed."""
+        if folder not in self._names:
+            self._names[folder] = self.list_folder(folder)
+        return self._names[folder]
+
+    @cached_property
+    def _names(self) -> dict[str, Collection[str]]:
+        names = defaultdict(set)
+        for path in self.known:
+            while len(path) > len(self.root) and path != "/":
+                path, name = posixpath.split(path)
+                names[path].add(name)
+        return dict(names)
 
 
 @dataclass
 class Listing:
     exclusions: Exclusions | None = None
-    found: dict[str, Found] = field(default_factory=dict)  # by address, which is the same however a file is reached
+    found: dict[str, ListedFile] = field(default_factory=dict)  # by address: a real path or a full URL
     left_out: list[LeftOut] = field(default_factory=list)
-    surroundings: Surroundings | None = None  # None where no folder can be listed, as on the web
+    tree: FolderTree | None = None  # None where no folder can be listed, as on the web
 
-    def add(self, address: str, file: SourceFile, below: Steps) -> None:
-        self.found.setdefault(address, Found(file, below))
+    def add(self, address: str, file: SourceFile, parts: PathParts) -> None:
+        self.found.setdefault(address, ListedFile(file, parts))
 
     def leave_out(self, name: str, reason: Reason) -> None:
         self.left_out.append(LeftOut(name, reason))
 
-    def excludes(self, name: str, below: Steps, is_folder: bool = False) -> bool:
-        """Whether `corpus.exclude` leaves it out, which is then noted. What an entry names outright stays."""
-        if not (below and self.exclusions and self.exclusions.matches(name, below, is_folder)):
+    def remove(self, address: str, reason: Reason) -> None:
+        self.leave_out(self.found.pop(address).file.name, reason)
+
+    def excludes(self, name: str, parts: PathParts, is_folder: bool = False) -> bool:
+        """Tell whether `corpus.exclude` leaves a path out, and record it if so. What an entry names itself stays."""
+        if not (parts and self.exclusions and self.exclusions.matches(name, parts, is_folder)):
             return False
         self.leave_out(name, Reason.EXCLUDED)
         return True
 
 
 def left_out_line(left_out: Sequence[LeftOut]) -> str | None:
-    """One line on what was left out of a dataset, or by `corpus.exclude`. None where nothing was."""
+    """Return a sentence on the files that a user might have expected to be read, or None if there are none."""
     clauses = []
     for reason in Reason:
-        names = [each.name for each in left_out if each.reason == reason and not each.is_routine]
-        if names:
-            clauses.append(f"{len(names):,} file{'s' * (len(names) > 1)} {reason} ({_examples(names)})")
+        if paths := [each.name for each in left_out if each.reason == reason and not each.is_routine]:
+            names = list(dict.fromkeys(map(posixpath.basename, paths)))
+            examples = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+            clauses.append(f"{len(paths):,} file{'s' * (len(paths) > 1)} {reason} ({examples})")
     return f"Left out {' and '.join(clauses)}." if clauses else None
-
-
-def _examples(paths: Sequence[str]) -> str:
-    names = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
-    return ", ".join(names[:_SHOWN_NAMES]) + ", ..." * (len(names) > _SHOWN_NAMES)

@@ -1,4 +1,4 @@
-"""Settling from a whole field how its dates are written: the order of day and month, and the unit of a bare number."""
+"""This infers from all of a field's values the order of day and month, and the unit of bare numbers."""
 
 import itertools
 import re
@@ -10,29 +10,29 @@ from tallyvec.config.slice_edges import as_number
 from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, Period, is_compact_date, read_date
 from tallyvec.errors import ConfigError
 
-_OPEN_TO_ORDER = re.compile(r"(?<!\d)\d\d?([-/.,_]\s?|\s)\d\d?[-/.,_\s]+(\d\d|\d{4})(?!\d)")
+_ANY_ORDER = re.compile(r"(?<!\d)\d\d?([-/.,_]\s?|\s)\d\d?[-/.,_\s]+(\d\d|\d{4})(?!\d)")
 _YEAR_FIRST = re.compile(r"\d{4}[-/.,_]")
 _UNITS = {range(5, 6): "days", range(9, 12): "seconds", range(12, 15): "milliseconds"}  # by the number of digits
 _UNITS |= {range(15, 18): "microseconds", range(18, 21): "nanoseconds"}
 
 
 class AmbiguousDatesError(ConfigError):
-    """Further values of the field might still settle it."""
+    """The dates seen so far fit several orders of day, month and year."""
 
 
 @dataclass
 class DateSurvey:
-    """The evidence in some of a field's values, each kind with one value as its example."""
+    """This collects evidence on how a field's dates are written, with one example value for each finding."""
 
-    digits: dict[int, str] = field(default_factory=dict)  # before the point of a bare number
-    ruled_out: dict[str, str] = field(default_factory=dict)  # by order
-    conflicts: dict[str, str] = field(default_factory=dict)  # by pair of orders that give different slices
+    digits: dict[int, str] = field(default_factory=dict)  # by a bare number's digits before the point
+    ruled_out: dict[str, str] = field(default_factory=dict)  # by the order that it contradicts
+    conflicts: dict[str, str] = field(default_factory=dict)  # by two orders that put it in different slices
 
     def add(self, text: str, slice_of: Callable[[Period], str | None]) -> None:
         if (number := as_number(text)) is not None:
             if not is_compact_date(text):
                 self.digits.setdefault(max(1, number.adjusted() + 1), text)
-        elif not _YEAR_FIRST.match(text) and _OPEN_TO_ORDER.search(text):
+        elif not _YEAR_FIRST.match(text) and _ANY_ORDER.search(text):
             periods = {order: read_date(text, DateStyle(date.today().year, order)) for order in ORDERS}
             names = {order: slice_of(period) for order, period in periods.items() if period}
             for order in ORDERS:
@@ -62,7 +62,7 @@ class DateSurvey:
             )
         for one, other in itertools.combinations(possible, 2):
             if value := self.conflicts.get(f"{one},{other}"):
-                choices = " or ".join(_choice(value, order) for order in possible)
+                choices = " or ".join(_format_suggestion(value, order) for order in possible)
                 raise AmbiguousDatesError(
                     f"slices.by: {field_name} has dates such as {value!r}, and none shows which number is the day. "
                     f"Set slices.date_format to {choices}."
@@ -83,9 +83,9 @@ class DateSurvey:
         return unit
 
 
-def _choice(value: str, order: str) -> str:
-    """The `date_format` for a value in this order, with the date that it gives."""
-    found, period = _OPEN_TO_ORDER.search(value), read_date(value, DateStyle(date.today().year, order))
+def _format_suggestion(value: str, order: str) -> str:
+    """Return the `date_format` that reads a value in this order, and the date that it gives."""
+    found, period = _ANY_ORDER.search(value), read_date(value, DateStyle(date.today().year, order))
     assert found and period
     directives = iter((order if len(found[2]) == 4 else order.replace("%Y", "%y")).split())
     date_format = re.sub(r"\d+", lambda _: next(directives), found[0])

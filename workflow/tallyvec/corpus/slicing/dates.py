@@ -1,4 +1,7 @@
-"""Reading a date as databases, spreadsheets and web sites export it. A time zone is never applied."""
+"""These functions parse dates as databases, spreadsheets and web sites export them. No time zone is applied.
+
+dateutil reads only those with a month's name, as it swaps day and month to fit, and knows no periods or CJK dates.
+"""
 
 import contextlib
 import functools
@@ -27,7 +30,7 @@ _TIME = re.compile(
     re.VERBOSE,
 )
 _AFTERNOON = ("오후", "午後", "下午", "p")
-_REMARK = re.compile(r"\(.*?\)|\[.*?\]|\w요일|\w曜日|星期\w")  # a weekday or a time zone's name
+_WEEKDAY_OR_ZONE = re.compile(r"\(.*?\)|\[.*?\]|\w요일|\w曜日|星期\w")
 _NUMERIC = re.compile(r"\d+(?:[-/.,_\s년월年月]+\d+){0,2}\s*[.년월일年月日]?")
 _COMPACT = re.compile(r"[12]\d{7}|(?:19|20)\d{10}(?:\d\d)?")
 _MISSING = re.compile(r"[0\D]*|-1(?:\.0)?")
@@ -38,7 +41,7 @@ _WEEK = re.compile(r"(\d{4})-?W(\d\d)")
 
 
 class Period(NamedTuple):
-    """The first and the last moment that a value may mean."""
+    """A date stands for a period, from its first moment to its last."""
 
     first: datetime
     last: datetime
@@ -46,11 +49,11 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True)
 class DateStyle:
-    """What one value does not show, and only the whole field does."""
+    """This says how a field's dates are written, where a single value cannot show it."""
 
-    this_year: int  # a year of two digits is not later
+    this_year: int  # a two-digit year is the latest that is not after this
     order: str = ORDERS[0]  # of a date such as 04/03/20
-    unit: str | None = None  # of a bare number, from `SECONDS_IN`. Without one it is a year, or such as 20200304.
+    unit: str | None = None  # of a bare number, from `SECONDS_IN`. If None, it is like 2020 or 20200304.
 
 
 def read_date(text: str, style: DateStyle, date_format: str | None = None) -> Period | None:
@@ -58,8 +61,8 @@ def read_date(text: str, style: DateStyle, date_format: str | None = None) -> Pe
     try:
         if date_format:
             with contextlib.suppress(ValueError):
-                return _by_format(text, date_format, style.this_year)
-            return _at_its_time(_by_format(_without_time(text).rstrip("."), date_format, style.this_year), text)
+                return _parse_format(text, date_format, style.this_year)
+            return _with_time(_parse_format(_without_time(text).rstrip("."), date_format, style.this_year), text)
         if is_missing(text):
             return None
         if (number := as_number(text)) is not None and style.unit:
@@ -68,8 +71,8 @@ def read_date(text: str, style: DateStyle, date_format: str | None = None) -> Pe
             # A count that ends in the future is some other number, such as 2020030409 for a date and an hour.
             return _moment(moment) if moment.year <= style.this_year + 1 else None
         if number is not None:
-            return _by_digits(text.removesuffix(".0"))  # pandas writes 1999.0 in a column that has gaps
-        return _by_spelling(text, style)
+            return _parse_number(text.removesuffix(".0"))  # pandas writes 1999.0 in a column that has gaps
+        return _parse_text(text, style)
     except (ValueError, OverflowError):
         return None
 
@@ -86,24 +89,19 @@ def is_compact_date(text: str) -> bool:
 
 def period_name(moment: datetime, every: str) -> str:
     """Name the decade, year, quarter, month, ISO week or day that holds a moment."""
-    match every:
-        case "decade":
-            return f"{moment.year // 10 * 10}s"
-        case "year":
-            return str(moment.year)
-        case "quarter":
-            return f"{moment.year}-Q{(moment.month + 2) // 3}"
-        case "month":
-            return f"{moment.year}-{moment.month:02}"
-        case "week":
-            year, week, _ = moment.isocalendar()
-            return f"{year}-W{week:02}"
-    return moment.date().isoformat()
+    year, month = moment.year, moment.month
+    if every == "week":
+        return "{}-W{:02}".format(*moment.isocalendar())
+    if every == "decade":
+        return f"{year // 10 * 10}s"
+    if every == "quarter":
+        return f"{year}-Q{(month + 2) // 3}"
+    return str(year) if every == "year" else f"{year}-{month:02}" if every == "month" else moment.date().isoformat()
 
 
 def positions_of(names: Sequence[str]) -> list[float] | None:
     """Place slices on an axis: numbers by value, periods in years, and bins evenly. None if they have no order."""
-    if all(_is_bin(name) for name in names):
+    if all(re.fullmatch(r"[-+.]?\d.*\.\.[-+.]?\d.*", name) for name in names):  # such as 1790..1900
         return list(map(float, range(len(names))))
     if all(as_number(name) is not None for name in names):
         places = list(map(float, names))
@@ -114,23 +112,18 @@ def positions_of(names: Sequence[str]) -> list[float] | None:
     return places if places == sorted(set(places)) and abs(sum(places)) < float("inf") else None
 
 
-def _is_bin(name: str) -> bool:
-    return re.fullmatch(r"[-+.]?\d.*\.\.[-+.]?\d.*", name) is not None
-
-
-def _by_format(text: str, date_format: str, this_year: int) -> Period:
-    has_time = re.search("%[HIc]", date_format)
+def _parse_format(text: str, date_format: str, this_year: int) -> Period:
     first = datetime.strptime(text, date_format).replace(tzinfo=None)
     if "%y" in date_format:
-        first = first.replace(year=_in_full(first.year % 100, this_year))
-    if has_time:
+        first = first.replace(year=_full_year(first.year % 100, this_year))
+    if re.search("%[HIc]", date_format):
         return _moment(first)
     if re.search("%[djuwaAx]", date_format):
         return _days(first, 1)
     return _months(first, 1 if re.search("%[mbB]", date_format) else 12)
 
 
-def _by_digits(text: str) -> Period | None:
+def _parse_number(text: str) -> Period | None:
     if _YEAR.fullmatch(text):
         return _months(datetime(int(text), 1, 1), 12)
     if re.fullmatch(r"\d{4}\.\d\d", text):  # not 2020.1, which may be what a spreadsheet made of October
@@ -141,19 +134,19 @@ def _by_digits(text: str) -> Period | None:
     return _moment(datetime.fromisoformat(f"{text[:8]}T{text[8:]}")) if text[8:] else _days(day, 1)
 
 
-def _by_spelling(text: str, style: DateStyle) -> Period | None:
+def _parse_text(text: str, style: DateStyle) -> Period | None:
     if "T" in text[8:11]:
         with contextlib.suppress(ValueError):
             return _moment(datetime.fromisoformat(text).replace(tzinfo=None))
-    return _at_its_time(_calendar_date(_without_time(text), style), text)
+    return _with_time(_parse_date(_without_time(text), style), text)
 
 
 def _without_time(text: str) -> str:
-    return _TIME.sub(" ", _REMARK.sub(" ", unicodedata.normalize("NFKC", text))).strip(" ,:-")
+    return _TIME.sub(" ", _WEEKDAY_OR_ZONE.sub(" ", unicodedata.normalize("NFKC", text))).strip(" ,:-")
 
 
-def _at_its_time(period: Period | None, text: str) -> Period | None:
-    """The moment in a day that the text's time of day names, or the whole period where it has none."""
+def _with_time(period: Period | None, text: str) -> Period | None:
+    """Narrow a day to the time of day in `text`, if it has one."""
     if not (period and (time := _TIME.search(text))):
         return period
     hour = int(time["hour"])
@@ -166,7 +159,7 @@ def _at_its_time(period: Period | None, text: str) -> Period | None:
 
 
 @functools.lru_cache(_CACHED_DATES)
-def _calendar_date(text: str, style: DateStyle) -> Period | None:
+def _parse_date(text: str, style: DateStyle) -> Period | None:
     if decade := _DECADE.fullmatch(text):
         return _months(datetime(int(decade[1]), 1, 1), 120)
     if quarter := _QUARTER.fullmatch(text):
@@ -174,39 +167,40 @@ def _calendar_date(text: str, style: DateStyle) -> Period | None:
     if week := _WEEK.fullmatch(text):
         return _days(datetime.fromisocalendar(int(week[1]), int(week[2]), 1), 7)
     with contextlib.suppress(ValueError):
-        return _all_in_digits(text, style) if _NUMERIC.fullmatch(text) else _with_a_month_name(text, style.this_year)
+        return (
+            _parse_numeric_date(text, style) if _NUMERIC.fullmatch(text) else _parse_month_name(text, style.this_year)
+        )
     return None
 
 
-def _all_in_digits(text: str, style: DateStyle) -> Period | None:
-    """The order is obeyed strictly. dateutil would take it as a hint, and swap the day and the month to fit."""
+def _parse_numeric_date(text: str, style: DateStyle) -> Period | None:
     numbers = re.findall(r"\d+", text)
     if len(numbers) == 1:
-        return _by_digits(numbers[0])
+        return _parse_number(numbers[0])
     is_year_first = len(numbers[0]) == 4 or "년" in text or "年" in text
     if len(numbers) == 2:
-        return _by_format(" ".join(numbers), "%Y %m" if is_year_first else "%m %Y", style.this_year)
+        return _parse_format(" ".join(numbers), "%Y %m" if is_year_first else "%m %Y", style.this_year)
     order = ORDERS[-1] if is_year_first else style.order
     has_century = any(len(number) == 4 for number in numbers)
-    return _by_format(" ".join(numbers), order if has_century else order.replace("%Y", "%y"), style.this_year)
+    return _parse_format(" ".join(numbers), order if has_century else order.replace("%Y", "%y"), style.this_year)
 
 
-def _with_a_month_name(text: str, this_year: int) -> Period | None:
+def _parse_month_name(text: str, this_year: int) -> Period | None:
     from dateutil import parser
 
     if not any(parser.parserinfo().month(word) for word in re.findall("[A-Za-z]+", text)):
         return None
-    # What the text lacks comes from the default, and so differs between the two.
+    # dateutil fills in a missing year or day from the default, so two defaults show what is missing.
     early, late = (parser.parse(text, default=datetime(year, 1, day)) for year, day in ((4, 1), (8, 28)))
     if early.year != late.year:
         return None
     if not re.search(r"\d{4}", text):
-        early = early.replace(year=_in_full(early.year % 100, this_year))
+        early = early.replace(year=_full_year(early.year % 100, this_year))
     first = datetime(early.year, early.month, early.day)
     return _days(first, 1) if early.day == late.day else _months(first, 1)
 
 
-def _in_full(short_year: int, this_year: int) -> int:
+def _full_year(short_year: int, this_year: int) -> int:
     return this_year - (this_year - short_year) % 100
 
 

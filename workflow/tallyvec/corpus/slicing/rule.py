@@ -1,4 +1,4 @@
-"""Which slice a record's field, or a file's name, puts a document in."""
+"""A slice rule maps the value of a record's field, or a file's name, to the name of a slice."""
 
 import bisect
 import itertools
@@ -18,20 +18,20 @@ from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, Period, is_compact_
 from tallyvec.errors import ConfigError
 
 LONGEST_NAME = 1000  # characters
-_EXAMPLES = 3
-_SHOWN_LENGTH = 40
 _GARBLED = re.compile("[\u2500-\u259f]")  # what cp437, a zip's default, makes of most names in other code pages
 _EARLIEST_YEAR, _LATEST_YEAR = 1500, 2100  # numeric edges between these are years
 
 
 @dataclass(frozen=True)
 class SliceRule:
+    """This applies the `slices` settings to values. For dates, `survey` and `settled` must come first."""
+
     settings: SlicesConfig
-    dates: DateStyle | None = None  # until the whole field has settled it, only dates like 2020-03-04 are read
+    dates: DateStyle | None = None  # while this is None, only dates like 2020-03-04 are read
 
     def name_of(self, value: str) -> str | None:
         """Return the name of a value's slice, or None if it is in none."""
-        text = self._cut(value)
+        text = self._extract(value)
         if not self.reads_dates:
             if len(text) > LONGEST_NAME:
                 raise ConfigError(
@@ -45,8 +45,8 @@ class SliceRule:
         return period and self._slice_of(period)
 
     def checked_name_of(self, value: str) -> str | None:
-        """Return the same, but refuse a value that would be left out or misplaced by mistake."""
-        text = self._cut(value)
+        """Return the name of a value's slice, but refuse a value that would be left out or misplaced by mistake."""
+        text = self._extract(value)
         by = f"slices.by: {self.settings.by}"
         if self.settings.field is None and _GARBLED.search(text or value):
             raise ConfigError(
@@ -54,7 +54,7 @@ class SliceRule:
                 "its own encoding, as with `python -m zipfile --metadata-encoding cp949 -e ARCHIVE FOLDER`, and give "
                 "corpus.paths the folder."
             )
-        if self._pattern and self._is_not_the_year(text, value.strip()):
+        if self._pattern and self._misses_the_year(text, value.strip()):
             raise ConfigError(
                 f"{by} has the date {examples([value])}, of which slices.pattern takes {text}, and that is not its "
                 "year. Remove the pattern, and set slices.every: year or slices.edges. If it is a number and no date, "
@@ -62,7 +62,13 @@ class SliceRule:
             )
         if self.reads_dates and self._plain_number(text) is None and not is_missing(text):
             if not (period := self._period(text)):
-                raise ConfigError(f"{by} has the value {examples([text])}, {self._unreadable}")
+                kind = "number or date" if self._has_numeric_edges else "date"
+                cause = f"which is no {kind} that can be read. Give its form in slices.date_format, as in '%Y%m'"
+                if self.settings.date_format:
+                    cause = f"which slices.date_format: '{self.settings.date_format}' does not fit. Mend the format"
+                raise ConfigError(
+                    f"{by} has the value {examples([text])}, {cause}, or leave such values out with slices.pattern."
+                )
             if self._slice_of(period) != self._slice_of(Period(period.last, period.last)):
                 raise ConfigError(
                     f"{by} has the date {examples([text])}, which spans more than one slice. Choose longer periods "
@@ -72,7 +78,7 @@ class SliceRule:
 
     @property
     def reads_dates(self) -> bool:
-        """Whether values are read as dates or numbers, and not taken as names."""
+        """Tell whether values are read as dates or numbers, and not taken as names."""
         return bool(self.settings.every or self.settings.edges)
 
     def survey(self, values: Iterable[str]) -> DateSurvey:
@@ -80,11 +86,11 @@ class SliceRule:
         survey = DateSurvey()
         if self.reads_dates and not self.settings.date_format:
             for value in values:
-                survey.add(self._cut(value), self._slice_of)
+                survey.add(self._extract(value), self._slice_of)
         return survey
 
     def settled(self, survey: DateSurvey) -> "SliceRule":
-        """Return the rule for the field that the survey covers."""
+        """Return this rule with the date style that a survey of the whole field implies."""
         by = self.settings.by
         # Numeric edges bin numbers as they are, unless the edges are years and no number is one.
         are_times = not self._has_numeric_edges or (self._has_year_edges and 4 not in survey.digits)
@@ -92,7 +98,7 @@ class SliceRule:
         return replace(self, dates=DateStyle(date.today().year, survey.order(by), unit))
 
     def key_of(self, name: str) -> str:
-        """Return what the spellings of one slice's name share. Only files' names differ by case or spacing."""
+        """Return the key under which names are merged: case and spacing are ignored, except in files' names."""
         is_file = self.settings.field is None and not self._pattern
         return name if is_file else " ".join(name.casefold().split())
 
@@ -105,16 +111,16 @@ class SliceRule:
 
     @cached_property
     def bins(self) -> list[str]:
-        """The names that the edges give, in order."""
+        """Return the names of the slices between `slices.edges`, in order."""
         return [f"{low}..{high}" for low, high in itertools.pairwise(self.settings.edges or ())]
 
     def in_order(self, names: Collection[str]) -> list[str]:
-        """Every bin; or the names, as numbers if all are, and else with the numbers in them taken by value."""
+        """Sort the slices' names, with numbers by value. With `slices.edges`, return all bins, even empty ones."""
         if self.bins:
             return self.bins
         if all(as_number(name) is not None for name in names):
             return sorted(names, key=lambda name: (Decimal(name), name))
-        return sorted(names, key=lambda name: (_in_pieces(name), name))
+        return sorted(names, key=lambda name: (_natural_key(name), name))
 
     def refuse_too_many(self, names: Collection[str]) -> None:
         if len(names) > MOST_SLICES and len(set(map(self.key_of, names))) > MOST_SLICES:
@@ -143,24 +149,15 @@ class SliceRule:
         # The outer edges may stand for no limit, as in [0, 1900, 9999].
         return any(are_years) and all(are_years[1:-1]) and numbers[-1] < 10_000
 
-    @property
-    def _unreadable(self) -> str:
-        if self.settings.date_format:
-            cause = f"which slices.date_format: '{self.settings.date_format}' does not fit. Mend the format"
-        else:
-            kind = "number or date" if self._has_numeric_edges else "date"
-            cause = f"which is no {kind} that can be read. Give its form in slices.date_format, as in '%Y%m'"
-        return f"{cause}, or leave such values out with slices.pattern."
-
-    def _cut(self, value: str) -> str:
+    def _extract(self, value: str) -> str:
         text = unicodedata.normalize("NFC", value).strip()
         if self._pattern:
             match = self._pattern.search(text)
             text = ((match and match[min(1, self._pattern.groups)]) or "").strip()
         return text
 
-    def _is_not_the_year(self, cut: str, value: str) -> bool:
-        """Whether the pattern cut four digits other than the year out of a date."""
+    def _misses_the_year(self, cut: str, value: str) -> bool:
+        """Tell whether the pattern extracted four digits from a date that are not its year."""
         if not (self._pattern and self.settings.field and re.fullmatch(r"\d{4}", cut)) or self.settings.date_format:
             return False
         if value.startswith(f"{cut}-") or (as_number(value) is not None and self._pattern.fullmatch(value)):
@@ -174,7 +171,7 @@ class SliceRule:
         return bool(years) and int(cut) not in years
 
     def _plain_number(self, text: str) -> Decimal | None:
-        """The value, where numeric edges bin it as a number and not as a date."""
+        """Return a value as a number, if numeric edges bin it as one and not as a date."""
         if not self._has_numeric_edges or self.settings.date_format or (number := as_number(text)) is None:
             return None
         is_date = self.dates and self._has_year_edges and (self.dates.unit or is_compact_date(text))
@@ -197,10 +194,10 @@ class SliceRule:
 
 
 def examples(values: Iterable[str]) -> str:
-    first = sorted(values)[:_EXAMPLES]
-    return ", ".join(repr(value[:_SHOWN_LENGTH] + "…" * (len(value) > _SHOWN_LENGTH)) for value in first)
+    """Quote the first three values for a message."""
+    return ", ".join(repr(value[:40] + "…" * (len(value) > 40)) for value in sorted(values)[:3])
 
 
-def _in_pieces(name: str) -> list[str | int]:
-    """Text and numbers in turn, so that week2 comes before week10."""
+def _natural_key(name: str) -> list[str | int]:
+    """Split a name into text and numbers, so that week2 sorts before week10."""
     return [int(piece) if at % 2 else piece.casefold() for at, piece in enumerate(re.split(r"(\d+)", name))]

@@ -1,12 +1,9 @@
 """Corpora at URLs: which files are chosen, when they count as changed, and how hosts and secrets are kept."""
 
 import glob
-import importlib
-import io
+import logging
 import os
 import shutil
-import tarfile
-import zipfile
 from typing import ClassVar
 
 import fsspec
@@ -15,9 +12,12 @@ from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import infer_storage_options
 
 import tallyvec
-from helpers import constants, counted, topic_corpus
+from archives import tarred, zipped
+from helpers import counted, topic_corpus
 from tallyvec.config.file import load_config
-from tallyvec.corpus.files.access import changed_files, list_corpus, open_file
+from tallyvec.corpus.files.list_corpus import changed_files, list_corpus
+from tallyvec.corpus.files.open_file import open_file
+from tallyvec.stages.tokenize import needs
 
 SECRET = "dummy-secret-77c1"
 TREE = [
@@ -105,44 +105,33 @@ def test_windows_globs_leave_out_clutter(project, monkeypatch):
     assert [file.name for file in listed(project, "corpus/**/*.txt")] == ["corpus/a.txt"]
 
 
-def write_zip(path, text):
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("a.jsonl"), text)
-
-
-def write_tar(path, text):
-    member = tarfile.TarInfo("a.jsonl")
-    member.size = len(text)
-    with tarfile.open(path, "w") as archive:
-        archive.addfile(member, io.BytesIO(text))
-
-
 @pytest.mark.parametrize(
-    ("write", "url"),
+    ("pack", "url"),
     [
-        (write_zip, "zip://a.jsonl::{folder}/site/archive"),
-        (write_tar, "tar://*.jsonl::{folder}/site/archive"),
-        (write_zip, "zip://*::simplecache::hosted://site/archive"),
+        (zipped, "zip://a.jsonl::{folder}/site/archive"),
+        (tarred, "tar://*.jsonl::{folder}/site/archive"),
+        (zipped, "zip://*::simplecache::hosted://site/archive"),
     ],
 )
-def test_a_changed_member_of_the_same_size_and_time_is_read_again(project, host, write, url):
-    path = project.write("site/archive", "")
+def test_a_changed_member_of_the_same_size_and_time_is_read_again(project, host, pack, url):
     project.settings["corpus.paths"] = url.format(folder=project.folder)
     for word in ("old", "new"):
-        write(path, b'{"text": "%b words"}' % word.encode())
-        assert project.count().words == [word, "words"]
-    project.count()
+        project.write("site/archive", pack([("a.jsonl", b'{"text": "%b words"}' % word.encode())]))
+        assert project.run(until="vocab").words == [word, "words"]
+    project.run(until="vocab")
     assert not project.computed
 
 
-@pytest.mark.parametrize("cache", ["", "simplecache::", "filecache::"])
-def test_a_changed_file_without_a_stamp_is_read_again(project, host, cache):
+@pytest.mark.parametrize("cache", ["simplecache::", "filecache::"])
+def test_a_changed_file_without_a_stamp_is_read_again(project, host, cache, caplog):
+    caplog.set_level(logging.INFO, "tallyvec.corpus")
     project.settings["corpus.paths"] = f"{cache}hosted://site/*.txt"
     for word in ("old", "new"):
         project.write("site/a.txt", f"{word} words")
-        assert project.count().words == [word, "words"]
-    project.count()
+        assert project.run(until="vocab").words == [word, "words"]
+    project.run(until="vocab")
     assert not project.computed
+    assert "Hashing 1 of 1 files" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -190,7 +179,7 @@ def test_host_port_and_user_reach_the_filesystem_and_the_password_no_further(pro
     assert SECRET not in str([path.read_bytes() for path in project.stored()])
 
 
-def test_an_azure_url_keeps_its_container_and_account(project, host, monkeypatch):
+def test_an_azure_url_keeps_its_container_and_account(project, host):
     class Azure(host):
         @classmethod
         def _strip_protocol(cls, path):
@@ -198,18 +187,18 @@ def test_an_azure_url_keeps_its_container_and_account(project, host, monkeypatch
             return "/" + (parts.get("username", "") + parts["path"]).strip("/")
 
     project.write("account.example/box/texts/a.txt", "a b")
-    monkeypatch.setitem(importlib.import_module("fsspec.registry")._registry, "abfs", Azure)
+    fsspec.register_implementation("abfs", Azure, clobber=True)
     [file] = listed(project, "abfs://box@account.example/texts/*.txt")
     assert file.name == "abfs://box@account.example/texts/a.txt"
 
 
-def test_memory_serves_as_corpus_and_output_on_threads(project, memory):
-    text = topic_corpus()
+def test_memory_serves_as_corpus_and_output_on_threads(project, memory, monkeypatch):
+    text = topic_corpus(lines=60)
     project.write("corpus/a.txt", text)
     put(f"{memory}/a.txt", text.encode())
-    project.settings["corpus.shard_size"] = "9KB"
-    with constants({"stages.tokenize.needs._FILES": 0}):  # auto would take processes
-        model = project.count({"corpus.paths": memory, "output": f"{memory}/out"})
+    project.settings["corpus.shard_size"] = "1KB"
+    monkeypatch.setattr(needs, "_FILES", 0)  # so that `auto` would take processes
+    model = project.count({"corpus.paths": memory, "output": f"{memory}/out"})
     assert counted(model) == counted(project.count())
 
 

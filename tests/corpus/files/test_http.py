@@ -1,15 +1,18 @@
-"""Corpora over HTTP, from a server on 127.0.0.1 that can refuse, dawdle and stall."""
+"""Corpora over HTTP, from a server on 127.0.0.1 that can refuse, slow down and stall."""
 
 import http.server
+import logging
 import threading
 import time
 
 import aiohttp
 import pytest
 
-from helpers import constants
+from tallyvec import retries, urls
 from tallyvec.config.file import load_config
-from tallyvec.corpus.files.access import list_corpus, open_file, open_location
+from tallyvec.corpus.files.list_corpus import list_corpus
+from tallyvec.corpus.files.open_file import open_file, open_location
+from tallyvec.corpus.files.remote_errors import retry_remote
 from tallyvec.errors import InputError, StorageError
 
 SECRET = "dummy-secret-52be"
@@ -55,7 +58,8 @@ class Site(http.server.ThreadingHTTPServer):
 @pytest.fixture
 def site(project, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with Site() as site, constants({"retries.RETRY_PAUSES": (0, 0)}):
+    monkeypatch.setattr(retries, "RETRY_PAUSES", (0, 0))
+    with Site() as site:
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         project.settings["corpus.paths"] = site.url
         yield site
@@ -72,10 +76,10 @@ def read(file):
 
 
 def test_a_changed_page_without_a_stamp_is_read_again(project, site):
-    assert project.count().words == ["old", "words"]
+    assert project.run(until="vocab").words == ["old", "words"]
     site.text = b"new words"
-    assert project.count().words == ["new", "words"]
-    project.count()
+    assert project.run(until="vocab").words == ["new", "words"]
+    project.run(until="vocab")
     assert not project.computed
 
 
@@ -88,23 +92,23 @@ def test_a_page_with_a_stamp_is_not_fetched_to_list_it(project, site):
 @pytest.mark.parametrize("status", [401, 403, 429, 503])
 def test_a_status_is_named_when_listing_and_when_reading(project, site, status):
     [file] = listed(project)
-    passes = status in (429, 503)
+    is_retried = status in (429, 503)
     for action in (lambda: listed(project), lambda: read(file)):
         site.statuses = [status] * 99
-        with pytest.raises(StorageError if passes else InputError, match=f"HTTP {status}") as error:
+        with pytest.raises(StorageError if is_retried else InputError, match=f"HTTP {status}") as error:
             action()
         assert SECRET not in str(error.value)
-        assert (99 - len(site.statuses) > 2) == passes  # one try is a HEAD and a GET
+        assert (99 - len(site.statuses) > 2) == is_retried  # one try is at most a HEAD and a GET
 
 
 @pytest.mark.parametrize("status", [429, 503])
-def test_a_passing_status_is_retried_after_the_wait_that_it_asks_for(project, site, status, monkeypatch):
+def test_a_transient_status_is_retried_after_the_wait_that_it_asks_for(project, site, status, monkeypatch):
     waits = []
     monkeypatch.setattr(time, "sleep", waits.append)
     site.headers["Retry-After"] = "7"
     site.statuses = [status] * 2
     [file] = listed(project)
-    site.statuses = [200, status]
+    site.statuses = [status]
     assert read(file) == site.text
     assert waits.count(7) == 2
 
@@ -142,7 +146,7 @@ class HangingUp(Handler):
         self.send_header("Content-Length", str(len(site.text) - start))
         self.end_headers()
         self.wfile.write(site.text[start : min(asked + 3, site.most)])
-        time.sleep(0.2)
+        time.sleep(0.1)
 
 
 @pytest.mark.parametrize("takes_ranges", [True, False])
@@ -159,19 +163,35 @@ def test_a_download_goes_on_where_the_server_hung_up(project, site, takes_ranges
         read(file)
 
 
-def test_a_stalled_download_times_out(site):
+def test_a_stalled_download_times_out(site, monkeypatch):
     site.pause = 5
-    with (
-        constants({"urls.STALL_SECONDS": 0.5}),
-        open_location(site.url, {}) as raw,
-        pytest.raises(ConnectionError, match="Timeout"),
-    ):
+    monkeypatch.setattr(urls, "STALL_SECONDS", 0.5)
+    with open_location(site.url, {}) as raw, pytest.raises(ConnectionError, match="Timeout"):
         raw.read()
+
+
+def test_a_missing_file_is_named_with_its_status(site):
+    site.statuses = [404]
+    with pytest.raises(FileNotFoundError, match="HTTP 404"):
+        open_location(site.url, {})
+
+
+def test_a_retry_is_logged_without_secrets(caplog):
+    caplog.set_level(logging.INFO, "tallyvec.corpus")
+    failures = [ConnectionResetError(f"reset for {SECRET}")]
+
+    def fail_once():
+        if failures:
+            raise failures.pop()
+
+    retry_remote(fail_once, "a.txt", {"secret": SECRET})
+    assert "Trying again" in caplog.text
+    assert SECRET not in caplog.text
 
 
 def test_only_http_options_reach_the_http_client(project, site):
     s3 = {"key": "dummy-key", "secret": SECRET, "anon": False}
     client = {"endpoint_url": "http://127.0.0.1:1", "headers": {"X-Client": "1"}}
     options = s3 | {"client_kwargs": client, "headers": {"X-Request": "2"}, "allow_redirects": True}
-    assert project.count({"storage_options": options}).words == ["old", "words"]
+    assert project.run({"storage_options": options}, until="vocab").words == ["old", "words"]
     assert {(request["X-Client"], request["X-Request"]) for request in site.requests} == {("1", "2")}

@@ -1,11 +1,11 @@
-"""An archive that was split into parts, and how to join them."""
+"""The parts of a split archive are refused, with the command that joins them."""
 
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tallyvec.corpus.files.source import HeadOf, SourceFile
+from tallyvec.corpus.files.source_file import ReadHead, SourceFile
 from tallyvec.errors import InputError
 
 _PART_END = re.compile(r"\.(?P<label>part[-_]?)?(?P<number>\d{2,4}|[a-z]{2})\Z")  # as `split` and 7-Zip number them
@@ -19,8 +19,8 @@ _SPLIT_ZIP_START = b"PK\x07\x08"
 _EARLY_NUMBER = re.compile(r"(\D0\d+|aa)\Z")
 
 
-def refuse_split_archives(files: Sequence[SourceFile], head_of: HeadOf) -> None:
-    """`files` are in order of name. Only those that are named like parts are opened."""
+def refuse_split_archives(files: Sequence[SourceFile], head_of: ReadHead) -> None:
+    """Raise InputError for a split archive among files in order of name. Only likely parts are opened."""
     series: dict[tuple[str, str], list[SourceFile]] = defaultdict(list)
     zips = {file.name.lower() for file in files if file.name.lower().endswith(".zip")}
     for file in files:
@@ -33,30 +33,25 @@ def refuse_split_archives(files: Sequence[SourceFile], head_of: HeadOf) -> None:
                 command = f"zip -s 0 {_quoted(f'{stem}.zip')} --out {_quoted(f'{stem}-joined.zip')}"
                 raise _refusal(file, f"Join them, of which the .zip is the last, with `{command}`")
         elif end := _PART_END.search(file.name):
-            place = "[0-9]" if end["number"].isdigit() else "[a-z]"
-            series[file.name[: end.start()], f".{end['label'] or ''}{place * len(end['number'])}"].append(file)
+            symbol = "[0-9]" if end["number"].isdigit() else "[a-z]"
+            series[file.name[: end.start()], f".{end['label'] or ''}{symbol * len(end['number'])}"].append(file)
     for (whole, ending), parts in series.items():
         if _is_split(whole, parts, head_of):
-            raise _refusal(parts[0], _joining(whole, ending))
+            name = _quoted(whole)
+            remedy = f"Join them with `cat {name}{ending} > {name}`"
+            if whole.lower().endswith((".7z", ".rar")):
+                raise _refusal(parts[0], f"{remedy} and unpack that with `7z x {name}`")
+            raise _refusal(parts[0], f"{remedy} (on Windows, `copy /b FIRST + SECOND + ... {name}`)")
 
 
-def _is_split(whole: str, parts: Sequence[SourceFile], head_of: HeadOf) -> bool:
+def _is_split(whole: str, parts: Sequence[SourceFile], head_of: ReadHead) -> bool:
     if not _EARLY_NUMBER.search(parts[0].name):  # a suffix such as .gz or .en, or a year
         return False
-    is_named_so = _ARCHIVE_END.search(whole) is not None
+    has_archive_name = _ARCHIVE_END.search(whole) is not None
     if len(parts) == 1:
-        return is_named_so
-    if not (is_named_so or _ARCHIVE_START.match(head_of(parts[0]))):
-        return False
-    return not _ARCHIVE_START.match(head_of(parts[1]))  # else each is an archive of its own
-
-
-def _joining(whole: str, ending: str) -> str:
-    name = _quoted(whole)
-    command = f"`cat {name}{ending} > {name}`"
-    if whole.lower().endswith((".7z", ".rar")):
-        return f"Join them with {command} and unpack that with `7z x {name}`"
-    return f"Join them with {command} (on Windows, `copy /b FIRST + SECOND + ... {name}`)"
+        return has_archive_name
+    starts_an_archive = has_archive_name or _ARCHIVE_START.match(head_of(parts[0]))
+    return bool(starts_an_archive) and not _ARCHIVE_START.match(head_of(parts[1]))  # else each is a whole archive
 
 
 def _refusal(file: SourceFile, remedy: str) -> InputError:

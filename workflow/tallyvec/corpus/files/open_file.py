@@ -1,0 +1,79 @@
+"""These functions open a local or remote file, and check that it is still the version that was listed."""
+
+import contextlib
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, cast
+
+from tallyvec.corpus.files.list_local import local_file
+from tallyvec.corpus.files.remote_file import RemoteFile, stat_again
+from tallyvec.corpus.files.source_file import SourceFile
+from tallyvec.errors import InputError
+from tallyvec.urls import is_url, redact
+
+_HEAD_BYTES = 4096  # enough to recognise an archive or a dataset card
+
+
+@contextlib.contextmanager
+def open_file(file: SourceFile, options: Mapping[str, Any]) -> Iterator[BinaryIO]:
+    """Open a corpus file. Leaving the block raises InputError if the file has changed since it was listed."""
+    with reporting_missing(file):
+        with _open(file, options) as raw:
+            try:
+                yield raw
+            except (InputError, OSError):
+                if has_changed(file, options):
+                    raise file.changed() from None
+                raise
+        if has_changed(file, options):
+            raise file.changed()
+
+
+def open_location(location: str, options: Mapping[str, Any]) -> BinaryIO:
+    """Open a path or URL that was not listed, such as a file of stop words."""
+    return _open(SourceFile(redact(location), size=0, version="", location=location), options)
+
+
+def read_head(file: SourceFile, options: Mapping[str, Any]) -> bytes:
+    """Return a file's first bytes, or none if it cannot be read. The task that reads it reports why."""
+    with contextlib.suppress(OSError), _open(file, options) as raw:
+        return raw.read(_HEAD_BYTES)
+    return b""
+
+
+def _open(file: SourceFile, options: Mapping[str, Any]) -> BinaryIO:
+    if not is_url(file.location):
+        return open(file.location, "rb")
+    return cast(BinaryIO, io.BufferedReader(RemoteFile(file, options)))
+
+
+def has_changed(file: SourceFile, options: Mapping[str, Any]) -> bool:
+    now = stat_again(file, options) if is_url(file.location) else local_file(file.name, file.location)
+    return file.differs_from(now)
+
+
+@contextlib.contextmanager
+def reporting_missing(file: SourceFile) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{file.name} was removed during the run, or a worker cannot see it. Run again.") from None
+    except PermissionError:
+        raise InputError(f"{file.name}: permission denied. Allow reading it, or leave it out.") from None
+
+
+@dataclass(frozen=True)
+class FileCheck:
+    """Called on a worker, this returns a complaint unless the worker sees the files that the driver listed."""
+
+    files: Sequence[SourceFile]
+    options: Mapping[str, Any] = field(repr=False)
+
+    def __call__(self) -> str | None:
+        for file in self.files:
+            with contextlib.suppress(Exception):  # whatever the cause, the remedy is the same
+                if not has_changed(file, self.options):
+                    continue
+            return f"it cannot see the corpus file {file.name}, or sees another version of it"
+        return None
