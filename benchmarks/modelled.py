@@ -2,7 +2,7 @@
 
 from measure import Bench
 from tallyvec.engine.budget import ClusterBudget, allowance_for
-from tallyvec.linalg.lanczos.blocks import Shape, least_room
+from tallyvec.linalg.lanczos.blocks import MatrixShape, least_room
 from tallyvec.sizes import GB, MB, format_size
 from tallyvec.stages.shared import growth
 from tallyvec.stages.svd.costs import Network, choose_blocks, cost
@@ -17,7 +17,7 @@ LEAST_GAIN = 2  # from 16 workers of one core to 64
 
 def modelled(bench: Bench) -> None:
     cells = int(growth.POSITIVE_SHARE * growth.cells(PAIRS_A_TOKEN * TOKENS, WORDS))
-    shape = Shape(WORDS, cells, DIMS, symmetric=True)
+    shape = MatrixShape(WORDS, cells, DIMS, symmetric=True)
     for cores, memory in ((1, 16 * GB), (8, 32 * GB)):
         seconds = {count: _report(bench, shape, ClusterBudget(memory, count, count * cores)) for count in (16, 64, 256)}
         gain = seconds[16] / seconds[64]
@@ -25,14 +25,14 @@ def modelled(bench: Bench) -> None:
         bench.report("modelled: 64 of those workers against 16", f"{gain:.1f} times as fast", holds)
 
 
-def _report(bench: Bench, shape: Shape, budget: ClusterBudget) -> float:
+def _report(bench: Bench, shape: MatrixShape, budget: ClusterBudget) -> float:
     allowance = allowance_for(budget, least_room(WORDS, DIMS), "svd")
     blocks = choose_blocks(shape, allowance)
     expected = cost(shape, blocks, allowance)
     traffic = expected.traffic
     workers = budget.processes
     figures = (
-        f"{blocks.ways} tasks at once, {blocks.pace.width} slabs a step, {blocks.groups} groups of columns",
+        f"{blocks.lanes} tasks at once, {blocks.step_size.width} slabs a step, {blocks.groups} groups of columns",
         f"{traffic.requests:,} requests, {traffic.barriers} barriers",
         f"{format_size((traffic.read + traffic.written) // workers)} a worker with the store",
         f"{format_size(traffic.exchanged // workers)} from peers",

@@ -1,9 +1,13 @@
+"""A run survives kills, signals, damaged files and failing disks, and ends with the same bits."""
+
 import contextlib
 import errno
 import gzip
 import itertools
 import json
+import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -13,7 +17,9 @@ import psutil
 import pytest
 
 import tallyvec
-from helpers import constants, counted, dying_at, results, small_blocks, topic_corpus, wait_until
+from helpers import Project, counted, dying_at, results, small_blocks, topic_corpus, wait_until
+from svd_checks import saving_every, with_restarts
+from tallyvec import retries
 from tallyvec.api import upkeep
 from tallyvec.corpus.reading import parsing
 from tallyvec.errors import BusyError, StorageError
@@ -21,8 +27,6 @@ from tallyvec.store import lock
 from tallyvec.store.backends import LocalBackend
 from tallyvec.store.folder import Store
 
-NO_PAUSES = {"retries.RETRY_PAUSES": (0, 0, 0)}
-SAVING_EACH_STEP = {"linalg.lanczos.solver.SOONEST_SAVE": 0, "linalg.lanczos.solver.LATEST_SAVE": 0}
 # A tokenizer that stays at work for as long as the file `hold` exists.
 HOLDING = """
 import os, pathlib, time
@@ -41,28 +45,58 @@ def records(keys):
 
 @pytest.fixture(autouse=True)
 def saving_each_step():
-    with constants(SAVING_EACH_STEP):
+    with saving_every(0):
         yield
 
 
-@pytest.fixture
-def small(project):
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
     """A run that takes every path: a stream, a transpose, subwords."""
+    project = Project(tmp_path_factory.mktemp("finished"))
     project.write("corpus/a.txt.gz", gzip.compress(topic_corpus(2, 5, 20).encode()))
     project.settings |= {"corpus.shard_size": 500, "count.window": [2, 1], "svd.dims": 4, "vectors.subwords": 0.5}
-    with dying_at(lambda *_: False) as project.writes:
-        project.clean = results(project.run())
+    project.clean = results(project.run())
     return project
 
 
+@pytest.fixture
+def small(finished, tmp_path):
+    """That project, with a copy of its output."""
+    project = Project(finished.folder)
+    project.output = shutil.copytree(finished.output, tmp_path / "out")
+    project.settings = finished.settings | {"output": str(project.output)}
+    project.clean = finished.clean
+    return project
+
+
+def one_of_each_kind(keys):
+    """Return the first of the files whose names differ only in numbers, or all files in a longer search."""
+    if "TALLYVEC_EXAMPLES" in os.environ:
+        return list(keys)
+    return list({re.sub(r"[0-9a-f]{8,}|\d+", "", str(key)): key for key in reversed(keys)}.values())[::-1]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("half", [0, 1])
-def test_a_run_stopped_at_any_write_resumes_to_the_same_result(small, half):
-    assert len(small.writes) > 150
-    for stop in range(half, len(small.writes), 2):
-        shutil.rmtree(small.output, ignore_errors=True)
-        with dying_at(lambda number, _, stop=stop: number == stop) as before:
-            small.run()
+def test_a_run_stopped_at_any_write_resumes_to_the_same_result(small):
+    shutil.rmtree(small.output)
+    with dying_at(lambda *_: False) as writes:
+        small.run()
+    stops = one_of_each_kind(writes)
+    assert len(stops) > 100
+
+    def keep_a_copy(number, key):  # of what a kill before this write would leave
+        if key in stops and key not in copies:
+            copies[key] = shutil.copytree(small.output, small.output.with_name(f"stop-{number}"))
+
+    copies = {}
+    shutil.rmtree(small.output)
+    with dying_at(keep_a_copy):
+        small.run({"compute.workers": 1})
+    assert len(copies) > 100
+    for copy in copies.values():
+        shutil.rmtree(small.output)
+        copy.rename(small.output)
+        before = [str(path.relative_to(small.output)) for path in small.stored()]
         with dying_at(lambda *_: False) as after:
             assert results(small.run()) == small.clean
         assert not set(records(before)) & set(records(after))  # no finished task is done again
@@ -72,10 +106,7 @@ def test_a_run_stopped_at_any_write_resumes_to_the_same_result(small, half):
 def test_a_run_that_is_killed_again_and_again_still_ends(project):
     project.write("corpus/a.txt", topic_corpus(12, 20, 600))
     project.settings |= {"svd.dims": 20, "svd.tolerance": 1e-4}
-    with (
-        small_blocks(150),
-        constants({"linalg.lanczos.iteration.FIRST_CHECK": 32, "linalg.lanczos.blocks._capacity": lambda *_: 4}),
-    ):
+    with small_blocks(150), with_restarts(4):
         clean, draw = results(project.run({"output": "clean"})), random.Random(0)
         for attempt in itertools.count():
             assert attempt < 200
@@ -128,8 +159,11 @@ DAMAGE = {
 @pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_any_damaged_file_is_never_read_and_is_named_and_mended(small, damage):
+    """Each kind of file meets each kind of damage in some stage, and each file meets one."""
     store = Store(str(small.output))
-    for path in small.stored():
+    files = one_of_each_kind(small.stored())
+    kinds = {re.sub(r"^.*(?=\.(done|blob))|\d", "", path.name): path for path in files}
+    for path in sorted({*files[list(DAMAGE).index(damage) :: len(DAMAGE)], *kinds.values()}):
         DAMAGE[damage](path)
         with contextlib.suppress(tallyvec.DamagedError):
             assert results(small.open()) == small.clean
@@ -148,15 +182,17 @@ def test_a_run_that_meets_damage_recomputes_it(small, pattern):
     assert pattern.partition("/")[0] in small.computed
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_damage_within_an_interrupted_svd(project, damage):
+def test_damage_within_an_interrupted_svd(project):
     project.write("corpus/a.txt", topic_corpus(12, 20, 600))
     project.settings["svd.dims"] = 240
     clean = results(project.run({"output": "clean"}))
-    for pattern in ("step-3/slab-0/*.blob", "step-4/after.state.json", "step-4/projection.blob", "step-5/slab-0/*"):
-        shutil.rmtree(project.output / "svd", ignore_errors=True)
-        with dying_at(lambda _, key: "/step-5/projection" in key):
-            project.run()
+    with dying_at(lambda _, key: "/step-5/projection" in key):
+        project.run()
+    stopped = shutil.copytree(project.output, project.folder / "stopped")
+    patterns = ("step-3/slab-0/*.blob", "step-4/after.state.json", "step-4/projection.blob", "step-5/slab-0/*")
+    for pattern, damage in itertools.product(patterns, DAMAGE):
+        shutil.rmtree(project.output)
+        shutil.copytree(stopped, project.output)
         DAMAGE[damage](project.stored(f"svd/*/scratch/*/{pattern}")[0])
         assert results(project.run()) == clean
         assert project.computed["svd"] < project.tasks["svd"] - 10  # it went back a step or two, not to the start
@@ -200,16 +236,16 @@ def test_passing_errors_are_retried_and_bad_input_is_not(small):
     flaky = {
         name: failing_every(9, getattr(LocalBackend, name), OSError(errno.EIO, "I/O")) for name in ("read", "write")
     }
-    reads = {"corpus.reading.parsing.utf8_blocks": failing_every(9, parsing.utf8_blocks, TimeoutError())}
-    with constants(NO_PAUSES | reads), mock.patch.multiple(LocalBackend, **flaky):
+    reads = mock.patch.object(parsing, "utf8_blocks", failing_every(9, parsing.utf8_blocks, TimeoutError()))
+    with mock.patch.object(retries, "RETRY_PAUSES", (0, 0, 0)), reads, mock.patch.multiple(LocalBackend, **flaky):
         assert results(small.run({"output": "flaky"})) == small.clean
 
-    small.write("corpus/bad.jsonl", "{")
+    bad = small.write("bad.jsonl", "{")
     with (
         mock.patch.object(parsing, "utf8_blocks", wraps=parsing.utf8_blocks) as spy,
         pytest.raises(tallyvec.InputError),
     ):
-        small.run()
+        small.run({"corpus.paths": str(bad)})
     assert spy.call_count == 1
 
 

@@ -5,12 +5,14 @@ import hashlib
 import http.server
 import threading
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import tallyvec
-from helpers import ROOT, cells, constants
+from helpers import ROOT, cells
+from tallyvec.corpus.files import datasets
 from tallyvec.corpus.files.datasets import cache_folder
 
 USERS_PTB = cache_folder() / "ptb.train.txt"  # before the tests get a cache of their own
@@ -88,12 +90,11 @@ def test_ptb_is_downloaded_once_and_checked(project, monkeypatch):
     server = http.server.HTTPServer(("127.0.0.1", 0), handler)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     project.settings |= {"corpus.paths": None, "corpus.dataset": "ptb", "preset": "textbook", "count.window": [0, 1]}
-    right_hash = {"corpus.files.datasets.PTB_SHA256": hashlib.sha256(served.read_bytes()).hexdigest()}
 
-    with constants({"corpus.files.datasets.PTB_URL": f"http://127.0.0.1:{server.server_port}/ptb.txt"}):
+    with mock.patch.object(datasets, "PTB_URL", f"http://127.0.0.1:{server.server_port}/ptb.txt"):
         with pytest.raises(tallyvec.InputError, match="hash is wrong"):
             project.count()
-        with constants(right_hash):
+        with mock.patch.object(datasets, "PTB_SHA256", hashlib.sha256(served.read_bytes()).hexdigest()):
             assert set(cells(project.count())) == {("N", "<unk>"), ("<unk>", "<eos>"), ("<eos>", "a"), ("a", "<eos>")}
             server.shutdown()
             server.server_close()

@@ -6,19 +6,22 @@ import sys
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 from helpers import SUPPORT, Project
+from tallyvec.engine.node import Node
+from tallyvec.sizes import MB
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
-STAGES = ["tokenize", "vocab", "count", "reduce", "ppmi", "svd", "vectors"]
-# The least that is accepted. Room that a plan leaves free is used as a cache, so the SVD must plan for all of it here.
-LIMIT = 400_000_000
-NO_LIMIT = 100 * LIMIT
+# Each stage has the least limit that it accepts. Otherwise the SVD would use the free memory as a cache.
+WHOLE = dict.fromkeys(["tokenize", "phrases", "vocab", "count", "reduce", "ppmi", "svd", "vectors"], 400 * MB)
+FROM_TEXT = WHOLE | dict.fromkeys(["slices", "slicecounts", "sliceppmi", "contexts", "usages"], 450 * MB)
+FROM_COUNTS = {"words": 400 * MB, "cells": 400 * MB}
+NODES = {"words": "vocab", "cells": "count"}
 WORDS = 20_000
 LINE_TOKENS = 1000
 SETTINGS = {
-    "count.window": 10,
     "ppmi.downsample": None,
     "svd.dims": 8,
     "svd.tolerance": 0.5,
@@ -27,41 +30,60 @@ SETTINGS = {
 }
 
 
-def write_corpus(project, lines):
-    """Words at random: nearly every pair is a cell of its own, so a little text makes a large matrix."""
-    ids = np.random.default_rng(0).integers(WORDS, size=(lines, LINE_TOKENS))
-    project.write("corpus/a.txt", "".join(" ".join(f"w{word}" for word in line) + "\n" for line in ids.tolist()))
+def with_text(project, lines):
+    """Draw words at random. Nearly every pair is then a cell of its own, so a little text makes a large matrix."""
+    ids = np.random.default_rng(0).integers(WORDS, size=(lines, LINE_TOKENS)).tolist()
+    for name, half in {"a": ids[::2], "b": ids[1::2]}.items():
+        project.write(f"corpus/{name}/text.txt", "".join(" ".join(f"w{word}" for word in line) + "\n" for line in half))
+    return {"count.window": 10, "phrases": "auto", "slices": {"by": "path"}}
 
 
-def measure(folder, limit):
-    """For each stage: the bytes `planned`, `allocated` and `resident`."""
-    warm_up = Project(folder / "warm-up")
-    write_corpus(warm_up, lines=3)
-    project = Project(folder)
-    write_corpus(project, lines=1150)
-    configs = [warm_up.config(SETTINGS), project.config(SETTINGS | {"compute.memory": limit})]
-    command = [sys.executable, SUPPORT / "measure_stages.py", *configs, *STAGES]
-    peaks = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    for stage in STAGES:
+def with_counts(project, lines):
+    cells = 5 * lines * LINE_TOKENS
+    places = np.random.default_rng(0).integers(WORDS, size=(2, cells), dtype=np.int32)
+    matrix = scipy.sparse.coo_array((np.ones(cells), tuple(places)), (WORDS, WORDS))
+    project.write("words.txt", "".join(f"w{word}\n" for word in range(WORDS)))
+    scipy.sparse.save_npz(project.folder / "counts.npz", matrix, compressed=False)
+    project.settings = {"output": "out"}
+    return {"corpus.counts": "counts.npz", "corpus.words": "words.txt"}
+
+
+def measure(folder, write_input, limits):
+    """Return the bytes `planned`, `allocated` and `resident`, for each stage."""
+    warm_up, project = Project(folder / "warm-up"), Project(folder)
+    configs = [each.config(write_input(each, lines) | SETTINGS) for each, lines in ((warm_up, 4), (project, 1150))]
+    nodes = [f"{NODES.get(stage, stage)}={limit}" for stage, limit in limits.items()]
+    done = subprocess.run([sys.executable, SUPPORT / "measure_stages.py", *configs, *nodes], stdout=subprocess.PIPE)
+    peaks = dict(zip(limits, json.loads(done.stdout), strict=True))
+    for stage, peak in peaks.items():
         [plan] = project.stored(f"{stage}/*/plan.json")
-        peaks[stage]["planned"] = json.loads(plan.read_text())["plan"]["task_memory"]
-    print(peaks)
+        peak["planned"] = json.loads(plan.read_text())["plan"]["task_memory"]
     return peaks
 
 
-@pytest.fixture(scope="module")
-def limited(tmp_path_factory):
-    return measure(tmp_path_factory.mktemp("limited"), LIMIT)
+def check(peaks, limits):
+    print(peaks)
+    assert [stage for stage, peak in peaks.items() if not 0 < peak["allocated"] <= peak["planned"]] == []
+    assert [stage for stage, peak in peaks.items() if peak["resident"] > limits[stage]] == []
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_a_stage_stays_within_its_plan_and_the_limit(limited, stage):
-    assert 0 < limited[stage]["allocated"] <= limited[stage]["planned"]
-    assert limited[stage]["resident"] <= LIMIT
+def test_each_stage_from_text_stays_within_its_plan_and_the_limit(tmp_path):
+    limited = measure(tmp_path / "limited", with_text, FROM_TEXT)
+    check(limited, FROM_TEXT)
+
+    # The control shows that the limit binds, and that the measurement sees a plan that is not kept.
+    free = measure(tmp_path / "free", with_text, dict.fromkeys(["reduce", "svd"], 40_000 * MB))
+    assert all(peak["allocated"] > limited[stage]["planned"] for stage, peak in free.items())
+    assert free["svd"]["resident"] > FROM_TEXT["svd"]
 
 
-def test_without_the_limit_the_same_run_breaks_those_plans(limited, tmp_path):
-    """The control: the limit binds, and the measurement sees a budget that is not kept."""
-    free = measure(tmp_path, NO_LIMIT)
-    assert {stage for stage in STAGES if free[stage]["allocated"] > limited[stage]["planned"]} >= {"reduce", "svd"}
-    assert free["vectors"]["resident"] > LIMIT
+def test_each_stage_from_counts_stays_within_its_plan_and_the_limit(tmp_path):
+    check(measure(tmp_path, with_counts, FROM_COUNTS), FROM_COUNTS)
+
+
+def test_no_stage_goes_unmeasured(topics):
+    def stages_of(kind):
+        own = {kind.stage} if hasattr(kind, "stage") and kind.__module__.startswith("tallyvec") else set()
+        return own.union(*map(stages_of, kind.__subclasses__()))
+
+    assert stages_of(Node) == {*FROM_TEXT, *FROM_COUNTS}

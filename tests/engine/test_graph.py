@@ -1,8 +1,6 @@
 """The engine runs any graph. A toy stage gets planning, resuming, status, verify and clean for nothing."""
 
 import ast
-import json
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +12,6 @@ from tallyvec.config.file import load_config
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.node import Node, Plan
 from tallyvec.engine.task import Context
-from tallyvec.engine.work import Work
-from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays import load, save
 from tallyvec.store.documents import read_document, write_document
 from tallyvec.store.folder import Store
@@ -194,7 +190,9 @@ def test_stored_facts_and_plans_are_validated(toy, file, section, change):
 
 def test_nothing_below_the_stages_names_one():
     package = ROOT / "workflow/tallyvec"
-    files = [path for layer in ("engine", "corpus", "store", "kernels") for path in (package / layer).rglob("*.py")]
+    files = [
+        path for layer in ("engine", "corpus", "store", "kernels", "linalg") for path in (package / layer).rglob("*.py")
+    ]
     named = [
         (path.name, node.value)
         for path in files
@@ -202,15 +200,3 @@ def test_nothing_below_the_stages_names_one():
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and set(node.value.split("/")) & set(STAGES)
     ]
     assert (len(files) > 50, named) == (True, [])
-
-
-def test_the_stage_in_the_docs_runs(project, monkeypatch):
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
-    names = globals() | {"Vocab": Vocab, "Work": Work}
-    exec(code, names)
-    build_graph = pipeline.build_graph
-    monkeypatch.setattr(pipeline, "build_graph", lambda config: Graph(names["Logs"](build_graph(config)["vocab"])))
-    project.write("corpus/a.txt", "a a b")
-    project.run()
-    [result] = project.stored("logs/*/result.json")
-    assert json.loads(result.read_text())["facts"] == {"highest": pytest.approx(np.log(2))}

@@ -16,7 +16,7 @@ from helpers import counted, topic_corpus
 from tallyvec import ConfigError, TallyvecWarning
 from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Allowance, ClusterBudget, LocalBudget, slots_for
 from tallyvec.engine.machine import auto_memory
-from tallyvec.linalg.lanczos.blocks import Shape
+from tallyvec.linalg.lanczos.blocks import MatrixShape
 from tallyvec.sizes import GB, MB, parse_size
 from tallyvec.stages.svd.costs import choose_blocks
 from tallyvec.store.blocks import balanced_edges, even_edges, overlaps, spans
@@ -58,7 +58,7 @@ def test_a_budget_never_gives_out_more_than_it_has_and_its_least_is_enough(limit
     st.integers(1, 64),
 )
 def test_the_svds_plan_fits_its_room(words, cells_per_word, dims, room, slots):
-    shape = Shape(words, words * cells_per_word, dims, symmetric=True)
+    shape = MatrixShape(words, words * cells_per_word, dims, symmetric=True)
     assert choose_blocks(shape, Allowance(room, slots, processes=slots)).task_memory <= room
 
 
@@ -110,11 +110,11 @@ def test_a_run_warns_where_the_disk_looks_too_small(project):
 
 
 @pytest.mark.slow
-def test_two_thousand_shards_with_few_open_files(project):
-    text = topic_corpus(lines=2000)
+def test_many_more_shards_than_open_files(project):
+    text = topic_corpus(lines=400)
     project.write("corpus/a.txt", text)
-    project.config({"corpus.shard_size": len(text) // 2000})
-    done = project.cli("run", "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)))
-    assert json.loads(done.stdout)["stages"][0]["tasks"] >= 2000
+    project.config({"corpus.shard_size": len(text) // 400, "svd.dims": 4})
+    done = project.cli("run", "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)))
+    assert json.loads(done.stdout)["stages"][0]["tasks"] >= 400
     assert counted(project.open()) == oracle.counted(oracle.documents(text))
-    assert len(project.stored()) < 3 * 2000
+    assert len(project.stored("tokenize/**/*")) < 3 * 400

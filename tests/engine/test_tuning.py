@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from tallyvec.engine.jobs.session import Terms, close_session, open_session
+from tallyvec.engine.jobs.session import SessionSettings, close_session, open_session
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.folder import Store
 
@@ -35,7 +35,7 @@ def blas_threads():
 
 
 def test_overlapping_runs_leave_blas_as_it_was(tmp_path):
-    first, second = (Terms(Store(str(tmp_path / name)), name, 1, 0) for name in "ab")
+    first, second = (SessionSettings(Store(str(tmp_path / name)), name, 1, 0) for name in "ab")
     with threadpool_limits(2, "blas"):
         before = blas_threads()
         open_session(first)

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from tallyvec.kernels.arrays import SLAB
 from tallyvec.kernels.lanczos import extremes, gram_factor, random_rows, ritz_pairs
-from tallyvec.linalg.lanczos.iteration import Goal, Lanczos, Measured, Pace, State
+from tallyvec.linalg.lanczos.iteration import Goal, Lanczos, Measured, State, StepSize
 
 
 class InMemory:
@@ -62,29 +62,29 @@ SPECTRA = {
 }
 
 
-def solve(values, dims, tolerance, pace):
+def solve(values, dims, tolerance, sizes):
     space = InMemory(LEFT * values @ RIGHT.T)
-    lanczos = Lanczos(Goal(dims, tolerance, SIZE, SIZE, {"float64": pace}), State("float64"))
+    lanczos = Lanczos(Goal(dims, tolerance, SIZE, SIZE, {"float64": sizes}), State("float64"))
     with threadpool_limits(1):  # BLAS's threads crawl on cores that other tests use
         while lanczos.state.answer is None:
             lanczos.step(space)
     return lanczos.state, space.joined(lanczos.state.basis)
 
 
-@pytest.mark.parametrize("pace", [Pace(1, 6), Pace(1, 30), Pace(3, 8), Pace(3, 30)], ids=str)
-def test_the_iteration_finds_a_known_spectrum(pace):
+@pytest.mark.parametrize("sizes", [StepSize(1, 6), StepSize(1, 30), StepSize(3, 8), StepSize(3, 30)], ids=str)
+def test_the_iteration_finds_a_known_spectrum(sizes):
     values = 1 / np.sqrt(np.arange(1, SIZE + 1))
-    state, u = solve(values, 40, 1e-5, pace)
+    state, u = solve(values, 40, 1e-5, sizes)
     assert state.answer.values == pytest.approx(values[:40], rel=1e-5)
     assert np.abs(u.T @ LEFT).diagonal()[:40] == pytest.approx(1, abs=1e-3)
-    assert (state.cycle > 0) == (pace.capacity < 30)
+    assert (state.cycle > 0) == (sizes.capacity < 30)
 
 
-@pytest.mark.parametrize("pace", [Pace(1, 14), Pace(2, 14), Pace(4, 24)], ids=str)
+@pytest.mark.parametrize("sizes", [StepSize(1, 14), StepSize(2, 14), StepSize(4, 24)], ids=str)
 @pytest.mark.parametrize("spectrum", SPECTRA)
-def test_the_stated_accuracy_is_true_at_any_width(spectrum, pace):
+def test_the_stated_accuracy_is_true_at_any_width(spectrum, sizes):
     values = SPECTRA[spectrum]
-    state, u = solve(values, 128, 0.003, pace)
+    state, u = solve(values, 128, 0.003, sizes)
     found = np.array(state.answer.values)
     assert len(found) == min(128, np.count_nonzero(values))
     assert np.abs(found / values[: len(found)] - 1).max() <= state.answer.accuracy <= 0.003

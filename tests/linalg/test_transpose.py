@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from helpers import constants, dying_at, results, topic_corpus
+from helpers import dying_at, results, topic_corpus
 from tallyvec.engine.ledger import Ledger
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Band
+from tallyvec.linalg import buckets
+from tallyvec.linalg import transpose as transposing
 from tallyvec.linalg.transpose import transposed
+from tallyvec.store import arrays
 from tallyvec.store.backends import LocalBackend
 from tallyvec.store.blocks import even_edges, spans
 from tallyvec.store.folder import Store
@@ -45,7 +48,7 @@ def transpose(folder, source, bands):
         mock.patch.object(LocalBackend, "_open", autospec=True, side_effect=LocalBackend._open) as opened,
         mock.patch.object(work.ledger, "retire"),
     ):
-        flipped = transposed(work, matrix, f"{FOLDER.scratch}/t", band_bytes, ways=1)
+        flipped = transposed(work, matrix, f"{FOLDER.scratch}/t", band_bytes, lanes=1)
     read = sum(store.written[call.args[1]] for call in opened.call_args_list if not call.args[1].endswith(".json"))
     band = flipped.read(store, 0, flipped.rows)
     found = scipy.sparse.csr_array((band.data, band.indices, band.indptr), source.T.shape)
@@ -56,7 +59,7 @@ def transpose(folder, source, bands):
 @pytest.mark.parametrize("bands", [1, 2, 5, 50])
 def test_the_matrix_is_read_a_bounded_number_of_times(tmp_path, bands):
     source = scipy.sparse.random_array((400, 300), density=0.4, format="csr", dtype=np.float32, rng=0)
-    with constants({"store.arrays.CHUNK_BYTES": 2048, "linalg.buckets.FILE_BYTES": 1 << 30}):
+    with mock.patch.object(arrays, "CHUNK_BYTES", 2048), mock.patch.object(buckets, "FILE_BYTES", 1 << 30):
         found, made, blobs, passes = transpose(tmp_path, source, bands)
     assert (found != source.T).nnz == 0
     assert made >= bands
@@ -75,11 +78,11 @@ def test_empty_rows_empty_columns_and_one_full_column(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_run_stopped_while_it_deals_resumes_and_leaves_no_bucket(project):
+def test_a_run_stopped_while_it_fills_buckets_resumes_and_leaves_no_bucket(project):
     project.write("corpus/a.txt", topic_corpus(3, 8, 100))
     project.settings |= {"count.window": [2, 1], "svd.dims": 4}
     expected = results(project.run({"output": "direct"}))
-    with constants({"linalg.transpose.MOST_SCANS": 0, "linalg.buckets.MOST_IN_ONE_DEAL": 0}):
+    with mock.patch.object(transposing, "MOST_SCANS", 0), mock.patch.object(buckets, "MAX_FAN_OUT", 0):
         with dying_at(lambda _, key: "/transpose/rows-" in key) as before:
             project.run()
         assert project.stored("**/bucket-*")

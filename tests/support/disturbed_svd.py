@@ -4,11 +4,11 @@ import itertools
 import shutil
 from unittest import mock
 
-from helpers import Project, constants, topic_corpus
+from helpers import Project, topic_corpus
+from svd_checks import in_several_lanes
 from tallyvec.engine.cluster.executor import Cluster
 
 ROUNDS_BEFORE_A_FAULT = 16
-WORTH_SHARING = {"linalg.lanczos.blocks._CELLS_WORTH_A_TASK": 1000}
 
 
 class Svd:
@@ -42,7 +42,7 @@ class Svd:
             return submit(cluster, jobs, slots)
 
         self.forget()
-        with mock.patch.object(Cluster, "submit", disturbed), constants(WORTH_SHARING):
+        with mock.patch.object(Cluster, "submit", disturbed), in_several_lanes():
             vectors = self.project.run(changes, client=client).vectors[:].tobytes()
         assert self.is_disturbed
         return vectors

@@ -16,6 +16,10 @@ import numpy as np
 import tallyvec
 from tallyvec.api.running import run_config
 from tallyvec.config.file import load_config
+from tallyvec.linalg import dense, panels
+from tallyvec.linalg.lanczos import blocks
+from tallyvec.stages import ppmi, reduce
+from tallyvec.store import arrays, matrices
 from tallyvec.store.backends import LocalBackend
 
 ROOT = Path(__file__).parents[2]
@@ -112,20 +116,19 @@ def dying_at(when):
         yield written
 
 
+@contextlib.contextmanager
 def small_blocks(rows):
-    """Bands, tiles, panels and chunks of about this many rows."""
-    return constants(
-        {
-            "store.arrays.CHUNK_BYTES": 1024 * rows,
-            "store.matrices.SCAN_CELLS": 10 * rows,
-            "stages.reduce.LARGEST_BAND": 400 * rows,
-            "stages.ppmi.BAND_CELLS": 20 * rows,
-            "linalg.panels.TILE_ROWS": rows + 1,
-            "linalg.lanczos.blocks.TILE_ROWS": rows,
-            "linalg.lanczos.blocks.LARGEST_BAND": 600 * rows,
-            "linalg.dense.DENSE_BLOCK": 64 * rows,
-        }
-    )
+    """Make bands, tiles, panels and chunks of about this many rows."""
+    with (
+        mock.patch.object(arrays, "CHUNK_BYTES", 1024 * rows),
+        mock.patch.object(matrices, "SCAN_CELLS", 10 * rows),
+        mock.patch.object(reduce, "LARGEST_BAND", 400 * rows),
+        mock.patch.object(ppmi, "BAND_CELLS", 20 * rows),
+        mock.patch.object(panels, "TILE_ROWS", rows + 1),
+        mock.patch.multiple(blocks, TILE_ROWS=rows, LARGEST_BAND=600 * rows),
+        mock.patch.object(dense, "DENSE_BLOCK", 64 * rows),
+    ):
+        yield
 
 
 def topic_corpus(topics=6, words=12, lines=900, seed=0):

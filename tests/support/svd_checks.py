@@ -3,14 +3,35 @@
 import contextlib
 import random
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from helpers import constants, small_blocks
-from tallyvec.linalg.lanczos import blocks
+from helpers import small_blocks
+from tallyvec.linalg.lanczos import blocks, iteration, solver, space
+from tallyvec.stages.svd import stage
 
-FLOAT32 = {"linalg.lanczos.blocks.SMALL_MATRIX": 0}
+
+def in_float32():
+    """Make the SVD of a small matrix use float32, as that of a large one does."""
+    return mock.patch.object(blocks, "SMALL_MATRIX", 0)
+
+
+def in_several_lanes():
+    """Make the SVD of a small matrix worth sharing among workers."""
+    return mock.patch.object(blocks, "_CELLS_WORTH_A_TASK", 1000)
+
+
+@contextlib.contextmanager
+def with_restarts(slabs):
+    """Limit the basis to so many slabs."""
+    with mock.patch.object(iteration, "FIRST_CHECK", 32), mock.patch.object(blocks, "_capacity", lambda *_: slabs):
+        yield
+
+
+def saving_every(seconds):
+    return mock.patch.multiple(solver, SOONEST_SAVE=seconds, LATEST_SAVE=seconds)
 
 
 def random_corpus(words, lines, seed=0):
@@ -40,6 +61,6 @@ def layout(width, groups=1, streamed=False):
     def choose(shape, allowance):
         return replace(blocks.cut(shape, allowance, width, groups), streamed=streamed)
 
-    chosen = {"stages.svd.stage.choose_blocks": choose, "linalg.lanczos.space.FAN_IN": 2}
-    with constants(FLOAT32 | chosen), small_blocks(200):
+    chosen = mock.patch.object(stage, "choose_blocks", choose)
+    with chosen, mock.patch.object(space, "FAN_IN", 2), in_float32(), small_blocks(200):
         yield

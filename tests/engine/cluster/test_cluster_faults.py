@@ -12,16 +12,17 @@ from distributed import Client, LocalCluster, SchedulerPlugin
 
 from dask_processes import DaskProcesses
 from disturbed_svd import ROUNDS_BEFORE_A_FAULT, Svd
-from helpers import SUPPORT, constants, wait_until
+from helpers import SUPPORT, wait_until
 from probe import Environment, Probe
-from svd_checks import layout
+from svd_checks import in_several_lanes, layout
 from tallyvec.config.keys import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
+from tallyvec.engine.cluster import workers
 from tallyvec.engine.cluster.connection import connected
 from tallyvec.engine.cluster.executor import Cluster
 from tallyvec.engine.jobs.executor import StrandedError
 from tallyvec.engine.jobs.job import Job, Report, Submitted
-from tallyvec.engine.jobs.session import Terms
+from tallyvec.engine.jobs.session import SessionSettings
 from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.sizes import MB
 from tallyvec.store.folder import Store
@@ -52,11 +53,11 @@ class Driver:
     def run(self, count, trapped=None, seconds=0):
         """The id of the process that did each job."""
         assert self.cluster.budget.workers
-        terms = Terms(self.store, "session", slots=1, trim_above=1 << 40)
+        settings = SessionSettings(self.store, "session", slots=1, trim_above=1 << 40)
         if trapped is not None:
             self.trap.write_text("")
         traps = [str(self.trap) if at == trapped else None for at in range(count)]
-        jobs = [Job(terms, "svd", Probe(f"{NODE}/scratch/plan/{at}", traps[at], seconds)) for at in range(count)]
+        jobs = [Job(settings, "svd", Probe(f"{NODE}/scratch/plan/{at}", traps[at], seconds)) for at in range(count)]
         reports = []
         self.cluster.run(jobs, count, lambda at, report: reports.append((at, report.receipt.facts)))
         assert sorted(at for at, _ in reports) == list(range(count))
@@ -88,7 +89,7 @@ def undisturbed(svd, pair):
 
 @pytest.fixture(autouse=True)
 def quick_polls():
-    with constants({"engine.cluster.workers.POLL_SECONDS": 0.1}):
+    with mock.patch.object(workers, "POLL_SECONDS", 0.1):
         yield
 
 
@@ -161,7 +162,7 @@ def test_an_adaptive_cluster_grows_from_no_worker(project, tmp_path):
     ):
         impatient = Driver(client, tmp_path, wait=1)
         with (
-            constants({"engine.cluster.workers.SAY_SECONDS": 0}),
+            mock.patch.object(workers, "SAY_SECONDS", 0),
             pytest.raises(TallyvecError, match=r"1 s \(compute.wait"),
         ):
             impatient.run(1)
@@ -191,7 +192,7 @@ def test_a_grid_on_workers_gives_the_bits_of_threads_with_any_memory(svd, pair, 
         svd.forget()
         return svd.project.run({"vectors.subwords": 0.5}, client=client).vectors[:].tobytes()
 
-    with layout(width=2, groups=2), constants({"linalg.lanczos.blocks._CELLS_WORTH_A_TASK": 1000}):
+    with layout(width=2, groups=2), in_several_lanes():
         with mock.patch.object(ClusterBudget, "spare", lambda *_: int(spare)):
             on_workers = vectors(pair.client)
         assert on_workers == vectors(None)
@@ -319,10 +320,10 @@ def test_a_worker_that_loses_the_output_is_retired_unless_all_do(pair, tmp_path)
 
 def test_jobs_whose_input_failed_on_a_retired_worker_are_tried_again(pair, tmp_path):
     driver = Driver(pair.client, tmp_path)
-    cluster, terms = driver.cluster, Terms(driver.store, "session", slots=1, trim_above=1 << 40)
+    cluster, settings = driver.cluster, SessionSettings(driver.store, "session", slots=1, trim_above=1 << 40)
 
     def submit(number, lane, sources=()):
-        job = Job(terms, "svd", Probe(f"{NODE}/scratch/plan/{number}"), lane, sources, stores_receipt=False)
+        job = Job(settings, "svd", Probe(f"{NODE}/scratch/plan/{number}"), lane, sources, stores_receipt=False)
         return Submitted(cluster.submit([job], 1)[0], lane, job.task)
 
     with driver.checking():
@@ -358,9 +359,9 @@ def test_a_late_worker_with_too_little_memory_sits_the_stage_out(pair, tmp_path)
     # Dask sends a job that has lost its lane's worker to whichever has its input, however often that declines it.
     [address] = [at for at in pair.client.nthreads() if at in driver.said[0]]
     source = Submitted(pair.client.submit(Report, None, [], workers=[address]), None, None)
-    terms = Terms(driver.store, "session", slots=1, trim_above=1 << 40)
-    job = Job(terms, "svd", Probe(f"{NODE}/scratch/plan/stuck"), None, [(source, ())], stores_receipt=False)
-    with constants({"engine.cluster.workers.SAY_SECONDS": 1}), pytest.raises(StrandedError):
+    settings = SessionSettings(driver.store, "session", slots=1, trim_above=1 << 40)
+    job = Job(settings, "svd", Probe(f"{NODE}/scratch/plan/stuck"), None, [(source, ())], stores_receipt=False)
+    with mock.patch.object(workers, "SAY_SECONDS", 1), pytest.raises(StrandedError):
         driver.cluster.gather([Submitted(driver.cluster.submit([job], 1)[0], None, job.task)])
     driver.cluster.release(driver.store)
     pair.remove(small)
@@ -372,7 +373,11 @@ def test_a_scheduler_that_cannot_unpickle_a_task_gives_a_plain_error(pair, tmp_p
             return eval, (f"__import__('os').getpid() == {os.getpid()} or __import__('no_such_module')",)
 
     driver = Driver(pair.client, tmp_path)
-    job = Job(Terms(driver.store, "session", slots=1, trim_above=0), "svd", Probe(f"{NODE}/scratch/plan/0", Unknown()))
+    job = Job(
+        SessionSettings(driver.store, "session", slots=1, trim_above=0),
+        "svd",
+        Probe(f"{NODE}/scratch/plan/0", Unknown()),
+    )
     with pytest.raises(ConfigError, match="scheduler cannot read the run's tasks"):
         driver.cluster.run([job], 1, print)
 
@@ -386,7 +391,7 @@ def test_a_scheduler_that_dies_gives_one_message_and_no_traceback(mended, tmp_pa
             processes.scheduler.wait()
 
     def speak_and_kill(patches):
-        patches.enter_context(constants({"engine.cluster.workers.SAY_SECONDS": 0}))
+        patches.enter_context(mock.patch.object(workers, "SAY_SECONDS", 0))
         driver.each_poll = kill
 
     with connected(str(processes.file)) as client:

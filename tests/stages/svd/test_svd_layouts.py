@@ -5,20 +5,21 @@ from unittest import mock
 
 import pytest
 
-from helpers import constants, dying_at, results
-from svd_checks import FLOAT32, check_against_numpy, layout, random_corpus
+from helpers import dying_at, results
+from svd_checks import check_against_numpy, in_float32, layout, random_corpus, saving_every
 from tallyvec.api import planning
 from tallyvec.config.file import load_config
 from tallyvec.engine.budget import Allowance, LocalBudget
 from tallyvec.linalg.lanczos import blocks
-from tallyvec.linalg.lanczos.blocks import Shape
+from tallyvec.linalg.lanczos.blocks import MatrixShape
 from tallyvec.sizes import GB, MB
 from tallyvec.stages.svd import costs
+from tallyvec.stages.svd import stage as svd_stage
 from tallyvec.store.backends import LocalBackend
 
 DIMS = 40
-ENGLISH = Shape(words=75_000, cells=20_000_000, dims=300, symmetric=True)
-WEB = Shape(words=5_000_000, cells=5 * 10**9, dims=300, symmetric=True)
+ENGLISH = MatrixShape(words=75_000, cells=20_000_000, dims=300, symmetric=True)
+WEB = MatrixShape(words=5_000_000, cells=5 * 10**9, dims=300, symmetric=True)
 
 
 @pytest.fixture
@@ -46,8 +47,7 @@ def test_each_layout_agrees_with_numpy_and_no_lack_of_memory_or_stop_changes_a_b
 
 
 def test_with_room_to_spare_a_step_writes_nothing(project):
-    rare_saves = {"linalg.lanczos.solver.SOONEST_SAVE": 3600, "linalg.lanczos.solver.LATEST_SAVE": 3600}
-    with layout(1), constants(rare_saves), dying_at(lambda *_: False) as written:
+    with layout(1), saving_every(3600), dying_at(lambda *_: False) as written:
         project.run()
     assert {key.split("/step-")[1].split("/")[0] for key in written if "/step-" in key} == {"0"}
 
@@ -66,7 +66,7 @@ def test_plan_shows_the_traffic_of_a_run_without_a_cache(project):
     def filling_the_room(shape, allowance):
         return replace(blocks.cut(shape, allowance, 2, 1), task_memory=allowance.room)
 
-    with constants(FLOAT32 | {"stages.svd.stage.choose_blocks": filling_the_room}):
+    with in_float32(), mock.patch.object(svd_stage, "choose_blocks", filling_the_room):
         stage = planning.plan(load_config(project.config()), "svd")["stages"][-1]
         with mock.patch.object(LocalBackend, "write", measuring):
             project.run(until="svd")
@@ -75,9 +75,9 @@ def test_plan_shows_the_traffic_of_a_run_without_a_cache(project):
 
 
 def test_steps_are_narrow_where_all_is_cached_and_wide_where_it_is_not():
-    assert costs.choose_blocks(ENGLISH, Allowance(4 * GB, 2)).pace.width == 1
+    assert costs.choose_blocks(ENGLISH, Allowance(4 * GB, 2)).step_size.width == 1
     tight = costs.choose_blocks(ENGLISH, Allowance(136 * MB, 1))
-    assert (tight.pace.width > 2, tight.streamed) == (True, True)
+    assert (tight.step_size.width > 2, tight.streamed) == (True, True)
 
 
 def test_many_workers_get_a_grid_and_gain_from_it():

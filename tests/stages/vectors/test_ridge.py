@@ -1,7 +1,9 @@
 """`vectors.subword_method: ridge`, against the exact regression."""
 
+import contextlib
 import shutil
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,25 +14,38 @@ from hypothesis import strategies as st
 
 import oracle
 import tallyvec
-from helpers import Project, constants, dying_at, topic_corpus
+from helpers import Project, dying_at, topic_corpus
 from tallyvec import ConfigError, TallyvecWarning, UnknownWordError
 from tallyvec.api import planning
 from tallyvec.config.file import load_config
 from tallyvec.engine.budget import Allowance
 from tallyvec.kernels import ridge
 from tallyvec.kernels.arrays import Band
+from tallyvec.linalg import dense
 from tallyvec.sizes import MB
+from tallyvec.stages.vectors import ngram_matrix
+from tallyvec.stages.vectors import ridge as ridge_tasks
 from tallyvec.stages.vectors.ridge import solver_memory, solver_width
+from tallyvec.store import arrays, matrices
 
 QUALITY = {"preset": "quality"}
-ROW_BLOCKS = {"store.arrays.CHUNK_BYTES": 4000, "linalg.dense.DENSE_BLOCK": 5000}
-MANY_BLOCKS = {
-    "stages.vectors.ngram_matrix.LARGEST_BAND": 60_000,
-    "stages.vectors.ngram_matrix._BATCH_TEXT": 90,
-    "stages.vectors.ridge.SLAB": 4,
-    "stages.vectors.ridge.CELL_BYTES": 10**9,  # so that the n-grams are streamed
-    "store.matrices.SCAN_CELLS": 100,
-}
+
+
+@contextlib.contextmanager
+def row_blocks():
+    with mock.patch.object(arrays, "CHUNK_BYTES", 4000), mock.patch.object(dense, "DENSE_BLOCK", 5000):
+        yield
+
+
+@contextlib.contextmanager
+def many_blocks():
+    """Solve four columns at a time, and read the n-grams from the store in many small bands."""
+    with (
+        mock.patch.multiple(ngram_matrix, LARGEST_BAND=60_000, _BATCH_TEXT=90),
+        mock.patch.multiple(ridge_tasks, SLAB=4, CELL_BYTES=10**9),
+        mock.patch.object(matrices, "SCAN_CELLS", 100),
+    ):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +56,7 @@ def fitted(tmp_path_factory):
     project.write("corpus/a.txt", text + "bananaw77\nhermit\nbananas t0w0\n" + "bananaw0 t3w3\n" * 200)
     project.settings["svd.dims"] = 37
     project.plain = np.asarray(project.run().vectors, np.float64)
-    with constants(ROW_BLOCKS):
+    with row_blocks():
         project.model = project.run(QUALITY)
     return project
 
@@ -81,7 +96,7 @@ def rerun_of(fitted, project):
 
 def test_another_plan_that_is_killed_and_resumed_gives_the_same_bits(fitted, project):
     rerun_of(fitted, project)
-    with constants(ROW_BLOCKS), constants(MANY_BLOCKS):
+    with row_blocks(), many_blocks():
         with dying_at(lambda _, key: key.endswith("columns-20.done.json")) as before:
             project.run({"compute.workers": 1})
         with dying_at(lambda *_: False) as after:
@@ -102,7 +117,7 @@ def test_the_forecast_counts_the_tasks(fitted, project):
 
 @pytest.mark.slow
 def test_a_cluster_gives_the_same_bits(fitted, project):
-    with constants(ROW_BLOCKS):
+    with row_blocks():
         model = rerun_of(fitted, project).run({"compute.cluster": {"kind": "local", "jobs": 1, "cores": 2}})
     assert "vectors" in project.computed
     assert np.asarray(model.vectors).tobytes() == np.asarray(fitted.model.vectors).tobytes()
@@ -150,15 +165,15 @@ def band_of(matrix):
 @given(st.integers(1, 12), st.integers(0, 15), st.integers(1, 40), st.integers(0, 99))
 def test_the_solver_agrees_with_a_direct_one(words, ngrams, width, seed):
     draw = np.random.default_rng(seed)
-    dense = draw.random((ngrams, words)) * (draw.random((ngrams, words)) < 0.3)
+    full = draw.random((ngrams, words)) * (draw.random((ngrams, words)) < 0.3)
     slack = draw.uniform(1, 5, words).astype(np.float32)
     target = draw.normal(size=(words, width)).astype(np.float32)
     target[:, 0] = 0  # a column that is solved from the start
-    expected = np.linalg.solve(dense.T @ dense + np.diag(slack), target)
-    bands = [band_of(scipy.sparse.csr_array(half)) for half in np.array_split(dense, 2)]
+    expected = np.linalg.solve(full.T @ full + np.diag(slack), target)
+    bands = [band_of(scipy.sparse.csr_array(half)) for half in np.array_split(full, 2)]
     solution, product = ridge.solve(lambda: bands, slack, 1 + slack, target, 20)
     np.testing.assert_allclose(solution, expected, atol=1e-5)
-    np.testing.assert_allclose(product, dense.T @ dense @ expected, atol=1e-4)
+    np.testing.assert_allclose(product, full.T @ full @ expected, atol=1e-4)
 
 
 def test_the_solver_holds_no_more_than_is_planned():

@@ -1,1 +1,1 @@
-"""Running a graph of nodes: memory, scheduling, retrying, resuming and progress. It knows no stage by name."""
+"""Runs any graph of stages on Dask, within a memory limit, and resumes it after an interruption."""

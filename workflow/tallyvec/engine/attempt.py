@@ -1,4 +1,4 @@
-"""Computing one node: adopting or making its plan, executing it, and writing its result."""
+"""Computing one node: choosing its plan, executing that plan, and storing the result."""
 
 import logging
 import time
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What all the nodes of a run share."""
+    """Holds the objects that all the nodes of a run share."""
 
     store: Store
     hold: Hold
@@ -57,7 +57,7 @@ class _StoredPlan:
 
 
 def stored_plan(store: Store, node: AnyNode, input_editions: list[str]) -> Plan | None:
-    """The plan that an earlier attempt made for these very inputs."""
+    """Return the plan that an earlier attempt stored, if it was made for the same inputs."""
     stored = find_typed(store, node.folder.plan, _StoredPlan)
     if stored is None or stored.input_editions != input_editions:
         return None
@@ -67,17 +67,17 @@ def stored_plan(store: Store, node: AnyNode, input_editions: list[str]) -> Plan 
         return None
 
 
-def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeReport) -> tuple[Result, Listing]:
-    """Returns its result, and the files that are known to be in its folder."""
+def compute(node: AnyNode, known: Known, run: Surroundings, report: NodeReport) -> tuple[Result, Listing]:
+    """Compute a node, and return its result with a listing of the files in its folder."""
     started = time.perf_counter()
     input_editions = [known.result(source).edition for source in node.inputs]
-    work = _begin(node, known, around)
+    work = _begin(node, known, run)
     try:
         work.ledger.keep_other_result(node.fingerprint)
         plan = _choose_plan(node, work, input_editions)
         work.ledger.discard(node.folder.result)
         write_typed(work.store, node.folder.plan, _StoredPlan(plan, input_editions))
-        # Scratch is named after the plan, to be out of reach of a task that is left over from another.
+        # The scratch folder is named after the plan, so a task left over from another plan cannot write into it.
         scratch = f"{node.folder.scratch}/{digest(to_json(plan))}"
         with tuned():  # the driver computes too, on small matrices
             facts = to_json(node.execute(replace(work, scratch=scratch, task_memory=plan.task_memory), plan))
@@ -99,18 +99,18 @@ def compute(node: AnyNode, known: Known, around: Surroundings, report: NodeRepor
         lineage=lineage_of(node, known),
         warnings=(*_inherited_warnings(node, known), *work.warnings),
     )
-    around.hold.check()
-    write_typed(around.store, node.folder.result, result)
+    run.hold.check()
+    write_typed(run.store, node.folder.result, result)
     return result, work.ledger.present | work.store.written
 
 
 def _inherited_warnings(node: AnyNode, known: Known) -> list[str]:
-    """Those of its intermediate inputs, which still hold once these are freed."""
+    """Return the warnings of a node's intermediate inputs, so that they are still shown once those are deleted."""
     return [message for source in node.inputs if source.intermediate for message in known.result(source).warnings]
 
 
-def _begin(node: AnyNode, known: Known, around: Surroundings) -> Work:
-    executor = around.executor_for(node)
+def _begin(node: AnyNode, known: Known, run: Surroundings) -> Work:
+    executor = run.executor_for(node)
     allowance = allowance_for(executor.budget, node.least_room(known), node.purpose(known))
     logger.info(
         "%s: %d at once on %s, with %s each (a task needs at least %s)",
@@ -120,19 +120,20 @@ def _begin(node: AnyNode, known: Known, around: Surroundings) -> Work:
         format_size(allowance.room),
         format_size(node.least_room(known)),
     )
-    store = TrackedStore(around.store, write_behind=False)  # tasks read what the driver writes
+    store = TrackedStore(run.store, write_behind=False)  # tasks read what the driver writes
     return Work(
         store,
         node.folder,
         known,
         allowance,
-        Ledger(store, node.folder, around.hold),
-        Meter(node.name, node.folder, store, around.progress),
-        Dispatcher(node.name, executor, around.store, around.hold, node.worker_clean_up()),
+        Ledger(store, node.folder, run.hold),
+        Meter(node.name, node.folder, store, run.progress),
+        Dispatcher(node.name, executor, run.store, run.hold, node.worker_clean_up()),
     )
 
 
 def _choose_plan(node: AnyNode, work: Work, input_editions: list[str]) -> Plan:
+    """Return the stored plan if it still fits the memory. Otherwise clear the node's folder, and make a new plan."""
     has_plan = node.folder.plan in work.ledger.present
     if has_plan and (stored := stored_plan(work.store, node, input_editions)):
         plan = node.revise(work, stored)

@@ -1,4 +1,4 @@
-"""How a memory limit is shared among tasks. Arithmetic only; docs/memory.md explains the terms."""
+"""Dividing a memory limit among the tasks that run at once."""
 
 import math
 from dataclasses import dataclass
@@ -7,33 +7,39 @@ from typing import Protocol
 from tallyvec.errors import ConfigError
 from tallyvec.sizes import MB, format_size
 
-PROCESS_MEMORY = 290 * MB  # the interpreter and the libraries, with Numba's compiler at work
+PROCESS_MEMORY = 290 * MB  # the interpreter and the libraries, while Numba compiles
 LEAST_ROOM = 90 * MB
-USABLE = 0.85  # the rest is for the allocator's waste
+USABLE = 0.85  # of the limit; the rest is lost to fragmentation
 WORKER_SHARE = 0.7  # of a Dask worker's limit: it pauses at 80%
 HELD_SHARE = 0.55  # of that limit, for tasks' results: from 60% on, Dask writes them to disk
-WORKER_MEMORY = 0.8 * PROCESS_MEMORY  # a worker pauses rather than dies above its share, and is rarely compiling
+WORKER_MEMORY = 0.8 * PROCESS_MEMORY  # less, as a worker that takes too much only pauses, and rarely compiles
+# Dask gives a slow worker fewer tasks, but a stage waits for its last task. With this many tasks for each thread, a
+# worker at a quarter of the others' speed delays the stage by about 25% at most.
+TASKS_PER_CLUSTER_SLOT = 16
 
 
 class Budget(Protocol):
+    """Describes the memory and the threads that a stage may use."""
+
     @property
     def workers(self) -> int: ...
 
     def room(self, slots: int) -> int:
-        """The bytes for each task where `slots` run at once."""
+        """Return the bytes that each task may use when `slots` tasks run at once."""
 
     def slots_per_process(self, slots: int) -> int: ...
 
     def spare(self, slots: int, need: int) -> int:
-        """The bytes in which a process can hold arrays, beside its share of `slots` tasks of `need` bytes."""
+        """Return the bytes that one process has left for arrays while `slots` tasks use `need` bytes each."""
 
     def describe(self) -> str: ...
 
     def refusal(self, need: int) -> str:
-        """Says that the limit is too small for one task of `need` bytes, and the least that would do."""
+        """Return a message that names the smallest limit in which one task of `need` bytes would fit."""
 
 
 def least_limit(limit: float) -> str:
+    """Round a limit up to 10 MB, and write it as a config would."""
     return f"{math.ceil(limit / (10 * MB)) * 10}MB"
 
 
@@ -95,12 +101,14 @@ class ClusterBudget:
 
 
 def slots_for(budget: Budget, need: int) -> int:
-    """How many tasks of `need` bytes can run at once. It may be none."""
+    """Return how many tasks of `need` bytes can run at once, which may be none."""
     return next((slots for slots in range(budget.workers, 0, -1) if budget.room(slots) >= need), 0)
 
 
 @dataclass(frozen=True)
 class Allowance:
+    """Says what a stage may plan for."""
+
     room: int  # the bytes that each task may plan for
     slots: int  # tasks at once
     processes: int = 1  # that they run in
@@ -108,7 +116,7 @@ class Allowance:
 
 
 def allowance_for(budget: Budget, need: int, purpose: str) -> Allowance:
-    """As many tasks at once as leaves each its `need`."""
+    """Allow as many tasks at once as can each have `need` bytes. Raise if not even one fits."""
     need = max(need, LEAST_ROOM)
     if slots := slots_for(budget, need):
         processes = math.ceil(slots / budget.slots_per_process(slots))

@@ -1,4 +1,4 @@
-"""A run's nodes, each after its inputs."""
+"""The graph of a run's nodes, in an order that puts each node after its inputs."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from tallyvec.errors import ConfigError
 
 class Graph:
     def __init__(self, *wanted: AnyNode) -> None:
-        """The wanted nodes, and all that they rest on."""
+        """Collect the wanted nodes, and all the nodes on which they depend."""
         self.wanted = wanted
         self._nodes: dict[str, AnyNode] = {}
         for node in wanted:
@@ -41,4 +41,5 @@ class Graph:
 
 
 def inexact_ancestors(node: AnyNode) -> list[AnyNode]:
+    """Return the nodes upstream of this one whose results depend on how they were planned."""
     return [ancestor for ancestor in Graph(*node.inputs) if not ancestor.exact]

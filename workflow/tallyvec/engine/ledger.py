@@ -1,4 +1,7 @@
-"""Which of a node's tasks are finished, and which of its files are there."""
+"""Keeping track of which of a node's tasks are finished, and which of its files exist.
+
+A task stores a receipt, which lists its files, as its last step. It is finished if all those files are there.
+"""
 
 import bisect
 from collections.abc import Iterable, Sequence
@@ -17,7 +20,6 @@ from tallyvec.store.typed import write_typed
 
 class Ledger:
     def __init__(self, store: TrackedStore, folder: NodeFolder, hold: Hold) -> None:
-        """`store` is the one through which the driver writes for this node."""
         self._store = store
         self._folder = folder
         self._hold = hold
@@ -32,7 +34,7 @@ class Ledger:
         return {key: size for key, size in files.items() if self._folder.is_lasting(key)}
 
     def receipt(self, path: str) -> Receipt | None:
-        """A task's receipt, whatever has become of its files."""
+        """Return a task's receipt, without checking that its files still exist."""
         key = self._folder.receipt(path)
         if key not in self.present:
             return None
@@ -42,7 +44,7 @@ class Ledger:
         return replace(receipt, files=receipt.files | {key: self.present[key]})
 
     def finished(self, path: str) -> Receipt | None:
-        """A task's receipt, where all its files are there."""
+        """Return a task's receipt, if it has one and all its files exist."""
         receipt = self.receipt(path)
         return receipt if receipt and all_present(self._store, receipt.files, self.present) else None
 
@@ -50,7 +52,7 @@ class Ledger:
         return all(self._store.map(self.finished, paths))
 
     def accept(self, receipt: Receipt) -> None:
-        """Take a finished task's files into the result."""
+        """Make a finished task's files part of the node's result."""
         lasting = {key: size for key, size in receipt.files.items() if self._folder.is_lasting(key)}
         self._accepted |= lasting
         for key in filter(is_receipt, lasting):
@@ -58,7 +60,7 @@ class Ledger:
                 self._accepted[batch] = self.present[batch]
 
     def keep_other_result(self, fingerprint: str) -> None:
-        """Keep the result of another node that shares the folder, since a model may read its files until `clean`."""
+        """Set aside a result that another fingerprint left in this folder, since a model may still read it."""
         result = Result.find(self._store, self._folder) if self._folder.result in self.present else None
         if result and result.fingerprint != fingerprint:
             replaceable = {self._folder.plan, *filter(is_receipt_batch, result.files)}
@@ -70,8 +72,8 @@ class Ledger:
         self._store.delete_surely(self._forget(paths))
 
     def retire(self, *paths: str) -> None:
-        """Discard paths that nothing will write again, while the next tasks run."""
-        self._deleter.submit(self._store.delete, self._forget(paths))  # what it fails to delete is swept up later
+        """Delete paths in the background. Nothing may write to them again."""
+        self._deleter.submit(self._store.delete, self._forget(paths))  # the runner deletes whatever this leaves
 
     def close(self) -> None:
         self._deleter.shutdown()
@@ -80,24 +82,24 @@ class Ledger:
         self._hold.check()
         self.present |= self._store.written
         places = {*paths, *map(self._folder.receipts, paths), *map(self._folder.bundled, paths)}
-        doomed = _at_and_below(places, sorted(self.present))
-        if any(map(self._folder.is_data, doomed)):
+        unwanted = _at_and_below(places, sorted(self.present))
+        if any(map(self._folder.is_data, unwanted)):
             result = Result.find(self._store, self._folder)
-            doomed -= spared_files(self._store, self._folder, self.present, result)
+            unwanted -= spared_files(self._store, self._folder, self.present, result)
         if self._folder.path in paths:
-            doomed -= superseded_files(self._store, self.present)
-        doomed |= self._batches.forget(doomed)
-        for key in doomed:
+            unwanted -= superseded_files(self._store, self.present)
+        unwanted |= self._batches.forget(unwanted)
+        for key in unwanted:
             for files in (self.present, self._accepted, self._store.written):
                 files.pop(key, None)
-        return sorted(doomed, key=lambda key: not is_receipt(key))  # so that none outlasts its files
+        return sorted(unwanted, key=lambda key: not is_receipt(key))  # receipts first, so that none outlives its files
 
 
-def _at_and_below(places: Iterable[str], keys: Sequence[str]) -> set[str]:
-    """Of sorted keys: those that are a place, or go on from one with a dot or a slash."""
+def _at_and_below(paths: Iterable[str], keys: Sequence[str]) -> set[str]:
+    """Return those of the sorted keys that equal a path, or continue it with a dot or a slash."""
     found: set[str] = set()
-    for place in places:
-        found.update(keys[bisect.bisect_left(keys, place) : bisect.bisect_right(keys, place)])
+    for path in paths:
+        found.update(keys[bisect.bisect_left(keys, path) : bisect.bisect_right(keys, path)])
         # In ASCII the dot, the slash and the zero follow each other.
-        found.update(keys[bisect.bisect_left(keys, f"{place}.") : bisect.bisect_left(keys, f"{place}0")])
+        found.update(keys[bisect.bisect_left(keys, f"{path}.") : bisect.bisect_left(keys, f"{path}0")])
     return found

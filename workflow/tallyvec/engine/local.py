@@ -32,7 +32,7 @@ class _LocalExecutor:
     _pool: Any = None
 
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
-        """These workers see what this process sees."""
+        """Check nothing, as local workers see what this process sees."""
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
         raise NotImplementedError
@@ -72,22 +72,22 @@ def _compute_graph(submit: Callable[..., Any], slots: int, jobs: dict[int, Job],
 def _compute_growing(
     compute: Callable[[dict[int, Job], OnDone], None], jobs: Sequence[Job], on_done: OnDone, more: MoreJobs
 ) -> None:
-    """A Dask graph cannot grow, so each batch of jobs is a graph of its own, on the same pool."""
-    news: queue.SimpleQueue[tuple[int, Report] | BaseException] = queue.SimpleQueue()
+    """Run jobs that arrive over time. A Dask graph cannot grow, so each batch is a graph of its own on one pool."""
+    events: queue.SimpleQueue[tuple[int, Report] | BaseException] = queue.SimpleQueue()
 
-    def lead(batch: dict[int, Job]) -> None:
+    def compute_batch(batch: dict[int, Job]) -> None:
         try:
-            compute(batch, lambda index, report: news.put((index, report)))
+            compute(batch, lambda index, report: events.put((index, report)))
         except BaseException as error:
-            news.put(error)
+            events.put(error)
 
     sent = done = 0
     while jobs or done < sent:
         if jobs:
-            threading.Thread(target=lead, args=[dict(enumerate(jobs, sent))], daemon=True).start()
+            threading.Thread(target=compute_batch, args=[dict(enumerate(jobs, sent))], daemon=True).start()
             sent += len(jobs)
         with contextlib.suppress(queue.Empty):
-            item = news.get(timeout=_ASK_SECONDS)
+            item = events.get(timeout=_ASK_SECONDS)
             if isinstance(item, BaseException):
                 raise item
             on_done(*item)
@@ -96,7 +96,7 @@ def _compute_growing(
 
 
 class Threads(_LocalExecutor):
-    """The kernels and the codecs release the GIL, and threads share their arrays."""
+    """Runs jobs on threads, which share their arrays. The kernels and the codecs release the GIL."""
 
     name = "threads"
 
@@ -105,7 +105,7 @@ class Threads(_LocalExecutor):
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
         self._pool = self._pool or ThreadPoolExecutor(self.budget.workers, "tallyvec")
-        open_session(jobs[0].terms)
+        open_session(jobs[0].settings)
         self._compute(jobs, slots, on_done, more)
 
     def release(self, store: Store) -> None:
@@ -117,7 +117,7 @@ class Threads(_LocalExecutor):
 
 
 class Processes(_LocalExecutor):
-    """For work that holds the GIL. loky starts workers without running the user's script again."""
+    """Runs jobs that hold the GIL in processes. loky starts them without running the user's script again."""
 
     name = "processes"
 
@@ -131,7 +131,7 @@ class Processes(_LocalExecutor):
 
             from tallyvec.kernels.warm import warm_kernels
 
-            self.release(jobs[0].terms.store)
+            self.release(jobs[0].settings.store)
             warm_kernels()
             self._slots = slots
             self._pool = loky.ProcessPoolExecutor(slots, initializer=_start_worker, initargs=(os.getpid(),))
@@ -157,7 +157,7 @@ def _start_worker(parent: int) -> None:
 
 
 def _follow_parent(parent: int) -> None:
-    """A worker leaves Ctrl-C to its parent, and ends when its parent does, however that ends."""
+    """Leave Ctrl-C to the parent process, and exit as soon as the parent has ended for any reason."""
 
     def watch() -> None:
         # Not getppid, which on Windows stays the same when the parent dies.

@@ -1,4 +1,4 @@
-"""What this machine allows, and keeping a process's memory to what it really holds."""
+"""Finding this machine's limits on memory and cores, and returning freed memory to the system."""
 
 import contextlib
 import ctypes
@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 def auto_memory(root: Path = Path("/")) -> int:
+    """Return the limit for `compute.memory: auto`, from the machine's memory and any cgroup or SLURM limit."""
     candidates = [
         (AUTO_SHARE, psutil.virtual_memory().total, "the machine's memory"),
         *((LIMIT_SHARE, limit, "a cgroup's limit") for limit in _cgroup_limits(root)),
@@ -31,7 +32,7 @@ def auto_memory(root: Path = Path("/")) -> int:
 
 
 def _slurm_limits() -> list[int]:
-    """What SLURM gave this job on this node. Not every cluster enforces that with a cgroup."""
+    """Return the memory that SLURM gave this job on this node. Not every site enforces it with a cgroup."""
     cpus = _slurm_number("SLURM_CPUS_ON_NODE") or _slurm_number("SLURM_CPUS_PER_TASK") or 1
     given = (_slurm_number("SLURM_MEM_PER_NODE"), _slurm_number("SLURM_MEM_PER_CPU") * cpus)
     return [size * _SLURM_UNIT for size in given if size]  # 0 stands for all of the node's memory
@@ -43,7 +44,7 @@ def _slurm_number(name: str) -> int:
 
 
 def available_memory(root: Path = Path("/")) -> int:
-    """What this process could take now, without swapping or passing a limit."""
+    """Return the bytes that this process could take now, without swapping or passing a limit."""
     own = psutil.Process().memory_info().rss
     spare = [psutil.virtual_memory().available, *(limit - own for limit in _slurm_limits())]
     for folder in _cgroup_folders(root):
@@ -56,7 +57,10 @@ def _cgroup_limits(root: Path) -> list[int]:
 
 
 def _cgroup_folders(root: Path) -> list[Path]:
-    """This process's control group and those above it, in either version of cgroups."""
+    """List this process's control group and its ancestors, in either version of cgroups.
+
+    Dask reads only the root's limit, and so misses that of a batch job or a systemd unit.
+    """
     folders = []
     with contextlib.suppress(OSError):
         for entry in (root / "proc/self/cgroup").read_text().splitlines():
@@ -70,7 +74,7 @@ def _cgroup_folders(root: Path) -> list[Path]:
 
 
 def _cgroup_use(folder: Path) -> int:
-    """Without cached files, which the kernel gives up when memory is asked for."""
+    """Return a control group's memory use without its page cache, which the kernel gives up on demand."""
     used = sum(_numbers_in(folder, ("memory.current", "memory.usage_in_bytes")))
     with contextlib.suppress(OSError, ValueError):
         figures = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
@@ -95,7 +99,7 @@ def auto_workers() -> int:
 
 
 def return_free_memory(above: int = 0) -> None:
-    """glibc keeps freed memory for each thread, where it still counts against the limit."""
+    """Return freed memory to the system if the RSS exceeds `above`. Otherwise glibc keeps it for each thread."""
     if sys.platform == "linux" and psutil.Process().memory_info().rss > above:
         with contextlib.suppress(AttributeError):  # another C library
             ctypes.CDLL(None).malloc_trim(0)

@@ -1,4 +1,4 @@
-"""What a stage provides. A subclass of `Node` is a stage, and an instance of it is a node of a graph."""
+"""The base class of the stages. A subclass of `Node` is a stage, and each instance is a node of a run's graph."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,14 +15,14 @@ from tallyvec.store.typed import returned_type
 
 @dataclass(frozen=True)
 class Plan:
-    """How a node's work is cut into tasks. It is stored, so that a run goes on as it began."""
+    """Says how a node's work is divided into tasks. It is stored, so that a resumed run has the same tasks."""
 
     task_memory: int  # the bytes that its largest task needs
 
 
 @dataclass(frozen=True)
 class NoFacts:
-    """For a stage whose arrays say everything."""
+    """Stands in for the facts of a stage that hands on nothing but its arrays."""
 
 
 OwnPlan = TypeVar("OwnPlan", bound=Plan)
@@ -30,16 +30,20 @@ Facts = TypeVar("Facts")
 
 
 class Node(ABC, Generic[OwnPlan, Facts]):
-    """A stage needs a name, `plan` and `execute`. Their return annotations name the dataclasses that are stored."""
+    """A stage defines `stage`, `plan` and `execute`.
 
-    stage: ClassVar[str]  # small letters; names the folder
-    version: ClassVar[int] = 1  # raise it when the same settings come to give another result
-    intermediate: ClassVar[bool] = False  # no model reads it, so `clean` frees it
-    exact: ClassVar[bool] = True  # its result is the same for any plan
-    holds_arrays: ClassVar[bool] = False  # its tasks pass arrays in memory, which a pool of processes cannot
+    `execute` returns the node's facts: a small dataclass of figures that later nodes and models need. Plans and facts
+    are stored as JSON, and are validated against these methods' return annotations when they are read.
+    """
+
+    stage: ClassVar[str]  # in lower case; it names the folder
+    version: ClassVar[int] = 1  # raise it whenever a change of the code changes the result
+    intermediate: ClassVar[bool] = False  # whether no model reads it, so that `clean` may delete it
+    exact: ClassVar[bool] = True  # whether its result has the same bits for any plan
+    holds_arrays: ClassVar[bool] = False  # whether its tasks pass arrays in memory, which rules out a process pool
 
     def __init__(self, *inputs: "Node[Any, Any]", settings: Any = None, name: str | None = None) -> None:
-        """`settings` are all that the result depends on besides the inputs, as JSON. `name` is its name in a run."""
+        """`settings` must hold, as JSON values, everything besides the inputs on which the result depends."""
         self.inputs = inputs
         self.name = name or self.stage
         self.fingerprint: str = digest(self.stage, self.version, settings, [node.fingerprint for node in inputs])
@@ -47,50 +51,51 @@ class Node(ABC, Generic[OwnPlan, Facts]):
 
     @abstractmethod
     def plan(self, work: Work) -> OwnPlan:
-        """Choose the blocks, within `work.allowance`."""
+        """Divide the work into tasks that fit `work.allowance`."""
 
     @abstractmethod
     def execute(self, work: Work, plan: OwnPlan) -> Facts:
-        """Have `work` run the tasks, and return what later nodes need to know."""
+        """Run the plan's tasks through `work`, and return the node's facts."""
 
     def revise(self, work: Work, plan: OwnPlan) -> OwnPlan:
-        """The plan to go on with, given the stored one."""
+        """Adapt a stored plan before it is resumed."""
         return plan
 
     def least_room(self, known: Known) -> int:
-        """The bytes that a task needs at the least."""
+        """Return the least memory, in bytes, in which one task can work."""
         return 0
 
     def purpose(self, known: Known) -> str:
-        """What that room is for, in a refusal of the memory limit."""
+        """Say what needs that memory, for the message that refuses too small a limit."""
         return f"the {self.name} stage"
 
     def forecast(self, outlook: Outlook) -> Forecast:
+        """Estimate the tasks and the disk space, for `tallyvec plan`."""
         return Forecast()
 
     @property
     def holds_gil(self) -> bool:
-        """Whether its tasks run enough Python to be worth starting processes for."""
+        """Tell whether the tasks run so much Python that processes would be faster than threads."""
         return False
 
     @property
     def driver_memory(self) -> int:
-        """The bytes that the node itself takes in the driver, throughout the run."""
+        """Return the bytes that this node takes in the driver throughout the run."""
         return 0
 
     def worker_check(self) -> Callable[[], str | None] | None:
-        """Sent to each worker of a cluster before any work. It says what that worker lacks."""
+        """Return a function that each cluster worker calls first, and that says what the worker lacks, if anything."""
         return None
 
     def worker_clean_up(self) -> Callable[[], None] | None:
-        """Called in each process that ran its tasks, when the node ends."""
+        """Return a function that each process calls once it has run its last task of this node."""
         return None
 
     def check_result(self, result: Result) -> None:
-        """Raise where a result, new or reused, is unfit for a setting that is no part of the fingerprint."""
+        """Raise if a new or reused result conflicts with a setting that is not part of the fingerprint."""
 
     def after_run(self, anything_computed: bool) -> None:
-        """Called in the driver, once the run has ended well."""
+        """Do anything that must follow a successful run, in the driver."""
 
     def read_facts(self, result: Result) -> Facts:
         return result.facts_as(returned_type(type(self).execute))

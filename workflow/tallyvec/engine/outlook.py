@@ -1,4 +1,4 @@
-"""What is known of a graph's nodes so far, and what may be expected of the rest."""
+"""The results of a graph's finished nodes, and forecasts for the other nodes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ Facts_co = TypeVar("Facts_co", covariant=True)
 
 
 class HasFacts(Protocol[Facts_co]):
-    """A node, as far as this module needs to know it."""
+    """Stands for `Node`, which imports this module."""
 
     @property
     def fingerprint(self) -> str: ...
@@ -23,7 +23,7 @@ class HasFacts(Protocol[Facts_co]):
 
 @dataclass(frozen=True)
 class Traffic:
-    """What an iteration is expected to move. Sizes are in bytes."""
+    """Holds the amount of data that an iterative stage is expected to move, in bytes."""
 
     requests: int  # to the store
     read: int  # from the store
@@ -34,7 +34,7 @@ class Traffic:
 
 @dataclass(frozen=True)
 class Forecast:
-    """What computing a node is expected to take. Sizes are in bytes."""
+    """Holds the tasks, disk space and memory that a node is expected to take. Sizes are in bytes."""
 
     tasks: int = 1
     reused: int = 0  # of those tasks
@@ -45,9 +45,9 @@ class Forecast:
 
 
 class Known:
-    """The results of the nodes that are finished."""
+    """Holds the results and the facts of the finished nodes."""
 
-    estimates: bool = False  # whether a size that is not known yet is to be estimated, or else taken as nothing
+    estimates: bool = False  # whether an unknown size is estimated. Otherwise it counts as 0, and refuses nothing.
 
     def __init__(self) -> None:
         self._results: dict[str, Result] = {}
@@ -72,7 +72,7 @@ class Known:
 
 
 class Outlook(Known):
-    """For forecasts. Nothing is refused on an estimate."""
+    """Makes and remembers the forecasts of unfinished nodes, for which it lets unknown sizes be estimated."""
 
     estimates = True
 

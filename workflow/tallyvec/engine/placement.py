@@ -1,4 +1,4 @@
-"""Choosing where each node runs, from the config's `compute` section."""
+"""Choosing threads, processes or a cluster for each node, from the config's `compute` section."""
 
 import contextlib
 import functools
@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 
 class OwnCluster:
-    """The cluster of `compute.cluster`, for the runs within one `with`. It starts when one of them has work."""
+    """Owns the cluster that `compute.cluster` asks for. It starts when a run first has work, and ends on exit."""
 
     def __init__(self) -> None:
         self._launcher: Launcher | None = None
@@ -63,7 +63,7 @@ class OwnCluster:
 def placement(
     config: Config, graph: Graph, client: Any, progress: Progress, shared: OwnCluster | None = None
 ) -> Iterator[ExecutorFor]:
-    """A function from a node to its executor. A `shared` cluster is left running."""
+    """Yield a function that gives each node's executor. A `shared` cluster is left running afterwards."""
     compute = config.compute
     if client is None and (wanted := compute.cluster):
         with contextlib.nullcontext(shared) if shared else OwnCluster() as own:
@@ -86,7 +86,7 @@ def placement(
             require_encryption(client.scheduler.address)
             # A scheduler that is reached on 127.0.0.1 may also listen to workers on other hosts.
             require_encryption(client.scheduler_info()["address"])
-        with contextlib.closing(Cluster(client, compute, progress.say, tend=lambda: None)) as cluster:
+        with contextlib.closing(Cluster(client, compute, progress.say, on_poll=lambda: None)) as cluster:
             yield lambda _node: cluster
 
 

@@ -7,14 +7,14 @@ from tallyvec.store.layout import NodeFolder, is_receipt_batch
 from tallyvec.store.results import Receipt, check_files
 from tallyvec.store.typed import read_typed, write_typed
 
-RECEIPTS_IN_A_BATCH = 100
+RECEIPTS_PER_BATCH = 100
 
 
 class ReceiptBatches:
-    """The driver writes a batch whenever it has enough receipts that are in none.
+    """Writes a batch of copies for every hundred receipts, and finds a receipt's copy.
 
-    Only a task's own receipt says that it is finished. A copy counts only while the listing shows that receipt with
-    the same size, and a lost or damaged batch costs only the requests that it would have saved.
+    Only a task's own receipt says that it is finished. A copy is used only while that receipt is listed with the same
+    size, so a lost or damaged batch costs only the requests that it would have saved.
     """
 
     def __init__(self, store: Store, folder: NodeFolder, present: Listing) -> None:
@@ -29,16 +29,16 @@ class ReceiptBatches:
                     self._copies[key] = batch, receipt
 
     def find(self, key: str) -> Receipt | None:
-        """The copy of a receipt. Its files include the receipt's own."""
+        """Return the copy of a receipt. Its list of files includes the receipt itself."""
         return self._copies[key][1] if key in self._copies else None
 
     def add(self, key: str, receipt: Receipt) -> str | None:
-        """Takes in an accepted receipt, and returns the batch that holds it, if one does yet."""
+        """Queue a receipt to be copied, and return the key of the batch that holds it, if there is one yet."""
         if self.find(key) == receipt:
             return self._copies[key][0]
         self._copies.pop(key, None)
         self._waiting[key] = receipt
-        if len(self._waiting) < RECEIPTS_IN_A_BATCH:
+        if len(self._waiting) < RECEIPTS_PER_BATCH:
             return None
         batch = self._folder.receipt_batch(digest(sorted(self._waiting)))
         write_typed(self._store, batch, self._waiting)
@@ -47,7 +47,7 @@ class ReceiptBatches:
         return batch
 
     def forget(self, deleted: set[str]) -> set[str]:
-        """Returns the batches that must be deleted with these files, since they hold a copy of one."""
+        """Return the batches that hold a copy of a deleted receipt, and so must be deleted too."""
         batches = {self._copies[key][0] for key in deleted if key in self._copies}
         self._waiting = {key: receipt for key, receipt in self._waiting.items() if key not in deleted}
         if batches:

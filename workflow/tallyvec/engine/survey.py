@@ -1,4 +1,4 @@
-"""Which of a graph's nodes are finished, and which are due."""
+"""Finding out which of a graph's nodes are finished, and which must be computed."""
 
 import itertools
 from dataclasses import dataclass
@@ -15,11 +15,12 @@ from tallyvec.store.results import Result, all_present
 @dataclass(frozen=True)
 class Survey:
     known: Known
-    due: list[AnyNode]  # in order
+    due: list[AnyNode]  # those to compute, in order
     begun: list[AnyNode]  # those whose stage has a folder; no other can have a result
 
 
 def survey(store: Store, graph: Graph) -> Survey:
+    """Read the stored results of a graph's nodes, and list the nodes that a run must compute."""
     nodes = list(graph)
     known = Known()
     stages = store.folders()  # one request rules out every stage that has never run
@@ -34,16 +35,16 @@ def survey(store: Store, graph: Graph) -> Survey:
     due = set(itertools.compress(lacking, is_due))
     while True:
         needed = {source for node in due for source in node.inputs if source not in known}
-        in_doubt = {node for node in nodes if node in known and due.intersection(inexact_ancestors(node))}
-        if needed <= due and not in_doubt:
+        maybe_stale = {node for node in nodes if node in known and due.intersection(inexact_ancestors(node))}
+        if needed <= due and not maybe_stale:
             return Survey(known, [node for node in nodes if node in due], begun)
-        due |= needed | in_doubt
-        for node in in_doubt:  # it is looked at again when its turn comes
+        due |= needed | maybe_stale
+        for node in maybe_stale:  # the runner checks it again once the inexact node is done
             known.forget(node)
 
 
 def stored_result(store: Store, node: AnyNode) -> Result | None:
-    """The node's result, where it is valid and all its files are there."""
+    """Return a node's stored result, if it is valid and all its files exist."""
     try:
         result = Result.read(store, node.folder)
         node.read_facts(result)
@@ -55,7 +56,7 @@ def stored_result(store: Store, node: AnyNode) -> Result | None:
 
 
 def is_current(result: Result, node: AnyNode, known: Known) -> bool:
-    """An inexact node that was computed again, with another plan, outdates all that was made from it at any remove."""
+    """Tell whether a result was made from the present results of all the inexact nodes upstream."""
     return all(
         known.result(ancestor).edition == result.lineage.get(ancestor.fingerprint)
         for ancestor in inexact_ancestors(node)
@@ -64,7 +65,7 @@ def is_current(result: Result, node: AnyNode, known: Known) -> bool:
 
 
 def lineage_of(node: AnyNode, known: Known) -> dict[str, str]:
-    """From its inputs' results, since a node further up may have been freed."""
+    """Return the edition of each inexact node upstream. It comes from the inputs, as those nodes may be deleted."""
     lineage: dict[str, str] = {}
     for source in node.inputs:
         lineage |= known.result(source).lineage
@@ -74,7 +75,7 @@ def lineage_of(node: AnyNode, known: Known) -> dict[str, str]:
 
 
 def _is_freed(store: Store, node: AnyNode, is_begun: bool) -> bool:
-    """Whether `clean` freed it, which leaves users' arrays, or another node superseded it and it needs no repair."""
+    """Tell whether an intermediate node was deleted by `clean` or replaced by another, rather than interrupted."""
     if not (node.intermediate and is_begun):
         return node.intermediate
     if result := Result.find(store, node.folder):

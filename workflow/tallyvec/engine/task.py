@@ -1,4 +1,4 @@
-"""What a task is, and what it is given."""
+"""The interface of a task, and the context in which it runs."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -11,18 +11,18 @@ from tallyvec.store.folder import Store
 Outcome = TypeVar("Outcome", covariant=True)
 
 
-class Part(NamedTuple):
-    """A block of an array that a task left in memory, or some rows of that block."""
+class BlockKey(NamedTuple):
+    """Names a block of an array that a task left in memory, or some rows of that block."""
 
     array: str
     block: int = 0
     rows: tuple[int, int, int] | None = None  # start, stop and step
 
     @property
-    def whole(self) -> "Part":
-        return Part(self.array, self.block)
+    def whole(self) -> "BlockKey":
+        return BlockKey(self.array, self.block)
 
-    def taken_from(self, blocks: Mapping["Part", Any]) -> Any:
+    def taken_from(self, blocks: Mapping["BlockKey", Any]) -> Any:
         return blocks[self] if self in blocks or self.rows is None else blocks[self.whole][slice(*self.rows)]
 
 
@@ -30,26 +30,28 @@ class Part(NamedTuple):
 class Context:
     store: Store
     stop: threading.Event
-    tell_share: Callable[[float], None] = lambda share: None  # of its work that a long task has done
-    inputs: Mapping[Part, Any] = field(default_factory=dict)  # they may be shared with other tasks: do not change them
-    outputs: dict[Part, Any] = field(default_factory=dict)
+    tell_share: Callable[[float], None] = lambda share: None  # takes the fraction that is done
+    inputs: Mapping[BlockKey, Any] = field(
+        default_factory=dict
+    )  # they may be shared with other tasks: do not change them
+    outputs: dict[BlockKey, Any] = field(default_factory=dict)
 
     def check_stop(self) -> None:
-        """For a long stretch of work between two requests to the store, which look for themselves."""
+        """Raise if the run is stopping. Every request to the store does this, so call it only in long computations."""
         if self.stop.is_set():
             raise StoppedError
 
 
 class Task(Protocol[Outcome]):
-    """A small value that reads the store, calls a kernel and writes the store.
+    """A task is a small frozen dataclass that reads the store, calls a kernel and writes the store.
 
-    Its path is its identity: two tasks with one path write the same files. One that reads arrays in memory lists
-    their parts as `inputs`, and one that leaves any lists them as `outputs`. It sets `is_short_lived` if those
-    are released within a few rounds.
+    Its path identifies it: two tasks with one path write the same files. A task that reads arrays in memory lists their
+    blocks as `inputs`, and one that leaves arrays in memory lists them as `outputs`. It sets `is_short_lived` if its
+    outputs are released within a few rounds.
     """
 
     @property
     def path(self) -> str: ...
 
     def run(self, context: Context) -> Outcome:
-        """Do the work, and return the few facts that its node needs. The annotation says how they are read back."""
+        """Do the work, and return a small outcome. It is stored as JSON, and read back by the return annotation."""

@@ -1,4 +1,4 @@
-"""What a node is handed to get its tasks done."""
+"""The object through which a node runs its tasks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Work:
-    """One attempt at one node. It runs only the tasks that have no receipt, or whose files are not all there."""
+    """Runs the tasks of one attempt at one node, and skips those that an earlier attempt finished."""
 
     store: TrackedStore
     folder: NodeFolder
@@ -30,8 +30,8 @@ class Work:
     ledger: Ledger
     meter: Meter
     dispatcher: Dispatcher
-    warnings: list[str] = field(default_factory=list)  # kept with the result, and shown whenever it is reused
-    scratch: str = ""  # this and the next follow from the plan
+    warnings: list[str] = field(default_factory=list)  # stored with the result, and shown whenever it is reused
+    scratch: str = ""  # the folder for temporary files, which is set once there is a plan
     task_memory: int = 0
 
     @property
@@ -39,12 +39,12 @@ class Work:
         return self.folder.data
 
     def facts(self, source: HasFacts[T]) -> T:
-        """Of one of the node's inputs."""
+        """Return the facts of one of the node's inputs."""
         return cast(T, self.known.facts(source))
 
     def run(self, tasks: Sequence[Task[T]], memory: int = 0) -> list[T]:
-        """Get the tasks done, and return their outcomes. `memory` is their need, where it exceeds the plan's."""
-        receipts = self.store.map(self.ledger.finished, _paths(tasks))
+        """Run tasks, and return their outcomes. `memory` is the bytes that each needs, if more than the plan says."""
+        receipts = self._receipts(tasks)
         waiting = [index for index, receipt in enumerate(receipts) if receipt is None]
         self.meter.expected = max(self.meter.expected, self.meter.done + len(tasks))
         for receipt in filter(None, receipts):
@@ -52,7 +52,7 @@ class Work:
 
         def on_done(at: int, report: Report) -> None:
             receipts[waiting[at]] = report.receipt
-            self._note(report.receipt)
+            self._record(report.receipt)
 
         if waiting:
             self.meter.report(self.ledger.present)
@@ -61,16 +61,17 @@ class Work:
         return [self.outcome(task, receipt) for task, receipt in zip(tasks, receipts, strict=True) if receipt]
 
     def flow(self, more: Callable[[], Sequence[Task[T]]], on_outcome: Callable[[Any, T], None], memory: int) -> None:
-        """As `run`, for tasks that come to light while others run.
+        """Run tasks whose number is not known beforehand.
 
-        `more` is asked for them after each task, and at least once a second. `on_outcome` gets a task and its outcome.
+        `more` is asked for new tasks after each finished one, and at least once a second. `on_outcome` is given each
+        task with its outcome.
         """
         sent: list[Task[T]] = []
 
         def unfinished() -> list[Task[T]]:
             due = []
             while tasks := more():
-                for task, receipt in zip(tasks, self.store.map(self.ledger.finished, _paths(tasks)), strict=True):
+                for task, receipt in zip(tasks, self._receipts(tasks), strict=True):
                     if receipt is None:
                         due.append(task)
                     else:
@@ -82,14 +83,14 @@ class Work:
             return due
 
         def on_done(at: int, report: Report) -> None:
-            self._note(report.receipt)
+            self._record(report.receipt)
             on_outcome(sent[at], self.outcome(sent[at], report.receipt))
 
         if first := unfinished():
             self.dispatcher.run(first, max(memory, self.task_memory), on_done, more=unfinished)
 
     def submit(self, tasks: Sequence[Task[Any]], lanes: Sequence[int]) -> list[Submitted]:
-        """Start tasks that leave no receipt, and may leave arrays in memory. Their node keeps its own checkpoints."""
+        """Start tasks that store no receipt and may leave arrays in memory. The node keeps its own checkpoints."""
         submitted = self.dispatcher.submit(tasks, lanes, self.task_memory)
         self.meter.done += len(tasks)
         self.meter.computed += len(tasks)
@@ -98,28 +99,28 @@ class Work:
         return submitted
 
     def gather(self, submitted: Sequence[Submitted]) -> list[Any]:
-        """Wait for such tasks, and return their outcomes. One that writes a file must be waited for."""
+        """Wait for submitted tasks, and return their outcomes. A task that writes a file must be waited for."""
         reports = self.dispatcher.gather(submitted)
         for report in reports:
             self.ledger.present |= report.receipt.files
         return [report.outcome for report in reports]
 
-    def _note(self, receipt: Receipt) -> None:
-        """Take in a task that has just run."""
+    def _receipts(self, tasks: Sequence[Task[Any]]) -> list[Receipt | None]:
+        return self.store.map(self.ledger.finished, [task.path for task in tasks])
+
+    def _record(self, receipt: Receipt) -> None:
+        """Record a task that has just run."""
         self.ledger.present |= receipt.files
         self.accept(receipt)
         self.meter.computed += 1
         self.meter.report(self.ledger.present)
 
     def accept(self, receipt: Receipt) -> None:
-        """Count a finished task, and take its files into the result."""
+        """Count a finished task, and make its files part of the result."""
         self.meter.done += 1
         self.ledger.accept(receipt)
 
     def outcome(self, task: Task[T], receipt: Receipt) -> T:
+        """Read a task's outcome from its receipt."""
         kind: Any = returned_type(type(task).run)
         return from_json(self.folder.receipt(task.path), receipt.facts, kind)
-
-
-def _paths(tasks: Sequence[Task[Any]]) -> list[str]:
-    return [task.path for task in tasks]

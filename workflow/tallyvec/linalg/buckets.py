@@ -1,7 +1,7 @@
-"""Dealing a matrix's cells into buckets by column. Each bucket keeps its cells in the order of their rows.
+"""Distributing a matrix's cells into buckets by column. Each bucket keeps its cells in the order of their rows.
 
-With many buckets, the cells go first to about the square root of that many, and each of those is dealt again.
-So no task writes to them all, and the files do not number tasks times buckets.
+With many buckets, the cells first go to about the square root of that many, and each of those is distributed again. So
+no task writes to every bucket, and there are far fewer files than tasks times buckets.
 """
 
 import math
@@ -19,10 +19,10 @@ from tallyvec.store.blocks import Edges, balanced_edges, even_edges, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix
 
-Bucket = dict[str, int]  # the cells in each of its files, by path and in order
-Dealt = list[list[int]]  # by one task: the cells in each file of each bucket
+Bucket = dict[str, int]  # the number of cells in each of its files, by path and in order
+Dealt = list[list[int]]  # the number of cells in each file that one task wrote for each bucket
 
-MOST_IN_ONE_DEAL = 16  # buckets
+MAX_FAN_OUT = 16  # buckets that are filled in one pass
 FILE_BYTES = 4 * MB  # a bucket is written once it holds this much
 _CELLS_AT_ONCE = 1 << 16  # few enough to be sorted in the CPU's cache
 
@@ -31,39 +31,43 @@ def cell_type(dtype: str) -> np.dtype:
     return np.dtype([("row", np.int32), ("column", np.int32), ("value", dtype)], align=True)
 
 
-def deal(work: Work, matrix: Matrix, row_edges: Edges, column_edges: Edges, path: str, room: int) -> list[Bucket]:
-    """A bucket for each range of columns. A task takes a range of rows, and holds `room` bytes of cells."""
+def distribute(
+    work: Work, matrix: Matrix, row_edges: Edges, column_edges: Edges, path: str, buffer_bytes: int
+) -> list[Bucket]:
+    """Fill a bucket for each range of columns. Each task takes a range of rows."""
     buckets = len(column_edges) - 1
-    groups = even_edges(buckets, 1 if buckets <= MOST_IN_ONE_DEAL else math.isqrt(buckets))
-    coarse = Dealer(tuple(column_edges[at] for at in groups), matrix.dtype, room)
-    first = [DealRows(f"{path}/rows-{start}-{stop}", matrix, start, stop, coarse) for start, stop in spans(row_edges)]
-    dealt = _join(first, work.run(first))
-    if len(dealt) == buckets:
-        return dealt
+    groups = even_edges(buckets, 1 if buckets <= MAX_FAN_OUT else math.isqrt(buckets))
+    coarse = BucketWriter(tuple(column_edges[at] for at in groups), matrix.dtype, buffer_bytes)
+    first = [
+        DistributeRows(f"{path}/rows-{start}-{stop}", matrix, start, stop, coarse) for start, stop in spans(row_edges)
+    ]
+    filled = _join(first, work.run(first))
+    if len(filled) == buckets:
+        return filled
 
-    cells_in_a_task = math.ceil(sum(sum(bucket.values()) for bucket in dealt) / len(first))
+    cells_in_a_task = math.ceil(sum(sum(bucket.values()) for bucket in filled) / len(first))
     by_group = []
-    for bucket, (low, high) in zip(dealt, spans(groups), strict=True):
-        fine = Dealer(column_edges[low : high + 1], matrix.dtype, room)
+    for bucket, (low, high) in zip(filled, spans(groups), strict=True):
+        fine = BucketWriter(column_edges[low : high + 1], matrix.dtype, buffer_bytes)
         shares = enumerate(shares_of(bucket, cells_in_a_task))
-        by_group.append([DealAgain(f"{path}/group-{low}-{number}", share, fine) for number, share in shares])
+        by_group.append([Redistribute(f"{path}/group-{low}-{number}", share, fine) for number, share in shares])
     outcomes = iter(work.run([task for tasks in by_group for task in tasks]))
     return [bucket for tasks in by_group for bucket in _join(tasks, [next(outcomes) for _ in tasks])]
 
 
 def shares_of(bucket: Bucket, cells: int) -> list[Bucket]:
-    """At least one, though it be empty."""
+    """Split a bucket's files into groups of about `cells` cells. There is always at least one group."""
     files = list(bucket.items())
     edges = balanced_edges(np.array(list(bucket.values()), np.int64), max(1, cells))
     return [dict(files[start:stop]) for start, stop in spans(edges)] or [{}]
 
 
-def _join(tasks: Sequence["DealRows | DealAgain"], outcomes: Sequence[Dealt]) -> list[Bucket]:
+def _join(tasks: Sequence["DistributeRows | Redistribute"], outcomes: Sequence[Dealt]) -> list[Bucket]:
     return joined([task.path for task in tasks], outcomes)
 
 
 def joined(paths: Sequence[str], outcomes: Sequence[Dealt]) -> list[Bucket]:
-    """The buckets that the tasks of these paths have filled."""
+    """Return the buckets that the tasks with these paths filled, given their outcomes."""
     buckets: list[Bucket] = [{} for _ in outcomes[0]]
     for path, outcome in zip(paths, outcomes, strict=True):
         for bucket, lengths in enumerate(outcome):
@@ -76,21 +80,21 @@ def _file(path: str, bucket: int, number: int) -> str:
 
 
 @dataclass(frozen=True)
-class Dealer:
+class BucketWriter:
     edges: Edges  # in columns
     dtype: str
-    room: int
+    buffer_bytes: int
 
     def write(self, store: Store, path: str, batches: Iterable[Array]) -> Dealt:
         count = len(self.edges) - 1
         bucket_of = np.repeat(np.arange(count, dtype=np.min_scalar_type(count)), np.diff(self.edges))
-        full = max(1, min(FILE_BYTES, self.room // count) // cell_type(self.dtype).itemsize)
+        full = max(1, min(FILE_BYTES, self.buffer_bytes // count) // cell_type(self.dtype).itemsize)
         placed = ((cells, bucket_of.take(cells["column"] - self.edges[0], mode="clip")) for cells in batches)
         return fill_buckets(store, path, count, full, placed)
 
 
 def fill_buckets(store: Store, path: str, count: int, full: int, batches: Iterable[tuple[Array, Array]]) -> Dealt:
-    """A batch has some cells, and each one's bucket. A bucket is written once it holds `full` of them."""
+    """Write batches of cells, each with its cells' bucket numbers. A bucket gets a file for every `full` cells."""
     held: list[list[Array]] = [[] for _ in range(count)]
     sizes = [0] * count
     lengths: Dealt = [[] for _ in range(count)]
@@ -115,15 +119,15 @@ def fill_buckets(store: Store, path: str, count: int, full: int, batches: Iterab
 
 
 @dataclass(frozen=True)
-class DealRows:
+class DistributeRows:
     path: str
     matrix: Matrix
     start: int
     stop: int
-    dealer: Dealer
+    writer: BucketWriter
 
     def run(self, context: Context) -> Dealt:
-        return self.dealer.write(context.store, self.path, self._cells(context.store))
+        return self.writer.write(context.store, self.path, self._cells(context.store))
 
     def _cells(self, store: Store) -> Iterator[Array]:
         for first, batch in self.matrix.scan(store, self.start, self.stop):
@@ -137,15 +141,15 @@ class DealRows:
 
 
 @dataclass(frozen=True)
-class DealAgain:
+class Redistribute:
     path: str
     files: Bucket
-    dealer: Dealer
+    writer: BucketWriter
 
     def run(self, context: Context) -> Dealt:
-        return self.dealer.write(context.store, self.path, self._cells(context.store))
+        return self.writer.write(context.store, self.path, self._cells(context.store))
 
     def _cells(self, store: Store) -> Iterator[Array]:
-        for cells in read_blobs(store, self.files, cell_type(self.dealer.dtype)):
+        for cells in read_blobs(store, self.files, cell_type(self.writer.dtype)):
             for low, high in spans(even_edges(len(cells), _CELLS_AT_ONCE)):
                 yield cells[low:high]

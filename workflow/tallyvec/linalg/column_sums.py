@@ -1,4 +1,4 @@
-"""Sums by column, in which no task reads the whole matrix. The same edges give the same bits."""
+"""Summing a matrix's columns in tasks that each read some rows. The same blocks always give the same bits."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ RowWeights = Callable[[Store], Array]
 def column_shares(
     work: Work, matrix: Matrix, edges: Edges, path: str, *, of_cells: bool = False, weights: RowWeights | None = None
 ) -> tuple[str, ...]:
-    """The paths of a few vectors that add up to the columns' sums, or with `of_cells` to their numbers of cells."""
+    """Store a few vectors that add up to the column sums, and return their paths. `of_cells` counts cells instead."""
     leaves = [
         SumColumns(f"{path}/rows-{start}-{stop}", matrix, start, stop, of_cells, weights)
         for start, stop in spans(edges)

@@ -1,13 +1,13 @@
-"""The tall arrays of a result, which have a row a word and are written a block at a time."""
+"""Writing a result's dense arrays, which have a row for each word, in blocks of rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from tallyvec.engine.task import Context, Part
+from tallyvec.engine.task import BlockKey, Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
-from tallyvec.linalg.panels import Panel, held_parts
+from tallyvec.linalg.panels import Panel, held_keys
 from tallyvec.sizes import MB
 from tallyvec.store.arrays import ZarrArray, load
 from tallyvec.store.blocks import Edges, even_edges, spans
@@ -17,13 +17,13 @@ DENSE_BLOCK = 20 * MB  # in one task
 VALUE_BYTES = 4
 
 
-class Rows(Protocol):
+class RowSource(Protocol):
     def rows(self, context: Context, start: int, stop: int) -> Array: ...
 
 
 @dataclass(frozen=True)
 class WordArray:
-    """float32, by word and dimension."""
+    """Describes a float32 array with a row for each word and a column for each dimension."""
 
     data: str
     name: str
@@ -36,7 +36,7 @@ class WordArray:
 
     @property
     def edges(self) -> Edges:
-        """Of blocks of whole chunks, so that no two tasks write one file."""
+        """Return the blocks' boundaries. They fall between chunks, so that no two tasks write one file."""
         return even_edges(self.words, DENSE_BLOCK // (VALUE_BYTES * self.dims), self.array.chunk_rows)
 
     @property
@@ -47,13 +47,13 @@ class WordArray:
     def nbytes(self) -> int:
         return VALUE_BYTES * self.words * self.dims
 
-    def write(self, work: Work, source: Rows, vocabulary: str | None, reads: Sequence[Panel] = ()) -> None:
-        """With the words of `vocabulary` beside it, so that xarray can select a row by its word.
+    def write(self, work: Work, source: RowSource, vocabulary: str | None, reads: Sequence[Panel] = ()) -> None:
+        """Write the rows of `source`, and the words of `vocabulary` as labels for xarray.
 
-        `reads` are the source's panels, where those may be in memory.
+        `reads` lists the panels that the source reads, if any may be in memory.
         """
         blocks: Sequence[WriteRows | WriteWords] = [
-            WriteRows(self.array, *span, source, held_parts(reads, *span)) for span in spans(self.edges)
+            WriteRows(self.array, *span, source, held_keys(reads, *span)) for span in spans(self.edges)
         ]
         labels = [WriteWords(self.data, vocabulary)] if vocabulary else []
         checksums = work.run([*blocks, *labels])
@@ -65,15 +65,15 @@ class WriteRows:
     array: ZarrArray
     start: int
     stop: int
-    source: Rows
-    inputs: Sequence[Part] = ()
+    source: RowSource
+    inputs: Sequence[BlockKey] = ()
 
     @property
     def path(self) -> str:
         return f"{self.array.path}/rows-{self.start}-{self.stop}"
 
     def run(self, context: Context) -> str:
-        """Returns the checksums of its chunks."""
+        """Write the rows, and return the checksums of their chunks."""
         return self.array.write(context.store, self.start, self.source.rows(context, self.start, self.stop))
 
 
@@ -87,6 +87,6 @@ class WriteWords:
         return f"{self.data}/word"
 
     def run(self, context: Context) -> str:
-        """Returns no checksums, as it declares its own array."""
+        """Write the labels. They are an array of their own, so they add no checksum to the rows'."""
         save_labels(context.store, self.data, "word", load(context.store, f"{self.vocabulary}/words"))
         return ""

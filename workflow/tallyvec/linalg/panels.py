@@ -1,4 +1,7 @@
-"""Tall dense matrices, usually a slab wide, whose pieces are made by different tasks."""
+"""Panels: tall dense matrices, stored in blocks of rows that different tasks make.
+
+Most panels are slabs, which have 32 columns. A panel is either held in the workers' memory or written to the store.
+"""
 
 import bisect
 import functools
@@ -7,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallyvec.engine.task import Context, Part
+from tallyvec.engine.task import BlockKey, Context
 from tallyvec.kernels.arrays import CACHE_LINE, SLAB, Array, aligned
 from tallyvec.store.blobs import read_blob, write_blob
 from tallyvec.store.blocks import Edges, overlaps
@@ -17,18 +20,20 @@ TILE_ROWS = 65_536  # 8 MB of a float32 slab, which stays in the CPU's last cach
 
 @dataclass(frozen=True)
 class Tile:
+    """Stands for some rows of a slab, which are loaded only if a product needs them."""
+
     rows: int
     load: Callable[[], Array]
 
     def held(self) -> "Tile":
-        """One that is loaded once at most."""
+        """Return a tile that is loaded at most once."""
         return Tile(self.rows, functools.cache(self.load))
 
 
 @dataclass(frozen=True)
 class Panel:
     path: str
-    edges: Edges  # of its pieces
+    edges: Edges  # the rows at which its blocks start, and the end of the last
     dtype: str
     is_held: bool = False  # in the workers' memory; otherwise it is in the store
     columns: int = SLAB
@@ -41,42 +46,42 @@ class Panel:
         return f"{self.path}/rows-{start}"
 
     def within(self, start: int, stop: int) -> "Panel":
-        """Only the pieces that hold these rows, which is all that a task need be told of."""
+        """Return the panel with only the blocks that hold these rows, so that a task's description stays small."""
         first = bisect.bisect_right(self.edges, start) - 1
         last = bisect.bisect_left(self.edges, stop)
         return replace(self, edges=self.edges[first : last + 1])
 
-    def held_parts(self, start: int, stop: int, group: int = 0, groups: int = 1) -> list[Part]:
-        """What a task that reads or writes these rows lists as its inputs or outputs."""
-        return [part for part, _ in self._parts(start, stop, group, groups)] if self.is_held else []
+    def held_keys(self, start: int, stop: int, group: int = 0, groups: int = 1) -> list[BlockKey]:
+        """List the keys of these rows in memory, for a task's `inputs` or `outputs`."""
+        return [key for key, _ in self._keys(start, stop, group, groups)] if self.is_held else []
 
     def write(self, context: Context, start: int, rows: Array) -> None:
-        """`rows` are those of whole pieces."""
+        """Write one or more whole blocks, beginning at the row `start`."""
         for low, high, _, _ in overlaps(self.edges, start, start + len(rows)):
             if self.is_held:
-                context.outputs[Part(self.path, low)] = rows[low - start : high - start]
+                context.outputs[BlockKey(self.path, low)] = rows[low - start : high - start]
             else:
                 write_blob(context.store, self.piece_path(low), rows[low - start : high - start])
 
     def read(self, context: Context, start: int, stop: int, group: int = 0, groups: int = 1) -> Array:
-        """Every `groups`-th row of a range, laid out as the kernels need it. It may be shared: do not change it."""
+        """Return every `groups`-th row of a range, aligned for the kernels. It may be shared: do not change it."""
 
-        def stored(wanted: tuple[Part, int]) -> Array:
-            part, rows = wanted
-            piece = read_blob(context.store, self.piece_path(part.block), (rows, self.columns), self.dtype)
-            return piece[slice(*part.rows)].copy() if part.rows else piece
+        def stored(wanted: tuple[BlockKey, int]) -> Array:
+            key, rows = wanted
+            piece = read_blob(context.store, self.piece_path(key.block), (rows, self.columns), self.dtype)
+            return piece[slice(*key.rows)].copy() if key.rows else piece
 
-        parts = self._parts(start, stop, group, groups)
+        keys = self._keys(start, stop, group, groups)
         if self.is_held:
-            pieces = [part.taken_from(context.inputs) for part, _ in parts]
+            pieces = [key.taken_from(context.inputs) for key, _ in keys]
         else:
-            pieces = list(context.store.map(stored, parts))
+            pieces = list(context.store.map(stored, keys))
         if len(pieces) == 1 and pieces[0].flags.carray and pieces[0].ctypes.data % CACHE_LINE == 0:
             return pieces[0]
         return np.concatenate(pieces, out=aligned((sum(map(len, pieces)), self.columns), self.dtype))
 
     def tiles(self, context: Context, group: int, groups: int) -> Iterator[Tile]:
-        """Every `groups`-th row from `group` on, a few pieces at a time."""
+        """Yield every `groups`-th row from the row `group` on, in tiles that fit the CPU's cache."""
         most_rows = TILE_ROWS if self.dtype == "float32" else TILE_ROWS // 2
         if self.is_held:  # from the store, whole pieces are read whatever the group
             most_rows *= groups
@@ -88,24 +93,25 @@ class Panel:
             yield Tile(len(rows), functools.partial(self.read, context, start, stop, group, groups))
             first = last
 
-    def _parts(self, start: int, stop: int, group: int, groups: int) -> list[tuple[Part, int]]:
-        """Each with the number of rows in its piece."""
-        parts = []
+    def _keys(self, start: int, stop: int, group: int, groups: int) -> list[tuple[BlockKey, int]]:
+        """List the keys of these rows, each with the number of rows in its block."""
+        keys = []
         for low, high, first, last in overlaps(self.edges, start, stop):
             rows = (first - low + (group - first) % groups, last - low, groups)
-            parts.append((Part(self.path, low, None if rows == (0, high - low, 1) else rows), high - low))
-        return parts
+            keys.append((BlockKey(self.path, low, None if rows == (0, high - low, 1) else rows), high - low))
+        return keys
 
 
 def within(panels: Sequence[Panel], start: int, stop: int) -> tuple[Panel, ...]:
     return tuple(panel.within(start, stop) for panel in panels)
 
 
-def held_parts(panels: Sequence[Panel], start: int, stop: int) -> list[Part]:
-    return [part for panel in panels for part in panel.held_parts(start, stop)]
+def held_keys(panels: Sequence[Panel], start: int, stop: int) -> list[BlockKey]:
+    return [key for panel in panels for key in panel.held_keys(start, stop)]
 
 
 def read_side_by_side(context: Context, panels: Sequence[Panel], start: int, stop: int, dtype: str) -> Array:
+    """Return some rows of several slabs as one array."""
     out = np.empty((stop - start, len(panels) * SLAB), dtype)
     for index, panel in enumerate(panels):
         out[:, index * SLAB : (index + 1) * SLAB] = panel.read(context, start, stop)
@@ -113,7 +119,7 @@ def read_side_by_side(context: Context, panels: Sequence[Panel], start: int, sto
 
 
 def write_side_by_side(context: Context, panels: Sequence[Panel], start: int, rows: Array) -> None:
-    """Columns that `rows` lacks are written as zeros."""
+    """Write an array's columns to several slabs, and fill the last slab with zeros."""
     for index, panel in enumerate(panels):
         columns = rows[:, index * SLAB : (index + 1) * SLAB]
         slab = np.zeros((len(rows), SLAB), panel.dtype)
@@ -123,7 +129,7 @@ def write_side_by_side(context: Context, panels: Sequence[Panel], start: int, ro
 
 @dataclass(frozen=True)
 class RowTask:
-    """A task that writes a range of rows of some panels."""
+    """Is the base of the tasks that write a range of rows of some panels."""
 
     start: int
     stop: int
@@ -134,8 +140,8 @@ class RowTask:
         return self.targets[0].piece_path(self.start)
 
     @property
-    def outputs(self) -> list[Part]:
-        return held_parts(self.targets, self.start, self.stop)
+    def outputs(self) -> list[BlockKey]:
+        return held_keys(self.targets, self.start, self.stop)
 
     def write(self, context: Context, slabs: Sequence[Array]) -> None:
         for target, slab in zip(self.targets, slabs, strict=True):

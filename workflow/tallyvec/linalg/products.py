@@ -1,4 +1,4 @@
-"""Sparse matrices times slabs, where neither need fit in memory. The SVD and the subwords both rest on this."""
+"""Multiplying a sparse matrix by slabs, where neither need fit in memory. The SVD and the subwords use this."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from tallyvec.engine.task import Context, Part
+from tallyvec.engine.task import BlockKey, Context
 from tallyvec.kernels.arrays import SLAB, Array, Band, offsets, zero_slab
 from tallyvec.kernels.slabs import Product, Strips, gram
-from tallyvec.linalg.panels import Panel, RowTask, Tile, held_parts
+from tallyvec.linalg.panels import Panel, RowTask, Tile, held_keys
 from tallyvec.sizes import MB
 from tallyvec.store.blocks import Edges, balanced_edges, spans
 from tallyvec.store.folder import Store
@@ -23,22 +23,27 @@ _POINTER_BYTES = 64  # a row
 
 
 def row_bytes(width: int) -> int:
-    """What a row takes, with its products with `width` float32 slabs or one in float64. Near enough in time, too."""
+    """Return the memory of a matrix row, without its cells, with its products with `width` slabs."""
     return _POINTER_BYTES + 4 * SLAB * max(2, width)
 
 
-def band_edges(row_lengths: Array, band_bytes: int, ways: int, width: int = 1, groups: int = 1) -> Edges:
+def band_edges(row_lengths: Array, band_bytes: int, lanes: int, width: int = 1, groups: int = 1) -> Edges:
+    """Divide the rows into at least `lanes` sections of about equal work, none larger than `band_bytes`."""
     costs = CELL_BYTES * row_lengths // groups + row_bytes(width)
-    return balanced_edges(costs, band_bytes, math.ceil(ways / groups))
+    return balanced_edges(costs, band_bytes, math.ceil(lanes / groups))
 
 
 def with_cuts(edges: Edges, cuts: Edges) -> Edges:
+    """Merge two sets of block boundaries."""
     return tuple(sorted({*edges, *cuts}))
 
 
 @dataclass(frozen=True)
-class Section:
-    """A band's cells in one group of columns. Columns are dealt to the groups in turn, which evens out their cells."""
+class MatrixSection:
+    """Stands for the cells of a band of rows in one group of columns.
+
+    Column `j` is in group `j % groups`, so that the groups have about the same number of cells.
+    """
 
     matrix: Matrix
     start: int
@@ -58,12 +63,12 @@ class Section:
 
     @property
     def nbytes(self) -> int:
-        """What it takes when it is held. Its strips' row pointers add an eighth at most."""
+        """Return its size in memory. The row pointers of its strips add an eighth at most."""
         return (CELL_BYTES * self.cells + 8 * (self.stop - self.start)) * 9 // 8
 
     def times(self, context: Context, slabs: Sequence[Panel]) -> list[Array]:
         if self.is_held:
-            strips = context.inputs[Part(self.name)]
+            strips = context.inputs[BlockKey(self.name)]
         else:  # cutting strips for one product would cost more than it saves
             strips = Strips.whole(self.read(context.store), self.columns)
         return [_product(strips, slab.tiles(context, self.group, self.groups), slab.dtype) for slab in slabs]
@@ -85,8 +90,8 @@ class Section:
 
 
 @dataclass(frozen=True)
-class StreamedSection(Section):
-    """For a band that is larger than the slabs: those are held in memory, and it is read a few rows at a time."""
+class StreamedSection(MatrixSection):
+    """Keeps the slabs in memory and reads its rows a few at a time, for a band that is larger than the slabs."""
 
     def times(self, context: Context, slabs: Sequence[Panel]) -> list[Array]:
         factors = [[tile.held() for tile in slab.tiles(context, self.group, self.groups)] for slab in slabs]
@@ -110,7 +115,7 @@ def _product(strips: Strips, tiles: Iterable[Tile], dtype: str) -> Array:
 
 @dataclass(frozen=True)
 class Operator:
-    """A matrix, and the grid of sections in which it is multiplied."""
+    """Describes a matrix with the grid of sections in which it is multiplied."""
 
     matrix: Matrix
     edges: Edges
@@ -124,8 +129,8 @@ class Operator:
         return cls(matrix, edges, cells, groups, streamed)
 
     @property
-    def sections(self) -> list[Section]:
-        kind = StreamedSection if self.streamed else Section
+    def sections(self) -> list[MatrixSection]:
+        kind = StreamedSection if self.streamed else MatrixSection
         return [
             kind(self.matrix, *span, cells // self.groups, group, self.groups)
             for span, cells in zip(spans(self.edges), self.cells, strict=True)
@@ -135,33 +140,35 @@ class Operator:
 
 @dataclass(frozen=True)
 class LoadSection:
-    section: Section
+    section: MatrixSection
     path: str
 
     @property
-    def outputs(self) -> list[Part]:
-        return [Part(self.section.name)]
+    def outputs(self) -> list[BlockKey]:
+        return [BlockKey(self.section.name)]
 
     def run(self, context: Context) -> None:
-        context.outputs[Part(self.section.name)] = Strips.cut(self.section.read(context.store), self.section.columns)
+        context.outputs[BlockKey(self.section.name)] = Strips.cut(
+            self.section.read(context.store), self.section.columns
+        )
 
 
 @dataclass(frozen=True)
 class Multiply(RowTask):
-    section: Section
+    section: MatrixSection
     slabs: tuple[Panel, ...]
     measured: bool = False
 
     is_short_lived = True
 
     @property
-    def inputs(self) -> list[Part]:
+    def inputs(self) -> list[BlockKey]:
         section = self.section
-        factors = [slab.held_parts(0, slab.edges[-1], section.group, section.groups) for slab in self.slabs]
-        return [Part(section.name)] * section.is_held + [part for parts in factors for part in parts]
+        factors = [slab.held_keys(0, slab.edges[-1], section.group, section.groups) for slab in self.slabs]
+        return [BlockKey(section.name)] * section.is_held + [part for parts in factors for part in parts]
 
     def run(self, context: Context) -> Any:
-        """If it is `measured`, returns these rows' share of the product's Gram matrix."""
+        """Write the product's rows and, if `measured`, return their contribution to its Gram matrix."""
         products = self.section.times(context, self.slabs)
         self.write(context, products)
         return gram(products) if self.measured else None
@@ -169,14 +176,14 @@ class Multiply(RowTask):
 
 @dataclass(frozen=True)
 class AddUp(RowTask):
-    """Rows of the sum of the products of each group of columns."""
+    """Adds up, for some rows, the partial products of the groups of columns."""
 
     terms: tuple[tuple[Panel, ...], ...]  # for each target
     measured: bool
 
     @property
-    def inputs(self) -> list[Part]:
-        return [part for terms in self.terms for part in held_parts(terms, self.start, self.stop)]
+    def inputs(self) -> list[BlockKey]:
+        return [part for terms in self.terms for part in held_keys(terms, self.start, self.stop)]
 
     def run(self, context: Context) -> Array | None:
         totals = [zero_slab(self.stop - self.start, target.dtype) for target in self.targets]

@@ -1,4 +1,4 @@
-"""Rounds of tasks that pass panels to each other, in memory where there is room, and else through the store."""
+"""Running rounds of tasks that pass panels to each other, in memory if they fit and otherwise through the store."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,18 +10,18 @@ from tallyvec.engine.jobs.job import Submitted
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.linalg.panels import Panel, within
-from tallyvec.linalg.products import AddUp, LoadSection, Multiply, Operator, Section, with_cuts
+from tallyvec.linalg.products import AddUp, LoadSection, MatrixSection, Multiply, Operator, with_cuts
 from tallyvec.store.blocks import Edges, spans
 
 
 @dataclass
 class Rounds:
-    """A round's n-th task is always in the same lane, and so beside the arrays that the n-th of earlier rounds left."""
+    """Puts the n-th task of every round in the n-th lane, so that it runs where the earlier ones left their arrays."""
 
     work: Work
-    ways: int  # the number of lanes
-    limit: int  # for all held arrays, beyond which the panels of these rounds go to the store
-    has_stored: bool = False  # any of its panels
+    lanes: int  # the number of lanes
+    limit: int  # bytes of all held arrays, beyond which new panels go to the store
+    has_stored: bool = False  # whether any new panel went to the store
 
     def start(self, tasks: Sequence[Any]) -> Callable[[], list[Any]]:
         """Start tasks, and return a function that waits for their outcomes. Later tasks need not wait for that."""
@@ -35,7 +35,7 @@ class Rounds:
         return self.start(tasks)()
 
     def placed(self, panel: Panel) -> Panel:
-        """Return a panel that is about to be made, as held if there is room for it."""
+        """Decide where a new panel goes, and return it marked as held if it fits in memory."""
         is_held = self.work.dispatcher.held.admit(panel.path, panel.nbytes, self.limit)
         self.has_stored |= not is_held
         return replace(panel, is_held=is_held)
@@ -54,7 +54,7 @@ class Rounds:
         if loads:
             self._submit(list(loads.values()), list(loads))
 
-    def sections(self, operator: Operator) -> list[Section]:
+    def sections(self, operator: Operator) -> list[MatrixSection]:
         return [replace(section, is_held=section.name in self.work.dispatcher.held) for section in operator.sections]
 
     def multiply(
@@ -86,4 +86,4 @@ class Rounds:
         return product, lambda: np.asarray(sum(grams()))
 
     def _submit(self, tasks: Sequence[Any], numbers: Sequence[int]) -> list[Submitted]:
-        return self.work.submit(tasks, [number % self.ways for number in numbers])
+        return self.work.submit(tasks, [number % self.lanes for number in numbers])

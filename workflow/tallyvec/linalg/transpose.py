@@ -1,6 +1,6 @@
-"""The transpose of a stored matrix, where neither need fit in memory.
+"""Transposing a stored matrix, where neither it nor its transpose need fit in memory.
 
-The matrix is read once for its columns' lengths, and once to deal its cells into a bucket for each new band.
+One pass counts each column's cells. A second distributes the cells into a bucket for each band of the transpose.
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Band, offsets
 from tallyvec.kernels.sparse import scatter_cells, scatter_transposed
-from tallyvec.linalg.buckets import Bucket, cell_type, deal
+from tallyvec.linalg.buckets import Bucket, cell_type, distribute
 from tallyvec.linalg.column_sums import AddVectors, column_shares
 from tallyvec.sizes import MB
 from tallyvec.store.arrays import ZarrArray, load
@@ -19,7 +19,7 @@ from tallyvec.store.blobs import read_blobs
 from tallyvec.store.blocks import Edges, balanced_edges, spans
 from tallyvec.store.matrices import Matrix, write_band
 
-MOST_SCANS = 2  # so few bands each scan the matrix, which reads less than buckets do
+MOST_SCANS = 2  # with up to this many bands, each scans the matrix, which reads less than buckets would
 _CELL_BYTES = 8
 _ROW_BYTES = 32
 _COLUMN_BYTES = 40
@@ -30,30 +30,30 @@ def memory_besides_a_band(columns: int) -> int:
     return _FIXED_MEMORY + _COLUMN_BYTES * columns
 
 
-def transposed(work: Work, matrix: Matrix, path: str, band_bytes: int, ways: int) -> Matrix:
-    """Its tasks hold `band_bytes` and `memory_besides_a_band` at the most. `ways` of them should be kept busy."""
+def transposed(work: Work, matrix: Matrix, path: str, band_bytes: int, lanes: int) -> Matrix:
+    """Store the transpose, in at least `lanes` bands. A task takes `band_bytes` and `memory_besides_a_band`."""
     if matrix.symmetric:
         return matrix
-    passing = f"{path}/passing"
+    temporary = f"{path}/temporary"
     lengths = f"{path}/lengths"
     row_costs = _CELL_BYTES * matrix.row_lengths(work.store) + _ROW_BYTES
-    _count_columns(work, matrix, balanced_edges(row_costs, int(row_costs.sum()), ways), lengths, passing)
+    _count_columns(work, matrix, balanced_edges(row_costs, int(row_costs.sum()), lanes), lengths, temporary)
 
-    edges = balanced_edges(_CELL_BYTES * load(work.store, lengths) + _ROW_BYTES, band_bytes, ways)
-    flipped = Matrix(path, edges, matrix.rows, matrix.dtype)
-    tasks = [Transpose(flipped.band_path(*span), matrix, lengths, *span) for span in spans(edges)]
+    edges = balanced_edges(_CELL_BYTES * load(work.store, lengths) + _ROW_BYTES, band_bytes, lanes)
+    transpose = Matrix(path, edges, matrix.rows, matrix.dtype)
+    tasks = [Transpose(transpose.band_path(*span), matrix, lengths, *span) for span in spans(edges)]
     if len(tasks) > MOST_SCANS and not work.ledger.all_finished([task.path for task in tasks]):
-        row_edges = balanced_edges(row_costs, band_bytes, ways)
-        buckets = deal(work, matrix, row_edges, edges, f"{passing}/buckets", band_bytes)
+        row_edges = balanced_edges(row_costs, band_bytes, lanes)
+        buckets = distribute(work, matrix, row_edges, edges, f"{temporary}/buckets", band_bytes)
         tasks = [replace(task, bucket=bucket) for task, bucket in zip(tasks, buckets, strict=True)]
     work.run(tasks)
-    work.ledger.retire(passing)
-    return flipped
+    work.ledger.retire(temporary)
+    return transpose
 
 
-def _count_columns(work: Work, matrix: Matrix, row_edges: Edges, path: str, passing: str) -> None:
+def _count_columns(work: Work, matrix: Matrix, row_edges: Edges, path: str, temporary: str) -> None:
     is_counted = work.ledger.all_finished([path])  # and its shares may be gone
-    shares = () if is_counted else column_shares(work, matrix, row_edges, f"{passing}/lengths", of_cells=True)
+    shares = () if is_counted else column_shares(work, matrix, row_edges, f"{temporary}/lengths", of_cells=True)
     work.run([AddVectors(path, shares)])
 
 

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 import tallyvec
-from disturbed_svd import WORTH_SHARING, Svd
-from helpers import topic_corpus, wait_until
+from disturbed_svd import Svd
+from helpers import SUPPORT, topic_corpus, wait_until
 from slurm import ask, one_node_slurm, queued
 from tallyvec.engine.cluster.launch.monitor import JobMonitor
 from tallyvec.engine.progress.display import Progress
@@ -29,6 +29,15 @@ SLURM = LOCAL | {
     "worker_extra_args": ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"],
 }
 HELD = SLURM | {"jobs": 2, "job_extra_directives": ["--hold"]}
+SCRIPT = """
+import sys
+sys.path.append({support!r})
+import tallyvec
+from svd_checks import in_several_lanes
+print("once")
+with in_several_lanes():
+    tallyvec.run({config!r})
+"""
 
 
 @pytest.fixture(scope="module")
@@ -89,15 +98,7 @@ def test_jobs_cancelled_in_the_svd_are_replaced_and_change_no_bit(slurm, tmp_pat
     # The same workers on this machine, from a script with no __main__ guard.
     svd.forget()
     config = project.config({"compute.cluster": LOCAL | {"jobs": 2}})
-    patches = [f"mock.patch('tallyvec.{name}', {value}).start()" for name, value in WORTH_SHARING.items()]
-    lines = [
-        "from unittest import mock",
-        "import tallyvec",
-        *patches,
-        "print('once')",
-        f"tallyvec.run({str(config)!r})",
-    ]
-    script = project.write("script.py", "\n".join(lines))
+    script = project.write("script.py", SCRIPT.format(support=str(SUPPORT), config=str(config)))
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "once\n"), done.stderr
     assert project.open().vectors[:].tobytes() == vectors

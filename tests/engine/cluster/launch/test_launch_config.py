@@ -14,7 +14,8 @@ from tallyvec.api.planning import plan
 from tallyvec.config.file import load_config
 from tallyvec.engine.budget import PROCESS_MEMORY
 from tallyvec.engine.cluster.launch.batch import BatchSpec
-from tallyvec.engine.cluster.launch.shape import Shape, shape_of
+from tallyvec.engine.cluster.launch.launcher import Launcher
+from tallyvec.engine.cluster.launch.shape import ClusterShape, shape_of
 from tallyvec.engine.cluster.launch.watchdog import Watchdog
 from tallyvec.errors import ConfigError, TallyvecWarning
 from tallyvec.sizes import GB
@@ -164,11 +165,11 @@ def test_set_replaces_or_removes_the_cluster(load):
 @pytest.mark.parametrize(
     ("cluster", "holds_gil", "shape"),
     [
-        (f"{{kind: slurm, {JOB}}}", False, Shape(1, 1, 8, 32 * GB)),
-        (f"{{kind: slurm, {JOB}}}", True, Shape(1, 8, 1, 4 * GB)),
-        (f"{{kind: slurm, {JOB}, processes: 2}}", True, Shape(1, 2, 4, 16 * GB)),
-        ("{kind: slurm, cores: 8, memory: 10GB}", True, Shape(1, 4, 2, 2.5 * GB)),
-        ("{kind: local, jobs: 2}", True, Shape(2, 1, 3, (4 * GB - PROCESS_MEMORY) // 2)),
+        (f"{{kind: slurm, {JOB}}}", False, ClusterShape(1, 1, 8, 32 * GB)),
+        (f"{{kind: slurm, {JOB}}}", True, ClusterShape(1, 8, 1, 4 * GB)),
+        (f"{{kind: slurm, {JOB}, processes: 2}}", True, ClusterShape(1, 2, 4, 16 * GB)),
+        ("{kind: slurm, cores: 8, memory: 10GB}", True, ClusterShape(1, 4, 2, 2.5 * GB)),
+        ("{kind: local, jobs: 2}", True, ClusterShape(2, 1, 3, (4 * GB - PROCESS_MEMORY) // 2)),
     ],
 )
 def test_shape(load, cluster, holds_gil, shape):
@@ -177,7 +178,7 @@ def test_shape(load, cluster, holds_gil, shape):
 
 
 def test_a_plan_and_a_finished_run_start_nothing_and_store_no_option(project, load, monkeypatch):
-    monkeypatch.setattr("tallyvec.engine.cluster.launch.launcher.Launcher.start", None)
+    monkeypatch.setattr(Launcher, "start", None)
     project.write("corpus/a.txt", topic_corpus())
     config = load(f"{{kind: pbs, jobs: 3, {JOB}, job_script_prologue: export KEY=hunter2}}")
     assert plan(config, None)["runs_on"].startswith("24 workers on a pbs cluster, within 32 GB")

@@ -1,4 +1,4 @@
-"""Reaching a Dask scheduler, and telling when it has gone."""
+"""Connecting to a Dask scheduler, and noticing when it has gone."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ class SchedulerGoneError(TallyvecError):
 
 
 def address_of(scheduler: str) -> str:
-    """The address itself, or the one in a scheduler file."""
+    """Return a scheduler's address, given either that address or a scheduler file."""
     if is_url(scheduler):
         return scheduler
     if not os.path.isfile(scheduler):
@@ -42,7 +42,7 @@ def address_of(scheduler: str) -> str:
 
 @contextlib.contextmanager
 def connected(scheduler: str) -> Iterator[Client]:
-    """Give a client whose closing cannot hang on a scheduler that has gone."""
+    """Yield a client whose closing cannot hang on a scheduler that has gone."""
     client = connect(scheduler)
     try:
         yield client
@@ -52,7 +52,7 @@ def connected(scheduler: str) -> Iterator[Client]:
 
 
 def connect(scheduler: str) -> Client:
-    """A client for an address or a scheduler file."""
+    """Return a client for an address or a scheduler file."""
     address = address_of(scheduler)
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -74,5 +74,5 @@ def require_scheduler(client: Client) -> None:
 
 
 def _is_no_cancelled_call(record: logging.LogRecord) -> bool:
-    """The client tries to reconnect, and logs a traceback when closing it cuts that short."""
+    """Filter out the traceback that a client logs when it is closed while it tries to reconnect."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

@@ -20,7 +20,7 @@ _BARE_LOGIN = re.compile(r"\b(s?ftp|ssh)://[^/:@]*@")  # a user's name with no p
 
 
 def needs_encryption(config: Config) -> bool:
-    """Whether a storage option or a URL may be a secret, and the user has not allowed it to travel in the clear."""
+    """Tell whether the config may hold a secret that the user has not allowed to travel unencrypted."""
     options = [config.storage_options, config.corpus.storage_options]
     has_keys = any(map(_may_be_secret, options)) or any(map(_has_secret, config.locations))
     return has_keys and not config.compute.allow_unencrypted_keys
@@ -37,7 +37,7 @@ def require_encryption(address: str) -> None:
 
 
 def is_loopback(address: str) -> bool:
-    """Whether a host, with or without a protocol and a port, is this machine's loopback. No name is looked up."""
+    """Tell whether an address is this machine's loopback, without looking up a name."""
     try:
         host = urlsplit(address if "://" in address else f"//{address}").hostname or ""
         is_local = host == "localhost" or ipaddress.ip_address(host).is_loopback

@@ -18,24 +18,30 @@ from tallyvec.config.keys import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.cluster.connection import require_scheduler
 from tallyvec.engine.cluster.on_worker import Inspection, run_job
-from tallyvec.engine.cluster.sizing import Member, Order, budget_for, order_of
+from tallyvec.engine.cluster.sizing import RequestedSize, WorkerInfo, budget_for, requested_size
 from tallyvec.engine.cluster.workers import ANSWER_SECONDS, Workers, in_thread
 from tallyvec.engine.jobs.executor import MoreJobs, OnDone, StrandedError, WorkerCheck
 from tallyvec.engine.jobs.job import Job, Report, Submitted, select
 from tallyvec.engine.jobs.session import close_session
-from tallyvec.engine.task import Part
+from tallyvec.engine.task import BlockKey
 from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.store.documents import digest
 from tallyvec.store.folder import Store
 from tallyvec.urls import redact
 
-_LOOK_SECONDS = 0.002  # for finished tasks, as `as_completed` cannot wait for a limited time
-_ASK_SECONDS = 0.05  # for further jobs
-_JOBS_A_MESSAGE = 64
+_LOOK_SECONDS = 0.002  # between polls for finished tasks, as `as_completed` cannot wait for a limited time
+_ASK_SECONDS = 0.05  # between requests for further jobs
+_JOBS_PER_MESSAGE = 64
 _LEAST_SHARE = 0.25  # of a result's blocks; with fewer wanted, a task that cuts them out costs less than sending all
 
 
 class Cluster:
+    """Runs jobs as Dask futures.
+
+    The SVD's jobs each have a lane, a number that jobs which use the same arrays share. A lane's jobs prefer one
+    worker.
+    """
+
     name = "a Dask cluster"
     outlives_run = True
 
@@ -44,15 +50,15 @@ class Cluster:
         client: Client,
         compute: ComputeConfig,
         say: Callable[[str], None],
-        tend: Callable[[], None],
-        order: Order | None = None,
+        on_poll: Callable[[], None],
+        requested: RequestedSize | None = None,
     ) -> None:
-        """`tend` is called about once a second, and may raise. `order` is what the cluster was asked for."""
+        """`on_poll` is called about once a second, and may raise. `requested` is what the cluster was asked for."""
         self._client = client
         self._compute = compute
-        self._order = order
-        self._workers = Workers(client, compute, say, tend)
-        self._members: list[Member] = []  # the last that were seen
+        self._requested = requested
+        self._workers = Workers(client, compute, say, on_poll)
+        self._members: list[WorkerInfo] = []  # the last that were seen
         self._budget: ClusterBudget | None = None
         self._threads: list[str] = []  # by their workers' addresses
         self._preferred: set[str] = set()  # by any of this node's tasks
@@ -60,12 +66,14 @@ class Cluster:
 
     @property
     def budget(self) -> ClusterBudget:
-        """The memory and the threads for one node, whose size the workers that are there show."""
+        """Return the memory and the threads that the next node may plan for, judging by the present workers."""
         if self._budget is None:
             self._workers.begin_stage(memory=0)
             self._workers.poll()
             self._members = list(self._workers.members.values()) or self._members or self._first_workers()
-            self._budget = budget_for(self._members, self._order or order_of(self._client.cluster), self._compute)
+            self._budget = budget_for(
+                self._members, self._requested or requested_size(self._client.cluster), self._compute
+            )
             self._workers.begin_stage(self._budget.worker_limit)
             self.rebalance()
         return self._budget
@@ -135,7 +143,7 @@ class Cluster:
         self._workers.close()
 
     def _release_futures(self) -> None:
-        """After an error, its traceback and `as_completed` would keep the tasks going, and their results in memory."""
+        """Cancel the run's tasks. After an error, its traceback would otherwise keep their futures alive."""
         for future in list(self._futures):
             future.release()
 
@@ -143,7 +151,7 @@ class Cluster:
         self._futures.update(submitted)
         return submitted
 
-    def _first_workers(self) -> list[Member]:
+    def _first_workers(self) -> list[WorkerInfo]:
         """Wait for a worker. An adaptive cluster starts one only when a task waits, so a task asks for its size."""
 
         def describe_worker() -> tuple[str, int, int]:  # local, as the worker may lack tallyvec
@@ -153,13 +161,15 @@ class Cluster:
         finished = self._as_completed(self._tracked([self._client.submit(describe_worker, pure=False)]))
         [(_, description)] = self._next_results(finished)
         self._workers.poll()
-        return list(self._workers.members.values()) or [Member(*description)]
+        return list(self._workers.members.values()) or [WorkerInfo(*description)]
 
     def _map(self, jobs: Sequence[Job], token: str) -> list[Future]:
         """Submit jobs, with their inputs as futures. From another worker a job gets only the rows that it reads."""
         if not jobs:
             return []
-        whole = [[maker.result for maker, parts in job.sources if self._takes_whole(job, maker, parts)] for job in jobs]
+        whole = [
+            [maker.result for maker, blocks in job.sources if self._takes_whole(job, maker, blocks)] for job in jobs
+        ]
         cut = [[source for source in job.sources if not self._takes_whole(job, *source)] for job in jobs]
         distinct = list(dict.fromkeys(itertools.chain(*cut)))
         selected = dict(zip(distinct, self._select(distinct, "select"), strict=True))
@@ -167,27 +177,30 @@ class Cluster:
         keys = [(f"{job.group}-{token}", job.block) for job in jobs]
         arguments = [replace(job, sources=()) for job in jobs], [self._workers.requirements] * len(jobs), sources
         with self._preferring(keys, [job.lane for job in jobs]):
-            submitted = self._client.map(run_job, *arguments, key=keys, pure=False, batch_size=_JOBS_A_MESSAGE)
+            submitted = self._client.map(run_job, *arguments, key=keys, pure=False, batch_size=_JOBS_PER_MESSAGE)
         return self._tracked(submitted)
 
-    def _select(self, wanted: Sequence[tuple[Submitted, tuple[Part, ...]]], action: str) -> list[Future]:
-        """Cut parts out of results where those lie. Others wait for these short tasks, so they go first."""
+    def _select(self, wanted: Sequence[tuple[Submitted, tuple[BlockKey, ...]]], action: str) -> list[Future]:
+        """Submit tasks that cut blocks out of results, on the workers that have them. They run first."""
         if not wanted:
             return []
-        makers, parts = zip(*wanted, strict=True)
+        makers, blocks = zip(*wanted, strict=True)
         name = f"{makers[0].result.key[0].partition('-')[0]}-{action}-{_token()}"
         keys = [(name, number) for number in range(len(wanted))]
         with self._preferring(keys, [maker.lane for maker in makers]):
             results = [maker.result for maker in makers]
-            selected = self._client.map(select, results, list(map(frozenset, parts)), key=keys, pure=False, priority=1)
+            selected = self._client.map(select, results, list(map(frozenset, blocks)), key=keys, pure=False, priority=1)
         return self._tracked(selected)
 
-    def _takes_whole(self, job: Job, maker: Submitted, parts: Sequence[Part]) -> bool:
-        """Dask keeps a copy of a result wherever it was sent, so a lasting one travels only as a selection."""
+    def _takes_whole(self, job: Job, maker: Submitted, blocks: Sequence[BlockKey]) -> bool:
+        """Tell whether a job takes another's whole result, or only a selection of its blocks.
+
+        Dask keeps a copy of a result on every worker that it was sent to, so a long-lived result must not be sent.
+        """
         if self.worker_of(maker.lane) == self.worker_of(job.lane):
             return True
         task: Any = maker.task
-        wanted = sum(part.rows is None for part in parts)
+        wanted = sum(key.rows is None for key in blocks)
         return getattr(task, "is_short_lived", False) and wanted >= _LEAST_SHARE * len(task.outputs)
 
     @contextlib.contextmanager
@@ -246,10 +259,10 @@ class Cluster:
 
 
 def _has_failed(result: Any) -> bool:
-    """Go by what `as_completed` gave, since retrying one future can change another's status."""
+    """Tell from what `as_completed` gave whether a task failed. Retrying one future can change another's status."""
     return isinstance(result, BaseException) or (isinstance(result, tuple) and isinstance(result[1], BaseException))
 
 
 def _token() -> str:
-    """Dask groups tasks by the words of their keys, up to the first that has a digit."""
+    """Return a random token that starts with a digit, as Dask groups keys by their words up to the first digit."""
     return f"0{os.urandom(6).hex()}"

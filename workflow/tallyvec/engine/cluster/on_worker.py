@@ -26,7 +26,7 @@ _sitting_out: set[tuple[str, str]] = set()
 
 @dataclasses.dataclass(frozen=True)
 class Requirements:
-    """What a worker must have to run a node's jobs."""
+    """Says what a worker must have to run a node's jobs."""
 
     check: str  # the name of the plugin whose check it has passed
     memory: int
@@ -39,6 +39,7 @@ class Requirements:
 
 
 def sit_out(stage: str, dask_worker: Worker) -> None:
+    """Make this worker decline the jobs of one attempt at a stage."""
     _sitting_out.add((stage, dask_worker.address))
 
 
@@ -62,7 +63,7 @@ def run_job(job: Job, requirements: Requirements, sources: Sequence[Report]) -> 
 
 
 class Inspection:
-    """Says what a worker cannot do with the corpus or the output."""
+    """Runs on a worker, and returns the reason why it cannot read the corpus or write the output, or None."""
 
     def __init__(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         self._output = (store.url, store.options)  # opened in the call, where a missing library can be reported
@@ -70,7 +71,7 @@ class Inspection:
         self._checks = checks
 
     def drop_failing_checks(self) -> bool:
-        """Stop asking for files that the driver no longer sees either, and tell whether there were any."""
+        """Drop the checks that now fail in the driver too, and tell whether there were any."""
         checks, self._checks = self._checks, [check for check in self._checks if not check()]
         return len(self._checks) < len(checks)
 

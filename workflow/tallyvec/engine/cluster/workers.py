@@ -16,7 +16,7 @@ from distributed import Client
 from tallyvec.config.keys import ComputeConfig
 from tallyvec.engine.cluster.connection import require_scheduler
 from tallyvec.engine.cluster.on_worker import Inspection, Requirements, checking_plugin, sit_out
-from tallyvec.engine.cluster.sizing import Member, having_room
+from tallyvec.engine.cluster.sizing import WorkerInfo, with_enough_memory
 from tallyvec.engine.jobs.executor import StrandedError
 from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.sizes import format_size
@@ -47,14 +47,14 @@ def in_thread(call: Callable[..., T], *arguments: Any, **options: Any) -> "Futur
 
 class Workers:
     def __init__(
-        self, client: Client, compute: ComputeConfig, say: Callable[[str], None], tend: Callable[[], None]
+        self, client: Client, compute: ComputeConfig, say: Callable[[str], None], on_poll: Callable[[], None]
     ) -> None:
-        self.members: dict[str, Member] = {}  # those that are running and have not failed the check, oldest first
+        self.members: dict[str, WorkerInfo] = {}  # those that are running and have not failed the check, oldest first
         self.requirements = Requirements(check="", memory=0, stage="")
         self._client = client
         self._compute = compute
         self._say = say
-        self._tend = tend
+        self._on_poll = on_poll
         self._inspection: Inspection | None = None
         self._redact: Callable[[str], str] = str
         self._topic = ""
@@ -68,13 +68,13 @@ class Workers:
         self._waiting_since = self._said = time.monotonic()
 
     @property
-    def usable(self) -> dict[str, Member]:
-        """The members that have passed the check, and have the memory for the present stage."""
+    def usable(self) -> dict[str, WorkerInfo]:
+        """Return the workers that have passed the check, and have enough memory for the present stage."""
         checked = self._problems if self._topic else self.members
         return {at: member for at, member in self.members.items() if at in checked and at not in self._sitting_out}
 
     def begin_stage(self, memory: int) -> None:
-        """From now on a worker needs this much memory to get a task."""
+        """Require this much memory of a worker, from now on, before it gets a task."""
         self.requirements = replace(self.requirements, memory=memory, stage=os.urandom(8).hex())
         self._sitting_out = set()
 
@@ -117,15 +117,15 @@ class Workers:
     def poll(self) -> None:
         """Read the list of workers, and act on it. Raises once there has been no worker for `compute.wait`."""
         self._polled = time.monotonic()
-        self._tend()
+        self._on_poll()
         require_scheduler(self._client)
         try:
             listed = in_thread(self._client.scheduler_info, n_workers=-1).result(ANSWER_SECONDS)["workers"]
-            self._take(listed)
+            self._update_members(listed)
         except OSError:  # a timeout too
             return self._wait("the Dask scheduler to answer")
         self._retire_the_unfit()
-        self._leave_out_those_without_room()
+        self._leave_out_small_workers()
         if not listed.keys() - self._retired:
             lack = "a worker to join the cluster"
         elif not self.members:
@@ -136,7 +136,8 @@ class Workers:
             lack = None
         self._wait(lack)
 
-    def _take(self, listed: dict[str, Any]) -> None:
+    def _update_members(self, listed: dict[str, Any]) -> None:
+        """Update the members from the scheduler's list, and fetch the new ones' verdicts."""
         now = time.monotonic()
         for address, worker in listed.items():
             if self._heartbeats.get(address, (None,))[0] != worker["last_seen"]:
@@ -144,7 +145,9 @@ class Workers:
                 self._heartbeats[address] = worker["last_seen"], now - max(0, newest - worker["last_seen"])
         self._heartbeats = {address: seen for address, seen in self._heartbeats.items() if address in listed}
         self.members = {
-            address: Member(listed[address]["host"], listed[address]["nthreads"], listed[address]["memory_limit"] or 0)
+            address: WorkerInfo(
+                listed[address]["host"], listed[address]["nthreads"], listed[address]["memory_limit"] or 0
+            )
             for address, (_, seen) in self._heartbeats.items()
             if now - seen < SILENT_SECONDS
             and listed[address]["status"] in ("init", "running")
@@ -178,14 +181,14 @@ class Workers:
             del self.members[address]
         in_thread(self._client.retire_workers, list(problems))
 
-    def _leave_out_those_without_room(self) -> None:
+    def _leave_out_small_workers(self) -> None:
         memory, stage = self.requirements.memory, self.requirements.stage
-        roomy = having_room(self.members, memory, self._compute.memory)
-        for address in sorted(self.members.keys() - roomy - self._sitting_out):
+        large_enough = with_enough_memory(self.members, memory, self._compute.memory)
+        for address in sorted(self.members.keys() - large_enough - self._sitting_out):
             self._sitting_out.add(address)
             self._say(f"worker {address} sits this stage out: it was planned for {format_size(memory)} a process")
             in_thread(self._client.run, sit_out, stage, workers=[address])
-        if not self.members.keys() - self._sitting_out and roomy:  # those that had the room on their host have left
+        if not self.members.keys() - self._sitting_out and large_enough:  # the others on their host have left
             self.begin_stage(memory)
 
     def _wait(self, lack: str | None) -> None:
@@ -204,11 +207,11 @@ class Workers:
             )
         if now - self._said >= SAY_SECONDS:
             self._said = now
-            awaited = lack or self._at_work()
+            awaited = lack or self._describe_activity()
             self._say(f"still waiting, after {timedelta(seconds=round(waited))}, for {awaited}")
 
-    def _at_work(self) -> str:
-        """Name what is under way, and its worker. Raises the second time in a row that no usable one has a task."""
+    def _describe_activity(self) -> str:
+        """Name a running task and its worker. Raise if no usable worker has had a task twice in a row."""
         if self._topic and (unchecked := sorted(self.members.keys() - self._problems.keys())):
             return f"the worker {unchecked[0]} to check that it sees the corpus and the output"
         with contextlib.suppress(OSError):

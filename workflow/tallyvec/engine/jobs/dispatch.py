@@ -10,7 +10,7 @@ from tallyvec.engine.jobs.executor import Executor
 from tallyvec.engine.jobs.held import HeldArrays
 from tallyvec.engine.jobs.job import Job, Report, Submitted
 from tallyvec.engine.jobs.log_relay import replay
-from tallyvec.engine.jobs.session import Terms
+from tallyvec.engine.jobs.session import SessionSettings
 from tallyvec.engine.task import Task
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import Hold
@@ -33,10 +33,12 @@ class Dispatcher:
         return self.executor.budget
 
     def capacity(self, memory: int, lanes: int) -> int:
-        """The bytes that held arrays may take beside tasks of `memory` bytes, if they are spread evenly over lanes."""
+        """Return the bytes left for arrays in memory beside tasks of `memory` bytes, over the workers of all lanes."""
         in_a_process = self.budget.spare(slots_for(self.budget, memory), memory)
-        workers = Counter(self.executor.worker_of(lane) for lane in range(lanes))
-        return in_a_process * lanes // max(workers.values())
+        return in_a_process * lanes // max(self.lanes_by_worker(lanes).values())
+
+    def lanes_by_worker(self, lanes: int) -> Counter[str | None]:
+        return Counter(map(self.executor.worker_of, range(lanes)))
 
     def run(
         self,
@@ -46,11 +48,11 @@ class Dispatcher:
         more: Callable[[], Sequence[Task[Any]]] | None = None,
     ) -> None:
         """Run tasks that each need `memory` bytes, and give `on_done` each one's index and report."""
-        terms, slots = self._terms(memory)
+        settings, slots = self._session_settings(memory)
 
         def job(task: Task[Any]) -> Job:
             sources = self.held.sources(task)
-            return Job(terms, self._node, task, sources[0][0].lane if sources else None, sources)
+            return Job(settings, self._node, task, sources[0][0].lane if sources else None, sources)
 
         def on_report(index: int, report: Report) -> None:
             replay(report.log)
@@ -61,9 +63,9 @@ class Dispatcher:
 
     def submit(self, tasks: Sequence[Task[Any]], lanes: Sequence[int], memory: int) -> list[Submitted]:
         """Start tasks that store no receipt, and whose outputs later tasks may take as inputs at once."""
-        terms, slots = self._terms(memory)
+        settings, slots = self._session_settings(memory)
         jobs = [
-            Job(terms, self._node, task, lane, self.held.sources(task), stores_receipt=False)
+            Job(settings, self._node, task, lane, self.held.sources(task), stores_receipt=False)
             for task, lane in zip(tasks, lanes, strict=True)
         ]
         submitted = list(map(Submitted, self.executor.submit(jobs, slots), lanes, tasks))
@@ -81,13 +83,13 @@ class Dispatcher:
         self.held.clear()
         self.executor.release(self._store)
 
-    def _terms(self, memory: int) -> tuple[Terms, int]:
-        """Also returns how many such tasks run at once."""
+    def _session_settings(self, memory: int) -> tuple[SessionSettings, int]:
+        """Return the session's settings for tasks of `memory` bytes, and how many of them run at once."""
         self._hold.check()
         allowance_for(self.budget, memory, f"the {self._node} stage")  # raises where not even one fits
         slots = slots_for(self.budget, memory)
         together = self.budget.slots_per_process(slots)
-        terms = Terms(
+        settings = SessionSettings(
             self._store,
             session=f"{self._session}-{slots}",
             slots=together,
@@ -95,4 +97,4 @@ class Dispatcher:
             holder=self._hold.token if self.executor.outlives_run else None,
             clean_up=self._clean_up,
         )
-        return terms, slots
+        return settings, slots

@@ -14,7 +14,7 @@ WorkerCheck = Callable[[], str | None]
 
 
 class StrandedError(TallyvecError):
-    """Tasks wait for workers that have left. Resuming their node submits them anew."""
+    """Raised when tasks wait for workers that have left. Resuming their node submits them again."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -31,7 +31,7 @@ class Executor(Protocol):
     def budget(self) -> Budget: ...
 
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
-        """Raise where a worker could not do this run."""
+        """Raise if the workers cannot do this run."""
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
         """Run every job, `slots` at a time, and give `on_done` each one's index and report.
@@ -40,16 +40,16 @@ class Executor(Protocol):
         """
 
     def submit(self, jobs: Sequence[Job], slots: int) -> list[Any]:
-        """Start jobs whose outputs stay in memory, and return what stands for their reports. It need not wait."""
+        """Start jobs whose outputs stay in memory, and return their reports or futures of those."""
 
     def gather(self, submitted: Sequence[Submitted]) -> list[Report]:
-        """Wait for such jobs. Their reports may come without the outputs."""
+        """Wait for submitted jobs, and return their reports. These may come without the outputs."""
 
     def worker_of(self, lane: int) -> str | None:
-        """Name the worker that a lane's jobs prefer."""
+        """Return the address of the worker that a lane's jobs prefer, or None on one machine."""
 
     def rebalance(self) -> bool:
-        """Deal the lanes to the workers that are there now, and tell whether any has moved."""
+        """Assign the lanes to the workers that are there now, and tell whether any lane has moved."""
 
     def release(self, store: Store) -> None:
         """Stop the jobs in flight, and free what the workers hold."""

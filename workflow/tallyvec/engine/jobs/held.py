@@ -1,14 +1,14 @@
-"""The driver's list of the arrays that a node's tasks leave in memory. On a cluster they are futures."""
+"""The driver's record of the arrays that a node's tasks keep in memory. On a cluster their blocks are futures."""
 
 from collections import defaultdict
 from typing import Any
 
 from tallyvec.engine.jobs.job import Submitted
-from tallyvec.engine.task import Part, Task
+from tallyvec.engine.task import BlockKey, Task
 
 
 class HeldArrays:
-    """A stage admits an array before its tasks make it, and writes to the store what is not admitted."""
+    """A stage reserves memory for an array with `admit`, and writes the array to the store if that is refused."""
 
     def __init__(self) -> None:
         self._sizes: dict[str, int] = {}
@@ -28,18 +28,18 @@ class HeldArrays:
         return sum(size for array, size in self._sizes.items() if array.startswith(f"{folder}/"))
 
     def record(self, maker: Submitted) -> None:
-        for part in getattr(maker.task, "outputs", ()):
-            self._makers[part.array][part.block] = maker
+        for key in getattr(maker.task, "outputs", ()):
+            self._makers[key.array][key.block] = maker
 
-    def sources(self, task: Task[Any]) -> list[tuple[Submitted, tuple[Part, ...]]]:
+    def sources(self, task: Task[Any]) -> list[tuple[Submitted, tuple[BlockKey, ...]]]:
         """Group a task's inputs by the job that made them."""
-        parts = defaultdict(list)
-        for part in dict.fromkeys(getattr(task, "inputs", ())):
-            parts[self._makers[part.array][part.block]].append(part)
-        return [(maker, tuple(own)) for maker, own in parts.items()]
+        keys = defaultdict(list)
+        for key in dict.fromkeys(getattr(task, "inputs", ())):
+            keys[self._makers[key.array][key.block]].append(key)
+        return [(maker, tuple(own)) for maker, own in keys.items()]
 
     def release(self, *folders: str) -> None:
-        """Let go of the arrays at and below these paths. The memory is freed once no task needs them."""
+        """Forget the arrays at and below these paths. Their memory is freed once no task needs them."""
         below = tuple(f"{folder}/" for folder in folders)
         for array in [array for array in self._sizes if f"{array}/".startswith(below)]:
             del self._sizes[array]

@@ -1,4 +1,4 @@
-"""Bringing what a task logs in another process to the driver's log, which is the one that a batch job keeps."""
+"""Passing the log records of a task in another process to the driver, whose log is the one that users read."""
 
 import contextlib
 import logging
@@ -13,7 +13,7 @@ _package_logger = logging.getLogger(__name__.partition(".")[0])
 
 
 class LogRelay:
-    """Made in the driver, and sent along with a job."""
+    """Is made in the driver and sent with a job, whose log records it collects in the worker."""
 
     def __init__(self) -> None:
         self._driver = _THIS_PROCESS

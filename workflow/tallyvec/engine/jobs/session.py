@@ -1,4 +1,4 @@
-"""What a process keeps from one of a node's tasks to the next."""
+"""The state that a process keeps between the tasks of one node."""
 
 import contextlib
 import gc
@@ -12,21 +12,23 @@ from tallyvec.store.folder import Store
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What a process needs to know to run a node's tasks."""
+class SessionSettings:
+    """Tells a process how to run a node's tasks."""
 
     store: Store
     session: str  # a process keeps its session for as long as this stays the same
     slots: int
-    trim_above: int
-    holder: str | None = None  # given where a task may outlive its run, as on a cluster
+    trim_above: int  # the RSS above which a job returns freed memory to the system
+    holder: str | None = None  # the token of the run's lock, on a cluster, where a task may outlive its run
     clean_up: Callable[[], None] | None = None
 
 
 class Session:
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
-        self.turns = threading.Semaphore(terms.slots)
+    """Limits the tasks that run at once in this process, and lets the driver stop them."""
+
+    def __init__(self, settings: SessionSettings) -> None:
+        self.settings = settings
+        self.turns = threading.Semaphore(settings.slots)
         self.stop = threading.Event()
         self.tuning = contextlib.ExitStack()
         self.tuning.enter_context(tuned())
@@ -36,15 +38,15 @@ _sessions: dict[str, Session] = {}  # by run folder
 _sessions_lock = threading.RLock()
 
 
-def open_session(terms: Terms) -> Session:
+def open_session(settings: SessionSettings) -> Session:
     with _sessions_lock:
-        session = _sessions.get(terms.store.url)
-        if session is not None and session.terms.session == terms.session:
+        session = _sessions.get(settings.store.url)
+        if session is not None and session.settings.session == settings.session:
             return session
         del session
-        close_session(terms.store.url)
-        _sessions[terms.store.url] = Session(terms)
-        return _sessions[terms.store.url]
+        close_session(settings.store.url)
+        _sessions[settings.store.url] = Session(settings)
+        return _sessions[settings.store.url]
 
 
 def stop_session(url: str) -> None:
@@ -59,7 +61,7 @@ def close_session(url: str) -> None:
         if url not in _sessions:
             return
         _sessions[url].tuning.close()
-        clean_up = _sessions.pop(url).terms.clean_up
+        clean_up = _sessions.pop(url).settings.clean_up
     if clean_up:
         clean_up()
     gc.collect(1)

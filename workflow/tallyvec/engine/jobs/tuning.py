@@ -1,13 +1,15 @@
-"""The settings that a process has while it computes. They are the whole process's, however many runs overlap in it."""
+"""Settings of BLAS and malloc that hold for the whole process while any run in it computes."""
 
 import contextlib
 import ctypes
+import functools
 import os
 import platform
+import sys
 import threading
 from collections.abc import Iterator
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 # The parameters of glibc's mallopt(3).
 _TRIM_THRESHOLD = -1
@@ -22,12 +24,12 @@ _settings = contextlib.ExitStack()
 
 @contextlib.contextmanager
 def tuned() -> Iterator[None]:
-    """The first to enter makes the settings, and the last to leave puts them back."""
+    """Apply the settings when the first user enters, and restore the old ones when the last user leaves."""
     global _users
     with _lock:
         if not _users:
             # Tasks are the parallelism. More threads would also make sums depend on the machine.
-            _settings.enter_context(threadpool_limits(1, "blas"))
+            _settings.enter_context(_thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"))
             _settings.enter_context(_reusing_freed_memory())
         _users += 1
     try:
@@ -39,11 +41,17 @@ def tuned() -> Iterator[None]:
                 _settings.close()
 
 
+@functools.lru_cache(1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Find the loaded BLAS libraries. That takes 10 ms, so it is done again only after an import."""
+    return ThreadpoolController()
+
+
 @contextlib.contextmanager
 def _reusing_freed_memory() -> Iterator[None]:
-    """Dask has its workers give freed memory back at once, so each new array is paid for in page faults.
+    """Let malloc reuse freed memory. Dask's workers return it at once, so each new array costs page faults.
 
-    Jobs give it back themselves, when it matters.
+    Jobs return memory themselves when the process grows large.
     """
     trim_bytes = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
     if not trim_bytes.isdecimal() or platform.libc_ver()[0] != "glibc":

@@ -12,7 +12,7 @@ _LINE_EVERY = 5.0  # seconds
 
 
 class Volume(NamedTuple):
-    """A node's input, in bytes."""
+    """Measures a node's progress in bytes of its input."""
 
     total: int
     done: int
@@ -20,25 +20,25 @@ class Volume(NamedTuple):
 
 
 class Progress:
-    """Shows nothing."""
+    """Defines the events of a run's progress. This base class shows none of them."""
 
     _width = 8  # of the column of names
 
     def begin(self, nodes: Iterable[str]) -> None:
-        """These are the run's nodes."""
+        """Take note of the names of the run's nodes."""
         self._width = max([self._width, *map(len, nodes)])
 
     def say(self, message: str) -> None:
-        """Report a choice, or a repair."""
+        """Show a message, such as a repair or a wait."""
 
     def update(self, node: str, done: int, total: int, computed: int, note: str, volume: Volume | None) -> None:
-        """`computed` of the `done` tasks were done by this run."""
+        """Show that `done` of `total` tasks are finished, of which this run did `computed`."""
 
     def finish(self, node: str, tasks: int, computed: int, seconds: float) -> None:
-        """The node has its result."""
+        """Show that a node is finished."""
 
     def close(self) -> None:
-        """The run has ended, one way or another."""
+        """Clear the display when the run ends."""
 
 
 class Lines(Progress):
@@ -70,7 +70,7 @@ class Lines(Progress):
             self.say(f"{node:<{self._width}} {done}/{total} tasks, {detail}")
 
 
-class Bars(Lines):
+class BarProgress(Lines):
     def __init__(self) -> None:
         from rich import progress
         from rich.console import Console
@@ -126,4 +126,4 @@ def _time_left(amount: int, rate: float) -> str:
 def make_progress(shown: bool) -> Progress:
     if not shown:
         return Progress()
-    return Bars() if sys.stderr.isatty() else Lines()
+    return BarProgress() if sys.stderr.isatty() else Lines()

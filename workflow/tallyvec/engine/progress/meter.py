@@ -20,7 +20,7 @@ class Meter:
         self.computed = 0  # of those, by this run
         self.expected = 0
         self.note = ""
-        self.volume: Volume | None = None  # where tasks are too unequal to tell the time by
+        self.volume: Volume | None = None  # for tasks so unequal that their count says little
         self._node = node
         self._folder = folder
         self._store = store
@@ -29,10 +29,11 @@ class Meter:
         self._written: tuple[int, int, str] | None = None
 
     def expect(self, more: int) -> None:
-        """This many tasks are still to come."""
+        """Set the number of tasks that are still to come."""
         self.expected = self.done + more
 
     def report(self, present: Iterable[str]) -> None:
+        """Update the display and, now and then, the file that `status` reads. `present` lists the node's files."""
         self._progress.update(self._node, self.done, self.expected, self.computed, self.note, self.volume)
         pause = _WRITE_EVERY if self._store.is_local else _WRITE_REMOTELY_EVERY
         state = (self.done, self.expected, self.note)

@@ -1,4 +1,4 @@
-"""How far the running tasks have come. A long one leaves word in the store, as only that reaches every driver."""
+"""The progress of long tasks that are still running. It passes through the store, which every executor shares."""
 
 import contextlib
 import time
@@ -11,40 +11,40 @@ from tallyvec.store.layout import NodeFolder, checkpoint_key
 from tallyvec.store.typed import find_typed, write_typed
 
 WORD_SECONDS = 2.0
-_REMOTE_WORD_SECONDS = 20.0
+_REMOTE_WRITE_SECONDS = 20.0
 
 
-class Teller:
-    """A task's side. One that ends soon writes nothing."""
+class ProgressWriter:
+    """Stores the fraction of a task that is done, every few seconds. A short task stores nothing."""
 
     def __init__(self, store: Store, task_path: str) -> None:
         self._store = store
         self._task_path = task_path
-        self._last_word = time.monotonic()
+        self._last_write = time.monotonic()
 
     def __call__(self, share: float) -> None:
-        if time.monotonic() - self._last_word > _pause(self._store):
-            self._last_word = time.monotonic()
-            with contextlib.suppress(StorageError):  # the task's own writes will tell of that
+        if time.monotonic() - self._last_write > _pause(self._store):
+            self._last_write = time.monotonic()
+            with contextlib.suppress(StorageError):  # the task's own writes will raise it
                 write_typed(self._store, _key(self._task_path), {"share": share})
 
 
 class Listener:
-    """The driver's side."""
+    """Reads those fractions in the driver."""
 
     def __init__(self, store: Store, folder: NodeFolder) -> None:
         self._store = store
         self._folder = underway_folder(folder)
-        self._last_look = time.monotonic()
+        self._last_read = time.monotonic()
         self._shares: dict[str, float] = {}
 
     def shares(self, task_paths: Collection[str]) -> dict[str, float]:
-        """Of those of the tasks that have left word."""
-        if time.monotonic() - self._last_look > _pause(self._store) / 2:
-            self._last_look = time.monotonic()
+        """Return the fraction that is done, for each of these tasks that has stored one."""
+        if time.monotonic() - self._last_read > _pause(self._store) / 2:
+            self._last_read = time.monotonic()
             present = self._store.listing(self._folder)
-            heard = [path for path in task_paths if _key(path) in present] if present else []
-            self._shares = dict(zip(heard, self._store.map(self._share, heard), strict=True))
+            reported = [path for path in task_paths if _key(path) in present] if present else []
+            self._shares = dict(zip(reported, self._store.map(self._share, reported), strict=True))
         return {path: share for path, share in self._shares.items() if path in task_paths}
 
     def _share(self, task_path: str) -> float:
@@ -60,4 +60,4 @@ def _key(task_path: str) -> str:
 
 
 def _pause(store: Store) -> float:
-    return WORD_SECONDS if store.is_local else _REMOTE_WORD_SECONDS
+    return WORD_SECONDS if store.is_local else _REMOTE_WRITE_SECONDS

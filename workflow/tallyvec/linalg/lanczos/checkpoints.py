@@ -1,4 +1,4 @@
-"""The iteration's state in the store, and the way back to the last one that is whole."""
+"""Storing the iteration's state, and finding the last complete checkpoint."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from tallyvec.engine.work import Work
 from tallyvec.errors import DamagedError
 from tallyvec.kernels.arrays import SLAB
 from tallyvec.linalg.lanczos.iteration import Goal, Lanczos, State
-from tallyvec.linalg.lanczos.space import Problem, passing_folder
+from tallyvec.linalg.lanczos.space import Problem, temporary_folder
 from tallyvec.linalg.panels import Panel
 from tallyvec.store.blobs import CHECKSUM_BYTES, read_blob, write_blob
 from tallyvec.store.blocks import spans
@@ -26,7 +26,7 @@ class Checkpoint:
 
 
 class Checkpoints:
-    """Each step has a folder, and no number is used twice: a step that is done again meets nothing of its first try."""
+    """Gives each step a folder with a new number, so that a repeated step never meets files of its first attempt."""
 
     def __init__(self, work: Work, problem: Problem, goal: Goal) -> None:
         self._goal = goal
@@ -37,20 +37,20 @@ class Checkpoints:
         return f"{self._work.scratch}/step-{step}"
 
     def begun(self) -> list[int]:
-        """The steps that left a file."""
+        """List the steps that have left a file."""
         pattern = re.compile(rf"{re.escape(self._work.scratch)}/step-(\d+)/")
         return sorted({int(found[1]) for found in map(pattern.match, self._work.ledger.present) if found})
 
     def write(self, step: int, lanczos: Lanczos, tasks: int) -> None:
-        """Its basis is in the store already."""
+        """Store the iteration's state. Its basis must be stored already."""
         store = self._work.store
         write_blob(store, f"{self.folder(step)}/projection", lanczos.blocks, lanczos.skew)
         write_typed(store, checkpoint_key(self.folder(step)), Checkpoint(lanczos.state, tasks, lanczos.skew.shape))
         store.flush()
         self._work.ledger.present |= store.written
 
-    def go_back(self) -> tuple[Lanczos, int] | None:
-        """The last checkpoint whose files are all there, and its tasks. What came after it is discarded."""
+    def restore(self) -> tuple[Lanczos, int] | None:
+        """Return the last complete checkpoint with its count of tasks, and delete the files of later steps."""
         later = self.begun()
         earlier = []
         found = None
@@ -58,7 +58,7 @@ class Checkpoints:
             if found := self._read(step):
                 earlier, later = later[: index + 1], later[index + 1 :]
                 break
-        self._work.ledger.discard(*map(self.folder, later), *(passing_folder(self.folder(step)) for step in earlier))
+        self._work.ledger.discard(*map(self.folder, later), *(temporary_folder(self.folder(step)) for step in earlier))
         return found
 
     def _read(self, step: int) -> tuple[Lanczos, int] | None:

@@ -30,12 +30,12 @@ from tallyvec.kernels.lanczos import (
 
 FIRST_CHECK = 512  # columns; a matrix up to this size is decomposed in full
 MOST_RESTARTS = 200
-_COLUMNS_A_DIM = 3.5  # no sooner than this is the tolerance met on a flat spectrum
-_LIKELY_COLUMNS_A_DIM = 4
+_COLUMNS_PER_DIM = 3.5  # the fewest with which a flat spectrum meets the tolerance
+_LIKELY_COLUMNS_PER_DIM = 4
 _DEPTH = 7  # each further slab in a step adds about this many to the basis that is needed
-_COLUMNS_A_DIM_AN_E_FOLD = 0.4  # this many more cut the error e-fold
+_COLUMNS_PER_DIM_AND_E_FOLD = 0.4  # this many more cut the error e-fold
 _MOST_E_FOLDS = 3.0  # between two checks
-_CHECK_SPACING = 16  # a check is dear, so the basis grows by at least one part in this many between two
+_CHECK_SPACING = 16  # a check is costly, so the basis grows by at least one part in this many between two
 _KEPT_SPARE = 3  # a restart keeps the wanted slabs, and one in this many of the others
 _DRIFT_LEFT = 0.25  # of the rounding noise: any less is not worth removing
 _SECOND_PASS_FLOOR = 1e-3  # a unit direction that shrinks below this lay inside the basis
@@ -47,7 +47,7 @@ Slab = str  # its name in the space
 
 @dataclass(frozen=True)
 class Correction:
-    """W becomes (W - Q C) T. Where it is measured, it also loses `drift` times each slab, as that is read."""
+    """Describes the update W ← (W - Q C) T. `Space.measure` also subtracts Q times `drift`, as it reads Q."""
 
     basis: Sequence[Slab] = ()
     overlap: Array = field(default_factory=lambda: np.zeros((0, SLAB)))  # C
@@ -63,24 +63,24 @@ class Measured:
 
 
 class Space(Protocol):
-    """The operator and the tall matrices, for one step. Slabs that are not kept are gone after it."""
+    """Provides the operator and the tall matrices for one step. Slabs that are not kept are deleted after it."""
 
     def draw(self, first: int, count: int) -> list[Slab]:
-        """Random columns, with zeros in the rows of words without contexts."""
+        """Return slabs of random columns, with zeros in the rows of words without contexts."""
 
     def multiply(self, slabs: Sequence[Slab]) -> tuple[list[Slab], Array]:
-        """W = A Aᵀ slabs, and slabsᵀ W."""
+        """Return W = A Aᵀ slabs, and slabsᵀ W."""
 
     def measure(self, slabs: Sequence[Slab], correction: Correction, basis: Sequence[Slab]) -> Measured:
-        """Correct slabs, and measure the result against the basis."""
+        """Apply a correction to slabs, and return the result W with WᵀW and QᵀW."""
 
     def keep(self, slabs: Sequence[Slab], correction: Correction, count: int) -> list[Slab]:
-        """Correct slabs, and keep the first `count` for the basis."""
+        """Apply a correction to slabs, and keep the first `count` for the basis."""
 
     def solve(self, projection: Projection, wanted: int) -> RitzPairs: ...
 
     def rotate(self, basis: Sequence[Slab], vectors: Array, is_final: bool) -> tuple[list[Slab], Array]:
-        """`basis @ vectors` as slabs to keep, and each column's entry of largest magnitude."""
+        """Return `basis @ vectors` as slabs to keep, and each column's entry of largest magnitude."""
 
 
 def slabs_for(columns: float) -> int:
@@ -88,18 +88,18 @@ def slabs_for(columns: float) -> int:
 
 
 def slabs_for_width(width: int) -> int:
-    """What steps of this many slabs add to the basis that is needed, against steps of one."""
+    """Return how many more slabs the basis needs when each step multiplies `width` slabs rather than one."""
     return _DEPTH * (width - 1)
 
 
 def likely_slabs(dims: int, width: int) -> int:
-    """In the basis, by the time that the default tolerance is met."""
-    needed = slabs_for(max(_LIKELY_COLUMNS_A_DIM * dims, FIRST_CHECK)) + slabs_for_width(width)
+    """Estimate how many slabs the basis has when the default tolerance is met."""
+    needed = slabs_for(max(_LIKELY_COLUMNS_PER_DIM * dims, FIRST_CHECK)) + slabs_for_width(width)
     return width * math.ceil(needed / width)
 
 
 @dataclass(frozen=True)
-class Pace:
+class StepSize:
     width: int  # slabs that a step multiplies
     capacity: int  # slabs in the basis before it is compressed
 
@@ -110,7 +110,7 @@ class Goal:
     tolerance: float
     rows: int
     rows_with_cells: int
-    paces: dict[str, Pace]  # by precision, as float64 takes twice the memory
+    step_sizes: dict[str, StepSize]  # by precision, as float64 takes twice the memory
 
     @property
     def slabs(self) -> int:
@@ -118,7 +118,7 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Spectrum:
     values: list[float]
     signs: list[int]
     accuracy: float
@@ -126,11 +126,11 @@ class Answer:
 
 @dataclass
 class TieSearch:
-    """A random slab finds a repeated value at most SLAB times, so more are drawn where that many are tied."""
+    """Tracks a search for further copies of a repeated value. One random slab finds at most SLAB of them."""
 
     value: float
     known_above: int  # values above it when the search began
-    products_owed: int
+    products_owed: int  # slabs to multiply before the search is over
 
 
 @dataclass
@@ -147,7 +147,7 @@ class State:
     norm: float = 0.0  # of the operator, at least
     search: TieSearch | None = None
     accuracy: float | None = None  # at the last check
-    answer: Answer | None = None  # once there is one, the basis is U
+    answer: Spectrum | None = None  # once there is one, the basis is U
 
     @property
     def waiting(self) -> int:
@@ -170,17 +170,19 @@ class Lanczos:
     skew: Array = field(default_factory=no_skew)  # the last columns of QᵀQ - I
 
     @property
-    def pace(self) -> Pace:
-        return self.goal.paces[self.state.dtype]
+    def step_size(self) -> StepSize:
+        return self.goal.step_sizes[self.state.dtype]
 
     @property
     def next_check(self) -> int:
-        soonest = max(FIRST_CHECK, int(_COLUMNS_A_DIM * self.goal.dims)) // SLAB + slabs_for_width(self.pace.width)
-        return self.state.next_check or min(self.pace.capacity, soonest)
+        soonest = max(FIRST_CHECK, int(_COLUMNS_PER_DIM * self.goal.dims)) // SLAB + slabs_for_width(
+            self.step_size.width
+        )
+        return self.state.next_check or min(self.step_size.capacity, soonest)
 
     def step(self, space: Space) -> None:
         state = self.state
-        state.random_slabs = max(state.random_slabs, self.pace.width)
+        state.random_slabs = max(state.random_slabs, self.step_size.width)
         if state.drawn < state.random_slabs:
             self._draw(space)
         elif state.waiting and state.multiplied < self.next_check:
@@ -190,7 +192,7 @@ class Lanczos:
 
     def _draw(self, space: Space) -> None:
         state = self.state
-        count = min(self.pace.width, state.random_slabs - state.drawn)
+        count = min(self.step_size.width, state.random_slabs - state.drawn)
         floor = rounding_noise(state.dtype, math.sqrt(self.goal.rows))
         self._append(space, space.draw(state.drawn, count), Correction(), floor)
         state.drawn += count
@@ -198,7 +200,7 @@ class Lanczos:
     def _extend(self, space: Space) -> None:
         state = self.state
         first = state.multiplied
-        stop = min(first + self.pace.width, len(state.basis), self.pace.capacity)
+        stop = min(first + self.step_size.width, len(state.basis), self.step_size.capacity)
         product, column = space.multiply(state.basis[first:stop])
         if others := state.basis[stop:]:
             measured = space.measure(product, Correction(), others)
@@ -216,7 +218,7 @@ class Lanczos:
             state.search.products_owed -= stop - first
 
     def _above(self, first: int, stop: int) -> tuple[list[Slab], Array]:
-        """The multiplied slabs whose products overlap the slabs `first:stop`, and by symmetry the overlap of theirs."""
+        """Return the earlier slabs that the products of `first:stop` overlap, and by symmetry those overlaps."""
         found = dict(zip(self.state.places, self.blocks, strict=True))
         earlier = sorted({column for row, column in found if first <= row < stop})
         above = np.zeros((len(earlier), SLAB, stop - first, SLAB))
@@ -226,10 +228,11 @@ class Lanczos:
         return [self.state.basis[column] for column in earlier], above.reshape(-1, (stop - first) * SLAB)
 
     def _drift(self, overlap: Array) -> Array | None:
-        """The overlap with the basis that a product will still have once `overlap`, with the last slabs, is removed.
+        """Predict a product's remaining overlap with the basis, once its overlap with the last slabs is removed.
 
-        The operator magnifies the basis's own slight skew, by a recurrence that Simon (1984) gives. To take that out
-        while measuring saves a second pass over the basis. Whatever this misses is measured, so it need not be exact.
+        The operator magnifies the basis's slight loss of orthogonality, by a recurrence that Simon (1984) gives.
+        Removing that while measuring saves a second pass over the basis. Whatever it misses is measured, so it need not
+        be exact.
         """
         near, width = overlap.shape
         if self.skew.shape[1] < near:
@@ -239,9 +242,9 @@ class Lanczos:
         return worth_removing(drift, np.eye(width), rounding_noise(self.state.dtype, size) * _DRIFT_LEFT)
 
     def _note_skew(self, left: Array) -> None:
-        """`left` is the overlap that the newest slabs have with those before them."""
+        """Record the loss of orthogonality. `left` is the newest slabs' overlap with the slabs before them."""
         before, added = left.shape
-        older = self.skew[:, -self.pace.width * SLAB :] if len(self.skew) == before else np.zeros((before, 0))
+        older = self.skew[:, -self.step_size.width * SLAB :] if len(self.skew) == before else np.zeros((before, 0))
         mirrored = left[before - older.shape[1] :].T
         self.skew = np.block([[older, left], [mirrored, np.zeros((added, added))]])
 
@@ -253,7 +256,7 @@ class Lanczos:
         self.blocks = np.concatenate([self.blocks, [grid[place] for place in lower]])
 
     def _append(self, space: Space, slabs: list[Slab], correction: Correction, floor: float) -> Array:
-        """Add what is new in some slabs to the basis. Returns B, where what is new is the added slabs times B."""
+        """Orthonormalise slabs against the basis and append them. Return B, where their remainder is the new Q B."""
         state = self.state
         basis = tuple(state.basis)
         remainder = np.eye(len(slabs) * SLAB)
@@ -275,9 +278,10 @@ class Lanczos:
         return remainder[: added * SLAB]
 
     def _assess(self, space: Space) -> None:
+        """Solve the projected problem, and then finish, restart or choose when to check next."""
         state = self.state
         goal = self.goal
-        capacity = self.pace.capacity
+        capacity = self.step_size.capacity
         kept = min(state.multiplied, goal.slabs + (capacity - goal.slabs) // _KEPT_SPARE)
         projection = Projection(self.blocks, state.places, state.multiplied, len(state.basis), state.dtype)
         pairs = space.solve(projection, kept * SLAB)
@@ -307,11 +311,11 @@ class Lanczos:
 
     def _products_to_next_check(self, verdict: Verdict) -> int:
         e_folds = min(_MOST_E_FOLDS, math.log(verdict.accuracy / self.goal.tolerance))
-        likely = math.ceil(_COLUMNS_A_DIM_AN_E_FOLD * self.goal.dims * e_folds / SLAB)
+        likely = math.ceil(_COLUMNS_PER_DIM_AND_E_FOLD * self.goal.dims * e_folds / SLAB)
         return max(1, likely, self._products_owed, self.state.waiting, self.state.multiplied // _CHECK_SPACING)
 
     def _search_for_ties(self, pairs: RitzPairs, verdict: Verdict) -> bool:
-        """Where values may be hidden, order more random slabs, unless the last that were ordered brought none."""
+        """Ask for more random slabs if copies of a value may be missing, unless the last search found none."""
         state = self.state
         values = pairs.values[: self.goal.dims]
         if verdict.tie is None or state.directions == self.goal.rows_with_cells:
@@ -326,7 +330,7 @@ class Lanczos:
         return True
 
     def _compress(self, space: Space, pairs: RitzPairs, kept: int) -> None:
-        """A thick restart: the best Ritz vectors replace the multiplied slabs, and the waiting ones stay."""
+        """Do a thick restart: the best Ritz vectors replace the multiplied slabs, and the waiting slabs stay."""
         state = self.state
         rotated, _ = space.rotate(state.basis[: state.multiplied], pairs.vectors[:, : kept * SLAB], is_final=False)
         waiting = state.basis[state.multiplied :]
@@ -346,4 +350,4 @@ class Lanczos:
         columns = slabs_for(verdict.rank) * SLAB
         state.basis, peaks = space.rotate(state.basis[: state.multiplied], pairs.vectors[:, :columns], is_final=True)
         signs = np.where(peaks < 0, -1, 1)[: verdict.rank]
-        state.answer = Answer(np.sqrt(pairs.values[: verdict.rank]).tolist(), signs.tolist(), verdict.accuracy)
+        state.answer = Spectrum(np.sqrt(pairs.values[: verdict.rank]).tolist(), signs.tolist(), verdict.accuracy)

@@ -7,24 +7,25 @@ from dataclasses import dataclass, replace
 
 from tallyvec.engine.work import Work
 from tallyvec.linalg.lanczos.checkpoints import Checkpoints
-from tallyvec.linalg.lanczos.iteration import Answer, Goal, Lanczos, Slab, State, likely_slabs
-from tallyvec.linalg.lanczos.space import Problem, TaskSpace, passing_folder
+from tallyvec.linalg.lanczos.iteration import Goal, Lanczos, Slab, Spectrum, State, likely_slabs
+from tallyvec.linalg.lanczos.space import Problem, TaskSpace, temporary_folder
 from tallyvec.linalg.lanczos.tasks import Load, Save
 from tallyvec.linalg.panels import Panel, within
 from tallyvec.linalg.rounds import Rounds
 from tallyvec.store.blocks import spans
 
-SOONEST_SAVE = 3.0  # seconds after the last
+# Seconds between checkpoints. Within these bounds, the interval is a multiple of the time that the last one took.
+SOONEST_SAVE = 3.0
 LATEST_SAVE = 30.0
-_WORK_A_SAVE = 20  # between those two, this many times as long as the last one took
-_WORK_A_RELOAD = 10  # likewise for reading the basis back, which is done LATEST_SAVE after the last time at the soonest
+_WORK_PER_SAVE = 20
+_WORK_PER_RELOAD = 10  # the same for reading the basis back, but at least LATEST_SAVE apart
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Solution:
-    answer: Answer
+    answer: Spectrum
     u: tuple[Panel, ...]
     precision: str
 
@@ -39,14 +40,14 @@ class Solver:
         self._tasks_before = work.meter.done
         self._step = max(self._checkpoints.begun(), default=-1)  # the last that was begun
         self._lanczos = Lanczos(goal, State(problem.blocks.dtype))
-        if found := self._checkpoints.go_back():
+        if found := self._checkpoints.restore():
             self._lanczos, tasks = found
             work.meter.done += tasks
             logger.info("going on from the checkpoint with %d slabs", len(self._lanczos.state.basis))
         if self._lanczos.state.answer is None:
             work.ledger.discard(f"{work.data}/u")
         self._saved: set[Slab] = set(self._lanczos.state.basis)
-        self._next_save = 0.0  # at once, so that even a run that is stopped every few seconds gets on
+        self._next_save = 0.0  # at once, so that even a run that is stopped every few seconds makes progress
         self._next_reload = time.monotonic() + LATEST_SAVE
 
     def solve(self) -> Solution:
@@ -60,16 +61,16 @@ class Solver:
         self._show_progress()
         self._step += 1
         folder = self._checkpoints.folder(self._step)
-        rounds, lasting_limit = self._share_memory()
-        self._load(rounds, lasting_limit)
+        rounds, basis_limit = self._share_memory()
+        self._load(rounds, basis_limit)
         before = self._lanczos.state
         cycle, basis = before.cycle, set(before.basis)
-        self._lanczos.step(TaskSpace(rounds, self._problem, folder, before, lasting_limit))
+        self._lanczos.step(TaskSpace(rounds, self._problem, folder, before, basis_limit))
 
         state = self._lanczos.state
         outdated = basis - set(state.basis)
-        self._held.release(passing_folder(folder), *outdated)
-        self._work.ledger.retire(passing_folder(folder))
+        self._held.release(temporary_folder(folder), *outdated)
+        self._work.ledger.retire(temporary_folder(folder))
         executor = self._work.dispatcher.executor
         have_workers_changed = state.answer is None and executor.rebalance()
         if have_workers_changed or state.cycle != cycle or 2 * time.monotonic() - started >= self._next_save:
@@ -81,18 +82,18 @@ class Solver:
                 self._held.release(*state.basis)
             self._work.ledger.retire(*outdated)
         if have_workers_changed:
-            logger.info("the workers have changed, so the matrix and the basis are dealt to them again")
+            logger.info("the workers have changed, so the matrix and the basis are distributed again")
             self._held.clear()
 
     def _share_memory(self) -> tuple[Rounds, int]:
-        """Return a step's rounds, and the limit for the matrix and the basis. What passes between tasks comes first."""
+        """Return a step's rounds, and the memory that its temporary panels leave for the matrix and the basis."""
         work, blocks, dtype = self._work, self._problem.blocks, self._lanczos.state.dtype
-        capacity = work.dispatcher.capacity(work.task_memory, blocks.ways)
-        workers = {work.dispatcher.executor.worker_of(lane) for lane in range(blocks.ways)}
+        capacity = work.dispatcher.capacity(work.task_memory, blocks.lanes)
+        workers = work.dispatcher.lanes_by_worker(blocks.lanes)
         limit = capacity - blocks.copied_bytes(dtype, len(workers))
-        if blocks.passing_bytes(dtype) > limit:
-            return Rounds(work, blocks.ways, limit=0), capacity
-        return Rounds(work, blocks.ways, limit), limit - blocks.passing_bytes(dtype)
+        if blocks.temporary_bytes(dtype) > limit:
+            return Rounds(work, blocks.lanes, limit=0), capacity
+        return Rounds(work, blocks.lanes, limit), limit - blocks.temporary_bytes(dtype)
 
     def _load(self, rounds: Rounds, limit: int) -> None:
         """Read as much of the matrix into memory as fits, and then of the basis."""
@@ -104,7 +105,7 @@ class Solver:
             started = time.monotonic()
             rounds.run([Load(*span, within(admitted, *span)) for span in spans(self._problem.blocks.row_edges)])
             now = time.monotonic()
-            self._next_reload = now + max(LATEST_SAVE, _WORK_A_RELOAD * (now - started))
+            self._next_reload = now + max(LATEST_SAVE, _WORK_PER_RELOAD * (now - started))
 
     def _save(self, rounds: Rounds) -> None:
         started = time.monotonic()
@@ -113,7 +114,7 @@ class Solver:
         self._checkpoints.write(self._step, self._lanczos, self._work.meter.done - self._tasks_before)
         self._saved = set(self._lanczos.state.basis)
         now = time.monotonic()
-        self._next_save = now + min(LATEST_SAVE, max(SOONEST_SAVE, _WORK_A_SAVE * (now - started)))
+        self._next_save = now + min(LATEST_SAVE, max(SOONEST_SAVE, _WORK_PER_SAVE * (now - started)))
 
     def _basis(self) -> list[Panel]:
         state = self._lanczos.state
@@ -121,13 +122,13 @@ class Solver:
 
     def _show_progress(self) -> None:
         state = self._lanczos.state
-        pace = self._lanczos.pace
+        sizes = self._lanczos.step_size
         last_slab = self._lanczos.next_check
         if state.accuracy is None:
-            last_slab = max(last_slab, min(pace.capacity, likely_slabs(self._goal.dims, pace.width)))
+            last_slab = max(last_slab, min(sizes.capacity, likely_slabs(self._goal.dims, sizes.width)))
         else:
             self._work.meter.note = f"within {state.accuracy:.2%}"
         problem = self._problem
         sections = len(problem.matrix.sections) + len(problem.transpose.sections)
-        steps = math.ceil((last_slab - state.multiplied) / pace.width)
-        self._work.meter.expect(problem.blocks.tasks_a_step(sections) * (steps + 1))
+        steps = math.ceil((last_slab - state.multiplied) / sizes.width)
+        self._work.meter.expect(problem.blocks.tasks_per_step(sections) * (steps + 1))

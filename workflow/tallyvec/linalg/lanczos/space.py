@@ -1,4 +1,4 @@
-"""The iteration's tall matrices as panels, and each operation on them as a round of tasks."""
+"""Carrying out the iteration's operations on tall matrices as rounds of tasks on panels."""
 
 import itertools
 from collections.abc import Sequence
@@ -26,34 +26,37 @@ class Problem:
     seed: int
 
     def stored(self, slab: Slab, state: State) -> Panel:
-        """A slab of the basis, as a checkpoint has it."""
+        """Return the panel in which a checkpoint stores a slab of the basis."""
         return Panel(slab, self.edges(is_final=state.answer is not None), state.dtype)
 
     def edges(self, is_final: bool) -> Edges:
         return with_cuts(self.blocks.row_edges, self.u_edges) if is_final else self.blocks.row_edges
 
 
-def passing_folder(step: str) -> str:
-    """For what only this step needs."""
+def temporary_folder(step: str) -> str:
+    """Return the folder for the files that only this step needs."""
     return f"{step}/passing"
 
 
 class TaskSpace:
-    """For one step, whose files go in the folder `step`. Slabs of the basis are held up to `lasting_limit`."""
+    """Implements `Space` for one step, whose files go in the folder `step`.
 
-    def __init__(self, rounds: Rounds, problem: Problem, step: str, state: State, lasting_limit: int) -> None:
+    New slabs of the basis stay in memory while all held arrays take less than `basis_limit`.
+    """
+
+    def __init__(self, rounds: Rounds, problem: Problem, step: str, state: State, basis_limit: int) -> None:
         self._rounds = rounds
         self._held = rounds.work.dispatcher.held
         self._problem = problem
         self._step = step
         self._state = state
-        self._lasting_limit = lasting_limit
+        self._basis_limit = basis_limit
         self._edges = problem.blocks.row_edges
         self._made: dict[Slab, Panel] = {}
         self._numbers = itertools.count()
 
     def draw(self, first: int, count: int) -> list[Slab]:
-        targets = self._passing("random", count)
+        targets = self._temporary("random", count)
         matrix = self._problem.matrix.matrix
         seed = self._problem.seed
         self._rounds.start([Draw(*span, within(targets, *span), matrix, seed, first) for span in spans(self._edges)])
@@ -69,7 +72,7 @@ class TaskSpace:
         return self._named(outer), gram()
 
     def measure(self, slabs: Sequence[Slab], correction: Correction, basis: Sequence[Slab]) -> Measured:
-        targets = self._passing("pass", len(slabs))
+        targets = self._temporary("pass", len(slabs))
         against = self._find(basis)
         corrections = self._corrections(targets, slabs, correction)
         drift = None if correction.drift is None else correction.drift.astype(self._state.dtype)
@@ -90,7 +93,7 @@ class TaskSpace:
 
     def keep(self, slabs: Sequence[Slab], correction: Correction, count: int) -> list[Slab]:
         # Dask could not compute a lost slab again from this step's files, which are deleted when it ends.
-        limit = 0 if self._rounds.has_stored else self._lasting_limit + self._held.size(passing_folder(self._step))
+        limit = 0 if self._rounds.has_stored else self._basis_limit + self._held.size(temporary_folder(self._step))
         targets = replace(self._rounds, limit=limit).panels(f"{self._step}/slab", count, self._edges, self._state.dtype)
         self._rounds.start(self._corrections(targets, slabs, correction))
         return self._named(targets)
@@ -124,7 +127,7 @@ class TaskSpace:
         ]
 
     def _shares(self, count: int, shape: tuple[int, int]) -> tuple[Panel | None, Sequence[Panel | None]]:
-        """Make a panel with a piece for each of so many tasks' shares, unless they are few enough for the driver."""
+        """Make a panel with a block for each task's partial result, unless so few can go straight to the driver."""
         if count <= FAN_IN:
             return None, [None] * count
         rows, columns = shape
@@ -133,9 +136,9 @@ class TaskSpace:
         return shares, [shares.within(*span) for span in spans(edges)]
 
     def _path(self, name: str) -> str:
-        return f"{passing_folder(self._step)}/{name}-{next(self._numbers)}"
+        return f"{temporary_folder(self._step)}/{name}-{next(self._numbers)}"
 
-    def _passing(self, name: str, count: int) -> list[Panel]:
+    def _temporary(self, name: str, count: int) -> list[Panel]:
         return self._rounds.panels(self._path(name), count, self._edges, self._state.dtype)
 
     def _find(self, slabs: Sequence[Slab]) -> list[Panel]:
@@ -148,7 +151,7 @@ class TaskSpace:
 
 
 def _without_zeros(correction: Correction) -> Correction:
-    """The slabs of the basis that it leaves alone need not be read."""
+    """Drop the slabs of the basis whose coefficients are all zero, so that they are not read."""
     if not correction.basis:
         return correction
     blocks = correction.overlap.reshape(len(correction.basis), SLAB, -1)

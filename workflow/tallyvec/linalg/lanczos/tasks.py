@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tallyvec.engine.task import Context, Part
+from tallyvec.engine.task import BlockKey, Context
 from tallyvec.kernels import lanczos
 from tallyvec.kernels.arrays import SLAB, Array, aligned, zero_slab
 from tallyvec.kernels.slabs import add_products, inner_product
-from tallyvec.linalg.panels import Panel, RowTask, held_parts
+from tallyvec.linalg.panels import Panel, RowTask, held_keys
 from tallyvec.store.blocks import spans
 from tallyvec.store.matrices import Matrix
 
@@ -20,7 +20,7 @@ def _zeros(task: RowTask) -> list[Array]:
 
 @dataclass(frozen=True)
 class Draw(RowTask):
-    """Random rows. Those of words without contexts are zero, and stay so in all that is built from them."""
+    """Draws random rows. Those of words without contexts are zero, and stay zero in all that is built from them."""
 
     matrix: Matrix
     seed: int
@@ -37,7 +37,7 @@ class Draw(RowTask):
 
 @dataclass(frozen=True)
 class Correct(RowTask):
-    """W becomes (W - Q C) T."""
+    """Replaces some rows of W with those of (W - Q C) T."""
 
     sources: tuple[Panel, ...]  # W
     basis: tuple[Panel, ...]  # Q
@@ -45,18 +45,18 @@ class Correct(RowTask):
     transform: Array | None = field(repr=False)  # T
 
     @property
-    def inputs(self) -> list[Part]:
-        return held_parts(self.sources + self.basis, self.start, self.stop)
+    def inputs(self) -> list[BlockKey]:
+        return held_keys(self.sources + self.basis, self.start, self.stop)
 
     def run(self, context: Context) -> None:
         self.write(context, self.corrected(context, {}))
 
-    def corrected(self, context: Context, at_hand: dict[str, Array]) -> list[Array]:
+    def corrected(self, context: Context, loaded: dict[str, Array]) -> list[Array]:
         slabs = [aligned((self.stop - self.start, SLAB), source.dtype) for source in self.sources]
         for slab, source in zip(slabs, self.sources, strict=True):
-            slab[:] = self.rows_of(source, context, at_hand)
+            slab[:] = self.rows_of(source, context, loaded)
         for index, panel in enumerate(self.basis):
-            add_products(slabs, self.rows_of(panel, context, at_hand), -self.overlap[index * SLAB :][:SLAB])
+            add_products(slabs, self.rows_of(panel, context, loaded), -self.overlap[index * SLAB :][:SLAB])
         if self.transform is None:
             return slabs
         transformed = _zeros(self)
@@ -64,21 +64,21 @@ class Correct(RowTask):
             add_products(transformed, slab, self.transform[index * SLAB :][:SLAB])
         return transformed
 
-    def rows_of(self, panel: Panel, context: Context, at_hand: dict[str, Array]) -> Array:
-        return at_hand[panel.path] if panel.path in at_hand else panel.read(context, self.start, self.stop)
+    def rows_of(self, panel: Panel, context: Context, loaded: dict[str, Array]) -> Array:
+        return loaded[panel.path] if panel.path in loaded else panel.read(context, self.start, self.stop)
 
 
 @dataclass(frozen=True)
 class Measure:
-    """Corrects rows, and measures them against the basis while they are at hand.
+    """Corrects some rows of W and, while they are in memory, computes their part of WᵀW and of QᵀW.
 
-    Its share of the measurement is a Gram factor, with an overlap below it.
+    Its partial result is a factor of the first, with the second below it.
     """
 
     correct: Correct
     basis: tuple[Panel, ...]
     drift: Array | None = field(repr=False)
-    share: Panel | None  # of one piece, where other tasks add up the shares. Otherwise it is returned.
+    share: Panel | None  # the block for its partial result, if `Combine` adds those up. Otherwise it is returned.
 
     @property
     def path(self) -> str:
@@ -89,31 +89,31 @@ class Measure:
         return (*self.correct.targets, self.share) if self.share else self.correct.targets
 
     @property
-    def inputs(self) -> list[Part]:
-        return self.correct.inputs + held_parts(self.basis, self.correct.start, self.correct.stop)
+    def inputs(self) -> list[BlockKey]:
+        return self.correct.inputs + held_keys(self.basis, self.correct.start, self.correct.stop)
 
     @property
-    def outputs(self) -> list[Part]:
-        return self.correct.outputs + (self.share.held_parts(*self.share.edges) if self.share else [])
+    def outputs(self) -> list[BlockKey]:
+        return self.correct.outputs + (self.share.held_keys(*self.share.edges) if self.share else [])
 
     def run(self, context: Context) -> Array | None:
         correct = self.correct
         near = correct.basis[-2 * len(correct.sources) :]  # all of them, except in a second pass or after a restart
-        at_hand = {panel.path: correct.rows_of(panel, context, {}) for panel in near}
-        slabs = correct.corrected(context, at_hand)
+        loaded = {panel.path: correct.rows_of(panel, context, {}) for panel in near}
+        slabs = correct.corrected(context, loaded)
         overlaps = []
         for index, panel in enumerate(self.basis):
-            rows = correct.rows_of(panel, context, at_hand)
+            rows = correct.rows_of(panel, context, loaded)
             if self.drift is not None and (drift := self.drift[index * SLAB :][:SLAB]).any():
                 add_products(slabs, rows, -drift)
             overlaps.append(np.hstack([inner_product(rows, slab) for slab in slabs]))
         correct.write(context, slabs)
-        return _hand_on(context, np.vstack([lanczos.gram_factor(slabs), *overlaps]), self.share)
+        return _write_or_return(context, np.vstack([lanczos.gram_factor(slabs), *overlaps]), self.share)
 
 
 @dataclass(frozen=True)
 class Combine:
-    """Adds up some shares of a measurement, which are the pieces of a panel."""
+    """Adds up partial results of `Measure`, which are the blocks of a panel."""
 
     path: str
     shares: Panel
@@ -124,19 +124,19 @@ class Combine:
         return (self.total,) if self.total else ()
 
     @property
-    def inputs(self) -> list[Part]:
-        return self.shares.held_parts(self.shares.edges[0], self.shares.edges[-1])
+    def inputs(self) -> list[BlockKey]:
+        return self.shares.held_keys(self.shares.edges[0], self.shares.edges[-1])
 
     @property
-    def outputs(self) -> list[Part]:
-        return self.total.held_parts(*self.total.edges) if self.total else []
+    def outputs(self) -> list[BlockKey]:
+        return self.total.held_keys(*self.total.edges) if self.total else []
 
     def run(self, context: Context) -> Array | None:
         shares = (self.shares.read(context, *span) for span in spans(self.shares.edges))
-        return _hand_on(context, lanczos.combined(shares), self.total)
+        return _write_or_return(context, lanczos.combined(shares), self.total)
 
 
-def _hand_on(context: Context, share: Array, target: Panel | None) -> Array | None:
+def _write_or_return(context: Context, share: Array, target: Panel | None) -> Array | None:
     if target is None:
         return share
     target.write(context, target.edges[0], share)
@@ -145,7 +145,7 @@ def _hand_on(context: Context, share: Array, target: Panel | None) -> Array | No
 
 @dataclass(frozen=True)
 class Solve:
-    """The projected problem. It is a task so that its memory counts toward the limit."""
+    """Solves the projected eigenproblem. It is a task so that its memory counts toward the limit."""
 
     path: str
     projection: lanczos.Projection = field(repr=False)
@@ -159,17 +159,17 @@ class Solve:
 
 @dataclass(frozen=True)
 class Rotate(RowTask):
-    """Rows of `basis @ vectors`."""
+    """Computes some rows of `basis @ vectors`."""
 
     basis: tuple[Panel, ...]
     vectors: Array = field(repr=False)
 
     @property
-    def inputs(self) -> list[Part]:
-        return held_parts(self.basis, self.start, self.stop)
+    def inputs(self) -> list[BlockKey]:
+        return held_keys(self.basis, self.start, self.stop)
 
     def run(self, context: Context) -> Array:
-        """Returns each column's entry of largest magnitude."""
+        """Write the rows, and return each column's entry of largest magnitude."""
         totals = _zeros(self)
         for index, panel in enumerate(self.basis):
             add_products(totals, panel.read(context, self.start, self.stop), self.vectors[index * SLAB :][:SLAB])
@@ -179,11 +179,11 @@ class Rotate(RowTask):
 
 @dataclass(frozen=True)
 class Save(RowTask):
-    """Copies rows of held panels to the store, where its targets are."""
+    """Copies some rows of panels from memory to the store."""
 
     @property
-    def inputs(self) -> list[Part]:
-        return held_parts(_in_the_other_place(self.targets), self.start, self.stop)
+    def inputs(self) -> list[BlockKey]:
+        return held_keys(_in_the_other_place(self.targets), self.start, self.stop)
 
     def run(self, context: Context) -> None:
         _copy(context, self.targets)
@@ -191,7 +191,7 @@ class Save(RowTask):
 
 @dataclass(frozen=True)
 class Load(RowTask):
-    """Copies rows of stored panels to memory, where its targets are."""
+    """Copies some rows of panels from the store to memory."""
 
     def run(self, context: Context) -> None:
         _copy(context, self.targets)

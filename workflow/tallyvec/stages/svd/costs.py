@@ -1,7 +1,4 @@
-"""What the SVD costs with given blocks, and the blocks with which it costs least. Arithmetic only.
-
-docs/performance.md checks these figures against real runs.
-"""
+"""A model of the SVD's time and traffic for given blocks, and the choice of the blocks that it finds fastest."""
 
 import itertools
 import math
@@ -11,7 +8,7 @@ from tallyvec.engine.budget import Allowance
 from tallyvec.engine.outlook import Traffic
 from tallyvec.kernels.arrays import SLAB
 from tallyvec.linalg.dense import VALUE_BYTES
-from tallyvec.linalg.lanczos.blocks import FAN_IN, Blocks, Shape, band_bytes, cut, streamed, ways_for
+from tallyvec.linalg.lanczos.blocks import FAN_IN, Blocks, MatrixShape, band_bytes, cut, lanes_for, streamed
 from tallyvec.linalg.lanczos.iteration import likely_slabs, slabs_for
 from tallyvec.linalg.products import CELL_BYTES, row_bytes
 from tallyvec.sizes import MB
@@ -19,8 +16,8 @@ from tallyvec.stages.shared import growth
 from tallyvec.store import arrays
 
 WIDEST = 8  # slabs in a step
-_MANY_WAYS = 64
-_WAYS_APART = 1.5
+_MANY_LANES = 64
+_LANES_APART = 1.5
 _CELL_SECONDS = 4e-9  # a core's, for a cell times a slab
 _DECODE_SECONDS = 1e-8  # for a cell that is read from the store
 _ROW_SECONDS = 3e-8  # for a row of one slab times another slab, or times a block
@@ -29,7 +26,7 @@ _CHECKS = 2
 _BARRIER_SECONDS = 0.01
 _TASK_SECONDS = 0.001  # of the scheduler, which takes one at a time
 _DRIFTING_SHARE = 0.7  # of the basis, the slabs whose drift is worth removing
-_REQUESTS_A_SECTION = 6  # besides its chunks: three arrays' metadata, the row starts, and a chunk cut at either end
+_REQUESTS_PER_SECTION = 6  # besides its chunks: three arrays' metadata, the row starts, and a chunk cut at either end
 
 
 @dataclass(frozen=True)
@@ -65,52 +62,55 @@ class Cost:
         return computing + waiting + storing + passing + scheduling
 
 
-def choose_blocks(shape: Shape, allowance: Allowance) -> Blocks:
-    """Narrow steps where all stays in memory, and wide ones where passes are dear. A grid where workers are many."""
+def choose_blocks(shape: MatrixShape, allowance: Allowance) -> Blocks:
+    """Return the blocks that the model finds fastest.
+
+    Steps are narrow if everything stays in memory, and wide if each pass reads the store. Many workers get a grid.
+    """
     candidates = [
-        cut(shape, replace(allowance, slots=ways), width, groups)
-        for ways in _ways_worth_trying(ways_for(shape, allowance))
+        cut(shape, replace(allowance, slots=lanes), width, groups)
+        for lanes in _lanes_worth_trying(lanes_for(shape, allowance))
         for width in range(1, WIDEST + 1)
-        for groups in range(1, math.isqrt(min(allowance.processes, ways)) + 1)
+        for groups in range(1, math.isqrt(min(allowance.processes, lanes)) + 1)
     ]
     if candidates[0].dtype == "float64":
         return candidates[0]
     if allowance.slots == 1:
         streams = [streamed(shape, blocks) for blocks in candidates]
         candidates += [blocks for blocks in streams if blocks.task_memory <= allowance.room]
-    unbroken = [
+    without_restarts = [
         blocks
         for blocks in candidates
-        if blocks.pace.width == 1 or blocks.pace.capacity >= likely_slabs(shape.dims, blocks.pace.width)
+        if blocks.step_size.width == 1 or blocks.step_size.capacity >= likely_slabs(shape.dims, blocks.step_size.width)
     ]
-    return min(unbroken, key=lambda blocks: cost(shape, blocks, allowance).seconds(USUAL_NETWORK))
+    return min(without_restarts, key=lambda blocks: cost(shape, blocks, allowance).seconds(USUAL_NETWORK))
 
 
-def _ways_worth_trying(most: int) -> list[int]:
-    """Past some number, further tasks cost the driver more than they save the workers."""
-    fewer = (round(_MANY_WAYS * _WAYS_APART**power) for power in itertools.count())
-    return [most, *itertools.takewhile(lambda ways: ways < most, fewer)]
+def _lanes_worth_trying(most: int) -> list[int]:
+    """List the numbers of tasks per round to compare. Too many cost the driver more than they save the workers."""
+    fewer = (round(_MANY_LANES * _LANES_APART**power) for power in itertools.count())
+    return [most, *itertools.takewhile(lambda lanes: lanes < most, fewer)]
 
 
 @dataclass(frozen=True)
 class _Sizes:
-    """What the iteration works on, in bytes, and the share of each that finds no room in memory."""
+    """Holds the sizes of the iteration's arrays in bytes, and the fraction of each that does not fit in memory."""
 
     slab: int
     slabs: int  # in the basis at the end
     stored_matrix: float
     matrix_missed: float
-    passing_missed: float
+    temporaries_missed: float
     slabs_cached: float
 
 
-def _sizes(shape: Shape, blocks: Blocks, allowance: Allowance) -> _Sizes:
-    width = blocks.pace.width
+def _sizes(shape: MatrixShape, blocks: Blocks, allowance: Allowance) -> _Sizes:
+    width = blocks.step_size.width
     slab = VALUE_BYTES * SLAB * shape.words
-    processes = min(allowance.processes, blocks.ways)  # each has the spare memory of all its threads, busy or not
+    processes = min(allowance.processes, blocks.lanes)  # each has the spare memory of all its threads, busy or not
     cache = allowance.slots * processes // allowance.processes * max(0, allowance.room - blocks.task_memory)
     matrix = CELL_BYTES * shape.cells * (1 if shape.symmetric else 2)
-    passing = blocks.passing_bytes(blocks.dtype) + blocks.copied_bytes(blocks.dtype, processes)
+    passing = blocks.temporary_bytes(blocks.dtype) + blocks.copied_bytes(blocks.dtype, processes)
     is_passed_in_memory = passing <= cache
     lasting = min(cache - passing * is_passed_in_memory, matrix + slab * likely_slabs(shape.dims, width))
     return _Sizes(
@@ -118,31 +118,31 @@ def _sizes(shape: Shape, blocks: Blocks, allowance: Allowance) -> _Sizes:
         slabs=min(slabs_for(shape.words), likely_slabs(shape.dims, width)),
         stored_matrix=growth.STORED_BYTES_A_PPMI_CELL * shape.cells,
         matrix_missed=1 if blocks.streamed else max(0, 1 - lasting / matrix),
-        passing_missed=0 if is_passed_in_memory else 1,
+        temporaries_missed=0 if is_passed_in_memory else 1,
         slabs_cached=max(0, lasting - matrix) / slab,
     )
 
 
-def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
+def cost(shape: MatrixShape, blocks: Blocks, allowance: Allowance) -> Cost:
     sizes = _sizes(shape, blocks, allowance)
-    width = blocks.pace.width
+    width = blocks.step_size.width
     groups = blocks.groups
     steps = math.ceil(sizes.slabs / width)
     sections = blocks.likely_sections(shape)
-    slots = min(allowance.slots, blocks.ways)
-    processes = min(allowance.processes, blocks.ways)
+    slots = min(allowance.slots, blocks.lanes)
+    processes = min(allowance.processes, blocks.lanes)
 
     # The matrix: each group of columns reads its whole band, once if it stays in memory.
     first_reads = 1 if shape.symmetric else 2
     matrix_reads = first_reads + (2 * steps - first_reads) * sizes.matrix_missed
     matrix_bytes = matrix_reads * groups * sizes.stored_matrix
     matrix_chunks = groups * CELL_BYTES * shape.cells / arrays.CHUNK_BYTES
-    matrix_requests = matrix_reads * (matrix_chunks + sections * _REQUESTS_A_SECTION)
+    matrix_requests = matrix_reads * (matrix_chunks + sections * _REQUESTS_PER_SECTION)
 
     # Slabs, counted whole: those that pass between tasks, the basis, and U.
     parts = 1 if groups == 1 else groups + 1
-    spilled = sizes.slabs * (2 * parts + 1) * sizes.passing_missed
-    spilled_reads = sizes.slabs * 2 * (sections + parts) * sizes.passing_missed
+    spilled = sizes.slabs * (2 * parts + 1) * sizes.temporaries_missed
+    spilled_reads = sizes.slabs * 2 * (sections + parts) * sizes.temporaries_missed
     uncached = max(0, sizes.slabs - sizes.slabs_cached)
     rotations = math.ceil(slabs_for(shape.dims) / blocks.rotated_at_once(blocks.dtype))
     basis_reads = uncached * ((uncached / width + 1) / 2 + rotations)
@@ -151,7 +151,7 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
     u_bytes = VALUE_BYTES * shape.words * shape.dims
 
     tree = math.ceil(math.log(blocks.row_blocks, FAN_IN)) - 1 if blocks.row_blocks > FAN_IN else 0
-    products = 2 * sizes.slabs * (1 - sizes.passing_missed)
+    products = 2 * sizes.slabs * (1 - sizes.temporaries_missed)
     exchanged, busiest = _exchange(shape, blocks, processes)
     traffic = Traffic(
         requests=int(matrix_requests + (slabs_read + slabs_written) * blocks.row_blocks + u_bytes / arrays.CHUNK_BYTES),
@@ -164,7 +164,7 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
     cell_seconds = 2 * sizes.slabs * _CELL_SECONDS + matrix_reads * groups * _DECODE_SECONDS
     return Cost(
         traffic,
-        tasks=(steps + 1) * blocks.tasks_a_step(2 * sections),
+        tasks=(steps + 1) * blocks.tasks_per_step(2 * sections),
         selections=steps * _selections(blocks, sections) if processes > 1 and products else 0,
         busiest=products * busiest * sizes.slab,
         relayed=steps * _relayed(blocks, sections, sizes.slabs) if processes > 1 else 0,
@@ -176,27 +176,27 @@ def cost(shape: Shape, blocks: Blocks, allowance: Allowance) -> Cost:
 
 
 def _selections(blocks: Blocks, sections: int) -> int:
-    """In a step: each group's rows of two factors, the rows of two products, and two rounds' reports."""
+    """Count a step's selections: each group's rows of two factors, the rows of two products, and the reports."""
     return 2 * (blocks.groups * blocks.row_blocks + sections) + 2 * blocks.row_blocks * (1 + (blocks.groups > 1))
 
 
 def _relayed(blocks: Blocks, sections: int, slabs: int) -> float:
-    """In a step: the drift, overlap and transform to each block of rows, and the Gram matrices back."""
-    width = blocks.pace.width
+    """Return the bytes that pass through the driver in a step: small matrices to each block of rows, and back."""
+    width = blocks.step_size.width
     column = VALUE_BYTES * SLAB * SLAB * width  # for one slab of the basis
     square = 2 * column * width  # in float64
     grams = sections if blocks.groups == 1 else blocks.row_blocks
     return blocks.row_blocks * (column * (slabs / 2 + 2 * width) + square) + grams * square
 
 
-def _exchange(shape: Shape, blocks: Blocks, processes: int) -> tuple[float, float]:
-    """In slabs, what one product sends between processes: in all, and through the busiest link."""
+def _exchange(shape: MatrixShape, blocks: Blocks, processes: int) -> tuple[float, float]:
+    """Return how many slabs one product sends between processes: in all, and through the busiest link."""
     groups = blocks.groups
     elsewhere = 1 - 1 / processes
     groups_a_process = groups // math.gcd(groups, processes)
-    factor = min(groups_a_process, math.ceil(blocks.ways / processes)) / groups
+    factor = min(groups_a_process, math.ceil(blocks.lanes / processes)) / groups
     # Rare words have short rows, so the last band holds more than its share of them.
-    width = blocks.pace.width
+    width = blocks.step_size.width
     section = band_bytes(shape, width, groups) * groups / blocks.likely_sections(shape)
     most_rows = min(1.0, section / (row_bytes(width) * shape.words))
     if groups == 1:

@@ -15,6 +15,8 @@ _NOISE = 1e-7  # a row of U this short belongs to a part of the matrix that no k
 
 @dataclass(frozen=True)
 class SignedU:
+    """Reads U from the final slabs, with each column's sign fixed and with rows of mere rounding set to zero."""
+
     slabs: tuple[Panel, ...]
     signs: tuple[int, ...]
 
@@ -27,7 +29,7 @@ class SignedU:
 
 @dataclass(frozen=True)
 class ScaledU:
-    """U * S**power, read by rows."""
+    """Reads rows of U * S**power from the stage's result."""
 
     data: str
     dims: int

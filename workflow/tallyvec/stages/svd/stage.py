@@ -12,7 +12,7 @@ from tallyvec.engine.work import Work
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import SLAB, Array
 from tallyvec.linalg.dense import VALUE_BYTES, WordArray
-from tallyvec.linalg.lanczos.blocks import Blocks, Shape, least_room
+from tallyvec.linalg.lanczos.blocks import Blocks, MatrixShape, least_room
 from tallyvec.linalg.lanczos.iteration import Goal, likely_slabs, slabs_for
 from tallyvec.linalg.lanczos.solver import Solution, Solver
 from tallyvec.linalg.lanczos.space import Problem
@@ -29,7 +29,7 @@ from tallyvec.store.blocks import Edges, spans
 from tallyvec.store.matrices import Matrix
 
 _USUAL_DIMS = 500  # before the vocabulary is known, a larger `dims` may yet be lowered
-_PASSING_SLABS = 4  # that a step holds besides the basis, for each that it multiplies
+_TEMPORARY_SLABS = 4  # that a step holds besides the basis, for each that it multiplies
 
 logger = logging.getLogger(__name__)
 
@@ -62,14 +62,14 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
     def forecast(self, outlook: Outlook) -> Forecast:
         words = self.vocab.words(outlook)
         cells = max(1, self._ppmi.likely_cells(outlook))
-        shape = Shape(words, cells, min(self._settings.dims, words), self._ppmi.likely_symmetric)
+        shape = MatrixShape(words, cells, min(self._settings.dims, words), self._ppmi.likely_symmetric)
         allowance = outlook.allowance(self)
         blocks = choose_blocks(shape, allowance)
         expected = cost(shape, blocks, allowance)
         u = WordArray(self.folder.data, "u", words, blocks.dims)
-        width = blocks.pace.width
+        width = blocks.step_size.width
         basis = min(slabs_for(words), likely_slabs(blocks.dims, width))
-        slabs = VALUE_BYTES * words * SLAB * (basis + _PASSING_SLABS * width) + u.nbytes
+        slabs = VALUE_BYTES * words * SLAB * (basis + _TEMPORARY_SLABS * width) + u.nbytes
         transpose = 0 if shape.symmetric else int(cells * growth.STORED_BYTES_A_PPMI_CELL)
         return Forecast(
             expected.tasks + u.tasks,
@@ -94,12 +94,14 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
         matrix = self._ppmi.matrix(work)
         lengths = matrix.row_lengths(work.store)
         words = len(lengths)
-        blocks = choose_blocks(Shape(words, cells, min(self._settings.dims, words), matrix.symmetric), work.allowance)
+        blocks = choose_blocks(
+            MatrixShape(words, cells, min(self._settings.dims, words), matrix.symmetric), work.allowance
+        )
         edges = _band_edges(lengths, blocks)
         logger.info(
             "%s: in %s for %d words, %d columns a step; the memory allows %d by %d sections and a basis of %d columns",
-            *(self.name, blocks.dtype, words, blocks.pace.width * SLAB),
-            *(len(spans(edges)), blocks.groups, blocks.pace.capacity * SLAB),
+            *(self.name, blocks.dtype, words, blocks.step_size.width * SLAB),
+            *(len(spans(edges)), blocks.groups, blocks.step_size.capacity * SLAB),
         )
         return SvdPlan(blocks.task_memory, blocks, edges, int(np.count_nonzero(lengths)))
 
@@ -109,11 +111,11 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
         matrix = transpose = _operator(work, self._ppmi.matrix(work), blocks, plan.band_edges)
         if not matrix.matrix.symmetric:
             path = f"{work.scratch}/transpose"
-            flipped = transposed(work, matrix.matrix, path, blocks.transposed_band_bytes, blocks.ways)
-            transpose = _operator(work, flipped, blocks)
+            stored = transposed(work, matrix.matrix, path, blocks.transposed_band_bytes, blocks.lanes)
+            transpose = _operator(work, stored, blocks)
         u_edges = WordArray(work.data, "u", words, blocks.dims).edges
         problem = Problem(matrix, transpose, blocks, u_edges, self._settings.seed)
-        goal = Goal(blocks.dims, self._settings.tolerance, words, plan.rows_with_cells, blocks.paces)
+        goal = Goal(blocks.dims, self._settings.tolerance, words, plan.rows_with_cells, blocks.step_sizes)
         return self._write(work, plan, Solver(work, problem, goal).solve())
 
     def _write(self, work: Work, plan: SvdPlan, solution: Solution) -> SvdFacts:
@@ -147,4 +149,4 @@ def _operator(work: Work, matrix: Matrix, blocks: Blocks, edges: Edges | None = 
 def _band_edges(row_lengths: Array, blocks: Blocks) -> Edges:
     if blocks.streamed:
         return (0, len(row_lengths))
-    return band_edges(row_lengths, blocks.band_bytes, blocks.ways, blocks.pace.width, blocks.groups)
+    return band_edges(row_lengths, blocks.band_bytes, blocks.lanes, blocks.step_size.width, blocks.groups)

@@ -1,4 +1,4 @@
-"""The unit vectors less their mean, made unit again. Zero vectors stay zero, and are no part of the mean."""
+"""Centring vectors: normalise them, subtract their mean, and normalise again. Zero vectors are left out."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Centred:
 
 
 def centred(work: Work, plain: ScaledU, edges: Edges) -> Centred:
-    """`edges` follow from the vectors' shape alone, so the mean has the same bits for any plan."""
+    """Compute the mean. `edges` depend only on the vectors' shape, so it has the same bits for any plan."""
     shares = work.run(
         [SumUnits(f"{work.scratch}/sums/rows-{start}", plain, start, stop) for start, stop in spans(edges)]
     )

@@ -14,7 +14,7 @@ _DTYPE = np.dtype(np.float32)
 
 @dataclass(frozen=True)
 class Grid:
-    """A file for each block of rows in each block of columns. Every method takes one whole block."""
+    """Stores a file for each block of rows in each block of columns. Every method takes one whole block."""
 
     path: str
     row_edges: Edges

@@ -1,4 +1,4 @@
-"""The n-grams that two words or more hold, as a sparse matrix with a row an n-gram and a column a word."""
+"""Building a sparse matrix with a row for each n-gram that occurs in two words or more, and a column for each word."""
 
 import math
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _BYTES_WORTH_A_TASK = 50 * MB
 @dataclass(frozen=True)
 class SubwordPlan:
     partitions: int  # of the n-grams
-    ways: int
+    lanes: int
     band_bytes: int
     task_memory: int
 
@@ -36,18 +36,18 @@ class SubwordPlan:
         beside_band = TILE_MEMORY + WORD_BYTES * words
         band_bytes = min(allowance.room - beside_band, LARGEST_BAND)
         most = _OCCURRENCE_BYTES * len(NGRAM_LENGTHS) * text_bytes
-        ways = min(max(2, allowance.slots), math.ceil(most / _BYTES_WORTH_A_TASK))
-        return SubwordPlan(max(ways, math.ceil(most / band_bytes)), ways, band_bytes, band_bytes + beside_band)
+        lanes = min(max(2, allowance.slots), math.ceil(most / _BYTES_WORTH_A_TASK))
+        return SubwordPlan(max(lanes, math.ceil(most / band_bytes)), lanes, band_bytes, band_bytes + beside_band)
 
 
 @dataclass(frozen=True)
-class Found:
+class NgramRows:
     ngrams: int
     cells: int
 
 
 def ngram_matrix(work: Work, plan: SubwordPlan, vocabulary: str, words: int, method: str) -> tuple[Matrix, int]:
-    """The matrix, whose cells are the roots of `ngram_weights`, and its number of cells. It may have no rows."""
+    """Store the matrix, and return it with its number of cells. A cell is the square root of an n-gram's weight."""
     tasks = [
         FindNgrams(f"{work.scratch}/ngrams-{number}", vocabulary, number, plan.partitions, method)
         for number in range(plan.partitions)
@@ -60,7 +60,7 @@ def ngram_matrix(work: Work, plan: SubwordPlan, vocabulary: str, words: int, met
 
 @dataclass(frozen=True)
 class FindNgrams:
-    """The rows for one range of hashes. They are sorted by hash, so any partitions give the same matrix."""
+    """Writes the rows for one range of hashes. They are sorted by hash, so any partitions give the same matrix."""
 
     path: str
     vocabulary: str
@@ -68,7 +68,7 @@ class FindNgrams:
     partitions: int
     method: str
 
-    def run(self, context: Context) -> Found:
+    def run(self, context: Context) -> NgramRows:
         words = Words.parse(load(context.store, f"{self.vocabulary}/words"))
         pairs = self._pairs(context, words)
         pairs.sort()
@@ -78,10 +78,10 @@ class FindNgrams:
         holders = holders[holders > 1]
         weights = np.sqrt(ngram_weights(len(words), holders, self.method)).astype(np.float32)
         write_band(context.store, self.path, [Band(offsets(holders), columns, np.repeat(weights, holders))], "float32")
-        return Found(len(holders), len(columns))
+        return NgramRows(len(holders), len(columns))
 
     def _pairs(self, context: Context, words: Words) -> Array:
-        """Each occurrence, as its n-gram's rank in the high 32 bits and its word in the low ones."""
+        """Return each occurrence as an integer, with its n-gram's rank in the high 32 bits and its word in the low."""
         lexicon = Lexicon()
         found = []
         for start, stop in spans(balanced_edges(np.diff(words.starts), _BATCH_TEXT)):

@@ -1,4 +1,4 @@
-"""The centred unit vectors T, regressed on the words' n-grams, a few columns at a time.
+"""Ridge regression of the centred unit vectors T on the words' n-grams, a few columns at a time.
 
 With B the n-gram matrix (cells sqrt(idf)) and L each word's sum of idf, the features are F = diag(L)**-0.5 Bᵀ, and the
 dual problem is (F Fᵀ + slack) A = T. For Z = A / sqrt(L) that is (BᵀB + L * slack) Z = sqrt(L) T, on which conjugate
@@ -41,7 +41,7 @@ def solver_memory(words: int, width: int) -> int:
 
 
 def solver_width(words: int, dims: int, allowance: Allowance) -> int:
-    """The columns of a task: a slab, halved until it fits and until no more tasks would start at once."""
+    """Return how many columns a task solves: 32, halved until a task fits and every slot has one."""
     width = SLAB
     while width > NARROWEST:
         fits = solver_memory(words, width) <= allowance.room
@@ -52,14 +52,14 @@ def solver_width(words: int, dims: int, allowance: Allowance) -> int:
 
 
 def ridge_tasks(vectors: WordArray, width: int) -> int:
-    """All that follow the n-grams. Beside the vectors' own, each block has one for its sum, T and Z."""
+    """Count the tasks after the n-grams are found. Each block of rows has three more: for its sum, T and Z."""
     return 3 * len(spans(vectors.edges)) + math.ceil(vectors.dims / width) + vectors.tasks
 
 
 def fit_ngrams(
     work: Work, ngrams: Matrix, cells: int, vocabulary: str, plain: ScaledU, vectors: WordArray, width: int
 ) -> tuple[Centred, Grid, Grid]:
-    """T, the coefficients Z and the fitted parts BᵀB Z."""
+    """Solve the regression, and return T, the coefficients Z and the fitted parts BᵀB Z."""
     blocks = spans(vectors.edges)
     columns = (*range(0, vectors.dims, width), vectors.dims)
     work.meter.expect(ridge_tasks(vectors, width))
@@ -71,7 +71,7 @@ def fit_ngrams(
 
     matrix_bytes = CELL_BYTES * cells + _POINTER_BYTES * ngrams.rows
     is_held = solver_memory(vectors.words, width) + matrix_bytes <= work.task_memory
-    work.run([Solve(ngrams, is_held, vocabulary, targets, coefficients, fitted, *span) for span in spans(columns)])
+    work.run([SolveRidge(ngrams, is_held, vocabulary, targets, coefficients, fitted, *span) for span in spans(columns)])
     return source, coefficients, fitted
 
 
@@ -91,7 +91,7 @@ class WriteTargets:
 
 
 @dataclass(frozen=True)
-class Solve:
+class SolveRidge:
     ngrams: Matrix
     is_held: bool  # else the n-grams are read again at each step
     vocabulary: str
@@ -130,7 +130,7 @@ class Solve:
 
 
 def _idf_sums(bands: Iterable[Band], words: int) -> Array:
-    """L. It is 1 for a word without n-grams, whose equation stands alone and can have any scale."""
+    """Return L. It is 1 for a word without n-grams, whose equation stands alone and can have any scale."""
     sums = np.zeros(words)
     for band in bands:
         add_column_sums(band._replace(data=np.square(band.data)), np.ones(band.rows), sums)

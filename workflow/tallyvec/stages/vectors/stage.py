@@ -1,4 +1,4 @@
-"""U * S**power, blended with the subwords where that is asked for."""
+"""The vectors stage computes U * S**power, and blends in subword vectors if the config asks for them."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import SLAB, Array, unit_rows
-from tallyvec.linalg.dense import DENSE_BLOCK, Rows, WordArray
+from tallyvec.linalg.dense import DENSE_BLOCK, RowSource, WordArray
 from tallyvec.linalg.panels import Panel, read_side_by_side
 from tallyvec.stages.shared import growth
 from tallyvec.stages.shared.roles import WordNode
@@ -21,7 +21,7 @@ from tallyvec.stages.vectors.ridge import RidgeBlend, fit_ngrams, ridge_tasks, s
 from tallyvec.stages.vectors.subwords import ngram_sums
 
 _BLOCK_MEMORY = 4 * DENSE_BLOCK
-_NGRAM_BYTES_A_WORD = 700  # on disk, with the transpose
+_NGRAM_BYTES_PER_WORD = 700  # on disk, with the transpose
 _NO_WORD_COUNTS = (
     "vectors.subword_method: ridge needs the words' frequencies, and the files of corpus.counts and corpus.words give "
     "none, so the matrix's row sums stand in for them. Put each word's count after it in corpus.words."
@@ -52,11 +52,11 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
         plan = self._plan_for(outlook, outlook.allowance(self))
         if plan.subwords is None:
             return Forecast(vectors.tasks, disk=vectors.nbytes)
-        ngram_bytes = _NGRAM_BYTES_A_WORD * vectors.words
+        ngram_bytes = _NGRAM_BYTES_PER_WORD * vectors.words
         if plan.ridge_width:
             tasks = plan.subwords.partitions + ridge_tasks(vectors, plan.ridge_width)
             return Forecast(tasks, disk=2 * vectors.nbytes, scratch=3 * vectors.nbytes + ngram_bytes)
-        products = 2 * plan.subwords.ways * math.ceil(vectors.dims / SLAB)
+        products = 2 * plan.subwords.lanes * math.ceil(vectors.dims / SLAB)
         tasks = 2 * vectors.tasks + plan.subwords.partitions + products
         return Forecast(tasks, disk=vectors.nbytes, scratch=2 * vectors.nbytes + ngram_bytes)
 
@@ -68,8 +68,8 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
         vectors.write(work, self._rows(work, plan, vectors), self.vocab.folder.data)
         return NoFacts()
 
-    def _rows(self, work: Work, plan: VectorsPlan, vectors: WordArray) -> Rows:
-        """Do the work on subwords, and return what makes the vectors of it."""
+    def _rows(self, work: Work, plan: VectorsPlan, vectors: WordArray) -> RowSource:
+        """Do any work on subwords, and return the object that computes the final rows."""
         settings = self._settings
         vocabulary = self.vocab.folder.data
         plain = ScaledU(self._svd.folder.data, vectors.dims, settings.power)

@@ -1,4 +1,4 @@
-"""Each word's weighted sum of its n-grams' vectors, without ever holding those vectors.
+"""Summing each word's weighted n-gram vectors, without ever holding all of those in memory.
 
 With M marking which words hold each n-gram and n = M's row sums, the sums are Mᵀ diag(log(V / n) / n) M X for the unit
 vectors X. That is BᵀB X with B = diag(sqrt(log(V / n) / n)) M: two sparse products for each slab of X.
@@ -22,24 +22,24 @@ from tallyvec.store.matrices import Matrix
 
 
 def ngram_sums(work: Work, plan: SubwordPlan, matrix: Matrix, vectors: ScaledU, edges: Edges) -> list[Panel]:
-    """The sums as slabs, or none where no two words share an n-gram. `edges` are those of the vectors' blocks."""
+    """Return the sums as slabs, or no slab if no two words share an n-gram. `edges` bound the vectors' blocks."""
     if not matrix.rows:
         return []
-    flipped = transposed(work, matrix, f"{work.scratch}/transpose", plan.band_bytes, plan.ways)
-    rounds = Rounds(work, plan.ways, limit=0)  # the products are stored, so that they outlast this run
-    holders, held = (_operator(rounds, plan, each) for each in (matrix, flipped))
+    transpose = transposed(work, matrix, f"{work.scratch}/transpose", plan.band_bytes, plan.lanes)
+    rounds = Rounds(work, plan.lanes, limit=0)  # the products are stored, so that they outlast this run
+    by_ngram, by_word = (_operator(rounds, plan, each) for each in (matrix, transpose))
 
     units = tuple(Panel(f"{work.scratch}/unit-{n}", edges, "float32") for n in range(math.ceil(vectors.dims / SLAB)))
-    bands = len(spans(holders.edges)) + len(spans(held.edges))
+    bands = len(spans(by_ngram.edges)) + len(spans(by_word.edges))
     work.meter.expect(2 * len(spans(edges)) + len(units) * bands)
     work.run([WriteUnits(units, *span, vectors) for span in spans(edges)])
     tiles = even_edges(matrix.rows, panels.TILE_ROWS)
     sums = []
     for number, slab in enumerate(units):
-        means = Panel(f"{work.scratch}/mean-{number}", with_cuts(holders.edges, tiles), slab.dtype)
-        sums.append(Panel(f"{work.scratch}/sum-{number}", with_cuts(held.edges, edges), slab.dtype))
-        inner = _products(rounds, holders, slab, means)
-        outer = _products(rounds, held, means, sums[-1])
+        means = Panel(f"{work.scratch}/mean-{number}", with_cuts(by_ngram.edges, tiles), slab.dtype)
+        sums.append(Panel(f"{work.scratch}/sum-{number}", with_cuts(by_word.edges, edges), slab.dtype))
+        inner = _products(rounds, by_ngram, slab, means)
+        outer = _products(rounds, by_word, means, sums[-1])
         if work.ledger.all_finished([task.path for task in outer]):
             work.meter.done += len(inner)
         else:
@@ -53,8 +53,8 @@ def ngram_sums(work: Work, plan: SubwordPlan, matrix: Matrix, vectors: ScaledU, 
 def _operator(rounds: Rounds, plan: SubwordPlan, matrix: Matrix) -> Operator:
     work = rounds.work
     lengths = matrix.row_lengths(work.store)
-    operator = Operator.of(matrix, lengths, band_edges(lengths, plan.band_bytes, plan.ways))
-    rounds.load(operator, work.dispatcher.capacity(work.task_memory, plan.ways))
+    operator = Operator.of(matrix, lengths, band_edges(lengths, plan.band_bytes, plan.lanes))
+    rounds.load(operator, work.dispatcher.capacity(work.task_memory, plan.lanes))
     return operator
 
 

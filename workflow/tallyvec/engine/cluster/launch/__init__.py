@@ -1,1 +1,1 @@
-"""The Dask cluster that `compute.cluster` describes: dask-jobqueue's for a batch system, or local processes."""
+"""Starting the cluster that `compute.cluster` asks for: local workers, or batch jobs through dask-jobqueue."""

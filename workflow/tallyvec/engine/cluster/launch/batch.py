@@ -1,4 +1,4 @@
-"""The batch kinds: `compute.cluster` as the arguments of one of dask-jobqueue's clusters."""
+"""Turning `compute.cluster` into a dask-jobqueue cluster, for SLURM, PBS, SGE, LSF or HTCondor."""
 
 import os
 import re
@@ -26,7 +26,7 @@ from tallyvec.engine.cluster.launch.scheduler import (
     is_configured,
     temporary_security,
 )
-from tallyvec.engine.cluster.launch.shape import Shape
+from tallyvec.engine.cluster.launch.shape import ClusterShape
 from tallyvec.engine.cluster.launch.systems import QUEUES, Queue, sge_requests
 from tallyvec.engine.cluster.launch.watchdog import Watchdog
 from tallyvec.errors import ConfigError, import_extra, warn
@@ -43,14 +43,15 @@ _NO_WALLTIME = "no-walltime"
 
 
 def cluster_class_of(kind: str) -> Any:
-    # The import sets a handler by which Ctrl-C exits with 0, and so fails off the main thread.
+    """Import dask-jobqueue, and return its cluster class for a batch system."""
+    # Its import sets a SIGINT handler, which makes Ctrl-C exit with 0 and fails off the main thread. It has no switch.
     with mock.patch("signal.signal"):
         module = import_extra("dask_jobqueue", "jobqueue", f"compute.cluster.kind: {kind}")
     return getattr(module, _CLUSTER_CLASSES[kind])
 
 
 class BatchSpec:
-    def __init__(self, config: Config, cluster: ClusterConfig, shape: Shape) -> None:
+    def __init__(self, config: Config, cluster: ClusterConfig, shape: ClusterShape) -> None:
         """Check the options, and write nothing."""
         self._config = config
         self._kind = cluster.kind
@@ -124,7 +125,7 @@ class BatchSpec:
         self._options["job_extra_directives"] = [*directives, *requests]
 
     def _queue(self, job: Any) -> Queue:
-        """Give the commands for the queue to which the jobs go."""
+        """Return the commands for the queue to which the jobs go."""
         if {"-name", "-remote", "-pool", "-addr"}.intersection(job.submit_command.split()):
             raise ConfigError(
                 "compute.cluster.submit_command_extra: jobs in another schedd's queue cannot be followed or "
@@ -172,5 +173,5 @@ class BatchSpec:
         return self._config.locate(os.path.expandvars(path)) if path else None
 
     def _configured(self, key: str) -> Any:
-        """Give an option's value in Dask's configuration, such as jobqueue.yaml."""
+        """Return an option's value in Dask's configuration, such as jobqueue.yaml."""
         return dask.config.get(f"{self._config_section}.{key}", None)

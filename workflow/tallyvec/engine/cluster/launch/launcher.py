@@ -17,9 +17,9 @@ from tallyvec.engine.cluster.launch.local import LocalSpec
 from tallyvec.engine.cluster.launch.monitor import LOST_WORKER_TIMEOUT, JobMonitor, JobWorkers, Say
 from tallyvec.engine.cluster.launch.options import checked_options
 from tallyvec.engine.cluster.launch.scheduler import NO_SCHEDULER_DASHBOARD, is_configured
-from tallyvec.engine.cluster.launch.shape import Shape
+from tallyvec.engine.cluster.launch.shape import ClusterShape
 from tallyvec.engine.cluster.launch.watchdog import Watchdog
-from tallyvec.engine.cluster.sizing import Order
+from tallyvec.engine.cluster.sizing import RequestedSize
 from tallyvec.errors import ConfigError
 from tallyvec.store.folder import Store
 from tallyvec.urls import redact
@@ -34,7 +34,7 @@ _CLOSE_SECONDS = 30
 class Launcher:
     """Starts its cluster at most once, for any number of runs."""
 
-    def __init__(self, config: Config, cluster: ClusterConfig, shape: Shape) -> None:
+    def __init__(self, config: Config, cluster: ClusterConfig, shape: ClusterShape) -> None:
         if cluster.options and importlib.util.find_spec("dask_jobqueue"):  # so that `plan` finds a misspelt one too
             checked_options(cluster, cluster_class_of(cluster.kind).job_cls)
         self.kind = cluster.kind
@@ -105,7 +105,10 @@ def _close_cluster(cluster: SpecCluster) -> None:
 
 
 class LaunchedCluster:
-    """Its budget comes from the config until it has work, so that a plan or a finished run starts nothing."""
+    """Starts its cluster only for the first job, so that a plan or a finished run starts nothing.
+
+    Until then its budget comes from the config.
+    """
 
     outlives_run = True
 
@@ -133,6 +136,6 @@ class LaunchedCluster:
         if self._cluster is None:
             client, monitor = self._launcher.start(self._say)
             shape = self._launcher.shape
-            order = Order(shape.jobs * shape.processes, shape.processes, memory=self._expected.worker_limit)
-            self._cluster = Cluster(client, self._compute, self._say, lambda: monitor.check(self._say), order)
+            requested = RequestedSize(shape.jobs * shape.processes, shape.processes, memory=self._expected.worker_limit)
+            self._cluster = Cluster(client, self._compute, self._say, lambda: monitor.check(self._say), requested)
         return self._cluster

@@ -21,7 +21,7 @@ from tallyvec.engine.cluster.launch.scheduler import (
     UniqueJobNames,
     temporary_security,
 )
-from tallyvec.engine.cluster.launch.shape import Shape
+from tallyvec.engine.cluster.launch.shape import ClusterShape
 from tallyvec.engine.cluster.launch.watchdog import Watchdog
 
 _CONNECT_SECONDS = 60
@@ -62,7 +62,7 @@ class LocalSpec:
     queue = None
     log_directory = None
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: ClusterShape) -> None:
         self._shape = shape
         self.scheduler_options: dict[str, Any] = {"host": LOOPBACK, "protocol": "tls", **NO_SCHEDULER_DASHBOARD}
 

@@ -102,7 +102,7 @@ class JobMonitor:
             self._poll_in(QUICKEST_POLL)
 
     def _ended(self, idle: dict[str, Any]) -> dict[str, str | None]:
-        """Give the jobs that will have no worker again, each with the batch system's error, if any."""
+        """Return the jobs that will have no worker again, each with the batch system's error, if any."""
         listed = {}
         try:
             listed = self._listed(list(idle.values()))
@@ -157,7 +157,7 @@ class JobMonitor:
         self._fail(f"Job {job} ended before its worker connected. {shown}", is_certain=bool(log))
 
     def _fail(self, problem: str, is_certain: bool) -> None:
-        """Once a job has worked, the settings are known to be good, and a failure gets another try."""
+        """Raise for a job that could not start. If another job has worked, the settings are good, so try again."""
         joined = len(self._workers.joined_at)
         self._failures = 1 if joined > self._joined_at_last_failure else self._failures + 1
         self._joined_at_last_failure = joined
@@ -168,7 +168,7 @@ class JobMonitor:
 
 
 def _tail(folder: str, job: str) -> str:
-    """The end of a job's logs. Every system puts the id in their names, each in its own way."""
+    """Return the last lines of a job's logs. Each batch system puts the job's id in their names in its own way."""
     own = re.compile(rf"(^|-|\.[eo]){number_of(job)}(\.(?!\d)|\.0\.|$)")
     lines: list[str] = []
     try:

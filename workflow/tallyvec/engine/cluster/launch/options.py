@@ -11,7 +11,7 @@ from distributed import Scheduler
 from tallyvec.config.keys import ClusterConfig
 from tallyvec.errors import ConfigError
 
-_OF_THE_CLUSTER = ("scheduler_options", "shared_temp_directory", "security")  # the others are a job's
+_CLUSTER_OPTIONS = ("scheduler_options", "shared_temp_directory", "security")  # the others are a job's
 _SET_HERE = ("self", "scheduler", "name", "protocol", "security", "loop")
 _INSTEAD = {
     "n_workers": "jobs",
@@ -21,8 +21,8 @@ _INSTEAD = {
     "partition": "queue",
     "extra": "worker_extra_args",
 }
-_WHOLE = ("job_cpu", "ncpus", "mem")
-_TRUTHS = ("nanny", "use_stdin", "security")
+_INTEGERS = ("job_cpu", "ncpus", "mem")
+_BOOLEANS = ("nanny", "use_stdin", "security")
 _PATHS = ("log_directory", "shared_temp_directory", "python")
 _LISTS = (
     "worker_extra_args",
@@ -35,13 +35,13 @@ _LISTS = (
 
 
 def checked_options(cluster: ClusterConfig, job_class: type) -> dict[str, Any]:
-    """With the types that dask-jobqueue expects: a config file gives every value as text."""
+    """Check the options, and convert them from the config's text to the types that dask-jobqueue expects."""
     given = cluster.options | {"walltime": cluster.walltime}
     given = {key.replace("-", "_"): value for key, value in given.items() if value is not None}
     known = _parameters(job_class) - {"extra"}  # a former name of worker_extra_args, which ours would hide
     if "walltime" in given and "walltime" not in known:
         raise ConfigError(f"compute.cluster.walltime: {cluster.kind} has none. Use job_extra_directives.")
-    _refuse_unknown(given, {*known, *_OF_THE_CLUSTER, *ClusterConfig.model_fields}, "compute.cluster", _INSTEAD)
+    _refuse_unknown(given, {*known, *_CLUSTER_OPTIONS, *ClusterConfig.model_fields}, "compute.cluster", _INSTEAD)
     return {key: _typed(key, value) for key, value in given.items()}
 
 
@@ -63,9 +63,9 @@ def _refuse_unknown(given: Collection[str], known: set[str], section: str, inste
 def _typed(key: str, value: Any) -> Any:
     if key in _LISTS and not isinstance(value, Mapping):  # HTCondor's directives are a mapping
         return list(map(str, value)) if isinstance(value, list | tuple) else [str(value)]
-    if key in _WHOLE and not isinstance(_scalar(value), int):
+    if key in _INTEGERS and not isinstance(_scalar(value), int):
         raise ConfigError(f"compute.cluster.{key}: must be a whole number.")
-    if key in _TRUTHS and not isinstance(_scalar(value), bool):
+    if key in _BOOLEANS and not isinstance(_scalar(value), bool):
         raise ConfigError(f"compute.cluster.{key}: must be true or false.")
     if key in _PATHS and not isinstance(value, str | os.PathLike):
         raise ConfigError(f"compute.cluster.{key}: must be one path.")
@@ -74,7 +74,7 @@ def _typed(key: str, value: Any) -> Any:
             raise ConfigError("compute.cluster.scheduler_options is a section: put keys such as `host:` under it.")
         _refuse_unknown(value, _parameters(Scheduler), "compute.cluster.scheduler_options", {})
         return {name: _scalar(each) for name, each in value.items()}
-    return _scalar(value) if key in (*_WHOLE, *_TRUTHS) else value
+    return _scalar(value) if key in (*_INTEGERS, *_BOOLEANS) else value
 
 
 def _scalar(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The workers that `compute.cluster` asks for, from the config alone. Nothing is started."""
+"""Working out the jobs, processes, threads and memory that `compute.cluster` asks for. Nothing is started."""
 
 from dataclasses import dataclass, field
 
@@ -7,12 +7,12 @@ from tallyvec.engine.budget import PROCESS_MEMORY, ClusterBudget, least_limit
 from tallyvec.engine.machine import auto_memory, auto_workers
 from tallyvec.sizes import GB
 
-_LEAST_PROCESS_MEMORY = 2 * GB  # a job is not split further of our own accord: a language model must fit in each
+_LEAST_PROCESS_MEMORY = 2 * GB  # by default, since a tokenizer's language model must fit in each process
 
 
 @dataclass(frozen=True)
-class Source:
-    """The setting from which a worker's memory comes."""
+class MemorySetting:
+    """Names the setting from which a worker's memory limit comes, for error messages."""
 
     key: str = "compute.cluster.memory"
     sharers: int = 1  # the workers among which it is divided
@@ -21,7 +21,7 @@ class Source:
 
 @dataclass(frozen=True)
 class _JobBudget(ClusterBudget):
-    source: Source
+    source: MemorySetting
 
     def refusal(self, need: int) -> str:
         source = self.source
@@ -31,47 +31,47 @@ class _JobBudget(ClusterBudget):
 
 
 @dataclass(frozen=True)
-class Shape:
+class ClusterShape:
     jobs: int
     processes: int  # in a job
     threads: int  # in a process
     memory: int  # of a process
-    source: Source = field(default=Source(), compare=False)
+    source: MemorySetting = field(default=MemorySetting(), compare=False)
 
     def explaining(self, budget: ClusterBudget) -> ClusterBudget:
-        """The same budget, whose refusal names the setting to raise."""
+        """Return the same budget, with a refusal that names the setting to raise."""
         return _JobBudget(budget.worker_limit, budget.processes, budget.workers, self.source)
 
     def budget(self, compute: ComputeConfig) -> ClusterBudget:
-        """What the run may use once every job has started."""
+        """Return what the run may use once every job has started."""
         processes = self.jobs * self.processes
         threads = processes * self.threads
         limit = min(self.memory, compute.memory // self.processes) if compute.memory else self.memory
         return ClusterBudget(limit, processes, min(threads, compute.workers or threads))
 
 
-def shape_of(cluster: ClusterConfig, compute: ComputeConfig, holds_gil: bool, reserved: int) -> Shape:
-    """`reserved` is what the driver holds throughout."""
+def shape_of(cluster: ClusterConfig, compute: ComputeConfig, holds_gil: bool, reserved: int) -> ClusterShape:
+    """Work out a cluster's shape from the config. `reserved` is the memory that the driver takes throughout."""
     if cluster.kind == "local":
         return _local_shape(cluster, compute, reserved)
     assert cluster.cores and cluster.memory  # the config requires them
     processes = cluster.processes or (_most_processes(cluster.cores, cluster.memory) if holds_gil else 1)
     is_capped = compute.memory is not None and compute.memory < cluster.memory
-    source = Source("compute.memory" if is_capped else "compute.cluster.memory", processes)
-    return Shape(cluster.jobs, processes, cluster.cores // processes, cluster.memory // processes, source)
+    source = MemorySetting("compute.memory" if is_capped else "compute.cluster.memory", processes)
+    return ClusterShape(cluster.jobs, processes, cluster.cores // processes, cluster.memory // processes, source)
 
 
 def _most_processes(cores: int, memory: int) -> int:
-    """That share the cores evenly."""
+    """Return the most processes that share a job's cores evenly and have enough memory each."""
     most = min(cores, max(1, memory // _LEAST_PROCESS_MEMORY))
     return next(count for count in range(most, 0, -1) if cores % count == 0)
 
 
-def _local_shape(cluster: ClusterConfig, compute: ComputeConfig, reserved: int) -> Shape:
-    """The workers share this machine's limit with the driver."""
+def _local_shape(cluster: ClusterConfig, compute: ComputeConfig, reserved: int) -> ClusterShape:
+    """Work out the shape of local workers, which share this machine's memory limit with the driver."""
     threads = cluster.cores or max(1, (compute.workers or auto_workers()) // cluster.jobs)
     driver = PROCESS_MEMORY + reserved
     share = max(1, ((compute.memory or auto_memory()) - driver) // cluster.jobs)
     if cluster.memory and (cluster.memory <= share or not compute.memory):
-        return Shape(cluster.jobs, 1, threads, cluster.memory)
-    return Shape(cluster.jobs, 1, threads, share, Source("compute.memory", cluster.jobs, driver))
+        return ClusterShape(cluster.jobs, 1, threads, cluster.memory)
+    return ClusterShape(cluster.jobs, 1, threads, share, MemorySetting("compute.memory", cluster.jobs, driver))

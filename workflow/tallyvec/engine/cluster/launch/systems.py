@@ -34,7 +34,7 @@ class Queue:
         return found["job_id"] if found else None
 
     def listed(self, jobs: Iterable[str]) -> dict[str, str | None]:
-        """Give the jobs that are waiting or running, each with the error that keeps it from starting, if any."""
+        """Return the jobs that are waiting or running, each with the error that keeps it from starting, if any."""
         listed: dict[str, str | None] = {}
         for options, group in _by_cluster(jobs).items():
             try:
@@ -94,7 +94,7 @@ def call(command: Sequence[str]) -> str:
 
 
 def number_of(text: str) -> str:
-    """Give the number that starts a job's id or a line of the queue's listing, or an empty string."""
+    """Return the number that starts a job's id or a line of the queue's listing, or an empty string."""
     found = re.match(r"\s*(\d+)", text)
     return found[1] if found else ""
 
@@ -113,7 +113,7 @@ def _by_cluster(jobs: Iterable[str]) -> dict[tuple[str, ...], list[str]]:
 
 
 def sge_requests(cores: int, memory: int, given: Sequence[str]) -> list[str]:
-    """Directives that ask SGE for a job's cores and memory, unless the `given` requests do.
+    """Return directives that ask SGE for a job's cores and memory, unless the `given` ones do.
 
     Each site names its own resources. `smp` and `mem_free` are the usual names, and memory is asked for per slot.
     """

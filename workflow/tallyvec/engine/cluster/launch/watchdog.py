@@ -42,7 +42,7 @@ class Watchdog:
         self.pid = self._process.pid
 
     def record_of(self, name: str) -> Path:
-        """Give the file that holds what a job's submission printed. The job is cancelled if it is there at the end."""
+        """Return the file with the output of a job's submission. At the end, each job with such a file is cancelled."""
         return Path(self.folder, _SUBMITTED, name)
 
     def recording(self, command: str, name: str, errors: Path) -> str:
@@ -55,7 +55,7 @@ class Watchdog:
 
 
 def _cancel_submitted(records: Path, queue: Queue) -> None:
-    """Go on until the records' folder can be removed. No job can be submitted after that."""
+    """Cancel recorded jobs until their folder is empty and removed, after which no job can be submitted."""
     deadline = time.monotonic() + COMMAND_SECONDS
     while records.exists() and time.monotonic() < deadline:
         jobs = set()
