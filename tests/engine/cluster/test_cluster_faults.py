@@ -14,7 +14,7 @@ from dask_processes import DaskProcesses
 from disturbed_svd import ROUNDS_BEFORE_A_FAULT, Svd
 from helpers import SUPPORT, wait_until
 from probe import Environment, Probe
-from svd_checks import in_several_lanes, layout
+from svd_checks import in_several_lanes, layout, saving_every
 from tallyvec.config.keys import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.cluster import workers
@@ -219,10 +219,10 @@ def test_a_worker_killed_in_the_svd_changes_no_bit_and_a_later_one_helps(svd, pa
         pair.remove(pair.workers[0])
         pair.add_worker()
 
-    with recording(pair.client) as started:
+    with recording(pair.client) as started, saving_every(0):
         assert svd.run(pair.client, replace_a_worker) == undisturbed
     assert sum(worker not in before for _, worker, _ in started) > ROUNDS_BEFORE_A_FAULT
-    # What was lost is computed again from the checkpoint of the first step, and not from the start.
+    # What was lost is computed again from a checkpoint, and not from the start.
     assert [group for group, _, _ in started].count("svd-draw") == 2
 
 

@@ -19,6 +19,7 @@ from tallyvec.stages.svd.stage import Svd
 from tallyvec.stages.vectors.ngram_matrix import WORD_BYTES, SubwordPlan, ngram_matrix
 from tallyvec.stages.vectors.ridge import RidgeBlend, fit_ngrams, ridge_tasks, solver_memory, solver_width
 from tallyvec.stages.vectors.subwords import ngram_sums
+from tallyvec.store.upgrade import fingerprinted_settings
 
 _BLOCK_MEMORY = 4 * DENSE_BLOCK
 _NGRAM_BYTES_PER_WORD = 700  # on disk, with the transpose
@@ -38,7 +39,9 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
     stage = "vectors"
 
     def __init__(self, svd: Svd, settings: VectorsConfig, name: str | None = None) -> None:
-        super().__init__(svd.vocab, svd, settings=settings.described(), name=name)
+        super().__init__(
+            svd.vocab, svd, settings=fingerprinted_settings("vectors", settings.model_dump(mode="json")), name=name
+        )
         self._svd = svd
         self._settings = settings
 
