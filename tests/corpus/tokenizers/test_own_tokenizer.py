@@ -9,11 +9,11 @@ import types
 
 import pytest
 
-from helpers import Project
-from tallyvec import ConfigError, TallyvecWarning
+from helpers import Project, counted
+from tallyvec import ConfigError, InputError, TallyvecWarning, UnknownWordError
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
-IMPORTS = "import dataclasses, functools, logging, re, threading\n"
+IMPORTS = "import dataclasses, enum, functools, logging, re, threading\n"
 CELLS = {  # each has a `1` to change
     "default": "def split(line, n=1): return [line[:n]]",
     "keyword": "def split(line, *, n=1): return [line[:n]]",
@@ -25,6 +25,8 @@ CELLS = {  # each has a `1` to change
     "method": "@dataclasses.dataclass\nclass Cut:\n n: int\n def cut(self, s): return [s[:self.n]]\nsplit = Cut(1).cut",
     "object": "class Cut:\n def __call__(self, s): return [s[:self.n]]\n"
     "split = Cut()\nsplit.n = 1\nsplit.own = [split, threading.Lock(), logging.getLogger('cut'), object()]",
+    "subclass": "class Set(set): pass\nSTOP = Set('abc1')\nSTOP.own = STOP\nsplit = lambda s: [s] * (s in STOP)",
+    "enum": "class Kind(enum.Enum):\n A = 1\n B = 5\nKINDS = set(Kind)\nsplit = lambda s: [s] * len(KINDS)",
     "base": "class Base:\n @property\n def n(self): return 1\n"
     "class Cut(Base):\n def __call__(self, s): return [s[:self.n]]\nsplit = Cut()",
 }
@@ -104,9 +106,16 @@ def test_a_notebooks_function_is_known_by_the_modules_that_it_uses(project, note
     assert version() != first
 
 
-def test_tokens_are_never_reused_where_state_cannot_be_read(notebook):
-    notebook("class Tagger:\n __reduce_ex__ = None\n __call__ = staticmethod(str.split)\nsplit = Tagger()")
-    with pytest.warns(TallyvecWarning, match="Tagger, whose settings cannot be read"):
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "class Tagger:\n __reduce_ex__ = None\n __call__ = staticmethod(str.split)\nsplit = Tagger()",
+        "from collections import OrderedDict as D\ntrie = {}\nfor _ in range(20_000): trie = D(a=trie)\nsplit = trie.get",
+    ],
+)
+def test_tokens_are_never_reused_where_state_cannot_be_read(notebook, cell):
+    notebook(cell)
+    with pytest.warns(TallyvecWarning, match="(Tagger|nested object), whose settings cannot be read"):
         assert version() != version()
 
 
@@ -160,12 +169,65 @@ def test_a_module_that_the_user_imported_is_run_from_its_file(project):
     assert project.count().words == ["bc"]
 
 
+def test_a_users_function_normalises_queries_only_for_the_user_who_ran_it(project, monkeypatch):
+    project.write("stems.py", "def split(line):\n    return [word.rstrip('s') for word in line.split()]")
+    project.write("corpus/a.txt", "cars drive")
+    project.count({"tokenize.tokenizer": "stems:split"})
+    with pytest.warns(TallyvecWarning, match="answer is for 'car'"):
+        assert project.open().collocates("Cars")[0].word == "drive"
+    monkeypatch.setenv("TALLYVEC_CACHE", str(project.folder / "another-user"))
+    with pytest.raises(UnknownWordError):
+        project.open().collocates("Cars")
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "message"),
+    [
+        ("nowhere:f", ConfigError, "cannot load"),
+        ("builtins:str", ConfigError, "list of strings"),
+        ("builtins:int", InputError, "raised ValueError"),
+    ],
+)
+def test_a_faulty_function_is_named(project, name, error, message):
+    project.write("corpus/a.txt", "a b")
+    with pytest.raises(error, match=message):
+        project.count({"tokenize.tokenizer": name})
+
+
 @pytest.mark.parametrize("scheduler", ["threads", pytest.param("processes", marks=pytest.mark.slow)])
 def test_an_edit_during_a_run_has_no_effect_on_it(project, scheduler):
     project.write("corpus/a.txt", "abc\n" * 500)
     rules = project.write("sibling.py", "N = 1")
     edit = f"import pathlib\npathlib.Path({str(rules)!r}).write_text('N = 2')\n"
     project.write("mine.py", edit + "def split(line):\n from sibling import N\n return [line[:N]]")
-    project.settings |= {"tokenize.tokenizer": "mine:split", "corpus.shard_size": 500, "compute.scheduler": scheduler}
-    assert project.run(until="vocab").words == ["a"]
+    project.settings |= {"tokenize.tokenizer": "mine:split", "corpus.shard_size": 500, "compute.workers": 1}
+    assert project.run({"compute.scheduler": scheduler}, until="vocab").words == ["a"]
     assert project.run({"compute.scheduler": "threads"}, until="vocab").words == ["ab"]
+
+
+def test_the_counts_are_the_same_for_any_shards(project):
+    pairs = "def split(line):\n    w = line.split()\n    return [' '.join(w[n:n + 2]) for n in range(0, len(w), 2)]"
+    project.write("mine.py", pairs)
+    project.write("corpus/a.txt", "A b c\n\nd e\n" * 30 + "a b c " * 10_000)
+    project.settings |= {"tokenize.tokenizer": "mine:split", "corpus.document": "paragraph"}
+    whole = project.count({"output": "whole", "corpus.shard_size": "1MB"})
+    assert {"a_b", "c", "d_e"} <= set(whole.words)
+    assert counted(project.count({"corpus.shard_size": "5KB"})) == counted(whole)
+
+
+def test_a_star_import_leads_to_the_modules_of_a_package(project):
+    project.write("corpus/a.txt", "abc")
+    project.write("mine/__init__.py", "__all__ = ['rules']")
+    project.write("mine/tokens.py", "from . import *\ndef split(line): return [line[:rules.N]]")
+    for size in (1, 2):
+        project.write("mine/rules.py", f"N = {size}")
+        assert project.count({"tokenize.tokenizer": "mine.tokens:split"}).words == ["abc"[:size]]
+
+
+def test_tokens_of_an_outdated_module_from_importlib_are_not_reused(project):
+    project.write("mine.py", "import importlib\nN = importlib.import_module('sibling').N\nsplit = lambda s: [s[:N]]")
+    project.write("sibling.py", "N = 1")
+    segmenter = Segmenter("mine:split", folder=str(project.folder))
+    assert segmenter.version() == segmenter.version()
+    project.write("sibling.py", "N = 2")  # this process keeps the module that it has imported
+    assert segmenter.version() != segmenter.version()

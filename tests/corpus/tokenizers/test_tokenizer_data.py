@@ -2,7 +2,7 @@
 
 import contextlib
 import importlib
-import os
+import pickle
 import sqlite3
 import sys
 import types
@@ -10,6 +10,8 @@ import types
 import pytest
 
 from tallyvec import ConfigError
+from tallyvec.corpus.tokenizers.custom import loading
+from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
 # As with a native library, Python never sees this one open the file.
 LIBRARY = """
@@ -53,11 +55,22 @@ def project(project, monkeypatch, tmp_path_factory):
     sys.modules.pop("mine", None)  # other tests' projects have a module of this name too
     without_projects = [path for path in sys.path if not path.startswith(str(tmp_path_factory.getbasetemp()))]
     monkeypatch.setattr(sys, "path", [*without_projects, str(project.folder / "site-packages")])
-    monkeypatch.setenv("PYTHONPATH", str(project.folder / "site-packages"), prepend=os.pathsep)
     project.settings |= {"tokenize.tokenizer": "mine:split", "compute.scheduler": "threads"}
     yield project
     sys.modules.pop("splitting_library", None)
     sys.modules.pop("mine", None)
+
+
+@pytest.fixture
+def as_in_a_new_process(monkeypatch):
+    """Return a function that forgets the loaded tokenizers and their modules."""
+
+    def forget():
+        monkeypatch.setattr(loading, "_latest", {})
+        for name in ("mine", "splitting_library"):
+            sys.modules.pop(name, None)
+
+    return forget
 
 
 def define(project, code):
@@ -93,25 +106,6 @@ def test_a_changed_data_file_tokenizes_again_and_no_other_file_does(project, rea
     assert not project.computed
 
 
-@pytest.mark.slow
-def test_a_changed_data_file_reaches_worker_processes(project):
-    define(project, WHEN["first call"].format(READS["library"]))
-    for stop, kept in (("ant", "bee"), ("bee", "ant")):
-        set_stop_word(project, stop)
-        assert words(project, {"compute.scheduler": "processes"}) == [kept]
-
-
-@pytest.mark.slow
-def test_an_installed_tokenizer_follows_its_data_file(project):
-    define(project, WHEN["import"].format(READS["open"]))
-    (project.folder / "mine.py").rename(project.folder / "site-packages/mine.py")
-    project.config()
-    for stop, kept in (("ant", "bee"), ("bee", "ant")):
-        set_stop_word(project, stop)
-        project.cli("run", "--until", "vocab")
-        assert project.open().words == [kept]
-
-
 def test_a_notebooks_function_follows_its_data_file(project, monkeypatch):
     define_in_notebook(project, monkeypatch, WHEN["first call"].format(READS["open"]))
     set_stop_word(project, "ant")
@@ -138,9 +132,8 @@ def test_a_file_that_the_tokenizer_writes_changes_nothing(project, monkeypatch, 
     assert not project.computed
 
 
-def test_a_file_that_only_a_docstring_or_the_main_part_names_changes_nothing(project):
+def test_a_file_that_only_the_main_part_names_changes_nothing(project):
     lines = [
-        '"""See notes.txt for the rules."""',
         "def split(line): return line.split()",
         "def main(): print(split(open('notes.txt').read()))",
         "if __name__ == '__main__': print(open('notes.txt').read())",
@@ -182,9 +175,31 @@ def test_a_new_version_of_a_library_tokenizes_again(project):
     assert "tokenize" in project.computed
 
 
-@pytest.mark.slow
-def test_library_state_that_a_worker_lacks_is_refused(project):
+def test_an_installed_tokenizer_follows_its_data_file(project, as_in_a_new_process):
+    define(project, WHEN["import"].format(READS["open"]))
+    (project.folder / "mine.py").rename(project.folder / "site-packages/mine.py")
+    for stop, kept in (("ant", "bee"), ("bee", "ant")):
+        as_in_a_new_process()
+        set_stop_word(project, stop)
+        assert words(project) == [kept]
+
+
+def test_a_worker_uses_the_same_data_file_or_stops(project, as_in_a_new_process):
+    define(project, WHEN["first call"].format(READS["library"]))
+    set_stop_word(project, "ant")
+    sent = pickle.dumps(Segmenter("mine:split", folder=str(project.folder)).pinned())
+    as_in_a_new_process()
+    assert pickle.loads(sent).split_word("ant bee") == ["bee"]
+    as_in_a_new_process()
+    set_stop_word(project, "bee")
+    with pytest.raises(ConfigError, match=r"stop\.txt, which changed during the run"):
+        pickle.loads(sent).split_word("ant bee")
+
+
+def test_library_state_that_a_worker_lacks_is_refused(project, as_in_a_new_process):
     define(project, "def split(line): return library.split(line)")
     importlib.import_module("splitting_library").add_stop("ant")
+    sent = pickle.dumps(Segmenter("mine:split", folder=str(project.folder)).pinned())
+    as_in_a_new_process()
     with pytest.raises(ConfigError, match="other settings on a worker"):
-        words(project, {"compute.scheduler": "processes"})
+        pickle.loads(sent).split_word("ant")

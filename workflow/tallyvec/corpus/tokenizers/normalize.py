@@ -6,9 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, RULES_BY_VERSION, TokenRules
+from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 
-FIRST_RULES = 1
 RULES = 3
 
 JOINER = "_"  # between the words of a phrase
@@ -40,7 +39,6 @@ def normalize(text: str, lowercase: Case, rules: TokenRules = CURRENT_RULES) -> 
 
 def normalize_word(word: str, tokenizer: str, lowercase: Case, form: str, rules: TokenRules = CURRENT_RULES) -> str:
     """Return a word as it would be spelled among the corpus's tokens."""
-    rules = RULES_BY_VERSION.get(rules, rules)
     word = without_invisible_marks(word, rules)
     if form == "nfkc":
         word = unicodedata.normalize("NFKC", word)

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tallyvec.corpus.files.datasets import cache_folder
-from tallyvec.corpus.tokenizers.custom.loading import Plugin, Segment
+from tallyvec.corpus.tokenizers.custom.loading import PinnedFunction, Segment
 from tallyvec.corpus.tokenizers.korean import Korean, check_pos
-from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, RULES_BY_VERSION, TokenRules
+from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 from tallyvec.errors import missing_extra
 from tallyvec.kernels.characters import EMOJI_CHARACTERS, EMOJI_MODIFIERS, FLAG_LETTERS, is_punctuation
 from tallyvec.sizes import MB
@@ -53,10 +53,7 @@ class Segmenter:
     keep_punctuation: bool = False
     folder: str = ""  # where a user's module is looked for
     rules: TokenRules = CURRENT_RULES
-    plugin: Plugin | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "rules", RULES_BY_VERSION.get(self.rules, self.rules))
+    custom: PinnedFunction | None = None
 
     @property
     def memory(self) -> int:
@@ -66,12 +63,12 @@ class Segmenter:
         """Return a segmenter that is fixed to the user's function as it is now, whatever is edited later."""
         if self.name in _LANGUAGES:
             return self
-        return replace(self, plugin=Plugin.pin(self.name, self.folder))
+        return replace(self, custom=PinnedFunction.pin(self.name, self.folder))
 
     def version(self) -> list[str]:
         """Return what the tokens depend on, for a fingerprint. Raise ConfigError if the segmenter cannot be built."""
         if self.name not in _LANGUAGES:
-            return [(self.plugin or Plugin.pin(self.name, self.folder)).digest]
+            return [(self.custom or PinnedFunction.pin(self.name, self.folder)).digest]
         for package in _LANGUAGES[self.name].packages:
             if importlib.util.find_spec(package) is None:
                 raise missing_extra(package, self.name, f"tokenizer: {self.name}")
@@ -113,7 +110,7 @@ class Segmenter:
     def _raw_function(self) -> contextlib.AbstractContextManager[Segment]:
         if self.name in _LANGUAGES:
             return self._from_pool()
-        return (self.plugin or Plugin.pin(self.name, self.folder)).in_use()
+        return (self.custom or PinnedFunction.pin(self.name, self.folder)).in_use()
 
     @contextlib.contextmanager
     def _from_pool(self) -> Iterator[Segment]:
@@ -152,7 +149,7 @@ class Segmenter:
             folder = self._record_path(fingerprint).read_text("utf-8", "surrogateescape")
         except OSError:
             return None
-        return replace(self, folder=folder, plugin=Plugin.pin(self.name, folder, for_queries=True))
+        return replace(self, folder=folder, custom=PinnedFunction.pin(self.name, folder, for_queries=True))
 
     def _record_path(self, fingerprint: str) -> Path:
         return cache_folder() / "tokenizers" / hashlib.sha256(f"{self.name} {fingerprint}".encode()).hexdigest()

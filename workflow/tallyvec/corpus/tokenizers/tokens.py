@@ -9,7 +9,7 @@ from tallyvec.config.keys import Config, TokenizeConfig
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES, CutRule, between_tokens, character_start, sliced
 from tallyvec.corpus.tokenizers.custom.loading import Segment
 from tallyvec.corpus.tokenizers.normalize import nfkc_blocks, normalize, without_invisible_marks
-from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, RULES_BY_VERSION, TokenRules
+from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.corpus.tokenizers.spacing import Spacing  # noqa: F401
 from tallyvec.corpus.tokenizers.text_checks import TextSigns, count_html
@@ -30,9 +30,6 @@ class Tokenizer:
     document: str
     segmenter: Segmenter | None
     rules: TokenRules = CURRENT_RULES
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "rules", RULES_BY_VERSION.get(self.rules, self.rules))
 
     @classmethod
     def of(cls, config: Config) -> "Tokenizer":

@@ -1,1 +1,1 @@
-"""Loading a user's own tokenizer, and noticing when it changes."""
+"""A user's own tokenizer function: loading it, and fingerprinting everything that its tokens depend on."""

@@ -1,11 +1,10 @@
-"""What a user's tokenizer depends on besides its code: data files, libraries, and the state that those keep.
+"""Finding what a user's tokenizer depends on besides its code: data files, libraries, and libraries' global state.
 
-They are found by tracing the tokenizer as it is loaded and first called. Python reports the files that it opens. A
-native library does not, so any string that passes through the user's code and names a file counts too.
+The tokenizer is traced while it is loaded and first called. Python reports the files that it opens, but a native
+library does not. So every string that passes through the user's code and names a file counts as a dependency too.
 """
 
 import contextlib
-import dis
 import functools
 import hashlib
 import inspect
@@ -19,26 +18,27 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from tallyvec.corpus.tokenizers.custom.behaviour import Behaviour, instructions, is_users
-from tallyvec.corpus.tokenizers.custom.user_modules import is_installed
+from tallyvec.corpus.tokenizers.custom.snapshot import Snapshot, names_in
+from tallyvec.corpus.tokenizers.custom.user_modules import is_installed, is_users, library_version
 
 _TRIAL_LINE = "the cat's 2 toys, café кот 고양이 猫."
-_CALLS_EXAMINED = 16  # of each function: one that is called more often is being given words, not paths
+_MOST_EXAMINED = 16  # calls of a function, or items of a list; any more are words, not paths
 _LONGEST_PATH = 4096
 
 _this_thread = threading.local()
 
 
 class Dependencies:
+    """Collects the files and libraries that a tokenizer uses while it is traced."""
+
     def __init__(self, folder: str, package: str | None = None) -> None:
-        """`package` is the tokenizer's own, where that is installed."""
-        self._package = package
-        self._folders = {Path(), Path(folder)}  # where a relative name may start
+        self._package = package  # the tokenizer's own, if it is installed
+        self._folders = {Path(), Path(folder)}  # what a relative path may be relative to
         self._read: set[Path] = set()  # opened by the user's code, or handed to a library
         self._written: set[Path] = set()
-        self._names: set[str] = set()  # which may or may not be paths
+        self._names: set[str] = set()  # strings that may be paths
         self._libraries: set[str] = set()
-        self._singletons: dict[str, Any] = {}
+        self._singletons: dict[str, Any] = {}  # libraries' global objects whose methods were called
         self._calls: Counter[CodeType] = Counter()
 
     @contextlib.contextmanager
@@ -48,14 +48,15 @@ class Dependencies:
             yield
 
     def try_out(self, function: Callable[[str], Iterable[str]]) -> None:
-        """Call a tokenizer, so that it loads what it leaves until its first call."""
+        """Call a tokenizer on a made-up line, so that it loads whatever it loads lazily."""
         with self.tracing():
             _try(function)
-        with _tracing(self._note_singleton):  # a library's first call takes other paths than its later ones
+        with _tracing(self._note_singleton):  # a library's first call may use other objects than its later ones
             _try(function)
 
     @contextlib.contextmanager
     def noting_opens(self) -> Iterator[None]:
+        """Record the files that this thread opens. Unlike `tracing`, this does not slow the tokenizer."""
         _install_audit_hook()
         _this_thread.on_open = self._on_open
         try:
@@ -64,14 +65,14 @@ class Dependencies:
             _this_thread.on_open = None
 
     def files_read(self) -> dict[Path, str]:
-        """The hashes of the data files that were certainly read."""
+        """Return the hashes of the data files that were certainly read."""
         return _hashes(self._read - self._written)
 
     def files_written(self) -> dict[Path, str]:
         return _hashes(self._written)
 
     def files(self) -> dict[Path, str]:
-        """The hashes of all that may have been read. In a library's folder, sizes and times stand for them."""
+        """Return the hashes of all files that may have been read. A folder's files go by their sizes and times."""
         named = {Path(os.path.abspath(folder / name)) for folder in self._folders for name in self._names}
         found = _hashes((named | self._read) - self._written)
         for folder in filter(os.path.isdir, self._read):
@@ -82,11 +83,11 @@ class Dependencies:
         return found
 
     def versions(self) -> list[str]:
-        return [f"{name} {getattr(sys.modules.get(name), '__version__', '')}" for name in sorted(self._libraries)]
+        return [f"{name} {library_version(name)}" for name in sorted(self._libraries)]
 
     def library_state(self) -> str:
-        """A digest of the libraries' global objects that a call uses, such as the dictionary of `jieba.add_word`."""
-        return Behaviour(sorted(self._singletons.items())).digest
+        """Return a digest of the libraries' global objects, such as the dictionary that `jieba.add_word` changes."""
+        return Snapshot(sorted(self._singletons.items())).digest
 
     def _on_open(self, path: Path, flags: int, frame: FrameType | None) -> None:
         while frame and _is_stdlib(frame) and "importlib._" not in frame.f_code.co_filename:
@@ -95,7 +96,7 @@ class Dependencies:
             self._written.add(path)
         elif frame and is_users(frame.f_globals) and path.suffix != ".py":  # a warning or traceback reads source
             self._read.add(path)
-        elif frame and self._is_own(frame):  # a process that had imported the package before would not see this
+        elif frame and self._is_own(frame):  # not certain: a process that imported it earlier never sees this
             self._names.add(str(path))
 
     def _is_own(self, frame: FrameType) -> bool:
@@ -106,32 +107,30 @@ class Dependencies:
         if not is_own and not (frame.f_back and self._is_own(frame.f_back)):
             return None
         self._calls[frame.f_code] += 1
-        if self._calls[frame.f_code] > _CALLS_EXAMINED:
+        if self._calls[frame.f_code] > _MOST_EXAMINED:
             return None
         if is_own:
             self._note_code(frame)
-        elif not _is_stdlib(frame):
+        elif not _is_stdlib(frame) and _package_of(frame) != "tallyvec":
             self._read.update(Path(os.path.abspath(name)) for name in _strings(frame.f_locals.values()))
         frame.f_trace_lines = False
         return self._on_return
 
     def _on_return(self, frame: FrameType, event: str, result: Any) -> Any:
         if event == "return":
-            self._note_names([result])
+            self.note_names([result])
             if self._is_own(frame):
-                variables = {name: frame.f_globals.get(name) for name in frame.f_code.co_names} | {**frame.f_locals}
-                self._note_names(value for name, value in variables.items() if name != "__doc__")
+                self.note_names([*map(frame.f_globals.get, frame.f_code.co_names), *frame.f_locals.values()])
         return self._on_return
 
     def _note_code(self, frame: FrameType) -> None:
         if file := frame.f_globals.get("__file__"):
             self._folders.add(Path(file).parent)
             self._names.add(file)  # its module may have been loaded through importlib
-        self._note_names(_constants(frame.f_code))
-        imports = (step.argval for step in instructions(frame.f_code) if step.opname == "IMPORT_NAME")
-        self._libraries.update(name.partition(".")[0] for name in imports)
+        self.note_names(_constants(frame.f_code))
+        self._libraries.update(name.partition(".")[0] for name in names_in(frame.f_code, "IMPORT_NAME"))
 
-    def _note_names(self, values: Iterable[Any]) -> None:
+    def note_names(self, values: Iterable[Any]) -> None:
         for text in _strings(values):  # it may be the end of a path, or options such as "-u user.dic"
             self._names.update((text, text.lstrip("/"), *text.split()))
 
@@ -143,22 +142,16 @@ class Dependencies:
 
 
 def _constants(code: CodeType) -> Iterator[Any]:
-    """Those of the code and its functions, but for docstrings and a script's main part, which may name the corpus."""
-    steps = list(dis.get_instructions(code))
-    docstrings = [step for step, following in itertools.pairwise(steps) if following.argval == "__doc__"]
-    for step in steps:
-        if step.opcode not in dis.hasconst or step in docstrings:
-            continue
-        if step.argval == "__main__":
-            return
-        if not isinstance(step.argval, CodeType):
-            yield step.argval
-        elif step.argval.co_name != "main":
-            yield from _constants(step.argval)
+    """Yield the constants of code and its functions, except in a script's main part, which may name its output."""
+    for constant in itertools.takewhile(lambda constant: constant != "__main__", code.co_consts):
+        if not isinstance(constant, CodeType):
+            yield constant
+        elif constant.co_name != "main":
+            yield from _constants(constant)
 
 
 def _try(function: Callable[[str], Iterable[str]]) -> None:
-    with contextlib.suppress(Exception):  # the corpus's own lines will show a real fault
+    with contextlib.suppress(Exception):  # a real fault will be reported with a line of the corpus
         list(function(_TRIAL_LINE))
 
 
@@ -174,7 +167,7 @@ def _tracing(on_call: Callable[..., Any]) -> Iterator[None]:
 
 @functools.cache
 def _install_audit_hook() -> None:
-    """Once, as a hook cannot be removed."""
+    """Have Python report every file that is opened. This is done only once, since a hook cannot be removed."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and (on_open := getattr(_this_thread, "on_open", None)):
@@ -194,16 +187,16 @@ def _package_of(frame: FrameType) -> str:
 
 
 def _strings(values: Iterable[Any]) -> Iterator[str]:
-    """Those that could be paths, also in short lists and dicts such as *args and **kwargs."""
+    """Yield the values that could be paths, looking into short lists and dicts such as *args and **kwargs."""
     for value in values:
         items = value.values() if type(value) is dict else value if type(value) in (list, tuple) else [value]
-        for item in items if len(items) <= _CALLS_EXAMINED else ():
+        for item in items if len(items) <= _MOST_EXAMINED else ():
             if issubclass(type(item), str | Path) and 0 < len(text := str(item)) < _LONGEST_PATH and text.isprintable():
                 yield text
 
 
 def _hashes(paths: Iterable[Path]) -> dict[Path, str]:
-    """An empty file counts as none, which also leaves out /proc."""
+    """Hash the files that exist and are not installed. Empty ones are left out, which also leaves out /proc."""
     hashes = {}
     for path in paths:
         with contextlib.suppress(OSError):

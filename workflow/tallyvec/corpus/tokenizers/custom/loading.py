@@ -1,8 +1,7 @@
-"""A user's own tokenizer: loading it, holding a run to one version of it, and calling it.
+"""Loading a user's tokenizer, fingerprinting it, and holding a run to that one version of it.
 
-One in the user's files is known by their text, which travels to the workers. One that is in memory alone, or installed,
-is known by what it holds, and a run stops where that is not what it began with. Each is also known by its
-dependencies.
+A function in the user's files is identified by their text, which is sent to the workers. One that is installed or only
+in memory cannot be loaded afresh, so a run stops if it changes. Data files and libraries count for both kinds.
 """
 
 import contextlib
@@ -19,9 +18,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tallyvec.corpus.tokenizers.custom.behaviour import Behaviour
 from tallyvec.corpus.tokenizers.custom.dependencies import Dependencies
-from tallyvec.corpus.tokenizers.custom.user_modules import PrivateModules, Source, digest_of, is_installed, read_sources
+from tallyvec.corpus.tokenizers.custom.snapshot import Snapshot
+from tallyvec.corpus.tokenizers.custom.user_modules import (
+    ModuleSource,
+    PrivateModules,
+    digest_of,
+    is_installed,
+    is_users,
+    library_version,
+    read_sources,
+)
 from tallyvec.errors import ConfigError, InputError, warn
 
 Segment = Callable[[str], Iterable[str]]
@@ -30,52 +37,58 @@ _SHOWN_CHARACTERS = 80
 
 
 class EditedError(ConfigError):
-    """The tokenizer is no longer the one that was fingerprinted."""
+    """The tokenizer has changed since it was fingerprinted."""
 
 
 @dataclass
 class _Loaded:
+    """A tokenizer that this process has loaded."""
+
     function: Segment
-    code: str  # a digest
+    code_digest: str
     dependencies: Dependencies
-    files: dict[Path, str]  # their hashes when it was loaded
-    behaviour: Behaviour | None = None  # where the user can still change it
-    before_use: Behaviour | None = None  # to compare with a copy that the user has imported
-    may_be_stale: bool = False  # a file has changed under a function in memory, which may hold either version
-    is_repeated: bool = False  # its module has run before in this process, and may have changed a library twice
-    is_used: bool = False  # and so may have filled a cache
-    serves: str | None = None  # on a worker, the digest of the plugin that it was loaded for
+    files: dict[Path, str]  # the data files' hashes at that time
+    live: Snapshot | None = None  # of a function in memory, which the user can still redefine
+    unused: Snapshot | None = None  # taken before the first call, to compare with a copy that the user imported
+    may_be_stale: bool = False  # a file changed that it cannot be made to read again
+    is_reloaded: bool = False  # its module has run before in this process, and may have changed a library twice
+    is_used: bool = False  # it has seen text, and may have filled a cache
+    loaded_for: str | None = None  # on a worker, the digest that it was checked against
 
 
 _latest: dict[tuple[str, str], _Loaded] = {}  # by name and folder
-_installed_files: dict[str, str] = {}  # by path, the hash that each had when this process first used it
+_imported_files: dict[Path, str] = {}  # the hash of each ordinarily imported file when this process first used it
 _loading = threading.RLock()
 
 
 @dataclass(frozen=True)
-class Plugin:
-    """The function that `module:function` named at one moment."""
+class PinnedFunction:
+    """The function that `module:function` named at one moment, with what a worker needs to load the same."""
 
     name: str
     folder: str
-    digest: str  # of all that its tokens depend on; where that cannot be known, one that never recurs
-    code: str
+    digest: str  # of everything that its tokens depend on, or random if that cannot be known
+    code_digest: str
     file_hashes: frozenset[str]
-    library_state: str | None  # None where a worker's cannot be expected to be the same
-    sources: tuple[Source, ...] = field(repr=False, compare=False)
+    library_state: str | None  # None if a worker's cannot be expected to match
+    sources: tuple[ModuleSource, ...] = field(repr=False, compare=False)
     loaded: _Loaded | None = field(default=None, repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"loaded": None}  # a worker loads its own
 
     @classmethod
-    def pin(cls, name: str, folder: str, for_queries: bool = False) -> "Plugin":
-        with _loading, _explained(name):
-            _search(folder)
+    def pin(cls, name: str, folder: str, for_queries: bool = False) -> "PinnedFunction":
+        """Load and fingerprint a function. A run never gets a copy that has already seen text, but a query may."""
+        with _loading_from(folder, name):
             sources = read_sources(name.partition(":")[0], folder)
             loaded = _latest.get((name, folder))
-            is_current = loaded and loaded.code == digest_of(sources) and loaded.files == loaded.dependencies.files()
-            if not loaded or not is_current or (loaded.is_used and not for_queries):  # a run starts afresh
+            if (
+                not loaded
+                or (loaded.is_used and not for_queries)
+                or loaded.code_digest != digest_of(sources)
+                or loaded.files != loaded.dependencies.files()
+            ):
                 loaded = _load(name, folder, sources)
                 # A module that extends sys.path leads to more of the user's modules once it has run.
                 if len(reached := read_sources(name.partition(":")[0], folder)) > len(sources):
@@ -83,15 +96,20 @@ class Plugin:
                     loaded = _load(name, folder, sources)
         found = loaded.dependencies
         state = None if for_queries else found.library_state()
-        is_unknown = not for_queries and (_has_unseen_state(name, loaded) or loaded.may_be_stale)
-        data = sorted((path.name, each) for path, each in loaded.files.items())  # no folders, as a project may move
-        digest = uuid.uuid4().hex if is_unknown else _hash(repr((loaded.code, data, found.versions(), state)).encode())
+        if not for_queries:
+            _warn_of_settings(name, loaded)
+        is_unknown = not for_queries and (loaded.may_be_stale or (loaded.live and loaded.live.unreadable))
+        data = sorted(
+            (path.name, each) for path, each in loaded.files.items()
+        )  # without folders, as a project may move
+        digest = uuid.uuid4().hex if is_unknown else _hash(f"{loaded.code_digest} {data} {found.versions()} {state}")
         hashes = frozenset((loaded.files | found.files_written()).values())  # a worker may read the driver's cache
-        return cls(name, folder, digest, loaded.code, hashes, None if loaded.is_repeated else state, sources, loaded)
+        expected_state = None if loaded.is_reloaded else state
+        return cls(name, folder, digest, loaded.code_digest, hashes, expected_state, sources, loaded)
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[Segment]:
-        """Raises on leaving if the function was changed meanwhile, so that its task is never marked as done."""
+        """Provide the function. Raise on exit if it changed meanwhile, so that its task is not marked as done."""
         loaded = self.loaded or self._load_on_worker()
         self._check_code(loaded)
         loaded.is_used = True
@@ -102,19 +120,18 @@ class Plugin:
         self._check_files(opened)
 
     def _load_on_worker(self) -> _Loaded:
-        with _loading, _explained(self.name):
+        with _loading_from(self.folder, self.name):
             loaded = _latest.get((self.name, self.folder))
-            if not loaded or loaded.serves != self.digest:
-                _search(self.folder)
+            if not loaded or loaded.loaded_for != self.digest:
                 loaded = _load(self.name, self.folder, self.sources)
-                if self.sources:  # any other may have been loaded, unobserved, before the driver traced it
+                if self.sources:  # any other kind may have read its files before the driver traced it
                     self._check_files(loaded.dependencies)
                 self._check_library_state(loaded)
-                loaded.serves = self.digest
+                loaded.loaded_for = self.digest
             return loaded
 
     def _check_code(self, loaded: _Loaded) -> None:
-        if loaded.code != self.code or (loaded.behaviour and loaded.behaviour.is_redefined()):
+        if loaded.code_digest != self.code_digest or (loaded.live and loaded.live.is_redefined()):
             raise EditedError(
                 f"tokenize.tokenizer: {self.name} changed during the run, or a worker has another version of it. "
                 "Give every worker the same one, and run again."
@@ -129,7 +146,7 @@ class Plugin:
                 )
 
     def _check_library_state(self, loaded: _Loaded) -> None:
-        if self.library_state and not loaded.is_repeated and self.library_state != loaded.dependencies.library_state():
+        if self.library_state and not loaded.is_reloaded and self.library_state != loaded.dependencies.library_state():
             raise EditedError(
                 f"tokenize.tokenizer: a library that {self.name} uses has other settings on a worker, as after a call "
                 "of jieba.add_word here. Make such calls in the tokenizer's module, or set compute.scheduler: threads."
@@ -137,9 +154,13 @@ class Plugin:
 
 
 @contextlib.contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _loading_from(folder: str, name: str) -> Iterator[None]:
+    """Let one thread import from the config's folder, and turn whatever the user's code raises into a ConfigError."""
     try:
-        yield
+        with _loading:
+            if folder and folder not in sys.path:
+                sys.path.append(folder)
+            yield
     except ConfigError:
         raise
     except Exception as error:
@@ -149,45 +170,36 @@ def _explained(name: str) -> Iterator[None]:
         ) from None
 
 
-def _search(folder: str) -> None:
-    if folder and folder not in sys.path:
-        sys.path.append(folder)
-
-
-def _load(name: str, folder: str, sources: tuple[Source, ...]) -> _Loaded:
+def _load(name: str, folder: str, sources: tuple[ModuleSource, ...]) -> _Loaded:
     module_name = name.partition(":")[0]
     earlier = _latest.get((name, folder))
     if sources:
         found = Dependencies(folder)
+        found.note_names(earlier.files.keys() & _imported_files if earlier else ())  # these will not run again
         with found.tracing():
             function = _function_in(PrivateModules(sources).load(module_name), name)
-        before_use = Behaviour(function) if module_name in sys.modules else None
+        unused = Snapshot(function) if module_name in sys.modules else None
         found.try_out(function)
-        loaded = _Loaded(function, digest_of(sources), found, found.files(), None, before_use)
-        loaded.is_repeated = earlier is not None
-    else:  # it cannot be loaded afresh, and may not open its files again
+        loaded = _Loaded(function, digest_of(sources), found, found.files(), unused=unused, is_reloaded=bool(earlier))
+        pinned = {Path(source.path).resolve() for source in sources if source.path}
+        for path, digest in loaded.files.items():
+            if path.suffix == ".py" and path not in pinned:  # through importlib, which keeps the first version
+                loaded.may_be_stale |= _imported_files.setdefault(path, digest) != digest
+    else:  # it cannot be imported afresh, and may never open its files again
         found = earlier.dependencies if earlier else Dependencies(folder, package=module_name.partition(".")[0])
         with found.tracing():
             module = importlib.import_module(module_name)
         function = _function_in(module, name)
         found.try_out(function)
-        code, behaviour = _identify(name, module, function)
-        loaded = _Loaded(function, code, found, found.files(), behaviour)
+        # A library's objects fill caches of their own, so their state would differ from run to run.
+        live = Snapshot(function) if is_users(vars(module)) else None
+        code = (live or Snapshot(getattr(function, "__code__", None))).digest
+        files = [_file_hash(each, name) for each in (module, inspect.getmodule(function))]
+        loaded = _Loaded(function, _hash(f"{code} {library_version(module_name)} {files}"), found, found.files(), live)
         if earlier:
             loaded.may_be_stale = earlier.may_be_stale or not earlier.files.items() <= loaded.files.items()
     _latest[name, folder] = loaded
     return loaded
-
-
-def _identify(name: str, module: ModuleType, function: Segment) -> tuple[str, Behaviour | None]:
-    """The digest of a function that is installed or in memory."""
-    files = _file_hashes(name, [module, inspect.getmodule(function)])
-    if _is_library(module):  # its objects fill caches of their own, so their state says nothing
-        code = Behaviour(getattr(function, "__code__", None)).digest
-        version = getattr(sys.modules.get(module.__name__.partition(".")[0]), "__version__", "")
-        return _hash(f"{code} {version} {files}".encode()), None
-    behaviour = Behaviour(function)
-    return _hash(f"{behaviour.digest} {files}".encode()), behaviour
 
 
 def _function_in(module: ModuleType, name: str) -> Segment:
@@ -197,70 +209,60 @@ def _function_in(module: ModuleType, name: str) -> Segment:
     return function
 
 
-def _is_library(module: ModuleType) -> bool:
-    path = getattr(module, "__file__", None)
-    return bool(path and module.__name__ != "__main__" and is_installed(path))
+def _file_hash(module: ModuleType | None, name: str) -> str | None:
+    """Hash a module's file, if it has one. Raise if it is a library's, and has been replaced under this process."""
+    path = Path(getattr(module, "__file__", None) or "")
+    if not path.is_file():
+        return None
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    if is_installed(str(path)) and _imported_files.setdefault(path, digest) != digest:
+        raise ConfigError(f"tokenize.tokenizer: {path} changed after {name} was imported. Restart Python.")
+    return digest
 
 
-def _file_hashes(name: str, modules: Iterable[ModuleType | None]) -> list[str]:
-    hashes = set()
-    for module in filter(None, modules):
-        path = getattr(module, "__file__", None)
-        if not path or not Path(path).is_file():
-            continue
-        current = _hash(Path(path).read_bytes())
-        if _is_library(module) and _installed_files.setdefault(path, current) != current:
-            raise ConfigError(f"tokenize.tokenizer: {path} changed after {name} was imported. Restart Python.")
-        hashes.add(current)
-    return sorted(hashes)
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _has_unseen_state(name: str, loaded: _Loaded) -> bool:
-    """Whether the function holds settings that cannot be read. It warns of those, and of settings that go unused."""
-    if loaded.behaviour is None:
-        if _was_configured_in_memory(name, loaded):
-            warn(
-                f"tokenize.tokenizer: {name} is run as its files have it, not with the values that it has in this "
-                "Python. To use those, bind it to a name in your script or notebook and give __main__:that_name."
-            )
-        return False
-    opaque = [cls for cls in loaded.behaviour.opaque if cls.__module__.partition(".")[0] not in sys.stdlib_module_names]
-    if opaque:
+def _warn_of_settings(name: str, loaded: _Loaded) -> None:
+    """Warn of settings of the function that cannot be read, or that the run will not use."""
+    if loaded.live and loaded.live.unreadable:
         warn(
-            f"tokenize.tokenizer: {name} uses a {min(cls.__qualname__ for cls in opaque)}, whose settings cannot be "
-            "read, so every run tokenizes the corpus again. To reuse the tokens, build it in a file beside the config."
+            f"tokenize.tokenizer: {name} uses a {min(loaded.live.unreadable)}, whose settings cannot be read, "
+            "so every run tokenizes the corpus again. To reuse the tokens, build it in a file beside the config."
         )
-    return bool(opaque)
+    elif not loaded.live and _was_configured_in_memory(name, loaded):
+        warn(
+            f"tokenize.tokenizer: {name} is run as its files have it, not with the values that it has in this "
+            "Python. To use those, bind it to a name in your script or notebook and give __main__:that_name."
+        )
 
 
 def _was_configured_in_memory(name: str, loaded: _Loaded) -> bool:
-    """Whether the user has imported the same code themselves, and it holds other values."""
+    """Return whether the user has imported the same code, and has set other values or functions on that copy."""
     try:
         imported = _function_in(sys.modules[name.partition(":")[0]], name)
     except (KeyError, AttributeError, ConfigError):
         return False
-    if imported is loaded.function:
+    if imported == loaded.function:
         return False
-    theirs = Behaviour(imported)
-    ours = loaded.before_use or Behaviour(loaded.function)
-    is_given_code = {code.co_filename for code in theirs.codes} - {code.co_filename for code in ours.codes}
-    return bool(is_given_code) or (theirs.codes == ours.codes and theirs.digest != ours.digest)
+    snapshots = Snapshot(imported), loaded.unused or Snapshot(loaded.function)
+    theirs, ours = (list(snapshot.codes.values()) for snapshot in snapshots)
+    has_other_files = {code.co_filename for code in theirs} - {code.co_filename for code in ours}
+    return bool(has_other_files) or (theirs == ours and snapshots[0].digest != snapshots[1].digest)
 
 
 def _call_checked(name: str, function: Segment, line: str) -> list[str]:
+    """Call the function on a line, and turn its mistakes into errors that name it."""
     try:
         result = function(line)
         tokens = None if isinstance(result, str) else list(result)
     except OSError:
-        raise  # may pass
+        raise  # it may be transient, so the task is retried
     except Exception as error:
         raise InputError(
             f"tokenize.tokenizer: {name} raised {type(error).__name__}: {error}, "
-            f"on the line {line[:_SHOWN_CHARACTERS]!r}. Mend it."
+            f"on the line {line[:_SHOWN_CHARACTERS]!r}. Correct the function."
         ) from None
     if tokens is None or not all(isinstance(token, str) for token in tokens):
         shown = repr(result)[:_SHOWN_CHARACTERS]

@@ -1,13 +1,17 @@
-"""A user's modules: reading their files once, and running just what was read.
+"""Reading the source of a user's modules once, and importing exactly what was read.
 
-An ordinary import would give a long-lived process a file as it once was, and a new worker the file as it is by then.
+An ordinary import would give a long-lived process an outdated file, and a worker that starts late an edited one.
+Nor can the imported module be sent with cloudpickle: most tokenizers hold a native object that cannot be pickled.
 """
 
 import ast
 import builtins
+import contextlib
 import functools
 import hashlib
+import importlib.metadata
 import importlib.util
+import pkgutil
 import site
 import sys
 import sysconfig
@@ -19,21 +23,18 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-_NEVER_COPIED = ("__main__", "tallyvec")
-_NAME_DIGITS = 16
-
 
 @dataclass(frozen=True)
-class Source:
+class ModuleSource:
     name: str
     path: str | None  # a namespace package has no file
-    folders: tuple[str, ...] | None  # only a package has them
+    folders: list[str] | None  # only a package has them
     text: bytes = field(repr=False)
 
 
 @functools.cache
 def is_installed(path: str) -> bool:
-    """Whether a file is Python's own or an installed library's. An editable install is neither."""
+    """Return whether a file belongs to Python or to an installed library. An editable install is the user's own."""
     folders = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
     resolved = Path(path).resolve()
     return "site-packages" in resolved.parts or any(
@@ -41,50 +42,69 @@ def is_installed(path: str) -> bool:
     )  # Windows lists the environment's root, which may hold the user's project too
 
 
-def read_sources(name: str, folder: str) -> tuple[Source, ...]:
-    """The module and the user's modules that it imports, at any depth. Empty where it is no file of the user's."""
+def is_users(namespace: Mapping[str, Any]) -> bool:
+    """Return whether a module's globals are those of a script, a notebook or a file that is not installed."""
+    package = str(namespace.get("__name__")).partition(".")[0]
+    if package in ("__main__", "tallyvec"):
+        return package == "__main__"
+    if path := namespace.get("__file__") or next(iter(namespace.get("__path__", ())), None):
+        return not is_installed(path)
+    return package not in sys.stdlib_module_names and not hasattr(sys.modules.get(package), "__file__")
+
+
+def library_version(module: str) -> str:
+    """Return the version of the package that a module belongs to, or an empty string if it has none."""
+    package = module.partition(".")[0]
+    return str(getattr(sys.modules.get(package), "__version__", None) or _distribution_version(package))
+
+
+@functools.cache
+def _distribution_version(name: str) -> str:
+    if name and name not in sys.stdlib_module_names:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            return importlib.metadata.version(name)
+    return ""
+
+
+def read_sources(name: str, folder: str) -> tuple[ModuleSource, ...]:
+    """Read a module and all the user's modules that it imports. Return none if it is installed or has no file."""
     importlib.invalidate_caches()
-    found: dict[str, Source | None] = {}
+    found: dict[str, ModuleSource | None] = {"__main__": None, "tallyvec": None}
     waiting = [name]
 
-    def read(wanted: str) -> Source | None:
-        if wanted not in found:
-            source = found[wanted] = _read(locate(wanted))
-            waiting.extend(_imports(source) if source else ())
-        return found[wanted]
-
-    def locate(wanted: str) -> ModuleSpec | None:
-        if wanted in _NEVER_COPIED:
-            return None
-        parent_name = wanted.rpartition(".")[0]
-        if not parent_name:
-            return _nearest(wanted, folder, over_installed=wanted == name)
-        parent = read(parent_name)
-        return _find_in(parent.folders, wanted) if parent and parent.folders else None
+    def read(wanted: str) -> ModuleSource | None:
+        if wanted in found:
+            return found[wanted]
+        parent_name, _, child = wanted.rpartition(".")
+        if parent_name:
+            parent = read(parent_name)
+            folders = (parent.folders if parent else None) or []
+            spec = PathFinder.find_spec(child, folders)  # a full name would need its namespace package imported
+            if child == "*":  # the package's __all__ may name any of its modules
+                waiting.extend(f"{parent_name}.{module.name}" for module in pkgutil.iter_modules(folders))
+        else:
+            spec = _find_top_level(wanted, folder, over_installed=wanted == name)
+        source = found[wanted] = _read(wanted, spec) if spec else None
+        waiting.extend(_imports(source) if source else ())
+        return source
 
     while waiting:
         read(waiting.pop())
-    if not found[name]:
-        return ()
-    return tuple(source for _, source in sorted(found.items()) if source)
+    return tuple(source for _, source in sorted(found.items()) if source) if found[name] else ()
 
 
-def digest_of(sources: Sequence[Source]) -> str:
-    """Of names and contents alone, so that a project can be moved."""
+def digest_of(sources: Sequence[ModuleSource]) -> str:
+    """Hash the modules' names and text. Their paths are left out, so that a project can be moved."""
     return hashlib.sha256(repr([(source.name, source.text) for source in sources]).encode()).hexdigest()
 
 
-def find_top_level(name: str) -> ModuleSpec | None:
-    try:
-        return importlib.util.find_spec(name)
-    except ValueError:  # made in memory
-        return None
-
-
-def _nearest(name: str, folder: str, over_installed: bool) -> ModuleSpec | None:
-    """A module beside the config wins over one of the same name beside a config that was run earlier."""
+def _find_top_level(name: str, folder: str, over_installed: bool) -> ModuleSpec | None:
+    """Find a module, preferring one in the config's folder to one in the folder of a config that was run earlier."""
     beside = PathFinder.find_spec(name, [folder]) if folder else None
-    usual = find_top_level(name)
+    try:
+        usual = importlib.util.find_spec(name)
+    except ValueError:  # a module that was made in memory
+        usual = None
     if beside is None:
         return usual
     if beside.origin and over_installed:
@@ -94,62 +114,35 @@ def _nearest(name: str, folder: str, over_installed: bool) -> ModuleSpec | None:
     return beside if has_code and not is_library else usual
 
 
-def _find_in(folders: Sequence[str], name: str) -> ModuleSpec | None:
-    """By the last name alone, because a namespace package's full name would need its parent imported."""
-    spec = PathFinder.find_spec(name.rpartition(".")[2], list(folders))
-    if spec:
-        spec.name = name
-    return spec
-
-
-def _read(spec: ModuleSpec | None) -> Source | None:
-    if spec is None:
-        return None
+def _read(name: str, spec: ModuleSpec) -> ModuleSource | None:
     locations = spec.submodule_search_locations
-    folders = None if locations is None else tuple(locations)
+    folders = None if locations is None else list(locations)
     if spec.origin is None:
-        is_users = folders and not all(map(is_installed, folders))
-        return Source(spec.name, None, folders, b"") if is_users else None
+        return ModuleSource(name, None, folders, b"") if folders and not all(map(is_installed, folders)) else None
     if not spec.origin.endswith(".py") or is_installed(spec.origin) or not Path(spec.origin).is_file():
         return None
-    return Source(spec.name, spec.origin, folders, Path(spec.origin).read_bytes())
+    return ModuleSource(name, spec.origin, folders, Path(spec.origin).read_bytes())
 
 
-def _imports(source: Source) -> Iterator[str]:
-    """Every name that may be a module which the source imports, inside a function too."""
+def _imports(source: ModuleSource) -> Iterator[str]:
+    """Yield every name in the source's import statements that may be a module, also from inside functions."""
     package = source.name if source.folders else source.name.rpartition(".")[0]
-    try:
-        tree = ast.parse(source.text)
-    except SyntaxError:  # reported if the module is ever run
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            try:
-                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            except ImportError:  # likewise
-                continue
-            yield base
-            yield from (f"{base}.{alias.name}" for alias in node.names)
-            if node.names[0].name == "*":  # a package's __all__ may name any of its modules
-                yield from (f"{base}.{listed}" for listed in _modules_of(base))
-
-
-def _modules_of(package: str) -> Iterator[str]:
-    top = find_top_level(package.partition(".")[0]) if package else None
-    if top is None:
-        return
-    for root in top.submodule_search_locations or ():
-        yield from (path.stem for path in Path(root, *package.split(".")[1:]).glob("[!_]*.py"))
+    with contextlib.suppress(SyntaxError):  # as for ImportError below, it is reported if the code is ever run
+        for node in ast.walk(ast.parse(source.text)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                with contextlib.suppress(ImportError):
+                    base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                    yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
 class PrivateModules:
-    """Runs sources under names of their own, so that the modules which the user imported stay as they are."""
+    """Imports modules from their sources under private names, leaving the copies that the user imported untouched."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[ModuleSource]) -> None:
         self._sources = {source.name: source for source in sources}
-        self._root = f"_tallyvec_{digest_of(sources)[:_NAME_DIGITS]}"
+        self._root = f"_tallyvec_{digest_of(sources)[:16]}"
         self._modules: dict[str, ModuleType] = {}
         self._lock = threading.RLock()  # a function may import while several threads run it
         sys.modules[self._root] = ModuleType(self._root)
@@ -166,7 +159,7 @@ class PrivateModules:
                     setattr(parent, child, module)
             return self._modules[name]
 
-    def _run(self, source: Source) -> ModuleType:
+    def _run(self, source: ModuleSource) -> ModuleType:
         name = f"{self._root}.{source.name}"
         loader = SourceFileLoader(name, source.path) if source.path else None  # for the package's data files
         spec = ModuleSpec(name, loader, origin=source.path)
@@ -182,19 +175,12 @@ class PrivateModules:
             raise
         return module
 
-    def _import(
-        self,
-        name: str,
-        globals: Mapping[str, Any] | None = None,
-        locals: Mapping[str, Any] | None = None,
-        fromlist: Sequence[str] | None = (),
-        level: int = 0,
-    ) -> ModuleType:
-        """What an import statement calls."""
+    def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        """Serve the import statements of these modules, in place of `builtins.__import__`."""
         if level and globals:
             package = globals["__package__"].removeprefix(self._root).lstrip(".")
             name = importlib.util.resolve_name("." * level + name, package)
-        is_from_c = fromlist == []  # pickle, for one, then looks for the module in sys.modules
+        is_from_c = fromlist == []  # as from pickle, which then looks for the plain name in sys.modules
         if name not in self._sources or is_from_c:
             return builtins.__import__(name, fromlist=fromlist or ())
         module = self.load(name)
