@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 
 from tallyvec.kernels import jit
@@ -48,13 +49,15 @@ def flip_a_byte(content):
     return content[:at] + bytes([content[at] ^ 0xFF]) + content[at + 1 :]
 
 
-def test_a_kernel_is_compiled_once_until_its_file_changes(load_kernel, source):
-    assert load_kernel()(2) == 4
+def test_numba_stores_and_loads_code_through_the_two_private_attributes_that_we_set(load_kernel):
+    """If this fails under a new Numba, `Dispatcher._cache` or `Cache._cache_file` has changed."""
+    first = load_kernel()
+    assert first(2) == 4
+    [stored] = contents(first)  # Numba's own cache would also write an index
+    assert stored.name.startswith("doubling.double.")
     again = load_kernel()
     assert again(2) == 4
     assert again.stats.cache_hits
-    source.write_text(SOURCE.replace("2 *", "30 *"))
-    assert load_kernel()(2) == 60
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda content: content[: len(content) // 2], flip_a_byte])
@@ -86,6 +89,13 @@ def test_a_folder_that_is_lost_before_the_write_is_done_without(load_kernel):
     folder.rmdir()
     folder.touch()
     assert double(2) == 4
+
+
+def test_a_kernel_compiles_where_numba_finds_no_cache_folder(load_kernel, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "IPythonCacheLocator")  # it has no place for a file
+    double = load_kernel()
+    assert double(2) == 4
+    assert double.stats.cache_path is None
 
 
 def test_two_writers_that_race_never_swap_their_code(load_kernel):

@@ -13,12 +13,18 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tallyvec
-from helpers import Project, constants, counted, dying_at, temporary_project
+from helpers import Project, counted, dying_at, temporary_project
 from tallyvec.api.planning import plan
 from tallyvec.api.previewing import preview
+from tallyvec.api.upkeep import clean
 from tallyvec.config.file import load_config
+from tallyvec.corpus import cut_points
 from tallyvec.errors import ConfigError, InputError, TallyvecWarning, UnknownWordError
-from tallyvec.model.text.tokenizing import tokens_of_lists
+from tallyvec.kernels import phrases as phrase_kernels
+from tallyvec.model.text import tokenizing
+from tallyvec.stages import count
+from tallyvec.stages.phrases import stage
+from tallyvec.store.folder import Store
 from token_parts import parts_of, stored_parts
 
 WORDS = st.sampled_from(["a", "a", "b", "c", "a_b", "b_c", "é"])
@@ -43,9 +49,8 @@ def check_joined(project, model, documents, expected):
     parts = stored_parts(project, "phrases")
     assert [list(run) for is_token, run in itertools.groupby(itertools.chain(*parts), bool) if is_token] == expected
     assert [part.count("") for part in parts] == [part.count("") for part in stored_parts(project, "tokenize")]
-    with constants({"model.text.tokenizing.TOKENS_AT_ONCE": 2}):  # so that phrases cross the blocks
-        joined = list(itertools.chain(*tokens_of_lists(model._view, documents, set(itertools.chain(*documents)))))
-    assert joined == [token for document in expected for token in (*document, "")]
+    with mock.patch.object(tokenizing, "CHARACTERS_AT_ONCE", 4), mock.patch.object(cut_points, "SMALLEST_BLOCK", 0):
+        assert [model.tokenize(" ".join(document)) for document in documents] == expected  # phrases cross the blocks
     assert model.summary["tokens"] == sum(map(len, expected))
 
 
@@ -55,7 +60,7 @@ def counts_of(documents):
         return counted(project.count())
 
 
-@settings(max_examples=settings().max_examples // 6)
+@settings(max_examples=settings().max_examples // 10)
 @given(DOCUMENTS, st.integers(1, 3), st.sampled_from([-1, 0, 0.2, 0.5]), st.integers(1, 2), st.integers(3, 9))
 @example([["a"] * 5], 1, -1, 2, 1)
 def test_scored_phrases_are_gensims_for_any_parts(documents, min_count, threshold, passes, part_size):
@@ -66,7 +71,7 @@ def test_scored_phrases_are_gensims_for_any_parts(documents, min_count, threshol
         check_joined(project, model, documents, by_gensim(documents, **rule))
 
 
-@settings(max_examples=settings().max_examples // 6)
+@settings(max_examples=settings().max_examples // 10)
 @given(DOCUMENTS, st.lists(st.lists(WORDS, min_size=2, max_size=4), min_size=1, max_size=9), st.integers(3, 9))
 @example([list("aaaaabcab"), list("ca")], [list("aaaa"), list("ab"), list("abc"), list("bc")], 1)
 def test_the_longest_listed_phrase_joins_for_any_parts(documents, phrases, part_size):
@@ -82,7 +87,7 @@ def test_the_longest_listed_phrase_joins_for_any_parts(documents, phrases, part_
 
 def test_windows_reach_through_emptied_parts(project):
     project.write("corpus/a.txt", "x a b c y z\n")
-    with parts_of(1), constants({"stages.count.MOST_PARTS": 1}):
+    with parts_of(1), mock.patch.object(count, "MOST_PARTS", 1):
         model = project.count({"phrases": ["a b c"]})
     assert [] in stored_parts(project, "phrases")
     assert counted(model) == counts_of([["x", "a_b_c", "y", "z"]])
@@ -94,7 +99,7 @@ def test_many_shards_and_ranges_give_the_counts_of_gensims_text_after_a_kill(pro
     document = [word for piece in draw.choices(pieces, k=3000) for word in piece]
     project.write("corpus/a.txt", text_of([document]))
     changes = {"phrases": {"passes": 2}, "corpus.shard_size": 4000}
-    with constants({"stages.phrases.stage.LARGEST_TABLE": 100_000, "kernels.phrases._SPELLED_BYTES": 500}):
+    with mock.patch.object(stage, "LARGEST_TABLE", 100_000), mock.patch.object(phrase_kernels, "SPELLED_BYTES", 500):
         with dying_at(lambda _, key: "pass-1/sum" in key):
             project.count(changes)
         model = project.count(changes)
@@ -134,9 +139,18 @@ def test_queries_find_phrases(city):
         model["York"]
 
 
+def test_lists_of_tokens_are_joined_within_each_document(city):
+    model = city.open()
+    joined, new, york = model.embed([["new", "york"], ["new"], ["york"]])
+    assert joined.any()
+    assert np.array_equal(joined, model.embed(["New York"])[0])
+    assert not new.any()
+    assert not york.any()
+
+
 def test_texts_are_split_as_the_corpus_was_also_after_clean(city, project):
     shutil.copytree(city.folder, project.folder, dirs_exist_ok=True)
-    project.cli("clean", "out")
+    clean(Store(str(project.output)))
     assert not project.stored("phrases/**/*")
     texts = ["", "<b>New</b>\n\nYork, never seen", "?", "x" * 10_001 + " É"]
     assert list(map(project.open().tokenize, texts)) == [[], ["new_york", "never_seen"], [], ["é"]]

@@ -1,1 +1,1 @@
-"""Arrays in, arrays out. No I/O and no config."""
+"""Numerical kernels in Numba and NumPy. They take and return arrays, and know nothing of files or the config."""

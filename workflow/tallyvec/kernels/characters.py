@@ -1,4 +1,4 @@
-"""What the tokenizers need to know of each code point, as a table that is filled a page at a time."""
+"""A table of the character classes that tokenizers need, filled lazily a page of code points at a time."""
 
 import re
 import string
@@ -8,32 +8,33 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 
-STARTS = 1  # starts a token: a letter, a number or _
-CONTINUES = 2  # also marks, ZWJ and ZWNJ
+# The classes of a character, as bit flags
+STARTS = 1  # may start a token: a letter, a number or _
+CONTINUES = 2  # may continue one: those, and also combining marks, ZWJ and ZWNJ
 LETTER = 4
 DECIMAL = 8
 PUNCTUATION = 16
 SPACE = 32
 UNSTABLE = 64  # NFC may change it, or join it to the character before
-UPPER = 128
+UPPER = 128  # a capital outside ASCII
 UNSPACED = 256  # of a script that is written without spaces
 IGNORABLE = 512  # str.lower looks past it to choose between the two small sigmas
-KNOWN = 1024
+KNOWN = 1024  # its entry in the table has been filled
 PHONETIC = 2048  # unspaced, and it spells a sound, so that a word takes several: Thai or katakana, not Chinese
 HEBREW = 4096
-ELL = 8192
+ELL = 8192  # l or L, for Catalan's l·l
 EMOJI = 16384
 INVISIBLE = 32768
 
-# A stream of text has two marks beside the line feed. str.split takes both for whitespace.
+# Besides the line feed, the readers' text has these two separators. str.split treats both as whitespace.
 DOCUMENT_END = b"\x1e"
 RECORD_LINE_END = b"\x1f"  # ends a line inside a record, whatever corpus.document says
 
-# Put before a token that came as one: it runs to the next whitespace. Unicode has retired this invisible character.
+# Marks a token of pre-tokenized text, which runs to the next whitespace. Unicode has deprecated this character.
 WHOLE_TOKEN = "\U000e0001"
 
-# No part of any spelling, so they are taken out before the text is split: the soft hyphen, Arabic's tatweel, the word
-# joiner, the byte-order mark, and the marks of direction.
+# These are removed before the text is split: the soft hyphen, the Arabic tatweel, the word joiner, the byte-order
+# mark, and the directional marks.
 SOFT_HYPHEN = "\xad"
 INVISIBLE_MARKS = SOFT_HYPHEN + (
     "\u0640\u2060\ufeff\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -89,12 +90,12 @@ def _classify(point: int) -> int:
 
 
 def is_punctuation(token: str) -> bool:
-    """Whether a token has no letter or number. Marks count as punctuation, since an emoji may carry one."""
+    """Return whether a token has no letter or number. Marks count as punctuation, since an emoji may carry one."""
     return all(unicodedata.category(char)[0] in "PSCM" for char in token)
 
 
-def learn(pages: Array) -> None:
-    """Fill the table for these pages. The whole of it would take seconds."""
+def fill_pages(pages: Array) -> None:
+    """Fill the table for these pages. Filling all of it would take seconds."""
     is_unknown = CLASSES[pages * PAGE + PAGE - 1] == 0
     for page in pages[is_unknown].tolist():
         points = range(page * PAGE, (page + 1) * PAGE)
@@ -102,10 +103,10 @@ def learn(pages: Array) -> None:
 
 
 def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, before_token: bool = False) -> Array:
-    """The byte offsets at which UTF-8 text can be cut without changing its tokens.
+    """Return the byte offsets at which UTF-8 text can be cut without changing its tokens.
 
     `keep_case` leaves out cuts that could change how a sigma is lower-cased.
-    `before_token` leaves only cuts that a token is sure to follow.
+    `before_token` keeps only the cuts that are directly followed by a token.
     """
     at_spaces_only = at_spaces_only or WHOLE_TOKEN.encode() in data
     never_cut = _VISIBLE_BYTES if at_spaces_only else _WORD_BYTES
@@ -113,9 +114,9 @@ def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, bef
         return np.zeros(0, np.int64)
     text = data.decode("utf-8", "surrogateescape")
     points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32).astype(np.int32)
-    learn(np.flatnonzero(np.bincount(points // PAGE)))
+    fill_pages(np.flatnonzero(np.bincount(points // PAGE)))
     broken = (points >= _FIRST_ESCAPE) & (points <= _LAST_ESCAPE)  # a byte of a character that `data` cuts through
-    hides_neighbour = broken | (CLASSES[points] & INVISIBLE > 0)  # so assume the one that forbids most cuts
+    hides_neighbour = broken | (CLASSES[points] & INVISIBLE > 0)  # assume the neighbour that forbids most cuts
     classes = np.where(hides_neighbour, CONTINUES | DECIMAL, CLASSES[points])
     # Each cut lies between `last` and `following`.
     earlier = np.append(CONTINUES | DECIMAL, classes)[:-2]
@@ -136,4 +137,4 @@ def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, bef
     return np.cumsum(widths)[:-1][allowed]
 
 
-learn(np.zeros(1, np.int64))
+fill_pages(np.zeros(1, np.int64))

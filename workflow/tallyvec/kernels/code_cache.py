@@ -1,16 +1,17 @@
-"""Compiled kernels on disk, safe in a folder that many machines share.
+"""A disk cache of compiled kernels that is safe in a folder shared by many machines.
 
-Numba numbers a function's compiled versions in one index, with no lock. Two writers can take the same number, and a
-reader then gets code for another CPU or other types. Here each version has a file that is named after it.
-
-Numba also notices a change to a kernel's own file only, though helpers and constants from other files are compiled
-into it. Here a file's name holds a hash of all kernels' source.
+Numba's own cache numbers a function's compiled versions in an unlocked index, so after a race between two writers a
+reader can get code for another CPU or other types. It also misses changes to helpers and constants in other files.
+Its public interface can change only the folder, and only for the whole process. So this module sets two private
+attributes, `Dispatcher._cache` and `Cache._cache_file`. A test checks both, and Numba's version has an upper bound.
 """
 
 import contextlib
 import hashlib
 import pickle
+import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,34 +19,32 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
-_NAME_DIGITS = 16
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_HASH_DIGITS = 16
 
 
-def _hash_sources() -> str:
-    files = sorted(Path(__file__).parent.rglob("[!.]*.py"))  # an editor's hidden lock file may be a broken link
-    digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
-    return _short_hash(f"{numba.__version__} {digests}")
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:_HASH_DIGITS]
 
 
-def _short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:_NAME_DIGITS]
+# Taken at import, since the files may be upgraded under a running process. An editor's lock file is hidden.
+_SOURCES_HASH = _hash(
+    numba.__version__.encode() + b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("[!.]*.py"))))
+)
 
 
-_SOURCES_HASH = _hash_sources()  # taken at import, as the files may be upgraded under a running process
+def enable_cache(dispatcher: Any) -> None:
+    """Cache a compiled function on disk, if Numba finds a writable folder."""
+    with contextlib.suppress(RuntimeError, OSError):
+        dispatcher._cache = _KernelCache(dispatcher.py_func)
 
 
-class CodeCache(FunctionCache):
-    """Numba still chooses the folder. It raises RuntimeError where none is writable."""
-
+class _KernelCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        source_stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _CodeFiles(Path(self.cache_path), self._impl.filename_base, source_stamp)
+        self._cache_file = _CodeFiles(Path(self.cache_path), f"{function.__module__}.{function.__name__}")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """The compiled kernel, or None to have it compiled."""
-        with contextlib.suppress(Exception):  # unpickling may raise anything, and compiling is always right
+        with contextlib.suppress(Exception):  # unpickling may raise anything, and compiling again is always right
             return super().load_overload(signature, context)
         return None
 
@@ -54,39 +53,29 @@ class CodeCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
+@dataclass(frozen=True)
 class _CodeFiles:
-    """Stands in for Numba's IndexDataCacheFile. A key holds the argument types, the CPU and the bytecode's hash."""
+    """Keeps one checksummed file for each key, which Numba makes of the argument types, the CPU and the bytecode."""
 
-    def __init__(self, folder: Path, stem: str, source_stamp: Any) -> None:
-        self._folder = folder
-        self._stem = stem
-        self._source_stamp = source_stamp
+    folder: Path
+    function: str
 
     def save(self, key: Any, code: Any) -> None:
-        """Store the code, and delete what was compiled from other sources or by another Numba."""
-        content = dumps((key, self._source_stamp, code))
-        # No lock and no rename: a write that is torn, or still under way, fails its checksum.
-        self._path(key).write_bytes(_checksum(content) + content)
-        for path in self._folder.glob("*.nbc"):
+        """Store the code, and delete whatever was compiled from other sources or by another Numba."""
+        content = dumps((key, code))
+        self._path(key).write_bytes(_hash(content).encode() + content)  # needs no lock: a torn write fails its checksum
+        for path in self.folder.glob("*.nbc"):
             if _SOURCES_HASH not in path.name:
                 path.unlink(missing_ok=True)
 
     def load(self, key: Any) -> Any:
         stored = self._path(key).read_bytes()
-        content = stored[_CHECKSUM_BYTES:]
-        if stored[:_CHECKSUM_BYTES] != _checksum(content):
+        checksum, content = stored[:_HASH_DIGITS], stored[_HASH_DIGITS:]
+        if checksum != _hash(content).encode():
             return None
-        stored_key, source_stamp, code = pickle.loads(content)
-        is_current = stored_key == key and source_stamp == self._source_stamp
-        return code if is_current else None
-
-    def flush(self) -> None:
-        for path in self._folder.glob(f"{self._stem}.*.nbc"):
-            path.unlink(missing_ok=True)
+        stored_key, code = pickle.loads(content)
+        return code if stored_key == key else None
 
     def _path(self, key: Any) -> Path:
-        return self._folder / f"{self._stem}.{_SOURCES_HASH}.{_short_hash(str(key))}.nbc"
-
-
-def _checksum(content: bytes) -> bytes:
-    return hashlib.sha256(content).digest()
+        variant = _hash(f"{key} {sys.implementation.cache_tag} {getattr(sys, 'abiflags', '')}".encode())
+        return self.folder / f"{self.function}.{_SOURCES_HASH}.{variant}.nbc"

@@ -1,6 +1,6 @@
-"""Co-occurrence counts as integers: from a stream of word ids, and from other counts.
+"""Counting co-occurrences in a stream of word ids, and summing count matrices, in exact integers.
 
-Neither makes pairs to sort. Each adds one row at a time into a dense accumulator, and writes the cells it touched.
+Neither sorts pairs of words. Each adds one row at a time into a dense accumulator, and writes out the cells it touched.
 """
 
 import math
@@ -14,8 +14,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from tallyvec.kernels.arrays import Array, Band, offsets
 from tallyvec.kernels.jit import helper, kernel, prefetch
 
-EDGE = -1  # in a stream: no window crosses this. The id `vocabulary size` is a slot that holds no word.
-DELETED = -2
+# Special ids in a stream. The id `size`, one past the vocabulary, takes up a place in a window but is not counted.
+EDGE = -1  # the end of a document, which no window crosses
+DELETED = -2  # a token that is removed before windows are formed
 HARMONIC_UNITS = 720720  # every distance up to 16 divides it
 BATCH_CELLS = 1 << 19
 _LOOK_AHEAD = 12  # occurrences between a prefetch and its use
@@ -29,7 +30,7 @@ _LOW_BITS = (1 << _SHIFT) - 1
 
 
 def window_weights(left: int, right: int, weighting: str) -> tuple[Array, Array, int]:
-    """Whole weights for the distances 1, 2, ... on each side, and the number that stands for a weight of 1."""
+    """Return integer weights for the distances 1, 2, ... on each side, and the integer that stands for 1.0."""
     one = {"flat": 1, "harmonic": HARMONIC_UNITS, "linear": max(left, 1) * max(right, 1)}[weighting]
 
     def side(width: int) -> list[int]:
@@ -49,13 +50,13 @@ def window_weights(left: int, right: int, weighting: str) -> tuple[Array, Array,
 def count_rows(
     stream: Array, own: range, size: int, left: Array, right: Array, *, rows: range | None = None
 ) -> Iterator[Band]:
-    """The counts around the tokens at the positions `own`, as batches of all the rows, or of `rows`.
+    """Count the contexts of the tokens at the positions `own`, and yield the rows (all, or `rows`) in batches.
 
-    Every window must meet an EDGE or end within `stream`. A batch is valid until the next is asked for.
+    Every window must reach the id EDGE or end within `stream`. Each batch is overwritten by the next.
     """
     first, end = (0, size) if rows is None else (rows.start, rows.stop)
     occurrences = np.zeros(size + 2, np.int64)
-    tally(stream[own.start : own.stop], occurrences)  # EDGE lands in the last place
+    tally(stream[own.start : own.stop], occurrences)  # EDGE is counted in the last element
     occurrences[:first] = 0
     starts = offsets(occurrences[:end])
     positions = np.empty(starts[-1] + _LOOK_AHEAD, np.uint32)
@@ -76,9 +77,9 @@ def count_rows(
 
 
 def add_bands(indptrs: Array, indices: Array, data: Array, size: int) -> Iterator[Band]:
-    """The sum of several matrices over one band, as batches of rows.
+    """Sum the same band of several matrices, and yield its rows in batches. Each is overwritten by the next.
 
-    Each row of `indptrs` points into `indices` and `data`.
+    Each row of `indptrs` is one matrix's CSR pointers into `indices` and `data`.
     """
     accumulator = _accumulator(size)
     cells = max(min(BATCH_CELLS, len(data)), size)
@@ -94,7 +95,7 @@ def add_bands(indptrs: Array, indices: Array, data: Array, size: int) -> Iterato
 
 
 def _accumulator(size: int) -> tuple[Array, Array, Array]:
-    """A row's sums; the columns touched; and a three-level bitmap that puts those in order."""
+    """Allocate a dense row of sums, a list of the columns touched, and a three-level bitmap that sorts those."""
     sums = np.zeros(size + 1, np.int64)
     touched = np.empty(size + 2, np.int32)
     bits = np.zeros((_LEVELS, (size >> _SHIFT) + 1), np.uint64)
@@ -103,14 +104,14 @@ def _accumulator(size: int) -> tuple[Array, Array, Array]:
 
 @kernel
 def tally(ids: Array, counts: Array) -> None:
-    """`np.bincount` without its 64-bit copy of the ids."""
+    """Add 1 to `counts` for each id, like `np.bincount` but without its 64-bit copy of the ids."""
     for word in ids:
         counts[word] += 1
 
 
 @kernel
 def translate(ids: Array, table: Array, out: Array) -> int:
-    """Write `table[ids]` without the DELETED, and return how many that is. `out` may be `ids`."""
+    """Write `table[ids]` to `out`, skipping DELETED, and return the number written. `out` may be `ids`."""
     size = 0
     for word in ids:
         out[uint64(size)] = table[uint64(word)]
@@ -144,7 +145,7 @@ def _take_bits(bits: Array, level: int, at: Any) -> Any:
 
 @kernel
 def _emit(sums: Array, touched: Array, count: int, bits: Array, indices: Array, data: Array, filled: int) -> int:
-    """Append the touched cells in column order, and clear them. The last cell, for empty slots, is dropped."""
+    """Append the touched cells in column order, and clear them. The column of the id `size` is dropped."""
     one = uint64(1)
     shift = uint64(_SHIFT)
     low_bits = uint64(_LOW_BITS)

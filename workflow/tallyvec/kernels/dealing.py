@@ -1,4 +1,4 @@
-"""Dealing a part's documents to their slices."""
+"""Grouping a part's token ids by the slice of their document."""
 
 import numpy as np
 
@@ -8,24 +8,24 @@ from tallyvec.kernels.jit import kernel
 
 
 def dealt(ids: Array, table: Array, slice_of_id: Array, slices: int, continues: bool) -> tuple[Array, Array]:
-    """`table[ids]` slice by slice, and where each slice starts. Those in no slice, and the DELETED, are left out.
+    """Return `table[ids]` grouped by slice, and each slice's offset. Ids in no slice, or DELETED, are left out.
 
-    An EDGE goes before each document, and none after. So a slice's shares of the parts, end to end, are its text:
-    a document that `continues` from the part before joins its beginning.
+    The id EDGE is put before each document, and not after it. So a slice's ids from consecutive parts can be
+    concatenated, and a document that `continues` from the previous part joins its beginning.
     """
     if len(slice_of_id) != len(ids):
         raise ValueError(f"{len(ids)} ids have {len(slice_of_id)} slices")
     lengths = np.zeros(slices, np.int64)
-    _deal(ids, table, slice_of_id, continues, lengths, np.empty(0, np.int32))
+    _group(ids, table, slice_of_id, continues, lengths, np.empty(0, np.int32))
     starts = offsets(lengths)
     stream = np.empty(starts[-1], np.int32)
-    _deal(ids, table, slice_of_id, continues, starts[:-1].copy(), stream)
+    _group(ids, table, slice_of_id, continues, starts[:-1].copy(), stream)
     return stream, starts
 
 
 @kernel
-def _deal(ids: Array, table: Array, slice_of_id: Array, continues: bool, cursors: Array, out: Array) -> None:
-    """With an empty `out`, only the cursors move."""
+def _group(ids: Array, table: Array, slice_of_id: Array, continues: bool, cursors: Array, out: Array) -> None:
+    """Write each id at its slice's cursor. With an empty `out`, only advance the cursors, to measure the slices."""
     writes = len(out) > 0
     is_open = continues
     for at in range(len(ids)):

@@ -1,4 +1,4 @@
-"""Real counts as whole multiples of one unit, so that their sums have the same bits in any order."""
+"""Converting real-valued counts to integer multiples of one unit, so that their sums do not depend on order."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from tallyvec.kernels.arrays import Array, Band, offsets
 from tallyvec.kernels.counting import HARMONIC_UNITS
 
 LARGEST_TOTAL = 2**58  # in units
-_FINEST = 62  # bits of a denominator
+_FINEST = 62  # the most bits in a denominator
 _ROUNDING = 4 * np.finfo(np.float64).eps
 _HASH_SEEDS = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F)
 _HASH_MIXER = np.uint64(0xD6E8FEB86659FD93)
@@ -18,7 +18,7 @@ _HALF = np.uint64(32)
 
 @dataclass(frozen=True)
 class Scale:
-    """What is known of some counts, for choosing their unit."""
+    """Running statistics of some counts, from which their unit is chosen."""
 
     cells: int = 0
     total: float = 0.0
@@ -37,7 +37,7 @@ class Scale:
 
     @property
     def is_exact(self) -> bool:
-        """True of the counts that any of tallyvec's weightings gives for a window of up to 16."""
+        """Whether a unit represents all the counts exactly, as for tallyvec's own weightings with windows up to 16."""
         return self.common is not None and self.total * (HARMONIC_UNITS // self.common) < LARGEST_TOTAL
 
     @property
@@ -48,7 +48,7 @@ class Scale:
 
 
 def sorted_band(rows: Array, columns: Array, values: Array, size: int) -> Band:
-    """Cells in any order as a band of `size` rows. Repeated cells are summed."""
+    """Sort cells into a band of `size` rows, summing repeated cells."""
     keys = _keys(rows, columns).view(np.int64)
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
@@ -59,7 +59,7 @@ def sorted_band(rows: Array, columns: Array, values: Array, size: int) -> Band:
 
 
 def asymmetry(rows: Array, columns: Array, values: Array) -> list[int]:
-    """Hashes of C - Cᵀ. Summed over all cells modulo 2**64, they are zero just where C is symmetric, luck aside."""
+    """Hash the cells of C - Cᵀ. The sums over all cells, modulo 2**64, are zero if and almost only if C = Cᵀ."""
     weights = values.view(np.uint64)
     differences = (_hash(_keys(rows, columns), seed) - _hash(_keys(columns, rows), seed) for seed in _HASH_SEEDS)
     return [int(np.dot(weights, difference)) for difference in differences]
@@ -72,7 +72,7 @@ def _keys(rows: Array, columns: Array) -> Array:
 
 
 def _hash(keys: Array, seed: int) -> Array:
-    """In place."""
+    """Hash the keys in place."""
     for factor in (np.uint64(seed), _HASH_MIXER, _HASH_MIXER):
         keys *= factor
         keys ^= keys >> _HALF

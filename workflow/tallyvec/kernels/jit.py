@@ -1,9 +1,8 @@
-"""How kernels are compiled.
+"""The decorators that compile kernels with Numba.
 
-Whatever is compiled into a kernel must be defined in this package, as the cache watches no other source.
+A kernel, and whatever is compiled into it, must be defined in this package, since the cache watches no other source.
 """
 
-import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -14,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from tallyvec.kernels.code_cache import CodeCache
+from tallyvec.kernels.code_cache import enable_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,21 +24,20 @@ _AS_DATA = 1
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, without the GIL, and cache on disk where a folder is writable."""
+    """Compile a function on first use, to run without the GIL, and cache the code on disk."""
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
-    with contextlib.suppress(RuntimeError, OSError):  # no folder is writable
-        dispatcher._cache = CodeCache(function)  # `cache=True` sets this to Numba's own
+    enable_cache(dispatcher)
     return cast(Function, dispatcher)
 
 
 def helper(function: Function) -> Function:
-    """A function that is compiled into the kernels that call it."""
+    """Mark a function to be inlined into the kernels that call it."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
 
 
 @intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
-    """Start loading an element, counted from the array's first. Any offset is safe."""
+    """Ask the CPU to load an array's element into its cache, by flat index. An index out of bounds is harmless."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])

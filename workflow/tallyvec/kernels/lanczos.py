@@ -1,4 +1,4 @@
-"""The small dense steps of block Lanczos on A Aᵀ. docs/method.md gives the whole method."""
+"""The small dense steps of block Lanczos on A Aᵀ, where Q is the orthonormal basis and W a new block."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -15,18 +15,18 @@ _MAX_OVERLAP, _MAX_CONDITION = 0.1, 50.0  # beyond either, one pass of orthogona
 
 
 def rounding_noise(dtype: str, largest: float) -> float:
-    """The size of the rounding error in a product with an operator of this norm."""
+    """Return the size of the rounding error in a product with an operator whose norm is `largest`."""
     return 8 * float(np.finfo(dtype).eps) * largest
 
 
 def random_rows(seed: int, slab: int, start: int, stop: int) -> Array:
-    """Rows of a random slab. A row is the same whichever block asks for it."""
+    """Return some rows of a random slab. A row's values do not depend on which other rows are asked for."""
     generator = np.random.Philox(key=np.array([seed, slab], np.uint64), counter=start * SLAB // 4)
     return np.random.Generator(generator).uniform(-1, 1, (stop - start, SLAB))
 
 
 def gram_factor(slabs: Sequence[Array]) -> Array:
-    """A square R with RᵀR = WᵀW, for slabs W side by side, as accurate as they are themselves."""
+    """Return a square R with RᵀR = WᵀW, to the slabs' own precision, where W is the slabs side by side."""
     if slabs[0].dtype == np.float64:
         return _triangle(np.hstack(slabs))
     starts = range(0, len(slabs[0]), _BUFFER_ROWS)
@@ -36,7 +36,7 @@ def gram_factor(slabs: Sequence[Array]) -> Array:
 
 
 def combined(shares: Iterable[Array]) -> Array:
-    """One measurement from those of blocks of rows. Each is a Gram factor, with an overlap below it."""
+    """Combine the results of blocks of rows. Each is a Gram factor of W, stacked on the overlap QᵀW."""
     shares = iter(shares)
     total = next(shares).copy()
     width = total.shape[1]
@@ -52,6 +52,8 @@ def _triangle(rows: Array) -> Array:
 
 @dataclass(frozen=True)
 class Whitening:
+    """A transform that makes a block's columns orthonormal."""
+
     transform: Array  # (W - Q C) @ transform has orthonormal columns, then zero columns
     inverse: Array
     rank: int
@@ -59,28 +61,28 @@ class Whitening:
 
 
 def whiten(factors: Array, overlap: Array, floor: float) -> Whitening:
-    """How to make slabs W orthonormal, from their Gram factor and C = QᵀW. Directions below `floor` go."""
+    """Find the transform for W from its Gram factor and C = QᵀW. Directions shorter than `floor` are dropped."""
     _, lengths, directions = np.linalg.svd(factors, full_matrices=False)
     rank = int((lengths > max(floor, lengths[0] * 1e-15)).sum())
     transform, inverse = directions[:rank].T / lengths[:rank], lengths[:rank, None] * directions[:rank]
     inside = overlap @ transform
     final = rank == 0 or (np.linalg.norm(inside) < _MAX_OVERLAP and lengths[0] < _MAX_CONDITION * lengths[rank - 1])
     if final and rank:
-        shortening = np.linalg.cholesky(np.eye(rank) - inside.T @ inside).T  # what taking Q C away leaves
+        shortening = np.linalg.cholesky(np.eye(rank) - inside.T @ inside).T  # corrects for subtracting Q C
         transform, inverse = transform @ np.linalg.inv(shortening), shortening @ inverse
     spare = factors.shape[1] - rank
     return Whitening(np.pad(transform, ((0, 0), (0, spare))), np.pad(inverse, ((0, spare), (0, 0))), rank, bool(final))
 
 
 def worth_removing(overlap: Array, transform: Array, negligible: float) -> Array:
-    """The overlap, with zeros for the slabs with which that of the transformed columns is negligible."""
+    """Return the overlap QᵀW, zeroed for each slab of Q whose overlap is negligible after the transform."""
     blocks = overlap.reshape(-1, SLAB, len(transform))
     matters = np.abs(blocks @ transform).max(axis=(1, 2)) > negligible
     return (blocks * matters[:, None, None]).reshape(overlap.shape)
 
 
 def projected_times(places: Sequence[tuple[int, int]], blocks: Array, columns: Array) -> Array:
-    """The projection times some columns, given the blocks of its lower triangle."""
+    """Multiply some columns by the projected operator, given the blocks of its lower triangle."""
     stacked = columns.reshape(-1, SLAB, columns.shape[1])
     product = np.zeros_like(stacked)
     for (row, column), block in zip(places, blocks, strict=True):
@@ -92,7 +94,7 @@ def projected_times(places: Sequence[tuple[int, int]], blocks: Array, columns: A
 
 @dataclass(frozen=True)
 class Projection:
-    """QᵀAAᵀQ, for the columns of the slabs that have been multiplied."""
+    """The projected operator QᵀAAᵀQ, over the slabs of Q that have been multiplied."""
 
     blocks: Array  # the non-zero blocks of its lower triangle
     places: list[tuple[int, int]]  # their slab rows and columns
@@ -103,9 +105,9 @@ class Projection:
 
 @dataclass(frozen=True)
 class RitzPairs:
-    values: Array  # falling
+    values: Array  # in descending order
     vectors: Array
-    outside: Array  # each one's residual, in the waiting slabs
+    outside: Array  # their residuals, in terms of the slabs that have not been multiplied yet
 
     @property
     def residuals(self) -> Array:
@@ -113,7 +115,7 @@ class RitzPairs:
 
 
 def ritz_pairs(projection: Projection, wanted: int) -> RitzPairs:
-    """The largest eigenvalues of the projected operator, and their vectors (Rayleigh-Ritz)."""
+    """Return the largest eigenvalues of the projected operator, and their vectors (Rayleigh-Ritz)."""
     multiplied = projection.multiplied
     size = multiplied * SLAB
     projected = np.zeros((size, size), projection.dtype, order="F")
@@ -131,15 +133,15 @@ def ritz_pairs(projection: Projection, wanted: int) -> RitzPairs:
 @dataclass(frozen=True)
 class Verdict:
     rank: int  # how many of the wanted values are above the rank floor
-    accuracy: float  # each of them is within this share of a true singular value
+    accuracy: float  # a bound on their relative error as singular values
     converged: bool
     needs_float64: bool
-    tie: float | None  # there may be more values above this than were found
-    depth: int  # products after which a new random slab would show them
+    tie: float | None  # if set, a repeated value above this may have more copies than were found
+    depth: int  # the number of products after which a new random slab would reveal them
 
 
 def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: str) -> Verdict:
-    """Read Ritz values (squared singular values) and their residual norms."""
+    """Decide from the Ritz values (squared singular values) and their residual norms whether to stop iterating."""
     values, residuals = values[:dims], residuals[:dims]
     noise, floor = rounding_noise(dtype, values[0]), RANK_FLOOR**2 * values[0]
     rank = int((values > floor).sum())
@@ -151,13 +153,13 @@ def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: s
     tie, depth = None, 0
     for at in range(min(rank - SLAB + 1, dims - SLAB)):
         residual = residuals[at : at + SLAB].max()
-        blur = 2 * residual + 4 * noise
-        if values[at] - values[at + SLAB - 1] > blur or smallest >= values[at] * (1 - 2 * tolerance):
+        uncertainty = 2 * residual + 4 * noise
+        if values[at] - values[at + SLAB - 1] > uncertainty or smallest >= values[at] * (1 - 2 * tolerance):
             continue
         if residual > max(4 * noise, (values[at] - smallest) / 20):
-            converged = False  # too blurred to call a tie, and a few more steps cost less than a search
+            converged = False  # too uncertain to call a tie, and more steps cost less than a new random slab
         else:
-            tie = float(values[at + SLAB - 1] - blur)
+            tie = float(values[at + SLAB - 1] - uncertainty)
             # A hidden copy grows as a Chebyshev polynomial does, and has to outgrow a millionfold disadvantage.
             depth = 2 + math.ceil(math.log(1e6) / math.acosh(2 * values[at] / max(smallest, floor) - 1))
     return Verdict(
@@ -171,7 +173,7 @@ def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: s
 
 
 def extremes(rows: Array) -> Array:
-    """Each column's entry of largest magnitude: the first, of equals."""
+    """Return each column's entry of largest magnitude, taking the first if there is a tie."""
     highest, lowest = rows.max(axis=0), rows.min(axis=0)
     result = np.where(highest >= -lowest, highest, lowest)
     for column in np.flatnonzero(highest == -lowest):

@@ -1,4 +1,4 @@
-"""How n-grams are weighted. Queries need this too, and do not load Numba."""
+"""The weights of character n-grams. They are apart from `ngrams`, so that queries need not load Numba."""
 
 import numpy as np
 
@@ -6,6 +6,6 @@ from tallyvec.kernels.arrays import Array
 
 
 def ngram_weights(words: int, holders: Array, method: str) -> Array:
-    """What each holder's row counts for in a sum over n-grams: their idf, which `mean` shares among the holders."""
+    """Return each n-gram's idf, given how many words hold it. For the method `mean`, divide it by that number."""
     idf = np.log(words / holders)
     return idf / holders if method == "mean" else idf

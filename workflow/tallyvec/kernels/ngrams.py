@@ -1,4 +1,4 @@
-"""The character n-grams of `<word>`, for subword vectors."""
+"""Extracting the character n-grams of `<word>`, for subword vectors."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _CONTINUATION = 0x80  # the top bits of every byte of a UTF-8 character but its 
 
 
 def ngrams(words: Words) -> tuple[Words, Array]:
-    """Every n-gram of every word, repeats included, and the index of the word that each came from."""
+    """Return every n-gram of every word, repeats included, and the index of the word that each came from."""
     characters = len(words.text) + len(words)
     text = np.empty(characters * sum(n + 1 for n in NGRAM_LENGTHS), np.uint8)
     owners = np.empty(characters * len(NGRAM_LENGTHS), np.int32)

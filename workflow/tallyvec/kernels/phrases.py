@@ -1,6 +1,6 @@
-"""Finding phrases in a stream of ids, and joining them. The id 0 is a document's edge.
+"""Finding and joining phrases in a stream of word ids, where the id 0 is a document boundary.
 
-A position's *span* is the number of tokens in the phrase that may start there: 1 where none does.
+A position's *span* is the number of tokens in the phrase that could start there, or 1 if there is none.
 """
 
 import math
@@ -17,7 +17,7 @@ from tallyvec.kernels.words import Lexicon, Words
 
 NO_PAIR = -1
 _LF = ord("\n")
-_SPELLED_BYTES = 1 << 20  # in a batch; far more than any phrase has
+SPELLED_BYTES = 1 << 20  # in a batch; far more than any phrase has
 _UNSCORED = 0
 _LOOK_AHEAD = 16  # lines between a prefetch and its use
 
@@ -26,8 +26,8 @@ _LOOK_AHEAD = 16  # lines between a prefetch and its use
 class Pairs:
     """The distinct pairs of adjacent tokens."""
 
-    numbers: Array  # by position, that of the pair which starts there, or NO_PAIR
-    places: Array  # by pair, a position at which it starts
+    numbers: Array  # for each position, the number of the pair that starts there, or NO_PAIR
+    places: Array  # for each pair, one position at which it starts
     counts: Array
 
     @classmethod
@@ -35,17 +35,19 @@ class Pairs:
         numbers = np.full(len(ids), NO_PAIR, np.int32)
         places = np.empty(len(ids), np.int32)
         counts = np.zeros(len(ids), np.int32)
-        size = _number_pairs(ids, order_by(ids[:-1], words), np.full(words, NO_PAIR, np.int32), numbers, places, counts)
+        size = _number_pairs(
+            ids, counting_argsort(ids[:-1], words), np.full(words, NO_PAIR, np.int32), numbers, places, counts
+        )
         return cls(numbers, places[:size].copy(), counts[:size].copy())
 
 
 @dataclass(frozen=True)
 class Trie:
-    """Listed phrases. Node 0 is the root, and step n leads to node n + 1."""
+    """A trie of the listed phrases. Node 0 is the root, and step n leads to node n + 1."""
 
     words: Words
-    steps: Array  # sorted: the node that each leaves, times the number of words, plus its word
-    is_phrase: Array  # by step
+    steps: Array  # sorted keys: parent node * number of words + word
+    is_phrase: Array  # for each step, whether a phrase ends there
 
     @classmethod
     def of(cls, phrases: Sequence[Sequence[str]]) -> Self:
@@ -65,15 +67,15 @@ class Trie:
         return cls(lexicon.words, steps, is_phrase)
 
     def spans(self, words: Words, ids: Array) -> Array:
-        """Those of the longest phrases."""
+        """Return each position's span, taking the longest listed phrase that starts there."""
         spans = np.ones(len(ids), np.uint8)
         _match(ids, Lexicon.of(self.words).find(words.text), len(self.words), self.steps, self.is_phrase, spans)
         return spans
 
 
-def spelled(words: Words, ids: Array, places: Array, spans: Array, separator: str) -> Iterator[Array]:
-    """The `spans[n]` tokens from each `places[n]`, a line each, in batches. One is valid until the next is made."""
-    out = np.empty(_SPELLED_BYTES, np.uint8)
+def spell_phrases(words: Words, ids: Array, places: Array, spans: Array, separator: str) -> Iterator[Array]:
+    """Yield the text of the `spans[n]` tokens from each `places[n]`, one a line. Each batch overwrites the last."""
+    out = np.empty(SPELLED_BYTES, np.uint8)
     done = 0
     while done < len(places):
         lines, size = _spell(words.text, words.starts, ids, places[done:], spans[done:], ord(separator), out)
@@ -84,8 +86,8 @@ def spelled(words: Words, ids: Array, places: Array, spans: Array, separator: st
 
 
 @kernel
-def order_by(keys: Array, size: int) -> Array:
-    """A stable `np.argsort` of keys below `size`, in a quarter of its memory."""
+def counting_argsort(keys: Array, size: int) -> Array:
+    """Return the stable `np.argsort` of keys below `size`, in a quarter of its memory."""
     cursors = np.zeros(size + 1, np.int64)
     for key in keys:
         cursors[key + 1] += 1
@@ -100,7 +102,7 @@ def order_by(keys: Array, size: int) -> Array:
 
 @kernel
 def _number_pairs(ids: Array, by_word: Array, latest: Array, numbers: Array, places: Array, counts: Array) -> int:
-    """One first word at a time, so that the second word alone finds a pair, and no hash table is needed."""
+    """Number the distinct pairs. They are visited in order of their first word, so no hash table is needed."""
     size = 0
     word = 0
     first_of_word = 0
@@ -122,7 +124,7 @@ def _number_pairs(ids: Array, by_word: Array, latest: Array, numbers: Array, pla
 
 @helper
 def _npmi(first: int, second: int, both: int, tokens: int) -> float:
-    """Bouma (2009). The operations are in gensim's order, so that a score at the threshold falls on the same side."""
+    """Return normalised PMI (Bouma 2009), in gensim's order of operations so that it rounds the same way."""
     share = both / tokens
     return math.log(share / ((first / tokens) * (second / tokens))) / -math.log(share)
 
@@ -139,7 +141,7 @@ def score_pairs(
     threshold: float,
     longest: int,
 ) -> tuple[Array, Array]:
-    """Each position's span, and a position of each pair that joins. None joins to over `longest` bytes."""
+    """Return the spans, and one position of each pair that scores above the threshold and fits in `longest` bytes."""
     spans = np.ones(len(ids), np.uint8)
     verdicts = np.full(len(pair_totals), _UNSCORED, np.uint8)
     places = np.empty(len(pair_totals), np.int32)
@@ -180,7 +182,7 @@ def _match(ids: Array, listed: Array, words: int, steps: Array, is_phrase: Array
 
 @kernel
 def overhang(spans: Array, skipped: int) -> int:
-    """How many tokens beyond the last position are taken, where joining starts after `skipped`."""
+    """Return how many tokens the last phrase takes from beyond the end, if joining starts at `skipped`."""
     at = skipped
     while at < len(spans):
         at += spans[at]
@@ -188,8 +190,8 @@ def overhang(spans: Array, skipped: int) -> int:
 
 
 @kernel
-def walk(spans: Array, skipped: int) -> Array:
-    """The positions at which the tokens start once they are joined, from left to right."""
+def joined_starts(spans: Array, skipped: int) -> Array:
+    """Return the positions at which tokens start after phrases are joined from left to right, from `skipped` on."""
     places = np.empty(len(spans), np.int32)
     size = 0
     at = skipped

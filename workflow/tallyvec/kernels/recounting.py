@@ -1,4 +1,4 @@
-"""Kernels for counting a text again without weights, where its weighted counts already show which cells occur."""
+"""Kernels for recounting a text without weights, when its weighted counts already show which cells occur."""
 
 from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import EDGE
@@ -7,7 +7,7 @@ from tallyvec.kernels.jit import kernel
 
 @kernel
 def add_window_sizes(stream: Array, start: int, stop: int, left: int, right: int, sums: Array) -> None:
-    """For each word at `start:stop`, add the number of words in its window to its sum."""
+    """For each token in `stream[start:stop]`, add the number of words in its window to its word's sum."""
     size = len(sums)
     for position in range(start, stop):
         word = stream[position]
@@ -25,7 +25,7 @@ def add_window_sizes(stream: Array, start: int, stop: int, left: int, right: int
 
 @kernel
 def add_cells(source: Band, source_first: int, target: Band, target_first: int) -> None:
-    """Add the rows that two bands share, in place. The target has every cell that the source has."""
+    """Add `source` to `target` in the rows that they share. The target must have every cell that the source has."""
     stop = min(source_first + len(source.indptr), target_first + len(target.indptr)) - 1
     for row in range(max(source_first, target_first), stop):
         at = source.indptr[row - source_first]

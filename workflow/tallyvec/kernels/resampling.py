@@ -1,6 +1,6 @@
-"""Sums of usages by unit, and a permutation test on them.
+"""Summing a word's usages by unit (a group of related documents), and a permutation test on those sums.
 
-A draw is a hash of a key and a counter, so it does not depend on the thread or on what was drawn for another word.
+Random numbers are hashes of a key and a counter, so they depend neither on the thread nor on other words' draws.
 """
 
 import numpy as np
@@ -15,14 +15,14 @@ _FIRST_FACTOR = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND_FACTOR = np.uint64(0x94D049BB133111EB)
 
 _HALF_BITS = np.uint64(32)
-_TIE = 1e-9  # relative: as far as rounding can part the F of two splits that are alike
+_TIE = 1e-9  # the relative difference that rounding can cause between the F ratios of equivalent splits
 _NO_VARIANCE = 1e-200
 
 LEFT_OUT = -1
 
 
 def key_of(seed: int, number: int = 0) -> np.uint64:
-    """The key of one of a seed's independent streams."""
+    """Return the key of one of a seed's independent random streams."""
     return np.random.SeedSequence([seed, number]).generate_state(1, np.uint64)[0]
 
 
@@ -37,11 +37,11 @@ def _mixed(state: np.uint64) -> np.uint64:
 def add_usages(
     vectors: Array, units: Array, one_in: int, seen: Array, seen_in: Array, sums: Array, sizes: Array
 ) -> Array:
-    """Add each usage to its unit's row of `sums` and `sizes`, or to the unit of an earlier one that it repeats.
+    """Add each usage to its unit's row of `sums` and `sizes`. An exact repeat goes to the unit of the first copy.
 
-    `seen` and `seen_in` are a hash table of the earlier usages' hashes and units. Its size is a power of 2, and 0 marks
-    a free slot. Only one hash in `one_in` is taken, and the other usages are added to the last row of `sums`.
-    Returns the unit that each usage was added to, or LEFT_OUT.
+    `seen` and `seen_in` are a hash table of earlier usages' hashes and units. Its size is a power of 2, and 0 marks a
+    free slot. Only one hash in `one_in` is sampled; other usages are added to the last row of `sums`.
+    Return the unit that each usage was added to, or LEFT_OUT.
     """
     dims = vectors.shape[1]
     factors = np.empty(dims, np.uint64)
@@ -73,7 +73,7 @@ def add_usages(
 
 @kernel
 def permutation_test(gram: Array, sizes: Array, first: int, shuffles: int, key: np.uint64, word: int) -> tuple:
-    """F where the `first` units are one side and the rest the other, and how many random splits have one as large.
+    """Return the F ratio between the `first` units and the rest, and how many random splits have one as large.
 
     `gram` holds the dot products of the units' summed usages, and `sizes` their numbers of documents.
     """
@@ -97,9 +97,9 @@ def permutation_test(gram: Array, sizes: Array, first: int, shuffles: int, key: 
 
 @helper
 def _f_ratio(gram: Array, totals: Array, sizes: Array, order: Array, first: int, with_first: Array) -> float:
-    """The squared gap between the two sides' means, over the sum of their clustered variances."""
+    """Return the squared distance between the two sides' means, over the sum of their clustered variances."""
     count = len(order)
-    with_first[:] = 0  # each unit's sum, times the first side's
+    with_first[:] = 0  # the dot product of each unit's sum with the first side's
     for place in range(0, first - 1, 2):
         one, other = order[place], order[place + 1]
         for unit in range(count):

@@ -12,36 +12,36 @@ from numba import uint64
 from tallyvec.kernels.arrays import CACHE_LINE, Array, Band, aligned
 from tallyvec.kernels.jit import kernel, prefetch
 
-ARRAYS_HELD = 4  # of the shape of T, which is one of them
+ARRAYS_HELD = 4  # arrays of T's shape that `solve` needs, counting T
 _CELLS_AHEAD = 12
-_VALUES_A_LINE = CACHE_LINE // 4
+_FLOATS_PER_LINE = CACHE_LINE // 4
 
 
 def solve(
     bands: Callable[[], Iterable[Band]], slack: Array, diagonal: Array, target: Array, steps: int
 ) -> tuple[Array, Array]:
-    """Z and BᵀB Z, in float32. `diagonal` is the preconditioner, and `target` is overwritten."""
+    """Return Z and BᵀB Z in float32. `diagonal` is the preconditioner, and `target` (T) is overwritten."""
     residual = target
     solution, direction, product = (aligned(target.shape, np.float32) for _ in range(ARRAYS_HELD - 1))
     for array in (solution, direction, product):
         array.fill(0)
     inverse = 1 / diagonal
-    carried = np.zeros(target.shape[1], np.float32)
-    size = _advance(carried, direction, product, inverse, solution, residual)
+    beta = np.zeros(target.shape[1], np.float32)
+    size = _advance(beta, direction, product, inverse, solution, residual)
     for _ in range(steps):
-        _turn(carried, residual, inverse, slack, direction, product)
+        _next_direction(beta, residual, inverse, slack, direction, product)
         _add_gram_product(bands(), direction, product)
         step = _ratio(size, _column_dots(direction, product))
         size_before = size
         size = _advance(step, direction, product, inverse, solution, residual)
-        carried = _ratio(size, size_before)
+        beta = _ratio(size, size_before)
     product.fill(0)
     _add_gram_product(bands(), solution, product)
     return solution, product
 
 
 def _ratio(above: Array, below: Array) -> Array:
-    """Zero for a column that is already solved exactly."""
+    """Divide, giving zero for a column that is already solved exactly."""
     return np.divide(above, below, out=np.zeros_like(above), where=below > 0).astype(np.float32)
 
 
@@ -52,7 +52,7 @@ def _add_gram_product(bands: Iterable[Band], factor: Array, out: Array) -> None:
 
 @kernel
 def _gather_and_scatter(indptr: Array, indices: Array, data: Array, factor: Array, out: Array) -> None:
-    """`out += band.T @ (band @ factor)`, a row of the band at a time, so that the inner product is never held."""
+    """Compute `out += band.T @ (band @ factor)` a row at a time, without storing the inner product."""
     width = factor.shape[1]
     total = np.empty(width, np.float32)
     last = len(indices) - 1
@@ -63,7 +63,7 @@ def _gather_and_scatter(indptr: Array, indices: Array, data: Array, factor: Arra
             ahead = indices[uint64(min(at + _CELLS_AHEAD, last))] * width
             for array in (factor, out):
                 prefetch(array, ahead)
-                prefetch(array, ahead + _VALUES_A_LINE)
+                prefetch(array, ahead + _FLOATS_PER_LINE)
             word = uint64(indices[uint64(at)])
             weight = data[uint64(at)]
             for column in range(width):
@@ -76,13 +76,15 @@ def _gather_and_scatter(indptr: Array, indices: Array, data: Array, factor: Arra
 
 
 @kernel
-def _turn(carried: Array, residual: Array, inverse: Array, slack: Array, direction: Array, product: Array) -> None:
-    """Choose the next direction, and start its product with the slack's part."""
+def _next_direction(
+    beta: Array, residual: Array, inverse: Array, slack: Array, direction: Array, product: Array
+) -> None:
+    """Update the search direction, and set `product` to `diag(slack) @ direction`."""
     for row in range(len(residual)):
         own_inverse = inverse[row]
         own_slack = slack[row]
-        for column in range(len(carried)):
-            value = own_inverse * residual[row, column] + carried[column] * direction[row, column]
+        for column in range(len(beta)):
+            value = own_inverse * residual[row, column] + beta[column] * direction[row, column]
             direction[row, column] = value
             product[row, column] = own_slack * value
 

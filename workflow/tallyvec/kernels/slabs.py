@@ -1,7 +1,7 @@
-"""Products with slabs, where the SVD spends its time. BLAS runs at half this speed on matrices so narrow.
+"""Products with slabs (dense matrices of 32 columns), where the SVD spends its time. BLAS is half as fast on these.
 
-Numba does not keep a running row of sums in registers by itself. So a slab's row is one LLVM vector here, which the
-compiler spreads over the registers of whatever CPU it finds.
+Numba does not keep a row of running sums in registers by itself. So a slab's row is one LLVM vector here, which the
+compiler maps to the registers of whatever CPU it finds.
 """
 
 from collections.abc import Sequence
@@ -18,15 +18,15 @@ from tallyvec.kernels.arrays import SLAB, Array, Band, zero_slab
 from tallyvec.kernels.jit import kernel, prefetch
 
 STRIP_COLUMNS = 12_288
-_CELLS_WORTH_A_STRIP = 8  # in a row of one, on average
+_CELLS_WORTH_A_STRIP = 8  # the fewest cells per row and strip, on average, for strips to pay off
 _CELLS_AHEAD, _ROWS_AHEAD = 24, 24
 _NO_COLUMN = 2**31 - 1
-_TILE_ROWS = 64  # of two slabs, which then stay in the first-level cache
+_TILE_ROWS = 64  # so many rows of two slabs stay in the L1 cache
 
 
 @dataclass(frozen=True)
 class Strips:
-    """A band as bands of its own columns. Each then meets few enough of a slab's rows for a fast cache to hold them."""
+    """A band cut into strips of columns, so that the slab rows which each strip needs fit in the CPU's cache."""
 
     edges: tuple[int, ...]
     bands: tuple[Band, ...]
@@ -37,7 +37,7 @@ class Strips:
 
     @classmethod
     def cut(cls, band: Band, columns: int) -> Self:
-        """This costs as much as a product, and gives the same bits about a quarter faster."""
+        """Cut a band into strips. This costs as much as one product, and makes each about a quarter faster."""
         edges, cursors, bands = (*range(0, columns, STRIP_COLUMNS), columns), band.indptr[:-1].copy(), []
         if len(band.data) < _CELLS_WORTH_A_STRIP * band.rows * (len(edges) - 1):
             return cls.whole(band, columns)
@@ -55,7 +55,7 @@ class Strips:
 
 
 class Product:
-    """`band @ slab`, from tiles of the slab's rows that are given in order."""
+    """Accumulates `band @ slab` from consecutive tiles of the slab's rows."""
 
     def __init__(self, strips: Strips, dtype: str) -> None:
         self._strips = strips
@@ -65,7 +65,7 @@ class Product:
         self.result = zero_slab(strips.bands[0].rows, dtype)
 
     def needs(self, rows: int) -> bool:
-        """Whether any cell meets a next tile of this many rows."""
+        """Return whether any cell of the band would be multiplied by the next `rows` rows."""
         return any(columns.min(initial=_NO_COLUMN) < self._column + rows for columns in self._next_columns)
 
     def skip(self, rows: int) -> None:
@@ -82,7 +82,7 @@ class Product:
 
 
 def add_product(total: Array, slab: Array, block: Array) -> None:
-    """`total += slab @ block`, for a square block."""
+    """Compute `total += slab @ block`, for a square block."""
     block = np.ascontiguousarray(block, total.dtype)
     _check(total, slab, rows=len(total))
     _check(block, rows=SLAB)
@@ -90,20 +90,20 @@ def add_product(total: Array, slab: Array, block: Array) -> None:
 
 
 def add_products(totals: Sequence[Array], slab: Array, blocks: Array) -> None:
-    """`totals += slab @ blocks`, where the totals lie side by side."""
+    """Compute `totals += slab @ blocks`, where the totals stand side by side as one matrix."""
     for index, total in enumerate(totals):
         add_product(total, slab, blocks[:, index * SLAB : (index + 1) * SLAB])
 
 
 def gram(slabs: Sequence[Array]) -> Array:
-    """`slabs.T @ slabs`, where the slabs lie side by side."""
+    """Return `slabs.T @ slabs`, where the slabs stand side by side as one matrix."""
     lower = [[inner_product(slab, other) for other in slabs[: index + 1]] for index, slab in enumerate(slabs)]
     places = range(len(slabs))
     return np.block([[lower[i][j] if j <= i else lower[j][i].T for j in places] for i in places])
 
 
 def inner_product(slab: Array, other: Array) -> Array:
-    """`slab.T @ other`, summed in float64."""
+    """Return `slab.T @ other`, summed in float64."""
     _check(slab, other, rows=len(slab))
     total = np.zeros((SLAB, SLAB))
     _inner_product(slab, other, np.zeros((1, SLAB), slab.dtype), zero_slab(SLAB, slab.dtype), total)
@@ -111,7 +111,7 @@ def inner_product(slab: Array, other: Array) -> Array:
 
 
 def _check(*slabs: Array, rows: int | None = None) -> None:
-    """The kernels below check no bounds."""
+    """Check the slabs' shapes, types and layout, since the kernels check no bounds."""
     for slab in slabs:
         if slab.shape != (rows or len(slab), SLAB) or slab.dtype != slabs[0].dtype or not slab.flags.c_contiguous:
             raise ValueError(f"expected contiguous slabs of one type and {SLAB} columns, got {slab.shape}")
@@ -189,7 +189,7 @@ def _first_columns(indptr: Array, indices: Array) -> Array:
 def _multiply(
     cursors: Array, next_columns: Array, ends: Array, indices: Array, data: Array, tile: Array, first: int, out: Array
 ) -> None:
-    """Most short rows miss most tiles. `next_columns` tells so without a look at their cells, which lie far apart."""
+    """Add a tile's share of the product. `next_columns` lets it skip a row without loading that row's cells."""
     stop, last = first + len(tile), uint64(len(indices) - 1)
     for row in range(len(cursors)):
         if next_columns[row] >= stop:
@@ -209,7 +209,7 @@ def _multiply(
 
 @kernel
 def _add_product(total: Array, slab: Array, block: Array, zeros: Array) -> None:
-    """Each sum starts from zero, or terms far smaller than the total would be rounded away one by one."""
+    """Sum each row's terms from zero, since small terms added to the total one by one would be rounded away."""
     one = np.ones(1, total.dtype)[0]
     whole = len(slab) - len(slab) % 3  # three rows of sums fill the registers of AVX2
     for row in range(0, whole, 3):

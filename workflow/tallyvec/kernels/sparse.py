@@ -1,4 +1,4 @@
-"""Sums, scaling and transposition of sparse bands. Each adds in row order, so no result depends on the bands."""
+"""Sums, scaling and transposition of sparse bands. Sums go in row order, so they do not depend on band sizes."""
 
 import numpy as np
 from numba import uint64
@@ -10,25 +10,25 @@ _ABOVE_ONE = 1 + 1e-12  # a ratio of exactly 1 must not become a cell through ro
 
 
 def row_sums(band: Band, column_weights: Array) -> Array:
-    """`band @ column_weights`, in the weights' type."""
+    """Return `band @ column_weights`, in the weights' type."""
     sums = np.zeros(band.rows, column_weights.dtype)
     _row_sums(*band, column_weights, sums)
     return sums
 
 
 def add_column_sums(band: Band, row_weights: Array, sums: Array) -> None:
-    """`sums += row_weights @ band`."""
+    """Compute `sums += row_weights @ band`."""
     _column_sums(*band, row_weights, sums)
 
 
 def positive_log_ratios(band: Band, row_factors: Array, column_factors: Array, scale: float) -> Band:
-    """The cells of `log2(band * outer(row_factors, column_factors) * scale)` that are above zero, as float32."""
+    """Return the positive cells of `log2(band * outer(row_factors, column_factors) * scale)`, as float32."""
     ratios = _scaled_above(band, row_factors, column_factors, scale, _ABOVE_ONE)
     return ratios._replace(data=np.log2(ratios.data, out=ratios.data).astype(np.float32))
 
 
 def root_ratios(band: Band, row_factors: Array, column_factors: Array, scale: float) -> Band:
-    """`sqrt(band * outer(row_factors, column_factors) * scale)`, as float32."""
+    """Return `sqrt(band * outer(row_factors, column_factors) * scale)`, as float32."""
     ratios = _scaled_above(band, row_factors, column_factors, scale, 0.0)
     return ratios._replace(data=np.sqrt(ratios.data, out=ratios.data).astype(np.float32))
 
@@ -75,7 +75,7 @@ def scatter_cells(
     rows: Array,
     out: Array,
 ) -> None:
-    """The same for cells that each name their row."""
+    """Do what `scatter_transposed` does, for cells in coordinate form."""
     for at in range(len(columns)):
         column = columns[at] - first_column
         if 0 <= column < len(cursors):
@@ -119,7 +119,7 @@ def _ratios(
         start = size
         for at in range(indptr[row], indptr[row + 1]):
             column = indices[uint64(at)]
-            # The factors meet first, so that symmetric counts give a matrix that is symmetric to the bit.
+            # Multiplying the factors first keeps a symmetric matrix exactly symmetric.
             ratio = data[uint64(at)] * (row_factors[row] * column_factors[uint64(column)]) * scale
             columns[uint64(size)] = column
             ratios[uint64(size)] = ratio

@@ -1,4 +1,4 @@
-"""UTF-8 text to tokens, written a token a line. An empty line is a document's edge."""
+"""Splitting UTF-8 text into tokens, which are written one a line. An empty line is a document boundary."""
 
 from dataclasses import dataclass
 
@@ -26,12 +26,12 @@ from tallyvec.kernels.characters import (
     STARTS,
     UNSPACED,
     WHOLE_TOKEN,
-    learn,
+    fill_pages,
 )
 from tallyvec.kernels.jit import helper, kernel
 from tallyvec.kernels.marks import END_MARK, LINE_MARK
 
-NO_TOKEN = b"\xff"  # not in UTF-8: stands for text that gave no token, so that its line is not blank
+NO_TOKEN = b"\xff"  # never in UTF-8; it stands for text that gave no token, so that its line is not taken for blank
 _LF = ord("\n")
 _END = DOCUMENT_END[0]
 _SOFT_LF = RECORD_LINE_END[0]
@@ -64,25 +64,29 @@ _SPARE_BYTES = 8  # at the output's end, for the marks of a line that began in a
 
 
 @dataclass(frozen=True)
-class Survey:
+class CharacterSurvey:
     classes: int  # every class that occurs among the non-ASCII characters
     unspaced: int  # characters of scripts that are written without spaces
     phonetic: int  # those of them that spell sounds
     runs: int  # of unspaced characters
 
 
-def survey(text: bytes) -> Survey:
-    """Look over valid UTF-8, and make sure that the table knows its characters."""
+def survey(text: bytes) -> CharacterSurvey:
+    """Report which kinds of character valid UTF-8 contains, and add them to the table of character classes."""
     while True:
         unknown = np.zeros(len(CLASSES) // PAGE, np.bool_)
         found = _survey(np.frombuffer(text, np.uint8), CLASSES, unknown)
         if not unknown.any():
-            return Survey(*found)
-        learn(np.flatnonzero(unknown))
+            return CharacterSurvey(*found)
+        fill_pages(np.flatnonzero(unknown))
 
 
 class Splitter:
-    """Splits the blocks of one stream in turn. Each is surveyed, normalised, and ends between tokens."""
+    """Splits consecutive blocks of one stream. Each must be normalised, be given to `survey`, and end between tokens.
+
+    With `marks`, a marker word of `kernels.marks` follows each end of a line or record. With `sequences`, emoji
+    sequences, Hebrew acronyms and Catalan l·l stay whole, and zero-width joiners are kept only inside words.
+    """
 
     def __init__(
         self,
@@ -95,31 +99,27 @@ class Splitter:
         marks: bool = False,
         sequences: bool = True,
     ) -> None:
-        """With `marks`, a word of `kernels.marks` follows what each end of a line or document gave.
-
-        Without `sequences` it has no rules for emoji, joiners, Hebrew or Catalan, as stored models may have had none.
-        """
-        self._rules = (at_spaces_only, keep_punctuation, _DOCUMENTS.index(document), marks, sequences)
+        self._options = (at_spaces_only, keep_punctuation, _DOCUMENTS.index(document), marks, sequences)
         self._line_end = np.frombuffer(f"{line_end}\n".encode() if line_end else b"", np.uint8)
-        self._line = np.zeros(2, np.bool_)  # whether the open line has a token, and whether it has any text
-        self._plain = np.zeros(256, np.uint8)  # what to write for the bytes that need no look at their neighbours
+        self._line = np.zeros(2, np.bool_)  # whether the current line has a token, and whether it has any text
+        self._plain = np.zeros(256, np.uint8)  # the output for each byte whose neighbours do not matter, or 0
         for byte in range(1, _ASCII_END):
             if not CLASSES[byte] & SPACE and (at_spaces_only or CLASSES[byte] & STARTS):
                 self._plain[byte] = ord(chr(byte).lower()) if lower_ascii else byte
         self._plain[ord(" ")] = _LF
 
     def __call__(self, text: bytes) -> Array:
-        most_token_bytes = 3 * len(text)  # each byte may be an edge, and a mark with its line feed
+        most_token_bytes = 3 * len(text)  # each byte may be a boundary, and a mark with its line feed
         most_lines = len(text) // 2 + 1
         out = np.empty(most_token_bytes + most_lines * len(self._line_end) + _SPARE_BYTES, np.uint8)
         source = np.frombuffer(text, np.uint8)
-        size = _split(source, CLASSES, self._plain, *self._rules, self._line_end, self._line, out)
+        size = _split(source, CLASSES, self._plain, *self._options, self._line_end, self._line, out)
         return out[:size]
 
 
 @helper
 def _decode(text: Array, at: int) -> tuple[int, int]:
-    """The code point at an offset and its width. A space past the end, or for a byte that starts none."""
+    """Return the code point at an offset and its width in bytes. Past the end, or if invalid, it is a space."""
     if at >= len(text):
         return _BLANK, 1
     lead = np.int64(text[at])
@@ -174,7 +174,7 @@ def _copy(text: Array, start: int, stop: int, out: Array, size: int) -> int:
 
 @helper
 def _inner_mark(point: int, sequences: bool) -> tuple[int, int]:
-    """The class that a mark needs on both sides to stay inside a word, and the byte to write for it."""
+    """Return the class that punctuation needs on both sides to stay inside a word, and the byte to write for it."""
     if point in (_APOSTROPHE, _CURLY_APOSTROPHE):  # don't
         return LETTER, _APOSTROPHE
     if point in (_STOP, _COMMA):  # 3.14
@@ -197,7 +197,7 @@ def _joiners_end(text: Array, at: int) -> int:
 
 @helper
 def _emoji_end(text: Array, at: int, classes: Array) -> int:
-    """The end of the emoji sequence that starts at an offset."""
+    """Return the end of the emoji sequence that starts at an offset."""
     first, width = _decode(text, at)
     at += width
     point, width = _decode(text, at)
@@ -221,7 +221,7 @@ def _emoji_end(text: Array, at: int, classes: Array) -> int:
 def _whole_token(
     text: Array, at: int, classes: Array, as_written: bool, keep_punctuation: bool, out: Array, size: int
 ) -> tuple[int, int]:
-    """Write the text up to the next whitespace as one token. Returns the offsets after it, in `text` and in `out`."""
+    """Write the text up to the next whitespace as one token. Return the offsets after it in `text` and in `out`."""
     start = size
     seen = 0
     previous = 0
@@ -263,7 +263,7 @@ def _split(
     at = 0
     size = 0
     line_start = 0
-    previous = 0  # the classes of the open token's last character
+    previous = 0  # the classes of the current token's last character
     in_token = False
     while at < len(text):
         byte = text[uint64(at)]

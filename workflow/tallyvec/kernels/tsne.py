@@ -1,4 +1,4 @@
-"""The gradient of t-SNE (van der Maaten and Hinton 2008), exactly: a few thousand points need no tree."""
+"""The exact gradient of t-SNE (van der Maaten and Hinton 2008). A few thousand points need no approximation."""
 
 import numpy as np
 
@@ -10,9 +10,9 @@ _ONE = np.float32(1)
 
 @kernel
 def gradient(points: Array, near: Array, affinities: Array) -> Array:
-    """A quarter of it. `points` has a row an axis, in float32.
+    """Return a quarter of the gradient. `points` is float32, with a row for each of the two axes.
 
-    A row of `near` has the points that one is drawn to, and of `affinities` how strongly. Each draw acts on both ends.
+    A row of `near` lists a point's neighbours, and of `affinities` their attraction, which acts on both points.
     """
     x, y = points[0], points[1]
     count = len(x)

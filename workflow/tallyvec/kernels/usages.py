@@ -1,4 +1,4 @@
-"""The words around each token, and mean vectors of them."""
+"""Collecting the window of words around each token, and averaging those words' vectors."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,9 +9,9 @@ from numba import uint64
 from tallyvec.kernels.arrays import CACHE_LINE, Array
 from tallyvec.kernels.jit import kernel, prefetch
 
-NO_WORD = -1  # in a window: beyond the document's edge, or an empty slot
-_FLOATS_A_LINE = CACHE_LINE // 4
-_LINES_AHEAD = 2  # of a row; the CPU follows on by itself
+NO_WORD = -1  # in a window: a place beyond the document's boundary, or a token outside the vocabulary
+_FLOATS_PER_LINE = CACHE_LINE // 4
+_LINES_AHEAD = 2  # cache lines of a row to prefetch; the CPU fetches the rest by itself
 
 
 class Means(NamedTuple):
@@ -22,7 +22,7 @@ class Means(NamedTuple):
 
 @kernel
 def windows(stream: Array, positions: Array, left: int, right: int, words: int) -> Array:
-    """For each position its left neighbours and then its right ones, nearest first. A negative id is an edge."""
+    """Return each position's left and then right neighbours, nearest first. A negative id ends a document."""
     found = np.full((len(positions), left + right), NO_WORD, np.int32)
     for row, position in enumerate(positions):
         for first, width, direction in ((0, left, -1), (left, right, 1)):
@@ -36,12 +36,12 @@ def windows(stream: Array, positions: Array, left: int, right: int, words: int) 
 
 
 def mean_vectors(batches: Iterable[tuple[Array, Array, Array]], weights: Array) -> Iterator[Means]:
-    """For each run of equal keys, the mean over its windows of the weighted sum of their words' rows.
+    """For each run of equal keys, yield the mean over its windows of the weighted sum of their words' rows.
 
-    A batch has keys, their windows, and the rows that those point to. Each column is summed by itself and in order,
-    so the bits depend neither on the batches nor on the columns beside it.
+    A batch holds keys, their windows, and the rows that the windows index. Each column is summed separately and in
+    order, so the result depends neither on the batches nor on the other columns.
     """
-    key_and_size = np.zeros(2, np.int64)  # of the run that is under way
+    key_and_size = np.zeros(2, np.int64)  # of the current run of equal keys
     total = None
     for keys, ids, rows in batches:
         if total is None:
@@ -55,7 +55,7 @@ def mean_vectors(batches: Iterable[tuple[Array, Array, Array]], weights: Array) 
 
 
 def mean_rows(batches: Iterable[tuple[Array, Array]]) -> Iterator[Means]:
-    """`mean_vectors` of keys that have one row each."""
+    """For each run of equal keys, yield the mean of its rows. A batch holds keys and one row for each."""
     own_rows = ((keys, np.arange(len(keys), dtype=np.int32)[:, None], rows) for keys, rows in batches)
     return mean_vectors(own_rows, np.ones(1, np.float32))
 
@@ -72,7 +72,7 @@ def _add_windows(
     sizes: Array,
     means: Array,
 ) -> int:
-    """Returns how many runs have ended."""
+    """Add a batch to the running sums, and return the number of runs that it completed."""
     dims = len(total)
     window = np.empty(dims, np.float32)
     key, size = key_and_size
@@ -92,7 +92,7 @@ def _add_windows(
         size += 1
         for word in ids[min(at + 1, len(keys) - 1)]:
             for line in range(_LINES_AHEAD):
-                prefetch(rows, np.int64(word) * dims + line * _FLOATS_A_LINE)
+                prefetch(rows, np.int64(word) * dims + line * _FLOATS_PER_LINE)
         window[:] = 0
         for place, weight in enumerate(weights):
             if ids[at, place] != NO_WORD:

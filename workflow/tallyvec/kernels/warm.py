@@ -1,4 +1,4 @@
-"""Compile the kernels before worker processes start, so that they all find them in Numba's cache."""
+"""Compiling the common kernels before worker processes start, so that each finds them in the cache."""
 
 import numpy as np
 

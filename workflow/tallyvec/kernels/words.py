@@ -1,4 +1,4 @@
-"""Lists of words held as UTF-8 bytes, a word a line, and the hash table that gives words ids."""
+"""Word lists stored as UTF-8 bytes with one word a line, and a hash table that gives words ids."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _LF = ord("\n")
 _ANY_LENGTH = 2**62
 _ONES = np.uint64(0x0101010101010101)  # the lowest bit of each byte
 _HIGH_BITS = np.uint64(0x8080808080808080)  # the highest bit of each byte
-_LONG = np.uint64(1 << 63)  # marks a key that is a hash, and not the word itself
+_LONG = np.uint64(1 << 63)  # set in a key that is a hash rather than the word itself
 
 # Odd multipliers carry a key's low bits upward, and the shifts bring the high ones down.
 _MIX_1 = np.uint64(0x9E3779B97F4A7C15)
@@ -31,6 +31,8 @@ _HASH_SHIFT = 48  # leaves a key's top bits, which lie below HASH_RANGE
 
 @dataclass(frozen=True)
 class Words:
+    """A list of words in one array of bytes, which takes a fraction of the memory of Python strings."""
+
     text: Array  # uint8; a line feed ends every word
     starts: Array  # int64, one more than there are words
 
@@ -52,20 +54,20 @@ class Words:
         return Words(text, starts)
 
     def hashes(self) -> Array:
-        """A hash of each word that is the same in every process."""
+        """Return a hash of each word that is the same in every process."""
         hashes = np.empty(len(self), np.uint16)
         _hash(self.text, hashes)
         return hashes
 
     def ranking(self, counts: Array) -> Array:
-        """Indices by falling count, ties by code point (which is the order of UTF-8 bytes)."""
+        """Return the indices in order of descending count, with ties in code point order."""
         if counts.shape != (len(self),):
             raise ValueError(f"{len(self)} words have counts of shape {counts.shape}")
         return _rank(self.text, self.starts, counts, np.arange(len(self)), np.empty(len(self), np.int64))
 
 
 class Lexicon:
-    """Gives each distinct word an id, in order of arrival. About 32 bytes a word, and its text."""
+    """Gives each distinct word an id, in order of arrival. It needs about 32 bytes a word, plus the word's text."""
 
     def __init__(self, words: int = 0, text_bytes: int = 0) -> None:
         self.size = 0
@@ -85,14 +87,14 @@ class Lexicon:
         return Words(self._text[: self._starts[self.size]], self._starts[: self.size + 1])
 
     def add(self, text: Array, longest: int = _ANY_LENGTH) -> tuple[Array, int]:
-        """The id of each line of `text`, and how many lines were left out for being over `longest` bytes."""
+        """Add each line of `text`. Return their ids, and how many were skipped for having over `longest` bytes."""
         ids = np.empty(np.count_nonzero(text == _LF), np.int32)
         self._reserve(self.size + len(ids), self._starts[self.size] + len(text))
         self.size, found = self._look_up(text, True, longest, ids)
         return ids[:found], len(ids) - found
 
     def find(self, text: Array) -> Array:
-        """The id of each line of `text`, or ABSENT."""
+        """Return the id of each line of `text`, or ABSENT."""
         ids = np.empty(np.count_nonzero(text == _LF), np.int32)
         self._look_up(text, False, _ANY_LENGTH, ids)
         return ids
@@ -112,12 +114,12 @@ class Lexicon:
 
 
 def _with_headroom(size: int) -> int:
-    """Half as much again, so that copying is rare."""
+    """Add half to a size, so that growing arrays are rarely copied."""
     return size * 3 // 2
 
 
 def _slots_for(words: int) -> int:
-    """A power of two that leaves over half of the slots free."""
+    """Return a power of two that leaves over half of the slots free."""
     return 1 << int(2 * words + 1).bit_length()
 
 
@@ -155,7 +157,7 @@ def _mix(key: Any) -> Any:
 
 @helper
 def _read_word(text: Array, start: int) -> tuple[Any, int]:
-    """A word's key, and where the next word starts. Up to 7 bytes, the key is the word itself; else a hash."""
+    """Return a word's key and the next word's offset. The key is the word itself up to 7 bytes, or else a hash."""
     at = start
     digest = uint64(0)
     while at < len(text):
@@ -265,7 +267,7 @@ def _ranks_before(text: Array, starts: Array, counts: Array, one: int, other: in
 
 @kernel
 def _rank(text: Array, starts: Array, counts: Array, order: Array, merged: Array) -> Array:
-    """A bottom-up merge sort: NumPy cannot sort words of any length without a Python object for each."""
+    """Rank by a bottom-up merge sort. NumPy would need a Python object, or a fixed width, for each word."""
     width = 1
     while width < len(order):
         for low in range(0, len(order), 2 * width):

@@ -1,4 +1,7 @@
-"""The parts' word lists to one vocabulary, by falling count and then by code point."""
+"""The vocab stage, which merges the parts' word lists into one vocabulary, ordered by count and then code point.
+
+Each task sums the words in one range of hashes, so the corpus's distinct tokens never have to fit in memory at once.
+"""
 
 import itertools
 import math
@@ -9,7 +12,7 @@ import numpy as np
 
 from tallyvec.config.keys import Config
 from tallyvec.corpus.files.access import left_out_line
-from tallyvec.corpus.tokenizers.normalize import RULES
+from tallyvec.corpus.tokenizers.rules import RULES_VERSION
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, stop_tokens, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
@@ -36,16 +39,17 @@ from tallyvec.store.results import Result
 from tallyvec.store.typed import write_typed
 
 MAX_WORDS = 2**31 - 3
-_WORD_BYTES = 72  # in a task's tables
+_WORD_BYTES = 72  # for each word in a task's hash table and counts
 _TEXT_COPIES = 3
-_FIXED_MEMORY = 35 * MB
+FIXED_MEMORY = 35 * MB
 _LARGEST_TABLE = 500 * MB
-_UNEVEN_HASHES = 1.05  # a range of hashes may get this much more than its share
+UNEVEN_HASHES = 1.05  # a range of hashes may get this much more than its share
 _WORDS_WORTH_A_TASK = 300_000
-_WORDS_WORTH_A_REMOTE_TASK = 2_000_000  # each task asks for every part's list
+_WORDS_WORTH_A_REMOTE_TASK = 2_000_000  # higher, since each task makes a request for every part's list
 
 
-def _table_bytes(words: int, text: int) -> int:
+def table_bytes(words: int, text: int) -> int:
+    """Return the memory that a task needs to count this many words, with this many bytes of text."""
     return _WORD_BYTES * words + _TEXT_COPIES * text
 
 
@@ -55,12 +59,12 @@ class VocabPlan(Plan):
 
     @staticmethod
     def for_lists(words: int, text: int, allowance: Allowance, store: Store) -> "VocabPlan":
-        """From the words and bytes in all the parts' lists, as if no two parts shared a word."""
-        most = _UNEVEN_HASHES * _table_bytes(words, text)
-        room = min(allowance.room - _FIXED_MEMORY, _LARGEST_TABLE)
+        """Plan for the total words and bytes of the parts' lists, assuming that no two parts share a word."""
+        most = UNEVEN_HASHES * table_bytes(words, text)
+        largest = min(allowance.room - FIXED_MEMORY, _LARGEST_TABLE)
         worth_a_task = _WORDS_WORTH_A_TASK if store.is_local else _WORDS_WORTH_A_REMOTE_TASK
-        partitions = max(math.ceil(most / room), min(allowance.slots, words // worth_a_task))
-        return VocabPlan(_FIXED_MEMORY + int(most / partitions), partitions)
+        partitions = max(math.ceil(most / largest), min(allowance.slots, words // worth_a_task))
+        return VocabPlan(FIXED_MEMORY + int(most / partitions), partitions)
 
 
 class Vocab(WordSource[VocabPlan]):
@@ -70,9 +74,8 @@ class Vocab(WordSource[VocabPlan]):
     def __init__(
         self, tokenize: Tokenize, config: Config, name: str | None = None, source: TokenSource[Any, Any] | None = None
     ) -> None:
-        """`source` gives the tokens, where they are not those of `tokenize` itself."""
         self.tokenize = tokenize
-        self.source: TokenSource[Any, TokenizeFacts] = source or tokenize
+        self.source: TokenSource[Any, TokenizeFacts] = source or tokenize  # the phrases stage, if there is one
         self._settings = config.vocab
         self._entries = read_stopwords(config)
         self._has_phrases = config.phrases is not None
@@ -80,7 +83,7 @@ class Vocab(WordSource[VocabPlan]):
         super().__init__(self.source, settings=settings, name=name)
 
     def least_room(self, known: Known) -> int:
-        return 2 * _FIXED_MEMORY
+        return 2 * FIXED_MEMORY
 
     def likely_words(self, known: Known) -> int:
         return growth.kept_words(self.likely_tokens(known), self._settings)
@@ -115,28 +118,28 @@ class Vocab(WordSource[VocabPlan]):
         splits = self._split_stopwords(work)
         stopwords = stop_tokens(self._entries, splits, self._has_phrases)
         sought = sorted({*stopwords, *itertools.chain(*splits.values())})
-        choice = Choice(self._settings.min_count, self._settings.max_size, tuple(stopwords), tuple(sought))
+        word_filter = WordFilter(self._settings.min_count, self._settings.max_size, tuple(stopwords), tuple(sought))
         ranges = spans(even_edges(HASH_RANGE, math.ceil(HASH_RANGE / plan.partitions)))
         groups = {span: f"seen/hashes-{span[0]}-{span[1]}" for span in ranges}
-        tallies = [
-            Tally(f"{work.data}/{group}", f"{work.scratch}/{low}", self.source.folder, low, high, choice)
+        summing = [
+            SumWords(f"{work.data}/{group}", f"{work.scratch}/{low}", self.source.folder, low, high, word_filter)
             for (low, high), group in groups.items()
         ]
-        work.meter.expect(len(tallies) + 1)
-        tallied = work.run(tallies)
-        rank = Rank(f"{work.data}/rank", work.data, tuple(tally.kept for tally in tallies), choice)
-        [ranked] = work.run([rank], memory=self._ranking_memory(tallied))
+        work.meter.expect(len(summing) + 1)
+        sums = work.run(summing)
+        rank = RankWords(f"{work.data}/rank", work.data, tuple(task.kept for task in summing), word_filter)
+        [ranked] = work.run([rank], memory=self._ranking_memory(sums))
 
         files = [InputFile(file.name, file.size, file.version) for file in self.tokenize.files]
         write_typed(work.store, work.folder.inputs, VocabInputs(files, stopwords))
-        occurring = {word for each in tallied for word in each.found}
+        occurring = {word for each in sums for word in each.found}
         tokenizer = self.tokenize.tokenizer
         work.warnings.extend(unmatched_warnings(self._entries, splits, occurring, tokenizer, self._has_phrases))
-        distinct = sum(each.seen for each in tallied)
+        distinct = sum(each.seen for each in sums)
         corpus = TalliedFigures(**vars(work.facts(self.source).corpus), distinct_tokens=distinct)
         seen = tuple(groups.values())
         phrases = self.source.keep_phrases(work)
-        return VocabFacts(ranked.words, ranked.text_bytes, ranked.tokens, corpus, seen, RULES, phrases=phrases)
+        return VocabFacts(ranked.words, ranked.text_bytes, ranked.tokens, corpus, seen, RULES_VERSION, phrases=phrases)
 
     def check_result(self, result: Result) -> None:
         self.tokenize.check_result(result)  # the tokens may have been freed
@@ -146,19 +149,19 @@ class Vocab(WordSource[VocabPlan]):
         if not (self._entries and tokenizer.segmenter):
             return split_differently(self._entries, tokenizer)
         task = SplitStopwords(f"{work.data}/stopwords", tuple(self._entries), tokenizer)
-        return work.run([task], memory=_FIXED_MEMORY + tokenizer.segmenter.memory)[0]
+        return work.run([task], memory=FIXED_MEMORY + tokenizer.segmenter.memory)[0]
 
-    def _ranking_memory(self, tallied: list["Tallied"]) -> int:
-        """Raises where there are no words to rank, or too many."""
-        words = sum(each.kept for each in tallied)
+    def _ranking_memory(self, sums: list["WordSums"]) -> int:
+        """Return the memory for ranking the kept words. Raise if there are none, or too many."""
+        words = sum(each.kept for each in sums)
         if not words:
-            raise self._nothing_kept(max(each.highest for each in tallied))
+            raise self._nothing_kept(max(each.highest for each in sums))
         most = self._settings.max_size or words
         if min(words, most) > MAX_WORDS:
-            raise ConfigError(f"{words:,} words are more than ids can number. Raise vocab.min_count.")
-        held = min(words, 2 * most)  # the best so far, and one tally's candidates
-        text = sum(each.kept_text for each in tallied) * held // words
-        return _FIXED_MEMORY + _table_bytes(held, text)
+            raise ConfigError(f"{words:,} words are too many for 32-bit ids. Raise vocab.min_count.")
+        held = min(words, 2 * most)  # the best so far, and one task's candidates
+        text = sum(each.kept_text for each in sums) * held // words
+        return FIXED_MEMORY + table_bytes(held, text)
 
     def _nothing_kept(self, highest: int) -> InputError:
         if highest < self._settings.min_count:
@@ -171,7 +174,7 @@ class Vocab(WordSource[VocabPlan]):
 
 @dataclass(frozen=True)
 class SplitStopwords:
-    """A task, so that a segmenter's memory counts toward the limit."""
+    """Tokenizes the stop words. This is a task so that a segmenter's memory counts toward the limit."""
 
     path: str
     words: tuple[str, ...]
@@ -181,15 +184,17 @@ class SplitStopwords:
         try:
             return split_differently(self.words, self.tokenizer)
         finally:
-            release_segmenters()  # the tasks that follow have planned for that memory
+            release_segmenters()  # later tasks are planned without that memory
 
 
 @dataclass(frozen=True)
-class Choice:
+class WordFilter:
+    """The settings that decide which words enter the vocabulary."""
+
     min_count: int
     max_size: int | None
     stopwords: tuple[str, ...]
-    sought: tuple[str, ...]  # a tally reports which of these occur
+    sought: tuple[str, ...]  # the tasks report which of these occur in the corpus
 
     def best(self, words: Words, counts: Array) -> tuple[Words, Array]:
         order = words.ranking(counts)[: self.max_size]
@@ -197,44 +202,44 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Tallied:
-    seen: int
-    highest: int
-    kept: int
-    kept_text: int
-    found: list[str]  # of the words that were sought
+class WordSums:
+    seen: int  # distinct words
+    highest: int  # count
+    kept: int  # words that pass the filter
+    kept_text: int  # their bytes
+    found: list[str]  # those of the sought words that occur
 
 
 @dataclass(frozen=True)
-class Tally:
-    """Sums the counts of the words whose hashes lie from `low` to `high`, and sets aside those that may be kept."""
+class SumWords:
+    """Sums the counts of the words whose hashes are in `low:high`, and stores the candidates under `kept`."""
 
     path: str
     kept: str
     tokenized: NodeFolder
     low: int
     high: int
-    choice: Choice
+    word_filter: WordFilter
 
-    def run(self, context: Context) -> Tallied:
+    def run(self, context: Context) -> WordSums:
         store = context.store
         lexicon, counts = self._sum(store)
         save(store, f"{self.path}/words", lexicon.words.text)
         save(store, f"{self.path}/counts", counts)
 
-        is_kept = counts >= self.choice.min_count
-        stopped = lexicon.find(Words.of(self.choice.stopwords).text)
+        is_kept = counts >= self.word_filter.min_count
+        stopped = lexicon.find(Words.of(self.word_filter.stopwords).text)
         is_kept[stopped[stopped != ABSENT]] = False
-        is_found = lexicon.find(Words.of(self.choice.sought).text) != ABSENT
+        is_found = lexicon.find(Words.of(self.word_filter.sought).text) != ABSENT
         words = lexicon.words.take(np.flatnonzero(is_kept))
         kept_counts = counts[is_kept]
         del lexicon
-        if self.choice.max_size:
-            words, kept_counts = self.choice.best(words, kept_counts)
+        if self.word_filter.max_size:
+            words, kept_counts = self.word_filter.best(words, kept_counts)
         save(store, f"{self.kept}/words", words.text)
         save(store, f"{self.kept}/counts", kept_counts)
-        found = list(itertools.compress(self.choice.sought, is_found))
-        return Tallied(len(counts), int(counts.max(initial=0)), len(words), len(words.text), found)
+        found = list(itertools.compress(self.word_filter.sought, is_found))
+        return WordSums(len(counts), int(counts.max(initial=0)), len(words), len(words.text), found)
 
     def _sum(self, store: Store) -> tuple[Lexicon, Array]:
         first = self.low * BUCKETS // HASH_RANGE
@@ -253,30 +258,32 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Ranked:
+class RankedWords:
     words: int
     text_bytes: int
     tokens: int
 
 
 @dataclass(frozen=True)
-class Rank:
+class RankWords:
+    """Merges the candidates of all ranges of hashes, and stores the vocabulary in its final order."""
+
     path: str
     data: str
     candidates: tuple[str, ...]
-    choice: Choice
+    word_filter: WordFilter
 
-    def run(self, context: Context) -> Ranked:
+    def run(self, context: Context) -> RankedWords:
         texts: list[Array] = []
         counts: list[Array] = []
         stored = load_all(context.store, (f"{path}/{name}" for path in self.candidates for name in ("words", "counts")))
         for path in self.candidates:
             texts.append(next(stored))
             counts.append(next(stored))
-            if self.choice.max_size or path == self.candidates[-1]:
-                words, best = self.choice.best(Words.parse(np.concatenate(texts)), np.concatenate(counts))
+            if self.word_filter.max_size or path == self.candidates[-1]:
+                words, best = self.word_filter.best(Words.parse(np.concatenate(texts)), np.concatenate(counts))
                 texts = [words.text]
                 counts = [best]
         save(context.store, f"{self.data}/words", words.text, ["byte"])
         save(context.store, f"{self.data}/counts", best, ["word"])
-        return Ranked(len(words), len(words.text), int(best.sum()))
+        return RankedWords(len(words), len(words.text), int(best.sum()))

@@ -1,1 +1,1 @@
-"""Joining phrases in the token ids."""
+"""The phrases stage, which joins listed or statistically detected phrases into single tokens."""

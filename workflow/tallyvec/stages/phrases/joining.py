@@ -1,4 +1,4 @@
-"""Rewriting a part with its phrases joined. A phrase that runs over a part's end belongs to the part it starts in."""
+"""Rewriting a part with its phrases joined. A phrase that crosses into the next part belongs to the first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,24 +8,24 @@ import numpy as np
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.phrases import overhang, spelled, walk
+from tallyvec.kernels.phrases import joined_starts, overhang, spell_phrases
 from tallyvec.kernels.words import Lexicon, Words
-from tallyvec.stages.tokenize.origins import has_origins, read_origins, write_origins
+from tallyvec.stages.tokenize.origins import read_origins, write_origins
 from tallyvec.stages.tokenize.parts import Part, begin_part, read_part, write_part
 from tallyvec.store.arrays import ZarrArray, save
 from tallyvec.store.folder import Store
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """A part, and the tokens after it that a phrase may reach."""
+class ExtendedPart:
+    """A part, together with up to `reach` following tokens that a phrase from it may include."""
 
     part: Part
     following: tuple[Part, ...]
     reach: int
 
     def read(self, store: Store) -> tuple[Lexicon, Array]:
-        """Its words, the first of which is the empty one of an edge, and its ids."""
+        """Return the words and the ids. Word 0 is the empty word, which marks a document boundary."""
         words, ids = read_part(store, self.part)
         lexicon = Lexicon.of(words)
         for part in self.following:
@@ -35,7 +35,7 @@ class Stretch:
         return lexicon, ids
 
 
-def stretches(parts: Sequence[Part], reach: int) -> list[Stretch]:
+def extend_parts(parts: Sequence[Part], reach: int) -> list[ExtendedPart]:
     def following(number: int) -> Iterator[Part]:
         tokens = 0
         for at in range(number + 1, len(parts)):
@@ -44,27 +44,27 @@ def stretches(parts: Sequence[Part], reach: int) -> list[Stretch]:
             tokens += parts[at].length
             yield parts[at]
 
-    return [Stretch(part, tuple(following(number)), reach) for number, part in enumerate(parts)]
+    return [ExtendedPart(part, tuple(following(number)), reach) for number, part in enumerate(parts)]
 
 
 @dataclass(frozen=True)
-class Marked:
-    """What a task found that stored a part's spans."""
+class SpanSummary:
+    """The outcome of a task that stored a part's spans, which are defined in `kernels.phrases`."""
 
-    overhangs: list[int]  # the tokens that it takes from later parts, by the number that earlier parts take
-    phrases: int  # distinct ones, at the most
-    text_bytes: int  # of those
+    overhangs: list[int]  # at n: the tokens that it takes from later parts, if earlier parts take n of its own
+    phrases: int  # an upper bound on the distinct phrases
+    text_bytes: int  # and on their bytes
 
 
-def save_spans(store: Store, path: str, stretch: Stretch, spans: Array) -> list[int]:
-    """Gives `Marked.overhangs`."""
-    own = spans[: stretch.part.length]
+def save_spans(store: Store, path: str, extended: ExtendedPart, spans: Array) -> list[int]:
+    """Store a part's spans, and return its `SpanSummary.overhangs`."""
+    own = spans[: extended.part.length]
     save(store, f"{path}/spans", own)
-    return [overhang(own, skipped) for skipped in range(stretch.reach + 1)]
+    return [overhang(own, skipped) for skipped in range(extended.reach + 1)]
 
 
-def skipped_tokens(marked: Sequence[Marked]) -> Iterator[int]:
-    """For each part, how many tokens a phrase from before it takes. In a a a a, that depends on every earlier part."""
+def skipped_tokens(marked: Sequence[SpanSummary]) -> Iterator[int]:
+    """Yield how many tokens each part loses to a phrase before it. In a a a a, all earlier parts affect that."""
     skipped = 0
     for each in marked:
         yield skipped
@@ -72,9 +72,11 @@ def skipped_tokens(marked: Sequence[Marked]) -> Iterator[int]:
 
 
 @dataclass(frozen=True)
-class Join:
+class JoinPhrases:
+    """Writes a part with its phrases joined, without the first `skipped` tokens."""
+
     path: str
-    stretch: Stretch
+    extended: ExtendedPart
     marks: str  # the path of the task that stored the spans
     skipped: int
 
@@ -84,26 +86,25 @@ class Join:
         bundle = begin_part(store, self.path)
         part = write_part(bundle, words, ids)
         del words, ids
-        if has_origins(self.stretch.part):
-            origins = read_origins(store, self.stretch.part)
-            part = write_origins(bundle, part, replace(origins, stops=np.searchsorted(starts, origins.stops)))
+        origins = read_origins(store, self.extended.part)
+        part = write_origins(bundle, part, replace(origins, stops=np.searchsorted(starts, origins.stops)))
         bundle.close()
         return part
 
     def _joined(self, context: Context) -> tuple[Words, Array, Array]:
-        """Its words, its ids, and where each of those started in the part as it was."""
+        """Return the new words, the new ids, and each new token's position in the old part."""
         store = context.store
-        lexicon, ids = self.stretch.read(store)
-        stored = ZarrArray.open(store, f"{self.marks}/spans").expecting("uint8", (self.stretch.part.length,))
+        lexicon, ids = self.extended.read(store)
+        stored = ZarrArray.open(store, f"{self.marks}/spans").expecting("uint8", (self.extended.part.length,))
         spans = stored.read(store)
-        if not spans.all() or self.stretch.part.length + overhang(spans, self.skipped) > max(len(ids), self.skipped):
+        if not spans.all() or self.extended.part.length + overhang(spans, self.skipped) > max(len(ids), self.skipped):
             raise stored.invalid("its array holds phrases that do not fit their part")
-        starts = walk(spans, self.skipped)
+        starts = joined_starts(spans, self.skipped)
         joined = ids[starts]
         is_phrase = spans[starts] > 1
         places = starts[is_phrase]
         new_ids = [np.zeros(0, np.int32)]
-        for text in spelled(lexicon.words, ids, places, spans[places], JOINER):
+        for text in spell_phrases(lexicon.words, ids, places, spans[places], JOINER):
             context.check_stop()
             new_ids.append(lexicon.add(text)[0])
         joined[is_phrase] = np.concatenate(new_ids)

@@ -1,4 +1,4 @@
-"""Finding the phrases of a user's list."""
+"""Tasks that find the phrases of a user's list in the corpus."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,12 @@ from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.task import Context
 from tallyvec.kernels.phrases import Trie
 from tallyvec.kernels.words import Words
-from tallyvec.stages.phrases.joining import Marked, Stretch, save_spans
+from tallyvec.stages.phrases.joining import ExtendedPart, SpanSummary, save_spans
 from tallyvec.store.arrays import load, load_vector, save
 
 
 @dataclass(frozen=True)
-class PhraseList:
+class ListSummary:
     phrases: int
     text_bytes: int
     longest: int  # in tokens
@@ -22,39 +22,39 @@ class PhraseList:
 
 @dataclass(frozen=True)
 class SplitList:
-    """A task, so that a segmenter's memory counts toward the limit."""
+    """Tokenizes the list and stores it as a trie. This is a task so that a segmenter's memory is planned for."""
 
     path: str
     entries: tuple[str, ...]
     tokenizer: Tokenizer
 
-    def run(self, context: Context) -> PhraseList:
+    def run(self, context: Context) -> ListSummary:
         try:
             phrases, warnings = split_phrases(self.entries, self.tokenizer)
         finally:
-            release_segmenters()  # the tasks that follow have planned for that memory
+            release_segmenters()  # later tasks are planned without that memory
         text = Words.of(map(" ".join, phrases)).text
         trie = Trie.of(phrases)
         arrays = {"phrases": text, "words": trie.words.text, "steps": trie.steps, "is_phrase": trie.is_phrase}
         for name, values in arrays.items():
             save(context.store, f"{self.path}/{name}", values)
-        return PhraseList(len(phrases), len(text), max(map(len, phrases)), warnings)
+        return ListSummary(len(phrases), len(text), max(map(len, phrases)), warnings)
 
 
 @dataclass(frozen=True)
 class MatchList:
-    """Stores a part's spans."""
+    """Finds the listed phrases in one part, and stores the part's spans."""
 
     path: str
-    stretch: Stretch
+    extended: ExtendedPart
     trie: str
-    listed: PhraseList
+    listed: ListSummary
 
-    def run(self, context: Context) -> Marked:
+    def run(self, context: Context) -> SpanSummary:
         store = context.store
         steps = load(store, f"{self.trie}/steps")
         is_phrase = load_vector(store, f"{self.trie}/is_phrase", "uint8", len(steps))
         trie = Trie(Words.parse(load(store, f"{self.trie}/words")), steps, is_phrase)
-        lexicon, ids = self.stretch.read(store)
-        overhangs = save_spans(store, self.path, self.stretch, trie.spans(lexicon.words, ids))
-        return Marked(overhangs, self.listed.phrases, self.listed.text_bytes)
+        lexicon, ids = self.extended.read(store)
+        overhangs = save_spans(store, self.path, self.extended, trie.spans(lexicon.words, ids))
+        return SpanSummary(overhangs, self.listed.phrases, self.listed.text_bytes)

@@ -1,9 +1,11 @@
-"""Finding the pairs that join. Each part lists its words and pairs, ranges of hashes sum them, and the sums go back.
+"""Tasks that detect phrases by scoring pairs of adjacent words, in three rounds.
 
-So no task holds more than a part or a range. As in gensim, a count belongs to a spelling: the token new_york and the
-pair of new and york have one count between them.
+Each part lists its *entries* (words and pairs) with their counts. Each range of hashes sums those over all parts. Each
+part then reads its entries' sums and scores its pairs. So no task holds more than one part or one range.
+As in gensim, entries are counted by spelling: the token new_york and the pair of new and york share one count.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,14 +16,14 @@ from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.kernels.counting import tally
-from tallyvec.kernels.phrases import NO_PAIR, Pairs, order_by, score_pairs, spelled
+from tallyvec.kernels.phrases import NO_PAIR, Pairs, counting_argsort, score_pairs, spell_phrases
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
-from tallyvec.stages.phrases.joining import Marked, Stretch, save_spans
+from tallyvec.stages.phrases.joining import ExtendedPart, SpanSummary, save_spans
 from tallyvec.stages.tokenize.parts import read_ranges
 from tallyvec.store.arrays import Appender, ZarrArray, load, load_vector, save
 from tallyvec.store.folder import Store
 
-BUCKETS = 4096  # of hashes, by which a list is sorted
+BUCKETS = 4096  # ranges of hashes, by which each part's list is sorted
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,14 @@ class ListSize:
 
 @dataclass(frozen=True)
 class ListPairs:
-    """A part's entries, which are its words and then its distinct pairs, spelled out and sorted by hash."""
+    """Stores the text and counts of a part's words and distinct pairs, sorted by hash."""
 
     path: str
-    stretch: Stretch
+    extended: ExtendedPart
 
     def run(self, context: Context) -> ListSize:
         store = context.store
-        lexicon, ids = self.stretch.read(store)
+        lexicon, ids = self.extended.read(store)
         words = lexicon.words
         places, counts = self._entries(store, len(words), ids)
         spans = np.full(len(places), 2, np.uint8)
@@ -49,7 +51,7 @@ class ListPairs:
         buckets = np.empty(len(places), np.uint16)
         sizes = np.zeros((2, BUCKETS), np.int64)  # in entries and in bytes
         done = 0
-        for text in spelled(words, ids, places, spans, JOINER):
+        for text in spell_phrases(words, ids, places, spans, JOINER):
             context.check_stop()
             batch = Words.parse(text)
             own = buckets[done : done + len(batch)]
@@ -57,30 +59,27 @@ class ListPairs:
             tally(own, sizes[0])
             np.add.at(sizes[1], own, np.diff(batch.starts))
             done += len(batch)
-        order = order_by(buckets, BUCKETS)
+        order = counting_argsort(buckets, BUCKETS)
 
         save(store, f"{self.path}/starts", np.column_stack([offsets(sizes[0]), offsets(sizes[1])]))
         save(store, f"{self.path}/order", order)
         save(store, f"{self.path}/counts", counts[order])
-        stored = Appender(store, f"{self.path}/text", "uint8")
-        for text in spelled(words, ids, places[order], spans[order], JOINER):
-            stored.append(text)
-        stored.close()
-        return ListSize(len(order), stored.size)
+        text_batches = spell_phrases(words, ids, places[order], spans[order], JOINER)
+        return ListSize(len(order), _save_batches(store, f"{self.path}/text", "uint8", text_batches))
 
     def _entries(self, store: Store, words: int, ids: Array) -> tuple[Array, Array]:
-        """Their places and counts. The words' places lie after the ids."""
+        """Return each entry's position and count. The words get positions after the end of the ids."""
         pairs = Pairs.of(ids, words)
         save(store, f"{self.path}/numbers", pairs.numbers)
         word_counts = np.zeros(words, np.int64)
-        tally(ids[: self.stretch.part.length], word_counts)
+        tally(ids[: self.extended.part.length], word_counts)
         word_places = np.arange(len(ids), len(ids) + words, dtype=np.int32)
         return np.append(word_places, pairs.places), np.append(word_counts.astype(np.int32), pairs.counts)
 
 
 @dataclass(frozen=True)
-class Numbered:
-    """The paths of a round's tasks. There are as many as parts, so they are not spelled out in every task."""
+class TaskPaths:
+    """The paths `prefix-0`, `prefix-1` and so on. There may be one for each part, too many to send with each task."""
 
     prefix: str
     count: int
@@ -92,19 +91,19 @@ class Numbered:
 
 @dataclass(frozen=True)
 class SumCounts:
-    """For every list's entries in the buckets `low:high`, list after list, their counts in the whole corpus."""
+    """Sums the entries in the buckets `low:high` over all parts, and stores the sums in each part's own order."""
 
     path: str
-    lists: Numbered
+    lists: TaskPaths
     low: int
     high: int
 
     def run(self, context: Context) -> int:
-        """Returns the number of distinct entries."""
+        """Return the number of distinct entries."""
         store = context.store
         paths = self.lists.paths
         starts = read_ranges(store, [(f"{path}/starts", self.low, self.high + 1) for path in paths])
-        bounds = np.array([rows[[0, -1]].T for rows in starts])  # by list: entries or bytes; start or stop
+        bounds = np.array([rows[[0, -1]].T for rows in starts])  # axes: list; entries or bytes; start or stop
         sizes = bounds[:, :, 1] - bounds[:, :, 0]
         entries, text_bytes = sizes.sum(axis=0).tolist()
         lexicon = Lexicon(entries, text_bytes)
@@ -121,30 +120,27 @@ class SumCounts:
             np.add.at(totals, ids, counts.astype(np.int64))  # a_b c and a b_c are two entries with one spelling
             listed.append(ids)
 
-        stored = Appender(store, f"{self.path}/totals", "int64")
-        for ids in listed:
-            stored.append(totals[ids])
-        stored.close()
+        _save_batches(store, f"{self.path}/totals", "int64", (totals[ids] for ids in listed))
         save(store, f"{self.path}/starts", offsets(sizes[:, 0]))
         return lexicon.size
 
 
 @dataclass(frozen=True)
 class ScorePairs:
-    """Stores a part's spans, and as `phrases` the pairs that join, with a space in each."""
+    """Scores a part's pairs. Stores its spans, and as `phrases` the pairs to join, with a space in each."""
 
     path: str
-    stretch: Stretch
+    extended: ExtendedPart
     number: int  # of the part
     listed: str
-    sums: Numbered
+    sums: TaskPaths
     tokens: int  # in the corpus
     settings: PhrasesConfig
 
-    def run(self, context: Context) -> Marked:
+    def run(self, context: Context) -> SpanSummary:
         store = context.store
         totals = self._totals(store)
-        lexicon, ids = self.stretch.read(store)
+        lexicon, ids = self.extended.read(store)
         words = lexicon.words
         numbers = load_vector(store, f"{self.listed}/numbers", "int32", len(ids))
         word_totals, pair_totals = np.split(totals, [len(words)])
@@ -153,14 +149,12 @@ class ScorePairs:
         rule = (self.tokens, self.settings.min_count, self.settings.threshold, MAX_TOKEN_BYTES)
         spans, places = score_pairs(ids, words.starts, numbers, word_totals, pair_totals, *rule)
 
-        stored = Appender(store, f"{self.path}/phrases", "uint8")
-        for text in spelled(words, ids, places, spans[places], " "):
-            stored.append(text)
-        stored.close()
-        return Marked(save_spans(store, self.path, self.stretch, spans), len(places), stored.size)
+        text_batches = spell_phrases(words, ids, places, spans[places], " ")
+        text_bytes = _save_batches(store, f"{self.path}/phrases", "uint8", text_batches)
+        return SpanSummary(save_spans(store, self.path, self.extended, spans), len(places), text_bytes)
 
     def _totals(self, store: Store) -> Array:
-        """By entry."""
+        """Return the count in the whole corpus of each of the part's entries."""
         order = load(store, f"{self.listed}/order")
         paths = self.sums.paths
         bounds = read_ranges(store, [(f"{path}/starts", self.number, self.number + 2) for path in paths])
@@ -171,3 +165,12 @@ class ScorePairs:
             totals[order[done : done + len(values)]] = values
             done += len(values)
         return totals
+
+
+def _save_batches(store: Store, path: str, dtype: str, batches: Iterable[Array]) -> int:
+    """Store the batches as one array, and return its length."""
+    stored = Appender(store, path, dtype)
+    for batch in batches:
+        stored.append(batch)
+    stored.close()
+    return stored.size

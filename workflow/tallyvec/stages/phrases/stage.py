@@ -1,4 +1,4 @@
-"""The parts to as many new ones, with their phrases joined. Every document's edge stays in its part."""
+"""Planning and running the phrases stage. It rewrites each part, and no document boundary moves to another part."""
 
 import math
 from collections.abc import Sequence
@@ -15,42 +15,35 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.words import Lexicon, Words
 from tallyvec.sizes import MB
-from tallyvec.stages.phrases.joining import Join, Marked, Stretch, skipped_tokens, stretches
+from tallyvec.stages.phrases.joining import ExtendedPart, JoinPhrases, SpanSummary, extend_parts, skipped_tokens
 from tallyvec.stages.phrases.listed import MatchList, SplitList
-from tallyvec.stages.phrases.scoring import BUCKETS, ListPairs, ListSize, Numbered, ScorePairs, SumCounts
+from tallyvec.stages.phrases.scoring import BUCKETS, ListPairs, ListSize, ScorePairs, SumCounts, TaskPaths
 from tallyvec.stages.shared import growth
 from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, TokenizeFacts
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
+from tallyvec.stages.vocab import FIXED_MEMORY, UNEVEN_HASHES, table_bytes
 from tallyvec.store.arrays import load_all, save
 from tallyvec.store.blocks import even_edges, spans
 
 LARGEST_TABLE = 400 * MB
-_FIXED_MEMORY = 35 * MB
-_TOKEN_BYTES = 30  # in a task on a part, where no pair comes twice
-_START_BYTES = 8  # where a token started before it was joined
+_TOKEN_BYTES = 30  # for each token of a part, in the worst case that all pairs are distinct
+_START_BYTES = 8  # for each token's position before joining
 _PASSAGE_BYTES = 64
-_ENTRY_BYTES = 72  # in a table of words, pairs or phrases
-_TEXT_COPIES = 3
-_LISTED_BYTES = 600  # a listed phrase and its tokens, as Python's objects
-_HELD_BYTES = 100  # a listed phrase in the driver
-_UNEVEN_HASHES = 1.05  # a range of hashes may get this much more than its share
+_TASK_BYTES_PER_PHRASE = 600  # a listed phrase and its tokens, as Python objects
+_DRIVER_BYTES_PER_PHRASE = 100
 _ENTRIES_WORTH_A_TASK = 300_000
 
-# For forecasts, from a corpus of English.
-_ENTRIES_A_TOKEN = 0.4
-_BYTES_AN_ENTRY = 14
-_SCRATCH_BYTES_A_TOKEN = 12  # in a pass
-
-
-def _table_bytes(entries: int, text_bytes: int) -> int:
-    return _ENTRY_BYTES * entries + _TEXT_COPIES * text_bytes
+# Used for forecasts, and measured on a corpus of English.
+_ENTRIES_PER_TOKEN = 0.4
+_BYTES_PER_ENTRY = 14
+_SCRATCH_BYTES_PER_TOKEN = 12  # in a pass
 
 
 def _part_memory(part: Part, phrases: int = 0, text_bytes: int = 0) -> int:
-    table = _table_bytes(part.word_starts[-1] + phrases, part.text_starts[-1] + text_bytes)
+    table = table_bytes(part.word_starts[-1] + phrases, part.text_starts[-1] + text_bytes)
     on_origins = _START_BYTES * part.length + _PASSAGE_BYTES * part.passages  # once the ids are written
-    return _FIXED_MEMORY + max(_TOKEN_BYTES * part.length + table, on_origins)
+    return FIXED_MEMORY + max(_TOKEN_BYTES * part.length + table, on_origins)
 
 
 @dataclass(frozen=True)
@@ -59,15 +52,15 @@ class PhrasesPlan(Plan):
     ways: int  # tasks at once
 
     def ranges(self, size: ListSize) -> list[tuple[int, int]]:
-        """Of buckets, as if no two parts shared an entry."""
-        fitting = math.ceil(_UNEVEN_HASHES * _table_bytes(size.entries, size.text_bytes) / self.table)
+        """Return the range of buckets for each summing task, assuming that no two parts share an entry."""
+        fitting = math.ceil(UNEVEN_HASHES * table_bytes(size.entries, size.text_bytes) / self.table)
         wanted = max(1, fitting, min(self.ways, size.entries // _ENTRIES_WORTH_A_TASK))
         return spans(even_edges(BUCKETS, max(1, BUCKETS // wanted)))
 
 
 @dataclass(frozen=True)
-class Found:
-    """The phrases of one pass: arrays with one a line. Several arrays may hold the same phrase."""
+class PassPhrases:
+    """The stored arrays that list one pass's phrases, one a line. A phrase may be in several of them."""
 
     arrays: list[str]
     phrases: int
@@ -76,7 +69,7 @@ class Found:
 
 @dataclass(frozen=True)
 class PhrasesFacts(TokenizeFacts):
-    passes: list[Found]
+    passes: list[PassPhrases]
 
 
 class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
@@ -87,18 +80,18 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
         self._tokenize = tokenize
         self._settings = config.phrases
         self._entries = read_phrases(config) or []
-        super().__init__(tokenize, settings=self._entries or self._settings.described())
+        super().__init__(tokenize, settings=self._entries or self._settings.model_dump(mode="json"))
 
     @property
     def driver_memory(self) -> int:
-        return _HELD_BYTES * len(self._entries)
+        return _DRIVER_BYTES_PER_PHRASE * len(self._entries)
 
     def least_room(self, known: Known) -> int:
         if facts := known.facts(self._tokenize):
             on_a_part = max(map(_part_memory, facts.parts))
         else:
-            on_a_part = _FIXED_MEMORY + _TOKEN_BYTES * min(LARGEST_PART, self.likely_tokens(known))
-        return on_a_part + _LISTED_BYTES * len(self._entries)
+            on_a_part = FIXED_MEMORY + _TOKEN_BYTES * min(LARGEST_PART, self.likely_tokens(known))
+        return on_a_part + _TASK_BYTES_PER_PHRASE * len(self._entries)
 
     def likely_tokens(self, known: Known) -> int:
         facts = known.facts(self)
@@ -114,11 +107,11 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
         disk = growth.stored_part_bytes(tokens, parts)
         if self._entries:
             return Forecast(1 + 2 * parts, disk=disk)
-        entries = int(_ENTRIES_A_TOKEN * tokens)
+        entries = int(_ENTRIES_PER_TOKEN * tokens)
         plan = self._plan_for(outlook, outlook.allowance(self))
-        sums = len(plan.ranges(ListSize(entries, _BYTES_AN_ENTRY * entries)))
+        sums = len(plan.ranges(ListSize(entries, _BYTES_PER_ENTRY * entries)))
         passes = self._settings.passes
-        scratch = passes * _SCRATCH_BYTES_A_TOKEN * tokens + (passes - 1) * disk
+        scratch = passes * _SCRATCH_BYTES_PER_TOKEN * tokens + (passes - 1) * disk
         return Forecast(passes * (3 * parts + sums), disk=disk, scratch=scratch)
 
     def plan(self, work: Work) -> PhrasesPlan:
@@ -140,82 +133,84 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
     def keep_phrases(self, work: Work) -> tuple[tuple[str, ...], ...]:
         kept = []
         for number, found in enumerate(work.facts(self).passes):
-            table = _UNEVEN_HASHES * _table_bytes(found.phrases, found.text_bytes)
-            shares = max(1, math.ceil(table / _table_room(work.allowance)))
+            table = UNEVEN_HASHES * table_bytes(found.phrases, found.text_bytes)
+            shares = max(1, math.ceil(table / _table_limit(work.allowance)))
             names = [f"phrases/pass-{number}-{share}-of-{shares}" for share in range(shares)]
             tasks = [
                 KeepPhrases(f"{work.data}/{name}", tuple(found.arrays), share, shares)
                 for share, name in enumerate(names)
             ]
-            work.run(tasks, memory=_FIXED_MEMORY + int(table / shares))
+            work.run(tasks, memory=FIXED_MEMORY + int(table / shares))
             kept.append(tuple(names))
         return tuple(kept)
 
     def _plan_for(self, known: Known, allowance: Allowance) -> PhrasesPlan:
-        table = _table_room(allowance)
-        return PhrasesPlan(max(self.least_room(known), _FIXED_MEMORY + table), table, allowance.slots)
+        table = _table_limit(allowance)
+        return PhrasesPlan(max(self.least_room(known), FIXED_MEMORY + table), table, allowance.slots)
 
-    def _join_listed(self, work: Work, parts: Sequence[Part]) -> tuple[list[Part], Found]:
+    def _join_listed(self, work: Work, parts: Sequence[Part]) -> tuple[list[Part], PassPhrases]:
         work.meter.expect(1 + 2 * len(parts))
         tokenizer = self._tokenize.tokenizer
         split = SplitList(f"{work.data}/list", tuple(self._entries), tokenizer)
         segmenter_memory = tokenizer.segmenter.memory if tokenizer.segmenter else 0
-        [listed] = work.run([split], memory=_FIXED_MEMORY + _LISTED_BYTES * len(self._entries) + segmenter_memory)
+        [listed] = work.run(
+            [split], memory=FIXED_MEMORY + _TASK_BYTES_PER_PHRASE * len(self._entries) + segmenter_memory
+        )
         work.warnings.extend(listed.warnings)
-        reaching = stretches(parts, listed.longest - 1)
+        extended_parts = extend_parts(parts, listed.longest - 1)
         matches = [
-            MatchList(f"{work.scratch}/marks-{at}", each, split.path, listed) for at, each in enumerate(reaching)
+            MatchList(f"{work.scratch}/marks-{at}", each, split.path, listed) for at, each in enumerate(extended_parts)
         ]
-        joined = _join(work, work.data, reaching, [task.path for task in matches], work.run(matches))
-        return joined, Found([f"{split.path}/phrases"], listed.phrases, listed.text_bytes)
+        joined = _join(work, work.data, extended_parts, [task.path for task in matches], work.run(matches))
+        return joined, PassPhrases([f"{split.path}/phrases"], listed.phrases, listed.text_bytes)
 
     def _join_scored(
         self, work: Work, plan: PhrasesPlan, parts: Sequence[Part], number: int
-    ) -> tuple[list[Part], Found]:
+    ) -> tuple[list[Part], PassPhrases]:
         passes_left = self._settings.passes - number
         work.meter.expect(passes_left * (3 * len(parts) + 1))
         scratch = f"{work.scratch}/pass-{number}"
-        reaching = stretches(parts, reach=1)
+        extended_parts = extend_parts(parts, reach=1)
         memory = max(map(_part_memory, parts))
-        lists = Numbered(f"{scratch}/list", len(parts))
-        sizes = work.run(list(map(ListPairs, lists.paths, reaching)), memory)
+        lists = TaskPaths(f"{scratch}/list", len(parts))
+        sizes = work.run(list(map(ListPairs, lists.paths, extended_parts)), memory)
 
         size = ListSize(sum(each.entries for each in sizes), sum(each.text_bytes for each in sizes))
         ranges = plan.ranges(size)
-        sums = Numbered(f"{scratch}/sum", len(ranges))
+        sums = TaskPaths(f"{scratch}/sum", len(ranges))
         summing = [SumCounts(path, lists, *span) for path, span in zip(sums.paths, ranges, strict=True)]
-        work.run(summing, memory=_FIXED_MEMORY + _table_bytes(size.entries, size.text_bytes) // len(ranges))
+        work.run(summing, memory=FIXED_MEMORY + table_bytes(size.entries, size.text_bytes) // len(ranges))
 
         tokens = sum(part.tokens for part in parts)
-        marks = Numbered(f"{work.data}/pass-{number}/marks", len(parts)).paths
+        marks = TaskPaths(f"{work.data}/pass-{number}/marks", len(parts)).paths
         scoring = [
-            ScorePairs(marks[at], reaching[at], at, listed, sums, tokens, self._settings)
+            ScorePairs(marks[at], extended_parts[at], at, listed, sums, tokens, self._settings)
             for at, listed in enumerate(lists.paths)
         ]
         marked = work.run(scoring, memory)
         arrays = [f"{path}/phrases" for path in marks]
-        found = Found(arrays, sum(each.phrases for each in marked), sum(each.text_bytes for each in marked))
-        return _join(work, work.data if passes_left == 1 else scratch, reaching, marks, marked), found
+        found = PassPhrases(arrays, sum(each.phrases for each in marked), sum(each.text_bytes for each in marked))
+        return _join(work, work.data if passes_left == 1 else scratch, extended_parts, marks, marked), found
 
 
-def _table_room(allowance: Allowance) -> int:
-    return min(allowance.room - _FIXED_MEMORY, LARGEST_TABLE)
+def _table_limit(allowance: Allowance) -> int:
+    return min(allowance.room - FIXED_MEMORY, LARGEST_TABLE)
 
 
 def _join(
-    work: Work, folder: str, reaching: Sequence[Stretch], marks: Sequence[str], marked: Sequence[Marked]
+    work: Work, folder: str, extended_parts: Sequence[ExtendedPart], marks: Sequence[str], marked: Sequence[SpanSummary]
 ) -> list[Part]:
-    paths = Numbered(f"{folder}/part", len(reaching)).paths
+    paths = TaskPaths(f"{folder}/part", len(extended_parts)).paths
     needs = (
-        _part_memory(stretch.part, each.phrases, each.text_bytes)
-        for stretch, each in zip(reaching, marked, strict=True)
+        _part_memory(extended.part, each.phrases, each.text_bytes)
+        for extended, each in zip(extended_parts, marked, strict=True)
     )
-    return work.run(list(map(Join, paths, reaching, marks, skipped_tokens(marked))), memory=max(needs))
+    return work.run(list(map(JoinPhrases, paths, extended_parts, marks, skipped_tokens(marked))), memory=max(needs))
 
 
 @dataclass(frozen=True)
 class KeepPhrases:
-    """Stores a share of a pass's phrases, each once and in order, as `words`."""
+    """Stores one share of a pass's distinct phrases with the vocabulary, so that they outlast `clean`."""
 
     path: str
     arrays: tuple[str, ...]
@@ -228,7 +223,6 @@ class KeepPhrases:
             phrases = Words.parse(text)
             lexicon.add(phrases.take(np.flatnonzero(phrases.hashes() % self.shares == self.share)).text)
         distinct = lexicon.words
-        save(
-            context.store, f"{self.path}/words", distinct.take(distinct.ranking(np.zeros(len(distinct), np.int64))).text
-        )
+        alphabetical = distinct.ranking(np.zeros(len(distinct), np.int64))
+        save(context.store, f"{self.path}/words", distinct.take(alphabetical).text)
         return len(distinct)
