@@ -9,7 +9,8 @@ from typing import Any
 from measure import Bench
 from tallyvec.config.keys import Config
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
-from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
+from tallyvec.corpus.tokenizers.text_checks import TextSigns
+from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.errors import ConfigError
 from tallyvec.sizes import MB
 
@@ -70,7 +71,7 @@ def _blocks(language: str) -> list[bytes]:
 
 
 def _bytes_a_second(tokenizer: Tokenizer, blocks: list[bytes]) -> float:
-    list(tokenizer.tokens(blocks[0].splitlines(keepends=True)[:1], Spacing()))  # loads the kernels and the dictionary
+    list(tokenizer.tokens(blocks[0].splitlines(keepends=True)[:1], TextSigns()))  # loads the kernels and the dictionary
     started = time.process_time()
     size = 0
 
@@ -82,6 +83,6 @@ def _bytes_a_second(tokenizer: Tokenizer, blocks: list[bytes]) -> float:
             size += len(block)
             yield block
 
-    for _ in tokenizer.tokens(text(), Spacing()):
+    for _ in tokenizer.tokens(text(), TextSigns()):
         pass
     return size / (time.process_time() - started)

@@ -1,3 +1,5 @@
+"""The Korean tokenizer keeps content words and negations whole, and `tokenize.pos` selects among them."""
+
 import functools
 import shutil
 
@@ -6,7 +8,8 @@ import pytest
 
 import tallyvec
 from helpers import DATA
-from tallyvec import TallyvecWarning, UnknownWordError
+from tallyvec import ConfigError, TallyvecWarning, UnknownWordError
+from tallyvec.corpus.tokenizers.rules import RULES_BY_VERSION
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
 pytestmark = pytest.mark.slow
@@ -14,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module", autouse=True)
 def one_kiwi():
-    """The real one, started once."""
+    """Share one real Kiwi among the tests, since it takes seconds to start."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(kiwipiepy, "Kiwi", functools.cache(kiwipiepy.Kiwi))
         yield
@@ -101,7 +104,7 @@ def test_an_inflected_stop_word_is_warned_of_and_an_absent_one_is_not(project):
 
 
 def test_the_second_rules_keep_bare_roots_and_no_hashtags():
-    with Segmenter("korean", rules=2).in_use() as segment:
+    with Segmenter("korean", rules=RULES_BY_VERSION[2]).in_use() as segment:
         assert segment("지루한 영화 #감동") == ["지루", "영화"]
 
 
@@ -111,3 +114,19 @@ def test_a_folder_of_the_first_release_answers_by_its_rules(tmp_path):
     with pytest.warns(TallyvecWarning, match="answer is for '정규직'"):
         assert tallyvec.open(tmp_path / "korean").pair("비정규직", "노동자")["word"] == "정규직"
     assert tallyvec.open(tmp_path / "whitespace").pair("Zei\xadtung", "die")["word"] == "zei\xadtung"
+
+
+def test_a_noun_is_counted_without_its_particles(project):
+    project.write("corpus/a.txt", "나는 차를 탔다.\n차가 빠르다.\n")
+    model = project.count({"tokenize.tokenizer": "korean"})
+    assert dict(zip(model.words, model.word_counts, strict=True)) == {"차": 2, "나": 1, "타다": 1, "빠르다": 1}
+    with pytest.warns(TallyvecWarning, match="answer is for '차'"):
+        assert model.pair("차를", "빠르다")["word"] == "차"
+    with pytest.raises(ConfigError, match=r"tokenize\.pos: NOUN"):
+        project.count({"tokenize.tokenizer": "korean", "tokenize.pos": ["NOUN"]})
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+def test_an_emoji_sequence_is_one_token_or_none(keeps):
+    emoji = ["👩🏽\u200d🚀", "🇰🇷", "1\ufe0f\u20e3"]
+    assert tokens(f"北\U000e0100京{''.join(emoji)}tea", (), keeps) == ["北京", *(emoji if keeps else []), "tea"]

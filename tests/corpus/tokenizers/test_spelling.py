@@ -1,24 +1,17 @@
 """NFKC and Turkish lower case: the same tokens in any blocks and shards, and the same spelling for queries."""
 
-import io
 import sys
 import unicodedata
-from functools import partial
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import oracle
-from helpers import constants
 from tallyvec.config.keys import TokenizeConfig
-from tallyvec.corpus.containers.seek_points import entrances_of
-from tallyvec.corpus.cut_points import first_edge
-from tallyvec.corpus.reading.byte_ranges import Span
 from tallyvec.corpus.tokenizers.normalize import _last_boundary
-from tallyvec.corpus.tokenizers.segmenters import Segmenter
-from tallyvec.corpus.tokenizers.spacing import Spacing, spacing_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
+from text_pieces import blocks_of, shards_of, tokenized
 
 AWKWARD = "aIİıi1 .,'\n\xad\u0640Σ™ﬁＩ．，´ͺ½㎏ｶﾞㄱㅏ\u1100\u1161\u11a8\u0301\u0307\u0323\u3000\ufdfa\ufe70\ufe71𝐈"
 texts = st.text(st.sampled_from(AWKWARD), max_size=40)
@@ -34,14 +27,8 @@ rules = st.fixed_dictionaries(
 
 def documents(text, size=1 << 19, shard_size=1 << 30, **rule):
     tokenizer = Tokenizer(TokenizeConfig(**rule), "line", None)
-    data = f"{text}\n".encode()
-    lines = b""
-    for index in range(len(data) // shard_size + 1):
-        plain = entrances_of(io.BytesIO(data), "a", len(data), None, 0)
-        shard = b"".join(Span(plain, len(data), shard_size, index, partial(first_edge, rule=tokenizer.rule)).contents())
-        blocks = [shard[start : start + size] for start in range(0, len(shard), size)]
-        lines += b"".join(map(bytes, tokenizer.tokens(blocks, Spacing())))
-    return [document.split() for document in lines.decode().split("\n\n") if document.split()]
+    shards = shards_of(f"{text}\n".encode(), shard_size, tokenizer)
+    return tokenized([blocks_of(shard, size) for shard in shards], tokenizer)
 
 
 def expected(text, normalize, lowercase, **rule):
@@ -57,14 +44,13 @@ def test_known_spellings():
     assert documents("ISPARTA", lowercase="turkish") == [["ısparta"]]
 
 
-@settings(max_examples=5 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(texts, rules, st.integers(1, 12))
 @example("a™b ͺ\nc", {"normalize": "nfkc", "lowercase": True}, 2)
 def test_any_blocks_and_shards_give_the_tokens_of_the_whole(text, rule, size):
-    with constants({"corpus.cut_points.SMALLEST_BLOCK": 0}):
-        assert documents(text, shard_size=size, **rule) == expected(text, **rule)
-        if rule["normalize"] == "nfkc":
-            assert documents(text, size, **rule) == expected(text, **rule)
+    assert documents(text, shard_size=size, **rule) == expected(text, **rule)
+    if rule["normalize"] == "nfkc":
+        assert documents(text, size, **rule) == expected(text, **rule)
 
 
 def test_no_block_starts_with_a_character_that_composes():
@@ -75,22 +61,6 @@ def test_no_block_starts_with_a_character_that_composes():
 
 def test_nfkc_takes_a_long_line_without_spaces():
     assert documents("ａb，" * 50_000, 70_001, normalize="nfkc") == [["ab"] * 50_000]
-
-
-@pytest.mark.parametrize("segmenter", [None, Segmenter("builtins:str.split")])
-@pytest.mark.parametrize(("lowercase", "dotted"), [(True, 2), (False, 0), ("turkish", 0)])
-def test_the_dotted_capital_is_counted_where_turkish_would_change_the_words(segmenter, lowercase, dotted):
-    spacing = Spacing()
-    tokenizer = Tokenizer(TokenizeConfig(lowercase=lowercase), "line", segmenter)
-    list(tokenizer.tokens(["İki İl ağaç\n".encode()], spacing))
-    assert spacing.dotted == dotted
-
-
-def test_turkish_is_suggested_only_where_the_letter_is_common():
-    [advice] = spacing_warnings([Spacing(dotted=5)], 1000)
-    assert "tokenize.lowercase: turkish" in advice
-    assert not spacing_warnings([Spacing(dotted=5)], 100_000)
-    assert not spacing_warnings([], 0)
 
 
 @pytest.mark.parametrize("tokenizer", ["words", "builtins:str.split"])

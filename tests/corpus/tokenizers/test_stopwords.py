@@ -1,3 +1,5 @@
+"""Lists of stop words and phrases are read as people save them, and entries that cannot match are pointed out."""
+
 import pytest
 
 from tallyvec import InputError, TallyvecWarning

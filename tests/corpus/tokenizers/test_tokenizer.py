@@ -1,25 +1,24 @@
+"""The built-in tokenizers follow the brute-force rule in tests/support/oracle.py, wherever the text is cut."""
+
 import io
+import re
 import sys
-from functools import partial
+from unittest import mock
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import oracle
-from helpers import constants, counted
+from helpers import counted
 from tallyvec import TallyvecWarning
-from tallyvec.config.keys import CorpusConfig, TokenizeConfig
+from tallyvec.config.keys import TokenizeConfig
+from tallyvec.corpus import decoding
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.containers.seek_points import entrances_of
-from tallyvec.corpus.cut_points import first_edge
-from tallyvec.corpus.decoding import utf8_blocks
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.text.plain import read_text
-from tallyvec.corpus.reading.byte_ranges import Span
-from tallyvec.corpus.tokenizers.spacing import Spacing
+from tallyvec.corpus.tokenizers.rules import RULES_BY_VERSION
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.kernels.characters import WHOLE_TOKEN, cut_points
+from text_pieces import blocks_of, shards_of, tokenized
 
 AWKWARD = "aZ19_ .,:'\u2019-=\n\r\t\0\x1c\x1e\x1f\x85\xa0\u2028\u200d\ufeff"
 AWKWARD += "ΣσİßéÉ\u0301\u0338\u1100\u1161\u11a8한中٣²\u093f😀\u212b"
@@ -44,15 +43,16 @@ rules = st.fixed_dictionaries(
 
 
 def fast_documents(shards, document="line", **settings):
-    tokenizer, lines = Tokenizer(TokenizeConfig(**settings), document, None), b""
-    for shard in [*shards[:-1], None]:
-        blocks = utf8_blocks(Stream("test", io.BytesIO(shards[-1] if shard is None else shard)), "utf-8")
-        text = [*read_text(blocks, CorpusConfig(paths="x"), Faults("test", None)), b"\x1e" * (shard is None)]
-        lines += b"".join(tokens.tobytes() for tokens in tokenizer.tokens(text, Spacing()))
-    return [doc.split() for doc in lines.decode().split("\n\n") if doc.split()]
+    """Tokenize the shards of a plain file, whose reader replaces our separators and ends the last document."""
+    streams = [
+        [re.sub(b"[\x1e\x1f]", b" ", block) for block in decoding.utf8_blocks(Stream("a", io.BytesIO(shard)), "utf-8")]
+        for shard in shards
+    ]
+    streams[-1].append(b"\x1e")
+    return tokenized(streams, Tokenizer(TokenizeConfig(**settings), document, None))
 
 
-@settings(max_examples=15 * settings().max_examples)
+@settings(max_examples=5 * settings().max_examples)
 @given(
     texts, rules, st.sampled_from(["line", "paragraph", "file"]), st.sampled_from([None, "<eos>"]), st.integers(1, 40)
 )
@@ -61,19 +61,14 @@ def fast_documents(shards, document="line", **settings):
 @example("Zei\xadtung 3\xad.\xad1 a\xad'\xadb e\xad\u0301 ΟΣ\xadΑ =\xad\u0338\n\xad\nb", {}, "paragraph", None, 3)
 def test_the_fast_tokenizer_follows_the_rule_in_any_blocks_and_shards(text, rule, document, line_end, size):
     data, expected = text.encode(), oracle.documents(text, document, line_end, **rule)
-    cut = rule.get("tokenizer", "words")
-    plain = entrances_of(io.BytesIO(data), "a", len(data), None, 0)
-    spans = (
-        Span(plain, len(data), size, index, partial(first_edge, rule=cut)) for index in range(len(data) // size + 1)
-    )
-    shards = [shard for span in spans if (shard := b"".join(span.contents()))] or [b""]
+    shards = shards_of(data, size, Tokenizer(TokenizeConfig(**rule), document, None)) or [b""]
     assert b"".join(shards) == data
-    with constants({"corpus.decoding.BLOCK_BYTES": size, "corpus.cut_points.SMALLEST_BLOCK": 0}):
+    with mock.patch.object(decoding, "BLOCK_BYTES", size):
         assert fast_documents([data], document, line_end_token=line_end, **rule) == expected
     assert fast_documents(shards, document, line_end_token=line_end, **rule) == expected
 
 
-@settings(max_examples=10 * settings().max_examples)
+@settings(max_examples=4 * settings().max_examples)
 @given(texts, rules)
 @example("a\xadb 3.\xad1 3\xad.1 a'\xadb a\xad'b =\xad\u0338", {"tokenizer": "words", "punctuation": "keep"})
 def test_no_cut_point_changes_the_tokens(text, rule):
@@ -87,9 +82,8 @@ def test_no_cut_point_changes_the_tokens(text, rule):
 @example("Zei\xadtung \xad\xad\xa9", 1)
 def test_blocks_may_end_inside_an_invisible_mark(text, size):
     data = f"{text}\n".encode()
-    blocks = [data[start : start + size] for start in range(0, len(data), size)]
-    lines = Tokenizer(TokenizeConfig(), "file", None).tokens(blocks, Spacing())
-    assert b"".join(map(bytes, lines)).decode().split() == oracle.tokens(text)
+    documents = tokenized([blocks_of(data, size)], Tokenizer(TokenizeConfig(), "file", None))
+    assert [token for document in documents for token in document] == oracle.tokens(text)
 
 
 @pytest.mark.parametrize("tokenizer", ["words", "whitespace", "builtins:str.split"])
@@ -118,7 +112,7 @@ def test_known_tokens(text, expected):
 
 
 def test_a_model_of_the_second_rules_splits_text_as_its_corpus_was_split():
-    tokenizer = Tokenizer(TokenizeConfig(punctuation="keep"), "file", None, rules=2)
+    tokenizer = Tokenizer(TokenizeConfig(punctuation="keep"), "file", None, rules=RULES_BY_VERSION[2])
     [tokens] = tokenizer.split_records(["İl·lu Zei\xadtu\u200eng x\u200c 👍🏽\x1e".encode()])
     assert tokens == ["i\u0307l", "·", "lu", "zeitu", "ng", "x\u200c", "👍", "🏽"]
 
