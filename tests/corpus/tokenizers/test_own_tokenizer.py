@@ -110,7 +110,7 @@ def test_a_notebooks_function_is_known_by_the_modules_that_it_uses(project, note
     "cell",
     [
         "class Tagger:\n __reduce_ex__ = None\n __call__ = staticmethod(str.split)\nsplit = Tagger()",
-        "from collections import OrderedDict as D\ntrie = {}\nfor _ in range(20_000): trie = D(a=trie)\nsplit = trie.get",
+        "from collections import OrderedDict as D\nd = {}\nfor _ in range(20_000): d = D(a=d)\nsplit = d.get",
     ],
 )
 def test_tokens_are_never_reused_where_state_cannot_be_read(notebook, cell):
