@@ -1,11 +1,13 @@
-"""A query that the tokenizer changes or splits is never answered in silence."""
+"""Looking up a query's words: an unknown word gets its reason, and one that the tokenizer changes gets a warning."""
 
 import warnings
 
+import numpy as np
 import pytest
 
 import tallyvec
 from helpers import Project, topic_corpus
+from tallyvec.model.stored import vocabulary
 
 STEMMER = """
 def stems(line):
@@ -22,6 +24,7 @@ QUERIES = {
     "pair": lambda model, word: model.pair("the", word),
     "concordance": lambda model, word: model.concordance(word),
     "dispersion": lambda model, word: model.dispersion(word),
+    "trend": lambda model, word: model.trend(word),
     "slice's neighbours": lambda model, word: model.slice(model.slices[0]).most_similar(word),
     "slice's collocates": lambda model, word: model.slice(model.slices[0]).collocates(word),
 }
@@ -48,11 +51,6 @@ def test_the_word_that_answers_is_named_once(stemmed, query):
     assert str(warning.message) == "The answer is for 't0w0', which is how the corpus's tokenizer reads 't0w0s'."
 
 
-@pytest.mark.slow
-def test_a_command_names_it_once(stemmed):
-    assert stemmed.cli("trend", "out", "t0w0s").stderr.count("The answer is for 't0w0'") == 1
-
-
 def test_an_evaluation_names_such_words(stemmed):
     pairs = stemmed.write("pairs.txt", "t0w0s t0w1 3\nt0w0s t1w1 1\nthe t1w2s 2\n")
     with pytest.warns(tallyvec.TallyvecWarning, match=r"'t0w0s' as 't0w0', 't1w2s' as 't1w2'\.$"):
@@ -61,6 +59,34 @@ def test_an_evaluation_names_such_words(stemmed):
 
 def test_a_rare_token_is_found_as_it_is_typed(stemmed):
     assert [hit.word for hit in stemmed.model.concordance("t0w1s")] == ["t0w1s"]
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [
+        ("t0w111", r"does not occur.*Near spellings: .*t0w11"),
+        ("t0w1 t0w2", "one by one, or set phrases"),
+        ("AND", "stop word"),
+        ("once", r"once, below vocab\.min_count: 2"),
+    ],
+)
+def test_an_unknown_word_gets_its_reason(topics, word, message):
+    with pytest.raises(KeyError, match=message):
+        topics.model.most_similar(word)
+
+
+def test_a_query_is_normalized(topics):
+    assert (topics.model["\u110e\u1161"] == topics.model["차"]).all()
+    assert "THE" in topics.model
+
+
+def test_rare_words_are_found_before_and_after_they_get_a_dict(topics, monkeypatch):
+    monkeypatch.setattr(vocabulary, "INDEXED", 5)
+    monkeypatch.setattr(vocabulary, "_MOST_SEARCHES", 20)
+    model = topics.open()
+    assert "t0" not in model
+    assert (model[model.words] == np.asarray(model.vectors)).all()
+    assert "t0" not in model
 
 
 def test_an_error_says_how_the_tokenizer_reads_the_word(stemmed, topics):

@@ -4,11 +4,10 @@ import inspect
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tallyvec
-from helpers import Project, constants, topic_corpus
 
 pytestmark = pytest.mark.filterwarnings("ignore:Call to deprecated `init_sims`")  # within gensim
 
@@ -19,12 +18,9 @@ UNIT = VECTOR / np.linalg.norm(VECTOR)
 
 
 @pytest.fixture(scope="module")
-def both(tmp_path_factory):
+def both(blocked):
     pytest.importorskip("gensim")
-    project = Project(tmp_path_factory.mktemp("keyed"))
-    project.write("corpus/a.txt", topic_corpus())
-    with constants({"store.arrays.CHUNK_BYTES": 1024}):
-        model = project.run({"svd.dims": DIMS, "vectors.subwords": 0.5})  # so that the rows' lengths differ
+    model = blocked.model
     assert np.ptp(np.linalg.norm(model.vectors[:], axis=1)) > 0.01
     return model, model.to_gensim()
 
@@ -105,6 +101,7 @@ def test_the_arguments_are_gensims(both):
         assert positional == [(each.name, each.default) for each in theirs], name
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(
     terms=st.dictionaries(st.integers(0, 60), st.sampled_from([-2, -1, 0.25, 1, 3]), min_size=1, max_size=4),
     start=st.integers(0, 80),

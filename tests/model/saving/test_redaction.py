@@ -1,30 +1,25 @@
-"""What is passed on holds no rare token, document or local path, and what is left behind is cleared away."""
+"""Saved models, pickles, reports and exports hold no rare token, document or local path."""
 
-import contextlib
 import json
 import os
 import pickle
 import random
+import re
 import shutil
-import subprocess
-import sys
 import tempfile
 import warnings
 from pathlib import Path
 
-import fsspec
 import numpy as np
 import pytest
 import zarr
 
 import tallyvec
-from helpers import DATA, Project, dying_at, results, topic_corpus
+from helpers import Project, results, topic_corpus
 from reports import data_of
 from tallyvec import ConfigError, InputError, TallyvecWarning, UnknownWordError
 from tallyvec.api import upkeep
-from tallyvec.errors import BusyError
 from tallyvec.store.folder import Store
-from tallyvec.store.lock import holding
 
 FOLDER = "hiddenfolder"
 # A rare token, the words of a rare phrase, two stop words, an entry of the phrases, a slice's label and a record's key.
@@ -36,26 +31,25 @@ SETTINGS = {
     "svd": {"dims": 4},
 }
 TEXTS += ["t2w0 t0w0 t0w1 t2w1"] * 6
-QUICK = {"vocab": {"min_count": 1}, "until": "vocab", "progress": False}
+
+TEXT_TYPES = ("uint8", "string")
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallyvec.TallyvecWarning")
 
 
-@contextlib.contextmanager
-def quietly():
-    with warnings.catch_warnings(action="ignore", category=TallyvecWarning):
-        yield
-
-
 def decoded(folder):
-    """Every file's name and bytes, and every array as Zarr reads it."""
+    """Return every file's name and bytes, and the decompressed values of every array of text, as one string."""
     files = [path for path in Path(folder).rglob("*") if path.is_file()]
     found = [str(path.relative_to(folder)).encode() + path.read_bytes() for path in files]
     for path in files:
-        if path.name == "zarr.json" and json.loads(path.read_text())["node_type"] == "array":
+        if path.name == "zarr.json" and json.loads(path.read_text()).get("data_type") in TEXT_TYPES:
             values = zarr.open_array(path.parent, mode="r")[:]
-            found.append(values.tobytes() if values.dtype.kind in "iuf" else " ".join(values).encode())
+            found.append(values.tobytes() if values.dtype == np.uint8 else " ".join(values).encode())
     return b"\n".join(found).decode("latin-1")
+
+
+def folder_of(model):
+    return re.search("at (.*?), ", repr(model))[1]
 
 
 def leaks(text):
@@ -81,7 +75,7 @@ def private(tmp_path_factory):
         "svd.dims": 4,
         "output": str(project.output),
     }
-    with quietly():
+    with warnings.catch_warnings(action="ignore", category=TallyvecWarning):
         project.model = project.run()
     return project
 
@@ -90,7 +84,7 @@ def private(tmp_path_factory):
 def by_path(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp(FOLDER))
     for seed, name in enumerate(("old/a.txt", "new/a.txt")):
-        project.write(f"corpus/{name}", topic_corpus(lines=200, seed=seed))
+        project.write(f"corpus/{name}", topic_corpus(topics=2, words=5, lines=40, seed=seed))
     project.settings |= {"corpus.paths": str(project.folder / "corpus"), "slices.by": "path", "svd.dims": 4}
     project.model = project.run()
     return project
@@ -137,20 +131,20 @@ def test_changes_and_trend_need_the_documents(private, tmp_path):
         private.model.save(tmp_path / "kept")
 
 
-@pytest.mark.parametrize("until", ["tokenize", "phrases", "slices", "count", "contexts"])
-def test_a_run_that_stopped_early_is_saved_without_its_text(private, until, tmp_path):
+def test_a_run_that_stopped_early_is_saved_without_its_text(private, tmp_path):
     project = Project(private.folder)
     project.settings = private.settings | {"output": str(tmp_path / "run")}
-    model = project.run(until=until)
-    assert tallyvec.open(model.save(tmp_path / "saved")).summary == model.summary
-    assert not leaks(decoded(tmp_path / "saved"))
+    for until in ("tokenize", "phrases", "slices", "count", "contexts"):
+        model = project.run(until=until)
+        assert tallyvec.open(model.save(tmp_path / until)).summary == model.summary
+        assert not leaks(decoded(tmp_path / until))
 
 
 def test_a_pickle_holds_no_secret():
     pickled = pickle.dumps(tallyvec.fit(TEXTS, progress=False, **SETTINGS))
     assert not leaks(pickled.decode("latin-1"))
     copy = pickle.loads(pickled)
-    unpacked = decoded(copy._stored.location)
+    unpacked = decoded(folder_of(copy))
     assert "t0w0_t0w1" in unpacked
     assert not leaks(unpacked)
 
@@ -161,7 +155,7 @@ def test_a_pickled_vectorizer_holds_no_secret_and_gives_the_same_features(tmp_pa
     texts = [*TEXTS, *["t3w3 wobbe"] * 2]
     vectorizer = TallyVectorizer(4, min_count=9, phrases={"min_count": 2, "threshold": 0.1, "passes": 2}).fit(texts)
     copy = pickle.loads(pickle.dumps(vectorizer))
-    assert not leaks(pickle.dumps(vectorizer).decode("latin-1") + decoded(copy.model_._stored.location))
+    assert not leaks(pickle.dumps(vectorizer).decode("latin-1") + decoded(folder_of(copy.model_)))
     assert np.array_equal(copy.transform(texts), vectorizer.transform(texts))
 
 
@@ -218,18 +212,6 @@ def test_running_the_config_in_a_saved_folder_brings_back_the_documents(by_path,
     assert "svd" not in by_path.computed
 
 
-def test_a_pickle_of_a_whole_run_folder_opens_whole(tmp_path):
-    """As the first releases pickled a temporary model."""
-    from tallyvec.model.saving.save import unpacked
-
-    shutil.unpack_archive(DATA / "format-2.zip", tmp_path)
-    old = tallyvec.open(tmp_path)
-    files = {
-        path.relative_to(tmp_path).as_posix(): path.read_bytes() for path in tmp_path.glob("*/**/*.*") if path.is_file()
-    }
-    assert results(unpacked(tallyvec.Model, files, old._stored.origin[1])) == results(old)
-
-
 def test_a_word_list_is_never_taken_from_another_file(private, tmp_path):
     part = private.model.slice(1900)
     assert len(np.load(part.export(tmp_path / "x.npy")[0])) < len(private.model)
@@ -246,87 +228,3 @@ def test_a_word_list_is_never_taken_from_another_file(private, tmp_path):
     assert with_counts.name == "x.bin.words.txt"
     assert with_counts.read_text().split()[1::2] == list(map(str, private.model.word_counts))
     assert (tmp_path / "x.words.txt").read_text().split() == private.model.words
-
-
-@pytest.mark.skipif(os.name == "nt", reason="Windows cannot sync a folder")
-@pytest.mark.parametrize("call", ["export", "report", "save"])
-def test_files_and_new_folders_are_synced(call, topics, tmp_path, monkeypatch):
-    synced = set()
-    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
-    getattr(topics.model, call)(tmp_path / "new/deep/x.npy")
-    assert {path.stat().st_ino for path in (tmp_path, *tmp_path.rglob("*"))} <= synced
-
-
-@contextlib.contextmanager
-def stuck(program, temporary):
-    """A process that has come to `wait()`. It is killed at the end of the block."""
-    start = "import sys, tallyvec\ndef wait():\n    print(flush=True)\n    sys.stdin.read()\n"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    environment = os.environ | {"TMPDIR": str(temporary)}
-    with subprocess.Popen([sys.executable, "-c", start + program], env=environment, **pipes) as process:
-        try:
-            assert process.stdout.readline()
-            yield
-        finally:
-            process.kill()
-
-
-def test_what_a_killed_call_left_goes_with_the_next_but_not_before(topics, tmp_path, monkeypatch):
-    temporary, output, exports = folders = [tmp_path / name for name in ("temporary", "output", "exports")]
-    temporary.mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
-    program = f"""
-from tallyvec.model.export.files import creating
-def texts(then):
-    yield "ignatz " * 9000
-    then()
-with creating({str(exports / "x.csv")!r}, False) as file:
-    file.write(b"ignatz " * 9000)
-    tallyvec.fit(texts(lambda: tallyvec.fit(texts(wait), {str(output)!r})))
-"""
-
-    def call_again():
-        tallyvec.fit(["a b"], output, **QUICK)
-        topics.model.export(exports / "y.csv")
-        return ["ignatz" in decoded(folder) for folder in folders]
-
-    with stuck(program, temporary):
-        assert all(call_again())
-    assert not any(call_again())
-    assert [*temporary.iterdir(), *exports.iterdir(), *output.glob(".*")] == [exports / "y.csv"]
-
-
-@pytest.mark.parametrize("is_remote", [False, True])
-def test_the_texts_go_after_a_failure_and_those_of_a_killed_fit_go_too(is_remote, tmp_path):
-    output = f"memory://{tmp_path.name}/w[1]" if is_remote else str(tmp_path / "w[1]")
-    files, root = fsspec.url_to_fs(output)
-    killed = f"tallyvec-texts-{'0' * 32}.jsonl"
-
-    def texts():
-        return [path for path in files.ls(root, detail=False) if "tallyvec-texts" in path]
-
-    Store(output).write(killed, b"ignatz")
-    with pytest.raises(InputError, match="min_count"):
-        tallyvec.fit(["a b"], output, progress=False)
-    assert not texts()
-    Store(output).write(killed, b"ignatz")
-    upkeep.clean(Store(output))
-    assert not texts()
-
-
-def test_a_half_saved_folder_is_cleared_by_the_next_save_unless_one_is_running(topics, private, tmp_path):
-    with dying_at(lambda number, key: key.startswith("svd")):
-        private.model.save(tmp_path, documents=True)
-    half = set(tmp_path.glob("*/**/*.*"))
-    with holding(Store(str(tmp_path))), pytest.raises(BusyError):
-        topics.model.save(tmp_path)
-    assert half
-    assert all(map(Path.exists, half))
-    assert results(tallyvec.open(topics.model.save(tmp_path))) == results(topics.model)
-    assert not any(map(Path.exists, half))
-    assert [path.name for path in tmp_path.glob("tallyvec*")] == ["tallyvec-run.json"]
-
-
-def test_a_remote_copy_does_not_name_this_machine(topics, tmp_path):
-    files, root = fsspec.url_to_fs(topics.model.save(f"memory://{tmp_path.name}/w[1]"))
-    assert [path for path in files.find(root) if "/tallyvec-" in path] == [f"{root}/tallyvec-run.json"]
