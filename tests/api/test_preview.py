@@ -7,14 +7,13 @@ from unittest import mock
 
 import pytest
 
-from helpers import constants
-from tallyvec.api.previewing import preview
+from tallyvec.api import previewing
 from tallyvec.config.file import load_config
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 
 
 def previewed(project, changes=None):
-    return preview(load_config(project.config(changes)))
+    return previewing.preview(load_config(project.config(changes)))
 
 
 def test_it_shows_kinds_documents_and_what_was_left_out(project):
@@ -42,11 +41,12 @@ def test_its_warnings_are_those_of_the_run(project):
     assert len(found.warnings) == 4
 
 
-def test_it_reads_only_the_start_of_a_few_files(project):
+def test_it_reads_only_the_start_of_a_few_files(project, monkeypatch):
     for number in range(9):
         project.write(f"corpus/{number}.txt", "a " * 400_000)
-    with constants({"api.previewing.MOST_FILES": 3, "api.previewing.SAMPLE_BYTES": 600}):
-        found = previewed(project)
+    monkeypatch.setattr(previewing, "MOST_FILES", 3)
+    monkeypatch.setattr(previewing, "SAMPLE_BYTES", 600)
+    found = previewed(project)
     assert (found.files, found.kinds[0].files, found.sampled_files, found.sampled_tokens) == (9, 9, 3, 300)
 
 
@@ -55,7 +55,7 @@ def test_a_tokenizer_s_slow_start_leaves_no_file_unread(project):
     project.write("corpus/b.txt", "b")
     with (
         mock.patch.object(Tokenizer, "tokens", autospec=True, side_effect=Tokenizer.tokens) as tokens,
-        mock.patch("tallyvec.api.previewing.time", monotonic=lambda: 60.0 * tokens.called),
+        mock.patch.object(previewing, "time", monotonic=lambda: 60.0 * tokens.called),
     ):
         assert previewed(project).sampled_files == 2
 
@@ -71,3 +71,15 @@ def test_the_command_shows_the_rest_beside_an_error(project):
     project.config({"corpus.paths": ["corpus", {"path": "corpus/b.txt", "encoding": "cp1252"}]})
     kinds = json.loads(project.cli("preview", "--json").stdout)["kinds"]
     assert sorted(kind["encoding"] for kind in kinds) == ["cp1252", "utf-8"]
+
+
+def test_a_preview_shows_values_and_slices(project):
+    records = [{"text": "", "year": 1}, {"text": "a", "year": 1850}, {"text": "b", "year": 2030}, {"text": "c"}]
+    project.write("corpus/a.jsonl", "\n".join(map(json.dumps, records)))
+    found = previewed(project, {"slices.by": "year", "slices.edges": [1800, 1900]})
+    shown = [(document.text, document.value, document.slice) for document in found.documents]
+    assert shown == [("a", "1850", "1800..1900"), ("b", "2030", None), ("c", None, None)]
+    assert any("'2030' fall in no slice: 1 of the 3 records" in warning for warning in found.warnings)
+    assert any("year has no value in 1 of the 3" in warning for warning in found.warnings)
+    found = previewed(project, {"slices.by": "path", "slices.pattern": r"(\w+)\.jsonl"})
+    assert (found.documents[0].value, found.documents[0].slice) == ("corpus/a.jsonl", "a")

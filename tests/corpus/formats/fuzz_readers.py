@@ -10,14 +10,12 @@ import pyarrow as pa
 import tallyvec.kernels.splitting  # noqa: F401 - first, as Numba cannot compile instrumented code
 
 with atheris.instrument_imports(include=["tallyvec", "reading"]):
-    from reading import read, read_cut
-    from tallyvec.config.keys import CorpusConfig, TokenizeConfig
-    from tallyvec.corpus import decoding
-    from tallyvec.corpus.containers.members import Stream, members
-    from tallyvec.corpus.formats.bad_records import Faults, Skips
+    from reading import read, read_blocks, read_cut
+    from tallyvec.config.keys import TokenizeConfig
     from tallyvec.corpus.formats.catalog import FORMATS
-    from tallyvec.corpus.reading.parsing import Parser
-    from tallyvec.corpus.tokenizers.tokens import Spacing, Tokenizer
+    from tallyvec.corpus.formats.context import Skips
+    from tallyvec.corpus.tokenizers.text_checks import TextSigns
+    from tallyvec.corpus.tokenizers.tokens import Tokenizer
     from tallyvec.errors import InputError
 
 
@@ -55,20 +53,18 @@ TOKENIZER = Tokenizer(TokenizeConfig(punctuation="keep"), "paragraph", None)
 
 
 def outcome(name, content, settings, skipping, block_bytes):
-    decoding.BLOCK_BYTES = block_bytes
-    parser = Parser(settings, "words", room=1 << 28)
     skips = Skips() if skipping else None
     try:
-        streams = members(Stream(name, io.BytesIO(content)))
-        text = (block for stream in streams for block in parser.file(stream, Faults(stream.name, skips)))
-        return b"".join(lines.tobytes() for lines in TOKENIZER.tokens(text, Spacing())).decode(), skips and skips.count
+        blocks = read_blocks(name, content, block_bytes, skips=skips, memory=1 << 28, **settings)
+        tokens = b"".join(lines.tobytes() for lines in TOKENIZER.tokens((block.text for block in blocks), TextSigns()))
+        return tokens.decode(), skips and skips.count
     except InputError as error:
         assert name in str(error)
         return None
 
 
 def check_cuts(name, content):
-    """The same documents and bad records when it is cut at every edge."""
+    """Check that a file gives the same documents and bad records when it is cut at every record boundary."""
     skips = Skips()
     settings = {"format": CUT_FORMATS[name], "max_record_size": RECORD_LIMIT}
     try:
@@ -88,13 +84,12 @@ def check(data):
         content = FILES[name][:size] + data[3:] + FILES[name][size + len(data[3:]) :]
     if name in CUT_FORMATS and b"\r" not in content:
         check_cuts(name, content)
-    settings = CorpusConfig(
-        paths=name,
-        encoding=ENCODINGS[flags % len(ENCODINGS)],
-        max_record_size=RECORD_LIMIT,
-        strip=["html", "urls"] if flags & STRIPPED else [],
+    settings = {
+        "encoding": ENCODINGS[flags % len(ENCODINGS)],
+        "max_record_size": RECORD_LIMIT,
+        "strip": ["html", "urls"] if flags & STRIPPED else [],
         **({"header": False, "text_field": 2} if name == "headerless.tsv" else {}),
-    )
+    }
     content = gzip.compress(content) if flags & GZIPPED else content
     whole, in_blocks = (outcome(name, content, settings, flags & SKIPPING, each) for each in (1 << 19, size + 8))
     assert whole == in_blocks

@@ -15,7 +15,7 @@ LONG = '{"text": "' + "a " * 50_000 + '"}\n'
 
 def found(name, content, **settings):
     content = content.encode() if isinstance(content, str) else content
-    return format_of(Stream(name, io.BytesIO(content)), CorpusConfig(paths=name, **settings))
+    return format_of(Stream(name, io.BytesIO(content)), CorpusConfig(paths=name, **settings)).name
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl.gz"])

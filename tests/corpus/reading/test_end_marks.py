@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from helpers import topic_corpus
+from reading import documents_in_shards
 from tallyvec import InputError
 
 LINES = topic_corpus(lines=60).splitlines(keepends=True)
@@ -25,22 +26,22 @@ def write_dump(project, name, parts):
     project.write(f"corpus/{name}", PACKINGS[name]([part.encode() for part in parts]))
 
 
-@pytest.mark.parametrize("shard_size", ["auto", 1500])
+@pytest.mark.parametrize("shard_size", [10**6, 1500])
 @pytest.mark.parametrize("name", PACKINGS)
 def test_a_dump_that_is_cut_between_pages_is_refused(project, name, shard_size):
-    project.settings |= {"corpus.shard_size": shard_size, "corpus.on_bad_record": "skip"}
+    project.settings |= {"corpus.on_bad_record": "skip"}
     write_dump(project, name, [HEADER, *PAGES])
     with pytest.raises(InputError, match=rf"{name} is cut short.*</mediawiki>"):
-        project.run(until="vocab")
+        documents_in_shards(project, shard_size)
     write_dump(project, name, [HEADER, *PAGES, END])
-    assert project.run(until="vocab").summary["documents"] == len(PAGES)
+    assert len(documents_in_shards(project, shard_size)) == len(PAGES)
 
 
-@pytest.mark.parametrize("shard_size", ["auto", 1500])
+@pytest.mark.parametrize("shard_size", [10**6, 1500])
 def test_a_cut_dump_is_seen_before_another_that_was_joined_on(project, shard_size):
     write_dump(project, "wiki.xml", [HEADER, *PAGES, HEADER, *PAGES, END])
     with pytest.raises(InputError, match=r"wiki\.xml, line 123: another dump starts"):
-        project.run({"corpus.shard_size": shard_size}, until="vocab")
+        documents_in_shards(project, shard_size)
 
 
 def test_pages_without_a_header_need_no_end(project):
@@ -54,14 +55,13 @@ def bgzf_member(data):
     return header + packed + struct.pack("<II", zlib.crc32(data), len(data))
 
 
-@pytest.mark.parametrize("shard_size", ["auto", 1500])
+@pytest.mark.parametrize("shard_size", [10**6, 1500])
 def test_bgzf_that_is_cut_between_members_is_refused(project, shard_size):
-    project.settings["corpus.shard_size"] = shard_size
     members = b"".join(bgzf_member(line.encode()) for line in LINES)
     whole = members + bgzf_member(b"")
     for cut in (members, whole + members):
         project.write("corpus/a.txt.gz", cut)
         with pytest.raises(InputError, match=r"a\.txt\.gz is a truncated.*BGZF"):
-            project.run(until="vocab")
+            documents_in_shards(project, shard_size)
     project.write("corpus/a.txt.gz", 2 * whole + gzip.compress(b"one more\n"))
-    assert project.run(until="vocab").summary["documents"] == 2 * len(LINES) + 1
+    assert documents_in_shards(project, shard_size) == [" ".join("".join([*LINES, *LINES, "one more"]).split())]

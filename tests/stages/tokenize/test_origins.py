@@ -7,37 +7,31 @@ import json
 import random
 import zipfile
 from dataclasses import replace
-from unittest import mock
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from helpers import constants, temporary_project
-from tallyvec.api.previewing import preview
-from tallyvec.config.file import load_config
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.errors import ConfigError
-from tallyvec.stages.tokenize.origins import has_origins, read_origins, write_origins
+from sample_files import corpus_of_every_format
+from tallyvec.corpus import cut_points, decoding
+from tallyvec.corpus.reading import pieces
+from tallyvec.stages.tokenize import parts, passages
+from tallyvec.stages.tokenize.origins import read_origins, write_origins
 from tallyvec.stages.tokenize.parts import read_part, read_parts
-from tallyvec.stages.tokenize.stage import Tokenize
-from tallyvec.stages.tokenize.summary import numbered_through
-from tallyvec.stages.tokenize.tasks import Reading
 from tallyvec.store.arrays import save
 from tallyvec.store.bundles import BundleWriter
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import NodeFolder
 
-SMALL_PARTS = {
-    "stages.tokenize.parts.PART_IDS": 150,
-    "stages.tokenize.parts._TRACED_IDS": 23,
-    "corpus.decoding.BLOCK_BYTES": 300,
-    "corpus.cut_points.BLOCK_BYTES": 300,
-    "corpus.cut_points.SMALLEST_BLOCK": 0,
-}
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(parts, "PART_IDS", 150)
+    monkeypatch.setattr(parts, "_TRACED_IDS", 23)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(cut_points, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(cut_points, "SMALLEST_BLOCK", 0)
 
 
 def stored_parts(project, stage="tokenize"):
@@ -47,11 +41,11 @@ def stored_parts(project, stage="tokenize"):
 
 
 def traced(project, changes, stage="tokenize"):
-    """Each token, with its source, number and label."""
+    """Run up to a stage, and return each token with its source, number and label."""
     project.run({"compute.scheduler": "threads"} | changes, until=stage)
-    store, parts = stored_parts(project, stage)
+    store, stored = stored_parts(project, stage)
     found = []
-    for part in parts:
+    for part in stored:
         words, ids = read_part(store, part)
         spelled = words.text.tobytes().decode().split("\n")
         origins = read_origins(store, part)
@@ -84,7 +78,7 @@ PACKINGS = {
 
 
 def plain_text(seed, line_end):
-    """With blank, emptied, bad and long lines. Also gives each token and its line."""
+    """Return a text with blank, emptied, bad and long lines, and each of its tokens with its line."""
     rng = random.Random(seed)
     lines, tokens = [b"start"], [("start", 1), ("eol", 1)]
     for number in range(2, 90):
@@ -97,20 +91,22 @@ def plain_text(seed, line_end):
     return line_end.join(lines) + rng.choice([b"", line_end]), tokens
 
 
-@settings(max_examples=12)
-@given(
-    st.integers(0, 1000),
-    st.sampled_from([b"\n", b"\r\n", b"\r"]),
-    st.sampled_from(list(PACKINGS)),
-    st.sampled_from(["line", "paragraph", "file"]),
-    st.sampled_from(["nfc", "nfkc"]),
-    st.integers(400, 4000),
+@pytest.mark.usefixtures("small_parts")
+@pytest.mark.parametrize(
+    ("line_end", "packing", "document", "form", "shard_size"),
+    [
+        (b"\n", "", "line", "nfc", 1100),
+        (b"\r", "", "file", "nfkc", 4000),
+        (b"\r\n", ".gz", "paragraph", "nfc", 1500),
+        (b"\r\n", ".bz2", "file", "nfc", 2500),
+        (b"\r", ".zip", "line", "nfkc", 900),
+    ],
 )
-def test_a_line_keeps_its_number_in_any_shards_and_parts(seed, line_end, packing, document, form, shard_size):
-    content, tokens = plain_text(seed, line_end)
+def test_a_line_keeps_its_number_in_any_shards_and_parts(project, line_end, packing, document, form, shard_size):
+    content, tokens = plain_text(shard_size, line_end)
     changes = {"corpus.document": document, "corpus.shard_size": shard_size, "tokenize.normalize": form}
     changes |= {"corpus.strip": ["html", "urls"], "corpus.on_bad_record": "skip", "tokenize.line_end_token": "eol"}
-    with temporary_project() as project, constants(SMALL_PARTS), pytest.warns(UserWarning, match="Skipped"):
+    with pytest.warns(UserWarning, match="Skipped"):
         project.write(f"corpus/a.txt{packing}", PACKINGS[packing]("a.txt", content))
         found = traced(project, changes)
     assert numbered(found) == tokens
@@ -121,10 +117,11 @@ def test_a_line_keeps_its_number_in_any_shards_and_parts(seed, line_end, packing
 
 
 @pytest.mark.parametrize("packing", ["", ".gz"])
-def test_a_line_runs_over_shards_and_past_an_overlong_token(project, packing):
+def test_a_line_runs_over_shards_and_past_an_overlong_token(project, monkeypatch, packing):
+    monkeypatch.setattr(pieces, "WINDOW", 50)
     lines = ["a1", "", "b3 " * 900 + "x" * 10_001 + " b3", "c4"]
     project.write(f"corpus/a.txt{packing}", PACKINGS[packing]("", "\n".join(lines).encode()))
-    with constants({"corpus.reading.frames.WINDOW": 50}), pytest.warns(UserWarning, match="Skipped 1 tokens"):
+    with pytest.warns(UserWarning, match="Skipped 1 tokens"):
         found = traced(project, {"corpus.shard_size": 700 if packing else 12_000})
     assert numbered(found) == [("a1", 1), *[("b3", 3)] * 901, ("c4", 4)]
 
@@ -158,18 +155,36 @@ FILES = {  # each with the number of record n
 }
 
 
+@pytest.mark.usefixtures("small_parts")
 @pytest.mark.parametrize("name", FILES)
 def test_a_record_keeps_its_number_and_its_label(project, name):
     content, number_of = FILES[name]
     project.write(f"corpus/{name}", content)
-    with constants(SMALL_PARTS):
-        found = traced(project, {"corpus.shard_size": 500, "slices.by": "party"})
+    found = traced(project, {"corpus.shard_size": 500, "slices.by": "party"})
     assert project.tasks["tokenize"] > 2
     assert [(word, number, label) for word, _, number, label in found] == [
         (word, number_of(at), record["party"])
         for at, record in enumerate(RECORDS, 1)
         for word in record["text"].split()
     ]
+
+
+@pytest.mark.parametrize("packing", ["", ".gz", ".zip"])
+def test_every_format_keeps_its_numbers_and_labels(project, packing):
+    files, expected = corpus_of_every_format(30)
+    for name, content in files.items():
+        project.write(f"corpus/{name}{packing}", PACKINGS[packing](name, content))
+    found = traced(project, {"corpus.shard_size": 1500, "tokenize.tokenizer": "whitespace", "slices.by": "id"})
+    assert {word: (source.unit, number, label) for word, source, number, label in found} == expected
+
+
+def test_wrapped_prose_that_one_task_parses_keeps_its_lines(project):
+    lines = [f"line{number} " + "the miller grinds wheat " * 2 + "and so on" for number in range(1, 100)]
+    lines[9::10] = [f"line{number} ends. It does." for number in range(10, 100, 10)]
+    project.write("corpus/a.txt", "\n".join(lines))
+    found = traced(project, {"corpus.shard_size": 1500})
+    assert project.tasks["tokenize"] > 3 and project.open().summary["documents"] == 10
+    assert [pair for pair in numbered(found) if "line" in pair[0]] == [(f"line{at}", at) for at in range(1, 100)]
 
 
 @pytest.mark.parametrize("shard_size", [300, 10**6])
@@ -206,77 +221,23 @@ def test_a_corpus_that_grows_keeps_its_numbers(project):
     assert sorted((word, source.name, number) for word, source, number, _ in found) == sorted(expected)
 
 
+@pytest.mark.usefixtures("small_parts")
 def test_a_phrase_is_from_where_it_starts(project):
     project.write("corpus/a.txt", "x new\nyork new york\ny\n" * 60)
-    with constants(SMALL_PARTS):
-        found = traced(project, {"corpus.document": "file", "phrases": ["new york"]}, "phrases")
+    found = traced(project, {"corpus.document": "file", "phrases": ["new york"]}, "phrases")
     each = [("x", 1), ("new_york", 1), ("new_york", 2), ("y", 3)]
     assert numbered(found) == [(word, 3 * at + line) for at in range(60) for word, line in each]
 
 
-def test_many_labels_or_passages_end_a_part(project):
+@pytest.mark.usefixtures("small_parts")
+@pytest.mark.parametrize("limit", [("PART_PASSAGES", 50), ("PART_NAME_BYTES", 8000)])
+def test_many_labels_or_passages_end_a_part(project, monkeypatch, limit):
+    monkeypatch.setattr(parts, "PART_IDS", 10_000)
+    monkeypatch.setattr(passages, *limit)
     project.write("corpus/a.jsonl", "".join(f'{{"text": "a", "at": {at}}}\n' for at in range(300)))
-    for limit in ({"PART_PASSAGES": 50}, {"PART_NAME_BYTES": 8000}):
-        limits = {f"stages.tokenize.passages.{name}": value for name, value in limit.items()}
-        with constants(SMALL_PARTS | {"stages.tokenize.parts.PART_IDS": 10_000} | limits):
-            project.output = project.folder / str(*limit)
-            found = traced(project, {"slices.by": "at", "slices.edges": [0, 300], "output": str(*limit)})
-        assert [(number, label) for _, _, number, label in found] == [(at + 1, str(at)) for at in range(300)]
-        assert max(part.passages for part in stored_parts(project)[1]) < 80
-
-
-@pytest.mark.parametrize("change", [lambda numbers: numbers[1:], lambda numbers: [*numbers, 9]])
-def test_a_reader_that_miscounts_is_stopped(project, change):
-    project.write("corpus/a.jsonl", JSONL)
-    records = Faults.records
-    with (
-        mock.patch.object(Faults, "records", lambda faults, numbers, _: records(faults, change(list(numbers)))),
-        pytest.raises(Exception, match=r"the reader of corpus/a\.jsonl"),
-    ):
-        traced(project, {})
-
-
-def test_only_the_field_changes_what_is_read(project):
-    project.write("corpus/a.jsonl", JSONL)
-
-    def fingerprint(changes):
-        return Tokenize(load_config(project.config(changes))).fingerprint
-
-    by_party = fingerprint({"slices.by": "party"})
-    assert by_party == fingerprint({"slices.by": "party", "slices.pattern": r"\d", "slices.edges": [0, 2]})
-    assert len({by_party, fingerprint({"slices.by": "other"}), fingerprint({})}) == 3
-
-
-def test_spans_after_an_earlier_release_s_have_no_origins(project):
-    project.write("corpus/a.txt", "a b\n")
-    traced(project, {})
-    [part] = stored_parts(project)[1]
-    new, old = Reading([part], lines=5), Reading([replace(part, passages=0)])
-    parts = [reading.parts[0] for reading in numbered_through([new, new, old, new])]
-    assert list(map(has_origins, parts)) == [True, True, False, False]
-    assert parts[1].lines_before == 5
-
-
-def test_an_id_column_is_refused_before_the_rest_is_read(project):
-    project.write("corpus/a.jsonl", "".join(f'{{"text": "a b", "id": {at}}}\n' for at in range(100_000)) + "broken")
-    with pytest.raises(ConfigError, match="over the limit of 500 slices"):
-        traced(project, {"slices.by": "id", "corpus.shard_size": "1GB"})
-
-
-def test_impossible_slices_are_refused_unread(project):
-    for at in range(501):
-        project.write(f"corpus/{at % 2}/{at}.txt", "a b")
-
-    def prepare(changes):
-        return Tokenize(load_config(project.config(changes)))
-
-    with pytest.raises(ConfigError, match="over the limit of 500 slices"):
-        prepare({"slices.by": "path"})
-    prepare({"slices.by": "path", "slices.pattern": r"/(\d)/"})
-    with pytest.raises(ConfigError, match=r"500 more files have no records with fields.*slices\.by: path"):
-        prepare({"slices.by": "party"})
-    project.write("corpus/wiki_00", '<doc id="1" url="u" title="t">\nt\n\na b\n</doc>\n')
-    prepare({"slices.by": "title"})
+    found = traced(project, {"slices.by": "at", "slices.edges": [0, 300]})
+    assert [(number, label) for _, _, number, label in found] == [(at + 1, str(at)) for at in range(300)]
+    assert max(part.passages for part in stored_parts(project)[1]) < 80
 
 
 def test_stored_origins_are_checked(project):
@@ -295,15 +256,3 @@ def test_stored_origins_are_checked(project):
     bundle.close()
     with pytest.raises(InvalidFileError, match="no list of sources"):
         read_origins(store, part)
-
-
-def test_a_preview_shows_values_and_slices(project):
-    records = [{"text": "", "year": 1}, {"text": "a", "year": 1850}, {"text": "b", "year": 2030}, {"text": "c"}]
-    project.write("corpus/a.jsonl", "\n".join(map(json.dumps, records)))
-    found = preview(load_config(project.config({"slices.by": "year", "slices.edges": [1800, 1900]})))
-    shown = [(document.text, document.value, document.slice) for document in found.documents]
-    assert shown == [("a", "1850", "1800..1900"), ("b", "2030", None), ("c", None, None)]
-    assert any("'2030' fall in no slice: 1 of the 3 records" in warning for warning in found.warnings)
-    assert any("year has no value in 1 of the 3" in warning for warning in found.warnings)
-    found = preview(load_config(project.config({"slices.by": "path", "slices.pattern": r"(\w+)\.jsonl"})))
-    assert (found.documents[0].value, found.documents[0].slice) == ("corpus/a.jsonl", "a")

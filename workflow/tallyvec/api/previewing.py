@@ -1,4 +1,4 @@
-"""A look at a corpus before a long run: what its files are, and what comes of a sample of them."""
+"""Previewing a corpus before a long run: what kinds of file it has, and how a sample of them is tokenized."""
 
 import contextlib
 import itertools
@@ -13,36 +13,33 @@ from tallyvec.api.planning import plan
 from tallyvec.config.keys import Config
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES, character_start
 from tallyvec.corpus.files.access import Corpus, LeftOut, SourceFile, list_corpus
-from tallyvec.corpus.formats.bad_records import Notes
-from tallyvec.corpus.formats.places import Trail
-from tallyvec.corpus.memory_limit import NoRoomError
+from tallyvec.corpus.formats.context import Notes
+from tallyvec.corpus.memory_limit import ReaderMemoryError
 from tallyvec.corpus.phrase_list import read_phrases, split_phrases
-from tallyvec.corpus.reading.file_kinds import Kind, alike, kind_of, spread
-from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.reading.inspecting import FileKind, evenly_spaced, kind_of, may_be_fetched_whole, similar_files
+from tallyvec.corpus.reading.shard_reader import ShardReader
 from tallyvec.corpus.reading.shards import Shard, text_bytes
 from tallyvec.corpus.slicing.date_order import AmbiguousDatesError
 from tallyvec.corpus.slicing.rule import SliceRule, examples
-from tallyvec.corpus.tokenizers.html_signs import FULL_OF_HTML, refuse_html
 from tallyvec.corpus.tokenizers.normalize import JOINER
-from tallyvec.corpus.tokenizers.spacing import MOSTLY_UNSPACED, Spacing, refuse_unspaced
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
+from tallyvec.corpus.tokenizers.text_checks import PROBLEM_WARNINGS, TextSigns, check_problems, find_problems
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.budget import LocalBudget
 from tallyvec.engine.machine import auto_memory
 from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
 from tallyvec.kernels.characters import DOCUMENT_END, WHOLE_TOKEN
 from tallyvec.sizes import KB, MB
-from tallyvec.stages.tokenize.sliceable import check_sliceable
-from tallyvec.stages.tokenize.summary import warnings_about
-from tallyvec.stages.tokenize.tasks import Reading
-from tallyvec.urls import is_web, redact
+from tallyvec.stages.tokenize.sampling import check_sliceable
+from tallyvec.stages.tokenize.summary import reading_warnings
+from tallyvec.stages.tokenize.tasks import ShardOutcome
+from tallyvec.urls import redact
 
 MOST_FILES = 200
 SAMPLE_BYTES = 4 * MB
 _SEGMENTED_SAMPLE_BYTES = 60 * KB
 _SECONDS = 5.0  # after these, only the first file of each kind is read
-_MOST_FETCHED = 50 * MB  # of a file on the web that can be read only once it is all here
-_INDEXED_AT_THE_END = (".zip", ".parquet", ".pq")
+_MOST_FETCHED = 50 * MB  # of a file on the web that must be downloaded whole to be read
 _DOCUMENTS = 3  # shown, and at least one of each kind
 _SHOWN_CHARACTERS = 200
 _COMMONEST = 30
@@ -50,14 +47,14 @@ _DOCUMENT_ENDS = {"auto": "\n", "line": "\n", "paragraph": "\n\\s*\n", "file": "
 
 
 @dataclass(frozen=True)
-class FilesOfAKind(Kind):
+class FilesOfAKind(FileKind):
     files: int
     bytes: int
     example: str
 
 
 @dataclass(frozen=True)
-class Document:
+class PreviewedDocument:
     file: str
     text: str  # its start
     tokens: list[str]
@@ -71,7 +68,7 @@ class Preview:
     bytes: int
     left_out: list[LeftOut]
     kinds: list[FilesOfAKind] = field(default_factory=list)
-    documents: list[Document] = field(default_factory=list)
+    documents: list[PreviewedDocument] = field(default_factory=list)
     sampled_files: int = 0
     sampled_tokens: int = 0
     commonest: list[tuple[str, int]] = field(default_factory=list)
@@ -82,13 +79,13 @@ class Preview:
 
 
 def preview(config: Config) -> Preview:
-    """Writes nothing."""
+    """Read and tokenize a sample of the corpus as a run would, without writing anything."""
     if config.corpus.counts:
         raise ConfigError("corpus.counts is a matrix, with no text to preview. `tallyvec plan` describes its run.")
     corpus = list_corpus(config, hashing=False)
     files = corpus.files
     found = Preview(len(files), sum(file.size for file in files), corpus.left_out, warnings=list(corpus.warnings))
-    sample = _Sample(config, found)
+    sample = _CorpusSample(config, found)
     sample.read(files)
     with sample.noting_errors():
         sample.conclude(corpus)
@@ -102,7 +99,7 @@ def preview(config: Config) -> Preview:
 
 
 def _warnings_of_planning(config: Config) -> list[str]:
-    """Of disk and memory. A cluster that the config only names is not asked."""
+    """Return the plan's warnings about disk and memory. No cluster is started or contacted for them."""
     if config.compute.scheduler not in ("auto", "threads", "processes"):
         return []
     with warnings.catch_warnings(record=True) as caught:
@@ -111,27 +108,26 @@ def _warnings_of_planning(config: Config) -> list[str]:
     return [str(each.message) for each in caught if issubclass(each.category, TallyvecWarning)]
 
 
-class _Sample:
+class _CorpusSample:
     """The starts of files from all over the corpus, read and tokenized as in a run."""
 
     def __init__(self, config: Config, found: Preview) -> None:
         self._config = config
         self._found = found
         self._tokenizer = Tokenizer.of(config)
-        room = LocalBudget(config.compute.memory or auto_memory(), workers=1).room(1)
-        label_field = config.slices.field if config.slices else None
-        self._reader = Reader(config.corpus, self._tokenizer.rule, config.corpus_options, room, room, label_field)
+        memory = LocalBudget(config.compute.memory or auto_memory(), workers=1).room(1)
+        self._reader = replace(ShardReader.of(config, self._tokenizer.rule), memory=memory, window_memory=memory)
         self._rule = SliceRule(config.slices) if config.slices else None
         self._values: Counter[str | None] = Counter()  # of the records and plain files that hold text
         self._words: Counter[str] = Counter()
-        self._readings: list[Reading] = []
-        self._documents: dict[Kind, list[Document]] = defaultdict(list)
+        self._outcomes: list[ShardOutcome] = []
+        self._documents: dict[FileKind, list[PreviewedDocument]] = defaultdict(list)
         self._deadline = time.monotonic() + _SECONDS
         self._is_cut = False  # whether any file was read only in part
 
     def read(self, files: Sequence[SourceFile]) -> None:
-        groups = alike(files)[:MOST_FILES]
-        chosen = [spread(group, max(1, MOST_FILES * len(group) // len(files))) for group in groups]
+        groups = similar_files(files)[:MOST_FILES]
+        chosen = [evenly_spaced(group, max(1, MOST_FILES * len(group) // len(files))) for group in groups]
         most = _SEGMENTED_SAMPLE_BYTES if self._tokenizer.segmenter else SAMPLE_BYTES
         share = most if sum(map(text_bytes, files)) <= most else most // sum(map(len, chosen))
         by_kind = defaultdict(list)
@@ -146,24 +142,22 @@ class _Sample:
         ]
 
     def conclude(self, corpus: Corpus) -> None:
+        """Fill in the figures, documents and warnings that the sample gives."""
         found = self._found
-        found.sampled_files = len(self._readings)
+        found.sampled_files = len(self._outcomes)
         found.sampled_tokens = self._words.total()
         found.commonest = self._words.most_common(_COMMONEST)
         each = max(1, _DOCUMENTS // max(1, len(self._documents)))
         found.documents = [document for own in self._documents.values() for document in own[:each]]
-        about = warnings_about(self._readings)
-        with self.noting_errors():
-            refuse_unspaced(about, self._config.tokenize)
-            found.warnings += [each for each in about if each == MOSTLY_UNSPACED]
-        with self.noting_errors():
-            refuse_html(about, self._config.corpus)
-            found.warnings += [each for each in about if each == FULL_OF_HTML]
-        found.warnings += [each for each in about if each not in (MOSTLY_UNSPACED, FULL_OF_HTML)]
+        found.warnings += reading_warnings(self._outcomes)
+        for problem in find_problems([outcome.spacing for outcome in self._outcomes], found.sampled_tokens):
+            with self.noting_errors():
+                check_problems([problem], self._config)
+                found.warnings.append(PROBLEM_WARNINGS[problem])
         if not self._is_cut and found.sampled_files == found.files:  # else a pattern may match further into an archive
-            matched = (pattern for reading in self._readings for pattern in reading.notes.excluding)
+            matched = (pattern for outcome in self._outcomes for pattern in outcome.notes.excluding)
             found.warnings += corpus.warnings_once_read(matched)
-        if self._readings and not self._words:
+        if self._outcomes and not self._words:
             found.warnings.append("The sample has no token. Check corpus.paths and corpus.text_field.")
         entries = read_stopwords(self._config)
         splits = split_differently(entries, self._tokenizer)
@@ -208,20 +202,20 @@ class _Sample:
     def noting_errors(self, name: str = "") -> Iterator[None]:
         try:
             yield
-        except NoRoomError as error:
+        except ReaderMemoryError as error:
             self._found.errors.append(f"{error.place}: {error.cause}. Raise compute.memory, or {error.remedy}.")
         except TallyvecError as error:
             self._found.errors.append(str(error))
         except OSError as error:
             self._found.errors.append(redact(f"Reading {name} failed: {error}.", self._reader.options))
 
-    def _read_some(self, files: Sequence[SourceFile], share: int) -> dict[SourceFile, Kind]:
-        kinds: dict[SourceFile, Kind] = {}
+    def _read_some(self, files: Sequence[SourceFile], share: int) -> dict[SourceFile, FileKind]:
+        kinds: dict[SourceFile, FileKind] = {}
         for file in files:
             if kinds and time.monotonic() > self._deadline:
                 break
-            kinds[file] = Kind(None, None, None)
-            if is_web(file.location) and file.size > _MOST_FETCHED and file.name.endswith(_INDEXED_AT_THE_END):
+            kinds[file] = FileKind(None, None, None)
+            if may_be_fetched_whole(file) and file.size > _MOST_FETCHED:
                 self._found.warnings.append(f"{file.name} is not previewed, as it would have to be fetched whole.")
                 continue
             with self.noting_errors(file.name):
@@ -229,62 +223,59 @@ class _Sample:
                 self._read_file(file, kinds[file], share)
         return kinds
 
-    def _read_file(self, file: SourceFile, kind: Kind, share: int) -> None:
+    def _read_file(self, file: SourceFile, kind: FileKind, share: int) -> None:
         notes = Notes()
-        spacing = Spacing()
-        trail = Trail()
-        text = self._start_of(file, notes, trail, share)
-        tokens = self._tokens(text, spacing)
+        signs = TextSigns()
+        text, values = self._start_of(file, notes, share)
+        tokens = self._tokens(text, signs)
         kept = [token for token in tokens if len(token) <= MAX_TOKEN_BYTES]
         self._words.update({token.decode(): count for token, count in Counter(kept).items()})
-        self._readings.append(Reading(tokens=len(kept), overlong=len(tokens) - len(kept), spacing=spacing, notes=notes))
-        records = text.removesuffix(DOCUMENT_END).decode().split(DOCUMENT_END.decode()) if text else []
-        places = trail.first(len(records))
-        by_path = self._rule and self._rule.settings.field is None
-        values = [member.name for member in places.members] if by_path else places.labels
-        for record, value in zip(records, values, strict=True):
+        overlong = len(tokens) - len(kept)
+        self._outcomes.append(ShardOutcome(tokens=len(kept), overlong=overlong, spacing=signs, notes=notes))
+        for record, value in zip(text.decode().split(DOCUMENT_END.decode()), values, strict=False):
             if record.strip():
                 self._values[value] += 1
                 self._show(file, record, value, self._documents[kind])
 
-    def _show(self, file: SourceFile, text: str, value: str | None, shown: list[Document]) -> None:
-        """The first documents of a record or a plain file, while more are wanted."""
+    def _show(self, file: SourceFile, text: str, value: str | None, shown: list[PreviewedDocument]) -> None:
+        """Add the first documents of a record or a plain file to those shown, until there are enough."""
         if len(shown) == _DOCUMENTS:
             return
         starts = filter(None, map(_shortened, re.split(_DOCUMENT_ENDS[self._config.corpus.document], text)))
         for start in itertools.islice(starts, _DOCUMENTS - len(shown)):
-            tokens = [token.decode() for token in self._tokens(start.encode(), Spacing())]
-            shown.append(
-                Document(
-                    file.name,
-                    " ".join(start.replace(WHOLE_TOKEN, "").split()),
-                    tokens,
-                    value and value[:_SHOWN_CHARACTERS],
-                )
-            )
+            tokens = [token.decode() for token in self._tokens(start.encode(), TextSigns())]
+            plain = " ".join(start.replace(WHOLE_TOKEN, "").split())
+            shown.append(PreviewedDocument(file.name, plain, tokens, value and value[:_SHOWN_CHARACTERS]))
 
-    def _start_of(self, file: SourceFile, notes: Notes, trail: Trail, size: int) -> bytes:
-        """About so many bytes of its text, up to the end of a word."""
+    def _start_of(self, file: SourceFile, notes: Notes, size: int) -> tuple[bytes, list[str | None]]:
+        """Return about `size` bytes of a file's text, and the value that slices go by for each record or plain file."""
         text = bytearray()
-        for block in self._reader.read(Shard("pack", (file,), file.size), notes, trail):
-            text += block
+        values: list[str | None] = []
+        is_by_path = self._rule and self._rule.settings.field is None
+        is_within_plain_text = False
+        for block in self._reader.read(Shard("pack", (file,), file.size), notes):
+            if not is_within_plain_text:
+                name = block.source.name if is_by_path else None
+                values += block.labels[0] if block.labels else [name] * len(block.numbers)
+            is_within_plain_text = block.source.is_plain and not block.text.endswith(DOCUMENT_END)
+            text += block.text
             if len(text) > size:
-                self._is_cut = True
-                return bytes(text[: max(text.rfind(b" ", 0, size), 0) or character_start(bytes(text), size)])
-            if time.monotonic() > self._deadline + _SECONDS:
-                self._is_cut = True
-                break
-        return bytes(text)
+                del text[max(text.rfind(b" ", 0, size), 0) or character_start(bytes(text), size) :]
+            elif time.monotonic() <= self._deadline + _SECONDS:
+                continue
+            self._is_cut = True
+            break
+        return bytes(text), values
 
-    def _tokens(self, text: bytes, spacing: Spacing) -> list[bytes]:
+    def _tokens(self, text: bytes, signs: TextSigns) -> list[bytes]:
         started = time.monotonic()
-        lines = b"".join(block.tobytes() for block in self._tokenizer.tokens([text], spacing))
+        lines = b"".join(block.tobytes() for block in self._tokenizer.tokens([text], signs))
         self._deadline += time.monotonic() - started  # it is for slow files, not for compiling or loading a tokenizer
         return list(filter(None, lines.split(b"\n")))
 
 
 def _shortened(document: str) -> str:
-    """Its start, with single spaces. The ends of its lines stay, for `tokenize.line_end_token`."""
+    """Return a document's start with single spaces. Its line ends stay, for `tokenize.line_end_token`."""
     lines = (" ".join(line.split()) for line in re.split("[\n\x1f]", document[: 10 * _SHOWN_CHARACTERS]))
     text = "".join(f"{line}\n" for line in lines if line)
     if len(text) <= _SHOWN_CHARACTERS + 1:

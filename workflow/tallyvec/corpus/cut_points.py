@@ -1,4 +1,4 @@
-"""Where text can be cut, so that the pieces give the tokens and documents of the whole."""
+"""Finding where text can be cut, so that its pieces give the same tokens and documents as the whole."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,37 +15,33 @@ _KEPT_END = WINDOW // 3  # bytes kept at each end of a giant token; over MAX_TOK
 _SPACE_SEARCH_BYTES = 1000  # ordinary text has a space this near its end
 _CONTINUATION_BYTES = range(0x80, 0xC0)  # of UTF-8
 LINE_END = re.compile(rb"\n|\r(?=[^\n])")
-_MARKED_LINE_END = re.compile(rb"[\n\x1e\x1f]")
 
 
-def first_edge(window: bytes, rule: CutRule, marked: bool = False) -> int | None:
-    """An offset at which a shard can start knowing nothing of what came before: a line's start, or a token's.
-
-    `marked` says that the window is of a stream with document marks, not of a file. There a token may hold punctuation.
-    """
-    line_ends = _MARKED_LINE_END if marked else LINE_END
-    if line_end := line_ends.search(window):
+def first_edge(window: bytes, rule: CutRule) -> int | None:
+    """Return the first offset in plain text at which a shard can start: the start of a line, or else of a token."""
+    if line_end := LINE_END.search(window):
         return line_end.end()
     if rule == "lines":
         return None
-    cuts = cut_points(window, marked or rule == "whitespace", before_token=True)
+    cuts = cut_points(window, rule == "whitespace", before_token=True)
     return int(cuts[0]) if len(cuts) else None
 
 
-def first_record(window: bytes, edge: re.Pattern[bytes]) -> int | None:
-    """As `first_edge`, for a format's own edges. The window's first byte may be in the middle of a line."""
-    found = edge.search(window, 1)
+def first_record(window: bytes, boundary: re.Pattern[bytes]) -> int | None:
+    """Return the first offset at which a record starts. The window's first byte may be in the middle of a line."""
+    found = boundary.search(window, 1)
     return found.end() if found else None
 
 
 def sliced(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Cut blocks that are over the usual size."""
     for block in blocks:
         for start in range(0, len(block), BLOCK_BYTES):
             yield block[start : start + BLOCK_BYTES]
 
 
 def between_tokens(blocks: Iterable[bytes], at_spaces_only: bool) -> Iterator[bytes]:
-    """The same text in blocks that end between tokens. A token far over the limit is shortened, and stays over it."""
+    """Cut text into blocks that end between tokens. A token far over the limit is shortened, but stays over it."""
     held = b""
     for block in sliced(blocks):
         held += block
@@ -72,6 +68,7 @@ def _last_cut(text: bytes, at_spaces_only: bool) -> int:
 
 
 def character_start(text: bytes, at: int) -> int:
+    """Return the offset of the UTF-8 character that holds a byte."""
     while at and text[at] in _CONTINUATION_BYTES:
         at -= 1
     return at

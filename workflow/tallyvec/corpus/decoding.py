@@ -1,15 +1,21 @@
-"""Bytes in any encoding, with any line ends, to blocks of UTF-8 with line feeds."""
+"""Turning bytes in any encoding, with any line ends, into blocks of UTF-8 with line feeds.
+
+The encoding is the one that a byte-order mark or the config names, or else UTF-8. It is never guessed.
+"""
 
 import codecs
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.wrong_encodings import entry_advice, refuse_binary, refuse_iso_2022_jp, refuse_utf8
 from tallyvec.errors import InputError
 
 BLOCK_BYTES = 1 << 19
+BAD_BYTES = re.compile("[\udc80-\udcff]")  # undecodable bytes, as "surrogateescape" gives them
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark it starts with
@@ -17,7 +23,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-# What the detector may find, and what to suggest then. Given more, it confuses them on a line or two.
+# The encodings that a hint chooses from, and what it suggests for each. With more, short samples would be misjudged.
 # Korean is sought as euc_kr, the core of cp949, because the rest of cp949 also takes Japanese for Hangul.
 _HINTS = {"euc_kr": "cp949", "cp932": "cp932", "cp949": "cp949", "gb18030": "gb18030", "cp1252": "cp1252"}
 _HINT_TOLERANCE = 0.5  # the detector's default takes a short line with several accents for noise
@@ -31,7 +37,7 @@ codecs.register_error("tallyvec-mark", lambda error: ("\udcff", error.end))  # t
 
 
 def choose_encoding(stream: Stream, setting: str) -> tuple[str, int]:
-    """The encoding of a text file and the length of its byte-order mark. Refuses what is not such a file."""
+    """Return a text file's encoding and the length of its byte-order mark. Refuse a file that is not such text."""
     for mark, encoding in _BOMS:
         if stream.head.startswith(mark):
             return encoding, len(mark)
@@ -51,14 +57,14 @@ def choose_encoding(stream: Stream, setting: str) -> tuple[str, int]:
 
 
 def head_text(stream: Stream, setting: str) -> str:
-    """A text file's first characters, to know its format by."""
+    """Return a text file's first characters, from which its format is told."""
     encoding, mark = choose_encoding(stream, setting)
     return stream.head[mark:].decode(encoding, "replace")
 
 
 @dataclass(frozen=True)
 class EncodingRemedy:
-    """What to tell someone whose bytes did not decode. Guessing is slow, so it waits until this is shown."""
+    """The advice for bytes that did not decode. Guessing their encoding is slow, so it waits until this is shown."""
 
     sample: bytes
     setting: str
@@ -81,7 +87,7 @@ def _likely_encoding(sample: bytes) -> str | None:
 
 
 def first_invalid(data: bytes) -> int | None:
-    """The offset of the first byte that is not UTF-8."""
+    """Return the offset of the first byte that is not UTF-8, if there is one."""
     try:
         if not data.isascii():
             data.decode()
@@ -91,7 +97,8 @@ def first_invalid(data: bytes) -> int | None:
 
 
 def utf8_blocks(stream: Stream, encoding: str) -> Iterator[bytes]:
-    """Blocks of whole characters in which every line ends with LF. What did not decode is left as invalid UTF-8."""
+    """Yield blocks of whole characters in which every line ends with LF. What did not decode stays invalid UTF-8."""
+    # Not io.TextIOWrapper, which would decode UTF-8 and need it encoded again, all under the GIL.
     decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)("tallyvec-mark")
     held = b""
     while True:
@@ -109,8 +116,18 @@ def utf8_blocks(stream: Stream, encoding: str) -> Iterator[bytes]:
             return
 
 
+def lines_of(head: str) -> list[str]:
+    """Split a file's first characters into lines, whether they end in LF, CRLF or CR."""
+    return (head.replace("\r\n", "\n").replace("\r", "\n") if "\r" in head else head).split("\n")
+
+
+def occurrences(byte: bytes, block: bytes) -> int:
+    """Count a byte in a block, several times as fast as `bytes.count` does."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
+
+
 def line_batches(blocks: Iterable[bytes], longest: int) -> Iterator[list[bytes | None]]:
-    """Lines without their ends. One of over `longest` bytes is None, and is never held whole."""
+    """Yield lists of lines without their ends. A line of over `longest` bytes is None, and is never held whole."""
     start: list[bytes] = []
     size = 0
     for block in blocks:

@@ -1,4 +1,4 @@
-"""Files that would decode without an error, and give nonsense. Their first bytes betray them."""
+"""Refusing, by their first bytes, files that would decode without an error but give nonsense."""
 
 import codecs
 import json
@@ -10,17 +10,17 @@ _BINARY_SIGNATURE = re.compile(
     rb"%PDF-\d|\x89PNG|\xff\xd8\xff|GIF8[79]a|\x7fELF|\xd0\xcf\x11\xe0|7z\xbc\xaf|Rar!\x1a|SQLite format 3"
 )
 _CONTROLS = bytes([*range(0x07), *range(0x0E, 0x1A)])  # without bell, whitespace, end-of-file and escape
-_STRAY_CONTROLS = 3  # so many are allowed in text, however short
-_BYTES_PER_CONTROL = 20  # more often than this is not text
+_STRAY_CONTROLS = 3  # this many are allowed in a text of any length
+_BYTES_PER_CONTROL = 20  # a file with more frequent control characters is not text
 _BYTES_PER_CONTROL_WITH_ZEROS = 100  # likewise, where there are zeros and it is not UTF-8
 _BYTES_PER_UTF16_ZERO = 40  # in any script, spaces and line ends give a zero this often
 _UTF16_ZEROS_ON_ONE_SIDE = 0.9
 _ISO_2022_JP_ESCAPE = re.compile(rb"\x1b\$[B@]")
-_CHANCE_UTF8_CHARACTERS = 3  # text in a double-byte encoding may spell so many by chance
+_CHANCE_UTF8_CHARACTERS = 3  # text in a double-byte encoding may hold this many by chance
 
 
 def entry_advice(encoding: str, name: str | None = None) -> str:
-    """corpus.encoding holds for every file, so in a folder of mixed encodings it would only move the error."""
+    """Return advice on setting one file's encoding, since corpus.encoding applies to every file."""
     path = json.dumps(name, ensure_ascii=False) if name else "<this file>"
     return f"If the other files differ from it, add {{path: {path}, encoding: {encoding}}} to corpus.paths instead"
 
@@ -42,7 +42,7 @@ def refuse_binary(name: str, head: bytes) -> None:
 
 
 def refuse_iso_2022_jp(name: str, head: bytes) -> None:
-    """It has seven bits a byte, so it would pass for UTF-8."""
+    """Refuse ISO-2022-JP, which uses only seven bits of a byte and so would pass for UTF-8."""
     if _ISO_2022_JP_ESCAPE.search(head):
         raise InputError(
             f"{name} looks like ISO-2022-JP. Set corpus.encoding: iso2022_jp, or utf-8 if it is not. "
@@ -51,7 +51,7 @@ def refuse_iso_2022_jp(name: str, head: bytes) -> None:
 
 
 def refuse_utf8(name: str, head: bytes, encoding: str) -> None:
-    """For a file that is about to be read in another encoding."""
+    """Refuse a file in UTF-8 that is about to be read in another encoding."""
     wide_characters = len(re.findall(r"[^\0-\x7f]", _as_utf8(head)))
     is_single_byte = len(head.decode(encoding, "replace")) == len(head)
     by_chance = 0 if is_single_byte else _CHANCE_UTF8_CHARACTERS
@@ -72,7 +72,7 @@ def _is_binary(head: bytes) -> bool:
 
 
 def _as_utf8(head: bytes) -> str:
-    """Empty where it is not UTF-8. It may end inside a character."""
+    """Decode bytes that may end inside a character. The result is empty if they are not UTF-8."""
     try:
         return codecs.getincrementaldecoder("utf-8")().decode(head)
     except UnicodeDecodeError:

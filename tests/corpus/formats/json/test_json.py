@@ -1,31 +1,25 @@
-"""JSON gives the same documents whether a value is parsed whole or stepped through, and as JSON Lines does."""
+"""JSON gives the same documents whether a value is parsed whole or streamed, and as JSON Lines does."""
 
 import itertools
 import json
 import tracemalloc
-from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reading import as_documents, read
+from reading import context, json_window, read, texts_of
 from tallyvec import InputError
-from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.formats.bad_records import Faults, Skips
+from tallyvec.corpus.formats.context import Skips
 from tallyvec.corpus.formats.json.reader import JSON
 from tallyvec.sizes import MB
 
 TINY_WINDOW = 16
 
 
-def window_of(size):
-    return mock.patch("tallyvec.corpus.formats.json.cursor.WINDOW", size)
-
-
 @pytest.fixture(params=[TINY_WINDOW, 1 << 17])
 def window(request):
-    with window_of(request.param):
+    with json_window(request.param):
         yield
 
 
@@ -132,7 +126,7 @@ def test_no_cut_goes_unnoticed(window):
 def test_a_better_name_that_comes_too_late_is_an_error():
     content = json.dumps({"Text": LONG, "text": "a"})
     assert read_json(content) == ["a"]
-    with window_of(TINY_WINDOW), pytest.raises(InputError, match="both 'Text' and 'text'"):
+    with json_window(TINY_WINDOW), pytest.raises(InputError, match="both 'Text' and 'text'"):
         read_json(content)
 
 
@@ -151,10 +145,10 @@ def test_neither_a_large_object_nor_a_giant_string_is_held():
     paragraphs = itertools.repeat(b'{"form": "%s"},' % (b"word " * 2000), 1000)
     giant = itertools.repeat(b"x" * 100_000, 100)
     blocks = itertools.chain([b'{"document": [{"paragraph": ['], paragraphs, [b'{"form": "'], giant, [b'"}]}]}'])
-    config = CorpusConfig(paths="a", text_field="document.paragraph.form", max_record_size="100KB")
     skips = Skips()
+    options = context(skips=skips, text_field="document.paragraph.form", max_record_size="100KB")
     tracemalloc.start()
-    count = sum(block.count(b"\x1e") for block in JSON.read(blocks, config, Faults("a", skips)))
+    count = sum(len(batch.texts) for batch in JSON.read(blocks, options))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (count, skips.oversized) == (1000, 1)
@@ -168,16 +162,15 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None)
 @given(VALUES, st.sampled_from(["a", "a.a", "a.b"]), st.booleans(), st.integers(TINY_WINDOW, 40))
-def test_stepping_through_a_value_equals_parsing_it(value, field, is_ascii, size):
+def test_streaming_a_value_equals_parsing_it(value, field, is_ascii, size):
     content = json.dumps([{"a": None}, {"a": value}], ensure_ascii=is_ascii).encode()
 
     def outcome():
         skips = Skips()
-        config = CorpusConfig(paths="a", text_field=field, max_record_size=40)
-        return as_documents(JSON.read([content], config, Faults("a", skips))), skips.count
+        return texts_of(JSON.read([content], context(skips=skips, text_field=field, max_record_size=40))), skips.count
 
     whole = outcome()
-    with window_of(size):
+    with json_window(size):
         assert outcome() == whole

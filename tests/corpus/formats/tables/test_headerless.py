@@ -2,11 +2,9 @@
 
 import pytest
 
-from reading import as_documents, read
+from reading import read
 from tallyvec import InputError
-from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.formats.bad_records import Faults, Skips
-from tallyvec.corpus.formats.tables.reader import read_table
+from tallyvec.corpus.formats.context import Notes, Skips
 
 SENTENCES = ['"Well, he said.', 'It is, I think, so."', '"Yes," she said; no', 'a 5" nail, bent', '"Open, still']
 LEIPZIG = "".join(f"{number}\t{text}\n" for number, text in enumerate(SENTENCES, 1))
@@ -61,7 +59,7 @@ def test_a_number_without_such_a_header_names_the_setting(content):
 
 
 @pytest.mark.parametrize(
-    ("content", "field", "is_doubted"),
+    ("content", "field", "has_warning"),
     [
         ("0,1,2\nx,y,a b\n", 2, False),
         (",0,1\n0,x,a b\n", 1, False),
@@ -69,7 +67,7 @@ def test_a_number_without_such_a_header_names_the_setting(content):
         ("id,2\n1,a b\n", 2, True),
     ],
 )
-def test_a_header_may_name_a_column_by_a_number(content, field, is_doubted):
-    faults = Faults("a", None)
-    assert as_documents(read_table([content.encode()], CorpusConfig(paths="a", text_field=field), faults)) == ["a b"]
-    assert ["corpus.header: false" in words for words in faults.doubts] == [True] * is_doubted
+def test_a_header_may_name_a_column_by_a_number(content, field, has_warning):
+    notes = Notes()
+    assert read("a.csv", content, text_field=field, notes=notes) == ["a b"]
+    assert ["corpus.header: false" in words for words in notes.warnings] == [True] * has_warning

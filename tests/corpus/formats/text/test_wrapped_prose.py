@@ -13,6 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import counted, topic_corpus
+from reading import as_documents, text_in_shards
+from tallyvec.api.previewing import preview
+from tallyvec.config.file import load_config
 from tallyvec.corpus.formats.text.paragraphs import joined_between_blank_lines, joined_without_blank_lines, line_joiner
 
 WORDS = "the a of miller grinds wheat and baker buys flour while children eat yesterday's bread in silence"
@@ -100,13 +103,14 @@ def archived(name, content):
 
 
 @pytest.mark.parametrize(("between", "end"), [("\n\n", "\n"), ("\n", "\r\n"), ("\n\n", "\r\r\n")])
-def test_it_is_counted_as_its_paragraphs_in_any_shards_and_packing(project, between, end):
-    project.write("corpus/a.txt", lines(PARAGRAPHS))
-    expected = counted(project.count())
+def test_it_is_read_as_its_paragraphs_in_any_shards_and_packing(project, between, end):
     content = wrapped(PARAGRAPHS, between=between, initial_indent="  ").replace("\n", end).encode()
     for name in ("b.txt", "b.txt.gz", "b.zip", "b.tar"):
         project.write(name, archived(name, content))
-        assert counted(project.count({"corpus.paths": name, "corpus.shard_size": 15_000})) == expected
+        project.settings["corpus.paths"] = name
+        shards = text_in_shards(project, 15_000)
+        assert len(shards) > 2
+        assert as_documents(text.replace(b"\n", b"\x1e") for text in shards) == PARAGRAPHS
 
 
 def test_each_file_is_judged_by_itself_and_a_setting_is_obeyed(project):
@@ -127,10 +131,10 @@ def test_concordances_line_end_tokens_and_the_preview_are_those_of_paragraphs(pr
 
     def seen(changes):
         model = project.count(changes)
-        preview = json.loads(project.cli("preview", "config.yaml", "--json").stdout)
-        assert preview["kinds"][0]["is_wrapped"] == (not changes)
-        assert "<eos>" in preview["documents"][0]["tokens"][:-1]
-        return counted(model), list(model.concordance("miller", topn=None)), preview["documents"]
+        shown = preview(load_config(project.config(changes)))
+        assert shown.kinds[0].is_wrapped == (not changes)
+        assert "<eos>" in shown.documents[0].tokens[:-1]
+        return counted(model), list(model.concordance("miller", topn=None)), shown.documents
 
     assert seen({}) == seen({"corpus.document": "paragraph"})
 

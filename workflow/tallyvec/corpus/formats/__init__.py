@@ -1,1 +1,1 @@
-"""A reader for each format: from a plain file to its documents."""
+"""The readers of corpus formats. `batches.py` defines their interface, and `catalog.py` lists them."""

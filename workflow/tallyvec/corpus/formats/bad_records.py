@@ -1,41 +1,12 @@
 """What becomes of a bad record or line: an error that names its place, or a counted skip."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tallyvec.corpus.decoding import EncodingRemedy
-from tallyvec.corpus.formats.fields import RAISE_THE_LIMIT
-from tallyvec.corpus.formats.places import Track
+from tallyvec.corpus.formats.context import _RAISE_THE_LIMIT as RAISE_THE_LIMIT
+from tallyvec.corpus.formats.context import EXAMPLES, Remedy, Skips
+from tallyvec.corpus.formats.context import WarnedFiles as Doubt
 from tallyvec.errors import InputError
-
-EXAMPLES = 3
-
-Remedy = str | EncodingRemedy
-
-
-@dataclass
-class Skips:
-    count: int = 0
-    oversized: int = 0  # those of them that a higher corpus.max_record_size might keep
-    examples: list[str] = field(default_factory=list)
-
-
-@dataclass
-class Doubt:
-    first_file: str
-    files: int = 0
-
-    def __str__(self) -> str:
-        return f"{self.first_file} (and {self.files - 1:,} more)" if self.files > 1 else self.first_file
-
-
-@dataclass
-class Notes:
-    """What reading a shard has to say."""
-
-    skips: Skips = field(default_factory=Skips)
-    doubts: dict[str, Doubt] = field(default_factory=dict)
-    excluding: list[str] = field(default_factory=list)  # the patterns of corpus.exclude that matched in an archive
 
 
 @dataclass(frozen=True)
@@ -48,7 +19,8 @@ class Faults:
     unit: str = "line"
     doubts: dict[str, Doubt] = field(default_factory=dict)  # by their words
     label_field: str | None = None  # the one that slices go by
-    track: Track | None = None  # None where nobody asks where the text is from
+    numbers: list[int] = field(default_factory=list)
+    labels: list[str | None] = field(default_factory=list)
     if_last: list[InputError] = field(default_factory=list)  # raised if the file ends with this stretch: no end mark
 
     def records(self, numbers: Sequence[int], labels: Sequence[str | None] | None = None) -> None:
@@ -56,14 +28,8 @@ class Faults:
 
         `numbers` are as for `bad_record`. `labels` are their values of `label_field`, if that is set.
         """
-        if self.track:
-            before = self.known_lines_before
-            self.track.records(self.unit, [int(number) + before for number in numbers], labels)
-
-    @property
-    def known_lines_before(self) -> int:
-        """Those before a span are added once all spans have been read."""
-        return 0 if callable(self.lines_before) else self.lines_before
+        self.numbers.extend(map(int, numbers))
+        self.labels.extend(labels or ())
 
     def doubt(self, words: str) -> None:
         """Warn of something that is read as asked, but hardly as meant. The file's name goes before the words."""
@@ -84,14 +50,3 @@ class Faults:
             return InputError(f"{self.name}, {self.unit} {line} of a shard: {cause}. {remedy}.")
         line += before() if callable(before) else before
         return InputError(f"{self.name}, {self.unit} {line}: {cause}. {remedy}.")
-
-
-def doubt_warnings(notes: Iterable[Notes]) -> list[str]:
-    """One for each kind of doubt."""
-    merged: dict[str, Doubt] = {}
-    counted = set()
-    for words, doubt in (item for each in notes for item in each.doubts.items()):
-        is_again = (words, doubt.first_file) in counted  # in another shard of that file
-        counted.add((words, doubt.first_file))
-        merged.setdefault(words, Doubt(doubt.first_file)).files += doubt.files - is_again
-    return [f"{doubt} {words}" for words, doubt in merged.items()]

@@ -1,87 +1,160 @@
-"""What the record formats share: finding the text's field, and the limit on a record."""
+"""Finding a record's fields by name, and writing their values as the labels that slices go by."""
 
+import datetime
 import functools
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
-from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.formats.context import RECORD_COPIES as RECORD_COPIES
+from tallyvec.corpus.formats.context import BadRecordError as BadRecordError
+from tallyvec.corpus.formats.context import ReadContext
+from tallyvec.corpus.formats.context import too_large as too_large
 from tallyvec.corpus.tokenizers.normalize import normalize
-from tallyvec.sizes import format_size
+from tallyvec.errors import InputError
 
-RECORD_COPIES = 8  # of a record in memory at once; Python holds a string in up to 4 bytes a character
-RAISE_THE_LIMIT = "Raise corpus.max_record_size"
 SHOWN_FIELDS = 12
 SHOWN_CHARACTERS = 40
+MISSES_TO_WARN = 2000  # records at the start of a shard, all without a field
+SURROGATES = re.compile("[\ud800-\udfff]")
 _PHRASE = re.compile(r"\S\s+\S|[\u3040-\u30ff\u3400-\u9fff]{8}|[\u0e00-\u0eff]{20}")  # CJK and Thai have no spaces
 
+Path = str | None  # what remains of a dotted name, or None once it has been followed to its end
 
-class BadRecordError(Exception):
-    """Its arguments are a cause and a remedy. The reader adds the place."""
+
+class NameMatch(NamedTuple):
+    rank: tuple[bool, int]  # the lowest wins: the exact name before one in another case, then the longer name
+    name: str
+    rest: Path
 
 
 def plain_name(name: str) -> str:
-    return normalize(name.strip().strip("\ufeff\u200b"), lowercase=True)
+    """Return a field's name without the differences of case and surrounding space, which matching ignores."""
+    name = name.strip().strip("\ufeff\u200b")
+    return name.lower() if name.isascii() else normalize(name, lowercase=True)
 
 
 def is_phrase(value: str) -> bool:
-    """Whether a value holds several words, unlike a token, an id or a label."""
+    """Return whether a value holds several words, unlike a token, an id or a label."""
     return _PHRASE.search(value) is not None
 
 
-def find_field(names: Sequence[str], wanted: str) -> int:
-    """The index of the field with this very name, or else of the one that differs only in case and spacing."""
-    matches = [at for at, name in enumerate(names) if name == wanted]
-    if not matches:
-        matches = [at for at, name in enumerate(names) if plain_name(name) == plain_name(wanted)]
-    if len(matches) > 1:
-        raise BadRecordError(f"{len(matches)} fields are named {wanted!r}", "Rename one, or change corpus.text_field")
-    if not matches:
-        raise no_such_field(names, wanted)
-    return matches[0]
-
-
-def no_such_field(names: Sequence[str], wanted: str) -> BadRecordError:
-    present = ", ".join(repr(name[:SHOWN_CHARACTERS]) for name in names[:SHOWN_FIELDS]) or "none"
-    return BadRecordError(f"no field is named {wanted!r}", f"Set corpus.text_field to one of its fields ({present})")
-
-
-class Match(NamedTuple):
-    rank: tuple[bool, int]  # the lowest wins: the very name before one in another case, then a longer before a shorter
-    name: str
-    rest: str | None
+def match_name(name: str, path: str) -> NameMatch | None:
+    """Match a field's name against the start of a dotted path. The name may hold dots itself."""
+    rests, by_plain_name = _prefixes(path)
+    prefix = name if name in rests else by_plain_name.get(plain_name(name))
+    return None if prefix is None else NameMatch((prefix != name, -len(prefix)), name, rests[prefix])
 
 
 @functools.cache
-def _splits(path: str) -> dict[str, str | None]:
-    """Each start of a dotted path that may be a name, the longest first, with what is then left."""
-    dots = [at for at, character in enumerate(path) if character == "."]
-    return {path: None} | {path[:at]: path[at + 1 :] for at in reversed(dots)}
+def _prefixes(path: str) -> tuple[dict[str, Path], dict[str, str]]:
+    """Return what follows each prefix of a dotted path, and the prefixes by their plain names."""
+    rests: dict[str, Path] = {path[:at]: path[at + 1 :] for at, character in enumerate(path) if character == "."}
+    rests[path] = None
+    return rests, {plain_name(prefix): prefix for prefix in rests}
 
 
-@functools.cache
-def _plain_splits(path: str) -> dict[str, str]:
-    return {plain_name(start): start for start in _splits(path)}
-
-
-def match_rank(name: str, path: str) -> Match | None:
-    """How well a field's name matches the start of a dotted path."""
-    splits = _splits(path)
-    start = name if name in splits else _plain_splits(path).get(plain_name(name))
-    return None if start is None else Match((start != name, -len(start)), name, splits[start])
-
-
-def find_step(names: Sequence[str], path: str) -> tuple[str, str | None]:
-    """The name by which a dotted path goes on, and the rest of the path, or None at its end."""
-    exact = [name for name in names if name in _splits(path)]
-    matches = [match for name in exact or names if (match := match_rank(name, path))]
+def find_field_step(names: Sequence[str], path: str, setting: str = "slices.by") -> tuple[str, Path] | None:
+    """Return the name by which a dotted path goes on, and the rest of the path, or None if no name matches."""
+    rests, _ = _prefixes(path)
+    exact = [name for name in names if name in rests]
+    matches = sorted(match for name in exact or names if (match := match_name(name, path)))
     if not matches:
-        raise no_such_field(names, path)
-    best = min(matches, key=lambda match: match.rank)
+        return None
+    best = matches[0]
     if (count := sum(match.rank == best.rank for match in matches)) > 1:
-        raise BadRecordError(f"{count} fields are named {best.name!r}", "Rename one, or change corpus.text_field")
+        raise BadRecordError(f"{count} fields are named {best.name!r}", f"Rename one, or change {setting}")
     return best.name, best.rest
 
 
-def too_large(settings: CorpusConfig) -> BadRecordError:
-    return BadRecordError(f"the record is over {format_size(settings.max_record_size)}", RAISE_THE_LIMIT)
+def find_step(names: Sequence[str], path: str) -> tuple[str, Path]:
+    """Return the name by which the path to the text goes on, and the rest of it. Without one the record is bad."""
+    if step := find_field_step(names, path, "corpus.text_field"):
+        return step
+    raise missing_text_field(names, path)
+
+
+def missing_text_field(names: Sequence[str], path: str) -> BadRecordError:
+    remedy = f"Set corpus.text_field to one of its fields ({listed(names)})"
+    return BadRecordError(f"no field is named {path!r}", remedy)
+
+
+def missing_field(field: str, names: Sequence[str], context: ReadContext) -> InputError:
+    """Return the error for a file whose header or schema lacks a field that was asked for."""
+    remedy = f"Set slices.by to one of its fields ({listed(names)})"
+    if folder := re.search(rf"(?:^|/)({re.escape(field)})=[^/]*/", context.name, re.IGNORECASE):
+        remedy = (
+            f"A partition's value is in its folder's name, not in the file: "
+            f"set slices: {{by: path, pattern: '{folder[1]}=([^/]+)'}}. The file's fields are {listed(names)}"
+        )
+    return InputError(f"{context.name}: slices.by is {field!r}, but no field is named so. {remedy}.")
+
+
+def not_one_value(field: str, inner_names: Sequence[str] | None = None) -> BadRecordError:
+    """Return the error for a field that holds a list, or an object with these names."""
+    if inner_names is None:
+        return BadRecordError(f"slices.by: {field} gives a list, not one value", "Name a field with one value")
+    example = f", as with slices.by: {field}.{inner_names[0][:SHOWN_CHARACTERS]}" if inner_names else ""
+    return BadRecordError(f"slices.by: {field} gives an object, not one value", f"Reach into it{example}")
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:SHOWN_CHARACTERS]) for name in names[:SHOWN_FIELDS]) or "none"
+    return f"{shown} and {len(names) - SHOWN_FIELDS:,} more" if len(names) > SHOWN_FIELDS else shown
+
+
+class FieldFinder:
+    """Looks up one field in records that have no schema, and warns if the first of them all lack it."""
+
+    def __init__(self, field: str, context: ReadContext) -> None:
+        self._field = field
+        self._plain_name = plain_name(field)
+        self._context = context
+        self._is_settled = False  # the field has been seen, or the warning given
+        self._misses = 0
+        self._names: dict[str, None] = {}  # that the records had instead
+
+    def value_in(self, record: Mapping[str, object]) -> object:
+        name: str | None = self._field
+        if name not in record:
+            name = next((name for name in record if plain_name(name) == self._plain_name), None)
+        if name is not None:
+            self._is_settled = True
+            return record[name]
+        if not self._is_settled:
+            self._misses += 1
+            if len(self._names) < SHOWN_FIELDS:
+                self._names |= dict.fromkeys(record)
+            if self._misses >= MISSES_TO_WARN:
+                self._warn()
+        return None
+
+    def finish(self) -> None:
+        """Warn if no record had the field. A few records prove little, unless the file starts with them."""
+        if self._misses and not self._is_settled and self._context.lines_before == 0:
+            self._warn()
+
+    def _warn(self) -> None:
+        self._is_settled = True
+        start = f"has no field {self._field!r} in the first records that were read"
+        words = f"{start}, so they are in no slice. Check slices.by against their fields ({listed(list(self._names))})."
+        # One warning covers all files, even if their other fields differ.
+        self._context.warn(next((said for said in self._context.notes.warnings if said.startswith(start)), words))
+
+
+def as_label(value: object) -> str | None:
+    """Write a field's value as text, in the same way for every format. An empty or missing value gives None."""
+    if isinstance(value, str):
+        return (value if value.isascii() else SURROGATES.sub("\ufffd", value)) or None
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, Decimal):
+        digits = format(value, "f") if value else "0"
+        return digits.rstrip("0").removesuffix(".") if "." in digits else digits
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)

@@ -12,7 +12,7 @@ from tallyvec.corpus.formats.fields import (
     SHOWN_FIELDS,
     BadRecordError,
     find_step,
-    match_rank,
+    match_name,
     plain_name,
 )
 from tallyvec.errors import InputError
@@ -88,7 +88,7 @@ def named_label(fields: Mapping[str, str], wanted: str, absence: "Absence") -> L
 
 def label_step(names: Sequence[str], path: str) -> tuple[str, str | None] | None:
     """As `find_step`, but None where no name matches."""
-    if not any(match_rank(name, path) for name in names):
+    if not any(match_name(name, path) for name in names):
         return None
     try:
         return find_step(names, path)

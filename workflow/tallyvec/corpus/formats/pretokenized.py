@@ -1,4 +1,4 @@
-"""Tokens that a file gives one by one, as text that the splitter takes apart into the same tokens."""
+"""Writing a file's own tokens as text that the tokenizer splits into the same tokens."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,27 +12,27 @@ _MIXED_TOKEN = re.compile(r"[^\w\0](?:[^\0]|(?<=[^\0]{2}))")  # has punctuation,
 
 
 def token_text(tokens: Iterable[str]) -> str:
-    """Whitespace within a token becomes an underscore."""
+    """Join tokens so that each stays whole. Whitespace within a token becomes an underscore."""
     return " ".join(
         [token if token.isalnum() or len(token) <= 1 else WHOLE_TOKEN + JOINER.join(token.split()) for token in tokens]
     )
 
 
 def list_text(items: Sequence[str]) -> str:
-    """The text of a list of strings, which are a document's tokens or else its sentences."""
+    """Join a list of strings, which are either a document's tokens or its sentences."""
     text = " ".join(items)
     return text if text.count(" ") >= len(items) and _are_sentences(items) else token_text(items)
 
 
 def joined_list_text(joined: str) -> str:
-    """As `list_text`, for items with a NUL between them. Most lists need not be taken apart."""
+    """Do as `list_text` does, for items with a NUL between them. Most lists need not be split first."""
     if _MIXED_TOKEN.search(joined):
         return list_text(list(filter(None, joined.split("\0"))))
     return joined.replace("\0", " ")
 
 
 def _are_sentences(items: Sequence[str]) -> bool:
-    """Whether half of the items have several words, or one is longer than a name or ends as a sentence does."""
+    """Return whether half of the items have several words, or one is longer than a name or ends like a sentence."""
     spaced = [item for item in map(str.strip, items) if " " in item]
     is_sentence = (item.count(" ") >= _MOST_WORDS or item.endswith(_SENTENCE_ENDS) for item in spaced)
     return 2 * len(spaced) >= len(items) or any(is_sentence)

@@ -1,63 +1,66 @@
-"""One shard's share of a file that many read at once, plain or compressed.
+"""Reading one shard of a file that several tasks share, whether it is plain or compressed.
 
-The file is cut into equal steps. A step's *stretch* runs from its first entrance to that of a later step. A shard
-starts at the first edge in its stretch, is empty without one, and goes on to where the next shard starts.
+The file is cut into ranges of equal size. A range's section runs from its first seek point to that of a later range.
+A shard starts at the first record boundary in its section, and runs to where the next shard starts. It is empty if its
+section has no boundary.
 """
 
 import itertools
 import math
 from collections.abc import Callable, Generator, Iterator
 
-from tallyvec.corpus.containers.seek_points import Entrances
+from tallyvec.corpus.containers.seek_points import SeekPoints
 
-FindEdge = Callable[[bytes], int | None]
+FindBoundary = Callable[[bytes], int | None]
 
 
 class Span:
-    def __init__(self, entrances: Entrances, size: int, step: int, index: int, find_edge: FindEdge) -> None:
-        self._entrances = entrances
+    """The shard for range number `index` of a file of `size` bytes, which is cut into ranges of `step` bytes."""
+
+    def __init__(self, seek_points: SeekPoints, size: int, step: int, index: int, find_boundary: FindBoundary) -> None:
+        self._seek_points = seek_points
         self._size = size
         self._step = step
         self._index = index
-        self._find_edge = find_edge
-        self.entrance = self._entrance_of(index)
+        self._find_boundary = find_boundary
+        self.seek_point = self._seek_point_in(index)
         self.ends_the_file = False  # known once it has been read
 
     def contents(self) -> Iterator[bytes]:
-        stretches = self._stretches()
-        own = next(stretches, iter(()))
+        sections = self._sections()
+        own = next(sections, iter(()))
         if self._index:
             for window in own:
-                if (edge := self._find_edge(window)) is not None:
-                    yield window[edge:]
+                if (boundary := self._find_boundary(window)) is not None:
+                    yield window[boundary:]
                     break
             else:
                 return
         yield from own
-        self.ends_the_file = yield from self._up_to_an_edge(itertools.chain.from_iterable(stretches))
+        self.ends_the_file = yield from self._up_to_a_boundary(itertools.chain.from_iterable(sections))
 
     def before(self) -> Iterator[bytes]:
-        """All that comes before its contents."""
-        if self.entrance:
-            yield from self._entrances.contents(0, self.entrance)
-            yield from self._up_to_an_edge(next(self._stretches()))
+        """Yield all that the file holds before this shard."""
+        if self.seek_point:
+            yield from self._seek_points.contents(0, self.seek_point)
+            yield from self._up_to_a_boundary(next(self._sections()))
 
-    def _up_to_an_edge(self, windows: Iterator[bytes]) -> Generator[bytes, None, bool]:
-        """Returns whether there was none."""
+    def _up_to_a_boundary(self, windows: Iterator[bytes]) -> Generator[bytes, None, bool]:
+        """Yield the bytes before the first boundary, and return whether the windows ran out without one."""
         for window in windows:
-            if (edge := self._find_edge(window)) is not None:
-                yield window[:edge]
+            if (boundary := self._find_boundary(window)) is not None:
+                yield window[:boundary]
                 return False
             yield window
         return True
 
-    def _stretches(self) -> Iterator[Iterator[bytes]]:
-        """Its own and all later ones, or none where its step has no entrance."""
-        if self.entrance is None:
+    def _sections(self) -> Iterator[Iterator[bytes]]:
+        """Yield this range's section and all later ones, or none if the range has no seek point."""
+        if self.seek_point is None:
             return
-        later = map(self._entrance_of, range(self._index + 1, math.ceil(self._size / self._step)))
-        bounds = itertools.chain([self.entrance], filter(None, later), [self._size])
-        yield from itertools.starmap(self._entrances.contents, itertools.pairwise(bounds))
+        later = map(self._seek_point_in, range(self._index + 1, math.ceil(self._size / self._step)))
+        bounds = itertools.chain([self.seek_point], filter(None, later), [self._size])
+        yield from itertools.starmap(self._seek_points.contents, itertools.pairwise(bounds))
 
-    def _entrance_of(self, index: int) -> int | None:
-        return self._entrances.first(index * self._step, min(self._size, (index + 1) * self._step))
+    def _seek_point_in(self, index: int) -> int | None:
+        return self._seek_points.first(index * self._step, min(self._size, (index + 1) * self._step))

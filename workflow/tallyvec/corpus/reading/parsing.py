@@ -1,94 +1,120 @@
-"""The bytes of a plain file, or of a run of its records, to its stream of text."""
+"""Running a format's reader, and joining each of its batches into a block of text for the tokenizer."""
 
 import functools
-import itertools
 import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
-from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus import decoding
 from tallyvec.corpus.containers.block_file import blocks_of
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.cut_points import CutRule, first_edge, first_record
 from tallyvec.corpus.decoding import choose_encoding, first_invalid, head_text, utf8_blocks
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.catalog import FORMATS, format_of, refined
-from tallyvec.corpus.formats.columnar.arrow import read_arrow
-from tallyvec.corpus.formats.columnar.parquet import read_parquet
-from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.text.plain import undecodable
+from tallyvec.corpus.formats.batches import Batch, BinaryFormat, Format, marked_text
+from tallyvec.corpus.formats.catalog import TEXT, format_of
+from tallyvec.corpus.formats.context import ReadContext, undecodable
+from tallyvec.corpus.formats.fields import as_label
 from tallyvec.corpus.formats.web.stripping import stripped
-from tallyvec.corpus.reading.byte_ranges import FindEdge
+from tallyvec.corpus.reading.byte_ranges import FindBoundary
 from tallyvec.errors import InputError
+from tallyvec.kernels.characters import DOCUMENT_END
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Parser:
-    settings: CorpusConfig  # of one file
-    rule: CutRule  # where the tokenizer lets plain text be cut
-    room: int  # the bytes that reading Parquet or Arrow may take
-    label_field: str | None = None  # the one that slices go by
+class TextSource(NamedTuple):
+    file: str  # of the corpus
+    name: str  # that file, or a member of it
+    unit: str  # what its numbers count
+    is_plain: bool
 
-    def file(self, stream: Stream, faults: Faults) -> Iterator[bytes]:
-        kind = format_of(stream, self.settings)
-        if kind == "parquet":
-            with stream.random_access() as file:
-                yield from self.cleaned(read_parquet(file, self.settings, faults, self.room), faults)
-        elif kind == "arrow":
-            yield from self.cleaned(read_arrow(stream, self.settings, faults, self.room), faults)
-        else:
-            form = refined(FORMATS[kind], stream, self.settings)
-            yield from self.records(self.blocks_from_start(stream, form, faults), form, faults)
 
-    def records(self, blocks: Iterable[bytes], form: Format, faults: Faults, preamble: bytes = b"") -> Iterator[bytes]:
-        text = form.read(itertools.chain([preamble], blocks) if preamble else blocks, self.settings, faults)
-        if not form.is_plain:
-            return self.cleaned(text, faults)
-        if faults.track:
-            faults.track.plain_text(faults.known_lines_before + 1)
-        text = stripped(text, self.settings, is_plain=True)
-        return form.join_lines(text) if form.join_lines else text
+class TextBlock(NamedTuple):
+    """A batch as the tokenizer takes it: one string of UTF-8, in which `DOCUMENT_END` follows each record.
 
-    def cleaned(self, documents: Iterable[bytes], faults: Faults) -> Iterator[bytes]:
-        text = stripped(documents, self.settings, is_plain=False)
-        return faults.track.checked(text) if faults.track else text
+    Plain text has that mark only at the end of its file, and the block's one number is that of its first line.
+    """
 
-    def blocks_from_start(self, stream: Stream, form: Format, faults: Faults) -> Iterator[bytes]:
-        """What the format reads, once the file's head has been checked."""
-        if form.is_raw:
-            return self.blocks(stream, form)
-        encoding, mark = self._encoding(stream, faults)
-        stream.read(mark)
-        return utf8_blocks(stream, encoding)
+    text: bytes
+    source: TextSource
+    numbers: Sequence[int]
+    labels: Sequence[Sequence[str | None]] = ()  # a column for each field that was asked for, if the format has fields
 
-    def blocks(self, stream: Stream, form: Format) -> Iterator[bytes]:
-        """What the format reads, from a later place in UTF-8."""
-        return blocks_of(stream, decoding.BLOCK_BYTES) if form.is_raw else utf8_blocks(stream, "utf-8")
 
-    def preamble(self, stream: Stream, form: Format) -> bytes:
-        return form.preamble(head_text(stream, self.settings.encoding).encode()) if form.preamble else b""
+def read_file(stream: Stream, context: ReadContext) -> Iterator[TextBlock]:
+    """Read a whole file that has been unpacked, in whatever format it is."""
+    form = format_of(stream, context.settings)
+    source = stream if isinstance(form, BinaryFormat) else blocks_from_start(stream, form, context)
+    yield from read_as(form, source, context)
+    yield from end_of_file(form, context)
 
-    def edge_finder(self, form: Format) -> FindEdge:
-        if form.is_plain:
-            needs_whole_lines = form.join_lines or self.settings.strip or self.settings.on_bad_record == "skip"
-            return functools.partial(first_edge, rule="lines" if needs_whole_lines else self.rule)
-        if form.labelled_edge and self.label_field:
-            return functools.partial(first_record, edge=form.labelled_edge(self.label_field))
-        if form.edge:
-            return functools.partial(first_record, edge=form.edge)
-        return lambda window: 0 if form.record_mark and window.startswith(form.record_mark) else None
 
-    def _encoding(self, stream: Stream, faults: Faults) -> tuple[str, int]:
-        encoding, mark = choose_encoding(stream, self.settings.encoding)
-        reason = "it has a byte-order mark" if mark else f"corpus.encoding is {self.settings.encoding}"
-        logger.debug("%s: decoded as %s, since %s", stream.name, encoding, reason)
-        if faults.skips is not None and encoding == "utf-8" and not stream.head.isascii():
-            lines = [line for line in stream.head.splitlines() if line.strip()]
-            bad_lines = sum(first_invalid(line) is not None for line in lines[:-1])  # the last may be cut short
-            if bad_lines > len(lines) / 2:  # skipping would lose the file
-                cause, remedy = undecodable(stream.head, self.settings)
-                raise InputError(f"{stream.name}: in most lines {cause}. {remedy}.")
-        return encoding, mark
+def read_as(form: Format | BinaryFormat, source: Any, context: ReadContext) -> Iterator[TextBlock]:
+    """Run a format's reader on what it takes, which may be only a range of a file's records."""
+    if context.fields and not form.has_fields and not form.is_plain:
+        context.warn(
+            f"is in the format {form.name}, which has no field {context.fields[0]!r} for slices.by, so its text is in "
+            "no slice. To slice by the names of files, set slices.by: path."
+        )
+    context = replace(context, unit=form.unit, fields=context.fields if form.has_fields else ())
+    origin = TextSource(context.file, context.name, form.unit, form.is_plain)
+    return map(functools.partial(_as_block, origin, context), form.read(source, context))
+
+
+def _as_block(source: TextSource, context: ReadContext, batch: Batch) -> TextBlock:
+    texts, numbers, fields = batch
+    if texts and [len(column) for column in (numbers, *fields)] != [len(texts)] * (1 + len(context.fields)):
+        raise RuntimeError(f"the reader of {source.name} did not give a number and every field for each text")
+    # The lines before a byte range are not known yet. They are added once all ranges of the file have been read.
+    if context.lines_before and not callable(context.lines_before):
+        numbers = [number + context.lines_before for number in numbers]
+    if source.is_plain:
+        return TextBlock(cast(bytes, texts[0]), source, numbers)
+    text = b"".join(stripped([marked_text(texts)], context.settings, is_plain=False))
+    return TextBlock(text, source, numbers, [list(map(as_label, column)) for column in fields])
+
+
+def end_of_file(form: Format | BinaryFormat, context: ReadContext) -> Iterator[TextBlock]:
+    """Raise the error of a file that is cut short, and end the last document of plain text."""
+    if context.errors_at_end:
+        raise context.errors_at_end[0]
+    if form.is_plain:
+        yield TextBlock(DOCUMENT_END, TextSource(context.file, context.name, form.unit, is_plain=True), [1])
+
+
+def blocks_from_start(stream: Stream, form: Format, context: ReadContext) -> Iterator[bytes]:
+    """Check a file's encoding, and return the blocks that its format's reader takes."""
+    if form.is_raw:
+        return later_blocks(stream, form)
+    settings = context.settings
+    encoding, mark = choose_encoding(stream, settings.encoding)
+    reason = "it has a byte-order mark" if mark else f"corpus.encoding is {settings.encoding}"
+    logger.debug("%s: decoded as %s, since %s", stream.name, encoding, reason)
+    if context.is_skipping and encoding == "utf-8" and not stream.head.isascii():
+        lines = [line for line in stream.head.splitlines() if line.strip()]
+        bad_lines = sum(first_invalid(line) is not None for line in lines[:-1])  # the last may be cut short
+        if bad_lines > len(lines) / 2:  # skipping would lose the file
+            cause, remedy = undecodable(stream.head, settings)
+            raise InputError(f"{stream.name}: in most lines {cause}. {remedy}.")
+    stream.read(mark)
+    return utf8_blocks(stream, encoding)
+
+
+def later_blocks(stream: Stream, form: Format) -> Iterator[bytes]:
+    """Return the blocks that a format's reader takes, from the middle of a file in UTF-8."""
+    return blocks_of(stream, decoding.BLOCK_BYTES) if form.is_raw else utf8_blocks(stream, "utf-8")
+
+
+def preamble_of(stream: Stream, form: Format, context: ReadContext) -> bytes:
+    return form.preamble(head_text(stream, context.settings.encoding).encode()) if form.preamble else b""
+
+
+def boundary_finder(form: Format, context: ReadContext, rule: CutRule) -> FindBoundary:
+    """Return a function that finds where a file can be cut. `rule` says where the tokenizer lets a line be cut."""
+    if form.is_plain:
+        needs_whole_lines = form is not TEXT or context.settings.strip or context.is_skipping
+        return functools.partial(first_edge, rule="lines" if needs_whole_lines else rule)
+    if boundary := form.boundary_for(context.fields) if form.boundary_for and context.fields else form.boundary:
+        return functools.partial(first_record, boundary=boundary)
+    return lambda window: 0 if form.record_mark and window.startswith(form.record_mark) else None

@@ -1,4 +1,4 @@
-"""Cutting a corpus into shards. This is arithmetic on sizes: only `layout_of` looks into a file."""
+"""Cutting a corpus into shards. This is arithmetic on sizes, given the layout of each large file."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,21 +20,25 @@ _LARGEST_COST = 1 << 40  # whatever a damaged index claims
 
 
 @dataclass(frozen=True)
-class Layout:
-    kind: str  # a span is cut by bytes, row_groups and a zip's entries by their `sizes`, and a stream is read once
-    sizes: list[int] = field(default_factory=list)
+class FileLayout:
+    """How a large file can be cut: a "span" by bytes, "row_groups" and a zip's "entries" by items, a "stream" not."""
+
+    kind: str
+    sizes: list[int] = field(default_factory=list)  # of the items
     format: str = ""  # of a span
     is_compressed: bool = False
 
 
 @dataclass(frozen=True)
 class Shard:
-    kind: str  # as in Layout, or a pack of whole files
+    """One task's share of the corpus: some small files, or a part of a large one."""
+
+    kind: str  # as in FileLayout, or "pack" for small files
     files: tuple[SourceFile, ...]
     file_bytes: int  # its share of them
     span: tuple[int, int] = (0, 0)  # bytes, row groups or a zip's entries
     format: str = ""
-    piece_bytes: int = 0  # that a stream is cut into
+    piece_bytes: int = 0  # the size of the pieces that a stream is cut into
     record_limit: int = 0  # the corpus.max_record_size that it is read under
 
     def __repr__(self) -> str:
@@ -50,33 +54,33 @@ class Shard:
 
     @property
     def text_bytes(self) -> int:
-        """Roughly."""
+        """An estimate of the bytes of text that it holds."""
         return self.file_bytes * sum(map(text_bytes, self.files)) // max(1, sum(file.size for file in self.files))
 
     @property
     def pieces(self) -> int:
-        """About how many it will be tokenized in."""
+        """An estimate of the number of pieces that it will be tokenized in."""
         return max(1, math.ceil(self.text_bytes / self.piece_bytes)) if self.kind == "stream" else 1
 
     def describe(self) -> Json:
         return vars(self) | {"files": [file.identity for file in self.files]}
 
 
-class Sizes(NamedTuple):
-    """Of shards, in bytes of text."""
+class ShardSizes(NamedTuple):
+    """The sizes to aim at, in bytes of text."""
 
     plain: int
     packed: int  # in a compressed file or a stream, whose bytes take longer
 
 
 def text_bytes(file: SourceFile) -> int:
-    """About how much text a file holds."""
+    """Estimate the bytes of text that a file holds."""
     is_packed = COMPRESSED_SUFFIX.search(file.name) or file.name.lower().endswith(".parquet")
     return int(file.size * EXPANSION) if is_packed else file.size
 
 
 def surviving(described: Iterable[Json], files: Sequence[SourceFile]) -> list[Shard]:
-    """The shards of an earlier plan whose files are all still there, unchanged."""
+    """Return the shards of an earlier plan whose files are all still there, unchanged."""
     current = {tuple(file.identity): file for file in files}
     shards = []
     for shard in described:
@@ -88,9 +92,9 @@ def surviving(described: Iterable[Json], files: Sequence[SourceFile]) -> list[Sh
 
 
 def cut_into_shards(
-    files: Sequence[SourceFile], sizes: Sizes, layout_of: Callable[[SourceFile], Layout]
+    files: Sequence[SourceFile], sizes: ShardSizes, layout_of: Callable[[SourceFile], FileLayout]
 ) -> list[Shard]:
-    """Those of one file follow each other in order."""
+    """Cut large files and pack small ones. The shards of one file follow each other in order."""
     small = [file for file in files if text_bytes(file) <= sizes.plain]
     costs = np.array([text_bytes(file) + _FILE_COST for file in small], np.int64)
     groups = (tuple(small[start:stop]) for start, stop in spans(balanced_edges(costs, sizes.plain)))
@@ -99,7 +103,7 @@ def cut_into_shards(
     return [*(shard for file in large for shard in _cut_file(file, layout_of(file), sizes)), *packs]
 
 
-def _cut_file(file: SourceFile, layout: Layout, sizes: Sizes) -> Iterator[Shard]:
+def _cut_file(file: SourceFile, layout: FileLayout, sizes: ShardSizes) -> Iterator[Shard]:
     if layout.kind == "span":
         shards = file.size * EXPANSION / sizes.packed if layout.is_compressed else file.size / sizes.plain
         step = math.ceil(file.size / math.ceil(shards))
@@ -119,7 +123,7 @@ def _cut_file(file: SourceFile, layout: Layout, sizes: Sizes) -> Iterator[Shard]
 
 
 def _groups(file: SourceFile, sizes: list[int], size: int) -> Iterator[tuple[tuple[int, int], int]]:
-    """Ranges of a file's items that hold about `size` bytes, each with its share of the file."""
+    """Yield ranges of a file's items that hold about `size` bytes, each with its share of the file's bytes."""
     costs = np.array(sizes, np.float64).clip(1, _LARGEST_COST).astype(np.int64)
     total = int(costs.sum())
     for start, stop in spans(balanced_edges(costs, size)):

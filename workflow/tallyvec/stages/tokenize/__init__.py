@@ -1,1 +1,1 @@
-"""Each shard of text to word ids. No later stage reads the corpus."""
+"""The stage that turns each shard of text into word ids. No later stage reads the corpus."""

@@ -1,7 +1,7 @@
-"""What is known of a part. A concordance reads parts, and has no time to import Numba."""
+"""The stored description of a part. It imports nothing heavy, so that a concordance starts at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,29 +10,26 @@ from tallyvec.stages.shared.facts import CorpusFacts
 from tallyvec.store.arrays import ZarrArray, open_all
 from tallyvec.store.bundles import Bundle
 from tallyvec.store.folder import Store
-from tallyvec.store.layout import blob_key, metadata_key
 
 
 @dataclass(frozen=True)
 class Part:
-    """The arrays `ids` (0 is a document's edge, 1 the first word), `words`, `counts`, and the two of `passages`."""
+    """A stretch of tokenized text, stored as the arrays `ids`, `words`, `counts`, `origins` and `names`.
+
+    Id 0 is a document boundary, and id 1 is the first of the part's own words.
+    """
 
     path: str
-    length: int  # 0 where a phrase from the part before took all of its tokens
+    length: int  # of `ids`; 0 if a phrase that starts in the part before took all its tokens
     tokens: int
     documents: int  # one that began in the part before counts here too
-    starts_open: bool  # with a token, not an edge
+    starts_open: bool  # with a token, not a boundary
     ends_open: bool
-    word_starts: list[int]  # of each bucket, in words
-    text_starts: list[int]  # and in bytes
-    passages: int = 0  # 0 where its origins are unknown
+    word_starts: list[int]  # where each hash bucket starts in the word list
+    text_starts: list[int]  # the same, in bytes
+    passages: int = 0
     lines_before: int = 0  # in its file, before the line that its stored numbers count from
-    is_bundled: bool = False  # an earlier release's parts are plain Zarr arrays
-
-    @property
-    def key(self) -> str:
-        """The file that describes its ids."""
-        return blob_key(self.path) if self.is_bundled else metadata_key(f"{self.path}-ids")
+    is_bundled: bool = True  # False for the plain Zarr arrays of the first release, which a concordance still reads
 
     def open(self, store: Store, *names: str) -> list[ZarrArray]:
         if not self.is_bundled:
@@ -44,14 +41,15 @@ class Part:
 @dataclass(frozen=True)
 class TokenizeFacts(CorpusFacts):
     parts: list[Part]
+    text_problems: tuple[str, ...] = field(default=(), kw_only=True)  # as `text_checks.find_problems` names them
 
 
 def open_parts(store: Store, parts: Sequence[Part], *names: str) -> list[ZarrArray]:
-    """The named arrays of the first part, then those of the second, and so on."""
+    """Open the named arrays of the first part, then those of the second, and so on."""
     return [array for arrays in store.map(lambda part: part.open(store, *names), parts) for array in arrays]
 
 
 def checked_ids(stored: ZarrArray, ids: Array, words: int) -> Array:
-    if ids.view(np.uint32).max(initial=0) >= words:  # a negative id is a large one here
+    if ids.view(np.uint32).max(initial=0) >= words:  # as unsigned, a negative id is a large one
         raise stored.invalid("its array holds ids beyond its part's words")
     return ids

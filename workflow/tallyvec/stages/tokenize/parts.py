@@ -1,4 +1,4 @@
-"""A part: a stretch of tokenized text with a word list of its own. A shard gives as many as it needs."""
+"""Writing and reading parts. A part is a stretch of tokenized text with its own word list."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
-from tallyvec.corpus.formats.places import Trail
-from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import tally, translate
@@ -17,7 +15,7 @@ from tallyvec.stages.tokenize.part_facts import Part as Part
 from tallyvec.stages.tokenize.part_facts import TokenizeFacts as TokenizeFacts
 from tallyvec.stages.tokenize.part_facts import checked_ids as checked_ids
 from tallyvec.stages.tokenize.part_facts import open_parts as open_parts
-from tallyvec.stages.tokenize.passages import PassageWriter, SliceWatch
+from tallyvec.stages.tokenize.passages import PassageWriter
 from tallyvec.store.arrays import Appender, ZarrArray, open_all, save
 from tallyvec.store.bundles import BundleWriter
 from tallyvec.store.folder import Store
@@ -32,7 +30,7 @@ PART_TEXT = 4_000_000
 LARGEST_PART = PART_IDS * 6 // 5  # a part ends only after a batch
 BUCKETS = 32  # the word list is sorted by hash, so that a task of the vocab stage reads only its share
 _BATCH_BYTES = 1 << 19
-_TRACED_IDS = 1 << 17  # at a time, as each may take a place of its own
+_TRACED_IDS = 1 << 17  # matched with their origins at a time, since each may be a passage
 _LINE_FEED = 10
 _ARRAYS_OPENED_AT_ONCE = 512
 _PARTS_OPENED_AT_ONCE = 64
@@ -43,23 +41,26 @@ def read_parts(store: Store, tokenized: NodeFolder) -> list[Part]:
 
 
 class PartWriter:
-    def __init__(self, context: Context, path: str, trail: Trail, rule: SliceRule | None) -> None:
+    """Numbers tokens and stores them, starting a new part whenever one is full."""
+
+    def __init__(self, context: Context, path: str, passages: PassageWriter) -> None:
         self.parts: list[Part] = []
         self.overlong = 0
         self._context = context
         self._path = path
-        self._trail = trail
-        self._watch = SliceWatch(rule)
+        self._passages = passages
         self._ids = np.empty(PART_IDS + _BATCH_BYTES, np.int32)
         self._begin()
 
     def write(self, blocks: Iterable[Array]) -> None:
-        """Store text that has a token or a mark a line."""
-        for lines in _batches(blocks):
+        """Store the tokenizer's output, which has a token or a mark on each line."""
+        for batch in _batches(blocks):
             self._context.check_stop()
-            ids, overlong = self._lexicon.add(lines, MAX_TOKEN_BYTES)
+            ids, overlong = self._lexicon.add(batch, MAX_TOKEN_BYTES)
             for start in range(0, len(ids), _TRACED_IDS):
-                self._take(ids[start : start + _TRACED_IDS])
+                marked = ids[start : start + _TRACED_IDS]
+                self._length, runs, ends, lines = without_marks(marked, self._ids, self._length)
+                self._passages.add(runs, ends, lines)
             self.overlong += overlong
             if self._length and self._is_full():
                 self._flush()
@@ -69,12 +70,8 @@ class PartWriter:
     def _begin(self) -> None:
         self._lexicon = Lexicon.of(Words.parse(np.frombuffer(bytearray(FIRST_WORDS), np.uint8)))
         self._bundle = begin_part(self._context.store, f"{self._path}-{len(self.parts)}")
-        self._passages = PassageWriter(self._bundle, self._watch)
+        self._passages.begin_part(self._bundle)
         self._length: int = 0
-
-    def _take(self, marked: Array) -> None:
-        self._length, runs, ends, lines = without_marks(marked, self._ids, self._length)
-        self._passages.follow(self._trail, runs, ends, lines)
 
     def _is_full(self) -> bool:
         lexicon = self._lexicon
@@ -83,18 +80,18 @@ class PartWriter:
 
     def _flush(self) -> None:
         part = write_part(self._bundle, self._lexicon.words, self._ids[: self._length])
-        self.parts.append(replace(part, passages=self._passages.close(self._length)))
+        self.parts.append(replace(part, passages=self._passages.end_part(self._length)))
         self._bundle.close()
         self._begin()
 
 
 def begin_part(store: Store, path: str) -> BundleWriter:
-    """Close it once the part and its origins are written."""
+    """Open the bundle of a part's arrays. Close it once the part and its origins are written."""
     return BundleWriter(store, NodeFolder.holding(path).bundled(path))
 
 
 def write_part(bundle: BundleWriter, words: Words, ids: Array) -> Part:
-    """The first word is the empty one of an edge. Words that do not occur are left out, and `ids` is overwritten."""
+    """Store ids and the words among them, renumbering `ids` in place. Word 0 is the empty one of a boundary."""
     counts = np.zeros(len(words), np.int64)
     tally(ids, counts)
     occurring = np.flatnonzero(counts[1:]) + 1
@@ -116,7 +113,6 @@ def write_part(bundle: BundleWriter, words: Words, ids: Array) -> Part:
         ends_open=bool(is_token[-1]),
         word_starts=word_starts.tolist(),
         text_starts=words.starts[word_starts].tolist(),
-        is_bundled=True,
     )
     stored_ids = Appender(bundle, f"{part.path}/ids", "int32")
     stored_ids.append(ids)
@@ -127,21 +123,21 @@ def write_part(bundle: BundleWriter, words: Words, ids: Array) -> Part:
 
 
 def read_part(store: Store, part: Part, stop: int | None = None) -> tuple[Words, Array]:
-    """As `write_part` takes them: its words, and its ids up to `stop`."""
+    """Return a part's words, and its ids up to `stop`, in the form that `write_part` takes."""
     text, stored = part.open(store, "words", "ids")
     words = Words.parse(np.insert(text.expecting("uint8").read(store), 0, _LINE_FEED))
     return words, checked_ids(stored, stored.expecting("int32", (part.length,)).read(store, 0, stop), len(words))
 
 
 def read_ranges(store: Store, ranges: Sequence[tuple[str, int, int]]) -> Iterator[Array]:
-    """For each path, start and stop, those rows of that array."""
+    """Yield the rows from a start to a stop of the array at each path."""
     for first in range(0, len(ranges), _ARRAYS_OPENED_AT_ONCE):
         rows = {path: (start, stop) for path, start, stop in ranges[first : first + _ARRAYS_OPENED_AT_ONCE]}
         yield from _read_rows(store, open_all(store, rows), list(rows.values()))
 
 
 def read_word_lists(store: Store, parts: Sequence[Part], first: int, last: int) -> Iterator[tuple[Array, Array]]:
-    """Each part's words and counts in the buckets `first:last`."""
+    """Yield each part's words and counts in the hash buckets `first:last`."""
     parts = [part for part in parts if part.word_starts[first] < part.word_starts[last]]
     for start in range(0, len(parts), _PARTS_OPENED_AT_ONCE):
         batch = parts[start : start + _PARTS_OPENED_AT_ONCE]
@@ -158,7 +154,7 @@ def _read_rows(store: Store, arrays: Sequence[ZarrArray], rows: Sequence[tuple[i
 
 
 def _batches(blocks: Iterable[Array]) -> Iterator[Array]:
-    """Whole lines, never more of them than `_BATCH_BYTES`."""
+    """Cut the blocks between lines, so that none has over `_BATCH_BYTES` lines."""
     for lines in blocks:
         while len(lines) > _BATCH_BYTES and np.count_nonzero(is_end := lines == _LINE_FEED) > _BATCH_BYTES:
             cut = _BATCH_BYTES + int(is_end[_BATCH_BYTES - 1 :].argmax())

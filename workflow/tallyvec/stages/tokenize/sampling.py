@@ -1,79 +1,106 @@
-"""A look at a large corpus before it is read, so that HTML or text without spaces is refused in seconds."""
+"""Checks before the corpus is read, so that a run with unsuitable settings stops in seconds."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tallyvec.config.keys import Config
+from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.cut_points import character_start
-from tallyvec.corpus.formats.bad_records import Notes
-from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.files.access import SourceFile, open_file
+from tallyvec.corpus.files.archived import is_archive
+from tallyvec.corpus.formats.catalog import format_by_name, format_of
+from tallyvec.corpus.formats.context import Notes
+from tallyvec.corpus.reading.inspecting import evenly_spaced, may_be_fetched_whole, similar_files
+from tallyvec.corpus.reading.shard_reader import ShardReader
 from tallyvec.corpus.reading.shards import Shard
-from tallyvec.corpus.tokenizers.html_signs import FULL_OF_HTML, allows_html, is_full_of_html, refuse_html
-from tallyvec.corpus.tokenizers.spacing import (
-    MOSTLY_UNSPACED,
-    Spacing,
-    is_by_default,
-    refuse_unspaced,
-    unsegmented_share,
-)
-from tallyvec.corpus.tokenizers.tokens import Tokenizer
+from tallyvec.corpus.slicing.rule import SliceRule
+from tallyvec.corpus.tokenizers.text_checks import TextSigns, check_problems, find_problems, refused_problems
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
+from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.sizes import KB, MB
-from tallyvec.stages.tokenize.tasks import Reading, noting
-from tallyvec.urls import is_web
+from tallyvec.stages.tokenize.tasks import ShardOutcome, Tokenizing
 
 TEXT_A_SAMPLE = 64 * MB  # so that the samples add under 1% to the reading
 _FEWEST_SAMPLES = 4  # a smaller corpus is soon read whole
 _MOST_SAMPLES = 16
 _SAMPLE_BYTES = 256 * KB
-_CLEAR_SHARE = 0.75  # of the words; a closer case is left to the counts of the whole corpus
-_CLEAR_EXCESS = 4  # times as much HTML as would stop the run
-_FETCHED_WHOLE = (".zip", ".parquet", ".pq")  # by a server that may not send ranges
+_MOST_LOOKS = 20  # into files of one kind
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Tokenizes the start of a shard, and stores nothing."""
+class SampleShard:
+    """A task that tokenizes the start of a shard, and stores nothing."""
 
     path: str
     shard: Shard
-    reader: Reader
-    tokenizer: Tokenizer
+    how: Tokenizing
 
-    def run(self, context: Context) -> Reading:
-        return noting(self.reader, self._read)
+    def run(self, context: Context) -> ShardOutcome:
+        return self.how.outcome_of(self._read)
 
-    def _read(self, notes: Notes) -> Reading:
+    def _read(self, notes: Notes) -> ShardOutcome:
         text = b""
-        for block in self.reader.read(self.shard, notes):
-            text += block
+        for block in self.how.reader.read(self.shard, notes):
+            text += block.text
             if len(text) > _SAMPLE_BYTES:
                 text = text[: character_start(text, _SAMPLE_BYTES)]
                 break
-        spacing = Spacing()
-        tokens = sum(len(block.tobytes().split()) for block in self.tokenizer.tokens([text], spacing))
-        return Reading(tokens=tokens, spacing=spacing)
+        signs = TextSigns()
+        tokens = sum(len(block.tobytes().split()) for block in self.how.tokenizer.tokens([text], signs))
+        return ShardOutcome(tokens=tokens, spacing=signs)
 
 
-def refuse_early(work: Work, shards: Sequence[Shard], reader: Reader, tokenizer: Tokenizer, room: int) -> None:
-    """Raise where samples from all over the corpus clearly need a tokenizer or corpus.strip, which is not set."""
+def check_samples(work: Work, shards: Sequence[Shard], how: Tokenizing, config: Config, memory: int) -> None:
+    """Raise an error if samples from all over a large corpus clearly need a tokenizer or corpus.strip."""
     ends = np.cumsum([0, *(shard.text_bytes for shard in shards)])[1:]
     count = min(_MOST_SAMPLES, int(ends.max(initial=0)) // TEXT_A_SAMPLE)
-    if count < _FEWEST_SAMPLES or (allows_html(reader.settings) and not is_by_default(tokenizer.settings)):
+    if count < _FEWEST_SAMPLES or not refused_problems(config):
         return
     # A shard that holds several of these evenly spaced points is read once, and counts that many times.
     points = (np.arange(count) + 0.5) * ends[-1] / count
     indices, weights = np.unique(np.searchsorted(ends, points), return_counts=True)
     chosen = [shards[index] for index in indices]
-    if any(is_web(shard.files[0].location) and shard.files[0].name.endswith(_FETCHED_WHOLE) for shard in chosen):
+    if any(may_be_fetched_whole(shard.files[0]) for shard in chosen):
         return
-    tasks = [Sample(f"{work.scratch}/sample-{shard.name}", shard, reader, tokenizer) for shard in chosen]
-    found = work.gather(replace(work, task_memory=room).submit(tasks, range(len(tasks))))
-    readings = [reading for reading, weight in zip(found, weights, strict=True) for _ in range(weight)]
-    tokens = sum(reading.tokens for reading in readings)
-    if unsegmented_share([reading.spacing for reading in readings], tokens) > _CLEAR_SHARE:
-        refuse_unspaced([MOSTLY_UNSPACED], tokenizer.settings)
-    if is_full_of_html(sum(reading.spacing.html for reading in readings), _CLEAR_EXCESS * tokens):
-        refuse_html([FULL_OF_HTML], reader.settings)
+    tasks = [SampleShard(f"{work.scratch}/sample-{shard.name}", shard, how) for shard in chosen]
+    found = work.gather(replace(work, task_memory=memory).submit(tasks, range(len(tasks))))
+    samples = [sample for sample, weight in zip(found, weights, strict=True) for _ in range(weight)]
+    tokens = sum(sample.tokens for sample in samples)
+    check_problems(find_problems([sample.spacing for sample in samples], tokens, is_sample=True), config)
+
+
+def check_sliceable(rule: SliceRule, files: Sequence[SourceFile], reader: ShardReader) -> None:
+    """Refuse slices that the list of files already shows to be impossible."""
+    if rule.settings.field is None:
+        named = (file.name for file in files if file.size and not is_archive(file))  # its members have the names
+        rule.refuse_too_many(set(filter(None, map(rule.name_of, named))))
+    elif not _may_have_fields(files, reader):
+        others = f" and {len(files) - 1:,} more files have" if len(files) > 1 else " has"
+        raise ConfigError(
+            f"slices.by: {rule.settings.by} names a field, but {files[0].name}{others} no records with fields. "
+            "To slice by the files' names, set slices.by: path, with a slices.pattern if you need one."
+        )
+
+
+def _may_have_fields(files: Sequence[SourceFile], reader: ShardReader) -> bool:
+    undecided = []
+    for file in files:
+        settings = file.settings(reader.settings)
+        if format_by_name(file.name, settings).has_fields or (settings.format == "auto" and is_archive(file)):
+            return True
+        if settings.format == "auto":
+            undecided.append(file)
+    sample = (file for group in similar_files(undecided) for file in evenly_spaced(group, _MOST_LOOKS))
+    return any(_starts_like_records(file, reader) for file in sample)
+
+
+def _starts_like_records(file: SourceFile, reader: ShardReader) -> bool:
+    """Return whether a file may have fields. An archive may, and so may one that fails here: its task reports that."""
+    with contextlib.suppress(TallyvecError, OSError), open_file(file, reader.options) as raw:
+        for member in reader.members(file, Stream(file.name, raw), Notes()):
+            return member.name != file.name or format_of(member, file.settings(reader.settings)).has_fields
+    return True

@@ -1,4 +1,4 @@
-"""What the vocab and count stages ask of the node that gives them token ids."""
+"""The base class of the stages that give token ids: tokenize and phrases."""
 
 from abc import abstractmethod
 from typing import TypeVar
@@ -6,7 +6,7 @@ from typing import TypeVar
 from tallyvec.engine.node import Node, OwnPlan
 from tallyvec.engine.outlook import Known, Outlook
 from tallyvec.engine.work import Work
-from tallyvec.stages.tokenize.parts import TokenizeFacts
+from tallyvec.stages.tokenize.part_facts import TokenizeFacts
 
 PartFacts = TypeVar("PartFacts", bound=TokenizeFacts)
 
@@ -21,5 +21,5 @@ class TokenSource(Node[OwnPlan, PartFacts]):
     def likely_parts(self, outlook: Outlook) -> int: ...
 
     def keep_phrases(self, work: Work) -> tuple[tuple[str, ...], ...]:
-        """Store them with the node that `work` is for, since `clean` frees this one. Gives `VocabFacts.phrases`."""
+        """Copy any phrases to the node of `work`, since `clean` frees this one, and return `VocabFacts.phrases`."""
         return ()

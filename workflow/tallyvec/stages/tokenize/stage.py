@@ -1,4 +1,4 @@
-"""Cutting the corpus into shards, and keeping those of an earlier run whose files are unchanged."""
+"""The tokenize stage, which cuts the corpus into shards and keeps those of an earlier run whose files are unchanged."""
 
 import functools
 import logging
@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from tallyvec.config.keys import Config
 from tallyvec.corpus.files.access import changed_files, list_corpus
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.reading.layouts import layout_of
-from tallyvec.corpus.reading.shard_text import Reader
-from tallyvec.corpus.reading.shards import Layout, Shard, Sizes, cut_into_shards, surviving, text_bytes
+from tallyvec.corpus.reading.inspecting import layout_of
+from tallyvec.corpus.reading.shard_reader import ShardReader
+from tallyvec.corpus.reading.shards import FileLayout, Shard, ShardSizes, cut_into_shards, surviving, text_bytes
 from tallyvec.corpus.slicing.rule import SliceRule
-from tallyvec.corpus.tokenizers.html_signs import refuse_html
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
-from tallyvec.corpus.tokenizers.spacing import refuse_unspaced
+from tallyvec.corpus.tokenizers.text_checks import TextProblem, check_problems
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.attempt import stored_plan
 from tallyvec.engine.budget import Allowance, slots_for
@@ -29,15 +28,14 @@ from tallyvec.sizes import KB, MB, format_size
 from tallyvec.stages.shared import growth
 from tallyvec.stages.shared.balance import TASKS_PER_CLUSTER_SLOT
 from tallyvec.stages.shared.file_check import FileCheck
-from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, Flow
-from tallyvec.stages.tokenize.needs import Needs
+from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, TaskFeed
+from tallyvec.stages.tokenize.needs import ReadingNeeds
 from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
-from tallyvec.stages.tokenize.sampling import refuse_early
-from tallyvec.stages.tokenize.sliceable import check_sliceable
+from tallyvec.stages.tokenize.sampling import check_samples, check_sliceable
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
-from tallyvec.stages.tokenize.tasks import Reading, Shortfall, Split
-from tallyvec.stages.tokenize.unpacking import BACKLOG_A_SLOT, Unpack
+from tallyvec.stages.tokenize.tasks import ShardOutcome, Shortfall, TokenizeShard, Tokenizing
+from tallyvec.stages.tokenize.unpacking import BACKLOG_A_SLOT, UnpackStream
 from tallyvec.store.documents import Json, digest
 from tallyvec.store.folder import Store, overlapped
 from tallyvec.store.results import Receipt, Result
@@ -45,18 +43,18 @@ from tallyvec.store.typed import from_json
 from tallyvec.urls import is_url, redact
 
 SHARDS_PER_WORKER = 4
-_SMALLEST_CLUSTER_SHARD = 8 * MB  # of those that are cut for the sake of a slow worker
+_SMALLEST_CLUSTER_SHARD = 8 * MB  # when shards are made smaller so that a slow worker delays less
 _SHARD_SIZES = (2 * MB, 64 * MB)  # the smallest and the largest
 _REMOTE_SHARD_SIZES = (12 * MB, 64 * MB)  # each costs some twenty requests, however small it is
 _PACKED_SHARDS_PER_WORKER = 16  # so that an interruption costs about as little time as with plain text
-_SEARCH_BYTES = 128 * MB  # for second streams, in all the files together
+_SEARCH_BYTES = 128 * MB  # for second compressed streams, in all the files together
 _LEAST_SEARCH = 1 * MB
 _LOOKS_AT_ONCE = 16  # into remote files
 _SEGMENTED_SHARD_SIZES = (64 * KB, 2 * MB)
-_SHARDS_IN_A_ROOM = 4
+_MEMORY_PER_SHARD_BYTE = 4
 _FILE_BYTES = 1500  # a file's entry in the list and in the plan
 _SAMPLED_FILES = 20  # that each worker of a cluster is asked to look at
-_OUTSIDE_THE_FOLDERS_NAME = {"paths", "exclude", "dataset", "counts", "words", "shard_size", "max_record_size"}
+_NOT_IN_FOLDER_NAME = {"paths", "exclude", "dataset", "counts", "words", "shard_size", "max_record_size"}
 
 logger = logging.getLogger(__name__)
 
@@ -77,8 +75,15 @@ class TokenizePlan(Plan):
     shards: list[PlannedShard]
 
 
+@dataclass(frozen=True)
+class _StoredProblems:
+    """The one fact that this stage's results share with the vocabulary's, which outlasts them."""
+
+    text_problems: tuple[TextProblem, ...] = ()
+
+
 def even_shard_size(text: int, slots: int, smallest: int, largest: int, per_slot: int = SHARDS_PER_WORKER) -> int:
-    """One that gives every slot as many shards, so that none is left with a last shard alone."""
+    """Return a shard size that gives every slot the same number of shards, so that all finish together."""
     smallest = min(smallest, largest)
     if text <= slots * smallest:
         return smallest
@@ -88,7 +93,7 @@ def even_shard_size(text: int, slots: int, smallest: int, largest: int, per_slot
 
 
 def _piece_bytes(shards: Sequence[Shard], slots: int) -> int:
-    """The most that the streams' pieces take at once, before compression: the backlog, and one for each unpacker."""
+    """Return the most bytes that the streams' pieces take at once: the backlog, and one piece for each unpacker."""
     streams = [shard for shard in shards if shard.kind == "stream"]
     pieces = BACKLOG_A_SLOT * slots + min(slots, len(streams))
     largest = max((shard.piece_bytes for shard in streams), default=0)
@@ -105,24 +110,24 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         self.files = self.corpus.files
         self._config = config
         self._rule = SliceRule(config.slices) if config.slices else None
-        label_field = config.slices.field if config.slices else None
-        self._reader = Reader(config.corpus, self.tokenizer.rule, config.corpus_options, label_field=label_field)
+        self._reader = ShardReader.of(config, self.tokenizer.rule)
         if self._rule:
             check_sliceable(self._rule, self.files, self._reader)
-        self.needs = Needs(self._reader, self.files, self.tokenizer.segmenter)
+        self.needs = ReadingNeeds(self._reader, self.files, self.tokenizer.segmenter)
         self._layout = functools.cache(self._look_into)
         segmenter = self.tokenizer.segmenter
         settings: Json = {
-            "corpus": config.corpus.model_dump(mode="json", exclude=_OUTSIDE_THE_FOLDERS_NAME),
+            "corpus": config.corpus.model_dump(mode="json", exclude=_NOT_IN_FOLDER_NAME),
             "tokens": config.tokenize.model_dump(mode="json"),
             "code": segmenter.version() if segmenter else None,
         }
-        if config.slices:  # the values are stored as they are, so a pattern or edges change nothing here
-            settings["slices"] = config.slices.by
+        # Files' names are always stored, and a field's values are stored as they are, so only the field matters here.
+        if self._reader.fields:
+            [settings["slices"]] = self._reader.fields
         super().__init__(settings=settings)
         for message in self.corpus.warnings:
             warn(message)
-        # The folder is named without these, so that the shards which they leave alone stay in it.
+        # The folder is named without the files and this limit, so it keeps the shards that a change does not touch.
         identities = [file.identity for file in self.files]
         self.fingerprint = digest(self.fingerprint, identities, config.corpus.max_record_size)
 
@@ -176,22 +181,21 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
 
     def execute(self, work: Work, plan: TokenizePlan) -> TokenizeFacts:
         shards = surviving(map(vars, plan.shards), self.files)
-        room = work.allowance.room
-        refuse_early(work, shards, self._reader_within(room), self.tokenizer, room)
+        memory = work.allowance.room
+        check_samples(work, shards, self._within(memory), self._config, memory)
         while True:
-            readings = self._read(work, shards, room)
-            if not (shortfalls := [reading.shortfall for reading in readings if reading.shortfall]):
+            outcomes = self._read(work, shards, memory)
+            if not (lacking := [outcome.shortfall for outcome in outcomes if outcome.shortfall]):
                 break
-            room = self._more_room(work, room, max(shortfalls, key=lambda shortfall: shortfall.lack))
-            logger.info("%s: %d shards need more memory, and get %s", self.name, len(shortfalls), format_size(room))
-        facts, warnings = summarise(self.files, readings)
+            memory = self._more_memory(work, memory, max(lacking, key=lambda shortfall: shortfall.lack))
+            logger.info("%s: %d shards need more memory, and get %s", self.name, len(lacking), format_size(memory))
+        facts, warnings = summarise(self.files, outcomes)
         work.warnings.extend(warnings)
-        work.warnings.extend(self.corpus.warnings_once_read(p for each in readings for p in each.notes.excluding))
+        work.warnings.extend(self.corpus.warnings_once_read(p for each in outcomes for p in each.notes.excluding))
         return facts
 
     def check_result(self, result: Result) -> None:
-        refuse_unspaced(result.warnings, self.tokenizer.settings)
-        refuse_html(result.warnings, self._config.corpus)
+        check_problems(result.facts_as(_StoredProblems).text_problems, self._config)
 
     def worker_check(self) -> FileCheck:
         sample = [*self.files[:: max(1, len(self.files) // _SAMPLED_FILES)], self.files[-1]]
@@ -216,20 +220,17 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
     def _path(self, shard: Shard) -> str:
         return f"{self.folder.data}/{shard.name}"
 
-    def _unpacking(self, shard: Shard, reader: Reader, slots: int = 1) -> Unpack:
-        return Unpack(self._path(shard), shard, reader, self.tokenizer, self._rule, BACKLOG_A_SLOT * slots)
-
     def _pieces_of(self, shard: Shard, store: Store) -> float:
-        """Of a stream that has been unpacked."""
+        """Return the number of pieces that a stream was unpacked into."""
         key = self.folder.receipt(self._path(shard))
         receipt = Receipt.find(store, key)
-        return len(from_json(key, receipt.facts, Reading).pieces) if receipt else math.inf
+        return len(from_json(key, receipt.facts, ShardOutcome).pieces) if receipt else math.inf
 
     def _parts(self, shards: int, known: Known) -> int:
         return max(shards, math.ceil(self.likely_tokens(known) / PART_IDS))
 
     def _shards(self, earlier: Sequence[PlannedShard], allowance: Allowance, store: Store) -> list[Shard]:
-        """The earlier shards that still hold, and new ones for the other files."""
+        """Return the earlier shards whose files are unchanged, and new ones for the other files."""
         kept = surviving(map(vars, earlier), self.files)
         covered = {file for shard in kept for file in shard.files}
         fresh = [file for file in self.files if file not in covered]
@@ -243,20 +244,20 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         kept = [replace(shard, record_limit=min(shard.record_limit, limit)) for shard in kept]
         return kept + [replace(shard, record_limit=limit) for shard in new]
 
-    def _shard_sizes(self, files: Sequence[SourceFile], allowance: Allowance, store: Store) -> Sizes:
+    def _shard_sizes(self, files: Sequence[SourceFile], allowance: Allowance, store: Store) -> ShardSizes:
         if given := self._config.corpus.shard_size:
-            return Sizes(given, given)
+            return ShardSizes(given, given)
         plain = _SHARD_SIZES if store.is_local else _REMOTE_SHARD_SIZES
         smallest, largest = _SEGMENTED_SHARD_SIZES if self.tokenizer.segmenter else plain
-        largest = min(largest, allowance.room // _SHARDS_IN_A_ROOM)
+        largest = min(largest, allowance.room // _MEMORY_PER_SHARD_BYTE)
         text = sum(map(text_bytes, files))
         size = even_shard_size(text, allowance.slots, smallest, largest)
         if allowance.is_cluster:
             least = smallest if self.tokenizer.segmenter else max(smallest, _SMALLEST_CLUSTER_SHARD)
             size = min(size, even_shard_size(text, allowance.slots, least, largest, TASKS_PER_CLUSTER_SLOT))
-        return Sizes(size, min(size, max(smallest, text // (allowance.slots * _PACKED_SHARDS_PER_WORKER))))
+        return ShardSizes(size, min(size, max(smallest, text // (allowance.slots * _PACKED_SHARDS_PER_WORKER))))
 
-    def _look_into(self, file: SourceFile, search_bytes: int) -> Layout:
+    def _look_into(self, file: SourceFile, search_bytes: int) -> FileLayout:
         try:
             return with_retries(lambda: layout_of(file, self._reader, search_bytes), doing=f"Reading {file.name}")
         except OSError as error:
@@ -264,44 +265,46 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
             raise StorageError(redact(message, self._reader.options)) from None
 
     def _under_limit(self, work: Work, shard: Shard) -> Shard:
-        """The shard under the present limit on a record, unless it was finished under one that no record passed."""
+        """Give a shard the present corpus.max_record_size, unless it was finished under a limit that no record hit."""
         limit = self._config.corpus.max_record_size
         if shard.record_limit == limit or self._is_read_whole(work, shard):
             return shard
         return replace(shard, record_limit=limit)
 
     def _is_read_whole(self, work: Work, shard: Shard) -> bool:
-        task = self._unpacking(shard, self._reader)  # any task on the shard has its path, and gives a Reading
+        task = UnpackStream(self._path(shard), shard, Tokenizing(self._reader, self.tokenizer))  # stands for any task
         receipt = work.ledger.receipt(task.path) if shard.kind == "stream" else work.ledger.finished(task.path)
         if receipt is None:
             return False
-        paths = [task.split(piece).path for piece in work.outcome(task, receipt).pieces]
+        paths = [task.piece_task(piece).path for piece in work.outcome(task, receipt).pieces]
         receipts = [receipt, *work.store.map(work.ledger.finished, paths)]
-        readings = [work.outcome(task, each) for each in receipts if each]
-        is_lacking = any(reading.notes.skips.oversized or reading.shortfall for reading in readings)
-        return len(readings) == len(receipts) and not is_lacking
+        outcomes = [work.outcome(task, each) for each in receipts if each]
+        is_lacking = any(outcome.notes.skips.oversized or outcome.shortfall for outcome in outcomes)
+        return len(outcomes) == len(receipts) and not is_lacking
 
-    def _reader_within(self, room: int) -> Reader:
-        needs = self.needs
-        return replace(self._reader, room=room - needs.beside_columns, window_room=room - needs.beside_a_window)
+    def _within(self, memory: int) -> Tokenizing:
+        """Return the tasks' settings for when each has this much memory."""
+        beside_columns, beside_a_window = self.needs.beside_columns, self.needs.beside_a_window
+        reader = replace(self._reader, memory=memory - beside_columns, window_memory=memory - beside_a_window)
+        return Tokenizing(reader, self.tokenizer, self._rule)
 
-    def _read(self, work: Work, shards: Sequence[Shard], room: int) -> list[Reading]:
-        reader = self._reader_within(room)
-        slots = slots_for(work.dispatcher.budget, room)
+    def _read(self, work: Work, shards: Sequence[Shard], memory: int) -> list[ShardOutcome]:
+        how = self._within(memory)
+        slots = slots_for(work.dispatcher.budget, memory)
         tasks = [
-            self._unpacking(shard, reader, slots)
+            UnpackStream(self._path(shard), shard, how, BACKLOG_A_SLOT * slots)
             if shard.kind == "stream"
-            else Split(self._path(shard), shard, reader, self.tokenizer, self._rule)
+            else TokenizeShard(self._path(shard), shard, how)
             for shard in shards
         ]
-        return Flow(work, tasks, slots).run(room)
+        return TaskFeed(work, tasks, slots).run(memory)
 
-    def _more_room(self, work: Work, room: int, worst: Shortfall) -> int:
-        """For fewer tasks at once."""
+    def _more_memory(self, work: Work, memory: int, worst: Shortfall) -> int:
+        """Return the memory of each task when so few run at once that the worst shortfall is met."""
         budget = work.dispatcher.budget
-        need = room + worst.lack
+        need = memory + worst.lack
         if slots := slots_for(budget, need):
             return budget.room(slots)
-        if room < budget.room(1):  # the need is an upper bound, so try
+        if memory < budget.room(1):  # the need is an upper bound, so it is worth a try
             return budget.room(1)
         raise ConfigError(f"{worst.place}: {worst.cause}. {budget.refusal(need)}. Or {worst.remedy}.")

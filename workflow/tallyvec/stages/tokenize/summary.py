@@ -1,35 +1,36 @@
-"""The tasks' readings as the corpus's figures, and the warnings that they call for."""
+"""Summing the tasks' outcomes into the corpus's figures and warnings."""
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.formats.bad_records import EXAMPLES, doubt_warnings
-from tallyvec.corpus.tokenizers.spacing import spacing_warnings
+from tallyvec.corpus.formats.context import EXAMPLES, Notes
+from tallyvec.corpus.tokenizers.text_checks import PROBLEM_WARNINGS, find_problems
 from tallyvec.errors import InputError
 from tallyvec.stages.shared.facts import CorpusFigures
-from tallyvec.stages.tokenize.parts import TokenizeFacts
-from tallyvec.stages.tokenize.tasks import Reading
+from tallyvec.stages.tokenize.part_facts import TokenizeFacts
+from tallyvec.stages.tokenize.tasks import ShardOutcome
 from tallyvec.store.layout import SPOOL
 
 
-def summarise(files: Sequence[SourceFile], readings: Sequence[Reading]) -> tuple[TokenizeFacts, list[str]]:
-    parts = [part for reading in readings for part in reading.parts]
+def summarise(files: Sequence[SourceFile], outcomes: Sequence[ShardOutcome]) -> tuple[TokenizeFacts, list[str]]:
+    """Return the stage's facts and warnings, given its outcomes in the order of the text."""
+    parts = [part for outcome in outcomes for part in outcome.parts]
     continued = sum(before.ends_open and after.starts_open for before, after in itertools.pairwise(parts))
     corpus = CorpusFigures(
         files=len(files),
         bytes=sum(file.size for file in files),
         documents=sum(part.documents for part in parts) - continued,
         tokens=sum(part.tokens for part in parts),
-        skipped_records=sum(reading.notes.skips.count for reading in readings),
-        skipped_tokens=sum(reading.overlong for reading in readings),
+        skipped_records=sum(outcome.notes.skips.count for outcome in outcomes),
+        skipped_tokens=sum(outcome.overlong for outcome in outcomes),
     )
-    warnings = warnings_about(readings)
+    problems = find_problems([outcome.spacing for outcome in outcomes], corpus.tokens)
+    warnings = reading_warnings(outcomes) + [PROBLEM_WARNINGS[problem] for problem in problems]
     if not corpus.tokens:
         raise InputError(" ".join([_no_token_in(files), *warnings]))
-    return TokenizeFacts(corpus, parts), warnings
+    return TokenizeFacts(corpus, parts, text_problems=tuple(problems)), warnings
 
 
 def _no_token_in(files: Sequence[SourceFile]) -> str:
@@ -39,24 +40,21 @@ def _no_token_in(files: Sequence[SourceFile]) -> str:
     return f"The corpus is empty: {files[0].name}{others} gave no token. Check corpus.paths and corpus.text_field."
 
 
-def numbered_through(spans: Sequence[Reading]) -> Iterator[Reading]:
-    """The readings of one file's spans, with the lines before each. After an uncounted span, no origin is known."""
-    before: int | None = 0
-    for reading in spans:
-        if before is None:
-            parts = [replace(part, passages=0) for part in reading.parts]
-        else:
-            parts = [replace(part, lines_before=before) for part in reading.parts]
-        yield replace(reading, parts=parts)
-        before = None if before is None or reading.lines is None else before + reading.lines
-
-
-def warnings_about(readings: Sequence[Reading]) -> list[str]:
-    warnings = doubt_warnings(reading.notes for reading in readings)
-    if skipped := sum(reading.notes.skips.count for reading in readings):
-        examples = [example for reading in readings for example in reading.notes.skips.examples][:EXAMPLES]
+def reading_warnings(outcomes: Sequence[ShardOutcome]) -> list[str]:
+    """Return the readers' warnings, and those about skipped records and tokens."""
+    warnings = list(_merged_warnings([outcome.notes for outcome in outcomes]))
+    if skipped := sum(outcome.notes.skips.count for outcome in outcomes):
+        examples = [example for outcome in outcomes for example in outcome.notes.skips.examples][:EXAMPLES]
         warnings.append("\n  ".join([f"Skipped {skipped:,} bad record(s). The first:", *examples]))
-    if overlong := sum(reading.overlong for reading in readings):
+    if overlong := sum(outcome.overlong for outcome in outcomes):
         warnings.append(f"Skipped {overlong:,} tokens of over {MAX_TOKEN_BYTES:,} bytes.")
-    tokens = sum(reading.tokens for reading in readings)
-    return warnings + spacing_warnings([reading.spacing for reading in readings], tokens)
+    return warnings
+
+
+def _merged_warnings(notes: Sequence[Notes]) -> Iterator[str]:
+    """Yield each wording once, after the first file that it is about and the number of others."""
+    for words in dict.fromkeys(words for each in notes for words in each.warnings):
+        shards = [each.warnings[words] for each in notes if words in each.warnings]
+        repeats = len(shards) - len({shard.first_file for shard in shards})  # further shards of a file
+        others = sum(shard.files for shard in shards) - repeats - 1
+        yield f"{shards[0].first_file} (and {others:,} more) {words}" if others else f"{shards[0].first_file} {words}"

@@ -1,44 +1,46 @@
-"""The tasks that tokenize the corpus."""
+"""The tasks that tokenize a shard, or a piece of a stream."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from tallyvec.corpus.containers.block_file import joined
 from tallyvec.corpus.files.source import SourceFile
-from tallyvec.corpus.formats.bad_records import Notes
-from tallyvec.corpus.formats.places import Trail
-from tallyvec.corpus.memory_limit import NoRoomError, WindowError
-from tallyvec.corpus.reading.frames import parsed
-from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.formats.context import Notes
+from tallyvec.corpus.memory_limit import ReaderMemoryError, ZstdWindowError
+from tallyvec.corpus.reading.parsing import TextBlock
+from tallyvec.corpus.reading.pieces import read_piece
+from tallyvec.corpus.reading.shard_reader import ShardReader
 from tallyvec.corpus.reading.shards import Shard
 from tallyvec.corpus.slicing.rule import SliceRule
-from tallyvec.corpus.tokenizers.spacing import Spacing
+from tallyvec.corpus.tokenizers.text_checks import TextSigns
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.task import Context
-from tallyvec.stages.tokenize.parts import Part, PartWriter
+from tallyvec.stages.tokenize.part_facts import Part
+from tallyvec.stages.tokenize.parts import PartWriter
+from tallyvec.stages.tokenize.passages import PassageWriter
 from tallyvec.store.arrays import ZarrArray
 
 _SEGMENTED_STEP = 1 << 14  # a segmenter takes about a second over these bytes
-_NEARLY_ALL = 0.95  # the most that a task claims to have done, as the size of its text is a guess
+_NEARLY_ALL = 0.95  # the most progress that a task reports, since the size of its text is an estimate
 
 
 @dataclass(frozen=True)
 class Shortfall:
-    """Something that a task had no room for."""
+    """Something that a task could not read within its memory."""
 
     place: str
     cause: str
     remedy: str
-    lack: int  # the bytes by which its room was too small
+    lack: int  # the further bytes that it needs
 
 
 @dataclass(frozen=True)
-class Piece:
-    """A part of a stream, stored by the task that unpacks it."""
+class StreamPiece:
+    """A piece of a stream, as stored by the task that unpacks it."""
 
     number: int
-    checksum: int  # of its frames
-    size: int  # of those
+    checksum: int
+    size: int
     file_bytes: int  # that were read for it
 
     @property
@@ -47,92 +49,94 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What came of a task."""
+class ShardOutcome:
+    """What any task of this stage returns."""
 
     parts: list[Part] = field(default_factory=list)
-    pieces: list[Piece] = field(default_factory=list)  # that a stream was unpacked into
+    pieces: list[StreamPiece] = field(default_factory=list)  # that a stream was unpacked into
     tokens: int = 0
-    overlong: int = 0  # tokens
-    spacing: Spacing = field(default_factory=Spacing)
+    overlong: int = 0  # tokens that were skipped
+    spacing: TextSigns = field(default_factory=TextSigns)
     notes: Notes = field(default_factory=Notes)
-    shortfall: Shortfall | None = None  # where it gave up
-    lines: int | None = None  # of a span; an earlier release did not count them
+    shortfall: Shortfall | None = None  # if the task gave up
+    lines: int = 0  # in a byte range
 
 
 @dataclass(frozen=True)
-class Split:
-    """A shard to its parts."""
+class Tokenizing:
+    """What the tasks of one run share: how they read text, and how they tokenize it."""
 
-    path: str
-    shard: Shard
-    reader: Reader
+    reader: ShardReader
     tokenizer: Tokenizer
     rule: SliceRule | None = None
+
+    def outcome_of(self, read: Callable[[Notes], ShardOutcome]) -> ShardOutcome:
+        """Call a function that reads text, and add its notes. Too little memory is an outcome, not an error."""
+        notes = Notes()
+        try:
+            return replace(read(notes), notes=notes, lines=notes.lines)
+        except ReaderMemoryError as error:
+            memory = self.reader.window_memory if isinstance(error, ZstdWindowError) else self.reader.memory
+            lack = max(1, error.need - memory)
+            return ShardOutcome(shortfall=Shortfall(error.place, error.cause, error.remedy, lack))
+
+    def write_parts(self, context: Context, path: str, blocks: Iterable[TextBlock], likely_bytes: int) -> ShardOutcome:
+        """Tokenize blocks of text, and store them as parts."""
+        passages = PassageWriter(self.rule)
+
+        def text() -> Iterator[bytes]:
+            done = 0
+            for block in blocks:
+                context.check_stop()
+                passages.expect(block)
+                step = _SEGMENTED_STEP if self.tokenizer.segmenter else max(1, len(block.text))
+                for start in range(0, len(block.text), step):
+                    context.tell_share(min(_NEARLY_ALL, (done + start) / max(1, likely_bytes)))
+                    yield block.text[start : start + step]
+                done += len(block.text)
+
+        writer = PartWriter(context, path, passages)
+        signs = TextSigns()
+        writer.write(self.tokenizer.tokens(text(), signs, marks=True))
+        tokens = sum(part.tokens for part in writer.parts)
+        return ShardOutcome(writer.parts, tokens=tokens, overlong=writer.overlong, spacing=signs)
+
+
+@dataclass(frozen=True)
+class TokenizeShard:
+    path: str
+    shard: Shard
+    how: Tokenizing
 
     @property
     def file_bytes(self) -> int:
         return self.shard.file_bytes
 
-    def run(self, context: Context) -> Reading:
-        def split(notes: Notes) -> Reading:
-            trail = Trail()
-            return _split(context, self, self.reader.read(self.shard, notes, trail), trail, self.shard.text_bytes)
+    def run(self, context: Context) -> ShardOutcome:
+        def tokenize(notes: Notes) -> ShardOutcome:
+            blocks = self.how.reader.read(self.shard, notes)
+            return self.how.write_parts(context, self.path, blocks, self.shard.text_bytes)
 
-        return noting(self.reader, split)
+        return self.how.outcome_of(tokenize)
 
 
 @dataclass(frozen=True)
-class SplitPiece:
+class TokenizePiece:
     path: str
-    piece: Piece
-    stored: str
+    piece: StreamPiece
+    stored: str  # the path of the piece's array
     file: SourceFile
-    reader: Reader
-    tokenizer: Tokenizer
-    rule: SliceRule | None = None
+    how: Tokenizing
 
     @property
     def file_bytes(self) -> int:
-        """The other half stands for the unpacking."""
+        """Its share of the progress bar. The other half of its bytes counts for the unpacking."""
         return self.piece.file_bytes // 2
 
-    def run(self, context: Context) -> Reading:
-        def split(notes: Notes) -> Reading:
+    def run(self, context: Context) -> ShardOutcome:
+        def tokenize(notes: Notes) -> ShardOutcome:
             chunks = ZarrArray.open(context.store, self.stored).chunks(context.store)
-            trail = Trail()
-            text = parsed(joined(chunk.tobytes() for chunk in chunks), self.reader, self.file, notes, trail)
-            return _split(context, self, text, trail, self.piece.size)
+            blocks = read_piece(joined(chunk.tobytes() for chunk in chunks), self.how.reader, self.file, notes)
+            return self.how.write_parts(context, self.path, blocks, self.piece.size)
 
-        return noting(self.reader, split)
-
-
-def noting(reader: Reader, read: Callable[[Notes], Reading]) -> Reading:
-    notes = Notes()
-    try:
-        return replace(read(notes), notes=notes)
-    except NoRoomError as error:
-        room = reader.window_room if isinstance(error, WindowError) else reader.room
-        return Reading(shortfall=Shortfall(error.place, error.cause, error.remedy, max(1, error.need - room)))
-
-
-def _split(
-    context: Context, task: Split | SplitPiece, text: Iterator[bytes], trail: Trail, likely_bytes: int
-) -> Reading:
-    tokenizer = task.tokenizer
-
-    def watched() -> Iterator[bytes]:
-        done = 0
-        for block in text:
-            context.check_stop()
-            step = _SEGMENTED_STEP if tokenizer.segmenter else max(1, len(block))
-            for start in range(0, len(block), step):
-                context.tell_share(min(_NEARLY_ALL, (done + start) / max(1, likely_bytes)))
-                yield block[start : start + step]
-            done += len(block)
-
-    writer = PartWriter(context, task.path, trail, task.rule)
-    spacing = Spacing()
-    writer.write(tokenizer.tokens(watched(), spacing, marks=True))
-    tokens = sum(part.tokens for part in writer.parts)
-    return Reading(writer.parts, tokens=tokens, overlong=writer.overlong, spacing=spacing, lines=trail.lines)
+        return self.how.outcome_of(tokenize)

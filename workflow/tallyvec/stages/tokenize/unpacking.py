@@ -4,23 +4,21 @@ When too many pieces are waiting, it tokenizes the next one itself. Sleeping unt
 since the task may hold the only thread that is left to do the pieces.
 """
 
-import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import IO
 
 import google_crc32c
 import numpy as np
 
-from tallyvec.corpus.formats.bad_records import Notes
-from tallyvec.corpus.reading.frames import Cutter, Frame, encoded
-from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.containers.members import Stream
+from tallyvec.corpus.files.access import open_file
+from tallyvec.corpus.formats.context import Notes
+from tallyvec.corpus.reading.pieces import PieceCutter
 from tallyvec.corpus.reading.shards import Shard
-from tallyvec.corpus.slicing.rule import SliceRule
-from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.task import Context
-from tallyvec.stages.tokenize.tasks import Piece, Reading, SplitPiece, noting
+from tallyvec.stages.tokenize.tasks import ShardOutcome, StreamPiece, TokenizePiece, Tokenizing
 from tallyvec.store.arrays import Appender
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder, checkpoint_key, parent_of
@@ -31,72 +29,70 @@ from tallyvec.store.typed import find_typed, to_json, write_typed
 BACKLOG_A_SLOT = 2  # pieces: one being tokenized, and one ready to follow it
 
 
-def pieces_folder(folder: NodeFolder) -> str:
-    """All streams store their pieces here, so one listing shows the whole backlog."""
-    return f"{folder.scratch}/pieces"
-
-
 @dataclass(frozen=True)
 class Announcement:
     """Tells the driver that a piece is ready to be tokenized or, with a receipt, that its unpacker has done that."""
 
-    piece: Piece
+    piece: StreamPiece
     receipt: Receipt | None = None
 
 
 @dataclass(frozen=True)
-class Unpack:
+class UnpackStream:
     path: str
     shard: Shard
-    reader: Reader
-    tokenizer: Tokenizer
-    rule: SliceRule | None = None
+    how: Tokenizing
     backlog: int = 0  # the most pieces, of all streams together, that it leaves for other tasks
     tokenized: frozenset[tuple[int, int]] = frozenset()  # numbers and checksums of pieces that need not be stored
 
     @property
     def file_bytes(self) -> int:
-        """The other half stands for the pieces."""
+        """Its share of the progress bar. The other half of its bytes counts for the pieces."""
         return self.shard.file_bytes // 2
 
     @property
     def folder(self) -> NodeFolder:
         return NodeFolder.holding(self.path)
 
+    @property
+    def _pieces_folder(self) -> str:
+        """All streams store their pieces here, so one listing shows the whole backlog."""
+        return f"{self.folder.scratch}/pieces"
+
     def stored(self, number: int) -> str:
-        return f"{pieces_folder(self.folder)}/{self.shard.name}-{number}"
+        """Return the path of a piece's array."""
+        return f"{self._pieces_folder}/{self.shard.name}-{number}"
 
     def announcements(self, store: Store, start: int = 0) -> list[Announcement]:
-        """Those that have been written so far, from piece number `start` on."""
+        """Return the announcements that have been written so far, from piece number `start` on."""
         found: list[Announcement] = []
         while announcement := find_typed(store, self._announcement_key(start + len(found)), Announcement):
             found.append(announcement)
         return found
 
-    def split(self, piece: Piece) -> SplitPiece:
-        """Named by its content, so that no earlier reading of the file can pass for this one."""
+    def piece_task(self, piece: StreamPiece) -> TokenizePiece:
+        """Return a piece's task. Its path holds the checksum, so no receipt for other content can pass for it."""
         path = f"{self.path}-{piece.number}-{piece.checksum}"
-        return SplitPiece(
-            path, piece, self.stored(piece.number), self.shard.files[0], self.reader, self.tokenizer, self.rule
-        )
+        return TokenizePiece(path, piece, self.stored(piece.number), self.shard.files[0], self.how)
 
-    def run(self, context: Context) -> Reading:
+    def run(self, context: Context) -> ShardOutcome:
         try:
-            return noting(self.reader, lambda notes: self._unpack(context, notes, self.tokenized))
-        except _CutOtherwiseError:
-            return noting(self.reader, lambda notes: self._unpack(context, notes, frozenset()))
+            return self.how.outcome_of(lambda notes: self._unpack(context, notes, self.tokenized))
+        except _DifferentCutsError:
+            return self.how.outcome_of(lambda notes: self._unpack(context, notes, frozenset()))
 
-    def _unpack(self, context: Context, notes: Notes, tokenized: frozenset[tuple[int, int]]) -> Reading:
+    def _unpack(self, context: Context, notes: Notes, tokenized: frozenset[tuple[int, int]]) -> ShardOutcome:
         # If this task is being tried again, the driver already has the pieces that the earlier attempt announced.
         pieces = [announcement.piece for announcement in self.announcements(context.store)]
         passed_over = {number for number, _ in tokenized} | {piece.number for piece in pieces}
         [file] = self.shard.files
-        cutter = Cutter(self.reader, file, notes, self.shard.piece_bytes)
-        with self.reader.opened(self.shard, notes) as (raw, members):
+        reader = self.how.reader
+        with open_file(file, reader.options) as raw:
+            members = reader.members(file, Stream(file.name, raw), notes, self.shard.entries)
             done = 0
-            for number, frames in enumerate(_pieces(cutter.frames(members))):
+            for number, piece in enumerate(PieceCutter(reader, file, notes, self.shard.piece_bytes).pieces(members)):
                 array = None if number in passed_over else Appender(context.store, self.stored(number), "uint8")
-                checksum, size = _store(context, frames, array)
+                checksum, size = _store(context, piece, array)
                 before = done
                 done = max(done, self._position(raw, number + 1))
                 if number < len(pieces):
@@ -104,34 +100,34 @@ class Unpack:
                         raise file.changed()
                     continue
                 if array is None and (number, checksum) not in tokenized:
-                    raise _CutOtherwiseError
-                pieces.append(Piece(number, checksum, size, done - before))
+                    raise _DifferentCutsError
+                pieces.append(StreamPiece(number, checksum, size, done - before))
                 self._hand_over(context, pieces[-1], before, is_stored=array is not None)
-        return Reading(pieces=pieces)
+        return ShardOutcome(pieces=pieces)
 
-    def _hand_over(self, context: Context, piece: Piece, bytes_before: int, is_stored: bool) -> None:
+    def _hand_over(self, context: Context, piece: StreamPiece, bytes_before: int, is_stored: bool) -> None:
         def tell_share(of_piece: float) -> None:
             context.tell_share((bytes_before + of_piece * piece.file_bytes) / max(1, self.shard.file_bytes))
 
         store = context.store
         store.flush()
         receipt = None
-        if is_stored and len(set(map(parent_of, store.listing(pieces_folder(self.folder))))) > self.backlog:
-            receipt = self._tokenize(context, self.split(piece), tell_share)
+        if is_stored and len(set(map(parent_of, store.listing(self._pieces_folder)))) > self.backlog:
+            receipt = self._tokenize(context, self.piece_task(piece), tell_share)
             store.delete(store.listing(self.stored(piece.number)))
         write_typed(store, self._announcement_key(piece.number), Announcement(piece, receipt))
         tell_share(1)
 
-    def _tokenize(self, context: Context, task: SplitPiece, tell_share: Callable[[float], None]) -> Receipt:
+    def _tokenize(self, context: Context, task: TokenizePiece, tell_share: Callable[[float], None]) -> Receipt:
         """Run a piece's task here, with a receipt of its own, so that an interrupted run keeps the piece.
 
-        The memory is there: every task's room is planned for a decompressor and a tokenizer together.
+        It fits, since every task's memory is planned for a decompressor and a tokenizer together.
         """
         started = time.perf_counter()
         store = TrackedStore(context.store)
-        reading = task.run(replace(context, store=store, tell_share=tell_share))
+        outcome = task.run(replace(context, store=store, tell_share=tell_share))
         store.flush()
-        receipt = Receipt(to_json(reading), dict(store.written), round(time.perf_counter() - started, 4))
+        receipt = Receipt(to_json(outcome), dict(store.written), round(time.perf_counter() - started, 4))
         write_typed(store, self.folder.receipt(task.path), receipt)
         store.flush()
         return replace(receipt, files=store.written)
@@ -140,24 +136,20 @@ class Unpack:
         return checkpoint_key(f"{self.folder.scratch}/{self.shard.name}/ready-{number}")
 
     def _position(self, raw: IO[bytes], pieces: int) -> int:
-        """About how many of the shard's bytes have been read."""
+        """Estimate how many of the shard's bytes have been read."""
         if raw.seekable() and not self.shard.entries:
             return min(raw.tell(), self.shard.file_bytes)
         return self.shard.file_bytes * min(pieces, self.shard.pieces) // self.shard.pieces
 
 
-class _CutOtherwiseError(Exception):
-    """A piece is not the one that was tokenized under its number."""
+class _DifferentCutsError(Exception):
+    """A piece differs from the one that an earlier run tokenized under its number."""
 
 
-def _pieces(frames: Iterable[Frame | None]) -> Iterator[Iterator[Frame | None]]:
-    return (piece for is_cut, piece in itertools.groupby(frames, key=lambda frame: frame is None) if not is_cut)
-
-
-def _store(context: Context, frames: Iterable[Frame | None], array: Appender | None) -> tuple[int, int]:
-    """Returns their checksum and their size."""
+def _store(context: Context, piece: Iterable[bytes], array: Appender | None) -> tuple[int, int]:
+    """Read a piece, store it if there is an array, and return its checksum and size."""
     checksum = size = 0
-    for data in itertools.chain.from_iterable(encoded(frame) for frame in frames if frame is not None):
+    for data in piece:
         context.check_stop()
         checksum = google_crc32c.extend(checksum, data)
         size += len(data)

@@ -1,1 +1,1 @@
-"""JSON and JSON Lines."""
+"""JSON Lines, and JSON of any size."""

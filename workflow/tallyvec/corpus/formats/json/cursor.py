@@ -1,84 +1,90 @@
-"""A place in JSON of any size. The standard parser reads a value that fits in a window; others are stepped into.
+"""A parser for JSON of any size. The standard parser reads each value that fits in a window, and others are streamed.
 
-Unlike the event parsers, that one takes NaN, lone surrogates and raw tabs, and here no string need be held whole.
+ijson cannot take its place: it rejects the NaN, raw tabs and lone surrogates that real files hold, cannot go on after
+an undecodable byte, and holds a string whole however long it is.
 """
 
 import codecs
 import contextlib
 import json
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.formats.bad_records import Faults, Remedy
-from tallyvec.corpus.formats.json.nested import MAX_NESTING, TOO_DEEP, utf8_size
-from tallyvec.corpus.formats.text.plain import undecodable
+from tallyvec.corpus.containers.block_file import blocks_of, joined
+from tallyvec.corpus.decoding import BAD_BYTES
+from tallyvec.corpus.formats.context import ReadContext, Remedy, undecodable
 from tallyvec.errors import InputError
 
 WINDOW = 1 << 17  # characters that are held ahead of a value, at least
-UNREAD = object()  # stands for a value that the window does not hold, or that is broken
-BAD_BYTES = re.compile("[\udc80-\udcff]")
+MAX_NESTING = 200
+TOO_DEEP = (f"the record is nested over {MAX_NESTING} deep", "Flatten it")
+OVERSIZED = object()  # stands for a string of over corpus.max_record_size
 
-_DECODER = json.JSONDecoder(strict=False, parse_int=float)  # int refuses thousands of digits
-_EXACT_DECODER = json.JSONDecoder(strict=False, parse_int=Decimal)  # a float would round a long label
+# An undecodable byte becomes both halves of a surrogate pair. No escapes give that, since the parser joins their pairs.
+_BAD_BYTE_PREFIX = "\udbff"
+_MARKED_BAD_BYTE = re.compile(_BAD_BYTE_PREFIX + BAD_BYTES.pattern)
 _SPACE = re.compile(r"[ \t\n\r]*")
 _BETWEEN_FILES = re.compile("[ \t\n\r\ufeff\x1a\x1e]*")
 _COMMA = re.compile(r"[ \t\n\r]*,[ \t\n\r]*")
 _SEPARATORS = re.compile(r"[ \t\n\r,:]*")
 _STRING_PART = re.compile(r'(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])*+')
 _ESCAPE_LENGTH = len(r"\ud83d")
-_SAMPLE_CHARACTERS = 2000  # enough for a hint at the encoding
+_SAMPLE_CHARACTERS = 2000  # enough to guess an encoding
 _SHOWN_CHARACTERS = 20
 
 
-def _pieces(blocks: Iterable[bytes]) -> Iterator[str]:
-    """Cut at the same places whatever the blocks' sizes, so that the same values fit in the window."""
-    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    held = bytearray()
-    for block in blocks:
-        held += block
-        while len(held) >= WINDOW:
-            yield decoder.decode(held[:WINDOW])
-            del held[:WINDOW]
-    yield decoder.decode(held, final=True)
+@dataclass(frozen=True)
+class LargeValue:
+    """An array or object that is read a child at a time. Until its first child is read, the cursor is at its start."""
+
+    cursor: "JsonCursor"
+    is_array: bool
+    children: Iterator[tuple[Any, Any]]  # indices or keys, with their values
 
 
-class Cursor:
-    """Between calls it stands at a value's first character, or just past a value."""
+class JsonCursor:
+    """A position in a stream of JSON."""
 
-    def __init__(self, blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> None:
-        self.passed = 0  # characters before the window
-        self.bad_sample = b""  # from the latest undecodable bytes that were in the window
-        self._pieces = _pieces(blocks)
-        self._settings = settings
-        self._faults = faults
-        self._decoder = _DECODER if faults.label_field is None else _EXACT_DECODER
+    def __init__(self, blocks: Iterable[bytes], context: ReadContext) -> None:
+        # Pieces of one size let the same values fit in the window, whatever the sizes of the blocks.
+        self._pieces = codecs.iterdecode(blocks_of(joined(blocks), WINDOW), "utf-8", "surrogateescape")
+        self._context = context
+        # int refuses thousands of digits, and float would round a long number in a field.
+        self._decoder = json.JSONDecoder(strict=False, parse_int=Decimal if context.fields else float)
+        self._bad_sample = b""  # from the latest undecodable bytes
         self._text = ""
+        self._passed = 0  # characters before the window
         self._at = 0
         self._refill_at = 0
         self._has_ended = False
-        self._has_bad_bytes = False
-        self._line = 1
-        self._counted = 0  # the place in the window whose line that is
         self._value_start = 0
+        self._line = 1
+        self._counted = 0  # the position in the window that is on that line
         self._depth = 0
 
     @property
     def line(self) -> int:
-        """That of the latest value's start."""
+        """The line on which the latest value starts."""
         self._count_lines(self._value_start)
         return self._line
 
-    def peek(self) -> str:
-        return self._text[self._at : self._at + 1]
+    def top_level_values(self) -> Iterator[LargeValue]:
+        """Yield each array or object of the file, which may be several files joined. The caller must read each."""
+        while first := self._skip(_BETWEEN_FILES):
+            if first not in "[{":
+                raise self._broken("an array or an object")
+            self._value_start = self._at
+            yield LargeValue(self, first == "[", self._children(first))
 
     def looks_at(self, pattern: re.Pattern[str]) -> bool:
         return pattern.match(self._text, self._at) is not None
 
     def first_items(self, count: int) -> list[Any]:
-        """The first items of the array here, or keys and values in turn, as far as the window holds them."""
+        """Return the first items of the array here, or the object's keys and values in turn, up to the window's end."""
         items: list[Any] = []
         at = self._at + 1
         with contextlib.suppress(ValueError, RecursionError):  # at the end of the value, or of the window
@@ -87,52 +93,31 @@ class Cursor:
                 items.append(item)
         return items
 
-    def has_another_file(self) -> bool:
-        """Move to the next value at the top level."""
-        return self._skip(_BETWEEN_FILES) != ""
-
-    def whole(self) -> Any:
-        """The value here, parsed and passed, or else UNREAD."""
+    def value(self) -> Any:
+        """Return the value here: parsed if it fits in the window or is a string, and otherwise as a `LargeValue`."""
         self._value_start = self._at
         try:
             value, self._at = self._decoder.raw_decode(self._text, self._at)
         except (ValueError, RecursionError):
-            if self.peek() not in ('"', "[", "{"):
-                raise self.broken("a value") from None
-            return UNREAD
-        return value
+            first = self._peek()
+        else:
+            return value
+        if first not in ('"', "[", "{"):
+            raise self._broken("a value")
+        return self._long_string() if first == '"' else LargeValue(self, first == "[", self._children(first))
 
-    def has_passed_bad_bytes(self) -> bool:
-        """In the value that `whole` gave."""
-        return self._has_bad_bytes and BAD_BYTES.search(self._text, self._value_start, self._at) is not None
+    def bad_bytes_in(self, value: object) -> tuple[str, Remedy] | None:
+        """Return the cause and the remedy, if a value is a string in which bytes did not decode."""
+        if self._bad_sample and isinstance(value, str) and _MARKED_BAD_BYTE.search(value):
+            return undecodable(self._bad_sample, self._context.settings)
+        return None
 
-    def string(self, limit: int) -> tuple[str | None, bool]:
-        """The string here, or None for one of over `limit` bytes, and whether it has undecodable bytes."""
-        parts = []
-        size = 0
-        has_bad_bytes = False
-        self._at += 1
-        while True:
-            source = self._match(_STRING_PART)
-            part = _DECODER.decode(f'"{source}"')
-            self._at += len(source)
-            is_open = self.peek() != '"'
-            if is_open and (self._has_ended or self._at + _ESCAPE_LENGTH <= len(self._text)):
-                raise self.broken("a valid escape" if self.peek() else "a closing quote")
-            if is_open and "\ud800" <= part[-1:] <= "\udbff":  # the pair's other half may follow
-                part = part[:-1]
-                self._at -= _ESCAPE_LENGTH
-            has_bad_bytes |= self._has_bad_bytes and BAD_BYTES.search(source) is not None
-            size += utf8_size(part)
-            if size <= limit:
-                parts.append(part)
-            if not is_open:
-                self._at += 1
-                return "".join(parts) if size <= limit else None, has_bad_bytes
-            self._fill()
+    def error(self, cause: str, remedy: Remedy) -> InputError:
+        self._value_start = self._at
+        return self._context.error(self.line, cause, remedy)
 
-    def items(self, closer: str = "]") -> Iterator[int]:
-        """Stops at each item of the array here, which the caller must pass."""
+    def _children(self, opener: str) -> Iterator[tuple[Any, Any]]:
+        closer = "]" if opener == "[" else "}"
         self._depth += 1
         if self._depth > MAX_NESTING:
             raise self.error(*TOO_DEEP)
@@ -140,54 +125,61 @@ class Cursor:
         index = 0
         has_more = self._skip() != closer
         while has_more:
-            yield index
+            key = index if opener == "[" else self._key()
+            yield key, (value := self.value())
+            if type(value) is LargeValue:
+                deque(value.children, maxlen=0)  # passes over what the caller has not read
             index += 1
             has_more = self._pass_comma(closer)
         self._at += 1
         self._depth -= 1
 
-    def members(self) -> Iterator[str]:
-        """Stops at each value of the object here, which the caller must pass. A key too long to be a name is empty."""
-        for _ in self.items("}"):
-            if self.peek() != '"':
-                raise self.broken("a name in double quotes")
-            key = self.whole()
-            if key is UNREAD:
-                key, _ = self.string(limit=0)
-            if self._skip() != ":":
-                raise self.broken("a colon")
-            self._at += 1
-            self._skip()
-            yield key or ""
+    def _key(self) -> str:
+        if self._peek() != '"':
+            raise self._broken("a name in double quotes")
+        key = self.value()
+        if self._skip() != ":":
+            raise self._broken("a colon")
+        self._at += 1
+        self._skip()
+        return key if key is not OVERSIZED and len(key) <= WINDOW else ""  # a longer one is no field's name
 
-    def pass_value(self) -> None:
-        if self.whole() is not UNREAD:
-            return
-        if self.peek() == '"':
-            self.string(limit=0)
-            return
-        for _ in self.items() if self.peek() == "[" else self.members():
-            self.pass_value()
+    def _long_string(self) -> object:
+        limit = self._context.settings.max_record_size
+        parts = []
+        size = 0
+        self._at += 1
+        while True:
+            source = self._match(_STRING_PART)
+            part = self._decoder.decode(f'"{source}"')
+            self._at += len(source)
+            is_open = self._peek() != '"'
+            if is_open and (self._has_ended or self._at + _ESCAPE_LENGTH <= len(self._text)):
+                raise self._broken("a valid escape" if self._peek() else "a closing quote")
+            if is_open and "\ud800" <= part[-1:] <= "\udbff":  # the pair's other half may follow
+                part = part[:-1]
+                self._at -= _ESCAPE_LENGTH
+            size += utf8_size(part)
+            if size <= limit:
+                parts.append(part)
+            if not is_open:
+                self._at += 1
+                return "".join(parts) if size <= limit else OVERSIZED
+            self._fill()
 
-    def error(self, cause: str, remedy: Remedy) -> InputError:
-        self._value_start = self._at
-        return self._faults.error(self.line, cause, remedy)
-
-    def broken(self, expected: str) -> InputError:
+    def _broken(self, expected: str) -> InputError:
         found = self._text[self._at : self._at + _SHOWN_CHARACTERS]
         if not found:
-            return self.error(
-                f"not valid JSON (it ends where {expected} should be)", "If it is truncated, fetch it again"
-            )
-        if self._has_bad_bytes:  # in Shift JIS and Big5, a character's second byte may be a backslash
-            return self.error(*undecodable(self.bad_sample, self._settings))
-        cause = (
-            f"not valid JSON ({found!r} stands where {expected} should, at character {self.passed + self._at + 1:,})"
-        )
+            cause = f"not valid JSON (it ends where {expected} should be)"
+            return self.error(cause, "If it is truncated, fetch it again")
+        if bad_bytes := self.bad_bytes_in(self._text):  # in Shift JIS and Big5, a second byte may be a backslash
+            return self.error(*bad_bytes)
+        position = self._passed + self._at + 1
+        cause = f"not valid JSON ({found!r} stands where {expected} should, at character {position:,})"
         return self.error(cause, "Mend it or, if each line is a record, set corpus.format: jsonl, which can skip one")
 
     def _pass_comma(self, closer: str) -> bool:
-        """Whether another item follows."""
+        """Move to the next child, and return whether there is one."""
         comma = _COMMA.match(self._text, self._at)
         if comma and comma.end() < self._refill_at:
             self._at = comma.end()
@@ -196,21 +188,24 @@ class Cursor:
         if mark == closer:
             return False
         if mark != ",":
-            raise self.broken(f"a comma or {closer}")
+            raise self._broken(f"a comma or {closer}")
         self._at += 1
         self._skip()
         return True
+
+    def _peek(self) -> str:
+        return self._text[self._at : self._at + 1]
 
     def _match(self, pattern: re.Pattern[str]) -> str:
         match = pattern.match(self._text, self._at)
         return match[0] if match else ""
 
     def _skip(self, space: re.Pattern[str] = _SPACE) -> str:
-        """Move to the next character that is no space, with a full window ahead."""
+        """Move past white space, make sure that a full window lies ahead, and return the next character."""
         while True:
             self._at += len(self._match(space))
             if self._at < self._refill_at or self._has_ended:
-                return self.peek()
+                return self._peek()
             self._fill()
 
     def _fill(self) -> None:
@@ -219,19 +214,21 @@ class Cursor:
             self._has_ended = True
             self._refill_at = len(self._text)
             return
+        try:
+            piece.encode()
+        except UnicodeEncodeError as error:
+            self._bad_sample = piece[error.start : error.start + _SAMPLE_CHARACTERS].encode("utf-8", "surrogateescape")
+            piece = BAD_BYTES.sub(_BAD_BYTE_PREFIX + r"\g<0>", piece)
         self._count_lines(self._at)
-        self.passed += self._at
+        self._passed += self._at
         self._text = self._text[self._at :] + piece
         self._at = self._counted = self._value_start = 0
         self._refill_at = len(self._text) - WINDOW
-        try:
-            self._text.encode()
-            self._has_bad_bytes = False
-        except UnicodeEncodeError as error:
-            self._has_bad_bytes = True
-            sample = self._text[error.start : error.start + _SAMPLE_CHARACTERS]
-            self.bad_sample = sample.encode("utf-8", "surrogateescape")
 
     def _count_lines(self, until: int) -> None:
         self._line += self._text.count("\n", self._counted, until)
         self._counted = max(self._counted, until)
+
+
+def utf8_size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))

@@ -1,309 +1,237 @@
-"""JSON of any size: arrays of records, or objects, whose `text_field` is reached through any lists."""
+"""The reader of JSON of any size: arrays of records, single objects, and tables as pandas writes them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.fields import SHOWN_FIELDS, BadRecordError, Match, match_rank, no_such_field, too_large
-from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.json.cursor import BAD_BYTES, UNREAD, Cursor
-from tallyvec.corpus.formats.json.frames import (
-    FIRST_ITEMS,
-    MAYBE_BY_INDEX,
-    SPLIT,
-    WITH_SCHEMA,
-    are_texts,
-    is_by_index,
-    text_column,
+from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
+from tallyvec.corpus.formats.context import BadRecordError, ReadContext, Remedy
+from tallyvec.corpus.formats.fields import SHOWN_FIELDS, NameMatch, Path, as_label, match_name, missing_text_field
+from tallyvec.corpus.formats.json.cursor import OVERSIZED, JsonCursor, LargeValue
+from tallyvec.corpus.formats.json.layouts import FIRST_ITEMS, are_texts, is_by_index, text_column
+from tallyvec.corpus.formats.json.nested import (
+    BY_RECORDS,
+    LIST_OF_LISTS,
+    Location,
+    TextFinder,
+    field_values,
+    holds_texts,
+    is_a_column,
 )
-from tallyvec.corpus.formats.json.nested import BY_RECORDS, Gatherer, Path, Trail, is_a_column, utf8_size
-from tallyvec.corpus.formats.json.records import Ledger, Scope
-from tallyvec.corpus.formats.labels import as_label
-from tallyvec.corpus.formats.pretokenized import list_text
-from tallyvec.corpus.formats.text.plain import undecodable
 from tallyvec.errors import InputError
+from tallyvec.sizes import MB, format_size
 
 _START = re.compile(r'\[\s*+\{\s*+"[^"\n]*+"\s*+:\s*+(?:["\[{\d-]|true|false|null|NaN)')
 _BARE_STRINGS = re.compile(r'(?:[\s\[\],]++|null)*+"')
 _FLAT_STRINGS = re.compile(r'\[\s*+"')
-_LIST_OF_LISTS = re.compile(r"\[(?:[\s,]++|null)*+\[")
-_ROW_NUMBER_FIRST = re.compile(r'\{\s*+"\d++"')
-_HELD_TOKENS = 10_000  # as separate strings, which take many times the room of their text
+_ORIENT_SPLIT = re.compile(r'\{\s*+"columns"\s*+:\s*+\[')
+_ORIENT_TABLE = re.compile(r'\{\s*+"schema"\s*+:\s*+\{\s*+"fields"')
+_MAYBE_ORIENT_INDEX = re.compile(r'\{\s*+(?:"\d++"|"[^"]*+"\s*+:\s*+\{)')
 _COLUMN_NUMBERS = [str(number) for number in range(1, 1000)]
+_ROW_DIGITS = 9  # a longer key is an id, not a row's number
+_WAITING_OVERHEAD = 200  # bytes that a text takes while it waits for a field, beside its characters
+_LEAST_WAITING = 4 * MB  # of texts may always wait for a field
 
-# Where a value's texts get their label: in a scope around it, or within it by a path. None where none is asked for.
-By = Scope | str | None
-_HERE = ""  # the path to the value itself
-
-
-class _DecodedGatherer(Gatherer):
-    """Refuses undecodable bytes. They look like the escape of a lone surrogate, so the source must tell."""
-
-    bad_sample = b""  # empty unless the value that is being gathered has such bytes
-
-    def add(self, text: str, trail: Trail) -> None:
-        if self.bad_sample and BAD_BYTES.search(text):
-            self.refuse(trail, *undecodable(self.bad_sample, self._settings))
-        else:
-            super().add(text, trail)
-
-    def _are_documents(self, items: list[Any], trail: Trail) -> bool:
-        return super()._are_documents(items, trail) or (is_a_column(trail) and are_texts(items))
+_Text = tuple[str, Location, dict[str, object]]  # with the fields that have been found for it so far
+_Paths = Mapping[str, Path]  # to the fields, from the value at hand
 
 
-class _Walk:
-    """Does for a value that is too large to parse what Gatherer does for a parsed one."""
+def read_json(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+    """Read JSON. Its texts are numbered by records, since a file may be one line, but errors name lines."""
+    return batched(_JsonReader(blocks, replace(context, unit="line")).records(), context)
 
-    def __init__(self, blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> None:
-        self._settings = settings
-        self._faults = faults
-        self._cursor = cursor = Cursor(blocks, settings, faults)
-        self._found = _DecodedGatherer(settings, lambda cause, remedy: faults.bad_record(cursor.line, cause, remedy))
-        self._ledger = Ledger(self._found, settings, faults)
-        self._yielded_at = 0
 
-    def __iter__(self) -> Iterator[bytes]:
-        has_read_strings = False
-        while self._cursor.has_another_file():
-            if self._cursor.peek() == "[":
-                if self._cursor.looks_at(_FLAT_STRINGS):
-                    if has_read_strings and not self._looks_at_texts():
-                        cause = "there are several arrays of single words, and each may be a document's tokens"
-                        raise self._cursor.error(cause, 'Put them in one array, or write each as {"text": [...]}')
-                    has_read_strings = True
-                yield from self._array()
-            elif self._cursor.peek() == "{":
-                yield from self._top_object()
-            else:
-                raise self._cursor.broken("an array or an object")
-        self._check_field_was_found()
-        if self._ledger.labeller:
-            self._ledger.labeller.absence.finish()
-        yield self._ledger.documents()
+class _JsonReader:
+    def __init__(self, blocks: Iterable[bytes], context: ReadContext) -> None:
+        self._context = context
+        self._text_field = context.settings.text_field
+        self._paths = {field: field for field in context.fields}
+        self._cursor = JsonCursor(blocks, context)
+        self._finder = TextFinder(context.settings, self._bad_record, has_columns=True)
+        self._has_read_strings = False
 
-    def _check_field_was_found(self) -> None:
-        """A file of one object is a record, and may be skipped as one."""
-        if self._found.first_miss and self._found.misses > 1 and not self._found.has_found_field:
-            cause, remedy = self._found.first_miss
-            raise InputError(f"{self._faults.name}: in all its records, {cause}. {remedy}.")
+    def _bad_record(self, cause: str, remedy: Remedy) -> None:
+        self._context.bad_record(self._cursor.line, cause, remedy)
 
-    def _array(self) -> Iterator[bytes]:
+    def records(self) -> Iterator[Record]:
+        """Yield each text. A record is an item of the outermost list on the way to it, or else a top-level object."""
+        number = 0
+        for top in self._cursor.top_level_values():
+            if (table := self._as_array(top) if top.is_array else self._as_table(top)) is None:
+                before = number
+                number += 1
+                for text, location, fields in self._texts(self._cursor.value(), self._text_field, (), self._paths):
+                    own = before + _record_index(location) + 1
+                    number = max(number, own)
+                    yield own, text, fields
+                continue
+            rows, path = table
+            for index, row in enumerate(rows):
+                number += 1
+                for text, _, fields in self._texts(row, path, (index,), self._paths):
+                    yield number, text, fields
+        finder = self._finder
+        if finder.misses > 1 and not finder.has_found_field:  # a file of one object may be skipped as a bad record
+            raise InputError(f"{self._context.name}: in all its records, {finder.first_miss}.")
+
+    def _as_array(self, array: LargeValue) -> tuple[Iterator[Any], Path]:
+        """Return the records of a top-level array, and the path from each to its text."""
         cursor = self._cursor
-        if cursor.looks_at(_LIST_OF_LISTS):
-            if not self._settings.header:
-                return self._records(cursor.items(), self._settings.text_field, _COLUMN_NUMBERS)
+        rows = (row for _, row in array.children)
+        if cursor.looks_at(_FLAT_STRINGS):
+            if self._has_read_strings and not holds_texts(array):
+                cause = "there are several arrays of single words, and each may be a document's tokens"
+                raise cursor.error(cause, 'Put them in one array, or write each as {"text": [...]}')
+            self._has_read_strings = True
+        elif cursor.looks_at(LIST_OF_LISTS):
+            if not self._context.settings.header:
+                return (_named(row, _COLUMN_NUMBERS) for row in rows), self._text_field
             if column := text_column(cursor.first_items(FIRST_ITEMS)):
                 raise cursor.error(
                     "these arrays look like the rows of a table, whose ids and labels would be counted as words",
                     f"Set corpus.header: false and corpus.text_field: {column}. "
                     'If each is a document\'s tokens, write it as {"text": [...]}',
                 )
-        return self._records(cursor.items(), None if cursor.looks_at(_BARE_STRINGS) else self._settings.text_field)
+        return rows, None if cursor.looks_at(_BARE_STRINGS) else self._text_field
 
-    def _top_object(self) -> Iterator[bytes]:
-        """One record or a table's columns, unless it is a table's rows in one of pandas' other layouts."""
+    def _as_table(self, top: LargeValue) -> tuple[Iterator[Any], Path] | None:
+        """Return the rows of a top-level object and the path to their text, or None if it is a record or columns."""
         cursor = self._cursor
-        field = self._settings.text_field
-        if self._looks_at_split() or (cursor.looks_at(WITH_SCHEMA) and not match_rank("data", field)):
-            yield from self._rows_under_data()
-            return
-        first = cursor.first_items(FIRST_ITEMS) if cursor.looks_at(MAYBE_BY_INDEX) else []
-        keys, values = [str(key) for key in first[::2]], first[1::2]
-        if is_by_index(keys, values, field):
-            yield from self._records(cursor.members(), None if are_texts(values) else field)
-        else:
-            yield from self._value(field, (), self._faults.label_field)
-            self._ledger.end_top_value(1)
+        is_split = cursor.looks_at(_ORIENT_SPLIT) and cursor.first_items(3)[2:] in (["index"], ["data"])
+        if is_split or (cursor.looks_at(_ORIENT_TABLE) and not match_name("data", self._text_field)):
+            return _rows_under_data(top), self._text_field
+        first = cursor.first_items(FIRST_ITEMS) if cursor.looks_at(_MAYBE_ORIENT_INDEX) else []
+        if is_by_index([str(key) for key in first[::2]], first[1::2], self._text_field):
+            return (row for _, row in top.children), None if are_texts(first[1::2]) else self._text_field
+        return None
 
-    def _rows_under_data(self) -> Iterator[bytes]:
-        cursor = self._cursor
-        names: list[str] = []
-        for key in cursor.members():
-            if key == "columns" and type(columns := cursor.whole()) is list:
-                names = [as_label(name) or "" for name in columns]
-            elif key == "data" and cursor.peek() == "[":
-                yield from self._records(cursor.items(), self._settings.text_field, names)
-            else:
-                cursor.pass_value()
-
-    def _records(self, places: Iterator[object], path: Path, names: Sequence[str] = ()) -> Iterator[bytes]:
-        """`places` stops the cursor at each record. One that is an array has these `names` for its items."""
-        index = -1
-        for index, _ in enumerate(places):
-            yield from self._value(path, (index,), self._faults.label_field, names)
-        self._ledger.end_top_value(index + 1)
-
-    def _looks_at_split(self) -> bool:
-        """Whether the object here has the names of columns, and then an index or the rows."""
-        return self._cursor.looks_at(SPLIT) and self._cursor.first_items(3)[2:] in (["index"], ["data"])
-
-    def _looks_at_texts(self) -> bool:
-        """Whether the array here holds texts. No token is too large for the window."""
-        first = self._cursor.first_items(FIRST_ITEMS)
-        return not first or are_texts(first)
-
-    def _value(self, path: Path, trail: Trail, by: By, names: Sequence[str] = ()) -> Iterator[bytes]:
-        cursor = self._cursor
-        value = cursor.whole()
-        if names and type(value) is list:
-            value = dict(zip(names, value, strict=False))
-        if value is not UNREAD:
-            self._found.bad_sample = cursor.bad_sample if cursor.has_passed_bad_bytes() else b""
-            self._found.gather(value, path, trail)
-            if isinstance(by, str):
-                by = Scope(value, by or None, len(trail), cursor.line, bad_sample=self._found.bad_sample)
-        elif path is None:
-            if by == _HERE:
-                raise self._too_large_a_label()
-            if isinstance(by, str):
-                by = Scope("", by, len(trail), cursor.line)  # a text has no fields
-            yield from self._field(trail, by)
-        elif cursor.peek() == "{":
-            yield from self._object(cursor.members(), path, trail, by)
-        elif cursor.peek() == "[" and names:
-            keys = (names[index] if index < len(names) else "" for index in cursor.items())
-            yield from self._object(keys, path, trail, by)
-        elif cursor.peek() == "[":
-            for index in cursor.items():
-                yield from self._value(path, (*trail, index), by)
-        else:
-            cursor.pass_value()
-            self._found.gather("", path, trail)  # which refuses a string here
-        if isinstance(by, Scope):
-            self._ledger.label(by)
-        if cursor.passed > self._yielded_at and not self._ledger.is_waiting:
-            self._yielded_at = cursor.passed
-            yield self._ledger.documents()
-
-    def _object(self, keys: Iterator[str], path: str, trail: Trail, by: By) -> Iterator[bytes]:
-        """The first key that matches is read at once, so a later one that matches as well comes too late."""
-        first_keys: list[str] = []
-        taken = label_taken = None
-        own = Scope({}, by or None, len(trail), self._cursor.line, is_ready=not by) if isinstance(by, str) else None
-        for key in keys:
-            if len(first_keys) < SHOWN_FIELDS:
-                first_keys.append(key)
-                if own:
-                    own.value.setdefault(key, None)  # for a message to name
-            match = self._match(key, path, taken, "corpus.text_field")
-            label = self._match(key, own.path, label_taken, "slices.by") if own and own.path else None
-            taken = match or taken
-            label_taken = label or label_taken
-            if match:
-                yield from self._value(match.rest, (*trail, key), (label.rest or _HERE) if label else own or by)
-            elif own and label:
-                own.value[key] = self._pruned(label.rest, own)
-                own.is_ready = True
-                self._ledger.label(own)
-            else:
-                self._cursor.pass_value()
-        if own:
-            own.is_ready = True
-            self._ledger.label(own)
-        if not taken:
-            self._found.miss(no_such_field(first_keys, path), "".join(first_keys[:1]), trail)
-
-    def _match(self, key: str, path: str, taken: Match | None, setting: str) -> Match | None:
-        match = match_rank(key, path)
-        if match is None or (taken and taken.rank < match.rank):
-            return None
-        if taken:
-            cause = f"both {taken.name!r} and {key!r} match {path!r}, in an object too large to look ahead in"
-            raise self._cursor.error(cause, f"Rename one, or change {setting}")
-        return match
-
-    def _pruned(self, path: Path, scope: Scope) -> Any:
-        """The value here, or of a large one only what lies on this way to a label."""
-        cursor = self._cursor
-        value = cursor.whole()
-        if value is not UNREAD:
-            scope.bad_sample = cursor.bad_sample if cursor.has_passed_bad_bytes() else scope.bad_sample
-            return value
-        if path and cursor.peek() == "{":
-            kept = {}
-            for key in cursor.members():
-                if match := match_rank(key, path):
-                    kept[key] = self._pruned(match.rest, scope)
+    def _texts(self, value: Any, path: Path, location: Location, paths: _Paths) -> Iterator[_Text]:
+        """Yield the texts at the end of a path from a value, with those of their fields that lie within the value."""
+        if type(value) is not LargeValue or path is None:
+            for text, at in self._finder.find(value, path, location):
+                if bad_bytes := self._cursor.bad_bytes_in(text):
+                    self._finder.refuse(at, *bad_bytes)
+                elif not paths:
+                    yield text, at, {}
                 else:
-                    cursor.pass_value()
-            return kept
-        if cursor.peek() == "[" and (path or scope.depth):  # at the top, it is a column
-            cursor.pass_value()
-            return []
-        raise self._too_large_a_label()
-
-    def _too_large_a_label(self) -> InputError:
-        cause = f"the value that slices.by: {self._faults.label_field} leads to is too large for a label"
-        return self._cursor.error(cause, f"Name another field or, {BY_RECORDS}")
-
-    def _field(self, trail: Trail, by: By) -> Iterator[bytes]:
-        cursor = self._cursor
-        self._found.has_found_field = True
-        is_list = cursor.peek() == "["
-        if cursor.looks_at(_LIST_OF_LISTS) or (is_list and is_a_column(trail) and self._looks_at_texts()):
-            for index in cursor.items():
-                yield from self._value(None, (*trail, index), by)
-        elif cursor.peek() == "{":
-            is_column = cursor.looks_at(_ROW_NUMBER_FIRST)
-            for index, key in enumerate(cursor.members()):
-                if is_column:
-                    yield from self._value(None, (*trail, key), by)
-                    continue
-                if index == 0:
-                    self._found.refuse_as_no_text(trail, key)
-                cursor.pass_value()
+                    yield from self._with_fields([(text, at, {})], value, paths, len(location))
+        elif value.is_array:
+            for index, item in value.children:
+                yield from self._texts(item, path, (*location, index), paths)
         else:
-            self._text(trail)
+            yield from self._streamed_texts(value, path, location, paths)
 
-    def _text(self, trail: Trail) -> None:
-        """A string, or a list of tokens."""
-        cursor = self._cursor
-        is_list = cursor.peek() == "["
-        stretches = []
-        tokens: list[str] = []
-        size = -1  # no space stands before the first token
-        is_text = True
-        fault = None
-        for _ in cursor.items() if is_list else range(1):
-            if cursor.peek() != '"':
-                is_text &= cursor.peek() == "n"  # null
-                cursor.pass_value()
-                continue
+    def _streamed_texts(self, value: LargeValue, path: str, location: Location, paths: _Paths) -> Iterator[_Text]:
+        """Stream an object's members. Its texts are held back if one of their fields has not come by then."""
+        kept: dict[str, Any] = {}  # the members on the way to fields, and the first keys, for messages
+        taken: dict[str | None, NameMatch] = {}  # the key that matched each field, or under None the text
+        own = dict(paths)  # the fields that lie outside the text's member
+        waiting: list[_Text] = []
+        for key, member in value.children:
+            if len(kept) < SHOWN_FIELDS:
+                kept.setdefault(key, None)
+            inner = {name: taken[name].rest for name, rest in paths.items() if self._takes(key, rest, taken, name)}
+            if self._takes(key, path, taken, None):
+                own = {field: rest for field, rest in own.items() if field not in inner}
+                texts = self._texts(member, taken[None].rest, (*location, key), inner)
+                if unread := [field for field, rest in own.items() if rest and field not in taken]:
+                    waiting = self._held(texts, unread[0])
+                else:
+                    yield from self._with_fields(texts, kept, own, len(location))
+            elif inner:
+                kept[key] = self._pruned(member, inner, is_top=not location)
+        yield from self._with_fields(waiting, kept, own, len(location))
+        if None not in taken:
+            self._finder.miss(missing_text_field(list(kept), path), next(iter(kept), ""), location)
+
+    def _takes(self, key: str, path: Path, taken: dict[str | None, NameMatch], field: str | None) -> bool:
+        """Return whether a key is the first to match a path. It is read at once, so a better match is an error."""
+        match = match_name(key, path) if path else None
+        if match is None or (field in taken and taken[field].rank < match.rank):
+            return False
+        if field in taken:
+            cause = f"both {taken[field].name!r} and {key!r} match {path!r}, in an object too large to look ahead in"
+            raise self._cursor.error(cause, f"Rename one, or change {'slices.by' if field else 'corpus.text_field'}")
+        taken[field] = match
+        return True
+
+    def _with_fields(self, texts: Iterable[_Text], root: Any, paths: _Paths, depth: int) -> Iterator[_Text]:
+        """Add the fields within `root`, which is at this depth, to each text. Drop a text that has a bad one."""
+        for text, location, fields in texts:
+            row = location[-1] if isinstance(location[-1], int) and is_a_column(location[:-1]) else None
             try:
-                token = self._token(self._settings.max_record_size - size - 1)
+                fields |= field_values(root, paths, location[depth:], row)
+                for value in fields.values():
+                    if bad_bytes := self._cursor.bad_bytes_in(value):
+                        raise BadRecordError(*bad_bytes)
             except BadRecordError as bad:
-                fault = fault or bad.args
-                continue
-            if len(tokens) == _HELD_TOKENS:
-                stretches.append(list_text(tokens))
-                tokens.clear()
-            tokens.append(token)
-            size += utf8_size(token) + 1
-        if not is_text:
-            self._found.refuse_as_no_text(trail)
-        elif fault:
-            self._found.refuse(trail, *fault)
-        else:
-            self._found.texts.append(" ".join([*stretches, list_text(tokens)] if is_list else tokens))
-            self._found.trails.append(trail)
+                self._bad_record(*bad.args)
+            else:
+                yield text, location, fields
 
-    def _token(self, limit: int) -> str:
-        token = self._cursor.whole()
-        if token is UNREAD:
-            token, has_bad_bytes = self._cursor.string(limit)
-        else:
-            has_bad_bytes = self._cursor.has_passed_bad_bytes()
-        if has_bad_bytes:
-            raise BadRecordError(*undecodable(self._cursor.bad_sample, self._settings))
-        if token is None or utf8_size(token) > limit:
-            raise too_large(self._settings)
-        return str(token)
+    def _held(self, texts: Iterator[_Text], field: str) -> list[_Text]:
+        limit = max(self._context.settings.max_record_size, _LEAST_WAITING)
+        held: list[_Text] = []
+        size = 0
+        for each in texts:
+            size += len(each[0]) + _WAITING_OVERHEAD
+            if held and size > limit:
+                raise self._cursor.error(
+                    f"this object has over {format_size(limit)} of texts before any {field!r}, which slices.by names",
+                    "If each text has its own, give its whole path, as in corpus.text_field. "
+                    f"Otherwise put it before the texts or, {BY_RECORDS}",
+                )
+            held.append(each)
+        return held
+
+    def _pruned(self, value: Any, paths: _Paths, is_top: bool) -> Any:
+        """Return a value, or of a large one only the part that lies on the way to the fields."""
+        if type(value) is not LargeValue and value is not OVERSIZED:
+            return value
+        goes_on = all(paths.values())
+        if value is OVERSIZED or not (goes_on or (value.is_array and not is_top)):  # at the top, an array is a column
+            cause = f"the value that slices.by: {next(iter(paths))} leads to is too large for a label"
+            raise self._cursor.error(cause, f"Name another field or, {BY_RECORDS}")
+        if value.is_array:
+            return []
+        kept = {}
+        for key, member in value.children:
+            matches = {field: match_name(key, path or "") for field, path in paths.items()}
+            if inner := {field: match.rest for field, match in matches.items() if match}:
+                kept[key] = self._pruned(member, inner, is_top)
+        return kept
 
 
-def read_json(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
-    return iter(_Walk(blocks, settings, faults))
+def _rows_under_data(table: LargeValue) -> Iterator[Any]:
+    """Yield the rows of a table in pandas' orients split and table."""
+    names: list[str] = []
+    for key, member in table.children:
+        if key == "columns" and type(member) is list:
+            names = [as_label(name) or "" for name in member]
+        elif key == "data" and type(member) is list:
+            yield from (_named(row, names) for row in member)
+        elif key == "data" and type(member) is LargeValue and member.is_array:
+            yield from (_named(row, names) for _, row in member.children)
 
 
-JSON = Format("json", read_json, start=_START, slowness=3)
+def _named(row: Any, names: Sequence[str]) -> Any:
+    """Turn a row that is an array into an object with these keys, if there are any."""
+    if names and type(row) is list:
+        return dict(zip(names, row, strict=False))
+    if names and type(row) is LargeValue and row.is_array:
+        cells = ((names[index] if index < len(names) else "", cell) for index, cell in row.children)
+        return LargeValue(row.cursor, False, cells)
+    return row
+
+
+def _record_index(location: Location) -> int:
+    """Return the index of a text's record in a top-level object. In pandas' default layout it is the last key."""
+    for step in location:
+        if isinstance(step, int):
+            return step
+    row = str(location[-1])
+    return int(row) if len(location) > 1 and row.isdecimal() and len(row) <= _ROW_DIGITS else 0
+
+
+JSON = Format("json", read_json, start=_START, unit="record", slowness=3)

@@ -1,4 +1,4 @@
-"""A table's delimiter, its width and the text's column, from its top lines."""
+"""Finding a table's delimiter, width, header and text column from its top lines."""
 
 import csv
 import re
@@ -6,11 +6,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.fields import BadRecordError, find_field, plain_name, too_large
-from tallyvec.corpus.formats.labels import no_such_label
-from tallyvec.corpus.formats.tables.rows import BAD_BYTES, MAX_PIECES, NO_DELIMITER, csv_reader, line_fields
-from tallyvec.corpus.formats.text.plain import undecodable
+from tallyvec.corpus.decoding import BAD_BYTES
+from tallyvec.corpus.formats.context import ReadContext, too_large, undecodable
+from tallyvec.corpus.formats.fields import missing_field, missing_text_field, plain_name
+from tallyvec.corpus.formats.tables.rows import MAX_PIECES, NO_DELIMITER, TableLayout, csv_reader, line_fields
 
 DELIMITERS = ",\t;|"
 _MOST_TITLES = 2  # above a header of one column, where a title looks just like a row
@@ -18,14 +17,6 @@ _SHOWN_FIELDS = 8
 _COLUMN_NUMBER = re.compile("[0-9]{1,9}")
 _NUMBER = re.compile(r"[\d\s.,+-]+")
 _NO_HEADER = "If the table has no header and {} is a column's number, set corpus.header: false"
-
-
-class Layout(NamedTuple):
-    delimiter: str
-    column: int  # from 0
-    width: int
-    header_line: int = 0
-    header: tuple[str, ...] = ()
 
 
 class _Header(NamedTuple):
@@ -40,61 +31,65 @@ class _Split(NamedTuple):
     share: float  # of the rows that have that width
 
 
-def layout_by_header(top: list[str | None], settings: CorpusConfig, faults: Faults) -> Layout:
-    line, delimiter, names = _find_header(top, settings, faults)
-    is_number = _COLUMN_NUMBER.fullmatch(settings.text_field) is not None
-    try:
-        column = find_field(names, settings.text_field)
-    except BadRecordError as bad:
-        cause, remedy = bad.args
-        raise faults.error(line, cause, _with_header_advice(remedy, settings)) from None
+def layout_by_header(top: list[str | None], context: ReadContext) -> TableLayout:
+    """Find the layout of a table whose header names the text's column."""
+    settings = context.settings
+    line, delimiter, names = _find_header(top, context)
+    column = _column_named(settings.text_field, names, line, "corpus.text_field", context)
+    if column is None:
+        cause, remedy = missing_text_field(names, settings.text_field).args
+        raise context.error(line, cause, _with_header_advice(remedy, settings))
     width = max(at for at, name in enumerate(names) if name.strip()) + 1
-    _check_titles(top[: line - 1], delimiter, width, settings, faults)
+    _check_titles(top[: line - 1], delimiter, width, context)
     for number, text in enumerate(top[:line], 1):
-        if text is None:  # it may be the true header, so it cannot pass for a title
-            faults.bad_record(number, *too_large(settings).args)
-    layout = Layout(delimiter, column, width, line, tuple(names))
-    if is_number and not _counts_columns(names):
-        _check_numbered_header(layout, top[line:], settings, faults)
+        if text is None:  # it may be the true header, so it must not pass for a title
+            context.bad_record(number, *too_large(settings).args)
+    layout = TableLayout(delimiter, column, width, line, names)
+    if _COLUMN_NUMBER.fullmatch(settings.text_field) and not _counts_columns(names):
+        _check_numbered_header(layout, top[line:], context)
     return layout
 
 
-def layout_by_number(top: list[str | None], settings: CorpusConfig, faults: Faults) -> Layout:
-    """Without a header, the table is as wide as most of its top rows."""
+def layout_by_number(top: list[str | None], context: ReadContext) -> TableLayout:
+    """Find the layout of a table without a header, which is as wide as most of its top rows."""
+    settings = context.settings
     if not _COLUMN_NUMBER.fullmatch(settings.text_field) or int(settings.text_field) == 0:
         cause = f"without a header, corpus.text_field is a column's number, from 1, and not {settings.text_field!r}"
-        raise faults.error(1, cause, "Set it so, as in corpus.text_field: 2, or set corpus.header: true")
+        raise context.error(1, cause, "Set it so, as in corpus.text_field: 2, or set corpus.header: true")
     number = int(settings.text_field)
     lines = [line[:MAX_PIECES] for line in top if line and line.strip()]
     splits = [split for each in settings.delimiter or DELIMITERS if (split := _split(lines, each, settings))]
-    best = _best_split(splits, number, faults) if splits else _Split(settings.delimiter or NO_DELIMITER, 1, 1)
+    best = _best_split(splits, number, context) if splits else _Split(settings.delimiter or NO_DELIMITER, 1, 1)
     if number > best.width:
         columns = f"{best.width} columns, split at {best.delimiter!r}" if splits else "one column"
         cause = f"corpus.text_field is {number}, but the table has {columns}"
-        raise faults.error(1, cause, "Count its columns from 1, or set corpus.delimiter")
-    return Layout(best.delimiter, number - 1, best.width)
+        raise context.error(1, cause, "Count its columns from 1, or set corpus.delimiter")
+    return TableLayout(best.delimiter, number - 1, best.width, 0, [])
 
 
-def label_column(layout: Layout, faults: Faults) -> int | None:
-    """From 0. None where no label is asked for."""
-    field = faults.label_field
-    if field is None:
-        return None
+def field_column(field: str, layout: TableLayout, context: ReadContext) -> int:
+    """Return the column of a field that was asked for, from 0."""
     if not layout.header:
         if not _COLUMN_NUMBER.fullmatch(field) or not 1 <= int(field) <= layout.width:
             cause = f"without a header, slices.by is a column's number, from 1 to {layout.width}, and not {field!r}"
-            raise faults.error(1, cause, "Set it so, or set corpus.header: true")
+            raise context.error(1, cause, "Set it so, or set corpus.header: true")
         return int(field) - 1
-    if plain_name(field) not in map(plain_name, layout.header):
-        raise no_such_label(layout.header, faults)
-    try:
-        return find_field(layout.header, field)
-    except BadRecordError as bad:
-        raise faults.error(layout.header_line, bad.args[0], "Rename one, or change slices.by") from None
+    if (column := _column_named(field, layout.header, layout.header_line, "slices.by", context)) is None:
+        raise missing_field(field, layout.header, context)
+    return column
+
+
+def _column_named(wanted: str, names: list[str], line: int, setting: str, context: ReadContext) -> int | None:
+    """Return the column with exactly this name, or else the one whose name differs only in case and spacing."""
+    matches = [at for at, name in enumerate(names) if name == wanted]
+    matches = matches or [at for at, name in enumerate(names) if plain_name(name) == plain_name(wanted)]
+    if len(matches) > 1:
+        raise context.error(line, f"{len(matches)} fields are named {wanted!r}", f"Rename one, or change {setting}")
+    return matches[0] if matches else None
 
 
 def _split(lines: list[str], delimiter: str, settings: CorpusConfig) -> _Split | None:
-    """None where the delimiter leaves most rows whole."""
+    """Return how a delimiter splits the rows, or None if it leaves most of them whole."""
     widths = _widths(lines, delimiter, settings)
     if delimiter == "\t":  # a stray quote would join its rows
         plain = [line.count("\t") + 1 for line in lines]
@@ -114,8 +109,8 @@ def _widths(lines: list[str], delimiter: str, settings: CorpusConfig) -> list[in
         return [len(line_fields(line, delimiter, settings)) for line in lines]
 
 
-def _best_split(splits: list[_Split], column_number: int, faults: Faults) -> _Split:
-    """Prose has commas but hardly tabs, so a tab in most rows decides."""
+def _best_split(splits: list[_Split], column_number: int, context: ReadContext) -> _Split:
+    """Choose the delimiter that splits most evenly. Prose has commas but few tabs, so a tab in most rows decides."""
     for split in splits:
         if split.delimiter == "\t" and split.share > 1 / 2:
             return split
@@ -124,7 +119,7 @@ def _best_split(splits: list[_Split], column_number: int, faults: Faults) -> _Sp
     wide_enough = [split for split in best if split.width >= column_number]
     if len(wide_enough) > 1:
         cause = f"both {wide_enough[0].delimiter!r} and {wide_enough[1].delimiter!r} split the rows evenly"
-        raise faults.error(1, cause, "Set corpus.delimiter")
+        raise context.error(1, cause, "Set corpus.delimiter")
     return (wide_enough or best)[0]
 
 
@@ -135,29 +130,31 @@ def _with_header_advice(remedy: str, settings: CorpusConfig) -> str:
 
 
 def _counts_columns(names: list[str]) -> bool:
-    """As pandas names columns that have no names. That of its index is blank."""
+    """Return whether the names are 0, 1, 2… or 1, 2, 3…, as pandas writes for unnamed columns."""
     numbers = [name.strip() for name in _filled(names)]
     return any(numbers == [str(first + at) for at in range(len(numbers))] for first in (0, 1))
 
 
-def _check_numbered_header(layout: Layout, below: list[str | None], settings: CorpusConfig, faults: Faults) -> None:
-    """The supposed header may be a row, one of whose ids or labels is the number that was meant for a column."""
+def _check_numbered_header(layout: TableLayout, below: list[str | None], context: ReadContext) -> None:
+    """Check a header that names the text's column by a number. It may be a row whose id or label is that number."""
+    settings = context.settings
     rows = [line_fields(line, layout.delimiter, settings) for line in below]
     cells = _filled([row[layout.column] for row in rows if len(row) > layout.column])
     advice = _NO_HEADER.format(settings.text_field)
     if cells and all(map(_NUMBER.fullmatch, cells)):
-        cause = f"{settings.text_field!r} is here, but only numbers stand below it, so this is hardly a header"
-        raise faults.error(layout.header_line, cause, advice)
+        cause = f"{settings.text_field!r} is here, but only numbers stand below it, so this is probably no header"
+        raise context.error(layout.header_line, cause, advice)
     if 1 <= int(settings.text_field) <= layout.width:
-        faults.doubt(f"was read by the column whose top cell is {settings.text_field!r}. {advice}.")
+        context.warn(f"was read by the column whose top cell is {settings.text_field!r}. {advice}.")
 
 
 def _filled(fields: list[str]) -> list[str]:
     return [field for field in fields if field.strip()]
 
 
-def _find_header(top: list[str | None], settings: CorpusConfig, faults: Faults) -> _Header:
-    """The first row that names the text's column. A title may stand above."""
+def _find_header(top: list[str | None], context: ReadContext) -> _Header:
+    """Find the first row that names the text's column. Titles may stand above it."""
+    settings = context.settings
     candidates = []
     widest = _Header(1, ",", [])  # the first line that splits at all, split as finely as it can be
     for number, line in enumerate(top, 1):
@@ -172,12 +169,12 @@ def _find_header(top: list[str | None], settings: CorpusConfig, faults: Faults) 
     sample = "".join(line or "" for line in top)
     if bad := BAD_BYTES.search(sample):
         cause, remedy = undecodable(sample.encode("utf-8", "surrogateescape"), settings)
-        raise faults.error(sample.count("\n", 0, bad.start()) + 1, cause, remedy)
-    return widest  # for find_field to refuse, by the names that it has
+        raise context.error(sample.count("\n", 0, bad.start()) + 1, cause, remedy)
+    return widest  # whose names the error lists
 
 
 def _best_header(candidates: list[_Header], top: list[str | None]) -> _Header:
-    """The first may be a title that happens to be the field's name. Then a wider one follows at once."""
+    """Choose the first candidate, unless a wider one follows at once: then the first is a title that is the name."""
     first = candidates[0]
     below = [line for line in top[first.line :] if line and line.strip()]
     for candidate in candidates:
@@ -190,8 +187,9 @@ def _best_header(candidates: list[_Header], top: list[str | None]) -> _Header:
     return first
 
 
-def _check_titles(above: list[str | None], delimiter: str, width: int, settings: CorpusConfig, faults: Faults) -> None:
-    """Where rows stand above it, the supposed header is only a row whose text happens to be the field's name."""
+def _check_titles(above: list[str | None], delimiter: str, width: int, context: ReadContext) -> None:
+    """Refuse a header with rows above it, since it is then a row whose text happens to be the field's name."""
+    settings = context.settings
     filled = [_filled(line_fields(line, delimiter, settings)) for line in above]
     rows = [fields for fields in filled if len(fields) >= width]
     follows_a_row = bool(filled) and len(filled[-1]) >= width
@@ -199,4 +197,4 @@ def _check_titles(above: list[str | None], delimiter: str, width: int, settings:
         example = rows[0][:_SHOWN_FIELDS]
         cause = f"{settings.text_field!r} is here, but the lines above look like rows too, from {example}"
         remedy = "Set corpus.text_field to a name in the header, or remove those lines"
-        raise faults.error(len(above) + 1, cause, _with_header_advice(remedy, settings))
+        raise context.error(len(above) + 1, cause, _with_header_advice(remedy, settings))

@@ -1,79 +1,54 @@
-"""CSV and TSV: a record a row, one column of which is a document."""
+"""The reader of CSV and TSV, in which each row is a record and one column holds its text."""
 
 import csv
 import logging
 from collections.abc import Iterable, Iterator
 
-from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.decoding import BLOCK_BYTES
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.labels import Label, cell_label
-from tallyvec.corpus.formats.tables.escapes import unescaped
-from tallyvec.corpus.formats.tables.layout import label_column, layout_by_header, layout_by_number
-from tallyvec.corpus.formats.tables.rows import NO_DELIMITER, Lines, read_rows
-from tallyvec.corpus.formats.text.plain import documents
+from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
+from tallyvec.corpus.formats.context import ReadContext
+from tallyvec.corpus.formats.tables.cells import cell_value, unescaped
+from tallyvec.corpus.formats.tables.layout import field_column, layout_by_header, layout_by_number
+from tallyvec.corpus.formats.tables.rows import NO_DELIMITER, RowReader
 
 logger = logging.getLogger(__name__)
 
 HEADER_LINES = 50  # how far down a header is looked for
 _LARGEST_FIELD_LIMIT = 2**31 - 1  # the csv module keeps it in a C long
-_STRING_OVERHEAD = 50  # bytes that Python takes for a string, beside its text
 
 
-def read_table(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
-    field_limit = min(settings.max_record_size + 1, _LARGEST_FIELD_LIMIT)
-    csv.field_size_limit(max(csv.field_size_limit(), field_limit))
-    lines = Lines(blocks, settings)
-    top = lines.peek(HEADER_LINES)
-    if _are_blank(top) and _are_blank(lines.rest()):
+def read_table(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+    return batched(_records(blocks, context), context)
+
+
+def _records(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
+    settings = context.settings
+    csv.field_size_limit(max(csv.field_size_limit(), min(settings.max_record_size + 1, _LARGEST_FIELD_LIMIT)))
+    reader = RowReader(blocks, context)
+    top = reader.peek(HEADER_LINES)
+    if _are_blank(top) and _are_blank(reader.unread):
         return
-    find_layout = layout_by_header if settings.header else layout_by_number
-    layout = find_layout(top, settings, faults)
-    delimiter, column, width, header_line, names = layout
-    by = label_column(layout, faults)
-    header = list(names)
+    layout = layout_by_header(top, context) if settings.header else layout_by_number(top, context)
+    delimiter, column, width, header_line, header = layout
+    columns = {field: field_column(field, layout, context) for field in context.fields}
     split = "one column" if delimiter == NO_DELIMITER else f"the delimiter {delimiter!r}"
-    if header:
-        logger.debug(
-            "%s: read with %s, by which line %d names %r", faults.name, split, header_line, settings.text_field
-        )
-    else:
-        logger.debug("%s: read with %s, without a header", faults.name, split)
-    lines.skip(header_line)
-    lines.delimiter = delimiter
-    lines.key_column = int(column == 0 and width > 1)
-    if delimiter == "\t" and not header:
-        lines.plain_width = width
+    named = f"a header on line {header_line}" if header else "no header"
+    logger.debug("%s: read with %s and %s", context.name, split, named)
 
-    most_fields = max(width, len(header))
-    model = "the header" if header else "the top rows"
-    texts = []
-    numbers = []
-    labels: list[Label] = []
-    size = 0
-    for number, row in read_rows(lines, delimiter, width, settings, faults):
-        is_too_wide = len(row) > most_fields and "".join(row[most_fields:]).strip() != ""
-        if len(row) < width or is_too_wide:
+    most_cells = max(width, len(header))
+    fields: dict[str, object] = {}
+    for number, row in reader.rows(layout):
+        if len(row) < width or (len(row) > most_cells and "".join(row[most_cells:]).strip()):
             if "".join(row).strip(" \t\x1a"):
-                cause = f"the row has {len(row)} fields and {model} {width}"
-                faults.bad_record(number, cause, "Check its quotes and corpus.delimiter")
-        elif width == 1 or row != header:  # files that were joined repeat it
-            texts.append(unescaped(row[column], delimiter))
-            size += len(row[column]) + _STRING_OVERHEAD
-            numbers.append(number)
-            if by is not None:
-                labels.append(cell_label(unescaped(row[by], delimiter)))
-                size += len(row[by]) + _STRING_OVERHEAD
-            if size > BLOCK_BYTES:
-                faults.records(numbers, None if by is None else labels)
-                yield documents(texts)
-                texts = []
-                numbers = []
-                labels = []
-                size = 0
-    faults.records(numbers, None if by is None else labels)
-    yield documents(texts)
+                cause = f"the row has {len(row)} fields and {'the header' if header else 'the top rows'} {width}"
+                context.bad_record(number, cause, "Check its quotes and corpus.delimiter")
+        elif width == 1 or row != header:  # files that were joined repeat their header
+            if columns:
+                fields = {field: cell_value(unescaped(row[at], delimiter)) for field, at in columns.items()}
+            yield number, unescaped(row[column], delimiter), fields
 
 
 def _are_blank(lines: Iterable[str | None]) -> bool:
     return all(line is not None and not line.strip() for line in lines)
+
+
+CSV = Format("csv", read_table, ("csv", "tsv", "tab"))

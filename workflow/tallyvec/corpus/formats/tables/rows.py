@@ -1,102 +1,103 @@
-"""The rows of a CSV or TSV, of which a bad one costs only its first line."""
+"""Splitting a CSV or TSV into rows, so that a bad row costs only its first line."""
 
 import csv
 import itertools
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.decoding import BLOCK_BYTES, line_batches
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.fields import BadRecordError, too_large
-from tallyvec.corpus.formats.text.plain import undecodable
+from tallyvec.corpus.decoding import BAD_BYTES, BLOCK_BYTES, line_batches
+from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable
 
 MAX_PIECES = 1_000_000  # each field, and each line of a row, is a Python string
 NO_DELIMITER = "\udc00"  # for a table of one column, whose commas are text; no decoded line holds it
-BAD_BYTES = re.compile("[\udc80-\udcff]")
 _ID = re.compile(r'[^\s"\d]*+\d[^\s"]*+')
 
 
-class Lines:
-    """The lines that the csv module reads. Those of the open row are kept, so that a bad row costs only its first."""
+class TableLayout(NamedTuple):
+    delimiter: str
+    column: int  # of the text, from 0
+    width: int
+    header_line: int  # 0 without a header
+    header: list[str]
 
-    def __init__(self, blocks: Iterable[bytes], settings: CorpusConfig) -> None:
-        self._settings = settings
-        self._source = (
-            None if line is None else line.decode("utf-8", "surrogateescape") + "\n"
-            for batch in line_batches(blocks, settings.max_record_size)
-            for line in batch
-        )
-        self._ahead: deque[str | None] = deque()
-        self.row: list[str | None] = []
-        self.number = 1  # of the open row's first line
-        self.delimiter = NO_DELIMITER
-        self.plain_width = 0  # if set, a quote that runs from one row of so many fields into another is plain text
-        self.key_column = 0  # the first that does not hold the text
-        self._size = 0
-        self._pieces = 0
 
-    def __iter__(self) -> "Lines":
-        return self
+class RowReader:
+    """Feeds lines to the csv module, and keeps those of the current row in order to read them again if it is bad."""
 
-    def __next__(self) -> str:
-        line = self._ahead.popleft() if self._ahead else next(self._source)
-        self.row.append(line)
-        if len(self.row) > 1 and self.plain_width and self._starts_another_row(line):
-            raise csv.Error("a stray quote")
-        if line is None or self._size + len(line) > self._settings.max_record_size + 1:
-            raise too_large(self._settings)
-        self._size += len(line)
-        self._pieces += line.count(self.delimiter) + 1
-        if self._pieces > MAX_PIECES:
-            raise BadRecordError(f"the row has over {MAX_PIECES:,} delimiters and lines", "Split it")
-        if not line.isascii() and BAD_BYTES.search(line):
-            raise BadRecordError(*undecodable(line.encode("utf-8", "surrogateescape"), self._settings))
-        return line
-
-    def _starts_another_row(self, line: str | None) -> bool:
-        """Whether it is as wide as the open row's first line, and has an id where that has one, or the same label."""
-        lines = [self.row[0], line]
-        if not _are_rows(lines, self.plain_width):
-            return False
-        keys = self._keys(lines)
-        return keys[0] == keys[1] or all(map(_ID.fullmatch, keys))
-
-    def may_be_several_rows(self, width: int) -> bool:
-        """Whether each line of the open row could be a row of a TSV. They cannot if just one of them has an id."""
-        return _are_rows(self.row, width) and sum(bool(_ID.fullmatch(key)) for key in self._keys(self.row)) != 1
-
-    def _keys(self, lines: list[str | None]) -> list[str]:
-        return [line.split("\t")[self.key_column].strip() for line in lines if line]
+    def __init__(self, blocks: Iterable[bytes], context: ReadContext) -> None:
+        self._context = context
+        self._longest = context.settings.max_record_size
+        lines = itertools.chain.from_iterable(line_batches(blocks, self._longest))
+        # None stands for a line that is too long.
+        self.unread = (None if line is None else line.decode("utf-8", "surrogateescape") + "\n" for line in lines)
+        self._ahead: deque[str | None] = deque()  # lines to read before the unread ones
+        self._row: list[str | None] = []
 
     def peek(self, count: int) -> list[str | None]:
+        """Return the first lines, which `rows` will still read."""
         size = 0
-        for line in itertools.islice(self._source, count):
+        for line in itertools.islice(self.unread, count):
             self._ahead.append(line)
             size += len(line or "")
             if size > BLOCK_BYTES:
                 break
         return list(self._ahead)
 
-    def rest(self) -> Iterator[str | None]:
-        """The lines after those that were peeked at."""
-        return self._source
-
-    def skip(self, count: int) -> None:
-        for _ in range(count):
+    def rows(self, layout: TableLayout) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row below the header, with the number of its first line."""
+        for _ in range(layout.header_line):
             self._ahead.popleft()
-        self.number += count
+        number = layout.header_line + 1
+        lines = self._row
+        while True:
+            try:
+                for row in csv_reader(self._lines(layout), layout.delimiter, self._context.settings):
+                    if len(lines) > 1 and _may_be_several_rows(lines, layout):
+                        raise self._context.error(
+                            number,
+                            "a quote opens a field that runs over lines which look like rows",
+                            "If quotes are plain text here, set corpus.quotes: false. Otherwise save the table as CSV",
+                        )
+                    yield number, row
+                    number += len(lines)
+                    lines.clear()
+                return
+            except csv.Error:
+                if lines[0] and _are_tsv_rows(lines[:1], layout):
+                    yield number, lines[0][:-1].split("\t")  # most TSV writers quote nothing
+                else:
+                    remedy = "Mend it, set corpus.quotes: false if quotes are plain text"
+                    self._context.bad_record(number, "a quote is not closed, or stands undoubled in a field", remedy)
+            except BadRecordError as bad:
+                cause, remedy = bad.args
+                if len(lines) > 1:  # where this row ends is unknown, so it cannot be skipped
+                    raise self._context.error(number, f"{cause}, or a quote is not closed", remedy) from None
+                self._context.bad_record(number, cause, remedy)
+            self._ahead.extendleft(reversed(lines[1:]))
+            number += 1
+            lines.clear()
 
-    def end_row(self, keep: int | None = None) -> None:
-        """Close the row, after `keep` lines where the rest are to be read again."""
-        if keep is not None:
-            self._ahead.extendleft(reversed(self.row[keep:]))
-        self.number += len(self.row) if keep is None else keep
-        self.row = []
-        self._size = 0
-        self._pieces = 0
+    def _lines(self, layout: TableLayout) -> Iterator[str]:
+        """Yield the next lines, and raise an error at one that makes its row bad."""
+        ahead, row = self._ahead, self._row
+        size = pieces = 0
+        for line in itertools.chain((ahead.popleft() for _ in range(len(ahead))), self.unread):
+            if not row:
+                size = pieces = 0
+            elif not layout.header and _are_alike_rows([row[0], line], layout):
+                row.append(line)
+                raise csv.Error("a stray quote")
+            row.append(line)
+            if line is None or (size := size + len(line)) > self._longest + 1:
+                raise too_large(self._context.settings)
+            if (pieces := pieces + line.count(layout.delimiter) + 1) > MAX_PIECES:
+                raise BadRecordError(f"the row has over {MAX_PIECES:,} delimiters and lines", "Split it")
+            if not line.isascii() and BAD_BYTES.search(line):
+                raise BadRecordError(*undecodable(line.encode("utf-8", "surrogateescape"), self._context.settings))
+            yield line
 
 
 def csv_reader(
@@ -107,38 +108,28 @@ def csv_reader(
 
 
 def line_fields(line: str | None, delimiter: str, settings: CorpusConfig) -> list[str]:
-    """Of a line by itself, however it is quoted."""
-    start = (line or "")[:MAX_PIECES]
-    return next(csv_reader([start], delimiter, settings, strict=False), [])
+    """Split one line by itself, even if its quotes are not balanced."""
+    return next(csv_reader([(line or "")[:MAX_PIECES]], delimiter, settings, strict=False), [])
 
 
-def read_rows(
-    lines: Lines, delimiter: str, width: int, settings: CorpusConfig, faults: Faults
-) -> Iterator[tuple[int, list[str]]]:
-    while True:
-        try:
-            for row in csv_reader(lines, delimiter, settings):
-                if len(lines.row) > 1 and delimiter == "\t" and lines.may_be_several_rows(width):
-                    cause = "a quote opens a field that runs over lines which look like rows"
-                    remedy = "If quotes are plain text here, set corpus.quotes: false. Otherwise save the table as CSV"
-                    raise faults.error(lines.number, cause, remedy)
-                yield lines.number, row
-                lines.end_row()
-            return
-        except (csv.Error, BadRecordError) as error:
-            first = lines.row[0]
-            is_quoting = isinstance(error, csv.Error)
-            if is_quoting and first and delimiter == "\t" and _are_rows([first], width):
-                yield lines.number, first[:-1].split("\t")  # most TSV writers quote nothing
-            elif is_quoting:
-                remedy = "Mend it, set corpus.quotes: false if quotes are plain text"
-                faults.bad_record(lines.number, "a quote is not closed, or stands undoubled in a field", remedy)
-            elif len(lines.row) > 1:  # where this row ends is unknown, so it cannot be skipped
-                raise faults.error(lines.number, f"{error.args[0]}, or a quote is not closed", error.args[1]) from None
-            else:
-                faults.bad_record(lines.number, *error.args)
-            lines.end_row(keep=1)
+def _are_tsv_rows(lines: list[str | None], layout: TableLayout) -> bool:
+    return layout.delimiter == "\t" and all(line and line.count("\t") == layout.width - 1 for line in lines)
 
 
-def _are_rows(lines: list[str | None], width: int) -> bool:
-    return all(line and line.count("\t") == width - 1 for line in lines)
+def _are_alike_rows(lines: list[str | None], layout: TableLayout) -> bool:
+    """Return whether the lines are rows of a TSV that all have an id, or all the same label."""
+    if not _are_tsv_rows(lines, layout):
+        return False
+    keys = _keys(lines, layout)
+    return len(set(keys)) == 1 or all(map(_ID.fullmatch, keys))
+
+
+def _may_be_several_rows(lines: list[str | None], layout: TableLayout) -> bool:
+    """Return whether each line could be a row of a TSV. That is ruled out if just one of them has an id."""
+    return _are_tsv_rows(lines, layout) and sum(bool(_ID.fullmatch(key)) for key in _keys(lines, layout)) != 1
+
+
+def _keys(lines: list[str | None], layout: TableLayout) -> list[str]:
+    """Return each line's first cell that is not its text."""
+    column = int(layout.column == 0 and layout.width > 1)
+    return [line.split("\t")[column].strip() for line in lines if line]

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.decoding import lines_of
 from tallyvec.corpus.formats.fields import is_phrase, plain_name
-from tallyvec.corpus.formats.text.plain import lines_of
 from tallyvec.errors import InputError
 
 _JSON_START = re.compile(r'\{\s*+"[^"\r\n]*+"\s*+:\s*+(?:["\[{\d-]|true|false|null|NaN)')
@@ -26,8 +26,8 @@ _MARKUP_START = re.compile(
 
 _DELIMITERS = "\t,;|"
 _TOP_ROWS = 200
-_HEADER_CHARACTERS = 2000  # enough to know a header by
-_FIRST_LOOK = 12  # lines, which spare most prose the rest
+_HEADER_CHARACTERS = 2000  # enough to recognise a header
+_FIRST_LOOK = 12  # lines that are checked first, which is enough to clear most prose
 _FEWEST_ROWS = 3
 _ALIKE_ROWS = 0.8  # the share of the lines that must be in rows of one width
 _LONGEST_LABEL = 64  # characters; an id may be a hash
@@ -38,13 +38,13 @@ _NAME = re.compile(r"(?:[^\W\d][\w.:/()#-]*+(?: [\w.:/()#-]++){0,2})?")  # panda
 _OPENS_A_LINE = re.compile(r"\W*+|[\[(]?\w{1,5}(?:\.\d++)*[.)\]]|.*:")  # a bullet, an item's number or a speaker
 
 
-class _Table(NamedTuple):
+class _TableGuess(NamedTuple):
     text_field: str
     has_header: bool = True
 
 
 def refuse_misnamed(name: str, head: str, settings: CorpusConfig) -> None:
-    """`head` is the start of a file that would be read as plain text for want of a `corpus.format`."""
+    """Raise an error that gives the right settings, if a file that starts with `head` is not plain text."""
     start = head.lstrip()
     lines = lines_of(head.lstrip("\r\n "))
     has_records = sum(_JSON_START.match(line) is not None for line in lines[:_FEWEST_ROWS]) > 1
@@ -71,11 +71,11 @@ def _refusal(name: str, kind: str, counted: str, remedy: dict[str, str]) -> Inpu
     )
 
 
-def _table_in(lines: Sequence[str], text_field: str) -> _Table | None:
+def _table_in(lines: Sequence[str], text_field: str) -> _TableGuess | None:
     first = lines[0][:_HEADER_CHARACTERS].strip()
     is_header = _HEADER.fullmatch(first) is not None
     if is_header and " " not in first and plain_name(text_field) in map(plain_name, re.findall(r"[\w-]+", first)):
-        return _Table(text_field)
+        return _TableGuess(text_field)
     fewest = 2 if is_header and " " not in first else _FEWEST_ROWS
     top = [line.strip() for line in lines[:_FIRST_LOOK]]  # without tabs that only indent
     for delimiter in _DELIMITERS:
@@ -83,14 +83,14 @@ def _table_in(lines: Sequence[str], text_field: str) -> _Table | None:
         if not is_header:  # in prose a space follows a comma
             split = [line for line in split if line.count(delimiter) > line.count(f"{delimiter} ")]
         if len(split) >= fewest and len(rows := _rows(lines, delimiter)) >= fewest and _are_fields(rows, delimiter):
-            return _layout(rows, text_field)
+            return _guess_layout(rows, text_field)
     return None
 
 
 def _rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    """The top rows, if rows of one width make up nearly all the lines. A table of contents does not."""
+    """Return the top rows, if rows of one width make up nearly all the text, which a table of contents does not."""
     lines = [line for line in lines if line.strip()]
-    for rows in _readings(lines, delimiter):
+    for rows in _ways_to_split(lines, delimiter):
         widths = Counter[int]()
         for row, size in rows[:-1]:  # the last may be cut short
             widths[len(row)] += size
@@ -101,8 +101,8 @@ def _rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
     return []
 
 
-def _readings(lines: Sequence[str], delimiter: str) -> Iterator[list[tuple[list[str], int]]]:
-    """The rows, each with its number of characters: without quoting if they are split by tabs, and with it."""
+def _ways_to_split(lines: Sequence[str], delimiter: str) -> Iterator[list[tuple[list[str], int]]]:
+    """Yield the rows and their lengths: first ignoring quotes if the delimiter is a tab, then honouring them."""
     if delimiter == "\t":
         yield [(line.split("\t"), len(line)) for line in lines]
     try:
@@ -113,7 +113,7 @@ def _readings(lines: Sequence[str], delimiter: str) -> Iterator[list[tuple[list[
 
 
 def _are_fields(rows: Sequence[list[str]], delimiter: str) -> bool:
-    """Whether the rows hold fields, and not the parts of lines of prose."""
+    """Return whether the rows hold fields, rather than pieces of lines of prose."""
     columns = [cells for column in zip(*rows[1:], strict=True) if (cells := list(filter(None, column)))]
     if delimiter == "\t":
         return len(columns) - any(_are_mostly(_OPENS_A_LINE.fullmatch, first) for first in columns[:1]) > 1
@@ -125,19 +125,19 @@ def _are_mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
 
 
 def _are_labels(cells: Sequence[str]) -> bool:
-    """Ids, numbers, dates, or the names of a few classes."""
+    """Return whether a column holds ids, numbers, dates, or the names of a few classes."""
     if any(" " in cell or len(cell) > _LONGEST_LABEL for cell in cells):
         return False
     return _are_mostly(_DIGIT.search, cells) or 1 < len(set(cells)) <= len(cells) / _ROWS_A_CLASS
 
 
-def _layout(rows: Sequence[list[str]], text_field: str) -> _Table:
-    """The text is taken to be in the column with the most words, or else the most letters."""
+def _guess_layout(rows: Sequence[list[str]], text_field: str) -> _TableGuess:
+    """Guess the text's column, which has the most words or else the most letters, and whether there is a header."""
     bodies = [" ".join(column) for column in zip(*rows[1:], strict=True)]
     at = max(range(len(bodies)), key=lambda at: (len(bodies[at].split()), sum(map(str.isalpha, bodies[at]))))
     header, *body = [row for row in rows if row[at]]  # a title above the header leaves that cell empty
     names = [name.strip('"') for name in header]
     recurs = any(name and name == cell for row in body for name, cell in zip(header, row, strict=True))
     if recurs or not all(map(_NAME.fullmatch, names)):
-        return _Table(str(at + 1), has_header=False)
-    return _Table(text_field if plain_name(text_field) in map(plain_name, names) else names[at])
+        return _TableGuess(str(at + 1), has_header=False)
+    return _TableGuess(text_field if plain_name(text_field) in map(plain_name, names) else names[at])

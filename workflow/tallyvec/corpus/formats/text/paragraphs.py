@@ -6,18 +6,17 @@ Each line feed within a paragraph becomes `RECORD_LINE_END`, which ends no docum
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tallyvec.corpus.formats.format import JoinLines
-from tallyvec.corpus.formats.text.plain import lines_of
+from tallyvec.corpus.decoding import lines_of
 from tallyvec.corpus.formats.text.wrapping import LineBreak, ends_sentence, wrap_width
 from tallyvec.kernels.characters import RECORD_LINE_END
 
 _LONG_LINE = 1000  # characters of a line that are held, at most
-_LONGEST_PARAGRAPH = 100  # lines; where blank lines are rarer, they part chapters and not paragraphs
-_TOP_CHARACTERS = 2000  # a look at these spares most files one at the rest
+_LONGEST_PARAGRAPH = 100  # lines; where blank lines are rarer, they separate chapters, not paragraphs
+_TOP_CHARACTERS = 2000  # these are checked first, which is enough to clear most files
 _DOUBLED_SHARE = 0.95  # of the line feeds, that come in pairs in double-spaced text
 _SPACES = "\t\v\f\x1c\x1d \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _STARTS_A_SPACE = np.isin(np.arange(256), [space.encode()[0] for space in _SPACES])  # by byte
@@ -25,9 +24,11 @@ _ENDS_A_SPACE = np.isin(np.arange(256), [space.encode()[-1] for space in _SPACES
 _GAP = re.compile(r"\n[^\S\n]*+\n\s*+")
 _LINE_FEED = ord("\n")
 
+JoinLines = Callable[[Iterable[bytes]], Iterator[bytes]]
+
 
 def line_joiner(head: str) -> JoinLines | None:
-    """How to join the lines of a file that starts with this text. None if it is not wrapped prose."""
+    """Return the function that joins the lines of a file with this start, or None if it is not wrapped prose."""
     text = "\n".join(lines_of(head)) if "\r" in head else head
     is_doubled = _is_double_spaced(text[:_TOP_CHARACTERS]) and _is_double_spaced(text)
     if is_doubled:  # as when CRLF was written out again on Windows
@@ -45,7 +46,7 @@ def _is_double_spaced(text: str) -> bool:
 
 
 def _has_blank_lines(head: str) -> bool:
-    """Whether blank lines part the paragraphs."""
+    """Return whether blank lines separate the paragraphs."""
     return len(_GAP.findall(head.strip())) * _LONGEST_PARAGRAPH > head.count("\n")
 
 
@@ -59,8 +60,8 @@ def _single_spaced(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def joined_between_blank_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """The text with a line feed only at the end of each blank line. It must start at the start of a line."""
-    is_blank = True  # the open line, so far
+    """Keep only the line feeds that end blank lines. The text must begin at the start of a line."""
+    is_blank = True  # the unfinished line, so far
     for block in blocks:
         codes = np.frombuffer(block, np.uint8)
         ends = np.flatnonzero((codes == _LINE_FEED) | (codes == RECORD_LINE_END[0]))
@@ -80,7 +81,7 @@ def _is_blank(text: bytes) -> bool:
 
 
 def joined_without_blank_lines(blocks: Iterable[bytes], width: int) -> Iterator[bytes]:
-    """The text of a whole file, with a line feed only where a short line or an indent shows a paragraph's end."""
+    """Keep only the line feeds at which a short line or an indent ends a paragraph. It must be given a whole file."""
     held = ""
     for block in blocks:
         *lines, open_line = (held + block.decode(errors="surrogateescape")).split("\n")
@@ -96,7 +97,7 @@ def joined_without_blank_lines(blocks: Iterable[bytes], width: int) -> Iterator[
 
 
 def _joined(lines: Sequence[str], width: int) -> str:
-    """All lines but the last, each with its end."""
+    """Join all lines but the last, each followed by a line feed or by the mark that replaces one."""
     soft = RECORD_LINE_END.decode()
     return "".join(
         line + ("\n" if _ends_paragraph(line, after, width) else soft) for line, after in itertools.pairwise(lines)

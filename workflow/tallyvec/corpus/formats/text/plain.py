@@ -1,71 +1,51 @@
-"""Plain text, and the stream that every format is read into: valid UTF-8 with marks for the ends of documents."""
+"""The reader of plain text, which passes on large blocks of bytes and runs no Python for each line."""
 
-import re
 from collections.abc import Iterable, Iterator
 
-from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.decoding import EncodingRemedy, first_invalid
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.places import occurrences
+from tallyvec.corpus.decoding import first_invalid, occurrences
+from tallyvec.corpus.formats.batches import Batch, marked_text
+from tallyvec.corpus.formats.context import ReadContext
+from tallyvec.corpus.formats.context import undecodable as undecodable
+from tallyvec.corpus.formats.context import undecodable_at as undecodable_at
+from tallyvec.corpus.formats.text.paragraphs import JoinLines
+from tallyvec.corpus.formats.web.stripping import stripped
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
-_RECORD_MARKS = bytes.maketrans(b"\r\n" + RECORD_LINE_END, 2 * RECORD_LINE_END + b" ")
-_END = DOCUMENT_END.decode()
-_SAMPLE_BYTES = 4000  # enough for a hint at the encoding
-_LEAD_IN_BYTES = 200  # of a sample, before the first bad byte
+documents = marked_text
 
 
-def documents(texts: list[str]) -> bytes:
-    """Records' texts as a stream, each one document."""
-    joined = _END.join([*texts, ""])
-    if joined.count(_END) != len(texts):
-        joined = _END.join([*(text.replace(_END, " ") for text in texts), ""])
-    try:
-        encoded = joined.encode()
-    except UnicodeEncodeError:
-        encoded = re.sub("[\ud800-\udfff]", " ", joined).encode()
-    return encoded.translate(_RECORD_MARKS)
+def read_text(blocks: Iterable[bytes], context: ReadContext, join_lines: JoinLines = iter) -> Iterator[Batch]:
+    """Yield each block of lines, cleaned and numbered by its first line."""
+    line = 1
+    for block in join_lines(stripped(_decodable(blocks, context), context.settings, is_plain=True)):
+        yield Batch([block], [line])
+        line += count_lines(block)
 
 
-def lines_of(head: str) -> list[str]:
-    """The lines of a file's first characters, whether they end in LF, CRLF or CR."""
-    return (head.replace("\r\n", "\n").replace("\r", "\n") if "\r" in head else head).split("\n")
+def count_lines(text: bytes) -> int:
+    """Count the line ends in plain text, including those that were marked as ending no document."""
+    return occurrences(b"\n", text) + occurrences(RECORD_LINE_END, text)
 
 
-def undecodable(sample: bytes, settings: CorpusConfig) -> tuple[str, EncodingRemedy]:
-    """The cause and the remedy for text with bad bytes near its start."""
-    name = "UTF-8" if settings.encoding == "auto" else settings.encoding
-    return f"the bytes are not valid {name}", EncodingRemedy(sample[:_SAMPLE_BYTES], settings.encoding)
-
-
-def undecodable_at(content: bytes, at: int, settings: CorpusConfig) -> tuple[str, EncodingRemedy]:
-    """The same, for text whose first bad byte is at this offset."""
-    line_start = content.rfind(b"\n", 0, at) + 1
-    return undecodable(content[max(line_start, at - _LEAD_IN_BYTES) :], settings)
-
-
-def read_text(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
-    """A line that does not decode is treated as a bad record is. It leaves an end that parts no paragraphs."""
-    if faults.skips is not None:
-        blocks = _whole_lines(blocks, settings.max_record_size)
+def _decodable(blocks: Iterable[bytes], context: ReadContext) -> Iterator[bytes]:
+    """Treat a line that does not decode as a bad record. A skipped one keeps its number, and ends no paragraph."""
+    longest = context.settings.max_record_size
     line = 1
     continues_line = False
-    for block in blocks:
+    for block in _whole_lines(blocks, longest) if context.is_skipping else blocks:
         next_line = line + occurrences(b"\n", block)
         is_open = not block.endswith(b"\n")
         block = block.replace(DOCUMENT_END, b" ").replace(RECORD_LINE_END, b" ")
         if (at := first_invalid(block)) is not None:
-            cause, remedy = undecodable_at(block, at, settings)
-            if faults.skips is None:
-                faults.bad_record(line + block.count(b"\n", 0, at), cause, remedy)
+            cause, remedy = undecodable_at(block, at, context.settings)
             kept = []
             for number, text in enumerate(block.splitlines(keepends=True), line):
                 if first_invalid(text) is None:
                     kept.append(text)
-                elif len(text) > settings.max_record_size or (continues_line and number == line):
-                    raise faults.error(number, f"{cause}, in a line too long to skip", remedy)
+                elif context.is_skipping and (len(text) > longest or (continues_line and number == line)):
+                    raise context.error(number, f"{cause}, in a line too long to skip", remedy)
                 else:
-                    faults.bad_record(number, cause, remedy)
+                    context.bad_record(number, cause, remedy)
                     kept.append(RECORD_LINE_END)
             block = b"".join(kept)
         line = next_line
@@ -74,7 +54,7 @@ def read_text(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -
 
 
 def _whole_lines(blocks: Iterable[bytes], longest: int) -> Iterator[bytes]:
-    """Blocks that end at a line's end, or else over `longest` bytes into a line."""
+    """Cut the blocks at line ends, or within a line once it is over `longest` bytes."""
     held = b""
     for block in blocks:
         held += block

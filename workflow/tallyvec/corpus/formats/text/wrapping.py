@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tallyvec.corpus.formats.text.plain import lines_of
+from tallyvec.corpus.decoding import lines_of
 
-_SAMPLE_RUNS = 4  # spread over the head, since a book starts with its title and contents
+_SAMPLE_RUNS = 4  # spread over the file's first characters, since a book starts with its title and contents
 _RUN_LINES = 40
 _WIDTHS = range(30, 161)
 _LONGEST_WORD = 20  # a longer run without a space is a URL, or a script that breaks between any two letters
@@ -16,7 +16,7 @@ _WIDTH_QUANTILE = 0.9  # some lines overrun the margin
 _LEAST_TEXT = 0.2  # the share of the characters that must be in lines which break off a sentence
 _LEAST_RUNNING_ON = 0.35  # the share of the long lines that must do so: about 0.75 in English, and 0.55 in German
 _FILLED_SHARE = 0.85
-_FEWEST_LINES = 4  # at the margin; fewer count only if no line speaks against them
+_FEWEST_LINES = 4  # near the margin; fewer are enough only if no line ends elsewhere
 _FEWEST_UNPUNCTUATED = 20  # a few headlines may have one length by chance
 _EVEN_SHARE = 0.75  # of the lines, that have one number of words
 _RAGGEDNESS = 0.2  # how far from the margin a line may end, as a share of the width
@@ -31,20 +31,20 @@ _SENTENCE_START = re.compile(r"""[.!?؟।。！？](?:(?<=[。！？])|["'\u201
 
 
 class LineBreak(NamedTuple):
-    """The end of a line that another line of text follows."""
+    """A line break between two lines of text."""
 
     line: str
     after: str
 
     @property
     def runs_on(self) -> bool:
-        """Whether it falls within a sentence, and before a word that starts no line of verse or item of a list."""
+        """Whether it is within a sentence: the next line starts in lower case, unlike verse or a list's item."""
         start = self.after.lstrip(_MARGIN)
         is_lower = start[:1].isalpha() and (not start[0].isupper() or self.line.isupper())
         return is_lower and not ends_sentence(self.line)
 
     def is_forced(self, width: int) -> bool:
-        """Whether the next word would not have fitted."""
+        """Return whether the next word would not have fitted on the line."""
         word = self.after.lstrip(_MARGIN)[:_LONGEST_WORD].partition(" ")[0]
         return len(self.line) + 1 + len(word) > width
 
@@ -54,7 +54,7 @@ def ends_sentence(line: str) -> bool:
 
 
 def wrap_width(head: str) -> int | None:
-    """The width at which the text is wrapped, or None if its lines are units: sentences, paragraphs or verse."""
+    """Return the width at which the text is wrapped, or None if its lines are sentences, paragraphs or verse."""
     runs = _sample(head)
     lines = [line for run in runs for line in run]
     size = sum(map(len, lines))
@@ -72,7 +72,7 @@ def wrap_width(head: str) -> int | None:
         return None
     at_ends = sum(map(ends_sentence, lines))
     within = [start for start in _SENTENCE_START.findall("\n".join(lines)) if not start.islower()]
-    # The less that punctuation shows, the straighter the margin must be.
+    # The less punctuation there is to judge by, the straighter the margin must be.
     if not at_ends or _LINES_A_SENTENCE * (at_ends + len(within)) < len(running_on):
         is_wrapped = _is_filled(running_on, width, _FEWEST_UNPUNCTUATED) and _has_uneven_word_counts(running_on)
     elif width < _LONGEST_VERSE and len(within) < max(at_ends / 2, _FEWEST_LINES):
@@ -83,7 +83,7 @@ def wrap_width(head: str) -> int | None:
 
 
 def _sample(head: str) -> list[list[str]]:
-    """Runs of consecutive lines."""
+    """Return a few runs of consecutive lines, spread over the text."""
     lines = lines_of(head)
     if len(lines) <= _SAMPLE_RUNS * _RUN_LINES:
         return [[line.rstrip() for line in lines]]
@@ -92,26 +92,26 @@ def _sample(head: str) -> list[list[str]]:
 
 
 def _is_filled(running_on: Sequence[LineBreak], width: int, fewest: int) -> bool:
-    """Whether a program wrapped it: lines end where the next word would not fit."""
+    """Return whether lines end where the next word would not fit, as when a program wraps them."""
     full = sum(each.is_forced(width) and len(each.line) <= (1 + _RAGGEDNESS) * width for each in running_on)
     return full >= max(fewest, _FILLED_SHARE * len(running_on))
 
 
 def _has_uneven_word_counts(running_on: Sequence[LineBreak]) -> bool:
-    """Generated text has so many words a line, and wrapped text so many characters."""
+    """Return whether lines differ in their number of words. In generated text, they often all have the same."""
     counts = Counter(each.line.count(" ") for each in running_on)
     return max(counts.values()) < _EVEN_SHARE * len(running_on)
 
 
 def _has_capitals_only_within(breaks: Sequence[LineBreak], sentence_starts: Sequence[str]) -> bool:
-    """Whether sentences start with capitals, but most lines do not. That shows prose, however uneven its margin."""
+    """Return whether sentences start with capitals but most lines do not, which shows prose with any margin."""
     lower = sum(each.after.lstrip()[0].islower() for each in breaks)
     capitals = sum(map(str.isupper, sentence_starts))
     return lower > _RAGGED_SHARE * len(breaks) and capitals >= max(_FEWEST_LINES, len(breaks) / _LINES_A_SENTENCE)
 
 
 def _is_ragged(running_on: Sequence[LineBreak], lines: Sequence[str], width: int) -> bool:
-    """Whether a typist wrapped it, or a page in a proportional font: lines end near the margin."""
+    """Return whether lines end near the margin, as a typist's do, or those of a page in a proportional font."""
     lengths = [len(each.line) for each in running_on]
     near_margin = [length for length in lengths if abs(length - width) <= _RAGGEDNESS * width]
     # In a script without case, any line that lacks a full stop seems to run on, so most of them must reach the margin.

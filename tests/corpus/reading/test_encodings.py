@@ -1,16 +1,13 @@
-"""What reading a corpus tells the user: hints at an encoding, and the log of its choices."""
+"""An encoding is suggested but never guessed, and the choices made in reading a file are logged."""
 
-import io
 import logging
 
 import pytest
 
-from tallyvec.config.keys import CorpusConfig
+from reading import read
+from tallyvec import InputError
 from tallyvec.corpus import decoding
-from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.files.remote.errors import patiently
-from tallyvec.corpus.formats.bad_records import EXAMPLES, Faults, Skips
-from tallyvec.corpus.reading.parsing import Parser
+from tallyvec.corpus.formats.context import EXAMPLES, Skips
 
 KOREAN = [
     "안녕하세요",
@@ -24,9 +21,24 @@ KOREAN = [
 ]
 
 
-def read(name, content, skips=None):
-    parser = Parser(CorpusConfig(paths=name), "words", 1 << 30)
-    return b"".join(parser.file(Stream(name, io.BytesIO(content)), Faults(name, skips)))
+@pytest.mark.parametrize(
+    ("encoding", "text", "suggested"),
+    [
+        ("cp949", "나는 차를 타고 집에 간다\n" * 3, "cp949"),
+        ("shift_jis", "私 は 車 に 乗って 家 に 帰ります\n" * 3, "cp932"),
+        ("latin-1", "un café déjà été\n", "cp1252"),
+    ],
+)
+def test_a_legacy_encoding_is_suggested_never_guessed(encoding, text, suggested):
+    content = f"fine\n{text}".encode(encoding)
+    with pytest.raises(InputError, match=rf"diary.txt, line 2: .*corpus.encoding: {suggested}"):
+        read("diary.txt", content)
+    assert read("diary.txt", content, encoding=encoding) == [" ".join(["fine", *text.split()])]
+
+
+def test_utf8_is_not_garbled_by_a_named_encoding():
+    with pytest.raises(InputError, match=r"a\.txt is UTF-8"):
+        read("a.txt", "un café", encoding="latin-1")
 
 
 @pytest.mark.parametrize("line", KOREAN)
@@ -41,7 +53,7 @@ def test_the_common_encodings_are_listed_whatever_the_hint():
 def test_only_the_skips_that_are_shown_cost_a_guess(monkeypatch):
     samples = []
     monkeypatch.setattr(decoding, "_likely_encoding", samples.append)
-    read("a.jsonl", b'{"text": "a"}\n{"text": "b"}\n{"text": "\xff"}\n' * 50, Skips())
+    read("a.jsonl", b'{"text": "a"}\n{"text": "b"}\n{"text": "\xff"}\n' * 50, skips=Skips())
     assert len(samples) == EXAMPLES
 
 
@@ -50,16 +62,3 @@ def test_a_files_format_encoding_and_delimiter_are_logged(caplog):
     read("a.csv", "id;text\n1;a b\n".encode("utf-16"))
     for choice in ("csv, by its name", "since it has a byte-order mark", "the delimiter ';'"):
         assert choice in caplog.text
-
-
-def test_a_retry_is_logged_without_secrets(caplog):
-    caplog.set_level(logging.INFO, "tallyvec")
-    failures = [ConnectionResetError("reset for hunter22")]
-
-    def fail_once():
-        if failures:
-            raise failures.pop()
-
-    patiently(fail_once, "a.txt", {"secret": "hunter22"})
-    assert "Trying again" in caplog.text
-    assert "hunter22" not in caplog.text

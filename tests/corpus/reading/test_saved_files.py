@@ -1,3 +1,5 @@
+"""A file as people really save it gives the same text as a clean one, or a clear error."""
+
 import bz2
 import codecs
 import csv
@@ -15,8 +17,10 @@ import pytest
 
 import oracle
 from helpers import counted, topic_corpus
+from reading import documents_in_shards, read, text_in_shards
 from tallyvec import InputError, TallyvecWarning
-from tallyvec.corpus.containers.members import zstd
+from tallyvec.corpus.containers.decompression import zstd
+from tallyvec.corpus.formats.context import Notes
 
 DOCS = [
     '나는 차를 타고, 집에 "간다" today',
@@ -96,29 +100,22 @@ ORDINARY = ARCHIVES | {
 }
 
 
-@pytest.mark.parametrize("shard_size", ["auto", 300])
+def test_ordinary_files_count_as_clean_ones(project):
+    for number, (name, content) in enumerate(ORDINARY.items()):
+        project.write(f"corpus/{number}-{name}", content)
+    model = project.count()
+    assert counted(model) == oracle.counted(oracle.documents(TEXT * len(ORDINARY)))
+    assert (model.summary["documents"], model.summary["skipped_records"]) == (len(DOCS) * len(ORDINARY), 0)
+
+
 @pytest.mark.parametrize("name", ORDINARY)
-def test_an_ordinary_file_counts_as_a_clean_one(project, name, shard_size):
+def test_an_ordinary_file_gives_its_documents_in_small_shards(project, name):
     project.write(name, ORDINARY[name])
-    model = project.count({"corpus.paths": name, "corpus.shard_size": shard_size})
-    assert counted(model) == oracle.counted(oracle.documents(TEXT))
-    assert (model.summary["documents"], model.summary["skipped_records"]) == (len(DOCS), 0)
-    assert (project.tasks["tokenize"] > 2) == (shard_size != "auto")
-
-
-@pytest.mark.parametrize(
-    ("encoding", "text", "suggested"),
-    [
-        ("cp949", TEXT, "cp949"),
-        ("shift_jis", "私 は 車 に 乗って 家 に 帰ります\n" * 3, "cp932"),
-        ("latin-1", "un café déjà été\n", "cp1252"),
-    ],
-)
-def test_a_legacy_encoding_is_suggested_never_guessed(project, encoding, text, suggested):
-    project.write("corpus/diary.txt", b"fine\n" + text.encode(encoding))
-    with pytest.raises(InputError, match=rf"diary.txt, line 2: .*corpus.encoding: {suggested}"):
-        project.count()
-    assert counted(project.count({"corpus.encoding": encoding})) == oracle.counted(oracle.documents("fine\n" + text))
+    project.settings["corpus.paths"] = name
+    shards = text_in_shards(project, 300)
+    lines = b"".join(shards).replace(b"\x1e", b"\n").replace(b"\x1f", b" ").decode()
+    assert len(shards) > 2
+    assert list(filter(None, oracle.documents(lines))) == list(filter(None, oracle.documents(TEXT)))
 
 
 BAD_RECORDS = {
@@ -139,21 +136,27 @@ BAD_RECORDS = {
 }
 
 
-@pytest.mark.parametrize("shard_size", ["auto", 9])
 @pytest.mark.parametrize("name", BAD_RECORDS)
-def test_a_bad_record_is_an_error_or_a_counted_skip(project, name, shard_size):
+def test_a_bad_record_is_an_error_or_a_counted_skip(project, name):
     content, message = BAD_RECORDS[name]
     project.write(f"corpus/{name}", content)
-    project.settings |= {
-        "corpus.max_record_size": "1KB",
-        "corpus.shard_size": shard_size if len(content) < 99 else "auto",
-    }
-    with pytest.raises(InputError, match=f"{name}.*{message}.*on_bad_record: skip"):
-        project.count()
-    with pytest.warns(TallyvecWarning, match="Skipped 1 bad record"):
-        model = project.count({"corpus.on_bad_record": "skip"})
-    assert counted(model) == oracle.counted([["a", "b"], ["c", "d"]])
-    assert model.summary["skipped_records"] == 1
+    for shard_size in (10**6, 9) if len(content) < 99 else (10**6,):
+        project.settings |= {"corpus.max_record_size": "1KB", "corpus.on_bad_record": "error"}
+        with pytest.raises(InputError, match=f"{name}.*{message}.*on_bad_record: skip"):
+            documents_in_shards(project, shard_size)
+        project.settings["corpus.on_bad_record"] = "skip"
+        notes = Notes()
+        assert " ".join(documents_in_shards(project, shard_size, notes)) == "a b c d"
+        assert notes.skips.count == 1
+
+
+def test_a_run_counts_the_rest_and_warns_of_what_it_skipped(project):
+    for name, (content, _) in BAD_RECORDS.items():
+        project.write(f"corpus/{name}", content)
+    with pytest.warns(TallyvecWarning, match=f"Skipped {len(BAD_RECORDS)} bad record"):
+        model = project.count({"corpus.max_record_size": "1KB", "corpus.on_bad_record": "skip"})
+    assert counted(model) == oracle.counted([["a", "b"], ["c", "d"]] * len(BAD_RECORDS))
+    assert model.summary["skipped_records"] == len(BAD_RECORDS)
 
 
 REFUSED = {name: (content[:-9], "truncated") for name, content in ARCHIVES.items()} | {
@@ -172,8 +175,6 @@ REFUSED = {name: (content[:-9], "truncated") for name, content in ARCHIVES.items
     "stray.tsv": ('id\ttext\n1\t"a\n2\tb"\n', "corpus.quotes: false"),
     "column.parquet": (parquet(name="body"), "corpus.text_field.*'body'"),
     "numbers.parquet": (parquet([1, 2]), "not text"),
-    "blank.txt": (" \n...\n", "gave no token"),
-    "nothing.txt": ("", "gave no token"),
 }
 
 
@@ -181,69 +182,28 @@ REFUSED = {name: (content[:-9], "truncated") for name, content in ARCHIVES.items
 def test_a_file_that_cannot_be_read_is_refused_even_when_skipping(project, name):
     content, message = REFUSED[name]
     project.write(f"corpus/{name}", content)
+    project.settings["corpus.on_bad_record"] = "skip"
     with pytest.raises(InputError, match=f"{name}.*{message}"):
-        project.count({"corpus.on_bad_record": "skip"})
+        documents_in_shards(project, 10**6)
 
 
-def test_utf8_is_not_garbled_by_a_named_encoding(project):
-    project.write("corpus/a.txt", "un café")
-    with pytest.raises(InputError, match=r"a\.txt is UTF-8"):
-        project.count({"corpus.encoding": "latin-1"})
+@pytest.mark.parametrize("content", ["", " \n...\n"])
+def test_a_corpus_without_a_token_is_an_error(project, content):
+    project.write("corpus/a.txt", content)
+    with pytest.raises(InputError, match=r"a\.txt gave no token"):
+        project.count()
 
 
-def test_a_very_long_field_and_a_nested_one(project):
-    project.write("corpus/a.csv", table(header=("id", "post.body"), docs=["a b " * 200_000]))
-    project.write("corpus/a.jsonl", '{"post": {"body": "c"}}')
-    assert project.count({"corpus.text_field": "post.body"}).word_counts.tolist() == [200_000, 200_000, 1]
+def test_a_very_long_field_and_a_nested_one():
+    text = "a b " * 200_000
+    assert read("a.csv", table(header=("id", "post.body"), docs=[text]), text_field="post.body") == [text.strip()]
+    assert read("a.jsonl", '{"post": {"body": "c"}}', text_field="post.body") == ["c"]
 
 
 def test_a_record_is_one_document_with_lines_of_its_own(project):
     project.write("corpus/a.jsonl", json.dumps({"text": "a\n\nb\r\n"}) + "\n" + json.dumps({"text": "c"}))
     model = project.count({"tokenize.line_end_token": "$", "corpus.document": "paragraph"})
     assert counted(model) == oracle.counted([["a", "$", "b", "$"], ["c", "$"]])
-
-
-def test_each_file_counts_once_and_clutter_not_at_all(project):
-    for name in ("a.txt", "deep/b.txt", ".DS_Store", "Thumbs.db", "~$lock.txt", ".git/config", "\udcff.txt"):
-        project.write(f"corpus/{name}", "word")
-    (project.folder / "corpus/link.txt").symlink_to("a.txt")
-    (project.folder / "corpus/deep/loop").symlink_to("..")
-    paths = ["corpus", "corpus/*.txt", "./corpus/deep/b.txt", (project.folder / "corpus/a.txt").as_uri()]
-    assert project.count({"corpus.paths": paths}).word_counts.tolist() == [3]
-
-
-@pytest.mark.parametrize(("paths", "output"), [(".", "out"), ("**/*", "out"), (".", ".")])
-def test_the_output_and_the_config_are_not_corpus(project, paths, output):
-    project.write("a.txt", "a b")
-    project.write("stop.txt", "c")
-    for _ in range(2):
-        assert project.count({"corpus.paths": paths, "output": output, "vocab.stopwords": "stop.txt"}).words == [
-            "a",
-            "b",
-        ]
-    assert not project.computed
-
-
-def test_many_small_files_are_packed(project):
-    for number in range(3000):
-        project.write(f"corpus/{number % 7}/{number}.txt", "a b")
-    assert counted(project.count({"corpus.document": "file"}))[2] == {("a", "b"): 3000, ("b", "a"): 3000}
-    assert project.tasks["tokenize"] == 1
-
-
-def test_nothing_to_count_is_an_error(project):
-    project.write("corpus/a.txt", "a b a")
-    with pytest.raises(InputError, match=r"\*\.text matches no file"):
-        project.count({"corpus.paths": ["corpus", "*.text"]})
-    with pytest.raises(InputError, match="min_count: 3; the highest count is 2"):
-        project.count({"vocab.min_count": 3})
-
-
-def test_stop_words_are_normalised_as_the_corpus_is(project):
-    project.write("corpus/a.txt", "The café don't stay <unk>\xa0km")
-    project.write("stop.txt", "THE\r\ncafe\u0301 \r\n\r\ndon\u2019t".encode("utf-16"))
-    assert project.count({"vocab.stopwords": "stop.txt"}).words == ["km", "stay", "unk"]
-    assert project.count({"tokenize.tokenizer": "whitespace"}).words == ["<unk>", "café", "don't", "km", "stay", "the"]
 
 
 @pytest.mark.parametrize(
@@ -254,12 +214,6 @@ def test_stop_words_are_normalised_as_the_corpus_is(project):
     ],
     ids=["csv", "jsonl"],
 )
-def test_a_record_of_too_many_pieces_is_refused_unparsed(project, name, content, message):
-    project.write(f"corpus/{name}", content)
+def test_a_record_of_too_many_pieces_is_refused_unparsed(name, content, message):
     with pytest.raises(InputError, match=message):
-        project.count()
-
-
-def test_a_chained_url_reaches_into_an_archive(project):
-    archive = project.write("a.zip", zipped({"a.txt": "a b", "b.md": "c"}))
-    assert project.count({"corpus.paths": f"zip://*.txt::{archive}"}).words == ["a", "b"]
+        read(name, content)

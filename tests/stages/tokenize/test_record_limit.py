@@ -6,8 +6,9 @@ from unittest import mock
 
 import pytest
 
+from reading import read
 from tallyvec import InputError, TallyvecWarning
-from tallyvec.corpus.reading.shard_text import Reader
+from tallyvec.corpus.reading.shard_reader import ShardReader
 
 
 def records(*texts):
@@ -26,14 +27,10 @@ def corpus(request, project):
 
 
 def count(project, limit):
-    """The words, and the initials of the files that were read for them."""
-    with (
-        mock.patch.object(Reader, "read", autospec=True, side_effect=Reader.read) as read,
-        mock.patch.object(Reader, "opened", autospec=True, side_effect=Reader.opened) as opened,
-    ):
-        model = project.count({"corpus.max_record_size": limit})
-    files = (file for call in (*read.call_args_list, *opened.call_args_list) for file in call.args[1].files)
-    return set(model.words), {file.name.rpartition("/")[2][0] for file in files}
+    """Return the words, and the initials of the files that were read for them."""
+    with mock.patch.object(ShardReader, "context", autospec=True, side_effect=ShardReader.context) as opened:
+        model = project.run({"corpus.max_record_size": limit}, until="vocab")
+    return set(model.words), {call.args[1].name.rpartition("/")[2][0] for call in opened.call_args_list}
 
 
 def test_raising_it_as_the_error_advises_keeps_finished_shards(corpus):
@@ -62,7 +59,6 @@ def test_when_skipping_it_decides_what_is_skipped(corpus):
         assert count(corpus, "1KB") == (set("abc"), set())  # the first run's results are still there
 
 
-def test_a_header_over_the_limit_does_not_pass_for_a_title(project):
-    project.write("corpus/a.csv", f"text,{'x' * 2000}\na,1\n\ntext,n\nb,2\n")
+def test_a_header_over_the_limit_does_not_pass_for_a_title():
     with pytest.raises(InputError, match=r"a\.csv, line 1.*max_record_size"):
-        project.count({"corpus.max_record_size": "1KB"})
+        read("a.csv", f"text,{'x' * 2000}\na,1\n\ntext,n\nb,2\n", max_record_size="1KB")

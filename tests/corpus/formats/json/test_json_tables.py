@@ -5,9 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-import oracle
-from helpers import counted
-from reading import read
+from reading import read, records
 from tallyvec import InputError
 
 TEXTS = ["the miller grinds", None, "yes", "the baker buys flour"]
@@ -35,11 +33,9 @@ def test_each_row_is_a_document(orient, indent, texts):
 
 
 @pytest.mark.parametrize("orient", ORIENTS)
-def test_each_row_has_its_own_number_and_label(project, orient):
-    project.write("corpus/a.json", written(frame(TEXTS), orient))
-    model = project.run({"slices.by": "year"}, until="slicecounts")
-    assert counted(model) == oracle.counted([text.split() for text in TEXTS if text])
-    assert [(hit.record, hit.slice) for hit in model.concordance("the")] == [(1, "1990"), (4, "1993")]
+def test_each_row_has_its_own_number_and_fields(orient):
+    found = records("a.json", written(frame(TEXTS), orient), ("year", "id"))
+    assert found == [(text, row + 1, str(1990 + row), f"r{row}") for row, text in enumerate(TEXTS) if text]
 
 
 @pytest.mark.parametrize("orient", ["values", "index"])
