@@ -1,1 +1,1 @@
-"""The run folder: checked Zarr arrays, sparse matrices, receipts, results and the lock. See docs/format.md."""
+"""The store reads and writes a run folder: checked arrays, receipts, results, the manifest and the lock."""

@@ -1,9 +1,10 @@
-"""Zarr v3 arrays, chunked by rows, in which a missing, damaged or misplaced chunk is an error.
+"""Dense arrays are stored as Zarr v3, chunked by rows. A missing, damaged or misplaced chunk is an error.
 
-Chunks go through Zarr's codec library directly. zarr-python reads a missing chunk as zeros, and its copies and
-event loop cost more than the codecs do (docs/architecture.md). It opens every array written here.
+zarr-python opens every array that is written here, but is not used to read them: it reads a missing chunk as zeros, and
+its copies and event loop cost more than the codecs do. So chunks go through numcodecs directly.
 """
 
+import contextlib
 import math
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,26 +13,24 @@ from typing import Self
 
 import google_crc32c
 import numpy as np
-from numcodecs import blosc
+from numcodecs import VLenUTF8, blosc
 
 from tallyvec.errors import DamagedError
 from tallyvec.kernels.arrays import Array, aligned
 from tallyvec.store import metadata
-from tallyvec.store.backends import fill
-from tallyvec.store.bundles import Bundle
-from tallyvec.store.documents import Json, wrong_checksum
-from tallyvec.store.folder import InvalidFileError, Store
-from tallyvec.store.layout import chunk_key, metadata_key
+from tallyvec.store.blobs import CHECKSUM_BYTES, Bundle
+from tallyvec.store.documents import MALFORMED, Json, wrong_checksum
+from tallyvec.store.folder import InvalidFileError, Store, fill
+from tallyvec.store.layout import metadata_key
 from tallyvec.store.read_ahead import Wanted, read_ahead
 
 CHUNK_BYTES = 1 << 21
+LABELS_IN_A_CHUNK = 100_000
 DTYPES = ("uint8", "int32", "int64", "float32", "float64")
 # A request costs more than a file does, so a long remote array's chunks are this many times as large: 2**20 values.
 _REMOTE_CHUNK_SCALES = {"int32": 2, "float32": 2, "int64": 4}
-_LIKELY_PACKING = {"int64": 8, "int32": 2}  # how many times smaller counts and ids are when compressed
-_CHECKSUM_BYTES = 4
-_CHECKSUM_DIGITS = 8
-_BLOSC_SIZES = struct.Struct("<4xI4xI")  # of a frame's header: its bytes unpacked and packed
+_LIKELY_COMPRESSION = {"int64": 8, "int32": 2}  # how many times smaller counts and ids are when compressed
+_BLOSC_SIZES = struct.Struct("<4xI4xI")  # in a frame's header: the uncompressed and the compressed size
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,12 @@ class ZarrArray:
     dtype: str
     chunk_rows: int
     compressed: bool
-    checksums: str | None = field(default=None, repr=False)  # each chunk's, in order; format 1 has none
+    checksums: str = field(default="", repr=False)  # of the chunks, in order and in hexadecimal, if they are known
     bundle: Bundle | None = field(default=None, repr=False)  # holds its metadata and its small chunks
 
     @classmethod
     def plan(cls, path: str, shape: tuple[int, ...], dtype: str) -> Self:
-        """Even chunks of about CHUNK_BYTES. Floats do not compress, so only integers are compressed."""
+        """Describe a new array, in equal chunks of about CHUNK_BYTES. Only integers are worth compressing."""
         chunks = max(1, math.ceil(math.prod(shape) * np.dtype(dtype).itemsize / CHUNK_BYTES))
         return cls(path, shape, dtype, max(1, math.ceil(shape[0] / chunks)), np.dtype(dtype).kind != "f")
 
@@ -62,32 +61,25 @@ class ZarrArray:
     @classmethod
     def _described(cls, path: str, found: Json) -> Self:
         try:
-            array = cls(
-                path,
-                tuple(found["shape"]),
-                found["data_type"],
-                metadata.chunk_rows_of(found),
-                metadata.is_compressed(found),
-                found["attributes"].get(metadata.CHUNK_CHECKSUMS),
-            )
+            array = cls(path, *metadata.array_layout(found), found["attributes"].get(metadata.CHUNK_CHECKSUMS, ""))
             is_valid = array.dtype in (*DTYPES, metadata.STRING) and array.chunk_rows > 0 and min(array.shape) >= 0
-        except (LookupError, TypeError, ValueError):
+        except MALFORMED:
             is_valid = False
         if not is_valid:
-            raise InvalidFileError(metadata_key(path), "it describes no array of tallyvec's")
+            raise InvalidFileError(metadata_key(path), "it does not describe one of tallyvec's arrays")
         return array
 
     def expecting(self, dtype: str, shape: tuple[int, ...] | None = None) -> Self:
-        """This array, if it is what its reader takes it for. The kernels check no bounds."""
+        """Return this array if it has this dtype and shape (by default, one dimension). Kernels check no bounds."""
         if self.dtype != dtype or self.shape != (shape or self.shape[:1]):
-            raise self.invalid(f"it describes {self.dtype} of shape {self.shape}, which does not fit the run")
+            raise self._misfit()
         return self
 
     def invalid(self, reason: str) -> InvalidFileError:
         return InvalidFileError(self.bundle.key if self.bundle else metadata_key(self.path), reason)
 
     def declare(self, store: Store, checksums: str, dimensions: Sequence[str] | None = None) -> None:
-        """`checksums` are what `write` gave for all the chunks, in order."""
+        """Write the metadata, with the checksums that `write` returned for all the chunks."""
         described = metadata.array_metadata(self.shape, self.dtype, self.chunk_rows, self.compressed, dimensions)
         described["attributes"] = {metadata.CHUNK_CHECKSUMS: checksums}
         metadata.write_metadata(store, self.path, described, keep_added=dimensions is not None)
@@ -114,7 +106,7 @@ class ZarrArray:
         if out is None:
             out = aligned(shape, self.dtype)
         elif out.dtype != self.dtype or out.shape != shape:
-            raise self.invalid(f"it describes {self.dtype} of shape {self.shape}, which does not fit the run")
+            raise self._misfit()
         row = start
         with read_ahead(store, self.files(start, stop)) as source:
             while row < stop:
@@ -135,21 +127,27 @@ class ZarrArray:
                 yield self.read(source, start, min(start + self.chunk_rows, self.shape[0]))
 
     def files(self, start: int = 0, stop: int | None = None) -> Iterator[Wanted]:
-        """Those that `read` asks for."""
+        """Yield the key and likely size of each file that holds some of these rows, for `read_ahead`."""
         stop = self.shape[0] if stop is None else min(stop, self.shape[0])
         if not 0 <= start < stop or self.dtype not in DTYPES:
             return
-        size = math.prod(self._chunk_shape) * np.dtype(self.dtype).itemsize // _LIKELY_PACKING.get(self.dtype, 1)
+        size = math.prod(self._chunk_shape) * np.dtype(self.dtype).itemsize // _LIKELY_COMPRESSION.get(self.dtype, 1)
         for index in range(start // self.chunk_rows, math.ceil(stop / self.chunk_rows)):
             if not (self.bundle and self._key(index) in self.bundle.files):
                 yield self._key(index), size
 
     def check_place(self, index: int, checksum: bytes) -> None:
-        """A chunk that is whole may still be another's copy."""
-        if self.checksums is not None and not self.checksums.startswith(checksum.hex(), index * _CHECKSUM_DIGITS):
+        """Refuse a chunk that is intact but was copied from another place."""
+        if self.checksums and not self.checksums.startswith(checksum.hex(), index * 2 * CHECKSUM_BYTES):
             raise DamagedError(self._key(index), "it is not the chunk that was written here")
 
+    def _misfit(self) -> InvalidFileError:
+        return self.invalid(f"it describes {self.dtype} of shape {self.shape}, which does not fit the run")
+
     def _encode(self, rows: Array) -> Array:
+        if self.dtype == metadata.STRING:
+            padded = np.append(rows, np.full(self.chunk_rows - len(rows), "", object))
+            return np.frombuffer(VLenUTF8().encode(padded), np.uint8)
         chunk = np.ascontiguousarray(rows, self.dtype)
         if len(rows) < self.chunk_rows:
             chunk = np.zeros(self._chunk_shape, self.dtype)
@@ -189,17 +187,21 @@ class ZarrArray:
         return (self.chunk_rows, *self.shape[1:])
 
     def _key(self, index: int) -> str:
-        return chunk_key(self.path, index, len(self.shape))
+        return f"{self.path}/c.{index}" + ".0" * (len(self.shape) - 1)
 
 
 class Cursor:
-    """Reads a one-dimensional array in order, and each of its chunks once."""
+    """A cursor reads a one-dimensional array from front to back, and fetches each chunk once."""
 
     def __init__(self, store: Store, array: ZarrArray, start: int) -> None:
         self._store = store
         self._array = array
         self._next = start
         self._held = np.empty(0, array.dtype)  # the rest of a chunk, from `_next` on
+
+    def skip_to(self, start: int) -> None:
+        self._held = self._held[start - self._next :]
+        self._next = start
 
     def take(self, count: int) -> Array:
         values = np.empty(count, self._array.dtype)
@@ -216,7 +218,7 @@ class Cursor:
         if start < last_chunk:
             self._array.read(self._store, start, last_chunk, values[held : held + last_chunk - start])
             start = last_chunk
-        self._held = np.empty(0, values.dtype)  # frees the chunk before
+        self._held = np.empty(0, values.dtype)  # frees the previous chunk
         end = max(self._next, min(last_chunk + chunk_rows, self._array.shape[0]))
         chunk = self._array.read(self._store, last_chunk, end)
         values[start - self._next :] = chunk[start - last_chunk : self._next - last_chunk]
@@ -225,12 +227,13 @@ class Cursor:
 
 
 class Appender:
-    """Writes a one-dimensional array of unknown length, holding one chunk at a time."""
+    """An appender writes a one-dimensional array of unknown length, and buffers one chunk at a time."""
 
     def __init__(self, store: Store, path: str, dtype: str) -> None:
         self.size = 0
         self._store = store
-        chunk_rows = _appended_rows(store, dtype)
+        scale = 1 if store.is_local else _REMOTE_CHUNK_SCALES.get(dtype, 1)
+        chunk_rows = scale * CHUNK_BYTES // np.dtype(dtype).itemsize
         self._array = replace(ZarrArray.plan(path, (0,), dtype), chunk_rows=chunk_rows)
         self._chunk = np.empty(self._array.chunk_rows, dtype)
         self._checksums = ""
@@ -253,39 +256,43 @@ class Appender:
         array.declare(self._store, self._checksums)
 
 
-def _appended_rows(store: Store, dtype: str) -> int:
-    """The values in each chunk that an `Appender` writes."""
-    scale = 1 if store.is_local else _REMOTE_CHUNK_SCALES.get(dtype, 1)
-    return scale * CHUNK_BYTES // np.dtype(dtype).itemsize
-
-
 def _checksum(content: Array) -> bytes:
-    return google_crc32c.value(content).to_bytes(_CHECKSUM_BYTES, "little")
+    return google_crc32c.value(content).to_bytes(CHECKSUM_BYTES, "little")
 
 
 def split_chunk(key: str, content: bytes) -> tuple[Array, bytes]:
-    """A chunk file's body and its checksum, if they agree."""
-    body = np.frombuffer(content, np.uint8)[:-_CHECKSUM_BYTES]
-    checksum = content[-_CHECKSUM_BYTES:]
+    """Check a chunk file, and return its body and its checksum."""
+    body = np.frombuffer(content, np.uint8)[:-CHECKSUM_BYTES]
+    checksum = content[-CHECKSUM_BYTES:]
     if not len(body) or _checksum(body) != checksum:
         raise wrong_checksum(key, content)
     return body, checksum
 
 
 def _decompress(key: str, frame: Array, out: Array) -> None:
-    """Blosc trusts the sizes in a frame's header."""
-    try:
-        if _BLOSC_SIZES.unpack_from(frame.data) == (len(out), len(frame)):
+    with contextlib.suppress(struct.error, RuntimeError):
+        if _BLOSC_SIZES.unpack_from(frame.data) == (len(out), len(frame)):  # Blosc trusts these sizes
             blosc.decompress(frame, out)
             return
-    except (struct.error, RuntimeError):
-        pass
-    raise InvalidFileError(key, "it does not unpack to a chunk of its array")
+    raise InvalidFileError(key, "it does not decompress to a chunk of its array")
 
 
 def save(store: Store, path: str, values: Array, dimensions: Sequence[str] | None = None) -> None:
     array = ZarrArray.plan(path, values.shape, values.dtype.name)
     array.declare(store, array.write(store, 0, values), dimensions)
+
+
+def save_labels(store: Store, group: str, dimension: str, text: Array) -> None:
+    """Save the lines of UTF-8 `text` as strings, which xarray takes for the labels of the dimension of that name."""
+    starts = np.append(0, np.flatnonzero(text == ord("\n")) + 1)
+    size = len(starts) - 1
+    array = ZarrArray(f"{group}/{dimension}", (size,), metadata.STRING, min(size, LABELS_IN_A_CHUNK), compressed=False)
+    checksums = ""
+    for start in range(0, size, array.chunk_rows):
+        stop = min(size, start + array.chunk_rows)
+        labels = text[starts[start] : starts[stop] - 1].tobytes().decode().split("\n")
+        checksums += array.write(store, start, np.array(labels, object))
+    array.declare(store, checksums, [dimension])
 
 
 def load(store: Store, path: str, start: int = 0, stop: int | None = None, out: Array | None = None) -> Array:
@@ -297,7 +304,7 @@ def open_all(store: Store, paths: Iterable[str]) -> list[ZarrArray]:
 
 
 def load_all(store: Store, paths: Iterable[str], dtype: str | None = None, length: int = 0) -> Iterator[Array]:
-    """Whole arrays, one after another. Given a `dtype`, they must be vectors of that type and `length`."""
+    """Yield whole arrays, one after another. Given a `dtype`, they must be vectors of that type and `length`."""
     arrays = [array.expecting(dtype, (length,)) if dtype else array for array in open_all(store, paths)]
     with read_ahead(store, (file for array in arrays for file in array.files())) as source:
         for array in arrays:
@@ -305,11 +312,10 @@ def load_all(store: Store, paths: Iterable[str], dtype: str | None = None, lengt
 
 
 def load_vector(store: Store, path: str, dtype: str, length: int) -> Array:
-    """An array of one dimension, which must have this type and length."""
+    """Load a one-dimensional array, which must have this type and length."""
     return ZarrArray.open(store, path).expecting(dtype, (length,)).read(store)
 
 
 def declare_group(store: Store, path: str, attributes: Json | None = None, *, is_new: bool = False) -> None:
-    """`is_new` saves the look for attributes that a user added."""
-    described = metadata.group_metadata() | {"attributes": attributes or {}}
-    metadata.write_metadata(store, path, described, keep_added=not is_new)
+    """Write a group's metadata. `is_new` saves the request for attributes that a user may have added."""
+    metadata.write_metadata(store, path, metadata.GROUP | {"attributes": attributes or {}}, keep_added=not is_new)

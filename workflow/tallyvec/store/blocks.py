@@ -1,4 +1,4 @@
-"""Arithmetic on edges: rising row numbers that cut a range into blocks."""
+"""Cut a range of rows into blocks. Their edges are the first row of each, followed by the end of the last."""
 
 import bisect
 import itertools
@@ -17,14 +17,17 @@ def spans(edges: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def even_edges(size: int, largest: int, multiple: int = 1) -> Edges:
-    """The fewest blocks of nearly one size. Each inner edge is a multiple of `multiple`."""
+    """Cut `size` rows into the fewest nearly equal blocks. Each inner edge is a multiple of `multiple`."""
     units = math.ceil(size / multiple)
     count = max(1, math.ceil(units / max(1, largest // multiple)))
     return tuple(min(size, units * block // count * multiple) for block in range(count + 1))
 
 
 def balanced_edges(costs: Array, largest: int, ways: int = 1) -> Edges:
-    """Blocks of nearly equal cost, a multiple of `ways` where the costs allow. Only a lone item exceeds `largest`."""
+    """Cut items into blocks of nearly equal cost, a multiple of `ways` if possible.
+
+    A block costs more than `largest` only if it is a single item.
+    """
     ends = offsets(costs)
     total = int(ends[-1])
     blocks = block_count(total, largest, ways)
@@ -44,7 +47,7 @@ def balanced_edges(costs: Array, largest: int, ways: int = 1) -> Edges:
 
 
 def block_count(total: float, largest: int, ways: int = 1) -> int:
-    """How many blocks `balanced_edges` aims at."""
+    """Return how many blocks `balanced_edges` aims at."""
     return ways * max(1, math.ceil(total / (largest * ways)))
 
 
@@ -53,7 +56,7 @@ def largest_block(costs: Array, edges: Sequence[int]) -> int:
 
 
 def overlaps(edges: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
-    """For each block that meets the rows `start:stop`: its own edges, and those of the rows that it shares."""
+    """Yield the edges of each block that overlaps the rows `start:stop`, followed by those of the overlap."""
     for block in range(bisect.bisect_right(edges, start) - 1, bisect.bisect_left(edges, stop)):
         low, high = edges[block], edges[block + 1]
         yield low, high, max(low, start), min(high, stop)

@@ -1,4 +1,4 @@
-"""Whether a stored file is what was written, and marking one that is not."""
+"""Check stored files against their checksums, and mark the damaged ones so that a run computes them again."""
 
 import contextlib
 import functools
@@ -6,8 +6,7 @@ import functools
 from tallyvec.errors import DamagedError
 from tallyvec.store import layout
 from tallyvec.store.arrays import ZarrArray, split_chunk
-from tallyvec.store.blobs import read_blob_bytes
-from tallyvec.store.bundles import Bundle
+from tallyvec.store.blobs import Bundle, read_blob_bytes
 from tallyvec.store.documents import read_document
 from tallyvec.store.folder import MISSING, InvalidFileError, Store
 from tallyvec.store.layout import NodeFolder
@@ -24,7 +23,7 @@ class Checker:
         self._array = functools.lru_cache(_ARRAYS_REMEMBERED)(self._find_array)
 
     def damage(self, key: str) -> DamagedError | None:
-        """What is wrong with a file. For a matrix's metadata, that may be a fault in one of its bands."""
+        """Return what is wrong with a file, if anything. For a matrix's metadata, its bands are checked too."""
         try:
             self._check(key)
         except DamagedError as damage:
@@ -39,14 +38,14 @@ class Checker:
             Result.read(self._store, folder)
         elif layout.is_receipt(key):
             Receipt.read(self._store, key)
-        elif layout.is_document(key):
+        elif key.endswith(".json"):
             read_document(self._store, key)
-        elif layout.is_blob(key):
+        elif key.endswith(layout.BLOB):
             read_blob_bytes(self._store, key)
         else:
             _, checksum = split_chunk(key, self._store.read(key))
             if array := self._array(layout.parent_of(key)):
-                array.check_place(layout.chunk_index(key), checksum)
+                array.check_place(int(key.rpartition("/c.")[2].partition(".")[0]), checksum)
 
     def _check_metadata(self, path: str) -> None:
         found = read_metadata(self._store, path)
@@ -59,7 +58,7 @@ class Checker:
             except InvalidFileError:
                 raise
             except DamagedError:
-                pass  # that file's own check names it
+                pass  # the damaged file is reported by its own check
 
     def _find_array(self, path: str) -> ZarrArray | None:
         with contextlib.suppress(DamagedError):
@@ -70,13 +69,13 @@ class Checker:
 
 
 def mark_damaged(store: Store, damage: DamagedError) -> None:
-    """Empty a damaged file. A listing then shows it, and unlike a missing chunk, Zarr refuses it too."""
+    """Empty a damaged file. Its size then shows the damage, and Zarr refuses it, unlike a missing chunk."""
     if not isinstance(damage, InvalidFileError):
         again = Checker(store).damage(damage.key)  # a read may have gone wrong, and not the file
         if again is None or again.reason == MISSING:
             return
         if layout.is_metadata(damage.key) and has_replaced_attributes(content := store.read(damage.key)):
-            store.write(damage.key, content + b"\n")  # another size shows it too, and keeps the user's attributes
+            store.write(damage.key, content + b"\n")  # this changes the size, and keeps the user's attributes
             return
     if layout.is_our_key(damage.key):
         store.write(damage.key, b"")

@@ -1,25 +1,29 @@
-"""The one door to a run folder: every read, write and delete passes through `Store`."""
+"""Every read, write and delete in a run folder passes through `Store`, which retries and explains failures."""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 from tallyvec.errors import DamagedError, InputError, StorageError, TallyvecError
 from tallyvec.retries import BUGS, DISK_FULL, StoppedError, with_retries
-from tallyvec.store.backends import Bytes, LocalBackend, RemoteBackend
+from tallyvec.store.backends import LocalBackend
 from tallyvec.store.layout import NodeFolder, is_our_key, leaves_folder
+from tallyvec.store.remote import RemoteBackend
 from tallyvec.urls import is_url, redact
 
 T = TypeVar("T")
 Item = TypeVar("Item")
-Listing = dict[str, int]  # sizes by key
+Bytes = bytes | memoryview
+Listing = dict[str, int]  # files' sizes, by key
 
 MISSING = "it is missing"
 _REQUESTS_AT_ONCE = 32
 
 
 def overlapped(request: Callable[[Item], T], items: Sequence[Item], at_once: int) -> list[T]:
+    """Return the answers to a request for each item, with up to `at_once` of them under way in threads."""
     if min(at_once, len(items)) < 2:
         return [request(item) for item in items]
     pool = ThreadPoolExecutor(at_once, "tallyvec-request")
@@ -29,12 +33,18 @@ def overlapped(request: Callable[[Item], T], items: Sequence[Item], at_once: int
         pool.shutdown(cancel_futures=True)
 
 
+def fill(head: memoryview, content: bytes) -> bytes:
+    """Fill `head` with the start of `content`, and return the rest."""
+    head[: len(content)] = memoryview(content)[: len(head)]
+    return content[len(head) :]
+
+
 class InvalidFileError(DamagedError):
     """A file matches its checksum, but holds what tallyvec never writes."""
 
 
 class Store:
-    """Files by key, which is a path within the run folder."""
+    """A store holds a run folder's files by key, which is a path within it. Users' pickles name this class."""
 
     def __init__(self, url: str, options: Mapping[str, Any] | None = None) -> None:
         self.is_local = not is_url(url)
@@ -53,20 +63,26 @@ class Store:
 
     def read_into(self, key: str, head: memoryview) -> bytes:
         """Fill `head` with the start of a file, and return the rest."""
-        return self._read(key, lambda: self._backend.read_into(key, head))
+        if not isinstance(backend := self._backend, LocalBackend):
+            return fill(head, self.read(key))
+        return self._read(key, lambda: backend.read_into(key, head))
 
     def write(self, key: str, *contents: Bytes) -> None:
         self._do("write", key, lambda: self._backend.write(key, contents))
 
     def write_durably(self, key: str, content: bytes) -> None:
-        """Write a file that cannot be computed again. After a power cut it is whole: the old one, or this one."""
+        """Write a file that cannot be computed again. After a power cut it holds the old content or the new."""
         self._do("write", key, lambda: self._backend.write(key, [content], durable=True))
 
+    def move_in(self, path: Path, key: str) -> None:
+        """Move a local file into the top of the folder."""
+        self._do("write", key, lambda: self._backend.move_in(path, key))
+
     def flush(self) -> None:
-        """Returns once every write has reached the store."""
+        """Wait until every write has reached the store."""
 
     def create(self, key: str, content: bytes) -> bool:
-        """Write a file only if there is none, and say whether this call did.
+        """Write a file only if there is none, and return whether this call did.
 
         A store without conditional writes either raises NotImplementedError, or always writes.
         """
@@ -78,13 +94,16 @@ class Store:
         return True
 
     def listing(self, prefix: str) -> Listing:
-        """The files below a folder that are named like tallyvec's own."""
+        """List the files below a folder that are named like tallyvec's own."""
         found = self._do("list", prefix, lambda: list(self._backend.listing(prefix)))
         return {key: size for key, size in found if is_our_key(key)}
 
+    def children(self, parent: str = "") -> dict[str, bool]:
+        """Return the names directly in a folder, and for each whether it is a folder itself."""
+        return self._do("list", parent or "folders", lambda: self._backend.children(parent))
+
     def folders(self, parent: str = "") -> list[str]:
-        """The names of the folders that lie directly in one."""
-        return self._do("list", parent or "folders", lambda: self._backend.folders(parent))
+        return [name for name, is_folder in self.children(parent).items() if is_folder]
 
     def delete(self, keys: Iterable[str]) -> None:
         if doomed := list(keys):
@@ -93,7 +112,7 @@ class Store:
             self._do("delete", doomed[0], lambda: self._backend.delete(doomed))
 
     def delete_surely(self, keys: Collection[str]) -> None:
-        """Delete, and look again: a bulk delete succeeds even where the store refuses some of its files."""
+        """Delete files and check that they are gone. A bulk delete succeeds even if the store refuses some of them."""
         self.delete(keys)
         if self.is_local:
             return
@@ -105,11 +124,11 @@ class Store:
             )
 
     def map(self, request: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
-        """Many small requests. Those to a remote store overlap, since each spends its time waiting."""
+        """Make a small request for each item, and several at once if the store is remote."""
         return overlapped(request, list(items), 1 if self.is_local else _REQUESTS_AT_ONCE)
 
     def missing(self, key: str) -> TallyvecError:
-        """The error for a file that should be there."""
+        """Return the error for a file that should exist and does not."""
         return DamagedError(key, MISSING)
 
     def failure(self, verb: str, key: str, error: Exception) -> StorageError:
@@ -150,3 +169,14 @@ class Store:
 
     def _attempt(self, action: Callable[[], T]) -> T:
         return action()
+
+
+class StoreWrapper(Store):
+    """A subclass changes some of another store's methods, and shares its connection."""
+
+    def __init__(self, store: Store) -> None:
+        self.is_local = store.is_local
+        self.url = store.url
+        self.options = store.options
+        self._backend = store._backend
+        self._wrapped = store

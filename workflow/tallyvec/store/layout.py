@@ -1,4 +1,4 @@
-"""Where everything lies in a run folder. A key is a file's path within it; docs/format.md shows them all."""
+"""These are the names of a run folder's files. A key is a file's path within the folder."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ STAGE = re.compile(r"[a-z]+")
 NODE_FOLDER = re.compile(rf"{STAGE.pattern}/[0-9a-f]{{16}}")
 _RECEIPT = ".done.json"
 _RECEIPT_BATCH = ".batch.json"
-_BLOB = ".blob"
+BLOB = ".blob"
 _SUPERSEDED = re.compile(rf"{NODE_FOLDER.pattern}/result-[0-9a-f]{{16}}\.json")
 # Anything else in the folder is somebody else's, and is never listed or deleted.
 _OUR_KEY = re.compile(
@@ -33,7 +33,7 @@ _LEAVES_FOLDER = re.compile(r"(^|/)\.{0,2}(/|$)|[\\:\0]")
 
 @dataclass(frozen=True)
 class NodeFolder:
-    """The files of one node."""
+    """A node's folder, STAGE/FINGERPRINT, gives the keys of its files."""
 
     path: str
 
@@ -75,7 +75,7 @@ class NodeFolder:
         return f"{self.path}/result.json"
 
     def superseded(self, fingerprint: str) -> str:
-        """Where a result is kept once a node with another fingerprint has taken over the folder."""
+        """Return the key at which a result is kept once a node with another fingerprint has taken over the folder."""
         return f"{self.path}/result-{fingerprint}.json"
 
     @property
@@ -89,12 +89,12 @@ class NodeFolder:
         return key.startswith(f"{self.scratch}/")
 
     def is_lasting(self, key: str) -> bool:
-        """Whether a file that was written for the node belongs to its result."""
+        """Return whether a file that was written for the node belongs to its result."""
         is_apart = self.is_scratch(key) or key == self.progress or is_superseded(key)
         return key.startswith(f"{self.path}/") and not is_apart
 
     def receipts(self, path: str) -> str:
-        """Where the receipts of the tasks at and below a path lie: data.zarr holds nothing but Zarr."""
+        """Return the path for the receipts of the tasks at and below `path`. data.zarr may hold only Zarr."""
         return f"{self.path}/done{path.removeprefix(self.data)}" if self.is_data(path) else path
 
     def receipt(self, task_path: str) -> str:
@@ -104,17 +104,17 @@ class NodeFolder:
         return f"{self.path}/done/{name}{_RECEIPT_BATCH}"
 
     def bundled(self, path: str) -> str:
-        """Where a task's bundled arrays lie, which Zarr cannot open."""
+        """Return the path for a task's bundled arrays, which Zarr cannot open."""
         return f"{self.path}/bundles{path.removeprefix(self.data)}" if self.is_data(path) else path
 
     def block_name(self, task_path: str) -> str:
-        """A task's path without the folders that all of the node's tasks share."""
+        """Return a task's path without the folders that all of the node's tasks share."""
         if self.is_scratch(task_path):
             return task_path.removeprefix(f"{self.scratch}/").partition("/")[2]
         return task_path.removeprefix(f"{self.data}/")
 
     def groups_above(self, key: str) -> list[str]:
-        """The Zarr groups through which a file of an array is reached."""
+        """Return the Zarr groups that contain the array of this file."""
         return [folder for folder in folders_above(parent_of(key)) if folder == self.data or self.is_data(folder)]
 
 
@@ -123,7 +123,7 @@ def is_our_key(key: str) -> bool:
 
 
 def belongs_to_runs(key: str) -> bool:
-    """Whether a file is one of those at the top, or lies in a node's folder, whoever put it there."""
+    """Return whether a file is one of tallyvec's at the top, or anybody's in a node's folder."""
     return re.match(rf"tallyvec-|{NODE_FOLDER.pattern}/", key) is not None
 
 
@@ -151,40 +151,16 @@ def is_metadata(key: str) -> bool:
     return key.endswith(f"/{METADATA}")
 
 
-def is_document(key: str) -> bool:
-    return key.endswith(".json")
-
-
 def metadata_key(path: str) -> str:
     return f"{path}/{METADATA}"
 
 
-def chunk_key(path: str, index: int, dimensions: int) -> str:
-    return f"{path}/c.{index}" + ".0" * (dimensions - 1)
-
-
-def chunk_index(key: str) -> int:
-    return int(key.rpartition("/")[2].split(".")[1])
-
-
 def blob_key(path: str) -> str:
-    return path + _BLOB
-
-
-def is_blob(key: str) -> bool:
-    return key.endswith(_BLOB)
+    return path + BLOB
 
 
 def checkpoint_key(path: str) -> str:
     return f"{path}/after.state.json"
-
-
-def lease_key(number: int) -> str:
-    return f"{LEASES}/{number}.json"
-
-
-def lease_number(key: str) -> int:
-    return int(key.removeprefix(f"{LEASES}/").partition(".")[0])
 
 
 def parent_of(key: str) -> str:
@@ -192,6 +168,6 @@ def parent_of(key: str) -> str:
 
 
 def folders_above(key: str) -> list[str]:
-    """From the top down."""
+    """Return the folders that contain a key, from the top down."""
     names = key.split("/")
     return ["/".join(names[:depth]) for depth in range(1, len(names))]

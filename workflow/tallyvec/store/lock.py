@@ -1,4 +1,7 @@
-"""One run holds an output: by an OS lock on a local disk, and elsewhere by a lease that it keeps renewing."""
+"""One run at a time may change a folder. It takes an OS lock on a local disk, and elsewhere a renewed lease.
+
+filelock's soft locks need a local path, and fsspec has no locks, so the lease is written here.
+"""
 
 import contextlib
 import errno
@@ -15,10 +18,10 @@ import filelock
 from tallyvec.errors import BusyError, StorageError, warn
 from tallyvec.store.documents import Json, find_document, seal, write_document
 from tallyvec.store.folder import Store
-from tallyvec.store.layout import HOLDER, LEASES, LOCK, lease_key, lease_number
+from tallyvec.store.layout import HOLDER, LEASES, LOCK
 
-_NETWORK_LAG_PAUSES = (0.1, 0.9, 2.5)  # seconds; NFS keeps a new file's attributes for three
-_ENOTSUPP = 524  # the kernel's own code, which Lustre lets out where it is mounted without flock
+_NETWORK_LAG_PAUSES = (0, 0.1, 0.9, 2.5)  # seconds; NFS keeps a new file's attributes for three
+_ENOTSUPP = 524  # the kernel's own code, which Lustre returns when it is mounted without flock
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, _ENOTSUPP)
 _RANDOM_NUMBERS = 1 << 40  # so many that two runs never draw the same
 
@@ -28,7 +31,7 @@ def timestamp(seconds: float | None = None) -> str:
 
 
 class Hold:
-    """Proof that this process may change the folder."""
+    """This process has the folder's lock for as long as `check` passes."""
 
     def __init__(self, store: Store, lease: "_Lease | None") -> None:
         self.token = os.urandom(8).hex()
@@ -37,7 +40,7 @@ class Hold:
         self._lease = lease
 
     def check(self) -> None:
-        """Raise where another run has taken the folder, as after a lease ran out behind a closed lid."""
+        """Raise if another run has taken the lock, as it may when a lease ran out while this machine slept."""
         if self._lease:
             if time.time() > self._lease.safe_until:
                 self._lease.renew()
@@ -50,31 +53,31 @@ class Hold:
 
 @contextlib.contextmanager
 def holding(store: Store, lease_seconds: float = 60, *, when_full: bool = False) -> Iterator[Hold]:
-    """`when_full` goes on where the disk has no room even for the holder's name."""
+    """Lock the folder, or raise BusyError. With `when_full`, go on even if the holder's name cannot be written."""
     me = {"host": platform.node(), "pid": os.getpid(), "since": timestamp()}
     with contextlib.ExitStack() as stack:
         lock = _take_os_lock(store)
         if lock:
             stack.callback(lock.release)
-        hold = Hold(store, None if lock else stack.enter_context(_Lease(store, me, lease_seconds)))
+        taken = Hold(store, None if lock else stack.enter_context(_Lease(store, me, lease_seconds)))
         with contextlib.suppress(StorageError) if when_full else contextlib.nullcontext():
-            write_document(store, HOLDER, me | {"token": hold.token})
-            hold.is_announced = True
+            write_document(store, HOLDER, me | {"token": taken.token})
+            taken.is_announced = True
         try:
-            yield hold
+            yield taken
         finally:
             with contextlib.suppress(StorageError, BusyError):
-                hold.check()
+                taken.check()
                 store.delete([HOLDER])
 
 
 def current_holder(store: Store) -> Json | None:
-    """The live run that holds the folder, if there is one."""
+    """Return the host, pid and start of the live run that has the lock, if there is one."""
     if lease := _last_lease(store)[1]:
         return lease if _is_live(lease) else None
     holder = find_document(store, HOLDER)
     try:
-        if holder and (lock := _take_os_lock(store, patience=0)):
+        if holder and (lock := _take_os_lock(store, timeout=0)):
             lock.release()
     except BusyError:
         return holder
@@ -84,27 +87,23 @@ def current_holder(store: Store) -> Json | None:
 
 
 def is_held_by(store: Store, token: str) -> bool:
-    """Whether a worker sees the output that the run with this token holds."""
-    for pause in _NETWORK_LAG_PAUSES if store.is_local else ():
-        if _holder_token(store) == token:
-            return True
+    """Return whether this store is the one that the run with this token has locked. Workers check that."""
+    for pause in _NETWORK_LAG_PAUSES if store.is_local else (0,):
         time.sleep(pause)
-    return _holder_token(store) == token
-
-
-def _holder_token(store: Store) -> str | None:
-    return (find_document(store, HOLDER) or {}).get("token")
+        if (find_document(store, HOLDER) or {}).get("token") == token:
+            return True
+    return False
 
 
 def describe(holder: Json | None) -> str:
     return f"process {holder['pid']} on {holder['host']}, since {holder['since']}" if holder else "just started"
 
 
-def _take_os_lock(store: Store, patience: float = 0.5) -> filelock.BaseFileLock | None:
-    """The lock, or None where the filesystem has no locks. The patience outlasts a look by `status`."""
+def _take_os_lock(store: Store, timeout: float = 0.5) -> filelock.BaseFileLock | None:
+    """Take the lock, or return None if the filesystem has none. `status` takes it too, for less than `timeout`."""
     if not store.is_local:
         return None
-    lock = filelock.FileLock(f"{store.url}/{LOCK}", timeout=patience, fallback_to_soft=False)
+    lock = filelock.FileLock(f"{store.url}/{LOCK}", timeout=timeout, fallback_to_soft=False)
     try:
         os.makedirs(store.url, exist_ok=True)
         lock.acquire()
@@ -122,13 +121,17 @@ def _take_os_lock(store: Store, patience: float = 0.5) -> filelock.BaseFileLock 
     return lock
 
 
-def _last_number(store: Store) -> int:
-    return max(map(lease_number, store.listing(LEASES)), default=0)
+def _lease_key(number: int) -> str:
+    return f"{LEASES}/{number}.json"
+
+
+def _lease_numbers(store: Store) -> set[int]:
+    return {int(key.removeprefix(f"{LEASES}/").partition(".")[0]) for key in store.listing(LEASES)}
 
 
 def _last_lease(store: Store) -> tuple[int, Json | None]:
-    number = _last_number(store)
-    return number, find_document(store, lease_key(number)) if number else None
+    number = max(_lease_numbers(store), default=0)
+    return number, find_document(store, _lease_key(number)) if number else None
 
 
 def _is_live(lease: Json | None) -> bool:
@@ -136,7 +139,7 @@ def _is_live(lease: Json | None) -> bool:
 
 
 class _Lease:
-    """Leases are numbered, and the next number can be created only once: so two runs cannot both take over."""
+    """Leases are numbered, and the next number can be created only once, so two runs cannot both take over."""
 
     def __init__(self, store: Store, holder: Json, seconds: float) -> None:
         self._store = store
@@ -155,7 +158,7 @@ class _Lease:
                 f"{self._store!r} is held by another run ({describe(lease)}). If that run is dead, its lease ends "
                 f"at {timestamp(lease['expires'] if lease else None)}: run again after that."
             )
-        self._store.delete(key for key in self._store.listing(LEASES) if key != lease_key(self._number))
+        self._store.delete(key for key in self._store.listing(LEASES) if key != _lease_key(self._number))
         self._renewer.start()
         return self
 
@@ -163,19 +166,19 @@ class _Lease:
         self._ended.set()
         self._renewer.join()
         with contextlib.suppress(StorageError):
-            self._store.write(lease_key(self._number), self._content(-self._seconds))
+            self._write(-self._seconds)
 
     def renew(self) -> None:
         asked = time.time()
-        self._store.write(lease_key(self._number), self._content(self._seconds))
-        if _last_number(self._store) != self._number:
+        self._write(self._seconds)
+        if max(_lease_numbers(self._store), default=0) != self._number:
             self.safe_until = 0
             lease = _last_lease(self._store)[1]
             raise BusyError(f"This run's lease on {self._store!r} ran out, and another took it ({describe(lease)}).")
         self.safe_until = asked + self._seconds / 2
 
     def _claim(self) -> bool:
-        """Taker and holder each write first and then look for the other, so at least one of them gives way."""
+        """Try to take the lease. Rivals each write first and then look for the other, so at least one gives way."""
         tried = self._number
         try:
             if not self._create():
@@ -186,17 +189,17 @@ class _Lease:
                 "file as soon as that is written, and two that start at the same moment may both be refused."
             )
             self._number += 1 + secrets.randbelow(_RANDOM_NUMBERS)  # so that no taker overwrites another's lease
-            self._store.write(lease_key(self._number), self._content(self._seconds))
+            self._write(self._seconds)
         own = {tried, self._number}
-        others = set(map(lease_number, self._store.listing(LEASES))) - own
-        if any(other > self._number or _is_live(find_document(self._store, lease_key(other))) for other in others):
-            self._store.delete(map(lease_key, own))
+        others = _lease_numbers(self._store) - own
+        if any(other > self._number or _is_live(find_document(self._store, _lease_key(other))) for other in others):
+            self._store.delete(map(_lease_key, own))
             return False
         return True
 
     def _create(self) -> bool:
-        """False where another run has this number. Raises NotImplementedError where the store cannot tell."""
-        key = lease_key(self._number)
+        """Create the lease, unless another run has its number. Raise NotImplementedError if the store cannot tell."""
+        key = _lease_key(self._number)
         if not self._store.create(key, self._content(self._seconds)):
             found = find_document(self._store, key) or {}
             return found.get("claim") == self._holder["claim"]  # a retry may meet the first try, whose answer was lost
@@ -204,8 +207,11 @@ class _Lease:
             raise NotImplementedError
         return True
 
+    def _write(self, seconds: float) -> None:
+        self._store.write(_lease_key(self._number), self._content(seconds))
+
     def _content(self, seconds: float) -> bytes:
-        return seal(lease_key(self._number), self._holder | {"expires": time.time() + seconds})
+        return seal(_lease_key(self._number), self._holder | {"expires": time.time() + seconds})
 
     def _keep_renewing(self) -> None:
         while not self._ended.wait(self._seconds / 4):

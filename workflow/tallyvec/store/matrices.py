@@ -1,6 +1,5 @@
-"""Sparse matrices stored as bands of rows, each band three Zarr arrays in CSR form."""
+"""A sparse matrix is stored in bands of rows, and each band as the three Zarr arrays of the CSR format."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -10,6 +9,7 @@ import numpy as np
 from tallyvec.kernels.arrays import Array, Band, offsets
 from tallyvec.store.arrays import DTYPES, Appender, Cursor, ZarrArray, declare_group, open_all, save
 from tallyvec.store.blocks import Edges, balanced_edges, overlaps, spans
+from tallyvec.store.documents import MALFORMED
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import metadata_key
 from tallyvec.store.metadata import read_metadata
@@ -17,7 +17,7 @@ from tallyvec.store.read_ahead import BYTES_AHEAD, read_ahead
 
 SCAN_CELLS = 1 << 20
 _BAND_ARRAYS = ("indptr", "indices", "data")
-_LARGEST_COUNT = 1 << 59  # so that no sum of 16 comes round to zero
+_LARGEST_COUNT = 1 << 59  # so that no sum of 16 overflows
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class Matrix:
     edges: Edges
     columns: int
     dtype: str
-    denominator: int = 1  # a stored value over this is the cell's value
+    denominator: int = 1  # a cell's value is the stored one divided by this
     symmetric: bool = False
-    band_paths: tuple[str, ...] = ()  # for bands that were written before their rows were numbered
+    band_paths: tuple[str, ...] = ()  # where the bands are not named after their rows
     arrays: dict[str, ZarrArray] = field(default_factory=dict, repr=False, compare=False)  # already open, by path
 
     @classmethod
     def open(cls, store: Store, path: str, words: int | None = None) -> Self:
-        """A matrix with a row and a column for each word."""
+        """Open a square matrix, which must have a row for each of `words` if that is given."""
         found = read_metadata(store, path)["attributes"]
         try:
             rows, columns = found["shape"]
@@ -42,10 +42,10 @@ class Matrix:
             is_square = rows == columns == matrix.rows == (words or rows)
             has_bands = edges[0] == 0 and all(start < stop for start, stop in spans(edges))
             is_valid = is_square and has_bands and matrix.dtype in DTYPES and matrix.denominator > 0
-        except (LookupError, TypeError, ValueError):
+        except MALFORMED:
             is_valid = False
         if not is_valid:
-            raise InvalidFileError(metadata_key(path), "it describes no matrix of this run's words")
+            raise InvalidFileError(metadata_key(path), "it does not describe a matrix of this run's words")
         return matrix
 
     @property
@@ -62,25 +62,25 @@ class Matrix:
         return f"{self.path}/rows-{start}-{stop}"
 
     def for_rows(self, start: int, stop: int) -> Self:
-        """The matrix for a task that reads only these rows. It carries no other band's metadata."""
+        """Return the matrix with the metadata of only these rows' bands, to keep a task small."""
         if not self.arrays:
             return self
-        paths = _paths(_stretches([self], start, stop), _BAND_ARRAYS)
+        paths = _paths(_bands([self], start, stop))
         return replace(self, arrays={path: self.arrays[path] for path in paths})
 
     def row_lengths(self, store: Store, start: int = 0, stop: int | None = None) -> Array:
         return summed_row_lengths(store, [self], start, self.rows if stop is None else stop)
 
     def read(self, store: Store, start: int, stop: int, out: tuple[Array, Array] | None = None) -> Band:
-        """Any range of rows, whatever the bands. `out` gives the arrays for its columns and values."""
+        """Read any range of rows, into the arrays `out` for its columns and values if they are given."""
         indptrs, indices, data = read_stacked(store, [self], start, stop, out)
         return Band(indptrs[0], indices, data)
 
     def scan(self, store: Store, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Band]]:
-        """Rows in order, as each batch's first row and about SCAN_CELLS cells."""
-        stretches = _stretches([self], start, self.rows if stop is None else stop)
-        for stretch, (pointers, indices, data) in zip(stretches, _open(store, stretches, _BAND_ARRAYS), strict=True):
-            indptr = stretch.read_pointers(store, pointers)
+        """Yield the rows in batches of about SCAN_CELLS cells, each with the number of its first row."""
+        bands = _bands([self], start, self.rows if stop is None else stop)
+        for band, (pointers, indices, data) in zip(bands, _open(store, bands), strict=True):
+            indptr = band.read_pointers(store, pointers)
             cells = int(indptr[0]), int(indptr[-1])
             with (
                 read_ahead(store, indices.files(*cells), BYTES_AHEAD // 2) as for_indices,
@@ -91,23 +91,23 @@ class Matrix:
                 for low, high in spans(balanced_edges(np.diff(indptr) + 1, SCAN_CELLS)):
                     size = int(indptr[high] - indptr[low])
                     batch = Band(indptr[low : high + 1] - indptr[low], columns.take(size), values.take(size))
-                    self.check(stretch.path, batch)
-                    yield stretch.start + low, batch
+                    self.check(band.path, batch)
+                    yield band.start + low, batch
 
     def check(self, path: str, band: Band) -> None:
-        """A run folder may come from anyone, and the kernels check no bounds."""
+        """Refuse impossible cells. A run folder may come from anyone, and the kernels check no bounds."""
         if not band.has_columns_within(self.columns):
             raise InvalidFileError(metadata_key(f"{path}/indices"), "its array holds columns out of range or of order")
         if self.dtype == "int64" and not 0 < band.data.min(initial=1) <= band.data.max(initial=1) < _LARGEST_COUNT:
-            raise InvalidFileError(metadata_key(f"{path}/data"), "its array holds numbers that are no counts")
+            raise InvalidFileError(metadata_key(f"{path}/data"), "its array holds numbers that cannot be counts")
 
 
 @dataclass(frozen=True)
-class _Stretch:
-    """The rows `start:stop` of the stored band `low:high`."""
+class _BandRows:
+    """These are the rows `start:stop` of the stored band that has the rows `low:high`."""
 
     matrix: Matrix
-    term: int  # which of several matrices that is
+    term: int  # the matrix's place among those that are read together
     low: int
     high: int
     start: int
@@ -125,71 +125,69 @@ class _Stretch:
         indptr = array.expecting("int64", (self.high - self.low + 1,)).read(store, *self.pointer_rows)
         lengths = np.diff(indptr)
         if indptr.min() < 0 or lengths.min(initial=0) < 0 or lengths.max(initial=0) > self.matrix.columns:
-            raise array.invalid("its array holds no row starts of a sparse matrix")
+            raise array.invalid("its array does not hold the row pointers of a sparse matrix")
         return indptr
 
 
-def _stretches(matrices: Sequence[Matrix], start: int, stop: int) -> list[_Stretch]:
+def _bands(matrices: Sequence[Matrix], start: int, stop: int) -> list[_BandRows]:
     return [
-        _Stretch(matrix, term, *rows)
+        _BandRows(matrix, term, *rows)
         for term, matrix in enumerate(matrices)
         for rows in overlaps(matrix.edges, start, stop)
     ]
 
 
-def _open(store: Store, stretches: Sequence[_Stretch], names: Sequence[str]) -> list[list[ZarrArray]]:
-    """The arrays of these names, by stretch."""
-    unopened = _paths([stretch for stretch in stretches if not stretch.matrix.arrays], names)
+def _paths(bands: Sequence[_BandRows], names: Sequence[str] = _BAND_ARRAYS) -> list[str]:
+    return [f"{band.path}/{name}" for band in bands for name in names]
+
+
+def _open(store: Store, bands: Sequence[_BandRows], names: Sequence[str] = _BAND_ARRAYS) -> list[list[ZarrArray]]:
+    """Return the arrays of these names for each band, and open those that are not open yet."""
+    unopened = _paths([band for band in bands if not band.matrix.arrays], names)
     opened = dict(zip(unopened, open_all(store, unopened), strict=True))
-    return [[(stretch.matrix.arrays or opened)[path] for path in _paths([stretch], names)] for stretch in stretches]
-
-
-def _paths(stretches: Sequence[_Stretch], names: Sequence[str]) -> list[str]:
-    return [f"{stretch.path}/{name}" for stretch in stretches for name in names]
+    return [[(band.matrix.arrays or opened)[path] for path in _paths([band], names)] for band in bands]
 
 
 def with_metadata(store: Store, matrices: Sequence[Matrix]) -> list[Matrix]:
-    """The matrices with their arrays open, so that not every task has to ask a remote store for the same metadata."""
+    """Open the arrays of matrices of one size, so that not every task has to fetch the same remote metadata."""
     if store.is_local:
         return list(matrices)
-    paths = [_paths(_stretches([matrix], 0, matrix.rows), _BAND_ARRAYS) for matrix in matrices]
-    opened = iter(open_all(store, itertools.chain.from_iterable(paths)))
-    return [
-        replace(matrix, arrays={path: next(opened) for path in own})
-        for matrix, own in zip(matrices, paths, strict=True)
-    ]
+    opened = [replace(matrix, arrays={}) for matrix in matrices]
+    bands = _bands(opened, 0, opened[0].rows)
+    for band, arrays in zip(bands, _open(store, bands), strict=True):
+        band.matrix.arrays.update((array.path, array) for array in arrays)
+    return opened
 
 
-def _pointers(store: Store, stretches: Sequence[_Stretch], opened: Sequence[Sequence[ZarrArray]]) -> Iterator[Array]:
-    pairs = [(stretch, arrays[0]) for stretch, arrays in zip(stretches, opened, strict=True)]
-    files = (file for stretch, array in pairs for file in array.files(*stretch.pointer_rows))
+def _pointers(store: Store, bands: Sequence[_BandRows], opened: Sequence[Sequence[ZarrArray]]) -> Iterator[Array]:
+    pairs = [(band, arrays[0]) for band, arrays in zip(bands, opened, strict=True)]
+    files = (file for band, array in pairs for file in array.files(*band.pointer_rows))
     with read_ahead(store, files) as source:
-        for stretch, array in pairs:
-            yield stretch.read_pointers(source, array)
+        for band, array in pairs:
+            yield band.read_pointers(source, array)
 
 
 def summed_row_lengths(store: Store, matrices: Sequence[Matrix], start: int, stop: int) -> Array:
-    """The cells that each row has in all the matrices together."""
-    stretches = _stretches(matrices, start, stop)
+    """Return the number of cells that each row has in all the matrices together."""
+    bands = _bands(matrices, start, stop)
     lengths = np.zeros(stop - start, np.int64)
-    for stretch, indptr in zip(
-        stretches, _pointers(store, stretches, _open(store, stretches, ["indptr"])), strict=True
-    ):
-        lengths[stretch.start - start : stretch.stop - start] += np.diff(indptr)
+    pointers = _pointers(store, bands, _open(store, bands, ["indptr"]))
+    for band, indptr in zip(bands, pointers, strict=True):
+        lengths[band.start - start : band.stop - start] += np.diff(indptr)
     return lengths
 
 
 def read_stacked(
     store: Store, matrices: Sequence[Matrix], start: int, stop: int, out: tuple[Array, Array] | None = None
 ) -> tuple[Array, Array, Array]:
-    """The same rows of several matrices: a row of pointers for each, into one array of columns and one of values."""
-    stretches = _stretches(matrices, start, stop)
-    opened = _open(store, stretches, _BAND_ARRAYS)
+    """Read the same rows of several matrices, as an `indptr` for each into shared `indices` and `data`."""
+    bands = _bands(matrices, start, stop)
+    opened = _open(store, bands)
     indptrs = np.zeros((len(matrices), stop - start + 1), np.int64)
-    places = [indptrs[each.term, each.start - start : each.stop - start + 1] for each in stretches]
+    places = [indptrs[each.term, each.start - start : each.stop - start + 1] for each in bands]
     stored_cells = []
     size = 0
-    for place, stored in zip(places, _pointers(store, stretches, opened), strict=True):
+    for place, stored in zip(places, _pointers(store, bands, opened), strict=True):
         np.add(stored, size - stored[0], out=place)
         stored_cells.append((int(stored[0]), int(stored[-1])))
         size = int(place[-1])
@@ -197,11 +195,11 @@ def read_stacked(
     indices, data = out or (np.empty(size, np.int32), np.empty(size, matrices[0].dtype))
     ranges = [(array, cells) for arrays, cells in zip(opened, stored_cells, strict=True) for array in arrays[1:]]
     with read_ahead(store, (file for array, cells in ranges for file in array.files(*cells))) as source:
-        for stretch, (_, columns, values), cells, place in zip(stretches, opened, stored_cells, places, strict=True):
+        for band, (_, columns, values), cells, place in zip(bands, opened, stored_cells, places, strict=True):
             own = slice(place[0], place[-1])
             columns.read(source, *cells, indices[own])
             values.read(source, *cells, data[own])
-            stretch.matrix.check(stretch.path, Band(place - place[0], indices[own], data[own]))
+            band.matrix.check(band.path, Band(place - place[0], indices[own], data[own]))
     return indptrs, indices, data
 
 

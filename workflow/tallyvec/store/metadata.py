@@ -1,12 +1,17 @@
-"""The zarr.json of an array or a group. Users may add attributes to one, whereupon Zarr writes all of it anew."""
+"""Write and check the zarr.json of an array or a group.
 
+Users may add attributes to one. zarr-python then writes the whole file in its own layout, so the checksum is verified
+by rebuilding what tallyvec wrote.
+"""
+
+import contextlib
 import json
 from collections.abc import Sequence
 
 import numpy as np
 
 from tallyvec.errors import DamagedError
-from tallyvec.store.documents import CHECKSUM, Json, is_sealed, seal, unseal, wrong_checksum
+from tallyvec.store.documents import CHECKSUM, MALFORMED, Json, seal, unseal, wrong_checksum
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder, metadata_key
 from tallyvec.store.upgrade import checksummed_keys
@@ -14,10 +19,9 @@ from tallyvec.store.upgrade import checksummed_keys
 STRING = "string"
 CHUNK_CHECKSUMS = "chunk_crc32c"
 COMPRESSION_LEVEL = 5
-_ARRAY_ATTRIBUTES = (CHUNK_CHECKSUMS,)
+GROUP = {"zarr_format": 3, "node_type": "group"}
 _MATRIX_ATTRIBUTES = ("shape", "band_edges", "symmetric", "dtype", "denominator")
 _BYTES_CODEC = {"name": "bytes", "configuration": {"endian": "little"}}
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 def array_metadata(
@@ -46,20 +50,15 @@ def _codecs(dtype: str, compressed: bool) -> list[Json]:
     return [_BYTES_CODEC, {"name": "blosc", "configuration": lz4}]
 
 
-def group_metadata() -> Json:
-    return {"zarr_format": 3, "node_type": "group"}
-
-
-def chunk_rows_of(metadata: Json) -> int:
-    return metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
-
-
-def is_compressed(metadata: Json) -> bool:
-    return any(codec["name"] == "blosc" for codec in metadata["codecs"])
+def array_layout(metadata: Json) -> tuple[tuple[int, ...], str, int, bool]:
+    """Return an array's shape, its dtype, the rows in a chunk, and whether the chunks are compressed."""
+    chunk_rows = metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
+    compressed = any(codec["name"] == "blosc" for codec in metadata["codecs"])
+    return tuple(metadata["shape"]), metadata["data_type"], chunk_rows, compressed
 
 
 def write_metadata(store: Store, path: str, metadata: Json, *, keep_added: bool = False) -> None:
-    """`keep_added` keeps the attributes that a user added to the file that is there."""
+    """Write a zarr.json. With `keep_added`, keep the attributes that a user added to the existing one."""
     key = metadata_key(path)
     content = seal(key, metadata)
     if keep_added and (added := _added_attributes(store, key, metadata)):
@@ -74,16 +73,14 @@ def read_metadata(store: Store, path: str) -> Json:
 
 
 def parse_metadata(key: str, content: bytes) -> Json:
-    """What tallyvec wrote, whatever attributes have been added since."""
-    try:
+    """Check a zarr.json and return what tallyvec wrote, without the attributes that have been added since."""
+    with contextlib.suppress(DamagedError):
         return unseal(key, content)
-    except DamagedError:
-        pass
     try:
         found = json.loads(content)
         written = _as_written(found)
         checksum = found.get("attributes", {}).get(CHECKSUM)
-    except _MALFORMED:
+    except MALFORMED:
         raise wrong_checksum(key, content) from None
     if checksum is None and key == metadata_key(NodeFolder.holding(key).data) and written["node_type"] == "group":
         return written  # xarray drops a group's attributes when it adds an array, and this group has none to lose
@@ -96,35 +93,24 @@ def parse_metadata(key: str, content: bytes) -> Json:
 
 
 def has_replaced_attributes(content: bytes) -> bool:
-    """Whether a user's attributes took the place of tallyvec's, as after Zarr's `attrs.put`."""
+    """Return whether a user's attributes have replaced tallyvec's, as after Zarr's `attrs.put`."""
     try:
         return not json.loads(content)["attributes"].keys() & {CHECKSUM, CHUNK_CHECKSUMS}
-    except _MALFORMED:
-        return False
-
-
-def was_written_here(store: Store, key: str) -> bool:
-    """Whether tallyvec wrote this very file. A copy of one of its arrays is somebody else's."""
-    try:
-        return is_sealed(key, store.read(key))
-    except DamagedError:
+    except MALFORMED:
         return False
 
 
 def _as_written(found: Json) -> Json:
-    """The fields that tallyvec writes, in its order. Raises ValueError where Zarr would read another array."""
+    """Rebuild the fields that tallyvec wrote, in its order. Raise ValueError if Zarr would read another array."""
     fields = {name: value for name, value in found.items() if name not in ("attributes", "consolidated_metadata")}
     if found["node_type"] == "group":
-        written = group_metadata()
+        written: Json = GROUP
         names: Sequence[str] = _MATRIX_ATTRIBUTES
     else:
-        dimensions = found.get("dimension_names")
-        written = array_metadata(
-            found["shape"], found["data_type"], chunk_rows_of(found), is_compressed(found), dimensions
-        )
-        names = _ARRAY_ATTRIBUTES
+        written = array_metadata(*array_layout(found), found.get("dimension_names"))
+        names = (CHUNK_CHECKSUMS,)
         fields = {name: value for name, value in fields.items() if value not in (None, [])}  # defaults, spelled out
-        if found["data_type"] == "uint8" and found["codecs"][0] == {"name": "bytes"}:  # one byte has no order
+        if found["data_type"] == "uint8" and found["codecs"][0] == {"name": "bytes"}:  # zarr-python drops `endian` here
             fields["codecs"] = [_BYTES_CODEC, *found["codecs"][1:]]
     if fields != written:
         raise ValueError

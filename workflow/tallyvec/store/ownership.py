@@ -1,17 +1,17 @@
-"""Which files of a run folder tallyvec wrote. Users may keep arrays of their own in a node's data.zarr."""
+"""Tell tallyvec's files from users', who may keep arrays of their own in a node's data.zarr."""
 
 import itertools
 from collections.abc import Iterator, Mapping
 
-from tallyvec.store.documents import find_document
+from tallyvec.errors import DamagedError
+from tallyvec.store.documents import find_document, is_sealed
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NODE_FOLDER, STAGE, NodeFolder, is_partial, is_receipt, metadata_key, parent_of
-from tallyvec.store.metadata import was_written_here
 from tallyvec.store.results import Receipt, Result
 
 
 def stages_in(store: Store) -> Iterator[str]:
-    """The folders at the top that hold a plan or a result of tallyvec's."""
+    """Yield the folders at the top that hold a plan or a result of tallyvec's."""
     for stage in filter(STAGE.fullmatch, store.folders()):
         paths = filter(NODE_FOLDER.fullmatch, (f"{stage}/{name}" for name in store.folders(stage)))
         keys = (key for folder in map(NodeFolder, paths) for key in (folder.plan, folder.result))
@@ -20,7 +20,7 @@ def stages_in(store: Store) -> Iterator[str]:
 
 
 def foreign_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], result: Result | None) -> set[str]:
-    """The files that are named like ours, but that no receipt speaks for and no interrupted task left."""
+    """Return the files that are named like tallyvec's, but that no receipt lists and no interrupted task left."""
     in_result = result.files.keys() if result else set[str]()
     unknown = {key for key in listing if folder.is_data(key) and not is_partial(key)} - in_result
     if not unknown:
@@ -31,8 +31,11 @@ def foreign_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], 
             unknown -= receipt.files.keys()
 
     def is_ours(array: str) -> bool:
-        if listing.get(metadata_key(array)):
-            return was_written_here(store, metadata_key(array))
+        if listing.get(key := metadata_key(array)):
+            try:
+                return is_sealed(key, store.read(key))  # which a user's copy of an array is not
+            except DamagedError:
+                return False
         return folder.progress in listing  # Zarr writes an array's metadata first, and tallyvec last
 
     arrays = list(set(map(parent_of, unknown)))
@@ -41,6 +44,6 @@ def foreign_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], 
 
 
 def spared_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], result: Result | None) -> set[str]:
-    """What must never be deleted: others' files, and the groups through which Zarr reaches them."""
+    """Return what must never be deleted: users' files, and the Zarr groups that contain them."""
     foreign = foreign_files(store, folder, listing, result)
     return foreign | {metadata_key(group) for key in foreign for group in folder.groups_above(key)}

@@ -1,4 +1,7 @@
-"""Fetching files before they are read, since a request to a remote store spends its time waiting."""
+"""Remote files are fetched in the background before they are read, which hides the requests' latency.
+
+fsspec's `cat` and `cat_ranges` hold all their answers at once, which would break the memory limit.
+"""
 
 import contextlib
 from collections import deque
@@ -6,8 +9,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from tallyvec.sizes import MB
-from tallyvec.store.backends import fill
-from tallyvec.store.folder import Store
+from tallyvec.store.folder import Store, StoreWrapper
 
 Wanted = tuple[str, int]  # a key, and the likely size of its file
 
@@ -17,7 +19,7 @@ _MOST_FILES_AHEAD = 16
 
 @contextlib.contextmanager
 def read_ahead(store: Store, wanted: Iterable[Wanted], bytes_ahead: int = BYTES_AHEAD) -> Iterator[Store]:
-    """The store, for one thread that is about to read these files in this order.
+    """Yield a store that prefetches, for one thread that is about to read these files in this order.
 
     Within another such block it adds nothing, so that the bytes in flight stay bounded.
     """
@@ -31,14 +33,9 @@ def read_ahead(store: Store, wanted: Iterable[Wanted], bytes_ahead: int = BYTES_
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-class _Prefetching(Store):
-    """For reading only."""
-
+class _Prefetching(StoreWrapper):
     def __init__(self, store: Store, wanted: deque[Wanted], bytes_ahead: int, pool: ThreadPoolExecutor) -> None:
-        self.is_local = store.is_local
-        self.url = store.url
-        self.options = store.options
-        self._store = store
+        super().__init__(store)
         self._wanted = wanted
         self._pool = pool
         self._free = bytes_ahead
@@ -47,15 +44,12 @@ class _Prefetching(Store):
 
     def read(self, key: str) -> bytes:
         if not self._asked or self._asked[0][0] != key:
-            return self._store.read(key)
+            return self._wrapped.read(key)
         _, size, answer = self._asked.popleft()
         content = answer.result()
         self._free += size
         self._ask()
         return content
-
-    def read_into(self, key: str, head: memoryview) -> bytes:
-        return fill(head, self.read(key))
 
     def _ask(self) -> None:
         while self._wanted and len(self._asked) < _MOST_FILES_AHEAD:
@@ -64,4 +58,4 @@ class _Prefetching(Store):
                 return
             self._wanted.popleft()
             self._free -= size
-            self._asked.append((key, size, self._pool.submit(self._store.read, key)))
+            self._asked.append((key, size, self._pool.submit(self._wrapped.read, key)))

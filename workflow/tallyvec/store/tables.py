@@ -1,4 +1,4 @@
-"""Records in the order of their keys, stored as bands. A record is a whole-number key and a row of values."""
+"""A table holds records in the order of their keys, in bands. A record is an integer key and a row of values."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.store.arrays import Appender, ZarrArray, open_all, save
+from tallyvec.store.arrays import Appender, Cursor, ZarrArray, open_all, save
 from tallyvec.store.folder import Store
 from tallyvec.store.read_ahead import BYTES_AHEAD, read_ahead
 
@@ -36,18 +36,18 @@ class Table:
     name: str
     dtype: str  # of the values
     width: int
-    block: int  # the records between two marks
+    block: int  # the array `marks` is an index that holds the first key of every so many records
     bands: tuple[TableBand, ...] = ()  # none is empty
 
     def part(self, low: int, high: int) -> "Table":
-        """With just the bands that meet these keys, to keep a task small."""
+        """Return the table with only the bands that overlap these keys, to keep a task small."""
         return replace(self, bands=tuple(band for band in self.bands if band.low < high and low < band.high))
 
     def band_path(self, data: str, band: TableBand) -> str:
         return f"{data}/{self.name}/{band.name}"
 
     def write_band(self, store: Store, path: str, batches: Iterable[Records]) -> int:
-        """Returns the number of records."""
+        """Write sorted batches as one band, and return the number of records."""
         keys = Appender(store, f"{path}/keys", "int64")
         values = Appender(store, f"{path}/values", self.dtype)
         marks = []
@@ -62,7 +62,7 @@ class Table:
 
 
 class TableReader:
-    """Reads only the blocks that may hold the keys that are asked for. `data` is the group that the table lies in."""
+    """A reader fetches only the blocks that may hold the wanted keys. `data` is the group that contains the table."""
 
     def __init__(self, store: Store, data: str, table: Table) -> None:
         self._store = store
@@ -75,18 +75,18 @@ class TableReader:
         return self.within(np.array([low]), np.array([high]))
 
     def within(self, lows: Array, highs: Array) -> Iterator[Records]:
-        """Those in some ranges of keys, which rise and do not overlap. They come a block at a time, at the most."""
+        """Yield the records in ascending, disjoint ranges of keys, at most a block at a time."""
         for band in self.table.bands:
-            if not _meet(lows, highs, band.low, band.high - 1):
+            if not _overlap(lows, highs, band.low, band.high - 1):
                 continue
             keys, values, marks = self._open(band)
-            wanted = np.flatnonzero(_meet(lows, highs, marks, np.append(marks[1:], band.high - 1))).tolist()
+            wanted = np.flatnonzero(_overlap(lows, highs, marks, np.append(marks[1:], band.high - 1))).tolist()
             blocks = zip(self._blocks(keys, 1, wanted), self._blocks(values, self.table.width, wanted), strict=True)
             for column, rows in blocks:
                 found = column[:, 0]
                 if found[0] < band.low or found[-1] >= band.high or (found[1:] < found[:-1]).any():
                     raise keys.invalid("its array holds keys out of range or of order")
-                if (is_wanted := _meet(lows, highs, found, found)).any():
+                if (is_wanted := _overlap(lows, highs, found, found)).any():
                     yield selected((found, rows), is_wanted)
 
     def _open(self, band: TableBand) -> tuple[ZarrArray, ZarrArray, Array]:
@@ -102,21 +102,14 @@ class TableReader:
         return self._opened[band]
 
     def _blocks(self, array: ZarrArray, width: int, numbers: list[int]) -> Iterator[Array]:
-        """Each chunk is read once."""
         size = self.table.block * width
         ranges = [(number * size, min(array.shape[0], (number + 1) * size)) for number in numbers]
         files = dict.fromkeys(file for span in ranges for file in array.files(*span))
-        held = np.empty(0, array.dtype)
-        held_stop = 0
         with read_ahead(self._store, files, BYTES_AHEAD // 2) as source:
+            cursor = Cursor(source, array, 0)
             for start, stop in ranges:
-                if stop > held_stop:
-                    rest = held[len(held) - max(0, held_stop - start) :]
-                    chunk_stop = min(array.shape[0], stop + -stop % array.chunk_rows)
-                    held = np.concatenate([rest, array.read(source, max(start, held_stop), chunk_stop)])
-                    held_stop = chunk_stop
-                first = len(held) - (held_stop - start)
-                yield held[first : first + stop - start].reshape(-1, width)
+                cursor.skip_to(start)
+                yield cursor.take(stop - start).reshape(-1, width)
 
 
 def selected(records: Records, is_wanted: Array) -> Records:
@@ -124,6 +117,6 @@ def selected(records: Records, is_wanted: Array) -> Records:
     return records if is_wanted.all() else (keys[is_wanted], values.compress(is_wanted, axis=0))
 
 
-def _meet(lows: Array, highs: Array, firsts: Array | int, lasts: Array | int) -> Array:
-    """For each pair of a first and a last key, whether some range has a key from the one to the other."""
+def _overlap(lows: Array, highs: Array, firsts: Array | int, lasts: Array | int) -> Array:
+    """Return for each closed interval from a first to a last key whether it overlaps one of the ranges."""
     return np.asarray(np.searchsorted(highs, firsts, "right") < np.searchsorted(lows, lasts, "right"))

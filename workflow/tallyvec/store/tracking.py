@@ -1,4 +1,4 @@
-"""A store that remembers what was written through it, for a receipt or a result."""
+"""A tracked store records the files that are written through it, for a receipt or a result."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -6,8 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from tallyvec.sizes import MB
-from tallyvec.store.backends import Bytes
-from tallyvec.store.folder import Listing, Store
+from tallyvec.store.folder import Bytes, Listing, Store, StoreWrapper
 
 T = TypeVar("T")
 
@@ -15,24 +14,20 @@ BYTES_BEHIND = 8 * MB
 _MOST_FILES_BEHIND = 16
 
 
-class TrackedStore(Store):
-    """A write to a remote store returns at once. Others see it, and its failure is raised, by `flush` at the latest."""
+class TrackedStore(StoreWrapper):
+    """Remote writes go on in the background. By the time `flush` returns, others see them, or it has raised."""
 
     def __init__(
         self, store: Store, before_request: Callable[[], None] = lambda: None, *, write_behind: bool = True
     ) -> None:
         """`before_request` may raise, to stop a task whose run has ended."""
-        self.is_local = store.is_local
-        self.url = store.url
-        self.options = store.options
-        self._backend = store._backend  # one connection serves both
+        super().__init__(store)
         self.written: Listing = {}
-        self._outer = store
         self._before_request = before_request
         self._writes_behind = write_behind and not store.is_local
         self._writers = ThreadPoolExecutor(_MOST_FILES_BEHIND, "tallyvec-write")  # its threads start when needed
         self._behind: dict[str, Future[None]] = {}  # the oldest first
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def write(self, key: str, *contents: Bytes) -> None:
         size = sum(map(len, contents))
@@ -40,16 +35,16 @@ class TrackedStore(Store):
             super().write(key, *contents)
             self.written[key] = size
             return
-        self._settle(key)
-        with self._turn:
-            while self._behind and not self._has_room(size):
+        self._wait_for(key)
+        with self._lock:
+            while self._behind and not self._fits(size):
                 self._finish(next(iter(self._behind)))
             content = b"".join(contents)  # a copy, since the caller may fill its buffers again
             self._behind[key] = self._writers.submit(super().write, key, content)
             self.written[key] = size
 
     def flush(self) -> None:
-        with self._turn:
+        with self._lock:
             for key in list(self._behind):
                 self._finish(key)
 
@@ -62,21 +57,21 @@ class TrackedStore(Store):
         super().delete(keys)
 
     def _read(self, key: str, action: Callable[[], bytes]) -> bytes:
-        self._settle(key)
+        self._wait_for(key)
         return super()._read(key, action)
 
-    def _has_room(self, size: int) -> bool:
+    def _fits(self, size: int) -> bool:
         held = sum(self.written[key] for key in self._behind)
         return len(self._behind) < _MOST_FILES_BEHIND and held + size <= BYTES_BEHIND
 
-    def _settle(self, key: str) -> None:
+    def _wait_for(self, key: str) -> None:
         if write := self._behind.get(key):
             write.result()
 
     def _finish(self, key: str) -> None:
-        self._behind[key].result()  # one that failed stays, and fails every flush
+        self._behind[key].result()  # a failed write stays listed, and fails every flush
         del self._behind[key]
 
     def _attempt(self, action: Callable[[], T]) -> T:
         self._before_request()
-        return self._outer._attempt(action)  # which may be a tracked store too, with a check of its own
+        return self._wrapped._attempt(action)  # which may be a tracked store too, with a check of its own
