@@ -1,1 +1,1 @@
-"""A config's whole run, from the engine, the stages and the store: planning it, running it, looking after it."""
+"""These functions act on a whole config or run folder: they plan, run and sweep it, and verify and clean it."""

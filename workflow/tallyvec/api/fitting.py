@@ -1,25 +1,39 @@
-"""Running the pipeline on texts that a program holds."""
+"""`fit` runs the pipeline on texts that a program holds.
+
+The texts are written as a JSON Lines file into the output, where every worker can read them. That file is named by a
+hash of its content, so the same texts find their finished work, and other texts never do.
+"""
 
 import contextlib
-from collections.abc import Mapping
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path as LocalPath
 from typing import Any
 
+import orjson
+
 from tallyvec.api import pipeline
 from tallyvec.api.running import run_config
-from tallyvec.api.spooling import Spool, spooled
+from tallyvec.api.upkeep import remove_texts
 from tallyvec.config.file import load_config
 from tallyvec.config.keys import Config
-from tallyvec.errors import ConfigError
+from tallyvec.errors import ConfigError, InputError
 from tallyvec.model.arguments import Path
+from tallyvec.model.drafts import Draft
 from tallyvec.model.model import Model
 from tallyvec.model.stored.temporary import TemporaryFolder
-from tallyvec.model.text.documents import Documents, documents_in
+from tallyvec.model.text.documents import Document, Documents, as_text, documents_in
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import SPOOL_PREFIX
+from tallyvec.store.lock import holding
 from tallyvec.store.manifest import Manifest
 
 _CORPUS_KEYS = ("strip", "shard_size")  # the others are about files
 _TOKENS_AS_THEY_ARE = {"tokenizer": "whitespace", "lowercase": False}
+_MODIFIED = 10**9  # seconds since 1970: a file's time is part of its fingerprint, so it must always be the same
+_SURROGATES = re.compile("[\ud800-\udfff]")
 
 
 def fit(
@@ -36,8 +50,8 @@ def fit(
     Parameters
     ----------
     texts : iterable of str, or of lists of str
-        A document an item: a list, a pandas Series, an array, a generator or a Hugging Face column. None and NaN
-        are no documents. Tokens are neither split nor lower-cased, unless `tokenize` says so, and white space
+        Each item is a document: a list, a pandas Series, an array, a generator or a Hugging Face column. None and NaN
+        are skipped. Tokens are neither split nor lower-cased, unless `tokenize` says so, and white space
         within one becomes "_".
     output : str or path-like, optional
         The run folder or its URL, where the same texts find their finished work again. By default a temporary
@@ -61,7 +75,7 @@ def fit(
     ConfigError
         If a setting is wrong. No text has been read by then.
     InputError
-        If `texts` is a single string or a whole table, or an item is no document.
+        If `texts` is a single string or a whole table, or an item is not a document.
 
     Examples
     --------
@@ -78,14 +92,21 @@ def fit(
         config = _checked(settings, until)
         store = Store(config.locate(config.output), config.storage_options)
         Manifest.read_or_start(store)  # an output that cannot be used is refused before the texts are read
-        with spooled(documents, store, config.compute.lease) as spool:
-            model, _ = run_config(_config_for(spool, settings, config), until, client, progress, held=spool.hold)
+        with contextlib.ExitStack() as stack:
+            with _local_draft(store) as draft:
+                name, longest, are_tokens = _write_texts(documents, draft)
+                lock = stack.enter_context(holding(store, config.compute.lease))
+                remove_texts(store)  # only the lock's holder has texts here, so these were left by a killed run
+                stack.callback(remove_texts, store, lock)
+                store.move_in(draft, name)
+            final = _config_for(f"{store.url.rstrip('/')}/{name}", longest, are_tokens, settings, config)
+            model, _ = run_config(final, until, client, progress, lock=lock)
         on_failure.pop_all()
     return model
 
 
 def _checked(settings: Mapping[str, Any], until: str | None) -> Config:
-    """The config for an empty file. Building its graph also tries the tokenizer and the files that it names."""
+    """Check the settings on an empty corpus. Building the graph also tries the tokenizer and the named files."""
     corpus = settings.get("corpus") or {}
     if not isinstance(corpus, Mapping):
         raise ConfigError("corpus: must be a mapping, such as {'strip': 'html'}. The texts are the first argument.")
@@ -107,16 +128,76 @@ def _checked(settings: Mapping[str, Any], until: str | None) -> Config:
     return config
 
 
-def _config_for(spool: Spool, settings: Mapping[str, Any], checked: Config) -> Config:
+def _config_for(path: str, longest: int, are_tokens: bool, settings: Mapping[str, Any], checked: Config) -> Config:
     reading = {
-        "paths": spool.location,
+        "paths": path,
         "format": "jsonl",
         "encoding": "utf-8",
-        "max_record_size": max(checked.corpus.max_record_size, spool.longest_record),
+        "max_record_size": max(checked.corpus.max_record_size, longest),
     }
     changes = {"corpus": {**(settings.get("corpus") or {}), **reading}}
-    if spool.has_token_lists:
+    if are_tokens:
         changes["tokenize"] = {**_TOKENS_AS_THEY_ARE, **(settings.get("tokenize") or {})}
     config = load_config({**settings, **changes})
     config._base = checked.base  # the texts' generator may have changed the working directory
     return config
+
+
+@contextlib.contextmanager
+def _local_draft(store: Store) -> Iterator[LocalPath]:
+    """Yield a local path for the texts, to use until their hash is known."""
+    if not store.is_local:
+        with TemporaryFolder() as folder:
+            yield LocalPath(folder.path, "texts.jsonl")
+        return
+    with _writing_in(store.url):
+        os.makedirs(store.url, exist_ok=True)
+    draft = Draft(store.url)
+    try:
+        yield draft.path
+    finally:
+        draft.remove()
+
+
+def _write_texts(documents: Iterable[Document], path: LocalPath) -> tuple[str, int, bool]:
+    """Write the documents, and return the file's final name, its longest record's size, and whether they are tokens."""
+    content_hash = hashlib.sha256()
+    longest = 0
+    are_tokens = has_text = False
+    with _writing_in(path.parent):
+        file = path.open("wb")
+    try:
+        for document in documents:  # an OSError from the user's generator is not the disk's, and passes as it is
+            if (text := as_text(document)) is None:
+                continue
+            are_tokens = isinstance(document, list)  # all are of one kind
+            has_text = has_text or bool(text.strip())
+            record = _record(text)
+            content_hash.update(record)
+            longest = max(longest, len(record))
+            try:
+                file.write(record)
+            except OSError as error:
+                raise Store(str(path.parent)).failure("write", path.name, error) from None
+    finally:
+        with _writing_in(path.parent):
+            file.close()
+    if not has_text:
+        raise InputError("texts holds no text: it is empty, or all missing or blank. A generator can be read once.")
+    os.utime(path, (_MODIFIED, _MODIFIED))
+    return f"{SPOOL_PREFIX}{content_hash.hexdigest()[:32]}.jsonl", longest, are_tokens
+
+
+def _record(text: str) -> bytes:
+    try:
+        return orjson.dumps({"text": text}, option=orjson.OPT_APPEND_NEWLINE)
+    except orjson.JSONEncodeError:  # half of a surrogate pair, which in a file is read as a space too
+        return orjson.dumps({"text": _SURROGATES.sub(" ", text)}, option=orjson.OPT_APPEND_NEWLINE)
+
+
+@contextlib.contextmanager
+def _writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Store(os.fspath(folder)).failure("write", f"{SPOOL_PREFIX}*", error) from None

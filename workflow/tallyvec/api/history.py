@@ -1,8 +1,9 @@
-"""A run's entry in the manifest, which says what its model is made of."""
+"""Record in the manifest which nodes make up a run's model."""
 
 import functools
 import importlib.metadata
 import platform
+from collections.abc import Iterator
 from dataclasses import replace
 
 from tallyvec.config.keys import Config
@@ -10,6 +11,7 @@ from tallyvec.engine.graph import Graph
 from tallyvec.engine.node import AnyNode
 from tallyvec.engine.outlook import Known
 from tallyvec.engine.survey import stored_result
+from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import timestamp
 from tallyvec.store.manifest import Entry, History, Run
@@ -28,15 +30,25 @@ def begin_run(config: Config, graph: Graph) -> Run:
 
 def end_run(run: Run, history: History, store: Store, whole: Graph, known: Known) -> None:
     """Make the run the latest, with each node's figures, and with the nodes after `until` that are still valid."""
-    wanted = set(run.stages)
-    ending = _Ending(run, history, store)
+    wanted, run.stages = run.stages, {}
+    editions: dict[str, str] = {}  # by fingerprint
     for node in whole:
         if node in known:
-            ending.add(node, known.result(node))
-        elif node.name in wanted:
-            ending.add_freed(node)
+            result: Result | None = known.result(node)
+            entry = _entry(node, result)
+        elif node.name in wanted:  # `clean` has freed it, and an earlier run remembers its figures
+            entries = (entry for earlier in history.ended for entry in earlier.stages.values())
+            result = None
+            entry = _entry(node, next((each for each in entries if each.fingerprint == node.fingerprint), None))
+        elif found := next(_valid_entries(node, run, history, store, editions), None):
+            entry, result, config = found
+            if node.stage in config:
+                run.config[node.stage] = config[node.stage]
         else:
-            ending.add_if_valid(node)
+            continue
+        run.stages[node.name] = entry
+        if result:
+            editions[result.fingerprint] = result.edition
     history.latest = run
     history.unfinished = None
     if all(node.name in run.stages for node in whole):
@@ -44,66 +56,40 @@ def end_run(run: Run, history: History, store: Store, whole: Graph, known: Known
 
 
 def replaced_model(earlier: list[Run], run: Run) -> Run | None:
-    """Of a name's `History.ended` before this run: the most complete that has a node which this run lacks."""
+    """Return the most complete of a name's earlier runs that has a node which this run lacks."""
     own = {entry.fingerprint for entry in run.stages.values()}
     replaced = (each for each in reversed(earlier) if any(node.fingerprint not in own for node in each.stages.values()))
     return next(replaced, None)
 
 
-def _entry(node: AnyNode) -> Entry:
-    return Entry(node.folder.path, node.fingerprint, [source.name for source in node.inputs], node.intermediate)
+def _entry(node: AnyNode, figures: Result | Entry | None = None) -> Entry:
+    entry = Entry(node.folder.path, node.fingerprint, [source.name for source in node.inputs], node.intermediate)
+    return replace(entry, tasks=figures.tasks, seconds=figures.seconds) if figures else entry
 
 
-class _Ending:
-    """Fills a run's entries anew, each after its inputs."""
+def _valid_entries(
+    node: AnyNode, run: Run, history: History, store: Store, editions: dict[str, str]
+) -> Iterator[tuple[Entry, Result | None, Json]]:
+    """Yield what can stand for a node that was not run, each with its result and the config that made it.
 
-    def __init__(self, run: Run, history: History, store: Store) -> None:
-        self._run = run
-        self._earlier = history.ended
-        self._store = store
-        self._editions: dict[str, str] = {}  # by fingerprint
-        run.stages = {}
+    That is the node's own stored result, and then those of earlier runs that had other settings but the same inputs.
+    """
 
-    def add(self, node: AnyNode, result: Result) -> None:
-        self._run.stages[node.name] = replace(_entry(node), tasks=result.tasks, seconds=result.seconds)
-        self._editions[result.fingerprint] = result.edition
-
-    def add_freed(self, node: AnyNode) -> None:
-        """An earlier run remembers the figures of a node that `clean` has freed."""
-        entries = (entry for run in self._earlier for entry in run.stages.values())
-        same = (entry for entry in entries if entry.fingerprint == node.fingerprint)
-        remembered = next(same, _entry(node))
-        self._run.stages[node.name] = replace(_entry(node), tasks=remembered.tasks, seconds=remembered.seconds)
-
-    def add_if_valid(self, node: AnyNode) -> None:
-        """The node's own result, or else an earlier run's, which had other settings but the same inputs."""
-        if any(source.name not in self._run.stages for source in node.inputs):
-            return
-        result = stored_result(self._store, node)
-        if result and self._has_inputs({source.name: source.fingerprint for source in node.inputs}, result):
-            self.add(node, result)
-            return
-        for earlier in self._earlier:
-            if node.name in earlier.stages and self._carry_over(node, earlier):
-                return
-
-    def _carry_over(self, node: AnyNode, earlier: Run) -> bool:
-        entry = earlier.stages[node.name]
-        result = Result.find(self._store, earlier.folder(node.name))
-        inputs = {name: earlier.stages[name].fingerprint for name in entry.inputs or () if name in earlier.stages}
-        if inputs.keys() != {source.name for source in node.inputs}:
-            return False
-        if not (result or entry.intermediate) or not self._has_inputs(inputs, result):
-            return False
-        self._run.stages[node.name] = replace(entry)
-        if node.stage in earlier.config:
-            self._run.config[node.stage] = earlier.config[node.stage]
-        if result:
-            self._editions[result.fingerprint] = result.edition
-        return True
-
-    def _has_inputs(self, fingerprints: dict[str, str], result: Result | None) -> bool:
-        if any(self._run.stages[name].fingerprint != fingerprint for name, fingerprint in fingerprints.items()):
-            return False
+    def is_made_from_this_run(inputs: dict[str, str], result: Result | None) -> bool:
+        own = {source.name: run.stages[source.name].fingerprint for source in node.inputs}
         lineage = result.lineage if result else {}
-        return all(self._editions.get(fingerprint, edition) == edition for fingerprint, edition in lineage.items())
+        return inputs == own and all(
+            editions.get(ancestor, edition) == edition for ancestor, edition in lineage.items()
+        )
+
+    if any(source.name not in run.stages for source in node.inputs):
+        return
+    result = stored_result(store, node)
+    if result and is_made_from_this_run({source.name: source.fingerprint for source in node.inputs}, result):
+        yield _entry(node, result), result, run.config
+    for earlier in history.ended:
+        if entry := earlier.stages.get(node.name):
+            result = Result.find(store, earlier.folder(node.name))
+            inputs = {name: earlier.stages[name].fingerprint for name in entry.inputs if name in earlier.stages}
+            if (result or entry.intermediate) and is_made_from_this_run(inputs, result):
+                yield replace(entry), result, earlier.config

@@ -1,39 +1,36 @@
-"""The one place where a config becomes a graph."""
+"""Join the stages into the graph of nodes that a config asks for."""
 
 from tallyvec.config.keys import Config
 from tallyvec.engine.graph import Graph
+from tallyvec.stages.contexts.stage import Contexts
 from tallyvec.stages.count import Count
 from tallyvec.stages.imported import ImportedCells, ImportedWords
 from tallyvec.stages.phrases.stage import Phrases
 from tallyvec.stages.ppmi import Ppmi
 from tallyvec.stages.reduce import Reduce
-from tallyvec.stages.slices.contexts import Contexts
-from tallyvec.stages.slices.counts import SliceCounts
-from tallyvec.stages.slices.ppmi import SlicePpmi
+from tallyvec.stages.slice_counts.stage import SliceCounts
+from tallyvec.stages.slice_ppmi import SlicePpmi
 from tallyvec.stages.slices.stage import Slices
-from tallyvec.stages.slices.usages import Usages
 from tallyvec.stages.svd.stage import Svd
 from tallyvec.stages.tokenize.stage import Tokenize
+from tallyvec.stages.usages import Usages
 from tallyvec.stages.vectors.stage import Vectors
 from tallyvec.stages.vocab import Vocab
 
 
 def build_graph(config: Config) -> Graph:
     if config.corpus.counts:
-        return Graph(_vectors(Ppmi(Reduce(ImportedCells(ImportedWords(config))), config.ppmi), config))
+        ppmi = Ppmi(Reduce(ImportedCells(ImportedWords(config))), config.ppmi)
+        return Graph(Vectors(Svd(ppmi, config.svd), config.vectors))
     tokenize = Tokenize(config)
     phrases = Phrases(tokenize, config) if config.phrases else None
     vocab = Vocab(tokenize, config, source=phrases)
     reduce = Reduce(Count(vocab, config.count))
     ppmi = Ppmi(reduce, config.ppmi)
-    vectors = _vectors(ppmi, config)
+    vectors = Vectors(Svd(ppmi, config.svd), config.vectors)
     if not config.slices:
         return Graph(vectors)
-    slices = Slices(vocab.source, config.slices)  # first, so that a mistake in them shows early
+    slices = Slices(vocab.source, config.slices)
     slice_ppmi = SlicePpmi(SliceCounts(slices, vocab, reduce, config.count), ppmi, config.ppmi)
     usages = Usages(Contexts(slices, vocab, config.count), slices, vectors, config)
-    return Graph(slices, vectors, slice_ppmi, usages)
-
-
-def _vectors(ppmi: Ppmi, config: Config) -> Vectors:
-    return Vectors(Svd(ppmi, config.svd), config.vectors)
+    return Graph(slices, vectors, slice_ppmi, usages)  # the slices run first, so that a mistake in them shows early

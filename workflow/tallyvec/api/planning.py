@@ -1,8 +1,8 @@
-"""What a run would reuse and compute, with estimates of its memory and disk. Nothing is written."""
+"""Work out what a run would reuse and compute, and estimate its memory and disk, without writing anything."""
 
 import os
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from tallyvec.api import pipeline
@@ -26,24 +26,18 @@ from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Manifest
 
 
-@dataclass(frozen=True)
-class Peaks:
-    memory: int
-    disk: int
-
-
 def plan(config: Config, until: str | None) -> Json:
     store = Store(config.locate(config.output), config.storage_options)
     Manifest.read_or_start(store)  # refuses a newer format
     whole = pipeline.build_graph(config)
     graph = whole.until(until)
-    with placement(config, graph, None, Lines()) as executor_for:  # it says when it waits for a worker
+    with placement(config, graph, None, Lines()) as executor_for:  # `Lines` reports a wait for workers
         found = survey(store, graph)
         check_memory(found.due, found.known, executor_for)
         outlook = look_ahead(store, found, executor_for)
         source = word_source(whole)
         _warn_of_memory(found, outlook, executor_for, source.words(outlook))
-        peaks = forecast_peaks(found, outlook)
+        memory, disk = forecast_peaks(found, outlook)
         reduce = next(node for node in whole if isinstance(node, Reduce))
         estimated = {
             "tokens": source.likely_tokens(outlook),
@@ -54,11 +48,11 @@ def plan(config: Config, until: str | None) -> Json:
             "estimated": estimated,
             "runs_on": describe(executor_for(graph.wanted[-1])),
             "stages": [_row(node, found, outlook) for node in graph],
-            "memory": peaks.memory,
-            "disk": peaks.disk,
+            "memory": memory,
+            "disk": disk,
             "free_disk": _free_disk(store),
         }
-    check_disk(store, peaks.disk)
+    check_disk(store, disk)
     return planned
 
 
@@ -75,7 +69,8 @@ def look_ahead(store: Store, found: Survey, executor_for: ExecutorFor) -> Outloo
     return Outlook(found.known, store, allowance)
 
 
-def forecast_peaks(found: Survey, outlook: Outlook) -> Peaks:
+def forecast_peaks(found: Survey, outlook: Outlook) -> tuple[int, int]:
+    """Estimate the most memory and the most disk that the run will use, in bytes."""
     memory = disk = kept = 0
     for node in found.due:
         forecast = outlook.forecast(node)
@@ -84,7 +79,7 @@ def forecast_peaks(found: Survey, outlook: Outlook) -> Peaks:
         kept += forecast.disk
         wanted = allowance.slots * node.least_room(outlook) + forecast.cached
         memory = max(memory, PROCESS_MEMORY + min(allowance.slots * allowance.room, wanted))
-    return Peaks(memory, disk)
+    return memory, disk
 
 
 def describe(executor: Executor) -> str:

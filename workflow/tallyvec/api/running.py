@@ -1,4 +1,4 @@
-"""Running a config."""
+"""`run` brings each node of a config to its result, and records the run in the manifest."""
 
 import contextlib
 from typing import Any
@@ -56,9 +56,9 @@ def run_config(
     client: Any,
     shown: bool,
     shared: OwnCluster | None = None,
-    held: Hold | None = None,
+    lock: Hold | None = None,
 ) -> tuple[Model, list[NodeReport]]:
-    """`held` is the hold on the output, where the caller has taken it."""
+    """Run a loaded config, and return the model and a report on each node. The caller may have the output's `lock`."""
     store = Store(config.locate(config.output), config.storage_options)
     progress = make_progress(shown)
     Manifest.read_or_start(store)  # a newer format is refused before anything is written
@@ -72,20 +72,21 @@ def run_config(
         if found.due:
             check_memory(found.due, found.known, executor_for)
             if store.is_local:
-                check_disk(store, forecast_peaks(found, look_ahead(store, found, executor_for)).disk)
+                _, disk = forecast_peaks(found, look_ahead(store, found, executor_for))
+                check_disk(store, disk)
             progress.say(f"{word_source(whole).describe()}; {describe(executor_for(found.due[-1]))}")
-        with contextlib.nullcontext(held) if held else holding(store, config.compute.lease) as hold:
+        with contextlib.nullcontext(lock) if lock else holding(store, config.compute.lease) as taken:
             if found.due:
                 checks = [check for node in found.due if (check := node.worker_check())]
-                executor_for(found.due[0]).check(store, hold.token, checks)
-            ended, reports = _run_held(config, graph, whole, Surroundings(store, hold, executor_for, progress))
+                executor_for(found.due[0]).check(store, taken.token, checks)
+            ended, reports = _run_and_record(config, graph, whole, Surroundings(store, taken, executor_for, progress))
 
     for node in graph:
         node.after_run(anything_computed=bool(found.due))
     return Model(store, ended), reports
 
 
-def _run_held(config: Config, graph: Graph, whole: Graph, around: Surroundings) -> tuple[Run, list[NodeReport]]:
+def _run_and_record(config: Config, graph: Graph, whole: Graph, around: Surroundings) -> tuple[Run, list[NodeReport]]:
     manifest = Manifest.read_or_start(around.store)
     history = manifest.resume(config.name)
     current = history.unfinished = begin_run(config, graph)

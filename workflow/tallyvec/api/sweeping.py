@@ -1,10 +1,9 @@
-"""Running every combination of some settings, each as a named run in one output."""
+"""`sweep` runs every combination of some settings, each as a named run in one output."""
 
 import itertools
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,12 +22,6 @@ from tallyvec.urls import redact
 
 MOST_COMBINATIONS = 1000
 _CHANGE_NO_RESULT = ("name", "output", "compute", "storage_options", "corpus.storage_options", "corpus.shard_size")
-
-
-@dataclass(frozen=True)
-class _Combination:
-    settings: Json
-    config: Config
 
 
 def sweep(
@@ -85,20 +78,22 @@ def sweep_config(
     for dataset in sets:
         read_set(dataset)
 
-    rows: dict[str | None, Json] = {}
+    configs = [config for config, _ in combinations]
+    rows: dict[str | None, Json] = {
+        config.name: {"name": config.name, "settings": settings, "scores": dict.fromkeys(map(redact, sets))}
+        for config, settings in combinations
+    }
+    if len(rows) < len(configs):
+        raise ConfigError("grid: two values give one name, as they differ only in a URL's query. Sweep them apart.")
     failures = []
     with OwnCluster() as cluster:
-        for number, combination in enumerate(sorted(combinations, key=_corpus_of), 1):
-            name = combination.config.name
-            make_progress(shown).say(f"Run {number} of {len(combinations)}: {name}")
-            row = rows[name] = {
-                "name": name,
-                "settings": combination.settings,
-                "scores": dict.fromkeys(map(redact, sets)),
-            }
+        # Runs on one corpus follow each other, since only the shards of the last corpus are sure to be reused.
+        for number, config in enumerate(sorted(configs, key=lambda config: config.corpus.model_dump_json()), 1):
+            make_progress(shown).say(f"Run {number} of {len(rows)}: {config.name}")
+            row = rows[config.name]
             try:
-                model, _ = run_config(combination.config, None, client, shown, cluster)
-            except (InputError, ConfigError) as error:  # such as a min_count that no word reaches: the others may do
+                model, _ = run_config(config, None, client, shown, cluster)
+            except (InputError, ConfigError) as error:  # such as a min_count that no word reaches; the other runs go on
                 failures.append(error)
                 row["error"] = str(error)
                 continue
@@ -108,7 +103,7 @@ def sweep_config(
     for row in rows.values():
         if "error" in row:
             warn(f"The run {row['name']} failed: {row['error']}")
-    return [rows[combination.config.name] for combination in combinations]
+    return list(rows.values())
 
 
 def _changes_results(key: str) -> bool:
@@ -116,7 +111,7 @@ def _changes_results(key: str) -> bool:
 
 
 def _values(key: str, values: Iterable[Any]) -> list[str]:
-    """Each once, as JSON."""
+    """Return a key's distinct values, as JSON."""
     if not _changes_results(key):
         raise ConfigError(f"grid: {key} changes no result. Set it in the config, or with --set.")
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
@@ -133,7 +128,10 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else os.fspath(value)
 
 
-def _combinations(source: ConfigSource, overrides: Sequence[str], grid: dict[str, list[str]]) -> list[_Combination]:
+def _combinations(
+    source: ConfigSource, overrides: Sequence[str], grid: dict[str, list[str]]
+) -> list[tuple[Config, Json]]:
+    """Return the named config and the settings of each combination."""
     if not grid:
         raise ConfigError("A sweep needs a grid, for example --grid count.window=2,5.")
     chosen = list(itertools.islice(itertools.product(*grid.values()), MOST_COMBINATIONS + 1))
@@ -144,27 +142,18 @@ def _combinations(source: ConfigSource, overrides: Sequence[str], grid: dict[str
         texts = dict(zip(grid, values, strict=True))
         config = load_config(source, [*overrides, *(f"{key}={text}" for key, text in texts.items())])
         settings = {key: json.loads(redact(text)) for key, text in texts.items()}
-        combinations.append(
-            _Combination(settings, config.model_copy(update={"name": _name(config, overrides, settings)}))
-        )
-    if len({combination.config.name for combination in combinations}) < len(combinations):
-        raise ConfigError("grid: two values give one name, as they differ only in a URL's query. Sweep them apart.")
+        combinations.append((config.model_copy(update={"name": _name(config, overrides, settings)}), settings))
     return combinations
 
 
 def _name(config: Config, overrides: Sequence[str], settings: Json) -> str:
-    """With the overrides, so that sweeps which differ only in those do not replace each other."""
+    """Name a run by its settings and the overrides, so that sweeps with other overrides do not replace it."""
     fixed = [redact(override) for override in overrides if _changes_results(override.partition("=")[0].strip())]
     spelled = (
         f"{key}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"
         for key, value in settings.items()
     )
     return ",".join(filter(None, [config.name, *fixed, *spelled]))
-
-
-def _corpus_of(combination: _Combination) -> str:
-    """Runs on one corpus follow each other, since only the shards of the last corpus are sure to be reused."""
-    return combination.config.corpus.model_dump_json()
 
 
 def _score(model: Model, dataset: str) -> float | None:

@@ -1,28 +1,25 @@
-"""Looking after a run folder: its status, verifying it, and cleaning it. All follow from the manifest's graphs."""
+"""`status`, `verify` and `clean` look after a run folder. They go by the manifest, and need no stage's code."""
 
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from tallyvec.api.spooling import remove_texts
 from tallyvec.errors import DamagedError, StorageError
 from tallyvec.store.checking import Checker, mark_damaged
-from tallyvec.store.documents import Json
+from tallyvec.store.documents import Json, find_document
 from tallyvec.store.folder import MISSING, Listing, Store
-from tallyvec.store.layout import MANIFEST, NodeFolder, is_partial, is_receipt, is_superseded
-from tallyvec.store.lock import current_holder, holding
+from tallyvec.store.layout import MANIFEST, SPOOL, NodeFolder, is_partial, is_receipt, is_superseded
+from tallyvec.store.lock import Hold, current_holder, holding
 from tallyvec.store.manifest import Entry, History, Manifest, Run
 from tallyvec.store.ownership import foreign_files, spared_files, stages_in
 from tallyvec.store.results import Headway, Receipt, Result, all_present, superseded_files
-from tallyvec.store.typed import find_typed
 
-Exceptions = Callable[[Store, NodeFolder, Listing, Result | None], set[str]]
 _CHECKING_THREADS = 4
 
 
 def status(store: Store, name: str | None = None) -> Json:
-    """A run's progress, and all the names. Without a name: the run at work, or else the one that `open` gives."""
+    """Return a run's progress and all the names. The default run is the one at work, or else that of `open`."""
     manifest = Manifest.read(store)
     holder = current_holder(store)
 
@@ -33,12 +30,14 @@ def status(store: Store, name: str | None = None) -> Json:
             return "refused"
         return "running" if holder and history is manifest.newest else "interrupted"
 
-    shown = manifest.history_of(name) if name is not None else _default_history(manifest)
-    run = shown.unfinished or shown.latest
+    shown = manifest.runs if manifest.runs.current and not manifest.newest.unfinished else manifest.newest
+    if name is not None:
+        shown = manifest.history_of(name)
+    run = shown.current
     named = [
         {"name": each, "state": state_of(history), "started": last.started}
         for each, history in manifest.named.items()
-        if (last := history.unfinished or history.latest)
+        if (last := history.current)
     ]
     return {
         "name": next((each for each, history in manifest.named.items() if history is shown), None),
@@ -51,17 +50,12 @@ def status(store: Store, name: str | None = None) -> Json:
     }
 
 
-def _default_history(manifest: Manifest) -> History:
-    has_unnamed = manifest.runs.latest or manifest.runs.unfinished
-    return manifest.runs if has_unnamed and not manifest.newest.unfinished else manifest.newest
-
-
 def _node_rows(store: Store, run: Run, run_state: str) -> list[Json]:
     found = store.map(lambda name: _node_row(store, name, run, run_state), run.stages)
     rows = dict(zip(run.stages, found, strict=True))
     for name, row in reversed(rows.items()):
-        has_served = any(rows[consumer]["state"] in ("done", "cleaned") for consumer in run.consumers(name))
-        if run.stages[name].intermediate and not row["bytes"] and has_served:
+        was_used = any(rows[consumer]["state"] in ("done", "cleaned") for consumer in run.consumers(name))
+        if run.stages[name].intermediate and not row["bytes"] and was_used:
             row["state"] = "cleaned"
     return list(rows.values())
 
@@ -79,10 +73,10 @@ def _node_row(store: Store, name: str, run: Run, run_state: str) -> Json:
     if result and result.fingerprint == run.stages[name].fingerprint:
         state = "done" if all_present(store, result.files, listing) else "damaged"
         return row | {"state": state, "done": result.tasks, "tasks": result.tasks}
-    if headway := find_typed(store, folder.progress, Headway):
-        done = max(0, headway.retired + sum(map(is_receipt, listing)))
+    if progress := find_document(store, folder.progress, Headway):
+        done = max(0, progress.retired + sum(map(is_receipt, listing)))
         state = "running" if run_state == "running" else "partial"
-        return row | {"state": state, "done": done, "tasks": max(done, headway.tasks), "note": headway.note}
+        return row | {"state": state, "done": done, "tasks": max(done, progress.tasks), "note": progress.note}
     if listing and run_state == "finished":
         return row | {"state": "cleaned" if result else "damaged"}  # the result is that of a run on other files
     return row
@@ -121,11 +115,11 @@ def verify(store: Store) -> Json:
 
 
 def _listed_files(store: Store, present: Listing) -> Iterator[str]:
-    """Those that a receipt or a result lists. A lasting receipt outlives its task's scratch."""
+    """Yield the files that a receipt or a result lists, except scratch files that have rightly been deleted since."""
     keys = [key for key in present if is_receipt(key) or key == NodeFolder.holding(key).result]
     for key, receipt in zip(keys, store.map(lambda key: Receipt.find(store, key), keys), strict=True):
         folder = NodeFolder.holding(key)
-        if receipt:  # a result reads as one too
+        if receipt:  # a result has the fields of a receipt
             yield from (file for file in receipt.files if folder.is_scratch(key) or not folder.is_scratch(file))
 
 
@@ -141,30 +135,40 @@ def _expected_results(manifest: Manifest, present: Listing) -> Iterator[str]:
 
 
 def clean(store: Store, drop: Sequence[str] = ()) -> Json:
-    """Under each name, keep the last run's model, the last complete one and unfinished work.
+    """Delete all but each name's latest model, its last complete one and its unfinished work.
 
     The names in `drop` are forgotten, and so are those that hold a replaced model.
     """
-    Manifest.read(store)  # before the hold, which would make the folder
-    with holding(store, when_full=True) as hold:
+    Manifest.read(store)  # before the lock, which would create the folder
+    with holding(store, when_full=True) as lock:
         manifest = Manifest.read(store)
         for name in drop:
             manifest.history_of(name)  # raises for an unknown one
         dropped = [name for name, history in manifest.named.items() if name in drop or history.backup_of is not None]
         remove_texts(store)
         files = _files_but(store, manifest, spared_files)
-        kept = _delete_unused(store, manifest, files)  # first, as a full disk has no room for a new manifest
+        kept = _delete_unused(store, manifest, files)  # first, as a full disk has no space for a new manifest
         if dropped:
             manifest.named = {name: history for name, history in manifest.named.items() if name not in dropped}
-            hold.check()
+            lock.check()
             manifest.write(store)
             kept = _delete_unused(store, manifest, kept)
     freed = {"files": len(files) - len(kept), "freed_bytes": sum(files.values()) - sum(kept.values())}
     return freed | {"kept_bytes": sum(kept.values()), "dropped": dropped}
 
 
+def remove_texts(store: Store, lock: Hold | None = None) -> None:
+    """Delete the texts that `fit` put into an output. The caller must have the lock, which is checked if given."""
+    if lock:
+        lock.check()  # if the lease ran out, the texts there are another run's
+    if found := list(filter(SPOOL.fullmatch, store.children())):
+        store.delete(found)
+        if left := store.children().keys() & found:  # a bulk delete succeeds even if the store refuses a file
+            raise StorageError(f"{store!r} refused to delete {min(left)}, which holds raw texts. Allow deleting there.")
+
+
 def _delete_unused(store: Store, manifest: Manifest, files: Listing) -> Listing:
-    """Returns the files that remain."""
+    """Delete those of the files that no kept run needs, and return the rest."""
     entries = [entry for history in manifest.histories for entry in _kept_entries(history)]
     folders = {NodeFolder(entry.folder) for entry in entries}
     doomed = {key for key in files if NodeFolder.holding(key) not in folders or is_partial(key)}
@@ -174,7 +178,7 @@ def _delete_unused(store: Store, manifest: Manifest, files: Listing) -> Listing:
             own = {key for key in files if NodeFolder.holding(key) == folder}
             unused = superseded_files(store, own - wanted) - superseded_files(store, own & wanted)
             doomed |= own & (unused - last.files.keys())
-    store.delete_surely(sorted(doomed, key=lambda key: (not _vouches_for_others(key), key)))
+    store.delete_surely(sorted(doomed, key=lambda key: (not _describes_others(key), key)))
     return {key: size for key, size in files.items() if key not in doomed}
 
 
@@ -187,15 +191,17 @@ def _kept_entries(history: History) -> Iterator[Entry]:
                 yield entry
 
 
-def _vouches_for_others(key: str) -> bool:
+def _describes_others(key: str) -> bool:
+    """Return whether a file says that others exist. It is deleted first, in case `clean` is interrupted."""
     folder = NodeFolder.holding(key)
     return key in (folder.plan, folder.result) or is_receipt(key) or is_superseded(key)
 
 
-def _files_but(store: Store, manifest: Manifest, exceptions: Exceptions) -> Listing:
+def _files_but(store: Store, manifest: Manifest, excluded: Callable[..., set[str]]) -> Listing:
+    """List the files of all nodes, except those that `foreign_files` or `spared_files` returns."""
     stages = {*stages_in(store), *(run.folder(name).stage for run in manifest.all_runs() for name in run.stages)}
     listing = {key: size for stage in sorted(stages) for key, size in store.listing(stage).items()}
     for folder, keys in itertools.groupby(sorted(listing), NodeFolder.holding):
-        for key in exceptions(store, folder, {key: listing[key] for key in keys}, Result.find(store, folder)):
+        for key in excluded(store, folder, {key: listing[key] for key in keys}, Result.find(store, folder)):
             listing.pop(key, None)
     return listing

@@ -1,1 +1,1 @@
-"""The stages, and the graph that a config makes of them. docs/method.md states what each computes."""
+"""Each module or package here is one stage of the pipeline. `api.pipeline` joins them into a graph."""

@@ -1,4 +1,4 @@
-"""A few parts' ids to their co-occurrence counts."""
+"""The count stage turns token ids into co-occurrence counts. Each task writes a partial matrix for a few parts."""
 
 import functools
 import math
@@ -23,8 +23,8 @@ from tallyvec.stages.shared.balance import TASKS_PER_CLUSTER_SLOT
 from tallyvec.stages.shared.roles import CountFacts, CountSource, WordSource
 from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, open_parts, read_parts
 from tallyvec.stages.vocab import Vocab
-from tallyvec.store.arrays import ZarrArray, load
-from tallyvec.store.blocks import Edges, balanced_edges, largest_block, spans
+from tallyvec.store.arrays import load
+from tallyvec.store.blocks import Edges, batch_edges, largest_block, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.matrices import write_band
@@ -39,7 +39,7 @@ _USUAL_SPELLING = 12
 _SPELLING_COPIES = 3
 _TOKENS_WORTH_A_TASK = 1_000_000
 _TOKENS_WORTH_A_REMOTE_TASK = 3_000_000  # each band of the reduce asks for each task's counts
-_TOKENS_WORTH_A_FURTHER_TASK = 3_000_000  # for the sake of a slow worker: more tasks leave the reduce more cells
+_TOKENS_WORTH_A_FURTHER_TASK = 3_000_000  # more tasks even out slow workers, but leave more cells to sum
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Count(CountSource[CountPlan]):
         self.likely_symmetric = settings.window[0] == settings.window[1]
 
     def least_room(self, known: Known) -> int:
-        return beside_tokens(self.vocab, known) + TOKEN_BYTES * LARGEST_PART
+        return base_memory(self.vocab, known) + TOKEN_BYTES * LARGEST_PART
 
     def likely_cells(self, known: Known, partials: int = 1) -> int:
         pairs = self.vocab.likely_tokens(known) * sum(self._settings.window)
@@ -74,20 +74,10 @@ class Count(CountSource[CountPlan]):
         return self._plan_for(lengths, work.known, work.allowance, work.store)
 
     def execute(self, work: Work, plan: CountPlan) -> CountFacts:
-        edition = work.known.result(self._source).edition  # part numbers hold within one
-        parts = work.facts(self._source).parts
+        edition = work.known.result(self._source).edition  # another edition may number its parts differently
         tasks = [
-            CountParts(
-                f"{work.data}/parts-{start}-{stop}-{edition}",
-                self._source.folder,
-                start,
-                stop,
-                {at: parts[at] for at in range(max(0, start - 1), min(stop + 1, len(parts)))},
-                len(parts),
-                self.vocab.folder.data,
-                self._settings,
-            )
-            for start, stop in spans(plan.edges)
+            CountParts(f"{work.data}/parts-{own.start}-{own.stop}-{edition}", own)
+            for own in part_ranges(work, self.vocab, self._settings, plan.edges)
         ]
         cells = sum(work.run(tasks))
         left, right = self._settings.window
@@ -95,19 +85,19 @@ class Count(CountSource[CountPlan]):
         return CountFacts(tuple(task.path for task in tasks), cells, denominator, symmetric=left == right)
 
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance, store: Store) -> CountPlan:
-        fitting = (allowance.room - beside_tokens(self.vocab, known)) // TOKEN_BYTES
+        fitting = (allowance.room - base_memory(self.vocab, known)) // TOKEN_BYTES
         most = max(1, min(fitting, most_tokens(self._settings)))
         tokens = int(lengths.sum())
         ways = ways_for(tokens, allowance, store)
         if allowance.is_cluster:
             rounds = min(TASKS_PER_CLUSTER_SLOT, tokens // (allowance.slots * _TOKENS_WORTH_A_FURTHER_TASK))
             ways = max(ways, rounds * allowance.slots)
-        edges = balanced_edges(np.maximum(lengths, most // MOST_PARTS), most, ways)
-        return CountPlan(beside_tokens(self.vocab, known) + TOKEN_BYTES * largest_block(lengths, edges), edges)
+        edges = batch_edges(lengths, most, MOST_PARTS, ways)
+        return CountPlan(base_memory(self.vocab, known) + TOKEN_BYTES * largest_block(lengths, edges), edges)
 
 
-def beside_tokens(vocab: WordSource[Any], known: Known) -> int:
-    """A task's memory, but for its tokens."""
+def base_memory(vocab: WordSource[Any], known: Known) -> int:
+    """Return the memory that a counting task needs apart from its tokens."""
     memory = _FIXED_MEMORY + _WORD_BYTES * vocab.words(known)
     if facts := known.facts(vocab):
         memory += _SPELLING_COPIES * max(0, facts.text_bytes - _USUAL_SPELLING * facts.words)
@@ -115,58 +105,74 @@ def beside_tokens(vocab: WordSource[Any], known: Known) -> int:
 
 
 def most_tokens(settings: CountConfig) -> int:
-    """In one task, whatever the memory."""
+    """Return the most tokens that one task takes, whatever the memory."""
     return MOST_PAIRS // sum(settings.window)
 
 
 def ways_for(tokens: int, allowance: Allowance, store: Store) -> int:
-    """How many tasks to keep busy."""
+    """Return how many tasks are worth running at once."""
     worth_a_task = _TOKENS_WORTH_A_TASK if store.is_local else _TOKENS_WORTH_A_REMOTE_TASK
     return min(allowance.slots, math.ceil(tokens / worth_a_task))
 
 
 @dataclass(frozen=True)
-class CountParts:
-    """Counts the windows around the tokens of some parts. Where a document runs on, they reach into the neighbours."""
+class PartRange:
+    """A task takes these consecutive parts. Where a document runs on, its windows reach into the parts beside them."""
 
-    path: str
     tokenized: NodeFolder
     start: int
     stop: int
-    near: dict[int, Part]  # by number: its own, and one on each side
-    parts: int  # in the corpus
+    near: dict[int, Part]  # by number: its own parts, and one on each side
+    total: int  # parts in the corpus
     vocabulary: str
     settings: CountConfig
 
-    def run(self, context: Context) -> int:
-        """Returns the number of cells."""
+    def reader(self, store: Store) -> "IdReader":
+        return IdReader(store, self.vocabulary, self.settings.rare_words)
+
+    def read(self, store: Store, reader: "IdReader", start: int, stop: int) -> tuple[Array, range]:
+        """Return the ids of some of the parts with a halo for their windows, and the positions of their own ids."""
         left, right = self.settings.window
-        reader = IdReader(context.store, self.vocabulary, self.settings.rare_words)
-        before = reader.halo(self._parts(context.store, reversed(range(self.start))), left, backwards=True)
-        after = reader.halo(self._parts(context.store, range(self.stop, self.parts)), right, backwards=False)
-
-        own = [self.near[at] for at in range(self.start, self.stop)]
-        stream = np.empty(len(before) + sum(part.length for part in own) + len(after), np.int32)
-        stream[: len(before)] = before
-        end = len(before)
-        end += reader.read_all(own, stream[end:])
-        stream[end : end + len(after)] = after
-        words = reader.words
-        del reader
-
-        *weights, _ = window_weights(left, right, self.settings.weighting)
-        return write_band(
-            context.store, self.path, count_rows(stream, range(len(before), end), words, *weights), "int64"
-        )
+        before = reader.halo(self._parts(store, reversed(range(start))), left, backwards=True)
+        after = reader.halo(self._parts(store, range(stop, self.total)), right, backwards=False)
+        own = [self.near[at] for at in range(start, stop)]
+        ids = np.empty(len(before) + sum(part.length for part in own) + len(after), np.int32)
+        ids[: len(before)] = before
+        end = len(before) + reader.read_all(own, ids[len(before) :])
+        ids[end : end + len(after)] = after
+        return ids, range(len(before), end)
 
     def _parts(self, store: Store, numbers: Iterable[int]) -> Iterator[Part]:
-        """The list of them all grows with the corpus, so it is read only where a window reaches that far."""
+        # The list of all parts grows with the corpus, so it is read only if a window reaches that far.
         listed = functools.cache(lambda: read_parts(store, self.tokenized))
         return (self.near.get(at) or listed()[at] for at in numbers)
 
 
+def part_ranges(work: Work, vocab: Vocab, settings: CountConfig, edges: Edges) -> Iterator[PartRange]:
+    parts = work.facts(vocab.source).parts
+    for start, stop in spans(edges):
+        near = {at: parts[at] for at in range(max(0, start - 1), min(stop + 1, len(parts)))}
+        yield PartRange(vocab.source.folder, start, stop, near, len(parts), vocab.folder.data, settings)
+
+
+@dataclass(frozen=True)
+class CountParts:
+    path: str
+    parts: PartRange
+
+    def run(self, context: Context) -> int:
+        """Count the windows around the parts' tokens, and return the number of cells."""
+        parts = self.parts
+        reader = parts.reader(context.store)
+        ids, own = parts.read(context.store, reader, parts.start, parts.stop)
+        words = reader.words
+        del reader  # frees the vocabulary
+        *weights, _ = window_weights(*parts.settings.window, parts.settings.weighting)
+        return write_band(context.store, self.path, count_rows(ids, own, words, *weights), "int64")
+
+
 class IdReader:
-    """Reads parts as ids of the vocabulary."""
+    """An id reader translates the ids of a part, which has its own word list, into those of the vocabulary."""
 
     def __init__(self, store: Store, vocabulary: str, rare_words: str) -> None:
         self._store = store
@@ -175,18 +181,18 @@ class IdReader:
         self._rare = DELETED if rare_words == "delete" else self.words
 
     def read_all(self, parts: Sequence[Part], out: Array) -> int:
-        """Fill `out` from its start, and return how far."""
+        """Read the parts' ids into the start of `out`, and return their number."""
         arrays = open_parts(self._store, parts, "words", "ids")
         end = 0
         with read_ahead(self._store, (file for array in arrays for file in array.files())) as source:
             for part, words, ids in zip(parts, arrays[::2], arrays[1::2], strict=True):
-                end += len(
-                    self._read(source, words, ids.expecting("int32", (part.length,)), out[end : end + part.length])
-                )
+                table = self._table(words.read(source))
+                stored = ids.expecting("int32", (part.length,)).read(source, out=out[end : end + part.length])
+                end += translate(checked_ids(ids, stored, len(table)), table, stored)
         return end
 
     def untranslated(self, part: Part) -> tuple[Array, Array]:
-        """A part's own ids, and the table from those to the vocabulary's."""
+        """Return a part's own ids, and the table that maps them to the vocabulary's."""
         words, stored = part.open(self._store, "words", "ids")
         table = self._table(words.read(self._store))
         return checked_ids(stored, stored.expecting("int32", (part.length,)).read(self._store), len(table)), table
@@ -197,16 +203,11 @@ class IdReader:
         table[0] = EDGE
         return table
 
-    def _read(self, store: Store, words: ZarrArray, stored: ZarrArray, out: Array) -> Array:
-        table = self._table(words.read(store))
-        ids = checked_ids(stored, stored.read(store, out=out), len(table))
-        return ids[: translate(ids, table, ids)]
-
-    def halo(self, neighbours: Iterable[Part], width: int, backwards: bool) -> Array:
-        """The `width` nearest ids that are not deleted, however many parts away, closed by an edge."""
+    def halo(self, neighbors: Iterable[Part], width: int, backwards: bool) -> Array:
+        """Return the `width` nearest ids that are not deleted, however many parts away, and a document boundary."""
         step = -1 if backwards else 1
         nearest: list[int] = []
-        for part in neighbours if width else ():
+        for part in neighbors if width else ():
             if not (part.ends_open if backwards else part.starts_open):
                 break
             ids = np.empty(part.length, np.int32)

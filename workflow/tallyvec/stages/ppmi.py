@@ -1,4 +1,4 @@
-"""Counts C to positive pointwise mutual information in bits, or with `transform: root` to scaled square roots.
+"""The ppmi stage turns the counts C into positive pointwise mutual information in bits, or into scaled square roots.
 
     k = min(1, sqrt(t * sum(f) / f))             how much of each word is kept by downsampling
     D[i, j] = k[i] * C[i, j] * k[j]
@@ -67,8 +67,11 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
 
     def likely_cells(self, known: Known) -> int:
         facts = known.facts(self)
-        kept = 1 if self.is_root else growth.POSITIVE_SHARE
-        return facts.cells if facts else math.ceil(kept * self._reduce.likely_cells(known))
+        return facts.cells if facts else math.ceil(self.likely_nonzero_share * self._reduce.likely_cells(known))
+
+    @property
+    def likely_nonzero_share(self) -> float:
+        return 1 if self.is_root else growth.POSITIVE_SHARE
 
     @property
     def is_root(self) -> bool:
@@ -86,9 +89,8 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         bands = block_count(cells, BAND_CELLS, _ways(cells, outlook.allowance(self), outlook.store))
         sums_columns = self._settings.marginals == "matrix" and not self._reduce.likely_symmetric
         shares = block_count(cells, COLUMN_SHARE_CELLS) if sums_columns else 0
-        return Forecast(
-            self._tasks(bands) + shares, disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_PPMI_CELL)
-        )
+        disk = int(self.likely_cells(outlook) * growth.STORED_BYTES_A_PPMI_CELL)
+        return Forecast(self.tasks_for(bands) + shares, disk=disk)
 
     def plan(self, work: Work) -> PpmiPlan:
         counts = self._reduce.matrix(work)
@@ -102,24 +104,11 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
 
     def execute(self, work: Work, plan: PpmiPlan) -> PpmiFacts:
         if not work.facts(self.vocab).has_word_counts:
-            self._do_without_word_counts(work)
-        bands = spans(plan.edges)
+            self._check_settings_without_word_counts(work)
         formula = Formula(self._reduce.matrix(work), self.vocab.folder.data, work.data, self._settings)
-        [counts] = with_metadata(work.store, [formula.counts])
-        formulas = {band: replace(formula, counts=counts.for_rows(*band)) for band in bands}
-        shares = column_shares_of(work, formula, f"{work.scratch}/columns")
-        work.meter.expect(self._tasks(len(bands)))
-        summed = bands if self._settings.marginals == "matrix" else []
-        sums = [RowSums(f"{work.scratch}/sums-{band[0]}-{band[1]}", formulas[band], *band) for band in summed]
-        work.run(sums)
-        work.run([Marginals(f"{work.data}/marginals", formula, rows_by_path(sums), shares)])
+        return PpmiFacts(*transform_in_bands(work, [(formula, plan.edges, work.scratch)]))
 
-        ppmi = formula.result(plan.edges)
-        cells = work.run([WriteBand(ppmi.band_path(*band), formulas[band], *band) for band in bands])
-        ppmi.declare(work.store)
-        return PpmiFacts(sum(cells))
-
-    def _do_without_word_counts(self, work: Work) -> None:
+    def _check_settings_without_word_counts(self, work: Work) -> None:
         settings = self._settings
         lack = "needs the words' frequencies, and the files of corpus.counts and corpus.words give none"
         remedy = "Put each word's count after it in corpus.words"
@@ -136,7 +125,7 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
             f"{remedy}, or set ppmi.downsample: null."
         )
 
-    def _tasks(self, bands: int) -> int:
+    def tasks_for(self, bands: int) -> int:
         passes = 2 if self._settings.marginals == "matrix" else 1
         return passes * bands + 1
 
@@ -148,6 +137,8 @@ def _ways(cells: int, allowance: Allowance, store: Store) -> int:
 
 @dataclass(frozen=True)
 class Formula:
+    """A formula applies the settings to one matrix of counts, and stores the results in the group `data`."""
+
     counts: Matrix
     vocabulary: str
     data: str
@@ -166,7 +157,7 @@ class Formula:
     def marginals(
         self, store: Store, k: Array, row_sums: Callable[[], Array], column_sums: Callable[[], Array]
     ) -> tuple[Array, Array]:
-        """r and c. The sums, of cells that are weighted by the other side's k, are asked for only where needed."""
+        """Return r and c. The functions sum the cells weighted by the other side's k, and are called only if needed."""
         if self.settings.marginals == "tokens":
             kept = k * self.frequencies(store)
             return kept, kept
@@ -187,7 +178,7 @@ class Formula:
         return Matrix(f"{self.data}/ppmi", edges, self.counts.columns, "float32", symmetric=symmetric)
 
     def write_rows(self, store: Store, path: str, start: int, stop: int, marginals: Sequence[Array]) -> int:
-        """Returns the number of cells. `marginals` are k, r and c, of which the last two are overwritten."""
+        """Write a band, and return its number of cells. `marginals` are k, r and c; the last two are overwritten."""
         counts = self.counts
         settings = self.settings
         k, r, c = marginals
@@ -222,20 +213,8 @@ class RowSums:
         write_blob(store, self.path, *(row_sums(batch, k) for _, batch in batches))
 
 
-def rows_by_path(sums: Sequence[RowSums]) -> dict[str, int]:
-    return {task.path: task.stop - task.start for task in sums}
-
-
-def column_shares_of(work: Work, formula: Formula, path: str) -> tuple[str, ...]:
-    """None where the formula needs no sums by column."""
-    if formula.counts.symmetric or formula.settings.marginals == "tokens":
-        return ()
-    edges = balanced_edges(formula.counts.row_lengths(work.store) + 1, COLUMN_SHARE_CELLS)
-    return column_shares(work, formula.counts, edges, path, weights=formula.kept_share)
-
-
 @dataclass(frozen=True)
-class Marginals:
+class SaveMarginals:
     path: str
     formula: Formula
     row_sums: dict[str, int]  # the rows of each blob, by its path
@@ -261,6 +240,31 @@ class WriteBand:
     stop: int
 
     def run(self, context: Context) -> int:
-        """Returns the number of cells."""
         marginals = self.formula.load_marginals(context.store)
         return self.formula.write_rows(context.store, self.path, self.start, self.stop, marginals)
+
+
+def transform_in_bands(work: Work, jobs: Sequence[tuple[Formula, Edges, str]]) -> list[int]:
+    """Apply each formula in bands with its edges and its scratch folder, and return the cells of each result."""
+    sums: list[RowSums] = []
+    marginals, results, bands = [], [], []
+    opened = with_metadata(work.store, [formula.counts for formula, _, _ in jobs])
+    for (formula, edges, scratch), counts in zip(jobs, opened, strict=True):
+        by_band = {span: replace(formula, counts=counts.for_rows(*span)) for span in spans(edges)}
+        summed = by_band if formula.settings.marginals == "matrix" else {}
+        own = [RowSums(f"{scratch}/sums-{span[0]}-{span[1]}", each, *span) for span, each in summed.items()]
+        sums += own
+        shares: tuple[str, ...] = ()
+        if summed and not counts.symmetric:
+            share_edges = balanced_edges(counts.row_lengths(work.store) + 1, COLUMN_SHARE_CELLS)
+            shares = column_shares(work, formula.counts, share_edges, f"{scratch}/columns", weights=formula.kept_share)
+        rows = {task.path: task.stop - task.start for task in own}
+        marginals.append(SaveMarginals(f"{formula.data}/marginals", formula, rows, shares))
+        results.append(result := formula.result(edges))
+        bands += [WriteBand(result.band_path(*span), each, *span) for span, each in by_band.items()]
+    work.meter.expect(len(sums) + len(marginals) + len(bands))
+    work.run(sums)
+    work.run(marginals)
+    cells = iter(work.run(bands))
+    work.store.map(lambda result: result.declare(work.store), results)
+    return [sum(next(cells) for _ in spans(result.edges)) for result in results]

@@ -1,4 +1,4 @@
-"""The partial counts summed into one matrix, a band of rows at a time."""
+"""The reduce stage sums the partial counts into one matrix, a band of rows at a time, in a tree if they are many."""
 
 import itertools
 import math
@@ -30,7 +30,7 @@ MOST_FAN_IN = 16
 LARGEST_BAND = 100 * MB
 _LARGEST_REMOTE_BAND = 250 * MB
 _SMALLEST_BAND = 10 * MB
-_SMALLEST_REMOTE_SLICE = 10 * MB  # of each term, in a band: a chunk, and the requests to find it
+_SMALLEST_REMOTE_TERM = 10 * MB  # of each term in a band: less is not worth the requests
 _FIXED_MEMORY = 25 * MB
 _CELL_BYTES = 12
 _WORD_BYTES = 40  # in the accumulator, and again for each row of a band
@@ -41,27 +41,27 @@ _POINTER_BYTES = 8  # for each row of each term
 class ReducePlan(Plan):
     band_bytes: int  # of input, in one task
     fan_in: int  # matrices summed at once
-    ways: int  # tasks to keep busy
+    ways: int  # tasks that are worth running at once
 
     @staticmethod
     def for_partials(partials: int, cells: int, words: int, allowance: Allowance, store: Store) -> "ReducePlan":
         beside_band = _FIXED_MEMORY + _WORD_BYTES * words
         spare = allowance.room - beside_band
         band_bytes = min(spare, LARGEST_BAND if store.is_local else _LARGEST_REMOTE_BAND)
-        full_row = _CELL_BYTES * words  # one of each term must fit
+        full_row = _CELL_BYTES * words  # a full row of each term must fit
         fan_in = max(2, min(MOST_FAN_IN, spare // full_row, partials))
-        smallest = _SMALLEST_BAND if store.is_local else _SMALLEST_REMOTE_SLICE * fan_in
+        smallest = _SMALLEST_BAND if store.is_local else _SMALLEST_REMOTE_TERM * fan_in
         ways = max(1, min(allowance.slots, _CELL_BYTES * cells // smallest))
         return ReducePlan(beside_band + max(band_bytes, fan_in * full_row), band_bytes, fan_in, ways)
 
     def levels(self, partials: int) -> Iterator[int]:
-        """How many sums each level leaves, while they are too many to sum at once."""
+        """Yield the number of sums at each level of the tree, until they are few enough to be summed at once."""
         while partials > self.fan_in:
             partials = math.ceil(partials / self.fan_in)
             yield partials
 
     def likely_tasks(self, partials: int, cells: int) -> int:
-        """For one sum, if no level makes the cells fewer."""
+        """Estimate the tasks of one sum, assuming that every level has the same number of cells."""
         levels = list(self.levels(partials))
         return sum(levels) + 1 + (len(levels) + 1) * block_count(_CELL_BYTES * cells, self.band_bytes, self.ways)
 
@@ -109,14 +109,12 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
         counted = work.facts(self._count)
         words = self.vocab.words(work.known)
         terms = with_metadata(work.store, [partial_matrix(path, words) for path in counted.partials])
-        [whole] = _sums(work, plan, _few_terms(work, plan, {f"{work.data}/counts": terms}))
-        matrix = replace(whole.matrix, denominator=counted.denominator, symmetric=counted.symmetric)
-        work.meter.expect(len(whole.tasks) + 1)
-        bands = work.run(whole.tasks)
+        [(matrix, bands)] = sum_matrices(work, plan, {f"{work.data}/counts": terms}, tasks_after=1)
+        matrix = replace(matrix, denominator=counted.denominator, symmetric=counted.symmetric)
         matrix.declare(work.store)
         shares = () if matrix.symmetric else _column_shares(work, plan, matrix, bands)
-        work.run([Marginals(f"{work.data}/marginals", matrix, work.data, shares)])
-        return _together(bands)
+        work.run([SaveSums(f"{work.data}/marginals", matrix, work.data, shares)])
+        return total_of(bands)
 
 
 @dataclass(frozen=True)
@@ -145,7 +143,7 @@ class SumBand:
 
 @dataclass(frozen=True)
 class CutBands:
-    """Bands are balanced by their cells, since a few frequent words hold most of them."""
+    """This task cuts a sum's rows into bands with equally many cells, since a few frequent words have most."""
 
     path: str
     terms: tuple[Matrix, ...]
@@ -158,43 +156,10 @@ class CutBands:
         return balanced_edges(costs, self.plan.band_bytes, self.plan.ways)
 
 
-@dataclass(frozen=True)
-class _Sum:
-    matrix: Matrix
-    terms: tuple[Matrix, ...]
-
-    @property
-    def tasks(self) -> list[SumBand]:
-        return [SumBand(self.matrix.band_path(*span), self.terms, *span) for span in spans(self.matrix.edges)]
-
-
-def _sums(work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Matrix]]) -> list[_Sum]:
-    cuts = {
-        path: CutBands(f"{work.scratch}/cut-{work.folder.block_name(path)}", tuple(terms), plan)
-        for path, terms in terms_by_path.items()
-    }
-    sums = []
-    for (path, cut), edges in zip(cuts.items(), work.run(list(cuts.values())), strict=True):
-        words = cut.terms[0].columns
-        if edges[:1] != (0,) or edges[-1] != words or any(start >= stop for start, stop in spans(edges)):
-            raise InvalidFileError(work.folder.receipt(cut.path), "it holds no edges of bands")
-        sums.append(_Sum(Matrix(path, edges, words, "int64"), cut.terms))
-    return sums
-
-
 def sum_matrices(
-    work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Matrix]]
-) -> list[tuple[Matrix, ReduceFacts]]:
-    """Several sums, in shared rounds. They are not declared yet."""
-    sums = _sums(work, plan, _few_terms(work, plan, terms_by_path))
-    outcomes = iter(work.run([task for each in sums for task in each.tasks]))
-    return [(each.matrix, _together([next(outcomes) for _ in each.tasks])) for each in sums]
-
-
-def _few_terms(
-    work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Matrix]]
-) -> dict[str, Sequence[Matrix]]:
-    """Sums each one's terms in groups, level by level, until they can be summed at once."""
+    work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Matrix]], tasks_after: int = 0
+) -> list[tuple[Matrix, list[ReduceFacts]]]:
+    """Compute several sums together, and return each with the facts of its bands. Their metadata is not written."""
     left = dict(terms_by_path)
     for level in itertools.count():
         groups: dict[str, Sequence[Matrix]] = {}
@@ -205,14 +170,32 @@ def _few_terms(
             owners += [path] * count
         if not groups:
             break
-        sums = _sums(work, plan, groups)
-        work.run([task for each in sums for task in each.tasks])
+        sums = _sum_at_once(work, plan, groups, tasks_after)
         for path in set(owners):
-            left[path] = [each.matrix for owner, each in zip(owners, sums, strict=True) if owner == path]
-    return left
+            left[path] = [matrix for owner, (matrix, _) in zip(owners, sums, strict=True) if owner == path]
+    return _sum_at_once(work, plan, left, tasks_after)
 
 
-def _together(bands: Sequence[ReduceFacts]) -> ReduceFacts:
+def _sum_at_once(
+    work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Matrix]], tasks_after: int
+) -> list[tuple[Matrix, list[ReduceFacts]]]:
+    cuts = [
+        CutBands(f"{work.scratch}/cut-{work.folder.block_name(path)}", tuple(terms), plan)
+        for path, terms in terms_by_path.items()
+    ]
+    matrices, tasks = [], []
+    for path, cut, edges in zip(terms_by_path, cuts, work.run(cuts), strict=True):
+        words = cut.terms[0].columns
+        if edges[:1] != (0,) or edges[-1] != words or any(start >= stop for start, stop in spans(edges)):
+            raise InvalidFileError(work.folder.receipt(cut.path), "it does not hold the edges of bands")
+        matrices.append(matrix := Matrix(path, edges, words, "int64"))
+        tasks += [SumBand(matrix.band_path(*span), cut.terms, *span) for span in spans(edges)]
+    work.meter.expect(len(tasks) + tasks_after)
+    outcomes = iter(work.run(tasks))
+    return [(matrix, [next(outcomes) for _ in spans(matrix.edges)]) for matrix in matrices]
+
+
+def total_of(bands: Sequence[ReduceFacts]) -> ReduceFacts:
     return ReduceFacts(sum(band.cells for band in bands), sum(band.total for band in bands))
 
 
@@ -223,7 +206,7 @@ def _column_shares(work: Work, plan: ReducePlan, matrix: Matrix, bands: Sequence
 
 
 @dataclass(frozen=True)
-class Marginals:
+class SaveSums:
     path: str
     matrix: Matrix
     data: str
@@ -232,9 +215,8 @@ class Marginals:
     def run(self, context: Context) -> None:
         store = context.store
         matrix = self.matrix
-        rows = np.concatenate(
-            list(load_all(store, (f"{matrix.band_path(*span)}/sums" for span in spans(matrix.edges))))
-        )
+        bands = load_all(store, (f"{matrix.band_path(*span)}/sums" for span in spans(matrix.edges)))
+        rows = np.concatenate(list(bands))
         columns = rows if matrix.symmetric else add_vectors(store, self.column_shares)
         save(store, f"{self.data}/row_sums", rows, ["word"])
         save(store, f"{self.data}/column_sums", columns, ["word"])

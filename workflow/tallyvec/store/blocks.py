@@ -46,6 +46,11 @@ def balanced_edges(costs: Array, largest: int, ways: int = 1) -> Edges:
     return tuple(edges)
 
 
+def batch_edges(costs: Array | Sequence[int], largest: int, most_items: int, ways: int = 1) -> Edges:
+    """Cut items as `balanced_edges` does, but into blocks of at most about `most_items`, however cheap those are."""
+    return balanced_edges(np.maximum(np.array(costs, np.int64), max(1, largest // most_items)), largest, ways)
+
+
 def block_count(total: float, largest: int, ways: int = 1) -> int:
     """Return how many blocks `balanced_edges` aims at."""
     return ways * max(1, math.ceil(total / (largest * ways)))

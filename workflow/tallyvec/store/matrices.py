@@ -150,7 +150,7 @@ def _open(store: Store, bands: Sequence[_BandRows], names: Sequence[str] = _BAND
 
 def with_metadata(store: Store, matrices: Sequence[Matrix]) -> list[Matrix]:
     """Open the arrays of matrices of one size, so that not every task has to fetch the same remote metadata."""
-    if store.is_local:
+    if store.is_local or not matrices:
         return list(matrices)
     opened = [replace(matrix, arrays={}) for matrix in matrices]
     bands = _bands(opened, 0, opened[0].rows)

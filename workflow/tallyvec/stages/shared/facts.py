@@ -1,9 +1,12 @@
-"""The facts of the results that a model reads. They are part of the folder's format, and import nothing heavy."""
+"""A stage's facts are the figures in its result.json, which later stages and models read.
+
+The fields' names are part of the run folder's format. Opening a model imports this module, so it must stay light.
+"""
 
 from dataclasses import dataclass
 
 from tallyvec.corpus.slicing.dates import DateStyle
-from tallyvec.corpus.tokenizers.normalize import RULES
+from tallyvec.store.tables import Table
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class VocabFacts:
     tokens: int  # those of the kept words
     corpus: TalliedFigures
     seen: tuple[str, ...] = ()  # the groups that hold every distinct token
-    token_rules: int = RULES
+    token_rules: int = 0  # the version of the rules by which the words were normalized
     has_word_counts: bool = True  # else an imported matrix's row sums stand in for them
     phrases: tuple[tuple[str, ...], ...] = ()  # for each pass, the groups that hold its phrases
 
@@ -47,7 +50,7 @@ class InputFile:
 
 @dataclass(frozen=True)
 class VocabInputs:
-    """What the vocabulary was made from. It outlasts the token ids, which `clean` frees."""
+    """This is what the vocabulary was made from. It is kept when `clean` frees the token ids."""
 
     files: list[InputFile]
     stopwords: list[str]
@@ -64,14 +67,14 @@ class SliceFacts:
 
 
 def slice_group(number: int) -> str:
-    """Where a stage keeps a slice's arrays. Its name is users' text, and no part of a path."""
+    """Return the Zarr group for a slice's arrays. A slice's name is users' text, so it never enters a path."""
     return f"slice-{number}"
 
 
 @dataclass(frozen=True)
 class SliceCountFacts:
     cells: tuple[int, ...]  # by slice
-    totals: tuple[int, ...]  # in the matrices' units
+    totals: tuple[int, ...]  # of the stored values
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class SlicePpmiFacts:
 @dataclass(frozen=True)
 class ReduceFacts:
     cells: int
-    total: int  # in the matrix's units
+    total: int  # of the stored values, before they are divided by the matrix's denominator
 
 
 @dataclass(frozen=True)
@@ -96,3 +99,21 @@ class SvdFacts:
     accuracy: float
     precision: str
     words_without_contexts: int
+
+
+@dataclass(frozen=True)
+class ContextFacts:
+    firsts: tuple[int, ...]  # the number of each slice's first document, followed by the number of all their documents
+    occurrences: Table  # by word * documents + document: the ids in its window, the left side first and nearest first
+    lengths: Table  # by document: its number of tokens, and a checksum of its file's name
+    document_counts: Table  # by slice * words + word: the documents that hold it
+
+    @property
+    def documents(self) -> int:
+        return self.firsts[-1]
+
+
+@dataclass(frozen=True)
+class UsageFacts:
+    weights: tuple[float, ...]  # of the places in a window
+    means: tuple[Table, ...]  # by slice * words + word: the mean of its usages. Each table has some of the columns.

@@ -1,13 +1,13 @@
-"""How words and cells grow with a corpus: power laws through the figures of one of English. For forecasts only."""
+"""Estimate a corpus's words and cells from its size, by power laws fitted to one English corpus."""
 
 from tallyvec.config.keys import VocabConfig
 
 TEXT_BYTES_A_TOKEN = 5.6
-STORED_BYTES_AN_ID = 2.4  # these four on disk, compressed
+STORED_BYTES_AN_ID = 2.4  # this and the next three are on disk, after compression
 STORED_BYTES_A_WORD = 10
 STORED_BYTES_A_COUNT = 3.2
 STORED_BYTES_A_PPMI_CELL = 5.7
-POSITIVE_SHARE = 0.8  # of the non-zero counts, those whose PMI is positive
+POSITIVE_SHARE = 0.8  # the share of the non-zero counts whose PMI is positive
 
 _TOKENS = 17.3e6
 _PAIRS = 10 * _TOKENS
@@ -15,7 +15,7 @@ _DISTINCT_TOKENS = 265e3
 _WORDS = 75e3
 _MIN_COUNT = 5
 _CELLS_A_PAIR = 0.147
-_DISTINCT_GROWTH = 0.62  # exponents, the first that of Heaps' law
+_DISTINCT_GROWTH = 0.62  # the exponent of Heaps' law; the next three are exponents too
 _WORD_GROWTH = 0.55
 _MIN_COUNT_EFFECT = -0.7
 _REPEAT_GROWTH = -0.2

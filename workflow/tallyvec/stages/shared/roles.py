@@ -1,4 +1,4 @@
-"""What later stages ask of those that give them words and counts, whether from text or from somebody's matrix."""
+"""These base classes let later stages take words and counts alike from text and from an imported matrix."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from tallyvec.store.matrices import Matrix
 
 
 class WordSource(Node[OwnPlan, VocabFacts]):
-    """Its arrays are `words` and `counts`."""
+    """A word source is a node that stores the vocabulary, as the arrays `words` and `counts`."""
 
     may_lack_counts = False
 
@@ -28,7 +28,7 @@ class WordSource(Node[OwnPlan, VocabFacts]):
 
     @abstractmethod
     def describe(self) -> str:
-        """What the run starts from, for its first line."""
+        """Return what the run starts from, for the first line of its progress."""
 
     @abstractmethod
     def outline(self, outlook: Outlook) -> "SourceOutline": ...
@@ -42,7 +42,7 @@ class SourceOutline:
 
 
 class WordNode(Node[OwnPlan, Facts]):
-    """A node whose memory grows with the vocabulary."""
+    """A word node takes the vocabulary as an input, and its memory grows with that."""
 
     def __init__(self, vocab: WordSource[Any], *others: AnyNode, settings: Any = None, name: str | None = None) -> None:
         super().__init__(vocab, *others, settings=settings, name=name)
@@ -63,6 +63,8 @@ class CountFacts:
 
 
 class CountSource(WordNode[OwnPlan, CountFacts]):
+    """A count source is a node that stores partial matrices, which the reduce stage sums."""
+
     intermediate = True
     likely_symmetric = True
 
@@ -72,9 +74,9 @@ class CountSource(WordNode[OwnPlan, CountFacts]):
 
     @abstractmethod
     def likely_cells(self, known: Known, partials: int = 1) -> int:
-        """In all, where the counts are held as so many partial matrices."""
+        """Estimate the total number of cells if the counts are held as this many partial matrices."""
 
 
 def partial_matrix(path: str, words: int) -> Matrix:
-    """One task's counts: a matrix of a single band."""
+    """Describe the counts of one task, which are a matrix with a single band."""
     return Matrix(path, (0, words), words, "int64", band_paths=(path,))

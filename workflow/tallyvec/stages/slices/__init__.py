@@ -1,1 +1,1 @@
-"""Slices of the corpus: which there are, their counts, and their words' usages."""
+"""The slices stage finds which slices the corpus has, and which tokens are in each."""

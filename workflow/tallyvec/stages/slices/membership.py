@@ -1,4 +1,4 @@
-"""The slice that each token of a part is in."""
+"""Tell which slice each token of a part is in."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ NO_SLICE = -1
 
 
 def slicing_values(rule: SliceRule, origins: Origins) -> tuple[list[str], Array]:
-    """The values that the rule goes by, and each passage's place among them. The last stands for no value."""
+    """Return the distinct values that the rule slices by, and each passage's index in them. The last means none."""
     if rule.settings.field:
         return [*origins.labels, ""], np.where(origins.label < 0, len(origins.labels), origins.label)
     return [*(source.name for source in origins.sources), ""], origins.source
@@ -20,13 +20,13 @@ def slicing_values(rule: SliceRule, origins: Origins) -> tuple[list[str], Array]
 
 @dataclass(frozen=True)
 class Membership:
-    """It is worked out from the origins whenever it is needed, so it holds for any shards."""
+    """A token's slice is derived from its origin whenever it is needed, so it is the same for any shards."""
 
     rule: SliceRule
     names: tuple[str, ...]
 
     def of_passages(self, origins: Origins) -> Array:
-        """Each one's place in `names`, or NO_SLICE."""
+        """Return each passage's index in `names`, or NO_SLICE."""
         values, places = slicing_values(self.rule, origins)
         exact = {name: number for number, name in enumerate(self.names)}
         alike = {self.rule.key_of(name): number for name, number in exact.items()}
@@ -35,5 +35,5 @@ class Membership:
         return np.array(numbers, np.int16)[places]
 
     def of_ids(self, origins: Origins) -> Array:
-        """The same for each of the part's ids. An edge's means nothing."""
+        """Return the slice of each of a part's ids. That of a document boundary means nothing."""
         return np.repeat(self.of_passages(origins), np.diff(origins.stops, prepend=0))

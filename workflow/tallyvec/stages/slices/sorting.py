@@ -1,7 +1,7 @@
-"""A stable sort of more records than fit in memory, into a stored table.
+"""Sort more records than fit in memory into a stored table, by a stable distribution sort.
 
-The records are dealt into buckets by key, on a guess at how the keys are spread. A bucket that comes out too large
-is dealt again, unless it has only one key, and so is in order already.
+The records are partitioned into buckets by key, from an estimate of the keys' distribution. A bucket that turns out too
+large is partitioned again, unless it has only one key and so is sorted already.
 """
 
 import math
@@ -22,10 +22,10 @@ from tallyvec.store.blobs import read_blobs
 from tallyvec.store.blocks import Edges, block_count, spans
 from tallyvec.store.tables import Records, Table, TableBand, block_records
 
-DEALING_MEMORY = 16 * MB  # what a task holds for all its buckets
-MOST_BUCKETS = 64  # in one deal
+PARTITION_MEMORY = 16 * MB  # what a task holds for all its buckets
+MOST_BUCKETS = 64  # in one pass
 LARGEST_BAND = 128 * MB
-_FILL = 0.75  # of a band, as aimed at: the guess is rough
+_FILL = 0.75  # the share of a band's capacity to aim at, since the estimate is rough
 _FIXED_MEMORY = 30 * MB
 _ORDER_BYTES = 24  # for each record: a copy of its key, its place in the order, and the sort's own
 _RECORDS_WORTH_A_TASK = 500_000
@@ -33,18 +33,18 @@ _RECORDS_WORTH_A_TASK = 500_000
 
 class RecordSource(Protocol):
     def records(self, context: Context) -> Iterator[Records]:
-        """In batches of about a table's block."""
+        """Yield the records in batches of about a table's block."""
 
 
 @dataclass(frozen=True)
-class Spread:
-    """A guess at the keys. Each is `row * columns + column`, and a row's records are spread evenly."""
+class KeyHistogram:
+    """This estimates how keys of the form `row * columns + column` are distributed: evenly within each row."""
 
     sizes: Array  # the records in each row, above zero
     columns: int
 
     def edges(self, low: int, high: int, count: int) -> Edges:
-        """Cuts the keys `low:high` into about `count` ranges, and into two at the least if `count` is."""
+        """Cut the keys `low:high` into about `count` ranges, and into at least two if `count` is above one."""
         rows = np.arange(len(self.sizes) + 1)
         before = np.append(0, np.cumsum(self.sizes, dtype=np.float64))
         first, last = np.interp([low / self.columns, high / self.columns], rows, before)
@@ -55,7 +55,7 @@ class Spread:
 @dataclass(frozen=True)
 class SortPlan:
     band_bytes: int
-    ways: int
+    ways: int  # tasks that can run at once
 
     @classmethod
     def within(cls, allowance: Allowance) -> "SortPlan":
@@ -63,25 +63,21 @@ class SortPlan:
 
     @property
     def task_memory(self) -> int:
-        return _FIXED_MEMORY + max(self.band_bytes, DEALING_MEMORY)
+        return _FIXED_MEMORY + max(self.band_bytes, PARTITION_MEMORY)
 
     def capacity(self, table: Table) -> int:
-        """The records that a task can sort."""
-        return max(1, self.band_bytes // (_record_bytes(table) + _ORDER_BYTES))
+        """Return the number of records that a task can sort in memory."""
+        return max(1, self.band_bytes // (_record_type(table).itemsize + _ORDER_BYTES))
 
     def bands(self, records: float, table: Table) -> int:
         ways = max(1, min(self.ways, int(records // _RECORDS_WORTH_A_TASK)))
         return block_count(records / _FILL, self.capacity(table), ways)
 
     def forecast(self, sources: int, records: int, table: Table) -> Forecast:
-        """Without the table's own size."""
+        """Estimate a sort's tasks and scratch space, which does not include the table itself."""
         bands = self.bands(records, table)
-        deals = max(1, math.ceil(math.log(bands, MOST_BUCKETS)))
-        return Forecast(sources + deals * bands, scratch=deals * records * _record_bytes(table))
-
-
-def _record_bytes(table: Table) -> int:
-    return _record_type(table).itemsize
+        passes = max(1, math.ceil(math.log(bands, MOST_BUCKETS)))
+        return Forecast(sources + passes * bands, scratch=passes * records * _record_type(table).itemsize)
 
 
 def new_table(name: str, dtype: str, width: int) -> Table:
@@ -89,36 +85,45 @@ def new_table(name: str, dtype: str, width: int) -> Table:
 
 
 def sort_records(
-    work: Work, plan: SortPlan, table: Table, sources: Sequence[RecordSource], spread: Spread, summed: bool = False
+    work: Work,
+    plan: SortPlan,
+    table: Table,
+    sources: Sequence[RecordSource],
+    histogram: KeyHistogram,
+    summed: bool = False,
 ) -> Table:
-    """Equal keys keep the order of the sources. With `summed` they become one record."""
+    """Sort the sources' records into a table. Equal keys keep their order, or with `summed` become one record."""
     capacity = plan.capacity(table)
-    due = [(0, len(spread.sizes) * spread.columns, float(spread.sizes.sum()), sources)] if sources else []
+    due = [(0, len(histogram.sizes) * histogram.columns, float(histogram.sizes.sum()), sources)] if sources else []
     ready: dict[TableBand, Bucket] = {}
-    deal = 0
+    depth = 0
     while due:
         groups = []
         for low, high, records, shares in due:
-            edges = spread.edges(low, high, min(MOST_BUCKETS, plan.bands(records, table)))
-            path = f"{work.scratch}/{table.name}/deal-{deal}-{low}"
-            groups.append([Deal(f"{path}-{number}", table, share, edges) for number, share in enumerate(shares)])
+            edges = histogram.edges(low, high, min(MOST_BUCKETS, plan.bands(records, table)))
+            path = f"{work.scratch}/{table.name}/deal-{depth}-{low}"
+            groups.append(
+                [PartitionRecords(f"{path}-{number}", table, share, edges) for number, share in enumerate(shares)]
+            )
         due = []
-        for band, bucket in _dealt(work, groups):
+        for band, bucket in _partitioned(work, groups):
             if band.records <= capacity or band.high - band.low == 1:
                 ready[band] = bucket
             else:
-                files = [_Files(table, share) for share in shares_of(bucket, capacity)]
+                files = [_BucketFiles(table, share) for share in shares_of(bucket, capacity)]
                 due.append((band.low, band.high, band.records, files))
-        deal += 1
+        depth += 1
 
     bands = sorted(ready, key=lambda band: band.low)
-    tasks = [Sort(table.band_path(work.data, band), _Files(table, ready[band]), band, summed) for band in bands]
+    tasks = [
+        SortBucket(table.band_path(work.data, band), _BucketFiles(table, ready[band]), band, summed) for band in bands
+    ]
     sizes = work.run(tasks)
     return replace(table, bands=tuple(replace(band, records=size) for band, size in zip(bands, sizes, strict=True)))
 
 
-def _dealt(work: Work, groups: list[list["Deal"]]) -> Iterator[tuple[TableBand, Bucket]]:
-    """A group's tasks fill the same buckets. Empty ones are left out."""
+def _partitioned(work: Work, groups: list[list["PartitionRecords"]]) -> Iterator[tuple[TableBand, Bucket]]:
+    """Run the tasks, and yield the buckets that are not empty. The tasks of one group fill the same buckets."""
     outcomes = iter(work.run([task for tasks in groups for task in tasks]))
     for tasks in groups:
         buckets = joined([task.path for task in tasks], [next(outcomes) for _ in tasks])
@@ -132,7 +137,7 @@ def _record_type(table: Table) -> np.dtype:
 
 
 @dataclass(frozen=True)
-class _Files:
+class _BucketFiles:
     table: Table
     bucket: Bucket
 
@@ -144,7 +149,7 @@ class _Files:
 
 
 @dataclass(frozen=True)
-class Deal:
+class PartitionRecords:
     path: str
     table: Table
     source: RecordSource
@@ -152,7 +157,7 @@ class Deal:
 
     def run(self, context: Context) -> Dealt:
         count = len(self.edges) - 1
-        full = max(1, min(FILE_BYTES, DEALING_MEMORY // count) // _record_bytes(self.table))
+        full = max(1, min(FILE_BYTES, PARTITION_MEMORY // count) // _record_type(self.table).itemsize)
         return fill_buckets(context.store, self.path, count, full, self._placed(context))
 
     def _placed(self, context: Context) -> Iterator[tuple[Array, Array]]:
@@ -165,14 +170,14 @@ class Deal:
 
 
 @dataclass(frozen=True)
-class Sort:
+class SortBucket:
     path: str
-    files: _Files
+    files: _BucketFiles
     band: TableBand
     summed: bool
 
     def run(self, context: Context) -> int:
-        """Returns the number of records."""
+        """Write the bucket as a band of the table, and return its number of records."""
         is_in_order = self.band.high - self.band.low == 1 and not self.summed
         batches = self.files.records(context) if is_in_order else self._sorted(context)
         return self.files.table.write_band(context.store, self.path, batches)
@@ -199,6 +204,6 @@ class Sort:
 
 
 def summed_by_key(keys: Array, values: Array) -> Records:
-    """Of records in which equal keys follow each other."""
+    """Sum the values of each run of equal keys."""
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     return keys[firsts], np.add.reduceat(values, firsts)

@@ -1,4 +1,4 @@
-"""Which slices the corpus has, and how large they are."""
+"""Find the corpus's slices, and count the documents and tokens of each."""
 
 import math
 from collections import Counter
@@ -26,18 +26,18 @@ from tallyvec.store.folder import Store
 
 _TASK_MEMORY = 130 * MB  # a part's ids and origins, with a passage for every other id
 _PARTS_A_TASK = 8
-_STRAYS_KEPT = 3
+_EXAMPLES_KEPT = 3
 _LIKELY_SLICES = 10  # for a forecast, where no edges say how many there are
 _UNSLICED = ""  # no slice has this name
 
 
 @dataclass(frozen=True)
-class Sizes:
-    """By the slices' names."""
+class SliceSizes:
+    """These are the numbers of documents and tokens, by the slice's name."""
 
     documents: dict[str, int]
     tokens: dict[str, int]
-    strays: list[str]  # the first values that are in no slice
+    strays: list[str]  # examples of values that are in no slice
 
 
 class Slices(Node[Plan, SliceFacts]):
@@ -50,12 +50,12 @@ class Slices(Node[Plan, SliceFacts]):
         self.rule = SliceRule(settings)
 
     def membership(self, work: Work) -> Membership:
-        """For a later node."""
+        """Return the means to tell each token's slice, for a node that has this one as an input."""
         facts = work.facts(self)
         return Membership(replace(self.rule, dates=facts.dates), facts.names)
 
     def likely_tokens(self, known: Known) -> list[int]:
-        """In each slice. Until the corpus is read, they are taken to be of one size."""
+        """Return each slice's number of tokens. Until the corpus is read, the slices are taken to be equally large."""
         if facts := known.facts(self):
             return list(facts.tokens)
         slices = len(self.rule.bins) or _LIKELY_SLICES
@@ -72,7 +72,7 @@ class Slices(Node[Plan, SliceFacts]):
         return Plan(_TASK_MEMORY)
 
     def execute(self, work: Work, plan: Plan) -> SliceFacts:
-        edition = work.known.result(self.source).edition  # part numbers hold within one
+        edition = work.known.result(self.source).edition  # another edition may number its parts differently
         parts = work.facts(self.source).parts
         groups = {start: tuple(parts[start : start + _PARTS_A_TASK]) for start in range(0, len(parts), _PARTS_A_TASK)}
         rule = self.rule
@@ -80,19 +80,23 @@ class Slices(Node[Plan, SliceFacts]):
             surveys = [SurveyDates(f"{work.scratch}/dates-{at}-{edition}", own, rule) for at, own in groups.items()]
             rule = rule.settled(DateSurvey.merged(work.run(surveys)))
         tasks = [
-            Measure(f"{work.scratch}/parts-{at}-{edition}", own, at > 0 and parts[at - 1].ends_open, rule)
+            MeasureSlices(f"{work.scratch}/parts-{at}-{edition}", own, at > 0 and parts[at - 1].ends_open, rule)
             for at, own in groups.items()
         ]
         sizes = _summed(work.run(tasks), rule)
         spellings = rule.commonest_spellings(sizes.documents)
-        sizes = _renamed(sizes, spellings)
-        names = tuple(self.rule.in_order(sizes.documents.keys() - {_UNSLICED}))
+        documents: Counter[str] = Counter()
+        tokens: Counter[str] = Counter()
+        for spelling, name in spellings.items():
+            documents[name] += sizes.documents[spelling]
+            tokens[name] += sizes.tokens[spelling]
+        names = tuple(self.rule.in_order(documents.keys() - {_UNSLICED}))
         facts = SliceFacts(
             names,
-            documents=tuple(sizes.documents.get(name, 0) for name in names),
-            tokens=tuple(sizes.tokens.get(name, 0) for name in names),
-            unsliced_documents=sizes.documents.get(_UNSLICED, 0),
-            unsliced_tokens=sizes.tokens.get(_UNSLICED, 0),
+            documents=tuple(documents[name] for name in names),
+            tokens=tuple(tokens[name] for name in names),
+            unsliced_documents=documents[_UNSLICED],
+            unsliced_tokens=tokens[_UNSLICED],
             dates=rule.dates,
         )
         work.warnings.extend(self._warnings(facts, sizes.strays))
@@ -109,7 +113,7 @@ class Slices(Node[Plan, SliceFacts]):
         if strays:
             cause = f"{by} is empty, or has a value that the settings of slices leave out, such as {examples(strays)}"
         if not any(facts.documents):
-            raise ConfigError(f"No document is in a slice: {cause}. `tallyvec preview` shows the values. Mend slices.")
+            raise ConfigError(f"No document is in a slice: {cause}. Check slices with `tallyvec preview`.")
         warnings = []
         if facts.unsliced_documents:
             size = f"{facts.unsliced_documents:,} document(s) with {facts.unsliced_tokens:,} tokens"
@@ -131,18 +135,18 @@ class SurveyDates:
 
 
 @dataclass(frozen=True)
-class Measure:
+class MeasureSlices:
     path: str
     parts: tuple[Part, ...]
     continues: bool  # a document runs on from the part before
     rule: SliceRule
 
-    def run(self, context: Context) -> Sizes:
+    def run(self, context: Context) -> SliceSizes:
         continuing = [self.continues, *(part.ends_open for part in self.parts)]
         found = [self._of_part(context.store, *each) for each in zip(self.parts, continuing, strict=False)]
         return _summed(found, self.rule)
 
-    def _of_part(self, store: Store, part: Part, continues: bool) -> Sizes:
+    def _of_part(self, store: Store, part: Part, continues: bool) -> SliceSizes:
         is_token = read_part(store, part)[1] != 0
         is_first = is_token > np.insert(is_token, 0, continues)[:-1]
         origins = read_origins(store, part)
@@ -150,7 +154,7 @@ class Measure:
         place_of_id = np.repeat(places.astype(np.int32), np.diff(origins.stops, prepend=0))
         firsts, tokens = (np.bincount(place_of_id[each], minlength=len(values)) for each in (is_first, is_token))
 
-        sizes = Sizes(Counter(), Counter(), [])
+        sizes = SliceSizes(Counter(), Counter(), [])
         for place in np.flatnonzero(tokens).tolist():
             name = self.rule.checked_name_of(values[place]) or _UNSLICED
             sizes.documents[name] += int(firsts[place])
@@ -160,7 +164,7 @@ class Measure:
         return _summed([sizes], self.rule)
 
 
-def _summed(found: Sequence[Sizes], rule: SliceRule) -> Sizes:
+def _summed(found: Sequence[SliceSizes], rule: SliceRule) -> SliceSizes:
     documents: Counter[str] = Counter()
     tokens: Counter[str] = Counter()
     for sizes in found:
@@ -168,12 +172,4 @@ def _summed(found: Sequence[Sizes], rule: SliceRule) -> Sizes:
         tokens.update(sizes.tokens)
         rule.refuse_too_many(documents.keys() - {_UNSLICED})
     strays = sorted({value for sizes in found for value in sizes.strays})
-    return Sizes(dict(documents), dict(tokens), strays[:_STRAYS_KEPT])
-
-
-def _renamed(sizes: Sizes, names: dict[str, str]) -> Sizes:
-    renamed = Sizes(Counter(), Counter(), sizes.strays)
-    for spelling, name in names.items():
-        renamed.documents[name] += sizes.documents[spelling]
-        renamed.tokens[name] += sizes.tokens[spelling]
-    return renamed
+    return SliceSizes(dict(documents), dict(tokens), strays[:_EXAMPLES_KEPT])

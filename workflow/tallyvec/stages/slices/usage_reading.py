@@ -1,4 +1,4 @@
-"""Reading the stored windows, for the usages stage and for a model."""
+"""Read the stored windows, for the usages stage and for a model."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ BATCH_VALUES = 1 << 20  # in the usages of one batch
 
 
 def window_batches(occurrences: TableReader, wanted: Array, documents: int, words: int, dims: int) -> Iterator[Records]:
-    """Those of the `wanted` words, which rise. The kernel checks no bounds, and a run folder may come from anyone."""
+    """Yield the windows of the ascending `wanted` words in batches, after a check that the kernels do not make."""
     size = max(1, BATCH_VALUES // dims)
     for keys, ids in occurrences.within(wanted * documents, (wanted + 1) * documents):
         if ids.min() < NO_WORD or ids.max() >= words:

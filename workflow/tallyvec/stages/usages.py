@@ -1,7 +1,7 @@
-"""Each word's vector in each slice: the mean of its usages there. A model takes the slice's centre from it.
+"""The usages stage stores the mean of each word's usages in each slice, and each slice's centre.
 
-A usage is a word's mean context vector in one document. Usages are too many to store, so they are worked out from
-the stored windows whenever they are needed.
+A usage is a word's mean context vector in one document, and a word's vector in a slice is its mean less the centre.
+Usages are too many to store, so they are computed from the stored windows whenever they are needed.
 """
 
 import math
@@ -20,16 +20,16 @@ from tallyvec.kernels.arrays import Array, aligned
 from tallyvec.kernels.usages import Means, mean_rows, mean_vectors
 from tallyvec.linalg.dense import DENSE_BLOCK, VALUE_BYTES, WordArray
 from tallyvec.sizes import MB
+from tallyvec.stages.contexts.stage import Contexts
 from tallyvec.stages.shared import growth
+from tallyvec.stages.shared.facts import UsageFacts
 from tallyvec.stages.shared.roles import WordNode
-from tallyvec.stages.slices.context_vectors import write_context_vectors
-from tallyvec.stages.slices.contexts import Contexts
-from tallyvec.stages.slices.sorting import DEALING_MEMORY, SortPlan, Spread, new_table, sort_records
+from tallyvec.stages.slices.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, new_table, sort_records
 from tallyvec.stages.slices.stage import Slices
-from tallyvec.stages.slices.usage_facts import UsageFacts
 from tallyvec.stages.slices.usage_reading import window_batches
+from tallyvec.stages.vectors.centring import Centred, SumUnits
 from tallyvec.stages.vectors.stage import Vectors
-from tallyvec.store.arrays import ZarrArray, load_vector, save
+from tallyvec.store.arrays import ZarrArray, load, load_vector, save
 from tallyvec.store.blocks import Edges, balanced_edges, block_count, even_edges, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.tables import Records, Table, TableReader, selected
@@ -38,7 +38,7 @@ MOST_COLUMNS = 1 << 16  # in one task; memory is the real limit
 MOST_NEIGHBOURS = 50_000_000  # in one task: a few seconds' work
 _NEIGHBOURS_WORTH_A_TASK = 5_000_000
 _LEAST_COLUMNS = 8
-_FIXED_MEMORY = 40 * MB + DEALING_MEMORY
+_FIXED_MEMORY = 40 * MB + PARTITION_MEMORY
 _WORD_BYTES = 32  # besides its row
 _BLOCK_MEMORY = 4 * DENSE_BLOCK
 _SLICES_A_TASK = 32
@@ -77,7 +77,7 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         records = self._contexts.likely_records(outlook)
         sizes = outlook.facts(self._slices)
         tokens = sizes.tokens if sizes else (records // _USUAL_SLICES,) * _USUAL_SLICES
-        cells = int(self._spread(tokens, array.words).sizes.sum())
+        cells = int(self._histogram(tokens, array.words).sizes.sum())
         sources = block_count(records, *self._task_size(records, plan))
         sorts = [plan.sorting.forecast(sources, cells, _means_table(*span)) for span in spans(plan.columns)]
         centring = math.ceil(len(tokens) / _SLICES_A_TASK)
@@ -96,9 +96,15 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         vocabulary = self.vocab.folder.data
         counts = load_vector(work.store, f"{vocabulary}/counts", "int64", array.words)
         threshold = config.ppmi.downsample and config.ppmi.downsample * int(counts.sum())
-        write_context_vectors(work, array, self._vectors, vocabulary, threshold)
+        vectors = ZarrArray.open(work.store, self._vectors)
+        sums = work.run(
+            [SumUnits(f"{work.scratch}/sums/rows-{span[0]}", vectors, *span) for span in spans(array.edges)]
+        )
+        mean = np.sum([each.total for each in sums], axis=0) / max(1, sum(each.words for each in sums))
+        centred = Centred(vectors, tuple(mean.tolist()))
+        array.write(work, _ContextVectors(centred, f"{vocabulary}/counts", threshold), vocabulary=None)
 
-        # Harmonic whatever count.weighting is: flat is chosen for whole counts, which a usage has no need of.
+        # These are harmonic for any count.weighting: flat weights are chosen to get whole counts, which usages lack.
         weights = tuple(1 / distance for side in config.count.window for distance in range(1, side + 1))
         contexts = work.facts(self._contexts)
         shares = [
@@ -113,12 +119,12 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
             )
             for start, stop in spans(balanced_edges(counts, *self._task_size(int(counts.sum()), plan)))
         ]
-        spread = self._spread(work.facts(self._slices).tokens, array.words)
+        histogram = self._histogram(work.facts(self._slices).tokens, array.words)
         means = []
         for start, stop in spans(plan.columns):
             sources = [replace(share, columns=range(start, stop)) for share in shares]
-            means.append(sort_records(work, plan.sorting, _means_table(start, stop), sources, spread))
-        centres = [_centres(work, table, len(spread.sizes), array.words) for table in means]
+            means.append(sort_records(work, plan.sorting, _means_table(start, stop), sources, histogram))
+        centres = [_centres(work, table, len(histogram.sizes), array.words) for table in means]
         save(work.store, f"{work.data}/centres", np.hstack(centres), ["slice", "dim"])
         return UsageFacts(weights, tuple(means))
 
@@ -136,13 +142,15 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         return UsagePlan(max(_BLOCK_MEMORY, sorting.task_memory, self._memory(known, widest)), columns, sorting)
 
     def _task_size(self, tokens: int, plan: UsagePlan) -> tuple[int, int]:
-        """The most tokens in one, and how many tasks are worth running at once."""
+        """Return the most tokens in one task, and how many tasks are worth running at once."""
         width = sum(self._config.count.window)
         ways = min(plan.sorting.ways, 1 + tokens * width // _NEIGHBOURS_WORTH_A_TASK)
         return max(1, MOST_NEIGHBOURS // width), ways
 
-    def _spread(self, tokens: tuple[int, ...], words: int) -> Spread:
-        return Spread(np.array([min(words, growth.kept_words(size, self._config.vocab)) for size in tokens]), words)
+    def _histogram(self, tokens: tuple[int, ...], words: int) -> KeyHistogram:
+        return KeyHistogram(
+            np.array([min(words, growth.kept_words(size, self._config.vocab)) for size in tokens]), words
+        )
 
 
 def _means_table(start: int, stop: int) -> Table:
@@ -150,8 +158,23 @@ def _means_table(start: int, stop: int) -> Table:
 
 
 @dataclass(frozen=True)
+class _ContextVectors:
+    """A neighbour adds its centred unit vector to a usage, times the share of its tokens that downsampling keeps."""
+
+    centred: Centred
+    counts: str
+    threshold: float | None  # the count above which a word is downsampled
+
+    def rows(self, context: Context, start: int, stop: int) -> Array:
+        rows = self.centred.rows(context, start, stop)
+        if self.threshold:
+            rows *= np.minimum(1, np.sqrt(self.threshold / load(context.store, self.counts, start, stop)))[:, None]
+        return rows
+
+
+@dataclass(frozen=True)
 class SliceMeans:
-    """Some columns of the means of some words, in each slice where they are frequent enough and have a context."""
+    """This source yields some columns of some words' means, where a word is frequent enough and has a context."""
 
     data: str
     occurrences: Table
@@ -190,22 +213,15 @@ class SliceMeans:
 
 
 def _centres(work: Work, means: Table, slices: int, words: int) -> Array:
-    tasks = [
-        Centre(
-            f"{work.scratch}/{means.name}/centres-{start}",
-            work.data,
-            means.part(start * words, stop * words),
-            words,
-            start,
-            stop,
-        )
-        for start, stop in spans(even_edges(slices, _SLICES_A_TASK))
-    ]
+    tasks = []
+    for start, stop in spans(even_edges(slices, _SLICES_A_TASK)):
+        path = f"{work.scratch}/{means.name}/centres-{start}"
+        tasks.append(SliceCentres(path, work.data, means.part(start * words, stop * words), words, start, stop))
     return np.concatenate(work.run(tasks), dtype=np.float32)
 
 
 @dataclass(frozen=True)
-class Centre:
+class SliceCentres:
     path: str
     data: str
     means: Table
@@ -214,7 +230,7 @@ class Centre:
     stop: int
 
     def run(self, context: Context) -> list[list[float]]:
-        """Returns each slice's mean over the words that have a vector there."""
+        """Return each slice's mean over the words that have a vector there."""
         centres = np.zeros((self.stop - self.start, self.means.width))
         reader = TableReader(context.store, self.data, self.means)
         records = reader.between(self.start * self.words, self.stop * self.words)

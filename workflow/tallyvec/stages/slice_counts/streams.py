@@ -1,6 +1,6 @@
-"""Each slice's text as one stream of the vocabulary's ids, so that it is counted in as few tasks as its size needs.
+"""Gather each slice's ids into one stream, so that it is counted in as few tasks as its size needs.
 
-Counting every slice in every task would give partial matrices to the number of slices times tasks.
+Counting every slice in every task would give a partial matrix for each pair of a slice and a task.
 """
 
 from collections.abc import Sequence
@@ -23,9 +23,7 @@ from tallyvec.store.read_ahead import read_ahead
 
 
 @dataclass(frozen=True)
-class DealParts:
-    """Writes some parts' ids as one array, slice by slice."""
-
+class SplitBySlice:
     path: str
     parts: tuple[Part, ...]
     continues: bool  # a document runs on from the part before
@@ -34,7 +32,7 @@ class DealParts:
     rare_words: str
 
     def run(self, context: Context) -> list[int]:
-        """Returns the number of ids in each slice."""
+        """Write the parts' ids as one array, slice by slice, and return the number of ids in each slice."""
         store = context.store
         reader = IdReader(store, self.vocabulary, self.rare_words)
         slices = len(self.membership.names)
@@ -54,15 +52,16 @@ class DealParts:
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """Some of a slice's stream, with the ids that its windows reach on both sides."""
+class StreamSegment:
+    """A segment is a range of a slice's stream, with a halo of the ids that its windows reach."""
 
     ranges: tuple[tuple[str, int, int], ...]  # an array's path, and a start and a stop in it
-    before: int  # of those ids, the first so many are not its own
-    length: int
+    before: int  # the length of the halo on the left
+    length: int  # without the halo
+    words: int  # in the vocabulary
 
-    def read(self, store: Store, words: int) -> tuple[Array, range]:
-        """The ids between two edges, and the positions of its own."""
+    def read(self, store: Store) -> tuple[Array, range]:
+        """Return the ids between two document boundaries, and the positions of those that are not halo."""
         stream = np.full(sum(stop - start for _, start, stop in self.ranges) + 2, EDGE, np.int32)
         arrays = open_all(store, (path for path, _, _ in self.ranges))
         wanted = [(array, start, stop) for array, (_, start, stop) in zip(arrays, self.ranges, strict=True)]
@@ -70,38 +69,38 @@ class Stretch:
         with read_ahead(store, (file for array, *rows in wanted for file in array.files(*rows))) as source:
             for array, start, stop in wanted:
                 ids = array.read(source, start, stop, stream[end : end + stop - start])
-                if ids.min() < EDGE or ids.max() > words:  # the kernels check no bounds
+                if ids.min() < EDGE or ids.max() > self.words:  # the kernels check no bounds
                     raise array.invalid("its array holds ids beyond the vocabulary")
                 end += len(ids)
         first = 1 + self.before
         return stream, range(first, first + self.length)
 
 
-class Streams:
-    """Where each slice's ids lie, once they are dealt."""
+class SliceStreams:
+    """This locates each slice's ids, given the array that each task wrote and its number of ids by slice."""
 
-    def __init__(self, paths: Sequence[str], lengths: Sequence[Sequence[int]]) -> None:
-        """For each task that dealt some, its array and its outcome."""
+    def __init__(self, paths: Sequence[str], lengths: Sequence[Sequence[int]], words: int) -> None:
+        self._words = words
         self._paths = paths
         self._lengths = np.array(lengths, np.int64)
         self._starts = self._lengths.cumsum(axis=1) - self._lengths
         self.lengths: list[int] = self._lengths.sum(axis=0).tolist()
 
-    def stretches(self, number: int, rows: Sequence[tuple[int, int]], window: tuple[int, int]) -> list[Stretch]:
-        """One for each start and stop in a slice's stream."""
+    def segments(self, number: int, rows: Sequence[tuple[int, int]], window: tuple[int, int]) -> list[StreamSegment]:
+        """Return a segment of a slice's stream for each start and stop in `rows`."""
         edges = offsets(self._lengths[:, number])
-        holders = np.flatnonzero(self._lengths[:, number]).tolist()
-        filled = [*edges[holders].tolist(), self.lengths[number]]
-        shifts = (self._starts[holders, number] - edges[holders]).tolist()
-        places = {low: (self._paths[at], shift) for low, at, shift in zip(filled, holders, shifts, strict=False)}
+        tasks_with_ids = np.flatnonzero(self._lengths[:, number]).tolist()
+        filled = [*edges[tasks_with_ids].tolist(), self.lengths[number]]
+        shifts = (self._starts[tasks_with_ids, number] - edges[tasks_with_ids]).tolist()
+        places = {low: (self._paths[at], shift) for low, at, shift in zip(filled, tasks_with_ids, shifts, strict=False)}
 
-        def stretch(start: int, stop: int) -> Stretch:
+        def segment(start: int, stop: int) -> StreamSegment:
             first = max(0, start - window[0])
             last = min(self.lengths[number], stop + window[1])
             ranges = []
             for low, _, own_start, own_stop in overlaps(filled, first, last):
                 path, shift = places[low]
                 ranges.append((path, own_start + shift, own_stop + shift))
-            return Stretch(tuple(ranges), start - first, stop - start)
+            return StreamSegment(tuple(ranges), start - first, stop - start, self._words)
 
-        return [stretch(*span) for span in rows]
+        return [segment(*span) for span in rows]

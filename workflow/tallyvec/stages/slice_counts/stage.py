@@ -1,11 +1,11 @@
-"""Each slice's own counts, over the whole corpus's vocabulary.
+"""Count each slice's co-occurrences, over the whole corpus's vocabulary.
 
-The ids are dealt by slice, and each slice is counted in stretches. Most slices are one stretch, whose counts are
-final, and a task takes several of those. A larger slice's stretches give partials, which are summed.
+The ids are first split by slice, and then counted in segments. Most slices are a single segment, whose counts are
+final, and a task takes several of those. The segments of a larger slice give partial matrices, which are summed.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,39 +22,43 @@ from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.linalg.column_sums import AddVectors
 from tallyvec.sizes import MB
 from tallyvec.stages import count
-from tallyvec.stages.reduce import Reduce, ReducePlan, sum_matrices
+from tallyvec.stages.reduce import Reduce, ReducePlan, sum_matrices, total_of
 from tallyvec.stages.shared import growth
 from tallyvec.stages.shared.facts import ReduceFacts, SliceCountFacts, slice_group
 from tallyvec.stages.shared.roles import WordNode, partial_matrix
+from tallyvec.stages.slice_counts.streams import SliceStreams, SplitBySlice, StreamSegment
 from tallyvec.stages.slices.stage import Slices
-from tallyvec.stages.slices.streams import DealParts, Streams, Stretch
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays import save
-from tallyvec.store.blocks import Edges, balanced_edges, even_edges, largest_block, spans
+from tallyvec.store.blocks import Edges, batch_edges, even_edges, largest_block, spans
 from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix, write_band
 
 MOST_SLICES_A_TASK = 32
-_PART_MEMORY = 95 * MB  # beside what a count task has: a part's origins, with a passage for every other id
+_PART_MEMORY = 95 * MB  # beyond a count task's: the origins of a part with a passage for every other id
 _ID_BYTES = 4
-_SUM_BYTES = 32  # a word: its three sums, and a weight of 1
+_SUM_BYTES = 32  # for each word: its three sums, and a weight of 1
 _VECTORS = ("word_counts", "row_sums", "column_sums")
 _STORED_BYTES_A_ROW = 1  # of a slice, for its pointer and its sums: most are zero
 
 
 @dataclass(frozen=True)
 class SliceCountPlan(Plan):
-    edges: Edges  # in parts, for dealing
-    longest: int  # the ids in a stretch
-    ways: int
+    edges: Edges  # in parts, for the tasks that split them by slice
+    longest: int  # the most ids in a segment
+    ways: int  # tasks that are worth running at once
     reduce: ReducePlan
+
+    def batches(self, lengths: list[int]) -> list[tuple[int, int]]:
+        """Group small slices of these lengths into tasks."""
+        return spans(batch_edges(lengths, self.longest, MOST_SLICES_A_TASK, self.ways))
 
 
 class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
     stage = "slicecounts"
 
     def __init__(self, slices: Slices, vocab: Vocab, whole: Reduce, settings: CountConfig) -> None:
-        """The whole's counts are an input, so that a run never holds slices that were counted with other settings."""
+        # The whole corpus's counts are an input, so that a run never has slices that were counted with other settings.
         super().__init__(vocab, vocab.source, slices, whole, settings=settings.model_dump(mode="json"))
         self.slices = slices
         self.likely_symmetric = whole.likely_symmetric
@@ -70,14 +74,14 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
         return work.store.map(lambda number: Matrix.open(work.store, f"{self.group(number)}/counts", words), numbers)
 
     def likely_cells(self, known: Known) -> list[int]:
-        """In each slice."""
+        """Return the known or estimated number of cells in each slice."""
         if facts := known.facts(self):
             return list(facts.cells)
         reach = sum(self._settings.window)
         return [growth.cells(tokens * reach, self.vocab.words(known)) for tokens in self.slices.likely_tokens(known)]
 
     def least_room(self, known: Known) -> int:
-        return max(self._beside_ids(known) + _PART_MEMORY, self._whole.least_room(known))
+        return max(self._base_memory(known) + _PART_MEMORY, self._whole.least_room(known))
 
     def forecast(self, outlook: Outlook) -> Forecast:
         tokens = self.slices.likely_tokens(outlook)
@@ -86,12 +90,12 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
         plan = self._plan_for(lengths, outlook, outlook.allowance(self), outlook.store)
         words = self.vocab.words(outlook)
 
-        tasks = len(plan.edges) - 1 + len(_batches([size for size in tokens if size <= plan.longest], plan))
+        tasks = len(plan.edges) - 1 + len(plan.batches([size for size in tokens if size <= plan.longest]))
         in_partials = 0
         for size in (size for size in tokens if size > plan.longest):
-            stretches = math.ceil(size / plan.longest)
-            cells = stretches * growth.cells(size * sum(self._settings.window) / stretches, words)
-            tasks += stretches + plan.reduce.likely_tasks(stretches, cells) + len(_VECTORS)
+            segments = math.ceil(size / plan.longest)
+            cells = segments * growth.cells(size * sum(self._settings.window) / segments, words)
+            tasks += segments + plan.reduce.likely_tasks(segments, cells) + len(_VECTORS)
             in_partials += cells
         disk = sum(self.likely_cells(outlook)) * growth.STORED_BYTES_A_COUNT + len(tokens) * words * _STORED_BYTES_A_ROW
         scratch = sum(tokens) * growth.STORED_BYTES_AN_ID + in_partials * growth.STORED_BYTES_A_COUNT
@@ -102,29 +106,29 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
         return self._plan_for(lengths, work.known, work.allowance, work.store)
 
     def execute(self, work: Work, plan: SliceCountPlan) -> SliceCountFacts:
-        edition = work.known.result(self.slices.source).edition  # part numbers hold within one
+        edition = work.known.result(self.slices.source).edition  # another edition may number its parts differently
         work = replace(work, scratch=f"{work.scratch}/{edition}")
-        streams = self._deal(work, plan)
         words = self.vocab.words(work.known)
-        stretches = [
-            streams.stretches(number, spans(even_edges(length, plan.longest)), self._settings.window)
+        streams = self._split(work, plan)
+        segments = [
+            streams.segments(number, spans(even_edges(length, plan.longest)), self._settings.window)
             for number, length in enumerate(streams.lengths)
         ]
-        small = {number: each[0] for number, each in enumerate(stretches) if len(each) == 1}
-        large = {number: each for number, each in enumerate(stretches) if len(each) > 1}
+        small = {number: each[0] for number, each in enumerate(segments) if len(each) == 1}
+        large = {number: each for number, each in enumerate(segments) if len(each) > 1}
         counted = self._count_small(work, plan, small, words) | self._count_large(work, plan, large, words)
 
         left, right = self._settings.window
         *_, denominator = window_weights(left, right, self._settings.weighting)
         matrices = [replace(each, denominator=denominator, symmetric=left == right) for each, _ in counted.values()]
         work.store.map(lambda matrix: matrix.declare(work.store), matrices)
-        sizes = [counted[number][1] for number in range(len(stretches))]
+        sizes = [counted[number][1] for number in range(len(segments))]
         return SliceCountFacts(tuple(size.cells for size in sizes), tuple(size.total for size in sizes))
 
-    def _deal(self, work: Work, plan: SliceCountPlan) -> Streams:
+    def _split(self, work: Work, plan: SliceCountPlan) -> SliceStreams:
         parts = work.facts(self.slices.source).parts
         tasks = [
-            DealParts(
+            SplitBySlice(
                 f"{work.scratch}/parts-{start}-{stop}",
                 tuple(parts[start:stop]),
                 start > 0 and parts[start - 1].ends_open,
@@ -134,123 +138,94 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
             )
             for start, stop in spans(plan.edges)
         ]
-        return Streams([task.path for task in tasks], work.run(tasks))
+        return SliceStreams([task.path for task in tasks], work.run(tasks), self.vocab.words(work.known))
 
     def _count_small(
-        self, work: Work, plan: SliceCountPlan, stretches: dict[int, Stretch], words: int
+        self, work: Work, plan: SliceCountPlan, segments: dict[int, StreamSegment], words: int
     ) -> dict[int, tuple[Matrix, ReduceFacts]]:
-        numbers = list(stretches)
+        numbers = list(segments)
         matrices = [Matrix(f"{self.group(number)}/counts", (0, words), words, "int64") for number in numbers]
-        shares = [
-            _Share(stretches[number], matrix.band_path(0, words), self.group(number))
-            for number, matrix in zip(numbers, matrices, strict=True)
+        jobs = [
+            (segments[n], each.band_path(0, words), self.group(n)) for n, each in zip(numbers, matrices, strict=True)
         ]
         tasks = [
-            CountStretches(
-                f"{work.data}/slices-{numbers[start]}-{numbers[stop - 1]}",
-                tuple(shares[start:stop]),
-                words,
-                self._settings,
-            )
-            for start, stop in _batches([share.stretch.length for share in shares], plan)
+            CountSegments(f"{work.data}/slices-{numbers[start]}-{numbers[stop - 1]}", jobs[start:stop], self._settings)
+            for start, stop in plan.batches([each.length for each in segments.values()])
         ]
         sizes = [size for outcome in work.run(tasks) for size in outcome]
         return dict(zip(numbers, zip(matrices, sizes, strict=True), strict=True))
 
     def _count_large(
-        self, work: Work, plan: SliceCountPlan, stretches: dict[int, list[Stretch]], words: int
+        self, work: Work, plan: SliceCountPlan, segments: dict[int, list[StreamSegment]], words: int
     ) -> dict[int, tuple[Matrix, ReduceFacts]]:
-        paths = {
-            number: [f"{work.scratch}/{slice_group(number)}/partial-{at}" for at in range(len(each))]
-            for number, each in stretches.items()
-        }
-        work.run(
-            [
-                CountStretches(path, (_Share(stretch, path, path),), words, self._settings)
-                for number, each in stretches.items()
-                for path, stretch in zip(paths[number], each, strict=True)
-            ]
-        )
-        work.run(
-            [
-                AddVectors(f"{self.group(number)}/{name}", tuple(f"{path}/{name}" for path in partials))
-                for number, partials in paths.items()
-                for name in _VECTORS
-            ]
-        )
-        terms = {
-            f"{self.group(number)}/counts": [partial_matrix(path, words) for path in partials]
-            for number, partials in paths.items()
-        }
-        return dict(zip(paths, sum_matrices(work, plan.reduce, terms), strict=True))
+        counting: list[CountSegments] = []
+        adding: list[AddVectors] = []
+        terms = {}
+        for number, own in segments.items():
+            group = self.group(number)
+            paths = [f"{work.scratch}/{slice_group(number)}/partial-{at}" for at in range(len(own))]
+            counting += [CountSegments(p, [(each, p, p)], self._settings) for p, each in zip(paths, own, strict=True)]
+            adding += [AddVectors(f"{group}/{name}", tuple(f"{path}/{name}" for path in paths)) for name in _VECTORS]
+            terms[f"{group}/counts"] = [partial_matrix(path, words) for path in paths]
+        work.run(counting)
+        work.run(adding)
+        sums = sum_matrices(work, plan.reduce, terms)
+        return {number: (matrix, total_of(bands)) for number, (matrix, bands) in zip(segments, sums, strict=True)}
 
-    def _beside_ids(self, known: Known) -> int:
-        return count.beside_tokens(self.vocab, known) + _SUM_BYTES * self.vocab.words(known)
+    def _base_memory(self, known: Known) -> int:
+        return count.base_memory(self.vocab, known) + _SUM_BYTES * self.vocab.words(known)
 
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance, store: Store) -> SliceCountPlan:
-        beside = self._beside_ids(known)
+        base = self._base_memory(known)
         tokens = int(lengths.sum())
         ways = count.ways_for(tokens, allowance, store)
-        fitting = max(1, min((allowance.room - beside) // count.TOKEN_BYTES, count.most_tokens(self._settings)))
+        fitting = max(1, min((allowance.room - base) // count.TOKEN_BYTES, count.most_tokens(self._settings)))
         longest = min(fitting, max(1, math.ceil(tokens / ways)))
 
-        # The part that a task is dealing is within _PART_MEMORY, so one always fits.
-        held = max(1, min((allowance.room - beside - _PART_MEMORY) // _ID_BYTES, fitting))
-        edges = balanced_edges(np.maximum(lengths, held // count.MOST_PARTS), held, ways)
-        dealing = _PART_MEMORY + _ID_BYTES * min(held, largest_block(lengths, edges))
+        # _PART_MEMORY includes the part that a task is splitting, so one part always fits.
+        held = max(1, min((allowance.room - base - _PART_MEMORY) // _ID_BYTES, fitting))
+        edges = batch_edges(lengths, held, count.MOST_PARTS, ways)
+        splitting = _PART_MEMORY + _ID_BYTES * min(held, largest_block(lengths, edges))
 
         partials = math.ceil(tokens / longest)
         cells = self._whole.likely_cells(known)
         reduce = ReducePlan.for_partials(partials, cells, self.vocab.words(known), allowance, store)
         summing = reduce.task_memory if partials > 1 else 0
-        memory = max(beside + max(dealing, count.TOKEN_BYTES * longest), summing)
+        memory = max(base + max(splitting, count.TOKEN_BYTES * longest), summing)
         return SliceCountPlan(memory, edges, longest, ways, reduce)
 
 
-def _batches(lengths: Sequence[int], plan: SliceCountPlan) -> list[tuple[int, int]]:
-    """Runs of small slices, each for one task. Even an empty slice costs its files."""
-    least = math.ceil(plan.longest / MOST_SLICES_A_TASK)
-    return spans(balanced_edges(np.maximum(np.array(lengths, np.int64), least), plan.longest, plan.ways))
-
-
 @dataclass(frozen=True)
-class _Share:
-    stretch: Stretch
-    band: str  # where its cells go
-    group: str  # and its _VECTORS
-
-
-@dataclass(frozen=True)
-class CountStretches:
+class CountSegments:
     path: str
-    shares: tuple[_Share, ...]
-    words: int
+    jobs: list[tuple[StreamSegment, str, str]]  # a segment, the band for its cells, and the group for its _VECTORS
     settings: CountConfig
 
     def run(self, context: Context) -> list[ReduceFacts]:
-        return [self._count(context.store, share) for share in self.shares]
+        return [self._count(context.store, *job) for job in self.jobs]
 
-    def _count(self, store: Store, share: _Share) -> ReduceFacts:
-        stream, own = share.stretch.read(store, self.words)
-        occurrences = np.zeros(self.words + 2, np.int64)  # with a place for an empty slot, and the last for an edge
+    def _count(self, store: Store, segment: StreamSegment, band: str, group: str) -> ReduceFacts:
+        words = segment.words
+        stream, own = segment.read(store)
+        occurrences = np.zeros(words + 2, np.int64)  # the last two count rare words and document boundaries
         tally(stream[own.start : own.stop], occurrences)
         left, right = self.settings.window
         *weights, _ = window_weights(left, right, self.settings.weighting)
-        ones = np.ones(self.words, np.int64)
+        ones = np.ones(words, np.int64)
         by_batch: list[Array] = []
-        columns = np.zeros(self.words, np.int64)
+        columns = np.zeros(words, np.int64)
 
         def batches() -> Iterator[Band]:
-            for batch in count_rows(stream, own, self.words, *weights):
+            for batch in count_rows(stream, own, words, *weights):
                 by_batch.append(row_sums(batch, ones))
                 if left != right:
                     add_column_sums(batch, ones[: batch.rows], columns)
                 yield batch
 
-        cells = write_band(store, share.band, batches(), "int64")
+        cells = write_band(store, band, batches(), "int64")
         rows = np.concatenate(by_batch)
-        # With an even window, the rows of all of a slice's stretches sum to its columns too.
-        vectors = (occurrences[: self.words], rows, rows if left == right else columns)
+        # With a symmetric window, the row sums of all of a slice's segments add up to its column sums too.
+        vectors = (occurrences[:words], rows, rows if left == right else columns)
         for name, vector in zip(_VECTORS, vectors, strict=True):
-            save(store, f"{share.group}/{name}", vector)
+            save(store, f"{group}/{name}", vector)
         return ReduceFacts(cells, int(rows.sum()))

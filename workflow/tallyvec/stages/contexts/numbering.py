@@ -1,7 +1,7 @@
-"""Numbers for the slices' documents that no shard or part changes: by slice, by file name, and in the file's order.
+"""Number the slices' documents in an order that no shard or part changes: by slice, by file name, and within the file.
 
-A *group* is a part's documents of one file and one slice. The tasks count each group's, and the driver numbers the
-groups. A *stretch* is a part's ids between two edges, so a part has one more of them than it has edges.
+A *group* is a part's documents of one file and one slice. The tasks count the documents of each group, and the driver
+numbers the groups. A *segment* is a part's ids between two document boundaries, or between one and an end of the part.
 """
 
 import zlib
@@ -25,19 +25,19 @@ NO_DOCUMENT = -1
 
 @dataclass(frozen=True)
 class NumberedPart:
-    path: str  # of its census
+    path: str  # of the arrays that `IndexDocuments` wrote for it
     firsts: Array  # for each group, the number of the first document that starts in it
 
     def documents(self, store: Store) -> Array:
-        """The number of each stretch's document, or NO_DOCUMENT."""
+        """Return the number of each segment's document, or NO_DOCUMENT."""
         numbers = np.append(self.firsts, NO_DOCUMENT)[load(store, f"{self.path}/group")]
         numbers += load(store, f"{self.path}/rank")
         return numbers
 
 
 @dataclass(frozen=True)
-class Lengths:
-    """Each document's tokens and its file's checksum. One that runs over several parts has a record from each."""
+class DocumentLengths:
+    """This source yields each document's length and its file's checksum, in a record from each part that it spans."""
 
     parts: Sequence[NumberedPart]
 
@@ -53,7 +53,7 @@ class Lengths:
 
 def numbered_parts(work: Work, parts: Sequence[Part], membership: Membership) -> list[NumberedPart]:
     tasks = [
-        Census(f"{work.scratch}/census/part-{at}", part, at > 0 and parts[at - 1].ends_open, membership)
+        IndexDocuments(f"{work.scratch}/census/part-{at}", part, at > 0 and parts[at - 1].ends_open, membership)
         for at, part in enumerate(parts)
     ]
     files = work.run(tasks)
@@ -70,8 +70,8 @@ def numbered_parts(work: Work, parts: Sequence[Part], membership: Membership) ->
 
 
 @dataclass(frozen=True)
-class Census:
-    """Stores each group's file, slice and documents, and each stretch's tokens, checksum, group and rank in it."""
+class IndexDocuments:
+    """This task stores each group's file, slice and size, and each segment's length, checksum, group and rank."""
 
     path: str
     part: Part
@@ -79,54 +79,57 @@ class Census:
     membership: Membership
 
     def run(self, context: Context) -> list[str]:
-        """Returns the files' names."""
+        """Store the arrays, and return the names of the part's files."""
         store = context.store
-        edges = np.flatnonzero(np.pad(read_part(store, self.part)[1] == 0, 1, constant_values=True)).astype(np.int32)
-        tokens = np.diff(edges) - 1
+        boundaries = np.flatnonzero(np.pad(read_part(store, self.part)[1] == 0, 1, constant_values=True)).astype(
+            np.int32
+        )
+        tokens = np.diff(boundaries) - 1
         save(store, f"{self.path}/tokens", tokens)
         filled = np.flatnonzero(tokens).astype(np.int32)
         checksums = np.zeros(len(tokens), np.int32)
-        # After the padding, an edge's place is its token's.
-        files, checksums[filled], is_sliced, kinds = self._kinds(store, edges[filled])
+        # Because of the padding, a boundary's index is the position of the token after it.
+        files, checksums[filled], is_sliced, group_keys = self._look_up(store, boundaries[filled])
         if self.continues:  # a document's records are summed, so only its first may have the checksum
             checksums[0] = 0
         save(store, f"{self.path}/checksums", checksums)
         del checksums
         sliced = filled[is_sliced]
-        order = np.argsort(kinds, kind="stable")
+        order = np.argsort(group_keys, kind="stable")
         sliced = sliced[order]
-        kinds, starts, sizes = np.unique(kinds[order], return_index=True, return_counts=True)
+        group_keys, starts, sizes = np.unique(group_keys[order], return_index=True, return_counts=True)
 
-        group = np.full(len(tokens), len(kinds), np.int32)
-        group[sliced] = np.repeat(np.arange(len(kinds), dtype=np.int32), sizes)
+        group = np.full(len(tokens), len(group_keys), np.int32)
+        group[sliced] = np.repeat(np.arange(len(group_keys), dtype=np.int32), sizes)
         rank = np.zeros(len(tokens), np.int32)
         rank[sliced] = np.arange(len(sliced), dtype=np.int32) - np.repeat(starts.astype(np.int32), sizes)
-        if self.continues and group[0] < len(kinds):  # its document is the last that began before the group's first
+        if self.continues and group[0] < len(group_keys):  # that document comes just before the group's first
             rank[group == group[0]] -= 1
             sizes[group[0]] -= 1
         save(store, f"{self.path}/group", group)
         save(store, f"{self.path}/rank", rank)
-        save(
-            store,
-            f"{self.path}/groups",
-            np.column_stack([*np.divmod(kinds, len(self.membership.names)), sizes]).ravel(),
-        )
+        groups = np.column_stack([*np.divmod(group_keys, len(self.membership.names)), sizes])
+        save(store, f"{self.path}/groups", groups.ravel())
         return files
 
-    def _kinds(self, store: Store, positions: Array) -> tuple[list[str], Array, Array, Array]:
-        """The files' names; each token's file's checksum; which are in a slice; and their file * slices + slice."""
+    def _look_up(self, store: Store, positions: Array) -> tuple[list[str], Array, Array, Array]:
+        """Look up the tokens at some positions.
+
+        Return the files' names, each token's file's checksum, which tokens are in a slice, and `file * slices + slice`
+        for those.
+        """
         origins = read_origins(store, self.part)
         passages = np.searchsorted(origins.stops, positions, "right")
         slices = self.membership.of_passages(origins)[passages]
         is_sliced = slices != NO_SLICE
         place_of = {name: place for place, name in enumerate(dict.fromkeys(each.file for each in origins.sources))}
         files = np.array([place_of[source.file] for source in origins.sources], np.int64)
-        kinds = (files * len(self.membership.names))[origins.source[passages[is_sliced]]]
-        kinds += slices[is_sliced]
+        group_keys = (files * len(self.membership.names))[origins.source[passages[is_sliced]]]
+        group_keys += slices[is_sliced]
         checksums = np.array([_checksum(source) for source in origins.sources], np.int32)
-        return list(place_of), checksums[origins.source[passages]], is_sliced, kinds
+        return list(place_of), checksums[origins.source[passages]], is_sliced, group_keys
 
 
 def _checksum(source: Source) -> int:
-    """Of the name of a file or of an archive's member. It only has to differ from that of the file before."""
+    """Hash the name of a file or of an archive's member. It only has to differ from that of the file before."""
     return zlib.crc32(ascii((source.file, source.name)).encode()) >> 1

@@ -1,0 +1,1 @@
+"""The slicecounts stage counts each slice by itself."""
