@@ -1,8 +1,9 @@
-"""What becomes of a finished model when later runs in its folder read another corpus, replace it or fail."""
+"""A finished model survives later runs in its folder that read another corpus, replace it or fail."""
 
 import errno
 import gzip
 import json
+import os
 from unittest import mock
 
 import pytest
@@ -153,7 +154,7 @@ def test_clean_frees_a_full_disk_before_it_writes_the_manifest(archived):
         if archived.stored("tokenize/**/*"):
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    with mock.patch("os.fsync", sync):
+    with mock.patch.object(os, "fsync", sync):
         assert upkeep.clean(archived.store)["dropped"] == ["2020~"]
 
 

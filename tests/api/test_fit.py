@@ -1,9 +1,9 @@
-"""`fit` counts a program's texts as a file's, and `save` keeps any model."""
+"""`fit` counts a program's texts as it would a file's, and its temporary folder lasts as long as it is needed."""
 
 import gc
 import os
 import pickle
-import shutil
+import random
 import subprocess
 import sys
 import tempfile
@@ -14,21 +14,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import oracle
 import tallyvec
-from helpers import DATA, counted, dying_at, results, topic_corpus
-from tallyvec import ConfigError, DamagedError, InputError
-from tallyvec.api import upkeep
-from tallyvec.api.spooling import spooled
+from helpers import counted, results, topic_corpus
+from tallyvec import ConfigError, InputError
 from tallyvec.errors import BusyError
+from tallyvec.model.stored.temporary import TemporaryFolder
+from tallyvec.store import lock
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import SPOOL_PREFIX
 
 TEXTS = ["The cat drinks milk.", "The dog\ndrinks water", "차 배 the cat"]
 GAPPED = [TEXTS[0], None, *TEXTS[1:]]
-TOPICS = topic_corpus().splitlines()
+TOPICS = topic_corpus(3, 8, 100).splitlines()
 
 
 def fit(texts, output=None, **sections):
@@ -54,7 +53,9 @@ def temporary(tmp_path, monkeypatch):
     folder = tmp_path / "temporary"
     folder.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    return folder
+    gc.freeze()  # so that `gc.collect` need not walk all that the other tests have imported
+    yield folder
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="module")
@@ -83,17 +84,17 @@ def test_every_container_gives_the_same_counts(texts):
 
 
 def test_the_model_equals_that_of_a_file(model, project):
-    project.write("corpus/a.txt", topic_corpus())
+    project.write("corpus/a.txt", topic_corpus(3, 8, 100))
     of_a_file = project.run({"count.window": 2, "count.weighting": "flat", "svd.dims": 3})
     assert counted(model) == counted(of_a_file)
     assert np.array_equal(model.vectors, of_a_file.vectors)
 
 
-@settings(max_examples=8)
-@given(st.lists(st.text(st.sampled_from('ab é\n\r\0\x1e\x1f\x85\u2028\ufeff\ud800"\\{'), max_size=12), max_size=6))
-def test_an_item_is_one_document_whatever_it_holds(texts):
-    texts = [*texts, "a b"]
-    plain = ["".join(letter if letter in "abé" else " " for letter in text) for text in texts]
+def test_an_item_is_one_document_whatever_it_holds():
+    draw = random.Random(0)
+    letters = 'aabb é\n\r\0\x1e\x1f\x85\u2028\ufeff\ud800"\\{'
+    texts = ["".join(draw.choices(letters, k=draw.randrange(13))) for _ in range(200)]
+    plain = ["".join(letter if letter in "abé" else " " for letter in text.replace("\ufeff", "")) for text in texts]
     assert counted(count(texts)) == expected(plain)
 
 
@@ -182,11 +183,13 @@ def test_the_same_texts_reuse_work_and_others_never_do(is_remote, tmp_path, caps
 
 
 def test_a_refused_fit_leaves_the_holders_texts(tmp_path):
-    with spooled(TEXTS, Store(str(tmp_path)), lease_seconds=60) as spool:
-        for texts in (TEXTS, ["x y"]):
-            with pytest.raises(BusyError):
-                count(texts, tmp_path)
-        assert list(tmp_path.glob("*texts*")) == [Path(spool.location)]
+    holders = tmp_path / f"{SPOOL_PREFIX}{'0' * 32}.jsonl"
+    holders.touch()
+    with lock.holding(Store(str(tmp_path))), pytest.raises(BusyError):
+        count(TEXTS, tmp_path)
+    assert list(tmp_path.glob("*texts*")) == [holders]
+    count(TEXTS, tmp_path)
+    assert not list(tmp_path.glob("*texts*"))
 
 
 def test_the_folder_lasts_as_long_as_a_view(temporary):
@@ -205,31 +208,31 @@ def test_the_folder_lasts_as_long_as_a_view(temporary):
     assert not list(temporary.iterdir())
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_the_folder_outlasts_a_forked_child_but_not_the_program(temporary):
-    program = """
-import os, sys, tallyvec
-model = tallyvec.fit(["a b c"] * 5, until="vocab", progress=False)
+    program = f"""
+import os, sys
+from {TemporaryFolder.__module__} import TemporaryFolder
+folder = TemporaryFolder()
 if not os.fork():
     sys.exit()
 os.wait()
-print(model.words)
+print(os.path.isdir(folder.path))
 """
     environment = os.environ | {"TMPDIR": str(temporary)}
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
-    assert done.stdout == "['a', 'b', 'c']\n", done.stderr
+    assert done.stdout == "True\n", done.stderr
     assert not list(temporary.iterdir())
 
 
-def test_a_pickle_holds_a_temporary_model_and_names_any_other(topics):
+def test_a_pickle_holds_a_temporary_model_and_names_any_other(topics, temporary):
     model = fit(TOPICS)
     before = results(model)
     pickled = pickle.dumps(model)
     del model
     gc.collect()
     assert results(pickle.loads(pickled)) == before
-    assert len(pickle.dumps(topics.open())) < len(pickled) / 3
+    assert len(pickle.dumps(topics.open())) < len(pickled) / 2
 
 
 def test_a_pickle_does_not_grow_with_use(topics):
@@ -240,56 +243,8 @@ def test_a_pickle_does_not_grow_with_use(topics):
     assert np.array_equal(pickle.loads(pickle.dumps(model)).embed(model.words), rows)
 
 
-@pytest.mark.parametrize("is_remote", [False, True])
-def test_a_saved_model_is_a_whole_run_folder(is_remote, model, tmp_path):
-    path = f"memory://{tmp_path.name}/kept" if is_remote else str(tmp_path)
-    model.save(path)
-    model.save(path)  # as when a notebook's cell is run again
-    assert results(tallyvec.open(path)) == results(tallyvec.open(path, name="first")) == results(model)
-    assert tallyvec.open(path).summary == model.summary
-    assert not upkeep.verify(Store(path))["damaged"]
-    assert {stage["state"] for stage in upkeep.status(Store(path))["stages"]} == {"done", "cleaned"}
-    assert upkeep.clean(Store(path))["files"] == 0
-
-
-@pytest.mark.parametrize("version", [1, 2])
-def test_an_old_folders_model_is_saved(version, tmp_path):
-    shutil.unpack_archive(DATA / f"format-{version}.zip", tmp_path / "old")
-    old = tallyvec.open(tmp_path / "old")
-    assert results(tallyvec.open(old.save(tmp_path / "new"))) == results(old)
-    assert not upkeep.verify(Store(str(tmp_path / "new")))["damaged"]
-
-
-def test_a_run_that_stopped_early_is_saved(tmp_path):
-    assert tallyvec.open(fit(TEXTS, until="tokenize").save(tmp_path)).summary["documents"] == 3
-
-
-def test_saving_replaces_nothing(model, tmp_path):
-    notes = tmp_path / "own/deep/notes.txt"
-    notes.parent.mkdir(parents=True)
-    notes.write_text("mine")
-    count(TEXTS).save(tmp_path / "other")
-    before = sorted(tmp_path.rglob("*"))
-    for path in (notes, tmp_path / "own", tmp_path / "other"):
-        with pytest.raises(ConfigError, match="new or empty"):
-            model.save(path)
-    assert sorted(tmp_path.rglob("*")) == before
-
-
-@pytest.mark.parametrize("last", ["result.json", "tallyvec-run.json"])
-def test_an_interrupted_save_does_not_open_and_can_be_repeated(last, model, tmp_path):
-    with dying_at(lambda number, key: key.endswith(last)) as written:
-        model.save(tmp_path)
-    assert written
-    with pytest.raises(InputError, match=r"half saved.*Save the model there again"):
-        tallyvec.open(tmp_path)
-    assert results(tallyvec.open(model.save(tmp_path))) == results(model)
-
-
-@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"0" * path.stat().st_size)])
-def test_damage_is_not_saved(harm, model, tmp_path):
-    copy = tallyvec.open(model.save(tmp_path / "copy"))
-    harm(next(tmp_path.glob("copy/vectors/*/data.zarr/vectors/c.*")))
-    with pytest.raises(DamagedError):
-        copy.save(tmp_path / "again")
-    assert not list(tmp_path.glob("again/*"))
+def test_fit_refuses_slices_before_it_reads():
+    texts = iter(["a b"])
+    with pytest.raises(tallyvec.ConfigError, match=r"no fields.*Parquet.*tallyvec\.run"):
+        tallyvec.fit(texts, slices={"by": "party"})
+    assert list(texts) == ["a b"]

@@ -1,3 +1,5 @@
+"""Named runs and sweeps share one output and the stages that they have in common."""
+
 import json
 
 import numpy as np
@@ -5,6 +7,7 @@ import pytest
 
 import tallyvec
 from helpers import dying_at, results, topic_corpus
+from run_folders import command
 from tallyvec.api import upkeep
 from tallyvec.config.file import split_grid
 from tallyvec.store.folder import Store
@@ -14,7 +17,7 @@ GRID = {"count.window": [2, 5], "vectors.power": [0, 0.5]}
 
 @pytest.fixture
 def ready(project):
-    project.write("corpus/a.txt", topic_corpus(4, 6, 200))
+    project.write("corpus/a.txt", topic_corpus(4, 6, 100))
     project.write("pairs.txt", "t0w0 t0w1 9\nt0w0 t1w1 2\nt2w0 t2w3 8\nt2w0 t3w3 1\n")
     project.settings["svd.dims"] = 4
     project.store = Store(str(project.output))
@@ -122,17 +125,17 @@ def test_a_grid_as_it_is_typed():
     assert split_grid("corpus.paths=007,'a, b.txt',s3://b/c") == ("corpus.paths", ["007", "a, b.txt", "s3://b/c"])
 
 
-@pytest.mark.slow
-def test_the_commands(ready):
+def test_the_commands(ready, monkeypatch):
+    monkeypatch.chdir(ready.folder)
     ready.config()
     grid = ("--grid", "count.window=2,5", "--grid", "vectors.power=0", "--evaluate", "pairs.txt")
-    rows = json.loads(ready.cli("sweep", "config.yaml", *grid, "--json").stdout)
+    rows = json.loads(command("sweep", "config.yaml", *grid, "--json").stdout)
     assert [list(row) for row in rows] == [["name", "settings", "scores"]] * 2
     assert rows[0]["settings"] == {"count.window": 2, "vectors.power": 0}
-    assert f"{rows[1]['scores']['pairs.txt']:.3f}" in ready.cli("sweep", *grid).stdout
-    ready.cli("run", "--name", "w1", "--set", "count.window=1")
-    count = json.loads(ready.cli("pair", "out", "t0w0", "t0w1", "--name", "w1", "--json").stdout)["count"]
+    assert f"{rows[1]['scores']['pairs.txt']:.3f}" in command("sweep", *grid).stdout
+    command("run", "--name", "w1", "--set", "count.window=1")
+    count = json.loads(command("pair", "out", "t0w0", "t0w1", "--name", "w1", "--json").stdout)["count"]
     assert count == tallyvec.open(ready.output, name="w1").pair("t0w0", "t0w1")["count"]
-    ready.cli("clean", "out", "--drop", "w1")
-    shown = ready.cli("status", "out").stdout
+    command("clean", "out", "--drop", "w1")
+    shown = command("status", "out").stdout
     assert (rows[0]["name"] in shown, "w1" in shown) == (True, False)

@@ -1,3 +1,5 @@
+"""A run computes only what its changes require, and `clean` frees only what no model needs."""
+
 import gzip
 import json
 import shutil
@@ -5,20 +7,23 @@ import shutil
 import pytest
 
 import tallyvec
-from helpers import STAGES, constants, counted, results, topic_corpus
+from helpers import STAGES, Project, counted, dying_at, results, topic_corpus
+from run_folders import command, copy_of
 from tallyvec.api import upkeep
-from tallyvec.api.history import end_run
-from tallyvec.corpus.reading import parsing
-from tallyvec.corpus.reading import shard_text as reading
-from tallyvec.store.folder import Store
 
 
-@pytest.fixture
-def ready(project):
-    project.write("corpus/a.txt", topic_corpus())
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("reuse"))
+    project.write("corpus/a.txt", topic_corpus(4, 8, 150))
     project.settings["svd.dims"] = 8
     project.first = results(project.run())
     return project
+
+
+@pytest.fixture
+def ready(original, tmp_path):
+    return copy_of(original, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -47,9 +52,7 @@ def test_a_stop_word_files_contents_count(ready):
         assert stopped not in ready.count({"vocab.stopwords": "stop.txt"})
 
 
-def test_only_new_and_changed_files_are_read_again(project, monkeypatch):
-    read, original = [], reading.open_file
-    monkeypatch.setattr(reading, "open_file", lambda file, options: read.append(file.name) or original(file, options))
+def test_only_new_and_changed_files_are_read_again(project):
     project.settings["corpus.shard_size"] = "3KB"
     project.write("corpus/large.txt", topic_corpus(lines=200))
     project.write("corpus/packed.txt.gz", gzip.compress(topic_corpus(lines=300).encode()))
@@ -57,29 +60,25 @@ def test_only_new_and_changed_files_are_read_again(project, monkeypatch):
         project.write(f"corpus/{name}.txt", f"{name} small")
     project.count()
 
-    steps = [("c.txt", "c new", {"c.txt"}), ("a.txt", "a changed", {"a.txt", "b.txt"}), ("large.txt", None, set())]
-    for number, (name, text, expected) in enumerate(steps):
+    # A new small file gets a shard of its own. a.txt shares one with b.txt.
+    steps = [("c.txt", "c new", 1), ("a.txt", "a changed", 1), ("large.txt", None, 0)]
+    for number, (name, text, shards) in enumerate(steps):
         project.write(f"corpus/{name}", text) if text else (project.folder / "corpus" / name).unlink()
-        read.clear()
         model = project.count()
-        assert set(read) == {f"corpus/{name}" for name in expected}
+        assert project.computed.get("tokenize", 0) == shards < project.tasks["tokenize"]
         assert counted(model) == counted(project.count({"output": f"fresh{number}"}))
 
 
 def test_a_file_that_changes_during_a_run_is_noticed(project):
-    path, original = project.write("corpus/a.txt", "a b\n"), parsing.utf8_blocks
+    path = project.write("corpus/a.txt", "a b\n")
 
-    def growing(stream, encoding):
-        path.write_text("a b c\n")
-        return original(stream, encoding)
+    def changing_at(prefix, text):
+        """Rewrite the corpus whenever the run writes a file whose key starts so."""
+        return dying_at(lambda _, key: key.startswith(prefix) and not path.write_text(text))
 
-    with (
-        constants({"corpus.reading.parsing.utf8_blocks": growing}),
-        pytest.raises(tallyvec.InputError, match=r"a\.txt changed"),
-    ):
+    with changing_at("tokenize/", "a b c\n"), pytest.raises(tallyvec.InputError, match=r"a\.txt changed"):
         project.count()
-    late = {"api.running.end_run": lambda *a, f=end_run: (path.write_text("late"), f(*a))}
-    with constants(late), pytest.warns(tallyvec.TallyvecWarning, match=r"a\.txt changed"):
+    with changing_at("reduce/", "late"), pytest.warns(tallyvec.TallyvecWarning, match=r"a\.txt changed"):
         assert project.count().words == ["a", "b", "c"]
 
 
@@ -91,7 +90,7 @@ def test_until_keeps_the_later_stages_that_are_still_valid(ready):
     with pytest.raises(tallyvec.InputError, match="needs the vectors stage"):
         model.most_similar("the")
 
-    upkeep.clean(Store(str(ready.output)))
+    upkeep.clean(ready.store)
     assert counted(ready.open())
     assert results(ready.run()) == ready.first
     assert not ready.computed
@@ -102,21 +101,39 @@ def test_clean_frees_the_intermediate_and_the_outdated_and_nothing_of_others(rea
     others += [ready.write(folder / "notes.json", "mine") for folder in ready.output.glob("*/" + "?" * 16)]
     latest = results(ready.run({"count.window": 2}))
     before = sum(path.stat().st_size for path in ready.stored())
-    freed = json.loads(ready.cli("clean", "out", "--json").stdout)["freed_bytes"]
+    freed = json.loads(command("clean", ready.output, "--json").stdout)["freed_bytes"]
     assert 0 < freed == before - sum(path.stat().st_size for path in ready.stored())
     assert not ready.stored("tokenize/*/bundles/**/*") + ready.stored("*/*/scratch/**/*")
     assert len(ready.stored("svd/*/result.json")) == 1
     assert [path.read_text() for path in others] == ["mine"] * len(others)
-    assert not upkeep.verify(Store(str(ready.output)))["damaged"]
+    assert not upkeep.verify(ready.store)["damaged"]
     assert results(ready.run({"count.window": 2})) == latest
     assert not ready.computed
     assert results(ready.run()) == ready.first
 
 
+def test_clean_frees_what_a_killed_task_left(ready):
+    with dying_at(lambda _, key: key.endswith("/indices/zarr.json")):
+        ready.run({"count.window": 3})
+    ready.run()
+    upkeep.clean(ready.store)
+    assert not ready.stored("count/**/*")
+
+
+def test_a_model_that_clean_freed_says_so(ready):
+    untouched, used = ready.open(), ready.open()
+    used.most_similar("the")
+    ready.run({"count.window": 3})
+    upkeep.clean(ready.store)
+    for model in (untouched, used):
+        with pytest.raises(tallyvec.InputError, match=r"A later run.*`tallyvec clean` then freed"):
+            model.most_similar("the")
+    assert json.dumps(ready.open().most_similar("the"))
+
+
 def test_a_folder_can_be_moved_and_says_what_made_it(ready, tmp_path_factory):
-    moved = type(ready)(shutil.copytree(ready.folder, tmp_path_factory.mktemp("elsewhere") / "copy"))
+    moved = copy_of(ready, tmp_path_factory.mktemp("elsewhere"))
     shutil.rmtree(ready.folder)
-    moved.settings = ready.settings
     assert results(moved.open()) == ready.first
     assert moved.open().summary["versions"]["tallyvec"] == tallyvec.__version__
     assert json.loads(moved.stored("vocab/*/inputs.json")[0].read_text())["files"][0]["name"] == "corpus/a.txt"
@@ -134,7 +151,7 @@ def test_a_folder_can_be_moved_and_says_what_made_it(ready, tmp_path_factory):
 def test_a_newer_or_foreign_manifest_is_refused_and_left_alone(ready, edit, message):
     text = edit((ready.output / "tallyvec-run.json").read_text())
     manifest = ready.write("out/tallyvec-run.json", text)
-    for action in (ready.open, ready.run, lambda: upkeep.clean(Store(str(ready.output)))):
+    for action in (ready.open, ready.run, lambda: upkeep.clean(ready.store)):
         with pytest.raises(tallyvec.ConfigError, match=message):
             action()
     assert manifest.read_text() == text

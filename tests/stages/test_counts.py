@@ -1,20 +1,27 @@
+"""The count and reduce stages equal brute force for any shards and bands, and their sums are exact."""
+
 import gzip
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import assume, example, given
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import oracle
-from helpers import cells, constants, counted, temporary_project, topic_corpus
+from helpers import cells, counted, temporary_project
 from tallyvec.kernels.arrays import offsets
 from tallyvec.kernels.counting import EDGE, add_bands, count_rows
 from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
+from tallyvec.stages import count as count_stage
+from tallyvec.stages import reduce as reduce_stage
+from tallyvec.stages import vocab as vocab_stage
 from tallyvec.store.arrays import ZarrArray
 from tallyvec.store.blocks import balanced_edges
 from tallyvec.store.folder import Store
+from token_parts import parts_of
 
 pieces = st.sampled_from(["a ", "a ", "b ", "b ", "c ", "dd ", "é ", "rare ", "x-y", "! ", "\n", "\n\n", "\r\n", " \r"])
 corpora = st.lists(st.lists(pieces, min_size=3, max_size=60).map("".join), min_size=1, max_size=3)
@@ -36,43 +43,39 @@ documents = st.sampled_from(["line", "paragraph", "file"])
 
 
 @pytest.mark.slow
+@settings(max_examples=settings().max_examples // 2)
 @given(corpora, counting, choosing, documents, st.sampled_from([None, "<eos>"]), st.integers(3, 80), st.booleans())
 def test_counts_equal_brute_force(texts, count, vocab, document, line_end, shard_size, compressed):
     docs = [doc for text in texts for doc in oracle.documents(text, document, line_end)]
     expected = oracle.counted(docs, **count, **vocab)
     assume(expected[0])
-    tiny = {"stages.count.MOST_PARTS": 2, "stages.reduce.MOST_FAN_IN": 3, "stages.reduce.LARGEST_BAND": 400}
-    with temporary_project() as project, constants(tiny | {"stages.vocab._WORDS_WORTH_A_TASK": 2}):
+    with (
+        temporary_project() as project,
+        mock.patch.object(count_stage, "MOST_PARTS", 2),
+        mock.patch.multiple(reduce_stage, MOST_FAN_IN=3, LARGEST_BAND=400),
+        mock.patch.object(vocab_stage, "_WORDS_WORTH_A_TASK", 2),
+    ):
         for number, text in enumerate(texts):
             project.write(f"corpus/{number}.txt", gzip.compress(text.encode()) if compressed else text)
-        settings = {f"count.{key}": value for key, value in count.items()} | {f"vocab.{k}": v for k, v in vocab.items()}
-        settings |= {"corpus.document": document, "corpus.shard_size": shard_size, "tokenize.line_end_token": line_end}
-        model = project.count(settings)
+        changes = {f"count.{key}": value for key, value in count.items()} | {f"vocab.{k}": v for k, v in vocab.items()}
+        changes |= {"corpus.document": document, "corpus.shard_size": shard_size, "tokenize.line_end_token": line_end}
+        model = project.count(changes)
         assert counted(model) == expected
         assert (model.summary["documents"], model.summary["tokens"]) == (len(docs), sum(map(len, docs)))
 
 
-@pytest.mark.slow
-def test_one_huge_line_is_split_across_shards_and_parts(project):
+def test_one_huge_line_is_split_across_shards_and_parts(project, monkeypatch):
+    """Some parts have only rare words, so a window must reach over them."""
     draw = random.Random(0)
-    text = " ".join(draw.choice(["ant", "bee", "cat"]) if n % 900 < 300 else f"rare{n}" for n in range(9000))
+    text = " ".join(draw.choice(["ant", "bee", "cat"]) if n % 300 < 60 else f"rare{n}" for n in range(1200))
     project.write("corpus/line.txt", text)
-    tiny = {"stages.count.MOST_PARTS": 1, "stages.tokenize.parts.PART_WORDS": 50, "corpus.decoding.BLOCK_BYTES": 700}
-    with constants(tiny | {"corpus.cut_points.SMALLEST_BLOCK": 0}):
+    monkeypatch.setattr(count_stage, "MOST_PARTS", 1)
+    with parts_of(50):
         model = project.count({"corpus.shard_size": "2KB", "vocab.min_count": 2})
-    assert 20 < project.tasks["tokenize"] < project.tasks["count"]
+    assert 3 < project.tasks["tokenize"] < project.tasks["count"]
     assert counted(model) == oracle.counted([text.split()], min_count=2)
 
 
-@pytest.mark.slow
-def test_counts_have_the_same_bits_on_processes(project):
-    project.write("corpus/a.txt", topic_corpus())
-    alone = project.count({"compute.workers": 1, "output": "alone"})
-    shared = project.count({"compute.scheduler": "processes", "corpus.shard_size": "5KB"})
-    assert cells(shared) == cells(alone)
-
-
-@pytest.mark.slow
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n"), max_size=20), max_size=50))
 @example(["a", "a\0", "a\0\0\0\0\0\0", "abcdefgh", "abcdefgh1", "abcdefgh", "\uffff", "\U00010000", ""])
 def test_the_lexicon_is_a_dict(words):

@@ -1,12 +1,14 @@
-"""`ppmi.transform: root`, against its definition."""
+"""`ppmi.transform: root` follows its definition."""
 
 import numpy as np
 import pytest
 
 import oracle
-from helpers import Project, constants, topic_corpus
+from helpers import Project, topic_corpus
+from run_folders import command
 from tallyvec import ConfigError, InputError
-from tallyvec.cli import querying
+from tallyvec.stages import ppmi
+from tallyvec.store import matrices
 
 ROOT = {"ppmi.transform": "root"}
 
@@ -21,9 +23,10 @@ def corpus(tmp_path_factory):
 
 @pytest.mark.parametrize("window", [[5, 5], [2, 0]])
 @pytest.mark.parametrize("settings", [{}, {"smoothing": 0.75, "downsample": 0.03}, {"marginals": "tokens"}])
-def test_cells_values_and_working_follow_the_definition(corpus, window, settings):
-    with constants({"stages.ppmi.BAND_CELLS": 100, "store.matrices.SCAN_CELLS": 40}):
-        model = corpus.run({"count.window": window} | {f"ppmi.{key}": value for key, value in settings.items()})
+def test_cells_values_and_working_follow_the_definition(corpus, window, settings, monkeypatch):
+    monkeypatch.setattr(ppmi, "BAND_CELLS", 100)
+    monkeypatch.setattr(matrices, "SCAN_CELLS", 40)
+    model = corpus.run({"count.window": window} | {f"ppmi.{key}": value for key, value in settings.items()})
     expected = oracle.root(model.counts.to_scipy().toarray(), model.word_counts, **settings)
     found = model.ppmi.to_scipy().toarray()
     np.testing.assert_allclose(found, expected, rtol=1e-6)
@@ -39,10 +42,9 @@ def test_cells_values_and_working_follow_the_definition(corpus, window, settings
     assert model.similarity("t0w1", "the", space="ppmi") == pytest.approx(cosine, rel=1e-5)
 
 
-def test_the_pair_command_shows_the_root(corpus, capsys):
+def test_the_pair_command_shows_the_root(corpus):
     model = corpus.run()
-    querying.pair(str(corpus.output), "t0w1", "the")
-    shown = capsys.readouterr().out
+    shown = command("pair", corpus.output, "t0w1", "the").stdout
     [line] = [line for line in shown.splitlines() if line.startswith("root =")]
     counts = model.counts.to_scipy().toarray()
     i, j = map(model.words.index, ("t0w1", "the"))

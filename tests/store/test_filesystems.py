@@ -8,19 +8,14 @@ import filelock
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
-from helpers import constants, counted
+from helpers import counted
+from tallyvec import retries
 from tallyvec.api import upkeep
 from tallyvec.errors import BusyError, StorageError
-from tallyvec.store import lock
-from tallyvec.store.backends import LocalBackend, RemoteBackend
+from tallyvec.store import backends, lock
+from tallyvec.store.backends import LocalBackend
 from tallyvec.store.folder import Store
-
-NO_PAUSES = {"retries.RETRY_PAUSES": (0, 0, 0)}
-
-
-@pytest.fixture
-def remote(tmp_path):
-    return Store(f"memory://{tmp_path.name}")
+from tallyvec.store.remote import RemoteBackend
 
 
 def test_lustre_without_locks_or_hard_links(project):
@@ -45,9 +40,9 @@ def test_nfs_remembers_a_missing_file_until_its_folder_is_opened(tmp_path):
 
     with (
         lock.holding(store) as hold,
-        mock.patch("tallyvec.store.backends.open", stale_open, create=True),
+        mock.patch.object(backends, "open", stale_open, create=True),
         mock.patch.object(os, "scandir", lambda path: opened.append(path) or scandir(path)),
-        constants({"store.lock._NETWORK_LAG_PAUSES": ()}),
+        mock.patch.object(lock, "_NETWORK_LAG_PAUSES", (0,)),
     ):
         assert (lock.is_held_by(store, hold.token), lock.is_held_by(store, "another")) == (True, False)
 
@@ -56,7 +51,7 @@ def test_windows_waits_for_a_reader_to_close_a_file(tmp_path):
     store = Store(str(tmp_path))
     is_open = [PermissionError(errno.EACCES, "Access is denied")] * 2
     with (
-        constants({"store.backends._OPEN_FILES_ARE_LOCKED": True}),
+        mock.patch.object(backends, "_WINDOWS", True),
         mock.patch.object(os, "replace", wraps=os.replace, side_effect=[*is_open, mock.DEFAULT]),
     ):
         store.write("a.json", b"new")
@@ -72,7 +67,7 @@ def test_clean_does_not_claim_what_the_store_refused_to_delete(project, remote):
     assert counted(project.count({"output": remote.url})) == expected
 
 
-def test_a_lease_whose_answer_was_lost_is_still_its_writers(remote):
+def test_a_lease_whose_answer_was_lost_is_still_its_writers(remote, monkeypatch):
     write, lost = RemoteBackend.write, []
 
     def write_and_lose_the_answer(backend, key, parts, exclusive=False):
@@ -81,10 +76,11 @@ def test_a_lease_whose_answer_was_lost_is_still_its_writers(remote):
             lost.append(key)
             raise TimeoutError
 
-    with constants(NO_PAUSES), mock.patch.object(RemoteBackend, "write", write_and_lose_the_answer):  # noqa: SIM117
-        with lock.holding(remote):
-            assert lost
-            assert lock.current_holder(remote)["pid"] == os.getpid()
+    monkeypatch.setattr(retries, "RETRY_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(RemoteBackend, "write", write_and_lose_the_answer)
+    with lock.holding(remote):
+        assert lost
+        assert lock.current_holder(remote)["pid"] == os.getpid()
 
 
 def test_a_late_renewal_and_a_takeover_never_both_go_on(remote):

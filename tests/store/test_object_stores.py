@@ -1,6 +1,7 @@
 """Run folders on S3 services that differ from Amazon's, and under names that look like patterns."""
 
 import base64
+import contextlib
 import hashlib
 import io
 import logging
@@ -15,13 +16,14 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
 import tallyvec
-from helpers import counted
+from run_folders import command
 from tallyvec.api import upkeep
 from tallyvec.config.file import load_config
 from tallyvec.corpus.files.access import list_corpus
 from tallyvec.errors import BusyError
 from tallyvec.store import lock
 from tallyvec.store.folder import Store
+from tallyvec.store.remote import RemoteBackend
 
 
 class Service:
@@ -29,8 +31,6 @@ class Service:
 
     def __init__(self):
         self.moto = DomainDispatcherApplication(create_backend_app)
-        self.conditions = "honoured"
-        self.before_request = lambda request: None
 
     def __call__(self, request, respond):
         def refuse(status, code):
@@ -39,7 +39,7 @@ class Service:
 
         body = request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
         request["wsgi.input"] = io.BytesIO(body)
-        self.before_request(request)
+        self.queries.append(request["QUERY_STRING"])
         md5 = base64.b64encode(hashlib.md5(body).digest()).decode()
         if request["QUERY_STRING"] == "delete" and request.get("HTTP_CONTENT_MD5") != md5:
             return refuse("400 Bad Request", "MissingContentMD5")
@@ -50,27 +50,34 @@ class Service:
         return self.moto(request, respond)
 
 
+@pytest.fixture(scope="module")
+def server():
+    server = make_server("127.0.0.1", 0, Service(), threaded=True)
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    yield server
+    server.shutdown()
+
+
 @pytest.fixture
-def s3(monkeypatch, caplog):
+def s3(server, monkeypatch, caplog):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     caplog.set_level(logging.ERROR, "werkzeug")
-    service = Service()
-    server = make_server("127.0.0.1", 0, service, threaded=True)
-    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    server.app.conditions, server.app.queries = "honoured", []
     options = {"key": "dummy-key", "secret": "dummy-secret", "endpoint_url": f"http://127.0.0.1:{server.port}"}
     url = f"s3://{uuid.uuid4().hex}"
     fsspec.filesystem("s3", **options).mkdir(url)
-    yield SimpleNamespace(service=service, url=url, options=options, store=Store(f"{url}/out", options))
-    server.shutdown()
+    return SimpleNamespace(service=server.app, url=url, options=options, store=Store(f"{url}/out", options))
 
 
 def check_that_clean_keeps_to_its_folder(project, url, name, options=None):
     project.write("corpus/a.txt", "a b c")
-    project.settings["storage_options"] = options
+    project.run(until="vocab")
     stores = [Store(f"{url}/{each}", options) for each in ("w1", name)]
-    for store in stores:
-        project.run({"output": store.url}, until="vocab")
+    for path in project.stored():
+        key = path.relative_to(project.output).as_posix()
+        for store in stores if key.startswith("tokenize/") else stores[1:]:
+            store.write(key, path.read_bytes())
     before = stores[0].listing("tokenize")
     assert upkeep.clean(stores[1])["files"] == len(before) > 0
     assert [store.listing("tokenize") for store in stores] == [before, {}]
@@ -95,12 +102,13 @@ def test_the_configs_folder_is_no_pattern(project, paths):
     assert project.run({"corpus.paths": paths.format(folder=project.folder)}, "vocab").words == ["right", "words"]
 
 
-def test_init_takes_the_working_directory_for_no_pattern(project):
+def test_init_takes_the_working_directory_for_no_pattern(project, monkeypatch):
     project.write("w1/a.txt", "wrong words")
     project.write("w[1]/a.txt", "right words")
     config = project.folder / "my.yaml"
     project.folder /= "w[1]"
-    project.cli("init", config, "--corpus", "*.txt")
+    monkeypatch.chdir(project.folder)
+    command("init", config, "--corpus", "*.txt")
     assert [file.name for file in list_corpus(load_config(config)).files] == ["w[1]/a.txt"]
 
 
@@ -117,47 +125,53 @@ def test_more_files_than_one_request_may_delete(s3):
     keys = [f"svd/0123456789abcdef/data.zarr/u/c.{number}" for number in range(1002)]
     for key in keys[998:]:
         s3.store.write(key, b"a")
-    queries = []
-    s3.service.before_request = lambda request: queries.append(request["QUERY_STRING"])
+    s3.service.queries.clear()
     s3.store.delete(keys[:-1])
-    assert queries == ["delete", "delete"]
+    assert s3.service.queries == ["delete", "delete"]
     assert list(s3.store.listing("svd")) == keys[-1:]
 
 
-@pytest.mark.parametrize("conditions", ["refused", "ignored"])
-def test_a_run_without_conditional_writes_says_what_follows(project, s3, conditions):
+@pytest.mark.parametrize("conditions", ["honoured", "refused", "ignored"])
+def test_a_lease_works_without_conditional_writes_and_warns_of_that(s3, conditions):
     s3.service.conditions = conditions
-    project.write("corpus/a.txt", "a b c")
-    with pytest.warns(tallyvec.TallyvecWarning, match="does not honour conditional writes"):
-        model = project.count({"output": s3.store.url, "storage_options": s3.options})
-    assert counted(model) == counted(project.count())
+    warns = pytest.warns(tallyvec.TallyvecWarning, match="does not honour conditional writes")
+    with contextlib.nullcontext() if conditions == "honoured" else warns, lock.holding(s3.store):
+        assert lock.current_holder(s3.store)
     assert lock.current_holder(s3.store) is None
 
 
 @pytest.mark.filterwarnings("ignore:.*conditional writes")
 @pytest.mark.parametrize("conditions", ["honoured", "refused", "ignored"])
-@pytest.mark.parametrize("step", range(2, 5))
-def test_a_run_that_starts_between_two_requests_of_another_never_shares_the_folder(s3, conditions, step):
-    s3.service.conditions = conditions
+@pytest.mark.parametrize("step", range(2, 7))
+def test_a_run_that_starts_between_two_requests_of_another_gets_no_share(remote, conditions, step, monkeypatch):
     holds, seen = [], []
-    rival = lock.holding(s3.store)
+    rival = lock.holding(remote)
 
-    def start_rival(request):
-        seen.append(request)
-        if len(seen) == step:
-            try:
-                holds.append(rival.__enter__())
-            except BusyError:
-                seen.append("refused")
+    def intercept(verb):
+        request = getattr(RemoteBackend, verb)
 
-    s3.service.before_request = start_rival
+        def after_the_rival(*arguments, **options):
+            seen.append(verb)
+            if len(seen) == step:
+                try:
+                    holds.append(rival.__enter__())
+                except BusyError:
+                    seen.append("refused")
+            if conditions != "honoured" and options.pop("exclusive", False) and conditions == "refused":
+                raise NotImplementedError
+            return request(*arguments, **options)
+
+        monkeypatch.setattr(RemoteBackend, verb, after_the_rival)
+
+    for verb in ("read", "write", "listing", "delete"):
+        intercept(verb)
     try:
-        with lock.holding(s3.store):
+        with lock.holding(remote):
             assert "refused" in seen
     except BusyError:
         [hold] = holds
-        assert lock.is_held_by(s3.store, hold.token)
-        assert lock.current_holder(s3.store)
+        assert lock.is_held_by(remote, hold.token)
+        assert lock.current_holder(remote)
         rival.__exit__(None, None, None)
-    with lock.holding(s3.store):
-        assert len(s3.store.listing("tallyvec-leases")) == 1
+    with lock.holding(remote):
+        assert len(remote.listing("tallyvec-leases")) == 1

@@ -1,5 +1,7 @@
-"""A run folder that a release wrote opens in every later one. data/ holds one for each format version."""
+"""A run folder that a release wrote opens in every later one. data/ holds such folders."""
 
+import json
+import os
 import shutil
 
 import pytest
@@ -8,16 +10,24 @@ import oracle
 import tallyvec
 from helpers import DATA, counted, results
 from reports import data_of
+from run_folders import annotate_everything, damaged_files
 from tallyvec.api import upkeep
+from tallyvec.api.pipeline import build_graph
+from tallyvec.config.file import load_config
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import FORMAT_VERSION
 
 TEXT = "You say goodbye and I say hello."  # run with the preset textbook and a window of 1
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_an_old_folder_opens_whole(version, tmp_path):
+def test_an_old_folder_opens_whole_and_unchanged(version, tmp_path):
     shutil.unpack_archive(DATA / f"format-{version}.zip", tmp_path)
+    before = contents(tmp_path)
     model = tallyvec.open(tmp_path)
     assert counted(model) == oracle.counted(oracle.documents(TEXT, punctuation="keep"), (1, 1), "flat")
     assert model.pair("you", "say")["adjusted"]["pmi"] == pytest.approx(1.807, abs=5e-4)
@@ -26,7 +36,32 @@ def test_an_old_folder_opens_whole(version, tmp_path):
     assert model.summary["tokens"] == 8
     with pytest.raises(tallyvec.UnknownWordError, match="does not occur"):
         model["absent"]
-    assert not upkeep.verify(Store(str(tmp_path)))["damaged"]
+    assert (model.config["ppmi"]["transform"], model.config["slices"]) == ("ppmi", None)
+    assert upkeep.status(Store(str(tmp_path)))["state"] == "finished"
+    assert not damaged_files(tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_old_folder_is_annotated_and_saved(version, tmp_path):
+    shutil.unpack_archive(DATA / f"format-{version}.zip", tmp_path / "old")
+    before = results(tallyvec.open(tmp_path / "old"))
+    annotate_everything(tmp_path / "old")
+    tallyvec.open(tmp_path / "old").save(tmp_path / "new")
+    for folder in (tmp_path / "old", tmp_path / "new"):
+        assert results(tallyvec.open(folder)) == before
+        assert not damaged_files(folder)
+
+
+def test_a_folder_with_phrases_and_slices_gives_its_concordance_and_changes(tmp_path):
+    """Release 4e69eb8 wrote it from a.jsonl. Its token ids are plain Zarr arrays."""
+    shutil.unpack_archive(DATA / "phrases-format-2.zip", tmp_path)
+    records = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    places = [(line, each["side"]) for line, each in enumerate(records, 1) for _ in range(each["text"].count("york"))]
+    model = tallyvec.open(tmp_path / "run")
+    assert [(hit.line, hit.slice) for hit in model.concordance("new_york", topn=None)] == places
+    assert model.slice("a").word_counts[model.words.index("new_york")] == sum(side == "a" for _, side in places)
+    assert {change.word for change in model.changes("a", "b", topn=None)} == set(model.words)
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -48,8 +83,9 @@ def test_an_old_folder_is_looked_after_and_run_in(version, project):
     assert not upkeep.verify(store)["damaged"]
 
 
-def test_a_format_1_folder_has_no_concordance_but_a_report_even_when_cleaned(tmp_path):
-    shutil.unpack_archive(DATA / "format-1.zip", tmp_path / "out")
+@pytest.mark.parametrize("version", [1, 2])
+def test_token_ids_without_origins_give_no_concordance_and_a_report_needs_none(version, tmp_path):
+    shutil.unpack_archive(DATA / f"format-{version}.zip", tmp_path / "out")
     with pytest.raises(tallyvec.InputError, match=r"earlier release.*Run its config again"):
         tallyvec.open(tmp_path / "out").concordance("say")
     for stage in ("tokenize", "count"):  # as its own release's `clean` left it
@@ -66,3 +102,41 @@ def test_slices_are_added_to_a_run_from_before_origins(project):
     model = project.run(until="sliceppmi")
     assert counted(model.slice("corpus/a.txt")) == before
     assert [hit.line for hit in model.concordance("say")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        (
+            {},
+            {
+                "tokenize": "49f814856b4e840f",
+                "vocab": "58715de0d27ac995",
+                "count": "82183cb07cec4446",
+                "reduce": "9788f1f179e3c148",
+                "ppmi": "f7b60f2f8b43534c",
+                "svd": "77c35d5e5e00fbac",
+                "vectors": "458448e46fbed786",
+            },
+        ),
+        (
+            {"phrases": ["a b"], "slices.by": "side"},
+            {"phrases": "d99e604e2a5dee3d", "sliceppmi": "f690996f9c2c1907", "usages": "49807f5cc587d049"},
+        ),
+        (
+            {
+                "phrases.min_count": 2,
+                "slices.by": "side",
+                "ppmi.transform": "root",
+                "vectors": {"subwords": 2, "subword_method": "ridge"},
+            },
+            {"phrases": "c058d6efb9e4e321", "sliceppmi": "286823e48c2826cc", "usages": "855383be32a4b748"},
+        ),
+    ],
+)
+def test_fingerprints_stay_the_same_so_that_finished_results_are_reused(project, changes, expected):
+    """Change these only together with a stage's `version`. Each also depends on all the fingerprints before it."""
+    os.utime(project.write("corpus/a.jsonl", '{"text": "a b", "side": "x"}\n'), (10**9, 10**9))
+    del project.settings["vocab.min_count"]
+    graph = build_graph(load_config(project.config(changes)))
+    assert {node.name: node.fingerprint for node in graph if node.name in expected} == expected

@@ -1,4 +1,4 @@
-"""How many requests a remote store gets, and that they overlap."""
+"""A remote store gets few requests, and they overlap."""
 
 import contextlib
 import threading
@@ -8,29 +8,25 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from helpers import constants, counted, topic_corpus
+from helpers import counted, topic_corpus
 from tallyvec.errors import DamagedError, StorageError
 from tallyvec.kernels.arrays import Band
+from tallyvec.stages import count
+from tallyvec.store import arrays, matrices
 from tallyvec.store.arrays import load, save
-from tallyvec.store.backends import RemoteBackend
-from tallyvec.store.folder import Store
 from tallyvec.store.matrices import Matrix, write_band
 from tallyvec.store.read_ahead import read_ahead
+from tallyvec.store.remote import RemoteBackend
 from tallyvec.store.tracking import TrackedStore
 
 PATH = "svd/0123456789abcdef/data.zarr/a"
 PATIENCE = 30  # seconds; only a failing test waits that long
 
 
-@pytest.fixture
-def remote(tmp_path):
-    return Store(f"memory://{tmp_path.name}")
-
-
 @contextlib.contextmanager
-def meeting(verb, wanted, count):
-    """The first `count` wanted requests are answered only once they are all under way."""
-    barrier, places = threading.Barrier(count, timeout=PATIENCE), threading.Semaphore(count)
+def meeting(verb, wanted, number):
+    """The first `number` wanted requests are answered only once they are all under way."""
+    barrier, places = threading.Barrier(number, timeout=PATIENCE), threading.Semaphore(number)
     request, keys = getattr(RemoteBackend, verb), []
 
     def meet(backend, key, *arguments, **options):
@@ -47,7 +43,7 @@ def meeting(verb, wanted, count):
 
 def test_an_array_is_written_and_read_several_chunks_at_once(remote):
     store, values = TrackedStore(remote), np.arange(5000.0)
-    with constants({"store.arrays.CHUNK_BYTES": 1024}), meeting("write", lambda key: "/c." in key, 8):
+    with mock.patch.object(arrays, "CHUNK_BYTES", 1024), meeting("write", lambda key: "/c." in key, 8):
         save(store, PATH, values)
         store.flush()
     with meeting("read", lambda key: "/c." in key, 8):
@@ -60,7 +56,7 @@ def test_an_array_is_written_and_read_several_chunks_at_once(remote):
 def test_a_scan_asks_for_each_file_once(remote):
     band = Band(np.arange(0, 7001, 7), np.tile(np.arange(7, dtype=np.int32), 1000), np.arange(1, 7001))
     matrix = Matrix(PATH, (0, 1000), 7, "int64")
-    with constants({"store.arrays.CHUNK_BYTES": 1024, "store.matrices.SCAN_CELLS": 300}):
+    with mock.patch.object(arrays, "CHUNK_BYTES", 1024), mock.patch.object(matrices, "SCAN_CELLS", 300):
         write_band(remote, matrix.band_path(0, 1000), [band], "int64")
         with meeting("read", lambda key: "/data/c." in key, 4) as keys:
             batches = [batch for _, batch in matrix.scan(remote, 100, 990)]
@@ -107,7 +103,7 @@ def test_many_shards_are_resumed_and_merged_several_at_once(project, remote):
     project.run(until="tokenize")
     remote.delete(key for key in remote.listing("tokenize") if key.endswith("result.json"))
     with (
-        constants({"stages.count.MOST_PAIRS": 300}),
+        mock.patch.object(count, "MOST_PAIRS", 300),
         meeting("read", lambda key: key.endswith(".done.json"), 16),
         meeting("read", lambda key: "/bundles/" in key, 4),
         meeting("read", lambda key: key.startswith("count/") and key.endswith("indptr/c.0"), 4),

@@ -39,6 +39,7 @@ class VocabFacts:
     token_rules: int = 0  # the version of the rules by which the words were normalized
     has_word_counts: bool = True  # else an imported matrix's row sums stand in for them
     phrases: tuple[tuple[str, ...], ...] = ()  # for each pass, the groups that hold its phrases
+    text_problems: tuple[str, ...] = ()  # as `text_checks.find_problems` names them; they outlast the token ids
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Each slice's counts and PPMI, and asking a slice."""
+"""A slice answers queries, commands and exports from its own counts and vectors."""
 
 import json
 import math
@@ -9,34 +9,16 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from typer.testing import CliRunner
 
-import oracle
 import tallyvec
-from helpers import Project, cells, constants, dying_at, temporary_project
+from helpers import Project
+from run_folders import command, copy_of, slice_figures, write_sliced_corpus
 from tallyvec.api import planning, upkeep
-from tallyvec.cli import app
 from tallyvec.config.file import load_config
-from tallyvec.store.folder import Store
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(in no slice|hold no document):tallyvec.TallyvecWarning")
 
 ODD_NAME = "../\x1b[2J차"
-# Documents run over parts and tasks, and slices need several stretches, levels of sums and bands.
-IN_PIECES = {
-    "stages.tokenize.parts.PART_IDS": 20,
-    "stages.tokenize.parts._BATCH_BYTES": 16,
-    "stages.count.MOST_PAIRS": 100,
-    "stages.reduce.MOST_FAN_IN": 2,
-    "stages.slices.ppmi.TASK_CELLS": 12,
-}
-
-
-def write_records(project, records):
-    project.write("corpus/a.jsonl", "".join(json.dumps({"by": by, "text": text}) + "\n" for by, text in records))
-    project.settings |= {"slices.by": "by"}
 
 
 def records_of_parties():
@@ -54,150 +36,12 @@ def records_of_parties():
 def parties(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("parties"))
     project.records = records_of_parties()
-    write_records(project, project.records)
+    write_sliced_corpus(project, project.records)
     project.settings |= {"vocab.min_count": 3, "svd.dims": 4, "count.weighting": "flat", "ppmi.downsample": None}
     project.settings |= {"vectors.subwords": 0.5}
     with pytest.warns(tallyvec.TallyvecWarning, match="1 document.* with 2 tokens are in no slice"):
         project.model = project.run()
     return project
-
-
-def figures(model):
-    """All that is counted for the slices, in a form that `==` compares to the bit."""
-    found = [model.slice(name) for name in model.slices]
-    return [(each.word_counts.tolist(), cells(each), each.ppmi.to_scipy().toarray().tobytes()) for each in found]
-
-
-def command(*arguments):
-    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done
-
-
-@settings(max_examples=settings().max_examples // 5)
-@given(
-    records=st.lists(
-        st.tuples(st.sampled_from([0, 0, 1, 3, 9, None]), st.lists(st.sampled_from("aabbcdefg"), max_size=25)),
-        min_size=2,
-        max_size=8,
-    ),
-    count=st.fixed_dictionaries(
-        {
-            "window": st.sampled_from([(2, 2), (0, 3), (4, 1)]),
-            "weighting": st.sampled_from(["flat", "harmonic"]),
-            "rare_words": st.sampled_from(["delete", "keep_slot"]),
-        }
-    ),
-    formula=st.fixed_dictionaries(
-        {
-            "marginals": st.sampled_from(["matrix", "tokens"]),
-            "downsample": st.sampled_from([None, 0.05]),
-            "smoothing": st.sampled_from([1.0, 0.75]),
-        }
-    ),
-    transform=st.sampled_from(["ppmi", "root"]),
-)
-def test_slices_equal_brute_force_in_any_pieces(records, count, formula, transform):
-    records = [(0, list("abcabc" * 6)), *records]
-    found = []
-    for pieces in ({}, IN_PIECES):
-        with temporary_project() as project, constants(pieces):
-            write_records(project, [(by, " ".join(words)) for by, words in records])
-            changes = {"count": count, "ppmi": formula | {"transform": transform}, "slices.edges": [0, 1, 2, 3, 4]}
-            model = project.run(changes | {"vocab.min_count": 4}, until="sliceppmi")
-            found.append(figures(model))
-            assert model.slices == ["0..1", "1..2", "2..3", "3..4"]
-            for low in range(4):
-                documents = [words for by, words in records if by == low and words]
-                check_slice(model.slice(low), documents, count, formula, getattr(oracle, transform))
-    assert found[0] == found[1]
-
-
-def check_slice(found, documents, count, formula, transform):
-    assert (found.documents, found.tokens) == (len(documents), sum(map(len, documents)))
-    rare = {word for words in documents for word in words} - set(found.words)
-    words, frequencies, expected = oracle.counted(documents, **count, stopwords=rare)
-    frequencies = np.array([dict(zip(words, frequencies, strict=True)).get(word, 0) for word in found.words])
-    assert found.word_counts.tolist() == frequencies.tolist()
-    assert cells(found) == pytest.approx(expected)
-
-    counts = found.counts.to_scipy().toarray()
-    assert (found.counts.nnz, found.ppmi.nnz) == (len(expected), found.ppmi.to_scipy().nnz)
-    present = np.ix_(frequencies > 0, frequencies > 0)
-    ppmi = np.zeros_like(counts)
-    if expected:
-        ppmi[present] = transform(counts[present], frequencies[frequencies > 0], **formula)
-    assert found.ppmi.to_scipy().toarray() == pytest.approx(ppmi, abs=1e-5)
-
-    working = found.pair("a", "b")
-    a, b = found.words.index("a"), found.words.index("b")
-    sums = [working[key] for key in ("row_sum", "column_sum", "total")]
-    assert sums == pytest.approx([counts[a].sum(), counts[:, b].sum(), counts.sum()])
-    if counts[a, b]:
-        adjusted = working["adjusted"]
-        assert max(0, adjusted.get("root", adjusted["pmi"])) == pytest.approx(ppmi[a, b], abs=1e-5)
-
-
-def test_slices_of_files_and_phrases_sum_to_the_whole(project):
-    for name in ("10-a", "9-b", "10-c"):
-        project.write(f"corpus/{name}.txt", f"new york is {name}\nin new york\n" * 9)
-    changes = {
-        "slices": {"by": "path", "pattern": r"(\d+)-\w\.txt"},
-        "corpus.document": "file",
-        "phrases": ["new york"],
-    }
-    with constants(IN_PIECES | {"stages.count.MOST_PAIRS": 400}):
-        model = project.run(changes, until="slicecounts")
-    assert model.slices == ["9", "10"]
-    nine, ten = map(model.slice, model.slices)
-    assert (nine.documents, ten.documents) == (1, 2)
-    assert ten.word_counts[model.words.index("new_york")] == 36
-    assert np.array_equal(nine.word_counts + ten.word_counts, model.word_counts)
-    assert np.allclose((nine.counts.to_scipy() + ten.counts.to_scipy()).toarray(), model.counts.to_scipy().toarray())
-    with pytest.raises(tallyvec.InputError, match="needs the sliceppmi stage"):
-        _ = nine.ppmi
-
-
-def test_many_slices_share_tasks_and_too_many_are_refused(project):
-    write_records(project, [(number, f"a b w{number % 7}") for number in range(501)])
-    with pytest.raises(tallyvec.ConfigError, match="limit of 500 slices"):
-        project.run()
-    assert not project.stored("vocab/**/*")
-    model = project.run({"slices.edges": list(range(0, 400, 4))}, until="sliceppmi")
-    assert len(model.slices) == 99
-    assert project.tasks["slicecounts"] + project.tasks["sliceppmi"] < 12
-    assert model.slice(392).pair("a", "b")["count"] == 4
-
-
-def test_only_what_depends_on_a_setting_is_computed_again(project):
-    write_records(project, [(year, f"a b c{year} a") for year in range(1, 9)])
-    project.settings |= {"slices.edges": [1, 5, 9]}
-    project.run(until="sliceppmi")
-    model = project.run({"slices.edges": [1, 3, 9]}, until="sliceppmi")
-    assert project.computed.keys() == {"slices", "slicecounts", "sliceppmi"}
-    assert [model.slice(name).documents for name in model.slices] == [2, 6]
-
-    # A run that stops early must not keep slices that were counted with another window.
-    model = project.run({"slices.edges": [1, 3, 9], "count.window": 1}, until="reduce")
-    with pytest.raises(tallyvec.InputError, match="needs the slicecounts stage"):
-        _ = model.slice(1).counts
-
-
-def test_a_killed_or_damaged_run_is_mended(project):
-    write_records(project, [(by, "a b c d e f a c e") for by in "xxxxxxy"])
-    with constants(IN_PIECES):
-        with dying_at(lambda _, key: key.startswith("slicecounts/") and "/sum-" in key):
-            project.run(until="sliceppmi")
-        project.run(until="sliceppmi")
-        assert 0 < project.computed["slicecounts"] < project.tasks["slicecounts"]
-        expected = figures(project.open())
-        assert expected == figures(project.run({"output": "other"}, until="sliceppmi"))
-
-        damaged = project.stored("slice*/*/data.zarr/slice-*/*/rows-0-*/data/c.0")
-        for path in damaged:
-            path.write_bytes(path.read_bytes()[::-1])
-        assert len(upkeep.verify(Store(str(project.output)))["damaged"]) == len(damaged) == 4
-        assert figures(project.run(until="sliceppmi")) == expected
 
 
 def test_a_slice_has_its_own_neighbours_and_collocates(parties):
@@ -217,7 +61,7 @@ def test_a_slice_has_its_own_neighbours_and_collocates(parties):
 
 
 def test_a_year_names_its_slice_as_any_kind_of_number(project):
-    write_records(project, [(1990.0, "a b"), (2000, "a b c")])
+    write_sliced_corpus(project, [(1990.0, "a b"), (2000, "a b c")])
     project.settings |= {"vocab.min_count": 1}
     model = project.run(until="slicecounts")
     assert [model.slice(year).tokens for year in ("2000", 2000, 2000.0, np.float64(1990))] == [3, 3, 3, 2]
@@ -324,16 +168,16 @@ def test_commands_take_a_slice(parties, tmp_path):
 
 
 def test_slices_outlast_cleaning_saving_and_pickling(parties, tmp_path):
-    expected = figures(parties.model)
+    expected = slice_figures(parties.model)
     nearest = parties.model.slice("farm").most_similar("mouse")
-    copy = Project(shutil.copytree(parties.folder, tmp_path / "copy"))
-    store = Store(str(copy.output))
+    copy = copy_of(parties, tmp_path)
+    store = copy.store
     upkeep.clean(store)
     assert not copy.stored("tokenize/**/*")
     assert {row["state"] for row in upkeep.status(store)["stages"] if row["name"].startswith("slice")} == {"done"}
     saved = tallyvec.open(copy.open().save(tmp_path / "saved"))
     shutil.rmtree(copy.output)
-    assert figures(saved) == expected
+    assert slice_figures(saved) == expected
     assert pickle.loads(pickle.dumps(saved.slice("farm"))).most_similar("mouse") == nearest
 
 
@@ -350,10 +194,3 @@ def test_a_run_without_slices_says_so(topics):
     assert "slices" not in topics.model.summary
     with pytest.raises(tallyvec.InputError, match="has no slices"):
         topics.model.slice("a")
-
-
-def test_fit_refuses_slices_before_it_reads():
-    texts = iter(["a b"])
-    with pytest.raises(tallyvec.ConfigError, match=r"no fields.*Parquet.*tallyvec\.run"):
-        tallyvec.fit(texts, slices={"by": "party"})
-    assert list(texts) == ["a b"]

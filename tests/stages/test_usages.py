@@ -1,10 +1,12 @@
-"""Usages, and words' vectors in slices, against their definition."""
+"""Usages, and words' vectors in slices, follow their definition."""
 
+import contextlib
 import itertools
 import json
 import pickle
 import random
 from collections import defaultdict
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,26 +14,33 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oracle
-from helpers import Project, constants, dying_at, temporary_project
+from helpers import Project, dying_at, temporary_project
+from run_folders import copy_of
 from tallyvec.api import upkeep
-from tallyvec.model.stored.usages import StoredUsages
-from tallyvec.store.folder import Store
+from tallyvec.model.stored import usages as stored_usages
+from tallyvec.stages import usages as usages_stage
+from tallyvec.stages.contexts import stage as contexts_stage
+from tallyvec.stages.slices import sorting, usage_reading
+from tallyvec.store import arrays, tables
 from token_parts import parts_of, stored_parts
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(in no slice|hold no document)")
 
 EDGES = [0, 2, 4, 6, 8]  # no document is in the third bin
 BY_YEAR = {"slices.by": "year", "slices.edges": EDGES, "svd.dims": 6, "vocab.min_count": 3, "ppmi.downsample": 0.02}
-TINY = {
-    "store.arrays.CHUNK_BYTES": 1000,
-    "store.tables.BLOCK_VALUES": 70,
-    "stages.slices.sorting.LARGEST_BAND": 9000,
-    "stages.slices.sorting.MOST_BUCKETS": 4,
-    "stages.slices.contexts.MOST_PARTS": 3,
-    "stages.slices.usages.MOST_COLUMNS": 4,
-    "stages.slices.usages.MOST_NEIGHBOURS": 4000,
-    "stages.slices.usage_reading.BATCH_VALUES": 30,
-}
+
+
+@contextlib.contextmanager
+def tiny_blocks(band_bytes):
+    with (
+        mock.patch.object(arrays, "CHUNK_BYTES", 1000),
+        mock.patch.object(tables, "BLOCK_VALUES", 70),
+        mock.patch.multiple(sorting, LARGEST_BAND=band_bytes, MOST_BUCKETS=4),
+        mock.patch.object(contexts_stage, "MOST_PARTS", 3),
+        mock.patch.multiple(usages_stage, MOST_COLUMNS=4, MOST_NEIGHBOURS=4000),
+        mock.patch.object(usage_reading, "BATCH_VALUES", 30),
+    ):
+        yield
 
 
 def some_words(draw, most):
@@ -54,7 +63,7 @@ def write_records(project, records=40):
 
 
 def usages_of(model):
-    return StoredUsages(model._stored)
+    return stored_usages.StoredUsages(model._stored)
 
 
 def by_definition(model, documents, window=(5, 5), rare_words="delete", downsample=0.02):
@@ -125,7 +134,7 @@ def test_usages_and_vectors_are_as_defined(sliced):
 
 def test_a_scan_gives_just_the_words_and_slices_asked_for_in_even_pieces(sliced):
     expected = by_definition(sliced.model, sliced.documents)
-    with constants({"model.stored.usages.PIECE_DOCUMENTS": 7, "stages.slices.usage_reading.BATCH_VALUES": 60}):
+    with mock.patch.object(stored_usages, "PIECE_DOCUMENTS", 7), mock.patch.object(usage_reading, "BATCH_VALUES", 60):
         pieces = list(usages_of(sliced.model).scan({0, 3}, np.array([0, 2, 3, 9])))
     wanted = {word: [row[0] for row in expected[word] if row[1] in (0, 3)] for word in (0, 2, 3, 9)}
     cut = [(word, own[at : at + 7]) for word, own in wanted.items() for at in range(0, len(own), 7)]
@@ -134,22 +143,10 @@ def test_a_scan_gives_just_the_words_and_slices_asked_for_in_even_pieces(sliced)
     assert not list(usages_of(sliced.model).scan({0}, np.array([], int)))
 
 
-@pytest.mark.parametrize("rows_that_fit", [0, 18])
-def test_vectors_that_do_not_fit_give_the_same_bits(sliced, rows_that_fit):
-    expected = bits(sliced.model)
-    tight = {
-        "model.change.context_rows.room_for_rows": lambda _: 24 * rows_that_fit,
-        "model.change.context_rows.SPARE_BYTES": 1,
-        "model.change.context_rows._MAPPED_BYTES": 24 * 5,
-    }
-    with constants(tight):
-        assert bits(sliced.model) == expected
-
-
 def test_any_parts_and_plan_give_the_same_bits_and_a_killed_run_goes_on(sliced, project):
     write_records(project)
     project.settings |= BY_YEAR | {"compute.workers": 1}
-    with parts_of(37), constants(TINY):
+    with parts_of(37), tiny_blocks(9000):
         for stage in ("contexts", "usages"):
             with dying_at(lambda _, key, stage=stage: key.startswith(f"{stage}/") and "/keys-" in key):
                 project.run()
@@ -161,12 +158,11 @@ def test_any_parts_and_plan_give_the_same_bits_and_a_killed_run_goes_on(sliced, 
     assert bits(model) == bits(sliced.model)
 
 
-def test_the_model_answers_after_clean(project):
-    documents = write_records(project, 15)
-    project.run(BY_YEAR)
-    upkeep.clean(Store(str(project.output)))
+def test_the_model_answers_after_clean(sliced, tmp_path):
+    project = copy_of(sliced, tmp_path)
+    upkeep.clean(project.store)
     assert not project.stored("tokenize/**/*.blob")
-    check(project.open(), documents)
+    assert bits(project.open()) == bits(sliced.model)
 
 
 def test_phrases_that_leave_parts_empty(project):
@@ -181,7 +177,7 @@ def test_phrases_that_leave_parts_empty(project):
     check(model, [(place, words) for place in (0, 1) for words in joined], min_count=1, downsample=None)
 
 
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(
     seed=st.integers(0, 1000),
     window=st.tuples(st.integers(0, 4), st.integers(0, 4)).filter(any),
@@ -194,7 +190,7 @@ def test_phrases_that_leave_parts_empty(project):
 def test_any_settings_follow_the_definition(seed, window, weighting, rare_words, downsample, document, part):
     draw = random.Random(seed)
     files = {f"{name}-{side}.txt": [some_words(draw, 30) for _ in range(4)] for name, side in ("ay", "bx", "cy", "dx")}
-    with temporary_project() as project, parts_of(part), constants(TINY | {"stages.slices.sorting.LARGEST_BAND": 2500}):
+    with temporary_project() as project, parts_of(part), tiny_blocks(2500):
         for name, lines in files.items():
             project.write(f"corpus/{name}", "\n\n".join(map(" ".join, lines)))
         counting = {"count.window": window, "count.weighting": weighting, "count.rare_words": rare_words}

@@ -1,5 +1,6 @@
-"""That no task of a stage is left to run long after the others."""
+"""A stage is cut so that none of its tasks runs long after the others."""
 
+import json
 from unittest import mock
 
 import numpy as np
@@ -7,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import constants, topic_corpus
+from helpers import dying_at, topic_corpus
 from tallyvec.api.pipeline import build_graph
 from tallyvec.config.file import load_config
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.jobs.dispatch import Dispatcher
 from tallyvec.engine.outlook import Known, Outlook
+from tallyvec.stages import ppmi as ppmi_stage
 from tallyvec.stages.tokenize.stage import even_shard_size
 from tallyvec.store.folder import Store
 
@@ -28,10 +29,10 @@ def test_shards_fill_their_last_round(text, slots, smallest, largest):
 def test_the_largest_shards_are_sent_first(project):
     for name, lines in {"a": 110, "b": 300, "c": 190}.items():
         project.write(f"corpus/{name}.txt", "one two\n" * lines)
-    with mock.patch.object(Dispatcher, "run", autospec=True, side_effect=Dispatcher.run) as sent:
-        project.run({"corpus.shard_size": 1600}, until="tokenize")
-    names = [task.shard.files[0].name[-5] for task in sent.call_args.args[1]]
-    assert names == ["c", "b", "b", "a"]
+    with dying_at(lambda *_: False) as written:
+        project.run({"corpus.shard_size": 1600, "compute.workers": 1}, until="tokenize")
+    receipts = [json.loads((project.output / key).read_text()) for key in written if key.endswith(".done.json")]
+    assert [receipt["facts"]["tokens"] for receipt in receipts] == [380, 300, 300, 220]
 
 
 def test_column_marginals_are_summed_in_shares_whatever_the_workers(project):
@@ -42,7 +43,7 @@ def test_column_marginals_are_summed_in_shares_whatever_the_workers(project):
         return project.run({"output": output, "compute.workers": workers}, until="ppmi").ppmi.to_scipy().toarray()
 
     whole = ppmi("whole", 1)
-    with constants({"stages.ppmi.COLUMN_SHARE_CELLS": 8, "stages.ppmi._CELLS_WORTH_A_TASK": 50}):
+    with mock.patch.multiple(ppmi_stage, COLUMN_SHARE_CELLS=8, _CELLS_WORTH_A_TASK=50):
         one, three = ppmi("one", 1), ppmi("three", 3)
     assert np.array_equal(one, three)
     assert np.allclose(one, whole, atol=1e-6)
