@@ -120,17 +120,6 @@ def test_clean_frees_what_a_killed_task_left(ready):
     assert not ready.stored("count/**/*")
 
 
-def test_a_model_that_clean_freed_says_so(ready):
-    untouched, used = ready.open(), ready.open()
-    used.most_similar("the")
-    ready.run({"count.window": 3})
-    upkeep.clean(ready.store)
-    for model in (untouched, used):
-        with pytest.raises(tallyvec.InputError, match=r"A later run.*`tallyvec clean` then freed"):
-            model.most_similar("the")
-    assert json.dumps(ready.open().most_similar("the"))
-
-
 def test_a_folder_can_be_moved_and_says_what_made_it(ready, tmp_path_factory):
     moved = copy_of(ready, tmp_path_factory.mktemp("elsewhere"))
     shutil.rmtree(ready.folder)

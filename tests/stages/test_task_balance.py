@@ -1,6 +1,5 @@
 """A stage is cut so that none of its tasks runs long after the others."""
 
-import json
 from unittest import mock
 
 import numpy as np
@@ -8,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import dying_at, topic_corpus
+from helpers import topic_corpus
 from tallyvec.api.pipeline import build_graph
 from tallyvec.config.file import load_config
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.jobs.dispatch import Dispatcher
 from tallyvec.engine.outlook import Known, Outlook
 from tallyvec.stages import ppmi as ppmi_stage
 from tallyvec.stages.tokenize.stage import even_shard_size
@@ -29,10 +29,9 @@ def test_shards_fill_their_last_round(text, slots, smallest, largest):
 def test_the_largest_shards_are_sent_first(project):
     for name, lines in {"a": 110, "b": 300, "c": 190}.items():
         project.write(f"corpus/{name}.txt", "one two\n" * lines)
-    with dying_at(lambda *_: False) as written:
-        project.run({"corpus.shard_size": 1600, "compute.workers": 1}, until="tokenize")
-    receipts = [json.loads((project.output / key).read_text()) for key in written if key.endswith(".done.json")]
-    assert [receipt["facts"]["tokens"] for receipt in receipts] == [380, 300, 300, 220]
+    with mock.patch.object(Dispatcher, "run", autospec=True, side_effect=Dispatcher.run) as sent:
+        project.run({"corpus.shard_size": 1600}, until="tokenize")
+    assert [task.shard.files[0].name[-5] for task in sent.call_args.args[1]] == ["c", "b", "b", "a"]
 
 
 def test_column_marginals_are_summed_in_shares_whatever_the_workers(project):

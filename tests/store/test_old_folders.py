@@ -53,6 +53,7 @@ def test_an_old_folder_is_annotated_and_saved(version, tmp_path):
         assert not damaged_files(folder)
 
 
+@pytest.mark.filterwarnings("ignore:.*as it was")  # unpacking gives the corpus a new time
 def test_a_folder_with_phrases_and_slices_gives_its_concordance_and_changes(tmp_path):
     """Release 4e69eb8 wrote it from a.jsonl. Its token ids are plain Zarr arrays."""
     shutil.unpack_archive(DATA / "phrases-format-2.zip", tmp_path)

@@ -1,5 +1,6 @@
 """Arrays and attributes that users add to a run folder are kept, and are not taken for damage."""
 
+import json
 import shutil
 import warnings
 
@@ -8,6 +9,7 @@ import pytest
 import xarray
 import zarr
 
+import tallyvec
 from helpers import results
 from run_folders import annotate_everything, damaged_files, find, key_of
 from tallyvec.api import upkeep
@@ -78,3 +80,14 @@ def test_a_change_of_meaning_is_damage(ready, pattern, change):
     change(zarr.open(find(ready, pattern), mode="r+"))
     assert key_of(ready, find(ready, pattern) / "zarr.json") in damaged_files(ready.output)
     assert results(ready.run()) == ready.clean
+
+
+def test_a_model_that_clean_freed_says_so(ready):
+    untouched, used = ready.open(), ready.open()
+    used.most_similar("the")
+    ready.run({"count.window": 3})
+    upkeep.clean(ready.store)
+    for model in (untouched, used):
+        with pytest.raises(tallyvec.InputError, match=r"A later run.*`tallyvec clean` then freed"):
+            model.most_similar("the")
+    assert json.dumps(ready.open().most_similar("the"))
