@@ -1,244 +1,163 @@
-"""Arrow's IPC stream, as Hugging Face saves it, and its IPC file, which is Feather 2. A batch is read whole."""
+"""Reading Arrow's IPC streams, as Hugging Face saves them, and its IPC files, which are Feather 2."""
 
-import contextlib
-import functools
 import io
-import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import IO, Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, Any
 
-from tallyvec.config.keys import CorpusConfig
+import numpy as np
+
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.decoding import BLOCK_BYTES
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.columnar.arrow_errors import reading_with
-from tallyvec.corpus.formats.columnar.arrow_messages import (
-    FILE_MARK,
-    LENGTH,
-    MOST_METADATA,
-    BadMessageError,
-    Message,
-    message_spans,
-    read_message,
-)
-from tallyvec.corpus.formats.columnar.column_labels import LabelReader, LabelRoute, find_label_route
-from tallyvec.corpus.formats.columnar.columns import ColumnReader, Route, Texts, find_route, in_blocks
-from tallyvec.corpus.formats.fields import RECORD_COPIES
+from tallyvec.corpus.formats.batches import Batch, BinaryFormat
+from tallyvec.corpus.formats.columnar.columns import DamagedFileError, follow, merged, text_batches, using_pyarrow
+from tallyvec.corpus.formats.columnar.schema import ColumnPath, find_columns, is_categorical
+from tallyvec.corpus.formats.context import RECORD_COPIES, ReadContext
 from tallyvec.corpus.memory_limit import NoRoomError
-from tallyvec.errors import InputError, import_extra
+from tallyvec.errors import InputError
 from tallyvec.sizes import format_size
 
-# A stream starts with its mark, a length that is a multiple of 8, and the small offset of the schema's table.
+# A stream starts with four bytes of 0xff, a length that is a multiple of 8, and the small offset of its schema.
 _START = re.compile(rb"ARROW1\0\0|\xff{4}...[\0-\3].\0\0\0", re.DOTALL)
-_FEATHER_1_MARK = b"FEA1"
-_DICTIONARY_COPIES = 2  # one that grows or is replaced is there twice for a moment
-_MOST_PADDING = 128  # bytes between a file's last batch and its footer, with the stream's end mark
+_FILE_SIGNATURE = b"ARROW1"  # starts and ends a file
+_SEAM = 2 * _FILE_SIGNATURE + b"\0\0"  # between two joined files
+_FEATHER_1_SIGNATURE = b"FEA1"
+_LZ4_MAGIC, _ZSTD_MAGIC = 0x184D2204, 0xFD2FB528
+_BEST_RATIO = 1 << 15  # zstd needs 4 bytes for a block of 128 KiB, and LZ4 more
+_READ_BYTES = 1 << 22
+_HEADROOM = 1.25  # a refusal asks for this much more, as later batches may be somewhat larger
 
 
-def is_arrow(head: bytes) -> bool:
-    return _START.match(head) is not None
-
-
-def read_arrow(stream: Stream, settings: CorpusConfig, faults: Faults, room: int) -> Iterator[bytes]:
-    """Raises NoRoomError before a batch that would take more than `room` bytes to read."""
-    if stream.head.startswith(_FEATHER_1_MARK):
+def read_arrow(stream: Stream, context: ReadContext) -> Iterator[Batch]:
+    """Yield a file's texts. A record batch is read whole, so refuse one that does not fit in memory."""
+    if stream.head.startswith(_FEATHER_1_SIGNATURE):
         raise InputError(f"{stream.name} is Feather 1, which is not read. Write it again as Feather 2 or Parquet.")
-    arrow = import_extra("pyarrow", "parquet", stream.name)
-    faults = replace(faults, unit="row")
-    reader = _Reader(arrow, settings, faults, room)
-    with reading_with(arrow, stream.name, "Arrow", BadMessageError):
-        batches = reader.file(stream) if stream.head.startswith(FILE_MARK) else reader.streams(stream)
-        yield from in_blocks(batches, faults)
+    read = _read_file if stream.head.startswith(_FILE_SIGNATURE) else _read_streams
+    with using_pyarrow(stream.name, "Arrow") as pa:
+        try:
+            yield from merged(read(pa, stream, context))
+        except (pa.ArrowMemoryError, EOFError) as error:  # every real size was known to fit
+            raise DamagedFileError(str(error)) from None
 
 
-def _exactly(source: Stream | IO[bytes], size: int) -> bytes:
-    data = source.read(size)
-    if len(data) < size:
-        raise BadMessageError("it stops inside a message")
-    return data
+def _read_streams(pa: Any, stream: Stream, context: ReadContext) -> Iterator[Batch]:
+    """Read one stream, or several that were joined."""
+    source = _MeteredSource(stream, context)
+    while True:
+        schema = pa.ipc.read_message(source)
+        paths, options = _choose_columns(pa, pa.ipc.read_schema(schema), context)
+        source.replay = io.BytesIO(schema.serialize())
+        yield from source.texts(pa.ipc.open_stream(source, options=options), paths)
+        if not stream.peek(1):
+            return
 
 
-def _next_message(stream: Stream) -> Message | None:
-    """None at the stream's end. The format lets a writer leave out the end mark."""
-    return read_message(functools.partial(_exactly, stream)) if stream.peek(1) else None
+def _read_file(pa: Any, stream: Stream, context: ReadContext) -> Iterator[Batch]:
+    with stream.random_access() as file:
+        source = _MeteredSource(file, context)
+        paths, options = _choose_columns(pa, pa.ipc.open_file(source).schema, context)
+        reader = pa.ipc.open_file(source, options=options)
+        file.seek(0)
+        yield from source.texts(map(reader.get_batch, range(reader.num_record_batches)), paths)
+        # Of joined files, pyarrow would read only the first, by the footer of the last.
+        rest = b""
+        while block := file.read(_READ_BYTES):
+            if _SEAM in (rest := rest[-len(_SEAM) :] + block):
+                raise DamagedFileError("its footer leaves out some of it, as in files joined by cat")
 
 
-def _discard(stream: Stream, size: int) -> None:
-    for start in range(0, size, BLOCK_BYTES):
-        _exactly(stream, min(BLOCK_BYTES, size - start))
+def _choose_columns(pa: Any, schema: Any, context: ReadContext) -> tuple[list[ColumnPath], Any]:
+    """Return the paths to the text and the fields, and the options under which pyarrow reads only their columns."""
+    paths = find_columns(schema, context)
+    included = sorted({schema.get_field_index(path.names[0]) for path in paths})
+    return paths, pa.ipc.IpcReadOptions(included_fields=included, use_threads=False)
 
 
-def _size_in(file: IO[bytes], message: Message) -> int:
-    """The memory that a message takes, whose body starts here."""
-    skip = functools.partial(_skip, file)
-    return message.body_bytes + message.unpacked_bytes(functools.partial(_exactly, file), skip)
+class _MeteredSource(io.RawIOBase):
+    """A file for pyarrow that refuses to hand over a batch that would not fit in memory.
 
+    pyarrow tells a batch's size only after it has read and decompressed it, and Python cannot cap its memory pool.
+    """
 
-def _skip(file: IO[bytes], size: int) -> None:
-    file.seek(size, os.SEEK_CUR)
+    def __init__(self, source: Stream | IO[bytes], context: ReadContext) -> None:
+        self.replay = io.BytesIO()  # bytes that are read again before the source's
+        self._source: Any = source
+        self._context = context
+        self._is_copied = not isinstance(source, Stream)  # pyarrow copies the columns that it picks from a file
+        self._rows = 0
+        self._failure: Exception | None = None
+        self._stored = self._decompressed = 0  # the bytes of the batch that is being read
+        self._dictionaries = 0  # the bytes that stay in memory from earlier batches
 
+    def texts(self, tables: Iterable[Any], paths: Sequence[ColumnPath]) -> Iterator[Batch]:
+        """Yield the texts of the record batches that pyarrow reads from this source."""
+        categorical = [path.steps + (None,) * path.has_tokens for path in paths if is_categorical(path.kind)]
+        self._stored = self._decompressed = 0
+        try:
+            for table in tables:
+                table.validate(full=True)  # pyarrow trusts the offsets that it reads
+                yield from text_batches(table, paths, self._rows, self._context)
+                self._rows += len(table)
+                self._dictionaries = sum(follow(table[:0], steps)[0].dictionary.nbytes for steps in categorical)
+                self._stored = self._decompressed = 0
+                del table  # before the next is read
+        except Exception as error:
+            raise self._failure or error from None
 
-class _Budget:
-    """Dictionaries stay in memory. Batches come one at a time, and count with all their columns."""
+    def read(self, size: int = -1) -> Any:
+        if replayed := self.replay.read(size):
+            return replayed
+        try:
+            return self._read_if_it_fits(size)
+        except Exception as error:
+            self._failure = error  # pyarrow may turn it into an OSError of its own
+            raise
 
-    def __init__(self, settings: CorpusConfig, room: int, name: str) -> None:
-        self._max_record_size = settings.max_record_size
-        self._room = room
-        self._name = name
-        self._dictionaries: dict[int, int] = {}  # their sizes, by id
-        self._most_in_dictionaries = 0
-        self._largest = 0
+    def _read_if_it_fits(self, size: int) -> bytearray:
+        data = bytearray()
+        last_word = b""
+        # What does not fit is still measured to its end, so that damage is not taken for a large batch.
+        for start in range(0, size, _READ_BYTES):
+            block = self._source.read(min(_READ_BYTES, size - start))
+            if not block and not self._stored:  # a stream needs no end mark
+                break
+            if len(block) < min(_READ_BYTES, size - start):
+                raise DamagedFileError("it stops inside a message")
+            self._stored += len(block)
+            self._decompressed += _decompressed_size(last_word + block, size)
+            last_word = block[-8:]
+            if self._need <= self._context.memory:
+                data += block
+        if self._need > self._context.memory:
+            cause = f"an Arrow batch of {format_size(max(self._stored, self._decompressed))} must be read whole"
+            remedy = "write the file in smaller batches (in pyarrow, max_chunksize=1000)"
+            raise NoRoomError(int(_HEADROOM * self._need), cause, remedy, self._context.name)
+        return data
 
-    def add(self, message: Message, size: int) -> None:
-        if message.dictionary is not None:
-            kept = self._dictionaries.get(message.dictionary, 0) if message.is_delta else 0
-            self._dictionaries[message.dictionary] = kept + size
-            self._most_in_dictionaries = max(self._most_in_dictionaries, sum(self._dictionaries.values()))
-        self._largest = max(self._largest, size)
-
-    def need(self, coming: int = 0) -> int:
-        batch = max(self._largest, coming)
-        dictionaries = _DICTIONARY_COPIES * self._most_in_dictionaries
-        return dictionaries + batch + RECORD_COPIES * min(batch, self._max_record_size)
-
-    def fits(self, coming: int = 0) -> bool:
-        return self.need(coming) <= self._room
-
-    def refusal(self) -> NoRoomError:
-        cause = f"an Arrow batch of {format_size(self._largest)} must be read whole"
-        remedy = "write the file in smaller batches (in pyarrow, max_chunksize=1000)"
-        return NoRoomError(self.need(), cause, remedy, self._name)
-
-
-class _Feed(io.RawIOBase):
-    """A stream's messages as a file for pyarrow, which gets none before it is known to fit."""
-
-    def __init__(self, stream: Stream, schema: Message, budget: _Budget) -> None:
-        self._stream = stream
-        self._read = functools.partial(_exactly, stream)
-        self._budget = budget
-        self._head = io.BytesIO(schema.head)
-        self._body = b""
+    @property
+    def _need(self) -> int:
+        batch = self._stored + max(self._decompressed, self._is_copied * self._stored)
+        record = min(batch, self._context.settings.max_record_size)
+        return 2 * self._dictionaries + batch + RECORD_COPIES * record  # a dictionary that grows exists twice
 
     def readable(self) -> bool:
         return True
 
-    def read(self, size: int = -1) -> bytes:
-        if data := self._head.read(size):
-            return data
-        if self._body:
-            body, self._body = self._body, b""
-            return body
-        if size == 0 or (message := _next_message(self._stream)) is None:
-            return b""
-        if not self._budget.fits(message.body_bytes):
-            self._measure(message)
-            raise self._refusal()
-        self._body = self._read(message.body_bytes)
-        self._budget.add(message, _size_in(io.BytesIO(self._body), message))
-        if not self._budget.fits():
-            raise self._refusal()
-        self._head = io.BytesIO(message.head)
-        return self._head.read(size)
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._source.seek(offset, whence)
 
-    def _measure(self, message: Message) -> None:
-        unpacked = message.unpacked_bytes(self._read, functools.partial(_discard, self._stream))
-        self._budget.add(message, message.body_bytes + unpacked)
-
-    def _refusal(self) -> NoRoomError:
-        """It reads to the end, so that the room it names will do, and damage is not taken for size."""
-        self._body = b""
-        while message := _next_message(self._stream):
-            self._measure(message)
-        return self._budget.refusal()
+    def tell(self) -> int:
+        return self._source.tell()
 
 
-class _Routes(NamedTuple):
-    text: Route
-    label: LabelRoute | None
+def _decompressed_size(data: bytes, whole_size: int) -> int:
+    """Return the size of the compressed buffers that start in this part of a message, once they are decompressed.
 
-    @property
-    def columns(self) -> list[int]:
-        """Those that are read, in the order that a batch has them."""
-        return sorted({route.fields[0] for route in (self.text, self.label) if route})
-
-
-class _Reader:
-    def __init__(self, arrow: Any, settings: CorpusConfig, faults: Faults, room: int) -> None:
-        self._arrow = arrow
-        self._settings = settings
-        self._faults = faults
-        self._room = room
-        self._rows = 0
-
-    def streams(self, stream: Stream) -> Iterator[Texts]:
-        """Several may have been joined."""
-        while True:
-            schema = _next_message(stream)
-            if schema is None or schema.body_bytes:
-                raise BadMessageError("it does not start with a schema")
-            routes = self._routes(self._arrow.ipc.open_stream(schema.head).schema)
-            feed = _Feed(stream, schema, _Budget(self._settings, self._room, self._faults.name))
-            batches = self._arrow.ipc.open_stream(feed, options=self._options(routes))
-            with contextlib.suppress(StopIteration):
-                while True:
-                    yield from self._texts(batches.read_next_batch(), routes)
-            if not stream.peek(1):
-                return
-
-    def file(self, stream: Stream) -> Iterator[Texts]:
-        with stream.random_access() as file:
-            self._check_file(file)
-            routes = self._routes(self._arrow.ipc.open_file(file).schema)
-            batches = self._arrow.ipc.open_file(file, options=self._options(routes))
-            for number in range(batches.num_record_batches):
-                yield from self._texts(batches.get_batch(number), routes)
-
-    def _check_file(self, file: IO[bytes]) -> None:
-        budget = _Budget(self._settings, self._room, self._faults.name)
-        for span in _spans(file):
-            file.seek(span.start)
-            message = read_message(functools.partial(_exactly, file))
-            if message is None or len(message.head) + message.body_bytes != len(span):
-                raise BadMessageError("a batch is not as its footer says")
-            budget.add(message, _size_in(file, message))
-        if not budget.fits():
-            raise budget.refusal()
-
-    def _routes(self, schema: Any) -> _Routes:
-        text = find_route(schema, self._settings, self._faults.name)
-        return _Routes(text, find_label_route(schema, text, self._faults))
-
-    def _options(self, routes: _Routes) -> Any:
-        return self._arrow.ipc.IpcReadOptions(included_fields=routes.columns, use_threads=False)
-
-    def _texts(self, batch: Any, routes: _Routes) -> Iterator[Texts]:
-        batch.validate(full=True)  # pyarrow trusts the offsets that it reads
-        text, label = routes
-        columns = dict(zip(routes.columns, batch.columns, strict=True))
-        reader = ColumnReader(text, self._settings, self._faults, self._rows, label.depth if label else 0)
-        texts = reader.texts(columns[text.fields[0]])
-        if label:
-            labels = LabelReader([columns[label.fields[0]]], label.fields[1:], self._settings, self._faults)
-            texts = labels.labelled(texts)
-        yield from texts
-        self._rows += batch.num_rows
+    Such a buffer starts at a multiple of 8 bytes, with its size in 64 bits and then its codec's magic number.
+    """
+    words = np.frombuffer(data, "<i8", len(data) // 8)
+    magic = words.view("<u4")[2::2]
+    sizes = words[:-1][(magic == _LZ4_MAGIC) | (magic == _ZSTD_MAGIC)]
+    return int(sizes[(sizes > 0) & (sizes <= _BEST_RATIO * whole_size)].sum())
 
 
-def _spans(file: IO[bytes]) -> list[range]:
-    """A file ends with its footer, the footer's length, and its mark."""
-    footer_end = file.seek(0, os.SEEK_END) - LENGTH.size - len(FILE_MARK)
-    file.seek(max(0, footer_end))
-    (length,) = LENGTH.unpack(_exactly(file, LENGTH.size))
-    if file.read(len(FILE_MARK)) != FILE_MARK or not 0 < length <= min(footer_end, MOST_METADATA):
-        raise BadMessageError("it has no footer")
-    footer_start = file.seek(footer_end - length)
-    spans = message_spans(_exactly(file, length))
-    if not all(0 < span.start < span.stop <= footer_start for span in spans):
-        raise BadMessageError("its footer points outside it")
-    end = max((span.stop for span in spans), default=length)  # without batches, only the footer's schema comes before
-    if footer_start - end > _MOST_PADDING:
-        raise BadMessageError("its footer leaves out some of it, as in files joined by cat")
-    return spans
+ARROW = BinaryFormat("arrow", read_arrow, ("arrow", "feather", "ipc"), starts=_START.match)

@@ -1,238 +1,253 @@
-"""What Parquet and Arrow share: the way from a schema to the text, and from a column's arrays to documents."""
+"""Turning Arrow's record batches into batches of texts, for both Parquet and Arrow files."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.decoding import BLOCK_BYTES, first_invalid
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.columnar.arrays import (
-    child,
-    holds_strings,
-    is_categorical,
-    is_list,
-    is_struct,
-    sizes_of,
-    spelled_out,
-    stored,
-    unwrapped,
-)
-from tallyvec.corpus.formats.fields import SHOWN_FIELDS, BadRecordError, find_step, too_large
-from tallyvec.corpus.formats.labels import Label
+from tallyvec.corpus.formats.batches import STRING_OVERHEAD, Batch
+from tallyvec.corpus.formats.columnar.schema import ColumnPath, holds_strings, is_categorical
+from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large
+from tallyvec.corpus.formats.fields import as_label
 from tallyvec.corpus.formats.pretokenized import joined_list_text
-from tallyvec.corpus.formats.text.plain import documents
-from tallyvec.errors import InputError
+from tallyvec.errors import InputError, import_extra
 
-SLICE_BYTES = 2 * BLOCK_BYTES  # the most that becomes Python strings at once, but for a single text
-SLICE_VALUES = 4096
-_SLICE_TOKENS = 1 << 16
-_BATCH_OVERHEAD = 400  # bytes of a Texts and its arrays, beside their values
-_STRING_OVERHEAD = 50  # bytes that Python takes for a string, beside its text
-
-# From values' indices to their rows and their items, as `Texts` has them.
-PlacesOf = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+# The most that is turned into Python objects at once, unless it is a single text.
+MOST_VALUES = 4096
+_MOST_BYTES = 2 * BLOCK_BYTES
+_MOST_TOKENS = 1 << 16
 
 
-class Texts(NamedTuple):
-    texts: list[str]
-    rows: np.ndarray  # the number of each one's row
-    items: np.ndarray  # the index of its label, among those of the rows that one ColumnReader is given
-    labels: Sequence[Label] = ()
+class DamagedFileError(Exception):
+    """The file's bytes are not as its format prescribes."""
 
 
-@dataclass(frozen=True)
-class Route:
-    fields: tuple[int, ...]  # the column's index, then that of a field in each struct on the way
-    leaf: Any  # the type of the strings
-    has_tokens: bool  # whether the innermost list is a document's tokens
+@contextlib.contextmanager
+def using_pyarrow(name: str, format_name: str) -> Iterator[Any]:
+    """Import pyarrow to read a file, name that file in any error, and free pyarrow's memory afterwards."""
+    pa = import_extra("pyarrow", "parquet", name)
+    try:
+        yield pa
+    except (pa.ArrowException, OSError, UnicodeDecodeError, DamagedFileError) as error:
+        if isinstance(error, ConnectionError | MemoryError) or getattr(error, "errno", None):
+            raise
+        raise InputError(
+            f"{name} is truncated, damaged or not {format_name} ({error}). Fetch it again, or check corpus.format."
+        ) from None
+    finally:
+        pa.default_memory_pool().release_unused()
 
 
-def find_route(schema: Any, settings: CorpusConfig, name: str) -> Route:
-    fields = []
-    path: str | None = settings.text_field
-    kind = schema
-    has_tokens = False
-    while path is not None and (kind is schema or is_struct(kind)):
-        names = [field.name for field in kind]
-        try:
-            key, path = find_step(names, path)
-        except BadRecordError as bad:
-            cause, remedy = bad.args
-            raise InputError(f"{name}: {cause}. {remedy}.") from None
-        fields.append(names.index(key))
-        kind = stored(kind.field(fields[-1]).type)
-        has_tokens = is_list(kind)
-        while is_list(kind):
-            kind = stored(kind.value_type)
-    if is_struct(kind):
-        inner = ", ".join(f"{settings.text_field}.{field.name}" for field in list(kind)[:SHOWN_FIELDS])
-        raise InputError(f"{name}: the column {key!r} holds fields, not text. Set corpus.text_field to one ({inner}).")
-    if path is not None and str(kind) != "null":
-        raise InputError(f"{name}: the column {key!r} holds {kind}, with no field {path!r}. Check corpus.text_field.")
-    values = kind.value_type if is_categorical(kind) else kind
-    if not holds_strings(values) and str(values) != "null":
-        raise InputError(f"{name}: the column {key!r} holds {kind}, not text. Check corpus.text_field.")
-    return Route(tuple(fields), kind, has_tokens)
+def text_batches(table: Any, paths: Sequence[ColumnPath], rows_before: int, context: ReadContext) -> Iterator[Batch]:
+    """Yield the texts of a record batch, a few at a time. `paths` are those of `find_columns`."""
+    if holds_strings(paths[0].kind):  # otherwise the column has only nulls
+        for start in range(0, len(table), MOST_VALUES):
+            yield from _Rows(table.slice(start, MOST_VALUES), paths, rows_before + start + 1, context).batches()
 
 
-def in_blocks(batches: Iterable[Texts], faults: Faults) -> Iterator[bytes]:
-    held: list[Texts] = []
+def merged(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Join small batches into ones of about a block, which are faster to tokenize."""
+    held: list[list[Any]] = []
     size = 0
-    for batch in batches:
-        if batch.texts:
-            held.append(batch)
-        size += sum(map(len, batch.texts)) + _STRING_OVERHEAD * len(batch.texts)
-        size += sum(len(label) + _STRING_OVERHEAD for label in batch.labels if label)
-        size += _BATCH_OVERHEAD
+    for texts, numbers, fields in batches:
+        held = held or [[] for _ in (texts, numbers, *fields)]
+        for column, values in zip(held, (texts, numbers, *fields), strict=True):
+            column += values
+        labels: list[Any] = [label for column in fields for label in column if label]
+        size += sum(map(len, texts)) + sum(map(len, labels)) + STRING_OVERHEAD * (len(texts) + len(labels))
         if size > BLOCK_BYTES:
-            yield _block(held, faults)
-            held = []
-            size = 0
-    yield _block(held, faults)
+            yield Batch(held[0], held[1], held[2:])
+            held, size = [], 0
+    if held:
+        yield Batch(held[0], held[1], held[2:])
 
 
-def _block(batches: list[Texts], faults: Faults) -> bytes:
-    texts: list[str] = []
-    rows: list[int] = []
-    labels: list[Label] = []
-    for batch in batches:
-        texts += batch.texts
-        rows += batch.rows.tolist()
-        labels += batch.labels
-    faults.records(rows, None if faults.label_field is None else labels)
-    return documents(texts)
+def follow(table: Any, steps: Sequence[str | None]) -> tuple[Any, list[np.ndarray]]:
+    """Follow a path's steps. Return the values as one flat array, and where the lists end at each level on the way."""
+    values = _storage(table.column(steps[0]))
+    list_ends = []
+    for step in steps[1:]:
+        if step is None:
+            list_ends.append(np.cumsum(_list_lengths(values)))
+        # Unlike `values` and `field`, `flatten` leaves out what lies under a null list or struct.
+        values = _storage(values.flatten() if step is None else values.flatten()[values.type.get_field_index(step)])
+    return values, list_ends
 
 
-@dataclass
-class ColumnReader:
-    route: Route
-    settings: CorpusConfig
-    faults: Faults
-    rows_before: int  # those that are given to `texts` are added
-    label_depth: int = 0  # of the lists whose items have a label each; 0 where rows have
-    _items: int = 0
+class _Rows:
+    """Some rows of a record batch. Texts are measured before they are copied: a dictionary may repeat a long one."""
 
-    def texts(self, column: Any) -> Iterator[Texts]:
-        """A few at a time. Values that share their bytes, as a dictionary's do, are measured before they are copied."""
-        first = self.rows_before + 1
-        if str(self.route.leaf) != "null":
-            yield from self._items_of(column, self.route.fields[1:], lambda at: (first + at, at), depth=0)
-        self.rows_before += len(column)
+    def __init__(self, table: Any, paths: Sequence[ColumnPath], first_row: int, context: ReadContext) -> None:
+        self._texts, self._list_ends = follow(table, paths[0].steps)
+        self._has_tokens = paths[0].has_tokens
+        self._fields = [(follow(table, path.steps)[0], path.steps.count(None)) for path in paths[1:]]
+        self._first_row = first_row
+        self._context = context
 
-    def _items_of(self, values: Any, fields: Sequence[int], places_of: PlacesOf, depth: int) -> Iterator[Texts]:
-        """`values` are rows, or the items of lists at this depth."""
-        if depth == self.label_depth:
-            places_of = _as_items(places_of, self._items)
-            self._items += len(values)
-        return self._descend(values, fields, places_of, depth)
+    def batches(self) -> Iterator[Batch]:
+        read = self._token_lists if self._has_tokens else self._strings
+        for start in range(0, len(self._texts), MOST_VALUES):
+            yield from read(self._texts[start : start + MOST_VALUES], start)
 
-    def _descend(self, values: Any, fields: Sequence[int], places_of: PlacesOf, depth: int) -> Iterator[Texts]:
-        values = unwrapped(values)
-        for start in range(0, len(values), SLICE_VALUES):
-            part = values[start : start + SLICE_VALUES]
-            places = _shifted(places_of, start)
-            if is_struct(part.type):
-                yield from self._descend(child(part, fields[0]), fields[1:], places, depth)
-            elif not is_list(part.type):
-                yield from self._strings(part, places)
-            elif self.route.has_tokens and not fields and not is_list(stored(part.type.value_type)):
-                yield from self._token_lists(part, places)
-            else:
-                places = _by_parent(places, np.cumsum(_counts(part)))
-                yield from self._items_of(part.flatten(), fields, places, depth + 1)
-
-    def _strings(self, values: Any, places_of: PlacesOf) -> Iterator[Texts]:
+    def _strings(self, values: Any, first: int) -> Iterator[Batch]:
         is_plain = str(values.type) in ("string", "large_string")
-        if is_plain and values.nbytes <= min(SLICE_BYTES, self.settings.max_record_size):
-            yield self._decoded(values, places_of)
+        if is_plain and values.nbytes <= min(_MOST_BYTES, self._context.settings.max_record_size):
+            yield self._batch(values, first)
             return
-        for start, stop in self._fitting(sizes_of(values), SLICE_BYTES, places_of):
-            yield self._decoded(spelled_out(values[start:stop]), _shifted(places_of, start))
+        for start, stop in self._spans(_sizes(values), _MOST_BYTES, first):
+            yield self._batch(_decoded(values[start:stop]), first + start)
 
-    def _token_lists(self, lists: Any, places_of: PlacesOf) -> Iterator[Texts]:
-        counts = _counts(lists)
-        for first, last in self._fitting(counts - 1, _SLICE_TOKENS, places_of):  # by their spaces alone
-            tokens = unwrapped(lists[first:last].flatten())
-            edges = _edges(counts[first:last])
-            ends = _edges(sizes_of(tokens) + 1)
-            rows = _shifted(places_of, first)
-            for start, stop in self._fitting(np.diff(ends[edges]) - 1, SLICE_BYTES, rows):
-                found = self._decoded(_joined(tokens, edges[start : stop + 1]), _shifted(rows, start))
-                yield found._replace(texts=list(map(joined_list_text, found.texts)))
+    def _token_lists(self, lists: Any, first: int) -> Iterator[Batch]:
+        lengths = _list_lengths(lists)
+        for low, high in self._spans(lengths - 1, _MOST_TOKENS, first):  # measured by their spaces alone
+            tokens = _storage(lists[low:high].flatten())
+            offsets = _offsets(lengths[low:high])
+            sizes = np.diff(_offsets(_sizes(tokens) + 1)[offsets]) - 1
+            for start, stop in self._spans(sizes, _MOST_BYTES, first + low):
+                yield self._batch(_joined(tokens, offsets[start : stop + 1]), first + low + start)
 
-    def _fitting(self, sizes: np.ndarray, most: int, places_of: PlacesOf) -> Iterator[tuple[int, int]]:
-        """Spans of one value, or of several with up to `most` in all. A value over the record limit is in none."""
-        limit = self.settings.max_record_size
-        start = 0
-        total = 0
+    def _spans(self, sizes: np.ndarray, most: int, first: int) -> Iterator[tuple[int, int]]:
+        """Split texts into spans of at most `most` in size, or of one text. Reject those over the record limit."""
+        limit = self._context.settings.max_record_size
+        start = total = 0
         for at, size in enumerate(sizes.tolist()):
             total += size
             if at > start and (total > most or size > limit):
                 yield start, at
-                start = at
-                total = size
+                start, total = at, size
             if size > limit:
-                self.faults.bad_record(_row(places_of, at), *too_large(self.settings).args)
-                start = at + 1
-                total = 0
+                self._reject(first + at, too_large(self._context.settings))
+                start, total = at + 1, 0
         if start < len(sizes):
             yield start, len(sizes)
 
-    def _decoded(self, values: Any, places_of: PlacesOf) -> Texts:
-        texts = self._all_decoded(values, places_of)
-        filled = list(filter(None, texts))
-        indices = np.arange(len(texts)) if len(filled) == len(texts) else np.flatnonzero(list(map(bool, texts)))
-        return Texts(filled, *places_of(indices))
+    def _batch(self, strings: Any, first: int) -> Batch:
+        """Make a batch of the strings that are neither empty nor bad. `first` is their offset among all the texts."""
+        values = _as_binary(strings).to_pylist()
+        texts = list(filter(None, values))
+        indices = first + (np.arange(len(texts)) if len(texts) == len(values) else np.flatnonzero([*map(bool, values)]))
+        problems = {}
+        if first_invalid(b"\n".join(texts)) is not None:
+            error = BadRecordError("the bytes are not valid UTF-8", "Mend it")
+            problems = {at: error for at, text in enumerate(texts) if first_invalid(text) is not None}
+        columns = [texts, (self._first_row + self._owners(indices, depth=0)).tolist()]
+        for name, (field, depth) in zip(self._context.fields, self._fields, strict=True):
+            labels, bad_labels = _labels(field, self._owners(indices, depth), name, self._context)
+            columns.append(labels)
+            problems = bad_labels | problems
+        if problems:
+            for at in sorted(problems):
+                self._reject(indices[at], problems[at])
+            columns = [[value for at, value in enumerate(column) if at not in problems] for column in columns]
+        if self._has_tokens:
+            columns[0] = [joined_list_text(text.decode()) for text in columns[0]]
+        return Batch(columns[0], columns[1], columns[2:])
 
-    def _all_decoded(self, values: Any, places_of: PlacesOf) -> list[str | None]:
-        with contextlib.suppress(UnicodeDecodeError):
-            if "string" in str(values.type):
-                return list(values.to_pylist())
-            return [data.decode() if data else None for data in values.to_pylist()]
-        texts = []
-        for at, data in enumerate(values.cast("large_binary").to_pylist()):
-            is_valid = first_invalid(data or b"") is None
-            if not is_valid:
-                self.faults.bad_record(_row(places_of, at), "the bytes are not valid UTF-8")
-            texts.append(data.decode() if data and is_valid else None)
-        return texts
+    def _owners(self, indices: Any, depth: int) -> Any:
+        """Return the index of the row (at depth 0), or of the list item at this depth, that holds each text."""
+        for ends in reversed(self._list_ends[depth:]):
+            indices = np.searchsorted(ends, indices, side="right")
+        return indices
 
-
-def _row(places_of: PlacesOf, at: int) -> int:
-    rows, _ = places_of(np.array([at]))
-    return int(rows[0])
-
-
-def _shifted(places_of: PlacesOf, start: int) -> PlacesOf:
-    return lambda at: places_of(start + at)
-
-
-def _by_parent(places_of: PlacesOf, list_ends: np.ndarray) -> PlacesOf:
-    return lambda at: places_of(np.searchsorted(list_ends, at, side="right"))
-
-
-def _as_items(places_of: PlacesOf, first: int) -> PlacesOf:
-    return lambda at: (places_of(at)[0], first + at)
+    def _reject(self, index: int, error: BadRecordError) -> None:
+        self._context.bad_record(self._first_row + int(self._owners(index, depth=0)), *error.args)
 
 
-def _edges(sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate(([0], np.cumsum(sizes)))
+def _labels(
+    values: Any, indices: np.ndarray, name: str, context: ReadContext
+) -> tuple[list[str | None], dict[int, BadRecordError]]:
+    """Return a field's labels at these ascending indices, and the errors by position. Each value is converted once."""
+    if not len(indices) or values.null_count == len(values):
+        return [None] * len(indices), {}
+    encoded = _dictionary_encoded(values[indices[0] : indices[-1] + 1])
+    all_codes = encoded.indices.to_pylist()
+    codes = [all_codes[at] for at in (indices - indices[0]).tolist()]
+    entries = _as_binary(encoded.dictionary)
+    labels, errors = {}, {}
+    for code in set(codes) - {None}:
+        try:
+            value = entries[code].as_py()
+            if isinstance(value, bytes) and len(value) > context.settings.max_record_size:
+                errors[code] = too_large(context.settings)
+            else:
+                labels[code] = as_label(value.decode() if isinstance(value, bytes) else value)
+        except UnicodeDecodeError:
+            errors[code] = BadRecordError(f"the bytes of {name!r} are not valid UTF-8", "Mend it")
+        except (OverflowError, ValueError, LookupError) as error:
+            errors[code] = BadRecordError(f"{name!r} has an unreadable {entries.type} ({error})", "Write it as text")
+    return list(map(labels.get, codes)), {at: errors[code] for at, code in enumerate(codes) if code in errors}
 
 
-def _counts(lists: Any) -> np.ndarray:
+def _dictionary_encoded(values: Any) -> Any:
+    """Return a dictionary array whose entries Python can hold."""
+    import pyarrow as pa
+
+    if holds_strings(values.type):
+        return values if is_categorical(values.type) else _without_views(values).dictionary_encode()
+    values = _decoded(values)
+    kind = values.type
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":
+        values = values.cast(pa.timestamp("us", kind.tz), safe=False)
+    elif pa.types.is_time64(kind):
+        values = values.cast(pa.time64("us"), safe=False)
+    elif pa.types.is_float16(kind) or pa.types.is_float32(kind):  # by their digits, or 0.1 would be 0.10000000149
+        values = pa.array(values.to_numpy(zero_copy_only=False).astype(str).astype(np.float64))
+    elif pa.types.is_decimal(kind) and kind.bit_width < pa.decimal128(1).bit_width:  # Arrow cannot encode these
+        values = values.cast(pa.decimal128(kind.precision, kind.scale))
+    return values.dictionary_encode()
+
+
+def _sizes(strings: Any) -> np.ndarray:
+    """Return each string's length in bytes, from the array's buffers: Arrow's kernel lacks views and dictionaries."""
+    if strings.null_count == len(strings):
+        return np.zeros(len(strings), np.int64)
+    stored, indices = strings, np.arange(len(strings))
+    if is_categorical(strings.type):
+        stored, indices = strings.dictionary, np.asarray(strings.indices.fill_null(0), np.int64)
+    indices = indices + stored.offset
+    kind = str(stored.type)
+    word = np.dtype(np.int64 if kind.startswith("large_") else np.int32)
+    buffer = stored.buffers()[1]
+    words = np.frombuffer(buffer, word, buffer.size // word.itemsize)
+    # A view is four words, of which the first is its length. Other strings have offsets.
+    sizes = (words[4 * indices] if kind.endswith("_view") else words[indices + 1] - words[indices]).astype(np.int64)
+    return sizes * np.asarray(strings.is_valid()) if strings.null_count else sizes
+
+
+def _joined(tokens: Any, offsets: np.ndarray) -> Any:
+    """Join the tokens between each two offsets, with a NUL between them."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    used = _decoded(tokens[offsets[0] : offsets[-1]]).cast("large_binary").fill_null(b"")
+    return pc.binary_join(pa.LargeListArray.from_arrays(offsets - offsets[0], used), pa.scalar(b"\0", used.type))
+
+
+def _list_lengths(lists: Any) -> np.ndarray:
     import pyarrow.compute as pc
 
     return np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)
 
 
-def _joined(tokens: Any, edges: np.ndarray) -> Any:
-    """The tokens between each two edges, with a NUL between them."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
+def _offsets(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate(([0], np.cumsum(sizes)))
 
-    used = spelled_out(tokens[edges[0] : edges[-1]]).cast("large_binary").fill_null(b"")
-    return pc.binary_join(pa.LargeListArray.from_arrays(edges - edges[0], used), pa.scalar(b"\0", used.type))
+
+def _decoded(values: Any) -> Any:
+    return _without_views(values.dictionary).take(values.indices) if is_categorical(values.type) else values
+
+
+def _without_views(values: Any) -> Any:
+    return values.cast("large_binary") if str(values.type).endswith("_view") else values
+
+
+def _as_binary(values: Any) -> Any:
+    kind = str(values.type)
+    return values.view(kind.replace("string", "binary")) if kind.endswith("string") else _without_views(values)
+
+
+def _storage(values: Any) -> Any:
+    """Return the array under an extension array, or else the array itself."""
+    return getattr(values, "storage", values)

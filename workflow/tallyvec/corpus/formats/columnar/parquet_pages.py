@@ -1,222 +1,209 @@
-"""The sizes of a Parquet column's pages and of their values. pyarrow decodes a page whole, and tells neither.
+"""The sizes of a Parquet column's pages, values and rows.
 
-A header is `PageHeader` of the format's parquet.thrift, in Thrift's compact protocol.
+pyarrow decodes a page whole, takes a batch size only in rows, and reports sizes only for a whole column of a row group,
+which may hold gigabytes. To keep the memory limit where long texts follow short ones, we read the page headers here
+(`PageHeader` in the format's parquet.thrift). The texts themselves always come from pyarrow.
 """
 
+import contextlib
+import io
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-# Thrift's types
-_STOP = 0
-_TRUE = 1
-_FALSE = 2
-_BYTE = 3
-_I16 = 4
-_I32 = 5
-_I64 = 6
-_DOUBLE = 7
-_BINARY = 8
-_STRUCT = 12
-_FIXED_BYTES = {_BYTE: 1, _DOUBLE: 8}
-_LONGEST_NUMBER = 10  # bytes
-_DEEPEST_STRUCT = 8
+import numpy as np
 
-# The numbers of PageHeader's fields, and of the fields of the structs in it
-_SIZE = 2
-_STORED_SIZE = 3
-_DATA = 5
-_DICTIONARY = 7
-_DATA_V2 = 8
-_VALUES = 1
-_ENCODING = {_DATA: 2, _DATA_V2: 4}
-_V2_DEFINITION_BYTES = 5
-_V2_REPETITION_BYTES = 6
-_V2_IS_COMPRESSED = 7
+from tallyvec.corpus.formats.columnar.columns import DamagedFileError
 
-_PLAIN = 0
-_SPELLED_OUT = (_PLAIN, 6)  # and DELTA_LENGTH_BYTE_ARRAY
-_FROM_DICTIONARY = (2, 8)  # PLAIN_DICTIONARY and RLE_DICTIONARY
-_LENGTH = struct.Struct("<I")  # stands before each plain value
-_LZ4_NAMES = ("LZ4", "LZ4_RAW", "LZ4_HADOOP", "UNKNOWN")  # pyarrow's metadata has no name for the format's older LZ4
-_HADOOP_FRAME = struct.Struct(">II")  # the sizes of an LZ4 block, unpacked and packed
+_TRUE, _FALSE, _I16, _I32, _I64, _BINARY, _STRUCT = 1, 2, 4, 5, 6, 8, 12  # the Thrift types that a header has
+_SIZE, _STORED_SIZE, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 5, 7, 8  # the fields of a header
+_VALUES, _V1_ENCODING, _V2_ENCODING, _DEFINITION_BYTES, _REPETITION_BYTES, _IS_COMPRESSED = 1, 2, 4, 5, 6, 7  # in those
+_PLAIN, _PLAIN_DICTIONARY, _DELTA_LENGTH_BYTE_ARRAY, _RLE_DICTIONARY = 0, 2, 6, 8  # encodings
+
+_LENGTH = struct.Struct("<I")  # stands before each plain value, and before each kind of levels in version 1
+_HADOOP_FRAME = struct.Struct(">II")  # the sizes of an LZ4 block, decompressed and compressed
+_LZ4_NAMES = ("LZ4", "LZ4_RAW", "LZ4_HADOOP", "UNKNOWN")  # pyarrow has no name for the format's older LZ4
+_WIDEST_NUMBER = 32  # bytes of a decoded number, date or decimal
+_BIT_PACKED = 2  # marks a level that is yet to be unpacked, beside False and True
 
 
-class BadPageError(Exception):
-    """The pages are not as the file's footer says."""
-
-
-@dataclass(frozen=True)
-class Page:
-    start: int  # in the file, after the header
-    size: int  # decompressed
-    stored_size: int
-    values: int = 0  # nulls too
-    encoding: int | None = None  # a dictionary has none
+class Page(NamedTuple):
+    start: int = 0  # in the file, after the header
+    size: int = 0  # decompressed
+    stored_size: int = 0
+    values: int = 0  # including nulls
+    encoding: int = _PLAIN
     is_dictionary: bool = False
-    level_bytes: int | None = None  # of the marks for lists and nulls, which version 2 puts first, uncompressed
-    repetition_bytes: int = 0  # those of them for lists
+    # Version 2 stores its repetition and definition levels uncompressed, before the values. These are their bytes.
+    level_bytes: tuple[int, ...] = ()
     is_compressed: bool = True
 
     @property
-    def rows(self) -> int:
-        """Outside lists, where a row is a value."""
-        return 0 if self.is_dictionary else self.values
-
-    @property
-    def is_spelled_out(self) -> bool:
-        """Whether it holds each value in full, so that all of them together are no larger than it."""
-        return self.encoding in _SPELLED_OUT
+    def holds_whole_values(self) -> bool:
+        """Whether it stores each string in full, so that together they are no larger than the page."""
+        return self.encoding in (_PLAIN, _DELTA_LENGTH_BYTE_ARRAY)
 
     @property
     def uses_dictionary(self) -> bool:
-        return self.encoding in _FROM_DICTIONARY
+        return self.encoding in (_PLAIN_DICTIONARY, _RLE_DICTIONARY)
 
 
-def pages_of(file: IO[bytes], column: Any) -> Iterator[Page]:
-    """The pages of a column in one row group, given pyarrow's ColumnChunkMetaData. The file may move between."""
-    offset = column.data_page_offset
-    if column.has_dictionary_page and 0 < column.dictionary_page_offset < offset:
-        offset = column.dictionary_page_offset
-    rows = 0
-    while rows < column.num_values:
-        try:
-            file.seek(offset)
-            page = _read_page(file)
-        except (LookupError, TypeError, ValueError, OverflowError):
-            raise BadPageError(f"no page header at byte {offset:,}") from None
-        offset = page.start + page.stored_size
-        rows += page.rows
-        yield page
+class ChunkPages:
+    """The pages of one column in one row group, given pyarrow's ColumnChunkMetaData and ColumnSchema."""
+
+    def __init__(self, file: IO[bytes], chunk: Any, column: Any) -> None:
+        self.is_compressed: bool = chunk.compression != "UNCOMPRESSED"
+        self.has_lists: bool = column.max_repetition_level > 0
+        self.width = None if column.physical_type == "BYTE_ARRAY" else max(column.length, _WIDEST_NUMBER)
+        self._file = file
+        self._chunk = chunk
+        self._column = column
+
+    def __iter__(self) -> Iterator[Page]:
+        offset = self._chunk.data_page_offset
+        if self._chunk.has_dictionary_page and 0 < self._chunk.dictionary_page_offset < offset:
+            offset = self._chunk.dictionary_page_offset
+        values = 0
+        while values < self._chunk.num_values:
+            with _reporting_damage(offset):
+                self._file.seek(offset)
+                page = _read_header(self._file)
+            offset = page.start + page.stored_size
+            values += 0 if page.is_dictionary else page.values
+            yield page
+
+    def longest_value(self, page: Page) -> int:
+        """Return the length of a page's longest value. For a rare encoding, return the page's size."""
+        if self.width or page.encoding != _PLAIN:
+            return self.width or page.size
+        longest = offset = 0
+        with _reporting_damage(page.start):
+            data = self._decompressed(page)
+            if not page.is_dictionary and not page.level_bytes:
+                for _ in range(self.has_lists + (self._column.max_definition_level > 0)):
+                    offset += _LENGTH.size + _LENGTH.unpack_from(data, offset)[0]
+        while offset + _LENGTH.size <= len(data):
+            (length,) = _LENGTH.unpack_from(data, offset)
+            longest = max(longest, length)
+            offset += _LENGTH.size + length
+        return min(longest, len(data))
+
+    def row_starts(self, page: Page) -> np.ndarray:
+        """Return the indices of the values that start a row in a page of lists. Their repetition level is 0."""
+        with _reporting_damage(page.start):
+            if page.level_bytes:
+                self._file.seek(page.start)
+                levels = self._file.read(page.level_bytes[0])
+            else:
+                data = self._decompressed(page)
+                levels = data[_LENGTH.size : _LENGTH.size + _LENGTH.unpack_from(data)[0]]
+            return _zero_levels(io.BytesIO(levels), self._column.max_repetition_level.bit_length(), page.values)
+
+    def _decompressed(self, page: Page) -> bytes:
+        """Return a page's content, without the levels of version 2."""
+        import pyarrow as pa
+
+        skipped = sum(page.level_bytes)
+        self._file.seek(page.start + skipped)
+        data = self._file.read(page.stored_size - skipped)
+        size = page.size - skipped
+        if not (page.is_compressed and self.is_compressed):
+            return data
+        if self._chunk.compression in _LZ4_NAMES:
+            return b"".join(pa.decompress(*block, "lz4_raw", asbytes=True) for block in _lz4_blocks(data, size))
+        return pa.decompress(data, size, self._chunk.compression, asbytes=True)
 
 
-def longest_value(file: IO[bytes], page: Page, compression: str, level_kinds: int) -> int:
-    """The length of the page's longest value. For a rare encoding or codec, the page's size stands in.
-
-    `level_kinds` counts the marks that the column has: for nulls, and for lists.
-    """
-    if page.encoding != _PLAIN and not page.is_dictionary:
-        return page.size
-    import pyarrow as pa
-
+@contextlib.contextmanager
+def _reporting_damage(offset: int) -> Iterator[None]:
     try:
-        has_levels = not page.is_dictionary and page.level_bytes is None
-        return _longest_plain(_unpacked(file, page, compression), level_kinds if has_levels else 0)
-    except ConnectionError:
-        raise
-    except (pa.ArrowException, OSError, ValueError, struct.error):
-        return page.size  # if this is damage, Arrow will say so
-
-
-def repetition_bytes(file: IO[bytes], page: Page, compression: str) -> bytes:
-    """The encoded marks for lists, which come first in a data page."""
-    if page.level_bytes is not None:
-        file.seek(page.start)
-        return file.read(min(page.repetition_bytes, page.stored_size))
-    try:
-        data = _unpacked(file, page, compression)
-        return data[_LENGTH.size : _LENGTH.size + _LENGTH.unpack_from(data)[0]]
-    except (ValueError, struct.error):
-        raise BadPageError(f"the page at byte {page.start:,} does not unpack as {compression}") from None
-
-
-def _unpacked(file: IO[bytes], page: Page, compression: str) -> bytes:
-    """Without the levels of version 2."""
-    import pyarrow as pa
-
-    skipped = page.level_bytes or 0
-    file.seek(page.start + skipped)
-    data = file.read(page.stored_size - skipped)
-    size = page.size - skipped
-    if not page.is_compressed or compression == "UNCOMPRESSED":
-        return data
-    if compression in _LZ4_NAMES:
-        return b"".join(pa.decompress(*block, "lz4_raw", asbytes=True) for block in _lz4_blocks(data, size))
-    return bytes(pa.decompress(data, size, compression, asbytes=True))
+        yield
+    except (LookupError, TypeError, ValueError, OverflowError, RecursionError, struct.error):
+        raise DamagedFileError(f"the page at byte {offset:,} cannot be read") from None
 
 
 def _lz4_blocks(data: bytes, size: int) -> list[tuple[memoryview, int]]:
-    """A page's blocks, each with its unpacked size. Hadoop puts sizes before each, and other writers store one bare."""
+    """Return a page's blocks with their decompressed sizes. Hadoop frames each block; other writers store one bare."""
     blocks = []
     rest = memoryview(data)
     while len(rest) >= _HADOOP_FRAME.size:
-        unpacked, packed = _HADOOP_FRAME.unpack_from(rest)
+        decompressed, compressed = _HADOOP_FRAME.unpack_from(rest)
         rest = rest[_HADOOP_FRAME.size :]
-        blocks.append((rest[:packed], unpacked))
-        if packed == len(rest) and sum(unpacked for _, unpacked in blocks) == size:
+        blocks.append((rest[:compressed], decompressed))
+        if compressed == len(rest) and sum(each for _, each in blocks) == size:
             return blocks
-        rest = rest[packed:]
+        rest = rest[compressed:]
     return [(memoryview(data), size)]
 
 
-def _longest_plain(data: bytes, level_kinds: int) -> int:
-    longest = 0
-    offset = 0
-    for _ in range(level_kinds):
-        offset += _LENGTH.size + _LENGTH.unpack_from(data, offset)[0]
-    while offset + _LENGTH.size <= len(data):
-        (length,) = _LENGTH.unpack_from(data, offset)
-        longest = max(longest, length)
-        offset += _LENGTH.size + length
-    return min(longest, len(data))
+def _zero_levels(runs: IO[bytes], width: int, count: int) -> np.ndarray:
+    """Find the zeros among `count` levels. A run repeats one level, or packs groups of eight in `width` bits each."""
+    kinds, lengths = [], []
+    packed = bytearray()
+    while count > 0:
+        length, is_packed = divmod(_read_varint(runs), 2)
+        if is_packed:
+            packed += runs.read(min(length, count) * width)
+            length *= 8
+        kinds.append(_BIT_PACKED if is_packed else runs.read(1)[0] == 0)
+        lengths.append(min(length, count))
+        count -= length
+    is_zero = np.repeat(np.array(kinds, np.uint8), lengths)
+    pending = is_zero == _BIT_PACKED
+    bits = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little")
+    is_zero[pending] = ~bits[: width * np.count_nonzero(pending)].reshape(-1, width).any(axis=1)
+    return np.flatnonzero(is_zero)
 
 
-def _read_page(file: IO[bytes]) -> Page:
+def _read_header(file: IO[bytes]) -> Page:
     header = _read_struct(file)
     page = Page(file.tell(), header[_SIZE], header[_STORED_SIZE])
-    if min(page.size, page.stored_size) < 0:
-        raise ValueError("a negative size")
     if about := header.get(_DICTIONARY):
-        return replace(page, values=int(about[_VALUES]), is_dictionary=True)
-    if about := header.get(_DATA):
-        return replace(page, values=int(about[_VALUES]), encoding=about[_ENCODING[_DATA]])
-    if about := header.get(_DATA_V2):
-        return replace(
-            page,
-            values=int(about[_VALUES]),
-            encoding=about[_ENCODING[_DATA_V2]],
-            level_bytes=int(about[_V2_DEFINITION_BYTES] + about[_V2_REPETITION_BYTES]),
-            repetition_bytes=int(about[_V2_REPETITION_BYTES]),
-            is_compressed=about.get(_V2_IS_COMPRESSED, True),
+        page = page._replace(values=about[_VALUES], is_dictionary=True)
+    elif about := header.get(_DATA):
+        page = page._replace(values=about[_VALUES], encoding=about[_V1_ENCODING])
+    elif about := header.get(_DATA_V2):
+        page = page._replace(
+            values=about[_VALUES],
+            encoding=about[_V2_ENCODING],
+            level_bytes=(about[_REPETITION_BYTES], about[_DEFINITION_BYTES]),
+            is_compressed=about.get(_IS_COMPRESSED, True),
         )
+    if min(page.size, page.stored_size, page.values, *page.level_bytes) < 0:
+        raise ValueError("a negative size")
     return page
 
 
-def _read_struct(file: IO[bytes], depth: int = 0) -> dict[int, Any]:
-    fields = {}
+def _read_struct(file: IO[bytes]) -> dict[int, Any]:
+    """Read a struct in Thrift's compact protocol. Return its booleans, integers and structs by their field numbers."""
+    fields: dict[int, Any] = {}
     number = 0
-    while (tag := file.read(1)[0]) != _STOP:
-        step, kind = divmod(tag, 16)  # four bits each
-        number = number + step if step else _read_signed(file)
-        fields[number] = _read_value(file, kind, depth)
+    while tag := file.read(1)[0]:
+        step, kind = divmod(tag, 16)
+        number = number + step if step else _read_zigzag(file)
+        if kind in (_TRUE, _FALSE):
+            fields[number] = kind == _TRUE
+        elif kind in (_I16, _I32, _I64):
+            fields[number] = _read_zigzag(file)
+        elif kind == _STRUCT:
+            fields[number] = _read_struct(file)
+        elif kind == _BINARY:
+            file.seek(_read_varint(file), io.SEEK_CUR)
+        else:
+            raise ValueError("a type that no page header has")
     return fields
 
 
-def _read_value(file: IO[bytes], kind: int, depth: int) -> Any:
-    """A truth value, an integer or a struct. Other values are passed over."""
-    if kind in (_TRUE, _FALSE):
-        return kind == _TRUE
-    if kind in (_I16, _I32, _I64):
-        return _read_signed(file)
-    if kind == _STRUCT and depth < _DEEPEST_STRUCT:
-        return _read_struct(file, depth + 1)
-    length = read_unsigned(file) if kind == _BINARY else _FIXED_BYTES[kind]
-    file.seek(file.tell() + length)
-    return None
-
-
-def _read_signed(file: IO[bytes]) -> int:
-    magnitude, is_negative = divmod(read_unsigned(file), 2)
+def _read_zigzag(file: IO[bytes]) -> int:
+    magnitude, is_negative = divmod(_read_varint(file), 2)
     return -magnitude - 1 if is_negative else magnitude
 
 
-def read_unsigned(file: IO[bytes]) -> int:
-    """Seven bits a byte, the lowest first. The eighth says that more follow."""
+def _read_varint(file: IO[bytes]) -> int:
     value = 0
-    for place in range(_LONGEST_NUMBER):
+    for shift in range(0, 64, 7):
         continues, bits = divmod(file.read(1)[0], 128)
-        value |= bits << 7 * place
+        value |= bits << shift
         if not continues:
             return value
-    raise ValueError("a number without an end")
+    raise ValueError("a number of over 64 bits")
