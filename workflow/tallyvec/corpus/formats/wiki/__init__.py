@@ -1,1 +1,1 @@
-"""MediaWiki dumps, and the output of wikiextractor."""
+"""Readers of MediaWiki dumps and of wikiextractor's output."""

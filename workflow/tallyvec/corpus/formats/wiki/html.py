@@ -1,12 +1,12 @@
-"""The HTML that wiki text may hold, and the limit on its markup. A tag that MediaWiki does not know is text."""
+"""Removing the HTML that wikitext may hold. As on a wiki, a tag that MediaWiki does not know stays as text."""
 
 import html
 import re
 from html.entities import html5
 
-from tallyvec.corpus.formats.fields import BadRecordError
+from tallyvec.corpus.formats.context import BadRecordError
 
-MAX_MARKS = 500_000  # each takes up to two hundred bytes while it is removed
+_MAX_MARKS = 500_000  # of markup in an article; each takes up to 200 bytes while it is removed
 _MARKS = ("\n", "<", "&", "[", "]]", "{", "}}", "''", "__", "://", "ISBN")
 
 _INLINE_TAGS = (
@@ -24,9 +24,10 @@ _EXPONENT = re.compile(r"<sup>(?<=\d<sup>)(?=\d)")  # 10 to the 5 is not 105
 _ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|([a-zA-Z][a-zA-Z0-9]{1,31}));")
 
 
-def check_marks(text: str) -> None:
-    if len(text) > MAX_MARKS and sum(map(text.count, _MARKS)) > MAX_MARKS:
-        raise BadRecordError(f"the article has over {MAX_MARKS:,} lines and marks of markup", "Leave it out")
+def check_amount_of_markup(text: str) -> None:
+    """Refuse an article whose markup could not be removed within the memory that a record may take."""
+    if len(text) > _MAX_MARKS and sum(map(text.count, _MARKS)) > _MAX_MARKS:
+        raise BadRecordError(f"the article has over {_MAX_MARKS:,} lines and marks of markup", "Leave it out")
 
 
 def without_tags(text: str) -> str:
@@ -36,7 +37,7 @@ def without_tags(text: str) -> str:
 
 
 def resolve_entities(text: str) -> str:
-    """Only whole ones: html.unescape alone would find &not in "this&nothing"."""
+    """Resolve the entities that end with a semicolon. html.unescape would also find &not in "this&nothing"."""
     return _ENTITY.sub(_character, text)
 
 

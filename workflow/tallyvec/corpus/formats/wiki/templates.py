@@ -1,16 +1,16 @@
-"""The templates of wikitext. Those that stand for words of a sentence give these words, and the others give nothing.
+"""Removing the templates of wikitext. Those that stand for words of a sentence leave these words behind.
 
-No template is expanded, as its definition may be anywhere in the dump. So an inline template gives what its author
+No template is expanded, since its definition may be anywhere in the dump. So an inline template gives what the author
 wrote in it, and not what it would add: {{convert|5|km}} is "5 km", without the miles.
 """
 
 import re
 from collections.abc import Callable
 
-Arguments = dict[str, str]  # by name; those without one are "1", "2" and so on
+Arguments = dict[str, str]  # by name; positional ones are named "1", "2" and so on
 Render = Callable[[Arguments], str]
 
-_DEEPEST = 20  # deeper templates give nothing, so that nesting cannot make the time quadratic
+_MAX_NESTING = 20  # deeper templates give nothing, so that nesting cannot make the time quadratic
 _BRACES = re.compile(r"\{\{+|\}\}+")
 _LONGEST_NAME = 50  # characters, with the white space around it
 _FORMAT_NUMBER = "formatnum:"
@@ -47,7 +47,7 @@ def _quotation(arguments: Arguments) -> str:
 
 
 def _quantity(arguments: Arguments) -> str:
-    """Each number with the word after it, as in 5|to|7|km or 6|ft|2|in. The target units and the precision follow."""
+    """Return each number with the word after it, as in 5|to|7|km or 6|ft|2|in, without the units to convert to."""
     values = _unnamed(arguments)
     words: list[str] = []
     for number, word in zip(values[::2], values[1::2], strict=False):
@@ -58,7 +58,7 @@ def _quantity(arguments: Arguments) -> str:
 
 
 _IN_A_LANGUAGE = _each_of("text", "1", "2", "3")  # the text, its transliteration and its translation
-# The commonest in the articles of the English Wikipedia, and their like in a few others. Names are in lower case.
+# The commonest inline templates of the English Wikipedia, and their counterparts in a few others, in lower case.
 _RENDERERS: dict[str, Render] = {
     name: render
     for names, render in {
@@ -82,7 +82,7 @@ _RENDERERS: dict[str, Render] = {
         "circa,c.": _after("c. ", _spaced),
         "hms": _after("HMS ", _first_of("1")),
         "uss": _after("USS ", _first_of("1")),
-        "'": lambda _: "&#39;",  # as an entity, which no quotes beside it take for markup
+        "'": lambda _: "&#39;",  # an entity, so that it does not join the quotes of bold or italics beside it
         "'s": lambda _: "&#39;s",
     }.items()
     for name in names.split(",")
@@ -90,9 +90,9 @@ _RENDERERS: dict[str, Render] = {
 
 
 def without_templates(text: str) -> str:
-    """A run of braces may open or close several: {{a|{{{b}}}}}."""
+    """Replace each template by its words, if it has any. A run of braces may open or close several: {{a|{{{b}}}}}."""
     kept = []
-    opened: list[tuple[int, int]] = []  # where each starts in `kept`, and its braces
+    opened: list[tuple[int, int]] = []  # where each open template starts in `kept`, and its number of braces
     at = 0
     for run in _BRACES.finditer(text):
         kept.append(text[at : run.start()])
@@ -106,7 +106,7 @@ def without_templates(text: str) -> str:
             kept.append(" ")
         while opened and braces > 1:
             start, waiting = opened.pop()
-            words = _words(kept, start) if waiting == len("{{") and len(opened) < _DEEPEST else ""
+            words = _words(kept, start) if waiting == len("{{") and len(opened) < _MAX_NESTING else ""
             del kept[start:]
             if words:
                 kept[-1] = words  # with no space around it, since a suffix or a particle may follow
@@ -117,7 +117,7 @@ def without_templates(text: str) -> str:
 
 
 def _words(kept: list[str], start: int) -> str:
-    """What the template gives whose inside is `kept[start:]`."""
+    """Return the words of the template whose name and arguments are `kept[start:]`."""
     name = kept[start][:_LONGEST_NAME].partition("|")[0].strip().lower().replace("_", " ")
     if name.startswith(_FORMAT_NUMBER):
         return "".join(kept[start:]).partition(":")[2].partition("|")[0].strip()

@@ -1,67 +1,62 @@
-"""The output of wikiextractor: articles between <doc id=...> and </doc>. It is not XML, since little is escaped."""
+"""Reading wikiextractor's output: articles between <doc id=...> and </doc>. It is not XML, since little is escaped."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.decoding import first_invalid
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.fields import BadRecordError, too_large
-from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.labels import Absence, Label, named_label
-from tallyvec.corpus.formats.text.plain import documents, undecodable_at
-from tallyvec.corpus.formats.wiki.elements import Piece, pieces
-from tallyvec.corpus.formats.wiki.html import check_marks, resolve_entities, without_tags
+from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
+from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable_at
+from tallyvec.corpus.formats.wiki.elements import Segment, segments
+from tallyvec.corpus.formats.wiki.html import check_amount_of_markup, resolve_entities, without_tags
 
 _DOC = b"<doc id="
 _LONGEST_TAG = 1 << 14  # bytes that are searched for attributes; a title has at most 255
 _ELEMENT = re.compile(rb"<doc id=[^>\n]*+>(.*)</doc>", re.DOTALL)
-_LINE_THAT_ENDS = b"\n</doc>\n"  # elsewhere in a line, an article may be telling of this tag
+_END_LINE = b"\n</doc>\n"  # within a line, the tag may be a part of the article's text
 _BLANK = re.compile(rb"(?:[\s\x1a]|\xef\xbb\xbf|\xc2\xa0)*+")  # files joined by cat have byte-order marks inside
 _ATTRIBUTE = re.compile(r'\s([\w.:-]++)="(.*?)"(?=\s++[\w.:-]++="|\s*+$)')  # a title's own quotes are not escaped
-_ANCHOR = re.compile(r'<a href="[^"<>]*+">|</a>')  # under --links
-_PLACEHOLDERS = (re.compile(r"formula_[0-9]+"), re.compile(r"codice_[0-9]+"))  # for formulas and code; faster apart
+_ANCHOR = re.compile(r'<a href="[^"<>]*+">|</a>')  # written by the option --links
+# These stand for formulas and code. Two patterns are faster than one.
+_PLACEHOLDERS = (re.compile(r"formula_[0-9]+"), re.compile(r"codice_[0-9]+"))
 
 
-def read_wikiextractor(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
-    field = faults.label_field
-    absence = Absence(faults)
-    for piece in pieces(blocks, re.compile(_DOC), settings.max_record_size):
+def read_wikiextractor(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+    return batched(_articles(blocks, context), context)
+
+
+def _articles(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
+    for segment in segments(blocks, re.compile(_DOC), context.settings.max_record_size):
         try:
-            text = _text(piece, settings)
+            text = _text(segment, context)
         except BadRecordError as bad:
-            faults.bad_record(piece.line, *bad.args)
+            context.bad_record(segment.line, *bad.args)
         else:
-            faults.records([piece.line], None if field is None else [_label(piece, field, absence)])
-            yield documents([text])
-    absence.finish()
+            if segment.tag and segment.content:
+                yield segment.line, text, _attributes(segment.content) if context.fields else {}
 
 
-def _label(piece: Piece, field: str, absence: Absence) -> Label:
-    if not piece.mark or piece.content is None:
-        return None
-    tag = piece.content[: min(piece.content.index(b">"), _LONGEST_TAG)].decode(errors="ignore")
-    label = named_label(dict(_ATTRIBUTE.findall(tag)), field, absence)
-    return label and resolve_entities(label)
+def _attributes(element: bytes) -> dict[str, str]:
+    tag = element[: min(element.index(b">"), _LONGEST_TAG)].decode(errors="ignore")
+    return {name: resolve_entities(value) for name, value in _ATTRIBUTE.findall(tag)}
 
 
-def _text(piece: Piece, settings: CorpusConfig) -> str:
-    content = piece.content
+def _text(segment: Segment, context: ReadContext) -> str:
+    content = segment.content
     if content is None:
-        raise too_large(settings)
+        raise too_large(context.settings)
     if (at := first_invalid(content)) is not None:
-        raise BadRecordError(*undecodable_at(content, at, settings))
-    if not piece.mark:
+        raise BadRecordError(*undecodable_at(content, at, context.settings))
+    if not segment.tag:
         if not _BLANK.fullmatch(content):
             raise BadRecordError("there is text before the first <doc id=...>", "Check corpus.format")
         return ""
     element = _ELEMENT.match(content)
     if element is None:
         raise BadRecordError("this <doc> is cut short", "Extract the file again")
-    if _LINE_THAT_ENDS in element[1] or not _BLANK.fullmatch(content, element.end()):
+    if _END_LINE in element[1] or not _BLANK.fullmatch(content, element.end()):
         raise BadRecordError("text that is in no <doc> follows this one", "Extract the file again")
     text = element[1].decode()
-    check_marks(text)
+    check_amount_of_markup(text)
     for placeholder in _PLACEHOLDERS:
         text = placeholder.sub(" ", text)
     # Version 3 escapes the tags that it leaves, and its own anchors. Earlier ones escape nothing.
@@ -72,6 +67,6 @@ WIKIEXTRACTOR = Format(
     "wikiextractor",
     read_wikiextractor,
     start=re.compile(r'<doc id="[^"\n]*+"(?: revid="\d*+")? url="[^"\n]*+" title="'),
-    edge=re.compile(b"(?=%b)" % _DOC),
+    boundary=re.compile(b"(?=%b)" % _DOC),
     slowness=2,
 )

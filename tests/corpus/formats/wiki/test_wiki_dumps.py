@@ -1,18 +1,16 @@
-"""MediaWiki dumps, their wikitext, and the output of wikiextractor."""
+"""Finding the articles in MediaWiki dumps and in wikiextractor's output."""
 
 import bz2
 import itertools
-import time
 import tracemalloc
 from xml.sax.saxutils import escape
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from reading import as_documents, read, read_cut
-from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.formats.bad_records import Faults, Skips
+from reading import context, read, read_cut, texts_of
+from tallyvec.corpus.formats.context import Skips
 from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
 from tallyvec.corpus.formats.wiki.wikiextractor import WIKIEXTRACTOR
 from tallyvec.errors import InputError
@@ -47,54 +45,15 @@ def doc(text):
     return f'<doc id="1" url="https://wiki.example/?curid=1" title="The "Mill"">\n{text}\n</doc>\n'
 
 
-def doubts_of(content):
-    faults = Faults("a", None)
-    list(MEDIAWIKI.read([content.encode()], CorpusConfig(paths="a"), faults))
-    return " ".join(faults.doubts)
+def warnings_of(content):
+    reading = context()
+    list(MEDIAWIKI.read([content.encode()], reading))
+    return " ".join(reading.notes.warnings)
 
 
-@pytest.mark.parametrize(
-    ("wikitext", "expected"),
-    [
-        ("a {{b|c={{d|{{{e}}}}}|f={g}\n|}} h", "a h"),
-        ("1990{{ndash}}95 {{{{a}}|b}}", "1990 95"),
-        ("a {{b <!-- }} --> <math>}}</math> c}} d", "a d"),
-        ('a<ref name="x" /> b<REF group=n>{{c</ref > d<references/>', "a b d"),
-        ("mi<!-- <ref> -->ll <ref>x</ref>", "mill"),
-        ("a\n{| class=x\n|b\n:{|\n|c\n|}\nd\n|}\ne <table><tr><td>f</table> g", "a e g"),
-        ("{{start}}\n|-\n! a\n!b!!c\n| d\n|}\n[[!Kung]] people", "!Kung people"),
-        ("[[mill]]s [[Grinding|grind]] [[Star Trek: Voyager]] [[A: b|c]]", "mills grind Star Trek: Voyager c"),
-        ("[[서울]]은<ref>주</ref> [[대한민국|한국]]의", "서울은 한국의"),
-        ("a [[Datei:x.y|mini|b [[c|d]] [[wikt:e|e]] [http://f.example g]]] h", "a h"),
-        ("a [[file : x|b]][[Image:x]][[Bild:x.JPG|mini|c]][[그림:x.svg]] d", "a d"),
-        ("a [[분류:b|c]] [[category:d]] [[分类:e]] [[Категория:f]] [[:분류:g|h]]", "a h"),
-        ("[[Medium:x.ogg|listen]] [[Medium:x.ogg]] [[Benutzer Diskussion:x|talk]]", "listen talk"),
-        ("a [[fr:b]] [[zh-min-nan:c]] [[:fr:d|e]] [[wikt:f]] [[doi:1|g]]", "a e f g"),
-        ("[https://a.example/b?c=d the [[e]]] [//f.example] http://g.example/h [sic]", "the e [sic]"),
-        ("a ISBN 978-0-12-345678-9 1999 ISBN 012345678X an ISBN", "a 1999 an ISBN"),
-        ("a<gallery>\nx.jpg|b\n</gallery>c<math>\\frac{1}{2}</math>d<source>e</source>", "a c d"),
-        ("'''''a''''' '''b'''s\nthe ''Iliad'''s\nl''''eau'''\n''c''<nowiki/>'s", "a bs the Iliad's l'eau c's"),
-        ("<nowiki>{{a}} [[b|c]] <ref></nowiki> d", "{{a}} [[b|c]] <ref> d"),
-        ('H<sub>2</sub>O<br/>10<sup>5</sup> <span style="x">a</span> b<c and d>e', "H2O 10 5 a b<c and d>e"),
-        ("__NOTOC__ __목차__ __notoc__ __init__", "__init__"),
-        ("== A ==\n=== B ===\nc\n== Notes ==\n* {{d}}\n== E==\n*# f\n----\n== G ==", "A B c E f"),
-        ("a&nbsp;b &eacute;&#233;&#xE9; &amp;lt; &lt;ref&gt; c&nothing; d&#30;", "a b ééé &lt; <ref> c&nothing; d"),
-        ("-{H|zh-hans:甲;}--{zh-hans:计算机; zh-hant:電腦}- -{乙}-", "计算机 乙"),
-        ("a {{b {{c}} d [[e f <ref>g", "a b d e f g"),
-        ("a }} b ]] c </ref> d <!-- e", "a b c d"),
-        ("a\n{| class=b\n| c\n{{end}}\nd", "a d"),
-        ("a [[カテゴリ:水車|すいしや]] [[画像:x.jpg|thumb|b]] [[Thể loại:c]] [[Guru: A Film]]", "a Guru: A Film"),
-        ("{{lang|fr|le texte}} {{ Lang-de |1=a = b|links=no}} {{langx|el|text=c}}", "le texte a = b c"),
-        ("{{lang|en|Seoul}}은 {{nowrap|[[Water mill|mill]]}}s ''Iliad''{{'s}}", "Seoul은 mills Iliad's"),
-        ("{{convert|5|km}} {{cvt|5|to|7|km|mi|1|abbr=on}} {{convert|6|ft|2|in|0}}", "5 km 5 to 7 km 6 ft 2 in"),
-        ("{{small|{{lang|fr|a}} b{{sfn|c}}}} {{Infobox|d={{lang|fr|e}}}} f", "a b f"),
-        ("{{nihongo|sword|刀|katana}} {{transl|ar|DIN|a}} {{transl|ja|b}}", "sword 刀 katana a b"),
-        ("{{ill|Moulin|fr|lt=mill}} {{仮リンク|水車|en|Mill}} {{formatnum:1200}} {{chem|H|2|O}}", "mill 水車 1200 H2O"),
-        ("a{{quote|text=b c|author=d}}e {{citation|title=f}} {{convert}} {{lang}} {{lang|fr|g", "a b c e lang|fr|g"),
-    ],
-)
-def test_wikitext_gives_its_prose(wikitext, expected):
-    assert read("a.xml", dump(page(wikitext))) == [expected]
+def test_a_dump_gives_prose_by_its_own_namespaces():
+    wikitext = "'''a'''<ref>b</ref> [[Datei:x.y|c]] [[Medium:x|d]] &amp;lt; e&#30;f"
+    assert read("a.xml", dump(page(wikitext))) == ["a d &lt; ef"]
 
 
 def test_only_the_last_revisions_of_articles_are_read():
@@ -157,7 +116,7 @@ def test_entities_of_a_dtd_are_not_expanded():
     ids=["cut", "xml", "bytes", "no start", "size", "marks", "nesting"],
 )
 def test_a_bad_page_spoils_no_other(broken, cause):
-    content = (HEADER + page("a")).encode() + broken + page("z").encode()
+    content = (HEADER + page("a")).encode() + broken + (page("z") + "</mediawiki>").encode()
     with pytest.raises(InputError, match=f"a.xml, {cause}"):
         read("a.xml", content, max_record_size=550_000)
     skips = Skips()
@@ -168,9 +127,9 @@ def test_a_bad_page_spoils_no_other(broken, cause):
 def test_a_long_history_is_not_held():
     old = revision("old " * 10_000).encode()
     blocks = itertools.chain([b"<page><ns>0</ns>"], itertools.repeat(old, 500), [revision("new").encode(), b"</page>"])
-    config = CorpusConfig(paths="a", max_record_size=100_000)
+    reading = context(max_record_size=100_000)
     tracemalloc.start()
-    documents = as_documents(MEDIAWIKI.read(blocks, config, Faults("a", None)))
+    documents = texts_of(MEDIAWIKI.read(blocks, reading))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert documents == ["new"]
@@ -178,8 +137,8 @@ def test_a_long_history_is_not_held():
 
 
 def test_a_stub_dump_gets_a_warning():
-    assert doubts_of(2 * dump(page("a"))) == ""
-    assert "stub dump" in doubts_of(dump(page("")).replace("<text>", '<text bytes="5" id="3">'))
+    assert warnings_of(2 * dump(page("a"))) == ""
+    assert "stub dump" in warnings_of(dump(page("")).replace("<text>", '<text bytes="5" id="3">'))
 
 
 def test_joined_dumps_of_several_wikis_each_lose_their_own_categories_and_files():
@@ -196,23 +155,6 @@ def test_a_joined_dump_that_needs_its_own_header_is_refused(change):
         read("a.xml", content, skips=Skips())
     with pytest.raises(InputError, match="a dump of another wiki"):
         read_cut(MEDIAWIKI, content.encode())
-
-
-@pytest.mark.parametrize("inside", ["a ", "[[a|", "a|b=", "a ''"])
-def test_nested_inline_templates_take_linear_time(inside):
-    started = time.process_time()
-    read("a.xml", dump(page(("{{nowrap|" + inside) * 30_000 + "}}" * 30_000)))
-    assert time.process_time() - started < 2
-
-
-@pytest.mark.parametrize(
-    "unit",
-    ["{{a", "[[a:b|", "[[File:", "[//a ", "<ref>", "<ref ", "<table>", "\n{|", "-{", "__a", "= ", "\n==a==\n", "'''a"],
-)
-def test_unclosed_markup_takes_linear_time(unit):
-    started = time.process_time()
-    read("a.xml", dump(page("\n=" + unit * 30_000 + "]]}}" * 10_000)))
-    assert time.process_time() - started < 2
 
 
 def test_wikiextractor_gives_what_is_inside_each_doc():
@@ -243,10 +185,10 @@ def test_a_bad_doc_spoils_no_other(broken, cause):
 
 
 @pytest.mark.parametrize(
-    ("format", "start", "record"), [(MEDIAWIKI, HEADER, page("a", "b [[분류:c]]")), (WIKIEXTRACTOR, "", doc("é"))]
+    ("format", "start", "record"),
+    [(MEDIAWIKI, HEADER, page("a", "b [[분류:c]]")), (WIKIEXTRACTOR, "", doc("é"))],
+    ids=["dump", "docs"],
 )
-@seed(0)
-@settings(max_examples=100, deadline=None, database=None)
 @given(data=st.data())
 def test_any_blocks_and_cuts_give_the_same(format, start, record, data):
     whole = st.just((start + record).encode()) | st.just(record.encode())
@@ -255,11 +197,11 @@ def test_any_blocks_and_cuts_give_the_same(format, start, record, data):
     size = data.draw(st.integers(1, 100))
     skips = Skips()
     blocks = (content[at : at + size] for at in range(0, len(content), size))
-    documents = as_documents(format.read(blocks, CorpusConfig(paths="a"), Faults("a", skips)))
+    documents = texts_of(format.read(blocks, context(skips=skips)))
     assert read_cut(format, content) == (documents, skips.count)
 
 
-def test_a_multistream_dump_is_counted(project):
+def test_a_multistream_dump_is_read_to_its_end():
     streams = [HEADER, page("The '''miller'''<ref>note</ref> [[Grinding|grinds]]"), page("the {{b}}"), "</mediawiki>"]
-    project.write("corpus/pages-articles.xml.bz2", b"".join(bz2.compress(each.encode()) for each in streams))
-    assert list(project.count().words) == ["the", "grinds", "miller"]
+    content = b"".join(bz2.compress(each.encode()) for each in streams)
+    assert read("pages-articles.xml.bz2", content) == ["The miller grinds", "the"]
