@@ -1,1 +1,1 @@
-"""CoNLL-U and subtitles."""
+"""Readers of CoNLL-U treebanks and of subtitles."""

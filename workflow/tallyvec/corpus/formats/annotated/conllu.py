@@ -1,8 +1,7 @@
-"""CoNLL-U, the format of Universal Dependencies: a word a line in ten columns, and a blank line after a sentence.
+"""Reading CoNLL-U, the format of Universal Dependencies. Each sentence is a document.
 
-CoNLL-U Plus names its own columns in its first line.
-
-The conllu package parses all ten columns into objects, and takes many times as long as picking out one.
+A line holds one word in ten columns, and a blank line ends a sentence. CoNLL-U Plus names its own columns in its first
+line. The conllu package is not used, since it parses all ten columns into objects, which takes many times as long.
 """
 
 import codecs
@@ -12,28 +11,24 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.decoding import first_invalid, line_batches
-from tallyvec.corpus.formats.bad_records import Faults
-from tallyvec.corpus.formats.fields import plain_name, too_large
-from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.labels import Absence, Label, named_label
+from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
+from tallyvec.corpus.formats.context import ReadContext, too_large, undecodable
+from tallyvec.corpus.formats.fields import plain_name
 from tallyvec.corpus.formats.pretokenized import token_text
-from tallyvec.corpus.formats.text.plain import undecodable
-from tallyvec.corpus.formats.web.markup import document
 from tallyvec.errors import InputError
 
-COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _OTHER_NAMES = {"text": "form", "upostag": "upos", "xpostag": "xpos"}
 _MISSING = b"_"
 _RANGE_OR_EMPTY_NODE = re.compile(rb"\d+[-.]\d+")
 _DECLARED_COLUMNS = re.compile(rb"#[ \t]*global\.columns[ \t]*=([^\r\n\0]*)")
 _PREAMBLE = re.compile(rb"\0([^\0]+)\0")
-_EDGE = re.compile(rb"\n\r?\n")
+_SENTENCE_BOUNDARY = re.compile(rb"\n\r?\n")
 _BEFORE_COMMENT = rb"\n\r?\n(?=(?:#[^\n]*+\n)*?#[ \t]*(?:%b))"
-_DOCUMENT_EDGE = re.compile(_BEFORE_COMMENT % b"newdoc")
-_PARAGRAPH_EDGE = re.compile(_BEFORE_COMMENT % b"newdoc|newpar")
-_OF_ONE_SENTENCE = ("sent_id", "source_sent_id", "text")  # comments that no later sentence inherits
+_DOCUMENT_BOUNDARY = re.compile(_BEFORE_COMMENT % b"newdoc")
+_PARAGRAPH_BOUNDARY = re.compile(_BEFORE_COMMENT % b"newdoc|newpar")
+_NOT_INHERITED = ("sent_id", "source_sent_id", "text")  # comments that describe only their own sentence
 _START = re.compile(
     r"""
     \#\ global\.columns\ =\ [A-Z]
@@ -44,8 +39,6 @@ _START = re.compile(
     """,
     re.VERBOSE,
 )
-
-Passage = tuple[int, bytes | None]  # the number of its first line, and the lines up to a blank one; None if too large
 
 
 class _Sentence(NamedTuple):
@@ -60,121 +53,104 @@ class _Columns(NamedTuple):
     id: int | None
 
 
-class _Labels:
-    """Labels a sentence by its own comments, or else by those at the start of its paragraph or document."""
+class _InheritedComments:
+    """The comments at the start of the current document and paragraph, which their later sentences inherit."""
 
-    def __init__(self, field: str, faults: Faults) -> None:
-        self.absence = Absence(faults)
-        self._field = field
-        self._is_inherited = _edge_for(field) is not _EDGE
+    def __init__(self) -> None:
         self._document: dict[str, str] = {}
         self._paragraph: dict[str, str] = {}
 
-    def label(self, comments: Iterable[bytes]) -> Label:
-        own = self.note(comments)
-        fields = self._document | self._paragraph | own if self._is_inherited else own
-        return named_label(fields, self._field, self.absence)
-
-    def note(self, comments: Iterable[bytes]) -> dict[str, str]:
-        """The comments' fields, which are kept for later sentences where they start a document or a paragraph."""
+    def fields(self, comments: Iterable[bytes]) -> dict[str, str]:
+        """Take the `# key = value` comments of the next sentence, and return them with those that it inherits."""
         pairs = (comment[1:].decode(errors="replace").partition("=") for comment in comments)
-        fields = {key.strip(): value.strip() for key, _, value in pairs}
-        if any(key.startswith("newdoc") for key in fields):
-            self._paragraph = {key: value for key, value in fields.items() if plain_name(key).startswith("newpar")}
-            self._document = {key: value for key, value in fields.items() if key not in self._paragraph}
-        elif any(key.startswith("newpar") for key in fields):
-            self._paragraph = fields
-        return fields
-
-    def note_wordless(self, passage: bytes | None) -> None:
-        """A bad sentence may still start a document. One that was too large to read may have, so it ends any."""
-        lines = [b"# newdoc"] if passage is None else passage.replace(codecs.BOM_UTF8, b"").split(b"\n")
-        self.note(line for line in lines if line.startswith(b"#"))
+        own = {key.strip(): value.strip() for key, _, value in pairs}
+        if any(key.startswith(("newdoc", "newpar")) for key in own):
+            self._paragraph = {key: value for key, value in own.items() if plain_name(key) not in _NOT_INHERITED}
+        if any(key.startswith("newdoc") for key in own):
+            kept = self._paragraph
+            self._paragraph = {key: value for key, value in kept.items() if plain_name(key).startswith("newpar")}
+            self._document = {key: value for key, value in kept.items() if key not in self._paragraph}
+        return self._document | self._paragraph | own
 
 
-def read_conllu(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
+def read_conllu(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+    return batched(_records(blocks, context), context)
+
+
+def _records(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     names, blocks = _after_preamble(blocks)
     columns = None
-    labeller = None if faults.label_field is None else _Labels(faults.label_field, faults)
-    has_words = False
-    has_values = False
-    for passages in _passage_batches(blocks, settings.max_record_size):
-        batch = bytearray()
-        lines = []
-        labels = []
-        for line, passage in passages:
-            columns = columns or _columns(names or _declared(passage or b"") or COLUMNS, settings.text_field, faults)
-            sentences = _sentences(passage, line, columns, settings, faults)
-            if labeller and not sentences:
-                labeller.note_wordless(passage)
-            for sentence in sentences:
-                values = sentence.values
-                present = [value for value in values if value != _MISSING]
-                has_words = True
-                has_values = has_values or bool(present)
-                is_literal = present and columns.names[columns.text] == "form"  # there _ may be the word itself
-                tokens = b"\t".join(values if is_literal else present).decode().split("\t")
-                batch += document(token_text(tokens).encode())
-                lines.append(sentence.line)
-                if labeller:
-                    labels.append(labeller.label(sentence.comments))
-        faults.records(lines, labels if labeller else None)
-        yield bytes(batch)
-    if labeller:
-        labeller.absence.finish()
+    comments = _InheritedComments()
+    has_words = has_values = False
+    for line, lines in _line_groups(blocks, context.settings.max_record_size):
+        columns = columns or _columns(names or _declared(lines or b"") or _COLUMNS, context)
+        sentences = _sentences(lines, line, columns, context)
+        if context.fields and not sentences:
+            # A bad sentence may still start a document. One that was too large to read is assumed to start one.
+            unread = [b"# newdoc"] if lines is None else lines.replace(codecs.BOM_UTF8, b"").split(b"\n")
+            comments.fields(each for each in unread if each.startswith(b"#"))
+        for sentence in sentences:
+            present = [value for value in sentence.values if value != _MISSING]
+            has_words = True
+            has_values = has_values or bool(present)
+            is_literal = present and columns.names[columns.text] == "form"  # there _ may be the word itself
+            tokens = b"\t".join(sentence.values if is_literal else present).decode().split("\t")
+            yield sentence.line, token_text(tokens), comments.fields(sentence.comments) if context.fields else {}
     if columns and has_words and not has_values:
-        faults.doubt(
+        context.warn(
             f"has only _ in its {columns.names[columns.text]} column, so its sentences give no words. "
             "Set corpus.text_field to another column, or leave the file out."
         )
 
 
-def _edge_for(label_field: str) -> re.Pattern[bytes]:
-    """Where a shard can start and still know each sentence's label."""
-    name = plain_name(label_field)
-    if name in _OF_ONE_SENTENCE:
-        return _EDGE
-    return _PARAGRAPH_EDGE if name.startswith("newpar") else _DOCUMENT_EDGE
+def _boundary_for(fields: tuple[str, ...]) -> re.Pattern[bytes]:
+    """Return the pattern of the places where a shard can start and still know these fields of each sentence."""
+    inherited = [name for name in map(plain_name, fields) if name not in _NOT_INHERITED]
+    if not inherited:
+        return _SENTENCE_BOUNDARY
+    return _PARAGRAPH_BOUNDARY if all(name.startswith("newpar") for name in inherited) else _DOCUMENT_BOUNDARY
 
 
 def _declared(text: bytes) -> tuple[str, ...]:
-    """The columns that the first line names, as in CoNLL-U Plus."""
+    """Return the columns that the first line names, as in CoNLL-U Plus."""
     declared = _DECLARED_COLUMNS.match(text.lstrip())
     return tuple(declared[1].decode(errors="replace").lower().split()) if declared else ()
 
 
 def _preamble(head: bytes) -> bytes:
-    return b"\0%b\0" % " ".join(_declared(head) or COLUMNS).encode()
+    """Return the names of a file's columns between two NULs, for the shards that do not see its first line."""
+    return b"\0%b\0" % " ".join(_declared(head) or _COLUMNS).encode()
 
 
 def _after_preamble(blocks: Iterable[bytes]) -> tuple[tuple[str, ...], Iterable[bytes]]:
-    """The columns that a later stretch of a file is told, or none at a file's start, and the text."""
+    """Return the columns that the preamble names (none at the start of a file), and the blocks after it."""
     blocks = iter(blocks)
     first = next(blocks, b"")
-    if told := _PREAMBLE.match(first):
-        return tuple(told[1].decode().split()), itertools.chain([first[told.end() :]], blocks)
+    if preamble := _PREAMBLE.match(first):
+        return tuple(preamble[1].decode().split()), itertools.chain([first[preamble.end() :]], blocks)
     return (), itertools.chain([first], blocks)
 
 
-def _columns(names: tuple[str, ...], text_field: str, faults: Faults) -> _Columns:
+def _columns(names: tuple[str, ...], context: ReadContext) -> _Columns:
+    text_field = context.settings.text_field
     name = plain_name(text_field)
     name = name if name in names else _OTHER_NAMES.get(name, name)
     if name not in names:
         raise InputError(
-            f"{faults.name} is CoNLL-U, which has no column named {text_field!r}. "
+            f"{context.name} is CoNLL-U, which has no column named {text_field!r}. "
             f"Set corpus.text_field to one of {', '.join(each for each in names if each != 'id')}."
         )
     return _Columns(names, names.index(name), names.index("id") if "id" in names else None)
 
 
-def _passage_batches(blocks: Iterable[bytes], longest: int) -> Iterator[list[Passage]]:
+def _line_groups(blocks: Iterable[bytes], longest: int) -> Iterator[tuple[int, bytes | None]]:
+    """Yield each group of lines up to a blank one, after its first line's number. One that is too long is None."""
     held = bytearray()
     is_too_large = False
     first = 1
     before = 0
     last_blank: list[bytes | None] = [b""]  # which a file may lack
     for lines in itertools.chain(line_batches(blocks, longest), [last_blank]):
-        passages: list[Passage] = []
         blanks = [at for at, line in enumerate(lines) if line is not None and not line.strip()]
         for above, end in itertools.pairwise([-1, *blanks, len(lines)]):
             run = lines[above + 1 : end]
@@ -184,24 +160,21 @@ def _passage_batches(blocks: Iterable[bytes], longest: int) -> Iterator[list[Pas
                 is_too_large = len(held) > longest
             if end < len(lines):
                 if held or is_too_large:
-                    passages.append((first, None if is_too_large else bytes(held)))
+                    yield first, None if is_too_large else bytes(held)
                 held.clear()
                 is_too_large = False
                 first = before + end + 2
         before += len(lines)
-        yield passages
 
 
-def _sentences(
-    passage: bytes | None, first: int, columns: _Columns, settings: CorpusConfig, faults: Faults
-) -> list[_Sentence]:
-    """With the column's values. A passage is one sentence, unless files were joined without a blank line."""
-    if passage is None:
-        faults.bad_record(first, *too_large(settings).args)
+def _sentences(lines: bytes | None, first: int, columns: _Columns, context: ReadContext) -> list[_Sentence]:
+    """Parse a group of lines. It is one sentence, unless files were joined without a blank line between them."""
+    if lines is None:
+        context.bad_record(first, *too_large(context.settings).args)
         return []
-    if (at := first_invalid(passage)) is not None:
-        line_start = passage.rfind(b"\n", 0, at) + 1
-        faults.bad_record(first + passage.count(b"\n", 0, at), *undecodable(passage[line_start:], settings))
+    if (at := first_invalid(lines)) is not None:
+        line_start = lines.rfind(b"\n", 0, at) + 1
+        context.bad_record(first + lines.count(b"\n", 0, at), *undecodable(lines[line_start:], context.settings))
         return []
     sentences: list[_Sentence] = []
     values: list[bytes] = []
@@ -209,7 +182,7 @@ def _sentences(
     start = 0  # the line of the first comment or range since the last word
     names, text_column, id_column = columns
     width = len(names)
-    for number, line in enumerate(io.BytesIO(passage.replace(codecs.BOM_UTF8, b"")), first):
+    for number, line in enumerate(io.BytesIO(lines.replace(codecs.BOM_UTF8, b"")), first):
         cells = line.rstrip().split(b"\t", width)
         if len(cells) == width and (not line.startswith(b"# ") if id_column is None else cells[id_column].isdigit()):
             if not sentences or (id_column is not None and cells[id_column] == b"1"):
@@ -221,20 +194,20 @@ def _sentences(
         elif line.startswith(b"#"):
             if b"global.columns" in line and _declared(line) not in ((), names):
                 remedy = "Put each set of columns in a file that starts by naming them"
-                raise faults.error(number, "the columns named here differ from those of the lines above", remedy)
-            if faults.label_field is not None:
+                raise context.error(number, "the columns named here differ from those of the lines above", remedy)
+            if context.fields:
                 comments.append(line)
             start = start or number
-        elif cause := _fault(line, cells, columns):
-            faults.bad_record(number, cause)
+        elif cause := _problem(line, cells, columns):
+            context.bad_record(number, cause)
             return []
         elif len(cells) == width:
             start = start or number
     return sentences
 
 
-def _fault(line: bytes, cells: list[bytes], columns: _Columns) -> str | None:
-    """What is wrong with a line that is neither a word nor a comment."""
+def _problem(line: bytes, cells: list[bytes], columns: _Columns) -> str | None:
+    """Say what is wrong, if anything, with a line that is neither a word nor a comment."""
     if not line.strip(b"\x1a \t\n"):
         return None
     if len(cells) != len(columns.names):
@@ -248,9 +221,9 @@ CONLLU = Format(
     "conllu",
     read_conllu,
     ("conllu", "conllup", "cupt"),
-    _START,
-    _EDGE,
+    start=_START,
+    boundary=_SENTENCE_BOUNDARY,
+    boundary_for=_boundary_for,
     preamble=_preamble,
     slowness=2,
-    labelled_edge=_edge_for,
 )

@@ -1,20 +1,18 @@
-"""HTML: a page is one document, of the text that a browser shows. libxml2 parses it, and builds no tree."""
+"""Reading HTML. A page is one document: the text that a browser shows. lxml parses it without building a tree."""
 
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import HEAD_BYTES, Stream
 from tallyvec.corpus.decoding import choose_encoding, first_invalid, utf8_blocks
-from tallyvec.corpus.formats.bad_records import Faults, Remedy
-from tallyvec.corpus.formats.fields import BadRecordError, too_large
-from tallyvec.corpus.formats.format import Format
-from tallyvec.corpus.formats.labels import doubt_labels
-from tallyvec.corpus.formats.text.plain import undecodable_at
-from tallyvec.corpus.formats.web.markup import BLOCKS, SEPARATING, UNSEEN, document, on_one_line
+from tallyvec.corpus.formats.batches import Batch, Format
+from tallyvec.corpus.formats.context import BadRecordError, ReadContext, Remedy, too_large, undecodable_at
+from tallyvec.corpus.formats.web.markup import BLOCKS, SEPARATING, UNSEEN, on_one_line
 
-MAX_NESTING = 10_000  # libxml2 looks through all the open elements at each stray end tag
+_MAX_NESTING = 10_000  # libxml2 looks through all the open elements at each stray end tag
 _START = re.compile(
     r"(?:<\?xml[^>]*+>\s*+)?(?><!--.*?-->\s*+)*+<(?:!doctype\s+html[\s>]|html\s|html>\s*+<)", re.IGNORECASE | re.DOTALL
 )
@@ -22,12 +20,12 @@ _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding=["']([\w.:-]+)""")
 _CONTENT_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _DISPLAY_NONE = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
 _BREAKING_END_TAGS = (b"</br>", b"</BR>", b"</p>", b"</P>")  # a browser breaks the line even at a stray one
-# A script shows a hidden page once it has loaded. The others are empty, but libxml2 has them hold what follows.
+# A script shows a hidden body once it has loaded. The others are void elements, but libxml2 puts what follows in them.
 _NEVER_HIDDEN = ("html", "body", "embed", "source", "track", "wbr")
 
 
 class _VisibleText:
-    """A target for the parser's events."""
+    """A parser target that collects the text outside hidden elements."""
 
     def __init__(self) -> None:
         self._text = bytearray()
@@ -37,8 +35,8 @@ class _VisibleText:
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._depth += 1
-        if self._depth > MAX_NESTING:
-            raise BadRecordError(f"the page is nested over {MAX_NESTING:,} deep", "Close its tags")
+        if self._depth > _MAX_NESTING:
+            raise BadRecordError(f"the page is nested over {_MAX_NESTING:,} deep", "Close its tags")
         if self._hidden_by == "p" and tag in BLOCKS:  # libxml2 knows only the blocks of HTML 4 to end a paragraph
             self._hidden_by = ""
         if self._hidden_by:
@@ -64,38 +62,21 @@ class _VisibleText:
         return bytes(self._text)
 
 
-class _DeclaredCharset:
-    """A target that notes what the first <meta> to name an encoding calls it."""
-
-    def __init__(self) -> None:
-        self._label = ""
-
-    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        if tag == "meta" and not self._label:
-            in_content = _CONTENT_CHARSET.search(attributes.get("content", "")) if "http-equiv" in attributes else None
-            self._label = in_content[1] if in_content else attributes.get("charset", "")
-
-    def close(self) -> str:
-        return self._label
-
-
-def read_html(blocks: Iterable[bytes], settings: CorpusConfig, faults: Faults) -> Iterator[bytes]:
-    doubt_labels("HTML", faults)
+def read_html(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+    settings = context.settings
     try:
-        page, encoding = _as_utf8(_whole(blocks, settings), settings, faults.name)
+        page, encoding = _as_utf8(_whole(blocks, settings), settings, context.name)
         if (at := first_invalid(page)) is not None:
-            faults.bad_record(page.count(b"\n", 0, at) + 1, *_undecodable(page, at, encoding, settings))
+            context.bad_record(page.count(b"\n", 0, at) + 1, *_undecodable(page, at, encoding, settings))
         elif page:
-            text = _visible_text(page)
-            faults.records([1], None if faults.label_field is None else [None])
-            yield document(text)
+            yield Batch([_visible_text(page)], [1])
     except BadRecordError as bad:
-        faults.bad_record(1, *bad.args)
+        context.bad_record(1, *bad.args)
 
 
 def _whole(blocks: Iterable[bytes], settings: CorpusConfig) -> bytes:
     page = bytearray()
-    for block in blocks:  # to the end, where a compressed file has its checksum
+    for block in blocks:  # read to the end, where a compressed file has its checksum
         if len(page) <= settings.max_record_size:
             page += block
     if len(page) > settings.max_record_size:
@@ -104,7 +85,10 @@ def _whole(blocks: Iterable[bytes], settings: CorpusConfig) -> bytes:
 
 
 def _as_utf8(page: bytes, settings: CorpusConfig, name: str) -> tuple[bytes, str | None]:
-    """Also the page's own encoding, if that decided. A page that is saved again as UTF-8 often keeps its old <meta>."""
+    """Return a page in UTF-8, and the encoding that it declares if that was used.
+
+    Valid UTF-8 wins over the declaration, since a page that is saved again as UTF-8 often keeps its old <meta>.
+    """
     stream = Stream(name, io.BytesIO(page))
     encoding, mark = choose_encoding(stream, settings.encoding)
     stream.read(mark)
@@ -114,17 +98,23 @@ def _as_utf8(page: bytes, settings: CorpusConfig, name: str) -> tuple[bytes, str
 
 
 def _declared_encoding(head: bytes) -> str | None:
-    """Python's name for it. Browsers take a label for its superset: latin1 is cp1252, and euc-kr is cp949."""
+    """Return Python's name for the encoding that a page declares. As in browsers, latin1 means cp1252, and so on."""
     import webencodings
     from lxml import etree
 
-    label = etree.fromstring(head, etree.HTMLParser(target=_DeclaredCharset(), encoding="iso-8859-1"))
+    root = etree.fromstring(head, etree.HTMLParser(encoding="iso-8859-1"))
+    label = next(filter(None, map(_charset, () if root is None else root.iter("meta"))), "")
     if not label and (in_xml := _XML_ENCODING.match(head)):
         label = in_xml[1].decode()
     encoding = webencodings.lookup(label)
     if not encoding or encoding.name.startswith(("utf-", "replacement", "x-user-defined")):
         return None
     return "gb18030" if encoding.name == "gbk" else encoding.codec_info.name
+
+
+def _charset(meta: Any) -> str:
+    in_content = _CONTENT_CHARSET.search(meta.get("content", "")) if "http-equiv" in meta.attrib else None
+    return in_content[1] if in_content else meta.get("charset", "")
 
 
 def _undecodable(page: bytes, at: int, declared: str | None, settings: CorpusConfig) -> tuple[str, Remedy]:
@@ -152,4 +142,4 @@ def _is_hidden(tag: str, attributes: Mapping[str, str]) -> bool:
     return "hidden" in attributes or ("style" in attributes and bool(_DISPLAY_NONE.search(attributes["style"])))
 
 
-HTML = Format("html", read_html, ("html", "htm", "xhtml"), _START, is_raw=True, slowness=5)
+HTML = Format("html", read_html, ("html", "htm", "xhtml"), start=_START, has_fields=False, is_raw=True, slowness=5)

@@ -1,4 +1,4 @@
-"""What pages, subtitles and cleaning share: HTML's elements and entities, and the end of a document."""
+"""HTML's elements and entities, for pages, subtitles and corpus.strip."""
 
 import html
 import re
@@ -7,48 +7,43 @@ from html.entities import html5
 
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
-# After the Rendering section of the HTML standard.
+# These follow the Rendering section of the HTML standard.
 BLOCKS = frozenset({
     "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "dir", "div",
     "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header",
     "hgroup", "hr", "html", "legend", "li", "listing", "main", "menu", "nav", "ol", "p", "plaintext", "pre", "search",
     "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul", "xmp",
 })  # fmt: skip
+# These elements separate the words on their two sides.
 SEPARATING = BLOCKS | {"br", "button", "input", "optgroup", "option", "select", "svg", "text", "textarea"}
-# A ruby reading (rt) is shown above its word. Left in, it would stand in the middle of it.
+# The content of these is left out. A ruby reading (rt) is visible, but it would land in the middle of its word.
 UNSEEN = frozenset({
     "annotation", "annotation-xml", "audio", "canvas", "datalist", "desc", "iframe", "metadata", "noembed", "noframes",
     "noscript", "rp", "rt", "script", "style", "template", "title", "video",
 })  # fmt: skip
 
-# Browsers resolve many more without a semicolon, and would spoil "salt&notes" and "?a=1&copy=2".
+# html.unescape resolves many more entities without a semicolon, and would spoil "salt&notes" and "?a=1&copy=2".
 _ENTITY = re.compile(rb"&(?:#\d{1,8};|#[xX][0-9a-fA-F]{1,8};|(\w{2,32});|(?:nbsp|amp|quot|lt|gt)(?![\w=]))")
 _ENDS_TO_SPACES = bytes.maketrans(b"\r\n" + DOCUMENT_END + RECORD_LINE_END, 4 * b" ")
-_RECORD_MARKS = bytes.maketrans(b"\r\n" + DOCUMENT_END + RECORD_LINE_END, 2 * RECORD_LINE_END + 2 * b" ")
-
-
-def document(text: bytes) -> bytes:
-    """As `text.documents` does for one text, but from valid UTF-8, which saves decoding it."""
-    return text.translate(_RECORD_MARKS) + DOCUMENT_END
 
 
 def on_one_line(text: bytes) -> bytes:
     return text.translate(_ENDS_TO_SPACES)
 
 
-def replaced(pattern: re.Pattern[bytes], stand_in: Callable[[re.Match[bytes]], bytes], text: bytes) -> bytes:
-    """As `pattern.sub`, which would hold some hundred bytes for each match."""
+def replaced(pattern: re.Pattern[bytes], replacement: Callable[[re.Match[bytes]], bytes], text: bytes) -> bytes:
+    """Do what `pattern.sub` does, without holding about a hundred bytes for each match until the end."""
     result = bytearray()
     at = 0
     for match in pattern.finditer(text):
         result += text[at : match.start()]
-        result += stand_in(match)
+        result += replacement(match)
         at = match.end()
     return bytes(result) + text[at:]
 
 
-def resolved(text: bytes) -> bytes:
-    """With characters for entities. None of them ends a line or a document."""
+def with_entities_resolved(text: bytes) -> bytes:
+    """Replace entities by their characters. One that would end a line or a document becomes a space."""
     return replaced(_ENTITY, _characters, text) if b"&" in text else text
 
 

@@ -1,34 +1,103 @@
-"""corpus.strip: HTML and URLs taken out of the stream of `formats.text`."""
+"""Removing HTML and URLs from text that is mostly prose, for corpus.strip.
+
+An HTML parser does not fit here: it takes all that follows "if a<b" for a tag, and drops it.
+"""
 
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.formats.web.fragments import may_hold_html, may_hold_urls, without_html, without_urls
+from tallyvec.corpus.formats.web.markup import SEPARATING, UNSEEN, replaced, with_entities_resolved
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 _RUN_BYTES = 1000
+_SPACE = rb"[\s\x1f]"  # a record's lines end with this mark
+_BOOLEAN_ATTRIBUTES = (
+    rb"async|border|checked|compact|controls|defer|disabled|hidden|itemscope|noshade|nowrap|open|selected"
+)
+_TAG = re.compile(
+    rb"""
+    <(?:
+        (?P<comment>!--)
+      | (?:!doctype|\?xml|!\[(?:if|endif))[^<>]*+>
+      | (?P<closes>/?) (?P<name>[a-z][a-z0-9]*+(?:[:-][a-z0-9]++)*+)
+        (?:
+            (?:%(space)b++(?:%(booleans)b))*+ %(space)b*+ /?>
+          | (?:%(space)b++[\w:.@-]++)++ %(space)b*+ =        # other words make a tag only with a value
+            (?:(?:[^<>"']++|"[^"]*+"|'[^']*+')*+ | [^<>]*+) >  # the second is for unpaired quotes
+        )
+    )
+    """
+    % {b"space": _SPACE, b"booleans": _BOOLEAN_ATTRIBUTES},
+    re.VERBOSE | re.IGNORECASE,
+)
+_ESCAPED_TWICE = re.compile(rb"&amp;(?=(?:#\d++|#[xX][\da-fA-F]++|nbsp);)")  # common in Reddit's archives
+_COMMENT = b"!--"
+_ENDS = {name.encode(): re.compile(rb"</%b%b*+>" % (name.encode(), _SPACE), re.IGNORECASE) for name in UNSEEN}
+_ENDS[_COMMENT] = re.compile(b"-->")
+_SEPARATING = {name.encode() for name in SEPARATING}
+
+# These match UTF-8. Chinese, Japanese and Korean may follow a URL without a space, so they count only inside its path.
+_URL_CHARACTER = rb"""(?:[^\0-\x20"<>()\[\]\x7f-\xff]|[\xc3-\xe1][\x80-\xbf]++)"""
+_CJK_LETTER = rb"(?:\xe3[\x81-\xbf][\x80-\xbf]|[\xe4-\xed][\x80-\xbf]{2})"
+_URL = re.compile(
+    rb"""
+    (?=[hfw]) (?: (?:https?|ftps?):// | (?<![\w.@-]) www\.(?=[\w-]++\.\w) )
+    (?: %(character)b | (?<=[/=_\#(])%(letter)b++ | \((?:%(character)b|%(letter)b)*+\) )++
+    """
+    % {b"character": _URL_CHARACTER, b"letter": _CJK_LETTER},
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
-@dataclass(frozen=True)
-class _Step:
-    applies: Callable[[bytes], bool]  # a quick look, which spares most texts the rest
+class _Step(NamedTuple):
+    applies: Callable[[bytes], bool]  # a quick test, which spares most texts the slow cleaning
     clean: Callable[[bytes], bytes]
 
 
-# In this order, since a URL may stand in a tag or hold an entity.
-_STEPS = {"html": _Step(may_hold_html, without_html), "urls": _Step(may_hold_urls, without_urls)}
-
-
 def stripped(blocks: Iterable[bytes], settings: CorpusConfig, is_plain: bool) -> Iterator[bytes]:
-    """Plain text may come in any blocks. Otherwise each holds whole documents."""
+    """Remove what corpus.strip names. Blocks of plain text may end anywhere; others must hold whole documents."""
     steps = [step for name, step in _STEPS.items() if name in settings.strip]
     if not steps:
         return iter(blocks)
     if is_plain:
-        return map(_Lines(steps).cleaned, _whole_lines(blocks, settings.max_record_size))
+        return map(_LineCleaner(steps).cleaned, _whole_lines(blocks, settings.max_record_size))
     return (_cleaned_records(block, steps) for block in blocks)
+
+
+def _without_html(text: bytes) -> bytes:
+    """Remove the tags of one document or line. A comment or a script that ends within it is removed whole."""
+    text = _ESCAPED_TWICE.sub(b"&", text)
+    result = bytearray()
+    unclosed = set()  # so that a missing end tag is searched for only once
+    at = 0
+    while tag := _TAG.search(text, at):
+        result += with_entities_resolved(text[at : tag.start()])
+        at = tag.end()
+        name = (tag["comment"] or tag["name"] or b"").lower()
+        is_opening = not tag["closes"] and not tag[0].endswith(b"/>")
+        if name in _SEPARATING:
+            result += b" "
+        elif name in _ENDS and is_opening:
+            if name not in unclosed and (end := _ENDS[name].search(text, at)):
+                at = end.end()
+            else:
+                unclosed.add(name)
+                result += b" "
+    return bytes(result) + with_entities_resolved(text[at:])
+
+
+def _without_urls(text: bytes) -> bytes:
+    return replaced(_URL, lambda url: b" ", text)
+
+
+# HTML goes first, since a URL may stand in a tag or hold an entity.
+_STEPS = {
+    "html": _Step(lambda text: b"<" in text or b"&" in text, _without_html),
+    "urls": _Step(lambda text: b"://" in text or b"ww." in text or b"WW." in text, _without_urls),
+}
 
 
 def _cleaned_records(block: bytes, steps: list[_Step]) -> bytes:
@@ -39,13 +108,13 @@ def _cleaned_records(block: bytes, steps: list[_Step]) -> bytes:
     return block
 
 
-class _Lines:
-    """Cleans plain text. A line that is left blank ends as one in a record does, or it would part two paragraphs."""
+class _LineCleaner:
+    """A cleaner of plain text. A line that it leaves blank gets a special end, so that it does not end a paragraph."""
 
     def __init__(self, steps: list[_Step]) -> None:
         self._steps = steps
-        self._had_text = False  # the open line, before it was cleaned
-        self._has_text = False
+        self._had_text = False  # whether the unfinished line had text before it was cleaned
+        self._has_text = False  # and after
 
     def cleaned(self, block: bytes) -> bytes:
         return b"".join(map(self._cleaned_run, _short_runs(block)))
@@ -66,13 +135,12 @@ class _Lines:
         if not line.endswith(b"\n"):
             return text
         is_emptied = self._had_text and not self._has_text
-        self._had_text = False
-        self._has_text = False
+        self._had_text = self._has_text = False
         return text + (RECORD_LINE_END if is_emptied else b"\n")
 
 
 def _short_runs(block: bytes) -> Iterator[bytes]:
-    """So that one tag does not send a whole block the slow way, line by line."""
+    """Split a block into runs of a few lines, so that one tag does not make the whole block go line by line."""
     start = 0
     while start < len(block):
         end = block.find(b"\n", start + _RUN_BYTES) + 1 or len(block)
@@ -85,7 +153,7 @@ def _is_blank(text: bytes) -> bool:
 
 
 def _whole_lines(blocks: Iterable[bytes], longest: int) -> Iterator[bytes]:
-    """A line of over `longest` bytes comes in pieces, which do not depend on the blocks."""
+    """Yield blocks of whole lines. A line of over `longest` bytes is cut, at places that no block size changes."""
     held = bytearray()
     for block in blocks:
         held += block
@@ -101,7 +169,7 @@ def _whole_lines(blocks: Iterable[bytes], longest: int) -> Iterator[bytes]:
 
 
 def _cut_in_line(line: bytearray, longest: int) -> int:
-    """Before a tag, or else before a space, so that no tag or URL is cut."""
+    """Return an offset before a tag, or else before a space, so that no tag or URL is cut."""
     for mark in (b"<", b" "):
         if (cut := line.rfind(mark, longest // 2, longest)) > 0:
             return cut
