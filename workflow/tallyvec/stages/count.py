@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tallyvec.config.keys import CountConfig
-from tallyvec.engine.budget import Allowance
+from tallyvec.engine.budget import TASKS_PER_CLUSTER_SLOT, Allowance
 from tallyvec.engine.node import Plan
 from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
@@ -19,7 +19,6 @@ from tallyvec.kernels.counting import DELETED, EDGE, count_rows, translate, wind
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.sizes import MB
 from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.balance import TASKS_PER_CLUSTER_SLOT
 from tallyvec.stages.shared.roles import CountFacts, CountSource, WordSource
 from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, open_parts, read_parts
 from tallyvec.stages.vocab import Vocab
@@ -49,6 +48,7 @@ class CountPlan(Plan):
 
 class Count(CountSource[CountPlan]):
     stage = "count"
+    vocab: Vocab
 
     def __init__(self, vocab: Vocab, settings: CountConfig, name: str | None = None) -> None:
         super().__init__(vocab, vocab.source, settings=settings.model_dump(mode="json"), name=name)

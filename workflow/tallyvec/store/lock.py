@@ -35,7 +35,7 @@ class Hold:
 
     def __init__(self, store: Store, lease: "_Lease | None") -> None:
         self.token = os.urandom(8).hex()
-        self.is_announced = False  # whether the folder names this process as its holder
+        self.is_announced = False  # whether the folder's holder file names this process
         self._store = store
         self._lease = lease
 

@@ -82,7 +82,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Headway:
-    """This is the progress of an unfinished node, as `status` reads it."""
+    """An unfinished node stores its progress, for `status` to read."""
 
     tasks: int  # expected in all
     retired: int  # finished tasks whose receipts have been deleted

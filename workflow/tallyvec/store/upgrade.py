@@ -1,9 +1,9 @@
 """What earlier releases wrote is upgraded here, in memory, as it is read. The folder itself is left as it is.
 
 The functions work on parsed JSON, before it is validated, so the rest of the package sees only today's format.
-Three things cannot be made up afterwards, and stay marked in the upgraded data: the rules by which a vocabulary's
-words were normalized (`token_rules`), token ids that are plain Zarr arrays (`is_bundled`), and the missing
-checksums of format 1's chunks and of the first contexts stage's file names.
+What cannot be made up afterwards stays visible: the rules by which a vocabulary's words were normalized
+(`token_rules`), token ids that are plain Zarr arrays (`is_bundled`), format 1's lack of chunk checksums in an array's
+metadata, and a `lengths` table without the column that tells files apart.
 """
 
 from typing import Any

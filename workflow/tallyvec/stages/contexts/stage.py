@@ -55,6 +55,7 @@ class ContextPlan(Plan):
 class Contexts(WordNode[ContextPlan, ContextFacts]):
     stage = "contexts"
     version = 2
+    vocab: Vocab
 
     def __init__(self, slices: Slices, vocab: Vocab, settings: CountConfig) -> None:
         described = settings.model_dump(mode="json", include={"window", "rare_words"})

@@ -51,7 +51,7 @@ class InputFile:
 
 @dataclass(frozen=True)
 class VocabInputs:
-    """This is what the vocabulary was made from. It is kept when `clean` frees the token ids."""
+    """The vocab stage records its inputs, and they are kept when `clean` frees the token ids."""
 
     files: list[InputFile]
     stopwords: list[str]
