@@ -5,8 +5,6 @@ import sys
 import warnings
 from types import ModuleType
 
-_PYTHON_WITHOUT_GENSIM = (3, 14)  # and later, as in pyproject.toml
-
 
 class TallyvecError(Exception):
     """A failure that the user can act on."""
@@ -24,6 +22,22 @@ class InputError(TallyvecError, ValueError):
     """An input file is missing, malformed or ambiguous."""
 
     exit_code = 2
+
+
+class ReaderMemoryError(InputError):
+    """A file can be read only with `need` bytes of memory, or else by the `remedy`."""
+
+    def __init__(self, need: int, cause: str, remedy: str, place: str = "") -> None:
+        super().__init__(need, cause, remedy)
+        self.need, self.cause, self.remedy = need, cause, remedy
+        self.place = place  # if empty, a caller that knows the file fills it in
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}. To read it, {self.remedy}."
+
+
+class ZstdWindowError(ReaderMemoryError):
+    """A zstd file's window does not fit in memory."""
 
 
 class UnknownWordError(TallyvecError, KeyError):
@@ -67,7 +81,7 @@ def warn(message: str) -> None:
 
 def missing_extra(package: str, extra: str, purpose: str) -> ConfigError:
     remedy = f"In your clone of tallyvec, run: pip install '.[{extra}]' (this installs tallyvec[{extra}])"
-    if extra == "gensim" and sys.version_info >= _PYTHON_WITHOUT_GENSIM:
+    if extra == "gensim" and sys.version_info >= (3, 14):  # as in pyproject.toml
         remedy = (
             "tallyvec[gensim] leaves it out from Python 3.14 on, for which gensim 4.4 has no wheel. "
             "Use Python 3.13, or try: pip install gensim (this may need a C compiler)"

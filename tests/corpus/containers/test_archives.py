@@ -12,14 +12,14 @@ import pytest
 from archives import tarred, unpacked, zipped
 from tallyvec import ConfigError, InputError, TallyvecWarning
 from tallyvec.config.file import load_config
-from tallyvec.corpus.containers import tars
+from tallyvec.corpus.containers.archives import SMALL_TAR, tar_members
 from tallyvec.corpus.containers.block_file import joined
 from tallyvec.corpus.containers.members import UnpackOptions
 from tallyvec.corpus.files.archive_members import MemberChoice
 from tallyvec.corpus.files.list_corpus import list_corpus
 
 RECORD = b'{"text": "a b"}\n'
-PADDING = (".padding", bytes(tars.SMALL_TAR))  # so that a compressed tar is read in one pass
+PADDING = (".padding", bytes(SMALL_TAR))  # so that a compressed tar is read in one pass
 PACKERS = {
     "a.zip": zipped,
     "a.tar": tarred,
@@ -79,7 +79,7 @@ def test_clearing_the_undocumented_list_of_a_tarfile_frees_its_headers():
     file = joined([directory.tobuf()] * 1000 + [content])
     tracemalloc.start()
     try:
-        assert [name for name, _ in tars.tar_members(file, "t", MemberChoice(), "auto")] == ["t/a.txt"]
+        assert [name for name, _ in tar_members(file, "t", MemberChoice(), "auto")] == ["t/a.txt"]
         assert tracemalloc.get_traced_memory()[1] < 200_000
     finally:
         tracemalloc.stop()

@@ -143,6 +143,8 @@ def test_an_ambiguous_field_is_not_read_again_once_its_format_is_given(project):
     project.settings["slices"]["date_format"] = "%m/%d/%Y"
     assert documents(project.run(until="slicecounts")) == {"2020-04": 1, "2020-05": 1}
     assert "tokenize" not in project.computed
+    project.settings["slices"]["every"] = "decade"
+    assert project.run(until="slicecounts").slice(2020).name == "2020s"  # a decade also goes by its first year
 
 
 def test_labels_that_differ_in_case_or_spacing_share_the_commonest_spelling(project):
@@ -159,8 +161,3 @@ def test_only_slices_with_an_order_have_positions():
     assert positions_of(["1", "2", "10"]) == [1, 2, 10]
     assert positions_of(["0..1", "1..50"]) == [0, 1]
     assert positions_of(["Democratic", "Whig"]) is None
-
-
-def test_a_decade_goes_by_its_first_year(project):
-    write(project, ["1799-12-03", "1800-11-22"], every="decade")
-    assert project.run(until="slicecounts").slice(1790).name == "1790s"

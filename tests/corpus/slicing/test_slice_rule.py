@@ -90,7 +90,7 @@ def test_edges_may_be_python_values():
         ({"by": "day", "date_format": "%Y"}, "needs slices.every"),
         ({"by": "day", "every": "year", "date_format": "dd/mm/yyyy"}, "such as '%d/%m/%Y'"),
         ({"by": "day", "every": "year", "date_format": "%Y %Q"}, "such as '%d/%m/%Y'"),
-        ({"by": "path", "pattern": "(a"}, "slices.pattern: is no regular expression"),
+        ({"by": "path", "pattern": "(a"}, "regular expression"),
     ],
 )
 def test_a_mistake_is_named(slices, words):

@@ -1,5 +1,6 @@
 """These stages import a co-occurrence matrix and its words, in place of those that count them from text."""
 
+import itertools
 import logging
 import math
 from collections.abc import Iterator, Mapping
@@ -188,9 +189,8 @@ class ImportedCells(CountSource[CellsPlan]):
                 f"{source.matrix.name}: the counts range so widely that they are rounded to multiples of "
                 f"{1 / denominator:.2g}, and the smallest is {scale.smallest:.2g}. Drop the smallest counts."
             )
-        starts = range(0, scale.cells, plan.piece_cells)
-        pieces = [(start, min(scale.cells, start + plan.piece_cells)) for start in starts]
-        tasks = [SortCells(f"{work.data}/cells-{a}-{b}", reading.path, a, b, words, denominator) for a, b in pieces]
+        ranges = itertools.pairwise([*range(0, scale.cells, plan.piece_cells), scale.cells])
+        tasks = [SortCells(f"{work.data}/cells-{a}-{b}", reading.path, a, b, words, denominator) for a, b in ranges]
         bands = work.run(tasks)
         symmetric = not any(sum(terms) % 2**64 for terms in zip(*(band.asymmetry for band in bands), strict=True))
         return CountFacts(tuple(task.path for task in tasks), sum(band.cells for band in bands), denominator, symmetric)

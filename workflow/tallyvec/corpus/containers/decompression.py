@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import IO, Any, cast
 
 from tallyvec.corpus.containers.block_file import Readable, blocks_of, joined
-from tallyvec.corpus.memory_limit import ZstdWindowError
+from tallyvec.errors import ZstdWindowError
 from tallyvec.sizes import format_size
 
 if sys.version_info >= (3, 14):

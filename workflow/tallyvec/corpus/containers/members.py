@@ -7,7 +7,6 @@ import itertools
 import logging
 import lzma
 import re
-import sys
 import tarfile
 import tempfile
 import zipfile
@@ -16,15 +15,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import IO
 
+from tallyvec.corpus.containers.archives import SMALL_TAR, tar_members, zip_members
 from tallyvec.corpus.containers.block_file import blocks_of, joined
 from tallyvec.corpus.containers.decompression import COMPRESSIONS, DEFAULT_ZSTD_WINDOW, decompressed, zstd
 from tallyvec.corpus.containers.failed_downloads import refuse_error_page, refuse_lfs_pointer
 from tallyvec.corpus.containers.signatures import container_of, signature_damage
-from tallyvec.corpus.containers.tars import SMALL_TAR, tar_members
-from tallyvec.corpus.containers.zips import zip_members
 from tallyvec.corpus.files.archive_members import MemberChoice
-from tallyvec.corpus.memory_limit import ReaderMemoryError
-from tallyvec.errors import InputError
+from tallyvec.errors import InputError, ReaderMemoryError
 from tallyvec.urls import without_query_hash
 
 logger = logging.getLogger(__name__)
@@ -41,13 +38,10 @@ BAD_DATA = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfi
 class Stream:
     """A named file that is read once, in order. Its first bytes are also kept in `head`."""
 
-    def __init__(self, name: str, file: IO[bytes], *, limit: int = sys.maxsize, unpacked: bool = False) -> None:
-        self.name = name
-        self._file = file
-        self._left = limit
-        self._unpacked = unpacked
-        self.head = self._pull(HEAD_BYTES)
-        self._unread = self.head
+    def __init__(self, name: str, file: IO[bytes], *, unpacked: bool = False) -> None:
+        self.name, self._file, self._unpacked = name, file, unpacked
+        self._at_end = False
+        self.head = self._unread = self._pull(HEAD_BYTES)
 
     def read(self, size: int) -> bytes:
         ready = self._unread[:size]
@@ -71,8 +65,7 @@ class Stream:
             yield self._file
             return
         with tempfile.TemporaryFile() as copy:
-            while block := self.read(HEAD_BYTES):
-                copy.write(block)
+            copy.writelines(blocks_of(self, HEAD_BYTES))
             yield copy
 
     def as_file(self, small: int) -> IO[bytes]:
@@ -86,12 +79,11 @@ class Stream:
         return joined(itertools.chain([start], blocks_of(self, HEAD_BYTES)))
 
     def _pull(self, size: int) -> bytes:
-        size = min(size, self._left)
-        if not size:
+        if self._at_end or not size:
             return b""
         with reporting_damage(self.name) if self._unpacked else contextlib.nullcontext():
             data = self._file.read(size)
-        self._left = self._left - size if len(data) == size else 0  # these files give less only at their end
+        self._at_end = len(data) < size  # buffered files give less only at their end
         return data
 
 
@@ -129,9 +121,7 @@ def _check_plain(stream: Stream, was_compressed: bool) -> None:
     if was_compressed:  # then its last suffix is accounted for
         name = COMPRESSED_SUFFIX.sub("", name)
     suffix = name.rpartition(".")[2] if "." in name else ""
-    expected = _KIND_BY_SUFFIX.get(suffix)
-    if was_compressed and expected != "tar":
-        expected = None
+    expected = _KIND_BY_SUFFIX.get(suffix) if suffix == "tar" or not was_compressed else None
     refuse_lfs_pointer(stream.name, stream.head)
     if expected or suffix in _OTHER_BINARY_SUFFIXES:
         refuse_error_page(stream.name, stream.head)
@@ -158,10 +148,8 @@ def reporting_damage(name: str) -> Iterator[None]:
     except ReaderMemoryError as error:
         error.place = error.place or name
         raise
-    except InputError:
-        raise
     except (*BAD_DATA, ValueError, NotImplementedError) as error:
-        if is_io_failure(error):
+        if isinstance(error, InputError) or is_io_failure(error):
             raise
         raise _damaged(name, str(error)) from None
 

@@ -41,6 +41,10 @@ def read_words(file: SourceFile, options: Mapping[str, Any], encoding: str) -> t
     return parser.lexicon.words.text.copy(), counts  # the copy frees the lexicon's spare capacity
 
 
+class _LineError(Exception):
+    """A line is malformed. The message continues a sentence that starts with the line."""
+
+
 class _WordListParser:
     """This collects a list's words and counts. The first line sets the format of all the others."""
 
@@ -60,6 +64,8 @@ class _WordListParser:
             except UnicodeDecodeError:
                 remedy = EncodingRemedy(b"\n".join(lines), self._encoding)
                 raise self._error(number, f"the bytes are not valid text. {remedy}.") from None
+            except _LineError as error:
+                raise self._error(number, f"{quoted(line)} {error}") from None
         if not words:
             return
         known, first_line = self.lexicon.size, 2 if self._format == "csv" else 1
@@ -69,9 +75,6 @@ class _WordListParser:
             raise self._error(first_line + known + at, f"{cause}. Give each row of the matrix a word of its own.")
 
     def _parse(self, number: int, line: str) -> str | None:
-        def bad_line(problem: str) -> InputError:
-            return self._error(number, f"{quoted(line.encode())} {problem}")
-
         if not line.strip():
             self._first_blank_line = self._first_blank_line or number
             return None
@@ -85,22 +88,22 @@ class _WordListParser:
         word, count = line, None
         if self._format == "counts":
             if not (match := _COUNTED_WORD.fullmatch(line)):
-                raise bad_line("is not a word and its count, as line 1 is. Give a count on every line or on none.")
+                raise _LineError("is not a word and its count, as line 1 is. Give a count on every line or on none.")
             word, count = match.groups()
         elif self._format == "csv":
             try:
                 index, word, count = next(csv.reader([line], strict=True))
             except (csv.Error, ValueError):
-                raise bad_line("is not an id, a word and a count. Mend it, or export the vocabulary again.") from None
+                raise _LineError("is not an id, a word and a count. Mend it, or export the words again.") from None
             if index != str(len(self.counts)) or not word:
-                raise bad_line(f"should have the id {len(self.counts)} and a word. Keep every row, in order of id.")
+                raise _LineError(f"should have the id {len(self.counts)} and a word. Keep every row, in order of id.")
             word = word[1:] if _ESCAPED_FORMULA.match(word) else word
         if count is not None:
             if not _WORD_COUNT.fullmatch(count) or int(count) < 1:
-                raise bad_line("has a count that is not a whole number from 1, of up to 18 digits. Mend it.")
+                raise _LineError("has a count that is not a whole number from 1, of up to 18 digits. Mend it.")
             self.counts.append(int(count))
         if _WHITESPACE.search(word):
-            raise bad_line("has whitespace in its word. Join its parts with _, and give a count on all lines or none.")
+            raise _LineError("has whitespace in its word. Join its parts with _, and give all lines a count or none.")
         return unicodedata.normalize("NFC", word)
 
     def _error(self, line: int, message: str) -> InputError:

@@ -39,10 +39,8 @@ def dataset_file(name: str) -> Path:
         cache_folder().mkdir(parents=True, exist_ok=True)
         return {"sample": _sample, "ptb": _ptb}[name]()
     except OSError as error:
-        raise StorageError(
-            f"Cannot keep the data set {name} in {cache_folder()}: {error.strerror}. "
-            "Set TALLYVEC_CACHE to a folder that you can write."
-        ) from None
+        cause = f"Cannot keep the data set {name} in {cache_folder()}: {error.strerror}"
+        raise StorageError(f"{cause}. Set TALLYVEC_CACHE to a folder that you can write.") from None
 
 
 def _ptb() -> Path:

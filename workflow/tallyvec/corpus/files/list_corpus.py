@@ -4,9 +4,8 @@ import functools
 import itertools
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from tallyvec.config.keys import Config
 from tallyvec.corpus.files.archive_members import is_archive
@@ -14,11 +13,10 @@ from tallyvec.corpus.files.datasets import dataset_file
 from tallyvec.corpus.files.list_local import list_local, local_file
 from tallyvec.corpus.files.list_remote import list_remote
 from tallyvec.corpus.files.listing import LeftOut, Listing, left_out_line
-from tallyvec.corpus.files.open_file import read_head, reporting_missing
+from tallyvec.corpus.files.open_file import read_head, with_version
 from tallyvec.corpus.files.patterns import WILDCARD, Exclusions, split_path
 from tallyvec.corpus.files.refuse_copies import refuse_copies
 from tallyvec.corpus.files.refuse_split_archives import refuse_split_archives
-from tallyvec.corpus.files.remote_file import with_hash
 from tallyvec.corpus.files.skip_metadata import skip_metadata
 from tallyvec.corpus.files.skip_unlisted import skip_unlisted
 from tallyvec.corpus.files.source_file import SourceFile
@@ -51,7 +49,7 @@ def list_corpus(config: Config, *, hashing: bool = True) -> Corpus:
     if not (hashing and (unversioned := sum(not file.version for file in corpus.files))):
         return corpus
     logger.info("Hashing %d of %d files, which have no ETag or modification time", unversioned, len(corpus.files))
-    return replace(corpus, files=[_with_version(file, config.corpus_options) for file in corpus.files])
+    return replace(corpus, files=[with_version(file, config.corpus_options) for file in corpus.files])
 
 
 def named_file(key: str, config: Config) -> SourceFile:
@@ -63,7 +61,7 @@ def named_file(key: str, config: Config) -> SourceFile:
         raise InputError(f"corpus.{key}: there is no file {redact(pattern)}. The key names one file, not a pattern.")
     if others:
         raise InputError(f"corpus.{key}: {redact(pattern)} matches {len(others) + 1:,} files. Name one.")
-    return _with_version(first.file, config.corpus_options)
+    return with_version(first.file, config.corpus_options)
 
 
 def changed_files(config: Config, files: Sequence[SourceFile]) -> list[str]:
@@ -148,11 +146,6 @@ def _merge(config: Config, listings: Sequence[Listing]) -> list[SourceFile]:
             )
         files[address] = replace(files[address], overrides=overrides)
     return sorted(files.values(), key=lambda file: file.name)
-
-
-def _with_version(file: SourceFile, options: Mapping[str, Any]) -> SourceFile:
-    with reporting_missing(file):
-        return file if file.version else with_hash(file, options)
 
 
 def _unmatched_warnings(patterns: Sequence[str]) -> list[str]:

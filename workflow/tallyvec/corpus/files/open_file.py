@@ -4,10 +4,10 @@ import contextlib
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from tallyvec.corpus.files.list_local import local_file
-from tallyvec.corpus.files.remote_file import RemoteFile, stat_again
+from tallyvec.corpus.files.remote_file import RemoteFile, stat_again, with_hash
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.urls import is_url, redact
@@ -18,7 +18,7 @@ _HEAD_BYTES = 4096  # enough to recognise an archive or a dataset card
 @contextlib.contextmanager
 def open_file(file: SourceFile, options: Mapping[str, Any]) -> Iterator[BinaryIO]:
     """Open a corpus file. Leaving the block raises InputError if the file has changed since it was listed."""
-    with reporting_missing(file):
+    with _reporting_missing(file):
         with _open(file, options) as raw:
             try:
                 yield raw
@@ -43,9 +43,7 @@ def read_head(file: SourceFile, options: Mapping[str, Any]) -> bytes:
 
 
 def _open(file: SourceFile, options: Mapping[str, Any]) -> BinaryIO:
-    if not is_url(file.location):
-        return open(file.location, "rb")
-    return cast(BinaryIO, io.BufferedReader(RemoteFile(file, options)))
+    return io.BufferedReader(RemoteFile(file, options)) if is_url(file.location) else open(file.location, "rb")
 
 
 def has_changed(file: SourceFile, options: Mapping[str, Any]) -> bool:
@@ -53,8 +51,13 @@ def has_changed(file: SourceFile, options: Mapping[str, Any]) -> bool:
     return file.differs_from(now)
 
 
+def with_version(file: SourceFile, options: Mapping[str, Any]) -> SourceFile:
+    with _reporting_missing(file):
+        return file if file.version else with_hash(file, options)
+
+
 @contextlib.contextmanager
-def reporting_missing(file: SourceFile) -> Iterator[None]:
+def _reporting_missing(file: SourceFile) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from tallyvec.store.layout import belongs_to_runs
@@ -18,6 +18,11 @@ _DOT_FILE = re.compile(r"(?:^|/)\.(?!\.?(?:/|\Z))")  # a name that starts with a
 
 def split_path(path: str) -> PathParts:
     return tuple(filter(None, path.split("/")))
+
+
+def folders_above(files: Iterable[PathParts]) -> set[PathParts]:
+    """Return every folder that holds one of the files, at any depth."""
+    return {folder[:depth] for folder in {parts[:-1] for parts in files} for depth in range(len(folder) + 1)}
 
 
 def is_clutter(path: str) -> bool:

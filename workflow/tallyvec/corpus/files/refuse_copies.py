@@ -8,7 +8,7 @@ import zipfile
 
 from tallyvec.corpus.files.archive_members import is_archive, member_path
 from tallyvec.corpus.files.listing import Listing
-from tallyvec.corpus.files.patterns import is_hidden
+from tallyvec.corpus.files.patterns import folders_above, is_hidden, split_path
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.urls import is_url
@@ -25,8 +25,7 @@ def refuse_copies(listing: Listing) -> None:
     if not packed:
         return
     plain = files.keys() - packed.keys()
-    parents = [folder.split("/") for folder in set(map(posixpath.dirname, plain))]
-    folders = {"/".join(parts[:depth]) for parts in parents for depth in range(len(parts) + 1)}
+    folders = set(map("/".join, folders_above(map(split_path, plain))))
     first_of: dict[str, str] = {}  # by the name that it unpacks to
     for path, end in packed.items():
         stem = path[: end.start()]

@@ -3,7 +3,7 @@
 import re
 
 from tallyvec.corpus.files.listing import ListedFile, Listing, Reason
-from tallyvec.corpus.files.patterns import WILDCARD, PathParts, split_path
+from tallyvec.corpus.files.patterns import WILDCARD, PathParts, folders_above, split_path
 from tallyvec.corpus.files.source_file import ReadHead
 
 # No text has such a name, so it also shows that its folder is a dataset's.
@@ -44,7 +44,7 @@ def skip_metadata(listing: Listing, pattern: str, head_of: ReadHead) -> None:
     others = [parts for address, (_, parts) in listing.found.items() if parts and address not in suspects]
     marked = {each.parts[:-1] for each in suspects.values() if _marks_a_dataset(each, head_of)}
     data = {parts for parts in others if parts[:-1] in marked or _DATA.search(parts[-1])}
-    datasets = marked | (_folders_above(data) - _folders_above(set(others) - data))
+    datasets = marked | (folders_above(data) - folders_above(set(others) - data))
     with_arrow = {parts[:-1] for parts in others if parts[-1].endswith(".arrow")}
     spelled_out = split_path(pattern)[-1] if WILDCARD.search(pattern) else None
     for address, (_, parts) in suspects.items():
@@ -71,7 +71,3 @@ def _marks_a_dataset(listed: ListedFile, head_of: ReadHead) -> bool:
         return bool(_BOOKKEEPING.fullmatch(listed.parts[-1]))
     header = _CARD_HEADER.match(head_of(listed.file))
     return bool(header and _CARD_KEY.search(header[1]))
-
-
-def _folders_above(files: set[PathParts]) -> set[PathParts]:
-    return {folder[:depth] for folder in {parts[:-1] for parts in files} for depth in range(len(folder) + 1)}

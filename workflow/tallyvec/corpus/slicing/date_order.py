@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -44,12 +45,9 @@ class DateSurvey:
 
     @classmethod
     def merged(cls, surveys: Iterable["DateSurvey"]) -> "DateSurvey":
-        whole = cls()
-        for survey in surveys:
-            whole.digits = survey.digits | whole.digits
-            whole.ruled_out = survey.ruled_out | whole.ruled_out
-            whole.conflicts = survey.conflicts | whole.conflicts
-        return whole
+        """Combine surveys, keeping the earliest example of each finding."""
+        findings = zip(*((each.digits, each.ruled_out, each.conflicts) for each in surveys), strict=True)
+        return cls(*(dict(ChainMap(*dicts)) for dicts in findings))
 
     def order(self, field_name: str) -> str:
         """Return an order that fits every value. Where several do, they must give the same slices."""

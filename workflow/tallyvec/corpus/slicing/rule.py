@@ -19,7 +19,6 @@ from tallyvec.errors import ConfigError
 
 LONGEST_NAME = 1000  # characters
 _GARBLED = re.compile("[\u2500-\u259f]")  # what cp437, a zip's default, makes of most names in other code pages
-_EARLIEST_YEAR, _LATEST_YEAR = 1500, 2100  # numeric edges between these are years
 
 
 @dataclass(frozen=True)
@@ -104,9 +103,8 @@ class SliceRule:
 
     def commonest_spellings(self, documents: Mapping[str, int]) -> dict[str, str]:
         """Map each name to the spelling of it that the most documents have."""
-        chosen: dict[str, str] = {}
-        for name in sorted(documents, key=lambda name: (-documents[name], name)):
-            chosen.setdefault(self.key_of(name), name)
+        commonest_last = sorted(documents, key=lambda name: (-documents[name], name), reverse=True)
+        chosen = {self.key_of(name): name for name in commonest_last}
         return {name: chosen[self.key_of(name)] for name in documents}
 
     @cached_property
@@ -118,9 +116,8 @@ class SliceRule:
         """Sort the slices' names, with numbers by value. With `slices.edges`, return all bins, even empty ones."""
         if self.bins:
             return self.bins
-        if all(as_number(name) is not None for name in names):
-            return sorted(names, key=lambda name: (Decimal(name), name))
-        return sorted(names, key=lambda name: (_natural_key(name), name))
+        are_numbers = all(as_number(name) is not None for name in names)
+        return sorted(names, key=lambda name: (Decimal(name) if are_numbers else _natural_key(name), name))
 
     def refuse_too_many(self, names: Collection[str]) -> None:
         if len(names) > MOST_SLICES and len(set(map(self.key_of, names))) > MOST_SLICES:
@@ -145,7 +142,7 @@ class SliceRule:
     @cached_property
     def _has_year_edges(self) -> bool:
         numbers = [edge for edge in self._edges if isinstance(edge, Decimal)]
-        are_years = [_EARLIEST_YEAR <= number <= _LATEST_YEAR for number in numbers]
+        are_years = [1500 <= number <= 2100 for number in numbers]
         # The outer edges may stand for no limit, as in [0, 1900, 9999].
         return any(are_years) and all(are_years[1:-1]) and numbers[-1] < 10_000
 

@@ -1,20 +1,22 @@
-"""These functions read the chosen members of a tar.
+"""These functions read the chosen members of a zip or tar. Of two members with one path, the later counts.
 
 A tar has no directory. Where its headers can be read beforehand at little cost, it is treated like a zip. A large
 compressed tar would have to be decompressed twice for that, so it is read in one pass, and checked at its end.
 """
 
+import contextlib
 import itertools
 import logging
 import posixpath
 import shutil
 import tarfile
 import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from tallyvec.corpus.containers.block_file import blocks_of, joined, read_range
-from tallyvec.corpus.files.archive_members import MemberChoice, decode_name, member_path
+from tallyvec.corpus.files.archive_members import MemberChoice, decode_name, member_path, zip_member_name
 from tallyvec.corpus.files.patterns import split_path
 from tallyvec.corpus.files.skip_metadata import may_be_metadata
 from tallyvec.corpus.files.skip_unlisted import is_data_file
@@ -30,8 +32,48 @@ _BLOCK_BYTES = 1 << 16
 _Members = Iterator[tuple[str, IO[bytes]]]
 
 
+def zip_members(file: IO[bytes], name: str, choice: MemberChoice, encoding: str, indices: range | None) -> _Members:
+    """Yield the name and content of each member to read, among the directory's entries at `indices`."""
+    file.seek(0)
+    starts_with_a_member = file.read(4) == b"PK\x03\x04"
+    with zipfile.ZipFile(file) as archive:
+        if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+            raise InputError(f"{name} is a binary office document. Save it as text or CSV, or leave it out.")
+        entries = archive.infolist()
+        _check_directory(entries, starts_with_a_member)
+        names = {each: zip_member_name(each.orig_filename, each.flag_bits, each.extra, encoding) for each in entries}
+        latest = {member_path(names[entry]): entry for entry in entries if not names[entry].endswith("/")}
+
+        def open_member(entry: zipfile.ZipInfo) -> IO[bytes]:
+            try:
+                return archive.open(entry)
+            except RuntimeError:
+                cause = f"{name}/{names[entry]} is encrypted or has a rare compression"
+                raise InputError(f"{cause}. Unpack the archive first.") from None
+
+        wanted = {latest[path] for path in choice.among(name, latest, lambda path: open_member(latest[path]).read())}
+        for entry in entries[indices.start : indices.stop] if indices else entries:
+            if entry in wanted:
+                with open_member(entry) as member:
+                    yield f"{name}/{names[entry]}", member
+            else:
+                # Damage may have given it that name. Opening it compares the name with the member's own header.
+                with contextlib.suppress(RuntimeError):
+                    archive.open(entry).close()
+                logger.debug("%s/%s: left out, as hidden, unwanted, replaced or a folder", name, names[entry])
+
+
+def _check_directory(entries: list[zipfile.ZipInfo], starts_with_a_member: bool) -> None:
+    """Raise if the directory hides a member. It has no checksum, and zipfile does not notice."""
+    if starts_with_a_member and all(entry.header_offset for entry in entries):
+        raise zipfile.BadZipFile("its directory leaves out the first member")
+    for entry in entries:
+        if b"PK\x01\x02" in entry.comment + entry.extra:  # the signature of a directory entry
+            raise zipfile.BadZipFile(f"the directory's entry for {entry.filename} runs over the next")
+
+
 def tar_members(file: IO[bytes], name: str, choice: MemberChoice, encoding: str) -> _Members:
-    """Yield each member to read, with its name. Of two with one path the later counts, as after `tar --update`."""
+    """Yield the name and content of each member to read."""
     mode, most_ahead = ("r:", _MOST_HEADERS_AHEAD) if file.seekable() else ("r|", 0)
     with tarfile.open(fileobj=file, mode=mode, encoding="utf-8") as tar:  # type: ignore[call-overload]
         entries = _regular_files(tar, name, encoding)
