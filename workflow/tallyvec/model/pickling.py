@@ -1,7 +1,7 @@
 """Restoring pickled models and query results, including those of earlier releases.
 
 A new pickle names only `tallyvec.results`, `Model` and the two `restore` functions here, so none of these may move.
-This module is imported at start-up, so it imports the rest only when they are needed.
+This module is imported at start-up, so its functions import what they need.
 """
 
 import sys

@@ -23,17 +23,12 @@ def showing_progress(is_wanted: bool = True) -> Iterator[Show]:
             bar = bars.add_task("", total=None)
             yield lambda step, share: bars.update(bar, description=step, completed=share, total=1)
     else:
-        yield _ProgressLines().show
+        last_step, printed_at = "", 0.0
 
+        def show(step: str, share: float) -> None:
+            nonlocal last_step, printed_at
+            if step != last_step or time.monotonic() - printed_at > _LINE_EVERY:
+                print(step if step != last_step else f"{step}: {share:.0%}", file=sys.stderr)
+                last_step, printed_at = step, time.monotonic()
 
-class _ProgressLines:
-    def __init__(self) -> None:
-        self._step = ""
-        self._printed_at = 0.0
-
-    def show(self, step: str, share: float) -> None:
-        is_new = step != self._step
-        if is_new or time.monotonic() - self._printed_at > _LINE_EVERY:
-            print(step if is_new else f"{step}: {share:.0%}", file=sys.stderr)
-            self._step = step
-            self._printed_at = time.monotonic()
+        yield show

@@ -56,7 +56,7 @@ class DenseRows:
         words, dims = self.view.shape
         size = words * (dims + 1) * self.view.dtype.itemsize  # with each row's length
         limit = CACHE_SHARE * min(available_memory(), self._memory_limit or math.inf)
-        choice = "held" if size <= limit else "streamed"
+        choice = "cached" if size <= limit else "streamed"
         logger.info("The vectors are %s: they take %s, and may take %s", choice, format_size(size), format_size(limit))
         return size <= limit
 

@@ -66,8 +66,7 @@ class Vocabulary:
     def __init__(self, files: VocabFiles, tokenizer: QueryTokenizer) -> None:
         self._files = files
         self._tokenizer = tokenizer
-        self._all = self._index = _WordIndex(files.load("words").tobytes())
-        self._rows: Array | None = None  # in a subset, each word's row in `_all`
+        self._all = self._index = _WordIndex(files.load("words").tobytes())  # they differ in a subset
 
     def with_counts(self, counts: Array) -> Self:
         """Return the same words with other counts. The two vocabularies share their index."""
@@ -82,7 +81,6 @@ class Vocabulary:
         is_chosen[rows] = True
         lines = np.frombuffer(self.lines(), np.uint8)[np.repeat(is_chosen, np.diff(self.starts))]
         other._index = _WordIndex(lines.tobytes())
-        other._rows = rows if self._rows is None else self._rows[rows]
         return other
 
     def __len__(self) -> int:
@@ -123,7 +121,7 @@ class Vocabulary:
             raise TypeError(f"a word is a string, not {type(word).__name__}")
         for spell in (str, self.normalize, self._tokenizer.as_one_token):
             if (row := self._all.find(spell(word))) is not None:
-                return row if self._rows is None else self._index.find(self._all.words(row, row + 1)[0])
+                return row if self._index is self._all else self._index.find(self._all.words(row, row + 1)[0])
         return None
 
     def index(self, word: str) -> int:
