@@ -88,6 +88,6 @@ class QueryTokenizer:
         may_split = self.segmenter or (self._settings["tokenizer"] == "words" and not text.isalnum())
         if not (may_split and (tokenizer := self.load())):
             return []
-        from tallyvec.corpus.formats.text.plain import documents
+        from tallyvec.corpus.formats.batches import marked_text
 
-        return tokenizer.without_line_ends().split_records([documents([text])])[0]
+        return tokenizer.without_line_ends().split_records([marked_text([text])])[0]
