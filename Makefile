@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench notebooks
+.PHONY: run test lint bench docs notebooks
 
 run: .venv/has-base
 	$(BIN)/tallyvec run config.yaml
@@ -20,6 +20,9 @@ lint: .venv/has-lint
 bench: .venv/has-bench
 	@test -n "$(CORPUS)" || { echo 'Name a corpus: make bench CORPUS=text.txt [ARGS="--only speed"]'; exit 2; }
 	$(BIN)/python benchmarks/run.py "$(CORPUS)" $(ARGS)
+
+docs: .venv/has-test
+	$(BIN)/python docs/generate.py
 
 notebooks: .venv/has-test
 	$(BIN)/python notebooks/refresh.py

@@ -1,6 +1,5 @@
 """The options of `compute.cluster` that pass through to dask-jobqueue. Messages never quote their values."""
 
-import difflib
 import inspect
 import os
 from collections.abc import Collection, Mapping
@@ -9,6 +8,7 @@ from typing import Any
 from distributed import Scheduler
 
 from tallyvec.config.keys import ClusterConfig
+from tallyvec.config.suggestions import closest
 from tallyvec.errors import ConfigError
 
 _CLUSTER_OPTIONS = ("scheduler_options", "shared_temp_directory", "security")  # the others are a job's
@@ -55,7 +55,7 @@ def _refuse_unknown(given: Collection[str], known: set[str], section: str, inste
     for key in given:
         if key in known:
             continue
-        nearest = instead.get(key) or next(iter(difflib.get_close_matches(key, known, 1)), None)
+        nearest = instead.get(key) or closest(key, sorted(known))
         remedy = f"Did you mean {section}.{nearest}?" if nearest else "See docs/clusters.md."
         raise ConfigError(f"unknown key {section}.{key}. {remedy}")
 
