@@ -60,11 +60,15 @@ class _LocalExecutor:
 
 
 def _compute_graph(submit: Callable[..., Any], slots: int, jobs: dict[int, Job], on_done: OnDone) -> None:
-    def after_task(key: tuple[str, int], report: Report, *_: Any) -> None:
-        on_done(key[1], report)
+    # Dask starts independent tasks in descending order of their keys, and a stage lists its largest tasks first.
+    last = max(jobs)
+    indices = {f"{last - index:09} {job!r}": index for index, job in jobs.items()}
+
+    def after_task(key: str, report: Report, *_: Any) -> None:
+        on_done(indices[key], report)
 
     calls = {index: functools.partial(job, *(maker.result for maker, _ in job.sources)) for index, job in jobs.items()}
-    graph = {(repr(jobs[index]), index): (call,) for index, call in calls.items()}
+    graph = {key: (calls[index],) for key, index in indices.items()}
     callbacks = [(None, None, None, after_task, None)]
     get_async(submit, slots, graph, list(graph), callbacks=callbacks, chunksize=1)
 

@@ -9,6 +9,7 @@ from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, unit_rows, unit_rows_above_noise
 from tallyvec.stages.svd.factors import ScaledU
+from tallyvec.store.arrays import ZarrArray
 from tallyvec.store.blocks import Edges, spans
 
 _LEAST_VARIANCE = 1e-6  # of the unit vectors: any less is float32's rounding
@@ -16,7 +17,7 @@ _LEAST_VARIANCE = 1e-6  # of the unit vectors: any less is float32's rounding
 
 @dataclass(frozen=True)
 class Centred:
-    plain: ScaledU
+    plain: ScaledU | ZarrArray
     mean: tuple[float, ...]
 
     def rows(self, context: Context, start: int, stop: int) -> Array:
@@ -48,7 +49,7 @@ class UnitSum:
 @dataclass(frozen=True)
 class SumUnits:
     path: str
-    plain: ScaledU
+    plain: ScaledU | ZarrArray
     start: int
     stop: int
 
