@@ -57,14 +57,6 @@ class Section(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
 
-    LATER_KEYS: ClassVar[tuple[str, ...]] = ()  # those that an earlier release's fingerprints lack
-
-    def described(self) -> dict[str, Any]:
-        """The settings for a fingerprint. A later key is left out at its default, so that finished work is found."""
-        fields = type(self).model_fields
-        unused = {key for key in self.LATER_KEYS if getattr(self, key) == fields[key].default}
-        return self.model_dump(mode="json", exclude=unused)
-
 
 class FileSettings(Section):
     """The keys of `corpus` that may differ from file to file."""
@@ -262,8 +254,6 @@ class CountConfig(Section):
 class PpmiConfig(Section):
     """How counts become measures of association. docs/reference/method.md has the formulas."""
 
-    LATER_KEYS = ("transform",)
-
     transform: Annotated[Literal["ppmi", "root"], Choice] = "ppmi"
     """Positive pointwise mutual information, or the square-root transform."""
     marginals: Annotated[Literal["matrix", "tokens"], Choice] = "matrix"
@@ -297,8 +287,6 @@ class SvdConfig(Section):
 
 class VectorsConfig(Section):
     """How the word vectors are made from the SVD."""
-
-    LATER_KEYS = ("subword_method",)
 
     power: Annotated[Real, Field(ge=-2, le=2)] = 0.5
     """The vectors are `U * S**power`."""
