@@ -1,6 +1,7 @@
 """The manual is current: its examples run, its links lead somewhere, and its generated pages match the code."""
 
 import contextlib
+import json
 import random
 import re
 import runpy
@@ -18,8 +19,12 @@ from nbclient import NotebookClient
 from typer.testing import CliRunner
 
 from helpers import ROOT, small_blocks, topic_corpus
+from tallyvec.api import pipeline
 from tallyvec.cli import app
 from tallyvec.config.file import load_config
+from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.formats.context import ReadContext
+from tallyvec.engine.graph import Graph
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 TOPICS = ["car truck bus drive road", "king queen man woman child", "bread cheese milk eat", "energy oil atomic vigor"]
@@ -103,6 +108,36 @@ def test_the_run_folder_is_read_with_zarr_and_xarray(project):
     for name in ("counts", "ppmi"):
         assert len(list(project.folder.glob(f"runs/sample/*/*/data.zarr/{name}/rows-*"))) > 1
         assert (names[name] != getattr(model, name).to_scipy()).nnz == 0
+
+
+@pytest.fixture(scope="module")
+def contributed():
+    """The names that the examples in CONTRIBUTING.md define."""
+    return follow("CONTRIBUTING.md", __name__=__name__)
+
+
+def test_the_contributed_format_reads_texts_numbers_and_fields(contributed):
+    context = ReadContext("a.quotes", CorpusConfig(paths="a", on_bad_record="skip"), fields=("speaker",))
+    [batch] = contributed["QUOTES"].read([b"Ann: hello\nno speaker\nBo: \xff\nCy: good", b"bye\n"], context)
+    assert batch == (["hello", "goodbye"], [1, 4], [["Ann", "Cy"]])
+    assert context.notes.skips.count == 2
+
+
+def test_the_contributed_stage_runs(contributed, project, monkeypatch):
+    build_graph = pipeline.build_graph
+    monkeypatch.setattr(
+        pipeline, "build_graph", lambda config: Graph(contributed["Logs"](build_graph(config)["vocab"]))
+    )
+    project.write("corpus/a.txt", "a a b")
+    project.run()
+    [result] = project.stored("logs/*/result.json")
+    assert json.loads(result.read_text())["facts"] == {"highest": pytest.approx(np.log(2))}
+
+
+def test_the_contributed_query_answers(contributed, project):
+    project.write("corpus/a.txt", "a b c\nd a\n")
+    stored = project.count()._stored
+    assert [contributed["context_count"](stored, word) for word in "abd"] == [3, 2, 1]
 
 
 def test_every_command_shown_is_valid():
