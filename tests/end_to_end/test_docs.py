@@ -97,7 +97,7 @@ def test_the_textbook_page_gives_the_numbers_that_it_shows():
 
 def test_the_run_folder_is_read_with_zarr_and_xarray(project):
     project.write("corpus/a.txt", topic_corpus(lines=200) + "차 배\n")
-    with small_blocks(40):
+    with small_blocks(10):
         model = project.run({"output": "runs/sample", "svd.dims": 12})
     with contextlib.chdir(project.folder):
         names = follow("docs/reference/run-folder.md")
