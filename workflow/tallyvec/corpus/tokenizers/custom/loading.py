@@ -99,9 +99,7 @@ class PinnedFunction:
         if not for_queries:
             _warn_of_settings(name, loaded)
         is_unknown = not for_queries and (loaded.may_be_stale or (loaded.live and loaded.live.unreadable))
-        data = sorted(
-            (path.name, each) for path, each in loaded.files.items()
-        )  # without folders, as a project may move
+        data = sorted((path.name, each) for path, each in loaded.files.items())  # by name, as a project may move
         digest = uuid.uuid4().hex if is_unknown else _hash(f"{loaded.code_digest} {data} {found.versions()} {state}")
         hashes = frozenset((loaded.files | found.files_written()).values())  # a worker may read the driver's cache
         expected_state = None if loaded.is_reloaded else state
