@@ -45,7 +45,9 @@ def test_a_large_corpus_of_html_is_refused_by_samples(project, monkeypatch):
     assert not project.stored("**/*.done.json")
 
 
-def test_the_refusal_of_text_without_spaces_does_not_depend_on_earlier_runs(project):
+@pytest.mark.parametrize("phrases", [None, ["the mill"]])
+def test_the_refusal_of_text_without_spaces_does_not_depend_on_earlier_runs(project, phrases):
+    project.settings["phrases"] = phrases
     project.write("corpus/a.txt", CHINESE * 3 + "the mill\n")
     for cleans in (False, True):
         with pytest.warns(TallyvecWarning, match="Most of the text is written without spaces"):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from tallyvec.config.keys import Config
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
+from tallyvec.corpus.formats.batches import marked_text
 from tallyvec.corpus.formats.pretokenized import token_text
-from tallyvec.corpus.formats.text.plain import documents
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.corpus.tokenizers.stopwords import list_items
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
@@ -43,7 +43,7 @@ def _phrases_in(entry: str) -> list[str]:
 def split_phrases(entries: Sequence[str], tokenizer: Tokenizer) -> tuple[list[list[str]], list[str]]:
     """Return the tokens of each entry that has at least two, and a warning if other entries have fewer."""
     plain = tokenizer.without_line_ends()
-    splits = plain.split_records([documents(list(entries))])
+    splits = plain.split_records([marked_text(list(entries))])
     phrases = []
     single = []
     for entry, tokens in zip(entries, splits, strict=True):
@@ -57,7 +57,7 @@ def split_phrases(entries: Sequence[str], tokenizer: Tokenizer) -> tuple[list[li
         else:
             single.append(shown)
     if tokenizer.settings.tokenizer == "words":  # a treebank keeps the St. of St. Louis whole
-        whole = plain.split_records([documents([token_text(entry.split()) for entry in entries])])
+        whole = plain.split_records([marked_text([token_text(entry.split()) for entry in entries])])
         phrases += [tokens for tokens, split in zip(whole, splits, strict=True) if len(tokens) > 1 and tokens != split]
     if not single:
         return phrases, []

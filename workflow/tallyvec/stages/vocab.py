@@ -136,10 +136,20 @@ class Vocab(WordSource[VocabPlan]):
         tokenizer = self.tokenize.tokenizer
         work.warnings.extend(unmatched_warnings(self._entries, splits, occurring, tokenizer, self._has_phrases))
         distinct = sum(each.seen for each in sums)
-        corpus = TalliedFigures(**vars(work.facts(self.source).corpus), distinct_tokens=distinct)
+        source = work.facts(self.source)
+        corpus = TalliedFigures(**vars(source.corpus), distinct_tokens=distinct)
         seen = tuple(groups.values())
         phrases = self.source.keep_phrases(work)
-        return VocabFacts(ranked.words, ranked.text_bytes, ranked.tokens, corpus, seen, RULES_VERSION, phrases=phrases)
+        return VocabFacts(
+            ranked.words,
+            ranked.text_bytes,
+            ranked.tokens,
+            corpus,
+            seen,
+            RULES_VERSION,
+            phrases=phrases,
+            text_problems=source.text_problems,
+        )
 
     def check_result(self, result: Result) -> None:
         self.tokenize.check_result(result)  # the tokens may have been freed

@@ -8,8 +8,6 @@ from typing import Literal
 
 from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 
-RULES = 3
-
 JOINER = "_"  # between the words of a phrase
 
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)\u2019(?=\w)")

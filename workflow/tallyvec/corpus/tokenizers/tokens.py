@@ -11,7 +11,6 @@ from tallyvec.corpus.tokenizers.custom.loading import Segment
 from tallyvec.corpus.tokenizers.normalize import nfkc_blocks, normalize, without_invisible_marks
 from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
-from tallyvec.corpus.tokenizers.spacing import Spacing  # noqa: F401
 from tallyvec.corpus.tokenizers.text_checks import TextSigns, count_html
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import INVISIBLE, UNSTABLE, UPPER, WHOLE_TOKEN, cut_points

@@ -128,7 +128,8 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
             for number in range(self._settings.passes):
                 parts, found = self._join_scored(work, plan, parts, number)
                 passes.append(found)
-        return PhrasesFacts(replace(tokenized.corpus, tokens=sum(part.tokens for part in parts)), parts, passes)
+        corpus = replace(tokenized.corpus, tokens=sum(part.tokens for part in parts))
+        return PhrasesFacts(corpus, parts, passes, text_problems=tokenized.text_problems)
 
     def keep_phrases(self, work: Work) -> tuple[tuple[str, ...], ...]:
         kept = []
