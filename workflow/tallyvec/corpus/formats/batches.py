@@ -74,24 +74,28 @@ class BinaryFormat:
 def batched(records: Iterable[Record], context: ReadContext) -> Iterator[Batch]:
     """Group records into batches of about a block, and keep the fields that were asked for."""
     finders = [FieldFinder(name, context) for name in context.fields]
-    texts: list[Any] = []
-    numbers: list[int] = []
-    columns: list[list[object]] = [[] for _ in finders]
-    size = 0
-    for number, text, fields in records:
-        texts.append(text)
-        numbers.append(number)
-        size += len(text) + STRING_OVERHEAD
-        if finders:
-            for at, finder in enumerate(finders):
-                columns[at].append(value := finder.value_in(fields))
-                size += STRING_OVERHEAD + (len(value) if isinstance(value, str) else 0)
-        if size > decoding.BLOCK_BYTES:
-            yield Batch(texts, numbers, columns)
-            texts, numbers, columns, size = [], [], [[] for _ in finders], 0
+    remaining = iter(records)
+    overhead = STRING_OVERHEAD * (1 + len(finders))
+    is_full = True
+    while is_full:
+        texts: list[Any] = []
+        numbers = []
+        columns: list[tuple[FieldFinder, list[object]]] = [(finder, []) for finder in finders]
+        size = 0
+        for number, text, fields in remaining:
+            texts.append(text)
+            numbers.append(number)
+            size += len(text) + overhead
+            for finder, column in columns:
+                column.append(value := finder.value_in(fields))
+                if type(value) is str:
+                    size += len(value)
+            if size > decoding.BLOCK_BYTES:
+                break
+        is_full = size > decoding.BLOCK_BYTES
+        yield Batch(texts, numbers, [column for _, column in columns])
     for finder in finders:
         finder.finish()
-    yield Batch(texts, numbers, columns)
 
 
 def marked_text(texts: Sequence[str] | Sequence[bytes]) -> bytes:

@@ -8,8 +8,11 @@ from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream, unmarked_name
 from tallyvec.corpus.cut_points import LINE_END
 from tallyvec.corpus.decoding import head_text
-from tallyvec.corpus.formats.adapter import ARROW, CONLLU, HTML, MEDIAWIKI, PARQUET, SUBTITLES, WET, WIKIEXTRACTOR
+from tallyvec.corpus.formats.annotated.conllu import CONLLU
+from tallyvec.corpus.formats.annotated.subtitles import SUBTITLES
 from tallyvec.corpus.formats.batches import BinaryFormat, Format
+from tallyvec.corpus.formats.columnar.arrow import ARROW
+from tallyvec.corpus.formats.columnar.parquet import PARQUET
 from tallyvec.corpus.formats.json.layouts import has_an_object_a_line
 from tallyvec.corpus.formats.json.lines import JSONL
 from tallyvec.corpus.formats.json.reader import JSON
@@ -17,6 +20,10 @@ from tallyvec.corpus.formats.tables.reader import CSV
 from tallyvec.corpus.formats.text.misnamed import refuse_misnamed
 from tallyvec.corpus.formats.text.paragraphs import joined_between_blank_lines, line_joiner
 from tallyvec.corpus.formats.text.plain import read_text
+from tallyvec.corpus.formats.web.html import HTML
+from tallyvec.corpus.formats.web.wet import WET
+from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
+from tallyvec.corpus.formats.wiki.wikiextractor import WIKIEXTRACTOR
 from tallyvec.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -8,10 +8,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from tallyvec.corpus.formats.context import RECORD_COPIES as RECORD_COPIES
-from tallyvec.corpus.formats.context import BadRecordError as BadRecordError
-from tallyvec.corpus.formats.context import ReadContext
-from tallyvec.corpus.formats.context import too_large as too_large
+from tallyvec.corpus.formats.context import BadRecordError, ReadContext
 from tallyvec.corpus.tokenizers.normalize import normalize
 from tallyvec.errors import InputError
 
@@ -117,12 +114,13 @@ class FieldFinder:
         self._names: dict[str, None] = {}  # that the records had instead
 
     def value_in(self, record: Mapping[str, object]) -> object:
-        name: str | None = self._field
-        if name not in record:
-            name = next((name for name in record if plain_name(name) == self._plain_name), None)
-        if name is not None:
+        if self._field in record:
             self._is_settled = True
-            return record[name]
+            return record[self._field]
+        for name, value in record.items():
+            if plain_name(name) == self._plain_name:
+                self._is_settled = True
+                return value
         if not self._is_settled:
             self._misses += 1
             if len(self._names) < SHOWN_FIELDS:
@@ -148,6 +146,8 @@ def as_label(value: object) -> str | None:
     """Write a field's value as text, in the same way for every format. An empty or missing value gives None."""
     if isinstance(value, str):
         return (value if value.isascii() else SURROGATES.sub("\ufffd", value)) or None
+    if type(value) is int:
+        return str(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     if isinstance(value, bool):

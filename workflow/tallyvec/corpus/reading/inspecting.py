@@ -20,10 +20,9 @@ from tallyvec.corpus.containers.seek_points import seek_points_of
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.decoding import choose_encoding
 from tallyvec.corpus.files.access import SourceFile, open_file
-from tallyvec.corpus.formats.adapter import PARQUET
 from tallyvec.corpus.formats.batches import BinaryFormat
 from tallyvec.corpus.formats.catalog import TEXT, WRAPPED, format_of
-from tallyvec.corpus.formats.columnar.parquet import row_group_sizes
+from tallyvec.corpus.formats.columnar.parquet import PARQUET, row_group_sizes
 from tallyvec.corpus.formats.context import Notes
 from tallyvec.corpus.reading.byte_ranges import FindBoundary
 from tallyvec.corpus.reading.parsing import boundary_finder

@@ -18,9 +18,9 @@ from tallyvec.corpus.decoding import occurrences
 from tallyvec.corpus.files.access import SourceFile, open_file
 from tallyvec.corpus.files.archived import MemberChoice
 from tallyvec.corpus.files.listing import Listing, Reason
-from tallyvec.corpus.formats.adapter import PARQUET, read_row_groups
 from tallyvec.corpus.formats.batches import Format
 from tallyvec.corpus.formats.catalog import FORMATS
+from tallyvec.corpus.formats.columnar.parquet import PARQUET, read_row_groups
 from tallyvec.corpus.formats.context import Notes, ReadContext, WarnedFiles
 from tallyvec.corpus.reading import parsing
 from tallyvec.corpus.reading.byte_ranges import Span

@@ -50,6 +50,7 @@ class PartWriter:
         self._path = path
         self._passages = passages
         self._ids = np.empty(PART_IDS + _BATCH_BYTES, np.int32)
+        self._length = 0
         self._begin()
 
     def write(self, blocks: Iterable[Array]) -> None:
@@ -71,7 +72,6 @@ class PartWriter:
         self._lexicon = Lexicon.of(Words.parse(np.frombuffer(bytearray(FIRST_WORDS), np.uint8)))
         self._bundle = begin_part(self._context.store, f"{self._path}-{len(self.parts)}")
         self._passages.begin_part(self._bundle)
-        self._length: int = 0
 
     def _is_full(self) -> bool:
         lexicon = self._lexicon
@@ -82,6 +82,7 @@ class PartWriter:
         part = write_part(self._bundle, self._lexicon.words, self._ids[: self._length])
         self.parts.append(replace(part, passages=self._passages.end_part(self._length)))
         self._bundle.close()
+        self._length = 0
         self._begin()
 
 

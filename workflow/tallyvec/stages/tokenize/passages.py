@@ -76,12 +76,14 @@ class PassageWriter:
         is_first = np.append(True, ends[1:] != ends[:-1])  # of its entry in the queue
         entries = ends[is_first].tolist()
         sources = list(map(self._queued_sources.__getitem__, entries))
+        if sources.count(sources[0]) == len(sources):  # the usual case, which spares hashing one for each record
+            del sources[1:]
         labels = list(map(self._queued_labels.__getitem__, entries))
         self._number_new(sources, labels)
         entry = np.cumsum(is_first) - 1
-        source = np.array(list(map(self._sources.__getitem__, sources)))[entry]
+        source = np.array(list(map(self._sources.__getitem__, sources))).take(entry, mode="clip")
         label = np.array(list(map(self._labels.__getitem__, labels)))[entry]
-        is_plain = np.array([each.is_plain for each in sources])[entry]
+        is_plain = np.array([each.is_plain for each in sources]).take(entry, mode="clip")
         numbers = np.array(self._queued_numbers[: entries[-1] + 1])[ends] + lines * is_plain
         return np.column_stack([stops, source, numbers, label])
 

@@ -22,7 +22,7 @@ from tallyvec.errors import InputError
 WINDOW = 1 << 17  # characters that are held ahead of a value, at least
 MAX_NESTING = 200
 TOO_DEEP = (f"the record is nested over {MAX_NESTING} deep", "Flatten it")
-OVERSIZED = object()  # stands for a string of over corpus.max_record_size
+OVERSIZED: Any = object()  # stands for a string of over corpus.max_record_size
 
 # An undecodable byte becomes both halves of a surrogate pair. No escapes give that, since the parser joins their pairs.
 _BAD_BYTE_PREFIX = "\udbff"

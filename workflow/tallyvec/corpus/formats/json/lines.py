@@ -57,8 +57,8 @@ def _records(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
                 text = None
             if type(text) is str:
                 yield number, text, fields_at((), record, line) if paths else paths
-            else:  # in a list, so that a bad field drops all texts of the line
-                found = finder.find(record, text_field, ())
+            else:  # a bad field drops all texts of the line, so none is yielded before the last is checked
+                found = list(finder.find(record, text_field, ()))
                 yield from [(number, text, fields_at(at, record, line) if paths else paths) for text, at in found]
             del record  # before the next is parsed
         except BadRecordError as bad:

@@ -72,6 +72,9 @@ class TextFinder:
                 yield self._as_text(value), location
             except BadRecordError as bad:
                 self.refuse(location, *bad.args)
+        elif type(value) is dict and type(text := value.get(path)) is str and len(text) <= self._surely_fits:
+            self.has_found_field = True  # the usual case, spared a second call
+            yield text, (*location, path)
         elif type(value) is dict:
             try:
                 key, rest = (path, None) if path in value else find_step(list(value), path)
@@ -128,14 +131,15 @@ class TextFinder:
             raise self._not_text(tokens[0] if type(tokens[0]) is dict else None) from None
 
     def _joined_in_batches(self, items: Iterator[Any]) -> object:
+        limit = self._settings.max_record_size
         parts = []
         tokens: list[str] = []
         size = -1  # no space stands before the first token
         for item in items:
-            if type(item) is not str and item is not OVERSIZED:
-                raise self._not_text(None)
-            if item is OVERSIZED or (size := size + utf8_size(item) + 1) > self._settings.max_record_size:
+            if item is OVERSIZED or (type(item) is str and (size := size + utf8_size(item) + 1) > limit):
                 return OVERSIZED
+            if type(item) is not str:
+                raise self._not_text(None)
             if len(tokens) == _TOKENS_AT_ONCE:
                 parts.append(list_text(tokens))
                 tokens.clear()

@@ -189,8 +189,8 @@ class _JsonReader:
         """Return a value, or of a large one only the part that lies on the way to the fields."""
         if type(value) is not LargeValue and value is not OVERSIZED:
             return value
-        goes_on = all(paths.values())
-        if value is OVERSIZED or not (goes_on or (value.is_array and not is_top)):  # at the top, an array is a column
+        # A large array is refused later, as a list, unless it is a whole column of a table.
+        if value is OVERSIZED or (None in paths.values() and (is_top or not value.is_array)):
             cause = f"the value that slices.by: {next(iter(paths))} leads to is too large for a label"
             raise self._cursor.error(cause, f"Name another field or, {BY_RECORDS}")
         if value.is_array:

@@ -41,8 +41,8 @@ def unescaped(cell: str, delimiter: str) -> str:
 
 def cell_value(cell: str) -> object:
     """Return the value of a cell. A table has no types, so they are told by how pandas, R and spreadsheets write."""
-    if cell in _SPELLINGS:
-        return _SPELLINGS[cell]
+    if cell.isalnum():
+        return _SPELLINGS.get(cell, cell)
     if whole := _WHOLE_FLOAT.fullmatch(cell):
         return whole[1] or whole[2]
     if _LARGE_FLOAT.fullmatch(cell):

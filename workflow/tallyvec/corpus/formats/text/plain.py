@@ -4,9 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tallyvec.corpus.decoding import first_invalid, occurrences
 from tallyvec.corpus.formats.batches import Batch, marked_text
-from tallyvec.corpus.formats.context import ReadContext
-from tallyvec.corpus.formats.context import undecodable as undecodable
-from tallyvec.corpus.formats.context import undecodable_at as undecodable_at
+from tallyvec.corpus.formats.context import ReadContext, undecodable_at
 from tallyvec.corpus.formats.text.paragraphs import JoinLines
 from tallyvec.corpus.formats.web.stripping import stripped
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
