@@ -16,8 +16,8 @@ from measure import Bench
 from tallyvec.engine.jobs.tuning import tuned
 from tallyvec.kernels.arrays import unit_rows
 from tallyvec.model.change.intervals import cosine_interval, rate_interval
-from tallyvec.model.change.trends import Tally
-from tallyvec.model.change.units import STRETCHES, Units
+from tallyvec.model.change.trends import WordTally
+from tallyvec.model.change.units import UNITS, Units
 from tallyvec.model.stored.usages import StoredUsages
 
 _WORDS = 4000  # the most frequent, whose true vectors rest on enough documents
@@ -35,12 +35,12 @@ class _Word(NamedTuple):
     occurrences: np.ndarray
     usages: np.ndarray
 
-    def tally(self, drawn: np.ndarray, units: Units, centre: np.ndarray) -> Tally:
+    def tally(self, drawn: np.ndarray, units: Units, centre: np.ndarray) -> WordTally:
         """In a slice of these documents, which are numbered anew."""
         rows = np.searchsorted(self.documents, drawn).clip(max=len(self.documents) - 1)
         places = np.flatnonzero(self.documents[rows] == drawn)
-        tally = Tally(units, len(places), centre)
-        tally.add(places, self.occurrences[rows[places]], self.usages[rows[places]])
+        tally = WordTally(units, len(places), centre)
+        tally.count(places, self.occurrences[rows[places]], self.usages[rows[places]])
         return tally
 
 
@@ -63,16 +63,16 @@ def _trials(
     for seed in range(_SLICES):
         drawn = draw.choice(len(lengths), size, replace=False)
         for what, documents in {"rate, every document twice": np.tile(drawn, 2), "rate": drawn}.items():
-            unit = np.arange(len(documents)) * STRETCHES // len(documents)
-            units = Units(STRETCHES, unit.take)
+            unit = np.arange(len(documents)) * UNITS // len(documents)
+            units = Units(UNITS, unit.take)
             first = pair[0].tally(documents, units, centre)
-            tokens = np.bincount(unit, lengths[documents], STRETCHES)
-            if rate := rate_interval(first.occurrences, tokens, first.new_shares, seed):
+            tokens = np.bincount(unit, lengths[documents], UNITS)
+            if rate := rate_interval(first.occurrences, tokens, first.new_shares(), seed):
                 yield _Outcome(
                     f"coverage, {what}", first.documents * size // len(documents), rate[0] <= true_rate <= rate[1]
                 )
         second = pair[1].tally(drawn, units, centre)
-        sums = first.centred_sums, second.centred_sums
+        sums = first.centred(centre), second.centred(centre)
         if interval := cosine_interval(cosine := _cosine(*sums), *sums):
             cosines.append((min(first.documents, second.documents), cosine, *interval))
     if len(cosines) < _SLICES // 2:

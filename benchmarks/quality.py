@@ -6,7 +6,7 @@ import numpy as np
 
 import tallyvec
 from measure import PEERS, Bench, measure
-from tallyvec.model.evaluation.scores import GENSIM_SETS, evaluate
+from tallyvec.model.evaluation.scores import GENSIM_SETS, score_vectors
 from tallyvec.model.stored.arrays import DenseView
 
 _VARIANTS = {
@@ -50,7 +50,7 @@ def quality(bench: Bench) -> None:
             words: Any = _PeerWords((word, n) for n, word in enumerate(str(saved["words"]).split("\n")))
             vectors = saved["vectors"]
         view = DenseView(vectors.shape, 2000, lambda start, stop, vectors=vectors: vectors[start:stop])
-        theirs = [evaluate(words, view, name, None) for name in sets]
+        theirs = [score_vectors(words, view, name, None) for name in sets]
         bench.report(f"gensim {peer}{time}", _scores(theirs))
         wins = sum(_score(own) > _score(other) for own, other in zip(preset, theirs, strict=True))
         bench.report(f"the preset beats {peer}", f"on {wins} of {len(sets)} sets", wins == len(sets))

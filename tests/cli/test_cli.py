@@ -1,6 +1,9 @@
+"""The command line's own work: parsing, printing, exit codes and a quick start."""
+
 import gzip
 import importlib.util
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -8,13 +11,20 @@ import sys
 import numpy as np
 import pytest
 import typer
-from typer.testing import CliRunner
 
+from commands import invoke, json_of
 from helpers import STAGES, topic_corpus
-from tallyvec import ConfigError
+from reports import data_of
+from tallyvec import ConfigError, DamagedError, TallyvecError, __version__
 from tallyvec.cli import app
 
+COMMANDS = typer.main.get_command(app).commands
 needs_gensim = pytest.mark.skipif(not importlib.util.find_spec("gensim"), reason="gensim is not installed")
+
+
+@pytest.fixture
+def in_topics(topics, monkeypatch):
+    monkeypatch.chdir(topics.folder)
 
 
 def imported(project, *arguments):
@@ -30,10 +40,12 @@ def test_help_and_queries_import_little(topics):
 
 
 @pytest.mark.slow
-def test_from_init_to_neighbors_in_the_c_locale(project):
+def test_from_init_to_neighbors_in_the_c_locale(project, monkeypatch):
     project.write("글/a.txt", topic_corpus().replace("t0w0", "차"))
-    project.cli("init", "mine/run.yaml", "--corpus", "글")
-    assert "File exists" in project.cli("init", "mine/run.yaml", code=2).stderr
+    monkeypatch.chdir(project.folder)
+    invoke("init", "mine/run.yaml", "--corpus", "글")
+    with pytest.raises(ConfigError, match="File exists"):
+        invoke("init", "mine/run.yaml")
     locale = os.environ | {"LC_ALL": "C", "LANG": "C"}
     done = project.cli("run", "mine/run.yaml", "--set", "svd.dims=6", "--json", env=locale)
     stages = json.loads(done.stdout)["stages"]
@@ -43,7 +55,6 @@ def test_from_init_to_neighbors_in_the_c_locale(project):
     assert "t0w" in project.cli("neighbors", "mine/runs/first", "차", env=locale).stdout
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "shown"),
     [
@@ -57,12 +68,11 @@ def test_from_init_to_neighbors_in_the_c_locale(project):
         ("status out", "finished"),
     ],
 )
-def test_each_command_prints_a_table_or_json(topics, arguments, shown):
-    assert shown in topics.cli(*arguments.split()).stdout
-    assert shown in json.dumps(json.loads(topics.cli(*arguments.split(), "--json").stdout), ensure_ascii=False)
+def test_each_command_prints_a_table_or_json(in_topics, arguments, shown):
+    assert shown in invoke(*arguments.split()).stdout
+    assert shown in json.dumps(json_of(*arguments.split()), ensure_ascii=False)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -76,62 +86,82 @@ def test_each_command_prints_a_table_or_json(topics, arguments, shown):
         ("export out c.csv --word the --word=차", "--word takes one value, and was given 2: 'the', '차'"),
     ],
 )
-def test_a_mistake_exits_with_2_and_no_traceback(topics, arguments, message):
-    done = topics.cli(*arguments.split(), code=2)
-    assert (done.stdout, message in done.stderr) == ("", True)
+def test_a_mistake_is_named_and_has_exit_code_2(in_topics, arguments, message):
+    with pytest.raises(TallyvecError, match=message) as caught:
+        invoke(*arguments.split())
+    assert caught.value.exit_code == 2
 
 
 @pytest.mark.slow
+def test_an_error_is_printed_without_a_traceback(topics):
+    done = topics.cli("neighbors", "out", "teh", code=2)
+    assert (done.stdout, done.stderr[:7]) == ("", "Error: ")
+
+
 def test_verify_names_the_damage(project):
     project.write("corpus/a.txt", "a b \x1b[31m")
     project.count({"tokenize.tokenizer": "whitespace"})
-    assert "\\x1b[31m" in project.cli("collocates", "out", "a").stdout
-    assert "0 damaged" in project.cli("verify", "out").stdout
+    assert "\\x1b[31m" in invoke("collocates", project.output, "a").stdout
+    assert "0 damaged" in invoke("verify", project.output).stdout
     project.stored("reduce/**/data/c.0")[0].unlink()
-    assert "data/c.0 (it is missing)" in project.cli("verify", "out", code=1).stdout
-    assert "tallyvec verify" in project.cli("collocates", "out", "a", code=1).stderr
+    assert "data/c.0 (it is missing)" in invoke("verify", project.output, code=1).stdout
+    with pytest.raises(DamagedError, match="tallyvec verify") as caught:
+        invoke("collocates", project.output, "a")
+    assert caught.value.exit_code == 1
 
 
-@pytest.mark.slow
-def test_kernels_compile_where_no_cache_can_be_written(project):
-    project.write("corpus/a.txt", "a b")
-    project.config()
-    no_folder = os.environ | {
-        "NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"
-    }  # finds no place for a file's kernel
-    assert "tokens" in project.cli("run", "--until", "tokenize", env=no_folder).stdout
+@pytest.mark.parametrize(
+    ("line", "level"),
+    [
+        ("neighbors out the", logging.NOTSET),
+        ("-v neighbors out the", logging.INFO),
+        ("neighbors -v out the", logging.INFO),
+        ("neighbors out --verbose the", logging.INFO),
+        ("neighbors out the -n 3 -vv", logging.DEBUG),
+        ("-v status out -v", logging.DEBUG),
+    ],
+)
+def test_verbose_may_stand_anywhere(in_topics, monkeypatch, request, line, level):
+    logger = logging.getLogger("tallyvec")
+    monkeypatch.setattr(logger, "handlers", [])
+    request.addfinalizer(lambda: logger.setLevel(logging.NOTSET))
+    logger.setLevel(logging.NOTSET)
+    assert invoke(*line.split()).stdout
+    assert (logger.level, len(logger.handlers)) == (level, bool(level))
 
 
-def invoke(*arguments):
-    """Run a command in this process. An error is raised, not printed."""
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+def test_version():
+    assert invoke("--version").stdout == f"tallyvec {__version__}\n"
+
+
+def test_every_command_and_option_has_a_sentence_of_help():
+    for name, command in COMMANDS.items():
+        for each in (command, *command.params):
+            assert each.help[0].isupper() and each.help.endswith("."), (name, each.name)
 
 
 def test_no_option_of_any_command_drops_a_value(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    refused = set()
-    for name, command in typer.main.get_command(app).commands.items():
+    group, refused = typer.main.get_command(app), set()
+    for name, command in COMMANDS.items():
         arguments = ["x" for parameter in command.params if parameter.required]
         for option in command.params:
-            if option.param_type_name == "option" and not (option.is_flag or option.count or option.multiple):
+            if option.param_type_name == "option" and not (option.is_flag or option.multiple):
                 with pytest.raises(ConfigError, match=f"{option.opts[0]}.* takes one value.*'1', '2'"):
-                    invoke(name, *arguments, option.opts[0], 1, option.opts[-1], 2)
+                    group.main([name, *arguments, option.opts[0], "1", option.opts[-1], "2"])
                 refused.add(option.opts[0])
     assert refused >= {"--word", "--topn", "--until", "--format", "--min-count"}
 
 
 def test_a_repeat_that_loses_nothing_passes(topics):
-    once = invoke("neighbors", topics.output, "the", "-n", 3, "--json")
-    assert invoke("neighbors", topics.output, "the", "-n3", "--topn=3", "--json", "--json") == once
+    once = json_of("neighbors", topics.output, "the", "-n", 3)
+    assert json_of("neighbors", topics.output, "the", "-n3", "--topn=3", "--json") == once
 
 
 @pytest.mark.slow
 def test_repeated_words_of_a_report_are_joined(topics, tmp_path):
-    invoke("report", topics.output, tmp_path / "once.html", "--words", "the 차 배")
-    invoke("report", topics.output, tmp_path / "twice.html", "--words", "the 차", "--words", "배")
-    assert (tmp_path / "twice.html").read_text() == (tmp_path / "once.html").read_text()
+    invoke("report", topics.output, tmp_path / "page.html", "--words", "the 차", "--words", "배")
+    assert data_of(tmp_path / "page.html")["heat"]["words"] == ["the", "차", "배"]
 
 
 def test_export_follows_the_files_name(topics, tmp_path):

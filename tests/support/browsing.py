@@ -1,4 +1,4 @@
-"""The report in Chromium, as a reader has it: real keys, wheel and fingers, and the labels that the map painted."""
+"""Use the report in Chromium as a reader does, with keys, wheel and fingers, and read the labels that it paints."""
 
 import shutil
 
@@ -20,11 +20,18 @@ pen.fillText = function (text, x, y) {
   fillText.call(this, text, x, y);
 };
 """
+# The page's clock is a fake one, but an observer is called in a real frame.
+_LABELS_AFTER_A_FRAME = """() => new Promise((resolve) => {
+  const observer = new ResizeObserver(() => (observer.disconnect(), resolve(painted)));
+  observer.observe(document.body);
+})"""
 _FINGER_STEPS = 8
 
 
 class Reader:
-    def __init__(self, browser, device, url):
+    """This is one tab. Opening a tab takes longer than most tests, so it is used for many."""
+
+    def __init__(self, browser, device):
         self.page = browser.new_page(offline=True, **device)
         self.requests, self.errors = [], []
         self.page.on("request", lambda request: self.requests.append(request.url))
@@ -32,11 +39,16 @@ class Reader:
         self.page.set_default_timeout(15_000)
         self.page.add_init_script(_NOTE_LABELS)
         self.page.clock.install()
+
+    def open(self, url):
+        self.page.goto("about:blank")  # or a URL that differs only in its fragment would not be loaded
+        self.requests.clear()
+        self.errors.clear()
         self.page.goto(url)
+        return self
 
     def search(self, text, box="#search"):
-        self.page.click(box, click_count=3)
-        self.page.keyboard.type(text)
+        self.page.fill(box, text)
         self.page.clock.run_for(1000)
 
     def text(self, selector):
@@ -46,9 +58,8 @@ class Reader:
         return self.page.locator(f"{selector} button").all_text_contents()
 
     def labels(self):
-        """By their text, in the canvas's pixels."""
-        self.page.screenshot(clip={"x": 0, "y": 0, "width": 1, "height": 1})  # waits for a frame
-        return {label["text"]: label for label in self.page.evaluate("painted")}
+        """Return the labels by their text, with their places in the canvas's pixels."""
+        return {label["text"]: label for label in self.page.evaluate(_LABELS_AFTER_A_FRAME)}
 
     def marked(self):
         return {text for text, label in self.labels().items() if label["bold"]}

@@ -1,4 +1,4 @@
-"""Change of use by brute force. A side is a list of documents, and a document is a pair of its unit and its tokens."""
+"""This computes change of use by brute force. A side is a list of documents, each a pair of its unit and tokens."""
 
 import itertools
 from collections import defaultdict
@@ -9,12 +9,12 @@ import oracle
 
 
 def in_stretches(texts):
-    """The default units, where there are few files."""
+    """Return a side in the default units, as they are where there are few files."""
     return [(25 * place // len(texts), text.split()) for place, text in enumerate(texts)]
 
 
 def usages_by_unit(model, side, window):
-    """For each word and unit, a list of usages. The run has no downsampling, and every token is in its vocabulary."""
+    """Return each word's and unit's list of usages. The run must have no downsampling and no rare word."""
     context = dict(zip(model.words, oracle.centred(np.asarray(model.vectors, np.float64)), strict=True))
     found, first_unit = defaultdict(lambda: defaultdict(list)), {}
     for unit, tokens in side:
@@ -27,7 +27,7 @@ def usages_by_unit(model, side, window):
 
 
 def centred_units(model, sides, window, min_documents=10):
-    """For each word that is tested and each side, a list of units. A unit is an array of centred usages."""
+    """Return, for each tested word and each side, a list of units. A unit is an array of centred usages."""
     found = [usages_by_unit(model, side, window) for side in sides]
     words = [
         word
@@ -65,7 +65,7 @@ def excess_and_distance(first, second):
 
 
 def exact_p(first, second):
-    """Over every split of the units."""
+    """Return p over every split of the units."""
     units, real = first + second, f_ratio(first, second)
     ratios = [
         f_ratio([units[at] for at in chosen], [unit for at, unit in enumerate(units) if at not in chosen])

@@ -1,4 +1,4 @@
-"""A run for the report's tests: eight topics, a word that moves between two of them, and words that look like code."""
+"""The report's tests share a run with eight topics, a word that moves between two, and words that look like code."""
 
 import json
 import random
@@ -6,8 +6,9 @@ import re
 
 import pytest
 
-from helpers import Project, constants
+from helpers import Project
 from tallyvec import TallyvecWarning
+from tallyvec.model.report import lexicon, slices, word_map
 
 MARKUP = "</script><img/src=x/onerror=document.title=1>/*script*/"
 SHELL = "-it's$(true)"
@@ -39,10 +40,18 @@ def reported_project(folder):
     with pytest.warns(TallyvecWarning, match="no slice"):
         project.model = project.run()
     project.page = project.folder / "report.html"
-    with constants({"model.report.word_map.MAP_WORDS": MAP_WORDS}):
-        project.model.report(project.page, ["the", "자동차", MARKUP])
-    project.data = data_of(project.page)
+    project.data = write_report(project.model, project.page, {"MAP_WORDS": MAP_WORDS}, words=["the", "자동차", MARKUP])
     return project
+
+
+def write_report(model, page, limits, **options):
+    """Write a report with some of its size limits lowered, and return its data."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in limits.items():
+            [module] = (module for module in (lexicon, slices, word_map) if hasattr(module, name))
+            patch.setattr(module, name, value)
+        model.report(page, **options)
+    return data_of(page)
 
 
 def data_of(page):

@@ -1,7 +1,8 @@
-"""`changes`, against the method by brute force."""
+"""`changes` is compared with the method by brute force."""
 
 import json
 import random
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,10 @@ from scipy.stats import false_discovery_control
 
 import tallyvec
 from change_oracle import assert_figures, centred_units, exact_p, in_stretches
-from helpers import Project, constants
-from tallyvec.model.change.changes import find_changes
-from tallyvec.model.change.permutation_test import adjusted
+from commands import invoke, json_of
+from helpers import Project
+from tallyvec.model.change import changes, permutation_test
+from tallyvec.model.stored import usages
 
 NEW = "new\x1b[31m"
 MIN_COUNT = 12
@@ -90,11 +92,12 @@ def test_the_floor_of_p_does_not_hide_a_few_changes_among_many_words(project):
     assert max(row.q for row in rows[:2]) < 0.01  # 199 shuffles alone would give 0.005 * 500 / 2
 
 
-def test_the_result_depends_on_the_seed_alone(eras):
+def test_the_result_depends_on_the_seed_alone(eras, monkeypatch):
     model = eras.open()
     assert model.changes("old", NEW, 3) == eras.rows[:3]
-    with constants({"model.change.changes.BATCH_WORDS": 5, "model.change.changes._threads": lambda *_: 3}):
-        assert eras.open().changes("old", NEW, None) == eras.rows
+    monkeypatch.setattr(changes, "BATCH_WORDS", 5)
+    monkeypatch.setattr(changes, "_threads", lambda _: 3)
+    assert eras.open().changes("old", NEW, None) == eras.rows
     swapped = [row._replace(documents_a=row.documents_b, documents_b=row.documents_a) for row in eras.rows]
     assert model.changes(NEW, "old", None) == swapped
     again = model.changes("old", NEW, None, seed=1)
@@ -102,29 +105,33 @@ def test_the_result_depends_on_the_seed_alone(eras):
     assert {row.word: row.p for row in again} != {row.word: row.p for row in eras.rows}
 
 
-def test_a_word_in_a_single_unit_is_left_out_however_late_it_is_found(eras):
-    with constants({"model.change.changes._FEW_DOCUMENTS": 0, "model.change.changes.STRETCHES": 1000}):
-        assert eras.open().changes("old", NEW, None) == eras.rows
+def test_a_word_in_a_single_unit_is_left_out_however_late_it_is_found(eras, monkeypatch):
+    monkeypatch.setattr(changes, "FEW_DOCUMENTS", 0)
+    monkeypatch.setattr(changes, "UNITS", 1000)
+    assert eras.open().changes("old", NEW, None) == eras.rows
 
 
-def test_a_word_may_come_in_pieces(eras):
-    with constants({"model.stored.usages.PIECE_DOCUMENTS": 7, "model.change.centring.MEANS_AT_ONCE": 9}):
-        pieced = {row.word: row for row in eras.open().changes("old", NEW, None)}
+def test_a_word_may_come_in_pieces(eras, monkeypatch):
+    monkeypatch.setattr(usages, "PIECE_DOCUMENTS", 7)
+    monkeypatch.setattr(permutation_test, "MEANS_AT_ONCE", 9)
+    pieced = {row.word: row for row in eras.open().changes("old", NEW, None)}
     for row in eras.rows:
         assert pieced[row.word][1:] == pytest.approx(row[1:], abs=1e-6)
 
 
-def test_another_topn_is_not_computed_again(eras):
+def test_another_topn_is_not_computed_again(eras, capsys):
     model = eras.open()
-    model.changes("old", NEW)
-    with constants({"model.change.changes.find_changes": None}):
-        assert model.changes("old", NEW, None) == eras.rows
+    model.changes("old", NEW, progress=True)
+    assert capsys.readouterr().err.startswith("shuffling")
+    assert model.changes("old", NEW, None, progress=True) == eras.rows
+    assert not capsys.readouterr().err
 
 
-def test_progress_rises_to_the_end(eras):
+def test_progress_rises_to_the_end(eras, monkeypatch):
     seen = []
-    with constants({"model.change.changes.BATCH_USAGES": 1000}):
-        find_changes(eras.model._view, "old", NEW, progress=seen.append)
+    monkeypatch.setattr(changes, "BATCH_USAGES", 1000)
+    monkeypatch.setattr(changes, "showing_progress", lambda _: nullcontext(lambda step, share: seen.append(share)))
+    eras.open().changes("old", NEW)
     assert len(seen) > 3
     assert seen == sorted(seen)
     assert seen[-1] == 1
@@ -147,16 +154,17 @@ def test_refusals(eras, arguments, options, error, message):
         eras.model.changes(*arguments, **options)
 
 
-@pytest.mark.parametrize(("documents", "least"), [(6, 5), (9, 5), (14, 7), (30, 10)])
-def test_small_slices_test_words_that_are_in_half_of_their_documents(project, documents, least):
+def test_small_slices_test_words_that_are_in_half_of_their_documents(project):
     draw = random.Random(0)
-    for name, size in ("a", documents), ("b", 30):
+    least_by_size = {6: 5, 9: 5, 14: 7, 29: 10}
+    for size in (*least_by_size, 30):
         texts = [[f"in{count}" for count in range(1, 31) if number < count] for number in range(size)]
         texts = [[*words, "the", "of", "and"] * 3 for words in texts]
-        project.write(f"corpus/{name}.txt", "\n".join(" ".join(draw.sample(words, len(words))) for words in texts))
+        project.write(f"corpus/{size:02}.txt", "\n".join(" ".join(draw.sample(words, len(words))) for words in texts))
     model = project.run({"slices.by": "path", "corpus.document": "line", "svd.dims": 4})
-    tested = {row.word for row in model.changes(*model.slices, None)}
-    assert tested == {"the", "of", "and"} | {f"in{count}" for count in range(least, 31)}
+    for name, least in zip(model.slices, least_by_size.values(), strict=False):
+        tested = {row.word for row in model.changes(name, model.slices[-1], None)}
+        assert tested == {"the", "of", "and"} | {f"in{count}" for count in range(least, 31)}
 
 
 def test_a_slice_that_is_one_file_says_what_to_set(project):
@@ -167,16 +175,15 @@ def test_a_slice_that_is_one_file_says_what_to_set(project):
         model.changes(*model.slices)
 
 
-@pytest.mark.slow
 def test_the_command(eras):
-    rows = json.loads(eras.cli("changes", "out", "old", NEW, "--all", "--json").stdout)
+    rows = json_of("changes", eras.output, "old", NEW, "--all")
     assert [tuple(row.values())[:7] for row in rows] == eras.rows
     assert [{word[:2] for word in rows[0][key]} for key in ("neighbors_a", "neighbors_b")] == [{"t0"}, {"t1"}]
     assert next(row for row in rows if row["word"] == "seldom")["neighbors_a"] is None
-    header, first, _ = eras.cli("changes", "out", "old", NEW, "-n", 2).stdout.splitlines()
+    header, first, _ = invoke("changes", eras.output, "old", NEW, "-n", 2).stdout.splitlines()
     assert header.endswith("near in new\\x1b[31m")
     assert first.startswith("mouse") and first.endswith(", ".join(rows[0]["neighbors_b"]))
-    shown = [line.split()[3] for line in eras.cli("changes", "out", "old", NEW, "--all").stdout.splitlines()[1:]]
+    shown = [line.split()[3] for line in invoke("changes", eras.output, "old", NEW, "--all").stdout.splitlines()[1:]]
     assert min(map(float, shown)) > 0
     assert {len(p) for p in shown if float(p) > 0.001} == {len("0.001")}
 
@@ -184,4 +191,4 @@ def test_the_command(eras):
 @given(st.lists(st.integers(1, 200), min_size=1))
 def test_q_is_benjamini_and_hochberg_s(counts):
     p = np.array(counts) / 200
-    assert np.allclose(adjusted(p), false_discovery_control(p))
+    assert np.allclose(permutation_test.q_values(p), false_discovery_control(p))

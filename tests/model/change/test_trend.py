@@ -1,4 +1,4 @@
-"""`trend`: its figures, its intervals' coverage, and its picture."""
+"""These tests check the figures of `trend`, the coverage of its intervals, and its picture."""
 
 import json
 import random
@@ -13,10 +13,12 @@ from scipy import stats
 
 import tallyvec
 from change_oracle import cosine, in_stretches, mean, usages_by_unit
-from helpers import Project, constants
+from commands import invoke, json_of
+from helpers import Project
 from tallyvec.model.change.intervals import cosine_interval, rate_interval
-from tallyvec.model.change.trend_plot import plot_trend, save_trend
-from tallyvec.model.change.trends import Likeness, Rate
+from tallyvec.model.export.plots import plot_trend, save_trend
+from tallyvec.model.stored import usages as stored_usages
+from tallyvec.results import Likeness, Rate
 
 SIZES = {1900: 300, 1950: 200, 1960: 1, 1970: 30}  # and none from 1980
 NAMES = ["1900..1950", "1950..1960", "1960..1970", "1970..1980", "1980..1990"]
@@ -75,16 +77,16 @@ def test_similarities(years):
     assert rows[1].other_documents == sum("t1w0" in text.split() for text in texts_of(1900))
 
 
-def test_an_interval_depends_on_the_seed_and_the_pair_alone(years):
+def test_an_interval_depends_on_the_seed_and_the_pair_alone(years, monkeypatch):
     model = years.model
     rows = model.trend("mouse", "t0w0")
     assert model.trend("mouse", ["t1w0", "t0w0", "T0W0"])[1::2] == rows
     assert model.trend("t0w0", "mouse")[0][3:6] == pytest.approx(rows[0][3:6], abs=1e-5)
     rates = model.trend("mouse")
     assert model.trend("mouse", seed=1)[0].low != rates[0].low
-    with constants({"model.stored.usages.PIECE_DOCUMENTS": 5}):
-        assert model.trend("mouse") == rates
-        assert model.trend("mouse", "t0w0")[0][3:] == pytest.approx(rows[0][3:], abs=1e-5)
+    monkeypatch.setattr(stored_usages, "PIECE_DOCUMENTS", 5)
+    assert model.trend("mouse") == rates
+    assert model.trend("mouse", "t0w0")[0][3:] == pytest.approx(rows[0][3:], abs=1e-5)
 
 
 def test_an_unknown_word_or_a_run_without_slices_is_refused(years, topics):
@@ -182,12 +184,11 @@ def test_names_stay_text_and_years_keep_their_distances(tmp_path):
         save_trend(rows, str(tmp_path / "a.txt"), overwrite=False)
 
 
-@pytest.mark.slow
 def test_the_command(years):
-    printed = years.cli("trend", "out", "mouse", "t0w0", "--json", "--plot", "mouse.png").stdout
-    assert json.loads(printed) == [row._asdict() for row in years.model.trend("mouse", "t0w0")]
+    printed = json_of("trend", years.output, "mouse", "t0w0", "--plot", years.folder / "mouse.png")
+    assert printed == [row._asdict() for row in years.model.trend("mouse", "t0w0")]
     assert (years.folder / "mouse.png").read_bytes().startswith(b"\x89PNG")
-    done = years.cli("trend", "out", "mouse")
+    done = invoke("trend", years.output, "mouse")
     assert [line.rpartition("  ")[2] for line in done.stdout.splitlines()[-2:]] == ["(too rare)", "(absent)"]
     assert "no interval" in done.stderr
-    assert "slices of this size" in years.cli("trend", "out", "mouse", "t0w0").stderr
+    assert "slices of this size" in invoke("trend", years.output, "mouse", "t0w0").stderr

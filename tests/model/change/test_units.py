@@ -1,4 +1,4 @@
-"""Documents that depend on each other: passages of one text, reprints, and the files that units end at."""
+"""Passages of one text and reprints depend on each other, so they must not count as separate evidence."""
 
 import io
 import json
@@ -11,7 +11,8 @@ import pytest
 
 import tallyvec
 from change_oracle import assert_figures, centred_units, in_stretches
-from helpers import DATA, constants
+from helpers import DATA
+from tallyvec.model.change import units
 from token_parts import parts_of
 
 SETTINGS = {"svd.dims": 8, "count.window": 2, "ppmi.downsample": None}
@@ -19,7 +20,7 @@ VOCABULARY = [f"w{number}" for number in range(150)]
 
 
 def speeches(seed, lengths, vocabulary=VOCABULARY):
-    """Lists of passages. Each speech has favourite words of its own."""
+    """Return a list of passages for each speech. Each speech has favourite words of its own."""
     draw = random.Random(seed)
     found = []
     for length in lengths:
@@ -95,12 +96,12 @@ def test_with_25_files_a_side_each_is_a_unit(project, is_archive):
     assert_figures(model.changes("a", "b", None), centred_units(model, by_file, 2))
 
 
-def test_a_word_in_too_many_documents_is_tested_on_a_sample_that_keeps_reprints_together(project):
+def test_a_word_in_too_many_documents_is_tested_on_a_sample_that_keeps_reprints_together(project, monkeypatch):
     draw = random.Random(0)
     sides = [[" ".join(draw.choices(VOCABULARY[:60], k=12)) for _ in range(600)] * 2 for _ in "ab"]
     whole = {row.word: row for row in run_on(project, sides).changes("a", "b", None)}
-    with constants({"model.change.units.MOST_USAGES": 100}):
-        rows = project.open().changes("a", "b", None)
+    monkeypatch.setattr(units, "MOST_USAGES", 100)
+    rows = project.open().changes("a", "b", None)
     assert [row.distance for row in rows] == pytest.approx([whole[row.word].distance for row in rows])
     assert np.mean([row.p for row in rows]) > np.mean([row.p for row in whole.values()])
 

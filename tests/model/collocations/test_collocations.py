@@ -1,6 +1,5 @@
-"""The whole corpus's pairs, and marginals from tokens, against brute force."""
+"""The whole corpus's pairs, and marginals from tokens, are compared with brute force and with NLTK."""
 
-import json
 import math
 import warnings
 
@@ -9,15 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nltk.collocations import BigramCollocationFinder
 from nltk.metrics import BigramAssocMeasures
-from typer.testing import CliRunner
 
 import oracle
 import tallyvec
-from helpers import Project, cells, constants, temporary_project, topic_corpus
-from tallyvec.cli import app
+from commands import json_of
+from helpers import Project, cells, small_blocks, temporary_project, topic_corpus
+from tallyvec.model.collocations import queries
 
 MEASURES = ("pmi", "npmi", "log-likelihood", "logdice", "t-score", "count")
-SMALL_BATCHES = {"store.matrices.SCAN_CELLS": 50, "model.collocations.ranking._SCORED_AT_ONCE": 7}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +32,7 @@ def scores(found):
 
 
 @pytest.mark.parametrize("measure", MEASURES)
-def test_pairs_come_once_and_are_the_collocates_above_chance(mixed, measure):
+def test_pairs_come_once_and_are_the_collocates_above_chance(mixed, measure, monkeypatch):
     model = mixed.model
     rank = {word: number for number, word in enumerate(model.words)}
     rows = [(word, *each) for word in rank for each in model.collocates(word, measure, min_count=3, topn=None)]
@@ -42,7 +40,8 @@ def test_pairs_come_once_and_are_the_collocates_above_chance(mixed, measure):
     wanted.sort(key=lambda row: (-row[2], rank[row[0]], rank[row[1]]))
     assert any(row[3] < row[4] for row in rows)
     assert any(row[0] == row[1] for row in wanted)
-    with constants(SMALL_BATCHES):
+    monkeypatch.setattr(queries, "SCORED_AT_ONCE", 7)
+    with small_blocks(5):
         for topn in (None, 1, 25):
             assert model.collocations(measure, min_count=3, topn=topn) == wanted[:topn]
 
@@ -114,10 +113,10 @@ def test_imported_counts(mixed, project):
 
 
 def test_the_commands(mixed):
-    options = ["--measure", "pmi", "--marginals", "tokens", "--min-count", "9", "-n", "3", "--json"]
+    options = ["--measure", "pmi", "--marginals", "tokens", "--min-count", "9", "-n", "3"]
     asked = {"measure": "pmi", "marginals": "tokens", "min_count": 9, "topn": 3}
     for command, *words in (["collocations"], ["collocates", "the"]):
-        printed = CliRunner().invoke(app, [command, str(mixed.output), *words, *options]).stdout
-        assert json.loads(printed) == [row._asdict() for row in getattr(mixed.model, command)(*words, **asked)]
+        printed = json_of(command, mixed.output, *words, *options)
+        assert printed == [row._asdict() for row in getattr(mixed.model, command)(*words, **asked)]
     with pytest.raises(tallyvec.ConfigError, match="matrix, tokens"):
         mixed.model.collocations(marginals="words")

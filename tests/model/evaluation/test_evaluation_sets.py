@@ -1,5 +1,6 @@
 """An evaluation set scores the same however pandas saved it."""
 
+import itertools
 import random
 
 import pandas as pd
@@ -8,6 +9,7 @@ import scipy.sparse
 
 from helpers import Project, topic_corpus
 from tallyvec import InputError
+from tallyvec.model.evaluation.sets import are_analogies, rated_pairs, read_rows
 
 WORDS = [f"t{topic}w{number}" for topic in range(3) for number in range(12)]
 NUMBERS = [str(number) for number in range(36)]
@@ -69,17 +71,27 @@ def score(model, tmp_path):
     return score
 
 
-@pytest.mark.parametrize("index", INDEXES)
+def items_in(text):
+    rows = read_rows(text.splitlines(), "set.csv")
+    if are_analogies(rows):
+        return [row.fields for row in rows]
+    return [[*row.fields[:2], rating] for row, rating in zip(*rated_pairs(rows, "set.csv"), strict=True)]
+
+
 @pytest.mark.parametrize("kind", TABLES)
-def test_an_index_changes_no_score(score, kind, index):
-    indexed = INDEXES[index](TABLES[kind])
-    plain = indexed[TABLES[kind].columns]
-    expected = score(plain, index=False, header=False)
-    assert expected["kind"] == kind.split()[0]
-    for separator in ",\t;":
-        for header in (True, False):
-            assert score(plain, index=False, sep=separator, header=header) == expected
-            assert score(indexed, sep=separator, header=header) == expected
+def test_an_index_changes_no_item(kind):
+    for with_index in INDEXES.values():
+        indexed = with_index(TABLES[kind])
+        plain = indexed[TABLES[kind].columns]
+        expected = (plain[["word1", "word2", "rating"]] if "rating" in plain else plain).to_numpy().tolist()
+        for separator, header in itertools.product(",\t;", (True, False)):
+            assert items_in(plain.to_csv(index=False, sep=separator, header=header)) == expected
+            assert items_in(indexed.to_csv(sep=separator, header=header)) == expected
+
+
+@pytest.mark.parametrize("kind", ["pairs", "analogies"])
+def test_an_index_changes_no_score(score, kind):
+    assert score(TABLES[kind]) == score(TABLES[kind], index=False, header=False) | {"kind": kind}
 
 
 @pytest.mark.parametrize("name", [None, "pair_id", "item"])

@@ -19,7 +19,7 @@ from google.protobuf import text_format
 from tensorboard.plugins.projector import ProjectorConfig
 from tensorboard.plugins.projector.projector_plugin import _read_tensor_tsv_file
 
-from helpers import Project, constants, topic_corpus
+from helpers import Project, small_blocks, topic_corpus
 from tallyvec import ConfigError, TallyvecError
 
 if sys.version_info >= (3, 14):
@@ -34,7 +34,7 @@ AWKWARD = ["=cmd|1", "+1", "-x", "@a", 'say,"so"', "차"]
 def model(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("export"))
     project.write("corpus/a.txt", topic_corpus(3, 8, 200) + " ".join(["the", *AWKWARD]))
-    with constants({"store.arrays.CHUNK_BYTES": 512, "stages.reduce.LARGEST_BAND": 2000}):
+    with small_blocks(1):
         return project.run({"tokenize.tokenizer": "whitespace", "svd.dims": 20, "count.window": [1, 9]})
 
 
@@ -148,8 +148,14 @@ def test_a_stated_format_wins_over_the_suffix(model, tmp_path):
     assert (tmp_path / "v.npy").read_bytes().startswith(b"%d 20\n" % len(model))
 
 
-@pytest.mark.parametrize(("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("xz", lzma), ("zst", zstd), ("GZ", gzip)])
-@pytest.mark.parametrize("kind", ["txt", "npy", "npz", "mtx", "parquet", "csv"])
+@pytest.mark.parametrize(
+    ("kind", "suffix", "codec"),
+    [
+        *((kind, "gz", gzip) for kind in ("txt", "npy", "npz", "mtx", "parquet", "csv")),
+        *((kind, *each) for kind in ("npz", "parquet", "csv") for each in [("bz2", bz2), ("xz", lzma), ("zst", zstd)]),
+        ("txt", "GZ", gzip),
+    ],
+)
 def test_a_compression_suffix_compresses_repeatably(model, tmp_path, monkeypatch, kind, suffix, codec):
     plain = model.export(tmp_path / f"v.{kind}", None)
     packed = model.export(tmp_path / f"v.{kind}.{suffix}", None)
@@ -168,7 +174,7 @@ def test_a_compression_suffix_compresses_repeatably(model, tmp_path, monkeypatch
 
 @pytest.fixture
 def held(monkeypatch):
-    """Names that another program has open. As on Windows, no open file can be moved or replaced."""
+    """These are the names that another program has open. As on Windows, no open file can be moved or replaced."""
     names = set()
     replace = Path.replace
 

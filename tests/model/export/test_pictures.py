@@ -1,3 +1,5 @@
+"""A map of words shows each word as text, in a font that has its characters."""
+
 import warnings
 
 import pytest

@@ -1,28 +1,21 @@
-"""The report's figures, against the queries that give them one at a time."""
+"""The report's figures are compared with the queries that give them one at a time."""
 
 import base64
 
 import numpy as np
 import pytest
-from sklearn.manifold import trustworthiness
-from sklearn.metrics import adjusted_rand_score
 
 import tallyvec
-from helpers import constants
-from reports import MAP_WORDS, MIDDLE, NEW, OLD, TINY, data_of
+from commands import invoke
+from reports import MAP_WORDS, MIDDLE, NEW, OLD, TINY, data_of, write_report
 from tallyvec import ConfigError, InputError, TallyvecWarning
 from tallyvec.kernels.arrays import unit_rows
-from tallyvec.kernels.tsne import gradient
-from tallyvec.model.report.clusters import clusters_of
-from tallyvec.model.report.layout import lay_out
 
 pytestmark = pytest.mark.slow
 
 
 def written(model, folder, limits=None, **options):
-    with constants({f"model.report.{name}": value for name, value in (limits or {}).items()}):
-        model.report(folder / "page.html", **options)
-    return data_of(folder / "page.html")
+    return write_report(model, folder / "page.html", limits or {}, **options)
 
 
 def assert_nearest(model, word, found, topn):
@@ -53,7 +46,7 @@ def test_counts_neighbours_and_collocates_are_the_models(reported):
 
 def test_words_beyond_the_listed_ones_are_still_named_rightly(reported, tmp_path):
     model = reported.model
-    limits = {"word_map.MAP_WORDS": 20, "lexicon.LISTED_WORDS": 30, "word_map._ROWS_AT_ONCE": 7}
+    limits = {"MAP_WORDS": 20, "LISTED_WORDS": 30, "ROWS_AT_ONCE": 7}
     data = written(model, tmp_path, limits, words=["carriage"], slices=[OLD, NEW])
     assert data["lexicon"]["listed"] == 30 < len(data["lexicon"]["words"])
     assert_lists_agree(model, data)
@@ -104,12 +97,12 @@ def test_the_page_does_not_open_on_a_year_with_hardly_any_text(project, tmp_path
 
 
 def test_limits_on_slices_and_pairs(reported, tmp_path):
-    limits = {"slices.MOST_USAGES": 0, "slices.FEWEST_PAIRS": 1, "word_map.MAP_WORDS": 10}
+    limits = {"MOST_USAGES": 0, "FEWEST_PAIRS": 1, "MAP_WORDS": 10}
     changes = written(reported.model, tmp_path, limits)["slices"]["changes"]
     assert [pair for pair, found in changes.items() if "rows" in found] == ["0,2"]
     named = written(reported.model, tmp_path, limits, slices=[NEW, OLD, MIDDLE])["slices"]
     assert (named["compared"], set(named["changes"])) == ([0, 1, 2], {"0,1", "0,2", "1,2"})
-    few = written(reported.model, tmp_path, limits | {"slices.MOST_COMPARED": 2})["slices"]
+    few = written(reported.model, tmp_path, limits | {"MOST_COMPARED": 2})["slices"]
     assert few["compared"] == [int(np.argmax(few["tokens"][:2])), 2]
     assert len(few["counts"]["by_slice"]) == 4
 
@@ -120,7 +113,7 @@ def test_of_too_many_names_the_largest_are_compared(project):
     settings = {"slices.by": "who", "svd.dims": 2, "ppmi.downsample": None}
     with pytest.raises(InputError, match="without --until"):
         project.run(settings, until="slicecounts").report(project.folder / "page.html", slices=["cy", "di"])
-    slices = written(project.run(settings), project.folder, {"slices.MOST_COMPARED": 2})["slices"]
+    slices = written(project.run(settings), project.folder, {"MOST_COMPARED": 2})["slices"]
     assert (slices["compared"], slices["are_ordered"]) == ([2, 3], False)
 
 
@@ -134,65 +127,16 @@ def test_wrong_slices_are_refused_before_any_file(reported, topics, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_command_shows_progress_and_outlives_clean(project):
+def test_the_command_shows_progress_and_outlives_clean(project, monkeypatch):
     project.write("corpus/a.jsonl", '{"text": "you say goodbye and i say hello"}\n{"other": 1}\n')
     with pytest.warns(TallyvecWarning) as caught:
         project.run({"corpus.on_bad_record": "skip"})
-    project.cli("clean", "out")
-    done = project.cli("report", "out")
+    monkeypatch.chdir(project.folder)
+    invoke("clean", "out")
+    done = invoke("report", "out")
     assert done.stdout == "report.html\n"
     assert done.stderr.splitlines()[0] == "finding neighbours"
     data = data_of(project.folder / "report.html")
     assert data["warnings"][0].startswith("Skipped 1 bad record(s). The first:\n  a.jsonl, line 2")
     assert len(data["warnings"]) == len(caught)
     assert data["location"] == "out"
-
-
-def test_the_gradient_is_that_of_the_divergence():
-    draw = np.random.default_rng(0)
-    points = draw.normal(size=(2, 12))
-    near = (np.arange(12)[:, None] + [1, 3, 4]) % 12
-    affinities = draw.random(near.shape)
-    affinities /= 2 * affinities.sum()
-    joint = np.zeros((12, 12))
-    np.put_along_axis(joint, near, affinities, 1)
-    joint += joint.T
-
-    def cross_entropy(at):
-        closeness = 1 / (1 + ((at[:, :, None] - at[:, None]) ** 2).sum(axis=0))
-        return -(joint * np.log(closeness / (closeness.sum() - 12))).sum()
-
-    steps = 1e-6 * np.eye(24).reshape(24, 2, 12)
-    expected = [(cross_entropy(points + step) - cross_entropy(points - step)) / 2e-6 for step in steps]
-    found = gradient(points.astype(np.float32), near, affinities.astype(np.float32))
-    assert 4 * found.ravel() == pytest.approx(expected, abs=1e-6)
-
-
-def blobs(groups, each, noise):
-    draw = np.random.default_rng(0)
-    rows = np.repeat(draw.normal(size=(groups, 60)), each, axis=0) + noise * draw.normal(size=(groups * each, 60))
-    return unit_rows(rows + 1).astype(np.float32)
-
-
-def test_the_layout_keeps_neighbours_together_where_a_projection_does_not():
-    units = blobs(150, 6, 0.8)
-    method, points = lay_out(units)
-    with constants({"model.report.layout._TSNE_FROM": np.inf}):
-        _, projected = lay_out(units)
-    assert method == "t-SNE"
-    assert trustworthiness(units, points) > 0.98 > 0.9 > trustworthiness(units, projected)
-    assert np.abs(points).max(axis=0) == pytest.approx(1)
-
-
-def test_clusters_are_the_planted_groups():
-    labels = np.zeros(7 * 20)
-    for label, members in enumerate(clusters_of(blobs(7, 20, 0.5))):
-        labels[members] = label
-    assert adjusted_rand_score(np.repeat(range(7), 20), labels) == 1
-
-
-@pytest.mark.parametrize(("distinct", "copies"), [(1, 1), (1, 60), (2, 1), (2, 40), (50, 1)])
-def test_few_or_equal_words_have_a_place_and_a_cluster(distinct, copies):
-    units = blobs(distinct, copies, 0)
-    assert (np.abs(lay_out(units)[1]) <= 1 + 1e-6).all()
-    assert sorted(np.concatenate(clusters_of(units))) == list(range(len(units)))

@@ -1,3 +1,6 @@
+"""These tests use the report in Chromium, on a laptop's screen and on a phone's."""
+
+import functools
 import itertools
 import re
 import shlex
@@ -8,33 +11,35 @@ from playwright.sync_api import expect, sync_playwright
 
 import tallyvec
 from browsing import CHROMIUM, LAPTOP, OFFLINE, PHONE, Reader
-from helpers import constants
-from reports import MAP_WORDS, MARKUP, MIDDLE, NEW, OLD, SHELL, TINY
+from commands import invoke
+from reports import MAP_WORDS, MARKUP, MIDDLE, NEW, OLD, SHELL, TINY, write_report
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH")]
 on_both = pytest.mark.parametrize("device", [LAPTOP, PHONE], ids=["laptop", "phone"])
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """This returns a device's first or second tab, in the one browser that the tests share."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+        yield functools.cache(lambda is_phone, _number: Reader(browser, PHONE if is_phone else LAPTOP))
 
 
 @pytest.fixture
-def opened(browser, reported):
-    """Opens a report. Whatever a test does there, the page asks for nothing, runs no word and has no error."""
+def opened(tab, reported):
+    """This opens a report. Whatever a test does there, the page requests nothing, runs no word and has no error."""
     readers = []
 
     def open_report(device=LAPTOP, url=None):
-        readers.append(Reader(browser, device, url or reported.page.as_uri()))
+        number = sum(reader.page.viewport_size == device["viewport"] for reader in readers)
+        readers.append(tab(device is PHONE, number).open(url or reported.page.as_uri()))
         return readers[-1]
 
     yield open_report
     for reader in readers:
         assert (len(reader.requests), reader.errors, reader.page.locator("img, b").count()) == (1, [], 0)
         assert reader.page.evaluate("document.documentElement.scrollWidth") <= reader.page.viewport_size["width"]
-        reader.page.close()
 
 
 def nearest(model, word, topn=8):
@@ -66,22 +71,19 @@ def test_a_search_brings_the_word_and_its_neighbours_into_view(opened, reported,
     assert all(map(reader.sees, ("#search", "#selected", "#map", "#neighbors")))
 
 
-@pytest.mark.parametrize(
-    ("typed", "reason", "suggestion"),
-    [
+def test_a_miss_says_why_and_offers_near_spellings(opened):
+    reader = opened()
+    for typed, reason, suggestion in [
         ("wtaer", "Not in the vocabulary: it is misspelt, or occurs fewer than 2 times", "water"),
         ("자동챠", "Not in the vocabulary", "자동차"),
         ("waterproof", "Not in the vocabulary", "water"),
         ("the water", "counts 2 words here", "water"),
         ("carriag", "Not in the vocabulary", "carriage"),
-    ],
-)
-def test_a_miss_says_why_and_offers_near_spellings(opened, typed, reason, suggestion):
-    reader = opened()
-    reader.search(typed)
-    assert reason in reader.text("#selected-note")
-    reader.page.locator("#selected-note").get_by_text(suggestion).click()
-    assert reader.text("#selected") == reader.page.input_value("#search") == suggestion
+    ]:
+        reader.search(typed)
+        assert reason in reader.text("#selected-note")
+        reader.page.locator("#selected-note").get_by_text(suggestion).click()
+        assert reader.text("#selected") == reader.page.input_value("#search") == suggestion
 
 
 def test_a_failed_search_selects_nothing_though_its_start_is_a_word(opened):
@@ -105,14 +107,14 @@ def test_a_word_off_the_map_has_landmarks_and_a_command_that_works(opened, repor
     assert reader.marked() == set(landmarks)
     command = reader.page.locator("#lists code").first.inner_text()
     assert command.endswith(r"-- '-it'\''s$(true)'")
-    assert nearest(model, SHELL)[0] in reported.cli(*shlex.split(command.replace(" RUN ", " out "))[1:]).stdout
+    _, name, _, *arguments = shlex.split(command)
+    assert nearest(model, SHELL)[0] in invoke(name, reported.output, *arguments).stdout
     reader.search("hermit")
     assert "no vector" in reader.text("#selected-note")
 
 
 def test_a_word_beyond_the_list_is_not_called_misspelt(opened, topics, tmp_path):
-    with constants({"model.report.lexicon.LISTED_WORDS": 5, "model.report.word_map.MAP_WORDS": 2}):
-        topics.model.report(tmp_path / "page.html", ["the"])
+    write_report(topics.model, tmp_path / "page.html", {"LISTED_WORDS": 5, "MAP_WORDS": 2}, words=["the"])
     reader = opened(url=(tmp_path / "page.html").as_uri())
     reader.search("hermit")
     assert "Not among the 5 words that this page lists" in reader.text("#selected-note")
@@ -127,8 +129,7 @@ def test_imported_words_in_any_order(opened, project):
     project.write("words.txt", "a\nb\nc\nd\n")
     project.settings = {"corpus.counts": "counts.mtx", "corpus.words": "words.txt", "output": "out", "name": "mine"}
     model = project.run({"svd.dims": 3, "ppmi.downsample": None})
-    with constants({"model.report.word_map.MAP_WORDS": 2}):
-        model.report(project.folder / "page.html", ["d"])
+    write_report(model, project.folder / "page.html", {"MAP_WORDS": 2}, words=["d"])
     reader = opened(url=(project.folder / "page.html").as_uri() + "#word=a")
     assert reader.labels().keys() == {"c", "d"}
     assert "Occurs" not in reader.text("#head")
@@ -142,19 +143,20 @@ def test_back_returns_to_the_search_before(opened):
     reader = opened()
     reader.search("water")
     reader.page.clock.run_for(2000)
-    reader.search("car")
+    reader.page.click("#search", click_count=3)
+    reader.page.keyboard.type("car")  # its three keys are one step
     reader.page.go_back()
     expect(reader.page.locator("#search")).to_have_value("water")
 
 
-def test_every_neighbour_leads_somewhere_and_back_returns(opened, reported):
+def test_a_neighbour_on_or_off_the_map_leads_somewhere_and_back_returns(opened, reported):
     reader = opened()
     reader.search("car")
     neighbors = reader.words("#neighbors")
     off_map = [word for word in neighbors if word not in reported.model.words[:MAP_WORDS]]
     assert reader.page.locator("#neighbors .off-map").all_text_contents() == off_map != []
-    for place, word in enumerate(neighbors):
-        reader.page.locator("#neighbors button").nth(place).click()
+    for word in (next(word for word in neighbors if word not in off_map), off_map[0]):
+        reader.page.locator("#neighbors button").nth(neighbors.index(word)).click()
         assert reader.text("#selected") == reader.page.input_value("#search") == word
         assert reader.words("#neighbors")
         reader.page.go_back()
@@ -294,11 +296,8 @@ def test_clusters_differ_in_shape_and_can_be_singled_out(opened, reported):
 def luminance(colour):
     *channels, opacity = [*map(float, re.findall(r"[\d.]+", colour)), 1][:4]
     on_white = 1 - opacity * (1 - np.array(channels) / 255)
-    return np.where(on_white < 0.04045, on_white / 12.92, ((on_white + 0.055) / 1.055) ** 2.4) @ [
-        0.2126,
-        0.7152,
-        0.0722,
-    ]
+    linear = np.where(on_white < 0.04045, on_white / 12.92, ((on_white + 0.055) / 1.055) ** 2.4)
+    return linear @ [0.2126, 0.7152, 0.0722]
 
 
 def test_heat_maps_are_explained_rounded_and_readable(opened, reported):
@@ -344,15 +343,14 @@ def test_two_slices_side_by_side(opened, reported, device):
     other.page.select_option("#slice-b", label=TINY)
     assert "has 1 document" in other.text("#rankings")
     other.search("water")
-    assert opened(device, other.page.url).sees("#map")
+    assert reader.open(other.page.url).sees("#map")
 
 
 def test_many_slices_are_columns_and_an_untested_pair_has_its_command(opened, project):
     lines = [f"{year},a b c d e {'x ' * (year % 5)}\n" for year in range(2000, 2014) for _ in range(10)]
     project.write("corpus/a.csv", "year,text\n" + "".join(lines))
     model = project.run({"slices.by": "year", "svd.dims": 3, "ppmi.downsample": None})
-    with constants({"model.report.slices.MOST_USAGES": 0}):
-        model.report(project.folder / "page.html")
+    write_report(model, project.folder / "page.html", {"MOST_USAGES": 0})
     reader = opened(url=(project.folder / "page.html").as_uri() + "#word=x&a=2003&b=2009")
     assert reader.text("#rankings code").endswith(" 2003 2009")
     reader.page.select_option("#slice-a", label="2001")

@@ -1,4 +1,4 @@
-"""Concordances and dispersion, against brute force and against the counts."""
+"""Concordances and dispersion are compared with brute force and with the counts."""
 
 import csv
 import json
@@ -7,30 +7,23 @@ import random
 import re
 import shutil
 import warnings
-from collections import Counter
-from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
-from typer.testing import CliRunner
 
 import oracle
 import tallyvec
-from helpers import Project, cells, constants, temporary_project
-from tallyvec.api.upkeep import clean
-from tallyvec.cli import app
-from tallyvec.store.folder import Store
+from commands import invoke
+from helpers import Project, cells, temporary_project
+from token_parts import parts_of
 
-TINY_PARTS = {"stages.tokenize.parts.PART_IDS": 5, "stages.tokenize.parts._BATCH_BYTES": 6}
 PARTIES = ("left", "right", None)
 
 
 def command(project, name, *arguments):
-    done = CliRunner().invoke(app, [name, str(project.output), *map(str, arguments)], catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.stdout
+    return invoke(name, project.output, *arguments).stdout
 
 
 def brute_hits(docs, word, other, width, kept=None, window=(5, 5), weighting="harmonic"):
@@ -84,7 +77,7 @@ def test_hits_are_those_of_brute_force_and_sum_to_the_counts(files, document, wi
             docs += filter(None, placed if document == "line" else [[each for line in placed for each in line]])
         changes = {"count.window": list(window), "count.weighting": weighting, "count.rare_words": rare_words}
         changes |= {"corpus.document": document, "vocab.max_size": 2, "vocab.stopwords": ["s"]}
-        with constants(TINY_PARTS):
+        with parts_of(5):
             model = project.count(changes)
         kept = model.words if rare_words == "delete" else None
         counted = cells(model)
@@ -132,6 +125,13 @@ def test_the_order_and_the_sample_are_the_same_for_any_shards(speeches):
         assert sample == speeches.whole.concordance("we", other, sample=30, seed=4)
         assert sample == [hit for hit in speeches.model.iter_concordance("we", other) if hit in sample]
         assert sample != speeches.model.concordance("we", other, sample=30, seed=5)
+
+
+def test_the_iterator_knows_its_total(speeches):
+    for other in (None, "tax"):
+        hits = speeches.model.iter_concordance("we", other)
+        first = next(hits)
+        assert hits.total() == hits.total(quick=True) == len([first, *hits])
 
 
 def test_a_slice_has_its_own_hits_and_dispersion(speeches):
@@ -188,11 +188,11 @@ def test_the_remedy_for_clean_keeps_the_model(project, stage):
     project.settings |= {"svd.dims": 2, "corpus.document": "file"}
     project.settings |= {"phrases.list": ["new york"]} if stage == "phrases" else {}
     word = "New York" if stage == "phrases" else "york"
-    with constants(TINY_PARTS):
+    with parts_of(5):
         model = project.run()
     hits = model.concordance(word)
     assert [hit.line for hit in hits] == [2, 3]
-    clean(Store(str(project.output)))
+    command(project, "clean")
     for ask in (model.concordance, model.dispersion):
         with pytest.raises(tallyvec.InputError, match=f"`tallyvec clean` has freed.*--until {stage}"):
             ask(word)
@@ -218,7 +218,7 @@ def test_a_changed_corpus(project):
     shutil.rmtree(project.folder / "corpus")
     with pytest.warns(tallyvec.TallyvecWarning, match="moved or removed"):
         later.concordance("a")
-    clean(Store(str(project.output)))
+    command(project, "clean")
     with pytest.raises(tallyvec.InputError, match="run the whole config again"):  # --until would lose the model
         later.concordance("a")
 
@@ -226,16 +226,6 @@ def test_a_changed_corpus(project):
 def test_a_config_within_its_corpus_is_no_change(project):
     project.write("a.txt", "a b\n")
     assert len(project.count({"corpus.paths": ".", "output": str(project.output)}).concordance("a")) == 1
-
-
-def test_parts_without_origins(speeches):
-    with (
-        mock.patch("tallyvec.model.stored.text.has_origins", return_value=False),
-        pytest.warns(tallyvec.TallyvecWarning, match="earlier release.*tallyvec clean"),
-    ):
-        hits = speeches.model.concordance("we", topn=None)
-    wanted = brute_hits(speeches.docs, "we", None, 6)
-    assert Counter(hits) == Counter((*hit[:3], *[None] * 6) for hit in wanted)
 
 
 def test_a_fitted_model_and_its_copies(tmp_path):

@@ -1,48 +1,78 @@
-"""The command line: it parses, calls the library and prints. Commands import the library only when they run."""
+"""The command line parses arguments, calls the library and prints. A command imports the library only when it runs."""
 
 import contextlib
+import copy
 import functools
 import gc
+import logging
 import os
 import signal
 import sys
 import threading
 import warnings
-from types import FrameType
-from typing import Any
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
-from tallyvec.cli import change, collocating, occurrences, previewing, querying, running, sharing, slicing, upkeep
-from tallyvec.cli.logs import Verbose
-from tallyvec.cli.output import say
-from tallyvec.cli.repeats import CommandWithoutRepeats
-from tallyvec.errors import TallyvecError, TallyvecWarning
+from tallyvec.cli import concordance, export, folder, preview, query, run, slices
+from tallyvec.cli.output import print_message
+from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
 from tallyvec.version import __version__
 
-_GRACE_SECONDS = 4  # for tasks in flight to notice a stop
-_INTERRUPTED = "Interrupted. A run keeps its finished work: run the same command again to go on."
+_GRACE_SECONDS = 4  # for running tasks to notice an interruption
+_LOG_FORMAT = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
+_VERBOSE = "Log each automatic choice, retry and repair. Give it twice to log each file too."
+_COMMANDS = {
+    "Make a run": (run.init, preview.preview, run.plan, run.run, run.sweep),
+    "Maintain a run folder": (folder.status, folder.verify, folder.clean),
+    "Query the vectors": (query.neighbors, query.similarity, query.analogy, query.evaluate),
+    "Query the counts": (query.collocates, query.collocations, query.pair),
+    "Search the text": (concordance.concordance, concordance.dispersion),
+    "Compare slices": (slices.slices, slices.keywords, slices.changes, slices.trend),
+    "Write files": (export.export, export.report),
+}
 
-app = typer.Typer(
-    help="Count-based word vectors from a corpus of any size.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for _panel, _module in (
-    ("Make a run", running),
-    ("Make a run", previewing),
-    ("Look after it", upkeep),
-    ("Ask it", querying),
-    ("Ask it", collocating),
-    ("Ask it", occurrences),
-    ("Compare its slices", slicing),
-    ("Compare its slices", change),
-    ("Take it elsewhere", sharing),
-):
-    for _command in _module.COMMANDS:
-        app.command(cls=CommandWithoutRepeats, rich_help_panel=_panel)(_command)
+
+class _Command(TyperCommand):
+    """A command that also takes `-v`, and refuses a second value for an option. Typer would silently keep the last."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        shared = [option for option in ctx.find_root().command.params if option.name == "verbose"]
+        return [*super().get_params(ctx), *shared]
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, list(args))  # first, so that --help and other mistakes are handled as usual
+        repeatable = copy.copy(self)
+        repeatable.params = list(map(copy.copy, self.params))
+        options = [each for each in repeatable.params if isinstance(each, TyperOption)]
+        options = [each for each in options if not (each.multiple or each.is_flag)]
+        for option in options:
+            option.multiple = True
+        given, _, _ = repeatable.make_parser(ctx).parse_args(list(args))
+        for option in options:
+            if len(values := dict.fromkeys(given.get(str(option.name), ()))) > 1:
+                raise ConfigError(
+                    f"{'/'.join(option.opts)} takes one value, and was given {len(values)}: "
+                    f"{', '.join(map(repr, values))}. Keep one, or run the command once for each."
+                )
+        return rest
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print_message(_LOG_FORMAT.format(record))
+
+
+_log_handler = _StderrHandler()
+
+
+def _show_log(ctx: typer.Context, times: int) -> None:
+    ctx.meta["verbosity"] = ctx.meta.get("verbosity", 0) + times  # -v may stand both before and after the command
+    if times:
+        logger = logging.getLogger("tallyvec")
+        logger.setLevel(logging.INFO if ctx.meta["verbosity"] == 1 else logging.DEBUG)
+        logger.addHandler(_log_handler)
 
 
 def _show_version(asked: bool) -> None:
@@ -51,53 +81,57 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _group, _commands in _COMMANDS.items():
+    for _command in _commands:
+        app.command(cls=_Command, rich_help_panel=_group)(_command)
+
+_Version = Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")]
+_COUNTED_FLAG: dict[str, Any] = {"count": True, "metavar": "", "show_default": False, "expose_value": False}
+_Verbose = Annotated[int, typer.Option("--verbose", "-v", callback=_show_log, help=_VERBOSE, **_COUNTED_FLAG)]
+
+
 @app.callback()
-def _options(
-    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
-    verbose: Verbose = 0,
-) -> None:
-    pass
+def _global_options(version: _Version = False, verbose: _Verbose = 0) -> None:
+    """Make count-based word vectors from a corpus of any size, and query them."""
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # importing the numeric stack makes a million objects and no garbage
+    """Run the command line, and turn an error that the user can act on into a message and an exit code."""
+    gc.set_threshold(100_000)  # importing the numeric libraries makes a million objects and no garbage
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
         signal.signal(signal.SIGHUP, _interrupt)
-    warnings.showwarning = _show_warning
+    print_once = functools.cache(print_message)  # a command may look a word up in several places, each of which warns
+    warnings.showwarning = lambda message, *_, **__: print_once(f"Warning: {message}")
     warnings.simplefilter("default", TallyvecWarning)
     try:
         app(prog_name="tallyvec")
     except TallyvecError as error:
-        say(f"Error: {error}")
+        print_message(f"Error: {error}")
         sys.exit(error.exit_code)
     except MemoryError:
-        say("Error: out of memory. Set compute.memory to what this machine can give, then run again.")
+        print_message("Error: out of memory. Set compute.memory to what this machine can give, then run again.")
         sys.exit(1)
     finally:
-        gc.freeze()  # so that the exit does not search them all
+        gc.freeze()  # so that the collector does not scan every object at exit
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    _say_once(f"Warning: {message}")
-
-
-@functools.cache
-def _say_once(message: str) -> None:
-    """One command may look a word up in several places, each of which warns."""
-    say(message)
-
-
-def _interrupt(_number: int, _frame: FrameType | None) -> None:
-    """Unwind, which stops the workers and frees the folder. Whatever hangs is cut off: no stored file depends on it."""
+def _interrupt(*_: object) -> None:
+    """Exit, which stops the workers and unlocks the folder. After a few seconds, or a second signal, exit at once."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(130))
     deadline = threading.Timer(_GRACE_SECONDS, os._exit, [130])
     deadline.daemon = True
     deadline.start()
-    with contextlib.suppress(OSError):  # the terminal may have gone
-        os.write(2, f"\n{_INTERRUPTED}\n".encode())
+    with contextlib.suppress(OSError):  # the terminal may have closed
+        os.write(2, b"\nInterrupted. A run keeps its finished work: run the same command again to go on.\n")
     raise SystemExit(130)

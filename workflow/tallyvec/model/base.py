@@ -29,10 +29,6 @@ class Queryable:
         self._stored = stored
         self._spaces: dict[str, WordSpace] = {}
 
-    @property
-    def _view(self) -> StoredRun:
-        return self._stored
-
     def _space(self, name: str = "vectors") -> WordSpace:
         name = choose("space", name, SPACES)
         if name not in self._spaces:
@@ -248,7 +244,7 @@ class Queryable:
         >>> scores["coverage"], round(scores["spearman"], 2)
         (0.75, 1.0)
         """
-        from tallyvec.model.interim import evaluate
+        from tallyvec.model.evaluation.scores import evaluate
 
         return evaluate(self._stored, os.fspath(dataset), restrict_vocab)
 
@@ -283,7 +279,7 @@ class Queryable:
         >>> [(found.word, round(found.score, 2)) for found in model.collocates("cat", "pmi", topn=2)]
         [('milk', 2.25), ('chases', 1.25)]
         """
-        from tallyvec.model.interim import collocates
+        from tallyvec.model.collocations.queries import collocates
 
         return collocates(self._stored, word, measure, min_count, topn, marginals)
 
@@ -303,7 +299,7 @@ class Queryable:
         >>> [(found.first, found.second, found.count) for found in model.collocations("log-likelihood", topn=2)]
         [('land', 'rules', 2.0), ('dog', 'water', 1.0)]
         """
-        from tallyvec.model.interim import collocations
+        from tallyvec.model.collocations.queries import collocations
 
         return collocations(self._stored, measure, min_count, topn, marginals)
 
@@ -321,7 +317,7 @@ class Queryable:
         >>> [cell[key] for key in ("count", "row_sum", "column_sum", "total")], round(cell["pmi"], 2)
         ([1.0, 8.0, 2.0, 76.0], 2.25)
         """
-        from tallyvec.model.interim import pair
+        from tallyvec.model.collocations.queries import pair
 
         return pair(self._stored, word, context, topn)
 
@@ -359,7 +355,7 @@ class Queryable:
         >>> model.export("cat.csv", word="cat", measure="pmi")
         ['cat.csv']
         """
-        from tallyvec.model.interim import export
+        from tallyvec.model.export.formats import export
 
         return export(self._stored, os.fspath(path), format, what, overwrite, collocates)
 
@@ -374,7 +370,7 @@ class Queryable:
         >>> [label.get_text() for label in ax.texts]
         ['cat', 'milk', 'king']
         """
-        from tallyvec.model.interim import plot_words
+        from tallyvec.model.export.plots import plot_words
 
         words = listed(words)
         return plot_words(words, self[words] if dims else self._space().units(words), dims, ax)
@@ -387,6 +383,6 @@ class Queryable:
         >>> model.to_gensim().most_similar("cat")[0][0]
         'dog'
         """
-        from tallyvec.model.interim import to_gensim
+        from tallyvec.model.export.formats import to_gensim
 
         return to_gensim(self._stored)

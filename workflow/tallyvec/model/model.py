@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model import overview, pickling, run_view  # noqa: F401
+from tallyvec.model import overview, pickling
 from tallyvec.model.arguments import Key, Path, is_key
 from tallyvec.model.base import Queryable
 from tallyvec.model.search import neighbors, word_sets
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
     from tallyvec.model.text.concordance import Concordance
     from tallyvec.model.text.documents import Documents
-    from tallyvec.model.text.embedding import Embedder
 
 
 class Model(Queryable):
@@ -183,7 +182,7 @@ class Model(Queryable):
         >>> best.word, round(best.score, 2), best.count_a, best.count_b
         ('cat', 4.16, 3, 0)
         """
-        from tallyvec.model.interim import keywords
+        from tallyvec.model.change.keywords import keywords
 
         return keywords(self.slice(a)._stored, self.slice(b)._stored, topn)
 
@@ -235,7 +234,7 @@ class Model(Queryable):
         >>> first.word, first.q < 0.05
         ('mouse', True)
         """
-        from tallyvec.model.interim import changes
+        from tallyvec.model.change.changes import changes
 
         return changes(self._stored, a, b, topn, min_documents, shuffles, seed, progress)
 
@@ -260,9 +259,9 @@ class Model(Queryable):
         >>> farm.similarity == sliced.slice("farm").similarity("mouse", "cat"), office.similarity
         (True, None)
         """
-        from tallyvec.model.interim import trend
+        from tallyvec.model.change.trends import trend
 
-        return trend(self._stored, word, others, topn, seed, open_slice=self.slice)
+        return trend(self._stored, word, others, topn, seed)
 
     def plot_trend(self, word: str, *others: str | Sequence[str], seed: int = 0, ax: "Axes | None" = None) -> "Axes":
         """Draw the `trend` for a `word`, `others` and `seed`, on `ax` or in a new figure. This needs the `plot` extra.
@@ -275,7 +274,7 @@ class Model(Queryable):
         >>> [label.get_text() for label in ax.get_xticklabels()]
         ['farm', 'office']
         """
-        from tallyvec.model.interim import plot_trend
+        from tallyvec.model.export.plots import plot_trend
 
         return plot_trend(self.trend(word, *others, topn=0, seed=seed), ax)
 
@@ -320,9 +319,9 @@ class Model(Queryable):
         toy.txt:3 the CAT chases the mouse
         toy.txt:4 the dog chases the CAT .
         """
-        from tallyvec.model.interim import concordance
+        from tallyvec.model.text.concordance import chosen_hits
 
-        return concordance(self._stored, word, other, topn, sample, seed, width, slice)
+        return chosen_hits(self.iter_concordance(word, other, width=width, slice=slice), topn, sample, seed)
 
     def iter_concordance(
         self, word: str, other: str | None = None, *, width: int = 6, slice: str | float | None = None
@@ -336,7 +335,7 @@ class Model(Queryable):
         >>> [hit.line for hit in model.iter_concordance("cat")]
         [1, 3, 4]
         """
-        from tallyvec.model.interim import Concordance
+        from tallyvec.model.text.concordance import Concordance
 
         return Concordance(self._stored, word, other, width, slice)
 
@@ -359,7 +358,7 @@ class Model(Queryable):
         >>> [(found.count, found.documents, round(found.dp, 2)) for found in model.dispersion(["the", "milk"])]
         [(10, 6, 0.09), (1, 1, 0.86)]
         """
-        from tallyvec.model.interim import dispersion
+        from tallyvec.model.text.dispersion import dispersion
 
         return dispersion(self._stored, word, slice)
 
@@ -375,7 +374,7 @@ class Model(Queryable):
         >>> model.tokenize("The cat's asleep.")
         ['the', "cat's", 'asleep']
         """
-        from tallyvec.model.interim import tokenize
+        from tallyvec.model.text.tokenizing import tokenize
 
         return tokenize(self._stored, text)
 
@@ -398,13 +397,9 @@ class Model(Queryable):
         >>> rows.shape, rows.any(axis=1).tolist()
         ((3, 4), [True, False, False])
         """
-        return self._embedder.embed(texts)
+        from tallyvec.model.text.embedding import embed
 
-    @cached_property
-    def _embedder(self) -> "Embedder":
-        from tallyvec.model.interim import Embedder
-
-        return Embedder(self._stored)
+        return embed(self._stored, texts)
 
     # Sharing
 
@@ -457,7 +452,7 @@ class Model(Queryable):
         >>> model.report("toy.html", ["cat", "dog", "milk"])
         'toy.html'
         """
-        from tallyvec.model.interim import write_report
+        from tallyvec.model.report.writing import write_report
 
         return write_report(self._stored, os.fspath(path), words, slices, overwrite, progress)
 

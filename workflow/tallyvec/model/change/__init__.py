@@ -1,1 +1,1 @@
-"""How the use of words differs between slices."""
+"""This package compares slices: which words changed in use, how one word fares over time, and keywords."""

@@ -1,11 +1,11 @@
-"""95% intervals for a rate and for a cosine, from resampling a slice's units."""
+"""Compute 95% intervals for a rate and for a cosine by resampling a slice's units."""
 
 import numpy as np
 from scipy.special import stdtrit
 
 from tallyvec.kernels.arrays import Array, unit_rows
 
-FEWEST_UNITS = 5  # that hold the word; fewer say too little about how units vary
+FEWEST_UNITS = 5  # must hold the word; fewer say too little about how units vary
 RESAMPLES = 999
 _TAILS = (0.025, 0.975)
 _NO_SPREAD = 1e-9  # of a rate: less is rounding
@@ -15,10 +15,10 @@ Interval = tuple[float, float]
 
 
 def rate_interval(occurrences: Array, tokens: Array, weights: Array, seed: int) -> Interval | None:
-    """For a word's share of the tokens, from each unit's. None where too few units hold the word.
+    """Return an interval for a word's share of the tokens, or None where too few units hold the word.
 
-    A unit's weight is how much of it is new evidence, and not a reprint. That bears only on the relative error.
-    The interval is a bootstrap-t, as a word's counts are too skewed for plain percentiles.
+    Each array has a value for each unit. A weight is the share of it that is not a reprint, and affects only the error.
+    The interval is a bootstrap-t, which SciPy lacks: a word's counts are too skewed for plain percentiles.
     """
     if np.count_nonzero(occurrences * weights) < FEWEST_UNITS:
         return None
@@ -36,7 +36,7 @@ def rate_interval(occurrences: Array, tokens: Array, weights: Array, seed: int) 
 
 
 def _rates(copies: Array, occurrences: Array, tokens: Array) -> tuple[Array, Array]:
-    """The rate and its standard error, for each row of how often a resample holds each unit."""
+    """Return each resample's rate and its standard error. A row of `copies` says how often one holds each unit."""
     totals = copies @ tokens
     rates = copies @ occurrences / totals
     residuals = occurrences - rates[:, None] * tokens
@@ -44,9 +44,9 @@ def _rates(copies: Array, occurrences: Array, tokens: Array) -> tuple[Array, Arr
 
 
 def cosine_interval(cosine: float, first: Array, second: Array) -> Interval | None:
-    """For the cosine of two words' means, from their summed usages in each unit. None where those are too few.
+    """Return an interval for two words' cosine from their summed usages in each unit, or None for too few units.
 
-    It is the jackknife's, on Fisher's z, so it lies around the cosine and stays within -1 and 1.
+    It is a jackknife interval on Fisher's z, so it lies around the cosine and stays between -1 and 1.
     """
     holds = np.array([first.any(axis=1), second.any(axis=1)])
     fewest = holds.sum(axis=1).min()

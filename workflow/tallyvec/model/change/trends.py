@@ -1,139 +1,105 @@
-"""A word in each slice in turn: its rate and neighbours, or its similarity to other words."""
+"""Follow a word through the slices: its rate and neighbours, or its similarity to other words."""
 
+import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from tallyvec.engine.jobs.tuning import tuned
+from tallyvec.errors import UnknownWordError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.resampling import LEFT_OUT
+from tallyvec.model.arguments import check_whole, listed
 from tallyvec.model.change.intervals import cosine_interval, rate_interval
-from tallyvec.model.change.units import Units, UnitSums, stretches
-from tallyvec.model.run_view import RunView
+from tallyvec.model.change.units import Units, UnitSums, default_units
+from tallyvec.model.search.neighbors import most_similar, similarity
+from tallyvec.model.search.spaces import word_space
+from tallyvec.model.stored.run import StoredRun
+from tallyvec.model.stored.slice import StoredSlice
 from tallyvec.model.stored.usages import StoredUsages, WordUsages
+from tallyvec.results import Likeness, Rate
 
 _MILLION = 10**6
-_NO_INTERVAL = (None, None)
-
-Neighbors = Callable[[str, str], list[str] | None]  # a slice and a word; None where it has no vector there
-Cosine = Callable[[str, str, str], float | None]  # a slice and two words; likewise
 
 
-class Rate(NamedTuple):
-    slice: str
-    word: str
-    count: int  # type: ignore[assignment]
-    documents: int
-    rate: float | None  # per million tokens
-    low: float | None
-    high: float | None
-    neighbors: list[str] | None
-
-
-class Likeness(NamedTuple):
-    slice: str
-    word: str
-    other: str
-    similarity: float | None
-    low: float | None
-    high: float | None
-    documents: int
-    other_documents: int
-
-
-class Tally:
-    """A word in one slice, by unit."""
+class WordTally(UnitSums):
+    """This holds a word's summed usages in each unit of a slice, and also its occurrences there."""
 
     def __init__(self, units: Units, documents: int, centre: Array) -> None:
-        self.documents = documents
-        self._sums = UnitSums(units, documents, len(centre))
-        self._centre = centre
-        self._units = units
-        self._counts = np.zeros((3, units.total))  # occurrences: all; those checked for reprints; the reprints
+        super().__init__(units, documents, len(centre))
+        self.documents, self.centre = documents, centre
+        self.occurrences, self._checked, self._reprinted = np.zeros((3, units.total))
 
-    def add(self, documents: Array, occurrences: Array, vectors: Array) -> None:
-        own, joined = self._units.of(documents), self._sums.add(documents, vectors)
+    def count(self, documents: Array, occurrences: Array, vectors: Array) -> None:
+        """Add the next usages, and the word's occurrences in each of their documents."""
+        own, joined = self.units.of(documents), self.add(documents, vectors)
         is_checked = joined != LEFT_OUT
-        for row, is_counted in enumerate((True, is_checked, is_checked & (joined != own))):
-            self._counts[row] += np.bincount(own, occurrences * is_counted, self._units.total)
+        self.occurrences += np.bincount(own, occurrences, self.units.total)
+        self._checked += np.bincount(own, occurrences * is_checked, self.units.total)
+        self._reprinted += np.bincount(own, occurrences * (is_checked & (joined != own)), self.units.total)
 
-    @property
-    def centred_sums(self) -> Array:
-        return self._sums.centred(self._centre)
-
-    @property
-    def occurrences(self) -> Array:
-        return self._counts[0]
-
-    @property
     def new_shares(self) -> Array:
-        """The share of each unit's occurrences that repeat no usage of an earlier unit."""
-        return 1 - self._counts[2] / np.maximum(self._counts[1], 1)
+        """Return the share of each unit's occurrences that repeat no usage of an earlier unit."""
+        return 1 - self._reprinted / np.maximum(self._checked, 1)
 
 
-def rates(view: RunView, word: int, neighbors: Neighbors, seed: int) -> list[Rate]:
-    slices = view.stored.slices
-    usages = StoredUsages(view.stored)
-    units = [stretches(usages, number) for number in range(len(slices.names))]
-    spelled = view.vocabulary[word]
-    rows = []
-    for number, tally in enumerate(_tallies(usages, word, units)):
-        name, tokens = slices.names[number], slices.tokens[number]
-        count = int(tally.occurrences.sum())
-        interval = rate_interval(tally.occurrences, _tokens(usages, number, units[number]), tally.new_shares, seed)
-        low, high = (share * _MILLION for share in interval) if interval else _NO_INTERVAL
-        rate = count / tokens * _MILLION if tokens else None
-        near = neighbors(name, spelled) if count else None
-        rows.append(Rate(name, spelled, count, tally.documents, rate, low, high, near))
-    return rows
-
-
-def _tokens(usages: StoredUsages, number: int, units: Units) -> Array:
-    """Those of each unit of a slice."""
-    tokens = np.zeros(units.total)
-    for documents, lengths in usages.document_lengths(number):
-        tokens += np.bincount(units.of(documents), lengths, units.total)
-    return tokens
-
-
-def likenesses(view: RunView, word: int, others: Sequence[int], cosine: Cosine) -> list[Likeness]:
-    """Slice by slice, and within a slice in the order of `others`."""
-    usages = StoredUsages(view.stored)
-    units = [stretches(usages, number) for number in range(len(view.stored.slices.names))]
+def trend(run: StoredRun, word: str, others: Iterable[str | Sequence[str]], topn: int, seed: int) -> list[Any]:
+    """Return a `Rate` for each slice or, with `others`, a `Likeness` for each slice and other word."""
+    check_whole(0, topn=topn, seed=seed)
+    compared = dict.fromkeys(run.vocabulary.index(other) for given in others for other in listed(given))
+    row = run.vocabulary.index(word)
+    usages = StoredUsages(run)
+    units = [default_units(usages, number) for number in range(len(run.slices.names))]
+    if not compared:
+        return list(_rates(run, usages, units, row, topn, seed))
     with tuned():
-        columns = [list(_likeness(view, usages, (word, other), units, cosine)) for other in others]
-    return list(itertools.chain.from_iterable(zip(*columns, strict=True)))
+        by_other = [list(_similarities(run, usages, units, (row, other))) for other in compared]
+    return list(itertools.chain.from_iterable(zip(*by_other, strict=True)))
 
 
-def _likeness(
-    view: RunView, usages: StoredUsages, pair: tuple[int, int], units: Sequence[Units], cosine: Cosine
-) -> Iterator[Likeness]:
-    word, other = (view.vocabulary[each] for each in pair)
-    tallies = (_tallies(usages, each, units) for each in pair)
-    for name, first, second in zip(view.stored.slices.names, *tallies, strict=True):
-        measured = cosine(name, word, other) if first.documents and second.documents else None
-        interval = None if measured is None else cosine_interval(measured, first.centred_sums, second.centred_sums)
-        low, high = interval or _NO_INTERVAL
-        yield Likeness(name, word, other, measured, low, high, first.documents, second.documents)
+def _rates(run: StoredRun, usages: StoredUsages, units: list[Units], row: int, topn: int, seed: int) -> Iterator[Rate]:
+    word = run.vocabulary[row]
+    for number, tally in enumerate(_tallies(usages, row, units)):
+        unit_tokens = np.zeros(tally.units.total)
+        for documents, lengths in usages.document_lengths(number):
+            unit_tokens += np.bincount(tally.units.of(documents), lengths, tally.units.total)
+        interval = rate_interval(tally.occurrences, unit_tokens, tally.new_shares(), seed)
+        low, high = (share * _MILLION for share in interval) if interval else (None, None)
+        count, side, neighbors = int(tally.occurrences.sum()), StoredSlice(run, number), None
+        if count and topn:
+            with contextlib.suppress(UnknownWordError):  # the word is too rare for a vector there
+                neighbors = [near for near, _ in most_similar(word_space(side), word, topn=topn)]
+        rate = count / side.tokens * _MILLION if side.tokens else None
+        yield Rate(side.name, word, count, tally.documents, rate, low, high, neighbors)
 
 
-def _tallies(usages: StoredUsages, word: int, units: Sequence[Units]) -> Iterator[Tally]:
-    """One for each slice, from a single pass over the word's usages."""
-    parts = _by_slice(usages.of(word))
-    part = next(parts, None)
-    for number, documents in enumerate(usages.documents_with(word).tolist()):
-        tally = Tally(units[number], documents, usages.centre(number))
-        while part is not None and part.slices[0] == number:
-            tally.add(part.documents, part.occurrences, part.vectors)
-            part = next(parts, None)
+def _similarities(run: StoredRun, usages: StoredUsages, units: list[Units], rows: Sequence[int]) -> Iterator[Likeness]:
+    word, other = (run.vocabulary[row] for row in rows)
+    for number, both in enumerate(zip(*(_tallies(usages, row, units) for row in rows), strict=True)):
+        cosine = interval = None
+        if all(tally.documents for tally in both):
+            with contextlib.suppress(UnknownWordError):
+                cosine = float(similarity(word_space(StoredSlice(run, number)), word, other))
+                interval = cosine_interval(cosine, *(tally.centred(tally.centre) for tally in both))
+        low, high = interval or (None, None)
+        yield Likeness(run.slices.names[number], word, other, cosine, low, high, *(tally.documents for tally in both))
+
+
+def _tallies(usages: StoredUsages, row: int, units: list[Units]) -> Iterator[WordTally]:
+    """Yield a word's tally for each slice, from a single pass over its usages."""
+    pieces = _split_by_slice(usages.of(row))
+    piece = next(pieces, None)
+    for number, documents in enumerate(usages.documents_with(row).tolist()):
+        tally = WordTally(units[number], documents, usages.centre(number))
+        while piece is not None and piece.slices[0] == number:
+            tally.count(piece.documents, piece.occurrences, piece.vectors)
+            piece = next(pieces, None)
         yield tally
 
 
-def _by_slice(pieces: Iterable[WordUsages]) -> Iterator[WordUsages]:
-    """The pieces, cut where the slice changes."""
+def _split_by_slice(pieces: Iterable[WordUsages]) -> Iterator[WordUsages]:
     for piece in pieces:
-        edges = np.flatnonzero(np.diff(piece.slices, prepend=-1, append=-1)).tolist()
-        for start, stop in itertools.pairwise(edges):
+        for start, stop in itertools.pairwise(np.flatnonzero(np.diff(piece.slices, prepend=-1, append=-1)).tolist()):
             yield WordUsages(piece.word, *(array[start:stop] for array in piece[1:]))

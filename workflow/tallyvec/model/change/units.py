@@ -1,4 +1,4 @@
-"""Units: groups of documents that may depend on each other. Tests and intervals shuffle and resample them whole."""
+"""A unit is a group of documents that may depend on each other. Tests and intervals resample units as a whole."""
 
 import math
 from collections.abc import Callable
@@ -10,47 +10,46 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.resampling import add_usages
 from tallyvec.model.stored.usages import StoredUsages
 
-STRETCHES = 25  # in a slice
-MOST_USAGES = 2_000_000  # of a word in a slice, that are remembered in order to find reprints
+UNITS = 25  # in a slice
+MOST_USAGES = 2_000_000  # of a word in a slice are remembered, in order to find reprints
 
 
 class Units(NamedTuple):
-    """A unit for each document of a slice."""
+    """This assigns each document of a slice to a unit."""
 
     total: int
     of: Callable[[Array], Array]  # from documents' numbers to their units' numbers, which are below `total`
 
 
-def stretches(usages: StoredUsages, number: int) -> Units:
-    """The default units: runs of about as many documents each. With enough files, none of those is cut."""
+def default_units(usages: StoredUsages, number: int) -> Units:
+    """Cut a slice into ranges with about equal numbers of documents. If it has enough files, none of them is cut."""
     documents, files = usages.documents(number), usages.file_starts(number)
-    if STRETCHES <= len(files) < len(documents):
+    if UNITS <= len(files) < len(documents):
         cuts = _cuts_between(files, documents.stop)
     else:
-        cuts = documents.start - (-np.arange(1, STRETCHES) * len(documents) // STRETCHES)  # rounded up
-    return Units(STRETCHES, lambda numbers: cuts.searchsorted(numbers, "right"))
+        cuts = documents.start - (-np.arange(1, UNITS) * len(documents) // UNITS)  # rounded up
+    return Units(UNITS, lambda numbers: cuts.searchsorted(numbers, "right"))
 
 
 def _cuts_between(files: Array, stop: int) -> Array:
-    """Each stretch takes the whole files that come nearest to its share of what is left, and at least one."""
+    """Return where each unit but the first starts. Each takes the whole files nearest to its share of what is left."""
     chosen = [0]
-    for left in range(STRETCHES, 1, -1):
+    for left in range(UNITS, 1, -1):
         start = files[chosen[-1]]
-        possible = files[chosen[-1] + 1 : len(files) - left + 2]  # each later stretch needs a file
+        possible = files[chosen[-1] + 1 : len(files) - left + 2]  # each later unit needs a file
         chosen.append(chosen[-1] + 1 + int(np.abs(possible - start - (stop - start) / left).argmin()))
     return files[chosen[1:]]
 
 
 class UnitSums:
-    """A word's usages in one slice, summed by unit. One that exactly repeats an earlier one joins that one's unit.
+    """This sums a word's usages in one slice by unit. A usage that exactly repeats an earlier one joins its unit.
 
-    To bound the memory, a word in over `MOST_USAGES` documents has its units filled from a sample, which is chosen by
-    hash, so that a usage's copies are in it together. Its mean is still that of all its usages.
+    To bound the memory, a word in over `MOST_USAGES` documents has its units filled from a sample. The sample is chosen
+    by hash, so that a usage's copies are in it together. The word's mean is still that of all its usages.
     """
 
     def __init__(self, units: Units, documents: int, dims: int) -> None:
-        """`documents` is how many hold the word."""
-        self._units = units
+        self.units = units
         self._one_in = max(1, math.ceil(documents / MOST_USAGES))
         slots = 1 << (2 * min(documents, MOST_USAGES)).bit_length()
         self._seen = np.zeros(slots, np.uint64), np.zeros(slots, np.int32)
@@ -60,11 +59,11 @@ class UnitSums:
         self.sizes = self._sizes[:-1]  # each unit's documents
 
     def add(self, documents: Array, vectors: Array) -> Array:
-        """Add the next usages, in the corpus's order. Returns the unit that each has joined, or LEFT_OUT."""
-        return add_usages(vectors, self._units.of(documents), self._one_in, *self._seen, self._sums, self._sizes)
+        """Add the next usages, in the corpus's order. Return the unit that each has joined, or LEFT_OUT."""
+        return add_usages(vectors, self.units.of(documents), self._one_in, *self._seen, self._sums, self._sizes)
 
     def centred(self, centre: Array) -> Array:
-        """A row for each unit: the sum of its usages, each less the centre."""
+        """Return each unit's sum of usages, with the centre subtracted from every usage."""
         sums, shift = self._sums[:-1], centre
         if self._sizes[-1] and self.sizes.any():
             shift = shift + sums.sum(axis=0) / self.sizes.sum() - self._sums.sum(axis=0) / self._sizes.sum()

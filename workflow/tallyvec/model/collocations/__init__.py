@@ -1,1 +1,1 @@
-"""Words that occur together, and measures of their association."""
+"""This package scores how strongly words go together."""

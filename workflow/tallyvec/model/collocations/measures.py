@@ -1,38 +1,21 @@
-"""How strongly two words go together, from the 2 x 2 table of their counts. docs/collocations.md has the formulas."""
+"""These measures score two words' association from their contingency table. The manual has the formulas."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
 
-Measure = Callable[[Array, Array, Array, float], Array]
-
 DEFAULT_MEASURE = "logdice"
-MARGINALS = ("matrix", "tokens")
 _HIGHEST_LOGDICE = 14  # the score of two words that occur only together
 
 
-class Collocate(NamedTuple):
-    word: str
-    score: float
-    count: float  # type: ignore[assignment]
-    expected: float  # the count if the two words were independent
-
-
-class Collocation(NamedTuple):
-    first: str
-    second: str
-    score: float
-    count: float  # type: ignore[assignment]
-    expected: float
-
-
 def pmi(pair_count: Any, x_count: Any, y_count: Any, total: Any) -> Any:
-    """Pointwise mutual information in bits, log2(pair_count * total / (x_count * y_count)).
+    """Return the pointwise mutual information in bits, log2(pair_count * total / (x_count * y_count)).
+
+    The result is an array if any argument is one. A pair that never occurs has -inf.
 
     Parameters
     ----------
@@ -42,11 +25,6 @@ def pmi(pair_count: Any, x_count: Any, y_count: Any, total: Any) -> Any:
         How often each occurs: above 0.
     total : float or array-like
         The number of observations: above 0.
-
-    Returns
-    -------
-    float or ndarray
-        An array if any argument is one. A pair that never occurs has -inf.
 
     Examples
     --------
@@ -74,47 +52,12 @@ def _log_likelihood(pair: Array, x: Array, y: Array, total: float) -> Array:
     return 2 * (observed * np.log(ratios)).sum(axis=0)
 
 
-def _logdice(pair: Array, x: Array, y: Array, _total: float) -> Array:
-    return _HIGHEST_LOGDICE + np.log2(2 * pair / (x + y))
-
-
-def _t_score(pair: Array, x: Array, y: Array, total: float) -> Array:
-    expected = x * y / total
-    return (pair - expected) / np.sqrt(pair)
-
-
-MEASURES: dict[str, Measure] = {
+# Each takes the pairs' counts, the two words' marginals and the total.
+MEASURES: dict[str, Callable[[Array, Array, Array, float], Array]] = {
     "pmi": pmi,
     "npmi": _npmi,
     "log-likelihood": _log_likelihood,
-    "logdice": _logdice,
-    "t-score": _t_score,
+    "logdice": lambda pair, x, y, _: _HIGHEST_LOGDICE + np.log2(2 * pair / (x + y)),
+    "t-score": lambda pair, x, y, total: (pair - x * y / total) / np.sqrt(pair),
     "count": lambda pair, *_: pair,
 }
-
-
-def needs_whole_counts(measure: str, marginals: str) -> bool:
-    """The two tests take a count for a number of events, and Rychlý's logDice sets it against numbers of tokens.
-
-    The other measures are ratios within one table, which hold for weighted counts too.
-    """
-    return measure in ("log-likelihood", "t-score") or (measure, marginals) == ("logdice", "tokens")
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """A measure, and the marginals that make a 2 x 2 table of each cell."""
-
-    measure: str
-    rows: Array
-    columns: Array
-    total: float
-    word_counts: Array | None = None  # where the marginals are made of them
-
-    def expected(self, rows: Array, columns: Array) -> Array:
-        return self.rows[rows] * self.columns[columns] / self.total
-
-    def scores(self, counts: Array, rows: Array, columns: Array) -> Array:
-        if self.measure == "logdice" and self.word_counts is not None:  # as Rychlý has it, whatever the window
-            return _logdice(counts, self.word_counts[rows], self.word_counts[columns], self.total)
-        return MEASURES[self.measure](counts, self.rows[rows], self.columns[columns], self.total)

@@ -1,1 +1,1 @@
-"""Scoring vectors on similarity ratings and analogies."""
+"""This package scores vectors on similarity ratings and analogies."""

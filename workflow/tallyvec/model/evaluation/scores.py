@@ -1,4 +1,4 @@
-"""Scoring vectors against people's similarity ratings, and on analogies."""
+"""Score vectors against people's similarity ratings, and on analogies."""
 
 import importlib.util
 import os
@@ -8,10 +8,11 @@ import numpy as np
 from tallyvec.corpus.word_files import read_lines
 from tallyvec.errors import InputError, missing_extra, warn
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model.evaluation.sets import WORDS_IN_ANALOGY, WORDS_IN_PAIR, Row, are_analogies, rated_pairs, read_rows
+from tallyvec.model.arguments import check_whole
+from tallyvec.model.evaluation.sets import SetRow, are_analogies, rated_pairs, read_rows
 from tallyvec.model.search.cosine import ANALOGY_METHODS, best_rows, cosmul, without_noise
-from tallyvec.model.slice_view import only_rows
 from tallyvec.model.stored.arrays import DenseView
+from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.vocabulary import Vocabulary
 from tallyvec.store.documents import Json
 from tallyvec.urls import is_url, redact
@@ -22,7 +23,8 @@ _BATCH = 300  # pairs or questions
 _READINGS_SHOWN = 5
 
 
-def read_set(dataset: str) -> list[Row]:
+def read_set(dataset: str) -> list[SetRow]:
+    """Read a set from a file or URL, or one that gensim ships."""
     name = redact(dataset)
     rows = read_rows(read_lines(_locate(dataset), "evaluate"), name)
     if not rows:
@@ -30,45 +32,43 @@ def read_set(dataset: str) -> list[Row]:
     return rows
 
 
-def evaluate(
+def evaluate(run: StoredRun, dataset: str, restrict_vocab: int | None) -> Json:
+    """Score a run's vectors on a set."""
+    check_whole(1, restrict_vocab=restrict_vocab)
+    return score_vectors(*run.usable_vectors(), dataset, restrict_vocab, by_frequency=not run.is_imported)
+
+
+def score_vectors(
     vocabulary: Vocabulary, vectors: DenseView, dataset: str, restrict: int | None, by_frequency: bool = True
 ) -> Json:
-    """`by_frequency` says whether the words are in that order. Imported ones may be in any."""
-    name = redact(dataset)
-    rows = read_set(dataset)
-    score, usual = (_evaluate_analogies, ANALOGY_WORDS) if are_analogies(rows) else (_evaluate_pairs, len(vocabulary))
-    restrict = min(restrict or usual, len(vocabulary))
+    """Score any vectors on a set. `by_frequency` says whether the words are sorted by frequency."""
+    name, rows = redact(dataset), read_set(dataset)
+    kind = "analogies" if are_analogies(rows) else "pairs"
+    restrict = min(restrict or (ANALOGY_WORDS if kind == "analogies" else len(vocabulary)), len(vocabulary))
     if not by_frequency and restrict < len(vocabulary):
-        frequent = np.argsort(-vocabulary.counts, kind="stable")[:restrict]
-        vocabulary, vectors = only_rows(vocabulary, vectors, np.sort(frequent))
-    return score(vocabulary, vectors, rows, name, restrict)
-
-
-def _evaluate_pairs(vocabulary: Vocabulary, vectors: DenseView, rows: list[Row], name: str, restrict: int) -> Json:
-    rows, ratings = rated_pairs(rows, name)
-    pairs, covered = _look_up(vocabulary, [row.fields[:WORDS_IN_PAIR] for row in rows], restrict, name)
-    scores = _score_pairs(vectors, pairs[covered], ratings[covered])
-    return {"dataset": name, "kind": "pairs", **_coverage(covered, restrict), **scores}
-
-
-def _evaluate_analogies(vocabulary: Vocabulary, vectors: DenseView, rows: list[Row], name: str, restrict: int) -> Json:
-    for row in rows:
-        if len(row.fields) != WORDS_IN_ANALOGY:
-            raise InputError(f"{name}, line {row.line}: an analogy is four words, and this has {len(row.fields)}.")
-    questions, covered = _look_up(vocabulary, [row.fields for row in rows], restrict, name)
-    sections = np.array([row.section for row in rows])
-    scores = _score_analogies(vectors, questions[covered], sections[covered], restrict)
-    return {"dataset": name, "kind": "analogies", **_coverage(covered, restrict), **scores}
+        frequent = np.sort(np.argsort(-vocabulary.counts, kind="stable")[:restrict])
+        vocabulary, vectors = vocabulary.subset(frequent), vectors.subset(frequent)
+    if kind == "pairs":
+        rows, ratings = rated_pairs(rows, name)
+        pairs, covered = _look_up(vocabulary, [row.fields[:2] for row in rows], restrict, name)
+        scores = _score_pairs(vectors, pairs[covered], np.array(ratings)[covered])
+    else:
+        if odd := next((row for row in rows if len(row.fields) != 4), None):
+            raise InputError(f"{name}, line {odd.line}: an analogy is four words, and this has {len(odd.fields)}.")
+        questions, covered = _look_up(vocabulary, [row.fields for row in rows], restrict, name)
+        sections = np.array([row.section for row in rows])
+        scores = _score_analogies(vectors, questions[covered], sections[covered], restrict)
+    coverage = {"items": len(covered), "covered": int(covered.sum()), "coverage": float(covered.mean())}
+    return {"dataset": name, "kind": kind, **coverage, "words": restrict, **scores}
 
 
 def _look_up(vocabulary: Vocabulary, items: list[list[str]], restrict: int, name: str) -> tuple[Array, Array]:
-    """The indices of each item's words, and whether they are all among the first `restrict`."""
+    """Return the indices of each item's words, and whether they are all among the first `restrict`."""
     words = dict.fromkeys(word for item in items for word in item)
     found = {word: index for word in words if (index := vocabulary.find(word)) is not None}
     tokens = {word: vocabulary[index] for word, index in found.items()}
-    if readings := [
-        f"{word!r} as {token!r}" for word, token in tokens.items() if not vocabulary.is_spelling(word, token)
-    ]:
+    readings = [f"{word!r} as {token!r}" for word, token in tokens.items() if not vocabulary.is_spelling(word, token)]
+    if readings:
         shown = ", ".join(readings[:_READINGS_SHOWN])
         more = f", and {len(readings) - _READINGS_SHOWN:,} more" if len(readings) > _READINGS_SHOWN else ""
         warn(f"{name}: some words are scored as the corpus's tokenizer reads them: {shown}{more}.")
@@ -76,16 +76,9 @@ def _look_up(vocabulary: Vocabulary, items: list[list[str]], restrict: int, name
     return indices, indices.max(axis=1) < restrict
 
 
-def _coverage(covered: Array, restrict: int) -> Json:
-    return {"items": len(covered), "covered": int(covered.sum()), "coverage": float(covered.mean()), "words": restrict}
-
-
 def _locate(dataset: str) -> str:
-    if is_url(dataset):
-        return dataset
-    path = os.path.expanduser(dataset)
-    if os.path.exists(path):
-        return path
+    if is_url(dataset) or os.path.exists(os.path.expanduser(dataset)):
+        return os.path.expanduser(dataset)
     names = GENSIM_SETS | {file.partition(".")[0]: file for file in GENSIM_SETS.values()}
     file = names.get(dataset.lower().partition(".")[0])
     if not file:
@@ -105,10 +98,8 @@ def _score_pairs(vectors: DenseView, pairs: Array, ratings: Array) -> Json:
         cosines[start : start + _BATCH] = without_noise(np.einsum("ij,ij->i", units[::2], units[1::2]))
     if len(set(cosines)) < 2 or len(set(ratings)) < 2:
         return {"spearman": None, "pearson": None}
-    return {
-        "spearman": float(stats.spearmanr(ratings, cosines)[0]),
-        "pearson": float(stats.pearsonr(ratings, cosines)[0]),
-    }
+    spearman, pearson = (float(test(ratings, cosines)[0]) for test in (stats.spearmanr, stats.pearsonr))
+    return {"spearman": spearman, "pearson": pearson}
 
 
 def _score_analogies(vectors: DenseView, questions: Array, sections: Array, restrict: int) -> Json:
@@ -128,7 +119,7 @@ def _score_analogies(vectors: DenseView, questions: Array, sections: Array, rest
 
 
 def _answers(vectors: DenseView, given: Array, restrict: int) -> Array:
-    """The best word for each `a b c`: a row by 3CosAdd, and a row by 3CosMul."""
+    """Return the best answer to each question `a b c`, in one row by 3CosAdd and one by 3CosMul."""
     words, places = np.unique(given, return_inverse=True)
 
     def score(cosines: Array) -> Array:

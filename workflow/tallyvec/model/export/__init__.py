@@ -1,1 +1,1 @@
-"""A model in other tools' file formats, and as a picture."""
+"""This package writes a model in other tools' file formats, and draws pictures of it."""

@@ -1,1 +1,1 @@
-"""One self-contained HTML page about a run. These modules make its JSON, from which `page/` draws it."""
+"""This package writes one HTML page about a run. Its modules make the JSON that the scripts in `page/` draw."""

@@ -1,29 +1,28 @@
-"""Where each word lies on the map."""
+"""Place the map's words by t-SNE, and group them by spherical k-means (Dhillon and Modha 2001).
+
+A report needs no extra, which rules out scikit-learn and openTSNE. SciPy has no t-SNE, and its k-means is not spherical
+and takes four times as long with its import.
+"""
 
 import numpy as np
 
-from tallyvec.kernels.arrays import Array
+from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.kernels.tsne import gradient
-from tallyvec.model.export.plot import principal_plane
+from tallyvec.model.export.plots import principal_plane
 
+MOST_CLUSTERS = 7  # the page has as many colours and shapes
 _TSNE_FROM = 50  # words; with fewer, a projection says more
 _PERPLEXITY = 20
-_WORDS_A_PERPLEXITY = 4  # a small map needs a perplexity well below its number of words
-_NEAR_A_PERPLEXITY = 3  # farther words have next to no affinity (van der Maaten 2014)
 _PRECISION_POWERS = (-10.0, 30.0)  # of 2, between which each word's precision is sought
-_BISECTIONS = 30
+_MOST_ROUNDS = 30  # of bisection, or of k-means
 _START_SPREAD = 1e-4
 # Steps, exaggeration and momentum. The usual exaggeration of 12 draws words together into one point.
 _PHASES = ((100, 4, 0.5), (400, 1, 0.8))
-_WORDS_A_RATE = 12  # Belkina et al. 2019
-_LEAST_RATE = 50
-_GAIN_RISE = 0.2
-_GAIN_FALL = 0.8
-_LEAST_GAIN = 0.01
+_CLUSTERING_STARTS = 5
 
 
 def lay_out(units: Array) -> tuple[str, Array]:
-    """The method's name, and a point a word. Each axis runs from -1 to 1."""
+    """Return the method's name, and a point for each unit vector. Each axis runs from -1 to 1."""
     method, points = "principal components", principal_plane(units)
     if len(units) >= _TSNE_FROM and np.ptp(points) > 0:
         method, points = "t-SNE", _tsne(units, points)
@@ -32,18 +31,17 @@ def lay_out(units: Array) -> tuple[str, Array]:
 
 
 def _tsne(units: Array, start: Array) -> Array:
-    """Gradient descent with momentum and a gain for each coordinate."""
+    """Move the points from `start` by gradient descent, with momentum and a gain for each coordinate."""
     near, affinities = _affinities(units)
     points = np.ascontiguousarray(start.T / start.std() * _START_SPREAD, np.float32)
-    rate = max(len(units) / _WORDS_A_RATE, _LEAST_RATE)
+    rate = max(len(units) / 12, 50)  # Belkina et al. 2019
     for steps, exaggeration, momentum in _PHASES:
         pulls = affinities * exaggeration
         velocity = np.zeros_like(points)
         gains = np.ones_like(points)
         for _ in range(steps):
             slopes = gradient(points, near, pulls)
-            is_downhill = velocity * slopes < 0
-            gains = np.where(is_downhill, gains + _GAIN_RISE, gains * _GAIN_FALL).clip(_LEAST_GAIN)
+            gains = np.where(velocity * slopes < 0, gains + 0.2, gains * 0.8).clip(0.01)  # as in van der Maaten's t-SNE
             velocity = momentum * velocity - rate * gains * slopes
             points += velocity
             points -= points.mean(axis=1, keepdims=True)  # exaggeration may shrink them below an offset's rounding
@@ -51,9 +49,9 @@ def _tsne(units: Array, start: Array) -> Array:
 
 
 def _affinities(units: Array) -> tuple[Array, Array]:
-    """Each word's nearest words, and Gaussian weights for them that have the wanted perplexity. All sum to a half."""
-    perplexity = min(_PERPLEXITY, len(units) / _WORDS_A_PERPLEXITY)
-    count = int(_NEAR_A_PERPLEXITY * perplexity)
+    """Return each word's nearest words, and their Gaussian weights at the wanted perplexity. All sum to a half."""
+    perplexity = min(_PERPLEXITY, len(units) / 4)  # it must be well below the number of words
+    count = int(3 * perplexity)  # farther words have next to no affinity (van der Maaten 2014)
     distances = 2 - 2 * units @ units.T  # squared
     np.fill_diagonal(distances, np.inf)
     near = np.sort(np.argpartition(distances, count, axis=1)[:, :count], axis=1)
@@ -61,7 +59,7 @@ def _affinities(units: Array) -> tuple[Array, Array]:
     distances -= distances.min(axis=1, keepdims=True)
 
     low, high = (np.full((len(units), 1), power) for power in _PRECISION_POWERS)
-    for _ in range(_BISECTIONS):
+    for _ in range(_MOST_ROUNDS):
         power = (low + high) / 2
         energies = 2**power * distances
         weights = np.exp(-energies)
@@ -70,3 +68,32 @@ def _affinities(units: Array) -> tuple[Array, Array]:
         is_too_wide = entropies > np.log(perplexity)
         low, high = np.where(is_too_wide, power, low), np.where(is_too_wide, high, power)
     return near, (weights / totals / (2 * len(units))).astype(np.float32)
+
+
+def clusters_of(units: Array) -> list[Array]:
+    """Return each cluster's rows, with the largest cluster first and the most typical word first in each."""
+    centred = unit_rows(units - units.mean(axis=0))  # what all words share tells none apart
+    count = min(MOST_CLUSTERS, max(1, len(units) // 4))
+    draw = np.random.default_rng(0)
+    trials = (_k_means(centred, count, draw) for _ in range(_CLUSTERING_STARTS))
+    cosines = max(trials, key=lambda trial: trial.max(axis=1).sum())
+    by_typicality = np.argsort(-cosines.max(axis=1), kind="stable")
+    labels = cosines.argmax(axis=1)[by_typicality]
+    return sorted((by_typicality[labels == label] for label in np.unique(labels)), key=len, reverse=True)
+
+
+def _k_means(units: Array, count: int, draw: np.random.Generator) -> Array:
+    """Return each word's cosine with each centre. The first centres are drawn as in k-means++."""
+    centres = units[[draw.integers(len(units))]]
+    while len(centres) < count:
+        distances = (1 - (units @ centres.T).max(axis=1)).clip(0)
+        chosen = np.argmax(distances / draw.exponential(size=len(units)))  # a weighted draw that allows all zeros
+        centres = np.vstack([centres, units[chosen]])
+    labels = np.full(len(units), -1)
+    for _ in range(_MOST_ROUNDS):
+        cosines = units @ centres.T
+        labels, before = cosines.argmax(axis=1), labels
+        if (labels == before).all():
+            break
+        centres = unit_rows(np.eye(count, dtype=units.dtype)[labels].T @ units)
+    return cosines

@@ -1,4 +1,4 @@
-"""The map's words, with their places, clusters, neighbours and collocates."""
+"""Gather the data of the map: its words, with their points, clusters, neighbours and collocates."""
 
 import base64
 from collections.abc import Iterator
@@ -7,51 +7,50 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model.collocations.measures import DEFAULT_MEASURE
+from tallyvec.model.collocations.tables import counts_and_scorer
 from tallyvec.model.progress import Show
-from tallyvec.model.report.clusters import clusters_of
-from tallyvec.model.report.layout import lay_out
-from tallyvec.model.report.lexicon import Lexicon
-from tallyvec.model.run_view import RunView
+from tallyvec.model.report.layout import clusters_of, lay_out
+from tallyvec.model.report.lexicon import PageWords
 from tallyvec.model.search.cosine import Ranking, cosines_with, is_noise, measured
+from tallyvec.model.stored.run import StoredRun
 from tallyvec.store.documents import Json
 
 MAP_WORDS = 2000
 NEIGHBORS = 8
 COLLOCATES = 8
-LANDMARKS = 5  # a word's nearest words on the map, which stand for it if it is not there
+LANDMARKS = 5  # a word's nearest words on the map, which show where it would lie
 _NO_LANDMARK = 0xFFFF
-_ROWS_AT_ONCE = 200  # so that their cosines stay in the CPU's cache
-_POINT_DECIMALS = 4
-_SCORE_DECIMALS = 2
+ROWS_AT_ONCE = 200  # so that their cosines stay in the CPU's cache
 
 Scored = tuple[Array, Array]  # rows of the vocabulary, best first, and their scores
 
 
-def map_rows(view: RunView, frequent: Array, wanted: list[int]) -> tuple[Array, Array]:
-    """The frequent and the wanted words that have a vector, and their unit vectors."""
+def map_rows(run: StoredRun, frequent: Array, wanted: list[int]) -> tuple[Array, Array]:
+    """Return the rows and unit vectors of the most frequent and the wanted words, as far as they have a vector."""
     rows = np.array(list(dict.fromkeys([*frequent[:MAP_WORDS], *wanted])))
-    units = unit_rows(view.vectors[rows])
+    units = unit_rows(run.vectors[rows])
     has_vector = units.any(axis=1)
     return rows[has_vector], units[has_vector]
 
 
-def word_map(view: RunView, rows: Array, units: Array, lexicon: Lexicon, show: Show) -> Json:
+def word_map(run: StoredRun, rows: Array, units: Array, page_words: PageWords, show: Show) -> Json:
+    """Return the map's JSON for the words of `map_rows`."""
+
     def listed(scored: Scored) -> list[tuple[int, float]]:
         found = ((row, score) for row, score in zip(*scored, strict=True) if score > -np.inf)
-        return [(lexicon.place(row), round(float(score), _SCORE_DECIMALS)) for row, score in found]
+        return [(page_words.place(row), round(float(score), 2)) for row, score in found]
 
     with ThreadPoolExecutor(1) as pool:  # its work does not grow with the run, so Ctrl-C never waits long
         layout = pool.submit(lay_out, units)
         clusters = pool.submit(clusters_of, units)
-        neighbors, landmarks = _nearest(view, rows, units, lexicon.listed, show)
-        collocates = dict(_collocates(view, np.sort(rows), show))
+        neighbors, landmarks = _nearest(run, rows, units, page_words.listed, show)
+        collocates = dict(_collocates(run, np.sort(rows), show))
         show("laying out the map", 0)
         method, points = layout.result()
     return {
         "method": method,
-        "words": lexicon.places(rows),
-        "points": points.round(_POINT_DECIMALS).tolist(),
+        "words": list(map(page_words.place, rows)),
+        "points": points.round(4).tolist(),
         "clusters": [members.tolist() for members in clusters.result()],
         "neighbors": list(map(listed, neighbors)),
         "collocates": [listed(collocates[row]) for row in rows],
@@ -59,14 +58,14 @@ def word_map(view: RunView, rows: Array, units: Array, lexicon: Lexicon, show: S
     }
 
 
-def _nearest(view: RunView, rows: Array, units: Array, listed: int, show: Show) -> tuple[list[Scored], Array]:
-    """The map's neighbours and the listed words' landmarks: one matrix of cosines, read across and down."""
+def _nearest(run: StoredRun, rows: Array, units: Array, listed: int, show: Show) -> tuple[list[Scored], Array]:
+    """Return the map's words' neighbours and the listed words' landmarks, from one pass over the vectors."""
     ranking = Ranking(units, lambda cosines: cosines, rows[:, None], NEIGHBORS)
     landmarks = np.full((listed, LANDMARKS), _NO_LANDMARK, "<u2")
-    for block in measured(view.vectors.blocks()):
-        for first in range(block.first, block.stop, _ROWS_AT_ONCE):
-            show("finding neighbours", first / len(view.vocabulary))
-            part = block.part(first, first + _ROWS_AT_ONCE)
+    for block in measured(run.vectors.blocks()):
+        for first in range(block.first, block.stop, ROWS_AT_ONCE):
+            show("finding neighbours", first / len(run.vocabulary))
+            part = block.part(first, first + ROWS_AT_ONCE)
             cosines = cosines_with(part, units)
             if first < listed:
                 _find_landmarks(cosines.T[: listed - first].copy(), landmarks[first : part.stop])
@@ -77,7 +76,7 @@ def _nearest(view: RunView, rows: Array, units: Array, listed: int, show: Show) 
 
 
 def _find_landmarks(cosines: Array, landmarks: Array) -> None:
-    """Both have a row a word. The cosines are used up. Those of a word without a vector are NaN."""
+    """Fill in each word's landmarks from its row of cosines, which is overwritten. NaN means that it has no vector."""
     words = np.arange(len(cosines))
     for column in landmarks.T:
         best = cosines.argmax(axis=1)
@@ -86,10 +85,10 @@ def _find_landmarks(cosines: Array, landmarks: Array) -> None:
         cosines[words, best] = -np.inf
 
 
-def _collocates(view: RunView, rows: Array, show: Show) -> Iterator[tuple[int, Scored]]:
-    """As `Contingency.collocates` ranks them, in one pass over the counts. The rows rise."""
-    scorer = view.contingency.scorer(DEFAULT_MEASURE)
-    for first, block in view.counts.blocks():
+def _collocates(run: StoredRun, rows: Array, show: Show) -> Iterator[tuple[int, Scored]]:
+    """Yield the collocates of some sorted rows, as `collocates` ranks them, from one pass over the counts."""
+    counts, scorer = counts_and_scorer(run)
+    for first, block in counts.blocks():
         show("finding collocates", first / (rows[-1] + 1))
         stop = first + block.shape[0]
         for row in rows[(first <= rows) & (rows < stop)]:

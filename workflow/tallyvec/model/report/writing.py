@@ -1,4 +1,4 @@
-"""Gathering the page's data, and putting it into one file with the style and the scripts."""
+"""Gather the page's data, and write it into one file with the style and the scripts."""
 
 import json
 import re
@@ -10,19 +10,20 @@ import numpy as np
 
 from tallyvec.engine.jobs.tuning import tuned
 from tallyvec.kernels.arrays import Array
+from tallyvec.model.arguments import listed
+from tallyvec.model.collocations.queries import collocates
 from tallyvec.model.export.files import creating
-from tallyvec.model.export.plot import FONT_ADVICE
-from tallyvec.model.progress import Show
-from tallyvec.model.report.heat import heat_maps, heat_rows
-from tallyvec.model.report.lexicon import Lexicon
+from tallyvec.model.export.plots import FONT_ADVICE
+from tallyvec.model.progress import showing_progress
+from tallyvec.model.report.lexicon import PageWords
 from tallyvec.model.report.slices import named_slices, slices_data
 from tallyvec.model.report.word_map import map_rows, word_map
-from tallyvec.model.run_view import RunView
 from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.store.documents import Json
 
-# They share one scope, and each may use those before it.
+_MIDDLING_RANK = 400
+# The scripts share one scope, and each may use those before it.
 SCRIPTS = (
     *("elements", "lexicon", "spelling", "selection", "commands", "search"),
     *("camera", "labels", "drawing", "gestures", "panel", "explorer"),
@@ -31,41 +32,46 @@ SCRIPTS = (
 
 
 def write_report(
-    view: RunView, path: str, words: Sequence[str], slices: Sequence[str | float], overwrite: bool, show: Show
+    run: StoredRun, path: str, words: Sequence[str], slices: Sequence[str | float], overwrite: bool, progress: bool
 ) -> str:
-    view = RunView(RedactedRun(view.stored))
-    view.vectors  # noqa: B018 - a run without vectors is refused before any work
-    frequent = np.argsort(-view.vocabulary.counts, kind="stable")  # imported words may be in any order
-    wanted = heat_rows(view, frequent, words)
-    compared = named_slices(view, slices)
-    with creating(path, overwrite) as file, tuned():
-        page = _page(_data(view, frequent, wanted, compared, show))
-        file.write(page.encode("utf-8", "backslashreplace"))  # a path may hold lone surrogates, which JSON escapes so
+    """Write the page, with `words` in its heat maps and `slices` compared, and return its path."""
+    run = RedactedRun(run)
+    run.vectors  # noqa: B018 - this refuses a run without vectors before any work
+    frequent = np.argsort(-run.vocabulary.counts, kind="stable")  # imported words may be in any order
+    heat_rows = list(dict.fromkeys(map(run.vocabulary.index, listed(words)))) or _default_heat_rows(run, frequent)
+    compared = named_slices(run, [slices] if isinstance(slices, str | int | float) else slices)
+    page_words, folder = PageWords(run), Path(run.location)
+    with creating(path, overwrite) as file, tuned(), showing_progress(progress) as show:
+        rows, units = map_rows(run, frequent, heat_rows)
+        data = {
+            "summary": run.summary(),
+            "config": run.config(),
+            "warnings": run.warnings(),
+            "location": folder.name if folder.parent == Path.cwd() else "RUN",  # for commands; no path is given away
+            "singular_values": run.singular_values().tolist(),
+            "font_advice": FONT_ADVICE,
+            "heat": _heat_maps(run, heat_rows),
+            "map": word_map(run, rows, units, page_words, show),
+            "slices": slices_data(run, compared, rows, page_words, show) if run.has_slice_vectors else None,
+            "lexicon": page_words.data(),
+        }
+        file.write(_page(data).encode("utf-8", "backslashreplace"))  # that is JSON's escape for a path's lone surrogate
     return path
 
 
-def _data(view: RunView, frequent: Array, wanted: list[int], compared: list[int], show: Show) -> Json:
-    stored = view.stored
-    lexicon = Lexicon(view)
-    rows, units = map_rows(view, frequent, wanted)
-    return {
-        "summary": stored.summary(),
-        "config": stored.config(),
-        "warnings": stored.warnings(),
-        "location": _location(stored),
-        "singular_values": stored.singular_values().tolist(),
-        "font_advice": FONT_ADVICE,
-        "heat": heat_maps(view, wanted),
-        "map": word_map(view, rows, units, lexicon, show),
-        "slices": slices_data(view, compared, rows, lexicon, show) if stored.has_slice_vectors else None,
-        "lexicon": lexicon.data(),
-    }
+def _default_heat_rows(run: StoredRun, frequent: Array) -> list[int]:
+    """Return the 3 commonest words, whose counts are high with everything, and a rarer one with 6 collocates."""
+    if len(frequent) <= 12:
+        return frequent.tolist()
+    middling = frequent[min(_MIDDLING_RANK, len(frequent) // 4)]
+    found = [run.vocabulary.index(each.word) for each in collocates(run, run.vocabulary[middling], topn=6)]
+    return list(dict.fromkeys([*frequent[:3], middling, *found]))
 
 
-def _location(stored: StoredRun) -> str:
-    """For the page's commands: the folder's name where that alone leads to it, and else a placeholder."""
-    folder = Path(stored.location)
-    return folder.name if folder.parent == Path.cwd() else "RUN"
+def _heat_maps(run: StoredRun, rows: list[int]) -> Json:
+    words = [run.vocabulary[row] for row in rows]
+    counts, ppmi = ([matrix.row(word)[rows].tolist() for word in words] for matrix in (run.counts, run.ppmi))
+    return {"words": words, "counts": counts, "ppmi": ppmi}
 
 
 def _page(data: Json) -> str:

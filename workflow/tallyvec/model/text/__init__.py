@@ -1,1 +1,1 @@
-"""From words back to the corpus, and from new texts to tokens and vectors."""
+"""This package searches the tokenized corpus, and turns new texts into tokens and vectors."""

@@ -1,20 +1,22 @@
-"""How evenly words are spread over the documents: DP, the deviation of proportions of Gries (2008)."""
+"""Measure how evenly words are spread over the documents by DP, the deviation of proportions of Gries (2008)."""
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.run_view import RunView
-from tallyvec.model.stored.text import EDGE, StoredText
-from tallyvec.model.text.hits import Dispersion
+from tallyvec.model.arguments import listed
+from tallyvec.model.stored.run import StoredRun
+from tallyvec.model.stored.text import BOUNDARY, StoredText
+from tallyvec.results import Dispersion
 
 _COUNT_BITS = 32  # a part has fewer ids
 
 
-class _Spread:
-    """A word's documents, tallied by their length and its count there: far fewer kinds than documents."""
+class _WordSpread:
+    """This counts a word's documents by their length and its count there, which takes far less than listing them."""
 
     def __init__(self, word: str) -> None:
         self.word = word
@@ -22,7 +24,7 @@ class _Spread:
         self._documents: Counter[tuple[int, int]] = Counter()
 
     def add(self, documents: Array, lengths: Array) -> None:
-        """One part. Each occurrence has its place in `lengths`, whose first and last may reach into other parts."""
+        """Add a part's occurrences, each given as an index into `lengths`. Its first and last documents may be cut."""
         counts = np.bincount(documents, minlength=len(lengths))
         counts[0] += self.running
         self.running = int(counts[-1])
@@ -39,20 +41,21 @@ class _Spread:
             self._documents[length, count] += 1
 
     def dispersion(self, all_documents: int, all_tokens: int) -> Dispersion:
-        """Both sets of shares sum to 1, so half of their differences is the sum of those that are positive."""
         kinds = self._documents.items()
         total = sum(number * count for (_, count), number in kinds)
         if not total:
             return Dispersion(self.word, 0, 0, 0.0, None)
+        # Both sets of shares sum to 1, so half of their absolute differences is the sum of the positive ones.
         excess = sum(number * max(0, count * all_tokens - length * total) for (length, count), number in kinds)
         documents = self._documents.total()
         return Dispersion(self.word, total, documents, documents / all_documents, excess / (total * all_tokens))
 
 
-def dispersions(view: RunView, words: Sequence[str], slice_number: int | None) -> list[Dispersion]:
-    """In one pass over the parts."""
-    text = StoredText(view.stored)
-    spreads = [_Spread(view.vocabulary.token(word)) for word in words]
+def dispersion(run: StoredRun, words: str | Sequence[str], slice: str | float | None) -> Any:
+    """Return a word's `Dispersion`, or a list of them for a list of words, from one pass over the text."""
+    slice_number = None if slice is None else run.slice_number(slice)
+    text = StoredText(run)
+    spreads = [_WordSpread(run.vocabulary.token(word)) for word in listed(words)]
     running = 0  # the tokens so far of the document that has not ended yet
     for number, part in enumerate(text.parts):
         word_list = text.word_list(number)
@@ -61,29 +64,23 @@ def dispersions(view: RunView, words: Sequence[str], slice_number: int | None) -
             running = 0
             continue
         ids = text.ids(number)
-        edges = np.flatnonzero(ids == EDGE)
-        lengths = np.diff(edges, prepend=-1, append=len(ids)) - 1
+        boundaries = np.flatnonzero(ids == BOUNDARY)
+        lengths = np.diff(boundaries, prepend=-1, append=len(ids)) - 1
         lengths[0] += running
         running = int(lengths[-1])
-        places = _places(text, number, ids, list(filter(None, sought)), slice_number)
+        places = np.flatnonzero(np.isin(ids, list(filter(None, sought)), kind="sort"))  # the quickest for a few words
+        if slice_number is not None and len(places):
+            origins = text.origins(number)
+            places = places[text.slices_of(origins)[np.searchsorted(origins.stops, places, "right")] == slice_number]
         found = ids[places]
-        documents = np.searchsorted(edges, places)
+        documents = np.searchsorted(boundaries, places)
         for spread, own in zip(spreads, sought, strict=True):
-            spread.add(documents[found == (own or EDGE)], lengths)
+            spread.add(documents[found == (own or BOUNDARY)], lengths)
     for spread in spreads:
         spread.end(running, spread.running)
 
     size = text.corpus.documents, text.corpus.tokens
     if slice_number is not None:
-        slices = view.stored.slices
-        size = slices.documents[slice_number], slices.tokens[slice_number]
-    return [spread.dispersion(*size) for spread in spreads]
-
-
-def _places(text: StoredText, number: int, ids: Array, sought: list[int], slice_number: int | None) -> Array:
-    places = np.flatnonzero(np.isin(ids, sought, kind="sort"))  # for a few words, it just compares
-    if slice_number is None or not len(places):
-        return places
-    origins = text.origins(number)
-    passages = np.searchsorted(origins.stops, places, side="right")
-    return places[text.slices_of(origins)[passages] == slice_number]
+        size = run.slices.documents[slice_number], run.slices.tokens[slice_number]
+    results = [spread.dispersion(*size) for spread in spreads]
+    return results[0] if isinstance(words, str) else results

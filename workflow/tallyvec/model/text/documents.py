@@ -1,4 +1,4 @@
-"""Texts that a program hands over, as checked documents: each a string, a list of tokens, or missing."""
+"""Check the texts that a program passes to `fit` or `embed`. Each is a string, a list of tokens, or missing."""
 
 import math
 import os
@@ -19,9 +19,9 @@ _ONE_COLUMN = 'Give the column that holds the texts, as in table["text"]'
 
 
 def documents_in(texts: Documents) -> Iterator[Document]:
-    """One for each item. The container is checked at once, and an item only when it is asked for."""
-    if fault := _container_fault(texts):
-        raise InputError(f"texts is {fault}.")
+    """Return a document for each item. The container is checked at once, and an item only when it is reached."""
+    if problem := _what_is_wrong_with(texts):
+        raise InputError(f"texts is {problem}.")
     return _documents(texts)
 
 
@@ -29,7 +29,7 @@ def as_text(document: Document) -> str | None:
     return " ".join(document) if isinstance(document, list) else document
 
 
-def _container_fault(texts: Any) -> str | None:
+def _what_is_wrong_with(texts: Any) -> str | None:
     kind = type(texts)
     if isinstance(texts, str):
         return "a single string. For one document write [text]; for a file, use tallyvec.run with corpus.paths"
@@ -94,7 +94,7 @@ def _is_missing(item: Any) -> bool:
 
 
 def _many_tokens(tokens: list[Any] | tuple[Any, ...], position: int) -> list[str]:
-    """As `_tokens`, but without a new string for each token, which would take ten times the memory of the list."""
+    """Do as `_tokens` does, but without a new string for each token, which would take ten times the list's memory."""
 
     def pieces() -> Iterator[list[Any]]:
         return (list(tokens[start : start + _TOKENS_AT_ONCE]) for start in range(0, len(tokens), _TOKENS_AT_ONCE))
@@ -105,7 +105,7 @@ def _many_tokens(tokens: list[Any] | tuple[Any, ...], position: int) -> list[str
 
 
 def _tokens(tokens: list[Any] | tuple[Any, ...], position: int) -> list[str]:
-    """Without empty ones, and with _ for the white space within one."""
+    """Return the tokens without empty ones, and with _ for any white space within one."""
     try:
         split = " ".join(tokens).split()
     except TypeError:

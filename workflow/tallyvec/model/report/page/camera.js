@@ -1,4 +1,5 @@
-// Which part of the map is in view. The map runs from -1 to 1 on both axes, and the canvas is measured in CSS pixels.
+// The camera knows which part of the map is in view.
+// The map runs from -1 to 1 on both axes, and the canvas is measured in CSS pixels.
 const MOST_ZOOM = 200;
 const MOST_FRAMING_ZOOM = 5; // leaves a word some surroundings
 const FEWEST_WORDS_TO_FRAME = 50; // fewer are all legible at once
@@ -40,7 +41,7 @@ class Camera {
     this.moveTo(this.centre.map((at, axis) => at - pixels[axis] / scale[axis]), this.zoom);
   }
 
-  // What is under `pixel` stays there, but the last steps out also lead back to the middle.
+  // Zooms around `pixel`. The last steps of zooming out also lead back to the middle of the map.
   zoomBy(factor, pixel = this.size.map((pixels) => pixels / 2)) {
     const { size, scale } = this;
     const zoom = clamp(this.zoom * factor, 1, MOST_ZOOM);

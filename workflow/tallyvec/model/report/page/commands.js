@@ -1,4 +1,4 @@
-// Commands for what the page does not hold. A reader pastes them into a shell, where words must stay text too.
+// The page shows a command for what it does not hold. A reader pastes them into a shell, where words must stay text too.
 function quoted(text) {
   if (/^[\p{L}\p{M}\p{N}_:./-]+$/u.test(text)) return text;
   if (!/["$`\\!%\u201c-\u201e]/.test(text)) return `"${text}"`; // Windows's shells take these too

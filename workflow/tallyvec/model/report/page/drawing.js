@@ -1,4 +1,4 @@
-// Painting the map. Clusters differ in shape as well as in colour, and the colours are Okabe and Ito's.
+// This paints the map. Clusters differ in shape as well as in colour, and the colours are Okabe and Ito's.
 const CLUSTER_STYLES = [
   { colour: "#0072b2", shape: "M-1 0A1 1 0 0 0 1 0A1 1 0 0 0 -1 0" }, // circle
   { colour: "#e69f00", shape: "M-.9 -.9H.9V.9H-.9Z" }, // square
@@ -51,7 +51,7 @@ class Drawing {
     for (const spot of marked.toReversed()) this.drawDot(spot, DOT_RADII.marked, 1, true);
   }
 
-  // The marked words get room first, and then the more frequent.
+  // The marked words get their labels first, and then the more frequent.
   drawLabels(marked, ordinary) {
     const labels = (this.labels = new Labels(this.camera.size));
     for (const spot of marked) labels.reserveDot(this.pixels[spot]);
@@ -75,13 +75,13 @@ class Drawing {
     }
   }
 
-  // On a plate of colour, or else with a halo against the dots behind it.
-  drawText(spot, box, colour, plate) {
+  // Draws a label on a coloured background, or else with a halo against the dots behind it.
+  drawText(spot, box, colour, background) {
     const { pen } = this;
     const place = [this.texts[spot], Math.round((box.left + box.right) / 2), Math.round((box.top + box.bottom) / 2)];
     Object.assign(pen, { textAlign: "center", textBaseline: "middle", lineJoin: "round", lineWidth: 4, strokeStyle: "#fff" });
-    if (plate) {
-      pen.fillStyle = plate;
+    if (background) {
+      pen.fillStyle = background;
       pen.fillRect(box.left, box.top, box.right - box.left, box.bottom - box.top);
     } else {
       pen.strokeText(...place);

@@ -1,4 +1,4 @@
-// The data, and ways to show it. Words come from the corpus, so they reach the page only as text, through `add`.
+// These helpers build the page. Words come from the corpus, so they reach the page only as text, through `add`.
 const data = JSON.parse(document.getElementById("data").textContent);
 const FONT = getComputedStyle(document.body).fontFamily;
 const SVG = "http://www.w3.org/2000/svg";

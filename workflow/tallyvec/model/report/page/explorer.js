@@ -1,4 +1,4 @@
-// The map, its legend and its panel, which follow the selection.
+// The explorer is the map with its legend and its panel. All three follow the selection.
 const TYPING_PAUSE = 350; // milliseconds; the map does not chase each word on the way to a longer one
 const WORDS_A_CLUSTER_NAME = 3;
 

@@ -1,6 +1,6 @@
-// The run's own figures: its size, warnings, singular values and times.
+// This shows the run's own figures: its size, warnings, singular values and times.
 const SPECTRUM = { left: 50, right: 505, top: 10, base: 185 };
-const FINEST_ACCURACY = 1e-5; // shown; less is rounding
+const FINEST_ACCURACY = 1e-5; // a smaller error is rounding, and is shown as this
 const DOTTED_VALUES = 10;
 
 function showFigures() {
@@ -45,7 +45,7 @@ function showStages() {
   addBars(byId("stages"), stages.map(([name, seconds]) => [name, seconds, `${seconds.toFixed(2)} s`]));
 }
 
-// A round step that cuts the axis into two to five parts.
+// Returns a round step that cuts the axis into two to five parts.
 function tickStep(highest) {
   const power = 10 ** Math.floor(Math.log10(highest));
   return power * (highest / power > 5 ? 2 : highest / power > 2 ? 1 : 0.5);

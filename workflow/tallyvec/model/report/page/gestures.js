@@ -1,4 +1,4 @@
-// Moving the map by mouse, touch and keys. The wheel and a swipe up or down belong to the page.
+// Mouse, touch and keys move the map. The wheel and a swipe up or down scroll the page.
 const ZOOM_STEP = 1.6;
 const WHEEL_PIXELS_A_STEP = 50; // a touchpad's pinch sends small turns, and a mouse larger ones than this
 const KEY_PIXELS = 60;
@@ -58,7 +58,7 @@ function connectPointer(canvas, camera, onClick) {
   };
 }
 
-// By touch events, since only they can keep two fingers from scrolling the page.
+// This uses touch events, since only they can keep two fingers from scrolling the page.
 function connectPinch(canvas, camera) {
   let last = null;
   function follow(event) {

@@ -1,4 +1,4 @@
-// The heat maps of counts and of PPMI.
+// This draws the heat maps of counts and of PPMI.
 const DEEPEST_SHADE = 0.58; // dark text keeps a contrast of 7 to 1 on it
 const LIGHTEST_SHADE = 0.04;
 const WEIGHTINGS = {

@@ -1,7 +1,7 @@
-// Room for labels: none covers another, or the dot of a word that has one.
+// This places the labels, so that none covers another label or the dot of a labelled word.
 const LABEL_HEIGHT = 16;
 const LABEL_GAP = 6; // between a dot's centre and its label
-const DOT_ROOM = 4;
+const DOT_CLEARANCE = 4;
 const PADDING = [1, 0];
 const CROWDED_PADDING = [7, 3]; // so that the clusters' colours show between the labels
 const FARTHEST_LINES = 6; // that a marked word's label may be moved up or down
@@ -14,25 +14,25 @@ class Labels {
   }
 
   reserveDot([x, y]) {
-    this.taken.push({ left: x - DOT_ROOM, right: x + DOT_ROOM, top: y - DOT_ROOM, bottom: y + DOT_ROOM });
+    this.taken.push({ left: x - DOT_CLEARANCE, right: x + DOT_CLEARANCE, top: y - DOT_CLEARANCE, bottom: y + DOT_CLEARANCE });
   }
 
-  // Beside, above or below its dot, or nowhere.
+  // Places a label beside, above or below its dot, or returns null.
   placeOrdinary(spot, pixel, width) {
     const isOverDot = (box) => box.left < pixel[0] && pixel[0] < box.right;
     const stacked = [-0.8, 0.8].flatMap((line) => this.boxesOnLine(pixel, width, line)).filter(isOverDot);
     return this.place(spot, [...this.boxesOnLine(pixel, width, 0), ...stacked], PADDING);
   }
 
-  // Where dots are too many to avoid, it may cover those that have no label.
+  // Where dots are too many to avoid, a label may cover those that have no label.
   placeInCrowd(spot, pixel, width) {
-    if (this.covers({ left: pixel[0], right: pixel[0], top: pixel[1], bottom: pixel[1] }, [DOT_ROOM, DOT_ROOM])) return null;
+    if (this.covers({ left: pixel[0], right: pixel[0], top: pixel[1], bottom: pixel[1] }, [DOT_CLEARANCE, DOT_CLEARANCE])) return null;
     const box = this.place(spot, this.boxesOnLine(pixel, width, 0), CROWDED_PADDING);
     if (box) this.reserveDot(pixel);
     return box;
   }
 
-  // As near to its dot as there is room.
+  // Places a label in the free space nearest to its dot.
   placeMarked(spot, pixel, width) {
     const lines = Array.from({ length: FARTHEST_LINES }, (_, line) => [-line - 1, line + 1]).flat();
     return this.place(spot, [0, ...lines].flatMap((line) => this.boxesOnLine(pixel, width, line)), PADDING);

@@ -1,4 +1,4 @@
-// The words that the page knows. A word is its number in this list, and a spot is its number on the map.
+// In these scripts a `word` is an index into `lexicon.words`, and a `spot` is an index into the map's words and points.
 const lexicon = data.lexicon;
 const wordSpelt = new Map(lexicon.words.map((spelling, word) => [spelling, word]));
 const spotOf = new Map(data.map.words.map((word, spot) => [word, spot]));
@@ -6,9 +6,9 @@ const landmarkBytes = atob(data.map.landmarks.base64);
 
 const INVISIBLE_MARKS = /[\u00ad\u061c\u0640\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]/g;
 
-// As the corpus's tokens were: see `normalize_word`.
+// Normalizes a text as the corpus's tokens were normalized.
 function normalized(text) {
-  const { normalize = "nfc", lowercase, tokenizer } = data.config.tokenize;
+  const { normalize, lowercase, tokenizer } = data.config.tokenize;
   let spelling = text.replace(INVISIBLE_MARKS, "").normalize(normalize.toUpperCase()).trim();
   if (lowercase) spelling = lowercase === "turkish" ? spelling.toLocaleLowerCase("tr") : spelling.replaceAll("\u0130", "i").toLowerCase();
   if (tokenizer === "words") spelling = spelling.replace(/(?<=[\p{L}\p{N}_])\u2019(?=[\p{L}\p{N}_])/gu, "'");
@@ -18,7 +18,7 @@ function normalized(text) {
 
 const findWord = (text) => wordSpelt.get(text) ?? wordSpelt.get(normalized(text)) ?? null;
 
-// For a word off the map, the nearest words on it. One without a vector has none, and of an unlisted one it is not known.
+// Returns the words on the map that are nearest to one that is not on it. An unlisted word, or one without a vector, has none.
 function landmarksOf(word) {
   if (word >= lexicon.listed) return [];
   const { each, none } = data.map.landmarks;

@@ -1,4 +1,4 @@
-// Beside the map: the selected word's count, neighbours and collocates, or why there are none.
+// The panel beside the map shows the selected word's count, neighbours and collocates, or why there are none.
 const MARKING = { marksOffMap: true };
 
 function showPanel() {

@@ -1,4 +1,4 @@
-// A word's rate in every slice.
+// This shows a word's rate in every slice.
 const MILLION = 1e6;
 const MOST_RATE_ROWS = 12; // more become columns if they have an order, and are else ranked
 const RATE_CHART = { width: 366, height: 150, left: 40, top: 8, base: 128 };

@@ -1,4 +1,4 @@
-// Search boxes, and words that can be clicked.
+// This makes the search boxes, and the words that can be clicked.
 function connectSearch(box) {
   const search = (cause) => select({ ...searchFor(box.value), section: sectionOf(box) }, cause);
   box.addEventListener("input", () => search("typing"));
@@ -45,7 +45,7 @@ function explainMiss(parent, options) {
   for (const word of near) addWord(suggestions, word, options);
 }
 
-// It is not settled where the command may find what the page cannot.
+// Returns why a search failed. `isSettled` is false where the command line may find what the page cannot.
 function whyMissing(text) {
   const { min_count: least, max_size: most } = data.config.vocab;
   const size = data.summary.words;

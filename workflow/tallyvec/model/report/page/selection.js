@@ -1,4 +1,4 @@
-// What the reader has chosen. It is kept in the URL's fragment, so that a link brings it back.
+// The selection is what the reader has chosen. It is kept in the URL's fragment, so that a link brings it back.
 const selection = {
   text: "", // the word's spelling, or a search that failed
   word: null,
@@ -8,7 +8,7 @@ const selection = {
 const OWN_STEP = "selection"; // marks the steps of the history that the page made
 const SEARCH_ENDS_AFTER = 1500; // milliseconds without a key
 const listeners = [];
-let lastKeyTime = null; // of a search that nothing has followed
+let lastKeyTime = null; // of the last key of a search, until something else is selected
 
 // A listener is told the cause: "typing", "choice" (a word in a list, or Enter), "dot" (on the map), "menu" or "address".
 const onSelection = (listener) => listeners.push(listener);

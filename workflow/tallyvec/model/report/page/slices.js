@@ -1,4 +1,4 @@
-// Two slices side by side: what changed, what is typical of each, and the selected word in both.
+// This shows two slices side by side: what changed, what is typical of each, and the selected word in both.
 const slices = data.slices;
 const SIDES = ["a", "b"];
 const HIGHEST_Q = 0.05;
@@ -8,7 +8,7 @@ const namesOf = (pair) => pair.map((slice) => slices.names[slice]);
 const keyOf = (pair) => pair.join(",");
 const revealSliceWord = () => byId("slice-word").scrollIntoView({ block: "nearest" });
 
-// A word's entry for each slice, from a table that holds only some words.
+// Returns a word's entry for each slice, from a table that holds only some words.
 function entriesOf({ words, by_slice: bySlice }, word, wanted) {
   const place = words.indexOf(word);
   return place < 0 ? null : wanted.map((slice) => bySlice[slice][place]);

@@ -1,21 +1,21 @@
-// What a reader may have meant by a word that is not there.
+// This suggests near spellings for a word that is not there.
 const MOST_SUGGESTIONS = 6;
-const MOST_SLIPS = 2;
-const TWO_SLIPS_FROM = 5; // letters; shorter words are within two slips of too many others
+const MOST_EDITS = 2;
+const TWO_EDITS_FROM = 5; // letters; shorter words are within two edits of too many others
 const SHORTEST_STEM = 3;
-const STEM_COST = 1.5; // in slips, of a word that begins what was typed or is begun by it
+const STEM_COST = 1.5; // in edits, of a word that is a prefix of what was typed, or has that as a prefix
 
-// In single letters, so that a slip in one letter of a Hangul syllable is a small one.
+// Hangul syllables are split into letters, so that one wrong letter counts as one edit.
 const decomposed = (spelling) => spelling.toLowerCase().normalize("NFD");
 let allDecomposed = null;
 
 function nearSpellings(text) {
   allDecomposed ??= lexicon.words.map(decomposed);
   const typed = decomposed(normalized(text));
-  const allowed = typed.length < TWO_SLIPS_FROM ? 1 : MOST_SLIPS;
+  const allowed = typed.length < TWO_EDITS_FROM ? 1 : MOST_EDITS;
   const found = [];
   allDecomposed.forEach((known, word) => {
-    const cost = Math.min(slipsBetween(typed, known, allowed), sharesStem(typed, known) ? STEM_COST : Infinity);
+    const cost = Math.min(editDistance(typed, known, allowed), sharesStem(typed, known) ? STEM_COST : Infinity);
     if (cost < Infinity) found.push({ word, cost });
   });
   found.sort((one, other) => one.cost - other.cost); // stable, so the more frequent come first
@@ -23,7 +23,7 @@ function nearSpellings(text) {
   return [...new Set([...parts, ...found.map(({ word }) => word)])].slice(0, MOST_SUGGESTIONS);
 }
 
-// Roughly the tokens that the run would make of a text.
+// Returns roughly the tokens that the run would make of a text.
 function partsOf(text) {
   const isBySpaces = isImported || data.config.tokenize.tokenizer === "whitespace";
   return text.match(isBySpaces ? /\S+/g : /[\p{L}\p{M}\p{N}_]+(?:(?:['\u2019]|(?<=\d)[.,](?=\d))[\p{L}\p{M}\p{N}_]+)*/gu) ?? [];
@@ -34,14 +34,14 @@ function sharesStem(typed, known) {
   return known.startsWith(typed) || (isLongEnough && typed.startsWith(known));
 }
 
-// The letters added, dropped, changed or swapped, or Infinity if they are more than allowed.
-function slipsBetween(one, other, allowed) {
+// Returns the edit distance, with a swap as one edit, or Infinity if it is more than allowed.
+function editDistance(one, other, allowed) {
   if (Math.abs(one.length - other.length) > allowed) return Infinity;
   let at = 0;
   while (at < one.length && one[at] === other[at]) at++;
   if (at === one.length && at === other.length) return 0;
   if (!allowed) return Infinity;
-  const after = (skipped, otherSkipped) => slipsBetween(one.slice(at + skipped), other.slice(at + otherSkipped), allowed - 1);
+  const after = (skipped, otherSkipped) => editDistance(one.slice(at + skipped), other.slice(at + otherSkipped), allowed - 1);
   const isSwap = one[at] === other[at + 1] && one[at + 1] === other[at];
   return 1 + Math.min(after(1, 1), after(1, 0), after(0, 1), isSwap ? after(2, 2) : Infinity);
 }

@@ -5,17 +5,12 @@ import pytest
 import scipy.sparse
 
 import tallyvec
-from helpers import constants, topic_corpus
+from commands import invoke
+from helpers import small_blocks, topic_corpus
+from tallyvec.model.collocations import unweighted_counts
+from token_parts import parts_of
 
 STATISTICS = [("log-likelihood", "matrix"), ("t-score", "matrix"), ("t-score", "tokens"), ("logdice", "tokens")]
-# Documents run over the ends of parts, and the matrix takes several passes.
-SMALL_PIECES = {
-    "stages.tokenize.parts.PART_IDS": 40,
-    "corpus.cut_points.SMALLEST_BLOCK": 64,
-    "corpus.cut_points.BLOCK_BYTES": 64,
-    "store.matrices.SCAN_CELLS": 40,
-    "model.collocations.unweighted_counts.room_for_rows": lambda memory: 1500,
-}
 
 
 def statistics(model):
@@ -36,12 +31,13 @@ def statistics(model):
         {"count.window": [4, 2], "count.weighting": "linear", "phrases": ["t0w0 t0w1"], "corpus.document": "file"},
     ],
 )
-def test_a_weighted_run_gives_the_statistics_of_a_flat_one(project, settings):
+def test_a_weighted_run_gives_the_statistics_of_a_flat_one(project, settings, monkeypatch):
     for seed, name in enumerate(["a/1.txt", "b/1.txt", "b/2.txt"]):
         text = topic_corpus(topics=2, words=6, lines=12, seed=seed)
         project.write(f"corpus/{name}", text.replace("t0w2", f"rare{seed} t0w2", 1))
     settings = settings | {"vocab.min_count": 2, "slices": {"by": "path"}}
-    with constants(SMALL_PIECES):
+    monkeypatch.setattr(unweighted_counts, "cache_budget", lambda _: 1500)  # so that the matrix takes several passes
+    with parts_of(45), small_blocks(4):  # so that documents run over the ends of parts
         flat = project.run(settings | {"count.weighting": "flat", "name": "flat"}, until="slicecounts")
         weighted = project.run(settings, until="slicecounts")
         assert len(project.stored("tokenize/*/bundles/*.blob")) > 4
@@ -63,7 +59,7 @@ def test_without_the_tokens_the_error_gives_the_command(project):
     model = project.count()
     wanted, by_default = statistics(model), model.collocates("the")
     model.save(project.folder / "saved")
-    project.cli("clean", "out")
+    invoke("clean", project.output)
     for bare in (project.open(), tallyvec.open(project.folder / "saved")):
         assert bare.collocates("the") == by_default
         assert bare.collocations("pmi")

@@ -1,15 +1,17 @@
-"""Commands that look after a run folder."""
+"""These commands inspect, check and clean a run folder."""
 
 from typing import Annotated
 
 import typer
 
-from tallyvec.cli.logs import Verbose
-from tallyvec.cli.output import AsJson, Name, Run, harmless, print_json, print_table, say
+from tallyvec.cli.options import AsJson, RunName, RunPath
+from tallyvec.cli.output import escaped, print_json, print_message, print_table
 from tallyvec.sizes import format_size
 
+Drop = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Also delete the run of this name.")]
 
-def status(run: Run, name: Name = None, as_json: AsJson = False) -> None:
+
+def status(run: RunPath, name: RunName = None, as_json: AsJson = False) -> None:
     """Show each stage's progress, also during a run, and list the named runs."""
     from tallyvec.api import upkeep
     from tallyvec.model.opening import locate
@@ -22,8 +24,8 @@ def status(run: Run, name: Name = None, as_json: AsJson = False) -> None:
         return print("The folder holds no run.")
     advice = {"running": f" ({lock.describe(found['holder'])})", "interrupted": ": run it again to go on"}
     title = f"The run {found['name']}" if found["name"] else "The run"
-    print(harmless(f"{title} of {found['started']} is {found['state']}{advice.get(found['state'], '')}."))
-    print(f"{harmless(found['refusal'])}\n" if found["refusal"] else "")
+    print(escaped(f"{title} of {found['started']} is {found['state']}{advice.get(found['state'], '')}."))
+    print(f"{escaped(found['refusal'])}\n" if found["refusal"] else "")
     rows = (
         [stage["name"], stage["state"], stage["done"], stage["tasks"], format_size(stage["bytes"]), stage["note"]]
         for stage in found["stages"]
@@ -34,42 +36,32 @@ def status(run: Run, name: Name = None, as_json: AsJson = False) -> None:
         print_table(("name", "state", "started"), (list(each.values()) for each in found["named"]), (0, 1, 2))
 
 
-def verify(run: Run, verbose: Verbose = 0, as_json: AsJson = False) -> None:
-    """Check every stored file, and mark the damaged ones for the next run to mend."""
+def verify(run: RunPath, as_json: AsJson = False) -> None:
+    """Check every stored file, and mark the damaged ones for the next run to compute again."""
     from tallyvec.api import upkeep
     from tallyvec.model.opening import locate
 
-    store, _ = locate(run)
-    found = upkeep.verify(store)
+    found = upkeep.verify(locate(run)[0])
     if as_json:
         print_json(found)
     else:
         for damage in found["damaged"]:
-            print(harmless(f"damaged: {damage['file']} ({damage['reason']})"))
+            print(escaped(f"damaged: {damage['file']} ({damage['reason']})"))
         print(f"Checked {found['files']:,} files ({format_size(found['bytes'])}): {len(found['damaged']):,} damaged.")
     if found["damaged"]:
-        say("Run the config again to recompute what is damaged.")
+        print_message("Run the config again to recompute what is damaged.")
         raise typer.Exit(1)
 
 
-def clean(
-    run: Run,
-    drop: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Forget this named run, and free it.")] = None,
-    verbose: Verbose = 0,
-    as_json: AsJson = False,
-) -> None:
-    """Free intermediate and outdated data, and replaced models (NAME~). The result and the named runs stay whole."""
+def clean(run: RunPath, drop: Drop = None, as_json: AsJson = False) -> None:
+    """Delete intermediate and outdated data, and replaced models (NAME~). The result and the named runs are kept."""
     from tallyvec.api import upkeep
     from tallyvec.model.opening import locate
 
-    store, _ = locate(run)
-    freed = upkeep.clean(store, drop or ())
+    freed = upkeep.clean(locate(run)[0], drop or ())
     if as_json:
         return print_json(freed)
     for name in freed["dropped"]:
-        print(harmless(f"Dropped {name}."))
+        print(escaped(f"Dropped {name}."))
     kept = format_size(freed["kept_bytes"])
     print(f"Freed {format_size(freed['freed_bytes'])} in {freed['files']:,} files; {kept} remain.")
-
-
-COMMANDS = (status, verify, clean)

@@ -1,4 +1,4 @@
-"""Commands that make a run."""
+"""These commands write a config, and plan or run it."""
 
 import glob
 import json
@@ -7,36 +7,36 @@ from dataclasses import asdict
 from importlib import resources
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Exit, Option
 
-from tallyvec.cli.logs import Verbose
-from tallyvec.cli.output import AsJson, print_json, print_table, say
+from tallyvec.cli.options import AsJson, ConfigFile, Overrides
+from tallyvec.cli.output import print_json, print_message, print_table
 from tallyvec.errors import ConfigError
 from tallyvec.sizes import format_size
 from tallyvec.urls import is_url
 
-ConfigFile = Annotated[str, typer.Argument(help="The YAML file that describes the run.")]
-Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in svd.dims=100.")
-]
-NewName = Annotated[str | None, typer.Option("--name", help="Keep the run under this name.")]
+_CORPUS = "Read this file, folder, glob or URL. Repeat the option for more. The default is a built-in sample."
 _UNTIL = (
-    "Stop after tokenize, phrases, vocab, count, reduce, ppmi, svd or vectors. "
-    "With slices, also slices, slicecounts, sliceppmi, contexts or usages."
+    "Stop after this stage: tokenize, phrases, vocab, count, reduce, ppmi, svd or vectors. "
+    "A run with slices also has slices, slicecounts, sliceppmi, contexts and usages."
 )
-Until = Annotated[str | None, typer.Option(metavar="STAGE", help=_UNTIL)]
+_GRID = "Try these values of a key, as in count.window=2,5. Repeat the option for each key."
+_EVALUATE = "Score each run on this file, or on wordsim353, simlex999 or google."
+
+NewName = Annotated[str | None, Option("--name", help="Keep the run under this name.")]
+Until = Annotated[str | None, Option(metavar="STAGE", help=_UNTIL)]
 
 
 def init(
-    config: Annotated[str, typer.Argument(help="The file to write.")] = "config.yaml",
-    corpus: Annotated[list[str] | None, typer.Option(help="A file, folder, glob or URL. Else: the sample.")] = None,
+    config: Annotated[str, Argument(help="Write the config to this file.")] = "config.yaml",
+    corpus: Annotated[list[str] | None, Option(help=_CORPUS)] = None,
 ) -> None:
     """Write a commented config to start from."""
     path = os.path.join(config, "config.yaml") if os.path.isdir(config) or config.endswith("/") else config
     folder = os.path.dirname(path) or "."
     text = (resources.files(__package__) / "template.yaml").read_text("utf-8")
     if corpus:
-        paths = [_seen_from(folder, each) for each in corpus]
+        paths = [_relative_to(folder, each) for each in corpus]
         source = next(line for line in text.splitlines() if line.startswith("  dataset:"))
         text = text.replace("runs/sample", "runs/first").replace("  dims: 100 ", "  dims: 300 ")
         text = text.replace(source, f"  paths: {json.dumps(paths, ensure_ascii=False)}")
@@ -46,11 +46,11 @@ def init(
             file.write(text)
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}. Give another name.") from None
-    say(f"Wrote {path}. Edit it, then: tallyvec run {path}")
+    print_message(f"Wrote {path}. Edit it, then: tallyvec run {path}")
 
 
-def _seen_from(folder: str, path: str) -> str:
-    """A path or a pattern that was typed in the working directory, as a config in `folder` must give it."""
+def _relative_to(folder: str, path: str) -> str:
+    """Return a path or a glob that is relative to the working directory as one that is relative to `folder`."""
     if is_url(path) or os.path.isabs(path) or path.startswith("~"):
         return path
     here = os.path.relpath(os.curdir, folder)
@@ -64,10 +64,9 @@ def run(
     overrides: Overrides = None,
     until: Until = None,
     name: NewName = None,
-    verbose: Verbose = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Run a config. What is already computed is reused, and an interrupted run goes on."""
+    """Run a config. What is already computed is reused, and an interrupted run resumes."""
     from tallyvec.config.file import load_config
 
     settings = load_config(config, _with_name(overrides, name))
@@ -82,27 +81,21 @@ def run(
     rows: list[tuple[str, Any]] = [(key.replace("_", " "), summary[key]) for key in of_text]
     if "words" in summary:
         rows.append(("words", summary["words"]))
-    if "words" in summary and of_text:
-        rows.append(("tokens covered", f"{summary['coverage']:.1%}"))
+        rows += [("tokens covered", f"{summary['coverage']:.1%}")] if of_text else []
     if "slices" in summary:
         rows.append(("slices", len(summary["slices"]["sizes"])))
         rows.append(("documents in no slice", summary["slices"]["unsliced"]["documents"]))
     if "dims" in summary:
         rows += [("dimensions", summary["dims"]), ("SVD accuracy", f"{100 * summary['accuracy']:.2g}%")]
     print_table((), rows)
-    say(f"The result is in {output}" + (f", under the name {settings.name}" if settings.name else ""))
+    print_message(f"The result is in {output}" + (f", under the name {settings.name}" if settings.name else ""))
 
 
 def sweep(
     config: ConfigFile = "config.yaml",
-    grid: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=A,B", help="The values to try, as in count.window=2,5.")
-    ] = None,
-    evaluate: Annotated[
-        list[str] | None, typer.Option(metavar="SET", help="A file, or wordsim353, simlex999 or google.")
-    ] = None,
+    grid: Annotated[list[str] | None, Option(metavar="KEY=A,B", help=_GRID)] = None,
+    evaluate: Annotated[list[str] | None, Option(metavar="SET", help=_EVALUATE)] = None,
     overrides: Overrides = None,
-    verbose: Verbose = 0,
     as_json: AsJson = False,
 ) -> None:
     """Run every combination of some settings as a named run, and score them."""
@@ -119,7 +112,7 @@ def sweep(
         rows = ([result["name"], *result["scores"].values()] for result in results)
         print_table(("name", *results[0]["scores"]), rows)
     if any("error" in result for result in results):
-        raise typer.Exit(ConfigError.exit_code)
+        raise Exit(ConfigError.exit_code)
 
 
 def plan(
@@ -127,7 +120,6 @@ def plan(
     overrides: Overrides = None,
     until: Until = None,
     name: NewName = None,
-    verbose: Verbose = 0,
     as_json: AsJson = False,
 ) -> None:
     """Show what a run would compute and reuse, and estimate its memory and disk."""
@@ -143,7 +135,7 @@ def plan(
         print(f"files: {outline['files']:,}, text: about {text}, shards: {outline['shards']:,}")
     print(f"estimated: {size['tokens']:,} tokens, {size['words']:,} words, {size['cells']:,} non-zero counts")
     print(f"runs on: {outline['runs_on']}\n")
-    header = ("stage", "action", "tasks", "reused", "at once", "room each", "disk", "scratch")
+    header = ("stage", "action", "tasks", "reused", "at once", "memory each", "disk", "scratch")
     print_table(header, map(_plan_row, outline["stages"]), (0, 1))
     memory = format_size(outline["memory"])
     free = "" if outline["free_disk"] is None else f" ({format_size(outline['free_disk'])} free)"
@@ -169,6 +161,3 @@ def _plan_row(stage: dict[str, Any]) -> list[Any]:
 def _with_name(overrides: list[str] | None, name: str | None) -> list[str]:
     named = [] if name is None else [f"name={json.dumps(name, ensure_ascii=False)}"]
     return [*(overrides or ()), *named]
-
-
-COMMANDS = (init, run, sweep, plan)

@@ -1,0 +1,26 @@
+"""These are the arguments and options that the commands of several modules share."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import tallyvec
+
+MEASURES = "pmi, npmi, log-likelihood, logdice, t-score or count"
+
+ConfigFile = Annotated[str, Argument(help="This YAML file describes the run.")]
+Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key, as in svd.dims=100.")]
+RunPath = Annotated[str, Argument(help="Use the run in this output folder or URL, or that of this config file.")]
+RunName = Annotated[str | None, Option("--name", help="Use the run of this name, where the folder holds several.")]
+SliceName = Annotated[str | None, Option("--slice", help="Use this slice in place of the whole corpus.")]
+Word = Annotated[str, Argument(help="Look up this word.")]
+TopN = Annotated[int, Option("--topn", "-n", min=1, help="Show this many results.")]
+Seed = Annotated[int, Option(min=0, help="Seed the random draws with this number.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file even if tallyvec did not write it.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def open_model(run: str, name: str | None, slice_name: str | None = None) -> Any:
+    """Return the run's `Model`, or its `Slice` if one is named."""
+    model = tallyvec.open(run, name=name)
+    return model if slice_name is None else model.slice(slice_name)

@@ -1,0 +1,70 @@
+"""The `preview` command shows a corpus as a run would read it."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import typer
+
+from tallyvec.cli.options import AsJson, ConfigFile, Overrides
+from tallyvec.cli.output import escaped, plural, print_json, print_message, print_table
+from tallyvec.errors import InputError
+from tallyvec.sizes import format_size
+
+if TYPE_CHECKING:
+    from tallyvec.api.previewing import Preview
+
+_SHOWN_NAMES = 8
+_SHOWN_ERRORS = 5
+
+
+def preview(config: ConfigFile = "config.yaml", overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Show in seconds how the corpus would be read: its files, some documents and tokens, and any warnings."""
+    from tallyvec.api import previewing
+    from tallyvec.config.file import load_config
+
+    found = previewing.preview(load_config(config, overrides or ()))
+    if as_json:
+        print_json(asdict(found))
+    else:
+        _print_files(found)
+        _print_sample(found)
+    for warning in found.warnings:
+        print_message(f"Warning: {warning}")
+    for error in found.errors[:_SHOWN_ERRORS]:
+        print_message(f"Error: {error}")
+    if len(found.errors) > _SHOWN_ERRORS:
+        print_message(f"{len(found.errors) - _SHOWN_ERRORS:,} more files of the sample have errors.")
+    if found.errors:
+        raise typer.Exit(InputError.exit_code)
+
+
+def _print_files(found: "Preview") -> None:
+    print(f"{plural(found.files, 'file')}, {format_size(found.bytes)}\n")
+    rows = []
+    for kind in found.kinds:
+        format = f"{kind.format}, by paragraphs" if kind.is_wrapped else kind.format
+        rows.append((kind.files, format_size(kind.bytes), format, kind.encoding, kind.packing, kind.example))
+    print_table(("files", "size", "format", "encoding", "packing", "such as"), rows, (2, 3, 4, 5))
+    by_reason = defaultdict(list)
+    for each in found.left_out:
+        by_reason[each.reason].append(each.name)
+    if by_reason:
+        print()
+    for reason, names in by_reason.items():
+        more = f" and {len(names) - _SHOWN_NAMES:,} more" if len(names) > _SHOWN_NAMES else ""
+        print(escaped(f"Left out {reason}: {', '.join(names[:_SHOWN_NAMES])}{more}"))
+
+
+def _print_sample(found: "Preview") -> None:
+    for document in found.documents:
+        print(escaped(f"\n{document.file}\n  text:    {document.text}\n  tokens:  {' | '.join(document.tokens)}"))
+        if found.slices_by:
+            value = "has no value" if document.value is None else f"is {document.value!r}"
+            print(escaped(f"  slice:   {document.slice or '(none)'}, as {found.slices_by} {value}"))
+    if found.commonest:
+        sample = f"{plural(found.sampled_tokens, 'token')} from {plural(found.sampled_files, 'file')}"
+        print(f"\nThe commonest words in a sample of {sample}:")
+        print(escaped("  " + ", ".join(f"{word} ({count:,})" for word, count in found.commonest)))
+    if found.phrases:
+        print(escaped(f"\nPhrases are not joined in these tokens. {found.phrases}"))

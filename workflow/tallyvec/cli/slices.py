@@ -1,0 +1,145 @@
+"""These commands list a run's slices and compare them."""
+
+import math
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tallyvec.cli.options import AsJson, Overwrite, RunName, RunPath, Seed, TopN, Word, open_model
+from tallyvec.cli.output import print_json, print_message, print_rows, print_table
+
+_TOO_RARE = "(too rare)"
+_ABSENT = "(absent)"
+_NEIGHBORS = "Show this many neighbours of a word in each slice."
+_MIN_DOCUMENTS = "Test the words that are in this many documents of each slice. The default is 10, or 5 to 9 if small."
+
+SliceA = Annotated[str, Argument(help="Take this slice as A.")]
+SliceB = Annotated[str, Argument(help="Compare it with this slice, B.")]
+
+
+def slices(run: RunPath, name: RunName = None, as_json: AsJson = False) -> None:
+    """List a run's slices, with their documents and tokens."""
+    model = open_model(run, name)
+    if not model.slices:
+        print_message("This run has no slices. Add them to its config, as in `slices: {by: party}`, and run it again.")
+        return print_json([]) if as_json else None
+    found = model.summary["slices"]
+    rows = [{"name": each, **size} for each, size in found["sizes"].items()]
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(("slice", "documents", "tokens"), ([*row.values()] for row in rows))
+    if found["unsliced"]["documents"]:
+        print_message("In no slice: {documents:,} document(s) with {tokens:,} tokens.".format(**found["unsliced"]))
+
+
+def keywords(
+    run: RunPath,
+    a: SliceA,
+    b: SliceB,
+    topn: TopN = 20,
+    every: Annotated[bool, Option("--all", help="Show every word with a higher rate in A.")] = False,
+    name: RunName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the words that are typical of slice A against slice B."""
+    model = open_model(run, name)
+    found = model.keywords(a, b, None if every else topn)
+    header = ("word", "log-likelihood", f"in {model.slice(a).name}", f"in {model.slice(b).name}", "log ratio")
+    print_rows(header, found, as_json)
+
+
+def changes(
+    run: RunPath,
+    a: SliceA,
+    b: SliceB,
+    topn: TopN = 20,
+    every: Annotated[bool, Option("--all", help="Show every tested word.")] = False,
+    neighbors: Annotated[int, Option(min=0, help=_NEIGHBORS)] = 4,
+    min_documents: Annotated[int | None, Option(min=1, help=_MIN_DOCUMENTS)] = None,
+    shuffles: Annotated[int, Option(min=1, help="Shuffle each word's documents at least this many times.")] = 199,
+    seed: Seed = 0,
+    name: RunName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the words whose use differs most between two slices."""
+    model = open_model(run, name)
+    tested = model.changes(a, b, None, min_documents=min_documents, shuffles=shuffles, seed=seed, progress=True)
+    rows = tested if every else tested[:topn]
+    sides = model.slice(a), model.slice(b)
+    near = [_neighbors_in(side, [row.word for row in rows], neighbors) for side in sides]
+    listed = zip(rows, *near, strict=True)
+    if as_json:
+        return print_json([row._asdict() | {"neighbors_a": in_a, "neighbors_b": in_b} for row, in_a, in_b in listed])
+    header = ["word", "excess", "distance", "p", "q", "documents A", "documents B"]
+    header += [f"near in {side.name}" for side in sides if neighbors]
+    lines = ([*row[:3], *map(_probability, row[3:5]), *row[5:], *map(_joined, both)] for row, *both in listed)
+    print_table(header, (line[: len(header)] for line in lines), (0, 7, 8))
+    print_message(f"{len(tested):,} words were tested. Rank them by excess: a small p is not a large change.")
+
+
+def _probability(value: float) -> str:
+    """Format a probability with three decimals, or with as many more as it takes not to show 0."""
+    return f"{value:.{max(3, math.ceil(-math.log10(value)))}f}"
+
+
+def _neighbors_in(side: Any, words: list[str], topn: int) -> list[list[str] | None]:
+    """Return each word's neighbours in a slice, or None for a word that has no vector there."""
+    near: dict[str, list[str]] = {}
+    if topn:
+        row_of = {word: row for row, word in enumerate(side.words)}
+        vectors = side.vectors[[row_of[word] for word in words]]
+        usable = [word for word, vector in zip(words, vectors, strict=True) if vector.any()]
+        for match in side.most_similar_batch(usable, topn) if usable else ():
+            near.setdefault(match.query, []).append(match.word)
+    return [near.get(word) for word in words]
+
+
+def _joined(words: list[str] | None) -> str:
+    return _TOO_RARE if words is None else ", ".join(words)
+
+
+def trend(
+    run: RunPath,
+    word: Word,
+    others: Annotated[list[str] | None, Argument(help="Show its similarity to these words, not its rate.")] = None,
+    neighbors: Annotated[int, Option("--neighbors", "--topn", "-n", min=0, help=_NEIGHBORS)] = 5,
+    plot: Annotated[str | None, Option(metavar="FILE", help="Also draw it into this .png, .svg or .pdf file.")] = None,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    name: RunName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow a word's rate and neighbours through the slices, or its similarity to other words, with 95% intervals."""
+    if plot is not None:
+        from tallyvec.model.export.plots import picture_format, save_trend
+
+        picture_format(plot)  # a wrong name, or a missing Matplotlib, is refused before the work
+    rows = open_model(run, name).trend(word, *others or (), topn=neighbors, seed=seed)
+    if plot is not None:
+        save_trend(rows, plot, overwrite)
+    if as_json:
+        return print_json([row._asdict() for row in rows])
+    if others:
+        header = ["slice", "other", "similarity", "low", "high", "documents", "other's documents", ""]
+        print_table(header, ([row.slice, *row[2:], _why_no_similarity(row)] for row in rows), (0, 1, 7))
+    else:
+        header = ["slice", "count", "documents", "per million", "low", "high"] + ["neighbours"] * (neighbors > 0)
+        lines = ([row.slice, *row[2:7], _joined(row.neighbors) if row.count else _ABSENT] for row in rows)
+        print_table(header, (line[: len(header)] for line in lines), (0, 6))
+    if any(row.low is None for row in rows):
+        print_message(
+            "There is no interval unless a word has 5 documents that are spread over the slice, "
+            "and are not copies of each other."
+        )
+    if others:
+        print_message(
+            "An interval shows how the cosine varies among slices of this size. With few documents a cosine is too "
+            "near 0, and so is its interval: compare slices in which the words have about as many."
+        )
+
+
+def _why_no_similarity(row: Any) -> str:
+    if row.similarity is not None:
+        return ""
+    return _TOO_RARE if row.documents and row.other_documents else _ABSENT

@@ -1,1 +1,0 @@
-"""Temporary: what the commands still import."""
