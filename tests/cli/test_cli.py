@@ -18,6 +18,7 @@ from reports import data_of
 from tallyvec import ConfigError, DamagedError, TallyvecError, __version__
 from tallyvec.cli import app
 
+C_LOCALE = {"LC_ALL": "C", "LANG": "C"}
 COMMANDS = typer.main.get_command(app).commands
 needs_gensim = pytest.mark.skipif(not importlib.util.find_spec("gensim"), reason="gensim is not installed")
 
@@ -27,16 +28,27 @@ def in_topics(topics, monkeypatch):
     monkeypatch.chdir(topics.folder)
 
 
-def imported(project, *arguments):
+def started(project, *arguments):
+    """Run a command in a new process in the C locale, and return it with the names of the modules that it imported."""
     command = [sys.executable, "-X", "importtime", "-m", "tallyvec", *arguments]
-    lines = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True).stderr.splitlines()
-    return {line.rpartition("|")[2].strip() for line in lines}
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, env=os.environ | C_LOCALE)
+    return done, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
 
 @pytest.mark.slow
-def test_help_and_queries_import_little(topics):
-    assert imported(topics, "--help") & {"typer", "numpy", "pydantic", "dask"} == {"typer"}
-    assert imported(topics, "neighbors", "out", "the") & {"numpy", "numba", "scipy", "dask"} == {"numpy"}
+def test_help_imports_little(topics):
+    done, modules = started(topics, "--help")
+    assert "neighbors" in done.stdout
+    assert modules & {"typer", "numpy", "pydantic", "dask", "sklearn"} == {"typer"}
+
+
+@pytest.mark.slow
+def test_a_query_imports_little_and_its_error_has_no_traceback(topics):
+    done, modules = started(topics, "neighbors", "out", "t0w0")
+    assert "t0w1" in done.stdout
+    assert modules & {"numpy", "numba", "scipy", "dask"} == {"numpy"}
+    done = topics.cli("neighbors", "out", "teh", code=2)
+    assert (done.stdout, done.stderr[:7]) == ("", "Error: ")
 
 
 @pytest.mark.slow
@@ -46,13 +58,12 @@ def test_from_init_to_neighbors_in_the_c_locale(project, monkeypatch):
     invoke("init", "mine/run.yaml", "--corpus", "글")
     with pytest.raises(ConfigError, match="File exists"):
         invoke("init", "mine/run.yaml")
-    locale = os.environ | {"LC_ALL": "C", "LANG": "C"}
-    done = project.cli("run", "mine/run.yaml", "--set", "svd.dims=6", "--json", env=locale)
+    done = project.cli("run", "mine/run.yaml", "--set", "svd.dims=6", "--json", env=os.environ | C_LOCALE)
     stages = json.loads(done.stdout)["stages"]
     assert [list(stage) for stage in stages] == [["name", "tasks", "computed", "seconds"]] * 7
     assert [stage["name"] for stage in stages if stage["computed"]] == list(STAGES)
     assert "svd" in done.stderr
-    assert "t0w" in project.cli("neighbors", "mine/runs/first", "차", env=locale).stdout
+    assert "t0w" in project.cli("neighbors", "mine/runs/first", "차", env=os.environ | C_LOCALE).stdout
 
 
 @pytest.mark.parametrize(
@@ -90,12 +101,6 @@ def test_a_mistake_is_named_and_has_exit_code_2(in_topics, arguments, message):
     with pytest.raises(TallyvecError, match=message) as caught:
         invoke(*arguments.split())
     assert caught.value.exit_code == 2
-
-
-@pytest.mark.slow
-def test_an_error_is_printed_without_a_traceback(topics):
-    done = topics.cli("neighbors", "out", "teh", code=2)
-    assert (done.stdout, done.stderr[:7]) == ("", "Error: ")
 
 
 def test_verify_names_the_damage(project):

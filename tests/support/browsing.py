@@ -1,9 +1,12 @@
 """Use the report in Chromium as a reader does, with keys, wheel and fingers, and read the labels that it paints."""
 
+import itertools
+import re
 import shutil
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-first-run"]
+OFFLINE += ["--disable-gpu"]  # emulating one is slow
 LAPTOP = {"viewport": {"width": 1366, "height": 650}}
 PHONE = {"viewport": {"width": 375, "height": 667}, "is_mobile": True, "has_touch": True}
 
@@ -33,19 +36,31 @@ class Reader:
 
     def __init__(self, browser, device):
         self.page = browser.new_page(offline=True, **device)
-        self.requests, self.errors = [], []
-        self.page.on("request", lambda request: self.requests.append(request.url))
-        self.page.on("pageerror", lambda error: self.errors.append(error))
+        self._visits = itertools.count()
+        self._problems = []  # requests and errors
+        self.page.on("request", lambda request: self._problems.append(request.url))
+        self.page.on("pageerror", lambda error: self._problems.append(error))
         self.page.set_default_timeout(15_000)
         self.page.add_init_script(_NOTE_LABELS)
         self.page.clock.install()
 
     def open(self, url):
-        self.page.goto("about:blank")  # or a URL that differs only in its fragment would not be loaded
-        self.requests.clear()
-        self.errors.clear()
+        """Load a page afresh. A new query makes sure of that, where only the fragment has changed."""
+        url = re.sub(r"\.html[^#]*", f".html?{next(self._visits)}", url, count=1)
         self.page.goto(url)
+        self._problems.remove(url.partition("#")[0])  # any other request is one too many
         return self
+
+    def reopen(self):
+        """Load the page's current address afresh, as a link to it would."""
+        assert self.take_problems() == []
+        return self.open(self.page.url)
+
+    def take_problems(self):
+        """Return and forget the page's requests and errors, any elements that words made, and a sideways scroll."""
+        problems, self._problems = self._problems + self.page.locator("img, b").all(), []
+        is_too_wide = self.page.evaluate("document.documentElement.scrollWidth") > self.page.viewport_size["width"]
+        return problems + ["too wide"] * is_too_wide
 
     def search(self, text, box="#search"):
         self.page.fill(box, text)

@@ -20,10 +20,10 @@ on_both = pytest.mark.parametrize("device", [LAPTOP, PHONE], ids=["laptop", "pho
 
 @pytest.fixture(scope="module")
 def tab():
-    """This returns a device's first or second tab, in the one browser that the tests share."""
+    """This returns a device's tab, in the one browser that the tests share."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-        yield functools.cache(lambda is_phone, _number: Reader(browser, PHONE if is_phone else LAPTOP))
+        yield functools.cache(lambda is_phone: Reader(browser, PHONE if is_phone else LAPTOP))
 
 
 @pytest.fixture
@@ -32,14 +32,12 @@ def opened(tab, reported):
     readers = []
 
     def open_report(device=LAPTOP, url=None):
-        number = sum(reader.page.viewport_size == device["viewport"] for reader in readers)
-        readers.append(tab(device is PHONE, number).open(url or reported.page.as_uri()))
+        readers.append(tab(device is PHONE).open(url or reported.page.as_uri()))
         return readers[-1]
 
     yield open_report
     for reader in readers:
-        assert (len(reader.requests), reader.errors, reader.page.locator("img, b").count()) == (1, [], 0)
-        assert reader.page.evaluate("document.documentElement.scrollWidth") <= reader.page.viewport_size["width"]
+        assert reader.take_problems() == []
 
 
 def nearest(model, word, topn=8):
@@ -172,10 +170,11 @@ def test_a_click_on_the_map_is_shown_in_the_box_and_kept_in_the_link(opened, dev
     touch(*reader.on_screen(label["x"], label["y"]))
     assert reader.page.input_value("#search") == reader.text("#selected") == label["text"]
     reader.search(MARKUP)
-    other = opened(device, reader.page.url)
-    assert other.text("#selected") == MARKUP
-    assert other.sees("#map")
-    assert other.marked() == reader.marked() != set()
+    marked = reader.marked()
+    reader.reopen()
+    assert reader.text("#selected") == MARKUP
+    assert reader.sees("#map")
+    assert reader.marked() == marked != set()
 
 
 def test_the_wheel_scrolls_and_zooms_only_with_control(opened):
@@ -334,16 +333,17 @@ def test_two_slices_side_by_side(opened, reported, device):
     reader.page.select_option("#slice-a", label=MIDDLE)
     reader.search("laptop", "#slice-search")
     assert "Absent here" in reader.text("#slice-details")
-    other = opened(device, reader.page.url)
-    assert other.sees("#slice-selected")
-    assert other.text("#comparison") == reader.text("#comparison")
-    assert other.words("#keywords-a") == [row.word for row in model.keywords(MIDDLE, NEW, topn=10)]
-    other.page.select_option("#slice-a", label=NEW)  # the same on both sides swaps them
-    assert other.words("#keywords-a") == reader.words("#keywords-b")
-    other.page.select_option("#slice-b", label=TINY)
-    assert "has 1 document" in other.text("#rankings")
-    other.search("water")
-    assert reader.open(other.page.url).sees("#map")
+    comparison, keywords_b = reader.text("#comparison"), reader.words("#keywords-b")
+    reader.reopen()
+    assert reader.sees("#slice-selected")
+    assert reader.text("#comparison") == comparison
+    assert reader.words("#keywords-a") == [row.word for row in model.keywords(MIDDLE, NEW, topn=10)]
+    reader.page.select_option("#slice-a", label=NEW)  # the same on both sides swaps them
+    assert reader.words("#keywords-a") == keywords_b
+    reader.page.select_option("#slice-b", label=TINY)
+    assert "has 1 document" in reader.text("#rankings")
+    reader.search("water")
+    assert reader.reopen().sees("#map")
 
 
 def test_many_slices_are_columns_and_an_untested_pair_has_its_command(opened, project):

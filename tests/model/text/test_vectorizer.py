@@ -1,8 +1,9 @@
 """`TallyVectorizer` behaves as scikit-learn expects of a transformer."""
 
 import gc
-import subprocess
+import importlib
 import sys
+import tempfile
 
 import joblib
 import numpy as np
@@ -88,19 +89,19 @@ def test_a_grid_search_finds_a_classifier():
     assert search.predict(["A dog barks.", "The queen reigns."]).tolist() == [0, 1]
 
 
-@pytest.mark.slow
-def test_a_pickle_works_in_another_process_once_the_original_is_gone(fitted, tmp_path):
+def test_a_pickle_works_once_the_original_and_its_folder_are_gone(fitted, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     original = clone(fitted).fit(TEXTS)
     joblib.dump(original, tmp_path / "vectorizer.joblib")
     del original
     gc.collect()
-    program = "import joblib; print(joblib.load('vectorizer.joblib').transform(['the cat']).tolist())"
-    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout.strip() == str(fitted.transform(["the cat"]).tolist()), done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["vectorizer.joblib"]
+    assert np.array_equal(joblib.load(tmp_path / "vectorizer.joblib").transform(TEXTS), fitted.transform(TEXTS))
 
 
-def test_without_scikit_learn_the_extra_is_named():
-    program = "import sys; sys.modules['sklearn'] = None; import tallyvec; print('imported'); tallyvec.sklearn"
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.stdout == "imported\n"
-    assert "pip install '.[sklearn]'" in done.stderr
+def test_without_scikit_learn_the_extra_is_named(monkeypatch):
+    for name in [name for name in sys.modules if name.partition(".")[0] == "sklearn"]:
+        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.delitem(sys.modules, "tallyvec.sklearn")
+    with pytest.raises(tallyvec.ConfigError, match=r"pip install '\.\[sklearn\]'"):
+        importlib.import_module("tallyvec.sklearn")

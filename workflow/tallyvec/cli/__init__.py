@@ -110,7 +110,7 @@ def main() -> None:
         signal.signal(number, _interrupt)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
         signal.signal(signal.SIGHUP, _interrupt)
-    print_once = functools.cache(print_message)  # a command may look a word up in several places, each of which warns
+    print_once = functools.cache(print_message)  # Python's filter repeats a warning that comes from several places
     warnings.showwarning = lambda message, *_, **__: print_once(f"Warning: {message}")
     warnings.simplefilter("default", TallyvecWarning)
     try:

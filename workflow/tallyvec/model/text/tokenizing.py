@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.formats.text.plain import documents as as_records
+from tallyvec.corpus.formats.batches import marked_text
 from tallyvec.corpus.formats.web.stripping import stripped
 from tallyvec.errors import InputError
 from tallyvec.kernels.characters import DOCUMENT_END
@@ -62,10 +62,10 @@ def _records(texts: Iterable[str], cleaning: CorpusConfig) -> Iterator[bytes]:
     """Encode and clean the texts. A long one goes in pieces, as a long line of a plain file does."""
     for is_long, group in itertools.groupby(texts, lambda text: len(text) > CHARACTERS_AT_ONCE):
         if not is_long:
-            yield from stripped([as_records(list(group))], cleaning, is_plain=False)
+            yield from stripped([marked_text(list(group))], cleaning, is_plain=False)
             continue
         for text in group:
             pieces = (text[start : start + CHARACTERS_AT_ONCE] for start in range(0, len(text), CHARACTERS_AT_ONCE))
-            encoded = (as_records([piece]).removesuffix(DOCUMENT_END) for piece in pieces)
+            encoded = (marked_text([piece]).removesuffix(DOCUMENT_END) for piece in pieces)
             yield from stripped(encoded, cleaning, is_plain=True)
             yield DOCUMENT_END
