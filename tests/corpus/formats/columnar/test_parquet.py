@@ -171,15 +171,15 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss has other units elsewhere")
-def test_a_page_of_400_mb_is_read_within_900(project):
-    short = pa.repeat("row", 600_000)
-    long = pa.array(f"{number} word".ljust(4 * MB) for number in range(100))
+def test_a_page_of_240_mb_is_read_within_760(project):
+    short = pa.repeat("row", 19_900)  # pyarrow ends a page at 20,000 rows, and the long ones must share it
+    long = pa.array(f"{number} word".ljust(4 * MB) for number in range(60))
     pq.write_table(
         pa.table({"text": pa.concat_arrays([short, long])}), project.folder / "a.parquet", use_dictionary=False
     )
-    project.config({"corpus.paths": "a.parquet", "compute.memory": "900MB", "vocab.min_count": 50})
+    project.config({"corpus.paths": "a.parquet", "compute.memory": "760MB", "vocab.min_count": 20})
     command = [sys.executable, "-c", MEASURE, *COMMAND, "run", "--until", "vocab"]
     done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert int(done.stdout.split()[-1]) < 900 * MB
-    assert project.open().word_counts.tolist() == [600_000, 100]
+    assert int(done.stdout.split()[-1]) < 760 * MB
+    assert project.open().word_counts.tolist() == [19_900, 60]
