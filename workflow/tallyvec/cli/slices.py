@@ -11,7 +11,9 @@ from tallyvec.cli.output import print_json, print_message, print_rows, print_tab
 _TOO_RARE = "(too rare)"
 _ABSENT = "(absent)"
 _NEIGHBORS = "Show this many neighbours of a word in each slice."
-_MIN_DOCUMENTS = "Test the words that are in this many documents of each slice. The default is 10, or 5 to 9 if small."
+_MIN_DOCUMENTS = (
+    "Test the words that are in this many documents of each slice. The default is 10, or 5 to 9 in small slices."
+)
 
 SliceA = Annotated[str, Argument(help="Take this slice as A.")]
 SliceB = Annotated[str, Argument(help="Compare it with this slice, B.")]
@@ -57,7 +59,7 @@ def changes(
     every: Annotated[bool, Option("--all", help="Show every tested word.")] = False,
     neighbors: Annotated[int, Option(min=0, help=_NEIGHBORS)] = 4,
     min_documents: Annotated[int | None, Option(min=1, help=_MIN_DOCUMENTS)] = None,
-    shuffles: Annotated[int, Option(min=1, help="Shuffle each word's documents at least this many times.")] = 199,
+    shuffles: Annotated[int, Option(min=1, help="Try at least this many random splits for each word.")] = 199,
     seed: Seed = 0,
     name: RunName = None,
     as_json: AsJson = False,
