@@ -5,9 +5,10 @@ import json
 import warnings
 from unittest import mock
 
-import pytest
+from typer.testing import CliRunner
 
 from tallyvec.api import previewing
+from tallyvec.cli import app
 from tallyvec.config.file import load_config
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 
@@ -60,16 +61,14 @@ def test_a_tokenizer_s_slow_start_leaves_no_file_unread(project):
         assert previewed(project).sampled_files == 2
 
 
-@pytest.mark.slow
 def test_the_command_shows_the_rest_beside_an_error(project):
     project.write("corpus/a.txt", "one \x1b[2J two")
     project.write("corpus/b.txt", "café crème".encode("cp1252"))
-    project.config()
-    shown = project.cli("preview", code=2)
+    shown = CliRunner().invoke(app, ["preview", str(project.config())])
     assert "one | 2j | two" in shown.stdout and "\x1b" not in shown.stdout
-    assert "Error: corpus/b.txt, line 1" in shown.stderr
-    project.config({"corpus.paths": ["corpus", {"path": "corpus/b.txt", "encoding": "cp1252"}]})
-    kinds = json.loads(project.cli("preview", "--json").stdout)["kinds"]
+    assert shown.exit_code == 2 and "Error: corpus/b.txt, line 1" in shown.stderr
+    config = project.config({"corpus.paths": ["corpus", {"path": "corpus/b.txt", "encoding": "cp1252"}]})
+    kinds = json.loads(CliRunner().invoke(app, ["preview", str(config), "--json"]).stdout)["kinds"]
     assert sorted(kind["encoding"] for kind in kinds) == ["cp1252", "utf-8"]
 
 

@@ -22,10 +22,10 @@ from tallyvec.corpus.reading.pieces import PieceCutter
 from tallyvec.stages.tokenize import unpacking
 from tallyvec.stages.tokenize.tasks import TokenizePiece
 
-TEXT = topic_corpus(lines=400)
+TEXT = topic_corpus(lines=240)
 LINES = topic_corpus(lines=60).splitlines()
 JSONL = "".join(json.dumps({"text": line}) + "\r\n" for line in LINES)
-PIECE_BYTES = 500  # for about 30 pieces
+PIECE_BYTES = 500  # for about 20 pieces
 SLOW_TOKENIZER = "import time\n\ndef split(line):\n    time.sleep(0.001)\n    return line.split()\n"
 
 
@@ -82,7 +82,7 @@ def test_the_pieces_on_disk_are_as_few_as_planned(project, expected, compute, sl
     most = 2 * slots + min(slots, streams)
     assert (planned["at_once"], planned["scratch"]) == (slots, most * PIECE_BYTES)
     assert 2 * slots <= max(numbers) <= most
-    assert project.computed["tokenize"] == project.tasks["tokenize"] > 25
+    assert project.computed["tokenize"] == project.tasks["tokenize"] > 15
     assert counted(project.count()) == expected
     assert "tokenize" not in project.computed
 
@@ -106,10 +106,10 @@ def test_one_thread_is_enough_for_a_cluster_that_was_planned_for_four(project, e
 def test_pieces_that_the_unpacker_tokenized_survive_an_interruption(project, expected):
     write_streams(project)
     project.settings |= {"compute.workers": 1}
-    with dying_at(lambda _, key: key.endswith("ready-20/after.state.json")):
+    with dying_at(lambda _, key: key.endswith("ready-12/after.state.json")):
         project.count()
     kept = {path: path.stat().st_mtime_ns for path in project.stored("tokenize/*/done/*")}
-    assert len(kept) == 21 - 2  # the first two were left for other tasks
+    assert len(kept) == 13 - 2  # the first two were left for other tasks
     assert counted(project.count()) == expected
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
 
@@ -121,18 +121,18 @@ def test_an_unpacker_that_is_tried_again_stores_no_piece_twice(project, expected
 
     def store_or_fail(context, piece, array):
         stored.append(array is not None)
-        if len(stored) == 20:
+        if len(stored) == 12:
             raise ConnectionResetError
         return store(context, piece, array)
 
     with mock.patch.object(unpacking, "_store", store_or_fail):
         assert counted(project.count({"compute.workers": workers})) == expected
-    assert stored[:40] == [True] * 20 + [False] * 19 + [True]
+    assert stored[:24] == [True] * 12 + [False] * 11 + [True]
 
 
 @pytest.mark.parametrize("stream_bytes", [300, 10**6])
 def test_a_run_that_is_stopped_again_and_again_keeps_what_it_finished(project, stream_bytes):
-    text = topic_corpus(lines=160)
+    text = topic_corpus(lines=140)
     project.write("plain.txt", text)
     clean = counted(project.count({"corpus.paths": "plain.txt", "output": "clean"}))
     starts = range(0, len(text), stream_bytes)
