@@ -11,7 +11,7 @@ from reading import context, read
 from tallyvec import InputError
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.formats.columnar.arrow import ARROW
-from tallyvec.corpus.memory_limit import NoRoomError
+from tallyvec.errors import ReaderMemoryError
 from tallyvec.sizes import MB
 
 
@@ -62,7 +62,7 @@ def test_a_cut_is_refused_and_a_changed_byte_never_crashes(writer):
 def test_a_batch_that_cannot_fit_is_refused_with_enough_memory_for_it_and_a_slightly_larger_one(writer):
     texts = ["a"] * 10 + ["b" * 200_000] * 10 + ["c" * 220_000] * 10
     content = ARROW_WRITERS[writer](pa.table({"text": texts}), rows=10)
-    with pytest.raises(NoRoomError, match="Arrow batch of 2") as refusal:
+    with pytest.raises(ReaderMemoryError, match="Arrow batch of 2") as refusal:
         texts_within(content, MB)
     assert texts_within(content, refusal.value.need) == texts
 
@@ -81,6 +81,6 @@ def test_a_dictionary_that_grows_counts_toward_the_memory():
     words = pa.array([f"{number}".ljust(20_000, "x") for number in range(60)])
     chunks = [pa.DictionaryArray.from_arrays([number], words[: number + 1]) for number in range(60)]
     content = as_arrow(pa.table({"text": pa.chunked_array(chunks)}), emit_dictionary_deltas=True)
-    with pytest.raises(NoRoomError):
+    with pytest.raises(ReaderMemoryError):
         texts_within(content, MB)
     assert texts_within(content, 3 * MB) == words.to_pylist()

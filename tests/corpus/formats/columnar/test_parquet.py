@@ -18,7 +18,7 @@ from tallyvec import ConfigError, InputError
 from tallyvec.corpus.formats.columnar import parquet_memory
 from tallyvec.corpus.formats.columnar.parquet import PARQUET
 from tallyvec.corpus.formats.columnar.parquet_pages import ChunkPages
-from tallyvec.corpus.memory_limit import NoRoomError
+from tallyvec.errors import ReaderMemoryError
 from tallyvec.sizes import MB
 
 SHORT = [f"row {number}" for number in range(3000)]
@@ -123,7 +123,7 @@ def test_long_rows_after_short_ones_are_read_a_few_at_a_time(layout):
 )
 def test_what_cannot_fit_is_refused_with_the_memory_that_would_do(values, options, cause):
     content = as_parquet(pa.table({"text": values}), **options)
-    with pytest.raises(NoRoomError, match=f"a Parquet {cause}") as refusal:
+    with pytest.raises(ReaderMemoryError, match=f"a Parquet {cause}") as refusal:
         texts_within(content, 3 * MB)
     expected = [value if isinstance(value, str) else " ".join(value) for value in values]
     assert texts_within(content, refusal.value.need) == expected

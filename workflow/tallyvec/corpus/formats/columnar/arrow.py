@@ -12,8 +12,7 @@ from tallyvec.corpus.formats.batches import Batch, BinaryFormat
 from tallyvec.corpus.formats.columnar.columns import DamagedFileError, follow, merged, text_batches, using_pyarrow
 from tallyvec.corpus.formats.columnar.schema import ColumnPath, find_columns, is_categorical
 from tallyvec.corpus.formats.context import RECORD_COPIES, ReadContext
-from tallyvec.corpus.memory_limit import NoRoomError
-from tallyvec.errors import InputError
+from tallyvec.errors import InputError, ReaderMemoryError
 from tallyvec.sizes import format_size
 
 # A stream starts with four bytes of 0xff, a length that is a multiple of 8, and the small offset of its schema.
@@ -130,7 +129,7 @@ class _MeteredSource(io.RawIOBase):
         if self._need > self._context.memory:
             cause = f"an Arrow batch of {format_size(max(self._stored, self._decompressed))} must be read whole"
             remedy = "write the file in smaller batches (in pyarrow, max_chunksize=1000)"
-            raise NoRoomError(int(_HEADROOM * self._need), cause, remedy, self._context.name)
+            raise ReaderMemoryError(int(_HEADROOM * self._need), cause, remedy, self._context.name)
         return data
 
     @property

@@ -13,7 +13,7 @@ from tallyvec.corpus.formats.columnar.parquet_memory import ChunkMemory, batch_s
 from tallyvec.corpus.formats.columnar.parquet_pages import ChunkPages
 from tallyvec.corpus.formats.columnar.schema import find_columns, is_categorical, leaf_names
 from tallyvec.corpus.formats.context import ReadContext
-from tallyvec.corpus.memory_limit import NoRoomError
+from tallyvec.errors import ReaderMemoryError
 
 
 def read_parquet(stream: Stream, context: ReadContext) -> Iterator[Batch]:
@@ -61,7 +61,7 @@ def _read(file: IO[bytes], parquet: Any, groups: range, context: ReadContext) ->
             for table in _record_batches(file, parquet, group, columns, context):
                 yield from text_batches(table, paths, rows_before, context)
                 rows_before += len(table)
-        except NoRoomError as error:
+        except ReaderMemoryError as error:
             error.place = f"{context.name}, row {rows_before + 1}"
             raise
         if rows_before != end:

@@ -10,7 +10,7 @@ from tallyvec.corpus.decoding import BLOCK_BYTES
 from tallyvec.corpus.formats.columnar.columns import MOST_VALUES
 from tallyvec.corpus.formats.columnar.parquet_pages import ChunkPages, Page
 from tallyvec.corpus.formats.context import RECORD_COPIES, ReadContext
-from tallyvec.corpus.memory_limit import NoRoomError
+from tallyvec.errors import ReaderMemoryError
 from tallyvec.sizes import format_size
 
 PAGE_WEIGHT = 0.85  # a task's memory leaves 15% for the allocator's waste, and one large buffer wastes none
@@ -143,11 +143,11 @@ def batch_sizes(chunks: Sequence[ChunkMemory], context: ReadContext) -> Iterator
             chunk.advance(rows)
 
 
-def _refusal(chunks: Sequence[ChunkMemory], need: int) -> NoRoomError:
+def _refusal(chunks: Sequence[ChunkMemory], need: int) -> ReaderMemoryError:
     page = max(size for chunk in chunks for size in chunk.sizes)
     cause = f"a Parquet page of {format_size(page)} must be decoded whole"
     remedy = "write the file with smaller pages (in pyarrow, write_batch_size=1)"
     if any(chunk.has_long_row for chunk in chunks):
         cause = "a Parquet row of lists must be decoded whole, and may be too large"
         remedy = "write the file with one text in each row, or with use_dictionary=False"
-    return NoRoomError(int(_HEADROOM * need), cause, remedy)
+    return ReaderMemoryError(int(_HEADROOM * need), cause, remedy)
