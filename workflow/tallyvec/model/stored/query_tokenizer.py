@@ -1,9 +1,9 @@
 """Spelling the words of a query as the corpus's tokenizer spelled its tokens."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tallyvec.corpus.tokenizers.custom.loading import EditedError
 from tallyvec.corpus.tokenizers.normalize import JOINER, normalize_word
 from tallyvec.corpus.tokenizers.rules import RULES_BY_VERSION
 from tallyvec.errors import ConfigError
@@ -32,11 +32,8 @@ class QueryTokenizer:
 
     def as_one_token(self, word: str) -> str:
         """Return the single token that a word becomes (차 for 차를, st_louis for St. Louis), or else normalize it."""
-        try:
-            if self.has_phrases and len(tokens := self._split(word)) > 1:
-                return JOINER.join(tokens)
-        except EditedError:  # the user's function has changed since it made the corpus's tokens
-            return self.normalize(word)
+        if self.has_phrases and len(tokens := _unless_edited(self._split, word)) > 1:
+            return JOINER.join(tokens)
         tokens = self.tokens_of(word) if self.segmenter else []
         return tokens[0] if len(tokens) == 1 else self.normalize(word)
 
@@ -44,10 +41,9 @@ class QueryTokenizer:
         """Return the tokens that a word is split into, or an empty list if that cannot be known."""
         if self._is_imported:
             return []
-        try:
-            return self.segmenter.split_word(self._normal_form(word)) if self.segmenter else self._split(word)
-        except EditedError:
-            return []
+        if self.segmenter:
+            return _unless_edited(self.segmenter.split_word, self._normal_form(word))
+        return _unless_edited(self._split, word)
 
     def load(self) -> "Tokenizer | None":
         """Load the tokenizer. Return None for a function that this user has never run; raise if it is not installed."""
@@ -91,3 +87,13 @@ class QueryTokenizer:
         from tallyvec.corpus.formats.batches import marked_text
 
         return tokenizer.without_line_ends().split_records([marked_text([text])])[0]
+
+
+def _unless_edited(split: Callable[[str], list[str]], text: str) -> list[str]:
+    """Split a text. Return no tokens if the user's tokenizer function has changed since it made the corpus's."""
+    from tallyvec.corpus.tokenizers.custom.loading import EditedError
+
+    try:
+        return split(text)
+    except EditedError:
+        return []

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from tallyvec.stages.slices.membership import Membership
 
 BOUNDARY = 0  # the id that ends a document
-EDGE = BOUNDARY
 _RUN_AGAIN = "run the whole config again. Give it a new name with --name, or it replaces this model."
 
 
