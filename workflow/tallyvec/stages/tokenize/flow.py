@@ -43,7 +43,7 @@ class TaskFeed:
         self._listener = Listener(work.store, work.folder)
         self._next_look = 0.0
         self._volume = Volume(sum(task.shard.file_bytes for task in tasks), 0, 0)
-        self._computed = work.meter.computed
+        self._computed = work.meter.computed  # an outcome that does not raise this count was reused
 
     def run(self, memory: int) -> list[ShardOutcome]:
         """Run all tasks with this much memory each, and return their outcomes in the order of the text."""
@@ -114,6 +114,7 @@ class TaskFeed:
         return not outcome.shortfall and were_stored and all_present(self._work.store, files, self._work.ledger.present)
 
     def _next_tasks(self) -> list[AnyTask]:
+        """Return the tasks that have become ready. A further stream is opened only while the backlog is short."""
         self._look_for_pieces()
         backlog = sum(isinstance(task, TokenizePiece) for task in (*self._ready, *self._under_way.values()))
         while self._waiting and len(self._open_streams) < self._slots and backlog < BACKLOG_A_SLOT * self._slots:
@@ -137,6 +138,7 @@ class TaskFeed:
             self._take_pieces(stream, announcements)
 
     def _take_pieces(self, stream: _OpenStream, announcements: list[Announcement]) -> None:
+        """Queue each announced piece, or accept its receipt if the unpacker tokenized it itself."""
         work = self._work
         stream.announced += len(announcements)
         for announcement in announcements:
@@ -172,11 +174,12 @@ class TaskFeed:
         if isinstance(task, TokenizeShard):
             return []
         paths = [task.piece_task(piece).path for piece in self._pieces[task.path]]
-        if not all(path in self._outcomes for path in paths):  # it was tried twice, and read other bytes
+        if not all(path in self._outcomes for path in paths):  # a second attempt at the stream read different bytes
             raise task.shard.files[0].changed()
         return paths
 
     def _show_volume(self) -> None:
+        """Show the bytes that have been read, including the running tasks' shares."""
         meter = self._work.meter
         shares = self._listener.shares(self._under_way)
         partly = sum(share * self._under_way[path].file_bytes for path, share in shares.items())

@@ -272,7 +272,8 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         return replace(shard, record_limit=limit)
 
     def _is_read_whole(self, work: Work, shard: Shard) -> bool:
-        task = UnpackStream(self._path(shard), shard, Tokenizing(self._reader, self.tokenizer))  # stands for any task
+        """Return whether a shard and all its pieces are finished, with no record skipped for its size."""
+        task = UnpackStream(self._path(shard), shard, Tokenizing(self._reader, self.tokenizer))  # any task would do
         receipt = work.ledger.receipt(task.path) if shard.kind == "stream" else work.ledger.finished(task.path)
         if receipt is None:
             return False

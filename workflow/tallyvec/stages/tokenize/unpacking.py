@@ -61,7 +61,7 @@ class UnpackStream:
 
     def stored(self, number: int) -> str:
         """Return the path of a piece's array."""
-        return f"{self._pieces_folder}/{self.shard.name}-{number}"
+        return f"{self._pieces_folder}/{self.shard.name}-piece-{number}"
 
     def announcements(self, store: Store, start: int = 0) -> list[Announcement]:
         """Return the announcements that have been written so far, from piece number `start` on."""

@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from tallyvec.corpus.decoding import first_invalid, occurrences
-from tallyvec.corpus.formats.batches import Batch, marked_text
+from tallyvec.corpus.formats.batches import Batch
 from tallyvec.corpus.formats.context import ReadContext, undecodable_at
 from tallyvec.corpus.formats.text.paragraphs import JoinLines
 from tallyvec.corpus.formats.web.stripping import stripped
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
-
-documents = marked_text
 
 
 def read_text(blocks: Iterable[bytes], context: ReadContext, join_lines: JoinLines = iter) -> Iterator[Batch]:
