@@ -1,10 +1,10 @@
 """The SVD of 100 GB of text on large clusters, by the cost model alone. Nothing is run."""
 
 from measure import Bench
+from tallyvec.corpus import growth
 from tallyvec.engine.budget import ClusterBudget, allowance_for
-from tallyvec.linalg.lanczos.blocks import MatrixShape, least_room
+from tallyvec.linalg.lanczos.blocks import MatrixShape, min_task_memory
 from tallyvec.sizes import GB, MB, format_size
-from tallyvec.stages.shared import growth
 from tallyvec.stages.svd.costs import Network, choose_blocks, cost
 
 WORDS = 5_000_000
@@ -26,7 +26,7 @@ def modelled(bench: Bench) -> None:
 
 
 def _report(bench: Bench, shape: MatrixShape, budget: ClusterBudget) -> float:
-    allowance = allowance_for(budget, least_room(WORDS, DIMS), "svd")
+    allowance = allowance_for(budget, min_task_memory(WORDS, DIMS), "svd")
     blocks = choose_blocks(shape, allowance)
     expected = cost(shape, blocks, allowance)
     traffic = expected.traffic

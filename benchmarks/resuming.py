@@ -54,7 +54,7 @@ def resuming(bench: Bench, shards: int = SHARDS) -> None:
 def _upload_unfinished(folder: Path, store: Store) -> list[str]:
     """Returns the receipts' keys."""
     local = Store(str(folder))
-    keys = [key for key in local.listing("tokenize") if key != NodeFolder.holding(key).result]
+    keys = [key for key in local.listing("tokenize") if key != NodeFolder.containing(key).result]
     store.map(lambda key: store.write(key, local.read(key)), [MANIFEST, *keys])
     return list(filter(is_receipt, keys))
 

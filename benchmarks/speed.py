@@ -14,7 +14,7 @@ from measure import PEERS, TALLYVEC, Bench, measure
 from tallyvec.kernels.arrays import SLAB, Band, zero_slab
 from tallyvec.kernels.slabs import Product, Strips
 from tallyvec.linalg.panels import TILE_ROWS
-from tallyvec.store.blocks import even_edges, spans
+from tallyvec.store.arrays.blocks import even_edges, spans
 
 
 def _compare(bench: Bench, job: str, ours: float, peer: str, theirs: float, floor: float) -> None:

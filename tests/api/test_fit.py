@@ -23,7 +23,7 @@ from tallyvec.errors import BusyError
 from tallyvec.model.stored.temporary import TemporaryFolder
 from tallyvec.store import lock
 from tallyvec.store.folder import Store
-from tallyvec.store.layout import SPOOL_PREFIX
+from tallyvec.store.layout import FIT_TEXTS_PREFIX
 
 TEXTS = ["The cat drinks milk.", "The dog\ndrinks water", "차 배 the cat"]
 GAPPED = [TEXTS[0], None, *TEXTS[1:]]
@@ -183,9 +183,9 @@ def test_the_same_texts_reuse_work_and_others_never_do(is_remote, tmp_path, caps
 
 
 def test_a_refused_fit_leaves_the_holders_texts(tmp_path):
-    holders = tmp_path / f"{SPOOL_PREFIX}{'0' * 32}.jsonl"
+    holders = tmp_path / f"{FIT_TEXTS_PREFIX}{'0' * 32}.jsonl"
     holders.touch()
-    with lock.holding(Store(str(tmp_path))), pytest.raises(BusyError):
+    with lock.locked(Store(str(tmp_path))), pytest.raises(BusyError):
         count(TEXTS, tmp_path)
     assert list(tmp_path.glob("*texts*")) == [holders]
     count(TEXTS, tmp_path)

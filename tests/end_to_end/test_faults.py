@@ -24,7 +24,7 @@ from tallyvec.api import upkeep
 from tallyvec.corpus.reading import parsing
 from tallyvec.errors import BusyError, StorageError
 from tallyvec.store import lock
-from tallyvec.store.backends import LocalBackend
+from tallyvec.store.backends.local import LocalBackend
 from tallyvec.store.folder import Store
 
 # A tokenizer that stays at work for as long as the file `hold` exists.
@@ -297,10 +297,10 @@ def is_alive(process):
 
 def test_a_lease_blocks_until_it_ends_and_its_old_holder_then_stops(tmp_path):
     store, now = Store(f"memory://{tmp_path.name}"), lock.time.time()
-    with lock.holding(store, 600) as first:
-        with pytest.raises(BusyError, match="its lease ends at"), lock.holding(store):
+    with lock.locked(store, 600) as first:
+        with pytest.raises(BusyError, match="its lease ends at"), lock.locked(store):
             pass
-        with mock.patch.object(lock.time, "time", return_value=now + 700), lock.holding(store) as second:
+        with mock.patch.object(lock.time, "time", return_value=now + 700), lock.locked(store) as second:
             second.check()
             with pytest.raises(BusyError, match="another took it"):
                 first.check()

@@ -12,7 +12,7 @@ from tallyvec.config.file import load_config
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.node import Node, Plan
 from tallyvec.engine.task import Context
-from tallyvec.store.arrays import load, save
+from tallyvec.store.arrays.dense import load, save
 from tallyvec.store.documents import read_document, write_document
 from tallyvec.store.folder import Store
 
@@ -196,6 +196,7 @@ def test_nothing_below_the_stages_names_one():
     named = [
         (path.name, node.value)
         for path in files
+        if path.name != "upgrade.py"  # it describes the stages of earlier releases
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and set(node.value.split("/")) & set(STAGES)
     ]

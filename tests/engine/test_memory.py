@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 import oracle
 from helpers import counted, topic_corpus
 from tallyvec import ConfigError, TallyvecWarning
-from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Allowance, ClusterBudget, LocalBudget, slots_for
+from tallyvec.engine.budget import MIN_TASK_MEMORY, PROCESS_MEMORY, Allowance, ClusterBudget, LocalBudget, slots_for
 from tallyvec.engine.machine import auto_memory
 from tallyvec.linalg.lanczos.blocks import MatrixShape
 from tallyvec.sizes import GB, MB, parse_size
 from tallyvec.stages.svd.costs import choose_blocks
-from tallyvec.store.blocks import balanced_edges, even_edges, overlaps, spans
+from tallyvec.store.arrays.blocks import balanced_edges, even_edges, overlaps, spans
 
 
 @given(st.lists(st.integers(0, 2**40), max_size=40), st.integers(1, 2**42), st.integers(1, 5))
@@ -40,11 +40,11 @@ def test_even_blocks_cover_any_range_once(size, largest, multiple, data):
     )
 
 
-@given(st.integers(1, 10 * GB), st.integers(1, 64), st.booleans(), st.integers(LEAST_ROOM, 2 * GB))
+@given(st.integers(1, 10 * GB), st.integers(1, 64), st.booleans(), st.integers(MIN_TASK_MEMORY, 2 * GB))
 def test_a_budget_never_gives_out_more_than_it_has_and_its_least_is_enough(limit, workers, processes, need):
     budget = LocalBudget(limit, workers, processes)
     if slots := slots_for(budget, need):
-        assert slots * budget.room(slots) + PROCESS_MEMORY * (1 + slots * processes) <= limit
+        assert slots * budget.task_memory(slots) + PROCESS_MEMORY * (1 + slots * processes) <= limit
     for make in (lambda size: LocalBudget(size, workers, processes), lambda size: ClusterBudget(size, 2, 2 * workers)):
         least = parse_size(make(limit).refusal(need).split()[-1])
         assert slots_for(make(least), need) > 0 == slots_for(make(least - 11 * MB), need)

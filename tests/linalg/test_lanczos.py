@@ -5,8 +5,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from tallyvec.kernels.arrays import SLAB
-from tallyvec.kernels.lanczos import extremes, gram_factor, random_rows, ritz_pairs
 from tallyvec.linalg.lanczos.iteration import Goal, Lanczos, Measured, State, StepSize
+from tallyvec.linalg.lanczos.small_matrices import extremes, gram_factor, random_rows, ritz_pairs
 
 
 class InMemory:

@@ -14,12 +14,12 @@ from tallyvec.kernels.arrays import Band
 from tallyvec.linalg import buckets
 from tallyvec.linalg import transpose as transposing
 from tallyvec.linalg.transpose import transposed
-from tallyvec.store import arrays
-from tallyvec.store.backends import LocalBackend
-from tallyvec.store.blocks import even_edges, spans
+from tallyvec.store.arrays import dense as arrays
+from tallyvec.store.arrays.blocks import even_edges, spans
+from tallyvec.store.arrays.matrices import Matrix, write_band
+from tallyvec.store.backends.local import LocalBackend
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
-from tallyvec.store.matrices import Matrix, write_band
 from tallyvec.store.tracking import TrackedStore
 
 FOLDER = NodeFolder("svd/0123456789abcdef")

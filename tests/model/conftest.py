@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import Project, topic_corpus
-from tallyvec.store import arrays
+from tallyvec.store.arrays import dense as arrays
 
 
 @pytest.fixture(scope="session")

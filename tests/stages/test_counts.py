@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 import oracle
 from helpers import cells, counted, temporary_project
 from tallyvec.kernels.arrays import offsets
-from tallyvec.kernels.counting import EDGE, add_bands, count_rows
+from tallyvec.kernels.counting import BOUNDARY, add_bands, count_rows
 from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.stages import count as count_stage
 from tallyvec.stages import reduce as reduce_stage
 from tallyvec.stages import vocab as vocab_stage
-from tallyvec.store.arrays import ZarrArray
-from tallyvec.store.blocks import balanced_edges
+from tallyvec.store.arrays.blocks import balanced_edges
+from tallyvec.store.arrays.dense import ZarrArray
 from tallyvec.store.folder import Store
 from token_parts import parts_of
 
@@ -99,7 +99,7 @@ def test_sums_are_exact_beyond_32_and_53_bits():
     add_column_sums(total, np.ones(1, np.int64), sums)
     assert (sums[columns] - total.data == 2**32 + 1).all()
 
-    stream, weights = np.array([EDGE, *[size - 1, size - 2] * 4, EDGE], np.int32), np.array([2**31 + 1])
+    stream, weights = np.array([BOUNDARY, *[size - 1, size - 2] * 4, BOUNDARY], np.int32), np.array([2**31 + 1])
     [band] = count_rows(stream, range(1, 9), size, weights, weights)
     assert (band.indices.tolist(), band.data.tolist()) == ([size - 1, size - 2], [7 * (2**31 + 1)] * 2)
 

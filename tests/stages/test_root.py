@@ -8,7 +8,7 @@ from helpers import Project, topic_corpus
 from run_folders import command
 from tallyvec import ConfigError, InputError
 from tallyvec.stages import ppmi
-from tallyvec.store import matrices
+from tallyvec.store.arrays import matrices
 
 ROOT = {"ppmi.transform": "root"}
 

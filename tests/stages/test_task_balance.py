@@ -11,8 +11,8 @@ from helpers import topic_corpus
 from tallyvec.api.pipeline import build_graph
 from tallyvec.config.file import load_config
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecaster, Known
 from tallyvec.engine.jobs.dispatch import Dispatcher
-from tallyvec.engine.outlook import Known, Outlook
 from tallyvec.stages import ppmi as ppmi_stage
 from tallyvec.stages.tokenize.stage import even_shard_size
 from tallyvec.store.folder import Store
@@ -53,7 +53,7 @@ def test_a_cluster_gets_enough_tasks_to_make_up_for_a_slow_worker(project, is_cl
     with project.write("corpus/a.txt", topic_corpus(lines=9000)).open("r+b") as file:
         file.truncate(1_200_000_000)  # sparse: only the forecast is asked for
     config = load_config(project.config({"corpus.format": "text", "corpus.document": "line"}))
-    allowance = Allowance(room=500_000_000, slots=4, is_cluster=is_cluster)
-    outlook = Outlook(Known(), Store(str(project.output)), lambda *_: allowance)
-    tasks = {node.stage: outlook.forecast(node).tasks for node in build_graph(config).until("count")}
+    allowance = Allowance(memory=500_000_000, slots=4, is_cluster=is_cluster)
+    forecaster = Forecaster(Known(), Store(str(project.output)), lambda *_: allowance)
+    tasks = {node.stage: forecaster.forecast(node).tasks for node in build_graph(config).until("count")}
     assert (tasks["tokenize"], tasks["count"]) == (shards, counts)

@@ -17,11 +17,13 @@ import oracle
 from helpers import Project, dying_at, temporary_project
 from run_folders import copy_of
 from tallyvec.api import upkeep
+from tallyvec.linalg import sorting
 from tallyvec.model.stored import usages as stored_usages
 from tallyvec.stages import usages as usages_stage
+from tallyvec.stages.contexts import reading as usage_reading
 from tallyvec.stages.contexts import stage as contexts_stage
-from tallyvec.stages.slices import sorting, usage_reading
-from tallyvec.store import arrays, tables
+from tallyvec.store.arrays import dense as arrays
+from tallyvec.store.arrays import tables
 from token_parts import parts_of, stored_parts
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(in no slice|hold no document)")

@@ -6,7 +6,7 @@ import pytest
 
 from helpers import Project, results, topic_corpus
 from run_folders import copy_of
-from tallyvec.store import arrays
+from tallyvec.store.arrays import dense as arrays
 from tallyvec.store.folder import Store
 
 

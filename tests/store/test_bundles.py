@@ -8,7 +8,7 @@ import oracle
 from helpers import Project, counted, topic_corpus
 from run_folders import copy_of, damaged_files
 from tallyvec.api import upkeep
-from tallyvec.store.backends import LocalBackend
+from tallyvec.store.backends.local import LocalBackend
 
 TEXT = topic_corpus(3, 8, 500)
 

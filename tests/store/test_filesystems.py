@@ -12,10 +12,11 @@ from helpers import counted
 from tallyvec import retries
 from tallyvec.api import upkeep
 from tallyvec.errors import BusyError, StorageError
-from tallyvec.store import backends, lock
-from tallyvec.store.backends import LocalBackend
+from tallyvec.store import lock
+from tallyvec.store.backends import local as backends
+from tallyvec.store.backends.local import LocalBackend
+from tallyvec.store.backends.remote import RemoteBackend
 from tallyvec.store.folder import Store
-from tallyvec.store.remote import RemoteBackend
 
 
 def test_lustre_without_locks_or_hard_links(project):
@@ -25,7 +26,7 @@ def test_lustre_without_locks_or_hard_links(project):
         mock.patch.object(os, "link", side_effect=PermissionError(errno.EPERM, "Operation not permitted")),
     ):
         assert project.count().words == ["a", "b"]
-        with lock.holding(Store(str(project.output))), pytest.raises(BusyError, match="its lease ends"):
+        with lock.locked(Store(str(project.output))), pytest.raises(BusyError, match="its lease ends"):
             project.count()
         assert [Store(str(project.output)).create("tallyvec-leases/9.json", b"") for _ in range(2)] == [True, False]
 
@@ -39,12 +40,12 @@ def test_nfs_remembers_a_missing_file_until_its_folder_is_opened(tmp_path):
         return open(path, mode)
 
     with (
-        lock.holding(store) as hold,
+        lock.locked(store) as hold,
         mock.patch.object(backends, "open", stale_open, create=True),
         mock.patch.object(os, "scandir", lambda path: opened.append(path) or scandir(path)),
         mock.patch.object(lock, "_NETWORK_LAG_PAUSES", (0,)),
     ):
-        assert (lock.is_held_by(store, hold.token), lock.is_held_by(store, "another")) == (True, False)
+        assert (lock.is_locked_by(store, hold.token), lock.is_locked_by(store, "another")) == (True, False)
 
 
 def test_windows_waits_for_a_reader_to_close_a_file(tmp_path):
@@ -78,14 +79,14 @@ def test_a_lease_whose_answer_was_lost_is_still_its_writers(remote, monkeypatch)
 
     monkeypatch.setattr(retries, "RETRY_PAUSES", (0, 0, 0))
     monkeypatch.setattr(RemoteBackend, "write", write_and_lose_the_answer)
-    with lock.holding(remote):
+    with lock.locked(remote):
         assert lost
         assert lock.current_holder(remote)["pid"] == os.getpid()
 
 
 def test_a_late_renewal_and_a_takeover_never_both_go_on(remote):
     create, later = Store.create, lock.time.time() + 700
-    with lock.holding(remote, 600) as first:
+    with lock.locked(remote, 600) as first:
 
         def create_after_the_renewal(store, key, content):
             first.check()
@@ -95,7 +96,7 @@ def test_a_late_renewal_and_a_takeover_never_both_go_on(remote):
             mock.patch.object(lock.time, "time", return_value=later),
             mock.patch.object(Store, "create", create_after_the_renewal),
         ):
-            with pytest.raises(BusyError), lock.holding(remote):
+            with pytest.raises(BusyError), lock.locked(remote):
                 pass
             first.check()
 
@@ -109,7 +110,7 @@ def test_a_programming_error_is_neither_retried_nor_blamed_on_the_disk(tmp_path,
 
 def test_a_run_stops_where_another_machine_does_not_see_its_lock(tmp_path):
     store = Store(str(tmp_path))
-    with lock.holding(store) as first, mock.patch.object(filelock, "FileLock"), lock.holding(store) as second:
+    with lock.locked(store) as first, mock.patch.object(filelock, "FileLock"), lock.locked(store) as second:
         with pytest.raises(BusyError, match="locks do not reach other machines"):
             first.check()
         second.check()

@@ -19,11 +19,11 @@ import tallyvec
 from run_folders import command
 from tallyvec.api import upkeep
 from tallyvec.config.file import load_config
-from tallyvec.corpus.files.access import list_corpus
+from tallyvec.corpus.files.list_corpus import list_corpus
 from tallyvec.errors import BusyError
 from tallyvec.store import lock
+from tallyvec.store.backends.remote import RemoteBackend
 from tallyvec.store.folder import Store
-from tallyvec.store.remote import RemoteBackend
 
 
 class Service:
@@ -135,7 +135,7 @@ def test_more_files_than_one_request_may_delete(s3):
 def test_a_lease_works_without_conditional_writes_and_warns_of_that(s3, conditions):
     s3.service.conditions = conditions
     warns = pytest.warns(tallyvec.TallyvecWarning, match="does not honour conditional writes")
-    with contextlib.nullcontext() if conditions == "honoured" else warns, lock.holding(s3.store):
+    with contextlib.nullcontext() if conditions == "honoured" else warns, lock.locked(s3.store):
         assert lock.current_holder(s3.store)
     assert lock.current_holder(s3.store) is None
 
@@ -145,7 +145,7 @@ def test_a_lease_works_without_conditional_writes_and_warns_of_that(s3, conditio
 @pytest.mark.parametrize("step", range(2, 7))
 def test_a_run_that_starts_between_two_requests_of_another_gets_no_share(remote, conditions, step, monkeypatch):
     holds, seen = [], []
-    rival = lock.holding(remote)
+    rival = lock.locked(remote)
 
     def intercept(verb):
         request = getattr(RemoteBackend, verb)
@@ -166,12 +166,12 @@ def test_a_run_that_starts_between_two_requests_of_another_gets_no_share(remote,
     for verb in ("read", "write", "listing", "delete"):
         intercept(verb)
     try:
-        with lock.holding(remote):
+        with lock.locked(remote):
             assert "refused" in seen
     except BusyError:
         [hold] = holds
-        assert lock.is_held_by(remote, hold.token)
+        assert lock.is_locked_by(remote, hold.token)
         assert lock.current_holder(remote)
         rival.__exit__(None, None, None)
-    with lock.holding(remote):
+    with lock.locked(remote):
         assert len(remote.listing("tallyvec-leases")) == 1

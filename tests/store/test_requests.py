@@ -12,11 +12,12 @@ from helpers import counted, topic_corpus
 from tallyvec.errors import DamagedError, StorageError
 from tallyvec.kernels.arrays import Band
 from tallyvec.stages import count
-from tallyvec.store import arrays, matrices
-from tallyvec.store.arrays import load, save
-from tallyvec.store.matrices import Matrix, write_band
+from tallyvec.store.arrays import dense as arrays
+from tallyvec.store.arrays import matrices
+from tallyvec.store.arrays.dense import load, save
+from tallyvec.store.arrays.matrices import Matrix, write_band
+from tallyvec.store.backends.remote import RemoteBackend
 from tallyvec.store.read_ahead import read_ahead
-from tallyvec.store.remote import RemoteBackend
 from tallyvec.store.tracking import TrackedStore
 
 PATH = "svd/0123456789abcdef/data.zarr/a"

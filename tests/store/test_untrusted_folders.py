@@ -10,8 +10,8 @@ from helpers import results
 from run_folders import damaged_files, find, key_of
 from tallyvec.errors import StorageError
 from tallyvec.stages.tokenize.parts import read_parts
-from tallyvec.store import arrays
-from tallyvec.store.blobs import BundleWriter
+from tallyvec.store.arrays import dense as arrays
+from tallyvec.store.arrays.blobs import BundleWriter
 from tallyvec.store.documents import read_document, write_document
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.tracking import TrackedStore
@@ -105,7 +105,7 @@ def test_stored_indices_are_checked_before_a_kernel_meets_them(ready, pattern, s
 @pytest.mark.parametrize("wrong", [10**9, -(10**9)])
 def test_stored_ids_are_checked_before_a_kernel_meets_them(ready, wrong):
     store = TrackedStore(ready.store)
-    part = read_parts(ready.store, NodeFolder.holding(key_of(ready, find(ready, "tokenize/*/result.json"))))[0]
+    part = read_parts(ready.store, NodeFolder.containing(key_of(ready, find(ready, "tokenize/*/result.json"))))[0]
     words, ids = (array.read(ready.store) for array in part.open(ready.store, "words", "ids"))
     bundle = BundleWriter(store, part.path)
     arrays.save(bundle, f"{part.path}/words", words)

@@ -7,7 +7,7 @@ import xarray
 import zarr
 
 from helpers import topic_corpus
-from tallyvec.store import arrays
+from tallyvec.store.arrays import dense as arrays
 
 
 def test_zarr_walks_every_result_without_a_warning(topics):

@@ -19,8 +19,9 @@ from tallyvec.config.file import load_config
 from tallyvec.linalg import dense, panels
 from tallyvec.linalg.lanczos import blocks
 from tallyvec.stages import ppmi, reduce
-from tallyvec.store import arrays, matrices
-from tallyvec.store.backends import LocalBackend
+from tallyvec.store.arrays import dense as arrays
+from tallyvec.store.arrays import matrices
+from tallyvec.store.backends.local import LocalBackend
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests/data"
@@ -80,15 +81,6 @@ class Project:
 def temporary_project():
     with tempfile.TemporaryDirectory() as folder:
         yield Project(folder)
-
-
-@contextlib.contextmanager
-def constants(values):
-    """Set constants of the package, named as in `stages.count.MOST_PARTS`."""
-    with contextlib.ExitStack() as stack:
-        for name, value in values.items():
-            stack.enter_context(mock.patch(f"tallyvec.{name}", value))
-        yield
 
 
 class Killed(BaseException):

@@ -1,4 +1,4 @@
-"""The definitions in docs/method.md, by brute force and with nothing from the package."""
+"""The definitions in docs/reference/method.md, by brute force and with nothing from the package."""
 
 import functools
 import itertools

@@ -9,7 +9,8 @@ from tallyvec.config.file import load_config
 from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus import decoding
 from tallyvec.corpus.containers.members import Stream, members
-from tallyvec.corpus.files.access import list_corpus, open_file
+from tallyvec.corpus.files.list_corpus import list_corpus
+from tallyvec.corpus.files.open_file import open_file
 from tallyvec.corpus.formats.batches import marked_text
 from tallyvec.corpus.formats.context import Notes, ReadContext, Skips
 from tallyvec.corpus.formats.json import cursor

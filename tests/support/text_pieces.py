@@ -5,16 +5,16 @@ from functools import partial
 from unittest import mock
 
 from tallyvec.corpus import cut_points
-from tallyvec.corpus.containers.seek_points import entrances_of
-from tallyvec.corpus.reading.byte_ranges import Span
+from tallyvec.corpus.containers.seek_points import seek_points_of
+from tallyvec.corpus.reading.byte_ranges import ByteRange
 from tallyvec.corpus.tokenizers.text_checks import TextSigns
 
 
 def shards_of(data, size, tokenizer):
     """Return the non-empty shards of a plain file with these bytes."""
-    plain = entrances_of(io.BytesIO(data), "a", len(data), None, 0)
-    first_cut = partial(cut_points.first_edge, rule=tokenizer.rule)
-    spans = (Span(plain, len(data), size, index, first_cut) for index in range(len(data) // size + 1))
+    plain = seek_points_of(io.BytesIO(data), "a", len(data), None, 0)
+    first_cut = partial(cut_points.first_boundary, rule=tokenizer.rule)
+    spans = (ByteRange(plain, len(data), size, index, first_cut) for index in range(len(data) // size + 1))
     return [shard for span in spans if (shard := b"".join(span.contents()))]
 
 

@@ -42,6 +42,3 @@ def with_retries(action: Callable[[], T], retried: Callable[[Exception], bool] =
             logger.warning("%s failed (%s): trying again in %g s", doing or "A request", type(error).__name__, pause)
         time.sleep(pause)
     return action()
-
-
-is_passing = is_transient  # old name

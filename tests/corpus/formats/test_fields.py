@@ -19,9 +19,8 @@ from sample_files import NESTING, WITH_SCHEMA, page, warc, word, written
 from tallyvec.corpus.formats.batches import Batch, Format
 from tallyvec.corpus.formats.context import Notes, Skips
 from tallyvec.corpus.formats.fields import MISSES_TO_WARN
-from tallyvec.corpus.memory_limit import ReaderMemoryError
 from tallyvec.corpus.reading.parsing import read_as
-from tallyvec.errors import InputError
+from tallyvec.errors import InputError, ReaderMemoryError
 from tallyvec.sizes import MB
 
 QUICK = settings(max_examples=20, derandomize=True, deadline=None, phases=[Phase.generate])

@@ -114,7 +114,7 @@ def test_s3_for_the_corpus_and_the_output(s3):
     assert s3.computed == {"vectors": 1}
     assert "t0w" in s3.cli("neighbors", "config.yaml", "t0w0").stdout
 
-    with lock.holding(store), pytest.raises(BusyError, match=f"process {os.getpid()}"):
+    with lock.locked(store), pytest.raises(BusyError, match=f"process {os.getpid()}"):
         s3.run(s3.remote)
     assert [store.create("tallyvec-leases/99.json", b"") for _ in range(2)] == [True, False]
 

@@ -9,10 +9,10 @@ from tallyvec.api import upkeep
 from tallyvec.config.keys import ComputeConfig
 from tallyvec.engine.cluster.sizing import RequestedSize, WorkerInfo, budget_for, requested_size, with_enough_memory
 from tallyvec.sizes import GB
+from tallyvec.store.documents import write_document
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import is_receipt
 from tallyvec.store.results import Receipt
-from tallyvec.store.typed import write_typed
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_a_receipt_that_a_late_copy_wrote_again_is_no_damage(project):
     project.count()
     store = Store(str(project.output))
     [key, *_] = filter(is_receipt, store.listing("reduce"))
-    write_typed(store, key, replace(Receipt.read(store, key), seconds=123456.789))
+    write_document(store, key, replace(Receipt.read(store, key), seconds=123456.789))
     assert not upkeep.verify(store)["damaged"]
     project.count()
     assert not project.computed

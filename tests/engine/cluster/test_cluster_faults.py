@@ -26,7 +26,7 @@ from tallyvec.engine.jobs.session import SessionSettings
 from tallyvec.errors import ConfigError, StorageError, TallyvecError
 from tallyvec.sizes import MB
 from tallyvec.store.folder import Store
-from tallyvec.store.lock import holding
+from tallyvec.store.lock import locked
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +46,7 @@ class Driver:
 
     @contextlib.contextmanager
     def checking(self, *checks):
-        with holding(self.store) as hold, contextlib.closing(self.cluster):
+        with locked(self.store) as hold, contextlib.closing(self.cluster):
             self.cluster.check(self.store, hold.token, [Environment("LACKS"), *checks])
             yield
 
@@ -146,7 +146,7 @@ def recording(client):
 
 def refusing_writes():
     def refuse():  # local, so that the workers need not import this module
-        from tallyvec.store.backends import LocalBackend
+        from tallyvec.store.backends.local import LocalBackend
 
         mock.patch.object(LocalBackend, "write", side_effect=PermissionError(13, "Permission denied")).start()
 
@@ -292,7 +292,7 @@ def test_a_late_worker_without_tallyvec_is_named_before_a_task_crashes_it(pair, 
 def test_a_check_that_raises_names_the_workers(pair, tmp_path):
     driver, here = Driver(pair.client, tmp_path), os.getpid()
     with (
-        holding(driver.store) as hold,
+        locked(driver.store) as hold,
         contextlib.closing(driver.cluster),
         pytest.raises(ConfigError, match=r"Worker tcp://127.*its check raised ZeroDivisionError"),
     ):

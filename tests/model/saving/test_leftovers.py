@@ -16,7 +16,7 @@ from tallyvec import InputError
 from tallyvec.api import upkeep
 from tallyvec.errors import BusyError
 from tallyvec.store.folder import Store
-from tallyvec.store.lock import holding
+from tallyvec.store.lock import locked
 
 QUICK = {"vocab": {"min_count": 1}, "until": "vocab", "progress": False}
 
@@ -93,7 +93,7 @@ def test_a_half_saved_folder_is_cleared_by_the_next_save_unless_one_is_running(t
     with dying_at(lambda number, key: key.startswith("svd")):
         blocked.model.save(tmp_path)
     half = set(tmp_path.glob("*/**/*.*"))
-    with holding(Store(str(tmp_path))), pytest.raises(BusyError):
+    with locked(Store(str(tmp_path))), pytest.raises(BusyError):
         topics.model.save(tmp_path)
     assert half
     assert all(map(Path.exists, half))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tallyvec.engine import machine
 from tallyvec.model.search import cosine, neighbors, rows
-from tallyvec.store.arrays import ZarrArray
+from tallyvec.store.arrays.dense import ZarrArray
 
 A, B, C = "t0w1", "t0w2", "t3w4"
 

@@ -15,8 +15,8 @@ import oracle
 from helpers import small_blocks, temporary_project
 from svd_checks import check_against_numpy, in_float32, random_corpus, with_restarts
 from tallyvec import InputError, TallyvecWarning, UnknownWordError
-from tallyvec.kernels.lanczos import random_rows
 from tallyvec.linalg.lanczos.iteration import Lanczos
+from tallyvec.linalg.lanczos.small_matrices import random_rows
 from tallyvec.stages.svd import costs
 
 FULL_DECOMPOSITION_ACCURACY = 1e-6  # only rounding is left

@@ -15,7 +15,7 @@ from tallyvec.linalg.lanczos.blocks import MatrixShape
 from tallyvec.sizes import GB, MB
 from tallyvec.stages.svd import costs
 from tallyvec.stages.svd import stage as svd_stage
-from tallyvec.store.backends import LocalBackend
+from tallyvec.store.backends.local import LocalBackend
 
 DIMS = 40
 ENGLISH = MatrixShape(words=75_000, cells=20_000_000, dims=300, symmetric=True)
@@ -64,7 +64,7 @@ def test_plan_shows_the_traffic_of_a_run_without_a_cache(project):
         written.append((project.output / key).stat().st_size if "/rows-" in key else 0)
 
     def filling_the_room(shape, allowance):
-        return replace(blocks.cut(shape, allowance, 2, 1), task_memory=allowance.room)
+        return replace(blocks.cut(shape, allowance, 2, 1), task_memory=allowance.memory)
 
     with in_float32(), mock.patch.object(svd_stage, "choose_blocks", filling_the_room):
         stage = planning.plan(load_config(project.config()), "svd")["stages"][-1]

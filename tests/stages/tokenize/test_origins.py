@@ -19,8 +19,8 @@ from tallyvec.corpus.reading import pieces
 from tallyvec.stages.tokenize import parts, passages
 from tallyvec.stages.tokenize.origins import read_origins, write_origins
 from tallyvec.stages.tokenize.parts import read_part, read_parts
-from tallyvec.store.arrays import save
-from tallyvec.store.bundles import BundleWriter
+from tallyvec.store.arrays.blobs import BundleWriter
+from tallyvec.store.arrays.dense import save
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import NodeFolder
 

@@ -5,7 +5,7 @@ import threading
 from unittest import mock
 
 from tallyvec.engine.progress import running_tasks
-from tallyvec.engine.progress.display import Lines, Progress, Volume
+from tallyvec.engine.progress.display import LineProgress, Progress, Volume
 from tallyvec.stages.tokenize.tasks import TokenizeShard
 
 
@@ -21,12 +21,12 @@ def test_progress_is_in_bytes_and_moves_within_a_task(project):
             has_moved.set()
 
     def slow(task, context):
-        context.tell_share(0.25)
+        context.report_progress(0.25)
         has_moved.wait(30)
         return split(task, context)
 
     with (
-        mock.patch.object(running_tasks, "WORD_SECONDS", 0),
+        mock.patch.object(running_tasks, "WRITE_SECONDS", 0),
         mock.patch.object(Progress, "update", update),
         mock.patch.object(TokenizeShard, "run", functools.wraps(split)(slow)),
     ):
@@ -35,7 +35,7 @@ def test_progress_is_in_bytes_and_moves_within_a_task(project):
 
 
 def test_the_time_left_goes_by_this_runs_bytes(capsys):
-    lines = Lines()
+    lines = LineProgress()
     with mock.patch("time.monotonic", return_value=100):
         lines.update("tokenize", 5, 10, 0, "", Volume(90_000_000, 20_000_000, 20_000_000))
     with mock.patch("time.monotonic", return_value=110):

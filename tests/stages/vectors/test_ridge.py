@@ -26,7 +26,8 @@ from tallyvec.sizes import MB
 from tallyvec.stages.vectors import ngram_matrix
 from tallyvec.stages.vectors import ridge as ridge_tasks
 from tallyvec.stages.vectors.ridge import solver_memory, solver_width
-from tallyvec.store import arrays, matrices
+from tallyvec.store.arrays import dense as arrays
+from tallyvec.store.arrays import matrices
 
 QUALITY = {"preset": "quality"}
 
@@ -110,9 +111,9 @@ def test_another_plan_that_is_killed_and_resumed_gives_the_same_bits(fitted, pro
 
 
 def test_the_forecast_counts_the_tasks(fitted, project):
-    outlook = planning.plan(load_config(rerun_of(fitted, project).config()), None)
+    forecaster = planning.plan(load_config(rerun_of(fitted, project).config()), None)
     project.run()
-    assert outlook["stages"][-1]["tasks"] == project.tasks["vectors"]
+    assert forecaster["stages"][-1]["tasks"] == project.tasks["vectors"]
 
 
 @pytest.mark.slow

@@ -26,8 +26,8 @@ from tallyvec.model.model import Model
 from tallyvec.model.stored.temporary import TemporaryFolder
 from tallyvec.model.text.documents import Document, Documents, as_text, documents_in
 from tallyvec.store.folder import Store
-from tallyvec.store.layout import SPOOL_PREFIX
-from tallyvec.store.lock import holding
+from tallyvec.store.layout import FIT_TEXTS_PREFIX
+from tallyvec.store.lock import locked
 from tallyvec.store.manifest import Manifest
 
 _CORPUS_KEYS = ("strip", "shard_size")  # the others are about files
@@ -63,8 +63,8 @@ def fit(
     progress : bool
         Whether to show the progress on stderr.
     **sections
-        The config's other keys, such as `svd={"dims": 100}`, `preset`, `phrases` or `name`. docs/config.md lists
-        them. Of `corpus`, only `strip` and `shard_size` apply. `slices` needs a file, and so `run`.
+        The config's other keys, such as `svd={"dims": 100}`, `preset`, `phrases` or `name`.
+        docs/reference/config.md lists them. Of `corpus`, only `strip` and `shard_size` apply. `slices` needs a file, and so `run`.
 
     Returns
     -------
@@ -95,7 +95,7 @@ def fit(
         with contextlib.ExitStack() as stack:
             with _local_draft(store) as draft:
                 name, longest, are_tokens = _write_texts(documents, draft)
-                lock = stack.enter_context(holding(store, config.compute.lease))
+                lock = stack.enter_context(locked(store, config.compute.lease))
                 remove_texts(store)  # only the lock's holder has texts here, so these were left by a killed run
                 stack.callback(remove_texts, store, lock)
                 store.move_in(draft, name)
@@ -185,7 +185,7 @@ def _write_texts(documents: Iterable[Document], path: LocalPath) -> tuple[str, i
     if not has_text:
         raise InputError("texts holds no text: it is empty, or all missing or blank. A generator can be read once.")
     os.utime(path, (_MODIFIED, _MODIFIED))
-    return f"{SPOOL_PREFIX}{content_hash.hexdigest()[:32]}.jsonl", longest, are_tokens
+    return f"{FIT_TEXTS_PREFIX}{content_hash.hexdigest()[:32]}.jsonl", longest, are_tokens
 
 
 def _record(text: str) -> bytes:
@@ -200,4 +200,4 @@ def _writing_in(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Store(os.fspath(folder)).failure("write", f"{SPOOL_PREFIX}*", error) from None
+        raise Store(os.fspath(folder)).failure("write", f"{FIT_TEXTS_PREFIX}*", error) from None

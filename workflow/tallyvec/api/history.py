@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tallyvec.config.keys import Config
+from tallyvec.engine.forecast import Known
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.node import AnyNode
-from tallyvec.engine.outlook import Known
 from tallyvec.engine.survey import stored_result
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store

@@ -8,19 +8,19 @@ from typing import Any
 from tallyvec.api import pipeline
 from tallyvec.config.keys import Config
 from tallyvec.engine.attempt import ExecutorFor
-from tallyvec.engine.budget import LEAST_ROOM, PROCESS_MEMORY, Allowance, allowance_for, slots_for
+from tallyvec.engine.budget import MIN_TASK_MEMORY, PROCESS_MEMORY, Allowance, allowance_for, slots_for
+from tallyvec.engine.forecast import Forecaster
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.jobs.executor import Executor
 from tallyvec.engine.node import AnyNode
-from tallyvec.engine.outlook import Outlook
 from tallyvec.engine.placement import placement
-from tallyvec.engine.progress.display import Lines
+from tallyvec.engine.progress.display import LineProgress
 from tallyvec.engine.runner import check_memory
-from tallyvec.engine.survey import Survey, survey
+from tallyvec.engine.survey import GraphSurvey, survey
 from tallyvec.errors import warn
+from tallyvec.schema.nodes import WordSource
 from tallyvec.sizes import format_size
 from tallyvec.stages.reduce import Reduce
-from tallyvec.stages.shared.roles import WordSource
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Manifest
@@ -31,23 +31,23 @@ def plan(config: Config, until: str | None) -> Json:
     Manifest.read_or_start(store)  # refuses a newer format
     whole = pipeline.build_graph(config)
     graph = whole.until(until)
-    with placement(config, graph, None, Lines()) as executor_for:  # `Lines` reports a wait for workers
+    with placement(config, graph, None, LineProgress()) as executor_for:  # `LineProgress` reports a wait for workers
         found = survey(store, graph)
         check_memory(found.due, found.known, executor_for)
-        outlook = look_ahead(store, found, executor_for)
+        forecaster = look_ahead(store, found, executor_for)
         source = word_source(whole)
-        _warn_of_memory(found, outlook, executor_for, source.words(outlook))
-        memory, disk = forecast_peaks(found, outlook)
+        _warn_of_memory(found, forecaster, executor_for, source.words(forecaster))
+        memory, disk = forecast_peaks(found, forecaster)
         reduce = next(node for node in whole if isinstance(node, Reduce))
         estimated = {
-            "tokens": source.likely_tokens(outlook),
-            "words": source.words(outlook),
-            "cells": reduce.likely_cells(outlook),
+            "tokens": source.likely_tokens(forecaster),
+            "words": source.words(forecaster),
+            "cells": reduce.likely_cells(forecaster),
         }
-        planned = vars(source.outline(outlook)) | {
+        planned = vars(source.outline(forecaster)) | {
             "estimated": estimated,
             "runs_on": describe(executor_for(graph.wanted[-1])),
-            "stages": [_row(node, found, outlook) for node in graph],
+            "stages": [_row(node, found, forecaster) for node in graph],
             "memory": memory,
             "disk": disk,
             "free_disk": _free_disk(store),
@@ -60,25 +60,25 @@ def word_source(graph: Graph) -> WordSource[Any]:
     return next(node for node in graph if isinstance(node, WordSource))
 
 
-def look_ahead(store: Store, found: Survey, executor_for: ExecutorFor) -> Outlook:
-    def allowance(node: AnyNode, outlook: Outlook) -> Allowance:
+def look_ahead(store: Store, found: GraphSurvey, executor_for: ExecutorFor) -> Forecaster:
+    def allowance(node: AnyNode, forecaster: Forecaster) -> Allowance:
         budget = executor_for(node).budget
-        need = max(node.least_room(outlook), LEAST_ROOM)
+        need = max(node.min_task_memory(forecaster), MIN_TASK_MEMORY)
         return allowance_for(budget, need, node.name) if slots_for(budget, need) else Allowance(need, 1)
 
-    return Outlook(found.known, store, allowance)
+    return Forecaster(found.known, store, allowance)
 
 
-def forecast_peaks(found: Survey, outlook: Outlook) -> tuple[int, int]:
+def forecast_peaks(found: GraphSurvey, forecaster: Forecaster) -> tuple[int, int]:
     """Estimate the most memory and the most disk that the run will use, in bytes."""
     memory = disk = kept = 0
     for node in found.due:
-        forecast = outlook.forecast(node)
-        allowance = outlook.allowance(node)
+        forecast = forecaster.forecast(node)
+        allowance = forecaster.allowance(node)
         disk = max(disk, kept + forecast.disk + forecast.scratch)
         kept += forecast.disk
-        wanted = allowance.slots * node.least_room(outlook) + forecast.cached
-        memory = max(memory, PROCESS_MEMORY + min(allowance.slots * allowance.room, wanted))
+        wanted = allowance.slots * node.min_task_memory(forecaster) + forecast.cached
+        memory = max(memory, PROCESS_MEMORY + min(allowance.slots * allowance.memory, wanted))
     return memory, disk
 
 
@@ -96,19 +96,19 @@ def check_disk(store: Store, needed: int) -> None:
         )
 
 
-def _row(node: AnyNode, found: Survey, outlook: Outlook) -> Json:
+def _row(node: AnyNode, found: GraphSurvey, forecaster: Forecaster) -> Json:
     if node not in found.due:
-        tasks = outlook.result(node).tasks if node in outlook else 0
+        tasks = forecaster.result(node).tasks if node in forecaster else 0
         return {"name": node.name, "action": "reuse", "tasks": tasks, "reused": tasks}
-    allowance = outlook.allowance(node)
-    work = {"name": node.name, "action": "run", "at_once": allowance.slots, "task_memory": allowance.room}
-    return work | asdict(outlook.forecast(node))
+    allowance = forecaster.allowance(node)
+    work = {"name": node.name, "action": "run", "at_once": allowance.slots, "task_memory": allowance.memory}
+    return work | asdict(forecaster.forecast(node))
 
 
-def _warn_of_memory(found: Survey, outlook: Outlook, executor_for: ExecutorFor, words: int) -> None:
-    if neediest := max(found.due, key=lambda node: node.least_room(outlook), default=None):
+def _warn_of_memory(found: GraphSurvey, forecaster: Forecaster, executor_for: ExecutorFor, words: int) -> None:
+    if neediest := max(found.due, key=lambda node: node.min_task_memory(forecaster), default=None):
         budget = executor_for(neediest).budget
-        if not slots_for(budget, need := neediest.least_room(outlook)):
+        if not slots_for(budget, need := neediest.min_task_memory(forecaster)):
             warn(f"If there are {words:,} words, as estimated: {budget.refusal(need)}.")
 
 

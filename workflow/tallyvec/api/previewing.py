@@ -12,14 +12,15 @@ from dataclasses import dataclass, field, replace
 from tallyvec.api.planning import plan
 from tallyvec.config.keys import Config
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES, character_start
-from tallyvec.corpus.files.access import Corpus, LeftOut, SourceFile, list_corpus
+from tallyvec.corpus.files.list_corpus import Corpus, list_corpus
+from tallyvec.corpus.files.listing import LeftOut
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.context import Notes
-from tallyvec.corpus.memory_limit import ReaderMemoryError
 from tallyvec.corpus.phrase_list import read_phrases, split_phrases
 from tallyvec.corpus.reading.inspecting import FileKind, evenly_spaced, kind_of, may_be_fetched_whole, similar_files
 from tallyvec.corpus.reading.shard_reader import ShardReader
 from tallyvec.corpus.reading.shards import Shard, text_bytes
-from tallyvec.corpus.slicing.date_order import AmbiguousDatesError
+from tallyvec.corpus.slicing.date_survey import AmbiguousDatesError
 from tallyvec.corpus.slicing.rule import SliceRule, examples
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings
@@ -27,7 +28,7 @@ from tallyvec.corpus.tokenizers.text_checks import PROBLEM_WARNINGS, TextSigns, 
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.budget import LocalBudget
 from tallyvec.engine.machine import auto_memory
-from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
+from tallyvec.errors import ConfigError, ReaderMemoryError, TallyvecError, TallyvecWarning
 from tallyvec.kernels.characters import DOCUMENT_END, WHOLE_TOKEN
 from tallyvec.sizes import KB, MB
 from tallyvec.stages.tokenize.sampling import check_sliceable
@@ -115,7 +116,7 @@ class _CorpusSample:
         self._config = config
         self._found = found
         self._tokenizer = Tokenizer.of(config)
-        memory = LocalBudget(config.compute.memory or auto_memory(), workers=1).room(1)
+        memory = LocalBudget(config.compute.memory or auto_memory(), workers=1).task_memory(1)
         self._reader = replace(ShardReader.of(config, self._tokenizer.rule), memory=memory, window_memory=memory)
         self._rule = SliceRule(config.slices) if config.slices else None
         self._values: Counter[str | None] = Counter()  # of the records and plain files that hold text

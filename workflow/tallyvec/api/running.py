@@ -9,7 +9,7 @@ from tallyvec.api.planning import check_disk, describe, forecast_peaks, look_ahe
 from tallyvec.config.file import ConfigSource, load_config
 from tallyvec.config.keys import Config
 from tallyvec.corpus.files.datasets import cache_folder
-from tallyvec.engine.attempt import NodeReport, Surroundings
+from tallyvec.engine.attempt import NodeReport, RunContext
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.placement import OwnCluster, placement
 from tallyvec.engine.progress.display import make_progress
@@ -18,7 +18,7 @@ from tallyvec.engine.survey import survey
 from tallyvec.errors import BusyError, ConfigError, InputError, StorageError
 from tallyvec.model.model import Model
 from tallyvec.store.folder import Store
-from tallyvec.store.lock import Hold, holding
+from tallyvec.store.lock import FolderLock, locked
 from tallyvec.store.manifest import Manifest, Run
 
 
@@ -28,7 +28,7 @@ def run(config: ConfigSource, *, until: str | None = None, client: Any = None, p
     Parameters
     ----------
     config : str, path-like or mapping
-        A YAML file, or its contents as a dict. docs/config.md lists the keys.
+        A YAML file, or its contents as a dict. docs/reference/config.md lists the keys.
     until : str, optional
         The last stage to run: "tokenize", "phrases", "vocab", "count", "reduce", "ppmi", "svd" or "vectors". With
         slices, also "slices", "slicecounts", "sliceppmi", "contexts" or "usages". Only what it needs is run.
@@ -56,7 +56,7 @@ def run_config(
     client: Any,
     shown: bool,
     shared: OwnCluster | None = None,
-    lock: Hold | None = None,
+    lock: FolderLock | None = None,
 ) -> tuple[Model, list[NodeReport]]:
     """Run a loaded config, and return the model and a report on each node. The caller may have the output's `lock`."""
     store = Store(config.locate(config.output), config.storage_options)
@@ -75,18 +75,18 @@ def run_config(
                 _, disk = forecast_peaks(found, look_ahead(store, found, executor_for))
                 check_disk(store, disk)
             progress.say(f"{word_source(whole).describe()}; {describe(executor_for(found.due[-1]))}")
-        with contextlib.nullcontext(lock) if lock else holding(store, config.compute.lease) as taken:
+        with contextlib.nullcontext(lock) if lock else locked(store, config.compute.lease) as taken:
             if found.due:
                 checks = [check for node in found.due if (check := node.worker_check())]
                 executor_for(found.due[0]).check(store, taken.token, checks)
-            ended, reports = _run_and_record(config, graph, whole, Surroundings(store, taken, executor_for, progress))
+            ended, reports = _run_and_record(config, graph, whole, RunContext(store, taken, executor_for, progress))
 
     for node in graph:
         node.after_run(anything_computed=bool(found.due))
     return Model(store, ended), reports
 
 
-def _run_and_record(config: Config, graph: Graph, whole: Graph, around: Surroundings) -> tuple[Run, list[NodeReport]]:
+def _run_and_record(config: Config, graph: Graph, whole: Graph, around: RunContext) -> tuple[Run, list[NodeReport]]:
     manifest = Manifest.read_or_start(around.store)
     history = manifest.resume(config.name)
     current = history.unfinished = begin_run(config, graph)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from tallyvec.errors import DamagedError, StorageError
-from tallyvec.store.checking import Checker, mark_damaged
+from tallyvec.store.checking import FileChecker, mark_damaged
 from tallyvec.store.documents import Json, find_document
 from tallyvec.store.folder import MISSING, Listing, Store
-from tallyvec.store.layout import MANIFEST, SPOOL, NodeFolder, is_partial, is_receipt, is_superseded
-from tallyvec.store.lock import Hold, current_holder, holding
+from tallyvec.store.layout import FIT_TEXTS, MANIFEST, NodeFolder, is_partial, is_receipt, is_superseded
+from tallyvec.store.lock import FolderLock, current_holder, locked
 from tallyvec.store.manifest import Entry, History, Manifest, Run
 from tallyvec.store.ownership import foreign_files, spared_files, stages_in
-from tallyvec.store.results import Headway, Receipt, Result, all_present, superseded_files
+from tallyvec.store.results import NodeProgress, Receipt, Result, all_present, superseded_files
 
 _CHECKING_THREADS = 4
 
@@ -73,7 +73,7 @@ def _node_row(store: Store, name: str, run: Run, run_state: str) -> Json:
     if result and result.fingerprint == run.stages[name].fingerprint:
         state = "done" if all_present(store, result.files, listing) else "damaged"
         return row | {"state": state, "done": result.tasks, "tasks": result.tasks}
-    if progress := find_document(store, folder.progress, Headway):
+    if progress := find_document(store, folder.progress, NodeProgress):
         done = max(0, progress.retired + sum(map(is_receipt, listing)))
         state = "running" if run_state == "running" else "partial"
         return row | {"state": state, "done": done, "tasks": max(done, progress.tasks), "note": progress.note}
@@ -93,14 +93,14 @@ def verify(store: Store) -> Json:
 
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(holding(store))
+            stack.enter_context(locked(store))
             can_mark = True
         except StorageError:  # a read-only copy can still be checked
             can_mark = False
         files = _files_but(store, manifest, foreign_files)
         present = {key: size for key, size in files.items() if not is_partial(key)}
         with ThreadPoolExecutor(_CHECKING_THREADS) as pool:
-            faults = list(filter(None, pool.map(Checker(store).damage, sorted(present))))
+            faults = list(filter(None, pool.map(FileChecker(store).damage, sorted(present))))
         for fault in faults:
             damaged[fault.key] = fault.reason
             if can_mark:
@@ -116,9 +116,9 @@ def verify(store: Store) -> Json:
 
 def _listed_files(store: Store, present: Listing) -> Iterator[str]:
     """Yield the files that a receipt or a result lists, except scratch files that have rightly been deleted since."""
-    keys = [key for key in present if is_receipt(key) or key == NodeFolder.holding(key).result]
+    keys = [key for key in present if is_receipt(key) or key == NodeFolder.containing(key).result]
     for key, receipt in zip(keys, store.map(lambda key: Receipt.find(store, key), keys), strict=True):
-        folder = NodeFolder.holding(key)
+        folder = NodeFolder.containing(key)
         if receipt:  # a result has the fields of a receipt
             yield from (file for file in receipt.files if folder.is_scratch(key) or not folder.is_scratch(file))
 
@@ -140,7 +140,7 @@ def clean(store: Store, drop: Sequence[str] = ()) -> Json:
     The names in `drop` are forgotten, and so are those that hold a replaced model.
     """
     Manifest.read(store)  # before the lock, which would create the folder
-    with holding(store, when_full=True) as lock:
+    with locked(store, when_full=True) as lock:
         manifest = Manifest.read(store)
         for name in drop:
             manifest.history_of(name)  # raises for an unknown one
@@ -157,11 +157,11 @@ def clean(store: Store, drop: Sequence[str] = ()) -> Json:
     return freed | {"kept_bytes": sum(kept.values()), "dropped": dropped}
 
 
-def remove_texts(store: Store, lock: Hold | None = None) -> None:
+def remove_texts(store: Store, lock: FolderLock | None = None) -> None:
     """Delete the texts that `fit` put into an output. The caller must have the lock, which is checked if given."""
     if lock:
         lock.check()  # if the lease ran out, the texts there are another run's
-    if found := list(filter(SPOOL.fullmatch, store.children())):
+    if found := list(filter(FIT_TEXTS.fullmatch, store.children())):
         store.delete(found)
         if left := store.children().keys() & found:  # a bulk delete succeeds even if the store refuses a file
             raise StorageError(f"{store!r} refused to delete {min(left)}, which holds raw texts. Allow deleting there.")
@@ -171,11 +171,11 @@ def _delete_unused(store: Store, manifest: Manifest, files: Listing) -> Listing:
     """Delete those of the files that no kept run needs, and return the rest."""
     entries = [entry for history in manifest.histories for entry in _kept_entries(history)]
     folders = {NodeFolder(entry.folder) for entry in entries}
-    doomed = {key for key in files if NodeFolder.holding(key) not in folders or is_partial(key)}
-    for folder in folders & set(map(NodeFolder.holding, filter(is_superseded, files))):
+    doomed = {key for key in files if NodeFolder.containing(key) not in folders or is_partial(key)}
+    for folder in folders & set(map(NodeFolder.containing, filter(is_superseded, files))):
         wanted = {folder.superseded(entry.fingerprint) for entry in entries if entry.folder == folder.path}
         if last := Result.find(store, folder):  # else a run is unfinished there, and may reuse any of the files
-            own = {key for key in files if NodeFolder.holding(key) == folder}
+            own = {key for key in files if NodeFolder.containing(key) == folder}
             unused = superseded_files(store, own - wanted) - superseded_files(store, own & wanted)
             doomed |= own & (unused - last.files.keys())
     store.delete_surely(sorted(doomed, key=lambda key: (not _describes_others(key), key)))
@@ -193,7 +193,7 @@ def _kept_entries(history: History) -> Iterator[Entry]:
 
 def _describes_others(key: str) -> bool:
     """Return whether a file says that others exist. It is deleted first, in case `clean` is interrupted."""
-    folder = NodeFolder.holding(key)
+    folder = NodeFolder.containing(key)
     return key in (folder.plan, folder.result) or is_receipt(key) or is_superseded(key)
 
 
@@ -201,7 +201,7 @@ def _files_but(store: Store, manifest: Manifest, excluded: Callable[..., set[str
     """List the files of all nodes, except those that `foreign_files` or `spared_files` returns."""
     stages = {*stages_in(store), *(run.folder(name).stage for run in manifest.all_runs() for name in run.stages)}
     listing = {key: size for stage in sorted(stages) for key, size in store.listing(stage).items()}
-    for folder, keys in itertools.groupby(sorted(listing), NodeFolder.holding):
+    for folder, keys in itertools.groupby(sorted(listing), NodeFolder.containing):
         for key in excluded(store, folder, {key: listing[key] for key in keys}, Result.find(store, folder)):
             listing.pop(key, None)
     return listing

@@ -16,7 +16,7 @@ from tallyvec.config.slice_edges import as_points
 from tallyvec.sizes import parse_size
 
 MAX_WINDOW = 1000
-MOST_SLICES = 500  # each slice stores its own counts and PPMI
+MAX_SLICES = 500  # each slice stores its own counts and PPMI
 TOKENIZERS = ("words", "whitespace", "korean", "japanese", "chinese")
 _SWITCHES = (
     "true",
@@ -141,9 +141,9 @@ def _edges(value: Any) -> list[str]:
     """Check `slices.edges`, and return them as text, since they name the bins."""
     if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
         raise ValueError("must be a list, such as [1790, 1900, 2022] or [2020-01-01, 2020-07-01, 2021-01-01]")
-    edges = list(map(_edge_text, itertools.islice(value, MOST_SLICES + 2)))
-    if not 2 <= len(edges) <= MOST_SLICES + 1:
-        raise ValueError(f"must have from 2 to {MOST_SLICES + 1} edges, as each bin lies between two")
+    edges = list(map(_edge_text, itertools.islice(value, MAX_SLICES + 2)))
+    if not 2 <= len(edges) <= MAX_SLICES + 1:
+        raise ValueError(f"must have from 2 to {MAX_SLICES + 1} edges, as each bin lies between two")
     if (points := as_points(edges)) is None:
         raise ValueError("must all be numbers, or all be dates such as 2020-07-01")
     if points != sorted(set(points)):

@@ -1,1 +1,1 @@
-"""Files to shards to documents to tokens. docs/input.md says what is read, and how."""
+"""Files to shards to documents to tokens. docs/reference/formats.md says what is read, and how."""

@@ -17,7 +17,7 @@ _CONTINUATION_BYTES = range(0x80, 0xC0)  # of UTF-8
 LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 
 
-def first_edge(window: bytes, rule: CutRule) -> int | None:
+def first_boundary(window: bytes, rule: CutRule) -> int | None:
     """Return the first offset in plain text at which a shard can start: the start of a line, or else of a token."""
     if line_end := LINE_END.search(window):
         return line_end.end()

@@ -7,25 +7,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tallyvec.engine.budget import allowance_for, slots_for
+from tallyvec.engine.forecast import Known
 from tallyvec.engine.jobs.dispatch import Dispatcher
 from tallyvec.engine.jobs.executor import Executor
 from tallyvec.engine.jobs.tuning import tuned
 from tallyvec.engine.ledger import Ledger
 from tallyvec.engine.node import AnyNode, Plan
-from tallyvec.engine.outlook import Known
 from tallyvec.engine.progress.display import Progress
 from tallyvec.engine.progress.meter import Meter
 from tallyvec.engine.survey import lineage_of
 from tallyvec.engine.work import Work
 from tallyvec.sizes import format_size
-from tallyvec.store.arrays import declare_group
-from tallyvec.store.documents import digest
+from tallyvec.store.arrays.dense import declare_group
+from tallyvec.store.documents import digest, find_document, from_json, returned_type, to_json, write_document
 from tallyvec.store.folder import InvalidFileError, Listing, Store
 from tallyvec.store.layout import metadata_key
-from tallyvec.store.lock import Hold
+from tallyvec.store.lock import FolderLock
 from tallyvec.store.results import Result
 from tallyvec.store.tracking import TrackedStore
-from tallyvec.store.typed import find_typed, from_json, returned_type, to_json, write_typed
 
 ExecutorFor = Callable[[AnyNode], Executor]
 
@@ -33,11 +32,11 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class RunContext:
     """Holds the objects that all the nodes of a run share."""
 
     store: Store
-    hold: Hold
+    hold: FolderLock
     executor_for: ExecutorFor
     progress: Progress
 
@@ -58,7 +57,7 @@ class _StoredPlan:
 
 def stored_plan(store: Store, node: AnyNode, input_editions: list[str]) -> Plan | None:
     """Return the plan that an earlier attempt stored, if it was made for the same inputs."""
-    stored = find_typed(store, node.folder.plan, _StoredPlan)
+    stored = find_document(store, node.folder.plan, _StoredPlan)
     if stored is None or stored.input_editions != input_editions:
         return None
     try:
@@ -67,7 +66,7 @@ def stored_plan(store: Store, node: AnyNode, input_editions: list[str]) -> Plan 
         return None
 
 
-def compute(node: AnyNode, known: Known, run: Surroundings, report: NodeReport) -> tuple[Result, Listing]:
+def compute(node: AnyNode, known: Known, run: RunContext, report: NodeReport) -> tuple[Result, Listing]:
     """Compute a node, and return its result with a listing of the files in its folder."""
     started = time.perf_counter()
     input_editions = [known.result(source).edition for source in node.inputs]
@@ -76,7 +75,7 @@ def compute(node: AnyNode, known: Known, run: Surroundings, report: NodeReport) 
         work.ledger.keep_other_result(node.fingerprint)
         plan = _choose_plan(node, work, input_editions)
         work.ledger.discard(node.folder.result)
-        write_typed(work.store, node.folder.plan, _StoredPlan(plan, input_editions))
+        write_document(work.store, node.folder.plan, _StoredPlan(plan, input_editions))
         # The scratch folder is named after the plan, so a task left over from another plan cannot write into it.
         scratch = f"{node.folder.scratch}/{digest(to_json(plan))}"
         with tuned():  # the driver computes too, on small matrices
@@ -100,7 +99,7 @@ def compute(node: AnyNode, known: Known, run: Surroundings, report: NodeReport) 
         warnings=(*_inherited_warnings(node, known), *work.warnings),
     )
     run.hold.check()
-    write_typed(run.store, node.folder.result, result)
+    write_document(run.store, node.folder.result, result)
     return result, work.ledger.present | work.store.written
 
 
@@ -109,16 +108,16 @@ def _inherited_warnings(node: AnyNode, known: Known) -> list[str]:
     return [message for source in node.inputs if source.intermediate for message in known.result(source).warnings]
 
 
-def _begin(node: AnyNode, known: Known, run: Surroundings) -> Work:
+def _begin(node: AnyNode, known: Known, run: RunContext) -> Work:
     executor = run.executor_for(node)
-    allowance = allowance_for(executor.budget, node.least_room(known), node.purpose(known))
+    allowance = allowance_for(executor.budget, node.min_task_memory(known), node.purpose(known))
     logger.info(
         "%s: %d at once on %s, with %s each (a task needs at least %s)",
         node.name,
         allowance.slots,
         executor.name,
-        format_size(allowance.room),
-        format_size(node.least_room(known)),
+        format_size(allowance.memory),
+        format_size(node.min_task_memory(known)),
     )
     store = TrackedStore(run.store, write_behind=False)  # tasks read what the driver writes
     return Work(

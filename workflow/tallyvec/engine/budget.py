@@ -8,7 +8,7 @@ from tallyvec.errors import ConfigError
 from tallyvec.sizes import MB, format_size
 
 PROCESS_MEMORY = 290 * MB  # the interpreter and the libraries, while Numba compiles
-LEAST_ROOM = 90 * MB
+MIN_TASK_MEMORY = 90 * MB
 USABLE = 0.85  # of the limit; the rest is lost to fragmentation
 WORKER_SHARE = 0.7  # of a Dask worker's limit: it pauses at 80%
 HELD_SHARE = 0.55  # of that limit, for tasks' results: from 60% on, Dask writes them to disk
@@ -24,7 +24,7 @@ class Budget(Protocol):
     @property
     def workers(self) -> int: ...
 
-    def room(self, slots: int) -> int:
+    def task_memory(self, slots: int) -> int:
         """Return the bytes that each task may use when `slots` tasks run at once."""
 
     def slots_per_process(self, slots: int) -> int: ...
@@ -50,14 +50,14 @@ class LocalBudget:
     processes: bool = False  # each task in a process of its own, beside the driver
     reserved: int = 0  # for what the driver holds throughout
 
-    def room(self, slots: int) -> int:
+    def task_memory(self, slots: int) -> int:
         return int(USABLE * (self.limit - self._overhead(slots)) / slots)
 
     def slots_per_process(self, slots: int) -> int:
         return 1 if self.processes else slots
 
     def spare(self, slots: int, need: int) -> int:
-        return 0 if self.processes else (self.room(slots) - need) * slots
+        return 0 if self.processes else (self.task_memory(slots) - need) * slots
 
     def describe(self) -> str:
         return f"within {format_size(self.limit)}"
@@ -77,14 +77,16 @@ class ClusterBudget:
     processes: int
     workers: int
 
-    def room(self, slots: int) -> int:
+    def task_memory(self, slots: int) -> int:
         return int((WORKER_SHARE * self.worker_limit - WORKER_MEMORY) / self.slots_per_process(slots))
 
     def slots_per_process(self, slots: int) -> int:
         return math.ceil(slots / self.processes)
 
     def spare(self, slots: int, need: int) -> int:
-        return min((self.room(slots) - need) * self.slots_per_process(slots), int(HELD_SHARE * self.worker_limit))
+        return min(
+            (self.task_memory(slots) - need) * self.slots_per_process(slots), int(HELD_SHARE * self.worker_limit)
+        )
 
     def describe(self) -> str:
         return f"within {format_size(self.worker_limit)} a process"
@@ -102,14 +104,14 @@ class ClusterBudget:
 
 def slots_for(budget: Budget, need: int) -> int:
     """Return how many tasks of `need` bytes can run at once, which may be none."""
-    return next((slots for slots in range(budget.workers, 0, -1) if budget.room(slots) >= need), 0)
+    return next((slots for slots in range(budget.workers, 0, -1) if budget.task_memory(slots) >= need), 0)
 
 
 @dataclass(frozen=True)
 class Allowance:
     """Says what a stage may plan for."""
 
-    room: int  # the bytes that each task may plan for
+    memory: int  # the bytes that each task may plan for
     slots: int  # tasks at once
     processes: int = 1  # that they run in
     is_cluster: bool = False  # its workers may differ in speed
@@ -117,8 +119,8 @@ class Allowance:
 
 def allowance_for(budget: Budget, need: int, purpose: str) -> Allowance:
     """Allow as many tasks at once as can each have `need` bytes. Raise if not even one fits."""
-    need = max(need, LEAST_ROOM)
+    need = max(need, MIN_TASK_MEMORY)
     if slots := slots_for(budget, need):
         processes = math.ceil(slots / budget.slots_per_process(slots))
-        return Allowance(budget.room(slots), slots, processes, isinstance(budget, ClusterBudget))
+        return Allowance(budget.task_memory(slots), slots, processes, isinstance(budget, ClusterBudget))
     raise ConfigError(f"{budget.refusal(need)}, for {purpose}.")

@@ -9,17 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from tallyvec.engine.receipt_batches import ReceiptBatches
+from tallyvec.store.documents import write_document
 from tallyvec.store.folder import Listing
 from tallyvec.store.layout import NodeFolder, is_receipt, is_receipt_batch
-from tallyvec.store.lock import Hold
+from tallyvec.store.lock import FolderLock
 from tallyvec.store.ownership import spared_files
 from tallyvec.store.results import Receipt, Result, all_present, superseded_files
 from tallyvec.store.tracking import TrackedStore
-from tallyvec.store.typed import write_typed
 
 
 class Ledger:
-    def __init__(self, store: TrackedStore, folder: NodeFolder, hold: Hold) -> None:
+    def __init__(self, store: TrackedStore, folder: NodeFolder, hold: FolderLock) -> None:
         self._store = store
         self._folder = folder
         self._hold = hold
@@ -65,7 +65,7 @@ class Ledger:
         if result and result.fingerprint != fingerprint:
             replaceable = {self._folder.plan, *filter(is_receipt_batch, result.files)}
             files = {key: size for key, size in result.files.items() if key not in replaceable}
-            write_typed(self._store, self._folder.superseded(result.fingerprint), replace(result, files=files))
+            write_document(self._store, self._folder.superseded(result.fingerprint), replace(result, files=files))
 
     def discard(self, *paths: str) -> None:
         """Delete the files at and below these paths, and the receipts of the tasks there."""

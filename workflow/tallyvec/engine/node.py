@@ -5,12 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from tallyvec.engine.outlook import Forecast, Known, Outlook
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.work import Work
-from tallyvec.store.documents import digest
+from tallyvec.store.documents import digest, returned_type
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Result
-from tallyvec.store.typed import returned_type
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Node(ABC, Generic[OwnPlan, Facts]):
         """Adapt a stored plan before it is resumed."""
         return plan
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         """Return the least memory, in bytes, in which one task can work."""
         return 0
 
@@ -69,7 +68,7 @@ class Node(ABC, Generic[OwnPlan, Facts]):
         """Say what needs that memory, for the message that refuses too small a limit."""
         return f"the {self.name} stage"
 
-    def forecast(self, outlook: Outlook) -> Forecast:
+    def forecast(self, forecaster: Forecaster) -> Forecast:
         """Estimate the tasks and the disk space, for `tallyvec plan`."""
         return Forecast()
 

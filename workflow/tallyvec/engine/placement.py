@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 from tallyvec.config.keys import ClusterConfig, Config
 from tallyvec.engine.attempt import ExecutorFor
-from tallyvec.engine.budget import LEAST_ROOM, LocalBudget, slots_for
+from tallyvec.engine.budget import MIN_TASK_MEMORY, LocalBudget, slots_for
 from tallyvec.engine.cluster.encryption import needs_encryption, require_encryption
 from tallyvec.engine.cluster.launch.shape import shape_of
+from tallyvec.engine.forecast import Known
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.jobs.executor import Executor
 from tallyvec.engine.local import Processes, Threads
 from tallyvec.engine.machine import auto_memory, auto_workers
 from tallyvec.engine.node import AnyNode
-from tallyvec.engine.outlook import Known
 from tallyvec.engine.progress.display import Progress
 from tallyvec.errors import ConfigError
 from tallyvec.urls import is_in_memory, links, redact
@@ -114,7 +114,7 @@ def _on_this_machine(config: Config, reserved: int) -> ExecutorFor:
             return threads, "no other process sees the files in memory"
         if not node.holds_gil:
             return threads, "its tasks release the GIL"
-        if slots_for(processes.budget, max(LEAST_ROOM, node.least_room(Known()))) > 1:
+        if slots_for(processes.budget, max(MIN_TASK_MEMORY, node.min_task_memory(Known()))) > 1:
             return processes, "its tasks hold the GIL"
         return threads, "there are not the cores or the memory for two processes"
 

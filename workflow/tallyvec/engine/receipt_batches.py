@@ -1,11 +1,10 @@
 """Copies of a node's receipts, many to a file, so that resuming does not take a request for each finished task."""
 
 from tallyvec.errors import DamagedError
-from tallyvec.store.documents import digest
+from tallyvec.store.documents import digest, read_document, write_document
 from tallyvec.store.folder import Listing, Store
 from tallyvec.store.layout import NodeFolder, is_receipt_batch
 from tallyvec.store.results import Receipt, check_files
-from tallyvec.store.typed import read_typed, write_typed
 
 RECEIPTS_PER_BATCH = 100
 
@@ -41,7 +40,7 @@ class ReceiptBatches:
         if len(self._waiting) < RECEIPTS_PER_BATCH:
             return None
         batch = self._folder.receipt_batch(digest(sorted(self._waiting)))
-        write_typed(self._store, batch, self._waiting)
+        write_document(self._store, batch, self._waiting)
         self._copies |= {key: (batch, receipt) for key, receipt in self._waiting.items()}
         self._waiting = {}
         return batch
@@ -56,7 +55,7 @@ class ReceiptBatches:
 
     def _read(self, batch: str) -> dict[str, Receipt]:
         try:
-            receipts = read_typed(self._store, batch, dict[str, Receipt])
+            receipts = read_document(self._store, batch, dict[str, Receipt])
             for receipt in receipts.values():
                 check_files(batch, receipt.files)
         except DamagedError:

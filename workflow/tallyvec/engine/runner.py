@@ -4,12 +4,12 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from tallyvec.engine.attempt import ExecutorFor, NodeReport, Surroundings, compute
+from tallyvec.engine.attempt import ExecutorFor, NodeReport, RunContext, compute
 from tallyvec.engine.budget import allowance_for
+from tallyvec.engine.forecast import Known
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.jobs.executor import StrandedError
 from tallyvec.engine.node import AnyNode
-from tallyvec.engine.outlook import Known
 from tallyvec.engine.survey import is_current, stored_result, survey
 from tallyvec.errors import DamagedError, StorageError, warn
 from tallyvec.store.checking import mark_damaged
@@ -26,12 +26,12 @@ logger = logging.getLogger(__name__)
 
 def check_memory(due: Sequence[AnyNode], known: Known, executor_for: ExecutorFor) -> None:
     """Refuse a memory limit that is too small for a later node now, rather than after hours of work."""
-    if neediest := max(due, key=lambda node: node.least_room(known), default=None):
-        allowance_for(executor_for(neediest).budget, neediest.least_room(known), neediest.purpose(known))
+    if neediest := max(due, key=lambda node: node.min_task_memory(known), default=None):
+        allowance_for(executor_for(neediest).budget, neediest.min_task_memory(known), neediest.purpose(known))
 
 
 class Runner:
-    def __init__(self, graph: Graph, context: Surroundings) -> None:
+    def __init__(self, graph: Graph, context: RunContext) -> None:
         self.known = Known()
         self.reports = {node.name: NodeReport(node.name) for node in graph}
         self._graph = graph

@@ -3,9 +3,9 @@
 import itertools
 from dataclasses import dataclass
 
+from tallyvec.engine.forecast import Known
 from tallyvec.engine.graph import Graph, inexact_ancestors
 from tallyvec.engine.node import AnyNode
-from tallyvec.engine.outlook import Known
 from tallyvec.errors import DamagedError
 from tallyvec.store.documents import find_document
 from tallyvec.store.folder import Store
@@ -13,13 +13,13 @@ from tallyvec.store.results import Result, all_present
 
 
 @dataclass(frozen=True)
-class Survey:
+class GraphSurvey:
     known: Known
     due: list[AnyNode]  # those to compute, in order
     begun: list[AnyNode]  # those whose stage has a folder; no other can have a result
 
 
-def survey(store: Store, graph: Graph) -> Survey:
+def survey(store: Store, graph: Graph) -> GraphSurvey:
     """Read the stored results of a graph's nodes, and list the nodes that a run must compute."""
     nodes = list(graph)
     known = Known()
@@ -37,7 +37,7 @@ def survey(store: Store, graph: Graph) -> Survey:
         needed = {source for node in due for source in node.inputs if source not in known}
         maybe_stale = {node for node in nodes if node in known and due.intersection(inexact_ancestors(node))}
         if needed <= due and not maybe_stale:
-            return Survey(known, [node for node in nodes if node in due], begun)
+            return GraphSurvey(known, [node for node in nodes if node in due], begun)
         due |= needed | maybe_stale
         for node in maybe_stale:  # the runner checks it again once the inexact node is done
             known.forget(node)

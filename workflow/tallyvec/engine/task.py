@@ -30,7 +30,7 @@ class BlockKey(NamedTuple):
 class Context:
     store: Store
     stop: threading.Event
-    tell_share: Callable[[float], None] = lambda share: None  # takes the fraction that is done
+    report_progress: Callable[[float], None] = lambda share: None  # takes the fraction that is done
     inputs: Mapping[BlockKey, Any] = field(
         default_factory=dict
     )  # they may be shared with other tasks: do not change them

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import HasFacts, Known
 from tallyvec.engine.jobs.dispatch import Dispatcher
 from tallyvec.engine.jobs.job import Report, Submitted
 from tallyvec.engine.ledger import Ledger
-from tallyvec.engine.outlook import HasFacts, Known
 from tallyvec.engine.progress.meter import Meter
 from tallyvec.engine.task import Task
+from tallyvec.store.documents import from_json, returned_type
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Receipt
 from tallyvec.store.tracking import TrackedStore
-from tallyvec.store.typed import from_json, returned_type
 
 T = TypeVar("T")
 
@@ -60,7 +60,9 @@ class Work:
             self.dispatcher.run(due, max(memory, self.task_memory), on_done)
         return [self.outcome(task, receipt) for task, receipt in zip(tasks, receipts, strict=True) if receipt]
 
-    def flow(self, more: Callable[[], Sequence[Task[T]]], on_outcome: Callable[[Any, T], None], memory: int) -> None:
+    def run_dynamically(
+        self, more: Callable[[], Sequence[Task[T]]], on_outcome: Callable[[Any, T], None], memory: int
+    ) -> None:
         """Run tasks whose number is not known beforehand.
 
         `more` is asked for new tasks after each finished one, and at least once a second. `on_outcome` is given each

@@ -15,7 +15,7 @@ from tallyvec.kernels.arrays import Array, Band, offsets
 from tallyvec.kernels.jit import helper, kernel, prefetch
 
 # Special ids in a stream. The id `size`, one past the vocabulary, takes up a place in a window but is not counted.
-EDGE = -1  # the end of a document, which no window crosses
+BOUNDARY = -1  # the end of a document, which no window crosses
 DELETED = -2  # a token that is removed before windows are formed
 HARMONIC_UNITS = 720720  # every distance up to 16 divides it
 BATCH_CELLS = 1 << 19
@@ -52,11 +52,11 @@ def count_rows(
 ) -> Iterator[Band]:
     """Count the contexts of the tokens at the positions `own`, and yield the rows (all, or `rows`) in batches.
 
-    Every window must reach the id EDGE or end within `stream`. Each batch is overwritten by the next.
+    Every window must reach the id BOUNDARY or end within `stream`. Each batch is overwritten by the next.
     """
     first, end = (0, size) if rows is None else (rows.start, rows.stop)
     occurrences = np.zeros(size + 2, np.int64)
-    tally(stream[own.start : own.stop], occurrences)  # EDGE is counted in the last element
+    tally(stream[own.start : own.stop], occurrences)  # BOUNDARY is counted in the last element
     occurrences[:first] = 0
     starts = offsets(occurrences[:end])
     positions = np.empty(starts[-1] + _LOOK_AHEAD, np.uint32)
@@ -207,12 +207,12 @@ def _count(
             prefetch(stream, ahead + len(right))
             for step in range(len(left)):
                 column = stream[uint64(position - step - 1)]
-                if column == EDGE:
+                if column == BOUNDARY:
                     break
                 count = _touch(sums, touched, count, column, left[step])
             for step in range(len(right)):
                 column = stream[uint64(position + step + 1)]
-                if column == EDGE:
+                if column == BOUNDARY:
                     break
                 count = _touch(sums, touched, count, column, right[step])
         end = _emit(sums, touched, count, bits, indices, data, filled) if count else filled

@@ -1,7 +1,7 @@
 """Kernels for recounting a text without weights, when its weighted counts already show which cells occur."""
 
 from tallyvec.kernels.arrays import Array, Band
-from tallyvec.kernels.counting import EDGE
+from tallyvec.kernels.counting import BOUNDARY
 from tallyvec.kernels.jit import kernel
 
 
@@ -17,7 +17,7 @@ def add_window_sizes(stream: Array, start: int, stop: int, left: int, right: int
         for direction, width in ((-1, left), (1, right)):
             for step in range(1, width + 1):
                 context = stream[position + direction * step]
-                if context == EDGE:
+                if context == BOUNDARY:
                     break
                 found += context < size
         sums[word] += found

@@ -14,7 +14,7 @@ _FLOATS_PER_LINE = CACHE_LINE // 4
 _LINES_AHEAD = 2  # cache lines of a row to prefetch; the CPU fetches the rest by itself
 
 
-class Means(NamedTuple):
+class MeanVectors(NamedTuple):
     keys: Array
     sizes: Array  # how many records each is the mean of
     vectors: Array
@@ -35,7 +35,7 @@ def windows(stream: Array, positions: Array, left: int, right: int, words: int) 
     return found
 
 
-def mean_vectors(batches: Iterable[tuple[Array, Array, Array]], weights: Array) -> Iterator[Means]:
+def mean_vectors(batches: Iterable[tuple[Array, Array, Array]], weights: Array) -> Iterator[MeanVectors]:
     """For each run of equal keys, yield the mean over its windows of the weighted sum of their words' rows.
 
     A batch holds keys, their windows, and the rows that the windows index. Each column is summed separately and in
@@ -47,14 +47,14 @@ def mean_vectors(batches: Iterable[tuple[Array, Array, Array]], weights: Array) 
         if total is None:
             total = np.zeros(rows.shape[1])
         most = 1 + np.count_nonzero(keys[1:] != keys[:-1])
-        out = Means(np.empty(most, np.int64), np.empty(most, np.int64), np.empty((most, len(total)), np.float32))
+        out = MeanVectors(np.empty(most, np.int64), np.empty(most, np.int64), np.empty((most, len(total)), np.float32))
         if count := _add_windows(keys, ids, weights, rows, key_and_size, total, *out):
-            yield Means(*(array[:count] for array in out))
+            yield MeanVectors(*(array[:count] for array in out))
     if total is not None and key_and_size[1]:
-        yield Means(key_and_size[:1], key_and_size[1:], (total * (1 / key_and_size[1])).astype(np.float32)[None])
+        yield MeanVectors(key_and_size[:1], key_and_size[1:], (total * (1 / key_and_size[1])).astype(np.float32)[None])
 
 
-def mean_rows(batches: Iterable[tuple[Array, Array]]) -> Iterator[Means]:
+def mean_rows(batches: Iterable[tuple[Array, Array]]) -> Iterator[MeanVectors]:
     """For each run of equal keys, yield the mean of its rows. A batch holds keys and one row for each."""
     own_rows = ((keys, np.arange(len(keys), dtype=np.int32)[:, None], rows) for keys, rows in batches)
     return mean_vectors(own_rows, np.ones(1, np.float32))

@@ -19,7 +19,7 @@ def warm_kernels() -> None:
     words = lexicon.words
     words.take(words.ranking(words.hashes().astype(np.int64)))
 
-    stream = np.full(4, counting.EDGE, np.int32)
+    stream = np.full(4, counting.BOUNDARY, np.int32)
     counting.translate(ids, ids, stream[1:])
     left, right, _ = counting.window_weights(1, 1, "flat")
     band = next(counting.count_rows(stream, range(1, 3), 2, left, right))

@@ -14,13 +14,13 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.sizes import MB
-from tallyvec.store.blobs import read_blobs, write_blob
-from tallyvec.store.blocks import Edges, balanced_edges, even_edges, spans
+from tallyvec.store.arrays.blobs import read_blobs, write_blob
+from tallyvec.store.arrays.blocks import Edges, balanced_edges, even_edges, spans
+from tallyvec.store.arrays.matrices import Matrix
 from tallyvec.store.folder import Store
-from tallyvec.store.matrices import Matrix
 
 Bucket = dict[str, int]  # the number of cells in each of its files, by path and in order
-Dealt = list[list[int]]  # the number of cells in each file that one task wrote for each bucket
+BucketSizes = list[list[int]]  # the number of cells in each file that one task wrote for each bucket
 
 MAX_FAN_OUT = 16  # buckets that are filled in one pass
 FILE_BYTES = 4 * MB  # a bucket is written once it holds this much
@@ -62,11 +62,11 @@ def shares_of(bucket: Bucket, cells: int) -> list[Bucket]:
     return [dict(files[start:stop]) for start, stop in spans(edges)] or [{}]
 
 
-def _join(tasks: Sequence["DistributeRows | Redistribute"], outcomes: Sequence[Dealt]) -> list[Bucket]:
+def _join(tasks: Sequence["DistributeRows | Redistribute"], outcomes: Sequence[BucketSizes]) -> list[Bucket]:
     return joined([task.path for task in tasks], outcomes)
 
 
-def joined(paths: Sequence[str], outcomes: Sequence[Dealt]) -> list[Bucket]:
+def joined(paths: Sequence[str], outcomes: Sequence[BucketSizes]) -> list[Bucket]:
     """Return the buckets that the tasks with these paths filled, given their outcomes."""
     buckets: list[Bucket] = [{} for _ in outcomes[0]]
     for path, outcome in zip(paths, outcomes, strict=True):
@@ -85,7 +85,7 @@ class BucketWriter:
     dtype: str
     buffer_bytes: int
 
-    def write(self, store: Store, path: str, batches: Iterable[Array]) -> Dealt:
+    def write(self, store: Store, path: str, batches: Iterable[Array]) -> BucketSizes:
         count = len(self.edges) - 1
         bucket_of = np.repeat(np.arange(count, dtype=np.min_scalar_type(count)), np.diff(self.edges))
         full = max(1, min(FILE_BYTES, self.buffer_bytes // count) // cell_type(self.dtype).itemsize)
@@ -93,11 +93,11 @@ class BucketWriter:
         return fill_buckets(store, path, count, full, placed)
 
 
-def fill_buckets(store: Store, path: str, count: int, full: int, batches: Iterable[tuple[Array, Array]]) -> Dealt:
+def fill_buckets(store: Store, path: str, count: int, full: int, batches: Iterable[tuple[Array, Array]]) -> BucketSizes:
     """Write batches of cells, each with its cells' bucket numbers. A bucket gets a file for every `full` cells."""
     held: list[list[Array]] = [[] for _ in range(count)]
     sizes = [0] * count
-    lengths: Dealt = [[] for _ in range(count)]
+    lengths: BucketSizes = [[] for _ in range(count)]
 
     def empty(bucket: int) -> None:
         write_blob(store, _file(path, bucket, len(lengths[bucket])), *held[bucket])
@@ -126,7 +126,7 @@ class DistributeRows:
     stop: int
     writer: BucketWriter
 
-    def run(self, context: Context) -> Dealt:
+    def run(self, context: Context) -> BucketSizes:
         return self.writer.write(context.store, self.path, self._cells(context.store))
 
     def _cells(self, store: Store) -> Iterator[Array]:
@@ -146,7 +146,7 @@ class Redistribute:
     files: Bucket
     writer: BucketWriter
 
-    def run(self, context: Context) -> Dealt:
+    def run(self, context: Context) -> BucketSizes:
         return self.writer.write(context.store, self.path, self._cells(context.store))
 
     def _cells(self, store: Store) -> Iterator[Array]:

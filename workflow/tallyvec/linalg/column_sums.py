@@ -9,10 +9,10 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import add_column_sums
-from tallyvec.store.arrays import load_all, save
-from tallyvec.store.blocks import Edges, spans
+from tallyvec.store.arrays.blocks import Edges, spans
+from tallyvec.store.arrays.dense import load_all, save
+from tallyvec.store.arrays.matrices import Matrix
 from tallyvec.store.folder import Store
-from tallyvec.store.matrices import Matrix
 
 FAN_IN = 16
 

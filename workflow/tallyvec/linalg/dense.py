@@ -9,9 +9,8 @@ from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.linalg.panels import Panel, held_keys
 from tallyvec.sizes import MB
-from tallyvec.store.arrays import ZarrArray, load
-from tallyvec.store.blocks import Edges, even_edges, spans
-from tallyvec.store.labels import save_labels
+from tallyvec.store.arrays.blocks import Edges, even_edges, spans
+from tallyvec.store.arrays.dense import ZarrArray, load, save_labels
 
 DENSE_BLOCK = 20 * MB  # in one task
 VALUE_BYTES = 4

@@ -12,8 +12,8 @@ import numpy as np
 
 from tallyvec.engine.task import BlockKey, Context
 from tallyvec.kernels.arrays import CACHE_LINE, SLAB, Array, aligned
-from tallyvec.store.blobs import read_blob, write_blob
-from tallyvec.store.blocks import Edges, overlaps
+from tallyvec.store.arrays.blobs import read_blob, write_blob
+from tallyvec.store.arrays.blocks import Edges, overlaps
 
 TILE_ROWS = 65_536  # 8 MB of a float32 slab, which stays in the CPU's last cache
 

@@ -12,9 +12,9 @@ from tallyvec.kernels.arrays import SLAB, Array, Band, offsets, zero_slab
 from tallyvec.kernels.slabs import Product, Strips, gram
 from tallyvec.linalg.panels import Panel, RowTask, Tile, held_keys
 from tallyvec.sizes import MB
-from tallyvec.store.blocks import Edges, balanced_edges, spans
+from tallyvec.store.arrays.blocks import Edges, balanced_edges, spans
+from tallyvec.store.arrays.matrices import Matrix
 from tallyvec.store.folder import Store
-from tallyvec.store.matrices import Matrix
 
 TILE_MEMORY = 30 * MB  # the last tile, and the next one both in pieces and whole
 CELL_BYTES = 8

@@ -11,7 +11,7 @@ from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.linalg.panels import Panel, within
 from tallyvec.linalg.products import AddUp, LoadSection, MatrixSection, Multiply, Operator, with_cuts
-from tallyvec.store.blocks import Edges, spans
+from tallyvec.store.arrays.blocks import Edges, spans
 
 
 @dataclass

@@ -14,10 +14,10 @@ from tallyvec.kernels.sparse import scatter_cells, scatter_transposed
 from tallyvec.linalg.buckets import Bucket, cell_type, distribute
 from tallyvec.linalg.column_sums import AddVectors, column_shares
 from tallyvec.sizes import MB
-from tallyvec.store.arrays import ZarrArray, load
-from tallyvec.store.blobs import read_blobs
-from tallyvec.store.blocks import Edges, balanced_edges, spans
-from tallyvec.store.matrices import Matrix, write_band
+from tallyvec.store.arrays.blobs import read_blobs
+from tallyvec.store.arrays.blocks import Edges, balanced_edges, spans
+from tallyvec.store.arrays.dense import ZarrArray, load
+from tallyvec.store.arrays.matrices import Matrix, write_band
 
 MOST_SCANS = 2  # with up to this many bands, each scans the matrix, which reads less than buckets would
 _CELL_BYTES = 8

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 
 from tallyvec.config.keys import CountConfig
+from tallyvec.corpus import growth
 from tallyvec.engine.budget import TASKS_PER_CLUSTER_SLOT, Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.counting import DELETED, EDGE, count_rows, translate, window_weights
+from tallyvec.kernels.counting import BOUNDARY, DELETED, count_rows, translate, window_weights
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
+from tallyvec.schema.nodes import CountFacts, CountSource, WordSource
 from tallyvec.sizes import MB
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.roles import CountFacts, CountSource, WordSource
 from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, open_parts, read_parts
 from tallyvec.stages.vocab import Vocab
-from tallyvec.store.arrays import load
-from tallyvec.store.blocks import Edges, batch_edges, largest_block, spans
+from tallyvec.store.arrays.blocks import Edges, batch_edges, largest_block, spans
+from tallyvec.store.arrays.dense import load
+from tallyvec.store.arrays.matrices import write_band
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
-from tallyvec.store.matrices import write_band
 from tallyvec.store.read_ahead import read_ahead
 
 MOST_PAIRS = 200_000_000  # in one task: a few seconds' work
@@ -56,18 +56,18 @@ class Count(CountSource[CountPlan]):
         self._settings = settings
         self.likely_symmetric = settings.window[0] == settings.window[1]
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         return base_memory(self.vocab, known) + TOKEN_BYTES * LARGEST_PART
 
     def likely_cells(self, known: Known, partials: int = 1) -> int:
         pairs = self.vocab.likely_tokens(known) * sum(self._settings.window)
         return partials * growth.cells(pairs / partials, self.vocab.words(known))
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        parts = self._source.likely_parts(outlook)
-        lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(outlook) / parts))
-        tasks = len(self._plan_for(lengths, outlook, outlook.allowance(self), outlook.store).edges) - 1
-        return Forecast(tasks, disk=int(self.likely_cells(outlook, tasks) * growth.STORED_BYTES_A_COUNT))
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        parts = self._source.likely_parts(forecaster)
+        lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(forecaster) / parts))
+        tasks = len(self._plan_for(lengths, forecaster, forecaster.allowance(self), forecaster.store).edges) - 1
+        return Forecast(tasks, disk=int(self.likely_cells(forecaster, tasks) * growth.STORED_BYTES_A_COUNT))
 
     def plan(self, work: Work) -> CountPlan:
         lengths = np.array([part.length for part in work.facts(self._source).parts])
@@ -85,7 +85,7 @@ class Count(CountSource[CountPlan]):
         return CountFacts(tuple(task.path for task in tasks), cells, denominator, symmetric=left == right)
 
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance, store: Store) -> CountPlan:
-        fitting = (allowance.room - base_memory(self.vocab, known)) // TOKEN_BYTES
+        fitting = (allowance.memory - base_memory(self.vocab, known)) // TOKEN_BYTES
         most = max(1, min(fitting, most_tokens(self._settings)))
         tokens = int(lengths.sum())
         ways = ways_for(tokens, allowance, store)
@@ -200,7 +200,7 @@ class IdReader:
     def _table(self, words: Array) -> Array:
         table = np.insert(self._lexicon.find(words), 0, 0)
         table[table == ABSENT] = self._rare
-        table[0] = EDGE
+        table[0] = BOUNDARY
         return table
 
     def halo(self, neighbors: Iterable[Part], width: int, backwards: bool) -> Array:
@@ -212,6 +212,6 @@ class IdReader:
                 break
             ids = np.empty(part.length, np.int32)
             nearest += ids[: self.read_all([part], ids)][::step][: width - len(nearest)].tolist()
-            if len(nearest) == width or EDGE in nearest:
+            if len(nearest) == width or BOUNDARY in nearest:
                 break
-        return np.array([*nearest, EDGE][::step], np.int32)
+        return np.array([*nearest, BOUNDARY][::step], np.int32)

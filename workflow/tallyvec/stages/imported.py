@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tallyvec.config.keys import Config
+from tallyvec.corpus import growth
 from tallyvec.corpus.counts.cells import READER_MEMORY, Cells
 from tallyvec.corpus.counts.reading import read_cells, stored_word_counts
 from tallyvec.corpus.counts.words import read_words
@@ -19,19 +20,18 @@ from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.reading.shards import text_bytes
 from tallyvec.corpus.tokenizers.rules import RULES_VERSION
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import InputError
 from tallyvec.kernels.fixed_point import LARGEST_TOTAL, Scale, asymmetry, sorted_band
+from tallyvec.schema.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
+from tallyvec.schema.nodes import CountFacts, CountSource, SourceOutline, WordSource
 from tallyvec.sizes import format_size
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
-from tallyvec.stages.shared.roles import CountFacts, CountSource, SourceOutline, WordSource
-from tallyvec.store.arrays import Appender, ZarrArray, save
-from tallyvec.store.matrices import write_band
-from tallyvec.store.typed import write_typed
+from tallyvec.store.arrays.dense import Appender, ZarrArray, save
+from tallyvec.store.arrays.matrices import write_band
+from tallyvec.store.documents import write_document
 
 _MOST_CELLS_A_TASK = 4_000_000
 _FEWEST_CELLS_A_TASK = 500_000
@@ -87,25 +87,25 @@ class ImportedWords(WordSource[Plan]):
     def describe(self) -> str:
         return f"{format_size(self.source.matrix.size)} of counts in {self.source.matrix.name}"
 
-    def outline(self, outlook: Outlook) -> SourceOutline:
+    def outline(self, forecaster: Forecaster) -> SourceOutline:
         return SourceOutline(files=2, text_bytes=0, shards=0)
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         return READER_MEMORY + _WORD_LIST_MEMORY * text_bytes(self.source.words)
 
-    def forecast(self, outlook: Outlook) -> Forecast:
+    def forecast(self, forecaster: Forecaster) -> Forecast:
         return Forecast(disk=text_bytes(self.source.words))
 
     def worker_check(self) -> FileCheck:
         return FileCheck([self.source.matrix, self.source.words], self.source.options)
 
     def plan(self, work: Work) -> Plan:
-        return Plan(self.least_room(work.known))
+        return Plan(self.min_task_memory(work.known))
 
     def execute(self, work: Work, plan: Plan) -> VocabFacts:
         [facts] = work.run([ReadWords(f"{work.data}/words", work.data, self.source)])
         files = [InputFile(*file.identity) for file in (self.source.matrix, self.source.words)]
-        write_typed(work.store, work.folder.inputs, VocabInputs(files, stopwords=[]))
+        write_document(work.store, work.folder.inputs, VocabInputs(files, stopwords=[]))
         return facts
 
 
@@ -159,16 +159,16 @@ class ImportedCells(CountSource[CellsPlan]):
         super().__init__(words, name="count")
         self._words = words
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         return self._memory(known, _FEWEST_CELLS_A_TASK)
 
     def likely_cells(self, known: Known, partials: int = 1) -> int:
         facts = known.facts(self)
         return facts.cells if facts else self._words.likely_cells
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        cells = self.likely_cells(outlook)
-        pieces = math.ceil(cells / self._plan_for(outlook, outlook.allowance(self)).piece_cells)
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        cells = self.likely_cells(forecaster)
+        pieces = math.ceil(cells / self._plan_for(forecaster, forecaster.allowance(self)).piece_cells)
         return Forecast(pieces + 1, disk=int(cells * growth.STORED_BYTES_A_COUNT), scratch=cells * _FILE_BYTES_A_CELL)
 
     def worker_check(self) -> FileCheck:
@@ -199,7 +199,7 @@ class ImportedCells(CountSource[CellsPlan]):
         return READER_MEMORY + _WORD_BYTES * self.vocab.words(known) + _SORTED_CELL_BYTES * cells
 
     def _plan_for(self, known: Known, allowance: Allowance) -> CellsPlan:
-        cells = min(_MOST_CELLS_A_TASK, (allowance.room - self._memory(known, 0)) // _SORTED_CELL_BYTES)
+        cells = min(_MOST_CELLS_A_TASK, (allowance.memory - self._memory(known, 0)) // _SORTED_CELL_BYTES)
         return CellsPlan(self._memory(known, cells), cells)
 
 

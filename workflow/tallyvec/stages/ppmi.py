@@ -15,25 +15,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallyvec.config.keys import PpmiConfig
+from tallyvec.corpus import growth
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import positive_log_ratios, root_ratios, row_sums
 from tallyvec.linalg.column_sums import add_vectors, column_shares
+from tallyvec.schema.facts import PpmiFacts
+from tallyvec.schema.nodes import WordNode
 from tallyvec.sizes import MB
 from tallyvec.stages.reduce import Reduce
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.facts import PpmiFacts
-from tallyvec.stages.shared.roles import WordNode
-from tallyvec.store.arrays import load_all, load_vector, save
-from tallyvec.store.blobs import read_blobs, write_blob
-from tallyvec.store.blocks import Edges, balanced_edges, block_count, largest_block, spans
+from tallyvec.store.arrays.blobs import read_blobs, write_blob
+from tallyvec.store.arrays.blocks import Edges, balanced_edges, block_count, largest_block, spans
+from tallyvec.store.arrays.dense import load_all, load_vector, save
+from tallyvec.store.arrays.matrices import Matrix, with_metadata, write_band
 from tallyvec.store.folder import Store
-from tallyvec.store.matrices import Matrix, with_metadata, write_band
 from tallyvec.store.upgrade import fingerprinted_settings
 
 BAND_CELLS = 16_000_000  # a band is streamed, so this sets a task's time and not its memory
@@ -81,15 +81,15 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
     def likely_symmetric(self) -> bool:
         return self._reduce.likely_symmetric and self._settings.smoothing == 1
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         return _FIXED_MEMORY + _WORD_BYTES * self.vocab.words(known)
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        cells = self._reduce.likely_cells(outlook)
-        bands = block_count(cells, BAND_CELLS, _ways(cells, outlook.allowance(self), outlook.store))
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        cells = self._reduce.likely_cells(forecaster)
+        bands = block_count(cells, BAND_CELLS, _ways(cells, forecaster.allowance(self), forecaster.store))
         sums_columns = self._settings.marginals == "matrix" and not self._reduce.likely_symmetric
         shares = block_count(cells, COLUMN_SHARE_CELLS) if sums_columns else 0
-        disk = int(self.likely_cells(outlook) * growth.STORED_BYTES_A_PPMI_CELL)
+        disk = int(self.likely_cells(forecaster) * growth.STORED_BYTES_A_PPMI_CELL)
         return Forecast(self.tasks_for(bands) + shares, disk=disk)
 
     def plan(self, work: Work) -> PpmiPlan:
@@ -100,7 +100,7 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         is_even = largest_block(costs, counts.edges) <= _UNEVEN_REMOTE_BANDS * largest_block(costs, edges)
         if not work.store.is_local and is_even and len(counts.edges) <= len(edges):
             edges = counts.edges  # then no two tasks fetch the same chunk
-        return PpmiPlan(self.least_room(work.known), edges)
+        return PpmiPlan(self.min_task_memory(work.known), edges)
 
     def execute(self, work: Work, plan: PpmiPlan) -> PpmiFacts:
         if not work.facts(self.vocab).has_word_counts:

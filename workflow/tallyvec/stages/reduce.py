@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from tallyvec.corpus import growth
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import add_bands
 from tallyvec.kernels.sparse import row_sums
 from tallyvec.linalg.column_sums import add_vectors, column_shares
+from tallyvec.schema.facts import ReduceFacts
+from tallyvec.schema.nodes import CountSource, WordNode, partial_matrix
 from tallyvec.sizes import MB
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.facts import ReduceFacts
-from tallyvec.stages.shared.roles import CountSource, WordNode, partial_matrix
-from tallyvec.store.arrays import load_all, save
-from tallyvec.store.blocks import Edges, balanced_edges, block_count, spans
+from tallyvec.store.arrays.blocks import Edges, balanced_edges, block_count, spans
+from tallyvec.store.arrays.dense import load_all, save
+from tallyvec.store.arrays.matrices import Matrix, read_stacked, summed_row_lengths, with_metadata, write_band
 from tallyvec.store.folder import InvalidFileError, Store
-from tallyvec.store.matrices import Matrix, read_stacked, summed_row_lengths, with_metadata, write_band
 
 MOST_FAN_IN = 16
 LARGEST_BAND = 100 * MB
@@ -46,7 +46,7 @@ class ReducePlan(Plan):
     @staticmethod
     def for_partials(partials: int, cells: int, words: int, allowance: Allowance, store: Store) -> "ReducePlan":
         beside_band = _FIXED_MEMORY + _WORD_BYTES * words
-        spare = allowance.room - beside_band
+        spare = allowance.memory - beside_band
         band_bytes = min(spare, LARGEST_BAND if store.is_local else _LARGEST_REMOTE_BAND)
         full_row = _CELL_BYTES * words  # a full row of each term must fit
         fan_in = max(2, min(MOST_FAN_IN, spare // full_row, partials))
@@ -81,22 +81,22 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
         facts = known.facts(self)
         return facts.cells if facts else self._count.likely_cells(known)
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         return _FIXED_MEMORY + (_WORD_BYTES + 2 * _CELL_BYTES) * self.vocab.words(known) + _SMALLEST_BAND
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        partials = self._count.likely_partials(outlook)
-        cells = self._count.likely_cells(outlook, partials)
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        partials = self._count.likely_partials(forecaster)
+        cells = self._count.likely_cells(forecaster, partials)
         plan = ReducePlan.for_partials(
-            partials, cells, self.vocab.words(outlook), outlook.allowance(self), outlook.store
+            partials, cells, self.vocab.words(forecaster), forecaster.allowance(self), forecaster.store
         )
-        in_levels = sum(self._count.likely_cells(outlook, sums) for sums in plan.levels(partials))
+        in_levels = sum(self._count.likely_cells(forecaster, sums) for sums in plan.levels(partials))
         bands = block_count(_CELL_BYTES * (cells + in_levels), plan.band_bytes, plan.ways)
         cuts = sum(plan.levels(partials)) + 1
         column_sums = 0 if self.likely_symmetric else plan.ways
         return Forecast(
             cuts + bands + column_sums + 1,
-            disk=int(self.likely_cells(outlook) * growth.STORED_BYTES_A_COUNT),
+            disk=int(self.likely_cells(forecaster) * growth.STORED_BYTES_A_COUNT),
             scratch=int(in_levels * growth.STORED_BYTES_A_COUNT),
         )
 

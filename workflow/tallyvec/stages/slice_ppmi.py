@@ -10,19 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyvec.config.keys import PpmiConfig
+from tallyvec.corpus import growth
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import add_column_sums, row_sums
+from tallyvec.schema.facts import SlicePpmiFacts, slice_group
+from tallyvec.schema.nodes import WordNode
 from tallyvec.stages.ppmi import Formula, Ppmi, transform_in_bands
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.facts import SlicePpmiFacts, slice_group
-from tallyvec.stages.shared.roles import WordNode
 from tallyvec.stages.slice_counts.stage import MOST_SLICES_A_TASK, SliceCounts
-from tallyvec.store.arrays import ZarrArray, load_vector, save
-from tallyvec.store.blocks import balanced_edges, batch_edges, spans
+from tallyvec.store.arrays.blocks import balanced_edges, batch_edges, spans
+from tallyvec.store.arrays.dense import ZarrArray, load_vector, save
 from tallyvec.store.folder import Store
 from tallyvec.store.upgrade import fingerprinted_settings
 
@@ -42,22 +42,22 @@ class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
         self._whole = whole
         self._settings = settings
 
-    def least_room(self, known: Known) -> int:
-        return self._whole.least_room(known)
+    def min_task_memory(self, known: Known) -> int:
+        return self._whole.min_task_memory(known)
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        cells = self._counts.likely_cells(outlook)
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        cells = self._counts.likely_cells(forecaster)
         tasks = len(spans(batch_edges([size for size in cells if size <= TASK_CELLS], TASK_CELLS, MOST_SLICES_A_TASK)))
         tasks += sum(self._whole.tasks_for(math.ceil(size / TASK_CELLS)) for size in cells if size > TASK_CELLS)
 
-        words = self.vocab.words(outlook)
-        sizes = self._counts.slices.likely_tokens(outlook)
+        words = self.vocab.words(forecaster)
+        sizes = self._counts.slices.likely_tokens(forecaster)
         occurring = sum(min(words, growth.distinct_tokens(tokens)) for tokens in sizes)
         cell_bytes = self._whole.likely_nonzero_share * sum(cells) * growth.STORED_BYTES_A_PPMI_CELL
         return Forecast(tasks, disk=int(cell_bytes + occurring * _MARGINALS * _STORED_BYTES_A_MARGINAL))
 
     def plan(self, work: Work) -> Plan:
-        return Plan(self.least_room(work.known))
+        return Plan(self.min_task_memory(work.known))
 
     def execute(self, work: Work, plan: Plan) -> SlicePpmiFacts:
         sizes = work.facts(self._counts).cells

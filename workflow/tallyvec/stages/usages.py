@@ -11,28 +11,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallyvec.config.keys import Config
+from tallyvec.corpus import growth
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, aligned
-from tallyvec.kernels.usages import Means, mean_rows, mean_vectors
+from tallyvec.kernels.usages import MeanVectors, mean_rows, mean_vectors
 from tallyvec.linalg.dense import DENSE_BLOCK, VALUE_BYTES, WordArray
+from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, new_table, sort_records
+from tallyvec.schema.facts import UsageFacts
+from tallyvec.schema.nodes import WordNode
 from tallyvec.sizes import MB
+from tallyvec.stages.contexts.reading import window_batches
 from tallyvec.stages.contexts.stage import Contexts
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.facts import UsageFacts
-from tallyvec.stages.shared.roles import WordNode
-from tallyvec.stages.slices.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, new_table, sort_records
 from tallyvec.stages.slices.stage import Slices
-from tallyvec.stages.slices.usage_reading import window_batches
 from tallyvec.stages.vectors.centring import Centred, SumUnits
 from tallyvec.stages.vectors.stage import Vectors
-from tallyvec.store.arrays import ZarrArray, load, load_vector, save
-from tallyvec.store.blocks import Edges, balanced_edges, block_count, even_edges, spans
+from tallyvec.store.arrays.blocks import Edges, balanced_edges, block_count, even_edges, spans
+from tallyvec.store.arrays.dense import ZarrArray, load, load_vector, save
+from tallyvec.store.arrays.tables import Records, Table, TableReader, selected
 from tallyvec.store.folder import Store
-from tallyvec.store.tables import Records, Table, TableReader, selected
 
 MOST_COLUMNS = 1 << 16  # in one task; memory is the real limit
 MOST_NEIGHBOURS = 50_000_000  # in one task: a few seconds' work
@@ -67,15 +67,15 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         self._vectors = f"{vectors.folder.data}/vectors"
         self._config = config
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         return max(_BLOCK_MEMORY, self._memory(known, _LEAST_COLUMNS))
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        words = max(1, self.vocab.words(outlook))
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        words = max(1, self.vocab.words(forecaster))
         array = WordArray(self.folder.data, _CONTEXT_VECTORS, words, min(words, self._config.svd.dims))
-        plan = self._plan_for(array, outlook, outlook.allowance(self))
-        records = self._contexts.likely_records(outlook)
-        sizes = outlook.facts(self._slices)
+        plan = self._plan_for(array, forecaster, forecaster.allowance(self))
+        records = self._contexts.likely_records(forecaster)
+        sizes = forecaster.facts(self._slices)
         tokens = sizes.tokens if sizes else (records // _USUAL_SLICES,) * _USUAL_SLICES
         cells = int(self._histogram(tokens, array.words).sizes.sum())
         sources = block_count(records, *self._task_size(records, plan))
@@ -135,7 +135,7 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         return _FIXED_MEMORY + self.vocab.words(known) * (_WORD_BYTES + VALUE_BYTES * (columns + _EXTRA_COLUMNS))
 
     def _plan_for(self, array: WordArray, known: Known, allowance: Allowance) -> UsagePlan:
-        fitting = (allowance.room - self._memory(known, 0)) // (VALUE_BYTES * array.words)
+        fitting = (allowance.memory - self._memory(known, 0)) // (VALUE_BYTES * array.words)
         columns = even_edges(array.dims, min(MOST_COLUMNS, max(_LEAST_COLUMNS, fitting)))
         sorting = SortPlan.within(allowance)
         widest = int(np.diff(columns).max())
@@ -205,7 +205,7 @@ class SliceMeans:
             own[:, _OCCURRENCES] = 0
         return rows
 
-    def _by_slice(self, usages: Means) -> Records:
+    def _by_slice(self, usages: MeanVectors) -> Records:
         words, documents = np.divmod(usages.keys, self.firsts[-1])
         slices = np.searchsorted(self.firsts, documents, "right") - 1
         usages.vectors[:, _OCCURRENCES] = usages.sizes

@@ -11,32 +11,32 @@ from typing import Any
 import numpy as np
 
 from tallyvec.config.keys import Config
-from tallyvec.corpus.files.access import left_out_line
+from tallyvec.corpus import growth
+from tallyvec.corpus.files.listing import left_out_line
 from tallyvec.corpus.tokenizers.rules import RULES_VERSION
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, stop_tokens, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.words import ABSENT, HASH_RANGE, Lexicon, Words
+from tallyvec.schema.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
+from tallyvec.schema.nodes import SourceOutline, WordSource
 from tallyvec.sizes import MB, format_size
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
-from tallyvec.stages.shared.roles import SourceOutline, WordSource
 from tallyvec.stages.tokenize.parts import BUCKETS, TokenizeFacts, read_parts, read_word_lists
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
-from tallyvec.store.arrays import load_all, save
-from tallyvec.store.blocks import even_edges, spans
+from tallyvec.store.arrays.blocks import even_edges, spans
+from tallyvec.store.arrays.dense import load_all, save
+from tallyvec.store.documents import write_document
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Result
-from tallyvec.store.typed import write_typed
 
 MAX_WORDS = 2**31 - 3
 _WORD_BYTES = 72  # for each word in a task's hash table and counts
@@ -61,7 +61,7 @@ class VocabPlan(Plan):
     def for_lists(words: int, text: int, allowance: Allowance, store: Store) -> "VocabPlan":
         """Plan for the total words and bytes of the parts' lists, assuming that no two parts share a word."""
         most = UNEVEN_HASHES * table_bytes(words, text)
-        largest = min(allowance.room - FIXED_MEMORY, _LARGEST_TABLE)
+        largest = min(allowance.memory - FIXED_MEMORY, _LARGEST_TABLE)
         worth_a_task = _WORDS_WORTH_A_TASK if store.is_local else _WORDS_WORTH_A_REMOTE_TASK
         partitions = max(math.ceil(most / largest), min(allowance.slots, words // worth_a_task))
         return VocabPlan(FIXED_MEMORY + int(most / partitions), partitions)
@@ -82,7 +82,7 @@ class Vocab(WordSource[VocabPlan]):
         settings = config.vocab.model_dump(mode="json") | {"stopwords": self._entries}
         super().__init__(self.source, settings=settings, name=name)
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         return 2 * FIXED_MEMORY
 
     def likely_words(self, known: Known) -> int:
@@ -97,15 +97,17 @@ class Vocab(WordSource[VocabPlan]):
         size = f"{files:,} file{'s' * (files > 1)}, about {format_size(self.tokenize.needs.text_bytes)} of text"
         return "\n".join(filter(None, (left_out_line(self.tokenize.corpus.left_out), size)))
 
-    def outline(self, outlook: Outlook) -> SourceOutline:
-        shards = outlook.forecast(self.tokenize).tasks
+    def outline(self, forecaster: Forecaster) -> SourceOutline:
+        shards = forecaster.forecast(self.tokenize).tasks
         return SourceOutline(len(self.tokenize.files), self.tokenize.needs.text_bytes, shards)
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        tokens = self.likely_tokens(outlook)
-        parts = self.source.likely_parts(outlook)
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        tokens = self.likely_tokens(forecaster)
+        parts = self.source.likely_parts(forecaster)
         listed = max(1, parts * growth.distinct_tokens(tokens / parts))
-        plan = VocabPlan.for_lists(listed, growth.STORED_BYTES_A_WORD * listed, outlook.allowance(self), outlook.store)
+        plan = VocabPlan.for_lists(
+            listed, growth.STORED_BYTES_A_WORD * listed, forecaster.allowance(self), forecaster.store
+        )
         return Forecast(plan.partitions + 1, disk=growth.STORED_BYTES_A_WORD * growth.distinct_tokens(tokens))
 
     def plan(self, work: Work) -> VocabPlan:
@@ -131,7 +133,7 @@ class Vocab(WordSource[VocabPlan]):
         [ranked] = work.run([rank], memory=self._ranking_memory(sums))
 
         files = [InputFile(file.name, file.size, file.version) for file in self.tokenize.files]
-        write_typed(work.store, work.folder.inputs, VocabInputs(files, stopwords))
+        write_document(work.store, work.folder.inputs, VocabInputs(files, stopwords))
         occurring = {word for each in sums for word in each.found}
         tokenizer = self.tokenize.tokenizer
         work.warnings.extend(unmatched_warnings(self._entries, splits, occurring, tokenizer, self._has_phrases))

@@ -5,19 +5,19 @@ import functools
 
 from tallyvec.errors import DamagedError
 from tallyvec.store import layout
-from tallyvec.store.arrays import ZarrArray, split_chunk
-from tallyvec.store.blobs import Bundle, read_blob_bytes
+from tallyvec.store.arrays.blobs import Bundle, read_blob_bytes
+from tallyvec.store.arrays.dense import ZarrArray, split_chunk
+from tallyvec.store.arrays.matrices import Matrix
+from tallyvec.store.arrays.metadata import has_replaced_attributes, read_metadata
 from tallyvec.store.documents import read_document
 from tallyvec.store.folder import MISSING, InvalidFileError, Store
 from tallyvec.store.layout import NodeFolder
-from tallyvec.store.matrices import Matrix
-from tallyvec.store.metadata import has_replaced_attributes, read_metadata
 from tallyvec.store.results import Receipt, Result
 
 _ARRAYS_REMEMBERED = 64  # files are checked in order of name
 
 
-class Checker:
+class FileChecker:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._array = functools.lru_cache(_ARRAYS_REMEMBERED)(self._find_array)
@@ -31,7 +31,7 @@ class Checker:
         return None
 
     def _check(self, key: str) -> None:
-        folder = NodeFolder.holding(key)
+        folder = NodeFolder.containing(key)
         if layout.is_metadata(key):
             self._check_metadata(layout.parent_of(key))
         elif key == folder.result:
@@ -71,7 +71,7 @@ class Checker:
 def mark_damaged(store: Store, damage: DamagedError) -> None:
     """Empty a damaged file. Its size then shows the damage, and Zarr refuses it, unlike a missing chunk."""
     if not isinstance(damage, InvalidFileError):
-        again = Checker(store).damage(damage.key)  # a read may have gone wrong, and not the file
+        again = FileChecker(store).damage(damage.key)  # a read may have gone wrong, and not the file
         if again is None or again.reason == MISSING:
             return
         if layout.is_metadata(damage.key) and has_replaced_attributes(content := store.read(damage.key)):

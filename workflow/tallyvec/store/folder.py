@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from tallyvec.errors import DamagedError, InputError, StorageError, TallyvecError
 from tallyvec.retries import BUGS, DISK_FULL, StoppedError, with_retries
-from tallyvec.store.backends import LocalBackend
+from tallyvec.store.backends.local import LocalBackend
+from tallyvec.store.backends.remote import RemoteBackend
 from tallyvec.store.layout import NodeFolder, is_our_key, leaves_folder
-from tallyvec.store.remote import RemoteBackend
 from tallyvec.urls import is_url, redact
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ MISSING = "it is missing"
 _REQUESTS_AT_ONCE = 32
 
 
-def overlapped(request: Callable[[Item], T], items: Sequence[Item], at_once: int) -> list[T]:
+def map_in_threads(request: Callable[[Item], T], items: Sequence[Item], at_once: int) -> list[T]:
     """Return the answers to a request for each item, with up to `at_once` of them under way in threads."""
     if min(at_once, len(items)) < 2:
         return [request(item) for item in items]
@@ -116,7 +116,7 @@ class Store:
         self.delete(keys)
         if self.is_local:
             return
-        listed = (key for folder in set(map(NodeFolder.holding, keys)) for key in self.listing(folder.path))
+        listed = (key for folder in set(map(NodeFolder.containing, keys)) for key in self.listing(folder.path))
         if left := set(listed).intersection(keys):
             raise StorageError(
                 f"{self!r} refused to delete {len(left):,} of {len(keys):,} files, such as {min(left)}. "
@@ -125,7 +125,7 @@ class Store:
 
     def map(self, request: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
         """Make a small request for each item, and several at once if the store is remote."""
-        return overlapped(request, list(items), 1 if self.is_local else _REQUESTS_AT_ONCE)
+        return map_in_threads(request, list(items), 1 if self.is_local else _REQUESTS_AT_ONCE)
 
     def missing(self, key: str) -> TallyvecError:
         """Return the error for a file that should exist and does not."""

@@ -10,8 +10,8 @@ UNFINISHED_SAVE = "tallyvec-saving"  # marks a folder that `save` has begun and 
 LEASES = "tallyvec-leases"
 METADATA = "zarr.json"
 PARTIAL = ".tallyvec-partial"  # ends the name of a file that is still being written
-SPOOL_PREFIX = "tallyvec-texts-"
-SPOOL = re.compile(rf"{SPOOL_PREFIX}[0-9a-f]{{32}}\.jsonl$")  # the file in which `fit` holds its texts
+FIT_TEXTS_PREFIX = "tallyvec-texts-"
+FIT_TEXTS = re.compile(rf"{FIT_TEXTS_PREFIX}[0-9a-f]{{32}}\.jsonl$")  # the file in which `fit` holds its texts
 
 STAGE = re.compile(r"[a-z]+")
 NODE_FOLDER = re.compile(rf"{STAGE.pattern}/[0-9a-f]{{16}}")
@@ -44,7 +44,7 @@ class NodeFolder:
         return cls(f"{stage}/{fingerprint}")
 
     @classmethod
-    def holding(cls, key: str) -> "NodeFolder":
+    def containing(cls, key: str) -> "NodeFolder":
         return cls("/".join(key.split("/", 2)[:2]))
 
     def __str__(self) -> str:

@@ -30,7 +30,7 @@ def timestamp(seconds: float | None = None) -> str:
     return datetime.fromtimestamp(seconds or time.time(), UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
-class Hold:
+class FolderLock:
     """This process has the folder's lock for as long as `check` passes."""
 
     def __init__(self, store: Store, lease: "_Lease | None") -> None:
@@ -52,14 +52,14 @@ class Hold:
 
 
 @contextlib.contextmanager
-def holding(store: Store, lease_seconds: float = 60, *, when_full: bool = False) -> Iterator[Hold]:
+def locked(store: Store, lease_seconds: float = 60, *, when_full: bool = False) -> Iterator[FolderLock]:
     """Lock the folder, or raise BusyError. With `when_full`, go on even if the holder's name cannot be written."""
     me = {"host": platform.node(), "pid": os.getpid(), "since": timestamp()}
     with contextlib.ExitStack() as stack:
         lock = _take_os_lock(store)
         if lock:
             stack.callback(lock.release)
-        taken = Hold(store, None if lock else stack.enter_context(_Lease(store, me, lease_seconds)))
+        taken = FolderLock(store, None if lock else stack.enter_context(_Lease(store, me, lease_seconds)))
         with contextlib.suppress(StorageError) if when_full else contextlib.nullcontext():
             write_document(store, HOLDER, me | {"token": taken.token})
             taken.is_announced = True
@@ -75,7 +75,7 @@ def current_holder(store: Store) -> Json | None:
     """Return the host, pid and start of the live run that has the lock, if there is one."""
     if lease := _last_lease(store)[1]:
         return lease if _is_live(lease) else None
-    holder = find_document(store, HOLDER)
+    holder = find_document(store, HOLDER, Json)
     try:
         if holder and (lock := _take_os_lock(store, timeout=0)):
             lock.release()
@@ -86,11 +86,11 @@ def current_holder(store: Store) -> Json | None:
     return None
 
 
-def is_held_by(store: Store, token: str) -> bool:
+def is_locked_by(store: Store, token: str) -> bool:
     """Return whether this store is the one that the run with this token has locked. Workers check that."""
     for pause in _NETWORK_LAG_PAUSES if store.is_local else (0,):
         time.sleep(pause)
-        if (find_document(store, HOLDER) or {}).get("token") == token:
+        if (find_document(store, HOLDER, Json) or {}).get("token") == token:
             return True
     return False
 
@@ -109,7 +109,7 @@ def _take_os_lock(store: Store, timeout: float = 0.5) -> filelock.BaseFileLock |
         lock.acquire()
     except filelock.Timeout:
         raise BusyError(
-            f"{store!r} is held by another run ({describe(find_document(store, HOLDER))}). "
+            f"{store!r} is held by another run ({describe(find_document(store, HOLDER, Json))}). "
             "Wait for it, stop it, or choose another output."
         ) from None
     except NotImplementedError:
@@ -201,7 +201,7 @@ class _Lease:
         """Create the lease, unless another run has its number. Raise NotImplementedError if the store cannot tell."""
         key = _lease_key(self._number)
         if not self._store.create(key, self._content(self._seconds)):
-            found = find_document(self._store, key) or {}
+            found = find_document(self._store, key, Json) or {}
             return found.get("claim") == self._holder["claim"]  # a retry may meet the first try, whose answer was lost
         if self._store.create(key, self._content(self._seconds)):  # the store ignores the condition
             raise NotImplementedError
@@ -215,5 +215,5 @@ class _Lease:
 
     def _keep_renewing(self) -> None:
         while not self._ended.wait(self._seconds / 4):
-            with contextlib.suppress(StorageError, BusyError):  # `Hold.check` reports these, in the run's thread
+            with contextlib.suppress(StorageError, BusyError):  # `FolderLock.check` reports these, in the run's thread
                 self.renew()

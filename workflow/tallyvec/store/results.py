@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tallyvec.errors import DamagedError
+from tallyvec.store.arrays.metadata import read_metadata
 from tallyvec.store.documents import Json, from_json, read_document, unseal
 from tallyvec.store.folder import InvalidFileError, Listing, Store
 from tallyvec.store.layout import NodeFolder, is_metadata, is_our_key, is_receipt, is_superseded, parent_of
-from tallyvec.store.metadata import read_metadata
 from tallyvec.store.upgrade import upgrade_result
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Headway:
+class NodeProgress:
     """An unfinished node stores its progress, for `status` to read."""
 
     tasks: int  # expected in all
@@ -93,14 +93,14 @@ def superseded_files(store: Store, keys: Iterable[str]) -> set[str]:
     """Return the superseded results among these keys, and the files that they list."""
     files: set[str] = set()
     for key in filter(is_superseded, keys):
-        if result := Result.find(store, NodeFolder.holding(key), key):
+        if result := Result.find(store, NodeFolder.containing(key), key):
             files.update([key], result.files)
     return files
 
 
 def check_files(key: str, files: Listing) -> None:
     """Refuse a receipt or result that lists a file outside its own node. A run folder may come from anyone."""
-    own = f"{NodeFolder.holding(key)}/"
+    own = f"{NodeFolder.containing(key)}/"
     for file in files:
         if not (is_our_key(file) and file.startswith(own)):
             raise InvalidFileError(key, f"it lists {file[:200]!r}, which is no file of its stage")

@@ -161,6 +161,3 @@ def is_io_failure(error: Exception) -> bool:
 
 def _damaged(name: str, cause: str) -> InputError:
     return InputError(f"{name} is a truncated or damaged archive ({cause}). Fetch it again, or leave it out.")
-
-
-Unpacking, unmarked_name = UnpackOptions, without_query_hash  # old name

@@ -94,6 +94,3 @@ class _XzBlockStarts(SeekPoints):
 
     def _between(self, start: int, stop: int) -> slice:
         return slice(bisect.bisect_left(self._starts, start), bisect.bisect_left(self._starts, stop))
-
-
-Entrances, entrances_of = SeekPoints, seek_points_of  # old name

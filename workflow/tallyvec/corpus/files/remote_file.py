@@ -12,7 +12,7 @@ from typing import Any
 
 from tallyvec.corpus.files.remote_errors import TransientError, retry_remote, translating_errors
 from tallyvec.corpus.files.source_file import HASH_PREFIX, SourceFile
-from tallyvec.store.layout import SPOOL
+from tallyvec.store.layout import FIT_TEXTS
 from tallyvec.urls import CACHES, filesystem, is_in_archive, is_web, links, protocol_of, query_hash, redact
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def file_info(fs: Any, path: str) -> Info:
 
 def version_of(info: Info) -> str:
     """Return a value that changes whenever the file does, or an empty string if its filesystem gives none."""
-    if spool := SPOOL.search(info.get("name", "")):  # `fit` names it by its content, and uploads it each time
+    if spool := FIT_TEXTS.search(info.get("name", "")):  # `fit` names it by its content, and uploads it each time
         return spool[0]
     if _FTP_TIME.fullmatch(str(info.get("modify"))):
         return info["modify"]

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from tallyvec.corpus.files.listing import FolderTree, Listing, Reason
 from tallyvec.errors import InputError
-from tallyvec.store.folder import overlapped
+from tallyvec.store.folder import map_in_threads
 
 _STATE, _SPLITS = "state.json", "dataset_dict.json"  # of Hugging Face's `save_to_disk`
 _COMMITTED, _STARTED = "_committed_", "_started_"  # of Spark on Databricks, followed by a transaction's id
@@ -43,7 +43,7 @@ def skip_unlisted(listing: Listing) -> None:
         shown = posixpath.dirname(listing.found[min(by_folder[folder].values())].file.name) or "."
         return _check_folder(tree, folder, shown, set(filter(is_data_file, by_folder[folder])), read_log)
 
-    findings = overlapped(check, list(by_folder), tree.requests_at_once)
+    findings = map_in_threads(check, list(by_folder), tree.requests_at_once)
     for addresses, (unlisted, missing) in zip(by_folder.values(), findings, strict=True):
         # A pattern that does not match the list asks for only some of the dataset's files, so others may be missing.
         for name in sorted(missing.keys() & addresses.keys()):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from tallyvec.config.keys import CorpusConfig
-from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream, unmarked_name
+from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream
 from tallyvec.corpus.cut_points import LINE_END
 from tallyvec.corpus.decoding import head_text
 from tallyvec.corpus.formats.annotated.conllu import CONLLU
@@ -25,6 +25,7 @@ from tallyvec.corpus.formats.web.wet import WET
 from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
 from tallyvec.corpus.formats.wiki.wikiextractor import WIKIEXTRACTOR
 from tallyvec.errors import InputError
+from tallyvec.urls import without_query_hash
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ _MARK_BYTES = 16
 
 def suffix_of(name: str) -> str:
     """Return a file's suffix in lower case, ignoring that of a compression. It is empty if there is none."""
-    _, dot, suffix = COMPRESSED_SUFFIX.sub("", unmarked_name(name)).rpartition("/")[2].rpartition(".")
+    _, dot, suffix = COMPRESSED_SUFFIX.sub("", without_query_hash(name)).rpartition("/")[2].rpartition(".")
     return suffix.lower() if dot else ""
 
 

@@ -14,7 +14,7 @@ from tallyvec.corpus.containers.seek_points import SeekPoints
 FindBoundary = Callable[[bytes], int | None]
 
 
-class Span:
+class ByteRange:
     """The shard for range number `index` of a file of `size` bytes, which is cut into ranges of `step` bytes."""
 
     def __init__(self, seek_points: SeekPoints, size: int, step: int, index: int, find_boundary: FindBoundary) -> None:

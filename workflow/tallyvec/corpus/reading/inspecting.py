@@ -8,18 +8,12 @@ from dataclasses import dataclass, field
 from typing import IO, TypeVar
 
 from tallyvec.corpus.containers.decompression import COMPRESSIONS, DEFAULT_ZSTD_WINDOW, decompressed
-from tallyvec.corpus.containers.members import (
-    HEAD_BYTES,
-    Stream,
-    members,
-    reporting_damage,
-    unmarked_name,
-    zip_entry_sizes,
-)
+from tallyvec.corpus.containers.members import HEAD_BYTES, Stream, members, reporting_damage, zip_entry_sizes
 from tallyvec.corpus.containers.seek_points import seek_points_of
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.decoding import choose_encoding
-from tallyvec.corpus.files.access import SourceFile, open_file
+from tallyvec.corpus.files.open_file import open_file
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.batches import BinaryFormat
 from tallyvec.corpus.formats.catalog import TEXT, WRAPPED, format_of
 from tallyvec.corpus.formats.columnar.parquet import PARQUET, row_group_sizes
@@ -29,7 +23,7 @@ from tallyvec.corpus.reading.parsing import boundary_finder
 from tallyvec.corpus.reading.shard_reader import ShardReader
 from tallyvec.corpus.reading.shards import FileLayout
 from tallyvec.errors import InputError
-from tallyvec.urls import is_web
+from tallyvec.urls import is_web, without_query_hash
 
 T = TypeVar("T")
 
@@ -52,7 +46,7 @@ def similar_files(files: Sequence[SourceFile]) -> list[list[SourceFile]]:
     """Group files that have the same suffixes and settings. The group with the most bytes comes first."""
     groups = defaultdict(list)
     for file in files:
-        suffixes = _SUFFIXES.search(unmarked_name(file.name).lower())
+        suffixes = _SUFFIXES.search(without_query_hash(file.name).lower())
         groups[suffixes and suffixes[0], file.overrides].append(file)
     return sorted(groups.values(), key=lambda group: -sum(file.size for file in group))
 

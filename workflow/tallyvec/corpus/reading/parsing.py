@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 from tallyvec.corpus import decoding
 from tallyvec.corpus.containers.block_file import blocks_of
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.cut_points import CutRule, first_edge, first_record
+from tallyvec.corpus.cut_points import CutRule, first_boundary, first_record
 from tallyvec.corpus.decoding import choose_encoding, first_invalid, head_text, utf8_blocks
 from tallyvec.corpus.formats.batches import Batch, BinaryFormat, Format, marked_text
 from tallyvec.corpus.formats.catalog import TEXT, format_of
@@ -114,7 +114,7 @@ def boundary_finder(form: Format, context: ReadContext, rule: CutRule) -> FindBo
     """Return a function that finds where a file can be cut. `rule` says where the tokenizer lets a line be cut."""
     if form.is_plain:
         needs_whole_lines = form is not TEXT or context.settings.strip or context.is_skipping
-        return functools.partial(first_edge, rule="lines" if needs_whole_lines else rule)
+        return functools.partial(first_boundary, rule="lines" if needs_whole_lines else rule)
     if boundary := form.boundary_for(context.fields) if form.boundary_for and context.fields else form.boundary:
         return functools.partial(first_record, boundary=boundary)
     return lambda window: 0 if form.record_mark and window.startswith(form.record_mark) else None

@@ -18,7 +18,7 @@ from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.containers.seek_points import WINDOW
 from tallyvec.corpus.cut_points import sliced
 from tallyvec.corpus.decoding import occurrences
-from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.batches import Format
 from tallyvec.corpus.formats.catalog import FORMATS, format_of
 from tallyvec.corpus.formats.context import Notes, ReadContext

@@ -15,15 +15,16 @@ from tallyvec.corpus.containers.seek_points import seek_points_of
 from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.cut_points import CutRule
 from tallyvec.corpus.decoding import occurrences
-from tallyvec.corpus.files.access import SourceFile, open_file
-from tallyvec.corpus.files.archived import MemberChoice
+from tallyvec.corpus.files.archive_members import MemberChoice
 from tallyvec.corpus.files.listing import Listing, Reason
+from tallyvec.corpus.files.open_file import open_file
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.batches import Format
 from tallyvec.corpus.formats.catalog import FORMATS
 from tallyvec.corpus.formats.columnar.parquet import PARQUET, read_row_groups
 from tallyvec.corpus.formats.context import Notes, ReadContext, WarnedFiles
 from tallyvec.corpus.reading import parsing
-from tallyvec.corpus.reading.byte_ranges import Span
+from tallyvec.corpus.reading.byte_ranges import ByteRange
 from tallyvec.corpus.reading.parsing import TextBlock
 from tallyvec.corpus.reading.shards import Shard
 from tallyvec.sizes import MB
@@ -85,7 +86,7 @@ class ShardReader:
         compression = container_of(raw.read(HEAD_BYTES))
         seek_points = seek_points_of(raw, file.name, file.size, compression, self.window_memory)
         find_boundary = parsing.boundary_finder(form, context, self.rule)
-        own = Span(seek_points, file.size, stop - start, start // (stop - start), find_boundary)
+        own = ByteRange(seek_points, file.size, stop - start, start // (stop - start), find_boundary)
         if own.seek_point is None:
             return
 

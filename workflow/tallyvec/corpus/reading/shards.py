@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX
-from tallyvec.corpus.files.access import SourceFile
-from tallyvec.store.blocks import balanced_edges, spans
+from tallyvec.corpus.files.source_file import SourceFile
+from tallyvec.store.arrays.blocks import balanced_edges, spans
 from tallyvec.store.documents import Json, digest
 
 EXPANSION = 3.5  # bytes of text in a compressed byte, roughly

@@ -12,8 +12,8 @@ from functools import cached_property
 
 from tallyvec.config.keys import SlicesConfig
 from tallyvec.config.slice_edges import Point, as_date, as_number, as_points
-from tallyvec.config.values import MOST_SLICES
-from tallyvec.corpus.slicing.date_order import DateSurvey
+from tallyvec.config.values import MAX_SLICES
+from tallyvec.corpus.slicing.date_survey import DateSurvey
 from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, Period, is_compact_date, is_missing, period_name, read_date
 from tallyvec.errors import ConfigError
 
@@ -120,10 +120,10 @@ class SliceRule:
         return sorted(names, key=lambda name: (Decimal(name) if are_numbers else _natural_key(name), name))
 
     def refuse_too_many(self, names: Collection[str]) -> None:
-        if len(names) > MOST_SLICES and len(set(map(self.key_of, names))) > MOST_SLICES:
+        if len(names) > MAX_SLICES and len(set(map(self.key_of, names))) > MAX_SLICES:
             remedy = "Name a field with fewer values, or group these with slices.every, slices.edges or slices.pattern"
             raise ConfigError(
-                f"slices.by: {self.settings.by} gives over the limit of {MOST_SLICES} slices: {examples(names)}. "
+                f"slices.by: {self.settings.by} gives over the limit of {MAX_SLICES} slices: {examples(names)}. "
                 f"{'Choose a longer period for slices.every' if self.settings.every else remedy}."
             )
 

@@ -91,8 +91,8 @@ class Cluster:
         finished = self._as_completed([])
         token = _token()
         while waiting or running:
-            room = self._compute.workers - len(running) if self._compute.workers else len(waiting)
-            batch = [waiting.popleft() for _ in range(min(room, len(waiting)))]
+            free = self._compute.workers - len(running) if self._compute.workers else len(waiting)
+            batch = [waiting.popleft() for _ in range(min(free, len(waiting)))]
             submitted = self._map([job for _, job in batch], token)
             running.update(zip(submitted, batch, strict=True))
             finished.update(submitted)

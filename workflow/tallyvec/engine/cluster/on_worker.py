@@ -16,7 +16,7 @@ from tallyvec.errors import DamagedError, TallyvecError
 from tallyvec.retries import StoppedError
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import HOLDER, PARTIAL
-from tallyvec.store.lock import is_held_by
+from tallyvec.store.lock import is_locked_by
 from tallyvec.version import __version__
 
 _DECLINE_SECONDS = 0.5  # so that a worker which can run nothing does not ask for task after task
@@ -79,7 +79,7 @@ class Inspection:
         remedy = "Put it on a filesystem or an object store that every worker reaches by the same name"
         try:
             store = Store(*self._output)
-            if not is_held_by(store, self._holder):
+            if not is_locked_by(store, self._holder):
                 return f"it cannot see the output {store!r}. {remedy}"
         except TallyvecError as error:
             return f"it cannot see the output: {error}"

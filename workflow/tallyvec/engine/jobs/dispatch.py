@@ -13,12 +13,12 @@ from tallyvec.engine.jobs.log_relay import replay
 from tallyvec.engine.jobs.session import SessionSettings
 from tallyvec.engine.task import Task
 from tallyvec.store.folder import Store
-from tallyvec.store.lock import Hold
+from tallyvec.store.lock import FolderLock
 
 
 class Dispatcher:
     def __init__(
-        self, node: str, executor: Executor, store: Store, hold: Hold, clean_up: Callable[[], None] | None
+        self, node: str, executor: Executor, store: Store, hold: FolderLock, clean_up: Callable[[], None] | None
     ) -> None:
         self.held = HeldArrays()
         self.executor = executor
@@ -93,7 +93,7 @@ class Dispatcher:
             self._store,
             session=f"{self._session}-{slots}",
             slots=together,
-            trim_above=PROCESS_MEMORY + self.budget.room(slots) * together // 2,
+            trim_above=PROCESS_MEMORY + self.budget.task_memory(slots) * together // 2,
             holder=self._hold.token if self.executor.outlives_run else None,
             clean_up=self._clean_up,
         )

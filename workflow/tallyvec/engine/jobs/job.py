@@ -15,12 +15,12 @@ from tallyvec.engine.machine import return_free_memory
 from tallyvec.engine.progress.running_tasks import ProgressWriter
 from tallyvec.engine.task import BlockKey, Context, Task
 from tallyvec.errors import ConfigError, StorageError
-from tallyvec.retries import StoppedError, is_passing, with_retries
+from tallyvec.retries import StoppedError, is_transient, with_retries
+from tallyvec.store.documents import to_json, write_document
 from tallyvec.store.layout import NodeFolder
-from tallyvec.store.lock import is_held_by
+from tallyvec.store.lock import is_locked_by
 from tallyvec.store.results import Receipt
 from tallyvec.store.tracking import TrackedStore
-from tallyvec.store.typed import to_json, write_typed
 from tallyvec.urls import redact
 
 _MEMORY_SAMPLE_SECONDS = 0.005
@@ -78,7 +78,7 @@ class Job:
 
     @property
     def block(self) -> str:
-        return NodeFolder.holding(self.task.path).block_name(self.task.path)
+        return NodeFolder.containing(self.task.path).block_name(self.task.path)
 
     def __repr__(self) -> str:
         return f"{self.group} {self.block}"
@@ -90,7 +90,7 @@ class Job:
                 self._check_holder()
                 session = open_session(self.settings)
                 with session.turns:
-                    report = with_retries(lambda: self._attempt(session, inputs), _is_passing_io, repr(self))
+                    report = with_retries(lambda: self._attempt(session, inputs), _is_transient_io, repr(self))
                 return replace(report, log=log)
         except OSError as error:
             message = f"Reading kept failing: {error}. Check the disk or the connection, then run again."
@@ -115,7 +115,7 @@ class Job:
         receipt = Receipt(None, dict(store.written), round(time.perf_counter() - started, 4), gauge.highest)
         if self.stores_receipt:
             receipt, outcome = replace(receipt, facts=to_json(outcome)), None
-            write_typed(store, NodeFolder.holding(self.task.path).receipt(self.task.path), receipt)
+            write_document(store, NodeFolder.containing(self.task.path).receipt(self.task.path), receipt)
             store.flush()
         return_free_memory(self.settings.trim_above)
         return Report(replace(receipt, files=store.written), [], outcome, context.outputs)
@@ -125,13 +125,13 @@ class Job:
         store, holder = self.settings.store, self.settings.holder
         if not holder or time.monotonic() < _trusted_until.get(holder, 0):
             return
-        if not is_held_by(store, holder):
+        if not is_locked_by(store, holder):
             raise ConfigError(f"A task cannot see the output {store!r}, or another run has taken it.")
         _trusted_until[holder] = time.monotonic() + (_TRUST_SECONDS if store.is_local else _REMOTE_TRUST_SECONDS)
 
 
-def _is_passing_io(error: Exception) -> bool:
-    return isinstance(error, OSError) and is_passing(error)
+def _is_transient_io(error: Exception) -> bool:
+    return isinstance(error, OSError) and is_transient(error)
 
 
 class _MemoryGauge:

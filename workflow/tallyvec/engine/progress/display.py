@@ -41,7 +41,7 @@ class Progress:
         """Clear the display when the run ends."""
 
 
-class Lines(Progress):
+class LineProgress(Progress):
     def __init__(self) -> None:
         self._node = ""
         self._started = 0.0
@@ -70,7 +70,7 @@ class Lines(Progress):
             self.say(f"{node:<{self._width}} {done}/{total} tasks, {detail}")
 
 
-class BarProgress(Lines):
+class BarProgress(LineProgress):
     def __init__(self) -> None:
         from rich import progress
         from rich.console import Console
@@ -126,4 +126,4 @@ def _time_left(amount: int, rate: float) -> str:
 def make_progress(shown: bool) -> Progress:
     if not shown:
         return Progress()
-    return BarProgress() if sys.stderr.isatty() else Lines()
+    return BarProgress() if sys.stderr.isatty() else LineProgress()

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterable
 
 from tallyvec.engine.progress.display import Progress, Volume
+from tallyvec.store.documents import write_document
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder, is_receipt
-from tallyvec.store.results import Headway
-from tallyvec.store.typed import write_typed
+from tallyvec.store.results import NodeProgress
 
 _WRITE_EVERY = 2.0  # seconds
 _WRITE_REMOTELY_EVERY = 15.0  # `status` counts the receipts for itself
@@ -41,4 +41,4 @@ class Meter:
             self._written = state
             self._written_at = time.monotonic()
             retired = self.done - sum(map(is_receipt, present))
-            write_typed(self._store, self._folder.progress, Headway(self.expected, retired, self.note))
+            write_document(self._store, self._folder.progress, NodeProgress(self.expected, retired, self.note))

@@ -5,12 +5,11 @@ import time
 from collections.abc import Collection
 
 from tallyvec.errors import StorageError
-from tallyvec.store.documents import digest
+from tallyvec.store.documents import digest, find_document, write_document
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder, checkpoint_key
-from tallyvec.store.typed import find_typed, write_typed
 
-WORD_SECONDS = 2.0
+WRITE_SECONDS = 2.0
 _REMOTE_WRITE_SECONDS = 20.0
 
 
@@ -26,10 +25,10 @@ class ProgressWriter:
         if time.monotonic() - self._last_write > _pause(self._store):
             self._last_write = time.monotonic()
             with contextlib.suppress(StorageError):  # the task's own writes will raise it
-                write_typed(self._store, _key(self._task_path), {"share": share})
+                write_document(self._store, _key(self._task_path), {"share": share})
 
 
-class Listener:
+class ProgressReader:
     """Reads those fractions in the driver."""
 
     def __init__(self, store: Store, folder: NodeFolder) -> None:
@@ -48,7 +47,7 @@ class Listener:
         return {path: share for path, share in self._shares.items() if path in task_paths}
 
     def _share(self, task_path: str) -> float:
-        return (find_typed(self._store, _key(task_path), dict[str, float]) or {}).get("share", 0)
+        return (find_document(self._store, _key(task_path), dict[str, float]) or {}).get("share", 0)
 
 
 def underway_folder(folder: NodeFolder) -> str:
@@ -56,8 +55,8 @@ def underway_folder(folder: NodeFolder) -> str:
 
 
 def _key(task_path: str) -> str:
-    return checkpoint_key(f"{underway_folder(NodeFolder.holding(task_path))}/{digest(task_path)}")
+    return checkpoint_key(f"{underway_folder(NodeFolder.containing(task_path))}/{digest(task_path)}")
 
 
 def _pause(store: Store) -> float:
-    return WORD_SECONDS if store.is_local else _REMOTE_WRITE_SECONDS
+    return WRITE_SECONDS if store.is_local else _REMOTE_WRITE_SECONDS

@@ -13,7 +13,7 @@ from tallyvec.linalg.panels import TILE_ROWS
 from tallyvec.linalg.products import CELL_BYTES, LARGEST_BAND, TILE_MEMORY, row_bytes
 from tallyvec.linalg.transpose import memory_besides_a_band
 from tallyvec.sizes import MB
-from tallyvec.store.blocks import Edges, block_count, even_edges
+from tallyvec.store.arrays.blocks import Edges, block_count, even_edges
 
 SMALL_MATRIX = 2048  # words; up to here float64 costs nothing worth saving
 FAN_IN = 16  # of the tree in which small matrices are added up
@@ -90,7 +90,7 @@ class Blocks:
         return self.groups * block_count(band, self.band_bytes, math.ceil(self.lanes / self.groups))
 
 
-def least_room(words: int | None, dims: int) -> int:
+def min_task_memory(words: int | None, dims: int) -> int:
     """Return the least memory of a task. `words` is None while the vocabulary is unknown."""
     projection = _projection_bytes(_capacity(dims, words, 0), "float64")
     return max(projection, 2 * TILE_MEMORY + _WORD_BYTES * (words or 0))
@@ -103,7 +103,7 @@ def lanes_for(shape: MatrixShape, allowance: Allowance) -> int:
 
 def cut(shape: MatrixShape, allowance: Allowance, width: int, groups: int) -> Blocks:
     """Choose blocks that keep every slot busy, for steps of `width` slabs and `groups` groups of columns."""
-    memory = allowance.room
+    memory = allowance.memory
     words = shape.words
     lanes = lanes_for(shape, allowance)
     excess = _UNEVEN_GROUPS if groups > 1 else 1

@@ -12,10 +12,10 @@ from tallyvec.kernels.arrays import SLAB
 from tallyvec.linalg.lanczos.iteration import Goal, Lanczos, State
 from tallyvec.linalg.lanczos.space import Problem, temporary_folder
 from tallyvec.linalg.panels import Panel
-from tallyvec.store.blobs import CHECKSUM_BYTES, read_blob, write_blob
-from tallyvec.store.blocks import spans
+from tallyvec.store.arrays.blobs import CHECKSUM_BYTES, read_blob, write_blob
+from tallyvec.store.arrays.blocks import spans
+from tallyvec.store.documents import read_document, write_document
 from tallyvec.store.layout import blob_key, checkpoint_key
-from tallyvec.store.typed import read_typed, write_typed
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Checkpoints:
         """Store the iteration's state. Its basis must be stored already."""
         store = self._work.store
         write_blob(store, f"{self.folder(step)}/projection", lanczos.blocks, lanczos.skew)
-        write_typed(store, checkpoint_key(self.folder(step)), Checkpoint(lanczos.state, tasks, lanczos.skew.shape))
+        write_document(store, checkpoint_key(self.folder(step)), Checkpoint(lanczos.state, tasks, lanczos.skew.shape))
         store.flush()
         self._work.ledger.present |= store.written
 
@@ -67,7 +67,7 @@ class Checkpoints:
         if checkpoint_key(folder) not in self._work.ledger.present:
             return None
         try:
-            checkpoint = read_typed(store, checkpoint_key(folder), Checkpoint)
+            checkpoint = read_document(store, checkpoint_key(folder), Checkpoint)
             state = checkpoint.state
             cells = len(state.places) * SLAB**2
             stored = read_blob(store, f"{folder}/projection", (cells + math.prod(checkpoint.skew_shape),), "float64")

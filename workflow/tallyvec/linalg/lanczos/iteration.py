@@ -17,15 +17,15 @@ from typing import Protocol
 import numpy as np
 
 from tallyvec.kernels.arrays import SLAB, Array
-from tallyvec.kernels.lanczos import (
+from tallyvec.linalg.lanczos.small_matrices import (
+    Convergence,
     Projection,
     RitzPairs,
-    Verdict,
     judge,
     projected_times,
     rounding_noise,
+    significant_overlap,
     whiten,
-    worth_removing,
 )
 
 FIRST_CHECK = 512  # columns; a matrix up to this size is decomposed in full
@@ -239,7 +239,7 @@ class Lanczos:
             return None
         drift = projected_times(self.state.places, self.blocks, self.skew[:, -width:]) - self.skew[:, -near:] @ overlap
         size = np.abs(overlap[-width:].diagonal()).mean()  # near enough that of what is new in the product
-        return worth_removing(drift, np.eye(width), rounding_noise(self.state.dtype, size) * _DRIFT_LEFT)
+        return significant_overlap(drift, np.eye(width), rounding_noise(self.state.dtype, size) * _DRIFT_LEFT)
 
     def _note_skew(self, left: Array) -> None:
         """Record the loss of orthogonality. `left` is the newest slabs' overlap with the slabs before them."""
@@ -263,7 +263,7 @@ class Lanczos:
         while True:
             measured = space.measure(slabs, correction, basis)
             whitening = whiten(measured.factors, measured.overlap, floor)
-            overlap = worth_removing(measured.overlap, whitening.transform, rounding_noise(state.dtype, 1))
+            overlap = significant_overlap(measured.overlap, whitening.transform, rounding_noise(state.dtype, 1))
             correction = Correction(basis, overlap, whitening.transform)
             remainder = whitening.inverse @ remainder
             slabs = measured.slabs
@@ -309,12 +309,12 @@ class Lanczos:
     def _products_owed(self) -> int:
         return self.state.search.products_owed if self.state.search else 0
 
-    def _products_to_next_check(self, verdict: Verdict) -> int:
+    def _products_to_next_check(self, verdict: Convergence) -> int:
         e_folds = min(_MOST_E_FOLDS, math.log(verdict.accuracy / self.goal.tolerance))
         likely = math.ceil(_COLUMNS_PER_DIM_AND_E_FOLD * self.goal.dims * e_folds / SLAB)
         return max(1, likely, self._products_owed, self.state.waiting, self.state.multiplied // _CHECK_SPACING)
 
-    def _search_for_ties(self, pairs: RitzPairs, verdict: Verdict) -> bool:
+    def _search_for_ties(self, pairs: RitzPairs, verdict: Convergence) -> bool:
         """Ask for more random slabs if copies of a value may be missing, unless the last search found none."""
         state = self.state
         values = pairs.values[: self.goal.dims]
@@ -345,7 +345,7 @@ class Lanczos:
         state.directions = None
         state.cycle += 1
 
-    def _finish(self, space: Space, pairs: RitzPairs, verdict: Verdict) -> None:
+    def _finish(self, space: Space, pairs: RitzPairs, verdict: Convergence) -> None:
         state = self.state
         columns = slabs_for(verdict.rank) * SLAB
         state.basis, peaks = space.rotate(state.basis[: state.multiplied], pairs.vectors[:, :columns], is_final=True)

@@ -12,7 +12,7 @@ from tallyvec.linalg.lanczos.space import Problem, TaskSpace, temporary_folder
 from tallyvec.linalg.lanczos.tasks import Load, Save
 from tallyvec.linalg.panels import Panel, within
 from tallyvec.linalg.rounds import Rounds
-from tallyvec.store.blocks import spans
+from tallyvec.store.arrays.blocks import spans
 
 # Seconds between checkpoints. Within these bounds, the interval is a multiple of the time that the last one took.
 SOONEST_SAVE = 3.0

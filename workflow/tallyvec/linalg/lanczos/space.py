@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallyvec.kernels.arrays import SLAB, Array
-from tallyvec.kernels.lanczos import Projection, RitzPairs, combined, extremes
 from tallyvec.linalg.lanczos.blocks import FAN_IN, Blocks
 from tallyvec.linalg.lanczos.iteration import Correction, Measured, Slab, State
+from tallyvec.linalg.lanczos.small_matrices import Projection, RitzPairs, combined, extremes
 from tallyvec.linalg.lanczos.tasks import Combine, Correct, Draw, Measure, Rotate, Solve
 from tallyvec.linalg.panels import Panel, within
 from tallyvec.linalg.products import Operator, with_cuts
 from tallyvec.linalg.rounds import Rounds
-from tallyvec.store.blocks import Edges, spans
+from tallyvec.store.arrays.blocks import Edges, spans
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tallyvec.engine.task import BlockKey, Context
-from tallyvec.kernels import lanczos
 from tallyvec.kernels.arrays import SLAB, Array, aligned, zero_slab
 from tallyvec.kernels.slabs import add_products, inner_product
+from tallyvec.linalg.lanczos import small_matrices as lanczos
 from tallyvec.linalg.panels import Panel, RowTask, held_keys
-from tallyvec.store.blocks import spans
-from tallyvec.store.matrices import Matrix
+from tallyvec.store.arrays.blocks import spans
+from tallyvec.store.arrays.matrices import Matrix
 
 
 def _zeros(task: RowTask) -> list[Array]:

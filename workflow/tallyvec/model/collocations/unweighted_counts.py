@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tallyvec.kernels.arrays import Array, Band
-from tallyvec.kernels.counting import EDGE, count_rows, translate
-from tallyvec.kernels.dealing import dealt
+from tallyvec.kernels.counting import BOUNDARY, count_rows, translate
 from tallyvec.kernels.recounting import add_cells, add_window_sizes
+from tallyvec.kernels.slice_grouping import group_by_slice
 from tallyvec.model.stored.memory import cache_budget
 from tallyvec.model.stored.run import CountSums, StoredRun, once_per_run
 from tallyvec.model.stored.slice import StoredSlice
@@ -88,7 +88,7 @@ class UnweightedCounts:
 def _streams(run: StoredRun, text: StoredText) -> Iterator[tuple[Array, range]]:
     """Yield the text in overlapping pieces, each with the positions to count, whose windows lie wholly within it."""
     reach = max(run.window.left, run.window.right)
-    stream = padding = np.full(reach, EDGE, np.int32)
+    stream = padding = np.full(reach, BOUNDARY, np.int32)
     for ids in itertools.chain(_vocabulary_ids(run, text), [padding]):
         stream = np.concatenate([stream[-2 * reach :], ids])
         if own := range(reach, len(stream) - reach):
@@ -104,7 +104,7 @@ def _vocabulary_ids(run: StoredRun, text: StoredText) -> Iterator[Array]:
         if isinstance(run, StoredSlice):
             origins = text.origins(number)
             in_slice = np.where(text.slices_of(origins) == run.number, 0, NO_SLICE).astype(np.int16)
-            yield dealt(ids, table, np.repeat(in_slice, np.diff(origins.stops, prepend=0)), 1, continues)[0]
+            yield group_by_slice(ids, table, np.repeat(in_slice, np.diff(origins.stops, prepend=0)), 1, continues)[0]
         else:
             yield ids[: translate(ids, table, ids)]
         continues = part.ends_open

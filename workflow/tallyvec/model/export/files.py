@@ -18,7 +18,7 @@ from typing import IO, Any
 from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.errors import ConfigError, StorageError
 from tallyvec.model.drafts import Draft
-from tallyvec.store.syncing import sync_file, sync_folders_above
+from tallyvec.store.backends.local import sync_file, sync_folders_above
 from tallyvec.urls import is_url, redact
 
 if sys.version_info >= (3, 14):

@@ -8,13 +8,12 @@ from dataclasses import replace
 
 from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.temporary import TemporaryFolder
-from tallyvec.stages.shared.facts import VocabFacts, VocabInputs
-from tallyvec.store.arrays import declare_group, save
-from tallyvec.store.documents import digest, seal
+from tallyvec.schema.facts import VocabFacts, VocabInputs
+from tallyvec.store.arrays.dense import declare_group, save
+from tallyvec.store.documents import digest, seal, to_json
 from tallyvec.store.folder import Listing, Store
 from tallyvec.store.layout import NodeFolder, is_partial
 from tallyvec.store.results import Result
-from tallyvec.store.typed import to_json
 
 _SAVED_OUTPUT = "(saved model)"  # in place of the config's `output`
 _STAGES_WITHOUT_TEXT = ("ppmi", "svd", "vectors")  # their warnings are about numbers alone

@@ -8,7 +8,7 @@ from typing import Any
 
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.stages.shared.facts import SliceFacts
+from tallyvec.schema.facts import SliceFacts
 from tallyvec.store.documents import Json
 
 # Every config key that holds a path must be listed here. `output` and `vocab.stopwords` are handled by name.

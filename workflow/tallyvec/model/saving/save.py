@@ -9,12 +9,12 @@ from tallyvec.errors import ConfigError, InputError, StorageError, TallyvecError
 from tallyvec.model.saving.files import SavedFiles
 from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.run import NO_DOCUMENTS, StoredRun
-from tallyvec.store.checking import Checker
+from tallyvec.store.backends.local import sync_file, sync_folders_above
+from tallyvec.store.checking import FileChecker
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import HOLDER, LEASES, LOCK, MANIFEST, UNFINISHED_SAVE, is_our_key, is_partial
-from tallyvec.store.lock import holding
+from tallyvec.store.lock import locked
 from tallyvec.store.manifest import Manifest, Run
-from tallyvec.store.syncing import sync_file, sync_folders_above
 from tallyvec.urls import filesystem
 
 
@@ -69,7 +69,7 @@ def _write(files: SavedFiles, manifest: Manifest, target: Store) -> None:
     """Write a marker first and the manifest last, so that a half-saved folder is recognized and does not open."""
     earlier = _earlier_files(target, manifest)  # another save may have ended before this one got the lock
     keys = [*files.copied, *files.rewritten]
-    checker = Checker(files.store)
+    checker = FileChecker(files.store)
 
     def write_file(key: str) -> None:
         if key in files.copied and (damage := checker.damage(key)):
@@ -96,7 +96,7 @@ def _locked(target: Store) -> Iterator[None]:
     """Lock the folder against other saves, and then delete the lock's files, since a lease names this machine."""
     traces: list[str] = []
     try:
-        with holding(target):
+        with locked(target):
             traces = [LOCK, *target.listing(LEASES)]
             yield
     finally:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tallyvec.kernels.arrays import Array, Band
-from tallyvec.store.arrays import ZarrArray
-from tallyvec.store.blocks import even_edges, spans
+from tallyvec.store.arrays.blocks import even_edges, spans
+from tallyvec.store.arrays.dense import ZarrArray
+from tallyvec.store.arrays.matrices import Matrix
 from tallyvec.store.folder import Store
-from tallyvec.store.matrices import Matrix
 
 if TYPE_CHECKING:
     import dask.array

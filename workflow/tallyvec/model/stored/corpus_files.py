@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tallyvec.errors import TallyvecError
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.stages.shared.facts import InputFile
-from tallyvec.store.layout import SPOOL
+from tallyvec.schema.facts import InputFile
+from tallyvec.store.layout import FIT_TEXTS
 from tallyvec.urls import is_url
 
 _CONFIG_SUFFIXES = (".yaml", ".yml")  # a run leaves its config out of the corpus, and does not store its name
@@ -15,7 +15,7 @@ _CONFIG_SUFFIXES = (".yaml", ".yml")  # a run leaves its config out of the corpu
 
 def is_fitted(run: StoredRun) -> bool:
     """Check whether the run was made by `fit`, from texts that were never the user's files."""
-    return any(SPOOL.search(path) for path in _paths(run))
+    return any(FIT_TEXTS.search(path) for path in _paths(run))
 
 
 def changed_since(run: StoredRun) -> str | None:
@@ -67,7 +67,7 @@ def _config_folder(run: StoredRun, files: list[InputFile]) -> Path | None:
 def _listed(run: StoredRun, base: Path) -> list[str]:
     """List the files that the config's folders and patterns match at present."""
     from tallyvec.config.keys import Config
-    from tallyvec.corpus.files.access import list_corpus
+    from tallyvec.corpus.files.list_corpus import list_corpus
 
     config = Config.model_validate({key: value for key, value in run.config().items() if key != "compute"})
     config._base = str(base)

@@ -91,9 +91,9 @@ class QueryTokenizer:
 
 def _unless_edited(split: Callable[[str], list[str]], text: str) -> list[str]:
     """Split a text. Return no tokens if the user's tokenizer function has changed since it made the corpus's."""
-    from tallyvec.corpus.tokenizers.custom.loading import EditedError
+    from tallyvec.corpus.tokenizers.custom.loading import TokenizerChangedError
 
     try:
         return split(text)
-    except EditedError:
+    except TokenizerChangedError:
         return []

@@ -18,13 +18,13 @@ from tallyvec.model.stored.temporary import temporary_folder_at
 from tallyvec.model.stored.vocab_files import VocabFiles
 from tallyvec.model.stored.vocabulary import Vocabulary
 from tallyvec.model.stored.window import Window
-from tallyvec.stages.shared.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts
-from tallyvec.store.arrays import ZarrArray, load
+from tallyvec.schema.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts
+from tallyvec.store.arrays.dense import ZarrArray, load
+from tallyvec.store.arrays.matrices import Matrix
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.manifest import Manifest, Run
-from tallyvec.store.matrices import Matrix
 from tallyvec.store.results import Result
 
 NO_DOCUMENTS = (
@@ -323,7 +323,7 @@ class _ModelStore(Store):
         return _ModelStore, (self.url, self.options, self._record)
 
     def missing(self, key: str) -> TallyvecError:
-        folder = NodeFolder.holding(key)
+        folder = NodeFolder.containing(key)
         if {folder.plan, folder.result} & self.listing(folder.path).keys() or self._is_latest():
             return super().missing(key)
         return InputError(

@@ -10,8 +10,8 @@ from tallyvec.model.stored.arrays import DenseView, SparseView
 from tallyvec.model.stored.run import PpmiMarginals, StoredRun
 from tallyvec.model.stored.usages import StoredUsages
 from tallyvec.model.stored.vocabulary import Vocabulary
-from tallyvec.stages.shared.facts import SliceCountFacts, SlicePpmiFacts, slice_group
-from tallyvec.store.arrays import ZarrArray, load_vector
+from tallyvec.schema.facts import SliceCountFacts, SlicePpmiFacts, slice_group
+from tallyvec.store.arrays.dense import ZarrArray, load_vector
 from tallyvec.store.documents import Json
 
 

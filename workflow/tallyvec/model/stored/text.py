@@ -12,8 +12,8 @@ from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.corpus_files import changed_since, is_fitted
 from tallyvec.model.stored.run import StoredRun
+from tallyvec.schema.parts import TokenizeFacts, checked_ids
 from tallyvec.stages.tokenize.origins import Origins, read_origins
-from tallyvec.stages.tokenize.part_facts import TokenizeFacts, checked_ids
 from tallyvec.store.folder import Store
 from tallyvec.store.results import Result
 from tallyvec.version import __version__

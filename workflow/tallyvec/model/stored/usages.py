@@ -13,11 +13,11 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.context_vectors import ContextVectors
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.stages.slices.usage_facts import ContextFacts, UsageFacts
-from tallyvec.store.arrays import CHUNK_BYTES, ZarrArray
+from tallyvec.schema.facts import ContextFacts, UsageFacts
+from tallyvec.store.arrays.dense import CHUNK_BYTES, ZarrArray
+from tallyvec.store.arrays.tables import Table, TableReader, selected
 from tallyvec.store.folder import InvalidFileError
 from tallyvec.store.layout import NodeFolder
-from tallyvec.store.tables import Table, TableReader, selected
 
 PIECE_DOCUMENTS = 4096
 
@@ -143,7 +143,7 @@ class StoredUsages:
         return self._reader("contexts", self._contexts.document_counts)
 
     def _batches(self, slices: Collection[int], words: Array) -> Iterator[tuple[Array, Array, Array]]:
-        from tallyvec.stages.slices.usage_reading import window_batches
+        from tallyvec.stages.contexts.reading import window_batches
 
         if (np.diff(words) <= 0).any():
             raise ValueError("the words must be sorted and distinct")

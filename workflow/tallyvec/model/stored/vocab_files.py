@@ -6,11 +6,11 @@ from itertools import compress
 from typing import Any
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.stages.shared.facts import VocabFacts, VocabInputs
-from tallyvec.store.arrays import Cursor, ZarrArray, load
+from tallyvec.schema.facts import VocabFacts, VocabInputs
+from tallyvec.store.arrays.dense import ArrayCursor, ZarrArray, load
+from tallyvec.store.documents import read_document
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
-from tallyvec.store.typed import read_typed
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class VocabFiles:
         return load(self.store, f"{self.folder.data}/{name}")
 
     def inputs(self) -> VocabInputs:
-        return read_typed(self.store, self.folder.inputs, VocabInputs)
+        return read_document(self.store, self.folder.inputs, VocabInputs)
 
     def stopwords(self) -> list[str]:
         return self.inputs().stopwords
@@ -55,7 +55,7 @@ class VocabFiles:
         """Select the tokens that reach `vocab.min_count`, in the vocabulary or not. This needs `has_rare_tokens`."""
         frequent: set[str] = set()
         for group in self.facts.seen if tokens else ():
-            counts = Cursor(self.store, ZarrArray.open(self.store, f"{self.folder.data}/{group}/counts"), 0)
+            counts = ArrayCursor(self.store, ZarrArray.open(self.store, f"{self.folder.data}/{group}/counts"), 0)
             for text in self._token_lines(group):
                 words = text.split(b"\n")[1:-1]
                 is_frequent = counts.take(len(words)) >= self.settings["min_count"]

@@ -14,11 +14,11 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.stages.slices.membership import NO_SLICE, Membership
-from tallyvec.stages.tokenize.origins import Source, read_origins
+from tallyvec.stages.tokenize.origins import PassageSource, read_origins
 from tallyvec.stages.tokenize.parts import Part, read_part
-from tallyvec.store.arrays import load, load_all, save
+from tallyvec.store.arrays.dense import load, load_all, save
+from tallyvec.store.arrays.tables import Records, block_records
 from tallyvec.store.folder import Store
-from tallyvec.store.tables import Records, block_records
 
 NO_DOCUMENT = -1
 
@@ -130,6 +130,6 @@ class IndexDocuments:
         return list(place_of), checksums[origins.source[passages]], is_sliced, group_keys
 
 
-def _checksum(source: Source) -> int:
+def _checksum(source: PassageSource) -> int:
     """Hash the name of a file or of an archive's member. It only has to differ from that of the file before."""
     return zlib.crc32(ascii((source.file, source.name)).encode()) >> 1

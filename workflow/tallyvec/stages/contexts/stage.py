@@ -7,22 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallyvec.config.keys import CountConfig
+from tallyvec.corpus import growth
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, offsets
-from tallyvec.kernels.counting import EDGE
+from tallyvec.kernels.counting import BOUNDARY
 from tallyvec.kernels.usages import windows
-from tallyvec.sizes import MB
-from tallyvec.stages.contexts.numbering import NO_DOCUMENT, DocumentLengths, NumberedPart, numbered_parts
-from tallyvec.stages.count import PartRange, part_ranges
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.facts import ContextFacts, SliceFacts
-from tallyvec.stages.shared.roles import WordNode
-from tallyvec.stages.slices.sorting import (
+from tallyvec.linalg.sorting import (
     PARTITION_MEMORY,
     KeyHistogram,
     SortPlan,
@@ -30,12 +25,17 @@ from tallyvec.stages.slices.sorting import (
     sort_records,
     summed_by_key,
 )
+from tallyvec.schema.facts import ContextFacts, SliceFacts
+from tallyvec.schema.nodes import WordNode
+from tallyvec.sizes import MB
+from tallyvec.stages.contexts.numbering import NO_DOCUMENT, DocumentLengths, NumberedPart, numbered_parts
+from tallyvec.stages.count import PartRange, part_ranges
 from tallyvec.stages.slices.stage import Slices
 from tallyvec.stages.tokenize.parts import LARGEST_PART
 from tallyvec.stages.vocab import Vocab
-from tallyvec.store.arrays import load_vector
-from tallyvec.store.blocks import Edges, batch_edges, spans
-from tallyvec.store.tables import Records, Table, TableReader
+from tallyvec.store.arrays.blocks import Edges, batch_edges, spans
+from tallyvec.store.arrays.dense import load_vector
+from tallyvec.store.arrays.tables import Records, Table, TableReader
 
 MOST_PARTS = 16  # in one task
 _FIXED_MEMORY = 25 * MB + PARTITION_MEMORY + 8 * LARGEST_PART  # with the ids of a part and of its neighbour
@@ -65,7 +65,7 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
         self._settings = settings
         self._occurrences = new_table("occurrences", "int32", sum(settings.window))
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         facts = known.facts(self._source)
         documents = max((part.documents for part in facts.parts), default=0) if facts else 0
         return max(
@@ -78,10 +78,10 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
         sizes = known.facts(self._slices)
         return math.ceil((_sliced_share(sizes) if sizes else 1) * self.vocab.likely_tokens(known))
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        parts = self._source.likely_parts(outlook)
-        records = self.likely_records(outlook)
-        plan = self._plan_for(np.full(parts, math.ceil(records / parts)), outlook, outlook.allowance(self))
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        parts = self._source.likely_parts(forecaster)
+        records = self.likely_records(forecaster)
+        plan = self._plan_for(np.full(parts, math.ceil(records / parts)), forecaster, forecaster.allowance(self))
         sources = len(spans(plan.edges))
         sorting = plan.sorting.forecast(sources, records, self._occurrences)
         disk = int(records * (self._occurrences.width + 1) * growth.STORED_BYTES_AN_ID)
@@ -126,7 +126,7 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance) -> ContextPlan:
         sorting = SortPlan.within(allowance)
         edges = batch_edges(lengths, LARGEST_PART, MOST_PARTS)
-        return ContextPlan(max(self.least_room(known), sorting.task_memory), edges, sorting)
+        return ContextPlan(max(self.min_task_memory(known), sorting.task_memory), edges, sorting)
 
 
 def _sliced_share(sizes: SliceFacts) -> float:
@@ -154,10 +154,10 @@ class TokenWindows:
         segment = 0
         for start in own[:: self.block]:
             ids = stream[start : min(own.stop, start + self.block)]
-            segments = segment + np.cumsum(ids == EDGE)
+            segments = segment + np.cumsum(ids == BOUNDARY)
             segment = segments[-1]
             in_document = documents[segments]
-            at = np.flatnonzero((ids != EDGE) & (ids < words) & (in_document != NO_DOCUMENT))
+            at = np.flatnonzero((ids != BOUNDARY) & (ids < words) & (in_document != NO_DOCUMENT))
             keys = ids[at].astype(np.int64) * self.documents + in_document[at]
             yield keys, windows(stream, start + at, *self.parts.settings.window, words)
 

@@ -12,7 +12,7 @@ from tallyvec.kernels.phrases import joined_starts, overhang, spell_phrases
 from tallyvec.kernels.words import Lexicon, Words
 from tallyvec.stages.tokenize.origins import read_origins, write_origins
 from tallyvec.stages.tokenize.parts import Part, begin_part, read_part, write_part
-from tallyvec.store.arrays import ZarrArray, save
+from tallyvec.store.arrays.dense import ZarrArray, save
 from tallyvec.store.folder import Store
 
 

@@ -9,7 +9,7 @@ from tallyvec.engine.task import Context
 from tallyvec.kernels.phrases import Trie
 from tallyvec.kernels.words import Words
 from tallyvec.stages.phrases.joining import ExtendedPart, SpanSummary, save_spans
-from tallyvec.store.arrays import load, load_vector, save
+from tallyvec.store.arrays.dense import load, load_vector, save
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from tallyvec.kernels.phrases import NO_PAIR, Pairs, counting_argsort, score_pai
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
 from tallyvec.stages.phrases.joining import ExtendedPart, SpanSummary, save_spans
 from tallyvec.stages.tokenize.parts import read_ranges
-from tallyvec.store.arrays import Appender, ZarrArray, load, load_vector, save
+from tallyvec.store.arrays.dense import Appender, ZarrArray, load, load_vector, save
 from tallyvec.store.folder import Store
 
 BUCKETS = 4096  # ranges of hashes, by which each part's list is sorted

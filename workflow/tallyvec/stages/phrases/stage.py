@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallyvec.config.keys import Config
+from tallyvec.corpus import growth
 from tallyvec.corpus.phrase_list import read_phrases
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.words import Lexicon, Words
@@ -18,13 +19,12 @@ from tallyvec.sizes import MB
 from tallyvec.stages.phrases.joining import ExtendedPart, JoinPhrases, SpanSummary, extend_parts, skipped_tokens
 from tallyvec.stages.phrases.listed import MatchList, SplitList
 from tallyvec.stages.phrases.scoring import BUCKETS, ListPairs, ListSize, ScorePairs, SumCounts, TaskPaths
-from tallyvec.stages.shared import growth
 from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, TokenizeFacts
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.stages.vocab import FIXED_MEMORY, UNEVEN_HASHES, table_bytes
-from tallyvec.store.arrays import load_all, save
-from tallyvec.store.blocks import even_edges, spans
+from tallyvec.store.arrays.blocks import even_edges, spans
+from tallyvec.store.arrays.dense import load_all, save
 
 LARGEST_TABLE = 400 * MB
 _TOKEN_BYTES = 30  # for each token of a part, in the worst case that all pairs are distinct
@@ -86,7 +86,7 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
     def driver_memory(self) -> int:
         return _DRIVER_BYTES_PER_PHRASE * len(self._entries)
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         if facts := known.facts(self._tokenize):
             on_a_part = max(map(_part_memory, facts.parts))
         else:
@@ -97,18 +97,18 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
         facts = known.facts(self)
         return facts.corpus.tokens if facts else self._tokenize.likely_tokens(known)
 
-    def likely_parts(self, outlook: Outlook) -> int:
-        facts = outlook.facts(self)
-        return len(facts.parts) if facts else self._tokenize.likely_parts(outlook)
+    def likely_parts(self, forecaster: Forecaster) -> int:
+        facts = forecaster.facts(self)
+        return len(facts.parts) if facts else self._tokenize.likely_parts(forecaster)
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        tokens = self.likely_tokens(outlook)
-        parts = self.likely_parts(outlook)
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        tokens = self.likely_tokens(forecaster)
+        parts = self.likely_parts(forecaster)
         disk = growth.stored_part_bytes(tokens, parts)
         if self._entries:
             return Forecast(1 + 2 * parts, disk=disk)
         entries = int(_ENTRIES_PER_TOKEN * tokens)
-        plan = self._plan_for(outlook, outlook.allowance(self))
+        plan = self._plan_for(forecaster, forecaster.allowance(self))
         sums = len(plan.ranges(ListSize(entries, _BYTES_PER_ENTRY * entries)))
         passes = self._settings.passes
         scratch = passes * _SCRATCH_BYTES_PER_TOKEN * tokens + (passes - 1) * disk
@@ -147,7 +147,7 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
 
     def _plan_for(self, known: Known, allowance: Allowance) -> PhrasesPlan:
         table = _table_limit(allowance)
-        return PhrasesPlan(max(self.least_room(known), FIXED_MEMORY + table), table, allowance.slots)
+        return PhrasesPlan(max(self.min_task_memory(known), FIXED_MEMORY + table), table, allowance.slots)
 
     def _join_listed(self, work: Work, parts: Sequence[Part]) -> tuple[list[Part], PassPhrases]:
         work.meter.expect(1 + 2 * len(parts))
@@ -195,7 +195,7 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
 
 
 def _table_limit(allowance: Allowance) -> int:
-    return min(allowance.room - FIXED_MEMORY, LARGEST_TABLE)
+    return min(allowance.memory - FIXED_MEMORY, LARGEST_TABLE)
 
 
 def _join(

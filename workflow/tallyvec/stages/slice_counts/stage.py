@@ -11,28 +11,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallyvec.config.keys import CountConfig
+from tallyvec.corpus import growth
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import count_rows, tally, window_weights
 from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.linalg.column_sums import AddVectors
+from tallyvec.schema.facts import ReduceFacts, SliceCountFacts, slice_group
+from tallyvec.schema.nodes import WordNode, partial_matrix
 from tallyvec.sizes import MB
 from tallyvec.stages import count
 from tallyvec.stages.reduce import Reduce, ReducePlan, sum_matrices, total_of
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.facts import ReduceFacts, SliceCountFacts, slice_group
-from tallyvec.stages.shared.roles import WordNode, partial_matrix
 from tallyvec.stages.slice_counts.streams import SliceStreams, SplitBySlice, StreamSegment
 from tallyvec.stages.slices.stage import Slices
 from tallyvec.stages.vocab import Vocab
-from tallyvec.store.arrays import save
-from tallyvec.store.blocks import Edges, batch_edges, even_edges, largest_block, spans
+from tallyvec.store.arrays.blocks import Edges, batch_edges, even_edges, largest_block, spans
+from tallyvec.store.arrays.dense import save
+from tallyvec.store.arrays.matrices import Matrix, write_band
 from tallyvec.store.folder import Store
-from tallyvec.store.matrices import Matrix, write_band
 
 MOST_SLICES_A_TASK = 32
 _PART_MEMORY = 95 * MB  # beyond a count task's: the origins of a part with a passage for every other id
@@ -80,15 +80,15 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
         reach = sum(self._settings.window)
         return [growth.cells(tokens * reach, self.vocab.words(known)) for tokens in self.slices.likely_tokens(known)]
 
-    def least_room(self, known: Known) -> int:
-        return max(self._base_memory(known) + _PART_MEMORY, self._whole.least_room(known))
+    def min_task_memory(self, known: Known) -> int:
+        return max(self._base_memory(known) + _PART_MEMORY, self._whole.min_task_memory(known))
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        tokens = self.slices.likely_tokens(outlook)
-        parts = self.slices.source.likely_parts(outlook)
-        lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(outlook) / parts))
-        plan = self._plan_for(lengths, outlook, outlook.allowance(self), outlook.store)
-        words = self.vocab.words(outlook)
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        tokens = self.slices.likely_tokens(forecaster)
+        parts = self.slices.source.likely_parts(forecaster)
+        lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(forecaster) / parts))
+        plan = self._plan_for(lengths, forecaster, forecaster.allowance(self), forecaster.store)
+        words = self.vocab.words(forecaster)
 
         tasks = len(plan.edges) - 1 + len(plan.batches([size for size in tokens if size <= plan.longest]))
         in_partials = 0
@@ -97,7 +97,9 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
             cells = segments * growth.cells(size * sum(self._settings.window) / segments, words)
             tasks += segments + plan.reduce.likely_tasks(segments, cells) + len(_VECTORS)
             in_partials += cells
-        disk = sum(self.likely_cells(outlook)) * growth.STORED_BYTES_A_COUNT + len(tokens) * words * _STORED_BYTES_A_ROW
+        disk = (
+            sum(self.likely_cells(forecaster)) * growth.STORED_BYTES_A_COUNT + len(tokens) * words * _STORED_BYTES_A_ROW
+        )
         scratch = sum(tokens) * growth.STORED_BYTES_AN_ID + in_partials * growth.STORED_BYTES_A_COUNT
         return Forecast(tasks, disk=int(disk), scratch=int(scratch))
 
@@ -179,11 +181,11 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
         base = self._base_memory(known)
         tokens = int(lengths.sum())
         ways = count.ways_for(tokens, allowance, store)
-        fitting = max(1, min((allowance.room - base) // count.TOKEN_BYTES, count.most_tokens(self._settings)))
+        fitting = max(1, min((allowance.memory - base) // count.TOKEN_BYTES, count.most_tokens(self._settings)))
         longest = min(fitting, max(1, math.ceil(tokens / ways)))
 
         # _PART_MEMORY includes the part that a task is splitting, so one part always fits.
-        held = max(1, min((allowance.room - base - _PART_MEMORY) // _ID_BYTES, fitting))
+        held = max(1, min((allowance.memory - base - _PART_MEMORY) // _ID_BYTES, fitting))
         edges = batch_edges(lengths, held, count.MOST_PARTS, ways)
         splitting = _PART_MEMORY + _ID_BYTES * min(held, largest_block(lengths, edges))
 

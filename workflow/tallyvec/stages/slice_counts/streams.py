@@ -10,14 +10,14 @@ import numpy as np
 
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array, offsets
-from tallyvec.kernels.counting import EDGE
-from tallyvec.kernels.dealing import dealt
+from tallyvec.kernels.counting import BOUNDARY
+from tallyvec.kernels.slice_grouping import group_by_slice
 from tallyvec.stages.count import IdReader
 from tallyvec.stages.slices.membership import Membership
 from tallyvec.stages.tokenize.origins import read_origins
 from tallyvec.stages.tokenize.parts import Part
-from tallyvec.store.arrays import Appender, open_all
-from tallyvec.store.blocks import overlaps
+from tallyvec.store.arrays.blocks import overlaps
+from tallyvec.store.arrays.dense import Appender, open_all
 from tallyvec.store.folder import Store
 from tallyvec.store.read_ahead import read_ahead
 
@@ -40,7 +40,7 @@ class SplitBySlice:
         continues = self.continues
         for part in self.parts:
             slice_of_id = self.membership.of_ids(read_origins(store, part))
-            held.append(dealt(*reader.untranslated(part), slice_of_id, slices, continues))
+            held.append(group_by_slice(*reader.untranslated(part), slice_of_id, slices, continues))
             continues = part.ends_open
 
         written = Appender(store, self.path, "int32")
@@ -62,14 +62,14 @@ class StreamSegment:
 
     def read(self, store: Store) -> tuple[Array, range]:
         """Return the ids between two document boundaries, and the positions of those that are not halo."""
-        stream = np.full(sum(stop - start for _, start, stop in self.ranges) + 2, EDGE, np.int32)
+        stream = np.full(sum(stop - start for _, start, stop in self.ranges) + 2, BOUNDARY, np.int32)
         arrays = open_all(store, (path for path, _, _ in self.ranges))
         wanted = [(array, start, stop) for array, (_, start, stop) in zip(arrays, self.ranges, strict=True)]
         end = 1
         with read_ahead(store, (file for array, *rows in wanted for file in array.files(*rows))) as source:
             for array, start, stop in wanted:
                 ids = array.read(source, start, stop, stream[end : end + stop - start])
-                if ids.min() < EDGE or ids.max() > self.words:  # the kernels check no bounds
+                if ids.min() < BOUNDARY or ids.max() > self.words:  # the kernels check no bounds
                     raise array.invalid("its array holds ids beyond the vocabulary")
                 end += len(ids)
         first = 1 + self.before

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from tallyvec.config.keys import SlicesConfig
-from tallyvec.corpus.slicing.date_order import DateSurvey
+from tallyvec.corpus.slicing.date_survey import DateSurvey
 from tallyvec.corpus.slicing.rule import SliceRule, examples
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Node, Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
+from tallyvec.schema.facts import SliceFacts
 from tallyvec.sizes import MB
-from tallyvec.stages.shared.facts import SliceFacts
 from tallyvec.stages.slices.membership import Membership, slicing_values
 from tallyvec.stages.tokenize.origins import read_origins
 from tallyvec.stages.tokenize.parts import Part, TokenizeFacts, read_part
@@ -61,12 +61,12 @@ class Slices(Node[Plan, SliceFacts]):
         slices = len(self.rule.bins) or _LIKELY_SLICES
         return [math.ceil(self.source.likely_tokens(known) / slices)] * slices
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         return _TASK_MEMORY
 
-    def forecast(self, outlook: Outlook) -> Forecast:
+    def forecast(self, forecaster: Forecaster) -> Forecast:
         rounds = 2 if self.rule.reads_dates else 1
-        return Forecast(rounds * math.ceil(self.source.likely_parts(outlook) / _PARTS_A_TASK))
+        return Forecast(rounds * math.ceil(self.source.likely_parts(forecaster) / _PARTS_A_TASK))
 
     def plan(self, work: Work) -> Plan:
         return Plan(_TASK_MEMORY)

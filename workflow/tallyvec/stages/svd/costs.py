@@ -4,16 +4,16 @@ import itertools
 import math
 from dataclasses import dataclass, replace
 
+from tallyvec.corpus import growth
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.outlook import Traffic
+from tallyvec.engine.forecast import Traffic
 from tallyvec.kernels.arrays import SLAB
 from tallyvec.linalg.dense import VALUE_BYTES
 from tallyvec.linalg.lanczos.blocks import FAN_IN, Blocks, MatrixShape, band_bytes, cut, lanes_for, streamed
 from tallyvec.linalg.lanczos.iteration import likely_slabs, slabs_for
 from tallyvec.linalg.products import CELL_BYTES, row_bytes
 from tallyvec.sizes import MB
-from tallyvec.stages.shared import growth
-from tallyvec.store import arrays
+from tallyvec.store.arrays import dense as arrays
 
 WIDEST = 8  # slabs in a step
 _MANY_LANES = 64
@@ -77,7 +77,7 @@ def choose_blocks(shape: MatrixShape, allowance: Allowance) -> Blocks:
         return candidates[0]
     if allowance.slots == 1:
         streams = [streamed(shape, blocks) for blocks in candidates]
-        candidates += [blocks for blocks in streams if blocks.task_memory <= allowance.room]
+        candidates += [blocks for blocks in streams if blocks.task_memory <= allowance.memory]
     without_restarts = [
         blocks
         for blocks in candidates
@@ -108,7 +108,7 @@ def _sizes(shape: MatrixShape, blocks: Blocks, allowance: Allowance) -> _Sizes:
     width = blocks.step_size.width
     slab = VALUE_BYTES * SLAB * shape.words
     processes = min(allowance.processes, blocks.lanes)  # each has the spare memory of all its threads, busy or not
-    cache = allowance.slots * processes // allowance.processes * max(0, allowance.room - blocks.task_memory)
+    cache = allowance.slots * processes // allowance.processes * max(0, allowance.memory - blocks.task_memory)
     matrix = CELL_BYTES * shape.cells * (1 if shape.symmetric else 2)
     passing = blocks.temporary_bytes(blocks.dtype) + blocks.copied_bytes(blocks.dtype, processes)
     is_passed_in_memory = passing <= cache

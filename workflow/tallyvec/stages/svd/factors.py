@@ -7,7 +7,7 @@ import numpy as np
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
 from tallyvec.linalg.panels import Panel, read_side_by_side
-from tallyvec.store.arrays import load
+from tallyvec.store.arrays.dense import load
 from tallyvec.store.folder import Store
 
 _NOISE = 1e-7  # a row of U this short belongs to a part of the matrix that no kept dimension describes

@@ -6,27 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyvec.config.keys import SvdConfig
+from tallyvec.corpus import growth
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.work import Work
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import SLAB, Array
 from tallyvec.linalg.dense import VALUE_BYTES, WordArray
-from tallyvec.linalg.lanczos.blocks import Blocks, MatrixShape, least_room
+from tallyvec.linalg.lanczos.blocks import Blocks, MatrixShape, min_task_memory
 from tallyvec.linalg.lanczos.iteration import Goal, likely_slabs, slabs_for
 from tallyvec.linalg.lanczos.solver import Solution, Solver
 from tallyvec.linalg.lanczos.space import Problem
 from tallyvec.linalg.products import CELL_BYTES, Operator, band_edges
 from tallyvec.linalg.transpose import transposed
+from tallyvec.schema.facts import SvdFacts
+from tallyvec.schema.nodes import WordNode
 from tallyvec.stages.ppmi import Ppmi
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.facts import SvdFacts
-from tallyvec.stages.shared.roles import WordNode
 from tallyvec.stages.svd.costs import choose_blocks, cost
 from tallyvec.stages.svd.factors import SignedU
-from tallyvec.store.arrays import save
-from tallyvec.store.blocks import Edges, spans
-from tallyvec.store.matrices import Matrix
+from tallyvec.store.arrays.blocks import Edges, spans
+from tallyvec.store.arrays.dense import save
+from tallyvec.store.arrays.matrices import Matrix
 
 _USUAL_DIMS = 500  # before the vocabulary is known, a larger `dims` may yet be lowered
 _TEMPORARY_SLABS = 4  # that a step holds besides the basis, for each that it multiplies
@@ -56,14 +56,14 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
             return facts.dims
         return min(self._settings.dims, self.vocab.words(known) or _USUAL_DIMS)
 
-    def least_room(self, known: Known) -> int:
-        return least_room(self.vocab.words(known) or None, self.likely_dims(known))
+    def min_task_memory(self, known: Known) -> int:
+        return min_task_memory(self.vocab.words(known) or None, self.likely_dims(known))
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        words = self.vocab.words(outlook)
-        cells = max(1, self._ppmi.likely_cells(outlook))
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        words = self.vocab.words(forecaster)
+        cells = max(1, self._ppmi.likely_cells(forecaster))
         shape = MatrixShape(words, cells, min(self._settings.dims, words), self._ppmi.likely_symmetric)
-        allowance = outlook.allowance(self)
+        allowance = forecaster.allowance(self)
         blocks = choose_blocks(shape, allowance)
         expected = cost(shape, blocks, allowance)
         u = WordArray(self.folder.data, "u", words, blocks.dims)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tallyvec.engine.progress.display import Volume
-from tallyvec.engine.progress.running_tasks import Listener
+from tallyvec.engine.progress.running_tasks import ProgressReader
 from tallyvec.engine.work import Work
 from tallyvec.stages.tokenize.tasks import ShardOutcome, StreamPiece, TokenizePiece, TokenizeShard
 from tallyvec.stages.tokenize.unpacking import BACKLOG_A_SLOT, Announcement, UnpackStream
@@ -40,7 +40,7 @@ class TaskFeed:
         self._waiting: deque[UnpackStream] = deque()
         self._open_streams: dict[str, _OpenStream] = {}
         self._under_way: dict[str, AnyTask] = {}
-        self._listener = Listener(work.store, work.folder)
+        self._listener = ProgressReader(work.store, work.folder)
         self._next_look = 0.0
         self._volume = Volume(sum(task.shard.file_bytes for task in tasks), 0, 0)
         self._computed = work.meter.computed  # an outcome that does not raise this count was reused
@@ -53,7 +53,7 @@ class TaskFeed:
         largest_first = sorted(self._tasks, key=lambda task: -task.shard.text_bytes)  # no long one starts last
         self._ready = [task for task in largest_first if isinstance(task, TokenizeShard)]
         self._resume([task for task in largest_first if isinstance(task, UnpackStream)])
-        work.flow(self._next_tasks, self._on_outcome, memory)
+        work.run_dynamically(self._next_tasks, self._on_outcome, memory)
         spans = [task for task in self._tasks if task.shard.kind == "span"]
         for _, of_a_file in itertools.groupby(spans, key=lambda task: task.shard.files):
             self._number_through([task.path for task in of_a_file])

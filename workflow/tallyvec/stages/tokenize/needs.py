@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX
-from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.batches import BinaryFormat, Format
 from tallyvec.corpus.formats.catalog import FORMATS, TEXT, format_by_name, suffix_of
 from tallyvec.corpus.formats.context import RECORD_COPIES
@@ -41,7 +41,7 @@ class ReadingNeeds:
         self._unpacking = min(_UNPACKING_MEMORY, self.text_bytes)
 
     @functools.cached_property
-    def least_room(self) -> int:
+    def min_task_memory(self) -> int:
         is_packed = self.text_bytes > sum(file.size for file in self._files)
         is_columnar = any(isinstance(form, BinaryFormat) for form in self._formats)
         return self.beside_a_window + is_packed * self._unpacking + is_columnar * _COLUMNAR_MEMORY

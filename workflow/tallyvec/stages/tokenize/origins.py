@@ -13,9 +13,9 @@ import msgspec
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.stages.tokenize.part_facts import Part
-from tallyvec.store.arrays import Appender, save
-from tallyvec.store.bundles import BundleWriter
+from tallyvec.schema.parts import Part
+from tallyvec.store.arrays.blobs import BundleWriter
+from tallyvec.store.arrays.dense import Appender, save
 from tallyvec.store.folder import Store
 
 NO_LABEL = -1
@@ -24,7 +24,7 @@ _MOST_LINES = 1 << 62
 _WRITTEN_AT_ONCE = 1 << 16  # passages
 
 
-class Source(NamedTuple):
+class PassageSource(NamedTuple):
     file: str  # the name of a file of the corpus, whose parts follow each other in order
     name: str  # that, or the name of a member within it
     unit: str  # what the numbers count: "line", "record" or "row"
@@ -41,13 +41,13 @@ class Origins:
     source: Array  # an index into `sources`
     numbers: Array  # of its line or record in the whole file or member, from 1
     label: Array  # an index into `labels`, or NO_LABEL if the record has no value
-    sources: list[Source]
+    sources: list[PassageSource]
     labels: list[str]  # values of the field that `slices.by` names, as text
 
 
 @dataclass(frozen=True)
 class _OriginNames:
-    sources: list[Source]
+    sources: list[PassageSource]
     labels: list[str]
 
 
@@ -70,7 +70,7 @@ class OriginsWriter:
             self._number = int(numbers[-1])
             self.passages += len(stops)
 
-    def close(self, sources: Sequence[Source], labels: Sequence[str]) -> None:
+    def close(self, sources: Sequence[PassageSource], labels: Sequence[str]) -> None:
         self._rows.close()
         names = json.dumps({"sources": sources, "labels": labels}, separators=(",", ":"))
         save(self._bundle, f"{self._bundle.path}/names", np.frombuffer(names.encode(), np.uint8))

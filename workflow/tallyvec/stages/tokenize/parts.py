@@ -11,13 +11,13 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import tally, translate
 from tallyvec.kernels.marks import FIRST_WORDS, without_marks
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
-from tallyvec.stages.tokenize.part_facts import Part as Part
-from tallyvec.stages.tokenize.part_facts import TokenizeFacts as TokenizeFacts
-from tallyvec.stages.tokenize.part_facts import checked_ids as checked_ids
-from tallyvec.stages.tokenize.part_facts import open_parts as open_parts
+from tallyvec.schema.parts import Part as Part
+from tallyvec.schema.parts import TokenizeFacts as TokenizeFacts
+from tallyvec.schema.parts import checked_ids as checked_ids
+from tallyvec.schema.parts import open_parts as open_parts
 from tallyvec.stages.tokenize.passages import PassageWriter
-from tallyvec.store.arrays import Appender, ZarrArray, open_all, save
-from tallyvec.store.bundles import BundleWriter
+from tallyvec.store.arrays.blobs import BundleWriter
+from tallyvec.store.arrays.dense import Appender, ZarrArray, open_all, save
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.read_ahead import read_ahead
@@ -88,7 +88,7 @@ class PartWriter:
 
 def begin_part(store: Store, path: str) -> BundleWriter:
     """Open the bundle of a part's arrays. Close it once the part and its origins are written."""
-    return BundleWriter(store, NodeFolder.holding(path).bundled(path))
+    return BundleWriter(store, NodeFolder.containing(path).bundled(path))
 
 
 def write_part(bundle: BundleWriter, words: Words, ids: Array) -> Part:

@@ -6,8 +6,8 @@ from tallyvec.corpus.reading.parsing import TextBlock, TextSource
 from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import DOCUMENT_END
-from tallyvec.stages.tokenize.origins import NO_LABEL, OriginsWriter, Source
-from tallyvec.store.bundles import BundleWriter
+from tallyvec.stages.tokenize.origins import NO_LABEL, OriginsWriter, PassageSource
+from tallyvec.store.arrays.blobs import BundleWriter
 
 PART_PASSAGES = 500_000
 PART_NAME_BYTES = 8_000_000  # of a part's sources and labels, as Python objects
@@ -67,7 +67,7 @@ class PassageWriter:
             self._last = np.array([[0, 0, 1, NO_LABEL]])
         self._last[0, 0] = length
         self._origins.append(*self._last.T)
-        sources = [Source(each.file, each.name, each.unit) for each in self._sources]
+        sources = [PassageSource(each.file, each.name, each.unit) for each in self._sources]
         self._origins.close(sources, [label for label in self._labels if label is not None])
         return self._origins.passages
 

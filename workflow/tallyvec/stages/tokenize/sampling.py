@@ -9,8 +9,9 @@ import numpy as np
 from tallyvec.config.keys import Config
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.cut_points import character_start
-from tallyvec.corpus.files.access import SourceFile, open_file
-from tallyvec.corpus.files.archived import is_archive
+from tallyvec.corpus.files.archive_members import is_archive
+from tallyvec.corpus.files.open_file import open_file
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.catalog import format_by_name, format_of
 from tallyvec.corpus.formats.context import Notes
 from tallyvec.corpus.reading.inspecting import evenly_spaced, may_be_fetched_whole, similar_files

@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from typing import TypeVar
 
+from tallyvec.engine.forecast import Forecaster, Known
 from tallyvec.engine.node import Node, OwnPlan
-from tallyvec.engine.outlook import Known, Outlook
 from tallyvec.engine.work import Work
-from tallyvec.stages.tokenize.part_facts import TokenizeFacts
+from tallyvec.schema.parts import TokenizeFacts
 
 PartFacts = TypeVar("PartFacts", bound=TokenizeFacts)
 
@@ -18,7 +18,7 @@ class TokenSource(Node[OwnPlan, PartFacts]):
     def likely_tokens(self, known: Known) -> int: ...
 
     @abstractmethod
-    def likely_parts(self, outlook: Outlook) -> int: ...
+    def likely_parts(self, forecaster: Forecaster) -> int: ...
 
     def keep_phrases(self, work: Work) -> tuple[tuple[str, ...], ...]:
         """Copy any phrases to the node of `work`, since `clean` frees this one, and return `VocabFacts.phrases`."""

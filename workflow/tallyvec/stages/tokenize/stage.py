@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tallyvec.config.keys import Config
-from tallyvec.corpus.files.access import changed_files, list_corpus
-from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus import growth
+from tallyvec.corpus.files.list_corpus import changed_files, list_corpus
+from tallyvec.corpus.files.open_file import FileCheck
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.reading.inspecting import layout_of
 from tallyvec.corpus.reading.shard_reader import ShardReader
 from tallyvec.corpus.reading.shards import FileLayout, Shard, ShardSizes, cut_into_shards, surviving, text_bytes
@@ -18,16 +20,13 @@ from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.text_checks import TextProblem, check_problems
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.attempt import stored_plan
-from tallyvec.engine.budget import Allowance, slots_for
+from tallyvec.engine.budget import TASKS_PER_CLUSTER_SLOT, Allowance, slots_for
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError, StorageError, TallyvecError, warn
 from tallyvec.retries import with_retries
 from tallyvec.sizes import KB, MB, format_size
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.balance import TASKS_PER_CLUSTER_SLOT
-from tallyvec.stages.shared.file_check import FileCheck
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, TaskFeed
 from tallyvec.stages.tokenize.needs import ReadingNeeds
 from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
@@ -36,10 +35,9 @@ from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
 from tallyvec.stages.tokenize.tasks import ShardOutcome, Shortfall, TokenizeShard, Tokenizing
 from tallyvec.stages.tokenize.unpacking import BACKLOG_A_SLOT, UnpackStream
-from tallyvec.store.documents import Json, digest
-from tallyvec.store.folder import Store, overlapped
+from tallyvec.store.documents import Json, digest, from_json
+from tallyvec.store.folder import Store, map_in_threads
 from tallyvec.store.results import Receipt, Result
-from tallyvec.store.typed import from_json
 from tallyvec.urls import is_url, redact
 
 SHARDS_PER_WORKER = 4
@@ -139,36 +137,36 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
     def driver_memory(self) -> int:
         return _FILE_BYTES * len(self.files)
 
-    def least_room(self, known: Known) -> int:
-        return self.needs.least_room
+    def min_task_memory(self, known: Known) -> int:
+        return self.needs.min_task_memory
 
     def likely_tokens(self, known: Known) -> int:
         if facts := known.facts(self):
             return facts.corpus.tokens
         return int(self.needs.text_bytes / growth.TEXT_BYTES_A_TOKEN) + 1
 
-    def likely_parts(self, outlook: Outlook) -> int:
-        if facts := outlook.facts(self):
+    def likely_parts(self, forecaster: Forecaster) -> int:
+        if facts := forecaster.facts(self):
             return len(facts.parts)
-        return self._parts(outlook.forecast(self).tasks, outlook)
+        return self._parts(forecaster.forecast(self).tasks, forecaster)
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        earlier = stored_plan(outlook.store, self, [])
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        earlier = stored_plan(forecaster.store, self, [])
         planned = earlier.shards if isinstance(earlier, TokenizePlan) else []
-        shards = self._shards(planned, outlook.allowance(self), outlook.store)
-        present = outlook.store.listing(self.folder.path)
+        shards = self._shards(planned, forecaster.allowance(self), forecaster.store)
+        present = forecaster.store.listing(self.folder.path)
         pieces = Counter(match[1] for match in map(PIECE_RECEIPT.search, present) if match)
 
         def done(shard: Shard) -> int:
             is_read = self.folder.receipt(self._path(shard)) in present
             if shard.kind != "stream":
                 return is_read
-            is_whole = is_read and pieces[shard.name] >= self._pieces_of(shard, outlook.store)
+            is_whole = is_read and pieces[shard.name] >= self._pieces_of(shard, forecaster.store)
             return shard.pieces if is_whole else min(pieces[shard.name], shard.pieces - 1)
 
         tasks = sum(shard.pieces for shard in shards)
-        disk = growth.stored_part_bytes(self.likely_tokens(outlook), self._parts(tasks, outlook))
-        return Forecast(tasks, sum(map(done, shards)), disk, _piece_bytes(shards, outlook.allowance(self).slots))
+        disk = growth.stored_part_bytes(self.likely_tokens(forecaster), self._parts(tasks, forecaster))
+        return Forecast(tasks, sum(map(done, shards)), disk, _piece_bytes(shards, forecaster.allowance(self).slots))
 
     def plan(self, work: Work) -> TokenizePlan:
         return self.revise(work, TokenizePlan(0, []))
@@ -177,11 +175,11 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         shards = self._shards(plan.shards, work.allowance, work.store)
         shards = work.store.map(lambda shard: self._under_limit(work, shard), shards)
         logger.info("%s: shards: %d, for files: %d", self.name, len(shards), len(self.files))
-        return TokenizePlan(self.needs.least_room, [PlannedShard(**shard.describe()) for shard in shards])
+        return TokenizePlan(self.needs.min_task_memory, [PlannedShard(**shard.describe()) for shard in shards])
 
     def execute(self, work: Work, plan: TokenizePlan) -> TokenizeFacts:
         shards = surviving(map(vars, plan.shards), self.files)
-        memory = work.allowance.room
+        memory = work.allowance.memory
         check_samples(work, shards, self._within(memory), self._config, memory)
         while True:
             outcomes = self._read(work, shards, memory)
@@ -237,7 +235,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         sizes = self._shard_sizes(fresh, allowance, store)
         large = [file for file in fresh if text_bytes(file) > sizes.plain]
         look = functools.partial(self._layout, search_bytes=max(_LEAST_SEARCH, _SEARCH_BYTES // max(1, len(large))))
-        overlapped(look, [file for file in large if is_url(file.location)], _LOOKS_AT_ONCE)  # fills the cache
+        map_in_threads(look, [file for file in large if is_url(file.location)], _LOOKS_AT_ONCE)  # fills the cache
         new = cut_into_shards(fresh, sizes, look)
         limit = self._config.corpus.max_record_size
         # A shard that was read under a higher limit may hold a record that is now too large.
@@ -249,7 +247,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
             return ShardSizes(given, given)
         plain = _SHARD_SIZES if store.is_local else _REMOTE_SHARD_SIZES
         smallest, largest = _SEGMENTED_SHARD_SIZES if self.tokenizer.segmenter else plain
-        largest = min(largest, allowance.room // _MEMORY_PER_SHARD_BYTE)
+        largest = min(largest, allowance.memory // _MEMORY_PER_SHARD_BYTE)
         text = sum(map(text_bytes, files))
         size = even_shard_size(text, allowance.slots, smallest, largest)
         if allowance.is_cluster:
@@ -305,7 +303,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         budget = work.dispatcher.budget
         need = memory + worst.lack
         if slots := slots_for(budget, need):
-            return budget.room(slots)
-        if memory < budget.room(1):  # the need is an upper bound, so it is worth a try
-            return budget.room(1)
+            return budget.task_memory(slots)
+        if memory < budget.task_memory(1):  # the need is an upper bound, so it is worth a try
+            return budget.task_memory(1)
         raise ConfigError(f"{worst.place}: {worst.cause}. {budget.refusal(need)}. Or {worst.remedy}.")

@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
-from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.context import EXAMPLES, Notes
 from tallyvec.corpus.tokenizers.text_checks import PROBLEM_WARNINGS, find_problems
 from tallyvec.errors import InputError
-from tallyvec.stages.shared.facts import CorpusFigures
-from tallyvec.stages.tokenize.part_facts import TokenizeFacts
+from tallyvec.schema.facts import CorpusFigures
+from tallyvec.schema.parts import TokenizeFacts
 from tallyvec.stages.tokenize.tasks import ShardOutcome
-from tallyvec.store.layout import SPOOL
+from tallyvec.store.layout import FIT_TEXTS
 
 
 def summarise(files: Sequence[SourceFile], outcomes: Sequence[ShardOutcome]) -> tuple[TokenizeFacts, list[str]]:
@@ -34,7 +34,7 @@ def summarise(files: Sequence[SourceFile], outcomes: Sequence[ShardOutcome]) -> 
 
 
 def _no_token_in(files: Sequence[SourceFile]) -> str:
-    if SPOOL.search(files[0].name):
+    if FIT_TEXTS.search(files[0].name):
         return "texts gave no token. Check that they hold words, and that the settings of tokenize keep them."
     others = f" and {len(files) - 1:,} more files" if len(files) > 1 else ""
     return f"The corpus is empty: {files[0].name}{others} gave no token. Check corpus.paths and corpus.text_field."

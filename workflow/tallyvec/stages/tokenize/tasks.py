@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from tallyvec.corpus.containers.block_file import joined
-from tallyvec.corpus.files.source import SourceFile
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.context import Notes
-from tallyvec.corpus.memory_limit import ReaderMemoryError, ZstdWindowError
 from tallyvec.corpus.reading.parsing import TextBlock
 from tallyvec.corpus.reading.pieces import read_piece
 from tallyvec.corpus.reading.shard_reader import ShardReader
@@ -15,10 +14,11 @@ from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.corpus.tokenizers.text_checks import TextSigns
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.task import Context
-from tallyvec.stages.tokenize.part_facts import Part
+from tallyvec.errors import ReaderMemoryError, ZstdWindowError
+from tallyvec.schema.parts import Part
 from tallyvec.stages.tokenize.parts import PartWriter
 from tallyvec.stages.tokenize.passages import PassageWriter
-from tallyvec.store.arrays import ZarrArray
+from tallyvec.store.arrays.dense import ZarrArray
 
 _SEGMENTED_STEP = 1 << 14  # a segmenter takes about a second over these bytes
 _NEARLY_ALL = 0.95  # the most progress that a task reports, since the size of its text is an estimate
@@ -91,7 +91,7 @@ class Tokenizing:
                 passages.expect(block)
                 step = _SEGMENTED_STEP if self.tokenizer.segmenter else max(1, len(block.text))
                 for start in range(0, len(block.text), step):
-                    context.tell_share(min(_NEARLY_ALL, (done + start) / max(1, likely_bytes)))
+                    context.report_progress(min(_NEARLY_ALL, (done + start) / max(1, likely_bytes)))
                     yield block.text[start : start + step]
                 done += len(block.text)
 

@@ -13,18 +13,18 @@ import google_crc32c
 import numpy as np
 
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.files.access import open_file
+from tallyvec.corpus.files.open_file import open_file
 from tallyvec.corpus.formats.context import Notes
 from tallyvec.corpus.reading.pieces import PieceCutter
 from tallyvec.corpus.reading.shards import Shard
 from tallyvec.engine.task import Context
 from tallyvec.stages.tokenize.tasks import ShardOutcome, StreamPiece, TokenizePiece, Tokenizing
-from tallyvec.store.arrays import Appender
+from tallyvec.store.arrays.dense import Appender
+from tallyvec.store.documents import find_document, to_json, write_document
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder, checkpoint_key, parent_of
 from tallyvec.store.results import Receipt
 from tallyvec.store.tracking import TrackedStore
-from tallyvec.store.typed import find_typed, to_json, write_typed
 
 BACKLOG_A_SLOT = 2  # pieces: one being tokenized, and one ready to follow it
 
@@ -52,7 +52,7 @@ class UnpackStream:
 
     @property
     def folder(self) -> NodeFolder:
-        return NodeFolder.holding(self.path)
+        return NodeFolder.containing(self.path)
 
     @property
     def _pieces_folder(self) -> str:
@@ -66,7 +66,7 @@ class UnpackStream:
     def announcements(self, store: Store, start: int = 0) -> list[Announcement]:
         """Return the announcements that have been written so far, from piece number `start` on."""
         found: list[Announcement] = []
-        while announcement := find_typed(store, self._announcement_key(start + len(found)), Announcement):
+        while announcement := find_document(store, self._announcement_key(start + len(found)), Announcement):
             found.append(announcement)
         return found
 
@@ -106,29 +106,29 @@ class UnpackStream:
         return ShardOutcome(pieces=pieces)
 
     def _hand_over(self, context: Context, piece: StreamPiece, bytes_before: int, is_stored: bool) -> None:
-        def tell_share(of_piece: float) -> None:
-            context.tell_share((bytes_before + of_piece * piece.file_bytes) / max(1, self.shard.file_bytes))
+        def report_progress(of_piece: float) -> None:
+            context.report_progress((bytes_before + of_piece * piece.file_bytes) / max(1, self.shard.file_bytes))
 
         store = context.store
         store.flush()
         receipt = None
         if is_stored and len(set(map(parent_of, store.listing(self._pieces_folder)))) > self.backlog:
-            receipt = self._tokenize(context, self.piece_task(piece), tell_share)
+            receipt = self._tokenize(context, self.piece_task(piece), report_progress)
             store.delete(store.listing(self.stored(piece.number)))
-        write_typed(store, self._announcement_key(piece.number), Announcement(piece, receipt))
-        tell_share(1)
+        write_document(store, self._announcement_key(piece.number), Announcement(piece, receipt))
+        report_progress(1)
 
-    def _tokenize(self, context: Context, task: TokenizePiece, tell_share: Callable[[float], None]) -> Receipt:
+    def _tokenize(self, context: Context, task: TokenizePiece, report_progress: Callable[[float], None]) -> Receipt:
         """Run a piece's task here, with a receipt of its own, so that an interrupted run keeps the piece.
 
         It fits, since every task's memory is planned for a decompressor and a tokenizer together.
         """
         started = time.perf_counter()
         store = TrackedStore(context.store)
-        outcome = task.run(replace(context, store=store, tell_share=tell_share))
+        outcome = task.run(replace(context, store=store, report_progress=report_progress))
         store.flush()
         receipt = Receipt(to_json(outcome), dict(store.written), round(time.perf_counter() - started, 4))
-        write_typed(store, self.folder.receipt(task.path), receipt)
+        write_document(store, self.folder.receipt(task.path), receipt)
         store.flush()
         return replace(receipt, files=store.written)
 

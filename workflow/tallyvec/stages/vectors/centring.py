@@ -9,8 +9,8 @@ from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, unit_rows, unit_rows_above_noise
 from tallyvec.stages.svd.factors import ScaledU
-from tallyvec.store.arrays import ZarrArray
-from tallyvec.store.blocks import Edges, spans
+from tallyvec.store.arrays.blocks import Edges, spans
+from tallyvec.store.arrays.dense import ZarrArray
 
 _LEAST_VARIANCE = 1e-6  # of the unit vectors: any less is float32's rounding
 

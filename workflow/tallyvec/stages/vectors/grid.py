@@ -6,8 +6,8 @@ import numpy as np
 
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array, aligned
-from tallyvec.store.blobs import read_blobs, write_blob
-from tallyvec.store.blocks import Edges, spans
+from tallyvec.store.arrays.blobs import read_blobs, write_blob
+from tallyvec.store.arrays.blocks import Edges, spans
 
 _DTYPE = np.dtype(np.float32)
 

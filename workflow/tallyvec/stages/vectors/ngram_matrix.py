@@ -14,9 +14,9 @@ from tallyvec.kernels.ngrams import ngrams
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
 from tallyvec.linalg.products import LARGEST_BAND, TILE_MEMORY
 from tallyvec.sizes import MB
-from tallyvec.store.arrays import load
-from tallyvec.store.blocks import balanced_edges, spans
-from tallyvec.store.matrices import Matrix, write_band
+from tallyvec.store.arrays.blocks import balanced_edges, spans
+from tallyvec.store.arrays.dense import load
+from tallyvec.store.arrays.matrices import Matrix, write_band
 
 WORD_BYTES = 60
 _OCCURRENCE_BYTES = 100  # at worst each is a new n-gram
@@ -34,7 +34,7 @@ class SubwordPlan:
     @staticmethod
     def for_words(words: int, text_bytes: int, allowance: Allowance) -> "SubwordPlan":
         beside_band = TILE_MEMORY + WORD_BYTES * words
-        band_bytes = min(allowance.room - beside_band, LARGEST_BAND)
+        band_bytes = min(allowance.memory - beside_band, LARGEST_BAND)
         most = _OCCURRENCE_BYTES * len(NGRAM_LENGTHS) * text_bytes
         lanes = min(max(2, allowance.slots), math.ceil(most / _BYTES_WORTH_A_TASK))
         return SubwordPlan(max(lanes, math.ceil(most / band_bytes)), lanes, band_bytes, band_bytes + beside_band)

@@ -23,9 +23,9 @@ from tallyvec.sizes import MB
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.stages.vectors.centring import Centred, centred
 from tallyvec.stages.vectors.grid import Grid
-from tallyvec.store.arrays import load_vector
-from tallyvec.store.blocks import spans
-from tallyvec.store.matrices import Matrix
+from tallyvec.store.arrays.blocks import spans
+from tallyvec.store.arrays.dense import load_vector
+from tallyvec.store.arrays.matrices import Matrix
 
 STEPS = 20
 PENALTY = 2.0
@@ -44,7 +44,7 @@ def solver_width(words: int, dims: int, allowance: Allowance) -> int:
     """Return how many columns a task solves: 32, halved until a task fits and every slot has one."""
     width = SLAB
     while width > NARROWEST:
-        fits = solver_memory(words, width) <= allowance.room
+        fits = solver_memory(words, width) <= allowance.memory
         if fits and math.ceil(dims / (width // 2)) > allowance.slots:
             break
         width //= 2

@@ -4,16 +4,16 @@ import math
 from dataclasses import dataclass, replace
 
 from tallyvec.config.keys import VectorsConfig
+from tallyvec.corpus import growth
 from tallyvec.engine.budget import Allowance
+from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import NoFacts, Plan
-from tallyvec.engine.outlook import Forecast, Known, Outlook
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import SLAB, Array, unit_rows
 from tallyvec.linalg.dense import DENSE_BLOCK, RowSource, WordArray
 from tallyvec.linalg.panels import Panel, read_side_by_side
-from tallyvec.stages.shared import growth
-from tallyvec.stages.shared.roles import WordNode
+from tallyvec.schema.nodes import WordNode
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.stages.svd.stage import Svd
 from tallyvec.stages.vectors.ngram_matrix import WORD_BYTES, SubwordPlan, ngram_matrix
@@ -45,14 +45,14 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
         self._svd = svd
         self._settings = settings
 
-    def least_room(self, known: Known) -> int:
+    def min_task_memory(self, known: Known) -> int:
         if self._settings.subwords:  # by either method
             return _BLOCK_MEMORY + 2 * WORD_BYTES * self.vocab.words(known)
         return _BLOCK_MEMORY
 
-    def forecast(self, outlook: Outlook) -> Forecast:
-        vectors = self._array(outlook)
-        plan = self._plan_for(outlook, outlook.allowance(self))
+    def forecast(self, forecaster: Forecaster) -> Forecast:
+        vectors = self._array(forecaster)
+        plan = self._plan_for(forecaster, forecaster.allowance(self))
         if plan.subwords is None:
             return Forecast(vectors.tasks, disk=vectors.nbytes)
         ngram_bytes = _NGRAM_BYTES_PER_WORD * vectors.words

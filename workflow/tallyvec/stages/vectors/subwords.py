@@ -17,8 +17,8 @@ from tallyvec.linalg.rounds import Rounds
 from tallyvec.linalg.transpose import transposed
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.stages.vectors.ngram_matrix import SubwordPlan
-from tallyvec.store.blocks import Edges, even_edges, spans
-from tallyvec.store.matrices import Matrix
+from tallyvec.store.arrays.blocks import Edges, even_edges, spans
+from tallyvec.store.arrays.matrices import Matrix
 
 
 def ngram_sums(work: Work, plan: SubwordPlan, matrix: Matrix, vectors: ScaledU, edges: Edges) -> list[Panel]:

@@ -36,7 +36,7 @@ Segment = Callable[[str], Iterable[str]]
 _SHOWN_CHARACTERS = 80
 
 
-class EditedError(ConfigError):
+class TokenizerChangedError(ConfigError):
     """The tokenizer has changed since it was fingerprinted."""
 
 
@@ -130,7 +130,7 @@ class PinnedFunction:
 
     def _check_code(self, loaded: _Loaded) -> None:
         if loaded.code_digest != self.code_digest or (loaded.live and loaded.live.is_redefined()):
-            raise EditedError(
+            raise TokenizerChangedError(
                 f"tokenize.tokenizer: {self.name} changed during the run, or a worker has another version of it. "
                 "Give every worker the same one, and run again."
             )
@@ -138,14 +138,14 @@ class PinnedFunction:
     def _check_files(self, dependencies: Dependencies) -> None:
         for path, digest in dependencies.files_read().items():
             if digest not in self.file_hashes:
-                raise EditedError(
+                raise TokenizerChangedError(
                     f"tokenize.tokenizer: {self.name} read {path}, which changed during the run, differs on a worker, "
                     "or is read only for some lines. Have it read on import or on the first call, and run again."
                 )
 
     def _check_library_state(self, loaded: _Loaded) -> None:
         if self.library_state and not loaded.is_reloaded and self.library_state != loaded.dependencies.library_state():
-            raise EditedError(
+            raise TokenizerChangedError(
                 f"tokenize.tokenizer: a library that {self.name} uses has other settings on a worker, as after a call "
                 "of jieba.add_word here. Make such calls in the tokenizer's module, or set compute.scheduler: threads."
             )

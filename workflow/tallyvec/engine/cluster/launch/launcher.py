@@ -100,7 +100,7 @@ def _start_cluster(spec: LocalSpec | BatchSpec, watchdog: Watchdog, workers: Job
 
 
 def _close_cluster(cluster: SpecCluster) -> None:
-    with contextlib.suppress(TimeoutError):  # the watchdog has dealt with the jobs
+    with contextlib.suppress(TimeoutError):  # the watchdog has cancelled the jobs
         cluster.close(timeout=_CLOSE_SECONDS)
 
 

@@ -17,8 +17,8 @@ from numcodecs import VLenUTF8, blosc
 
 from tallyvec.errors import DamagedError
 from tallyvec.kernels.arrays import Array, aligned
-from tallyvec.store import metadata
-from tallyvec.store.blobs import CHECKSUM_BYTES, Bundle
+from tallyvec.store.arrays import metadata
+from tallyvec.store.arrays.blobs import CHECKSUM_BYTES, Bundle
 from tallyvec.store.documents import MALFORMED, Json, wrong_checksum
 from tallyvec.store.folder import InvalidFileError, Store, fill
 from tallyvec.store.layout import metadata_key
@@ -190,7 +190,7 @@ class ZarrArray:
         return f"{self.path}/c.{index}" + ".0" * (len(self.shape) - 1)
 
 
-class Cursor:
+class ArrayCursor:
     """A cursor reads a one-dimensional array from front to back, and fetches each chunk once."""
 
     def __init__(self, store: Store, array: ZarrArray, start: int) -> None:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from tallyvec.kernels.arrays import Array, offsets
-from tallyvec.kernels.counting import DELETED, EDGE
+from tallyvec.kernels.counting import BOUNDARY, DELETED
 from tallyvec.kernels.jit import kernel
 
 
-def dealt(ids: Array, table: Array, slice_of_id: Array, slices: int, continues: bool) -> tuple[Array, Array]:
+def group_by_slice(ids: Array, table: Array, slice_of_id: Array, slices: int, continues: bool) -> tuple[Array, Array]:
     """Return `table[ids]` grouped by slice, and each slice's offset. Ids in no slice, or DELETED, are left out.
 
-    The id EDGE is put before each document, and not after it. So a slice's ids from consecutive parts can be
+    The id BOUNDARY is put before each document, and not after it. So a slice's ids from consecutive parts can be
     concatenated, and a document that `continues` from the previous part joins its beginning.
     """
     if len(slice_of_id) != len(ids):
@@ -31,13 +31,13 @@ def _group(ids: Array, table: Array, slice_of_id: Array, continues: bool, cursor
     for at in range(len(ids)):
         word = table[ids[at]]
         number = slice_of_id[at]
-        if word != EDGE and number >= 0:
+        if word != BOUNDARY and number >= 0:
             if not is_open or (at > 0 and slice_of_id[at - 1] != number):
                 if writes:
-                    out[cursors[number]] = EDGE
+                    out[cursors[number]] = BOUNDARY
                 cursors[number] += 1
             if word != DELETED:
                 if writes:
                     out[cursors[number]] = word
                 cursors[number] += 1
-        is_open = word != EDGE
+        is_open = word != BOUNDARY

@@ -6,7 +6,7 @@ The fields' names are part of the run folder's format. Opening a model imports t
 from dataclasses import dataclass
 
 from tallyvec.corpus.slicing.dates import DateStyle
-from tallyvec.store.tables import Table
+from tallyvec.store.arrays.tables import Table
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.stages.shared.facts import CorpusFacts
-from tallyvec.store.arrays import ZarrArray, open_all
-from tallyvec.store.bundles import Bundle
+from tallyvec.schema.facts import CorpusFacts
+from tallyvec.store.arrays.blobs import Bundle
+from tallyvec.store.arrays.dense import ZarrArray, open_all
 from tallyvec.store.folder import Store
 
 

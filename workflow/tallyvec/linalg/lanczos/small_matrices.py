@@ -74,7 +74,7 @@ def whiten(factors: Array, overlap: Array, floor: float) -> Whitening:
     return Whitening(np.pad(transform, ((0, 0), (0, spare))), np.pad(inverse, ((0, spare), (0, 0))), rank, bool(final))
 
 
-def worth_removing(overlap: Array, transform: Array, negligible: float) -> Array:
+def significant_overlap(overlap: Array, transform: Array, negligible: float) -> Array:
     """Return the overlap QᵀW, zeroed for each slab of Q whose overlap is negligible after the transform."""
     blocks = overlap.reshape(-1, SLAB, len(transform))
     matters = np.abs(blocks @ transform).max(axis=(1, 2)) > negligible
@@ -131,7 +131,7 @@ def ritz_pairs(projection: Projection, wanted: int) -> RitzPairs:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Convergence:
     rank: int  # how many of the wanted values are above the rank floor
     accuracy: float  # a bound on their relative error as singular values
     converged: bool
@@ -140,7 +140,7 @@ class Verdict:
     depth: int  # the number of products after which a new random slab would reveal them
 
 
-def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: str) -> Verdict:
+def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: str) -> Convergence:
     """Decide from the Ritz values (squared singular values) and their residual norms whether to stop iterating."""
     values, residuals = values[:dims], residuals[:dims]
     noise, floor = rounding_noise(dtype, values[0]), RANK_FLOOR**2 * values[0]
@@ -162,7 +162,7 @@ def judge(values: Array, residuals: Array, dims: int, tolerance: float, dtype: s
             tie = float(values[at + SLAB - 1] - uncertainty)
             # A hidden copy grows as a Chebyshev polynomial does, and has to outgrow a millionfold disadvantage.
             depth = 2 + math.ceil(math.log(1e6) / math.acosh(2 * values[at] / max(smallest, floor) - 1))
-    return Verdict(
+    return Convergence(
         rank=rank,
         accuracy=max(float(((residuals[:rank] + noise) / (2 * values[:rank])).max()), 1e-7),  # float32 is stored
         converged=converged,

@@ -71,12 +71,12 @@ class Known:
         return self._facts.get(node.fingerprint)
 
 
-class Outlook(Known):
+class Forecaster(Known):
     """Makes and remembers the forecasts of unfinished nodes, for which it lets unknown sizes be estimated."""
 
     estimates = True
 
-    def __init__(self, known: Known, store: Store, allowance: Callable[[Any, "Outlook"], Allowance]) -> None:
+    def __init__(self, known: Known, store: Store, allowance: Callable[[Any, "Forecaster"], Allowance]) -> None:
         self._results = dict(known._results)
         self._facts = dict(known._facts)
         self.store = store

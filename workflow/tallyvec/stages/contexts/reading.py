@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.usages import NO_WORD
+from tallyvec.store.arrays.tables import Records, TableReader
 from tallyvec.store.folder import InvalidFileError
-from tallyvec.store.tables import Records, TableReader
 
 BATCH_VALUES = 1 << 20  # in the usages of one batch
 

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from tallyvec.kernels.arrays import Array, Band, offsets
-from tallyvec.store.arrays import DTYPES, Appender, Cursor, ZarrArray, declare_group, open_all, save
-from tallyvec.store.blocks import Edges, balanced_edges, overlaps, spans
+from tallyvec.store.arrays.blocks import Edges, balanced_edges, overlaps, spans
+from tallyvec.store.arrays.dense import DTYPES, Appender, ArrayCursor, ZarrArray, declare_group, open_all, save
+from tallyvec.store.arrays.metadata import read_metadata
 from tallyvec.store.documents import MALFORMED
 from tallyvec.store.folder import InvalidFileError, Store
 from tallyvec.store.layout import metadata_key
-from tallyvec.store.metadata import read_metadata
 from tallyvec.store.read_ahead import BYTES_AHEAD, read_ahead
 
 SCAN_CELLS = 1 << 20
@@ -86,8 +86,8 @@ class Matrix:
                 read_ahead(store, indices.files(*cells), BYTES_AHEAD // 2) as for_indices,
                 read_ahead(store, data.files(*cells), BYTES_AHEAD // 2) as for_data,
             ):
-                columns = Cursor(for_indices, indices.expecting("int32"), cells[0])
-                values = Cursor(for_data, data.expecting(self.dtype), cells[0])
+                columns = ArrayCursor(for_indices, indices.expecting("int32"), cells[0])
+                values = ArrayCursor(for_data, data.expecting(self.dtype), cells[0])
                 for low, high in spans(balanced_edges(np.diff(indptr) + 1, SCAN_CELLS)):
                     size = int(indptr[high] - indptr[low])
                     batch = Band(indptr[low : high + 1] - indptr[low], columns.take(size), values.take(size))

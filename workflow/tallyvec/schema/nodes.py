@@ -4,10 +4,10 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from tallyvec.engine.forecast import Forecaster, Known
 from tallyvec.engine.node import AnyNode, Facts, Node, OwnPlan
-from tallyvec.engine.outlook import Known, Outlook
-from tallyvec.stages.shared.facts import VocabFacts
-from tallyvec.store.matrices import Matrix
+from tallyvec.schema.facts import VocabFacts
+from tallyvec.store.arrays.matrices import Matrix
 
 
 class WordSource(Node[OwnPlan, VocabFacts]):
@@ -31,7 +31,7 @@ class WordSource(Node[OwnPlan, VocabFacts]):
         """Return what the run starts from, for the first line of its progress."""
 
     @abstractmethod
-    def outline(self, outlook: Outlook) -> "SourceOutline": ...
+    def outline(self, forecaster: Forecaster) -> "SourceOutline": ...
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,9 @@ class CountSource(WordNode[OwnPlan, CountFacts]):
     intermediate = True
     likely_symmetric = True
 
-    def likely_partials(self, outlook: Outlook) -> int:
-        facts = outlook.facts(self)
-        return len(facts.partials) if facts else outlook.forecast(self).tasks
+    def likely_partials(self, forecaster: Forecaster) -> int:
+        facts = forecaster.facts(self)
+        return len(facts.partials) if facts else forecaster.forecast(self).tasks
 
     @abstractmethod
     def likely_cells(self, known: Known, partials: int = 1) -> int:

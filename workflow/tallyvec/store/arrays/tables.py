@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.store.arrays import Appender, Cursor, ZarrArray, open_all, save
+from tallyvec.store.arrays.dense import Appender, ArrayCursor, ZarrArray, open_all, save
 from tallyvec.store.folder import Store
 from tallyvec.store.read_ahead import BYTES_AHEAD, read_ahead
 
@@ -106,7 +106,7 @@ class TableReader:
         ranges = [(number * size, min(array.shape[0], (number + 1) * size)) for number in numbers]
         files = dict.fromkeys(file for span in ranges for file in array.files(*span))
         with read_ahead(self._store, files, BYTES_AHEAD // 2) as source:
-            cursor = Cursor(source, array, 0)
+            cursor = ArrayCursor(source, array, 0)
             for start, stop in ranges:
                 cursor.skip_to(start)
                 yield cursor.take(stop - start).reshape(-1, width)

@@ -12,15 +12,15 @@ from typing import Protocol
 import numpy as np
 
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.outlook import Forecast
+from tallyvec.engine.forecast import Forecast
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
-from tallyvec.linalg.buckets import FILE_BYTES, Bucket, Dealt, fill_buckets, joined, shares_of
+from tallyvec.linalg.buckets import FILE_BYTES, Bucket, BucketSizes, fill_buckets, joined, shares_of
 from tallyvec.sizes import MB
-from tallyvec.store.blobs import read_blobs
-from tallyvec.store.blocks import Edges, block_count, spans
-from tallyvec.store.tables import Records, Table, TableBand, block_records
+from tallyvec.store.arrays.blobs import read_blobs
+from tallyvec.store.arrays.blocks import Edges, block_count, spans
+from tallyvec.store.arrays.tables import Records, Table, TableBand, block_records
 
 PARTITION_MEMORY = 16 * MB  # what a task holds for all its buckets
 MOST_BUCKETS = 64  # in one pass
@@ -59,7 +59,7 @@ class SortPlan:
 
     @classmethod
     def within(cls, allowance: Allowance) -> "SortPlan":
-        return cls(min(LARGEST_BAND, allowance.room - _FIXED_MEMORY), allowance.slots)
+        return cls(min(LARGEST_BAND, allowance.memory - _FIXED_MEMORY), allowance.slots)
 
     @property
     def task_memory(self) -> int:
@@ -155,7 +155,7 @@ class PartitionRecords:
     source: RecordSource
     edges: Edges  # in keys
 
-    def run(self, context: Context) -> Dealt:
+    def run(self, context: Context) -> BucketSizes:
         count = len(self.edges) - 1
         full = max(1, min(FILE_BYTES, PARTITION_MEMORY // count) // _record_type(self.table).itemsize)
         return fill_buckets(context.store, self.path, count, full, self._placed(context))

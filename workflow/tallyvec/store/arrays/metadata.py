@@ -82,7 +82,7 @@ def parse_metadata(key: str, content: bytes) -> Json:
         checksum = found.get("attributes", {}).get(CHECKSUM)
     except MALFORMED:
         raise wrong_checksum(key, content) from None
-    if checksum is None and key == metadata_key(NodeFolder.holding(key).data) and written["node_type"] == "group":
+    if checksum is None and key == metadata_key(NodeFolder.containing(key).data) and written["node_type"] == "group":
         return written  # xarray drops a group's attributes when it adds an array, and this group has none to lose
     plain: Json = written | {"attributes": {}}  # where a user's attribute has the name of one of a matrix's
     for place in checksummed_keys(key):

@@ -1,1 +1,0 @@
-"""Corpus files at a URL."""

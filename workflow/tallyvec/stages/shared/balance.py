@@ -1,1 +1,0 @@
-from tallyvec.engine.budget import TASKS_PER_CLUSTER_SLOT as TASKS_PER_CLUSTER_SLOT

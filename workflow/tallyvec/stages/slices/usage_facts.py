@@ -1,5 +1,0 @@
-"""These names have moved."""
-
-from tallyvec.stages.shared.facts import ContextFacts, UsageFacts
-
-__all__ = ["ContextFacts", "UsageFacts"]

@@ -1,0 +1,1 @@
+"""These modules store arrays: dense ones, sparse matrices, sorted tables and raw blobs."""

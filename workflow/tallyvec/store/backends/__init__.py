@@ -1,0 +1,1 @@
+"""A backend reads, writes, lists and deletes whole files for `Store`, on a local disk or at a URL."""
