@@ -42,8 +42,8 @@ class Tokenizer:
         return cls(settings, "line" if document == "auto" else document, segmenter)
 
     @property
-    def rule(self) -> CutRule:
-        """The places at which text may be cut into shards without changing its tokens.
+    def cut_rule(self) -> CutRule:
+        """Return the places at which text may be cut into shards without changing its tokens.
 
         A segmenter needs whole lines, since its tokens depend on their context. So does NFKC, which turns symbols into
         letters and letters into spaces, so that the raw text does not show where tokens start.
@@ -51,6 +51,8 @@ class Tokenizer:
         if self.segmenter or self.settings.normalize == "nfkc":
             return "lines"
         return "words" if self.settings.tokenizer == "words" else "whitespace"
+
+    rule = cut_rule
 
     def tokens(self, blocks: Iterable[bytes], signs: TextSigns, marks: bool = False) -> Iterator[Array]:
         """Yield arrays of bytes with one token on each line, and an empty line at each document boundary.
