@@ -13,7 +13,7 @@ from tallyvec.corpus.tokenizers.text_checks import TextSigns
 def shards_of(data, size, tokenizer):
     """Return the non-empty shards of a plain file with these bytes."""
     plain = seek_points_of(io.BytesIO(data), "a", len(data), None, 0)
-    first_cut = partial(cut_points.first_boundary, rule=tokenizer.rule)
+    first_cut = partial(cut_points.first_boundary, rule=tokenizer.cut_rule)
     spans = (ByteRange(plain, len(data), size, index, first_cut) for index in range(len(data) // size + 1))
     return [shard for span in spans if (shard := b"".join(span.contents()))]
 
