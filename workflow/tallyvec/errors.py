@@ -7,7 +7,7 @@ from types import ModuleType
 
 
 class TallyvecError(Exception):
-    """A failure that the user can act on."""
+    """Something failed that the user can act on."""
 
     exit_code = 1
 
@@ -25,7 +25,7 @@ class InputError(TallyvecError, ValueError):
 
 
 class ReaderMemoryError(InputError):
-    """A file can be read only with `need` bytes of memory, or else by the `remedy`."""
+    """Reading a file takes `need` bytes of memory. `remedy` says how to read it with less."""
 
     def __init__(self, need: int, cause: str, remedy: str, place: str = "") -> None:
         super().__init__(need, cause, remedy)

@@ -21,7 +21,8 @@ _PUBLIC_OPTIONS = ("endpoint_url", "region_name")
 _REQUEST_OPTIONS = {
     *("params", "headers", "skip_auto_headers", "cookies", "auth", "allow_redirects", "max_redirects", "timeout"),
     *("proxy", "proxy_auth", "proxy_headers", "ssl", "verify_ssl", "ssl_context", "fingerprint", "server_hostname"),
-    *("read_until_eof", "read_bufsize", "auto_decompress", "max_line_size", "max_field_size", "middlewares"),
+    *("read_until_eof", "read_bufsize", "auto_decompress", "max_line_size", "max_field_size", "max_headers"),
+    "middlewares",
 }
 
 

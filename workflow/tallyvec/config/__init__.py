@@ -1,1 +1,1 @@
-"""The config of a run: its keys, its presets, reading it from YAML, and the messages for mistakes in it."""
+"""This package defines a config's keys and presets, reads it from YAML, and explains the mistakes in it."""

@@ -1,4 +1,4 @@
-"""Read a YAML file or a dict, with any `--set` options, into a checked `Config`."""
+"""These functions read a YAML file or a dict, with any `--set` options, into a checked `Config`."""
 
 import json
 import os
@@ -23,17 +23,14 @@ _MAX_BYTES = 10**7
 _SOURCES = ("paths", "dataset", "counts", "words")
 _TEXT_SECTIONS = ("corpus", "tokenize", "vocab", "count")
 _KEYS_FOR_COUNTS = ("counts", "words", "encoding", "storage_options")
+_TYPED_OPTION = re.compile(r"true|false|0|[1-9][0-9]{0,4}")  # a longer number may be a key, which must stay text
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
 def load_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
-    """Read and check a config. The `key=value` overrides win over the source, then its data set, then its preset."""
-    if isinstance(source, Mapping):
-        label = "config"
-        given = dict(source)
-    else:
-        label = os.path.expanduser(source)
-        given = _read(label)
+    """Read and check a config. The `key=value` overrides win over the source, and that wins over its preset."""
+    label = "config" if isinstance(source, Mapping) else os.path.expanduser(source)
+    given = dict(source) if isinstance(source, Mapping) else _read(label)
     for override in overrides:
         given = _override(given, override)
 
@@ -131,8 +128,8 @@ def _value(node: yaml.Node, label: str, keys: list[str]) -> Any:
     if isinstance(node, yaml.ScalarNode):
         if node.style:
             return node.value
-        if "storage_options" in keys and (node.value.lower() in ("true", "false") or _is_short_number(node.value)):
-            return yaml.safe_load(node.value.lower())  # these have no schema to give them a type
+        if "storage_options" in keys and _TYPED_OPTION.fullmatch(node.value.lower()):
+            return json.loads(node.value.lower())  # these have no schema to give them a type
         return None if node.value in _NULLS else node.value
     if isinstance(node, yaml.SequenceNode):
         return [_item(item, label, keys) for item in node.value]
@@ -160,10 +157,6 @@ def _item(node: yaml.Node, label: str, keys: list[str]) -> Any:
         return _value(node, label, keys)
     line = node.start_mark.line + 1
     raise ConfigError(f"{label}, line {line}: a list holds plain values. Quote one that holds : or [.")
-
-
-def _is_short_number(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) < 6 and str(int(text)) == text
 
 
 def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The keys of a config, with their types, defaults and descriptions.
+"""These are the keys of a config, with their types, defaults and descriptions.
 
 `make docs` writes docs/reference/config.md from the docstrings in this file.
 """
@@ -29,10 +29,10 @@ from tallyvec.config.values import (
     Encoding,
     FieldName,
     FormatName,
-    Listed,
-    Location,
     Lowercase,
     Name,
+    OneOrMany,
+    PathOrUrl,
     Pattern,
     PhraseList,
     Positive,
@@ -45,7 +45,7 @@ from tallyvec.config.values import (
     TokenizerName,
     Walltime,
     Whole,
-    Window,
+    WindowSides,
     phrase_settings,
 )
 from tallyvec.sizes import MB
@@ -53,13 +53,13 @@ from tallyvec.urls import is_url, redact
 
 
 class Section(BaseModel):
-    """A group of keys. It cannot be changed, and refuses a key that it does not know."""
+    """A section is a group of keys. It cannot be changed, and refuses a key that it does not know."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
 
 
 class FileSettings(Section):
-    """The keys of `corpus` that may differ from file to file."""
+    """These keys of `corpus` may differ from file to file."""
 
     format: FormatName = "auto"
     """The files' format. `auto` goes by each file's name and first bytes. `csv` includes TSV."""
@@ -67,7 +67,7 @@ class FileSettings(Section):
     """The field or column with a record's text. Dots reach into nested fields, as in `document.paragraph.form`."""
     header: bool = True
     """Whether a table has a header. Without one, `text_field` is a column's number, from 1."""
-    strip: Annotated[list[Annotated[Literal["html", "urls"], Choice]], Listed] = []
+    strip: Annotated[list[Annotated[Literal["html", "urls"], Choice]], OneOrMany] = []
     """What to remove from the text. Text that is full of HTML is refused unless this is given, even as `[]`."""
     encoding: Encoding = "auto"
     """The files' encoding, such as `cp949`. `auto` follows a byte-order mark, and otherwise reads UTF-8."""
@@ -78,9 +78,9 @@ class FileSettings(Section):
 
 
 class PathEntry(FileSettings):
-    """An entry of `corpus.paths` with its own settings. Any that it leaves out come from `corpus`."""
+    """An entry of `corpus.paths` may have its own settings. Any that it leaves out come from `corpus`."""
 
-    path: Location
+    path: PathOrUrl
 
     @property
     def overrides(self) -> tuple[tuple[str, Any], ...]:
@@ -93,25 +93,25 @@ class PathEntry(FileSettings):
         return self.model_dump(mode="json", exclude_unset=True) | {"path": redact(self.path)}
 
 
-def _kind_of_entry(entry: Any) -> str:
+def _kind_of(entry: Any) -> str:
     return "entry" if isinstance(entry, Mapping | PathEntry) else "plain"
 
 
-Entry = Annotated[Annotated[Location, Tag("plain")] | Annotated[PathEntry, Tag("entry")], Discriminator(_kind_of_entry)]
+_Entry = Annotated[Annotated[PathOrUrl, Tag("plain")] | Annotated[PathEntry, Tag("entry")], Discriminator(_kind_of)]
 
 
 class CorpusConfig(FileSettings):
     """Where the text is, and how it is read. docs/reference/formats.md has the rules."""
 
-    paths: Annotated[list[Entry], Listed] = []
+    paths: Annotated[list[_Entry], OneOrMany] = []
     """Files, folders, globs and fsspec URLs. An entry such as `{path: old/, encoding: cp1252}` has its own settings."""
-    exclude: Annotated[list[Pattern], Listed] = []
+    exclude: Annotated[list[Pattern], OneOrMany] = []
     """Patterns for files to leave out, much as in a `.gitignore`."""
     dataset: Annotated[Literal["sample", "ptb"] | None, Choice] = None
     """A built-in corpus, in place of `paths`: prose from the installed docstrings, or the Penn Treebank."""
-    counts: Location | None = None
+    counts: PathOrUrl | None = None
     """A co-occurrence matrix to start from, in place of `paths`."""
-    words: Location | None = None
+    words: PathOrUrl | None = None
     """The file that lists the words of `counts`, in the order of its rows."""
     document: Annotated[Literal["auto", "line", "paragraph", "file"], Choice] = "auto"
     """What a document of plain text is. No window crosses a document's boundary."""
@@ -153,7 +153,7 @@ class TokenizeConfig(Section):
     """Whether each punctuation mark and symbol is a token. The `whitespace` tokenizer ignores this."""
     line_end_token: Token | None = None
     """A token, such as `<eos>`, to add after every line that is not empty."""
-    pos: Annotated[list[str], Listed, Field(min_length=1)] | None = None
+    pos: Annotated[list[str], OneOrMany, Field(min_length=1)] | None = None
     """The part-of-speech tags that the `korean` tokenizer keeps. By default it keeps content words and negations."""
 
     @model_validator(mode="after")
@@ -179,7 +179,7 @@ class PhrasesConfig(Section):
     """How often to join pairs, at most 10. Two passes give phrases of up to four words."""
     list: PhraseList | None = None
     """The phrases to join, in place of finding them by their counts."""
-    file: Location | None = None
+    file: PathOrUrl | None = None
     """A file with one such phrase a line."""
 
     @property
@@ -243,7 +243,7 @@ class VocabConfig(Section):
 class CountConfig(Section):
     """Which pairs of words count as occurring together."""
 
-    window: Window = (5, 5)
+    window: WindowSides = (5, 5)
     """The tokens on each side of a word that are its context: one number, or `[left, right]`. At most 1,000."""
     weighting: Annotated[Literal["flat", "harmonic", "linear"], Choice] = "harmonic"
     """A pair's weight at distance d in a window of w: 1 if `flat`, 1/d if `harmonic`, (w-d+1)/w if `linear`."""
@@ -351,7 +351,7 @@ class ComputeConfig(Section):
     """The most tasks that run at once. `auto` is every core that the process may use, or a cluster's expected size."""
     memory: Annotated[Size | None, Auto] = None
     """The most memory (RSS) that the run's processes on one machine may use together."""
-    scheduler: Location = "auto"
+    scheduler: PathOrUrl = "auto"
     """`auto`, `threads`, `processes`, or a Dask scheduler's `tcp://` or `tls://` address or scheduler file."""
     cluster: ClusterConfig | None = None
     wait: Annotated[Seconds, Field(ge=0)] | None = None
@@ -386,7 +386,7 @@ class Config(Section):
     svd: SvdConfig = Field(default_factory=SvdConfig)
     vectors: VectorsConfig = Field(default_factory=VectorsConfig)
     compute: ComputeConfig = Field(default_factory=ComputeConfig)
-    output: Location
+    output: PathOrUrl
     """The run folder, as a path or an fsspec URL."""
     name: Name | None = None
     """A name for this run, so that one output can hold several."""
@@ -399,6 +399,12 @@ class Config(Section):
     def base(self) -> str:
         """The folder that relative paths start from."""
         return self._base
+
+    def based_at(self, folder: str) -> Self:
+        """Return a copy whose relative paths start from `folder`."""
+        moved = self.model_copy()
+        moved._base = folder
+        return moved
 
     @property
     def own_files(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Turn pydantic's validation errors into messages that name the key and the remedy."""
+"""These functions turn pydantic's validation errors into messages that name the key and the remedy."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""The settings that a preset or a built-in data set puts in place of the defaults."""
+"""A preset or a built-in data set puts these settings in place of the defaults."""
 
 from typing import Any
 

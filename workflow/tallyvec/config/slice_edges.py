@@ -1,4 +1,4 @@
-"""Parse the numbers and dates that bound the bins of `slices.edges`."""
+"""These functions parse the numbers and dates that bound the bins of `slices.edges`."""
 
 import re
 from datetime import datetime

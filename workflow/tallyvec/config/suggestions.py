@@ -1,4 +1,4 @@
-"""Find the key that an unknown one was meant to be. A wrong guess misleads, so in doubt there is none."""
+"""These functions find the key that a misspelt one was meant to be. In doubt they suggest none."""
 
 import difflib
 import re
@@ -44,7 +44,10 @@ def keys_of(section: str) -> list[str]:
 
 
 def suggest_key(key: str, holds_keys: bool) -> str | None:
-    """Return the full name of the key that was probably meant: one of the same section, or else of another."""
+    """Return the full name of the key that was probably meant, preferring one of the same section.
+
+    `holds_keys` says that the unknown key's value is a mapping, so that a section was meant.
+    """
     section, _, typed = key.lower().rpartition(".")
     keys = [*keys_of(""), *(f"{name}.{each}" for name in keys_of("") for each in keys_of(name))]
     siblings = _by_spelling(each for each in keys if each.rpartition(".")[0] == section)

@@ -1,4 +1,4 @@
-"""The types of a config's values. Each converts what people type, and checks it."""
+"""These are the types of a config's values. Each converts what people type, and checks it."""
 
 import codecs
 import contextlib
@@ -18,15 +18,8 @@ from tallyvec.sizes import parse_size
 MAX_WINDOW = 1000
 MAX_SLICES = 500  # each slice stores its own counts and PPMI
 TOKENIZERS = ("words", "whitespace", "korean", "japanese", "chinese")
-_SWITCHES = (
-    "true",
-    "false",
-    "yes",
-    "no",
-    "on",
-    "off",
-    "none",
-)  # `phrases: yes` is a mistake, and not the name of a file
+_SWITCHES = ("true", "false", "yes", "no", "on", "off", "none")  # `phrases: yes` is a mistake, not a file's name
+_COLLECTIONS = (list, tuple, set, frozenset)
 
 
 def _seconds(value: Any) -> Any:
@@ -92,29 +85,22 @@ def _both_sides(value: Any) -> Any:
     return value
 
 
-def _is_strings(value: Any) -> bool:
-    return isinstance(value, list | tuple | set | frozenset) and all(isinstance(item, str) for item in value)
+def _sorted_strings(value: Any, wanted: str) -> list[str]:
+    if not (isinstance(value, _COLLECTIONS) and all(isinstance(item, str) for item in value)):
+        raise ValueError(f"must be {wanted}")
+    return sorted(value)
 
 
 def _stopwords(value: Any) -> Any:
-    value = _path(value)
-    if _is_strings(value):
-        return sorted(value)
-    if value is None or isinstance(value, str):
-        return value
-    raise ValueError("must be a list of words, or the path of a file with a word a line")
-
-
-def _phrase_list(value: Any) -> Any:
-    if _is_strings(value):
-        return sorted(value)
-    raise ValueError("must be a list of strings, such as [new york, ice cream]")
+    if value is None or isinstance(value, str | os.PathLike):
+        return _path(value)
+    return _sorted_strings(value, "a list of words, or the path of a file with a word a line")
 
 
 def phrase_settings(value: Any) -> Any:
     """Expand the short forms of `phrases` (`auto`, a list or a path) into its section."""
     value = _path_text(value)
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, _COLLECTIONS):
         return {"list": value}
     if not isinstance(value, str) or value.lower() in _SWITCHES:
         return value
@@ -168,7 +154,7 @@ def _encoding(name: str) -> str:
 
 
 def _walltime(value: Any) -> Any:
-    if isinstance(value, int | float):  # other readers of YAML make 14400 of 4:00:00, which SLURM takes for minutes
+    if isinstance(value, int | float):  # PyYAML reads 4:00:00 as 14400, which SLURM would take for minutes
         raise ValueError('must be text in quotes, such as "04:00:00"')
     return value
 
@@ -189,14 +175,14 @@ def _is_tokenizer(name: str) -> bool:
 
 
 Choice = BeforeValidator(_lower)  # a choice may be typed in any case
-Auto = BeforeValidator(_auto)  # `auto` is held as None
-Listed = BeforeValidator(_listed)  # one value stands for a list of it
+Auto = BeforeValidator(_auto)  # `auto` becomes None
+OneOrMany = BeforeValidator(_listed)  # one value stands for a list of it
 Whole = Annotated[int, BeforeValidator(_number), Field(ge=0, lt=2**63)]
 Positive = Annotated[Whole, Field(ge=1)]
 Real = Annotated[float, BeforeValidator(_number), Field(allow_inf_nan=False)]
 Seconds = Annotated[Real, BeforeValidator(_seconds)]
 Size = Annotated[int, BeforeValidator(_size), Field(ge=1)]
-Location = Annotated[str, BeforeValidator(_path)]
+PathOrUrl = Annotated[str, BeforeValidator(_path)]
 Side = Annotated[Whole, Field(le=MAX_WINDOW)]
 Token = Annotated[str, _must(lambda token: token.split() == [token] and len(token) < 100, "must be one short token")]
 Name = Annotated[str, _must(lambda name: name.strip() and name.isprintable(), "must be one line of text")]
@@ -222,9 +208,9 @@ Pattern = Annotated[
 TokenizerName = Annotated[str, _must(_is_tokenizer, f"must be {', '.join(TOKENIZERS)} or module:function")]
 Lowercase = Annotated[bool | Literal["turkish"], WrapValidator(_lowercase)]
 Stopwords = Annotated[list[str] | str | None, BeforeValidator(_stopwords)]
-PhraseList = Annotated[list[str], BeforeValidator(_phrase_list)]
+PhraseList = Annotated[list[str], BeforeValidator(lambda value: _sorted_strings(value, "a list such as [new york]"))]
 Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
 DateFormat = Annotated[str, AfterValidator(_date_format)]
 BinEdges = Annotated[list[str], BeforeValidator(_edges)]
-Window = Annotated[tuple[Side, Side], BeforeValidator(_both_sides), _must(any, "must be at least 1")]
+WindowSides = Annotated[tuple[Side, Side], BeforeValidator(_both_sides), _must(any, "must be at least 1")]
 Walltime = Annotated[Name, BeforeValidator(_walltime)]

@@ -1,1 +1,1 @@
-"""Files to shards to documents to tokens. docs/reference/formats.md says what is read, and how."""
+"""This package finds a corpus's files, and reads them as tokens. docs/reference/formats.md says what is read."""

@@ -1,4 +1,4 @@
-"""Estimate a corpus's words and cells from its size, by power laws fitted to one English corpus."""
+"""These functions estimate a corpus's words and cells from its size, by power laws fitted to one English corpus."""
 
 from tallyvec.config.keys import VocabConfig
 

@@ -1,4 +1,4 @@
-"""Reading and tokenizing the phrases that a user lists under `phrases`."""
+"""These functions read and tokenize the phrases that a user lists under `phrases`."""
 
 import re
 from collections.abc import Sequence

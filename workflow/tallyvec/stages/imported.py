@@ -36,7 +36,7 @@ from tallyvec.store.documents import write_document
 _MOST_CELLS_A_TASK = 4_000_000
 _FEWEST_CELLS_A_TASK = 500_000
 _WORD_LIST_MEMORY = 12  # bytes for each byte of the file
-_WORD_BYTES = 24  # a band's row starts, as they are made and stored
+_WORD_BYTES = 24  # for the offset of a word's row, while a band is built and stored
 _SORTED_CELL_BYTES = 72
 _FILE_BYTES_A_CELL = 14  # between npz's 12 and GloVe's 16
 _FILE_BYTES_A_WORD = 9
@@ -140,7 +140,7 @@ class ReadWords:
             np.add.at(sums, cells.rows, cells.values)
         total = float(sums.sum())
         _check_total(self.source, total)
-        if total < _LEAST_SCALED_TOTAL and (sums % 1).any():  # only their shares matter, and rounding must keep those
+        if total < _LEAST_SCALED_TOTAL and (sums % 1).any():  # scale up, so that rounding keeps the words' shares
             sums *= _LEAST_SCALED_TOTAL / total
         return np.rint(sums).clip(1).astype(np.int64)
 

@@ -38,7 +38,7 @@ _BGZF_HEADER = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\0BC\x02\0(?P<size>..)", re
 
 def decompressed(file: Readable, kind: str, max_window: int = DEFAULT_ZSTD_WINDOW, is_whole: bool = True) -> IO[bytes]:
     """Return a file of the contents of all streams. `is_whole` is false for a range that more streams follow."""
-    if kind == "gzip":  # it refuses whatever follows a stream, except zeros and another stream
+    if kind == "gzip":  # `gzip.open` refuses whatever follows a stream, except zeros and another stream
         return cast(IO[bytes], gzip.open(joined(_checking_bgzf_end(file)) if is_whole else cast(IO[bytes], file)))
     return joined(_decompress_streams(file, kind, max_window))
 
@@ -51,7 +51,7 @@ def _decompress_streams(file: Readable, kind: str, max_window: int) -> Iterator[
         while not decompressor.eof:
             if decompressor.needs_input and not (data := data or next(blocks, b"")):
                 raise EOFError("it ends inside a compressed stream")
-            header += data[: 18 - len(header)]  # the longest of a zstd frame
+            header += data[: 18 - len(header)]  # a zstd frame's header has at most 18 bytes
             content, data = decompressor.decompress(data, _OUTPUT_BYTES), b""
             size += len(content)
             if kind == "zstd" and size > max_window:  # a window takes memory only as it fills

@@ -41,7 +41,7 @@ def refuse_lfs_pointer(name: str, head: bytes) -> None:
 
 
 def refuse_error_page(name: str, head: bytes) -> None:
-    """Raise InputError for a web page or a server's error. Call it only where a page cannot be the corpus."""
+    """Raise InputError for a web page or a server's error. Call it only for files that should not be HTML."""
     start = head[:_PAGE_BYTES].removeprefix(codecs.BOM_UTF8).decode(errors="replace").strip()
     if page := _describe_page(name, start):
         raise InputError(

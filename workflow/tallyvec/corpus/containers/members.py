@@ -36,7 +36,7 @@ BAD_DATA = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfi
 
 
 class Stream:
-    """A named file that is read once, in order. Its first bytes are also kept in `head`."""
+    """A stream is a named file that is read once, in order. Its first bytes are also kept in `head`."""
 
     def __init__(self, name: str, file: IO[bytes], *, unpacked: bool = False) -> None:
         self.name, self._file, self._unpacked = name, file, unpacked
@@ -118,7 +118,7 @@ def members(stream: Stream, options: UnpackOptions | None = None, outer: tuple[s
 def _check_plain(stream: Stream, was_compressed: bool) -> None:
     """Refuse a file that has no container's signature because it is damaged, or was never fetched."""
     name = without_query_hash(stream.name).lower()
-    if was_compressed:  # then its last suffix is accounted for
+    if was_compressed:  # the last suffix names the compression that was just undone
         name = COMPRESSED_SUFFIX.sub("", name)
     suffix = name.rpartition(".")[2] if "." in name else ""
     expected = _KIND_BY_SUFFIX.get(suffix) if suffix == "tar" or not was_compressed else None

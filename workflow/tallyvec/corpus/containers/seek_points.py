@@ -20,7 +20,7 @@ _TRIAL_BYTES = 1 << 20  # random bytes never decompress to so many
 
 @dataclass
 class SeekPoints:
-    """The seek points of an uncompressed file, which are all of its offsets. Subclasses are for compressed ones."""
+    """Every offset of an uncompressed file is a seek point. The subclasses are for compressed files."""
 
     file: IO[bytes]
     name: str
@@ -43,7 +43,7 @@ def seek_points_of(file: IO[bytes], name: str, size: int, compression: str | Non
 
 @dataclass
 class _StreamStarts(SeekPoints):
-    """Streams are found by their signatures. A false match cannot pass: the stream before it would be cut short."""
+    """Streams are found by their signatures. A false match is noticed, as it cuts the stream before it short."""
 
     kind: str
     max_window: int

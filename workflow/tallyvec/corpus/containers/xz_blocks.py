@@ -22,7 +22,7 @@ class XzBlock(NamedTuple):
 
 
 def xz_blocks(file: IO[bytes], size: int) -> list[XzBlock]:
-    """Return a file's blocks in order. Raises LZMAError unless it is streams and padding from end to end."""
+    """Return a file's blocks in order. Raise LZMAError unless it consists of whole streams and padding."""
     blocks: list[XzBlock] = []
     end = size
     while end:

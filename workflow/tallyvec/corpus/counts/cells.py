@@ -19,7 +19,7 @@ _BLOCK_BYTES = 1 << 17  # a short line takes ten times its size as a Python obje
 
 
 class Cells(NamedTuple):
-    """A batch of a matrix's cells, in any order. A cell may come more than once."""
+    """A batch holds some of a matrix's cells, in any order. A cell may come more than once."""
 
     rows: Array  # int32, from 0
     columns: Array  # int32, from 0

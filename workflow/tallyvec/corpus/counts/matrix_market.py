@@ -1,4 +1,4 @@
-"""This reads Matrix Market's coordinate format: a banner, comments, a size line, then one entry a line.
+"""Matrix Market's coordinate format has a banner, comments, a size line, and then one entry a line.
 
 `scipy.io.mmread` would hold the whole matrix in memory.
 """
@@ -22,12 +22,12 @@ _BANNER = re.compile(rb"\S+ matrix coordinate (real|double|integer|unsigned-inte
 
 
 class MatrixMarketReader:
-    """This reads a file's header when it is made, and its entries on demand."""
+    """The reader parses a file's header at once, and its entries on demand."""
 
     def __init__(self, stream: Stream, words: int) -> None:
         self._name, self._words = stream.name, words
         self._word_counts = array.array("q")
-        self._width = 0  # until the banner is read
+        self._width = 0  # the numbers in an entry; 0 until the banner is read
         batches = cells.numbered_batches(stream.name, _complete_lines(stream))
         for first, lines in batches:
             for number, line in enumerate(lines, first):
@@ -73,7 +73,7 @@ class MatrixMarketReader:
             numbers = (number for number, line in enumerate(lines, first) if _is_entry(line))
             return f"{self._name}, line {next(itertools.islice(numbers, at, None)):,}"
 
-        done = triangle = 0  # the latter is the sign of row - column in a symmetric file
+        done = triangle = 0  # `triangle` is the sign of row - column in a symmetric file
         for first, lines in self._batches:
             if not any(map(_is_entry, lines)):
                 continue

@@ -1,4 +1,4 @@
-"""This reads what `scipy.sparse.save_npz` writes: a zip of npy arrays, which are streamed side by side.
+"""`scipy.sparse.save_npz` writes a zip of npy arrays, which are read here side by side, in batches.
 
 `scipy.sparse.load_npz` would hold the whole matrix in memory.
 """
@@ -20,7 +20,7 @@ _DTYPE_KINDS = {"integers": "iu", "real numbers": "biuf", "text": "SU"}
 
 
 class _NpyMember:
-    """One array of an npz, which is read in order and never unpickled."""
+    """A member is one array of an npz. It is read in order, and never unpickled."""
 
     def __init__(self, name: str, archive: zipfile.ZipFile, key: str, holds: str = "integers") -> None:
         self.place = f"{name}, member {key}.npy"
@@ -39,7 +39,7 @@ class _NpyMember:
         self.size = math.prod(self.shape)
         if self.dtype.kind not in _DTYPE_KINDS[holds]:
             raise InputError(f"{self.place}: it holds {self.dtype}, not {holds}. Convert it, and save it again.")
-        # This makes the last item end the member, and only there does zipfile test the checksum.
+        # zipfile tests the checksum only at the member's end, so the last item must end there.
         if self._file.tell() + self.size * self.dtype.itemsize != archive.getinfo(f"{key}.npy").file_size:
             raise self.damaged(f"its size does not fit its shape {self.shape}")
 
@@ -69,7 +69,7 @@ class _NpyMember:
 
 
 class NpzReader:
-    """This checks a matrix's format and shape when it is made, and reads its cells on demand."""
+    """The reader checks a matrix's format and shape at once, and reads its cells on demand."""
 
     def __init__(self, name: str, archive: zipfile.ZipFile, words: int) -> None:
         self._name, self._words, self._names = name, words, archive.namelist()

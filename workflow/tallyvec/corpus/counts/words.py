@@ -1,4 +1,4 @@
-"""This reads a matrix's word list: a word a line, GloVe's `word count` lines, or the vocabulary's CSV export."""
+"""A matrix's word list has a word a line, or GloVe's `word count` lines, or is the vocabulary's CSV export."""
 
 import array
 import csv
@@ -46,7 +46,7 @@ class _LineError(Exception):
 
 
 class _WordListParser:
-    """This collects a list's words and counts. The first line sets the format of all the others."""
+    """The parser collects a list's words and counts. The first line sets the format of all the others."""
 
     def __init__(self, name: str, encoding: str) -> None:
         self._name, self._encoding = name, encoding

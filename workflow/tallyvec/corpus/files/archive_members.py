@@ -28,14 +28,14 @@ def member_path(name: str) -> str:
 
 
 class MemberChoice:
-    """This chooses the members to read, by `corpus.exclude` and a folder's rules, and reports each listing."""
+    """An archive's members are chosen as a folder's files are. `report` is given the listing of each archive."""
 
     def __init__(self, patterns: Sequence[str] = (), report: Callable[[Listing], None] = lambda _: None) -> None:
         self._exclusions = Exclusions(patterns, base="")
         self._report = report
 
     def among(self, archive: str, paths: Collection[str], read: Callable[[str], bytes]) -> Collection[str]:
-        """Return the paths to read, of all in an archive. `read` is called only for what may be metadata."""
+        """Return those of an archive's paths that are corpus. `read` is called only for likely metadata."""
         listing = Listing(self._exclusions, tree=FolderTree("", read, known=paths))
         for path in paths:
             parts = split_path(path)

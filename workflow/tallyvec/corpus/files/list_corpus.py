@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Corpus:
-    """The files to read, each once and in order of name, and those that were left out."""
+    """A corpus has the files to read, each once and in order of name, and those that were left out."""
 
     files: list[SourceFile]
     left_out: list[LeftOut]
@@ -97,7 +97,7 @@ def _list_entries(config: Config) -> Corpus:
     unmatched = [pattern for pattern in patterns if pattern not in exclusions.used]
     if not (patterns and any(map(is_archive, files))):
         return Corpus(files, left_out, warnings=_unmatched_warnings(unmatched))
-    # The patterns change what is read of an archive, so they join its identity.
+    # The patterns change what is read of an archive, so they are part of its identity.
     files = [replace(f, overrides=(*f.overrides, ("exclude", patterns))) if is_archive(f) else f for f in files]
     return Corpus(files, left_out, unmatched=unmatched)
 
@@ -134,7 +134,7 @@ def _merge(config: Config, listings: Sequence[Listing]) -> list[SourceFile]:
         for address, (file, parts) in listing.found.items():
             files.setdefault(address, file)
             if address in with_settings:
-                # First an entry that names the file, then one with settings, the deeper folder, the longer pattern.
+                # An entry that names the file wins; then one with settings, a deeper folder, a longer pattern.
                 rank = (not parts, bool(overrides), -len(parts), literal_length if parts else 0)
                 candidates[address].append((rank, path, overrides))
     for address, ranked in candidates.items():

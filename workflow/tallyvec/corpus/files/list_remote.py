@@ -43,7 +43,7 @@ def _list_matches(url: str, config: Config, listing: Listing) -> None:
         return retry_remote(lambda: fs.cat_file(path), names.name(path), options)
 
     def list_folder(folder: str) -> set[str]:
-        with contextlib.suppress(FileNotFoundError, InputError):  # the keys may give access to one folder alone
+        with contextlib.suppress(FileNotFoundError, InputError):  # the credentials may allow only one folder
             paths = retry_remote(lambda: fs.ls(folder, detail=False), redact(url), options)
             return {name for path in paths for name in split_path(path)[-1:]}
         return set()
@@ -114,7 +114,7 @@ def _follow_link(fs: Any, path: str, info: Info) -> Info:
 
 
 class _PathNames:
-    """This spells listed paths as the URL spells its pattern. The results identify files, and are never opened."""
+    """A listed path is turned back into a URL like the config's. Such URLs identify files, and are never opened."""
 
     def __init__(self, url: str, pattern: str) -> None:
         first, *others = links(url)

@@ -13,7 +13,7 @@ from tallyvec.corpus.files.source_file import SourceFile
 
 
 class Reason(enum.StrEnum):
-    """Why a file is not read. Each value completes the sentence "It was left out"."""
+    """A reason says why a file is not read. Each value completes the sentence "It was left out"."""
 
     METADATA = "as a dataset's metadata"
     UNLISTED = "as not in a dataset's own list of files"
@@ -29,7 +29,7 @@ class LeftOut:
 
     @property
     def is_routine(self) -> bool:
-        """Tell whether nobody would expect it to be read, so that a run need not mention it."""
+        """Tell whether nobody would expect this file to be read, so that a run need not mention it."""
         return self.reason in (Reason.HIDDEN, Reason.OWN)
 
 
@@ -40,7 +40,7 @@ class ListedFile(NamedTuple):
 
 @dataclass
 class FolderTree:
-    """Read access to all that lies in and above an entry's folder, whether or not its pattern matches it."""
+    """A folder tree reads and lists what lies in and above an entry's folder, whether or not the entry matches it."""
 
     root: str  # the entry's folder
     read: Callable[[str], bytes]
@@ -81,7 +81,7 @@ class Listing:
         self.leave_out(self.found.pop(address).file.name, reason)
 
     def excludes(self, name: str, parts: PathParts, is_folder: bool = False) -> bool:
-        """Tell whether `corpus.exclude` leaves a path out, and record it if so. What an entry names itself stays."""
+        """Tell whether `corpus.exclude` leaves a path out, and record that. A directly named file is never excluded."""
         if not (parts and self.exclusions and self.exclusions.matches(name, parts, is_folder)):
             return False
         self.leave_out(name, Reason.EXCLUDED)

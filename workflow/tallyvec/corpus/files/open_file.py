@@ -23,10 +23,10 @@ def open_file(file: SourceFile, options: Mapping[str, Any]) -> Iterator[BinaryIO
             try:
                 yield raw
             except (InputError, OSError):
-                if has_changed(file, options):
+                if _has_changed(file, options):
                     raise file.changed() from None
                 raise
-        if has_changed(file, options):
+        if _has_changed(file, options):
             raise file.changed()
 
 
@@ -46,7 +46,7 @@ def _open(file: SourceFile, options: Mapping[str, Any]) -> BinaryIO:
     return io.BufferedReader(RemoteFile(file, options)) if is_url(file.location) else open(file.location, "rb")
 
 
-def has_changed(file: SourceFile, options: Mapping[str, Any]) -> bool:
+def _has_changed(file: SourceFile, options: Mapping[str, Any]) -> bool:
     now = stat_again(file, options) if is_url(file.location) else local_file(file.name, file.location)
     return file.differs_from(now)
 
@@ -68,7 +68,7 @@ def _reporting_missing(file: SourceFile) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class FileCheck:
-    """Called on a worker, this returns a complaint unless the worker sees the files that the driver listed."""
+    """A worker calls this check, which returns a complaint unless it sees the files that the driver listed."""
 
     files: Sequence[SourceFile]
     options: Mapping[str, Any] = field(repr=False)
@@ -76,7 +76,7 @@ class FileCheck:
     def __call__(self) -> str | None:
         for file in self.files:
             with contextlib.suppress(Exception):  # whatever the cause, the remedy is the same
-                if not has_changed(file, self.options):
+                if not _has_changed(file, self.options):
                     continue
             return f"it cannot see the corpus file {file.name}, or sees another version of it"
         return None

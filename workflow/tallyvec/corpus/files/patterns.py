@@ -66,7 +66,7 @@ def glob_matches(path: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 class _ExcludeRule:
-    """One pattern of `corpus.exclude`. Unlike those of pathspec, it may also be an absolute path or a URL."""
+    """A rule is one pattern of `corpus.exclude`. pathspec would not do, as it takes no absolute path or URL."""
 
     def __init__(self, text: str, base: str) -> None:
         pattern = text.removeprefix("!").removeprefix("file://").replace("\\", "/")
@@ -87,7 +87,7 @@ class _ExcludeRule:
 
 
 class Exclusions:
-    """The patterns of `corpus.exclude`. As in a .gitignore, the last that matches decides, and ! negates."""
+    """Of the patterns of `corpus.exclude`, the last that matches decides, and ! negates, as in a .gitignore."""
 
     def __init__(self, patterns: Sequence[str], base: str) -> None:
         self._base = base

@@ -26,7 +26,7 @@ def refuse_copies(listing: Listing) -> None:
         return
     plain = files.keys() - packed.keys()
     folders = set(map("/".join, folders_above(map(split_path, plain))))
-    first_of: dict[str, str] = {}  # by the name that it unpacks to
+    first_of: dict[str, str] = {}  # the first packed file that unpacks to each name
     for path, end in packed.items():
         stem = path[: end.start()]
         if stem in plain or (stem in folders and is_archive(files[path])):

@@ -20,7 +20,7 @@ _EARLY_NUMBER = re.compile(r"(\D0\d+|aa)\Z")
 
 
 def refuse_split_archives(files: Sequence[SourceFile], head_of: ReadHead) -> None:
-    """Raise InputError for a split archive among files in order of name. Only likely parts are opened."""
+    """Raise InputError if the files, which are sorted by name, hold a split archive. Only likely parts are opened."""
     series: dict[tuple[str, str], list[SourceFile]] = defaultdict(list)
     zips = {file.name.lower() for file in files if file.name.lower().endswith(".zip")}
     for file in files:

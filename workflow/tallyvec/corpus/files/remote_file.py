@@ -32,8 +32,8 @@ def file_info(fs: Any, path: str) -> Info:
 
 def version_of(info: Info) -> str:
     """Return a value that changes whenever the file does, or an empty string if its filesystem gives none."""
-    if spool := FIT_TEXTS.search(info.get("name", "")):  # `fit` names it by its content, and uploads it each time
-        return spool[0]
+    if fit_texts := FIT_TEXTS.search(info.get("name", "")):  # `fit` uploads its texts anew, but names them by content
+        return fit_texts[0]
     if _FTP_TIME.fullmatch(str(info.get("modify"))):
         return info["modify"]
     return next((str(info[key]) for key in _CONTENT_KEYS + _TIME_KEYS if info.get(key)), "")
@@ -92,7 +92,7 @@ def _open(fs: Any, path: str, **request: Any) -> Any:
 
 
 class RemoteFile(io.RawIOBase):
-    """A file at a URL. One whose version is a hash is read in order, and checked at its end."""
+    """A remote file is read through fsspec. If its version is a hash, it is read in order and checked at its end."""
 
     _file: Any = None
 
@@ -114,6 +114,7 @@ class RemoteFile(io.RawIOBase):
             headers["Range"] = f"bytes={self._received}-"
         self._file = _open(self._fs, self._path, headers=headers, raise_for_status=self._keep_response)
         self._connected_at = self._received
+        # A server that ignores the range sends the received bytes again.
         repeated = self._received if self._received and self._response.status != HTTPStatus.PARTIAL_CONTENT else 0
         while repeated:
             if not (data := self._file.read(min(repeated, _BLOCK_BYTES))):
@@ -141,8 +142,8 @@ class RemoteFile(io.RawIOBase):
             with translating_errors(self._source.name, self._options):
                 data = self._file.read(len(buffer))
         except TransientError:
-            # A web server hangs up on a reader that pauses for a slow tokenizer. Resuming needs a version, or
-            # nothing would show that the rest belongs to another file.
+            # A web server hangs up on a reader that pauses for a slow tokenizer. Resuming needs a version, which
+            # shows afterwards that the rest came from the same file.
             if not (is_web(self._path) and self._source.version and self._received > self._connected_at):
                 raise
             self._file.close()

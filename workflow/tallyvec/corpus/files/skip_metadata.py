@@ -37,7 +37,7 @@ _CARD_KEY = re.compile(
 
 
 def skip_metadata(listing: Listing, pattern: str, head_of: ReadHead) -> None:
-    """Remove datasets' metadata from a listing. A name that the pattern spells out stays, as in */README.md."""
+    """Remove datasets' metadata from a listing, unless the pattern asks for it by name, as */README.md does."""
     suspects = {address: each for address, each in listing.found.items() if each.parts and may_be_metadata(each.parts)}
     if not suspects:
         return
@@ -55,7 +55,7 @@ def skip_metadata(listing: Listing, pattern: str, head_of: ReadHead) -> None:
 
 
 def may_be_metadata(parts: PathParts) -> bool:
-    """Tell whether a file of this path is metadata in some folders. Its neighbours then decide."""
+    """Tell whether a file's name could make it metadata. Whether it is depends on the other files in its folder."""
     name = parts[-1]
     is_script = len(parts) == 1 and name.endswith(".py")  # a Hugging Face loading script
     return bool(is_script or _is_always_metadata(parts) or _CARD.fullmatch(name) or _SAVED_STATE.fullmatch(name))

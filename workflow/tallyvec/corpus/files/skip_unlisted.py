@@ -101,7 +101,7 @@ def _check_commits(tree: FolderTree, folder: str, files: set[str]) -> _Findings:
 
 
 def _read_stream_log(tree: FolderTree, log: str) -> set[str]:
-    """Return the names of the files that a Spark stream wrote. The log's paths are those of another cluster."""
+    """Return the bare names of the files that a Spark stream wrote, as the log has another cluster's paths."""
     batches = sorted(filter(None, map(_BATCH.fullmatch, tree.names_in(log))), key=lambda batch: int(batch[1]))
     first = max((at for at, batch in enumerate(batches) if batch[2]), default=0)
     actions = {}
@@ -121,7 +121,7 @@ def _table_format(tree: FolderTree, folder: str) -> str | None:
 
 
 def _dataset_roots(tree: FolderTree, folder: str) -> Iterator[str]:
-    """Yield a folder and its parents up to the entry's, and on while that is a partition or Iceberg's `data`."""
+    """Yield a folder and its parents up to the entry's folder, and further above a partition or Iceberg's `data`."""
     yield folder
     parent, name = posixpath.split(folder)
     if len(folder) > len(tree.root) or "=" in name or name == "data":

@@ -12,11 +12,11 @@ HASH_PREFIX = "sha256:"
 
 @dataclass(frozen=True, slots=True)
 class SourceFile:
-    """One file of the corpus, as it was when it was listed."""
+    """A source file describes one file of the corpus as it was when it was listed."""
 
     name: str  # relative to the config, so that a moved project keeps its shards; holds no secret
     size: int
-    version: str  # a modification time, an ETag or a content hash; empty until a file without the former is hashed
+    version: str  # a modification time, an ETag or else a hash of the content; empty until that hash is computed
     location: str  # a local path, or the URL in the config that matched it
     path: str = ""  # within that URL's filesystem
     overrides: tuple[tuple[str, Any], ...] = ()  # the keys of `corpus` that its entry of `paths` sets, sorted

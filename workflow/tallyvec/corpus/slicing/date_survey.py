@@ -1,4 +1,4 @@
-"""This infers from all of a field's values the order of day and month, and the unit of bare numbers."""
+"""The order of day and month, and the unit of bare numbers, are inferred from all of a field's values together."""
 
 import itertools
 import re
@@ -23,11 +23,11 @@ class AmbiguousDatesError(ConfigError):
 
 @dataclass
 class DateSurvey:
-    """This collects evidence on how a field's dates are written, with one example value for each finding."""
+    """A survey collects evidence on how a field's dates are written, with one example value for each finding."""
 
-    digits: dict[int, str] = field(default_factory=dict)  # by a bare number's digits before the point
-    ruled_out: dict[str, str] = field(default_factory=dict)  # by the order that it contradicts
-    conflicts: dict[str, str] = field(default_factory=dict)  # by two orders that put it in different slices
+    digits: dict[int, str] = field(default_factory=dict)  # a bare number of each length, not counting decimals
+    ruled_out: dict[str, str] = field(default_factory=dict)  # for each order, a value that contradicts it
+    conflicts: dict[str, str] = field(default_factory=dict)  # for two orders, a value that they slice differently
 
     def add(self, text: str, slice_of: Callable[[Period], str | None]) -> None:
         if (number := as_number(text)) is not None:
@@ -68,7 +68,7 @@ class DateSurvey:
         return possible[0]
 
     def unit(self, field_name: str) -> str | None:
-        """Return what the bare numbers count, going by the longest. Times near 1970 are short in any unit."""
+        """Return the unit of the bare numbers. The longest decides, since times near 1970 are short in any unit."""
         longest = max(self.digits, default=0)
         unit = next((unit for lengths, unit in _UNITS.items() if longest in lengths), None)
         other = 4 if unit == "days" else longest - 3  # years among days, or seconds among milliseconds

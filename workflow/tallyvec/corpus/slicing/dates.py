@@ -49,7 +49,7 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True)
 class DateStyle:
-    """This says how a field's dates are written, where a single value cannot show it."""
+    """A date style says how a field's dates are written, where a single value cannot show it."""
 
     this_year: int  # a two-digit year is the latest that is not after this
     order: str = ORDERS[0]  # of a date such as 04/03/20
@@ -167,9 +167,7 @@ def _parse_date(text: str, style: DateStyle) -> Period | None:
     if week := _WEEK.fullmatch(text):
         return _days(datetime.fromisocalendar(int(week[1]), int(week[2]), 1), 7)
     with contextlib.suppress(ValueError):
-        return (
-            _parse_numeric_date(text, style) if _NUMERIC.fullmatch(text) else _parse_month_name(text, style.this_year)
-        )
+        return _parse_numeric_date(text, style) if _NUMERIC.fullmatch(text) else _parse_month_name(text, style)
     return None
 
 
@@ -185,7 +183,7 @@ def _parse_numeric_date(text: str, style: DateStyle) -> Period | None:
     return _parse_format(" ".join(numbers), order if has_century else order.replace("%Y", "%y"), style.this_year)
 
 
-def _parse_month_name(text: str, this_year: int) -> Period | None:
+def _parse_month_name(text: str, style: DateStyle) -> Period | None:
     from dateutil import parser
 
     if not any(parser.parserinfo().month(word) for word in re.findall("[A-Za-z]+", text)):
@@ -195,7 +193,7 @@ def _parse_month_name(text: str, this_year: int) -> Period | None:
     if early.year != late.year:
         return None
     if not re.search(r"\d{4}", text):
-        early = early.replace(year=_full_year(early.year % 100, this_year))
+        early = early.replace(year=_full_year(early.year % 100, style.this_year))
     first = datetime(early.year, early.month, early.day)
     return _days(first, 1) if early.day == late.day else _months(first, 1)
 

@@ -17,13 +17,13 @@ from tallyvec.corpus.slicing.date_survey import DateSurvey
 from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, Period, is_compact_date, is_missing, period_name, read_date
 from tallyvec.errors import ConfigError
 
-LONGEST_NAME = 1000  # characters
+_LONGEST_NAME = 1000  # characters
 _GARBLED = re.compile("[\u2500-\u259f]")  # what cp437, a zip's default, makes of most names in other code pages
 
 
 @dataclass(frozen=True)
 class SliceRule:
-    """This applies the `slices` settings to values. For dates, `survey` and `settled` must come first."""
+    """A rule applies the `slices` settings to values. To read dates in any style, call `survey` and then `settled`."""
 
     settings: SlicesConfig
     dates: DateStyle | None = None  # while this is None, only dates like 2020-03-04 are read
@@ -32,9 +32,9 @@ class SliceRule:
         """Return the name of a value's slice, or None if it is in none."""
         text = self._extract(value)
         if not self.reads_dates:
-            if len(text) > LONGEST_NAME:
+            if len(text) > _LONGEST_NAME:
                 raise ConfigError(
-                    f"slices.by: {self.settings.by} gives a name of over {LONGEST_NAME:,} characters, "
+                    f"slices.by: {self.settings.by} gives a name of over {_LONGEST_NAME:,} characters, "
                     f"{examples([text])}. Name another field, or cut the name out with slices.pattern."
                 )
             return text or None
@@ -49,9 +49,9 @@ class SliceRule:
         by = f"slices.by: {self.settings.by}"
         if self.settings.field is None and _GARBLED.search(text or value):
             raise ConfigError(
-                f"{by} meets {value}, whose name is not stored in UTF-8 or corpus.encoding. Unpack the archive in "
-                "its own encoding, as with `python -m zipfile --metadata-encoding cp949 -e ARCHIVE FOLDER`, and give "
-                "corpus.paths the folder."
+                f"{by} has the value {value}, a name that is not stored in UTF-8 or corpus.encoding. Unpack the "
+                "archive in its own encoding, as with `python -m zipfile --metadata-encoding cp949 -e ARCHIVE FOLDER`, "
+                "and give corpus.paths the folder."
             )
         if self._pattern and self._misses_the_year(text, value.strip()):
             raise ConfigError(

@@ -1,1 +1,1 @@
-"""Tokenizers, which split documents into tokens, and the normalisation that is shared with queries."""
+"""This package splits documents into tokens, and spells queries and stop words as those tokens are spelled."""

@@ -1,4 +1,4 @@
-"""The Korean tokenizer, which builds words from the morphemes that Kiwi finds."""
+"""The Korean tokenizer builds words from the morphemes that Kiwi finds."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -43,11 +43,11 @@ def check_pos(pos: Iterable[str]) -> None:
     """Raise ConfigError for an entry of `tokenize.pos` that matches none of Kiwi's tags."""
     for tag in pos:
         if not any(known.startswith(tag) for known in _TAGS):
-            raise ConfigError(f"tokenize.pos: {tag} starts none of Kiwi's tags: {' '.join(_TAGS)}")
+            raise ConfigError(f"tokenize.pos: none of Kiwi's tags starts with {tag}. They are {' '.join(_TAGS)}.")
 
 
 class Korean:
-    """Splits a line into the words that have a tag in `pos`, or by default into content words and negations."""
+    """The tokenizer keeps a line's words that have a tag in `pos`, or by default its content words and negations."""
 
     def __init__(self, pos: tuple[str, ...], keep_punctuation: bool, rules: TokenRules) -> None:
         from kiwipiepy import Kiwi, Match

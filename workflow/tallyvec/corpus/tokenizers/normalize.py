@@ -1,4 +1,4 @@
-"""Unicode normalisation and lower-casing, which apply alike to the corpus, stop words and queries."""
+"""Unicode normalisation and lower-casing apply alike to the corpus, stop words and queries."""
 
 import codecs
 import re

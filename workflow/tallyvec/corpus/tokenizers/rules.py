@@ -1,4 +1,4 @@
-"""The tokenization rules of each release, so that a stored model splits queries as its corpus was split.
+"""Each release's tokenization rules are kept, so that a stored model splits queries as its corpus was split.
 
 A vocabulary stores the version of its rules. To change how text is split, add a field that switches the change on by
 default, switch it off for the earlier versions below, and raise RULES_VERSION.
@@ -11,14 +11,14 @@ from tallyvec.kernels.characters import INVISIBLE_MARKS, SOFT_HYPHEN
 
 @dataclass(frozen=True)
 class TokenRules:
-    """The details of tokenization that differ between releases. The defaults are those of this release."""
+    """These details of tokenization differ between releases. The defaults are those of this release."""
 
     invisible_marks: str = INVISIBLE_MARKS  # removed before the text is split
     plain_dotted_i: bool = True  # İ is lower-cased to i, where str.lower adds a combining dot
-    whole_sequences: bool = True  # emoji sequences, Hebrew acronyms and Catalan l·l stay whole; outer joiners go
+    whole_sequences: bool = True  # emoji sequences, Hebrew acronyms and Catalan l·l stay whole
     chinese_foreign_words: bool = True  # café is one token
     korean_whole_words: bool = True  # roots keep their suffix, and hashtags, mentions and other scripts count
-    korean_beyond_tags: bool = True  # prefixes, negations and dictionary forms count, not only Kiwi's tags
+    korean_beyond_tags: bool = True  # prefixes are joined to their words, and negations are kept whatever their tags
 
 
 RULES_VERSION = 3

@@ -1,4 +1,4 @@
-"""Segmenters: tokenizers that take one line at a time. They are Korean, Japanese, Chinese and a user's function."""
+"""A segmenter tokenizes one line at a time. It is that of Korean, Japanese or Chinese, or a user's own function."""
 
 import contextlib
 import hashlib
@@ -11,26 +11,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tallyvec.corpus.files.datasets import cache_folder
-from tallyvec.corpus.tokenizers.custom.loading import PinnedFunction, Segment
+from tallyvec.corpus.tokenizers.custom.loading import PinnedFunction, SplitLine
 from tallyvec.corpus.tokenizers.korean import Korean, check_pos
 from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 from tallyvec.errors import missing_extra
 from tallyvec.kernels.characters import EMOJI_CHARACTERS, EMOJI_MODIFIERS, FLAG_LETTERS, is_punctuation
 from tallyvec.sizes import MB
 
-
-@dataclass(frozen=True)
-class _Language:
-    packages: tuple[str, ...]
-    memory: int  # bytes for each loaded tokenizer
-
-
-_LANGUAGES = {
-    "korean": _Language(("kiwipiepy", "kiwipiepy_model"), 500 * MB),
-    "japanese": _Language(("fugashi", "unidic_lite"), 260 * MB),
-    "chinese": _Language(("rjieba",), 120 * MB),
-}
-_idle: dict["Segmenter", list[Segment]] = {}
+_PACKAGES = {"korean": ("kiwipiepy", "kiwipiepy_model"), "japanese": ("fugashi", "unidic_lite"), "chinese": ("rjieba",)}
+_MEMORY = {"korean": 500 * MB, "japanese": 260 * MB, "chinese": 120 * MB}  # of each loaded tokenizer
+_idle: dict["Segmenter", list[SplitLine]] = {}
 
 _FLAG_LETTER = "[{:c}-{:c}]".format(*FLAG_LETTERS)
 _MODIFIER = "[{}]".format("".join(f"{low:c}-{high:c}" for low, high in EMOJI_MODIFIERS))
@@ -46,37 +36,34 @@ _EMOJI_OR_GLYPH_MARK = re.compile("[\u200c\u200d\u20e3\ufe00-\ufe0f\U0001f000-\U
 
 @dataclass(frozen=True)
 class Segmenter:
-    """Describes a segmenter, so that a worker can build it. The libraries' own objects cannot be pickled."""
+    """A segmenter holds only settings, from which each worker builds the library's object, as none can be pickled."""
 
     name: str
     pos: tuple[str, ...] = ()
     keep_punctuation: bool = False
-    folder: str = ""  # where a user's module is looked for
     rules: TokenRules = CURRENT_RULES
-    custom: PinnedFunction | None = None
+    custom: PinnedFunction | None = None  # a user's function, which `pinned` loads
 
     @property
     def memory(self) -> int:
-        return _LANGUAGES[self.name].memory if self.name in _LANGUAGES else 0
+        return _MEMORY.get(self.name, 0)
 
-    def pinned(self) -> "Segmenter":
-        """Return a segmenter that is fixed to the user's function as it is now, whatever is edited later."""
-        if self.name in _LANGUAGES:
-            return self
-        return replace(self, custom=PinnedFunction.pin(self.name, self.folder))
+    def pinned(self, folder: str) -> "Segmenter":
+        """Load a user's function from the config's folder, and keep to that version of it whatever is edited later."""
+        return self if self.name in _PACKAGES else replace(self, custom=PinnedFunction.pin(self.name, folder))
 
     def version(self) -> list[str]:
         """Return what the tokens depend on, for a fingerprint. Raise ConfigError if the segmenter cannot be built."""
-        if self.name not in _LANGUAGES:
-            return [(self.custom or PinnedFunction.pin(self.name, self.folder)).digest]
-        for package in _LANGUAGES[self.name].packages:
+        if self.custom:
+            return [self.custom.digest]
+        for package in _PACKAGES[self.name]:
             if importlib.util.find_spec(package) is None:
                 raise missing_extra(package, self.name, f"tokenizer: {self.name}")
         check_pos(self.pos)
-        return [importlib.metadata.version(package) for package in _LANGUAGES[self.name].packages]
+        return list(map(importlib.metadata.version, _PACKAGES[self.name]))
 
     @contextlib.contextmanager
-    def in_use(self) -> Iterator[Segment]:
+    def in_use(self) -> Iterator[SplitLine]:
         """Provide a function that splits a line into tokens, for use by one thread."""
         with self._raw_function() as segment:
             yield lambda line: self._tokens(segment, line)
@@ -86,9 +73,9 @@ class Segmenter:
         with self._raw_function() as segment:
             return self._tokens(segment.split_word if isinstance(segment, Korean) else segment, word)
 
-    def _tokens(self, segment: Segment, line: str) -> list[str]:
-        """Split a line. The libraries never see emoji sequences or variation selectors, where they would split."""
-        if not (self.name in _LANGUAGES and self.rules.whole_sequences and _EMOJI_OR_GLYPH_MARK.search(line)):
+    def _tokens(self, segment: SplitLine, line: str) -> list[str]:
+        """Split a line. Emoji sequences and variation selectors are kept from the libraries, which would cut there."""
+        if self.custom or not (self.rules.whole_sequences and _EMOJI_OR_GLYPH_MARK.search(line)):
             return _clean_tokens(segment(line), self.keep_punctuation)
         keeps_emoji = self.keep_punctuation or "W_EMOJI".startswith(self.pos)
         tokens = []
@@ -107,13 +94,11 @@ class Segmenter:
             assert isinstance(segment, Korean)
             return segment.excluded_tag(word)
 
-    def _raw_function(self) -> contextlib.AbstractContextManager[Segment]:
-        if self.name in _LANGUAGES:
-            return self._from_pool()
-        return (self.custom or PinnedFunction.pin(self.name, self.folder)).in_use()
+    def _raw_function(self) -> contextlib.AbstractContextManager[SplitLine]:
+        return self.custom.in_use() if self.custom else self._from_pool()
 
     @contextlib.contextmanager
-    def _from_pool(self) -> Iterator[Segment]:
+    def _from_pool(self) -> Iterator[SplitLine]:
         """Lend a tokenizer that no other thread is using. Built ones are kept until `release_segmenters`."""
         idle = _idle.setdefault(self, [])
         try:
@@ -125,7 +110,7 @@ class Segmenter:
         finally:
             idle.append(segment)
 
-    def _build(self) -> Segment:
+    def _build(self) -> SplitLine:
         if self.name == "korean":
             return Korean(self.pos, self.keep_punctuation, self.rules)
         if self.name == "japanese":
@@ -134,22 +119,23 @@ class Segmenter:
 
     def remember(self, fingerprint: str) -> None:
         """Record in the user's cache that they have run this function, and from which folder."""
-        with contextlib.suppress(OSError):
-            (cache_folder() / "tokenizers").mkdir(parents=True, exist_ok=True)
-            self._record_path(fingerprint).write_text(self.folder, "utf-8", "surrogateescape")
+        if self.custom:
+            with contextlib.suppress(OSError):
+                (cache_folder() / "tokenizers").mkdir(parents=True, exist_ok=True)
+                self._record_path(fingerprint).write_text(self.custom.folder, "utf-8", "surrogateescape")
 
     def recalled(self, fingerprint: str) -> "Segmenter | None":
         """Return the segmenter for queries on a run, or None if it is a function that this user has never run.
 
         A run folder may come from anyone, so naming a function in it must not be enough to execute that function.
         """
-        if self.name in _LANGUAGES:
+        if self.name in _PACKAGES:
             return self
         try:
             folder = self._record_path(fingerprint).read_text("utf-8", "surrogateescape")
         except OSError:
             return None
-        return replace(self, folder=folder, custom=PinnedFunction.pin(self.name, folder, for_queries=True))
+        return replace(self, custom=PinnedFunction.pin(self.name, folder, for_queries=True))
 
     def _record_path(self, fingerprint: str) -> Path:
         return cache_folder() / "tokenizers" / hashlib.sha256(f"{self.name} {fingerprint}".encode()).hexdigest()
@@ -168,7 +154,7 @@ def _clean_tokens(tokens: Iterable[str], keep_punctuation: bool) -> list[str]:
     return [token for token in joined if token.isalnum() or not is_punctuation(token)]  # an empty one is dropped too
 
 
-def _chinese() -> Segment:
+def _chinese() -> SplitLine:
     """Build the Chinese tokenizer. Words such as café bypass Jieba, which would split them at each accent."""
     cut = importlib.import_module("rjieba").cut
 
@@ -181,7 +167,7 @@ def _chinese() -> Segment:
     return segment
 
 
-def _japanese() -> Segment:
+def _japanese() -> SplitLine:
     import unidic_lite
     from fugashi import GenericTagger
 

@@ -1,4 +1,4 @@
-"""Reading `vocab.stopwords`, and warning of entries that can never match a token."""
+"""These functions read `vocab.stopwords`, and warn of entries that can never match a token."""
 
 import re
 from collections.abc import Mapping, Sequence, Set
@@ -31,8 +31,8 @@ def read_stopwords(config: Config) -> list[str]:
     else:
         entries = [item for entry in given for item in (list_items(entry) if ", " in entry else [entry])]
     settings = config.tokenize
-    spelled = {entry.strip() for entry in entries if entry.strip() == settings.line_end_token}
-    spelled |= {normalize_word(entry, settings.tokenizer, settings.lowercase, settings.normalize) for entry in entries}
+    spelled = {normalize_word(entry, settings.tokenizer, settings.lowercase, settings.normalize) for entry in entries}
+    spelled |= {entry for entry in map(str.strip, entries) if entry == settings.line_end_token}  # never normalised
     return sorted(spelled - {""})
 
 
@@ -71,7 +71,7 @@ def _is_table(rows: Sequence[list[str]]) -> bool:
     )
 
 
-def as_token(entry: str) -> str:
+def _as_token(entry: str) -> str:
     """Return the token that an entry stands for: its words joined by underscores, as in new_york."""
     return JOINER.join(entry.split())
 
@@ -97,7 +97,7 @@ def split_differently(words: Sequence[str], tokenizer: Tokenizer) -> dict[str, l
 def stop_tokens(entries: Sequence[str], splits: Mapping[str, list[str]], has_phrases: bool) -> list[str]:
     """Return the sorted tokens to leave out. If phrases are joined, the entry St. Louis also covers st_louis."""
     phrases = [JOINER.join(tokens) for tokens in splits.values() if has_phrases and len(tokens) > 1]
-    return sorted({*map(as_token, entries), *phrases})
+    return sorted({*map(_as_token, entries), *phrases})
 
 
 def unmatched_warnings(
@@ -105,29 +105,26 @@ def unmatched_warnings(
     splits: Mapping[str, list[str]],
     occurring: Set[str],
     tokenizer: Tokenizer,
-    has_phrases: bool = False,
+    has_phrases: bool,
 ) -> list[str]:
     """Return a warning if some stop words can match no token, or else an empty list.
 
-    `splits` is from `split_differently`. `occurring` has those of its tokens and the entries' that are in the corpus.
+    `splits` is from `split_differently`. `occurring` says which of the entries, and of their tokens, the corpus has.
     """
     still_counted = occurring - set(entries)
-
-    def fault(entry: str) -> str | None:
-        tokens = splits.get(entry, [])
-        if as_token(entry) in occurring or (has_phrases and max(len(tokens), len(entry.split())) > 1):
-            return None
+    unmatched = []
+    for entry in filter(splits.get, entries):
+        tokens = splits[entry]
+        is_phrase = has_phrases and max(len(tokens), len(entry.split())) > 1
         # A segmenter may split a word differently in a sentence, so warn only if its tokens are in the corpus.
-        if tokens and (not tokenizer.segmenter or still_counted & set(tokens)):
-            return f"which the tokenizer reads as {' + '.join(tokens[:_SHOWN_TOKENS])}"
-        return None
-
-    faults = [(entry, cause) for entry in entries if (cause := fault(entry))]
-    if not faults:
+        is_certain = not tokenizer.segmenter or not still_counted.isdisjoint(tokens)
+        if is_certain and not is_phrase and _as_token(entry) not in occurring:
+            unmatched.append(entry)
+    if not unmatched:
         return []
-    example, cause = faults[0]
+    example, read_as = unmatched[0][:_SHOWN_CHARACTERS], " + ".join(splits[unmatched[0]][:_SHOWN_TOKENS])
     return [
-        f"vocab.stopwords: {len(faults):,} of {len(entries):,} stop words can match no token, such as "
-        f"{example[:_SHOWN_CHARACTERS]!r}, {cause}. "
-        "Give those tokens as entries of their own, or list the entry in phrases too."
+        f"vocab.stopwords: {len(unmatched):,} of {len(entries):,} stop words can match no token, such as {example!r}, "
+        f"which the tokenizer reads as {read_as}. Give those tokens as entries of their own, or list the entry in "
+        "phrases too."
     ]

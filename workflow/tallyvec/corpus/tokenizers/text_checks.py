@@ -1,4 +1,4 @@
-"""Checks that the settings suit the text, which may be written without spaces, be Turkish, or be full of HTML.
+"""These functions check that the settings suit the text, which may lack spaces, be Turkish, or be full of HTML.
 
 The tokenizer counts the signs of each problem as it reads. A problem is then a warning or, by default, an error.
 """
@@ -45,7 +45,7 @@ PROBLEM_WARNINGS: dict[TextProblem, str] = {
 
 @dataclass
 class TextSigns:
-    """Counts of the characters and markup in a text that call for other settings."""
+    """These are the numbers of characters and tags in a text that may call for other settings."""
 
     unspaced: int = 0  # characters of scripts that are written without spaces
     phonetic: int = 0  # those of them that spell sounds

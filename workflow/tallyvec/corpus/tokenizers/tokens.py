@@ -1,4 +1,4 @@
-"""The tokenizer, which turns a stream of UTF-8 text into tokens as the config's `tokenize` section says."""
+"""The tokenizer turns a stream of UTF-8 text into tokens as the config's `tokenize` section says."""
 
 import itertools
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from tallyvec.config.keys import Config, TokenizeConfig
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES, CutRule, between_tokens, character_start, sliced
-from tallyvec.corpus.tokenizers.custom.loading import Segment
+from tallyvec.corpus.tokenizers.custom.loading import SplitLine
 from tallyvec.corpus.tokenizers.normalize import nfkc_blocks, normalize, without_invisible_marks
 from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
@@ -16,14 +16,14 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import INVISIBLE, UNSTABLE, UPPER, WHOLE_TOKEN, cut_points
 from tallyvec.kernels.splitting import NO_TOKEN, Splitter, survey
 
-LINE_PIECE = 1 << 14  # a segmenter is given at most this many bytes at a time
+_LINE_PIECE = 1 << 14  # a segmenter is given at most this many bytes at a time
 _LINE_ENDS = re.compile(rb"([\n\x1e\x1f])")
 _SEGMENTED_BYTES = 1 << 15
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Normalises and splits text, either in a kernel or with a segmenter."""
+    """A tokenizer normalises text and splits it, either in a kernel or with a segmenter."""
 
     settings: TokenizeConfig
     document: str
@@ -35,9 +35,8 @@ class Tokenizer:
         settings = config.tokenize
         segmenter = None
         if settings.tokenizer not in ("words", "whitespace"):
-            segmenter = Segmenter(
-                settings.tokenizer, tuple(settings.pos or ()), settings.punctuation == "keep", config.base
-            ).pinned()
+            keep_punctuation = settings.punctuation == "keep"
+            segmenter = Segmenter(settings.tokenizer, tuple(settings.pos or ()), keep_punctuation).pinned(config.base)
         document = config.corpus.document
         return cls(settings, "line" if document == "auto" else document, segmenter)
 
@@ -57,7 +56,8 @@ class Tokenizer:
     def tokens(self, blocks: Iterable[bytes], signs: TextSigns, marks: bool = False) -> Iterator[Array]:
         """Yield arrays of bytes with one token on each line, and an empty line at each document boundary.
 
-        It adds what it sees to `signs`. With `marks`, the words of `kernels.marks` show where lines and records end.
+        Signs of unsuitable settings are counted in `signs`. With `marks`, the reserved words of `kernels.marks` are
+        added where lines and records end.
         """
         settings = self.settings
         at_spaces_only = settings.tokenizer != "words"
@@ -80,7 +80,7 @@ class Tokenizer:
         is_turkish = settings.lowercase == "turkish"
         for block in between_tokens(blocks, at_spaces_only):
             signs.html += count_html(block)
-            has_dotless = is_turkish and b"I" in block  # the splitter would lower it to i
+            has_dotless = is_turkish and b"I" in block  # the kernel would lower it to a dotted i
             if has_dotless or not block.isascii():
                 seen = survey(block)
                 signs.unspaced += seen.unspaced
@@ -90,7 +90,7 @@ class Tokenizer:
                     block = without_invisible_marks(block.decode(), self.rules).encode()
                 if has_dotless or seen.classes & changeable:  # otherwise normalising changes nothing
                     block = self._normalized(block.decode(), signs).encode()
-                    survey(block)
+                    survey(block)  # adds the new characters to the table that the splitter uses
             yield split(block)
 
     def token_blocks(self, blocks: Iterable[bytes]) -> Iterator[list[str]]:
@@ -123,7 +123,7 @@ class Tokenizer:
             signs.dotted += text.count("İ")
         return normalize(text, self.settings.lowercase, self.rules)
 
-    def _segmented(self, blocks: Iterable[bytes], segment: Segment, signs: TextSigns) -> Iterator[bytes]:
+    def _segmented(self, blocks: Iterable[bytes], segment: SplitLine, signs: TextSigns) -> Iterator[bytes]:
         """Yield the text with spaces between the segmenter's tokens, keeping its line ends."""
         spaced = bytearray()
         for piece, end in _line_pieces(blocks):
@@ -155,11 +155,11 @@ def _line_pieces(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
         lines = lines_and_ends[::2]
         ends = [*lines_and_ends[1::2], b""]  # the last line continues in the next block
         for line, end in zip(lines, ends, strict=True):
-            while len(line) > LINE_PIECE:
-                cuts = cut_points(line[:LINE_PIECE], at_spaces_only=True)
+            while len(line) > _LINE_PIECE:
+                cuts = cut_points(line[:_LINE_PIECE], at_spaces_only=True)
                 if not len(cuts):
-                    cuts = cut_points(line[:LINE_PIECE], at_spaces_only=False)
-                cut = int(cuts[-1]) if len(cuts) else character_start(line, LINE_PIECE)
+                    cuts = cut_points(line[:_LINE_PIECE], at_spaces_only=False)
+                cut = int(cuts[-1]) if len(cuts) else character_start(line, _LINE_PIECE)
                 yield line[:cut], b""
                 line = line[cut:]
             if end:

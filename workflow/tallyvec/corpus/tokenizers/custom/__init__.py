@@ -1,1 +1,1 @@
-"""A user's own tokenizer function: loading it, and fingerprinting everything that its tokens depend on."""
+"""This package loads a user's own tokenizer, and fingerprints everything that its tokens depend on."""

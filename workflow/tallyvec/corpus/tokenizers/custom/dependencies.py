@@ -1,4 +1,4 @@
-"""Finding what a user's tokenizer depends on besides its code: data files, libraries, and libraries' global state.
+"""Besides its code, a user's tokenizer depends on data files, libraries, and libraries' global state.
 
 The tokenizer is traced while it is loaded and first called. Python reports the files that it opens, but a native
 library does not. So every string that passes through the user's code and names a file counts as a dependency too.
@@ -22,14 +22,14 @@ from tallyvec.corpus.tokenizers.custom.snapshot import Snapshot, names_in
 from tallyvec.corpus.tokenizers.custom.user_modules import is_installed, is_users, library_version
 
 _TRIAL_LINE = "the cat's 2 toys, café кот 고양이 猫."
-_MOST_EXAMINED = 16  # calls of a function, or items of a list; any more are words, not paths
+_MOST_EXAMINED = 16  # calls of one function, or items of one list; beyond that, the strings are words and not paths
 _LONGEST_PATH = 4096
 
 _this_thread = threading.local()
 
 
 class Dependencies:
-    """Collects the files and libraries that a tokenizer uses while it is traced."""
+    """A tokenizer's dependencies are the files and libraries that it uses while it is traced."""
 
     def __init__(self, folder: str, package: str | None = None) -> None:
         self._package = package  # the tokenizer's own, if it is installed

@@ -1,4 +1,4 @@
-"""Loading a user's tokenizer, fingerprinting it, and holding a run to that one version of it.
+"""A user's tokenizer is loaded and fingerprinted once, and the whole run uses that one version of it.
 
 A function in the user's files is identified by their text, which is sent to the workers. One that is installed or only
 in memory cannot be loaded afresh, so a run stops if it changes. Data files and libraries count for both kinds.
@@ -31,7 +31,7 @@ from tallyvec.corpus.tokenizers.custom.user_modules import (
 )
 from tallyvec.errors import ConfigError, InputError, warn
 
-Segment = Callable[[str], Iterable[str]]
+SplitLine = Callable[[str], Iterable[str]]
 
 _SHOWN_CHARACTERS = 80
 
@@ -42,15 +42,15 @@ class TokenizerChangedError(ConfigError):
 
 @dataclass
 class _Loaded:
-    """A tokenizer that this process has loaded."""
+    """This process has loaded this tokenizer, and knows these things about it."""
 
-    function: Segment
+    function: SplitLine
     code_digest: str
     dependencies: Dependencies
     files: dict[Path, str]  # the data files' hashes at that time
     live: Snapshot | None = None  # of a function in memory, which the user can still redefine
     unused: Snapshot | None = None  # taken before the first call, to compare with a copy that the user imported
-    may_be_stale: bool = False  # a file changed that it cannot be made to read again
+    may_be_stale: bool = False  # one of its files has changed, and it may still hold the old content
     is_reloaded: bool = False  # its module has run before in this process, and may have changed a library twice
     is_used: bool = False  # it has seen text, and may have filled a cache
     loaded_for: str | None = None  # on a worker, the digest that it was checked against
@@ -63,7 +63,7 @@ _loading = threading.RLock()
 
 @dataclass(frozen=True)
 class PinnedFunction:
-    """The function that `module:function` named at one moment, with what a worker needs to load the same."""
+    """A pinned function is what `module:function` named at one moment, with all that a worker needs to load it."""
 
     name: str
     folder: str
@@ -79,9 +79,10 @@ class PinnedFunction:
 
     @classmethod
     def pin(cls, name: str, folder: str, for_queries: bool = False) -> "PinnedFunction":
-        """Load and fingerprint a function. A run never gets a copy that has already seen text, but a query may."""
+        """Load and fingerprint a function. For a run, one that has seen text is loaded again, without its caches."""
+        module_name = name.partition(":")[0]
         with _loading_from(folder, name):
-            sources = read_sources(name.partition(":")[0], folder)
+            sources = read_sources(module_name, folder)
             loaded = _latest.get((name, folder))
             if (
                 not loaded
@@ -91,14 +92,15 @@ class PinnedFunction:
             ):
                 loaded = _load(name, folder, sources)
                 # A module that extends sys.path leads to more of the user's modules once it has run.
-                if len(reached := read_sources(name.partition(":")[0], folder)) > len(sources):
+                if len(reached := read_sources(module_name, folder)) > len(sources):
                     sources = reached
                     loaded = _load(name, folder, sources)
         found = loaded.dependencies
-        state = None if for_queries else found.library_state()
+        state, is_unknown = None, False
         if not for_queries:
             _warn_of_settings(name, loaded)
-        is_unknown = not for_queries and (loaded.may_be_stale or (loaded.live and loaded.live.unreadable))
+            state = found.library_state()
+            is_unknown = loaded.may_be_stale or bool(loaded.live and loaded.live.unreadable)
         data = sorted((path.name, each) for path, each in loaded.files.items())  # by name, as a project may move
         digest = uuid.uuid4().hex if is_unknown else _hash(f"{loaded.code_digest} {data} {found.versions()} {state}")
         hashes = frozenset((loaded.files | found.files_written()).values())  # a worker may read the driver's cache
@@ -106,7 +108,7 @@ class PinnedFunction:
         return cls(name, folder, digest, loaded.code_digest, hashes, expected_state, sources, loaded)
 
     @contextlib.contextmanager
-    def in_use(self) -> Iterator[Segment]:
+    def in_use(self) -> Iterator[SplitLine]:
         """Provide the function. Raise on exit if it changed meanwhile, so that its task is not marked as done."""
         loaded = self.loaded or self._load_on_worker()
         self._check_code(loaded)
@@ -122,7 +124,7 @@ class PinnedFunction:
             loaded = _latest.get((self.name, self.folder))
             if not loaded or loaded.loaded_for != self.digest:
                 loaded = _load(self.name, self.folder, self.sources)
-                if self.sources:  # any other kind may have read its files before the driver traced it
+                if self.sources:  # an installed tokenizer may have read files before the driver traced it
                     self._check_files(loaded.dependencies)
                 self._check_library_state(loaded)
                 loaded.loaded_for = self.digest
@@ -169,38 +171,48 @@ def _loading_from(folder: str, name: str) -> Iterator[None]:
 
 
 def _load(name: str, folder: str, sources: tuple[ModuleSource, ...]) -> _Loaded:
-    module_name = name.partition(":")[0]
     earlier = _latest.get((name, folder))
-    if sources:
-        found = Dependencies(folder)
-        found.note_names(earlier.files.keys() & _imported_files if earlier else ())  # these will not run again
-        with found.tracing():
-            function = _function_in(PrivateModules(sources).load(module_name), name)
-        unused = Snapshot(function) if module_name in sys.modules else None
-        found.try_out(function)
-        loaded = _Loaded(function, digest_of(sources), found, found.files(), unused=unused, is_reloaded=bool(earlier))
-        pinned = {Path(source.path).resolve() for source in sources if source.path}
-        for path, digest in loaded.files.items():
-            if path.suffix == ".py" and path not in pinned:  # through importlib, which keeps the first version
-                loaded.may_be_stale |= _imported_files.setdefault(path, digest) != digest
-    else:  # it cannot be imported afresh, and may never open its files again
-        found = earlier.dependencies if earlier else Dependencies(folder, package=module_name.partition(".")[0])
-        with found.tracing():
-            module = importlib.import_module(module_name)
-        function = _function_in(module, name)
-        found.try_out(function)
-        # A library's objects fill caches of their own, so their state would differ from run to run.
-        live = Snapshot(function) if is_users(vars(module)) else None
-        code = (live or Snapshot(getattr(function, "__code__", None))).digest
-        files = [_file_hash(each, name) for each in (module, inspect.getmodule(function))]
-        loaded = _Loaded(function, _hash(f"{code} {library_version(module_name)} {files}"), found, found.files(), live)
-        if earlier:
-            loaded.may_be_stale = earlier.may_be_stale or not earlier.files.items() <= loaded.files.items()
+    loaded = _run_sources(name, folder, sources, earlier) if sources else _import(name, folder, earlier)
     _latest[name, folder] = loaded
     return loaded
 
 
-def _function_in(module: ModuleType, name: str) -> Segment:
+def _run_sources(name: str, folder: str, sources: tuple[ModuleSource, ...], earlier: _Loaded | None) -> _Loaded:
+    """Load a function from the user's files, by running a fresh copy of them."""
+    module_name = name.partition(":")[0]
+    found = Dependencies(folder)
+    found.note_names(earlier.files.keys() & _imported_files if earlier else ())  # these modules will not run again
+    with found.tracing():
+        function = _function_in(PrivateModules(sources).load(module_name), name)
+    unused = Snapshot(function) if module_name in sys.modules else None
+    found.try_out(function)
+    loaded = _Loaded(function, digest_of(sources), found, found.files(), unused=unused, is_reloaded=bool(earlier))
+    pinned = {Path(source.path).resolve() for source in sources if source.path}
+    for path, digest in loaded.files.items():
+        if path.suffix == ".py" and path not in pinned:  # imported through importlib, which keeps the first version
+            loaded.may_be_stale |= _imported_files.setdefault(path, digest) != digest
+    return loaded
+
+
+def _import(name: str, folder: str, earlier: _Loaded | None) -> _Loaded:
+    """Load a function that is installed or in memory. It may not open its files again, so earlier ones still count."""
+    module_name = name.partition(":")[0]
+    found = earlier.dependencies if earlier else Dependencies(folder, package=module_name.partition(".")[0])
+    with found.tracing():
+        module = importlib.import_module(module_name)
+    function = _function_in(module, name)
+    found.try_out(function)
+    # A library's objects fill caches of their own, so their state would differ from run to run.
+    live = Snapshot(function) if is_users(vars(module)) else None
+    code = (live or Snapshot(getattr(function, "__code__", None))).digest
+    files = [_file_hash(each, name) for each in (module, inspect.getmodule(function))]
+    loaded = _Loaded(function, _hash(f"{code} {library_version(module_name)} {files}"), found, found.files(), live)
+    if earlier:
+        loaded.may_be_stale = earlier.may_be_stale or not earlier.files.items() <= loaded.files.items()
+    return loaded
+
+
+def _function_in(module: ModuleType, name: str) -> SplitLine:
     function: Any = functools.reduce(getattr, name.partition(":")[2].split("."), module)
     if not callable(function):
         raise ConfigError(f"tokenize.tokenizer: {name} is not a function from a string to its tokens.")
@@ -250,7 +262,7 @@ def _was_configured_in_memory(name: str, loaded: _Loaded) -> bool:
     return bool(has_other_files) or (theirs == ours and snapshots[0].digest != snapshots[1].digest)
 
 
-def _call_checked(name: str, function: Segment, line: str) -> list[str]:
+def _call_checked(name: str, function: SplitLine, line: str) -> list[str]:
     """Call the function on a line, and turn its mistakes into errors that name it."""
     try:
         result = function(line)

@@ -1,4 +1,4 @@
-"""A digest of a function in memory, which covers its code and every value that the code can reach.
+"""A function in memory is identified by a digest of its code and of every value that the code can reach.
 
 The function is pickled into a hash, and never unpickled. Neither plain cloudpickle nor `dask.base.tokenize` will do:
 their output for the same function differs between processes (the order of sets, random ids of classes, the file names
@@ -29,7 +29,7 @@ _SET_BY_PYTHON = frozenset(  # attributes of classes and modules that say nothin
 
 
 class Snapshot:
-    """The digest of an object, and the names through which the user's code in it reached its values."""
+    """A snapshot holds an object's digest, and the global names and attributes that the user's code in it reads."""
 
     def __init__(self, root: Any) -> None:
         self.codes: dict[FunctionType, CodeType] = {}  # of the user's functions
@@ -52,7 +52,7 @@ class Snapshot:
 
 
 class _DigestPickler(cloudpickle.Pickler):
-    """Pickles the user's code by value and a library's by name and version, to the same bytes in every process."""
+    """This pickler takes the user's code by value and a library's by name and version, alike in every process."""
 
     def __init__(self, file: Any, snapshot: Snapshot) -> None:
         super().__init__(file, _PROTOCOL)
@@ -78,7 +78,7 @@ class _DigestPickler(cloudpickle.Pickler):
         return None
 
     def reducer_override(self, value: Any) -> Any:
-        """Return a value's contents in the form of `__reduce__`. As its state, they may refer back to the value."""
+        """Reduce a value to a list of its contents. They are passed as its state, so they may refer back to it."""
         if isinstance(value, FunctionType):
             contents = list(self._function_contents(value))
         elif isinstance(value, type):

@@ -1,4 +1,4 @@
-"""Reading the source of a user's modules once, and importing exactly what was read.
+"""The source of a user's modules is read once, and exactly that text is imported.
 
 An ordinary import would give a long-lived process an outdated file, and a worker that starts late an edited one.
 Nor can the imported module be sent with cloudpickle: most tokenizers hold a native object that cannot be pickled.
@@ -138,7 +138,7 @@ def _imports(source: ModuleSource) -> Iterator[str]:
 
 
 class PrivateModules:
-    """Imports modules from their sources under private names, leaving the copies that the user imported untouched."""
+    """These modules are run from their sources under private names, apart from any copies that the user imported."""
 
     def __init__(self, sources: Sequence[ModuleSource]) -> None:
         self._sources = {source.name: source for source in sources}
