@@ -8,8 +8,10 @@ run: .venv/has-base
 	$(BIN)/tallyvec run config.yaml
 	@for word in matrix error; do printf '\nNearest to %s:\n' $$word; $(BIN)/tallyvec neighbors config.yaml $$word -n 5 || exit; done
 
+# The tests start many processes, which load compiled modules faster, and they often wait for those.
 test: .venv/has-test
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/python -m compileall -q workflow
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -86,7 +86,9 @@ def test_a_run_stopped_at_any_write_resumes_to_the_same_result(small):
 
     def keep_a_copy(number, key):  # of what a kill before this write would leave
         if key in stops and key not in copies:
-            copies[key] = shutil.copytree(small.output, small.output.with_name(f"stop-{number}"))
+            copies[key] = small.output.with_name(f"stop-{number}")
+            with contextlib.suppress(shutil.Error):  # scratch files are deleted in the background meanwhile
+                shutil.copytree(small.output, copies[key])
 
     copies = {}
     shutil.rmtree(small.output)
