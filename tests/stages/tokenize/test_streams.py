@@ -71,6 +71,7 @@ def pieces_on_disk(project):
         ({"workers": 4, "memory": "420MB"}, 1, 2),
         ({"workers": 2}, 2, 2),
         ({"workers": 2}, 2, 1),
+        pytest.param({"workers": 2, "scheduler": "processes"}, 2, 1, marks=pytest.mark.slow),
     ],
 )
 def test_the_pieces_on_disk_are_as_few_as_planned(project, expected, compute, slots, streams):

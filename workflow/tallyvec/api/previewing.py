@@ -1,4 +1,4 @@
-"""Previewing a corpus before a long run: what kinds of file it has, and how a sample of them is tokenized."""
+"""A preview shows, before a long run, what kinds of file a corpus has and how a sample of them is tokenized."""
 
 import contextlib
 import itertools
@@ -39,9 +39,9 @@ from tallyvec.urls import redact
 MOST_FILES = 200
 SAMPLE_BYTES = 4 * MB
 _SEGMENTED_SAMPLE_BYTES = 60 * KB
-_SECONDS = 5.0  # after these, only the first file of each kind is read
+_READING_SECONDS = 5.0  # after this, only the first file of each kind is read
 _MOST_FETCHED = 50 * MB  # of a file on the web that must be downloaded whole to be read
-_DOCUMENTS = 3  # shown, and at least one of each kind
+_SHOWN_DOCUMENTS = 3  # shown, and at least one of each kind
 _SHOWN_CHARACTERS = 200
 _COMMONEST = 30
 _DOCUMENT_ENDS = {"auto": "\n", "line": "\n", "paragraph": "\n\\s*\n", "file": "\x1e"}  # in plain text
@@ -59,7 +59,7 @@ class PreviewedDocument:
     file: str
     text: str  # its start
     tokens: list[str]
-    value: str | None = None  # that slices go by
+    value: str | None = None  # of the field or path that slices.by names
     slice: str | None = None
 
 
@@ -92,7 +92,7 @@ def preview(config: Config) -> Preview:
         sample.conclude(corpus)
     with sample.noting_errors():
         sample.check_slices(files)
-    if len(files) <= MOST_FILES and all(file.version for file in files) and not found.errors:  # else planning is slow
+    if len(files) <= MOST_FILES and all(file.version for file in files) and not found.errors:  # or planning is slow
         with sample.noting_errors():
             found.warnings += _warnings_of_planning(config)
     found.warnings = list(dict.fromkeys(found.warnings))
@@ -110,20 +110,20 @@ def _warnings_of_planning(config: Config) -> list[str]:
 
 
 class _CorpusSample:
-    """The starts of files from all over the corpus, read and tokenized as in a run."""
+    """A sample reads and tokenizes the starts of files from all over the corpus, as a run would."""
 
     def __init__(self, config: Config, found: Preview) -> None:
         self._config = config
         self._found = found
         self._tokenizer = Tokenizer.of(config)
         memory = LocalBudget(config.compute.memory or auto_memory(), workers=1).task_memory(1)
-        self._reader = replace(ShardReader.of(config, self._tokenizer.rule), memory=memory, window_memory=memory)
+        self._reader = replace(ShardReader.of(config, self._tokenizer.cut_rule), memory=memory, window_memory=memory)
         self._rule = SliceRule(config.slices) if config.slices else None
         self._values: Counter[str | None] = Counter()  # of the records and plain files that hold text
         self._words: Counter[str] = Counter()
         self._outcomes: list[ShardOutcome] = []
         self._documents: dict[FileKind, list[PreviewedDocument]] = defaultdict(list)
-        self._deadline = time.monotonic() + _SECONDS
+        self._deadline = time.monotonic() + _READING_SECONDS
         self._is_cut = False  # whether any file was read only in part
 
     def read(self, files: Sequence[SourceFile]) -> None:
@@ -133,7 +133,7 @@ class _CorpusSample:
         share = most if sum(map(text_bytes, files)) <= most else most // sum(map(len, chosen))
         by_kind = defaultdict(list)
         for group, some in zip(groups, chosen, strict=True):
-            kinds = self._read_some(some, share)
+            kinds = self._read_group(some, share)
             usual = Counter(kinds.values()).most_common(1)[0][0]
             for file in group:
                 by_kind[kinds.get(file, usual)].append(file)
@@ -148,7 +148,7 @@ class _CorpusSample:
         found.sampled_files = len(self._outcomes)
         found.sampled_tokens = self._words.total()
         found.commonest = self._words.most_common(_COMMONEST)
-        each = max(1, _DOCUMENTS // max(1, len(self._documents)))
+        each = max(1, _SHOWN_DOCUMENTS // max(1, len(self._documents)))
         found.documents = [document for own in self._documents.values() for document in own[:each]]
         found.warnings += reading_warnings(self._outcomes)
         for problem in find_problems([outcome.spacing for outcome in self._outcomes], found.sampled_tokens):
@@ -210,7 +210,7 @@ class _CorpusSample:
         except OSError as error:
             self._found.errors.append(redact(f"Reading {name} failed: {error}.", self._reader.options))
 
-    def _read_some(self, files: Sequence[SourceFile], share: int) -> dict[SourceFile, FileKind]:
+    def _read_group(self, files: Sequence[SourceFile], share: int) -> dict[SourceFile, FileKind]:
         kinds: dict[SourceFile, FileKind] = {}
         for file in files:
             if kinds and time.monotonic() > self._deadline:
@@ -240,10 +240,10 @@ class _CorpusSample:
 
     def _show(self, file: SourceFile, text: str, value: str | None, shown: list[PreviewedDocument]) -> None:
         """Add the first documents of a record or a plain file to those shown, until there are enough."""
-        if len(shown) == _DOCUMENTS:
+        if len(shown) == _SHOWN_DOCUMENTS:
             return
         starts = filter(None, map(_shortened, re.split(_DOCUMENT_ENDS[self._config.corpus.document], text)))
-        for start in itertools.islice(starts, _DOCUMENTS - len(shown)):
+        for start in itertools.islice(starts, _SHOWN_DOCUMENTS - len(shown)):
             tokens = [token.decode() for token in self._tokens(start.encode(), TextSigns())]
             plain = " ".join(start.replace(WHOLE_TOKEN, "").split())
             shown.append(PreviewedDocument(file.name, plain, tokens, value and value[:_SHOWN_CHARACTERS]))
@@ -262,7 +262,7 @@ class _CorpusSample:
             text += block.text
             if len(text) > size:
                 del text[max(text.rfind(b" ", 0, size), 0) or character_start(bytes(text), size) :]
-            elif time.monotonic() <= self._deadline + _SECONDS:
+            elif time.monotonic() <= self._deadline + _READING_SECONDS:
                 continue
             self._is_cut = True
             break

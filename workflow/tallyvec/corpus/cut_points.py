@@ -1,4 +1,4 @@
-"""Finding where text can be cut, so that its pieces give the same tokens and documents as the whole."""
+"""These functions find where text can be cut, so that its pieces give the same tokens and documents as the whole."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ def first_record(window: bytes, boundary: re.Pattern[bytes]) -> int | None:
 
 
 def sliced(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Cut blocks that are over the usual size."""
+    """Yield the same bytes in blocks of at most `BLOCK_BYTES`."""
     for block in blocks:
         for start in range(0, len(block), BLOCK_BYTES):
             yield block[start : start + BLOCK_BYTES]

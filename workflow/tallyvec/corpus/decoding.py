@@ -1,4 +1,4 @@
-"""Turning bytes in any encoding, with any line ends, into blocks of UTF-8 with line feeds.
+"""These functions turn bytes in any encoding, with any line ends, into blocks of UTF-8 with line feeds.
 
 The encoding is the one that a byte-order mark or the config names, or else UTF-8. It is never guessed.
 """
@@ -64,7 +64,7 @@ def head_text(stream: Stream, setting: str) -> str:
 
 @dataclass(frozen=True)
 class EncodingRemedy:
-    """The advice for bytes that did not decode. Guessing their encoding is slow, so it waits until this is shown."""
+    """This advice on undecodable bytes is worded only when it is shown, as guessing their encoding is slow."""
 
     sample: bytes
     setting: str
@@ -119,6 +119,10 @@ def utf8_blocks(stream: Stream, encoding: str) -> Iterator[bytes]:
 def lines_of(head: str) -> list[str]:
     """Split a file's first characters into lines, whether they end in LF, CRLF or CR."""
     return (head.replace("\r\n", "\n").replace("\r", "\n") if "\r" in head else head).split("\n")
+
+
+def is_blank(text: bytes) -> bool:
+    return not text.decode(errors="replace").strip()
 
 
 def occurrences(byte: bytes, block: bytes) -> int:

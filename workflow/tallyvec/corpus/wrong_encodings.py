@@ -1,4 +1,4 @@
-"""Refusing, by their first bytes, files that would decode without an error but give nonsense."""
+"""These checks refuse, by their first bytes, files that would decode without an error but give nonsense."""
 
 import codecs
 import json

@@ -1,4 +1,4 @@
-"""The stored description of a part. It imports nothing heavy, so that a concordance starts at once."""
+"""These classes describe the stored token ids. Nothing heavy is imported, so that a concordance starts at once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from tallyvec.store.folder import Store
 
 @dataclass(frozen=True)
 class Part:
-    """A stretch of tokenized text, stored as the arrays `ids`, `words`, `counts`, `origins` and `names`.
+    """A part is a run of tokenized text, stored as the arrays `ids`, `words`, `counts`, `origins` and `names`.
 
     Id 0 is a document boundary, and id 1 is the first of the part's own words.
     """
@@ -23,11 +23,11 @@ class Part:
     length: int  # of `ids`; 0 if a phrase that starts in the part before took all its tokens
     tokens: int
     documents: int  # one that began in the part before counts here too
-    starts_open: bool  # with a token, not a boundary
+    starts_open: bool  # it starts with a token, so it may continue the previous part's document
     ends_open: bool
     word_starts: list[int]  # where each hash bucket starts in the word list
     text_starts: list[int]  # the same, in bytes
-    passages: int = 0
+    passages: int = 0  # runs of ids from one line or record
     lines_before: int = 0  # in its file, before the line that its stored numbers count from
     is_bundled: bool = True  # False for the plain Zarr arrays of the first release, which a concordance still reads
 
@@ -50,6 +50,7 @@ def open_parts(store: Store, parts: Sequence[Part], *names: str) -> list[ZarrArr
 
 
 def checked_ids(stored: ZarrArray, ids: Array, words: int) -> Array:
+    """Return ids that were read from `stored`, after checking that each is below this number of words."""
     if ids.view(np.uint32).max(initial=0) >= words:  # as unsigned, a negative id is a large one
         raise stored.invalid("its array holds ids beyond its part's words")
     return ids

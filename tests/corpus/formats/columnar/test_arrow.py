@@ -59,12 +59,23 @@ def test_a_cut_is_refused_and_a_changed_byte_never_crashes(writer):
 
 
 @pytest.mark.parametrize("writer", ARROW_WRITERS)
-def test_a_batch_that_cannot_fit_is_refused_with_enough_memory_for_it_and_a_slightly_larger_one(writer):
-    texts = ["a"] * 10 + ["b" * 200_000] * 10 + ["c" * 220_000] * 10
+def test_a_refusal_names_enough_memory_for_the_largest_batch(writer):
+    texts = [
+        letter * size for letter, size in zip("abcde", [1, 20_000, 1, 90_000, 30_000], strict=True) for _ in range(10)
+    ]
     content = ARROW_WRITERS[writer](pa.table({"text": texts}), rows=10)
-    with pytest.raises(ReaderMemoryError, match="Arrow batch of 2") as refusal:
+    with pytest.raises(ReaderMemoryError, match="Arrow batch of 900") as refusal:
         texts_within(content, MB)
     assert texts_within(content, refusal.value.need) == texts
+
+
+@pytest.mark.parametrize("writer", ARROW_WRITERS)
+def test_a_refusal_names_enough_memory_for_a_dictionary_of_texts(writer):
+    texts = [f"{number}".ljust(1000, "x") for number in range(2000)]
+    content = ARROW_WRITERS[writer](pa.table({"text": pa.array(texts).dictionary_encode()}), rows=100)
+    with pytest.raises(ReaderMemoryError) as refusal:
+        texts_within(content, MB, max_record_size=2000)
+    assert texts_within(content, refusal.value.need, max_record_size=2000) == texts
 
 
 def test_the_batches_of_a_stream_are_held_once_and_one_at_a_time():

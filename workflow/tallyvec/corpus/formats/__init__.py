@@ -1,1 +1,1 @@
-"""The readers of corpus formats. `batches.py` defines their interface, and `catalog.py` lists them."""
+"""This package holds a reader for each format. `batches.py` defines their interface, and `catalog.py` lists them."""

@@ -1,12 +1,11 @@
-"""The interface of a format: a reader turns a file into batches of texts, their numbers and their fields."""
+"""A format's reader turns a file into batches of texts, with their numbers and their fields."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tallyvec.corpus import decoding
-from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.decoding import occurrences
 from tallyvec.corpus.formats.context import ReadContext
 from tallyvec.corpus.formats.fields import SURROGATES, FieldFinder
@@ -17,7 +16,7 @@ _RECORD_MARKS = bytes.maketrans(b"\r\n" + RECORD_LINE_END, 2 * RECORD_LINE_END +
 
 
 class Batch(NamedTuple):
-    """Consecutive texts of one file, each of which is a document.
+    """A batch holds consecutive texts of one file, each of which is a document.
 
     Plain text is the exception: its batch has one text, a block of lines that may start and end anywhere.
     """
@@ -34,17 +33,19 @@ Record = tuple[int, str | bytes, Mapping[str, object]]
 
 @dataclass(frozen=True)
 class Format:
-    """A format that is read from start to end. Its reader is given blocks of UTF-8 with line feeds."""
+    """A format has a reader, and says how its files are recognised and where they can be cut."""
 
     name: str
-    read: Callable[[Iterable[bytes], ReadContext], Iterator[Batch]]
+    read: Callable[[Any, ReadContext], Iterator[Batch]]
     suffixes: tuple[str, ...] = ()
     _: KW_ONLY
-    start: re.Pattern[str] | None = None  # matches the first characters of such a file, after any white space
+    # The reader is given blocks of UTF-8 with line feeds, blocks of the bytes as they are, or a `Stream` to seek in.
+    takes: Literal["utf8", "bytes", "file"] = "utf8"
+    signature: re.Pattern[bytes] | None = None  # matches the first bytes of such a file, whatever its name
+    start: re.Pattern[str] | None = None  # matches its first characters, after any white space
     unit: str = "line"  # what the numbers count
     has_fields: bool = True
     slowness: float = 1  # the time that Python takes for a byte, relative to JSON Lines
-    is_raw: bool = False  # the reader is given the bytes as they are, and decodes them itself
     is_plain: bool = False  # it holds lines of text, not records
     # Each match ends where a record starts, so several tasks can share a file. Cut at any of these places, a file must
     # give the same texts as when it is whole, even if records are broken. Lines may still end in CRLF here.
@@ -56,19 +57,11 @@ class Format:
     record_mark: bytes = b""  # without a boundary, a file can still be cut before a compressed stream that starts so
 
 
-@dataclass(frozen=True)
-class BinaryFormat:
-    """A format whose reader is given the whole file, in which it can seek through `Stream.random_access`."""
-
-    name: str
-    read: Callable[[Stream, ReadContext], Iterator[Batch]]
-    suffixes: tuple[str, ...] = ()
-    _: KW_ONLY
-    starts: Callable[[bytes], object] | None = None  # tells such a file by its first bytes
-    unit: str = "row"
-    has_fields: bool = True
-    slowness: float = 1
-    is_plain: ClassVar[bool] = False
+def in_batches(
+    read_records: Callable[[Iterable[bytes], ReadContext], Iterable[Record]],
+) -> Callable[[Iterable[bytes], ReadContext], Iterator[Batch]]:
+    """Turn a function that yields one record at a time into a format's reader."""
+    return lambda blocks, context: batched(read_records(blocks, context), context)
 
 
 def batched(records: Iterable[Record], context: ReadContext) -> Iterator[Batch]:

@@ -1,4 +1,4 @@
-"""The list of formats, and how a file's format is told from its name and its first bytes."""
+"""The catalog lists the formats, and tells a file's format from its name and its first bytes."""
 
 import logging
 from dataclasses import replace
@@ -10,10 +10,10 @@ from tallyvec.corpus.cut_points import LINE_END
 from tallyvec.corpus.decoding import head_text
 from tallyvec.corpus.formats.annotated.conllu import CONLLU
 from tallyvec.corpus.formats.annotated.subtitles import SUBTITLES
-from tallyvec.corpus.formats.batches import BinaryFormat, Format
+from tallyvec.corpus.formats.batches import Format
 from tallyvec.corpus.formats.columnar.arrow import ARROW
 from tallyvec.corpus.formats.columnar.parquet import PARQUET
-from tallyvec.corpus.formats.json.layouts import has_an_object_a_line
+from tallyvec.corpus.formats.json.layouts import is_json_lines
 from tallyvec.corpus.formats.json.lines import JSONL
 from tallyvec.corpus.formats.json.reader import JSON
 from tallyvec.corpus.formats.tables.reader import CSV
@@ -33,9 +33,8 @@ TEXT = Format("text", read_text, has_fields=False, slowness=0, is_plain=True, bo
 WRAPPED = replace(TEXT, name="wrapped", read=partial(read_text, join_lines=joined_between_blank_lines))
 
 _ALL = (TEXT, WRAPPED, JSONL, CSV, JSON, MEDIAWIKI, WIKIEXTRACTOR, WET, HTML, CONLLU, SUBTITLES, PARQUET, ARROW)
-FORMATS: dict[str, Format | BinaryFormat] = {each.name: each for each in _ALL}
+FORMATS = {each.name: each for each in _ALL}
 _BY_SUFFIX = {suffix: each for each in _ALL for suffix in each.suffixes}
-_MARK_BYTES = 16
 
 
 def suffix_of(name: str) -> str:
@@ -44,14 +43,14 @@ def suffix_of(name: str) -> str:
     return suffix.lower() if dot else ""
 
 
-def format_by_name(name: str, settings: CorpusConfig) -> Format | BinaryFormat:
+def format_by_name(name: str, settings: CorpusConfig) -> Format:
     """Return the format that the settings or a file's name give, without looking into the file."""
     if settings.format != "auto":
         return FORMATS[settings.format]
     return _BY_SUFFIX.get(suffix_of(name), TEXT if settings.header else CSV)
 
 
-def format_of(stream: Stream, settings: CorpusConfig) -> Format | BinaryFormat:
+def format_of(stream: Stream, settings: CorpusConfig) -> Format:
     """Return the format to read a file in. For plain text, this also decides `corpus.document: auto`."""
     found = named = format_by_name(stream.name, settings)
     if settings.format == "auto":
@@ -68,22 +67,18 @@ def format_of(stream: Stream, settings: CorpusConfig) -> Format | BinaryFormat:
     return replace(WRAPPED, read=partial(read_text, join_lines=join_lines), boundary=None)
 
 
-def _by_first_bytes(
-    stream: Stream, settings: CorpusConfig, named: Format | BinaryFormat
-) -> Format | BinaryFormat | None:
+def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: Format) -> Format | None:
     for each in _ALL:
-        if isinstance(each, BinaryFormat) and each.starts and each.starts(stream.head):
+        if each.signature and each.signature.match(stream.head):
             return each
-    if named is JSONL and not has_an_object_a_line(stream, suffix_of(stream.name), settings):
+    if named is JSONL and not is_json_lines(stream, suffix_of(stream.name), settings):
         return JSON
-    if named is JSONL or named is CSV or isinstance(named, BinaryFormat):  # their records may start with anything
+    if named is JSONL or named is CSV or named.takes == "file":  # their records may start with anything
         return None
-    if WET.start and WET.start.match(stream.head[:_MARK_BYTES].decode("latin-1")):  # its records may be binary
-        return WET
     head = head_text(stream, settings.encoding)
     start = head.lstrip()
     for each in _ALL:
-        if isinstance(each, Format) and each.start and each.start.match(start):
+        if each.start and each.start.match(start):
             return each
     if start.startswith("{\\rtf"):
         raise InputError(f"{stream.name} is RTF, which is not read. Save it as plain text, or leave it out.")

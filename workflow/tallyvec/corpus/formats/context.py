@@ -1,4 +1,4 @@
-"""What a reader is told about a file, and how it reports bad records and warnings."""
+"""A context tells a reader about its file, and takes its reports of bad records and its warnings."""
 
 import sys
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class WarnedFiles:
 
 
 class Notes(msgspec.Struct):
-    """What reading a shard gave besides its text. It is stored in the task's receipt."""
+    """The notes hold what reading a shard found besides its text. They are stored in the task's receipt."""
 
     skips: Skips = msgspec.field(default_factory=Skips)
     warnings: dict[str, WarnedFiles] = msgspec.field(default_factory=dict, name="doubts")  # by their wording
@@ -48,7 +48,7 @@ class Notes(msgspec.Struct):
 
 @dataclass(frozen=True)
 class ReadContext:
-    """The settings for reading one file, or one range of it, and the means to report what is wrong with it."""
+    """A context holds the settings for reading one file, or one range of it, and reports what is wrong there."""
 
     name: str  # of the file, or of a member of an archive
     settings: CorpusConfig
@@ -56,7 +56,8 @@ class ReadContext:
     notes: Notes = field(default_factory=Notes)
     memory: int = sys.maxsize  # the bytes that a binary format's reader may take
     unit: str = "line"  # what the numbers in errors count
-    lines_before: int | Callable[[], int] = 0  # a function reads the file up to the range, so only errors call it
+    # The file's lines before this range. A function counts them by reading the file, so only an error calls it.
+    lines_before: int | Callable[[], int] = 0
     file: str = ""  # the corpus file that is or holds `name`
     place: str = ""  # replaces `name` in errors, if lines are counted from somewhere other than the file's start
     errors_at_end: list[InputError] = field(default_factory=list)  # raised if the file ends with this range
@@ -65,11 +66,11 @@ class ReadContext:
     def is_skipping(self) -> bool:
         return self.settings.on_bad_record == "skip"
 
-    def warn(self, words: str) -> None:
-        """Warn that the file is read as asked, but probably not as meant. The file's name goes before the words."""
-        self.notes.warnings.setdefault(words, WarnedFiles(self.name)).files += 1
+    def warn(self, message: str) -> None:
+        """Warn that the file is read as asked, but probably not as meant. The message is shown after its name."""
+        self.notes.warnings.setdefault(message, WarnedFiles(self.name)).files += 1
 
-    def bad_record(self, number: int, cause: str, remedy: Remedy = "Mend it") -> None:
+    def bad_record(self, number: int, cause: str, remedy: Remedy = "Fix it") -> None:
         """Raise an error for a record, or count it as skipped if corpus.on_bad_record says so."""
         if not self.is_skipping:
             raise self.error(number, cause, f"{remedy}, or set corpus.on_bad_record: skip")
@@ -91,13 +92,8 @@ def too_large(settings: CorpusConfig) -> BadRecordError:
     return BadRecordError(f"the record is over {format_size(settings.max_record_size)}", _RAISE_THE_LIMIT)
 
 
-def undecodable(sample: bytes, settings: CorpusConfig) -> tuple[str, EncodingRemedy]:
-    """Return the cause and the remedy for text that has undecodable bytes near its start."""
+def undecodable(text: bytes, settings: CorpusConfig, at: int = 0) -> tuple[str, EncodingRemedy]:
+    """Return the cause and the remedy for text that has undecodable bytes at this offset, or soon after it."""
     name = "UTF-8" if settings.encoding == "auto" else settings.encoding
-    return f"the bytes are not valid {name}", EncodingRemedy(sample[:_SAMPLE_BYTES], settings.encoding)
-
-
-def undecodable_at(content: bytes, at: int, settings: CorpusConfig) -> tuple[str, EncodingRemedy]:
-    """Return the cause and the remedy for text whose first undecodable byte is at this offset."""
-    line_start = content.rfind(b"\n", 0, at) + 1
-    return undecodable(content[max(line_start, at - _BYTES_BEFORE_BAD) :], settings)
+    start = max(text.rfind(b"\n", 0, at) + 1, at - _BYTES_BEFORE_BAD)
+    return f"the bytes are not valid {name}", EncodingRemedy(text[start : start + _SAMPLE_BYTES], settings.encoding)

@@ -1,4 +1,4 @@
-"""Finding a record's fields by name, and writing their values as the labels that slices go by."""
+"""These functions find a record's fields by name, and write their values as the labels that name slices."""
 
 import datetime
 import functools
@@ -18,13 +18,13 @@ MISSES_TO_WARN = 2000  # records at the start of a shard, all without a field
 SURROGATES = re.compile("[\ud800-\udfff]")
 _PHRASE = re.compile(r"\S\s+\S|[\u3040-\u30ff\u3400-\u9fff]{8}|[\u0e00-\u0eff]{20}")  # CJK and Thai have no spaces
 
-Path = str | None  # what remains of a dotted name, or None once it has been followed to its end
+FieldPath = str | None  # what remains of a dotted name, or None once it has been followed to its end
 
 
 class NameMatch(NamedTuple):
     rank: tuple[bool, int]  # the lowest wins: the exact name before one in another case, then the longer name
     name: str
-    rest: Path
+    rest: FieldPath
 
 
 def plain_name(name: str) -> str:
@@ -46,15 +46,15 @@ def match_name(name: str, path: str) -> NameMatch | None:
 
 
 @functools.cache
-def _prefixes(path: str) -> tuple[dict[str, Path], dict[str, str]]:
+def _prefixes(path: str) -> tuple[dict[str, FieldPath], dict[str, str]]:
     """Return what follows each prefix of a dotted path, and the prefixes by their plain names."""
-    rests: dict[str, Path] = {path[:at]: path[at + 1 :] for at, character in enumerate(path) if character == "."}
+    rests: dict[str, FieldPath] = {path[:at]: path[at + 1 :] for at, character in enumerate(path) if character == "."}
     rests[path] = None
     return rests, {plain_name(prefix): prefix for prefix in rests}
 
 
-def find_field_step(names: Sequence[str], path: str, setting: str = "slices.by") -> tuple[str, Path] | None:
-    """Return the name by which a dotted path goes on, and the rest of the path, or None if no name matches."""
+def find_field_step(names: Sequence[str], path: str, setting: str = "slices.by") -> tuple[str, FieldPath] | None:
+    """Return the one of `names` that a dotted path starts with, and the rest of the path. None means no match."""
     rests, _ = _prefixes(path)
     exact = [name for name in names if name in rests]
     matches = sorted(match for name in exact or names if (match := match_name(name, path)))
@@ -66,8 +66,8 @@ def find_field_step(names: Sequence[str], path: str, setting: str = "slices.by")
     return best.name, best.rest
 
 
-def find_step(names: Sequence[str], path: str) -> tuple[str, Path]:
-    """Return the name by which the path to the text goes on, and the rest of it. Without one the record is bad."""
+def find_text_step(names: Sequence[str], path: str) -> tuple[str, FieldPath]:
+    """Do as `find_field_step` does for the path to the text, but raise `BadRecordError` if no name matches."""
     if step := find_field_step(names, path, "corpus.text_field"):
         return step
     raise missing_text_field(names, path)
@@ -103,7 +103,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 class FieldFinder:
-    """Looks up one field in records that have no schema, and warns if the first of them all lack it."""
+    """A finder looks up one field in records that have no schema, and warns if the first of them all lack it."""
 
     def __init__(self, field: str, context: ReadContext) -> None:
         self._field = field

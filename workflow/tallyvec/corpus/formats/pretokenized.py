@@ -1,4 +1,4 @@
-"""Writing a file's own tokens as text that the tokenizer splits into the same tokens."""
+"""These functions write a file's own tokens as text that the tokenizer splits into the same tokens."""
 
 import re
 from collections.abc import Iterable, Sequence

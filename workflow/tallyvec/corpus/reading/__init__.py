@@ -1,1 +1,1 @@
-"""Cutting a corpus into shards, and reading each shard as text."""
+"""This package cuts a corpus into shards, and reads each shard as text."""

@@ -1,8 +1,8 @@
-"""Reading one shard of a file that several tasks share, whether it is plain or compressed.
+"""Several tasks can share one file, plain or compressed, by each reading a range of its bytes.
 
-The file is cut into ranges of equal size. A range's section runs from its first seek point to that of a later range.
-A shard starts at the first record boundary in its section, and runs to where the next shard starts. It is empty if its
-section has no boundary.
+The file is cut into ranges of equal size. A seek point is an offset from which it can be decompressed, and a range's
+section runs from its first seek point to that of a later range. A shard starts at the first record boundary in its
+section, and runs to where the next shard starts. It is empty if its section has no boundary.
 """
 
 import itertools
@@ -15,7 +15,7 @@ FindBoundary = Callable[[bytes], int | None]
 
 
 class ByteRange:
-    """The shard for range number `index` of a file of `size` bytes, which is cut into ranges of `step` bytes."""
+    """A byte range reads shard number `index` of a file of `size` bytes, which is cut every `step` bytes."""
 
     def __init__(self, seek_points: SeekPoints, size: int, step: int, index: int, find_boundary: FindBoundary) -> None:
         self._seek_points = seek_points

@@ -1,4 +1,4 @@
-"""Looking into files before they are read: for their kind, and for how a large one can be shared among tasks."""
+"""These functions look into a file before it is read, to find its kind and how tasks can share it."""
 
 import itertools
 import re
@@ -14,7 +14,6 @@ from tallyvec.corpus.containers.signatures import container_of
 from tallyvec.corpus.decoding import choose_encoding
 from tallyvec.corpus.files.open_file import open_file
 from tallyvec.corpus.files.source_file import SourceFile
-from tallyvec.corpus.formats.batches import BinaryFormat
 from tallyvec.corpus.formats.catalog import TEXT, WRAPPED, format_of
 from tallyvec.corpus.formats.columnar.parquet import PARQUET, row_group_sizes
 from tallyvec.corpus.formats.context import Notes
@@ -34,7 +33,7 @@ _ONE_STREAM = FileLayout("stream")
 
 @dataclass(frozen=True)
 class FileKind:
-    """How a file is packed and written. An archive has the kind of its first member."""
+    """A kind says how a file is compressed and written. An archive has the kind of its first member."""
 
     packing: str | None
     format: str | None  # None for an empty archive
@@ -58,7 +57,7 @@ def evenly_spaced(items: Sequence[T], count: int) -> list[T]:
 
 
 def may_be_fetched_whole(file: SourceFile) -> bool:
-    """Return whether a look into a file may download all of it: its index is at its end, on a plain web server."""
+    """Return whether opening a file may download all of it: its index is at its end, on a plain web server."""
     return is_web(file.location) and file.name.lower().endswith((".zip", ".parquet", ".pq"))
 
 
@@ -69,8 +68,7 @@ def kind_of(file: SourceFile, reader: ShardReader) -> FileKind:
         packing = container_of(stream.head)
         for member in reader.members(file, stream, Notes()):
             form = format_of(member, settings)
-            is_decoded = not (isinstance(form, BinaryFormat) or form.is_raw)
-            encoding = choose_encoding(member, settings.encoding)[0] if is_decoded else None
+            encoding = choose_encoding(member, settings.encoding)[0] if form.takes == "utf8" else None
             is_wrapped = form.name == WRAPPED.name
             return FileKind(packing, TEXT.name if is_wrapped else form.name, encoding, is_wrapped=is_wrapped)
     return FileKind(packing, None, None)
@@ -94,11 +92,11 @@ def layout_of(file: SourceFile, reader: ShardReader, search_bytes: int) -> FileL
         form = format_of(plain, context.settings)
         if form is PARQUET and not container:
             return FileLayout("row_groups", row_group_sizes(raw, file.name))
-        if isinstance(form, BinaryFormat) or not (form.boundary or (form.record_mark and container)):
+        if not (form.boundary or (form.record_mark and container)):
             return _ONE_STREAM
-        if not form.is_raw and choose_encoding(plain, context.settings.encoding)[0] != "utf-8":
+        if form.takes == "utf8" and choose_encoding(plain, context.settings.encoding)[0] != "utf-8":
             return _ONE_STREAM
-        find_boundary = boundary_finder(form, context, reader.rule)
+        find_boundary = boundary_finder(form, context, reader.cut_rule)
         if container and not _has_seek_points(raw, file, container, search_bytes, find_boundary):
             return _ONE_STREAM
         return FileLayout("span", format=form.name, is_compressed=bool(container))

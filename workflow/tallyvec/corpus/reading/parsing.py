@@ -1,4 +1,4 @@
-"""Running a format's reader, and joining each of its batches into a block of text for the tokenizer."""
+"""These functions run a format's reader, and join each of its batches into a block of text for the tokenizer."""
 
 import functools
 import logging
@@ -11,7 +11,7 @@ from tallyvec.corpus.containers.block_file import blocks_of
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.cut_points import CutRule, first_boundary, first_record
 from tallyvec.corpus.decoding import choose_encoding, first_invalid, head_text, utf8_blocks
-from tallyvec.corpus.formats.batches import Batch, BinaryFormat, Format, marked_text
+from tallyvec.corpus.formats.batches import Batch, Format, marked_text
 from tallyvec.corpus.formats.catalog import TEXT, format_of
 from tallyvec.corpus.formats.context import ReadContext, undecodable
 from tallyvec.corpus.formats.fields import as_label
@@ -31,7 +31,7 @@ class TextSource(NamedTuple):
 
 
 class TextBlock(NamedTuple):
-    """A batch as the tokenizer takes it: one string of UTF-8, in which `DOCUMENT_END` follows each record.
+    """A block is a batch as the tokenizer takes it: one string of UTF-8, with `DOCUMENT_END` after each record.
 
     Plain text has that mark only at the end of its file, and the block's one number is that of its first line.
     """
@@ -45,13 +45,13 @@ class TextBlock(NamedTuple):
 def read_file(stream: Stream, context: ReadContext) -> Iterator[TextBlock]:
     """Read a whole file that has been unpacked, in whatever format it is."""
     form = format_of(stream, context.settings)
-    source = stream if isinstance(form, BinaryFormat) else blocks_from_start(stream, form, context)
+    source = stream if form.takes == "file" else blocks_from_start(stream, form, context)
     yield from read_as(form, source, context)
     yield from end_of_file(form, context)
 
 
-def read_as(form: Format | BinaryFormat, source: Any, context: ReadContext) -> Iterator[TextBlock]:
-    """Run a format's reader on what it takes, which may be only a range of a file's records."""
+def read_as(form: Format, source: Any, context: ReadContext) -> Iterator[TextBlock]:
+    """Run a format's reader on a source of the kind that `Format.takes` names. It may be only a part of a file."""
     if context.fields and not form.has_fields and not form.is_plain:
         context.warn(
             f"is in the format {form.name}, which has no field {context.fields[0]!r} for slices.by, so its text is in "
@@ -75,8 +75,8 @@ def _as_block(source: TextSource, context: ReadContext, batch: Batch) -> TextBlo
     return TextBlock(text, source, numbers, [list(map(as_label, column)) for column in fields])
 
 
-def end_of_file(form: Format | BinaryFormat, context: ReadContext) -> Iterator[TextBlock]:
-    """Raise the error of a file that is cut short, and end the last document of plain text."""
+def end_of_file(form: Format, context: ReadContext) -> Iterator[TextBlock]:
+    """Raise an error if the reader found the file cut short. Otherwise end the last document of plain text."""
     if context.errors_at_end:
         raise context.errors_at_end[0]
     if form.is_plain:
@@ -85,7 +85,7 @@ def end_of_file(form: Format | BinaryFormat, context: ReadContext) -> Iterator[T
 
 def blocks_from_start(stream: Stream, form: Format, context: ReadContext) -> Iterator[bytes]:
     """Check a file's encoding, and return the blocks that its format's reader takes."""
-    if form.is_raw:
+    if form.takes == "bytes":
         return later_blocks(stream, form)
     settings = context.settings
     encoding, mark = choose_encoding(stream, settings.encoding)
@@ -103,7 +103,7 @@ def blocks_from_start(stream: Stream, form: Format, context: ReadContext) -> Ite
 
 def later_blocks(stream: Stream, form: Format) -> Iterator[bytes]:
     """Return the blocks that a format's reader takes, from the middle of a file in UTF-8."""
-    return blocks_of(stream, decoding.BLOCK_BYTES) if form.is_raw else utf8_blocks(stream, "utf-8")
+    return blocks_of(stream, decoding.BLOCK_BYTES) if form.takes == "bytes" else utf8_blocks(stream, "utf-8")
 
 
 def preamble_of(stream: Stream, form: Format, context: ReadContext) -> bytes:

@@ -1,4 +1,4 @@
-"""Cutting a file that only one task can unpack into pieces that any task can tokenize.
+"""A stream is a file that only one task can unpack. That task cuts it into pieces, which any task can tokenize.
 
 A piece is a sequence of frames, each of which is a header and some bytes. Parsing is left to the piece's task wherever
 the format allows.
@@ -36,7 +36,12 @@ _LINE_END = re.compile(b"[\n%b]" % RECORD_LINE_END)
 
 
 class FrameHeader(NamedTuple):
-    # The bytes are a small file as it is, unparsed records in UTF-8, nothing after a file's last such records, or text.
+    """A header says what a frame's bytes are.
+
+    Those of a "file" are a whole small file, and those of "records" are unparsed UTF-8. An "end" is empty, and follows
+    a file's last records. A "text" is a `TextBlock`, of a format that cannot be cut before it is parsed.
+    """
+
     kind: Literal["file", "records", "end", "text"]
     name: str
     format: str = ""
@@ -49,7 +54,7 @@ Frame = tuple[FrameHeader, bytes]
 
 
 class PieceCutter:
-    """Cuts the members of one file into pieces of about `piece_bytes`."""
+    """A cutter divides the members of one file into pieces of about `piece_bytes`."""
 
     def __init__(self, reader: ShardReader, file: SourceFile, notes: Notes, piece_bytes: int) -> None:
         self._reader = reader
@@ -79,16 +84,17 @@ class PieceCutter:
             return
         context = self._reader.context(self._file, member.name, self._notes)
         form = format_of(member, context.settings)
-        if isinstance(form, Format) and form.boundary:
+        if form.boundary:
             yield from self._unparsed(member, form, context)
         else:
             for block in parsing.read_file(member, context):
                 yield from self._parsed(block, form.name)
 
     def _unparsed(self, member: Stream, form: Format, context: ReadContext) -> Iterator[Frame]:
+        """Yield a file's bytes as frames, and start each new piece at a record boundary."""
         header = FrameHeader("records", member.name, form.name)
         preamble = parsing.preamble_of(member, form, context)
-        find_boundary = parsing.boundary_finder(form, context, self._reader.rule)
+        find_boundary = parsing.boundary_finder(form, context, self._reader.cut_rule)
         lines = 0
         for block in sliced(parsing.blocks_from_start(member, form, context)):
             while (cut := self._cut_in(block, find_boundary)) is not None:
@@ -111,6 +117,7 @@ class PieceCutter:
         return None
 
     def _parsed(self, block: TextBlock, form: str) -> Iterator[Frame]:
+        """Yield a block of text as frames, and start each new piece after a record, or a line of plain text."""
         text, source, numbers, labels = block
         end = _LINE_END if source.is_plain else _RECORD_END
         while text:

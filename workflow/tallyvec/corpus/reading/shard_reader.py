@@ -1,11 +1,11 @@
-"""Reading a shard as blocks of text, whatever the format and the packing of its files."""
+"""A shard reader yields a shard as blocks of text, whatever the format and the compression of its files."""
 
 import functools
 import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from tallyvec.config.keys import Config, CorpusConfig
 from tallyvec.corpus.containers.block_file import joined
@@ -19,7 +19,6 @@ from tallyvec.corpus.files.archive_members import MemberChoice
 from tallyvec.corpus.files.listing import Listing, Reason
 from tallyvec.corpus.files.open_file import open_file
 from tallyvec.corpus.files.source_file import SourceFile
-from tallyvec.corpus.formats.batches import Format
 from tallyvec.corpus.formats.catalog import FORMATS
 from tallyvec.corpus.formats.columnar.parquet import PARQUET, read_row_groups
 from tallyvec.corpus.formats.context import Notes, ReadContext, WarnedFiles
@@ -39,16 +38,16 @@ _LEFT_OUT_WARNINGS = {
 @dataclass(frozen=True)
 class ShardReader:
     settings: CorpusConfig
-    rule: CutRule  # where the tokenizer lets plain text be cut
+    cut_rule: CutRule  # where the tokenizer lets plain text be cut
     options: Mapping[str, Any] = field(repr=False)
     fields: tuple[str, ...] = ()  # to read beside the text
     memory: int = sys.maxsize  # the bytes that reading Parquet or Arrow may take
     window_memory: int = DEFAULT_ZSTD_WINDOW  # the bytes that a decompressor's window may take
 
     @classmethod
-    def of(cls, config: Config, rule: CutRule) -> "ShardReader":
+    def of(cls, config: Config, cut_rule: CutRule) -> "ShardReader":
         fields = (config.slices.field,) if config.slices and config.slices.field else ()
-        return cls(config.corpus, rule, config.corpus_options, fields)
+        return cls(config.corpus, cut_rule, config.corpus_options, fields)
 
     def context(self, file: SourceFile, name: str, notes: Notes) -> ReadContext:
         """Return the context for reading a file, or its member of this name."""
@@ -81,11 +80,11 @@ class ShardReader:
 
     def _read_byte_range(self, shard: Shard, raw: IO[bytes], context: ReadContext) -> Iterator[TextBlock]:
         [file] = shard.files
-        form = cast(Format, FORMATS[shard.format])
+        form = FORMATS[shard.format]
         start, stop = shard.span
         compression = container_of(raw.read(HEAD_BYTES))
         seek_points = seek_points_of(raw, file.name, file.size, compression, self.window_memory)
-        find_boundary = parsing.boundary_finder(form, context, self.rule)
+        find_boundary = parsing.boundary_finder(form, context, self.cut_rule)
         own = ByteRange(seek_points, file.size, stop - start, start // (stop - start), find_boundary)
         if own.seek_point is None:
             return

@@ -1,4 +1,4 @@
-"""Cutting a corpus into shards. This is arithmetic on sizes, given the layout of each large file."""
+"""These functions cut a corpus into shards. That is arithmetic on sizes, given the layout of each large file."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,21 +21,25 @@ _LARGEST_COST = 1 << 40  # whatever a damaged index claims
 
 @dataclass(frozen=True)
 class FileLayout:
-    """How a large file can be cut: a "span" by bytes, "row_groups" and a zip's "entries" by items, a "stream" not."""
+    """A layout says how a large file can be cut.
+
+    A "span" is cut at byte offsets, "row_groups" between those of Parquet, and "entries" between those of a zip. A
+    "stream" must be read from start to end.
+    """
 
     kind: str
-    sizes: list[int] = field(default_factory=list)  # of the items
+    sizes: list[int] = field(default_factory=list)  # of the row groups or entries
     format: str = ""  # of a span
     is_compressed: bool = False
 
 
 @dataclass(frozen=True)
 class Shard:
-    """One task's share of the corpus: some small files, or a part of a large one."""
+    """A shard is one task's share of the corpus: some small files, or a part of a large one."""
 
     kind: str  # as in FileLayout, or "pack" for small files
     files: tuple[SourceFile, ...]
-    file_bytes: int  # its share of them
+    file_bytes: int  # the bytes of those files that it covers
     span: tuple[int, int] = (0, 0)  # bytes, row groups or a zip's entries
     format: str = ""
     piece_bytes: int = 0  # the size of the pieces that a stream is cut into
@@ -54,12 +58,12 @@ class Shard:
 
     @property
     def text_bytes(self) -> int:
-        """An estimate of the bytes of text that it holds."""
+        """Estimate the bytes of text that the shard holds."""
         return self.file_bytes * sum(map(text_bytes, self.files)) // max(1, sum(file.size for file in self.files))
 
     @property
     def pieces(self) -> int:
-        """An estimate of the number of pieces that it will be tokenized in."""
+        """Estimate the number of pieces that the shard will be tokenized in."""
         return max(1, math.ceil(self.text_bytes / self.piece_bytes)) if self.kind == "stream" else 1
 
     def describe(self) -> Json:
@@ -67,19 +71,19 @@ class Shard:
 
 
 class ShardSizes(NamedTuple):
-    """The sizes to aim at, in bytes of text."""
+    """Shards are cut to about these sizes, in bytes of text."""
 
     plain: int
-    packed: int  # in a compressed file or a stream, whose bytes take longer
+    compressed: int  # also of a stream's pieces; such bytes take longer to read
 
 
 def text_bytes(file: SourceFile) -> int:
     """Estimate the bytes of text that a file holds."""
-    is_packed = COMPRESSED_SUFFIX.search(file.name) or file.name.lower().endswith(".parquet")
-    return int(file.size * EXPANSION) if is_packed else file.size
+    is_compressed = COMPRESSED_SUFFIX.search(file.name) or file.name.lower().endswith(".parquet")
+    return int(file.size * EXPANSION) if is_compressed else file.size
 
 
-def surviving(described: Iterable[Json], files: Sequence[SourceFile]) -> list[Shard]:
+def unchanged_shards(described: Iterable[Json], files: Sequence[SourceFile]) -> list[Shard]:
     """Return the shards of an earlier plan whose files are all still there, unchanged."""
     current = {tuple(file.identity): file for file in files}
     shards = []
@@ -105,21 +109,21 @@ def cut_into_shards(
 
 def _cut_file(file: SourceFile, layout: FileLayout, sizes: ShardSizes) -> Iterator[Shard]:
     if layout.kind == "span":
-        shards = file.size * EXPANSION / sizes.packed if layout.is_compressed else file.size / sizes.plain
+        shards = file.size * EXPANSION / sizes.compressed if layout.is_compressed else file.size / sizes.plain
         step = math.ceil(file.size / math.ceil(shards))
         for start in range(0, file.size, step):
             yield Shard("span", (file,), min(step, file.size - start), (start, start + step), layout.format)
     elif layout.kind == "entries" and layout.sizes:
         for span, share in _groups(file, layout.sizes, sizes.plain):
             if sum(layout.sizes[slice(*span)]) > _LARGEST_ENTRIES * sizes.plain:
-                yield Shard("stream", (file,), share, span, piece_bytes=sizes.packed)
+                yield Shard("stream", (file,), share, span, piece_bytes=sizes.compressed)
             else:
                 yield Shard("entries", (file,), share, span)
     elif layout.sizes and max(layout.sizes) <= _LARGEST_GROUP * sizes.plain:
         for span, share in _groups(file, layout.sizes, sizes.plain):
             yield Shard("row_groups", (file,), share, span)
     else:
-        yield Shard("stream", (file,), file.size, piece_bytes=sizes.packed)
+        yield Shard("stream", (file,), file.size, piece_bytes=sizes.compressed)
 
 
 def _groups(file: SourceFile, sizes: list[int], size: int) -> Iterator[tuple[tuple[int, int], int]]:

@@ -1,1 +1,1 @@
-"""The stage that turns each shard of text into word ids. No later stage reads the corpus."""
+"""This stage turns each shard of text into word ids. No later stage reads the corpus."""

@@ -1,47 +1,41 @@
-"""Submitting the stage's tasks, so that streams are unpacked only a little ahead of the tokenizing of their pieces."""
+"""The feed submits the stage's tasks, so that a stream is unpacked only a little ahead of its tokenizing."""
 
-import itertools
 import re
 import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.engine.progress.display import Volume
 from tallyvec.engine.progress.running_tasks import ProgressReader
 from tallyvec.engine.work import Work
 from tallyvec.stages.tokenize.tasks import ShardOutcome, StreamPiece, TokenizePiece, TokenizeShard
-from tallyvec.stages.tokenize.unpacking import BACKLOG_A_SLOT, Announcement, UnpackStream
+from tallyvec.stages.tokenize.unpacking import BACKLOG_PER_SLOT, Announcement, UnpackStream
 from tallyvec.store.layout import metadata_key, parent_of
 from tallyvec.store.results import Receipt, all_present
 
 AnyTask = TokenizeShard | TokenizePiece | UnpackStream
 
-_REMOTE_LOOK_SECONDS = 2.0
+_REMOTE_POLL_SECONDS = 2.0
 PIECE_RECEIPT = re.compile(r"/(\w+)-(\d+)-(\d+)\.done\.json$")
 
 
-@dataclass
-class _OpenStream:
-    task: UnpackStream
-    announced: int = 0  # pieces
-
-
 class TaskFeed:
-    """Runs one task for each shard, and one for each piece of a stream as the task that unpacks it announces it."""
+    """A feed runs one task for each shard, and one for each piece of a stream as soon as it has been unpacked."""
 
     def __init__(self, work: Work, tasks: Sequence[TokenizeShard | UnpackStream], slots: int) -> None:
         self._work = work
         self._tasks = tasks
         self._slots = slots
         self._outcomes: dict[str, ShardOutcome] = {}
-        self._pieces: dict[str, list[StreamPiece]] = {}  # by the path of their unpacking task, once it has ended
         self._ready: list[AnyTask] = []
         self._waiting: deque[UnpackStream] = deque()
-        self._open_streams: dict[str, _OpenStream] = {}
-        self._under_way: dict[str, AnyTask] = {}
+        self._open_streams: dict[str, UnpackStream] = {}
+        self._announced = Counter[str]()  # pieces, by the path of their stream's task
+        self._submitted: dict[str, AnyTask] = {}
         self._listener = ProgressReader(work.store, work.folder)
-        self._next_look = 0.0
+        self._next_poll = 0.0
         self._volume = Volume(sum(task.shard.file_bytes for task in tasks), 0, 0)
         self._computed = work.meter.computed  # an outcome that does not raise this count was reused
 
@@ -54,19 +48,19 @@ class TaskFeed:
         self._ready = [task for task in largest_first if isinstance(task, TokenizeShard)]
         self._resume([task for task in largest_first if isinstance(task, UnpackStream)])
         work.run_dynamically(self._next_tasks, self._on_outcome, memory)
-        spans = [task for task in self._tasks if task.shard.kind == "span"]
-        for _, of_a_file in itertools.groupby(spans, key=lambda task: task.shard.files):
-            self._number_through([task.path for task in of_a_file])
+        self._add_lines_before()
         paths = (path for task in self._tasks for path in (task.path, *self._piece_paths(task)))
         return [self._outcomes[path] for path in paths]
 
-    def _number_through(self, paths: list[str]) -> None:
-        """Tell the parts of one file's byte ranges how many lines come before them."""
-        lines = 0
-        for path in paths:
-            outcome = self._outcomes[path]
-            self._outcomes[path] = replace(outcome, parts=[replace(part, lines_before=lines) for part in outcome.parts])
-            lines += outcome.lines
+    def _add_lines_before(self) -> None:
+        """Tell the parts of each byte range how many lines of its file come before it."""
+        lines = Counter[tuple[SourceFile, ...]]()
+        for task in self._tasks:
+            if task.shard.kind == "span":
+                outcome = self._outcomes[task.path]
+                parts = [replace(part, lines_before=lines[task.shard.files]) for part in outcome.parts]
+                self._outcomes[task.path] = replace(outcome, parts=parts)
+                lines[task.shard.files] += outcome.lines
 
     def _resume(self, tasks: list[UnpackStream]) -> None:
         """Keep what earlier runs finished of these streams, and delete what they left unfinished."""
@@ -88,7 +82,7 @@ class TaskFeed:
         outdated = [key for key in work.ledger.present if work.folder.is_scratch(key) and parent_of(key) not in needed]
         work.ledger.discard(*outdated, *(task.path for task in self._waiting))
         for task, outcome in finished:
-            self._open_streams[task.path] = _OpenStream(task)
+            self._open_streams[task.path] = task
             self._on_outcome(task, outcome)
 
     def _tokenized_pieces(self, tasks: list[UnpackStream]) -> dict[str, set[tuple[int, int]]]:
@@ -115,34 +109,34 @@ class TaskFeed:
 
     def _next_tasks(self) -> list[AnyTask]:
         """Return the tasks that have become ready. A further stream is opened only while the backlog is short."""
-        self._look_for_pieces()
-        backlog = sum(isinstance(task, TokenizePiece) for task in (*self._ready, *self._under_way.values()))
-        while self._waiting and len(self._open_streams) < self._slots and backlog < BACKLOG_A_SLOT * self._slots:
+        self._poll_for_pieces()
+        backlog = sum(isinstance(task, TokenizePiece) for task in (*self._ready, *self._submitted.values()))
+        while self._waiting and len(self._open_streams) < self._slots and backlog < BACKLOG_PER_SLOT * self._slots:
             task = self._waiting.popleft()
-            self._open_streams[task.path] = _OpenStream(task)
+            self._open_streams[task.path] = task
             self._ready.insert(0, task)
         ready = self._ready
         self._ready = []
-        self._under_way |= {task.path: task for task in ready}
+        self._submitted |= {task.path: task for task in ready}
         self._show_volume()
         return ready
 
-    def _look_for_pieces(self) -> None:
+    def _poll_for_pieces(self) -> None:
         store = self._work.store
-        if time.monotonic() < self._next_look:
+        if time.monotonic() < self._next_poll:
             return
-        self._next_look = 0 if store.is_local else time.monotonic() + _REMOTE_LOOK_SECONDS
+        self._next_poll = 0 if store.is_local else time.monotonic() + _REMOTE_POLL_SECONDS
         streams = list(self._open_streams.values())
-        news = store.map(lambda stream: stream.task.announcements(store, stream.announced), streams)
+        news = store.map(lambda stream: stream.announcements(store, self._announced[stream.path]), streams)
         for stream, announcements in zip(streams, news, strict=True):
             self._take_pieces(stream, announcements)
 
-    def _take_pieces(self, stream: _OpenStream, announcements: list[Announcement]) -> None:
+    def _take_pieces(self, stream: UnpackStream, announcements: list[Announcement]) -> None:
         """Queue each announced piece, or accept its receipt if the unpacker tokenized it itself."""
         work = self._work
-        stream.announced += len(announcements)
+        self._announced[stream.path] += len(announcements)
         for announcement in announcements:
-            task = stream.task.piece_task(announcement.piece)
+            task = stream.piece_task(announcement.piece)
             if receipt := announcement.receipt:
                 work.ledger.present |= receipt.files
                 work.accept(receipt)
@@ -154,7 +148,7 @@ class TaskFeed:
     def _on_outcome(self, task: AnyTask, outcome: ShardOutcome) -> None:
         work = self._work
         self._outcomes[task.path] = outcome
-        self._under_way.pop(task.path, None)
+        self._submitted.pop(task.path, None)
         is_reused = work.meter.computed == self._computed
         self._computed = work.meter.computed
         total, done, reused = self._volume
@@ -162,10 +156,9 @@ class TaskFeed:
         if outcome.shortfall:
             work.ledger.discard(task.path)
         if isinstance(task, UnpackStream):
-            stream = self._open_streams.pop(task.path)
-            self._take_pieces(stream, task.announcements(work.store, stream.announced))
-            self._ready += map(task.piece_task, outcome.pieces[stream.announced :])  # unpacked by an earlier run
-            self._pieces[task.path] = outcome.pieces
+            del self._open_streams[task.path]
+            self._take_pieces(task, task.announcements(work.store, self._announced[task.path]))
+            self._ready += map(task.piece_task, outcome.pieces[self._announced[task.path] :])  # of an earlier run
             work.meter.expected += len(outcome.pieces) - task.shard.pieces
         elif isinstance(task, TokenizePiece) and not (is_reused or outcome.shortfall):
             work.store.delete(work.store.listing(task.stored))
@@ -173,7 +166,7 @@ class TaskFeed:
     def _piece_paths(self, task: TokenizeShard | UnpackStream) -> list[str]:
         if isinstance(task, TokenizeShard):
             return []
-        paths = [task.piece_task(piece).path for piece in self._pieces[task.path]]
+        paths = [task.piece_task(piece).path for piece in self._outcomes[task.path].pieces]
         if not all(path in self._outcomes for path in paths):  # a second attempt at the stream read different bytes
             raise task.shard.files[0].changed()
         return paths
@@ -181,10 +174,10 @@ class TaskFeed:
     def _show_volume(self) -> None:
         """Show the bytes that have been read, including the running tasks' shares."""
         meter = self._work.meter
-        shares = self._listener.shares(self._under_way)
-        partly = sum(share * self._under_way[path].file_bytes for path, share in shares.items())
+        shares = self._listener.shares(self._submitted)
+        partly = sum(share * self._submitted[path].file_bytes for path, share in shares.items())
         meter.volume = self._volume._replace(done=self._volume.done + int(partly))
-        meter.expected = max(meter.expected, meter.done + len(self._under_way))
+        meter.expected = max(meter.expected, meter.done + len(self._submitted))
 
 
 def _untokenized(task: UnpackStream, outcome: ShardOutcome) -> list[StreamPiece]:

@@ -1,4 +1,4 @@
-"""Estimating the memory that tokenizing a corpus takes, and whether it is worth starting processes for."""
+"""This module estimates the memory that tokenizing a corpus takes, and whether processes would be faster."""
 
 import contextlib
 import functools
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX
 from tallyvec.corpus.files.source_file import SourceFile
-from tallyvec.corpus.formats.batches import BinaryFormat, Format
+from tallyvec.corpus.formats.batches import Format
 from tallyvec.corpus.formats.catalog import FORMATS, TEXT, format_by_name, suffix_of
 from tallyvec.corpus.formats.context import RECORD_COPIES
 from tallyvec.corpus.reading.inspecting import kind_of, may_be_fetched_whole, similar_files
@@ -20,8 +20,8 @@ from tallyvec.sizes import KB, MB
 _TASK_MEMORY = 80 * MB
 _COLUMNAR_MEMORY = 120 * MB
 _UNPACKING_MEMORY = 70 * MB
-_BYTES_WORTH_A_LOOK = 1 * MB  # of files whose name does not tell their format
-_MOST_LOOKS = 8
+_BYTES_WORTH_OPENING = 1 * MB  # of files whose name does not tell their format
+_MOST_FILES_OPENED = 8
 _STRIPPING_SLOWNESS = 2
 # From these sizes on, processes repay their start.
 _SEGMENTED_BYTES = 200 * KB
@@ -30,7 +30,7 @@ _FILES = 30_000
 
 
 class ReadingNeeds:
-    """What a task needs to read this corpus. All but `text_bytes` may look into a few files, so they are lazy."""
+    """This class estimates what a task needs to read a corpus. That may open a few files, so it is done lazily."""
 
     def __init__(self, reader: ShardReader, files: Sequence[SourceFile], segmenter: Segmenter | None) -> None:
         self.text_bytes = sum(map(text_bytes, files))
@@ -42,20 +42,20 @@ class ReadingNeeds:
 
     @functools.cached_property
     def min_task_memory(self) -> int:
-        is_packed = self.text_bytes > sum(file.size for file in self._files)
-        is_columnar = any(isinstance(form, BinaryFormat) for form in self._formats)
-        return self.beside_a_window + is_packed * self._unpacking + is_columnar * _COLUMNAR_MEMORY
+        is_compressed = self.text_bytes > sum(file.size for file in self._files)
+        is_columnar = any(form.takes == "file" for form in self._formats)
+        return self.memory_besides_window + is_compressed * self._unpacking + is_columnar * _COLUMNAR_MEMORY
 
     @functools.cached_property
-    def beside_a_window(self) -> int:
-        """The memory that a task takes besides its decompressor's window."""
+    def memory_besides_window(self) -> int:
+        """Return the memory that a task takes besides its decompressor's window."""
         settings = self._reader.settings
         holds_records = self._formats.keys() != {TEXT} or self._is_stripped or settings.on_bad_record == "skip"
         return self._fixed + holds_records * RECORD_COPIES * min(settings.max_record_size, self.text_bytes)
 
     @functools.cached_property
-    def beside_columns(self) -> int:
-        """The memory that a task takes while it reads Parquet or Arrow, besides the pages and their rows."""
+    def memory_besides_columns(self) -> int:
+        """Return the memory that a task takes while it reads Parquet or Arrow, besides their pages and rows."""
         return self._fixed + any(COMPRESSED_SUFFIX.search(file.name) for file in self._files) * self._unpacking
 
     @functools.cached_property
@@ -71,19 +71,20 @@ class ReadingNeeds:
         return bool(self._reader.settings.strip) or any(dict(file.overrides).get("strip") for file in self._files)
 
     @functools.cached_property
-    def _formats(self) -> Counter[Format | BinaryFormat]:
-        """The bytes of text in each format."""
-        formats: Counter[Format | BinaryFormat] = Counter()
+    def _formats(self) -> Counter[Format]:
+        """Estimate the bytes of text in each format."""
+        formats: Counter[Format] = Counter()
         for rank, group in enumerate(similar_files(self._files)):
             size = sum(map(text_bytes, group))
-            formats[self._format_of(group[0], may_look=rank < _MOST_LOOKS and size > _BYTES_WORTH_A_LOOK)] += size
+            may_open = rank < _MOST_FILES_OPENED and size > _BYTES_WORTH_OPENING
+            formats[self._format_of(group[0], may_open)] += size
         return formats
 
-    def _format_of(self, file: SourceFile, may_look: bool) -> Format | BinaryFormat:
+    def _format_of(self, file: SourceFile, may_open: bool) -> Format:
         settings = file.settings(self._reader.settings)
         named = format_by_name(file.name, settings)
         is_unknown = named is TEXT and settings.format == "auto" and suffix_of(file.name) != "txt"
-        if is_unknown and may_look and not may_be_fetched_whole(file):
+        if is_unknown and may_open and not may_be_fetched_whole(file):
             with contextlib.suppress(TallyvecError, OSError):  # its task will report that
                 return FORMATS[kind_of(file, self._reader).format or named.name]
         return named

@@ -1,4 +1,4 @@
-"""Where a part's tokens came from: their file, their line or record, and the field that slices go by.
+"""A part's origins say where its tokens came from: their file, their line or record, and its value of slices.by.
 
 The array `origins` has four values for each passage: its length, its source, the step from the last passage's number
 to its own, and its label. The array `names` is JSON, and lists the sources and the labels.
@@ -32,9 +32,10 @@ class PassageSource(NamedTuple):
 
 @dataclass(frozen=True)
 class Origins:
-    """A part's passages. A passage is a run of ids from one line or record, and has one value in each array.
+    """The origins list a part's passages. A passage is a run of ids from one line or record.
 
-    Every id is in one passage, and a passage may be empty. The passage of a document boundary means nothing.
+    Each array has one value for each passage. Every id is in one passage, and a passage may be empty. The passage of a
+    document boundary means nothing.
     """
 
     stops: Array  # passage n is ids[stops[n - 1] : stops[n]]
@@ -52,7 +53,7 @@ class _OriginNames:
 
 
 class OriginsWriter:
-    """Stores the origins of one part, a few passages at a time."""
+    """A writer stores the origins of one part, a few passages at a time."""
 
     def __init__(self, bundle: BundleWriter) -> None:
         self.passages = 0
@@ -99,11 +100,11 @@ def read_origins(store: Store, part: Part) -> Origins:
     stops = np.cumsum(lengths)
     numbers = np.cumsum(steps)
     fits = (
-        _lie_in(lengths, 0, part.length + 1)
+        _all_in_range(lengths, 0, part.length + 1)
         and stops[-1] == part.length
-        and _lie_in(source, 0, len(names.sources))
-        and _lie_in(label, NO_LABEL, len(names.labels))
-        and _lie_in(numbers, 1, _MOST_LINES)
+        and _all_in_range(source, 0, len(names.sources))
+        and _all_in_range(label, NO_LABEL, len(names.labels))
+        and _all_in_range(numbers, 1, _MOST_LINES)
         and 0 <= part.lines_before < _MOST_LINES
     )
     if not fits:
@@ -112,5 +113,5 @@ def read_origins(store: Store, part: Part) -> Origins:
     return Origins(stops, source.astype(np.int32), numbers, label.astype(np.int32), names.sources, names.labels)
 
 
-def _lie_in(values: Array, start: int, stop: int) -> bool:
+def _all_in_range(values: Array, start: int, stop: int) -> bool:
     return bool(len(values) and start <= values.min() and values.max() < stop)

@@ -1,4 +1,4 @@
-"""Writing and reading parts. A part is a stretch of tokenized text with its own word list."""
+"""These functions write and read parts. A part is a run of tokenized text with its own word list."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -41,7 +41,7 @@ def read_parts(store: Store, tokenized: NodeFolder) -> list[Part]:
 
 
 class PartWriter:
-    """Numbers tokens and stores them, starting a new part whenever one is full."""
+    """A writer gives tokens their ids and stores them, and starts a new part whenever one is full."""
 
     def __init__(self, context: Context, path: str, passages: PassageWriter) -> None:
         self.parts: list[Part] = []

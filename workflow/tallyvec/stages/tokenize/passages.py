@@ -1,4 +1,4 @@
-"""Matching the tokenizer's output with the lines and records that it came from."""
+"""This module matches the tokenizer's output with the lines and records that it came from."""
 
 import numpy as np
 
@@ -15,10 +15,10 @@ _NAME_BYTES = 150  # for each of those, beside its characters
 
 
 class PassageWriter:
-    """Writes the origins of a task's parts, one part after another.
+    """A writer stores the origins of a task's parts, one part after another.
 
-    The tokenizer reads ahead, so each text's source, number and label wait in a queue until its end mark comes out.
-    A file of plain text is one entry, whose number grows with each line.
+    The tokenizer reads ahead, so each text's source, number and label wait in a queue until its end mark comes out. A
+    file of plain text is one entry, whose number grows with each line.
     """
 
     def __init__(self, rule: SliceRule | None) -> None:
@@ -49,7 +49,11 @@ class PassageWriter:
         self._last = np.empty((0, 4), np.int64)  # the stop, source, number and label of a passage that may go on
 
     def add(self, runs: Array, ends: int, lines: int) -> None:
-        """Store the runs of tokens that `without_marks` found, and move the queue past its end marks and lines."""
+        """Store the origins of the tokenizer's latest output, in which `ends` texts ended, and then `lines` lines.
+
+        `runs` has a row for each run of tokens: where it stops in the part, and how many texts and lines ended before
+        it.
+        """
         self._latest = self._queued_sources[0]
         if len(runs):
             rows = np.concatenate([self._last, self._with_origins(runs)])

@@ -1,4 +1,4 @@
-"""Checks before the corpus is read, so that a run with unsuitable settings stops in seconds."""
+"""These checks come before the corpus is read, so that a run with unsuitable settings stops in seconds."""
 
 import contextlib
 from collections.abc import Sequence
@@ -23,39 +23,39 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.sizes import KB, MB
-from tallyvec.stages.tokenize.tasks import ShardOutcome, Tokenizing
+from tallyvec.stages.tokenize.tasks import ShardOutcome, TaskSetup
 
 TEXT_A_SAMPLE = 64 * MB  # so that the samples add under 1% to the reading
 _FEWEST_SAMPLES = 4  # a smaller corpus is soon read whole
 _MOST_SAMPLES = 16
 _SAMPLE_BYTES = 256 * KB
-_MOST_LOOKS = 20  # into files of one kind
+_MOST_FILES_OPENED = 20  # into files of one kind
 
 
 @dataclass(frozen=True)
 class SampleShard:
-    """A task that tokenizes the start of a shard, and stores nothing."""
+    """This task tokenizes the start of a shard, and stores nothing."""
 
     path: str
     shard: Shard
-    how: Tokenizing
+    setup: TaskSetup
 
     def run(self, context: Context) -> ShardOutcome:
-        return self.how.outcome_of(self._read)
+        return self.setup.outcome_of(self._read)
 
     def _read(self, notes: Notes) -> ShardOutcome:
         text = b""
-        for block in self.how.reader.read(self.shard, notes):
+        for block in self.setup.reader.read(self.shard, notes):
             text += block.text
             if len(text) > _SAMPLE_BYTES:
                 text = text[: character_start(text, _SAMPLE_BYTES)]
                 break
         signs = TextSigns()
-        tokens = sum(len(block.tobytes().split()) for block in self.how.tokenizer.tokens([text], signs))
+        tokens = sum(len(block.tobytes().split()) for block in self.setup.tokenizer.tokens([text], signs))
         return ShardOutcome(tokens=tokens, spacing=signs)
 
 
-def check_samples(work: Work, shards: Sequence[Shard], how: Tokenizing, config: Config, memory: int) -> None:
+def check_samples(work: Work, shards: Sequence[Shard], setup: TaskSetup, config: Config, memory: int) -> None:
     """Raise an error if samples from all over a large corpus clearly need a tokenizer or corpus.strip."""
     ends = np.cumsum([0, *(shard.text_bytes for shard in shards)])[1:]
     count = min(_MOST_SAMPLES, int(ends.max(initial=0)) // TEXT_A_SAMPLE)
@@ -67,7 +67,7 @@ def check_samples(work: Work, shards: Sequence[Shard], how: Tokenizing, config: 
     chosen = [shards[index] for index in indices]
     if any(may_be_fetched_whole(shard.files[0]) for shard in chosen):
         return
-    tasks = [SampleShard(f"{work.scratch}/sample-{shard.name}", shard, how) for shard in chosen]
+    tasks = [SampleShard(f"{work.scratch}/sample-{shard.name}", shard, setup) for shard in chosen]
     found = work.gather(replace(work, task_memory=memory).submit(tasks, range(len(tasks))))
     samples = [sample for sample, weight in zip(found, weights, strict=True) for _ in range(weight)]
     tokens = sum(sample.tokens for sample in samples)
@@ -95,7 +95,7 @@ def _may_have_fields(files: Sequence[SourceFile], reader: ShardReader) -> bool:
             return True
         if settings.format == "auto":
             undecided.append(file)
-    sample = (file for group in similar_files(undecided) for file in evenly_spaced(group, _MOST_LOOKS))
+    sample = (file for group in similar_files(undecided) for file in evenly_spaced(group, _MOST_FILES_OPENED))
     return any(_starts_like_records(file, reader) for file in sample)
 
 

@@ -1,4 +1,4 @@
-"""The base class of the stages that give token ids: tokenize and phrases."""
+"""The two stages that give token ids, tokenize and phrases, share this base class."""
 
 from abc import abstractmethod
 from typing import TypeVar

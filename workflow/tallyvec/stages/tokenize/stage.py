@@ -1,4 +1,4 @@
-"""The tokenize stage, which cuts the corpus into shards and keeps those of an earlier run whose files are unchanged."""
+"""The tokenize stage cuts the corpus into shards, and keeps those of an earlier run whose files are unchanged."""
 
 import functools
 import logging
@@ -14,7 +14,7 @@ from tallyvec.corpus.files.open_file import FileCheck
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.reading.inspecting import layout_of
 from tallyvec.corpus.reading.shard_reader import ShardReader
-from tallyvec.corpus.reading.shards import FileLayout, Shard, ShardSizes, cut_into_shards, surviving, text_bytes
+from tallyvec.corpus.reading.shards import FileLayout, Shard, ShardSizes, cut_into_shards, text_bytes, unchanged_shards
 from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.text_checks import TextProblem, check_problems
@@ -26,15 +26,16 @@ from tallyvec.engine.node import Plan
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError, StorageError, TallyvecError, warn
 from tallyvec.retries import with_retries
+from tallyvec.schema.parts import TokenizeFacts
 from tallyvec.sizes import KB, MB, format_size
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, TaskFeed
 from tallyvec.stages.tokenize.needs import ReadingNeeds
-from tallyvec.stages.tokenize.parts import PART_IDS, TokenizeFacts
+from tallyvec.stages.tokenize.parts import PART_IDS
 from tallyvec.stages.tokenize.sampling import check_samples, check_sliceable
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
-from tallyvec.stages.tokenize.tasks import ShardOutcome, Shortfall, TokenizeShard, Tokenizing
-from tallyvec.stages.tokenize.unpacking import BACKLOG_A_SLOT, UnpackStream
+from tallyvec.stages.tokenize.tasks import ShardOutcome, Shortfall, TaskSetup, TokenizeShard
+from tallyvec.stages.tokenize.unpacking import BACKLOG_PER_SLOT, UnpackStream
 from tallyvec.store.documents import Json, digest, from_json
 from tallyvec.store.folder import Store, map_in_threads
 from tallyvec.store.results import Receipt, Result
@@ -44,10 +45,10 @@ SHARDS_PER_WORKER = 4
 _SMALLEST_CLUSTER_SHARD = 8 * MB  # when shards are made smaller so that a slow worker delays less
 _SHARD_SIZES = (2 * MB, 64 * MB)  # the smallest and the largest
 _REMOTE_SHARD_SIZES = (12 * MB, 64 * MB)  # each costs some twenty requests, however small it is
-_PACKED_SHARDS_PER_WORKER = 16  # so that an interruption costs about as little time as with plain text
+_COMPRESSED_SHARDS_PER_WORKER = 16  # so that an interruption costs about as little time as with plain text
 _SEARCH_BYTES = 128 * MB  # for second compressed streams, in all the files together
-_LEAST_SEARCH = 1 * MB
-_LOOKS_AT_ONCE = 16  # into remote files
+_LEAST_SEARCH = 1 * MB  # in each file
+_REMOTE_FILES_AT_ONCE = 16  # whose layouts are being found
 _SEGMENTED_SHARD_SIZES = (64 * KB, 2 * MB)
 _MEMORY_PER_SHARD_BYTE = 4
 _FILE_BYTES = 1500  # a file's entry in the list and in the plan
@@ -75,7 +76,7 @@ class TokenizePlan(Plan):
 
 @dataclass(frozen=True)
 class _StoredProblems:
-    """The one fact that this stage's results share with the vocabulary's, which outlasts them."""
+    """The vocab stage stores this fact too, so it can still be checked after `clean` has freed the tokens."""
 
     text_problems: tuple[TextProblem, ...] = ()
 
@@ -90,10 +91,10 @@ def even_shard_size(text: int, slots: int, smallest: int, largest: int, per_slot
     return math.ceil(text / (slots * rounds))
 
 
-def _piece_bytes(shards: Sequence[Shard], slots: int) -> int:
-    """Return the most bytes that the streams' pieces take at once: the backlog, and one piece for each unpacker."""
+def _scratch_bytes(shards: Sequence[Shard], slots: int) -> int:
+    """Return the most disk that unpacked text takes while it waits to be tokenized."""
     streams = [shard for shard in shards if shard.kind == "stream"]
-    pieces = BACKLOG_A_SLOT * slots + min(slots, len(streams))
+    pieces = BACKLOG_PER_SLOT * slots + min(slots, len(streams))
     largest = max((shard.piece_bytes for shard in streams), default=0)
     return min(pieces * largest, sum(shard.text_bytes for shard in streams))
 
@@ -108,11 +109,11 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         self.files = self.corpus.files
         self._config = config
         self._rule = SliceRule(config.slices) if config.slices else None
-        self._reader = ShardReader.of(config, self.tokenizer.rule)
+        self._reader = ShardReader.of(config, self.tokenizer.cut_rule)
         if self._rule:
             check_sliceable(self._rule, self.files, self._reader)
         self.needs = ReadingNeeds(self._reader, self.files, self.tokenizer.segmenter)
-        self._layout = functools.cache(self._look_into)
+        self._layout = functools.cache(self._find_layout)
         segmenter = self.tokenizer.segmenter
         settings: Json = {
             "corpus": config.corpus.model_dump(mode="json", exclude=_NOT_IN_FOLDER_NAME),
@@ -166,21 +167,21 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
 
         tasks = sum(shard.pieces for shard in shards)
         disk = growth.stored_part_bytes(self.likely_tokens(forecaster), self._parts(tasks, forecaster))
-        return Forecast(tasks, sum(map(done, shards)), disk, _piece_bytes(shards, forecaster.allowance(self).slots))
+        return Forecast(tasks, sum(map(done, shards)), disk, _scratch_bytes(shards, forecaster.allowance(self).slots))
 
     def plan(self, work: Work) -> TokenizePlan:
         return self.revise(work, TokenizePlan(0, []))
 
     def revise(self, work: Work, plan: TokenizePlan) -> TokenizePlan:
         shards = self._shards(plan.shards, work.allowance, work.store)
-        shards = work.store.map(lambda shard: self._under_limit(work, shard), shards)
+        shards = work.store.map(lambda shard: self._with_record_limit(work, shard), shards)
         logger.info("%s: shards: %d, for files: %d", self.name, len(shards), len(self.files))
         return TokenizePlan(self.needs.min_task_memory, [PlannedShard(**shard.describe()) for shard in shards])
 
     def execute(self, work: Work, plan: TokenizePlan) -> TokenizeFacts:
-        shards = surviving(map(vars, plan.shards), self.files)
+        shards = unchanged_shards(map(vars, plan.shards), self.files)
         memory = work.allowance.memory
-        check_samples(work, shards, self._within(memory), self._config, memory)
+        check_samples(work, shards, self._setup(memory), self._config, memory)
         while True:
             outcomes = self._read(work, shards, memory)
             if not (lacking := [outcome.shortfall for outcome in outcomes if outcome.shortfall]):
@@ -229,13 +230,15 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
 
     def _shards(self, earlier: Sequence[PlannedShard], allowance: Allowance, store: Store) -> list[Shard]:
         """Return the earlier shards whose files are unchanged, and new ones for the other files."""
-        kept = surviving(map(vars, earlier), self.files)
+        kept = unchanged_shards(map(vars, earlier), self.files)
         covered = {file for shard in kept for file in shard.files}
         fresh = [file for file in self.files if file not in covered]
         sizes = self._shard_sizes(fresh, allowance, store)
         large = [file for file in fresh if text_bytes(file) > sizes.plain]
         look = functools.partial(self._layout, search_bytes=max(_LEAST_SEARCH, _SEARCH_BYTES // max(1, len(large))))
-        map_in_threads(look, [file for file in large if is_url(file.location)], _LOOKS_AT_ONCE)  # fills the cache
+        map_in_threads(
+            look, [file for file in large if is_url(file.location)], _REMOTE_FILES_AT_ONCE
+        )  # fills the cache
         new = cut_into_shards(fresh, sizes, look)
         limit = self._config.corpus.max_record_size
         # A shard that was read under a higher limit may hold a record that is now too large.
@@ -253,25 +256,25 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         if allowance.is_cluster:
             least = smallest if self.tokenizer.segmenter else max(smallest, _SMALLEST_CLUSTER_SHARD)
             size = min(size, even_shard_size(text, allowance.slots, least, largest, TASKS_PER_CLUSTER_SLOT))
-        return ShardSizes(size, min(size, max(smallest, text // (allowance.slots * _PACKED_SHARDS_PER_WORKER))))
+        return ShardSizes(size, min(size, max(smallest, text // (allowance.slots * _COMPRESSED_SHARDS_PER_WORKER))))
 
-    def _look_into(self, file: SourceFile, search_bytes: int) -> FileLayout:
+    def _find_layout(self, file: SourceFile, search_bytes: int) -> FileLayout:
         try:
             return with_retries(lambda: layout_of(file, self._reader, search_bytes), doing=f"Reading {file.name}")
         except OSError as error:
             message = f"Reading {file.name} kept failing: {error}. Check the disk or the connection, then run again."
             raise StorageError(redact(message, self._reader.options)) from None
 
-    def _under_limit(self, work: Work, shard: Shard) -> Shard:
+    def _with_record_limit(self, work: Work, shard: Shard) -> Shard:
         """Give a shard the present corpus.max_record_size, unless it was finished under a limit that no record hit."""
         limit = self._config.corpus.max_record_size
-        if shard.record_limit == limit or self._is_read_whole(work, shard):
+        if shard.record_limit == limit or self._kept_every_record(work, shard):
             return shard
         return replace(shard, record_limit=limit)
 
-    def _is_read_whole(self, work: Work, shard: Shard) -> bool:
+    def _kept_every_record(self, work: Work, shard: Shard) -> bool:
         """Return whether a shard and all its pieces are finished, with no record skipped for its size."""
-        task = UnpackStream(self._path(shard), shard, Tokenizing(self._reader, self.tokenizer))  # any task would do
+        task = UnpackStream(self._path(shard), shard, TaskSetup(self._reader, self.tokenizer))  # any task would do
         receipt = work.ledger.receipt(task.path) if shard.kind == "stream" else work.ledger.finished(task.path)
         if receipt is None:
             return False
@@ -281,19 +284,21 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         is_lacking = any(outcome.notes.skips.oversized or outcome.shortfall for outcome in outcomes)
         return len(outcomes) == len(receipts) and not is_lacking
 
-    def _within(self, memory: int) -> Tokenizing:
-        """Return the tasks' settings for when each has this much memory."""
-        beside_columns, beside_a_window = self.needs.beside_columns, self.needs.beside_a_window
-        reader = replace(self._reader, memory=memory - beside_columns, window_memory=memory - beside_a_window)
-        return Tokenizing(reader, self.tokenizer, self._rule)
+    def _setup(self, memory: int) -> TaskSetup:
+        """Return the tasks' setup for when each has this much memory."""
+        for_columns = memory - self.needs.memory_besides_columns
+        for_window = memory - self.needs.memory_besides_window
+        return TaskSetup(
+            replace(self._reader, memory=for_columns, window_memory=for_window), self.tokenizer, self._rule
+        )
 
     def _read(self, work: Work, shards: Sequence[Shard], memory: int) -> list[ShardOutcome]:
-        how = self._within(memory)
+        setup = self._setup(memory)
         slots = slots_for(work.dispatcher.budget, memory)
         tasks = [
-            UnpackStream(self._path(shard), shard, how, BACKLOG_A_SLOT * slots)
+            UnpackStream(self._path(shard), shard, setup, BACKLOG_PER_SLOT * slots)
             if shard.kind == "stream"
-            else TokenizeShard(self._path(shard), shard, how)
+            else TokenizeShard(self._path(shard), shard, setup)
             for shard in shards
         ]
         return TaskFeed(work, tasks, slots).run(memory)

@@ -1,4 +1,4 @@
-"""Summing the tasks' outcomes into the corpus's figures and warnings."""
+"""These functions sum the tasks' outcomes into the corpus's figures and warnings."""
 
 import itertools
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The tasks that tokenize a shard, or a piece of a stream."""
+"""These tasks tokenize a shard, or a piece of a stream."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -26,7 +26,7 @@ _NEARLY_ALL = 0.95  # the most progress that a task reports, since the size of i
 
 @dataclass(frozen=True)
 class Shortfall:
-    """Something that a task could not read within its memory."""
+    """A shortfall describes something that a task could not read within its memory."""
 
     place: str
     cause: str
@@ -36,7 +36,7 @@ class Shortfall:
 
 @dataclass(frozen=True)
 class StreamPiece:
-    """A piece of a stream, as stored by the task that unpacks it."""
+    """The task that unpacks a stream describes each piece that it stores with one of these."""
 
     number: int
     checksum: int
@@ -50,7 +50,7 @@ class StreamPiece:
 
 @dataclass(frozen=True)
 class ShardOutcome:
-    """What any task of this stage returns."""
+    """Every task of this stage returns an outcome of this kind."""
 
     parts: list[Part] = field(default_factory=list)
     pieces: list[StreamPiece] = field(default_factory=list)  # that a stream was unpacked into
@@ -63,8 +63,8 @@ class ShardOutcome:
 
 
 @dataclass(frozen=True)
-class Tokenizing:
-    """What the tasks of one run share: how they read text, and how they tokenize it."""
+class TaskSetup:
+    """The tasks of one run share this setup, which says how they read text and how they tokenize it."""
 
     reader: ShardReader
     tokenizer: Tokenizer
@@ -106,7 +106,7 @@ class Tokenizing:
 class TokenizeShard:
     path: str
     shard: Shard
-    how: Tokenizing
+    setup: TaskSetup
 
     @property
     def file_bytes(self) -> int:
@@ -114,10 +114,10 @@ class TokenizeShard:
 
     def run(self, context: Context) -> ShardOutcome:
         def tokenize(notes: Notes) -> ShardOutcome:
-            blocks = self.how.reader.read(self.shard, notes)
-            return self.how.write_parts(context, self.path, blocks, self.shard.text_bytes)
+            blocks = self.setup.reader.read(self.shard, notes)
+            return self.setup.write_parts(context, self.path, blocks, self.shard.text_bytes)
 
-        return self.how.outcome_of(tokenize)
+        return self.setup.outcome_of(tokenize)
 
 
 @dataclass(frozen=True)
@@ -126,17 +126,17 @@ class TokenizePiece:
     piece: StreamPiece
     stored: str  # the path of the piece's array
     file: SourceFile
-    how: Tokenizing
+    setup: TaskSetup
 
     @property
     def file_bytes(self) -> int:
-        """Its share of the progress bar. The other half of its bytes counts for the unpacking."""
+        """Return the task's share of the progress bar. The other half of its bytes counts for the unpacking."""
         return self.piece.file_bytes // 2
 
     def run(self, context: Context) -> ShardOutcome:
         def tokenize(notes: Notes) -> ShardOutcome:
             chunks = ZarrArray.open(context.store, self.stored).chunks(context.store)
-            blocks = read_piece(joined(chunk.tobytes() for chunk in chunks), self.how.reader, self.file, notes)
-            return self.how.write_parts(context, self.path, blocks, self.piece.size)
+            blocks = read_piece(joined(chunk.tobytes() for chunk in chunks), self.setup.reader, self.file, notes)
+            return self.setup.write_parts(context, self.path, blocks, self.piece.size)
 
-        return self.how.outcome_of(tokenize)
+        return self.setup.outcome_of(tokenize)

@@ -1,7 +1,7 @@
-"""The task that reads a stream, and stores it in pieces that other tasks tokenize while it goes on.
+"""One task reads a stream, and stores it in pieces that other tasks tokenize while it goes on.
 
-When too many pieces are waiting, it tokenizes the next one itself. Sleeping until the backlog shrinks could deadlock,
-since the task may hold the only thread that is left to do the pieces.
+When too many pieces are waiting (the backlog), it tokenizes the next one itself. Sleeping until the backlog shrinks
+could deadlock, since the task may hold the only thread that is left to do the pieces.
 """
 
 import time
@@ -18,7 +18,7 @@ from tallyvec.corpus.formats.context import Notes
 from tallyvec.corpus.reading.pieces import PieceCutter
 from tallyvec.corpus.reading.shards import Shard
 from tallyvec.engine.task import Context
-from tallyvec.stages.tokenize.tasks import ShardOutcome, StreamPiece, TokenizePiece, Tokenizing
+from tallyvec.stages.tokenize.tasks import ShardOutcome, StreamPiece, TaskSetup, TokenizePiece
 from tallyvec.store.arrays.dense import Appender
 from tallyvec.store.documents import find_document, to_json, write_document
 from tallyvec.store.folder import Store
@@ -26,12 +26,12 @@ from tallyvec.store.layout import NodeFolder, checkpoint_key, parent_of
 from tallyvec.store.results import Receipt
 from tallyvec.store.tracking import TrackedStore
 
-BACKLOG_A_SLOT = 2  # pieces: one being tokenized, and one ready to follow it
+BACKLOG_PER_SLOT = 2  # pieces: one being tokenized, and one ready to follow it
 
 
 @dataclass(frozen=True)
 class Announcement:
-    """Tells the driver that a piece is ready to be tokenized or, with a receipt, that its unpacker has done that."""
+    """An announcement tells the driver that a piece is stored or, with a receipt, that it is already tokenized."""
 
     piece: StreamPiece
     receipt: Receipt | None = None
@@ -41,13 +41,13 @@ class Announcement:
 class UnpackStream:
     path: str
     shard: Shard
-    how: Tokenizing
+    setup: TaskSetup
     backlog: int = 0  # the most pieces, of all streams together, that it leaves for other tasks
     tokenized: frozenset[tuple[int, int]] = frozenset()  # numbers and checksums of pieces that need not be stored
 
     @property
     def file_bytes(self) -> int:
-        """Its share of the progress bar. The other half of its bytes counts for the pieces."""
+        """Return the task's share of the progress bar. The other half of its bytes counts for the pieces."""
         return self.shard.file_bytes // 2
 
     @property
@@ -73,20 +73,20 @@ class UnpackStream:
     def piece_task(self, piece: StreamPiece) -> TokenizePiece:
         """Return a piece's task. Its path holds the checksum, so no receipt for other content can pass for it."""
         path = f"{self.path}-{piece.number}-{piece.checksum}"
-        return TokenizePiece(path, piece, self.stored(piece.number), self.shard.files[0], self.how)
+        return TokenizePiece(path, piece, self.stored(piece.number), self.shard.files[0], self.setup)
 
     def run(self, context: Context) -> ShardOutcome:
         try:
-            return self.how.outcome_of(lambda notes: self._unpack(context, notes, self.tokenized))
+            return self.setup.outcome_of(lambda notes: self._unpack(context, notes, self.tokenized))
         except _DifferentCutsError:
-            return self.how.outcome_of(lambda notes: self._unpack(context, notes, frozenset()))
+            return self.setup.outcome_of(lambda notes: self._unpack(context, notes, frozenset()))
 
     def _unpack(self, context: Context, notes: Notes, tokenized: frozenset[tuple[int, int]]) -> ShardOutcome:
         # If this task is being tried again, the driver already has the pieces that the earlier attempt announced.
         pieces = [announcement.piece for announcement in self.announcements(context.store)]
         passed_over = {number for number, _ in tokenized} | {piece.number for piece in pieces}
         [file] = self.shard.files
-        reader = self.how.reader
+        reader = self.setup.reader
         with open_file(file, reader.options) as raw:
             members = reader.members(file, Stream(file.name, raw), notes, self.shard.entries)
             done = 0

@@ -1,1 +1,1 @@
-"""Readers of CoNLL-U treebanks and of subtitles."""
+"""This package reads CoNLL-U treebanks and subtitles."""

@@ -1,4 +1,4 @@
-"""Reading CoNLL-U, the format of Universal Dependencies. Each sentence is a document.
+"""This module reads CoNLL-U, the format of Universal Dependencies. Each sentence is a document.
 
 A line holds one word in ten columns, and a blank line ends a sentence. CoNLL-U Plus names its own columns in its first
 line. The conllu package is not used, since it parses all ten columns into objects, which takes many times as long.
@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tallyvec.corpus.decoding import first_invalid, line_batches
-from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
+from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import ReadContext, too_large, undecodable
 from tallyvec.corpus.formats.fields import plain_name
 from tallyvec.corpus.formats.pretokenized import token_text
@@ -54,14 +54,14 @@ class _Columns(NamedTuple):
 
 
 class _InheritedComments:
-    """The comments at the start of the current document and paragraph, which their later sentences inherit."""
+    """A sentence inherits the comments at the start of its document and paragraph, which this class remembers."""
 
     def __init__(self) -> None:
         self._document: dict[str, str] = {}
         self._paragraph: dict[str, str] = {}
 
     def fields(self, comments: Iterable[bytes]) -> dict[str, str]:
-        """Take the `# key = value` comments of the next sentence, and return them with those that it inherits."""
+        """Return a sentence's fields, given its `# key = value` comments. Call this for each sentence in turn."""
         pairs = (comment[1:].decode(errors="replace").partition("=") for comment in comments)
         own = {key.strip(): value.strip() for key, _, value in pairs}
         if any(key.startswith(("newdoc", "newpar")) for key in own):
@@ -73,11 +73,8 @@ class _InheritedComments:
         return self._document | self._paragraph | own
 
 
-def read_conllu(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
-    return batched(_records(blocks, context), context)
-
-
-def _records(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
+@in_batches
+def read_conllu(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     names, blocks = _after_preamble(blocks)
     columns = None
     comments = _InheritedComments()
@@ -173,8 +170,7 @@ def _sentences(lines: bytes | None, first: int, columns: _Columns, context: Read
         context.bad_record(first, *too_large(context.settings).args)
         return []
     if (at := first_invalid(lines)) is not None:
-        line_start = lines.rfind(b"\n", 0, at) + 1
-        context.bad_record(first + lines.count(b"\n", 0, at), *undecodable(lines[line_start:], context.settings))
+        context.bad_record(first + lines.count(b"\n", 0, at), *undecodable(lines, context.settings, at))
         return []
     sentences: list[_Sentence] = []
     values: list[bytes] = []

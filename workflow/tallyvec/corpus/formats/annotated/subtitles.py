@@ -1,4 +1,4 @@
-"""Reading subtitles in SRT or WebVTT. The text of each cue is a document."""
+"""This module reads subtitles in SRT or WebVTT. The text of each cue is a document."""
 
 import codecs
 import itertools
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tallyvec.corpus.decoding import first_invalid, line_batches
-from tallyvec.corpus.formats.batches import Batch, Format, batched
+from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import ReadContext, Remedy, too_large, undecodable
 from tallyvec.corpus.formats.web.markup import on_one_line, replaced, with_entities_resolved
 
@@ -50,14 +50,14 @@ class _Cue(NamedTuple):
     has_word_times: bool  # as YouTube's automatic captions have, which roll
 
 
-def read_subtitles(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+@in_batches
+def read_subtitles(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     lines = itertools.chain.from_iterable(line_batches(blocks, context.settings.max_record_size))
-    cues = _without_rolling_repeats(_CueParser(context).cues(lines))
-    return batched(((line, on_one_line(text), {}) for line, text in cues), context)
+    return _without_rolling_repeats(_CueParser(context).cues(lines))
 
 
 class _CueParser:
-    """A parser of lines into cues. A cue runs up to the next one, since real cues hold blank lines or lack the last."""
+    """The parser groups lines into cues. A cue runs up to the next one, as real files misplace their blank lines."""
 
     def __init__(self, context: ReadContext) -> None:
         self._context = context
@@ -134,7 +134,7 @@ class _CueParser:
         else:
             self._text += line + b"\n"
 
-    def _reject(self, number: int, cause: str, remedy: Remedy = "Mend it") -> None:
+    def _reject(self, number: int, cause: str, remedy: Remedy = "Fix it") -> None:
         if not self._is_bad:
             self._context.bad_record(number, cause, remedy)
         self._is_bad = True
@@ -152,7 +152,7 @@ class _CueParser:
             self._closed.append(_Cue(self._start, text, has_markup and _WORD_TIME.search(marked) is not None))
 
 
-def _without_rolling_repeats(cues: Iterator[_Cue]) -> Iterator[tuple[int, bytes]]:
+def _without_rolling_repeats(cues: Iterator[_Cue]) -> Iterator[Record]:
     """Yield each cue's line number and text. If the first cues roll, leave out the lines that a cue repeats."""
     sample = []
     size = 0
@@ -166,7 +166,7 @@ def _without_rolling_repeats(cues: Iterator[_Cue]) -> Iterator[tuple[int, bytes]
     shown = b""
     for cue in itertools.chain(sample, cues):
         if new := cue.text[_repeated(shown, cue.text) :] if is_rolling else cue.text:
-            yield cue.line, new
+            yield cue.line, on_one_line(new), {}
         shown = cue.text
 
 

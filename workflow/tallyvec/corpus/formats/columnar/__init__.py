@@ -1,1 +1,1 @@
-"""Readers of Parquet and Arrow. pyarrow is optional and slow to import, so functions import it when they are called."""
+"""This package reads Parquet and Arrow. pyarrow is optional and slow to import, so it is imported when needed."""

@@ -1,5 +1,6 @@
-"""Reading Arrow's IPC streams, as Hugging Face saves them, and its IPC files, which are Feather 2."""
+"""This module reads Arrow's IPC streams, as Hugging Face saves them, and its IPC files, which are Feather 2."""
 
+import contextlib
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.formats.batches import Batch, BinaryFormat
+from tallyvec.corpus.formats.batches import Batch, Format
 from tallyvec.corpus.formats.columnar.columns import DamagedFileError, follow, merged, text_batches, using_pyarrow
 from tallyvec.corpus.formats.columnar.schema import ColumnPath, find_columns, is_categorical
 from tallyvec.corpus.formats.context import RECORD_COPIES, ReadContext
@@ -23,7 +24,11 @@ _FEATHER_1_SIGNATURE = b"FEA1"
 _LZ4_MAGIC, _ZSTD_MAGIC = 0x184D2204, 0xFD2FB528
 _BEST_RATIO = 1 << 15  # zstd needs 4 bytes for a block of 128 KiB, and LZ4 more
 _READ_BYTES = 1 << 22
-_HEADROOM = 1.25  # a refusal asks for this much more, as later batches may be somewhat larger
+_HEADROOM = 1.1  # a refusal asks for this much more, for the columns of fields that were not reached
+
+
+class _LargeBatchError(ReaderMemoryError):
+    """A record batch or a dictionary does not fit in memory."""
 
 
 def read_arrow(stream: Stream, context: ReadContext) -> Iterator[Batch]:
@@ -45,7 +50,13 @@ def _read_streams(pa: Any, stream: Stream, context: ReadContext) -> Iterator[Bat
         schema = pa.ipc.read_message(source)
         paths, options = _choose_columns(pa, pa.ipc.read_schema(schema), context)
         source.replay = io.BytesIO(schema.serialize())
-        yield from source.texts(pa.ipc.open_stream(source, options=options), paths)
+        try:
+            yield from source.texts(pa.ipc.open_stream(source, options=options), paths)
+        except _LargeBatchError:
+            while stream.peek(1):
+                with source.measuring():
+                    pa.ipc.read_message(source)
+            raise source.refusal() from None
         if not stream.peek(1):
             return
 
@@ -56,7 +67,17 @@ def _read_file(pa: Any, stream: Stream, context: ReadContext) -> Iterator[Batch]
         paths, options = _choose_columns(pa, pa.ipc.open_file(source).schema, context)
         reader = pa.ipc.open_file(source, options=options)
         file.seek(0)
-        yield from source.texts(map(reader.get_batch, range(reader.num_record_batches)), paths)
+        numbers = iter(range(reader.num_record_batches))
+        try:
+            yield from source.texts(map(reader.get_batch, numbers), paths)
+        except _LargeBatchError:
+            for number in numbers:
+                position = file.tell()
+                with source.measuring():
+                    reader.get_batch(number)
+                if file.tell() == position:  # it is a dictionary that does not fit, and each batch reads it again
+                    break
+            raise source.refusal() from None
         # Of joined files, pyarrow would read only the first, by the footer of the last.
         rest = b""
         while block := file.read(_READ_BYTES):
@@ -72,7 +93,7 @@ def _choose_columns(pa: Any, schema: Any, context: ReadContext) -> tuple[list[Co
 
 
 class _MeteredSource(io.RawIOBase):
-    """A file for pyarrow that refuses to hand over a batch that would not fit in memory.
+    """pyarrow reads through this file, which refuses to hand over a batch that would not fit in memory.
 
     pyarrow tells a batch's size only after it has read and decompressed it, and Python cannot cap its memory pool.
     """
@@ -86,12 +107,14 @@ class _MeteredSource(io.RawIOBase):
         self._failure: Exception | None = None
         self._stored = self._decompressed = 0  # the bytes of the batch that is being read
         self._dictionaries = 0  # the bytes that stay in memory from earlier batches
+        self._largest = (0, 0)  # the need and the size of the largest batch that did not fit
+        self._has_categorical_text = False
 
     def texts(self, tables: Iterable[Any], paths: Sequence[ColumnPath]) -> Iterator[Batch]:
         """Yield the texts of the record batches that pyarrow reads from this source."""
         categorical = [path.steps + (None,) * path.has_tokens for path in paths if is_categorical(path.kind)]
-        self._stored = self._decompressed = 0
-        try:
+        self._has_categorical_text = is_categorical(paths[0].kind)
+        with self._metering():
             for table in tables:
                 table.validate(full=True)  # pyarrow trusts the offsets that it reads
                 yield from text_batches(table, paths, self._rows, self._context)
@@ -99,6 +122,27 @@ class _MeteredSource(io.RawIOBase):
                 self._dictionaries = sum(follow(table[:0], steps)[0].dictionary.nbytes for steps in categorical)
                 self._stored = self._decompressed = 0
                 del table  # before the next is read
+
+    @contextlib.contextmanager
+    def measuring(self) -> Iterator[None]:
+        """Let pyarrow read a batch after a refused one, so that the refusal can name enough memory for all of them."""
+        with contextlib.suppress(_LargeBatchError, EOFError), self._metering():  # EOFError is a stream's end mark
+            yield
+
+    def refusal(self) -> _LargeBatchError:
+        need, size = self._largest
+        need += 2 * size * self._has_categorical_text  # then it is a dictionary, which stays in memory
+        cause = f"an Arrow batch of {format_size(size)} must be read whole"
+        remedy = "write the file in smaller batches (in pyarrow, max_chunksize=1000)"
+        return _LargeBatchError(int(_HEADROOM * need), cause, remedy, self._context.name)
+
+    @contextlib.contextmanager
+    def _metering(self) -> Iterator[None]:
+        """Start counting a batch's bytes, and raise this source's errors in place of pyarrow's versions of them."""
+        self._stored = self._decompressed = 0
+        self._failure = None
+        try:
+            yield
         except Exception as error:
             raise self._failure or error from None
 
@@ -108,7 +152,7 @@ class _MeteredSource(io.RawIOBase):
         try:
             return self._read_if_it_fits(size)
         except Exception as error:
-            self._failure = error  # pyarrow may turn it into an OSError of its own
+            self._failure = error
             raise
 
     def _read_if_it_fits(self, size: int) -> bytearray:
@@ -127,9 +171,9 @@ class _MeteredSource(io.RawIOBase):
             if self._need <= self._context.memory:
                 data += block
         if self._need > self._context.memory:
-            cause = f"an Arrow batch of {format_size(max(self._stored, self._decompressed))} must be read whole"
-            remedy = "write the file in smaller batches (in pyarrow, max_chunksize=1000)"
-            raise ReaderMemoryError(int(_HEADROOM * self._need), cause, remedy, self._context.name)
+            self._largest = max(self._largest, (self._need, max(self._stored, self._decompressed)))
+            data.clear()  # the traceback keeps it while later batches are measured
+            raise self.refusal()
         return data
 
     @property
@@ -159,4 +203,4 @@ def _decompressed_size(data: bytes, whole_size: int) -> int:
     return int(sizes[(sizes > 0) & (sizes <= _BEST_RATIO * whole_size)].sum())
 
 
-ARROW = BinaryFormat("arrow", read_arrow, ("arrow", "feather", "ipc"), starts=_START.match)
+ARROW = Format("arrow", read_arrow, ("arrow", "feather", "ipc"), takes="file", signature=_START, unit="row")

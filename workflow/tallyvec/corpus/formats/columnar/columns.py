@@ -1,4 +1,4 @@
-"""Turning Arrow's record batches into batches of texts, for both Parquet and Arrow files."""
+"""These functions turn Arrow's record batches into batches of texts, for both Parquet and Arrow files."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -77,7 +77,7 @@ def follow(table: Any, steps: Sequence[str | None]) -> tuple[Any, list[np.ndarra
 
 
 class _Rows:
-    """Some rows of a record batch. Texts are measured before they are copied: a dictionary may repeat a long one."""
+    """This class converts rows of a record batch. It measures texts first, as a dictionary may repeat a long one."""
 
     def __init__(self, table: Any, paths: Sequence[ColumnPath], first_row: int, context: ReadContext) -> None:
         self._texts, self._list_ends = follow(table, paths[0].steps)
@@ -130,7 +130,7 @@ class _Rows:
         indices = first + (np.arange(len(texts)) if len(texts) == len(values) else np.flatnonzero([*map(bool, values)]))
         problems = {}
         if first_invalid(b"\n".join(texts)) is not None:
-            error = BadRecordError("the bytes are not valid UTF-8", "Mend it")
+            error = BadRecordError("the bytes are not valid UTF-8", "Fix it")
             problems = {at: error for at, text in enumerate(texts) if first_invalid(text) is not None}
         columns = [texts, (self._first_row + self._owners(indices, depth=0)).tolist()]
         for name, (field, depth) in zip(self._context.fields, self._fields, strict=True):
@@ -174,7 +174,7 @@ def _labels(
             else:
                 labels[code] = as_label(value.decode() if isinstance(value, bytes) else value)
         except UnicodeDecodeError:
-            errors[code] = BadRecordError(f"the bytes of {name!r} are not valid UTF-8", "Mend it")
+            errors[code] = BadRecordError(f"the bytes of {name!r} are not valid UTF-8", "Fix it")
         except (OverflowError, ValueError, LookupError) as error:
             errors[code] = BadRecordError(f"{name!r} has an unreadable {entries.type} ({error})", "Write it as text")
     return list(map(labels.get, codes)), {at: errors[code] for at, code in enumerate(codes) if code in errors}

@@ -1,4 +1,4 @@
-"""Reading Parquet. Only the text's column and those of the fields that were asked for are decoded."""
+"""This module reads Parquet. It decodes only the text's column and those of the fields that were asked for."""
 
 import contextlib
 import re
@@ -7,13 +7,15 @@ from typing import IO, Any
 
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.decoding import BLOCK_BYTES
-from tallyvec.corpus.formats.batches import Batch, BinaryFormat
+from tallyvec.corpus.formats.batches import Batch, Format
 from tallyvec.corpus.formats.columnar.columns import DamagedFileError, merged, text_batches, using_pyarrow
 from tallyvec.corpus.formats.columnar.parquet_memory import ChunkMemory, batch_sizes
 from tallyvec.corpus.formats.columnar.parquet_pages import ChunkPages
 from tallyvec.corpus.formats.columnar.schema import find_columns, is_categorical, leaf_names
 from tallyvec.corpus.formats.context import ReadContext
 from tallyvec.errors import ReaderMemoryError
+
+_SIGNATURE = re.compile(rb"PAR1[\x00-\x08\x15]")  # text would not have the last byte
 
 
 def read_parquet(stream: Stream, context: ReadContext) -> Iterator[Batch]:
@@ -90,5 +92,4 @@ def _record_batches(
         yield table
 
 
-# The signature is followed by a byte that text would not have.
-PARQUET = BinaryFormat("parquet", read_parquet, ("parquet", "pq"), starts=re.compile(rb"PAR1[\x00-\x08\x15]").match)
+PARQUET = Format("parquet", read_parquet, ("parquet", "pq"), takes="file", signature=_SIGNATURE, unit="row")

@@ -1,4 +1,4 @@
-"""Choosing how many rows of a Parquet file to decode at a time, so that its pages and its rows fit in memory."""
+"""This module chooses how many rows of Parquet to decode at a time, so that its pages and rows fit in memory."""
 
 import bisect
 import heapq
@@ -23,7 +23,7 @@ _HEADROOM = 1.1  # a refusal asks for this much more, as later pages may be a li
 
 
 class ChunkMemory:
-    """An upper bound on the memory for one column of one row group. It keeps a page ahead of pyarrow's reader."""
+    """This class bounds the memory for one column of one row group. It keeps a page ahead of pyarrow's reader."""
 
     def __init__(self, pages: ChunkPages, is_categorical: bool) -> None:
         self.page: Page | None = Page()  # None after the last
@@ -43,7 +43,7 @@ class ChunkMemory:
 
     @property
     def rows_left(self) -> int:
-        """The number of undecoded rows that are known to end by this page."""
+        """Return the number of undecoded rows that are known to end by this page."""
         return len(self._offsets) - 1 - self._row
 
     def read_header(self) -> None:
@@ -66,7 +66,7 @@ class ChunkMemory:
 
     @property
     def memory_to_inspect(self) -> int:
-        """The bytes that `find_rows` and `measure` may take."""
+        """Return the bytes that `find_rows` and `measure` may take."""
         return self.buffers + (_LEVEL_BYTES * self.page.values if self.page and self._pages.has_lists else 0)
 
     def find_rows(self) -> None:
@@ -103,7 +103,7 @@ class ChunkMemory:
 
     @property
     def has_long_row(self) -> bool:
-        """Whether the next row is one of lists that takes more memory than the pages do."""
+        """Tell whether the next row holds lists that take more memory than the pages do."""
         return self._pages.has_lists and self.rows_left > 0 and self.memory_for(1, 0) > 2 * self.buffers
 
     def advance(self, rows: int) -> None:

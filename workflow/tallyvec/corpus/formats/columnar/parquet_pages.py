@@ -1,4 +1,4 @@
-"""The sizes of a Parquet column's pages, values and rows.
+"""This module finds the sizes of a Parquet column's pages, values and rows.
 
 pyarrow decodes a page whole, takes a batch size only in rows, and reports sizes only for a whole column of a row group,
 which may hold gigabytes. To keep the memory limit where long texts follow short ones, we read the page headers here
@@ -40,7 +40,7 @@ class Page(NamedTuple):
 
     @property
     def holds_whole_values(self) -> bool:
-        """Whether it stores each string in full, so that together they are no larger than the page."""
+        """Tell whether the page stores each string in full, so that together they are no larger than it is."""
         return self.encoding in (_PLAIN, _DELTA_LENGTH_BYTE_ARRAY)
 
     @property
@@ -49,7 +49,7 @@ class Page(NamedTuple):
 
 
 class ChunkPages:
-    """The pages of one column in one row group, given pyarrow's ColumnChunkMetaData and ColumnSchema."""
+    """This class lists the pages of one column chunk, given pyarrow's ColumnChunkMetaData and ColumnSchema."""
 
     def __init__(self, file: IO[bytes], chunk: Any, column: Any) -> None:
         self.is_compressed: bool = chunk.compression != "UNCOMPRESSED"

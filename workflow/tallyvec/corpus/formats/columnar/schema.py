@@ -1,10 +1,10 @@
-"""Finding the text's column, and the columns of other fields, in an Arrow schema."""
+"""These functions find the text's column, and the columns of other fields, in an Arrow schema."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext
-from tallyvec.corpus.formats.fields import SHOWN_FIELDS, find_field_step, find_step, missing_field, not_one_value
+from tallyvec.corpus.formats.fields import SHOWN_FIELDS, find_field_step, find_text_step, missing_field, not_one_value
 from tallyvec.errors import InputError
 
 _LISTS = ("list<", "large_list<", "fixed_size_list<", "list_view<", "large_list_view<")
@@ -13,7 +13,7 @@ _PERIOD = "pandas.period"  # stored as a count from 1970, which would pass for a
 
 
 class ColumnPath(NamedTuple):
-    """The way from a table to the values of one column, which may be nested in structs and lists."""
+    """A path leads from a table to the values of one column, which may be nested in structs and lists."""
 
     steps: tuple[str | None, ...]  # a name enters a column or a struct's field, and None enters a list
     kind: Any  # the values' Arrow type
@@ -52,7 +52,7 @@ def holds_strings(kind: Any) -> bool:
 
 
 def _text_path(schema: Any, wanted: str) -> ColumnPath:
-    (steps, kind, _), field, rest = _walk(schema, wanted, find_step)
+    (steps, kind, _), field, rest = _walk(schema, wanted, find_text_step)
     holds = f"the column {field.name!r} holds"
     if _is_struct(kind):
         inner = ", ".join(f"{wanted}.{each.name}" for each in list(kind)[:SHOWN_FIELDS])

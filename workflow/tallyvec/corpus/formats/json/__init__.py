@@ -1,1 +1,1 @@
-"""JSON Lines, and JSON of any size."""
+"""This package reads JSON Lines, and JSON of any size."""

@@ -1,7 +1,8 @@
-"""A parser for JSON of any size. The standard parser reads each value that fits in a window, and others are streamed.
+"""The cursor parses JSON of any size, while it holds only a window of the text.
 
-ijson cannot take its place: it rejects the NaN, raw tabs and lone surrogates that real files hold, cannot go on after
-an undecodable byte, and holds a string whole however long it is.
+The standard parser reads each value that fits in the window, and larger ones are streamed. ijson cannot take its place:
+it rejects the NaN, raw tabs and lone surrogates that real files hold, cannot go on after an undecodable byte, and holds
+a string whole however long it is.
 """
 
 import codecs
@@ -39,7 +40,7 @@ _SHOWN_CHARACTERS = 20
 
 @dataclass(frozen=True)
 class LargeValue:
-    """An array or object that is read a child at a time. Until its first child is read, the cursor is at its start."""
+    """This array or object is read a child at a time. Until its first child is read, the cursor is at its start."""
 
     cursor: "JsonCursor"
     is_array: bool
@@ -47,7 +48,7 @@ class LargeValue:
 
 
 class JsonCursor:
-    """A position in a stream of JSON."""
+    """A cursor moves forward through a stream of JSON."""
 
     def __init__(self, blocks: Iterable[bytes], context: ReadContext) -> None:
         # Pieces of one size let the same values fit in the window, whatever the sizes of the blocks.
@@ -68,7 +69,7 @@ class JsonCursor:
 
     @property
     def line(self) -> int:
-        """The line on which the latest value starts."""
+        """Return the line on which the latest value starts."""
         self._count_lines(self._value_start)
         return self._line
 
@@ -84,7 +85,7 @@ class JsonCursor:
         return pattern.match(self._text, self._at) is not None
 
     def first_items(self, count: int) -> list[Any]:
-        """Return the first items of the array here, or the object's keys and values in turn, up to the window's end."""
+        """Peek at the first items of the array at the cursor, or at an object's keys and values in turn."""
         items: list[Any] = []
         at = self._at + 1
         with contextlib.suppress(ValueError, RecursionError):  # at the end of the value, or of the window
@@ -94,7 +95,7 @@ class JsonCursor:
         return items
 
     def value(self) -> Any:
-        """Return the value here: parsed if it fits in the window or is a string, and otherwise as a `LargeValue`."""
+        """Read the value at the cursor. An array or object that is too large to parse at once gives a `LargeValue`."""
         self._value_start = self._at
         try:
             value, self._at = self._decoder.raw_decode(self._text, self._at)
@@ -176,7 +177,7 @@ class JsonCursor:
             return self.error(*bad_bytes)
         position = self._passed + self._at + 1
         cause = f"not valid JSON ({found!r} stands where {expected} should, at character {position:,})"
-        return self.error(cause, "Mend it or, if each line is a record, set corpus.format: jsonl, which can skip one")
+        return self.error(cause, "Fix it or, if each line is a record, set corpus.format: jsonl, which can skip one")
 
     def _pass_comma(self, closer: str) -> bool:
         """Move to the next child, and return whether there is one."""

@@ -1,4 +1,4 @@
-"""Telling how a JSON file is laid out: as JSON Lines, or as a table in one of the orients that pandas writes."""
+"""These functions tell how JSON is laid out: as JSON Lines, or as a table in one of pandas' orients."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _TOP_LINES = 20
 _SECOND_OBJECT = re.compile(rb"\}[\s\0]*\n\0*\{")  # UTF-16 has the zeros
 
 
-def has_an_object_a_line(stream: Stream, suffix: str, settings: CorpusConfig) -> bool:
+def is_json_lines(stream: Stream, suffix: str, settings: CorpusConfig) -> bool:
     """Return whether a file is JSON Lines. Its suffix may be wrong, and its first line may be broken."""
     head = head_text(stream, settings.encoding).lstrip()
     lines = list(filter(str.strip, re.split("[\r\n]+", head, maxsplit=_TOP_LINES)))

@@ -1,4 +1,4 @@
-"""The reader of JSON Lines, which has one object on each line."""
+"""This module reads JSON Lines, which has one object on each line."""
 
 import itertools
 import json
@@ -13,23 +13,20 @@ import orjson
 from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.cut_points import LINE_END
 from tallyvec.corpus.decoding import first_invalid, line_batches
-from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
+from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable
 from tallyvec.corpus.formats.json.cursor import MAX_NESTING, TOO_DEEP
 from tallyvec.corpus.formats.json.nested import Location, TextFinder, field_values
 
 MAX_VALUES = 500_000  # each takes up to a hundred bytes once parsed
 _MOST_MARKS = 2 * MAX_VALUES  # a value has at most two strings, with its key, or two brackets
-_LEAST_ROUNDED = 2.0**63  # orjson reads a whole number of over 64 bits as a float
+_SMALLEST_ROUNDED_INTEGER = 2.0**63  # orjson reads a whole number of over 64 bits as a float
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
-def read_jsonl(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
-    return batched(_records(blocks, context), context)
-
-
-def _records(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
+@in_batches
+def read_jsonl(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     settings = context.settings
     text_field = settings.text_field
     paths = {field: field for field in context.fields}
@@ -39,7 +36,7 @@ def _records(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     def fields_at(location: Location, record: Any, line: bytes) -> dict[str, object]:
         fields = field_values(record, paths, location)
         for value in fields.values():
-            if type(value) is float and abs(value) >= _LEAST_ROUNDED:
+            if type(value) is float and abs(value) >= _SMALLEST_ROUNDED_INTEGER:
                 return field_values(_parse_leniently(line, settings), paths, location)
         return fields
 

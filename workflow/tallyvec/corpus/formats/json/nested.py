@@ -1,4 +1,4 @@
-"""Following dotted names through JSON's objects and arrays, to a record's texts and to the fields of each."""
+"""These functions follow dotted names through JSON's objects and arrays, to a record's texts and their fields."""
 
 import functools
 import itertools
@@ -11,9 +11,9 @@ from tallyvec.corpus.formats.context import BadRecordError, Remedy, too_large
 from tallyvec.corpus.formats.fields import (
     SHOWN_CHARACTERS,
     SHOWN_FIELDS,
-    Path,
+    FieldPath,
     find_field_step,
-    find_step,
+    find_text_step,
     not_one_value,
 )
 from tallyvec.corpus.formats.json.cursor import MAX_NESTING, OVERSIZED, TOO_DEEP, LargeValue, utf8_size
@@ -44,7 +44,7 @@ def holds_texts(array: LargeValue) -> bool:
 
 
 class TextFinder:
-    """Finds the texts at `corpus.text_field`. It reports each bad place, and keeps the texts beside it."""
+    """A finder yields the texts at `corpus.text_field`. It reports each bad value, and keeps the texts beside it."""
 
     def __init__(self, settings: CorpusConfig, report: Callable[[str, Remedy], None], has_columns: bool) -> None:
         """With `has_columns`, a list of strings may be a table's column, and so a document for each string."""
@@ -56,7 +56,7 @@ class TextFinder:
         self._has_columns = has_columns
         self._surely_fits = settings.max_record_size // _LONGEST_CHARACTER
 
-    def find(self, value: Any, path: Path, location: Location) -> Iterator[tuple[str, Location]]:
+    def find(self, value: Any, path: FieldPath, location: Location) -> Iterator[tuple[str, Location]]:
         """Yield each text at the end of a path from a value, with its location."""
         if value is None:
             self.has_found_field |= bool(location) and isinstance(location[-1], str)  # it may stand for the field
@@ -77,7 +77,7 @@ class TextFinder:
             yield text, (*location, path)
         elif type(value) is dict:
             try:
-                key, rest = (path, None) if path in value else find_step(list(value), path)
+                key, rest = (path, None) if path in value else find_text_step(list(value), path)
             except BadRecordError as bad:
                 self.miss(bad, next(iter(value), ""), location)
             else:
@@ -161,7 +161,9 @@ def _children(value: Any) -> Iterator[tuple[Any, Any]]:
     return iter(value.items()) if type(value) is dict else enumerate(value)
 
 
-def field_values(root: Any, paths: Mapping[str, Path], location: Location, row: int | None = None) -> dict[str, object]:
+def field_values(
+    root: Any, paths: Mapping[str, FieldPath], location: Location, row: int | None = None
+) -> dict[str, object]:
     """Return the fields of the text at a location within `root`. `paths` has the path from `root` to each field.
 
     A path through a list that holds the text takes the text's own item. `row` is the text's index in its column, where
@@ -176,7 +178,9 @@ def field_values(root: Any, paths: Mapping[str, Path], location: Location, row: 
     return found
 
 
-def _follow(field: str, value: Any, path: Path, location: Location, row: int | None, found: dict[str, object]) -> None:
+def _follow(
+    field: str, value: Any, path: FieldPath, location: Location, row: int | None, found: dict[str, object]
+) -> None:
     key: str | int
     shared = location  # what is left of it, while the field's path goes the same way
     while value is not None and (path is not None or type(value) is list):
@@ -207,7 +211,7 @@ def _follow(field: str, value: Any, path: Path, location: Location, row: int | N
     found[field] = value
 
 
-def _step(record: dict[str, Any], path: str) -> tuple[str, Path] | None:
+def _step(record: dict[str, Any], path: str) -> tuple[str, FieldPath] | None:
     if path in record:
         return path, None
     return (_cached_step if len(record) <= _MOST_CACHED_KEYS else find_field_step)(tuple(record), path)

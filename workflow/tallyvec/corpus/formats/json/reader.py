@@ -1,13 +1,13 @@
-"""The reader of JSON of any size: arrays of records, single objects, and tables as pandas writes them."""
+"""This module reads JSON of any size: arrays of records, single objects, and tables as pandas writes them."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
+from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, Remedy
-from tallyvec.corpus.formats.fields import SHOWN_FIELDS, NameMatch, Path, as_label, match_name, missing_text_field
+from tallyvec.corpus.formats.fields import SHOWN_FIELDS, FieldPath, NameMatch, as_label, match_name, missing_text_field
 from tallyvec.corpus.formats.json.cursor import OVERSIZED, JsonCursor, LargeValue
 from tallyvec.corpus.formats.json.layouts import FIRST_ITEMS, are_texts, is_by_index, text_column
 from tallyvec.corpus.formats.json.nested import (
@@ -34,12 +34,13 @@ _WAITING_OVERHEAD = 200  # bytes that a text takes while it waits for a field, b
 _LEAST_WAITING = 4 * MB  # of texts may always wait for a field
 
 _Text = tuple[str, Location, dict[str, object]]  # with the fields that have been found for it so far
-_Paths = Mapping[str, Path]  # to the fields, from the value at hand
+_Paths = Mapping[str, FieldPath]  # to the fields, from the value at hand
 
 
-def read_json(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+@in_batches
+def read_json(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     """Read JSON. Its texts are numbered by records, since a file may be one line, but errors name lines."""
-    return batched(_JsonReader(blocks, replace(context, unit="line")).records(), context)
+    return _JsonReader(blocks, replace(context, unit="line")).records()
 
 
 class _JsonReader:
@@ -75,7 +76,7 @@ class _JsonReader:
         if finder.misses > 1 and not finder.has_found_field:  # a file of one object may be skipped as a bad record
             raise InputError(f"{self._context.name}: in all its records, {finder.first_miss}.")
 
-    def _as_array(self, array: LargeValue) -> tuple[Iterator[Any], Path]:
+    def _as_array(self, array: LargeValue) -> tuple[Iterator[Any], FieldPath]:
         """Return the records of a top-level array, and the path from each to its text."""
         cursor = self._cursor
         rows = (row for _, row in array.children)
@@ -95,7 +96,7 @@ class _JsonReader:
                 )
         return rows, None if cursor.looks_at(_BARE_STRINGS) else self._text_field
 
-    def _as_table(self, top: LargeValue) -> tuple[Iterator[Any], Path] | None:
+    def _as_table(self, top: LargeValue) -> tuple[Iterator[Any], FieldPath] | None:
         """Return the rows of a top-level object and the path to their text, or None if it is a record or columns."""
         cursor = self._cursor
         is_split = cursor.looks_at(_ORIENT_SPLIT) and cursor.first_items(3)[2:] in (["index"], ["data"])
@@ -106,7 +107,7 @@ class _JsonReader:
             return (row for _, row in top.children), None if are_texts(first[1::2]) else self._text_field
         return None
 
-    def _texts(self, value: Any, path: Path, location: Location, paths: _Paths) -> Iterator[_Text]:
+    def _texts(self, value: Any, path: FieldPath, location: Location, paths: _Paths) -> Iterator[_Text]:
         """Yield the texts at the end of a path from a value, with those of their fields that lie within the value."""
         if type(value) is not LargeValue or path is None:
             for text, at in self._finder.find(value, path, location):
@@ -145,7 +146,7 @@ class _JsonReader:
         if None not in taken:
             self._finder.miss(missing_text_field(list(kept), path), next(iter(kept), ""), location)
 
-    def _takes(self, key: str, path: Path, taken: dict[str | None, NameMatch], field: str | None) -> bool:
+    def _takes(self, key: str, path: FieldPath, taken: dict[str | None, NameMatch], field: str | None) -> bool:
         """Return whether a key is the first to match a path. It is read at once, so a better match is an error."""
         match = match_name(key, path) if path else None
         if match is None or (field in taken and taken[field].rank < match.rank):
@@ -171,6 +172,7 @@ class _JsonReader:
                 yield text, location, fields
 
     def _held(self, texts: Iterator[_Text], field: str) -> list[_Text]:
+        """Collect texts that wait for a field later in their object, unless they take too much memory."""
         limit = max(self._context.settings.max_record_size, _LEAST_WAITING)
         held: list[_Text] = []
         size = 0

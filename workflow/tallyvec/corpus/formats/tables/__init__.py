@@ -1,1 +1,1 @@
-"""CSV and TSV: finding a table's layout, splitting its rows, and reading its cells."""
+"""This package reads CSV and TSV: it finds a table's layout, splits its rows, and reads its cells."""

@@ -1,4 +1,4 @@
-"""Reading a table's cells: their backslash escapes, and the values that they spell."""
+"""These functions read a table's cells: their backslash escapes, and the values that they spell."""
 
 import contextlib
 import datetime

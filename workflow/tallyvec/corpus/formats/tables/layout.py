@@ -1,4 +1,4 @@
-"""Finding a table's delimiter, width, header and text column from its top lines."""
+"""These functions find a table's delimiter, width, header and text column from its top lines."""
 
 import csv
 import re

@@ -1,10 +1,10 @@
-"""The reader of CSV and TSV, in which each row is a record and one column holds its text."""
+"""This module reads CSV and TSV, in which each row is a record and one column holds its text."""
 
 import csv
 import logging
 from collections.abc import Iterable, Iterator
 
-from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
+from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import ReadContext
 from tallyvec.corpus.formats.tables.cells import cell_value, unescaped
 from tallyvec.corpus.formats.tables.layout import field_column, layout_by_header, layout_by_number
@@ -16,11 +16,8 @@ HEADER_LINES = 50  # how far down a header is looked for
 _LARGEST_FIELD_LIMIT = 2**31 - 1  # the csv module keeps it in a C long
 
 
-def read_table(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
-    return batched(_records(blocks, context), context)
-
-
-def _records(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
+@in_batches
+def read_table(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     settings = context.settings
     csv.field_size_limit(max(csv.field_size_limit(), min(settings.max_record_size + 1, _LARGEST_FIELD_LIMIT)))
     reader = RowReader(blocks, context)

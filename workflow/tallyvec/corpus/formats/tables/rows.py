@@ -1,4 +1,4 @@
-"""Splitting a CSV or TSV into rows, so that a bad row costs only its first line."""
+"""This module splits a CSV or TSV into rows, so that a bad row costs only its first line."""
 
 import csv
 import itertools
@@ -25,7 +25,7 @@ class TableLayout(NamedTuple):
 
 
 class RowReader:
-    """Feeds lines to the csv module, and keeps those of the current row in order to read them again if it is bad."""
+    """A row reader feeds lines to the csv module, and keeps the current row's to read them again if it is bad."""
 
     def __init__(self, blocks: Iterable[bytes], context: ReadContext) -> None:
         self._context = context
@@ -69,7 +69,7 @@ class RowReader:
                 if lines[0] and _are_tsv_rows(lines[:1], layout):
                     yield number, lines[0][:-1].split("\t")  # most TSV writers quote nothing
                 else:
-                    remedy = "Mend it, set corpus.quotes: false if quotes are plain text"
+                    remedy = "Fix it, set corpus.quotes: false if quotes are plain text"
                     self._context.bad_record(number, "a quote is not closed, or stands undoubled in a field", remedy)
             except BadRecordError as bad:
                 cause, remedy = bad.args

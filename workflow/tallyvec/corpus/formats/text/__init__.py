@@ -1,1 +1,1 @@
-"""Plain text: reading it, joining wrapped lines into paragraphs, and refusing what is only named as text."""
+"""This package reads plain text, joins wrapped lines into paragraphs, and refuses what is only named as text."""

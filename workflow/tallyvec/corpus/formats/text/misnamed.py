@@ -1,4 +1,4 @@
-"""Refusing a file that is named as plain text but holds a table, JSON or markup, which would be counted as words."""
+"""A table, JSON or markup that is named as plain text is refused here, since all of it would be counted as words."""
 
 import csv
 import json
@@ -31,7 +31,7 @@ _FIRST_LOOK = 12  # lines that are checked first, which is enough to clear most 
 _FEWEST_ROWS = 3
 _ALIKE_ROWS = 0.8  # the share of the lines that must be in rows of one width
 _LONGEST_LABEL = 64  # characters; an id may be a hash
-_ROWS_A_CLASS = 3  # labels that are words must repeat so often, on average
+_ROWS_PER_CLASS = 3  # labels that are words must repeat so often, on average
 _HEADER = re.compile(r',?"?[\w-]++"?(?:[,;\t] ?"?[\w-]++"?)++[,;]?')
 _DIGIT = re.compile("[0-9]")
 _NAME = re.compile(r"(?:[^\W\d][\w.:/()#-]*+(?: [\w.:/()#-]++){0,2})?")  # pandas leaves that of its index blank
@@ -128,7 +128,7 @@ def _are_labels(cells: Sequence[str]) -> bool:
     """Return whether a column holds ids, numbers, dates, or the names of a few classes."""
     if any(" " in cell or len(cell) > _LONGEST_LABEL for cell in cells):
         return False
-    return _are_mostly(_DIGIT.search, cells) or 1 < len(set(cells)) <= len(cells) / _ROWS_A_CLASS
+    return _are_mostly(_DIGIT.search, cells) or 1 < len(set(cells)) <= len(cells) / _ROWS_PER_CLASS
 
 
 def _guess_layout(rows: Sequence[list[str]], text_field: str) -> _TableGuess:

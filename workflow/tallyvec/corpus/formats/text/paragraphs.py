@@ -1,4 +1,4 @@
-"""Joining the lines of wrapped prose into paragraphs, for `corpus.document: auto`.
+"""These functions join the lines of wrapped prose into paragraphs, for `corpus.document: auto`.
 
 Each line feed within a paragraph becomes `RECORD_LINE_END`, which ends no document and keeps the lines' numbers.
 """
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tallyvec.corpus.decoding import lines_of
+from tallyvec.corpus.decoding import is_blank, lines_of
 from tallyvec.corpus.formats.text.wrapping import LineBreak, ends_sentence, wrap_width
 from tallyvec.kernels.characters import RECORD_LINE_END
 
@@ -60,28 +60,24 @@ def _single_spaced(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def joined_between_blank_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Keep only the line feeds that end blank lines. The text must begin at the start of a line."""
-    is_blank = True  # the unfinished line, so far
+    """Put each paragraph on one line, where blank lines separate them. The text must begin at a line's start."""
+    is_blank_so_far = True  # of the line that the last block left unfinished
     for block in blocks:
         codes = np.frombuffer(block, np.uint8)
         ends = np.flatnonzero((codes == _LINE_FEED) | (codes == RECORD_LINE_END[0]))
         starts = np.append(0, ends + 1)
         blank = starts[:-1] == ends
         for line in np.flatnonzero(~blank & _STARTS_A_SPACE[codes[starts[:-1]]] & _ENDS_A_SPACE[codes[ends - 1]]):
-            blank[line] = _is_blank(block[starts[line] : ends[line]])
-        blank[:1] &= is_blank
-        is_blank = (is_blank or len(ends) > 0) and _is_blank(block[starts[-1] :])
+            blank[line] = is_blank(block[starts[line] : ends[line]])
+        blank[:1] &= is_blank_so_far
+        is_blank_so_far = (is_blank_so_far or len(ends) > 0) and is_blank(block[starts[-1] :])
         joined = codes.copy()
         joined[ends[~blank]] = RECORD_LINE_END[0]
         yield joined.tobytes()
 
 
-def _is_blank(text: bytes) -> bool:
-    return not text.decode(errors="replace").strip()
-
-
 def joined_without_blank_lines(blocks: Iterable[bytes], width: int) -> Iterator[bytes]:
-    """Keep only the line feeds at which a short line or an indent ends a paragraph. It must be given a whole file."""
+    """Put each paragraph of a whole file on one line, where a short line or an indent separates them."""
     held = ""
     for block in blocks:
         *lines, open_line = (held + block.decode(errors="surrogateescape")).split("\n")

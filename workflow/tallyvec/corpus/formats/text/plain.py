@@ -1,10 +1,10 @@
-"""The reader of plain text, which passes on large blocks of bytes and runs no Python for each line."""
+"""This module reads plain text. It passes on large blocks of bytes, and runs no Python for each line."""
 
 from collections.abc import Iterable, Iterator
 
 from tallyvec.corpus.decoding import first_invalid, occurrences
 from tallyvec.corpus.formats.batches import Batch
-from tallyvec.corpus.formats.context import ReadContext, undecodable_at
+from tallyvec.corpus.formats.context import ReadContext, undecodable
 from tallyvec.corpus.formats.text.paragraphs import JoinLines
 from tallyvec.corpus.formats.web.stripping import stripped
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
@@ -33,7 +33,7 @@ def _decodable(blocks: Iterable[bytes], context: ReadContext) -> Iterator[bytes]
         is_open = not block.endswith(b"\n")
         block = block.replace(DOCUMENT_END, b" ").replace(RECORD_LINE_END, b" ")
         if (at := first_invalid(block)) is not None:
-            cause, remedy = undecodable_at(block, at, context.settings)
+            cause, remedy = undecodable(block, context.settings, at)
             kept = []
             for number, text in enumerate(block.splitlines(keepends=True), line):
                 if first_invalid(text) is None:

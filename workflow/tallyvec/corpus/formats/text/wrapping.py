@@ -1,4 +1,4 @@
-"""Recognising prose that is wrapped at a fixed width, from a file's first characters."""
+"""These functions recognise prose that is wrapped at a fixed width, from a file's first characters."""
 
 import itertools
 import re
@@ -23,7 +23,7 @@ _RAGGEDNESS = 0.2  # how far from the margin a line may end, as a share of the w
 _RAGGED_SHARE = 0.65
 _LONGEST_VERSE = 55  # characters in a line
 _LONGEST_ENDING = 4  # characters: a full stop, and the quotes and brackets after it
-_LINES_A_SENTENCE = 12  # at most, on average
+_LINES_PER_SENTENCE = 12  # at most, on average
 
 _MARGIN = " \t\u3000\x1f>"  # what may stand before a line's first word; a mail quotes with >
 _SENTENCE_END = re.compile(r"""[.!?…。！？؟।]["'\u201d\u2019»«)\]」』_*]*$""")
@@ -31,14 +31,14 @@ _SENTENCE_START = re.compile(r"""[.!?؟।。！？](?:(?<=[。！？])|["'\u201
 
 
 class LineBreak(NamedTuple):
-    """A line break between two lines of text."""
+    """A line break stands between these two lines of text."""
 
     line: str
     after: str
 
     @property
     def runs_on(self) -> bool:
-        """Whether it is within a sentence: the next line starts in lower case, unlike verse or a list's item."""
+        """Tell whether the break is within a sentence: the next line starts in lower case, unlike verse or a list."""
         start = self.after.lstrip(_MARGIN)
         is_lower = start[:1].isalpha() and (not start[0].isupper() or self.line.isupper())
         return is_lower and not ends_sentence(self.line)
@@ -73,7 +73,7 @@ def wrap_width(head: str) -> int | None:
     at_ends = sum(map(ends_sentence, lines))
     within = [start for start in _SENTENCE_START.findall("\n".join(lines)) if not start.islower()]
     # The less punctuation there is to judge by, the straighter the margin must be.
-    if not at_ends or _LINES_A_SENTENCE * (at_ends + len(within)) < len(running_on):
+    if not at_ends or _LINES_PER_SENTENCE * (at_ends + len(within)) < len(running_on):
         is_wrapped = _is_filled(running_on, width, _FEWEST_UNPUNCTUATED) and _has_uneven_word_counts(running_on)
     elif width < _LONGEST_VERSE and len(within) < max(at_ends / 2, _FEWEST_LINES):
         is_wrapped = _is_filled(running_on, width, _FEWEST_LINES)
@@ -107,7 +107,7 @@ def _has_capitals_only_within(breaks: Sequence[LineBreak], sentence_starts: Sequ
     """Return whether sentences start with capitals but most lines do not, which shows prose with any margin."""
     lower = sum(each.after.lstrip()[0].islower() for each in breaks)
     capitals = sum(map(str.isupper, sentence_starts))
-    return lower > _RAGGED_SHARE * len(breaks) and capitals >= max(_FEWEST_LINES, len(breaks) / _LINES_A_SENTENCE)
+    return lower > _RAGGED_SHARE * len(breaks) and capitals >= max(_FEWEST_LINES, len(breaks) / _LINES_PER_SENTENCE)
 
 
 def _is_ragged(running_on: Sequence[LineBreak], lines: Sequence[str], width: int) -> bool:

@@ -1,1 +1,1 @@
-"""Readers of HTML pages and of Common Crawl's WET files, and the removal of HTML and URLs from any text."""
+"""This package reads HTML pages and Common Crawl's WET files, and removes HTML and URLs from any text."""

@@ -1,4 +1,4 @@
-"""Reading HTML. A page is one document: the text that a browser shows. lxml parses it without building a tree."""
+"""This module reads HTML, without building a tree. A page is one document: the text that a browser shows."""
 
 import io
 import re
@@ -9,7 +9,7 @@ from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import HEAD_BYTES, Stream
 from tallyvec.corpus.decoding import choose_encoding, first_invalid, utf8_blocks
 from tallyvec.corpus.formats.batches import Batch, Format
-from tallyvec.corpus.formats.context import BadRecordError, ReadContext, Remedy, too_large, undecodable_at
+from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable
 from tallyvec.corpus.formats.web.markup import BLOCKS, SEPARATING, UNSEEN, on_one_line
 
 _MAX_NESTING = 10_000  # libxml2 looks through all the open elements at each stray end tag
@@ -25,7 +25,7 @@ _NEVER_HIDDEN = ("html", "body", "embed", "source", "track", "wbr")
 
 
 class _VisibleText:
-    """A parser target that collects the text outside hidden elements."""
+    """lxml calls this parser target, which collects the text outside hidden elements."""
 
     def __init__(self) -> None:
         self._text = bytearray()
@@ -65,9 +65,13 @@ class _VisibleText:
 def read_html(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
     settings = context.settings
     try:
-        page, encoding = _as_utf8(_whole(blocks, settings), settings, context.name)
+        page, declared = _as_utf8(_whole(blocks, settings), settings, context.name)
         if (at := first_invalid(page)) is not None:
-            context.bad_record(page.count(b"\n", 0, at) + 1, *_undecodable(page, at, encoding, settings))
+            cause, remedy = undecodable(page, settings, at)
+            if declared:
+                cause = f"the bytes are not valid {declared}, which the page declares"
+            line = page.count(b"\n", 0, at) + 1
+            context.bad_record(line, cause, "Name its encoding in corpus.encoding" if declared else remedy)
         elif page:
             yield Batch([_visible_text(page)], [1])
     except BadRecordError as bad:
@@ -117,12 +121,6 @@ def _charset(meta: Any) -> str:
     return in_content[1] if in_content else meta.get("charset", "")
 
 
-def _undecodable(page: bytes, at: int, declared: str | None, settings: CorpusConfig) -> tuple[str, Remedy]:
-    if declared:
-        return f"the bytes are not valid {declared}, which the page declares", "Name its encoding in corpus.encoding"
-    return undecodable_at(page, at, settings)
-
-
 def _visible_text(page: bytes) -> bytes:
     from lxml import etree
 
@@ -142,4 +140,4 @@ def _is_hidden(tag: str, attributes: Mapping[str, str]) -> bool:
     return "hidden" in attributes or ("style" in attributes and bool(_DISPLAY_NONE.search(attributes["style"])))
 
 
-HTML = Format("html", read_html, ("html", "htm", "xhtml"), start=_START, has_fields=False, is_raw=True, slowness=5)
+HTML = Format("html", read_html, ("html", "htm", "xhtml"), takes="bytes", start=_START, has_fields=False, slowness=5)

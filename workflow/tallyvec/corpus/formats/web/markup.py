@@ -1,4 +1,4 @@
-"""HTML's elements and entities, for pages, subtitles and corpus.strip."""
+"""HTML's elements and entities are defined here, for pages, subtitles and corpus.strip."""
 
 import html
 import re

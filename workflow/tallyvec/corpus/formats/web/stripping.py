@@ -1,4 +1,4 @@
-"""Removing HTML and URLs from text that is mostly prose, for corpus.strip.
+"""These functions remove HTML and URLs from text that is mostly prose, for corpus.strip.
 
 An HTML parser does not fit here: it takes all that follows "if a<b" for a tag, and drops it.
 """
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from tallyvec.config.keys import CorpusConfig
+from tallyvec.corpus.decoding import is_blank
 from tallyvec.corpus.formats.web.markup import SEPARATING, UNSEEN, replaced, with_entities_resolved
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
@@ -109,7 +110,7 @@ def _cleaned_records(block: bytes, steps: list[_Step]) -> bytes:
 
 
 class _LineCleaner:
-    """A cleaner of plain text. A line that it leaves blank gets a special end, so that it does not end a paragraph."""
+    """This class cleans plain text. A line that it leaves blank gets a special end, which ends no paragraph."""
 
     def __init__(self, steps: list[_Step]) -> None:
         self._steps = steps
@@ -127,11 +128,11 @@ class _LineCleaner:
 
     def _cleaned_line(self, line: bytes) -> bytes:
         text = line.removesuffix(b"\n")
-        self._had_text = self._had_text or not _is_blank(text)
+        self._had_text = self._had_text or not is_blank(text)
         for step in self._steps:
             if step.applies(text):
                 text = step.clean(text)
-        self._has_text = self._has_text or not _is_blank(text)
+        self._has_text = self._has_text or not is_blank(text)
         if not line.endswith(b"\n"):
             return text
         is_emptied = self._had_text and not self._has_text
@@ -146,10 +147,6 @@ def _short_runs(block: bytes) -> Iterator[bytes]:
         end = block.find(b"\n", start + _RUN_BYTES) + 1 or len(block)
         yield block[start:end]
         start = end
-
-
-def _is_blank(text: bytes) -> bool:
-    return not text.decode(errors="replace").strip()
 
 
 def _whole_lines(blocks: Iterable[bytes], longest: int) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Reading WET, the text of Common Crawl: a WARC file in which each conversion record holds the text of a page.
+"""This module reads Common Crawl's WET: a WARC file in which each conversion record holds the text of a page.
 
 warcio is not used, because it reads on past a wrong length or a truncated record with at most a line on stderr.
 """
@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from tallyvec.corpus.decoding import first_invalid
-from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
+from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large
 
 _MAX_HEADER_BYTES = 1 << 16
@@ -28,7 +28,7 @@ _FETCH_WET = "Use the crawl's WET files (wet.paths.gz lists Common Crawl's), or 
 
 
 class _WarcBuffer:
-    """A buffer over a stream, which can look ahead and counts the lines that it has passed."""
+    """The buffer looks ahead in a stream, and counts the lines that it has passed."""
 
     def __init__(self, blocks: Iterable[bytes]) -> None:
         self.line = 1
@@ -70,11 +70,9 @@ class _WarcBuffer:
         self.advance(found.start())
 
 
-def read_wet(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
-    return batched(_pages(_WarcBuffer(blocks), context), context)
-
-
-def _pages(buffer: _WarcBuffer, context: ReadContext) -> Iterator[Record]:
+@in_batches
+def read_wet(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
+    buffer = _WarcBuffer(blocks)
     if not buffer.is_between_records(0):
         raise context.error(1, "no WARC record starts here", f"{_FETCH_AGAIN}, or set corpus.format")
     while buffer.advance(buffer.gap_end(0)) and buffer.has(1):
@@ -156,8 +154,9 @@ WET = Format(
     "wet",
     read_wet,
     ("wet", "warc", "wat"),
+    takes="bytes",
+    signature=_VERSION,  # a raw WARC file is binary, so it has no first characters
     start=re.compile(r"WARC/\d\.\d\d?[\r\n]"),
     record_mark=_SIGNATURE,
-    is_raw=True,
     slowness=0.5,
 )

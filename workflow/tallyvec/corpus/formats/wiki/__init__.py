@@ -1,1 +1,1 @@
-"""Readers of MediaWiki dumps and of wikiextractor's output."""
+"""This package reads MediaWiki dumps and wikiextractor's output."""

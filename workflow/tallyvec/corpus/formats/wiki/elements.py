@@ -1,4 +1,4 @@
-"""Splitting a stream before certain tags, for the formats whose records are elements."""
+"""These functions split a stream before certain tags, for the formats whose records are elements."""
 
 import itertools
 import re
@@ -9,7 +9,7 @@ _LONGEST_TAG = 16  # bytes that a pattern for tags may match or look ahead at
 
 
 class Segment(NamedTuple):
-    """The bytes from one tag up to the next."""
+    """A segment holds the bytes from one tag up to the next."""
 
     line: int
     tag: bytes  # what the pattern matched; empty for the bytes before the first tag

@@ -1,4 +1,4 @@
-"""Removing the HTML that wikitext may hold. As on a wiki, a tag that MediaWiki does not know stays as text."""
+"""These functions remove the HTML in wikitext. As on a wiki, a tag that MediaWiki does not know stays as text."""
 
 import html
 import re

@@ -1,4 +1,4 @@
-"""Replacing the links of wikitext by the words that they show."""
+"""These functions replace the links of wikitext by the words that they show."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Reading MediaWiki's XML dumps. The prose of each article is a document.
+"""This module reads MediaWiki's XML dumps. The prose of each article is a document.
 
 Pages are found by searching for their tags, and each is parsed by itself. So a dump can be split between any two pages,
 a broken page spoils no other, and no DTD is ever read.
@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 from tallyvec.corpus.decoding import first_invalid
-from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
-from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable_at
+from tallyvec.corpus.formats.batches import Format, Record, in_batches
+from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable
 from tallyvec.corpus.formats.fields import missing_field, plain_name
 from tallyvec.corpus.formats.wiki.elements import Segment, segments
 from tallyvec.corpus.formats.wiki.namespaces import Namespaces
@@ -38,14 +38,11 @@ _NO_END = "is cut short: its closing </mediawiki> is missing"
 _STUB_DUMP = "is a stub dump, which lists pages without their text. Use pages-articles.xml.bz2."
 
 
-def read_mediawiki(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+@in_batches
+def read_mediawiki(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     for field in context.fields:
         if plain_name(field) not in _FIELDS:
             raise missing_field(field, list(_FIELDS), context)
-    return batched(_articles(blocks, context), context)
-
-
-def _articles(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     namespaces = Namespaces.named({})
     is_past_header = has_header = is_open = has_stubs = False
     for segment in _pages_and_gaps(blocks, max(context.settings.max_record_size, _MAX_HEADER_BYTES)):
@@ -130,7 +127,7 @@ def _parsed(element: bytes, context: ReadContext) -> ElementTree.Element:
         return ElementTree.fromstring(element)
     except ElementTree.ParseError as error:
         if (at := first_invalid(element)) is not None:
-            raise BadRecordError(*undecodable_at(element, at, context.settings)) from None
+            raise BadRecordError(*undecodable(element, context.settings, at)) from None
         cause = f"the element that starts here is not valid XML ({expat.ErrorString(error.code)})"
         raise BadRecordError(cause, _DOWNLOAD_AGAIN) from None
 

@@ -1,4 +1,4 @@
-"""A wiki's namespaces, which tell articles from other pages, and links in a sentence from files and categories."""
+"""A wiki's namespaces tell articles from other pages, and links in a sentence from files and categories."""
 
 import re
 from collections.abc import Mapping
@@ -56,7 +56,7 @@ _SISTER_PROJECTS = (
 
 @dataclass(frozen=True)
 class Namespaces:
-    """The prefixes that a wiki's titles can have, such as Talk and File."""
+    """Namespaces are the prefixes that a wiki's titles can have, such as Talk and File."""
 
     keys: Mapping[str, str]  # the number of each namespace, by its name in lower case
 

@@ -1,4 +1,4 @@
-"""Removing the templates of wikitext. Those that stand for words of a sentence leave these words behind.
+"""These functions remove the templates of wikitext. Those that stand for words of a sentence leave these words behind.
 
 No template is expanded, since its definition may be anywhere in the dump. So an inline template gives what the author
 wrote in it, and not what it would add: {{convert|5|km}} is "5 km", without the miles.

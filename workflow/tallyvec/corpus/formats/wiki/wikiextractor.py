@@ -1,11 +1,11 @@
-"""Reading wikiextractor's output: articles between <doc id=...> and </doc>. It is not XML, since little is escaped."""
+"""This module reads wikiextractor's articles, between <doc id=...> and </doc>. Too little is escaped for XML."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from tallyvec.corpus.decoding import first_invalid
-from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
-from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable_at
+from tallyvec.corpus.formats.batches import Format, Record, in_batches
+from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable
 from tallyvec.corpus.formats.wiki.elements import Segment, segments
 from tallyvec.corpus.formats.wiki.html import check_amount_of_markup, resolve_entities, without_tags
 
@@ -20,11 +20,8 @@ _ANCHOR = re.compile(r'<a href="[^"<>]*+">|</a>')  # written by the option --lin
 _PLACEHOLDERS = (re.compile(r"formula_[0-9]+"), re.compile(r"codice_[0-9]+"))
 
 
-def read_wikiextractor(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
-    return batched(_articles(blocks, context), context)
-
-
-def _articles(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
+@in_batches
+def read_wikiextractor(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
     for segment in segments(blocks, re.compile(_DOC), context.settings.max_record_size):
         try:
             text = _text(segment, context)
@@ -45,7 +42,7 @@ def _text(segment: Segment, context: ReadContext) -> str:
     if content is None:
         raise too_large(context.settings)
     if (at := first_invalid(content)) is not None:
-        raise BadRecordError(*undecodable_at(content, at, context.settings))
+        raise BadRecordError(*undecodable(content, context.settings, at))
     if not segment.tag:
         if not _BLANK.fullmatch(content):
             raise BadRecordError("there is text before the first <doc id=...>", "Check corpus.format")

@@ -1,4 +1,4 @@
-"""Turning wikitext into the prose that a reader of the wiki sees.
+"""These functions turn wikitext into the prose that a reader of the wiki sees.
 
 mwparserfromhell builds a whole tree, at a twentieth of this speed, and still leaves tables, files and references in its
 plain text. Here each kind of markup is removed in one pass of linear time, in about the order of MediaWiki's parser.
