@@ -53,6 +53,20 @@ def test_an_old_folder_is_annotated_and_saved(version, tmp_path):
         assert not damaged_files(folder)
 
 
+@pytest.mark.parametrize(("name", "folder"), [("format-1", ""), ("phrases-format-2", "run")])
+def test_an_old_config_gains_every_key_that_can_change_a_result(name, folder, tmp_path):
+    """If this fails, list the new key in store/upgrade.py."""
+
+    def keys(config):
+        return {section: set(own) if isinstance(own, dict) else None for section, own in config.items()}
+
+    shutil.unpack_archive(DATA / f"{name}.zip", tmp_path)
+    old = tallyvec.open(tmp_path / folder).config
+    optional = {"phrases": old["phrases"], "slices": old["slices"]}
+    today = load_config({"corpus": {"paths": "a.txt"}, "output": "out", **optional}).public()
+    assert keys(old | {"compute": None}) == keys(today | {"compute": None})
+
+
 @pytest.mark.filterwarnings("ignore:.*as it was")  # unpacking gives the corpus a new time
 def test_a_folder_with_phrases_and_slices_gives_its_concordance_and_changes(tmp_path):
     """Release 4e69eb8 wrote it from a.jsonl. Its token ids are plain Zarr arrays."""

@@ -28,7 +28,6 @@ from tallyvec.model.text.documents import Document, Documents, as_text, document
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import FIT_TEXTS_PREFIX
 from tallyvec.store.lock import locked
-from tallyvec.store.manifest import Manifest
 
 _CORPUS_KEYS = ("strip", "shard_size")  # the others are about files
 _TOKENS_AS_THEY_ARE = {"tokenizer": "whitespace", "lowercase": False}
@@ -64,7 +63,8 @@ def fit(
         Whether to show the progress on stderr.
     **sections
         The config's other keys, such as `svd={"dims": 100}`, `preset`, `phrases` or `name`.
-        docs/reference/config.md lists them. Of `corpus`, only `strip` and `shard_size` apply. `slices` needs a file, and so `run`.
+        docs/reference/config.md lists them. Of `corpus`, only `strip` and `shard_size` apply. For `slices`, save the
+        texts with their fields to a file, and use `run`.
 
     Returns
     -------
@@ -89,9 +89,8 @@ def fit(
         if output is None:
             output = on_failure.enter_context(TemporaryFolder()).path
         settings = sections | {"output": output}
-        config = _checked(settings, until)
-        store = Store(config.locate(config.output), config.storage_options)
-        Manifest.read_or_start(store)  # an output that cannot be used is refused before the texts are read
+        config = _check_settings(settings, until)
+        store = pipeline.open_output(config)
         with contextlib.ExitStack() as stack:
             with _local_draft(store) as draft:
                 name, longest, are_tokens = _write_texts(documents, draft)
@@ -105,7 +104,7 @@ def fit(
     return model
 
 
-def _checked(settings: Mapping[str, Any], until: str | None) -> Config:
+def _check_settings(settings: Mapping[str, Any], until: str | None) -> Config:
     """Check the settings on an empty corpus. Building the graph also tries the tokenizer and the named files."""
     corpus = settings.get("corpus") or {}
     if not isinstance(corpus, Mapping):
@@ -129,6 +128,7 @@ def _checked(settings: Mapping[str, Any], until: str | None) -> Config:
 
 
 def _config_for(path: str, longest: int, are_tokens: bool, settings: Mapping[str, Any], checked: Config) -> Config:
+    """Return the config that reads the written texts at `path`, whose longest record has `longest` bytes."""
     reading = {
         "paths": path,
         "format": "jsonl",
@@ -139,8 +139,7 @@ def _config_for(path: str, longest: int, are_tokens: bool, settings: Mapping[str
     if are_tokens:
         changes["tokenize"] = {**_TOKENS_AS_THEY_ARE, **(settings.get("tokenize") or {})}
     config = load_config({**settings, **changes})
-    config._base = checked.base  # the texts' generator may have changed the working directory
-    return config
+    return config.based_at(checked.base)  # the texts' generator may have changed the working directory
 
 
 @contextlib.contextmanager

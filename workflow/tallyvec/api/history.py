@@ -1,4 +1,4 @@
-"""Record in the manifest which nodes make up a run's model."""
+"""The manifest records which nodes make up a run's model, including valid ones after `until` that it did not run."""
 
 import functools
 import importlib.metadata
@@ -56,7 +56,7 @@ def end_run(run: Run, history: History, store: Store, whole: Graph, known: Known
 
 
 def replaced_model(earlier: list[Run], run: Run) -> Run | None:
-    """Return the most complete of a name's earlier runs that has a node which this run lacks."""
+    """Return the earlier run whose model this one replaces: the most complete that has a node which this one lacks."""
     own = {entry.fingerprint for entry in run.stages.values()}
     replaced = (each for each in reversed(earlier) if any(node.fingerprint not in own for node in each.stages.values()))
     return next(replaced, None)
@@ -70,17 +70,16 @@ def _entry(node: AnyNode, figures: Result | Entry | None = None) -> Entry:
 def _valid_entries(
     node: AnyNode, run: Run, history: History, store: Store, editions: dict[str, str]
 ) -> Iterator[tuple[Entry, Result | None, Json]]:
-    """Yield what can stand for a node that was not run, each with its result and the config that made it.
+    """Yield the entries that the model could use for a node that was not run, each with its result and its config.
 
-    That is the node's own stored result, and then those of earlier runs that had other settings but the same inputs.
+    The node's own stored result comes first, and then those of earlier runs with other settings but the same inputs.
     """
 
     def is_made_from_this_run(inputs: dict[str, str], result: Result | None) -> bool:
         own = {source.name: run.stages[source.name].fingerprint for source in node.inputs}
         lineage = result.lineage if result else {}
-        return inputs == own and all(
-            editions.get(ancestor, edition) == edition for ancestor, edition in lineage.items()
-        )
+        is_stale = any(editions.get(ancestor, edition) != edition for ancestor, edition in lineage.items())
+        return inputs == own and not is_stale
 
     if any(source.name not in run.stages for source in node.inputs):
         return

@@ -1,4 +1,4 @@
-"""Join the stages into the graph of nodes that a config asks for."""
+"""A config is turned into the graph of nodes that it asks for, and the store that they write to."""
 
 from tallyvec.config.keys import Config
 from tallyvec.engine.graph import Graph
@@ -16,6 +16,15 @@ from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.stages.usages import Usages
 from tallyvec.stages.vectors.stage import Vectors
 from tallyvec.stages.vocab import Vocab
+from tallyvec.store.folder import Store
+from tallyvec.store.manifest import Manifest
+
+
+def open_output(config: Config) -> Store:
+    """Return the store of a config's output. A folder that a run could not use is refused before any work begins."""
+    store = Store(config.locate(config.output), config.storage_options)
+    Manifest.read_or_start(store)
+    return store
 
 
 def build_graph(config: Config) -> Graph:

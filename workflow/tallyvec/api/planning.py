@@ -1,4 +1,4 @@
-"""Work out what a run would reuse and compute, and estimate its memory and disk, without writing anything."""
+"""`plan` works out what a run would reuse and compute, and estimates its memory and disk. It writes nothing."""
 
 import os
 import shutil
@@ -23,18 +23,16 @@ from tallyvec.sizes import format_size
 from tallyvec.stages.reduce import Reduce
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
-from tallyvec.store.manifest import Manifest
 
 
 def plan(config: Config, until: str | None) -> Json:
-    store = Store(config.locate(config.output), config.storage_options)
-    Manifest.read_or_start(store)  # refuses a newer format
+    store = pipeline.open_output(config)
     whole = pipeline.build_graph(config)
     graph = whole.until(until)
     with placement(config, graph, None, LineProgress()) as executor_for:  # `LineProgress` reports a wait for workers
         found = survey(store, graph)
         check_memory(found.due, found.known, executor_for)
-        forecaster = look_ahead(store, found, executor_for)
+        forecaster = make_forecaster(store, found, executor_for)
         source = word_source(whole)
         _warn_of_memory(found, forecaster, executor_for, source.words(forecaster))
         memory, disk = forecast_peaks(found, forecaster)
@@ -46,13 +44,13 @@ def plan(config: Config, until: str | None) -> Json:
         }
         planned = vars(source.outline(forecaster)) | {
             "estimated": estimated,
-            "runs_on": describe(executor_for(graph.wanted[-1])),
+            "runs_on": describe_workers(executor_for(graph.wanted[-1])),
             "stages": [_row(node, found, forecaster) for node in graph],
             "memory": memory,
             "disk": disk,
             "free_disk": _free_disk(store),
         }
-    check_disk(store, disk)
+    warn_of_disk(store, disk)
     return planned
 
 
@@ -60,7 +58,7 @@ def word_source(graph: Graph) -> WordSource[Any]:
     return next(node for node in graph if isinstance(node, WordSource))
 
 
-def look_ahead(store: Store, found: GraphSurvey, executor_for: ExecutorFor) -> Forecaster:
+def make_forecaster(store: Store, found: GraphSurvey, executor_for: ExecutorFor) -> Forecaster:
     def allowance(node: AnyNode, forecaster: Forecaster) -> Allowance:
         budget = executor_for(node).budget
         need = max(node.min_task_memory(forecaster), MIN_TASK_MEMORY)
@@ -82,12 +80,12 @@ def forecast_peaks(found: GraphSurvey, forecaster: Forecaster) -> tuple[int, int
     return memory, disk
 
 
-def describe(executor: Executor) -> str:
+def describe_workers(executor: Executor) -> str:
     workers = executor.budget.workers
     return f"{workers} worker{'s' * (workers > 1)} on {executor.name}, {executor.budget.describe()}"
 
 
-def check_disk(store: Store, needed: int) -> None:
+def warn_of_disk(store: Store, needed: int) -> None:
     free = _free_disk(store)
     if free is not None and needed > free:
         warn(

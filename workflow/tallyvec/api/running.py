@@ -5,7 +5,7 @@ from typing import Any
 
 from tallyvec.api import pipeline
 from tallyvec.api.history import begin_run, end_run, replaced_model
-from tallyvec.api.planning import check_disk, describe, forecast_peaks, look_ahead, word_source
+from tallyvec.api.planning import describe_workers, forecast_peaks, make_forecaster, warn_of_disk, word_source
 from tallyvec.config.file import ConfigSource, load_config
 from tallyvec.config.keys import Config
 from tallyvec.corpus.files.datasets import cache_folder
@@ -17,7 +17,6 @@ from tallyvec.engine.runner import Runner, check_memory
 from tallyvec.engine.survey import survey
 from tallyvec.errors import BusyError, ConfigError, InputError, StorageError
 from tallyvec.model.model import Model
-from tallyvec.store.folder import Store
 from tallyvec.store.lock import FolderLock, locked
 from tallyvec.store.manifest import Manifest, Run
 
@@ -58,10 +57,12 @@ def run_config(
     shared: OwnCluster | None = None,
     lock: FolderLock | None = None,
 ) -> tuple[Model, list[NodeReport]]:
-    """Run a loaded config, and return the model and a report on each node. The caller may have the output's `lock`."""
-    store = Store(config.locate(config.output), config.storage_options)
+    """Run a loaded config, and return the model and a report on each node.
+
+    `shown` turns the progress display on. A sweep's runs have a `shared` cluster, and `fit` already has the `lock`.
+    """
+    store = pipeline.open_output(config)
     progress = make_progress(shown)
-    Manifest.read_or_start(store)  # a newer format is refused before anything is written
     if config.corpus.dataset:  # its first use takes a while
         progress.say(f"dataset: {config.corpus.dataset}, kept in {cache_folder()}")
     whole = pipeline.build_graph(config)
@@ -72,9 +73,9 @@ def run_config(
         if found.due:
             check_memory(found.due, found.known, executor_for)
             if store.is_local:
-                _, disk = forecast_peaks(found, look_ahead(store, found, executor_for))
-                check_disk(store, disk)
-            progress.say(f"{word_source(whole).describe()}; {describe(executor_for(found.due[-1]))}")
+                _, disk = forecast_peaks(found, make_forecaster(store, found, executor_for))
+                warn_of_disk(store, disk)
+            progress.say(f"{word_source(whole).describe()}; {describe_workers(executor_for(found.due[-1]))}")
         with contextlib.nullcontext(lock) if lock else locked(store, config.compute.lease) as taken:
             if found.due:
                 checks = [check for node in found.due if (check := node.worker_check())]
@@ -86,31 +87,32 @@ def run_config(
     return Model(store, ended), reports
 
 
-def _run_and_record(config: Config, graph: Graph, whole: Graph, around: RunContext) -> tuple[Run, list[NodeReport]]:
-    manifest = Manifest.read_or_start(around.store)
+def _run_and_record(config: Config, graph: Graph, whole: Graph, context: RunContext) -> tuple[Run, list[NodeReport]]:
+    """Run `graph`, which is the part of the `whole` that `until` asks for, and update the manifest around that."""
+    manifest = Manifest.read_or_start(context.store)
     history = manifest.resume(config.name)
     current = history.unfinished = begin_run(config, graph)
     history.refusal = None
-    manifest.write(around.store)
-    runner = Runner(graph, around)
+    manifest.write(context.store)
+    runner = Runner(graph, context)
     try:
         runner.run()
     except (ConfigError, InputError) as error:
         history.refusal = str(error)
         with contextlib.suppress(StorageError, BusyError):  # the refusal is the error to show
-            around.hold.check()
-            manifest.write(around.store)
+            context.hold.check()
+            manifest.write(context.store)
         raise
     finally:
-        around.progress.close()
+        context.progress.close()
     earlier = history.ended
-    end_run(current, history, around.store, whole, runner.known)
+    end_run(current, history, context.store, whole, runner.known)
     replaced = replaced_model(earlier, current)
     backup = manifest.back_up(config.name, replaced) if config.name and replaced else None
-    around.hold.check()
-    manifest.write(around.store)
+    context.hold.check()
+    manifest.write(context.store)
     if backup:
-        around.progress.say(
+        context.progress.say(
             f"The model that had the name {config.name} is kept as {backup}, "
             f"until `tallyvec clean` or the next run that replaces {config.name}."
         )

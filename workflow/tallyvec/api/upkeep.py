@@ -19,7 +19,7 @@ _CHECKING_THREADS = 4
 
 
 def status(store: Store, name: str | None = None) -> Json:
-    """Return a run's progress and all the names. The default run is the one at work, or else that of `open`."""
+    """Return one run's progress, and list the named runs. The default is the unfinished run, or that of `open`."""
     manifest = Manifest.read(store)
     holder = current_holder(store)
 
@@ -97,7 +97,7 @@ def verify(store: Store) -> Json:
             can_mark = True
         except StorageError:  # a read-only copy can still be checked
             can_mark = False
-        files = _files_but(store, manifest, foreign_files)
+        files = _own_files(store, manifest, foreign_files)
         present = {key: size for key, size in files.items() if not is_partial(key)}
         with ThreadPoolExecutor(_CHECKING_THREADS) as pool:
             faults = list(filter(None, pool.map(FileChecker(store).damage, sorted(present))))
@@ -124,6 +124,7 @@ def _listed_files(store: Store, present: Listing) -> Iterator[str]:
 
 
 def _expected_results(manifest: Manifest, present: Listing) -> Iterator[str]:
+    """Yield the key of each result that a finished run has, unless it was freed or a later run is redoing it."""
     unfinished = (history.unfinished for history in manifest.histories if history.unfinished)
     begun = {run.folder(name) for run in unfinished for name in run.stages}
     for run in (run for history in manifest.histories for run in history.ended):
@@ -135,9 +136,9 @@ def _expected_results(manifest: Manifest, present: Listing) -> Iterator[str]:
 
 
 def clean(store: Store, drop: Sequence[str] = ()) -> Json:
-    """Delete all but each name's latest model, its last complete one and its unfinished work.
+    """Delete everything except each name's latest model, its last complete one and its unfinished work.
 
-    The names in `drop` are forgotten, and so are those that hold a replaced model.
+    The runs named in `drop` are deleted too, and so are the backups `NAME~` of replaced models.
     """
     Manifest.read(store)  # before the lock, which would create the folder
     with locked(store, when_full=True) as lock:
@@ -146,7 +147,7 @@ def clean(store: Store, drop: Sequence[str] = ()) -> Json:
             manifest.history_of(name)  # raises for an unknown one
         dropped = [name for name, history in manifest.named.items() if name in drop or history.backup_of is not None]
         remove_texts(store)
-        files = _files_but(store, manifest, spared_files)
+        files = _own_files(store, manifest, spared_files)
         kept = _delete_unused(store, manifest, files)  # first, as a full disk has no space for a new manifest
         if dropped:
             manifest.named = {name: history for name, history in manifest.named.items() if name not in dropped}
@@ -197,8 +198,8 @@ def _describes_others(key: str) -> bool:
     return key in (folder.plan, folder.result) or is_receipt(key) or is_superseded(key)
 
 
-def _files_but(store: Store, manifest: Manifest, excluded: Callable[..., set[str]]) -> Listing:
-    """List the files of all nodes, except those that `foreign_files` or `spared_files` returns."""
+def _own_files(store: Store, manifest: Manifest, excluded: Callable[..., set[str]]) -> Listing:
+    """List the files of all nodes, without users' files, which `excluded` finds in each node's folder."""
     stages = {*stages_in(store), *(run.folder(name).stage for run in manifest.all_runs() for name in run.stages)}
     listing = {key: size for stage in sorted(stages) for key, size in store.listing(stage).items()}
     for folder, keys in itertools.groupby(sorted(listing), NodeFolder.containing):

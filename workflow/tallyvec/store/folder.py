@@ -23,7 +23,7 @@ _REQUESTS_AT_ONCE = 32
 
 
 def map_in_threads(request: Callable[[Item], T], items: Sequence[Item], at_once: int) -> list[T]:
-    """Return the answers to a request for each item, with up to `at_once` of them under way in threads."""
+    """Call `request` on each item, in up to `at_once` threads, and return the answers in order."""
     if min(at_once, len(items)) < 2:
         return [request(item) for item in items]
     pool = ThreadPoolExecutor(at_once, "tallyvec-request")
@@ -132,6 +132,7 @@ class Store:
         return DamagedError(key, MISSING)
 
     def failure(self, verb: str, key: str, error: Exception) -> StorageError:
+        """Return the error that tells the user why an operation on a file failed, and what to do."""
         if getattr(error, "errno", None) in DISK_FULL:
             remedy = "The disk is full: free some space (`tallyvec clean` may help)"
         elif self.is_local:
@@ -168,11 +169,12 @@ class Store:
             raise self.failure(verb, key, error) from None
 
     def _attempt(self, action: Callable[[], T]) -> T:
+        """Make one try of a request. A tracked store overrides this, to check first that its task may go on."""
         return action()
 
 
 class StoreWrapper(Store):
-    """A subclass changes some of another store's methods, and shares its connection."""
+    """A wrapper shares another store's connection. Its subclasses override how files are read or written."""
 
     def __init__(self, store: Store) -> None:
         self.is_local = store.is_local

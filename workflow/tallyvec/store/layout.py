@@ -19,7 +19,7 @@ _RECEIPT = ".done.json"
 _RECEIPT_BATCH = ".batch.json"
 BLOB = ".blob"
 _SUPERSEDED = re.compile(rf"{NODE_FOLDER.pattern}/result-[0-9a-f]{{16}}\.json")
-# Anything else in the folder is somebody else's, and is never listed or deleted.
+# tallyvec's own keys match this. Any other file is a user's, and is never listed or deleted.
 _OUR_KEY = re.compile(
     rf"(?:{NODE_FOLDER.pattern}/"
     r"(?:(?:plan|progress|result(?:-[0-9a-f]{16})?|inputs)\.json"
@@ -75,7 +75,7 @@ class NodeFolder:
         return f"{self.path}/result.json"
 
     def superseded(self, fingerprint: str) -> str:
-        """Return the key at which a result is kept once a node with another fingerprint has taken over the folder."""
+        """Return the key of an earlier result in this folder. Corpora share a tokenize folder, to reuse shards."""
         return f"{self.path}/result-{fingerprint}.json"
 
     @property
@@ -90,11 +90,11 @@ class NodeFolder:
 
     def is_lasting(self, key: str) -> bool:
         """Return whether a file that was written for the node belongs to its result."""
-        is_apart = self.is_scratch(key) or key == self.progress or is_superseded(key)
-        return key.startswith(f"{self.path}/") and not is_apart
+        is_temporary = self.is_scratch(key) or key == self.progress or is_superseded(key)
+        return key.startswith(f"{self.path}/") and not is_temporary
 
     def receipts(self, path: str) -> str:
-        """Return the path for the receipts of the tasks at and below `path`. data.zarr may hold only Zarr."""
+        """Return the path for the receipts of the tasks at and below `path`. They are kept out of data.zarr."""
         return f"{self.path}/done{path.removeprefix(self.data)}" if self.is_data(path) else path
 
     def receipt(self, task_path: str) -> str:
@@ -104,7 +104,7 @@ class NodeFolder:
         return f"{self.path}/done/{name}{_RECEIPT_BATCH}"
 
     def bundled(self, path: str) -> str:
-        """Return the path for a task's bundled arrays, which Zarr cannot open."""
+        """Return the path for a task's bundle of arrays. It is kept out of data.zarr, since Zarr cannot open it."""
         return f"{self.path}/bundles{path.removeprefix(self.data)}" if self.is_data(path) else path
 
     def block_name(self, task_path: str) -> str:
@@ -123,7 +123,7 @@ def is_our_key(key: str) -> bool:
 
 
 def belongs_to_runs(key: str) -> bool:
-    """Return whether a file is one of tallyvec's at the top, or anybody's in a node's folder."""
+    """Return whether a file in the output lies where runs write, so that a corpus's pattern must not match it."""
     return re.match(rf"tallyvec-|{NODE_FOLDER.pattern}/", key) is not None
 
 

@@ -87,7 +87,7 @@ def current_holder(store: Store) -> Json | None:
 
 
 def is_locked_by(store: Store, token: str) -> bool:
-    """Return whether this store is the one that the run with this token has locked. Workers check that."""
+    """Return whether the run with this token has the lock, by which a worker knows that it sees the right folder."""
     for pause in _NETWORK_LAG_PAUSES if store.is_local else (0,):
         time.sleep(pause)
         if (find_document(store, HOLDER, Json) or {}).get("token") == token:
@@ -100,7 +100,7 @@ def describe(holder: Json | None) -> str:
 
 
 def _take_os_lock(store: Store, timeout: float = 0.5) -> filelock.BaseFileLock | None:
-    """Take the lock, or return None if the filesystem has none. `status` takes it too, for less than `timeout`."""
+    """Take the lock, or return None if the filesystem has none. The timeout outwaits `status`, which takes it too."""
     if not store.is_local:
         return None
     lock = filelock.FileLock(f"{store.url}/{LOCK}", timeout=timeout, fallback_to_soft=False)

@@ -44,7 +44,7 @@ class Run:
         return [name for name, entry in self.stages.items() if node in entry.inputs]
 
     def upgraded(self) -> "Run":
-        """Return a deep copy in today's format. A run from a pickle needs this; one from a manifest has had it."""
+        """Return a deep copy in today's format, for a run that came from a pickle and not from a manifest."""
         return from_json(MANIFEST, to_json(self), Run, upgrade_run)
 
 
@@ -52,7 +52,7 @@ class Run:
 class History:
     """A history holds the runs of one name."""
 
-    latest: Run | None = None  # the last that ended
+    latest: Run | None = None  # the last that finished, perhaps with `until`
     complete: Run | None = None  # the last that has every node of its config
     unfinished: Run | None = None
     refusal: str | None = None  # the error in its config or input that stopped the unfinished run
@@ -153,7 +153,7 @@ class Manifest:
         return self.named[name]
 
     def latest(self, name: str | None) -> Run | None:
-        """Return the last run of a name that ended. For None, prefer one without a name to the last of all."""
+        """Return the last finished run of a name. For None, that is the last unnamed run, or else the last of all."""
         histories = (self.runs, *reversed(self.named.values())) if name is None else [self.history_of(name)]
         return next((history.latest for history in histories if history.latest), None)
 

@@ -1,4 +1,4 @@
-"""Tell tallyvec's files from users', who may keep arrays of their own in a node's data.zarr."""
+"""Users may keep arrays of their own in a node's data.zarr. These functions tell such files from tallyvec's."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -20,12 +20,12 @@ def stages_in(store: Store) -> Iterator[str]:
 
 
 def foreign_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], result: Result | None) -> set[str]:
-    """Return the files that are named like tallyvec's, but that no receipt lists and no interrupted task left."""
+    """Return users' files in a node's listing: those that no receipt lists, and that no interrupted task left."""
     in_result = result.files.keys() if result else set[str]()
     unknown = {key for key in listing if folder.is_data(key) and not is_partial(key)} - in_result
     if not unknown:
         return unknown
-    if unknown != {metadata_key(folder.data)}:  # which no receipt lists
+    if unknown != {metadata_key(folder.data)}:  # no receipt lists the top group's metadata, so none need be read
         others = [key for key in listing if is_receipt(key) and key not in in_result]
         for receipt in filter(None, store.map(lambda key: Receipt.find(store, key), others)):
             unknown -= receipt.files.keys()
@@ -33,7 +33,7 @@ def foreign_files(store: Store, folder: NodeFolder, listing: Mapping[str, int], 
     def is_ours(array: str) -> bool:
         if listing.get(key := metadata_key(array)):
             try:
-                return is_sealed(key, store.read(key))  # which a user's copy of an array is not
+                return is_sealed(key, store.read(key))  # the checksum covers the key, so a user's copy fails it
             except DamagedError:
                 return False
         return folder.progress in listing  # Zarr writes an array's metadata first, and tallyvec last

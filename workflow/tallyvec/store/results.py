@@ -74,6 +74,7 @@ class Result:
 
     @staticmethod
     def read_own(store: Store, folder: NodeFolder, fingerprint: str) -> "Result":
+        """Do as `find_own` does, but raise if the result is missing or damaged."""
         if own := Result.find_own(store, folder, fingerprint):
             return own
         Result.read(store, folder)  # raises if the latest is damaged

@@ -1,9 +1,9 @@
 """What earlier releases wrote is upgraded here, in memory, as it is read. The folder itself is left as it is.
 
 The functions work on parsed JSON, before it is validated, so the rest of the package sees only today's format.
-What cannot be made up afterwards stays visible: the rules by which a vocabulary's words were normalized
-(`token_rules`), token ids that are plain Zarr arrays (`is_bundled`), format 1's lack of chunk checksums in an array's
-metadata, and a `lengths` table without the column that tells files apart.
+Four differences cannot be upgraded, and so reach the code that reads them: the rules by which a vocabulary's words
+were normalized (`token_rules`), token ids that are plain Zarr arrays (`is_bundled`), format 1's lack of chunk checksums
+in an array's metadata, and a `lengths` table without the column that tells files apart.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from tallyvec.store.layout import NodeFolder, blob_key
 
 # Config keys that were added after the first release, each with the value that gives the earlier behaviour.
+# Those of `compute` are left out: they change no result, and a model does not read them.
 _ADDED_SECTIONS = ("name", "phrases", "slices")
 _ADDED_KEYS: dict[str, dict[str, Any]] = {
     "corpus": {"header": True, "strip": [], "exclude": [], "counts": None, "words": None},
@@ -38,7 +39,7 @@ def upgrade_manifest(manifest: dict[str, Any]) -> None:
 
 
 def upgrade_run(run: dict[str, Any]) -> None:
-    """Give a run every key of today's config, and each of its nodes a list of inputs, in place."""
+    """Give a run the added config keys, and each of its nodes a list of inputs, in place."""
     config = run["config"]
     for section in _ADDED_SECTIONS:
         config.setdefault(section, None)

@@ -81,7 +81,7 @@ class Bundle:
 
     @contextlib.contextmanager
     def opened(self, key: str) -> Iterator[bytes]:
-        """Yield one file's content. Damage in it is reported as the bundle's, since that is what can be repaired."""
+        """Yield one file's content. Damage is reported under the bundle's key, since only that can be repaired."""
         try:
             yield self.files.get(key, b"")
         except DamagedError as damage:

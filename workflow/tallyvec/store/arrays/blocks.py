@@ -1,4 +1,4 @@
-"""Cut a range of rows into blocks. Their edges are the first row of each, followed by the end of the last."""
+"""Rows are cut into blocks. The blocks' *edges* are the first row of each, followed by the end of the last."""
 
 import bisect
 import itertools
@@ -24,9 +24,10 @@ def even_edges(size: int, largest: int, multiple: int = 1) -> Edges:
 
 
 def balanced_edges(costs: Array, largest: int, ways: int = 1) -> Edges:
-    """Cut items into blocks of nearly equal cost, a multiple of `ways` if possible.
+    """Cut items into blocks of nearly equal cost.
 
-    A block costs more than `largest` only if it is a single item.
+    If possible, their number is a multiple of `ways`, the tasks that run at once. A block costs more than `largest`
+    only if it is a single item.
     """
     ends = offsets(costs)
     total = int(ends[-1])

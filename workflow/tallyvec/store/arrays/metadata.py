@@ -1,4 +1,4 @@
-"""Write and check the zarr.json of an array or a group.
+"""The zarr.json of each array and group is written with a checksum, and checked when it is read.
 
 Users may add attributes to one. zarr-python then writes the whole file in its own layout, so the checksum is verified
 by rebuilding what tallyvec wrote.
@@ -84,10 +84,10 @@ def parse_metadata(key: str, content: bytes) -> Json:
         raise wrong_checksum(key, content) from None
     if checksum is None and key == metadata_key(NodeFolder.containing(key).data) and written["node_type"] == "group":
         return written  # xarray drops a group's attributes when it adds an array, and this group has none to lose
-    plain: Json = written | {"attributes": {}}  # where a user's attribute has the name of one of a matrix's
-    for place in checksummed_keys(key):
+    plain: Json = written | {"attributes": {}}  # a user's attribute may be named like a matrix's, as `shape` is
+    for covered in checksummed_keys(key):
         for candidate in (written, plain):
-            if json.loads(seal(place, candidate))["attributes"][CHECKSUM] == checksum:
+            if json.loads(seal(covered, candidate))["attributes"][CHECKSUM] == checksum:
                 return candidate
     raise wrong_checksum(key, content)
 
