@@ -237,7 +237,7 @@ def test_the_ways_to_write_it():
         ([None, "phrases=false"], "phrases must be null, auto"),
         ([{"treshold": 1}], "Did you mean phrases.threshold"),
         ([{"threshold": 10}], "phrases.threshold: must be less than or equal to 1"),
-        ([[["a", "b"]]], "phrases.list: must be a list of strings"),
+        ([[["a", "b"]]], "phrases.list: must be a list"),
         ([["a b"], "phrases.passes=2"], "Remove passes"),
         ([{"list": ["a b"], "file": "c"}], "either a list or a file"),
     ],

@@ -42,7 +42,7 @@ def test_column_marginals_are_summed_in_shares_whatever_the_workers(project):
         return project.run({"output": output, "compute.workers": workers}, until="ppmi").ppmi.to_scipy().toarray()
 
     whole = ppmi("whole", 1)
-    with mock.patch.multiple(ppmi_stage, COLUMN_SHARE_CELLS=8, _CELLS_WORTH_A_TASK=50):
+    with mock.patch.multiple(ppmi_stage, COLUMN_SUM_CELLS=8, _CELLS_WORTH_A_TASK=50):
         one, three = ppmi("one", 1), ppmi("three", 3)
     assert np.array_equal(one, three)
     assert np.allclose(one, whole, atol=1e-6)

@@ -1,4 +1,4 @@
-"""Summing a matrix's columns in tasks that each read some rows. The same blocks always give the same bits."""
+"""A matrix's columns are summed by tasks that each read some rows. The same blocks always give the same bits."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,24 +19,22 @@ FAN_IN = 16
 RowWeights = Callable[[Store], Array]
 
 
-def column_shares(
+def partial_column_sums(
     work: Work, matrix: Matrix, edges: Edges, path: str, *, of_cells: bool = False, weights: RowWeights | None = None
 ) -> tuple[str, ...]:
     """Store a few vectors that add up to the column sums, and return their paths. `of_cells` counts cells instead."""
-    leaves = [
+    tasks: Sequence[SumColumns | AddVectors] = [
         SumColumns(f"{path}/rows-{start}-{stop}", matrix, start, stop, of_cells, weights)
         for start, stop in spans(edges)
     ]
-    work.run(leaves)
-    shares = tuple(task.path for task in leaves)
     level = 0
-    while len(shares) > FAN_IN:
-        starts = range(0, len(shares), FAN_IN)
-        sums = [AddVectors(f"{path}/sum-{level}-{start}", shares[start : start + FAN_IN]) for start in starts]
-        work.run(sums)
-        shares = tuple(task.path for task in sums)
+    while True:
+        work.run(tasks)
+        sums = tuple(task.path for task in tasks)
+        if len(sums) <= FAN_IN:
+            return sums
+        tasks = [AddVectors(f"{path}/sum-{level}-{at}", sums[at : at + FAN_IN]) for at in range(0, len(sums), FAN_IN)]
         level += 1
-    return shares
 
 
 def add_vectors(store: Store, paths: Sequence[str]) -> Array:

@@ -1,4 +1,4 @@
-"""Sort more records than fit in memory into a stored table, by a stable distribution sort.
+"""More records than fit in memory are sorted into a stored table, by a stable distribution sort.
 
 The records are partitioned into buckets by key, from an estimate of the keys' distribution. A bucket that turns out too
 large is partitioned again, unless it has only one key and so is sorted already.
@@ -16,11 +16,11 @@ from tallyvec.engine.forecast import Forecast
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
-from tallyvec.linalg.buckets import FILE_BYTES, Bucket, BucketSizes, fill_buckets, joined, shares_of
+from tallyvec.linalg.buckets import Bucket, BucketSizes, fill_buckets, split_bucket, write_buckets
 from tallyvec.sizes import MB
 from tallyvec.store.arrays.blobs import read_blobs
 from tallyvec.store.arrays.blocks import Edges, block_count, spans
-from tallyvec.store.arrays.tables import Records, Table, TableBand, block_records
+from tallyvec.store.arrays.tables import Records, Table, TableBand
 
 PARTITION_MEMORY = 16 * MB  # what a task holds for all its buckets
 MOST_BUCKETS = 64  # in one pass
@@ -38,7 +38,7 @@ class RecordSource(Protocol):
 
 @dataclass(frozen=True)
 class KeyHistogram:
-    """This estimates how keys of the form `row * columns + column` are distributed: evenly within each row."""
+    """A histogram estimates how keys of the form `row * columns + column` are distributed: evenly within each row."""
 
     sizes: Array  # the records in each row, above zero
     columns: int
@@ -54,7 +54,7 @@ class KeyHistogram:
 
 @dataclass(frozen=True)
 class SortPlan:
-    band_bytes: int
+    band_bytes: int  # the memory in which a task sorts one band of the table
     ways: int  # tasks that can run at once
 
     @classmethod
@@ -80,10 +80,6 @@ class SortPlan:
         return Forecast(sources + passes * bands, scratch=passes * records * _record_type(table).itemsize)
 
 
-def new_table(name: str, dtype: str, width: int) -> Table:
-    return Table(name, dtype, width, block_records(width))
-
-
 def sort_records(
     work: Work,
     plan: SortPlan,
@@ -99,19 +95,18 @@ def sort_records(
     depth = 0
     while due:
         groups = []
-        for low, high, records, shares in due:
+        for low, high, records, inputs in due:
             edges = histogram.edges(low, high, min(MOST_BUCKETS, plan.bands(records, table)))
             path = f"{work.scratch}/{table.name}/deal-{depth}-{low}"
-            groups.append(
-                [PartitionRecords(f"{path}-{number}", table, share, edges) for number, share in enumerate(shares)]
-            )
+            groups.append([PartitionRecords(f"{path}-{at}", table, source, edges) for at, source in enumerate(inputs)])
         due = []
-        for band, bucket in _partitioned(work, groups):
-            if band.records <= capacity or band.high - band.low == 1:
-                ready[band] = bucket
-            else:
-                files = [_BucketFiles(table, share) for share in shares_of(bucket, capacity)]
-                due.append((band.low, band.high, band.records, files))
+        key_ranges = [span for tasks in groups for span in spans(tasks[0].edges)]
+        for (low, high), bucket in zip(key_ranges, fill_buckets(work, groups), strict=True):
+            size = sum(bucket.values())
+            if size > capacity and high - low > 1:
+                due.append((low, high, size, [_BucketFiles(table, files) for files in split_bucket(bucket, capacity)]))
+            elif size:
+                ready[TableBand(low, high, size)] = bucket
         depth += 1
 
     bands = sorted(ready, key=lambda band: band.low)
@@ -120,16 +115,6 @@ def sort_records(
     ]
     sizes = work.run(tasks)
     return replace(table, bands=tuple(replace(band, records=size) for band, size in zip(bands, sizes, strict=True)))
-
-
-def _partitioned(work: Work, groups: list[list["PartitionRecords"]]) -> Iterator[tuple[TableBand, Bucket]]:
-    """Run the tasks, and yield the buckets that are not empty. The tasks of one group fill the same buckets."""
-    outcomes = iter(work.run([task for tasks in groups for task in tasks]))
-    for tasks in groups:
-        buckets = joined([task.path for task in tasks], [next(outcomes) for _ in tasks])
-        for (low, high), bucket in zip(spans(tasks[0].edges), buckets, strict=True):
-            if bucket:
-                yield TableBand(low, high, sum(bucket.values())), bucket
 
 
 def _record_type(table: Table) -> np.dtype:
@@ -156,9 +141,7 @@ class PartitionRecords:
     edges: Edges  # in keys
 
     def run(self, context: Context) -> BucketSizes:
-        count = len(self.edges) - 1
-        full = max(1, min(FILE_BYTES, PARTITION_MEMORY // count) // _record_type(self.table).itemsize)
-        return fill_buckets(context.store, self.path, count, full, self._placed(context))
+        return write_buckets(context.store, self.path, len(self.edges) - 1, PARTITION_MEMORY, self._placed(context))
 
     def _placed(self, context: Context) -> Iterator[tuple[Array, Array]]:
         cuts = np.array(self.edges[1:-1], np.int64)

@@ -1,4 +1,4 @@
-"""Transposing a stored matrix, where neither it nor its transpose need fit in memory.
+"""A stored matrix is transposed in bands, so that neither it nor its transpose need fit in memory.
 
 One pass counts each column's cells. A second distributes the cells into a bucket for each band of the transpose.
 """
@@ -12,10 +12,10 @@ from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Band, offsets
 from tallyvec.kernels.sparse import scatter_cells, scatter_transposed
 from tallyvec.linalg.buckets import Bucket, cell_type, distribute
-from tallyvec.linalg.column_sums import AddVectors, column_shares
+from tallyvec.linalg.column_sums import AddVectors, partial_column_sums
 from tallyvec.sizes import MB
 from tallyvec.store.arrays.blobs import read_blobs
-from tallyvec.store.arrays.blocks import Edges, balanced_edges, spans
+from tallyvec.store.arrays.blocks import balanced_edges, spans
 from tallyvec.store.arrays.dense import ZarrArray, load
 from tallyvec.store.arrays.matrices import Matrix, write_band
 
@@ -37,7 +37,11 @@ def transposed(work: Work, matrix: Matrix, path: str, band_bytes: int, lanes: in
     temporary = f"{path}/temporary"
     lengths = f"{path}/lengths"
     row_costs = _CELL_BYTES * matrix.row_lengths(work.store) + _ROW_BYTES
-    _count_columns(work, matrix, balanced_edges(row_costs, int(row_costs.sum()), lanes), lengths, temporary)
+    partial_lengths: tuple[str, ...] = ()
+    if not work.ledger.all_finished([lengths]):  # otherwise the partial sums may have been deleted
+        row_edges = balanced_edges(row_costs, int(row_costs.sum()), lanes)
+        partial_lengths = partial_column_sums(work, matrix, row_edges, f"{temporary}/lengths", of_cells=True)
+    work.run([AddVectors(lengths, partial_lengths)])
 
     edges = balanced_edges(_CELL_BYTES * load(work.store, lengths) + _ROW_BYTES, band_bytes, lanes)
     transpose = Matrix(path, edges, matrix.rows, matrix.dtype)
@@ -49,12 +53,6 @@ def transposed(work: Work, matrix: Matrix, path: str, band_bytes: int, lanes: in
     work.run(tasks)
     work.ledger.retire(temporary)
     return transpose
-
-
-def _count_columns(work: Work, matrix: Matrix, row_edges: Edges, path: str, temporary: str) -> None:
-    is_counted = work.ledger.all_finished([path])  # and its shares may be gone
-    shares = () if is_counted else column_shares(work, matrix, row_edges, f"{temporary}/lengths", of_cells=True)
-    work.run([AddVectors(path, shares)])
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class CorpusFacts:
 
 @dataclass(frozen=True)
 class TalliedFigures(CorpusFigures):
+    """The vocab stage adds what is known only once all the words have been counted."""
+
     distinct_tokens: int = 0
 
 
@@ -35,10 +37,10 @@ class VocabFacts:
     text_bytes: int
     tokens: int  # those of the kept words
     corpus: TalliedFigures
-    seen: tuple[str, ...] = ()  # the groups that hold every distinct token
+    seen: tuple[str, ...] = ()  # the Zarr groups that hold every distinct token, kept or not
     token_rules: int = 0  # the version of the rules by which the words were normalized
     has_word_counts: bool = True  # else an imported matrix's row sums stand in for them
-    phrases: tuple[tuple[str, ...], ...] = ()  # for each pass, the groups that hold its phrases
+    phrases: tuple[tuple[str, ...], ...] = ()  # for each pass, the Zarr groups that hold its phrases
     text_problems: tuple[str, ...] = ()  # as `text_checks.find_problems` names them; they outlast the token ids
 
 
@@ -61,7 +63,7 @@ class VocabInputs:
 class SliceFacts:
     names: tuple[str, ...]  # in order; a slice's number is its place here
     documents: tuple[int, ...]
-    tokens: tuple[int, ...]  # within the vocabulary or not
+    tokens: tuple[int, ...]  # including those outside the vocabulary
     unsliced_documents: int
     unsliced_tokens: int
     dates: DateStyle | None = None  # how the field's dates were read, where the slices go by dates
@@ -106,7 +108,7 @@ class SvdFacts:
 class ContextFacts:
     firsts: tuple[int, ...]  # the number of each slice's first document, followed by the number of all their documents
     occurrences: Table  # by word * documents + document: the ids in its window, the left side first and nearest first
-    lengths: Table  # by document: its number of tokens, and a checksum of its file's name
+    lengths: Table  # by document: its number of tokens, and a hash of its file's name
     document_counts: Table  # by slice * words + word: the documents that hold it
 
     @property

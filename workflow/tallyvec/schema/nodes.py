@@ -13,9 +13,10 @@ from tallyvec.store.arrays.matrices import Matrix
 class WordSource(Node[OwnPlan, VocabFacts]):
     """A word source is a node that stores the vocabulary, as the arrays `words` and `counts`."""
 
-    may_lack_counts = False
+    may_lack_counts = False  # an imported word list need not give the words' frequencies
 
     def words(self, known: Known) -> int:
+        """Return the vocabulary's size. Before it is known, that is an estimate in a forecast, and 0 otherwise."""
         if facts := known.facts(self):
             return facts.words
         return self.likely_words(known) if known.estimates else 0
@@ -31,7 +32,8 @@ class WordSource(Node[OwnPlan, VocabFacts]):
         """Return what the run starts from, for the first line of its progress."""
 
     @abstractmethod
-    def outline(self, forecaster: Forecaster) -> "SourceOutline": ...
+    def outline(self, forecaster: Forecaster) -> "SourceOutline":
+        """Return the size of the input, for `tallyvec plan`."""
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,6 @@ class CountSource(WordNode[OwnPlan, CountFacts]):
 
     intermediate = True
     likely_symmetric = True
-
-    def likely_partials(self, forecaster: Forecaster) -> int:
-        facts = forecaster.facts(self)
-        return len(facts.partials) if facts else forecaster.forecast(self).tasks
 
     @abstractmethod
     def likely_cells(self, known: Known, partials: int = 1) -> int:

@@ -37,7 +37,7 @@ _WORD_BYTES = 90  # with three copies of a spelling of the usual length
 _USUAL_SPELLING = 12
 _SPELLING_COPIES = 3
 _TOKENS_WORTH_A_TASK = 1_000_000
-_TOKENS_WORTH_A_REMOTE_TASK = 3_000_000  # each band of the reduce asks for each task's counts
+_TOKENS_WORTH_A_REMOTE_TASK = 3_000_000  # higher, since each reduce task makes requests for every count task's matrix
 _TOKENS_WORTH_A_FURTHER_TASK = 3_000_000  # more tasks even out slow workers, but leave more cells to sum
 
 
@@ -50,8 +50,8 @@ class Count(CountSource[CountPlan]):
     stage = "count"
     vocab: Vocab
 
-    def __init__(self, vocab: Vocab, settings: CountConfig, name: str | None = None) -> None:
-        super().__init__(vocab, vocab.source, settings=settings.model_dump(mode="json"), name=name)
+    def __init__(self, vocab: Vocab, settings: CountConfig) -> None:
+        super().__init__(vocab, vocab.source, settings=settings.model_dump(mode="json"))
         self._source = vocab.source
         self._settings = settings
         self.likely_symmetric = settings.window[0] == settings.window[1]
@@ -131,7 +131,7 @@ class PartRange:
         return IdReader(store, self.vocabulary, self.settings.rare_words)
 
     def read(self, store: Store, reader: "IdReader", start: int, stop: int) -> tuple[Array, range]:
-        """Return the ids of some of the parts with a halo for their windows, and the positions of their own ids."""
+        """Return the ids of the parts `start:stop` between two halos, and the positions of the ids that are no halo."""
         left, right = self.settings.window
         before = reader.halo(self._parts(store, reversed(range(start))), left, backwards=True)
         after = reader.halo(self._parts(store, range(stop, self.total)), right, backwards=False)
@@ -204,7 +204,10 @@ class IdReader:
         return table
 
     def halo(self, neighbors: Iterable[Part], width: int, backwards: bool) -> Array:
-        """Return the `width` nearest ids that are not deleted, however many parts away, and a document boundary."""
+        """Return the ids of the neighbouring parts that a window of `width` reaches, closed by a document boundary.
+
+        Rare words may be deleted, so these ids can be any number of parts away.
+        """
         step = -1 if backwards else 1
         nearest: list[int] = []
         for part in neighbors if width else ():

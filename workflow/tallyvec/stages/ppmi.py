@@ -24,7 +24,7 @@ from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import positive_log_ratios, root_ratios, row_sums
-from tallyvec.linalg.column_sums import add_vectors, column_shares
+from tallyvec.linalg.column_sums import add_vectors, partial_column_sums
 from tallyvec.schema.facts import PpmiFacts
 from tallyvec.schema.nodes import WordNode
 from tallyvec.sizes import MB
@@ -37,7 +37,7 @@ from tallyvec.store.folder import Store
 from tallyvec.store.upgrade import fingerprinted_settings
 
 BAND_CELLS = 16_000_000  # a band is streamed, so this sets a task's time and not its memory
-COLUMN_SHARE_CELLS = 64_000_000  # a constant, so that the column sums have the same bits for any plan
+COLUMN_SUM_CELLS = 64_000_000  # in one task; a constant, so that the sums have the same bits for any plan
 _CELLS_WORTH_A_TASK = 1_000_000
 _CELLS_WORTH_A_REMOTE_TASK = 3_000_000
 _UNEVEN_REMOTE_BANDS = 1.3  # how much larger a band may be, if that lets it match a band of the counts
@@ -54,13 +54,16 @@ class PpmiPlan(Plan):
 class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
     stage = "ppmi"
 
-    def __init__(self, reduce: Reduce, settings: PpmiConfig, name: str | None = None) -> None:
+    def __init__(self, reduce: Reduce, settings: PpmiConfig) -> None:
         described = fingerprinted_settings("ppmi", settings.model_dump(mode="json"))
-        if reduce.vocab.may_lack_counts:  # then downsampling that was asked for is refused, and the default is not
+        if reduce.vocab.may_lack_counts:  # without counts, explicit downsampling is an error, and the default a warning
             described["asked_to_downsample"] = "downsample" in settings.model_fields_set
-        super().__init__(reduce.vocab, reduce, settings=described, name=name)
+        super().__init__(reduce.vocab, reduce, settings=described)
         self._reduce = reduce
         self._settings = settings
+        self.is_root = settings.transform == "root"
+        self.likely_nonzero_share = 1 if self.is_root else growth.POSITIVE_SHARE
+        self.likely_symmetric = reduce.likely_symmetric and settings.smoothing == 1
 
     def matrix(self, work: Work) -> Matrix:
         return Matrix.open(work.store, f"{self.folder.data}/ppmi", self.vocab.words(work.known))
@@ -69,18 +72,6 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         facts = known.facts(self)
         return facts.cells if facts else math.ceil(self.likely_nonzero_share * self._reduce.likely_cells(known))
 
-    @property
-    def likely_nonzero_share(self) -> float:
-        return 1 if self.is_root else growth.POSITIVE_SHARE
-
-    @property
-    def is_root(self) -> bool:
-        return self._settings.transform == "root"
-
-    @property
-    def likely_symmetric(self) -> bool:
-        return self._reduce.likely_symmetric and self._settings.smoothing == 1
-
     def min_task_memory(self, known: Known) -> int:
         return _FIXED_MEMORY + _WORD_BYTES * self.vocab.words(known)
 
@@ -88,9 +79,9 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         cells = self._reduce.likely_cells(forecaster)
         bands = block_count(cells, BAND_CELLS, _ways(cells, forecaster.allowance(self), forecaster.store))
         sums_columns = self._settings.marginals == "matrix" and not self._reduce.likely_symmetric
-        shares = block_count(cells, COLUMN_SHARE_CELLS) if sums_columns else 0
+        column_tasks = block_count(cells, COLUMN_SUM_CELLS) if sums_columns else 0
         disk = int(self.likely_cells(forecaster) * growth.STORED_BYTES_A_PPMI_CELL)
-        return Forecast(self.tasks_for(bands) + shares, disk=disk)
+        return Forecast(self.tasks_for(bands) + column_tasks, disk=disk)
 
     def plan(self, work: Work) -> PpmiPlan:
         counts = self._reduce.matrix(work)
@@ -126,6 +117,7 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         )
 
     def tasks_for(self, bands: int) -> int:
+        """Return the number of tasks for a matrix of this many bands, apart from those that sum its columns."""
         passes = 2 if self._settings.marginals == "matrix" else 1
         return passes * bands + 1
 
@@ -148,6 +140,7 @@ class Formula:
         return load_vector(store, f"{self.vocabulary}/counts", "int64", self.counts.rows)
 
     def kept_share(self, store: Store) -> Array:
+        """Return k, the share of each word's tokens that downsampling keeps."""
         f = self.frequencies(store)
         t = self.settings.downsample
         if not t:
@@ -157,7 +150,7 @@ class Formula:
     def marginals(
         self, store: Store, k: Array, row_sums: Callable[[], Array], column_sums: Callable[[], Array]
     ) -> tuple[Array, Array]:
-        """Return r and c. The functions sum the cells weighted by the other side's k, and are called only if needed."""
+        """Return r and c. `row_sums` gives `C @ k` and `column_sums` gives `k @ C`; each is called only if needed."""
         if self.settings.marginals == "tokens":
             kept = k * self.frequencies(store)
             return kept, kept
@@ -218,7 +211,7 @@ class SaveMarginals:
     path: str
     formula: Formula
     row_sums: dict[str, int]  # the rows of each blob, by its path
-    column_shares: tuple[str, ...]
+    column_sums: tuple[str, ...]  # the paths of partial sums
 
     def run(self, context: Context) -> None:
         store = context.store
@@ -227,7 +220,7 @@ class SaveMarginals:
             store,
             k,
             row_sums=lambda: np.concatenate(list(read_blobs(store, self.row_sums, np.dtype(np.float64)))),
-            column_sums=lambda: add_vectors(store, self.column_shares),
+            column_sums=lambda: add_vectors(store, self.column_sums),
         )
         self.formula.save_marginals(store, (k, r, c))
 
@@ -245,7 +238,7 @@ class WriteBand:
 
 
 def transform_in_bands(work: Work, jobs: Sequence[tuple[Formula, Edges, str]]) -> list[int]:
-    """Apply each formula in bands with its edges and its scratch folder, and return the cells of each result."""
+    """Apply formulas band by band, and return each result's cells. A job also has its bands' edges and its scratch."""
     sums: list[RowSums] = []
     marginals, results, bands = [], [], []
     opened = with_metadata(work.store, [formula.counts for formula, _, _ in jobs])
@@ -254,12 +247,12 @@ def transform_in_bands(work: Work, jobs: Sequence[tuple[Formula, Edges, str]]) -
         summed = by_band if formula.settings.marginals == "matrix" else {}
         own = [RowSums(f"{scratch}/sums-{span[0]}-{span[1]}", each, *span) for span, each in summed.items()]
         sums += own
-        shares: tuple[str, ...] = ()
+        columns: tuple[str, ...] = ()
         if summed and not counts.symmetric:
-            share_edges = balanced_edges(counts.row_lengths(work.store) + 1, COLUMN_SHARE_CELLS)
-            shares = column_shares(work, formula.counts, share_edges, f"{scratch}/columns", weights=formula.kept_share)
-        rows = {task.path: task.stop - task.start for task in own}
-        marginals.append(SaveMarginals(f"{formula.data}/marginals", formula, rows, shares))
+            rows = balanced_edges(counts.row_lengths(work.store) + 1, COLUMN_SUM_CELLS)
+            columns = partial_column_sums(work, formula.counts, rows, f"{scratch}/columns", weights=formula.kept_share)
+        lengths = {task.path: task.stop - task.start for task in own}
+        marginals.append(SaveMarginals(f"{formula.data}/marginals", formula, lengths, columns))
         results.append(result := formula.result(edges))
         bands += [WriteBand(result.band_path(*span), each, *span) for span, each in by_band.items()]
     work.meter.expect(len(sums) + len(marginals) + len(bands))

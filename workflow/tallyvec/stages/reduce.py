@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,8 +16,8 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import add_bands
-from tallyvec.kernels.sparse import row_sums
-from tallyvec.linalg.column_sums import add_vectors, column_shares
+from tallyvec.kernels.sparse import add_column_sums, row_sums
+from tallyvec.linalg.column_sums import add_vectors, partial_column_sums
 from tallyvec.schema.facts import ReduceFacts
 from tallyvec.schema.nodes import CountSource, WordNode, partial_matrix
 from tallyvec.sizes import MB
@@ -30,11 +30,11 @@ MOST_FAN_IN = 16
 LARGEST_BAND = 100 * MB
 _LARGEST_REMOTE_BAND = 250 * MB
 _SMALLEST_BAND = 10 * MB
-_SMALLEST_REMOTE_TERM = 10 * MB  # of each term in a band: less is not worth the requests
+_SMALLEST_REMOTE_TERM = 10 * MB  # of each summed matrix in a band: less is not worth the requests
 _FIXED_MEMORY = 25 * MB
 _CELL_BYTES = 12
 _WORD_BYTES = 40  # in the accumulator, and again for each row of a band
-_POINTER_BYTES = 8  # for each row of each term
+_POINTER_BYTES = 8  # for each row of each summed matrix
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class ReducePlan(Plan):
 class Reduce(WordNode[ReducePlan, ReduceFacts]):
     stage = "reduce"
 
-    def __init__(self, count: CountSource[Any], name: str | None = None) -> None:
-        super().__init__(count.vocab, count, name=name)
+    def __init__(self, count: CountSource[Any]) -> None:
+        super().__init__(count.vocab, count)
         self._count = count
         self.likely_symmetric = count.likely_symmetric
 
@@ -85,11 +85,11 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
         return _FIXED_MEMORY + (_WORD_BYTES + 2 * _CELL_BYTES) * self.vocab.words(known) + _SMALLEST_BAND
 
     def forecast(self, forecaster: Forecaster) -> Forecast:
-        partials = self._count.likely_partials(forecaster)
+        counted = forecaster.facts(self._count)
+        partials = len(counted.partials) if counted else forecaster.forecast(self._count).tasks
         cells = self._count.likely_cells(forecaster, partials)
-        plan = ReducePlan.for_partials(
-            partials, cells, self.vocab.words(forecaster), forecaster.allowance(self), forecaster.store
-        )
+        words = self.vocab.words(forecaster)
+        plan = ReducePlan.for_partials(partials, cells, words, forecaster.allowance(self), forecaster.store)
         in_levels = sum(self._count.likely_cells(forecaster, sums) for sums in plan.levels(partials))
         bands = block_count(_CELL_BYTES * (cells + in_levels), plan.band_bytes, plan.ways)
         cuts = sum(plan.levels(partials)) + 1
@@ -112,8 +112,12 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
         [(matrix, bands)] = sum_matrices(work, plan, {f"{work.data}/counts": terms}, tasks_after=1)
         matrix = replace(matrix, denominator=counted.denominator, symmetric=counted.symmetric)
         matrix.declare(work.store)
-        shares = () if matrix.symmetric else _column_shares(work, plan, matrix, bands)
-        work.run([SaveSums(f"{work.data}/marginals", matrix, work.data, shares)])
+        column_sums: tuple[str, ...] = ()
+        if not matrix.symmetric:
+            costs = np.array([band.cells + 1 for band in bands])
+            edges = tuple(matrix.edges[band] for band in balanced_edges(costs, int(costs.sum()), plan.ways))
+            column_sums = partial_column_sums(work, matrix, edges, f"{work.scratch}/columns")
+        work.run([SaveSums(f"{work.data}/marginals", matrix, work.data, column_sums)])
         return total_of(bands)
 
 
@@ -127,18 +131,26 @@ class SumBand:
     def run(self, context: Context) -> ReduceFacts:
         store = context.store
         words = self.terms[0].columns
-        indptrs, indices, data = read_stacked(store, self.terms, self.start, self.stop)
-        ones = np.ones(words, np.int64)
-        sums: list[Array] = []
+        batches = add_bands(*read_stacked(store, self.terms, self.start, self.stop), words)
+        cells, sums = write_counts(store, self.path, batches, words)
+        save(store, f"{self.path}/sums", sums)
+        return ReduceFacts(cells, total=int(sums.sum(dtype=object)))
 
-        def batches() -> Iterator[Band]:
-            for batch in add_bands(indptrs, indices, data, words):
-                sums.append(row_sums(batch, ones))
-                yield batch
 
-        cells = write_band(store, self.path, batches(), "int64")
-        save(store, f"{self.path}/sums", np.concatenate(sums))
-        return ReduceFacts(cells, total=sum(int(batch.sum(dtype=object)) for batch in sums))
+def write_counts(
+    store: Store, path: str, batches: Iterable[Band], words: int, column_sums: Array | None = None
+) -> tuple[int, Array]:
+    """Store a band of counts, and return its number of cells and its row sums. Add to `column_sums` if given."""
+    ones = np.ones(words, np.int64)
+    sums = []
+
+    def summed(batch: Band) -> Band:
+        sums.append(row_sums(batch, ones))
+        if column_sums is not None:
+            add_column_sums(batch, ones[: batch.rows], column_sums)
+        return batch
+
+    return write_band(store, path, map(summed, batches), "int64"), np.concatenate(sums)
 
 
 @dataclass(frozen=True)
@@ -159,20 +171,18 @@ class CutBands:
 def sum_matrices(
     work: Work, plan: ReducePlan, terms_by_path: Mapping[str, Sequence[Matrix]], tasks_after: int = 0
 ) -> list[tuple[Matrix, list[ReduceFacts]]]:
-    """Compute several sums together, and return each with the facts of its bands. Their metadata is not written."""
+    """Sum the terms for each path, and return each sum with the facts of its bands. The caller writes their metadata.
+
+    `tasks_after` is the number of tasks that the stage runs afterwards, for its progress.
+    """
     left = dict(terms_by_path)
-    for level in itertools.count():
-        groups: dict[str, Sequence[Matrix]] = {}
-        owners: list[str] = []
-        for path, terms in left.items():
-            count = next(plan.levels(len(terms)), 0)
-            groups |= {f"{work.scratch}/sum-{level}-{len(owners) + n}": terms[n::count] for n in range(count)}
-            owners += [path] * count
-        if not groups:
-            break
-        sums = _sum_at_once(work, plan, groups, tasks_after)
-        for path in set(owners):
-            left[path] = [matrix for owner, (matrix, _) in zip(owners, sums, strict=True) if owner == path]
+    level = 0
+    while counts := {path: math.ceil(len(own) / plan.fan_in) for path, own in left.items() if len(own) > plan.fan_in}:
+        groups = [left[path][first::count] for path, count in counts.items() for first in range(count)]
+        by_path = {f"{work.scratch}/sum-{level}-{number}": terms for number, terms in enumerate(groups)}
+        sums = (matrix for matrix, _ in _sum_at_once(work, plan, by_path, tasks_after))
+        left |= {path: list(itertools.islice(sums, count)) for path, count in counts.items()}
+        level += 1
     return _sum_at_once(work, plan, left, tasks_after)
 
 
@@ -199,24 +209,18 @@ def total_of(bands: Sequence[ReduceFacts]) -> ReduceFacts:
     return ReduceFacts(sum(band.cells for band in bands), sum(band.total for band in bands))
 
 
-def _column_shares(work: Work, plan: ReducePlan, matrix: Matrix, bands: Sequence[ReduceFacts]) -> tuple[str, ...]:
-    costs = np.array([band.cells + 1 for band in bands])
-    edges = tuple(matrix.edges[band] for band in balanced_edges(costs, int(costs.sum()), plan.ways))
-    return column_shares(work, matrix, edges, f"{work.scratch}/columns")
-
-
 @dataclass(frozen=True)
 class SaveSums:
     path: str
     matrix: Matrix
     data: str
-    column_shares: tuple[str, ...]
+    column_sums: tuple[str, ...]  # the paths of partial sums
 
     def run(self, context: Context) -> None:
         store = context.store
         matrix = self.matrix
         bands = load_all(store, (f"{matrix.band_path(*span)}/sums" for span in spans(matrix.edges)))
         rows = np.concatenate(list(bands))
-        columns = rows if matrix.symmetric else add_vectors(store, self.column_shares)
+        columns = rows if matrix.symmetric else add_vectors(store, self.column_sums)
         save(store, f"{self.data}/row_sums", rows, ["word"])
         save(store, f"{self.data}/column_sums", columns, ["word"])

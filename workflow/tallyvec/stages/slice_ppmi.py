@@ -20,7 +20,7 @@ from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.schema.facts import SlicePpmiFacts, slice_group
 from tallyvec.schema.nodes import WordNode
 from tallyvec.stages.ppmi import Formula, Ppmi, transform_in_bands
-from tallyvec.stages.slice_counts.stage import MOST_SLICES_A_TASK, SliceCounts
+from tallyvec.stages.slice_counts.stage import MOST_SLICES_PER_TASK, SliceCounts
 from tallyvec.store.arrays.blocks import balanced_edges, batch_edges, spans
 from tallyvec.store.arrays.dense import ZarrArray, load_vector, save
 from tallyvec.store.folder import Store
@@ -28,7 +28,7 @@ from tallyvec.store.upgrade import fingerprinted_settings
 
 TASK_CELLS = 8_000_000  # they are streamed, so this sets a task's time and not its memory
 _MARGINALS = 3
-_STORED_BYTES_A_MARGINAL = 8
+_MARGINAL_BYTES = 8
 
 
 class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
@@ -47,14 +47,14 @@ class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
 
     def forecast(self, forecaster: Forecaster) -> Forecast:
         cells = self._counts.likely_cells(forecaster)
-        tasks = len(spans(batch_edges([size for size in cells if size <= TASK_CELLS], TASK_CELLS, MOST_SLICES_A_TASK)))
+        tasks = len(_batches([size for size in cells if size <= TASK_CELLS]))
         tasks += sum(self._whole.tasks_for(math.ceil(size / TASK_CELLS)) for size in cells if size > TASK_CELLS)
 
         words = self.vocab.words(forecaster)
         sizes = self._counts.slices.likely_tokens(forecaster)
         occurring = sum(min(words, growth.distinct_tokens(tokens)) for tokens in sizes)
         cell_bytes = self._whole.likely_nonzero_share * sum(cells) * growth.STORED_BYTES_A_PPMI_CELL
-        return Forecast(tasks, disk=int(cell_bytes + occurring * _MARGINALS * _STORED_BYTES_A_MARGINAL))
+        return Forecast(tasks, disk=int(cell_bytes + occurring * _MARGINALS * _MARGINAL_BYTES))
 
     def plan(self, work: Work) -> Plan:
         return Plan(self.min_task_memory(work.known))
@@ -70,7 +70,7 @@ class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
             TransformSlices(
                 f"{work.data}/slices-{small[start]}-{small[stop - 1]}", [formulas[n] for n in small[start:stop]]
             )
-            for start, stop in spans(batch_edges([sizes[number] for number in small], TASK_CELLS, MOST_SLICES_A_TASK))
+            for start, stop in _batches([sizes[number] for number in small])
         ]
         cells = dict(zip(small, (size for outcome in work.run(tasks) for size in outcome), strict=True))
 
@@ -81,6 +81,10 @@ class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
                 large[number] = (formula, edges, f"{work.scratch}/{slice_group(number)}")
         cells |= zip(large, transform_in_bands(work, list(large.values())), strict=True)
         return SlicePpmiFacts(tuple(cells[number] for number in range(len(sizes))))
+
+
+def _batches(cells: list[int]) -> list[tuple[int, int]]:
+    return spans(batch_edges(cells, TASK_CELLS, MOST_SLICES_PER_TASK))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ Usages are too many to store, so they are computed from the stored windows whene
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +20,7 @@ from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, aligned
 from tallyvec.kernels.usages import MeanVectors, mean_rows, mean_vectors
 from tallyvec.linalg.dense import DENSE_BLOCK, VALUE_BYTES, WordArray
-from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, new_table, sort_records
+from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, sort_records
 from tallyvec.schema.facts import UsageFacts
 from tallyvec.schema.nodes import WordNode
 from tallyvec.sizes import MB
@@ -41,14 +41,13 @@ _LEAST_COLUMNS = 8
 _FIXED_MEMORY = 40 * MB + PARTITION_MEMORY
 _WORD_BYTES = 32  # besides its row
 _BLOCK_MEMORY = 4 * DENSE_BLOCK
-_SLICES_A_TASK = 32
-_USUAL_SLICES = 4  # for a forecast
+_SLICES_PER_TASK = 32
 _CONTEXT_VECTORS = "context_vectors"
 
-# Two more columns are averaged with a usage's own. They say whether the word is to have a vector.
+# Two extra columns are averaged along with the usages. Their means decide whether the word gets a vector.
 _EXTRA_COLUMNS = 2
 _HAS_CONTEXT = -2  # above zero where some neighbour has a vector
-_OCCURRENCES = -1
+_OCCURRENCES = -1  # the word's tokens in the document
 
 
 @dataclass(frozen=True)
@@ -75,12 +74,11 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         array = WordArray(self.folder.data, _CONTEXT_VECTORS, words, min(words, self._config.svd.dims))
         plan = self._plan_for(array, forecaster, forecaster.allowance(self))
         records = self._contexts.likely_records(forecaster)
-        sizes = forecaster.facts(self._slices)
-        tokens = sizes.tokens if sizes else (records // _USUAL_SLICES,) * _USUAL_SLICES
+        tokens = self._slices.likely_tokens(forecaster)
         cells = int(self._histogram(tokens, array.words).sizes.sum())
         sources = block_count(records, *self._task_size(records, plan))
         sorts = [plan.sorting.forecast(sources, cells, _means_table(*span)) for span in spans(plan.columns)]
-        centring = math.ceil(len(tokens) / _SLICES_A_TASK)
+        centring = math.ceil(len(tokens) / _SLICES_PER_TASK)
         return Forecast(
             2 * (array.tasks - 1) + sum(sort.tasks + centring for sort in sorts),
             disk=array.nbytes + VALUE_BYTES * cells * array.dims,
@@ -97,17 +95,16 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         counts = load_vector(work.store, f"{vocabulary}/counts", "int64", array.words)
         threshold = config.ppmi.downsample and config.ppmi.downsample * int(counts.sum())
         vectors = ZarrArray.open(work.store, self._vectors)
-        sums = work.run(
-            [SumUnits(f"{work.scratch}/sums/rows-{span[0]}", vectors, *span) for span in spans(array.edges)]
-        )
+        summing = [SumUnits(f"{work.scratch}/sums/rows-{span[0]}", vectors, *span) for span in spans(array.edges)]
+        sums = work.run(summing)
         mean = np.sum([each.total for each in sums], axis=0) / max(1, sum(each.words for each in sums))
         centred = Centred(vectors, tuple(mean.tolist()))
         array.write(work, _ContextVectors(centred, f"{vocabulary}/counts", threshold), vocabulary=None)
 
-        # These are harmonic for any count.weighting: flat weights are chosen to get whole counts, which usages lack.
+        # The weights are harmonic for any count.weighting, as users choose flat ones only to get whole counts.
         weights = tuple(1 / distance for side in config.count.window for distance in range(1, side + 1))
         contexts = work.facts(self._contexts)
-        shares = [
+        by_words = [
             SliceMeans(
                 self._contexts.folder.data,
                 contexts.occurrences.part(start * contexts.documents, stop * contexts.documents),
@@ -122,7 +119,7 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         histogram = self._histogram(work.facts(self._slices).tokens, array.words)
         means = []
         for start, stop in spans(plan.columns):
-            sources = [replace(share, columns=range(start, stop)) for share in shares]
+            sources = [replace(source, columns=range(start, stop)) for source in by_words]
             means.append(sort_records(work, plan.sorting, _means_table(start, stop), sources, histogram))
         centres = [_centres(work, table, len(histogram.sizes), array.words) for table in means]
         save(work.store, f"{work.data}/centres", np.hstack(centres), ["slice", "dim"])
@@ -147,14 +144,13 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         ways = min(plan.sorting.ways, 1 + tokens * width // _NEIGHBOURS_WORTH_A_TASK)
         return max(1, MOST_NEIGHBOURS // width), ways
 
-    def _histogram(self, tokens: tuple[int, ...], words: int) -> KeyHistogram:
-        return KeyHistogram(
-            np.array([min(words, growth.kept_words(size, self._config.vocab)) for size in tokens]), words
-        )
+    def _histogram(self, tokens: Sequence[int], words: int) -> KeyHistogram:
+        kept = [growth.kept_words(size, self._config.vocab) for size in tokens]
+        return KeyHistogram(np.minimum(kept, words), words)
 
 
 def _means_table(start: int, stop: int) -> Table:
-    return new_table(f"means/columns-{start}-{stop}", "float32", stop - start)
+    return Table.empty(f"means/columns-{start}-{stop}", "float32", stop - start)
 
 
 @dataclass(frozen=True)
@@ -174,7 +170,10 @@ class _ContextVectors:
 
 @dataclass(frozen=True)
 class SliceMeans:
-    """This source yields some columns of some words' means, where a word is frequent enough and has a context."""
+    """This source yields the mean usage of each of `words` in each slice, restricted to `columns`.
+
+    It skips a word in a slice where the word is rarer than `min_count`, or has no neighbour with a vector.
+    """
 
     data: str
     occurrences: Table
@@ -214,7 +213,7 @@ class SliceMeans:
 
 def _centres(work: Work, means: Table, slices: int, words: int) -> Array:
     tasks = []
-    for start, stop in spans(even_edges(slices, _SLICES_A_TASK)):
+    for start, stop in spans(even_edges(slices, _SLICES_PER_TASK)):
         path = f"{work.scratch}/{means.name}/centres-{start}"
         tasks.append(SliceCentres(path, work.data, means.part(start * words, stop * words), words, start, stop))
     return np.concatenate(work.run(tasks), dtype=np.float32)

@@ -1,4 +1,4 @@
-"""The vocab stage, which merges the parts' word lists into one vocabulary, ordered by count and then code point.
+"""The vocab stage merges the parts' word lists into one vocabulary, ordered by count and then code point.
 
 Each task sums the words in one range of hashes, so the corpus's distinct tokens never have to fit in memory at once.
 """
@@ -71,16 +71,14 @@ class Vocab(WordSource[VocabPlan]):
     stage = "vocab"
     version = 2
 
-    def __init__(
-        self, tokenize: Tokenize, config: Config, name: str | None = None, source: TokenSource[Any, Any] | None = None
-    ) -> None:
+    def __init__(self, tokenize: Tokenize, config: Config, source: TokenSource[Any, Any] | None = None) -> None:
         self.tokenize = tokenize
         self.source: TokenSource[Any, TokenizeFacts] = source or tokenize  # the phrases stage, if there is one
         self._settings = config.vocab
         self._entries = read_stopwords(config)
         self._has_phrases = config.phrases is not None
         settings = config.vocab.model_dump(mode="json") | {"stopwords": self._entries}
-        super().__init__(self.source, settings=settings, name=name)
+        super().__init__(self.source, settings=settings)
 
     def min_task_memory(self, known: Known) -> int:
         return 2 * FIXED_MEMORY
@@ -137,19 +135,13 @@ class Vocab(WordSource[VocabPlan]):
         occurring = {word for each in sums for word in each.found}
         tokenizer = self.tokenize.tokenizer
         work.warnings.extend(unmatched_warnings(self._entries, splits, occurring, tokenizer, self._has_phrases))
-        distinct = sum(each.seen for each in sums)
         source = work.facts(self.source)
-        corpus = TalliedFigures(**vars(source.corpus), distinct_tokens=distinct)
-        seen = tuple(groups.values())
-        phrases = self.source.keep_phrases(work)
         return VocabFacts(
-            ranked.words,
-            ranked.text_bytes,
-            ranked.tokens,
-            corpus,
-            seen,
-            RULES_VERSION,
-            phrases=phrases,
+            **vars(ranked),
+            corpus=TalliedFigures(**vars(source.corpus), distinct_tokens=sum(each.seen for each in sums)),
+            seen=tuple(groups.values()),
+            token_rules=RULES_VERSION,
+            phrases=self.source.keep_phrases(work),
             text_problems=source.text_problems,
         )
 
@@ -166,8 +158,14 @@ class Vocab(WordSource[VocabPlan]):
     def _ranking_memory(self, sums: list["WordSums"]) -> int:
         """Return the memory for ranking the kept words. Raise if there are none, or too many."""
         words = sum(each.kept for each in sums)
+        highest = max(each.highest for each in sums)
+        if highest < self._settings.min_count:
+            raise InputError(
+                f"No word reaches vocab.min_count: {self._settings.min_count}; the highest count is "
+                f"{highest}. Lower min_count, or add text."
+            )
         if not words:
-            raise self._nothing_kept(max(each.highest for each in sums))
+            raise InputError("Every word that reaches vocab.min_count is in vocab.stopwords. Shorten that list.")
         most = self._settings.max_size or words
         if min(words, most) > MAX_WORDS:
             raise ConfigError(f"{words:,} words are too many for 32-bit ids. Raise vocab.min_count.")
@@ -175,18 +173,10 @@ class Vocab(WordSource[VocabPlan]):
         text = sum(each.kept_text for each in sums) * held // words
         return FIXED_MEMORY + table_bytes(held, text)
 
-    def _nothing_kept(self, highest: int) -> InputError:
-        if highest < self._settings.min_count:
-            return InputError(
-                f"No word reaches vocab.min_count: {self._settings.min_count}; the highest count is "
-                f"{highest}. Lower min_count, or add text."
-            )
-        return InputError("Every word that reaches vocab.min_count is in vocab.stopwords. Shorten that list.")
-
 
 @dataclass(frozen=True)
 class SplitStopwords:
-    """Tokenizes the stop words. This is a task so that a segmenter's memory counts toward the limit."""
+    """This task tokenizes the stop words. It is a task so that a segmenter's memory counts toward the limit."""
 
     path: str
     words: tuple[str, ...]
@@ -201,7 +191,7 @@ class SplitStopwords:
 
 @dataclass(frozen=True)
 class WordFilter:
-    """The settings that decide which words enter the vocabulary."""
+    """These settings decide which words enter the vocabulary."""
 
     min_count: int
     max_size: int | None
@@ -216,7 +206,7 @@ class WordFilter:
 @dataclass(frozen=True)
 class WordSums:
     seen: int  # distinct words
-    highest: int  # count
+    highest: int  # the count of the most frequent
     kept: int  # words that pass the filter
     kept_text: int  # their bytes
     found: list[str]  # those of the sought words that occur
@@ -224,7 +214,7 @@ class WordSums:
 
 @dataclass(frozen=True)
 class SumWords:
-    """Sums the counts of the words whose hashes are in `low:high`, and stores the candidates under `kept`."""
+    """This task counts the words whose hashes are in `low:high`, and stores those that pass the filter at `kept`."""
 
     path: str
     kept: str
@@ -278,7 +268,7 @@ class RankedWords:
 
 @dataclass(frozen=True)
 class RankWords:
-    """Merges the candidates of all ranges of hashes, and stores the vocabulary in its final order."""
+    """This task merges the candidates of all ranges of hashes, and stores the vocabulary in its final order."""
 
     path: str
     data: str

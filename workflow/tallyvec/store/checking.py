@@ -1,4 +1,4 @@
-"""Check stored files against their checksums, and mark the damaged ones so that a run computes them again."""
+"""Stored files are checked against their checksums, and damaged ones are marked for a run to compute again."""
 
 import contextlib
 import functools
@@ -45,7 +45,7 @@ class FileChecker:
         else:
             _, checksum = split_chunk(key, self._store.read(key))
             if array := self._array(layout.parent_of(key)):
-                array.check_place(int(key.rpartition("/c.")[2].partition(".")[0]), checksum)
+                array.check_position(int(key.rpartition("/c.")[2].partition(".")[0]), checksum)
 
     def _check_metadata(self, path: str) -> None:
         found = read_metadata(self._store, path)
@@ -69,7 +69,7 @@ class FileChecker:
 
 
 def mark_damaged(store: Store, damage: DamagedError) -> None:
-    """Empty a damaged file. Its size then shows the damage, and Zarr refuses it, unlike a missing chunk."""
+    """Empty a damaged file. A listing then shows the damage, and Zarr does not read it as zeros, as if missing."""
     if not isinstance(damage, InvalidFileError):
         again = FileChecker(store).damage(damage.key)  # a read may have gone wrong, and not the file
         if again is None or again.reason == MISSING:

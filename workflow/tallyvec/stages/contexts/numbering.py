@@ -1,4 +1,4 @@
-"""Number the slices' documents in an order that no shard or part changes: by slice, by file name, and within the file.
+"""The slices' documents are numbered by slice, by file name and by place in the file, whatever the shards.
 
 A *group* is a part's documents of one file and one slice. The tasks count the documents of each group, and the driver
 numbers the groups. A *segment* is a part's ids between two document boundaries, or between one and an end of the part.
@@ -17,10 +17,11 @@ from tallyvec.stages.slices.membership import NO_SLICE, Membership
 from tallyvec.stages.tokenize.origins import PassageSource, read_origins
 from tallyvec.stages.tokenize.parts import Part, read_part
 from tallyvec.store.arrays.dense import load, load_all, save
-from tallyvec.store.arrays.tables import Records, block_records
+from tallyvec.store.arrays.tables import Records
 from tallyvec.store.folder import Store
 
 NO_DOCUMENT = -1
+_DOCUMENTS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -37,21 +38,21 @@ class NumberedPart:
 
 @dataclass(frozen=True)
 class DocumentLengths:
-    """This source yields each document's length and its file's checksum, in a record from each part that it spans."""
+    """This source yields each document's length and a hash of its file's name, in a record from each of its parts."""
 
     parts: Sequence[NumberedPart]
 
     def records(self, context: Context) -> Iterator[Records]:
-        size = block_records(2)
         for part in self.parts:
             documents = part.documents(context.store)
             tokens, checksums = (load(context.store, f"{part.path}/{name}") for name in ("tokens", "checksums"))
-            for start in range(0, len(documents), size):
-                own = start + np.flatnonzero(documents[start : start + size] != NO_DOCUMENT)
+            for start in range(0, len(documents), _DOCUMENTS_AT_ONCE):
+                own = start + np.flatnonzero(documents[start : start + _DOCUMENTS_AT_ONCE] != NO_DOCUMENT)
                 yield documents[own], np.column_stack([tokens[own], checksums[own]])
 
 
 def numbered_parts(work: Work, parts: Sequence[Part], membership: Membership) -> list[NumberedPart]:
+    """Index the parts' documents in tasks, and give each group the number of its first document."""
     tasks = [
         IndexDocuments(f"{work.scratch}/census/part-{at}", part, at > 0 and parts[at - 1].ends_open, membership)
         for at, part in enumerate(parts)
@@ -81,9 +82,9 @@ class IndexDocuments:
     def run(self, context: Context) -> list[str]:
         """Store the arrays, and return the names of the part's files."""
         store = context.store
-        boundaries = np.flatnonzero(np.pad(read_part(store, self.part)[1] == 0, 1, constant_values=True)).astype(
-            np.int32
-        )
+        is_boundary = np.pad(read_part(store, self.part)[1] == 0, 1, constant_values=True)
+        boundaries = np.flatnonzero(is_boundary).astype(np.int32)
+        del is_boundary
         tokens = np.diff(boundaries) - 1
         save(store, f"{self.path}/tokens", tokens)
         filled = np.flatnonzero(tokens).astype(np.int32)

@@ -1,4 +1,4 @@
-"""Store the window around every token of the slices, sorted by word. With the vectors, these give any usage."""
+"""The window around every token of the slices is stored, sorted by word. With the vectors, these give any usage."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,14 +17,7 @@ from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.kernels.counting import BOUNDARY
 from tallyvec.kernels.usages import windows
-from tallyvec.linalg.sorting import (
-    PARTITION_MEMORY,
-    KeyHistogram,
-    SortPlan,
-    new_table,
-    sort_records,
-    summed_by_key,
-)
+from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, sort_records, summed_by_key
 from tallyvec.schema.facts import ContextFacts, SliceFacts
 from tallyvec.schema.nodes import WordNode
 from tallyvec.sizes import MB
@@ -43,7 +36,7 @@ _WORD_BYTES = 90
 _INDEXING_MEMORY = 45 * MB
 _DOCUMENT_BYTES = 70  # while a part's documents are indexed
 _MOST_KEYS = 2**63
-_SMALL_TABLES_TASKS = 3  # for each task that gathers windows
+_SMALL_TABLES_TASKS = 3  # those for `lengths` and `document_counts`, for each task that gathers windows
 
 
 @dataclass(frozen=True)
@@ -63,14 +56,13 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
         self._slices = slices
         self._source = vocab.source
         self._settings = settings
-        self._occurrences = new_table("occurrences", "int32", sum(settings.window))
+        self._occurrences = Table.empty("occurrences", "int32", sum(settings.window))
 
     def min_task_memory(self, known: Known) -> int:
         facts = known.facts(self._source)
         documents = max((part.documents for part in facts.parts), default=0) if facts else 0
-        return max(
-            _FIXED_MEMORY + _WORD_BYTES * self.vocab.words(known), _INDEXING_MEMORY + _DOCUMENT_BYTES * documents
-        )
+        indexing = _INDEXING_MEMORY + _DOCUMENT_BYTES * documents
+        return max(indexing, _FIXED_MEMORY + _WORD_BYTES * self.vocab.words(known))
 
     def likely_records(self, known: Known) -> int:
         if facts := known.facts(self):
@@ -108,20 +100,17 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
         by_word = KeyHistogram(_sliced_share(sizes) * counts, documents)
         occurrences = sort_records(work, plan.sorting, self._occurrences, gathered, by_word)
 
-        def summed(
-            name: str, width: int, sources: Sequence[DocumentLengths | DocumentCounts], histogram: KeyHistogram
-        ) -> Table:
-            return sort_records(work, plan.sorting, new_table(name, "int64", width), sources, histogram, summed=True)
-
         measured = [DocumentLengths(numbered[start:stop]) for start, stop in spans(plan.edges)]
-        lengths = summed("lengths", 2, measured, KeyHistogram(np.array([documents]), documents))
+        evenly = KeyHistogram(np.array([documents]), documents)
+        lengths = sort_records(work, plan.sorting, Table.empty("lengths", "int64", 2), measured, evenly, summed=True)
+
         counted = [
             DocumentCounts(work.data, replace(occurrences, bands=(band,)), firsts, words) for band in occurrences.bands
         ]
-        by_slice = KeyHistogram(
-            np.array([1 + min(words, growth.distinct_tokens(size)) for size in sizes.tokens]), words
-        )
-        return ContextFacts(firsts, occurrences, lengths, summed("document_counts", 1, counted, by_slice))
+        by_slice = KeyHistogram(1 + np.minimum([growth.distinct_tokens(size) for size in sizes.tokens], words), words)
+        table = Table.empty("document_counts", "int64", 1)
+        document_counts = sort_records(work, plan.sorting, table, counted, by_slice, summed=True)
+        return ContextFacts(firsts, occurrences, lengths, document_counts)
 
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance) -> ContextPlan:
         sorting = SortPlan.within(allowance)

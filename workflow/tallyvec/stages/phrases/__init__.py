@@ -1,1 +1,1 @@
-"""The phrases stage, which joins listed or statistically detected phrases into single tokens."""
+"""The phrases stage joins listed or statistically detected phrases into single tokens."""

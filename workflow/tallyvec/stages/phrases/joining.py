@@ -1,4 +1,7 @@
-"""Rewriting a part with its phrases joined. A phrase that crosses into the next part belongs to the first."""
+"""A part is rewritten with its phrases joined. A phrase that crosses into the next part belongs to the first.
+
+A part's *spans* give, for each token, the length of the phrase that would start there, or 1.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +21,7 @@ from tallyvec.store.folder import Store
 
 @dataclass(frozen=True)
 class ExtendedPart:
-    """A part, together with up to `reach` following tokens that a phrase from it may include."""
+    """An extended part also has up to `reach` of the following tokens, since a phrase may run on into them."""
 
     part: Part
     following: tuple[Part, ...]
@@ -49,7 +52,7 @@ def extend_parts(parts: Sequence[Part], reach: int) -> list[ExtendedPart]:
 
 @dataclass(frozen=True)
 class SpanSummary:
-    """The outcome of a task that stored a part's spans, which are defined in `kernels.phrases`."""
+    """A task that stored a part's spans returns this."""
 
     overhangs: list[int]  # at n: the tokens that it takes from later parts, if earlier parts take n of its own
     phrases: int  # an upper bound on the distinct phrases
@@ -64,7 +67,10 @@ def save_spans(store: Store, path: str, extended: ExtendedPart, spans: Array) ->
 
 
 def skipped_tokens(marked: Sequence[SpanSummary]) -> Iterator[int]:
-    """Yield how many tokens each part loses to a phrase before it. In a a a a, all earlier parts affect that."""
+    """Yield how many of each part's first tokens belong to a phrase that starts in an earlier part.
+
+    Where phrases overlap, as "a a" does in "a a a a", that depends on all the earlier parts.
+    """
     skipped = 0
     for each in marked:
         yield skipped
@@ -73,7 +79,7 @@ def skipped_tokens(marked: Sequence[SpanSummary]) -> Iterator[int]:
 
 @dataclass(frozen=True)
 class JoinPhrases:
-    """Writes a part with its phrases joined, without the first `skipped` tokens."""
+    """This task writes a part with its phrases joined, without the first `skipped` tokens."""
 
     path: str
     extended: ExtendedPart

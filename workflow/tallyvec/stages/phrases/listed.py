@@ -1,4 +1,4 @@
-"""Tasks that find the phrases of a user's list in the corpus."""
+"""These tasks find the phrases of a user's list in the corpus."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class ListSummary:
 
 @dataclass(frozen=True)
 class SplitList:
-    """Tokenizes the list and stores it as a trie. This is a task so that a segmenter's memory is planned for."""
+    """This task tokenizes the list and stores it as a trie. As a task, it has a segmenter's memory planned for it."""
 
     path: str
     entries: tuple[str, ...]
@@ -43,7 +43,7 @@ class SplitList:
 
 @dataclass(frozen=True)
 class MatchList:
-    """Finds the listed phrases in one part, and stores the part's spans."""
+    """This task finds the listed phrases in one part, and stores the part's spans."""
 
     path: str
     extended: ExtendedPart

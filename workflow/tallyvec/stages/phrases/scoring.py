@@ -1,11 +1,10 @@
-"""Tasks that detect phrases by scoring pairs of adjacent words, in three rounds.
+"""These tasks detect phrases by scoring pairs of adjacent words, in three rounds.
 
 Each part lists its *entries* (words and pairs) with their counts. Each range of hashes sums those over all parts. Each
 part then reads its entries' sums and scores its pairs. So no task holds more than one part or one range.
 As in gensim, entries are counted by spelling: the token new_york and the pair of new and york share one count.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +19,7 @@ from tallyvec.kernels.phrases import NO_PAIR, Pairs, counting_argsort, score_pai
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
 from tallyvec.stages.phrases.joining import ExtendedPart, SpanSummary, save_spans
 from tallyvec.stages.tokenize.parts import read_ranges
-from tallyvec.store.arrays.dense import Appender, ZarrArray, load, load_vector, save
+from tallyvec.store.arrays.dense import ZarrArray, load, load_vector, save, save_batches
 from tallyvec.store.folder import Store
 
 BUCKETS = 4096  # ranges of hashes, by which each part's list is sorted
@@ -34,7 +33,7 @@ class ListSize:
 
 @dataclass(frozen=True)
 class ListPairs:
-    """Stores the text and counts of a part's words and distinct pairs, sorted by hash."""
+    """This task stores the text and counts of a part's words and distinct pairs, sorted by hash."""
 
     path: str
     extended: ExtendedPart
@@ -65,7 +64,7 @@ class ListPairs:
         save(store, f"{self.path}/order", order)
         save(store, f"{self.path}/counts", counts[order])
         text_batches = spell_phrases(words, ids, places[order], spans[order], JOINER)
-        return ListSize(len(order), _save_batches(store, f"{self.path}/text", "uint8", text_batches))
+        return ListSize(len(order), save_batches(store, f"{self.path}/text", "uint8", text_batches))
 
     def _entries(self, store: Store, words: int, ids: Array) -> tuple[Array, Array]:
         """Return each entry's position and count. The words get positions after the end of the ids."""
@@ -79,7 +78,7 @@ class ListPairs:
 
 @dataclass(frozen=True)
 class TaskPaths:
-    """The paths `prefix-0`, `prefix-1` and so on. There may be one for each part, too many to send with each task."""
+    """This stands for the paths `prefix-0`, `prefix-1` and so on, which may be too many to send with each task."""
 
     prefix: str
     count: int
@@ -91,7 +90,7 @@ class TaskPaths:
 
 @dataclass(frozen=True)
 class SumCounts:
-    """Sums the entries in the buckets `low:high` over all parts, and stores the sums in each part's own order."""
+    """This task sums the entries in the buckets `low:high` over all parts, and stores the sums in each part's order."""
 
     path: str
     lists: TaskPaths
@@ -120,14 +119,14 @@ class SumCounts:
             np.add.at(totals, ids, counts.astype(np.int64))  # a_b c and a b_c are two entries with one spelling
             listed.append(ids)
 
-        _save_batches(store, f"{self.path}/totals", "int64", (totals[ids] for ids in listed))
+        save_batches(store, f"{self.path}/totals", "int64", (totals[ids] for ids in listed))
         save(store, f"{self.path}/starts", offsets(sizes[:, 0]))
         return lexicon.size
 
 
 @dataclass(frozen=True)
 class ScorePairs:
-    """Scores a part's pairs. Stores its spans, and as `phrases` the pairs to join, with a space in each."""
+    """This task scores a part's pairs. It stores the part's spans, and the pairs to join, each with a space in it."""
 
     path: str
     extended: ExtendedPart
@@ -150,7 +149,7 @@ class ScorePairs:
         spans, places = score_pairs(ids, words.starts, numbers, word_totals, pair_totals, *rule)
 
         text_batches = spell_phrases(words, ids, places, spans[places], " ")
-        text_bytes = _save_batches(store, f"{self.path}/phrases", "uint8", text_batches)
+        text_bytes = save_batches(store, f"{self.path}/phrases", "uint8", text_batches)
         return SpanSummary(save_spans(store, self.path, self.extended, spans), len(places), text_bytes)
 
     def _totals(self, store: Store) -> Array:
@@ -165,12 +164,3 @@ class ScorePairs:
             totals[order[done : done + len(values)]] = values
             done += len(values)
         return totals
-
-
-def _save_batches(store: Store, path: str, dtype: str, batches: Iterable[Array]) -> int:
-    """Store the batches as one array, and return its length."""
-    stored = Appender(store, path, dtype)
-    for batch in batches:
-        stored.append(batch)
-    stored.close()
-    return stored.size

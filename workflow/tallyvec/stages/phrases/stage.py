@@ -1,4 +1,4 @@
-"""Planning and running the phrases stage. It rewrites each part, and no document boundary moves to another part."""
+"""The phrases stage rewrites each part, and moves no document boundary to another part."""
 
 import math
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ class PhrasesPlan(Plan):
 
 @dataclass(frozen=True)
 class PassPhrases:
-    """The stored arrays that list one pass's phrases, one a line. A phrase may be in several of them."""
+    """These stored arrays list the phrases of one pass, one a line. A phrase may be in several of them."""
 
     arrays: list[str]
     phrases: int
@@ -154,9 +154,8 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
         tokenizer = self._tokenize.tokenizer
         split = SplitList(f"{work.data}/list", tuple(self._entries), tokenizer)
         segmenter_memory = tokenizer.segmenter.memory if tokenizer.segmenter else 0
-        [listed] = work.run(
-            [split], memory=FIXED_MEMORY + _TASK_BYTES_PER_PHRASE * len(self._entries) + segmenter_memory
-        )
+        memory = FIXED_MEMORY + _TASK_BYTES_PER_PHRASE * len(self._entries) + segmenter_memory
+        [listed] = work.run([split], memory)
         work.warnings.extend(listed.warnings)
         extended_parts = extend_parts(parts, listed.longest - 1)
         matches = [
@@ -211,7 +210,7 @@ def _join(
 
 @dataclass(frozen=True)
 class KeepPhrases:
-    """Stores one share of a pass's distinct phrases with the vocabulary, so that they outlast `clean`."""
+    """This task stores some of a pass's phrases, chosen by hash, with the vocabulary, where they outlast `clean`."""
 
     path: str
     arrays: tuple[str, ...]

@@ -1,11 +1,10 @@
-"""Count each slice's co-occurrences, over the whole corpus's vocabulary.
+"""Each slice's co-occurrences are counted over the whole corpus's vocabulary.
 
 The ids are first split by slice, and then counted in segments. Most slices are a single segment, whose counts are
 final, and a task takes several of those. The segments of a larger slice give partial matrices, which are summed.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,29 +16,28 @@ from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
-from tallyvec.kernels.arrays import Array, Band
+from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import count_rows, tally, window_weights
-from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.linalg.column_sums import AddVectors
 from tallyvec.schema.facts import ReduceFacts, SliceCountFacts, slice_group
 from tallyvec.schema.nodes import WordNode, partial_matrix
 from tallyvec.sizes import MB
 from tallyvec.stages import count
-from tallyvec.stages.reduce import Reduce, ReducePlan, sum_matrices, total_of
-from tallyvec.stages.slice_counts.streams import SliceStreams, SplitBySlice, StreamSegment
+from tallyvec.stages.reduce import Reduce, ReducePlan, sum_matrices, total_of, write_counts
+from tallyvec.stages.slice_counts.streams import SplitBySlice, StreamSegment, cut_streams
 from tallyvec.stages.slices.stage import Slices
 from tallyvec.stages.vocab import Vocab
-from tallyvec.store.arrays.blocks import Edges, batch_edges, even_edges, largest_block, spans
+from tallyvec.store.arrays.blocks import Edges, batch_edges, largest_block, spans
 from tallyvec.store.arrays.dense import save
-from tallyvec.store.arrays.matrices import Matrix, write_band
+from tallyvec.store.arrays.matrices import Matrix
 from tallyvec.store.folder import Store
 
-MOST_SLICES_A_TASK = 32
-_PART_MEMORY = 95 * MB  # beyond a count task's: the origins of a part with a passage for every other id
+MOST_SLICES_PER_TASK = 32
+_PART_MEMORY = 95 * MB  # for a part's origins, in the worst case that each document is one token
 _ID_BYTES = 4
 _SUM_BYTES = 32  # for each word: its three sums, and a weight of 1
 _VECTORS = ("word_counts", "row_sums", "column_sums")
-_STORED_BYTES_A_ROW = 1  # of a slice, for its pointer and its sums: most are zero
+_STORED_ROW_BYTES = 1  # of a slice, for its pointer and its sums: most are zero
 
 
 @dataclass(frozen=True)
@@ -51,11 +49,12 @@ class SliceCountPlan(Plan):
 
     def batches(self, lengths: list[int]) -> list[tuple[int, int]]:
         """Group small slices of these lengths into tasks."""
-        return spans(batch_edges(lengths, self.longest, MOST_SLICES_A_TASK, self.ways))
+        return spans(batch_edges(lengths, self.longest, MOST_SLICES_PER_TASK, self.ways))
 
 
 class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
     stage = "slicecounts"
+    vocab: Vocab
 
     def __init__(self, slices: Slices, vocab: Vocab, whole: Reduce, settings: CountConfig) -> None:
         # The whole corpus's counts are an input, so that a run never has slices that were counted with other settings.
@@ -97,9 +96,8 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
             cells = segments * growth.cells(size * sum(self._settings.window) / segments, words)
             tasks += segments + plan.reduce.likely_tasks(segments, cells) + len(_VECTORS)
             in_partials += cells
-        disk = (
-            sum(self.likely_cells(forecaster)) * growth.STORED_BYTES_A_COUNT + len(tokens) * words * _STORED_BYTES_A_ROW
-        )
+        disk = sum(self.likely_cells(forecaster)) * growth.STORED_BYTES_A_COUNT
+        disk += len(tokens) * words * _STORED_ROW_BYTES
         scratch = sum(tokens) * growth.STORED_BYTES_AN_ID + in_partials * growth.STORED_BYTES_A_COUNT
         return Forecast(tasks, disk=int(disk), scratch=int(scratch))
 
@@ -111,11 +109,13 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
         edition = work.known.result(self.slices.source).edition  # another edition may number its parts differently
         work = replace(work, scratch=f"{work.scratch}/{edition}")
         words = self.vocab.words(work.known)
-        streams = self._split(work, plan)
-        segments = [
-            streams.segments(number, spans(even_edges(length, plan.longest)), self._settings.window)
-            for number, length in enumerate(streams.lengths)
+        membership = self.slices.membership(work)
+        splitting = [
+            SplitBySlice(f"{work.scratch}/parts-{own.start}-{own.stop}", own, membership)
+            for own in count.part_ranges(work, self.vocab, self._settings, plan.edges)
         ]
+        paths = [task.path for task in splitting]
+        segments = cut_streams(paths, work.run(splitting), plan.longest, self._settings.window, words)
         small = {number: each[0] for number, each in enumerate(segments) if len(each) == 1}
         large = {number: each for number, each in enumerate(segments) if len(each) > 1}
         counted = self._count_small(work, plan, small, words) | self._count_large(work, plan, large, words)
@@ -126,21 +126,6 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
         work.store.map(lambda matrix: matrix.declare(work.store), matrices)
         sizes = [counted[number][1] for number in range(len(segments))]
         return SliceCountFacts(tuple(size.cells for size in sizes), tuple(size.total for size in sizes))
-
-    def _split(self, work: Work, plan: SliceCountPlan) -> SliceStreams:
-        parts = work.facts(self.slices.source).parts
-        tasks = [
-            SplitBySlice(
-                f"{work.scratch}/parts-{start}-{stop}",
-                tuple(parts[start:stop]),
-                start > 0 and parts[start - 1].ends_open,
-                self.slices.membership(work),
-                self.vocab.folder.data,
-                self._settings.rare_words,
-            )
-            for start, stop in spans(plan.edges)
-        ]
-        return SliceStreams([task.path for task in tasks], work.run(tasks), self.vocab.words(work.known))
 
     def _count_small(
         self, work: Work, plan: SliceCountPlan, segments: dict[int, StreamSegment], words: int
@@ -200,7 +185,7 @@ class SliceCounts(WordNode[SliceCountPlan, SliceCountFacts]):
 @dataclass(frozen=True)
 class CountSegments:
     path: str
-    jobs: list[tuple[StreamSegment, str, str]]  # a segment, the band for its cells, and the group for its _VECTORS
+    jobs: list[tuple[StreamSegment, str, str]]  # a segment, the path for its cells, and the group for its _VECTORS
     settings: CountConfig
 
     def run(self, context: Context) -> list[ReduceFacts]:
@@ -213,21 +198,10 @@ class CountSegments:
         tally(stream[own.start : own.stop], occurrences)
         left, right = self.settings.window
         *weights, _ = window_weights(left, right, self.settings.weighting)
-        ones = np.ones(words, np.int64)
-        by_batch: list[Array] = []
-        columns = np.zeros(words, np.int64)
-
-        def batches() -> Iterator[Band]:
-            for batch in count_rows(stream, own, words, *weights):
-                by_batch.append(row_sums(batch, ones))
-                if left != right:
-                    add_column_sums(batch, ones[: batch.rows], columns)
-                yield batch
-
-        cells = write_band(store, band, batches(), "int64")
-        rows = np.concatenate(by_batch)
+        columns = None if left == right else np.zeros(words, np.int64)
+        cells, rows = write_counts(store, band, count_rows(stream, own, words, *weights), words, columns)
         # With a symmetric window, the row sums of all of a slice's segments add up to its column sums too.
-        vectors = (occurrences[:words], rows, rows if left == right else columns)
+        vectors = (occurrences[:words], rows, rows if columns is None else columns)
         for name, vector in zip(_VECTORS, vectors, strict=True):
             save(store, f"{group}/{name}", vector)
         return ReduceFacts(cells, int(rows.sum()))

@@ -1,9 +1,9 @@
-"""Gather each slice's ids into one stream, so that it is counted in as few tasks as its size needs.
+"""Each slice's ids are gathered into one stream, so that it is counted in as few tasks as its size needs.
 
 Counting every slice in every task would give a partial matrix for each pair of a slice and a task.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,11 @@ from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.kernels.counting import BOUNDARY
 from tallyvec.kernels.slice_grouping import group_by_slice
-from tallyvec.stages.count import IdReader
+from tallyvec.stages.count import PartRange
 from tallyvec.stages.slices.membership import Membership
 from tallyvec.stages.tokenize.origins import read_origins
-from tallyvec.stages.tokenize.parts import Part
-from tallyvec.store.arrays.blocks import overlaps
-from tallyvec.store.arrays.dense import Appender, open_all
+from tallyvec.store.arrays.blocks import even_edges, spans
+from tallyvec.store.arrays.dense import open_all, save_batches
 from tallyvec.store.folder import Store
 from tallyvec.store.read_ahead import read_ahead
 
@@ -25,29 +24,23 @@ from tallyvec.store.read_ahead import read_ahead
 @dataclass(frozen=True)
 class SplitBySlice:
     path: str
-    parts: tuple[Part, ...]
-    continues: bool  # a document runs on from the part before
+    parts: PartRange
     membership: Membership
-    vocabulary: str
-    rare_words: str
 
     def run(self, context: Context) -> list[int]:
         """Write the parts' ids as one array, slice by slice, and return the number of ids in each slice."""
         store = context.store
-        reader = IdReader(store, self.vocabulary, self.rare_words)
+        reader = self.parts.reader(store)
+        parts = self.parts.near
         slices = len(self.membership.names)
         held = []
-        continues = self.continues
-        for part in self.parts:
-            slice_of_id = self.membership.of_ids(read_origins(store, part))
-            held.append(group_by_slice(*reader.untranslated(part), slice_of_id, slices, continues))
-            continues = part.ends_open
+        for at in range(self.parts.start, self.parts.stop):
+            slice_of_id = self.membership.of_ids(read_origins(store, parts[at]))
+            continues = at > 0 and parts[at - 1].ends_open
+            held.append(group_by_slice(*reader.untranslated(parts[at]), slice_of_id, slices, continues))
 
-        written = Appender(store, self.path, "int32")
-        for number in range(slices):
-            for ids, starts in held:
-                written.append(ids[starts[number] : starts[number + 1]])
-        written.close()
+        by_slice = (ids[starts[number] : starts[number + 1]] for number in range(slices) for ids, starts in held)
+        save_batches(store, self.path, "int32", by_slice)
         return np.sum([np.diff(starts) for _, starts in held], axis=0).tolist()
 
 
@@ -76,31 +69,21 @@ class StreamSegment:
         return stream, range(first, first + self.length)
 
 
-class SliceStreams:
-    """This locates each slice's ids, given the array that each task wrote and its number of ids by slice."""
+def cut_streams(
+    paths: Sequence[str], lengths: Sequence[Sequence[int]], longest: int, window: tuple[int, int], words: int
+) -> list[list[StreamSegment]]:
+    """Cut each slice's stream into segments, given the paths and the outcomes of the `SplitBySlice` tasks."""
+    sizes = np.array(lengths, np.int64)  # by task and slice
+    starts = sizes.cumsum(axis=1) - sizes  # in each task's array
 
-    def __init__(self, paths: Sequence[str], lengths: Sequence[Sequence[int]], words: int) -> None:
-        self._words = words
-        self._paths = paths
-        self._lengths = np.array(lengths, np.int64)
-        self._starts = self._lengths.cumsum(axis=1) - self._lengths
-        self.lengths: list[int] = self._lengths.sum(axis=0).tolist()
-
-    def segments(self, number: int, rows: Sequence[tuple[int, int]], window: tuple[int, int]) -> list[StreamSegment]:
-        """Return a segment of a slice's stream for each start and stop in `rows`."""
-        edges = offsets(self._lengths[:, number])
-        tasks_with_ids = np.flatnonzero(self._lengths[:, number]).tolist()
-        filled = [*edges[tasks_with_ids].tolist(), self.lengths[number]]
-        shifts = (self._starts[tasks_with_ids, number] - edges[tasks_with_ids]).tolist()
-        places = {low: (self._paths[at], shift) for low, at, shift in zip(filled, tasks_with_ids, shifts, strict=False)}
-
-        def segment(start: int, stop: int) -> StreamSegment:
+    def segments(number: int) -> Iterator[StreamSegment]:
+        edges = offsets(sizes[:, number])  # of each task's ids in the stream
+        shifts = starts[:, number] - edges[:-1]
+        for start, stop in spans(even_edges(int(edges[-1]), longest)):
             first = max(0, start - window[0])
-            last = min(self.lengths[number], stop + window[1])
-            ranges = []
-            for low, _, own_start, own_stop in overlaps(filled, first, last):
-                path, shift = places[low]
-                ranges.append((path, own_start + shift, own_stop + shift))
-            return StreamSegment(tuple(ranges), start - first, stop - start, self._words)
+            cuts = edges.clip(first, stop + window[1])
+            tasks = np.flatnonzero(np.diff(cuts))
+            ranges = tuple((paths[at], int(cuts[at] + shifts[at]), int(cuts[at + 1] + shifts[at])) for at in tasks)
+            yield StreamSegment(ranges, start - first, stop - start, words)
 
-        return [segment(*span) for span in rows]
+    return [list(segments(number)) for number in range(sizes.shape[1])]

@@ -1,4 +1,4 @@
-"""Tell which slice each token of a part is in."""
+"""A token's slice follows from its origin: the file that it is in, or a field of its record."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ NO_SLICE = -1
 
 
 def slicing_values(rule: SliceRule, origins: Origins) -> tuple[list[str], Array]:
-    """Return the distinct values that the rule slices by, and each passage's index in them. The last means none."""
+    """Return the distinct values that the rule slices by, and each passage's index in them. The last value is blank."""
     if rule.settings.field:
         return [*origins.labels, ""], np.where(origins.label < 0, len(origins.labels), origins.label)
     return [*(source.name for source in origins.sources), ""], origins.source
@@ -20,7 +20,7 @@ def slicing_values(rule: SliceRule, origins: Origins) -> tuple[list[str], Array]
 
 @dataclass(frozen=True)
 class Membership:
-    """A token's slice is derived from its origin whenever it is needed, so it is the same for any shards."""
+    """A membership finds tokens' slices. These are never stored, so they are the same for any shards."""
 
     rule: SliceRule
     names: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Find the corpus's slices, and count the documents and tokens of each."""
+"""The corpus's slices are found, and the documents and tokens of each are counted."""
 
 import math
 from collections import Counter
@@ -24,8 +24,8 @@ from tallyvec.stages.tokenize.parts import Part, TokenizeFacts, read_part
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.store.folder import Store
 
-_TASK_MEMORY = 130 * MB  # a part's ids and origins, with a passage for every other id
-_PARTS_A_TASK = 8
+_TASK_MEMORY = 130 * MB  # for a part's ids and origins, in the worst case that each document is one token
+_PARTS_PER_TASK = 8
 _EXAMPLES_KEPT = 3
 _LIKELY_SLICES = 10  # for a forecast, where no edges say how many there are
 _UNSLICED = ""  # no slice has this name
@@ -50,7 +50,7 @@ class Slices(Node[Plan, SliceFacts]):
         self.rule = SliceRule(settings)
 
     def membership(self, work: Work) -> Membership:
-        """Return the means to tell each token's slice, for a node that has this one as an input."""
+        """Return what a later node's tasks need to find each token's slice."""
         facts = work.facts(self)
         return Membership(replace(self.rule, dates=facts.dates), facts.names)
 
@@ -66,7 +66,7 @@ class Slices(Node[Plan, SliceFacts]):
 
     def forecast(self, forecaster: Forecaster) -> Forecast:
         rounds = 2 if self.rule.reads_dates else 1
-        return Forecast(rounds * math.ceil(self.source.likely_parts(forecaster) / _PARTS_A_TASK))
+        return Forecast(rounds * math.ceil(self.source.likely_parts(forecaster) / _PARTS_PER_TASK))
 
     def plan(self, work: Work) -> Plan:
         return Plan(_TASK_MEMORY)
@@ -74,7 +74,7 @@ class Slices(Node[Plan, SliceFacts]):
     def execute(self, work: Work, plan: Plan) -> SliceFacts:
         edition = work.known.result(self.source).edition  # another edition may number its parts differently
         parts = work.facts(self.source).parts
-        groups = {start: tuple(parts[start : start + _PARTS_A_TASK]) for start in range(0, len(parts), _PARTS_A_TASK)}
+        groups = {at: tuple(parts[at : at + _PARTS_PER_TASK]) for at in range(0, len(parts), _PARTS_PER_TASK)}
         rule = self.rule
         if rule.reads_dates:
             surveys = [SurveyDates(f"{work.scratch}/dates-{at}-{edition}", own, rule) for at, own in groups.items()]

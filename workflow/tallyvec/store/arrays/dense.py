@@ -27,7 +27,7 @@ from tallyvec.store.read_ahead import Wanted, read_ahead
 CHUNK_BYTES = 1 << 21
 LABELS_IN_A_CHUNK = 100_000
 DTYPES = ("uint8", "int32", "int64", "float32", "float64")
-# A request costs more than a file does, so a long remote array's chunks are this many times as large: 2**20 values.
+# Each request to a remote store is slow, so an appender's chunks there are this many times as large: 2**20 values.
 _REMOTE_CHUNK_SCALES = {"int32": 2, "float32": 2, "int64": 4}
 _LIKELY_COMPRESSION = {"int64": 8, "int32": 2}  # how many times smaller counts and ids are when compressed
 _BLOSC_SIZES = struct.Struct("<4xI4xI")  # in a frame's header: the uncompressed and the compressed size
@@ -35,6 +35,8 @@ _BLOSC_SIZES = struct.Struct("<4xI4xI")  # in a frame's header: the uncompressed
 
 @dataclass(frozen=True)
 class ZarrArray:
+    """An instance describes one stored array. It holds no data and no store, so a task can carry it."""
+
     path: str
     shape: tuple[int, ...]
     dtype: str
@@ -70,9 +72,9 @@ class ZarrArray:
         return array
 
     def expecting(self, dtype: str, shape: tuple[int, ...] | None = None) -> Self:
-        """Return this array if it has this dtype and shape (by default, one dimension). Kernels check no bounds."""
+        """Return this array if it has this dtype and shape (by default, any one dimension), and raise otherwise."""
         if self.dtype != dtype or self.shape != (shape or self.shape[:1]):
-            raise self._misfit()
+            raise self._mismatch()
         return self
 
     def invalid(self, reason: str) -> InvalidFileError:
@@ -106,7 +108,7 @@ class ZarrArray:
         if out is None:
             out = aligned(shape, self.dtype)
         elif out.dtype != self.dtype or out.shape != shape:
-            raise self._misfit()
+            raise self._mismatch()
         row = start
         with read_ahead(store, self.files(start, stop)) as source:
             while row < stop:
@@ -122,9 +124,8 @@ class ZarrArray:
         return out
 
     def chunks(self, store: Store) -> Iterator[Array]:
-        with read_ahead(store, self.files()) as source:
-            for start in range(0, self.shape[0], self.chunk_rows):
-                yield self.read(source, start, min(start + self.chunk_rows, self.shape[0]))
+        starts = range(0, self.shape[0], self.chunk_rows)
+        return read_rows(store, [(self, start, min(start + self.chunk_rows, self.shape[0])) for start in starts])
 
     def files(self, start: int = 0, stop: int | None = None) -> Iterator[Wanted]:
         """Yield the key and likely size of each file that holds some of these rows, for `read_ahead`."""
@@ -136,12 +137,12 @@ class ZarrArray:
             if not (self.bundle and self._key(index) in self.bundle.files):
                 yield self._key(index), size
 
-    def check_place(self, index: int, checksum: bytes) -> None:
+    def check_position(self, index: int, checksum: bytes) -> None:
         """Refuse a chunk that is intact but was copied from another place."""
         if self.checksums and not self.checksums.startswith(checksum.hex(), index * 2 * CHECKSUM_BYTES):
             raise DamagedError(self._key(index), "it is not the chunk that was written here")
 
-    def _misfit(self) -> InvalidFileError:
+    def _mismatch(self) -> InvalidFileError:
         return self.invalid(f"it describes {self.dtype} of shape {self.shape}, which does not fit the run")
 
     def _encode(self, rows: Array) -> Array:
@@ -172,7 +173,7 @@ class ZarrArray:
     def _decode(self, index: int, content: bytes, target: Array) -> None:
         if self.compressed:
             frame, checksum = split_chunk(self._key(index), content)
-            self.check_place(index, checksum)
+            self.check_position(index, checksum)
             _decompress(self._key(index), frame, target)
         else:
             self._check_raw(index, target, fill(target.data, content))
@@ -180,7 +181,7 @@ class ZarrArray:
     def _check_raw(self, index: int, values: Array, checksum: bytes) -> None:
         if checksum != _checksum(values):
             raise DamagedError(self._key(index), "its checksum is wrong")
-        self.check_place(index, checksum)
+        self.check_position(index, checksum)
 
     @property
     def _chunk_shape(self) -> tuple[int, ...]:
@@ -295,20 +296,34 @@ def save_labels(store: Store, group: str, dimension: str, text: Array) -> None:
     array.declare(store, checksums, [dimension])
 
 
-def load(store: Store, path: str, start: int = 0, stop: int | None = None, out: Array | None = None) -> Array:
-    return ZarrArray.open(store, path).read(store, start, stop, out)
+def save_batches(store: Store, path: str, dtype: str, batches: Iterable[Array]) -> int:
+    """Store the batches as one array, and return its length."""
+    array = Appender(store, path, dtype)
+    for batch in batches:
+        array.append(batch)
+    array.close()
+    return array.size
+
+
+def load(store: Store, path: str, start: int = 0, stop: int | None = None) -> Array:
+    return ZarrArray.open(store, path).read(store, start, stop)
 
 
 def open_all(store: Store, paths: Iterable[str]) -> list[ZarrArray]:
     return store.map(lambda path: ZarrArray.open(store, path), paths)
 
 
+def read_rows(store: Store, ranges: Sequence[tuple[ZarrArray, int, int]]) -> Iterator[Array]:
+    """Yield the rows from a start to a stop of each array. On a remote store, the next ones are fetched meanwhile."""
+    with read_ahead(store, (file for array, start, stop in ranges for file in array.files(start, stop))) as source:
+        for array, start, stop in ranges:
+            yield array.read(source, start, stop)
+
+
 def load_all(store: Store, paths: Iterable[str], dtype: str | None = None, length: int = 0) -> Iterator[Array]:
     """Yield whole arrays, one after another. Given a `dtype`, they must be vectors of that type and `length`."""
     arrays = [array.expecting(dtype, (length,)) if dtype else array for array in open_all(store, paths)]
-    with read_ahead(store, (file for array in arrays for file in array.files())) as source:
-        for array in arrays:
-            yield array.read(source)
+    return read_rows(store, [(array, 0, array.shape[0]) for array in arrays])
 
 
 def load_vector(store: Store, path: str, dtype: str, length: int) -> Array:

@@ -8,7 +8,16 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array, Band, offsets
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, overlaps, spans
-from tallyvec.store.arrays.dense import DTYPES, Appender, ArrayCursor, ZarrArray, declare_group, open_all, save
+from tallyvec.store.arrays.dense import (
+    DTYPES,
+    Appender,
+    ArrayCursor,
+    ZarrArray,
+    declare_group,
+    open_all,
+    read_rows,
+    save,
+)
 from tallyvec.store.arrays.metadata import read_metadata
 from tallyvec.store.documents import MALFORMED
 from tallyvec.store.folder import InvalidFileError, Store
@@ -28,7 +37,7 @@ class Matrix:
     dtype: str
     denominator: int = 1  # a cell's value is the stored one divided by this
     symmetric: bool = False
-    band_paths: tuple[str, ...] = ()  # where the bands are not named after their rows
+    band_paths: tuple[str, ...] = ()  # the bands' paths, if they are not the usual `rows-START-STOP`
     arrays: dict[str, ZarrArray] = field(default_factory=dict, repr=False, compare=False)  # already open, by path
 
     @classmethod
@@ -80,7 +89,7 @@ class Matrix:
         """Yield the rows in batches of about SCAN_CELLS cells, each with the number of its first row."""
         bands = _bands([self], start, self.rows if stop is None else stop)
         for band, (pointers, indices, data) in zip(bands, _open(store, bands), strict=True):
-            indptr = band.read_pointers(store, pointers)
+            [indptr] = _pointers(store, [band], [[pointers]])
             cells = int(indptr[0]), int(indptr[-1])
             with (
                 read_ahead(store, indices.files(*cells), BYTES_AHEAD // 2) as for_indices,
@@ -104,7 +113,7 @@ class Matrix:
 
 @dataclass(frozen=True)
 class _BandRows:
-    """These are the rows `start:stop` of the stored band that has the rows `low:high`."""
+    """The rows `start:stop` are to be read from the stored band that has the rows `low:high`."""
 
     matrix: Matrix
     term: int  # the matrix's place among those that are read together
@@ -116,17 +125,6 @@ class _BandRows:
     @property
     def path(self) -> str:
         return self.matrix.band_path(self.low, self.high)
-
-    @property
-    def pointer_rows(self) -> tuple[int, int]:
-        return self.start - self.low, self.stop - self.low + 1
-
-    def read_pointers(self, store: Store, array: ZarrArray) -> Array:
-        indptr = array.expecting("int64", (self.high - self.low + 1,)).read(store, *self.pointer_rows)
-        lengths = np.diff(indptr)
-        if indptr.min() < 0 or lengths.min(initial=0) < 0 or lengths.max(initial=0) > self.matrix.columns:
-            raise array.invalid("its array does not hold the row pointers of a sparse matrix")
-        return indptr
 
 
 def _bands(matrices: Sequence[Matrix], start: int, stop: int) -> list[_BandRows]:
@@ -160,11 +158,17 @@ def with_metadata(store: Store, matrices: Sequence[Matrix]) -> list[Matrix]:
 
 
 def _pointers(store: Store, bands: Sequence[_BandRows], opened: Sequence[Sequence[ZarrArray]]) -> Iterator[Array]:
-    pairs = [(band, arrays[0]) for band, arrays in zip(bands, opened, strict=True)]
-    files = (file for band, array in pairs for file in array.files(*band.pointer_rows))
-    with read_ahead(store, files) as source:
-        for band, array in pairs:
-            yield band.read_pointers(source, array)
+    """Yield the checked `indptr` of each band's rows, given the band's open arrays."""
+    ranges = [
+        (array.expecting("int64", (band.high - band.low + 1,)), band.start - band.low, band.stop - band.low + 1)
+        for band, (array, *_) in zip(bands, opened, strict=True)
+    ]
+    for band, (array, *_), indptr in zip(bands, opened, read_rows(store, ranges), strict=True):
+        lengths = np.diff(indptr)
+        if indptr.min() < 0 or lengths.min(initial=0) < 0 or lengths.max(initial=0) > band.matrix.columns:
+            raise array.invalid("its array does not hold the row pointers of a sparse matrix")
+        del lengths
+        yield indptr
 
 
 def summed_row_lengths(store: Store, matrices: Sequence[Matrix], start: int, stop: int) -> Array:

@@ -16,10 +16,6 @@ BLOCK_VALUES = 1 << 17
 _MOST_BLOCK_RECORDS = 1 << 14
 
 
-def block_records(width: int) -> int:
-    return max(1, min(_MOST_BLOCK_RECORDS, BLOCK_VALUES // width))
-
-
 @dataclass(frozen=True)
 class TableBand:
     low: int  # its keys are `low:high`
@@ -36,8 +32,12 @@ class Table:
     name: str
     dtype: str  # of the values
     width: int
-    block: int  # the array `marks` is an index that holds the first key of every so many records
+    block: int  # the records that are read at a time; the array `marks` holds each block's first key
     bands: tuple[TableBand, ...] = ()  # none is empty
+
+    @staticmethod
+    def empty(name: str, dtype: str, width: int) -> "Table":
+        return Table(name, dtype, width, block=max(1, min(_MOST_BLOCK_RECORDS, BLOCK_VALUES // width)))
 
     def part(self, low: int, high: int) -> "Table":
         """Return the table with only the bands that overlap these keys, to keep a task small."""
@@ -118,5 +118,5 @@ def selected(records: Records, is_wanted: Array) -> Records:
 
 
 def _overlap(lows: Array, highs: Array, firsts: Array | int, lasts: Array | int) -> Array:
-    """Return for each closed interval from a first to a last key whether it overlaps one of the ranges."""
+    """Return whether each closed interval `[first, last]` overlaps one of the ascending ranges `low:high`."""
     return np.asarray(np.searchsorted(highs, firsts, "right") < np.searchsorted(lows, lasts, "right"))
