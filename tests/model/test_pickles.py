@@ -1,13 +1,14 @@
 """Pickles of earlier releases load and answer, and new pickles name only places that will not move.
 
 data/pickles.zip was made by release 4e69eb8, from 80 short documents in two slices. It has a run folder without its
-tokens, the pickles, and in expected.json what that release answered.
+tokens, the pickles, and in expected.json what that release answered. vectors.pickle is its pickle of `model.vectors`.
 """
 
 import json
 import pickle
 import pickletools
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +50,11 @@ def test_an_opened_model_and_a_slice_answer_as_they_did(load):
     assert model.keywords(1990, 2010, 2) == found["keywords"]
     assert part.name == "1990"
     assert part.similarity("mouse", "barn0") == pytest.approx(found["similarities"][0].similarity)
+
+
+def test_a_models_vectors_read_the_same_rows(load):
+    vectors = pickle.loads(Path(__file__).with_name("vectors.pickle").read_bytes())
+    assert vectors[:].tolist() == load("opened").vectors[:].tolist()
 
 
 def test_a_temporary_model_answers_as_it_did_and_can_be_saved(load, folder, tmp_path):

@@ -1,4 +1,4 @@
-"""Count-based word vectors from a corpus of any size.
+"""tallyvec makes count-based word vectors from a corpus of any size.
 
 model = tallyvec.run("config.yaml")  # or tallyvec.fit(texts)
 model.most_similar("car")

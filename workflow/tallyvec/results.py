@@ -1,4 +1,4 @@
-"""The named tuples that queries return. A list of them makes a pandas DataFrame with named columns.
+"""Queries return these named tuples. A list of them makes a pandas DataFrame with named columns.
 
 Users' pickles refer to these classes by module and name, so neither may change, nor may the order of the fields.
 """
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Neighbor(NamedTuple):
-    """A word, and its similarity to the query. It prints as a plain tuple, as gensim's results do."""
+    """A neighbour is a word with its similarity to the query. It prints as a plain tuple, as in gensim."""
 
     word: str
     score: float
@@ -17,7 +17,7 @@ class Neighbor(NamedTuple):
 
 
 class Match(NamedTuple):
-    """A neighbour of one query in a batch."""
+    """A match is one neighbour of one query in a batch."""
 
     query: str | int  # the word, or for any other query its position in the batch
     rank: int  # from 1
@@ -26,7 +26,7 @@ class Match(NamedTuple):
 
 
 class Collocate(NamedTuple):
-    """A word that occurs in the window of the query word."""
+    """A collocate is a word that occurs in the window of the query word."""
 
     word: str
     score: float
@@ -35,7 +35,7 @@ class Collocate(NamedTuple):
 
 
 class Collocation(NamedTuple):
-    """A pair of words that occur together more often than expected."""
+    """A collocation is a pair of words that occur together more often than expected."""
 
     first: str
     second: str
@@ -45,7 +45,7 @@ class Collocation(NamedTuple):
 
 
 class Keyword(NamedTuple):
-    """A word that has a higher rate in one slice than in another."""
+    """A keyword has a higher rate in one slice than in another."""
 
     word: str
     score: float  # the log-likelihood
@@ -55,10 +55,10 @@ class Keyword(NamedTuple):
 
 
 class WordChange(NamedTuple):
-    """The difference in a word's use between two slices."""
+    """A word's change is the difference in its use between two slices."""
 
     word: str
-    excess: float  # the distance, shrunk by as much of it as may be noise
+    excess: float  # the distance, less the part that chance could explain
     distance: float
     p: float
     q: float  # p, adjusted for the number of words tested
@@ -67,7 +67,7 @@ class WordChange(NamedTuple):
 
 
 class Rate(NamedTuple):
-    """A word's frequency in one slice, with a 95% interval, and its neighbours there."""
+    """A rate is a word's frequency in one slice, with a 95% interval and the word's neighbours there."""
 
     slice: str
     word: str
@@ -80,7 +80,7 @@ class Rate(NamedTuple):
 
 
 class Likeness(NamedTuple):
-    """The cosine of two words in one slice, with a 95% interval."""
+    """A likeness is the cosine of two words in one slice, with a 95% interval."""
 
     slice: str
     word: str
@@ -93,7 +93,7 @@ class Likeness(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """One line of a concordance."""
+    """A hit is one line of a concordance."""
 
     left: str
     word: str
@@ -107,7 +107,7 @@ class Hit(NamedTuple):
 
 
 class Dispersion(NamedTuple):
-    """How a word is spread over the documents."""
+    """A word's dispersion says how evenly it is spread over the documents."""
 
     word: str
     count: int  # type: ignore[assignment]

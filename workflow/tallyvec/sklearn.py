@@ -1,4 +1,4 @@
-"""tallyvec as a scikit-learn transformer. This needs the `sklearn` extra."""
+"""`TallyVectorizer` offers tallyvec as a scikit-learn transformer. It needs the `sklearn` extra."""
 
 import json
 import tempfile
@@ -26,7 +26,7 @@ _SECTION_OF = {"dims": "svd", "window": "count", "min_count": "vocab"}
 
 
 class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Learn word vectors from documents, and turn a document into the weighted mean of its words' vectors.
+    """The vectorizer learns word vectors, and turns a document into the weighted mean of its words' vectors.
 
     Parameters
     ----------
@@ -129,7 +129,7 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     def _sections(self) -> dict[str, Any]:
         sections = dict(self.settings or {})
         if "output" in sections:
-            raise ConfigError("settings: clones would share one output. Remove it, and use model_.save(path).")
+            raise ConfigError("settings: remove output, which clones would share. Use model_.save(path).")
         for key in (*_SECTION_OF, "preset", "phrases"):
             if (value := getattr(self, key)) is None:
                 continue

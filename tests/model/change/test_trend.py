@@ -126,10 +126,10 @@ def test_a_cosine_s_interval_covers_what_such_samples_give_on_average():
     found = []
     for _ in range(400):
         sums = means + draw.normal(0, 0.4, (2, 25, 30))
-        measured = cosine(*sums.sum(axis=1))
-        found.append((measured, *cosine_interval(measured, *sums)))
-    measured, low, high = np.array(found).T
-    assert 0.92 < np.mean((low <= measured.mean()) & (high >= measured.mean())) < 0.995
+        with_lengths = cosine(*sums.sum(axis=1))
+        found.append((with_lengths, *cosine_interval(with_lengths, *sums)))
+    with_lengths, low, high = np.array(found).T
+    assert 0.92 < np.mean((low <= with_lengths.mean()) & (high >= with_lengths.mean())) < 0.995
     assert high.max() < 0.95
 
 
@@ -160,7 +160,7 @@ def test_the_picture_has_the_figures_and_a_point_without_an_interval_is_hollow(y
     assert hollow.get_xydata()[0].tolist() == [2, rows[2].similarity]
     assert (hollow.get_markerfacecolor(), hollow.get_linestyle()) == ("none", "None")
     assert "too few documents" in ax.get_xlabel()
-    assert "for each slice's size" in ax.get_xlabel()
+    assert "biased toward 0" in ax.get_xlabel()
     assert [label.get_text() for label in ax.get_xticklabels()] == NAMES
 
 

@@ -35,7 +35,7 @@ _COMMANDS = {
 
 
 class _Command(TyperCommand):
-    """A command that also takes `-v`, and refuses a second value for an option. Typer would silently keep the last."""
+    """Every command also takes `-v`, and refuses a second value for an option, of which Typer would keep the last."""
 
     def get_params(self, ctx: Any) -> list[Any]:
         shared = [option for option in ctx.find_root().command.params if option.name == "verbose"]

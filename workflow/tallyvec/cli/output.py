@@ -41,7 +41,7 @@ def print_table(
 ) -> int:
     """Print a table with text aligned left and figures right, and return its number of lines.
 
-    With `batch`, so many rows are printed at a time, and a column widens where a later batch needs it to.
+    With `batch`, that many rows are printed at a time, and a column widens where a later batch needs it to.
     """
     cells = (list(map(_cell, row)) for row in itertools.chain([header] if header else [], rows))
     widths: list[int] = []

@@ -11,9 +11,9 @@ from tallyvec.cli.output import print_json, print_message, print_rows, print_tab
 _MARGINALS = "Take a word's frequency from the matrix, or from the corpus's tokens as Sketch Engine's logDice does."
 _SETS = "Score on these files, or on wordsim353, simlex999 or google. The default is those three."
 
-Space = Annotated[str, Option(metavar="vectors|ppmi|counts", help="Compare the vectors, or rows of PPMI or counts.")]
+SpaceName = Annotated[str, Option(metavar="vectors|ppmi|counts", help="Compare vectors, or rows of PPMI or counts.")]
 Restrict = Annotated[int | None, Option(min=1, help="Use only this many of the most frequent words.")]
-Measure = Annotated[str, Option(help=f"Rank by this measure: {MEASURES}.")]
+MeasureName = Annotated[str, Option(help=f"Rank by this measure: {MEASURES}.")]
 MinCount = Annotated[float, Option(min=0, help="Leave out pairs with a lower count than this.")]
 Marginals = Annotated[str, Option(metavar="matrix|tokens", help=_MARGINALS)]
 
@@ -22,7 +22,7 @@ def neighbors(
     run: RunPath,
     word: Word,
     topn: TopN = 10,
-    space: Space = "vectors",
+    space: SpaceName = "vectors",
     restrict_vocab: Restrict = None,
     slice_name: SliceName = None,
     name: RunName = None,
@@ -37,7 +37,7 @@ def similarity(
     run: RunPath,
     first: Word,
     second: Annotated[str, Argument(help="Compare it with this word.")],
-    space: Space = "vectors",
+    space: SpaceName = "vectors",
     slice_name: SliceName = None,
     name: RunName = None,
     as_json: AsJson = False,
@@ -61,7 +61,7 @@ def analogy(
     c: Annotated[str, Argument(help="The question starts from this word, such as woman.")],
     method: Annotated[str, Option(metavar="3cosadd|3cosmul", help="Add the cosines, or multiply them.")] = "3cosadd",
     topn: TopN = 10,
-    space: Space = "vectors",
+    space: SpaceName = "vectors",
     restrict_vocab: Restrict = None,
     slice_name: SliceName = None,
     name: RunName = None,
@@ -105,7 +105,7 @@ def evaluate(
 def collocates(
     run: RunPath,
     word: Word,
-    measure: Measure = "logdice",
+    measure: MeasureName = "logdice",
     min_count: MinCount = 0,
     marginals: Marginals = "matrix",
     topn: TopN = 20,
@@ -121,7 +121,7 @@ def collocates(
 
 def collocations(
     run: RunPath,
-    measure: Measure = "logdice",
+    measure: MeasureName = "logdice",
     min_count: MinCount = 0,
     marginals: Marginals = "matrix",
     topn: TopN = 20,

@@ -15,8 +15,8 @@ _MIN_DOCUMENTS = (
     "Test the words that are in this many documents of each slice. The default is 10, or 5 to 9 in small slices."
 )
 
-SliceA = Annotated[str, Argument(help="Take this slice as A.")]
-SliceB = Annotated[str, Argument(help="Compare it with this slice, B.")]
+SliceA = Annotated[str, Argument(help="Start from this slice, such as 1790.")]
+SliceB = Annotated[str, Argument(help="Compare it with this slice, such as 1946.")]
 
 
 def slices(run: RunPath, name: RunName = None, as_json: AsJson = False) -> None:

@@ -1,4 +1,4 @@
-"""Queries of a finished run. `model.py` and `base.py` hold the public interface, and each package is a feature.
+"""This package queries a finished run. `model.py` and `base.py` hold the interface, and each subpackage a feature.
 
 Every feature reads the run folder through `stored`, block by block.
 """

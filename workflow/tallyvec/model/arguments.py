@@ -1,4 +1,4 @@
-"""Reading and checking the arguments of a query."""
+"""These functions read and check the arguments of a query."""
 
 import os
 import re
@@ -9,7 +9,8 @@ import numpy as np
 
 from tallyvec.errors import ConfigError
 
-Path = str | os.PathLike[str]
+PathArgument = str | os.PathLike[str]
+Path = PathArgument
 Key = str | int | np.integer[Any]  # a word, or the number of its row
 
 

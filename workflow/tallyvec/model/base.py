@@ -1,4 +1,4 @@
-"""`Queryable`: the queries that a whole model and a slice of it both answer.
+"""`Queryable` has the queries that a whole model and a slice of it both answer.
 
 Most features are imported in the methods that use them, so that a search for neighbours starts at once.
 """
@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.arguments import Key, Path, choose, listed
+from tallyvec.model.arguments import Key, PathArgument, choose, listed
 from tallyvec.model.search import neighbors
 from tallyvec.model.search.spaces import SPACES, WordSpace, word_space
 from tallyvec.model.search.terms import Terms, vectors_of
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Queryable:
-    """The base class of `Model` and `Slice`: words with their counts, PPMI and vectors."""
+    """`Model` and `Slice` inherit these queries of words, their counts, their PPMI and their vectors."""
 
     def __init__(self, stored: StoredRun) -> None:
         self._stored = stored
@@ -39,7 +39,7 @@ class Queryable:
 
     @property
     def stages(self) -> list[str]:
-        """The stages that the run has, in the order in which they run.
+        """List the steps of the pipeline that made this model, in order. A run with `until` has only the first ones.
 
         Examples
         --------
@@ -50,7 +50,7 @@ class Queryable:
 
     @property
     def config(self) -> Json:
-        """A copy of every setting, in the sections of a config file, without storage options.
+        """Return a copy of every setting, in the sections of a config file, without storage options.
 
         Examples
         --------
@@ -61,18 +61,18 @@ class Queryable:
 
     @cached_property
     def words(self) -> list[str]:
-        """The vocabulary, most frequent word first. Every matrix has its rows in this order.
+        """List the vocabulary, most frequent word first. Every matrix has its rows in this order.
 
         Examples
         --------
         >>> model.words[:4]
         ['the', 'cat', 'chases', 'dog']
         """
-        return self._stored.vocabulary.words(0, self._stored.vocabulary_size)
+        return self._stored.vocabulary.words()
 
     @property
     def word_counts(self) -> Array:
-        """How often each of `words` occurs in the corpus, or in the slice.
+        """Return how often each of `words` occurs in the corpus, or in the slice.
 
         Examples
         --------
@@ -83,7 +83,7 @@ class Queryable:
 
     @property
     def counts(self) -> SparseView:
-        """The co-occurrence counts of words (rows) and contexts (columns), weighted as `count.weighting` says.
+        """Return the co-occurrence counts of words (rows) and contexts (columns), weighted as `count.weighting` says.
 
         Examples
         --------
@@ -94,7 +94,7 @@ class Queryable:
 
     @property
     def ppmi(self) -> SparseView:
-        """The positive pointwise mutual information of `counts`, in bits, or the roots of `ppmi.transform: root`.
+        """Return the positive pointwise mutual information of `counts` in bits, or the `ppmi.transform: root` matrix.
 
         Examples
         --------
@@ -105,7 +105,7 @@ class Queryable:
 
     @property
     def vectors(self) -> DenseView:
-        """The word vectors, in the order of `words`.
+        """Return the word vectors, in the order of `words`.
 
         Examples
         --------
@@ -143,8 +143,8 @@ class Queryable:
     ) -> Any:
         """Find the words nearest to the sum of the `positive` unit vectors minus the `negative` ones.
 
-        The result is a list of `Neighbor(word, score)`, highest cosine first. It ends early where it reaches vectors
-        that are orthogonal to the query, as in a very small corpus.
+        The result is a list of `Neighbor(word, score)`, highest cosine first. In a very small corpus, many words have
+        a cosine of 0 with the query. Those are left out, so the list may be shorter than `topn`.
 
         Parameters
         ----------
@@ -223,7 +223,7 @@ class Queryable:
         """
         return neighbors.similarity(self._space(space), w1, w2)
 
-    def evaluate(self, dataset: Path, *, restrict_vocab: int | None = None) -> Json:
+    def evaluate(self, dataset: PathArgument, *, restrict_vocab: int | None = None) -> Json:
         """Score the vectors on rated word pairs or on analogies.
 
         The result has "dataset", "kind", "items", "covered", "coverage" and "words". Pairs add "spearman" and
@@ -325,7 +325,7 @@ class Queryable:
 
     def export(
         self,
-        path: Path,
+        path: PathArgument,
         format: str | None = None,
         *,
         what: str | None = None,

@@ -1,18 +1,24 @@
-"""Names for temporary files and folders. If a process is killed, the next one deletes what it left behind."""
+"""Temporary files and folders are deleted after use. If a process is killed, the next deletes what it left behind."""
 
 import contextlib
 import os
 import re
 import shutil
+import tempfile
+from multiprocessing.util import Finalize
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import filelock
 
+from tallyvec.errors import StorageError
 from tallyvec.store.layout import PARTIAL
+
+_AFTER_CHILDREN_END = -1  # at exit, multiprocessing runs a negative priority once it has joined its processes
 
 
 class Draft:
-    """A new path in a folder, with a lock file beside it that tells other processes that it is still in use."""
+    """A draft is a new path in a folder. A lock file beside it tells other processes that it is still in use."""
 
     def __init__(self, folder: str | os.PathLike[str], prefix: str = ".", suffix: str = PARTIAL) -> None:
         _remove_abandoned(folder, re.compile(rf"{re.escape(prefix)}[0-9a-f]{{16}}{re.escape(suffix)}\.lock"))
@@ -24,6 +30,38 @@ class Draft:
 
     def remove(self) -> None:
         _remove(self.path, self._lock)
+
+
+class TemporaryFolder:
+    """A temporary folder is deleted with the last reference to it, at the end of a `with` block, or at exit.
+
+    If the process is killed, the next one to make such a folder deletes it.
+    """
+
+    def __init__(self) -> None:
+        try:
+            draft = Draft(tempfile.gettempdir(), prefix="tallyvec-", suffix="")
+            # Unlike weakref.finalize, this does nothing in a forked child, and it runs when a pool's worker ends.
+            self._delete = Finalize(self, draft.remove, exitpriority=_AFTER_CHILDREN_END)
+            draft.path.mkdir(mode=0o700)
+        except OSError as error:
+            raise StorageError(f"Cannot make a temporary folder: {error.strerror}. Set TMPDIR to another.") from None
+        self.path = str(draft.path)
+        _alive[self.path] = self
+
+    def __enter__(self) -> "TemporaryFolder":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._delete()
+
+
+_alive: WeakValueDictionary[str, TemporaryFolder] = WeakValueDictionary()
+
+
+def temporary_folder_at(path: str) -> TemporaryFolder | None:
+    """Return the temporary folder at a path, if there is one. Keeping the reference keeps the folder."""
+    return _alive.get(path)
 
 
 def _remove_abandoned(folder: str | os.PathLike[str], lock_name: re.Pattern[str]) -> None:

@@ -1,4 +1,4 @@
-"""`Model`: what `tallyvec.run`, `tallyvec.fit` and `tallyvec.open` return.
+"""`tallyvec.run`, `tallyvec.fit` and `tallyvec.open` return a `Model`.
 
 The queries that a slice answers too are in `base.py`. Most features are imported in the methods that use them, so
 that a search for neighbours starts at once.
@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model import overview, pickling
-from tallyvec.model.arguments import Key, Path, is_key
+from tallyvec.model.arguments import Key, PathArgument, is_key
 from tallyvec.model.base import Queryable
 from tallyvec.model.search import neighbors, word_sets
 from tallyvec.model.search.spaces import find_row, row_of
-from tallyvec.model.search.terms import Item, Terms
+from tallyvec.model.search.terms import KeyOrVector, Terms
 from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.run import StoredRun
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 class Model(Queryable):
-    """A finished run. Its arrays are read as they are needed, so it may be larger than memory.
+    """A model answers queries about a finished run. Its arrays are read on demand, so it may be larger than memory.
 
     Get one from `tallyvec.run`, `tallyvec.fit` or `tallyvec.open`. `len`, `in` and iteration are over its words.
 
@@ -100,7 +100,7 @@ class Model(Queryable):
 
     @property
     def summary(self) -> Json:
-        """The figures of the corpus and of each stage, with the "seconds" by stage and the "versions" used.
+        """Return the figures of the corpus and of each stage, with the "seconds" by stage and the "versions" used.
 
         With slices, "slices" has the "documents" and "tokens" of each slice under "sizes", and of the text that is in
         none under "unsliced".
@@ -114,7 +114,7 @@ class Model(Queryable):
 
     @property
     def singular_values(self) -> Array:
-        """S of the truncated SVD, PPMI ≈ U S Vᵀ, largest first.
+        """Return S of the truncated SVD, PPMI ≈ U S Vᵀ, largest first.
 
         Examples
         --------
@@ -125,7 +125,7 @@ class Model(Queryable):
 
     @property
     def u(self) -> DenseView:
-        """U, the left singular vectors of the PPMI matrix, as orthonormal columns.
+        """Return U, the left singular vectors of the PPMI matrix, as orthonormal columns.
 
         Examples
         --------
@@ -137,7 +137,7 @@ class Model(Queryable):
 
     @property
     def v(self) -> DenseView:
-        """V, the right singular vectors. They are computed as PPMIᵀ U / S, so each read costs a pass over the matrix.
+        """Return V, the right singular vectors. Each read computes PPMIᵀ U / S, and so costs a pass over the matrix.
 
         Examples
         --------
@@ -151,7 +151,7 @@ class Model(Queryable):
 
     @property
     def slices(self) -> list[str]:
-        """The names of the run's slices, if it has any. Bins and numbers are in rising order, others alphabetical.
+        """List the names of the run's slices, if it has any. Bins and numbers are in rising order, others alphabetical.
 
         Examples
         --------
@@ -199,9 +199,10 @@ class Model(Queryable):
     ) -> list[WordChange]:
         """Rank the words whose use differs most between the slices `a` and `b`.
 
-        Each is a `WordChange(word, excess, distance, p, q, documents_a, documents_b)`, largest `excess` first. That is
-        the cosine `distance` between the word's two mean usages, shrunk by as much of it as may be noise. `q` is `p`
-        adjusted for all the tested words (Benjamini and Hochberg). Slices with too few documents raise `InputError`.
+        Each is a `WordChange(word, excess, distance, p, q, documents_a, documents_b)`, largest `excess` first.
+        `distance` is the cosine distance between the mean vectors of the word's contexts in the two slices. `excess` is
+        that distance less the part that chance could explain. `p` is from a permutation test, and `q` is `p` adjusted
+        for all the tested words (Benjamini and Hochberg). Slices with too few documents raise `InputError`.
 
         Parameters
         ----------
@@ -211,8 +212,8 @@ class Model(Queryable):
             Test the words that are in this many documents of each slice. By default 10, or half of the smaller
             slice's documents if that is less, but at least 5.
         shuffles, seed
-            How often a word's units (runs of consecutive documents) are assigned to the two sides at random, and
-            from what seed. A word with a very small `p` gets more shuffles, if its `q` needs them.
+            How often the test assigns groups of consecutive documents to the two slices at random, and from what
+            seed. A word with a very small `p` gets more shuffles, if its `q` needs them.
         progress
             Show the progress on stderr.
 
@@ -403,7 +404,9 @@ class Model(Queryable):
 
     # Sharing
 
-    def save(self, path: Path, storage_options: Mapping[str, Any] | None = None, *, documents: bool = False) -> str:
+    def save(
+        self, path: PathArgument, storage_options: Mapping[str, Any] | None = None, *, documents: bool = False
+    ) -> str:
         """Copy the model to a run folder of its own, which `tallyvec.open` opens, and return the path.
 
         The copy is meant to be shared. It holds no text, no token below `vocab.min_count` and no local path.
@@ -427,7 +430,7 @@ class Model(Queryable):
 
     def report(
         self,
-        path: Path,
+        path: PathArgument,
         words: Sequence[str] = (),
         *,
         overwrite: bool = False,
@@ -460,7 +463,7 @@ class Model(Queryable):
 
     @property
     def wv(self) -> Self:
-        """The model itself, for code that was written for gensim's `Word2Vec`.
+        """Return the model itself, for code that was written for gensim's `Word2Vec`.
 
         Examples
         --------
@@ -471,7 +474,7 @@ class Model(Queryable):
 
     @property
     def index_to_key(self) -> list[str]:
-        """The vocabulary: gensim's name for `words`.
+        """List the vocabulary. This is gensim's name for `words`.
 
         Examples
         --------
@@ -482,7 +485,7 @@ class Model(Queryable):
 
     @cached_property
     def key_to_index(self) -> dict[str, int]:
-        """Each word's row, by its stored spelling. `get_index` also takes other spellings.
+        """Map each word, exactly as it is in `words`, to its row. `get_index` also takes "Cat" for "cat".
 
         Examples
         --------
@@ -493,7 +496,7 @@ class Model(Queryable):
 
     @property
     def vector_size(self) -> int:
-        """The number of dimensions.
+        """Return the number of dimensions.
 
         Examples
         --------
@@ -546,7 +549,7 @@ class Model(Queryable):
 
     def get_mean_vector(
         self,
-        keys: Iterable[Item],
+        keys: Iterable[KeyOrVector],
         weights: Iterable[float] | None = None,
         pre_normalize: bool = True,
         post_normalize: bool = False,

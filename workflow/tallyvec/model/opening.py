@@ -1,17 +1,17 @@
-"""Opening a run, given its folder, its URL or its config file."""
+"""These functions open a run, given its folder, its URL or its config file."""
 
 import os
 from collections.abc import Mapping
 from typing import Any
 
 from tallyvec.errors import InputError
-from tallyvec.model.arguments import Path
+from tallyvec.model.arguments import PathArgument
 from tallyvec.model.model import Model
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Manifest
 
 
-def open(run: Path, storage_options: Mapping[str, Any] | None = None, *, name: str | None = None) -> Model:
+def open(run: PathArgument, storage_options: Mapping[str, Any] | None = None, *, name: str | None = None) -> Model:
     """Open a finished run as a `Model`, without loading any array. If none has finished, raise `InputError`.
 
     Parameters
@@ -37,7 +37,7 @@ def open(run: Path, storage_options: Mapping[str, Any] | None = None, *, name: s
 
 
 def locate(
-    run: Path, storage_options: Mapping[str, Any] | None = None, name: str | None = None
+    run: PathArgument, storage_options: Mapping[str, Any] | None = None, name: str | None = None
 ) -> tuple[Store, str | None]:
     """Return the store that an output folder, URL or config file stands for, and the name of the run that is meant."""
     path = os.path.expanduser(os.fspath(run).removeprefix("file://"))

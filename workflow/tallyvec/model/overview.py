@@ -1,4 +1,4 @@
-"""A model's `repr`, and its HTML table for notebooks. Neither reads an array."""
+"""These functions give a model's `repr`, and its HTML table for notebooks. Neither reads an array."""
 
 import html
 

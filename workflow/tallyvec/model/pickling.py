@@ -1,4 +1,4 @@
-"""Restoring pickled models and query results, including those of earlier releases.
+"""These functions pickle and restore models. Pickles of earlier releases load too.
 
 A new pickle names only `tallyvec.results`, `Model` and the two `restore` functions here, so none of these may move.
 This module is imported at start-up, so its functions import what they need.
@@ -28,8 +28,8 @@ def register_old_names() -> None:
 
 def reduce_model(model_class: type, run: "StoredRun") -> tuple[Any, ...]:
     """Pickle a model as a reference to its folder, or if that is temporary, as the files that `Model.save` keeps."""
+    from tallyvec.model.drafts import temporary_folder_at
     from tallyvec.model.saving.save import pack
-    from tallyvec.model.stored.temporary import temporary_folder_at
     from tallyvec.store.documents import to_json
 
     if temporary_folder_at(run.store.url):
@@ -45,8 +45,8 @@ def restore_from_folder(model_class: Callable[..., T], url: str, options: Mappin
 
 def restore_from_files(model_class: Callable[..., T], files: Mapping[str, bytes], record: Any) -> T:
     """Restore a model that was pickled with its files, into a temporary folder of its own."""
+    from tallyvec.model.drafts import TemporaryFolder
     from tallyvec.model.saving.save import unpack
-    from tallyvec.model.stored.temporary import TemporaryFolder
 
     folder = TemporaryFolder()
     store, record = _store(folder.path, None), _as_run(record)

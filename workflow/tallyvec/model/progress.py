@@ -1,17 +1,17 @@
-"""Showing the progress of a long query on stderr."""
+"""A long query shows its progress on stderr."""
 
 import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
 
-Show = Callable[[str, float], None]  # a step, and the share of it that is done
+ShowProgress = Callable[[str, float], None]  # a step, and the share of it that is done
 
 _LINE_EVERY = 5.0  # seconds, where stderr is no terminal
 
 
 @contextlib.contextmanager
-def showing_progress(is_wanted: bool = True) -> Iterator[Show]:
+def showing_progress(is_wanted: bool = True) -> Iterator[ShowProgress]:
     """Yield a function that reports progress: as a bar in a terminal, and elsewhere as occasional lines."""
     if not is_wanted:
         yield lambda step, share: None

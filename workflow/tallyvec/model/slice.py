@@ -1,4 +1,4 @@
-"""`Slice`: what `Model.slice` returns."""
+"""`Model.slice` returns a `Slice`."""
 
 import itertools
 import operator
@@ -12,7 +12,7 @@ from tallyvec.model.stored.slice import StoredSlice
 
 
 class Slice(Queryable):
-    """One slice of a run: its own counts and PPMI, and its words' vectors in the space that all the slices share.
+    """A slice is one period or group of a run. It has its own counts, PPMI and vectors, in a space that all share.
 
     `words` is the whole corpus's vocabulary, so a row means the same word in every slice. A word with fewer than
     `vocab.min_count` occurrences here has a zero row in `vectors`: asking for its vector or its neighbours raises

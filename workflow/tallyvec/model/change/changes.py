@@ -1,4 +1,4 @@
-"""Find the words whose use differs between two slices by more than the variation among their units explains.
+"""A word has changed if its use differs between two slices by more than the variation within them explains.
 
 A word's figures depend on the seed, but not on its batch or thread.
 """
@@ -24,17 +24,17 @@ from tallyvec.model.arguments import check_whole
 from tallyvec.model.change.permutation_test import can_compare, centre_of, compare, q_values, with_more_shuffles
 from tallyvec.model.change.units import UNITS, UnitSums, default_units
 from tallyvec.model.progress import showing_progress
-from tallyvec.model.stored.run import StoredRun, once_per_run
+from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.usages import StoredUsages
 from tallyvec.results import WordChange
 from tallyvec.sizes import MB
 
 MIN_DOCUMENTS = 10
 FEWEST_DOCUMENTS = 5  # with fewer on each side, a word has too few possible splits for a small p
-FEW_DOCUMENTS = 20  # a word in so few may well have them all in one unit
+FEW_DOCUMENTS = 20  # a word in this few documents may have them all in one unit
 BATCH_USAGES = 200_000
 BATCH_WORDS = 2000
-_FEWEST_WORDS = 3  # two centred words are opposites, so they would change alike
+_FEWEST_WORDS = 3  # after centring, two words would be exact opposites, and so change equally
 _THREAD_BYTES = 100 * MB
 _MOST_THREADS = 8  # more only wait for the GIL
 
@@ -44,7 +44,7 @@ class TooLittleTextError(InputError):
 
 
 class SliceComparison(NamedTuple):
-    """Each array has a row for each tested word, with the largest excess first."""
+    """A comparison has a row for each tested word in each array, with the largest excess first."""
 
     words: Array
     figures: Array  # excess, distance, p and q
@@ -65,23 +65,17 @@ def changes(
     check_whole(1, topn=topn, min_documents=min_documents, shuffles=shuffles)
     check_whole(0, seed=seed)
     asked = (run.slice_number(a), run.slice_number(b)), min_documents, shuffles, seed
-    last = _last_comparison(run)
-    if (tested := last.get(asked)) is None:
+    last_asked, tested = run.cache.get(changes, (None, None))
+    if asked != last_asked:
         with showing_progress(progress) as show:
             tested = compare_slices(run, partial(show, "shuffling"), *asked)
-        last.clear()
-        last[asked] = tested
+        run.cache[changes] = asked, tested
     rows = zip(*(array[:topn].tolist() for array in tested), strict=True)
     return [WordChange(run.vocabulary[word], *figures, *documents) for word, figures, documents in rows]
 
 
-@once_per_run
-def _last_comparison(_run: StoredRun) -> dict[Any, SliceComparison]:
-    return {}
-
-
 def default_min_documents(run: StoredRun, numbers: tuple[int, int]) -> int:
-    """Return 10, or less for small slices, since hardly any but function words are in most of their documents."""
+    """Return 10, or less for small slices, in which only function words would be in 10 documents."""
     smaller = min(run.slices.documents[number] for number in numbers)
     return max(FEWEST_DOCUMENTS, min(MIN_DOCUMENTS, smaller // 2))
 
@@ -152,13 +146,13 @@ def _check_words(run: StoredRun, numbers: tuple[int, int], words: int, min_docum
 def _threads(run: StoredRun) -> int:
     """Return how many threads the run's `compute` settings allow on this machine. Each loads its own vectors."""
     workers = run.settings("compute").get("workers")
-    memory = min(available_memory(), (run.memory_limit or math.inf) - PROCESS_MEMORY)
+    memory = min(available_memory(), run.memory_limit - PROCESS_MEMORY)
     fitting = int(USABLE * memory / (_THREAD_BYTES + math.prod(run.vectors.shape) * run.vectors.dtype.itemsize))
     return max(1, min(fitting, auto_workers(), workers if isinstance(workers, int) else _MOST_THREADS, _MOST_THREADS))
 
 
 class _UsageScanner(ThreadPoolExecutor):
-    """These threads read words' usages in two slices. `documents` has every word's number of documents in each."""
+    """A scanner's threads read words' usages in two slices. `documents` counts each word's documents in both."""
 
     def __init__(self, run: StoredRun, slices: list[int], documents: Array, progress: Callable[[float], None]) -> None:
         super().__init__(_threads(run))

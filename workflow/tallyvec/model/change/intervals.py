@@ -1,11 +1,11 @@
-"""Compute 95% intervals for a rate and for a cosine by resampling a slice's units."""
+"""The 95% intervals for a rate and for a cosine come from resampling a slice's units."""
 
 import numpy as np
 from scipy.special import stdtrit
 
 from tallyvec.kernels.arrays import Array, unit_rows
 
-FEWEST_UNITS = 5  # must hold the word; fewer say too little about how units vary
+FEWEST_UNITS = 5  # that contain the word; fewer say too little about how units vary
 RESAMPLES = 999
 _TAILS = (0.025, 0.975)
 _NO_SPREAD = 1e-9  # of a rate: less is rounding
@@ -15,9 +15,9 @@ Interval = tuple[float, float]
 
 
 def rate_interval(occurrences: Array, tokens: Array, weights: Array, seed: int) -> Interval | None:
-    """Return an interval for a word's share of the tokens, or None where too few units hold the word.
+    """Return an interval for a word's share of the tokens, or None where too few units contain the word.
 
-    Each array has a value for each unit. A weight is the share of it that is not a reprint, and affects only the error.
+    Each array has a value for each unit. Its weight, the share that is not a reprint, affects only the error.
     The interval is a bootstrap-t, which SciPy lacks: a word's counts are too skewed for plain percentiles.
     """
     if np.count_nonzero(occurrences * weights) < FEWEST_UNITS:
@@ -36,7 +36,7 @@ def rate_interval(occurrences: Array, tokens: Array, weights: Array, seed: int) 
 
 
 def _rates(copies: Array, occurrences: Array, tokens: Array) -> tuple[Array, Array]:
-    """Return each resample's rate and its standard error. A row of `copies` says how often one holds each unit."""
+    """Return each resample's rate and its standard error. A row of `copies` says how often each unit was drawn."""
     totals = copies @ tokens
     rates = copies @ occurrences / totals
     residuals = occurrences - rates[:, None] * tokens

@@ -1,4 +1,4 @@
-"""Find the words that are typical of one slice against another (Rayson and Garside 2000)."""
+"""Keywords are the words that are typical of one slice against another (Rayson and Garside 2000)."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Test a word's difference between two slices against the differences that random splits of its units give."""
+"""The permutation test compares a word's difference between two slices with those of random splits of its units."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -59,7 +59,10 @@ def compare(
 
 
 def with_more_shuffles(p: Array, shuffles: int, p_of: Callable[[Array, int], Array]) -> Array:
-    """Shuffle the words whose p is near its floor ten times as often, while so few are that the floor would raise q."""
+    """Refine the smallest p-values with ten times the shuffles, again and again while that is cheap.
+
+    A p cannot be below 1 / (shuffles + 1). If only a few words reach that floor, it would keep their q high.
+    """
     p, rows = p.copy(), np.arange(len(p))
     most_work = _FURTHER_WORK * (shuffles + 1) * len(p)
     while shuffles < _ENOUGH_SHUFFLES:

@@ -1,4 +1,4 @@
-"""Follow a word through the slices: its rate and neighbours, or its similarity to other words."""
+"""A trend follows a word through the slices: its rate and neighbours, or its similarity to other words."""
 
 import contextlib
 import itertools
@@ -25,7 +25,7 @@ _MILLION = 10**6
 
 
 class WordTally(UnitSums):
-    """This holds a word's summed usages in each unit of a slice, and also its occurrences there."""
+    """A tally has a word's summed usages in each unit of a slice, and also its occurrences there."""
 
     def __init__(self, units: Units, documents: int, centre: Array) -> None:
         super().__init__(units, documents, len(centre))
@@ -89,7 +89,7 @@ def _similarities(run: StoredRun, usages: StoredUsages, units: list[Units], rows
 
 def _tallies(usages: StoredUsages, row: int, units: list[Units]) -> Iterator[WordTally]:
     """Yield a word's tally for each slice, from a single pass over its usages."""
-    pieces = _split_by_slice(usages.of(row))
+    pieces = itertools.chain.from_iterable(map(_split_by_slice, usages.of(row)))
     piece = next(pieces, None)
     for number, documents in enumerate(usages.documents_with(row).tolist()):
         tally = WordTally(units[number], documents, usages.centre(number))
@@ -99,7 +99,6 @@ def _tallies(usages: StoredUsages, row: int, units: list[Units]) -> Iterator[Wor
         yield tally
 
 
-def _split_by_slice(pieces: Iterable[WordUsages]) -> Iterator[WordUsages]:
-    for piece in pieces:
-        for start, stop in itertools.pairwise(np.flatnonzero(np.diff(piece.slices, prepend=-1, append=-1)).tolist()):
-            yield WordUsages(piece.word, *(array[start:stop] for array in piece[1:]))
+def _split_by_slice(usages: WordUsages) -> Iterator[WordUsages]:
+    edges = np.flatnonzero(np.diff(usages.slices, prepend=-1, append=-1)).tolist()
+    return itertools.starmap(usages.part, itertools.pairwise(edges))

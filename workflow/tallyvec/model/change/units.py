@@ -11,11 +11,11 @@ from tallyvec.kernels.resampling import add_usages
 from tallyvec.model.stored.usages import StoredUsages
 
 UNITS = 25  # in a slice
-MOST_USAGES = 2_000_000  # of a word in a slice are remembered, in order to find reprints
+MOST_USAGES = 2_000_000  # of one word in one slice that are remembered, in order to find reprints
 
 
 class Units(NamedTuple):
-    """This assigns each document of a slice to a unit."""
+    """The units of a slice are given by their number, and by a function that assigns each document to one."""
 
     total: int
     of: Callable[[Array], Array]  # from documents' numbers to their units' numbers, which are below `total`
@@ -42,7 +42,7 @@ def _cuts_between(files: Array, stop: int) -> Array:
 
 
 class UnitSums:
-    """This sums a word's usages in one slice by unit. A usage that exactly repeats an earlier one joins its unit.
+    """These sums add up a word's usages in one slice by unit. An exact copy of a usage joins the original's unit.
 
     To bound the memory, a word in over `MOST_USAGES` documents has its units filled from a sample. The sample is chosen
     by hash, so that a usage's copies are in it together. The word's mean is still that of all its usages.

@@ -1,4 +1,4 @@
-"""Rank a word's collocates or all the pairs of words, and show the steps from one pair's count to its PPMI."""
+"""These functions rank collocates and pairs of words, and show the steps from a pair's count to its PPMI."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,8 +14,8 @@ from tallyvec.model.stored.run import StoredRun
 from tallyvec.results import Collocate, Collocation
 from tallyvec.store.documents import Json
 
-SCORED_AT_ONCE = 1 << 16  # cells: log-likelihood takes some thirty numbers for each
-_ROUNDING = 1e-12  # by this share, a count may exceed an expected count that equals it
+SCORED_AT_ONCE = 1 << 16  # cells; log-likelihood needs about thirty temporary numbers for each
+_ROUNDING = 1e-12  # rounding may put a count this far above an expected count that equals it
 _PAIR = np.dtype([("row", np.int32), ("column", np.int32), ("score", float), ("count", float), ("expected", float)])
 
 
@@ -29,7 +29,7 @@ def collocates(
 ) -> list[Collocate]:
     """Return a word's contexts, with the most strongly associated first."""
     check_whole(1, topn=topn)
-    word = run.occurring(word)  # first, since the counts may take a pass over the tokens
+    word = run.spelling_of(word)  # first, since the counts may take a pass over the tokens
     counts, scorer = counts_and_scorer(run, measure, marginals)
     row = counts.row(word)
     if not row.any():

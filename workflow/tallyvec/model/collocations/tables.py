@@ -1,4 +1,4 @@
-"""Choose the counts that a measure is defined on, and the marginals that make a contingency table of each cell."""
+"""Each measure needs its kind of counts, and the marginals that make a contingency table of each cell."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from tallyvec.model.stored.run import CountSums, StoredRun
 
 
 class CellScorer(NamedTuple):
-    """This scores cells of the counts by one measure, from their marginals."""
+    """A scorer applies one measure to cells of the counts, given their marginals."""
 
     measure: str
     rows: Array
@@ -24,7 +24,7 @@ class CellScorer(NamedTuple):
         return self.rows[rows] * self.columns[columns] / self.total
 
     def scores(self, counts: Array, rows: Array, columns: Array) -> Array:
-        if self.measure == "logdice" and self.word_counts is not None:  # as Rychlý has it, whatever the window
+        if self.measure == "logdice" and self.word_counts is not None:  # Rychlý's definition ignores the window
             return MEASURES["logdice"](counts, self.word_counts[rows], self.word_counts[columns], self.total)
         return MEASURES[self.measure](counts, self.rows[rows], self.columns[columns], self.total)
 
@@ -36,7 +36,7 @@ def counts_and_scorer(
     measure = choose("measure", measure, MEASURES)
     marginals = choose("marginals", marginals, ("matrix", "tokens"))
     counts, sums = run.counts, run.count_sums()
-    # The two tests take a count for a number of events, and Rychlý's logDice sets it against numbers of tokens.
+    # The two tests treat a count as a number of events, and Rychlý's logDice divides it by counts of tokens.
     # The other measures are ratios within one table, which hold for weighted counts too.
     needs_whole = measure in ("log-likelihood", "t-score") or (measure, marginals) == ("logdice", "tokens")
     if needs_whole and not sums.are_whole:

@@ -1,4 +1,4 @@
-"""Count a run's tokens again without weights, for the measures that need whole counts."""
+"""A run's tokens are counted again without weights, for the measures that need whole counts."""
 
 import itertools
 from collections.abc import Iterator
@@ -10,8 +10,7 @@ from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import BOUNDARY, count_rows, translate
 from tallyvec.kernels.recounting import add_cells, add_window_sizes
 from tallyvec.kernels.slice_grouping import group_by_slice
-from tallyvec.model.stored.memory import cache_budget
-from tallyvec.model.stored.run import CountSums, StoredRun, once_per_run
+from tallyvec.model.stored.run import CountSums, StoredRun, cache_budget, once_per_run
 from tallyvec.model.stored.slice import StoredSlice
 from tallyvec.model.stored.text import StoredText
 from tallyvec.stages.count import IdReader
@@ -35,7 +34,7 @@ def unweighted_sums(run: StoredRun) -> CountSums:
 
 
 class UnweightedCounts:
-    """These are the counts that `count.weighting: flat` gives for a run or a slice. Each method reads all tokens."""
+    """Unweighted counts are those that `count.weighting: flat` would give. Each method reads all tokens."""
 
     def __init__(self, run: StoredRun) -> None:
         self._run, self._text = run, StoredText(run)
@@ -50,10 +49,9 @@ class UnweightedCounts:
     def blocks(self) -> Iterator[tuple[int, Any]]:
         """Yield blocks of rows as `SparseView.blocks` does. A pass over the tokens counts as many as fit in memory.
 
-        Weights turn no cell into zero, so the weighted blocks have the right cells, and only their values are replaced.
+        The stored blocks have the same non-zero cells, whatever their weights, so only their values are replaced.
         """
-        limit = self._run.memory_limit
-        budget = cache_budget(limit and limit - _ID_BYTES * max(part.length for part in self._text.parts))
+        budget = cache_budget(self._run.memory_limit - _ID_BYTES * max(part.length for part in self._text.parts))
         waiting: dict[int, Any] = {}
         cells = 0
         for first, block in self._run.counts.blocks():

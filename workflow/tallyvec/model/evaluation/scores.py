@@ -1,4 +1,4 @@
-"""Score vectors against people's similarity ratings, and on analogies."""
+"""Vectors are scored against people's similarity ratings, and on analogies."""
 
 import importlib.util
 import os

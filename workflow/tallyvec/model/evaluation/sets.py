@@ -1,4 +1,4 @@
-"""Read a file of rated word pairs or of analogies, as people, spreadsheets and pandas write them.
+"""An evaluation set is a file of rated word pairs or of analogies, as people, spreadsheets and pandas write them.
 
 The standard library's `csv.Sniffer` takes a decimal comma for a delimiter, and knows nothing of titles or an index.
 """

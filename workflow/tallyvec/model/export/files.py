@@ -1,4 +1,4 @@
-"""Write the user's output files whole or not at all, and never over a file that tallyvec did not write."""
+"""The user's output files are written whole or not at all, and never over a file that tallyvec did not write."""
 
 import bz2
 import contextlib

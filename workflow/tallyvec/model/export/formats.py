@@ -1,4 +1,4 @@
-"""Write a run's results in other tools' formats, a block at a time. Those tools' own writers need the whole matrix."""
+"""Results are written in other tools' formats a block at a time. Those tools' own writers need the whole matrix."""
 
 import contextlib
 import os
@@ -33,7 +33,7 @@ _PROJECTOR_FILES = ("tensors.tsv", "metadata.tsv", "projector_config.pbtxt")
 _GLOVE_COUNT = re.compile(rb" \d+$", re.MULTILINE)
 _PARQUET_GROUP_BYTES = 32_000_000
 _CELLS_AT_ONCE = 100_000
-_WORD_COUNTS_A_LINE = 40  # so that a line stays within Matrix Market's 1,024 characters
+_WORD_COUNTS_PER_LINE = 40  # so that a line stays within Matrix Market's 1,024 characters
 
 
 def export(
@@ -74,7 +74,7 @@ def to_gensim(run: StoredRun) -> Any:
     vocabulary, vectors = run.usable_vectors()
     keyed = gensim_models.KeyedVectors(vectors.shape[1])
     keyed.vectors = np.asarray(vectors)
-    keyed.index_to_key = vocabulary.words(0, len(vocabulary))
+    keyed.index_to_key = vocabulary.words()
     keyed.key_to_index = {word: index for index, word in enumerate(keyed.index_to_key)}
     keyed.expandos["count"] = vocabulary.counts.copy()
     keyed.next_index = len(vocabulary)
@@ -188,8 +188,8 @@ def _cells(matrix: SparseView) -> Iterator[Array]:
 def _write_matrix_market(file: IO[bytes], matrix: SparseView, word_counts: Array | None) -> None:
     file.write(b"%%MatrixMarket matrix coordinate real general\n")
     if word_counts is not None:
-        for start in range(0, len(word_counts), _WORD_COUNTS_A_LINE):
-            file.write(b"%word_counts " + _decimals(word_counts[start : start + _WORD_COUNTS_A_LINE]) + b"\n")
+        for start in range(0, len(word_counts), _WORD_COUNTS_PER_LINE):
+            file.write(b"%word_counts " + _decimals(word_counts[start : start + _WORD_COUNTS_PER_LINE]) + b"\n")
     file.write(b"%d %d %d\n" % (*matrix.shape, matrix.nnz))
     for cells in _cells(matrix):
         columns = (_decimals(cells[name].copy()).split() for name in ("f0", "f1", "f2"))

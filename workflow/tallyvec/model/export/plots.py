@@ -1,4 +1,4 @@
-"""Draw a map of words, or a trend, with Matplotlib and with fonts that have the words' characters."""
+"""These functions draw a map of words, or a trend, with Matplotlib and fonts that have the words' characters."""
 
 import os
 from collections.abc import Sequence
@@ -28,12 +28,12 @@ _PICTURE_FORMATS = ("png", "svg", "pdf")
 _TREND_INCHES = (8, 4.5)
 _MOST_TICKS = 24
 _LONGEST_LABEL = 28  # characters
-_LEVEL_CHARACTERS = 70  # of all the ticks' labels; more are slanted
+_LEVEL_CHARACTERS = 70  # in all the ticks' labels together; with more, the labels are slanted
 _MANY_SLICES = 40  # from here on, dots are small
 _DODGE = 0.12  # of the step between slices, so that several words' bars do not hide each other
 _MARKERS = "os^Dv"  # with Matplotlib's ten colours, so that lines differ in grey too
-_HOLLOW_NOTE = "A hollow point rests on too few documents for an interval."
-_SIZE_NOTE = "Cosines and intervals are for each slice's size: fewer documents draw them toward 0."
+_HOLLOW_NOTE = "A hollow point has too few documents for an interval."
+_SIZE_NOTE = "In a slice with few documents, a cosine and its interval are biased toward 0."
 
 
 def principal_plane(rows: Array) -> Array:
@@ -45,12 +45,12 @@ def principal_plane(rows: Array) -> Array:
     return points * signs
 
 
-def plot_words(words: Sequence[str], rows: Array, dims: tuple[int, int] | None, ax: Any) -> Any:
-    """Draw the words' rows along two dimensions, or else two principal components, and return the axes."""
+def plot_words(words: Sequence[str], vectors: Array, dims: tuple[int, int] | None, ax: Any) -> Any:
+    """Plot each word's vector along the two `dims`, or if there are none along two principal components."""
     pyplot = import_extra("matplotlib.pyplot", "plot", "plot")
-    if dims and not (len(dims) == 2 and all(0 <= dim < rows.shape[-1] for dim in dims)):
-        raise ConfigError(f"dims must be two numbers from 0 to {rows.shape[-1] - 1} (got {dims}).")
-    points = rows[:, list(dims)] if dims else principal_plane(rows)
+    if dims and not (len(dims) == 2 and all(0 <= dim < vectors.shape[-1] for dim in dims)):
+        raise ConfigError(f"dims must be two numbers from 0 to {vectors.shape[-1] - 1} (got {dims}).")
+    points = vectors[:, list(dims)] if dims else principal_plane(vectors)
     components = ["first principal component", "second principal component"]
     x_name, y_name = [f"dimension {dim}" for dim in dims] if dims else components
     if ax is None:

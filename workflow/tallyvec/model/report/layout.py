@@ -1,4 +1,4 @@
-"""Place the map's words by t-SNE, and group them by spherical k-means (Dhillon and Modha 2001).
+"""The map's words are placed by t-SNE, and grouped by spherical k-means (Dhillon and Modha 2001).
 
 A report needs no extra, which rules out scikit-learn and openTSNE. SciPy has no t-SNE, and its k-means is not spherical
 and takes four times as long with its import.
@@ -11,7 +11,7 @@ from tallyvec.kernels.tsne import gradient
 from tallyvec.model.export.plots import principal_plane
 
 MOST_CLUSTERS = 7  # the page has as many colours and shapes
-_TSNE_FROM = 50  # words; with fewer, a projection says more
+_TSNE_FROM = 50  # words; fewer are laid out by principal components
 _PERPLEXITY = 20
 _PRECISION_POWERS = (-10.0, 30.0)  # of 2, between which each word's precision is sought
 _MOST_ROUNDS = 30  # of bisection, or of k-means

@@ -10,7 +10,7 @@ LISTED_WORDS = 100_000  # about 25 bytes each
 
 
 class PageWords:
-    """This lists the vocabulary's first words, whose places are their rows, and then others that the page mentions."""
+    """The page lists the vocabulary's first words in order, and then any rarer ones that it mentions."""
 
     def __init__(self, run: StoredRun) -> None:
         self._run = run
@@ -23,7 +23,7 @@ class PageWords:
 
     @property
     def rows(self) -> Array:
-        """These are the vocabulary's rows for the places so far."""
+        """Return the vocabulary's row for each word that is listed so far."""
         return np.array([*range(self.listed), *self._rarer])
 
     def data(self) -> Json:

@@ -1,4 +1,4 @@
-"""Gather the page's data on slices. Pairs grow with the square of their number, so each table has a limit."""
+"""The page's tables compare slices. Pairs grow with the square of their number, so each table has a limit."""
 
 import heapq
 import itertools
@@ -12,7 +12,7 @@ from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.change.changes import FEWEST_DOCUMENTS, TooLittleTextError, compare_slices, default_min_documents
 from tallyvec.model.change.intervals import FEWEST_UNITS
 from tallyvec.model.change.keywords import keywords
-from tallyvec.model.progress import Show
+from tallyvec.model.progress import ShowProgress
 from tallyvec.model.report.lexicon import PageWords
 from tallyvec.model.search.cosine import best_rows, is_noise
 from tallyvec.model.stored.run import NO_DOCUMENTS, StoredRun
@@ -25,10 +25,11 @@ ROWS = 10  # of a table of changes or keywords
 NEIGHBORS = 6
 MOST_RATES = 500_000  # words times slices
 MOST_USAGES = 4_000_000  # shuffled for all the pairs together
-FEWEST_PAIRS = 3  # are tested for changes whatever they cost
+FEWEST_PAIRS = 3  # that are tested for changes, whatever they cost
 _MOST_COUNTS = 10_000_000  # words times the compared slices, which are held in memory
-_USAGES_A_PAIR = 30_000  # starting on a pair costs as much as so many usages
-_USAGES_A_WORD = 50  # so does shuffling a word, which in small slices is most of the work
+# Costs are in usages. In small slices, the cost per word is most of the work.
+_COST_PER_PAIR = 30_000
+_COST_PER_WORD = 50
 _SMALL_SHARE = 0.01  # of the largest slice's tokens; the pairs of a smaller slice come last
 
 Pair = tuple[int, int]
@@ -38,7 +39,7 @@ def named_slices(run: StoredRun, names: Sequence[str | float]) -> list[int]:
     """Return the numbers of the slices that the user named, or raise an error if they cannot be compared."""
     numbers = sorted({run.slice_number(name) for name in names})
     if len(numbers) == 1 or len(numbers) > MOST_COMPARED:
-        raise ConfigError(f"A report compares 2 to {MOST_COMPARED} slices (got {len(numbers)}). Name so many, or none.")
+        raise ConfigError(f"Name 2 to {MOST_COMPARED} slices for the report to compare, or none (got {len(numbers)}).")
     for number in numbers:
         StoredSlice(run, number).vectors  # noqa: B018 - this refuses a run that stopped before its slices' vectors
         if not run.slices.tokens[number]:
@@ -46,13 +47,13 @@ def named_slices(run: StoredRun, names: Sequence[str | float]) -> list[int]:
     return numbers
 
 
-def slices_data(run: StoredRun, named: list[int], map_rows: Array, page_words: PageWords, show: Show) -> Json:
+def slices_data(run: StoredRun, named: list[int], map_rows: Array, page_words: PageWords, show: ShowProgress) -> Json:
     """Return the JSON on the named slices, or on a choice of them if none is named."""
     facts = run.slices
     sides = {number: StoredSlice(run, number) for number in named or _chosen_slices(run)}
     least = _SMALL_SHARE * max(facts.tokens)
     large = [each for each in sides if facts.documents[each] >= FEWEST_DOCUMENTS and facts.tokens[each] >= least]
-    pairs = list(dict.fromkeys([*_by_interest(large), *_by_interest(list(sides))]))
+    pairs = list(dict.fromkeys([*_pairs_by_priority(large), *_pairs_by_priority(list(sides))]))
     if run.has_documents:
         changes = _changes(run, pairs if named else _affordable(run, pairs), page_words, show)
     else:
@@ -91,7 +92,7 @@ def _chosen_slices(run: StoredRun) -> list[int]:
     return sorted(heapq.nlargest(most, filled.tolist(), key=worth))
 
 
-def _by_interest(numbers: list[int]) -> list[Pair]:
+def _pairs_by_priority(numbers: list[int]) -> list[Pair]:
     """Return all pairs: the first slice with the last, then adjacent slices, then ever more distant ones."""
     widest = len(numbers) - 1
     gaps = [widest, *range(1, widest)] if widest > 0 else []
@@ -106,13 +107,13 @@ def _affordable(run: StoredRun, pairs: list[Pair]) -> list[Pair]:
     for a, b in pairs:
         is_tested = np.minimum(documents[a], documents[b]) >= default_min_documents(run, (a, b))
         if is_tested.any():
-            costs[a, b] = _USAGES_A_PAIR + (_USAGES_A_WORD + documents[a][is_tested] + documents[b][is_tested]).sum()
+            costs[a, b] = _COST_PER_PAIR + (_COST_PER_WORD + documents[a][is_tested] + documents[b][is_tested]).sum()
     within = sum(spent <= MOST_USAGES for spent in itertools.accumulate(costs.values()))
     too_costly = set(list(costs)[max(FEWEST_PAIRS, within) :])
     return [pair for pair in pairs if pair not in too_costly]
 
 
-def _changes(run: StoredRun, pairs: list[Pair], page_words: PageWords, show: Show) -> dict[Pair, Json]:
+def _changes(run: StoredRun, pairs: list[Pair], page_words: PageWords, show: ShowProgress) -> dict[Pair, Json]:
     by_pair: dict[Pair, Json] = {}
 
     def progress(share: float) -> None:
@@ -135,7 +136,7 @@ def _keywords(a: StoredSlice, b: StoredSlice, page_words: PageWords) -> list[tup
     return [(page_words.place(a.vocabulary.index(each.word)), round(each.score, 1)) for each in keywords(a, b, ROWS)]
 
 
-def _count_table(run: StoredRun, detailed: Array, page_words: PageWords, show: Show) -> Json:
+def _count_table(run: StoredRun, detailed: Array, page_words: PageWords, show: ShowProgress) -> Json:
     slices = len(run.slices.names)
     words = np.union1d(np.arange(min(page_words.listed, MOST_RATES // slices)), detailed)
     rows = page_words.rows[words]
@@ -146,7 +147,7 @@ def _count_table(run: StoredRun, detailed: Array, page_words: PageWords, show: S
     return {"words": words.tolist(), "by_slice": counts}
 
 
-def _neighbor_table(sides: dict[int, StoredSlice], words: Array, page_words: PageWords, show: Show) -> Json:
+def _neighbor_table(sides: dict[int, StoredSlice], words: Array, page_words: PageWords, show: ShowProgress) -> Json:
     rows = page_words.rows[words]
     neighbors = {}
     for done, (number, side) in enumerate(sides.items()):

@@ -1,4 +1,4 @@
-"""Gather the data of the map: its words, with their points, clusters, neighbours and collocates."""
+"""The map's data are its words, with their points, clusters, neighbours and collocates."""
 
 import base64
 from collections.abc import Iterator
@@ -8,10 +8,10 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.collocations.tables import counts_and_scorer
-from tallyvec.model.progress import Show
+from tallyvec.model.progress import ShowProgress
 from tallyvec.model.report.layout import clusters_of, lay_out
 from tallyvec.model.report.lexicon import PageWords
-from tallyvec.model.search.cosine import Ranking, cosines_with, is_noise, measured
+from tallyvec.model.search.cosine import Ranking, cosines_with, is_noise, with_lengths
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.store.documents import Json
 
@@ -33,7 +33,7 @@ def map_rows(run: StoredRun, frequent: Array, wanted: list[int]) -> tuple[Array,
     return rows[has_vector], units[has_vector]
 
 
-def word_map(run: StoredRun, rows: Array, units: Array, page_words: PageWords, show: Show) -> Json:
+def word_map(run: StoredRun, rows: Array, units: Array, page_words: PageWords, show: ShowProgress) -> Json:
     """Return the map's JSON for the words of `map_rows`."""
 
     def listed(scored: Scored) -> list[tuple[int, float]]:
@@ -58,11 +58,11 @@ def word_map(run: StoredRun, rows: Array, units: Array, page_words: PageWords, s
     }
 
 
-def _nearest(run: StoredRun, rows: Array, units: Array, listed: int, show: Show) -> tuple[list[Scored], Array]:
+def _nearest(run: StoredRun, rows: Array, units: Array, listed: int, show: ShowProgress) -> tuple[list[Scored], Array]:
     """Return the map's words' neighbours and the listed words' landmarks, from one pass over the vectors."""
     ranking = Ranking(units, lambda cosines: cosines, rows[:, None], NEIGHBORS)
     landmarks = np.full((listed, LANDMARKS), _NO_LANDMARK, "<u2")
-    for block in measured(run.vectors.blocks()):
+    for block in with_lengths(run.vectors.blocks()):
         for first in range(block.first, block.stop, ROWS_AT_ONCE):
             show("finding neighbours", first / len(run.vocabulary))
             part = block.part(first, first + ROWS_AT_ONCE)
@@ -85,7 +85,7 @@ def _find_landmarks(cosines: Array, landmarks: Array) -> None:
         cosines[words, best] = -np.inf
 
 
-def _collocates(run: StoredRun, rows: Array, show: Show) -> Iterator[tuple[int, Scored]]:
+def _collocates(run: StoredRun, rows: Array, show: ShowProgress) -> Iterator[tuple[int, Scored]]:
     """Yield the collocates of some sorted rows, as `collocates` ranks them, from one pass over the counts."""
     counts, scorer = counts_and_scorer(run)
     for first, block in counts.blocks():

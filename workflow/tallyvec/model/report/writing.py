@@ -1,4 +1,4 @@
-"""Gather the page's data, and write it into one file with the style and the scripts."""
+"""A report is one file, which holds the page's data, its style and its scripts."""
 
 import json
 import re
@@ -22,7 +22,7 @@ from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.store.documents import Json
 
-_MIDDLING_RANK = 400
+_MIDDLING_RANK = 400  # of the rarer word in the default heat maps
 # The scripts share one scope, and each may use those before it.
 SCRIPTS = (
     *("elements", "lexicon", "spelling", "selection", "commands", "search"),

@@ -1,1 +1,1 @@
-"""Copying a model out of its run folder, to another folder or into a pickle."""
+"""This package copies a model out of its run folder, to another folder or into a pickle."""

@@ -1,4 +1,4 @@
-"""Choosing the files of a saved model, or of the pickle of a temporary one.
+"""`SavedFiles` chooses the files of a saved model, or of the pickle of a temporary one.
 
 Only the files that queries read are listed, so a new file of some stage is never shared by accident.
 """
@@ -6,8 +6,8 @@ Only the files that queries read are listed, so a new file of some stage is neve
 import copy
 from dataclasses import replace
 
+from tallyvec.model.drafts import TemporaryFolder
 from tallyvec.model.saving.redaction import RedactedRun
-from tallyvec.model.stored.temporary import TemporaryFolder
 from tallyvec.schema.facts import VocabFacts, VocabInputs
 from tallyvec.store.arrays.dense import declare_group, save
 from tallyvec.store.documents import digest, seal, to_json
@@ -23,7 +23,7 @@ _WARNINGS_LEFT_OUT = (
 
 
 class SavedFiles:
-    """A saved model's record for the manifest, the files that it copies, and those that it has in a redacted form."""
+    """A saved model consists of a record for the manifest, files that are copied, and files that are redacted."""
 
     def __init__(self, source: RedactedRun, documents: bool) -> None:
         self.store = source.store

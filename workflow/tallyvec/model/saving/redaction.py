@@ -1,4 +1,4 @@
-"""Removing local paths and rare tokens from a run, so that it can be shared as a saved model or a report."""
+"""Local paths and rare tokens are removed from a run before it is shared as a saved model or a report."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _PARTS_OF_A_STOP_WORD = re.compile(r"(?<=the tokenizer reads as ).*?(?=\. Give)"
 
 
 class RedactedRun(StoredRun):
-    """A run with the same words and numbers, whose config, warnings, word lists and slice names are redacted."""
+    """A redacted run has the same words and numbers, but censors its config, warnings, lists and slice names."""
 
     def __init__(self, whole: StoredRun) -> None:
         super().__init__(whole.store, whole.record)
@@ -78,12 +78,12 @@ class RedactedRun(StoredRun):
 
     @property
     def lacks_phrases(self) -> bool:
-        """Whether some of the run's phrases are too rare to be shared."""
+        """Check whether some of the run's phrases are too rare to be shared."""
         return "vocab" in self.stages and self.phrases != self.vocab_files.phrases()
 
     @cached_property
     def phrases(self) -> list[list[str]]:
-        """For each pass, the phrases that reach `vocab.min_count` or are part of one that does."""
+        """Return, for each pass, the phrases that reach `vocab.min_count` or are part of one that does."""
         if "vocab" not in self.stages:
             return []
         passes = self.vocab_files.phrases()

@@ -1,4 +1,4 @@
-"""Writing a copy of a model to another folder, or packing its files for a pickle."""
+"""These functions write a copy of a model to another folder, or pack its files for a pickle."""
 
 import contextlib
 import os

@@ -1,1 +1,1 @@
-"""Looking up words' vectors, and searching for their nearest neighbours."""
+"""This package looks up words' vectors, and searches for their nearest neighbours."""

@@ -1,4 +1,4 @@
-"""Ranking the rows of a dense or sparse matrix by their cosines with some queries, in one pass over its blocks."""
+"""The rows of a dense or sparse matrix are ranked by their cosines with some queries, in one pass over its blocks."""
 
 import math
 import os
@@ -10,8 +10,8 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 
-Blocks = Iterable[tuple[int, Any]]  # each block with the number of its first row
-ScoreFunction = Callable[[Array], Array]  # from cosines (one row per query vector) to scores (one row per ranking)
+NumberedBlocks = Iterable[tuple[int, Any]]  # each block with the number of its first row
+ScoreFunction = Callable[[Array], Array]  # from cosines (one row per query vector) to scores (one row per search)
 
 ANALOGY_METHODS = ("3cosadd", "3cosmul")
 COSMUL_EPSILON = 0.001  # keeps the quotient finite
@@ -19,14 +19,14 @@ _MOST_SCORES = 500_000  # computed at once, so that they stay in the CPU's cache
 _FEWEST_SCORES = 100_000  # ranked at once, so that a single query does not pay NumPy's overheads for every block
 _FEW_QUERIES = 8  # more are quicker as one product of matrices
 _ONE_THREAD_NUMBERS = 400_000  # OpenBLAS uses several threads for a matrix-vector product of 460,800 or more
-_MOST_THREADS = 8  # so many saturate the memory's bandwidth
+_MOST_THREADS = 8  # this many saturate the memory's bandwidth
 _BLOCKS_PER_THREAD = 8  # fewer are not worth starting a thread for
 _ROUNDING_STEPS = 8  # rounding leaves orthogonal unit vectors a cosine of less than this many epsilons
 _PRUNE_ABOVE = 4  # times `topn` candidates, so that not every block costs a sort
 
 
 class RowBlock(NamedTuple):
-    """Consecutive rows of a matrix, with their lengths."""
+    """A block has consecutive rows of a matrix, and their lengths."""
 
     first: int
     rows: Any  # dense or sparse
@@ -45,7 +45,7 @@ class RowBlock(NamedTuple):
         return RowBlock(start, self.rows[inside], self.lengths[inside])
 
 
-def measured(blocks: Blocks) -> Iterator[RowBlock]:
+def with_lengths(blocks: NumberedBlocks) -> Iterator[RowBlock]:
     """Add the rows' lengths to each block."""
     for first, rows in blocks:
         norms = _row_norms(rows)
@@ -53,6 +53,7 @@ def measured(blocks: Blocks) -> Iterator[RowBlock]:
 
 
 def between(blocks: Iterable[RowBlock], start: int, stop: int) -> Iterator[RowBlock]:
+    """Yield the parts of the blocks that lie from row `start` up to row `stop`."""
     for block in blocks:
         if block.stop > start:
             yield block.part(start, stop)
@@ -129,9 +130,9 @@ def cosmul(positive: Iterable[Array], negative: Iterable[Array], epsilon: float 
 
 
 class Ranking:
-    """The `topn` best rows so far, for each of several rankings. A tie goes to the first row.
+    """A ranking keeps the `topn` best rows so far, for several searches at once. A tie goes to the first row.
 
-    `queries` are unit vectors, and `excluded` has the rows to leave out of each ranking. Zero rows are left out of all.
+    `queries` are unit vectors, and `excluded` has the rows to leave out of each search. Zero rows are left out of all.
     """
 
     def __init__(self, queries: Array, score: ScoreFunction, excluded: Array, topn: int) -> None:
@@ -182,10 +183,12 @@ class Ranking:
             self._best, self._scores = _in_order(self._best, self._scores, self._topn)
 
 
-def best_rows(blocks: Blocks, queries: Array, score: ScoreFunction, excluded: Array, topn: int) -> tuple[Array, Array]:
+def best_rows(
+    blocks: NumberedBlocks, queries: Array, score: ScoreFunction, excluded: Array, topn: int
+) -> tuple[Array, Array]:
     """Return the result of a `Ranking` of all the blocks."""
     ranking = Ranking(queries, score, excluded, topn)
-    for block in measured(blocks):
+    for block in with_lengths(blocks):
         ranking.add(block)
     return ranking.result()
 

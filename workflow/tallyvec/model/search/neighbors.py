@@ -1,4 +1,4 @@
-"""Nearest-neighbour queries in a `WordSpace`. `Model`'s methods of the same names describe the arguments."""
+"""These functions search a `WordSpace`. `Model`'s methods of the same names describe their arguments."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,11 +30,6 @@ _QUERY_BYTES_PER_PASS = 32 * 10**6
 _MOST_QUERIES_PER_PASS = 25_000  # with short vectors, the candidates take more memory than the queries
 _QUERIES_PER_PRODUCT = 256  # enough for BLAS's full speed, and few enough to multiply by many rows at once
 _ZEROS_BY_CHANCE = 1e-3  # in a ranking of thousands of words, a smaller share than this scores 0 by chance
-
-ORTHOGONAL_VECTORS = (
-    "That happens in a very small corpus, where the SVD keeps nearly every dimension. "
-    'Compare the rows of counts with space="counts" (--space counts), or lower svd.dims.'
-)
 
 
 class SearchQuery(NamedTuple):
@@ -204,7 +199,11 @@ def _as_neighbors(space: WordSpace, ranking: Ranking, unrelated: float = 0) -> I
         ends_early = are_unrelated.sum(axis=1) > _ZEROS_BY_CHANCE * are_listed.sum(axis=1)
         are_listed[ends_early] &= best_scores[ends_early] > unrelated
         if not are_listed[ends_early].any(axis=1).all():
-            warn(f"No word is near the query: the best cosines are 0, but for rounding. {ORTHOGONAL_VECTORS}")
+            warn(
+                "No word is near the query: the best cosines are 0, but for rounding. That happens in a very small "
+                'corpus, where the SVD keeps nearly every dimension. Compare the rows of counts with space="counts" '
+                "(--space counts), or lower svd.dims."
+            )
     for rows, scores, is_listed in zip(best_rows.tolist(), best_scores.tolist(), are_listed.tolist(), strict=True):
         pairs = itertools.compress(zip(rows, scores, strict=True), is_listed)
         yield [Neighbor(space.vocabulary[row], score) for row, score in pairs]

@@ -1,15 +1,14 @@
-"""The rows that a search scans, which are read from the store or cached in memory."""
+"""A search scans these rows, which are read from the store or cached in memory."""
 
 import logging
-import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.search.cosine import RowBlock, measured
+from tallyvec.model.search.cosine import RowBlock, with_lengths
 from tallyvec.model.stored.arrays import DenseView, SparseView
-from tallyvec.model.stored.memory import CACHE_SHARE
+from tallyvec.model.stored.run import CACHE_SHARE
 from tallyvec.model.stored.vocabulary import Vocabulary
 from tallyvec.sizes import format_size
 
@@ -17,12 +16,12 @@ logger = logging.getLogger(__name__)
 
 
 class DenseRows:
-    """Word vectors. They are streamed until as much has been read as loading costs, and then cached if they fit.
+    """Word vectors are streamed until one whole pass has been read, and then cached if they fit.
 
     So a single query loads nothing. The cache has the same blocks as the stream, so results are the same to the bit.
     """
 
-    def __init__(self, view: DenseView, memory_limit: int | None) -> None:
+    def __init__(self, view: DenseView, memory_limit: float) -> None:
         self.view = view
         self._memory_limit = memory_limit
         self._cache: list[RowBlock] = []
@@ -41,13 +40,13 @@ class DenseRows:
         if cached := self._cached():
             return cached
         self._rows_read += stop
-        return measured(self.view.blocks(stop))
+        return with_lengths(self.view.blocks(stop))
 
     def _cached(self) -> list[RowBlock]:
         if not self._cache and self._rows_read >= len(self.view):
             self._rows_read = 0  # if they do not fit, check again after another pass
             if self._fits_in_memory():
-                self._cache = list(measured(self.view.blocks()))
+                self._cache = list(with_lengths(self.view.blocks()))
         return self._cache
 
     def _fits_in_memory(self) -> bool:
@@ -55,14 +54,14 @@ class DenseRows:
 
         words, dims = self.view.shape
         size = words * (dims + 1) * self.view.dtype.itemsize  # with each row's length
-        limit = CACHE_SHARE * min(available_memory(), self._memory_limit or math.inf)
+        limit = CACHE_SHARE * min(available_memory(), self._memory_limit)
         choice = "cached" if size <= limit else "streamed"
         logger.info("The vectors are %s: they take %s, and may take %s", choice, format_size(size), format_size(limit))
         return size <= limit
 
 
 class SparseRows:
-    """Rows of counts or of PPMI. They are always streamed, as the matrix may be many times the size of the vectors."""
+    """Rows of counts or of PPMI are always streamed, as the matrix may be many times the size of the vectors."""
 
     def __init__(self, view: SparseView, vocabulary: Vocabulary, is_candidate: Array | None) -> None:
         self.view = view
@@ -74,7 +73,7 @@ class SparseRows:
         return np.array(dense).reshape(len(rows), self.view.shape[1])
 
     def blocks(self, stop: int) -> Iterator[RowBlock]:
-        for block in measured(self.view.blocks()):
+        for block in with_lengths(self.view.blocks()):
             if self._is_candidate is not None:
                 block.lengths[~self._is_candidate[block.first : block.stop]] = np.nan
             yield block

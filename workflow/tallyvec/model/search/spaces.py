@@ -1,4 +1,4 @@
-"""The spaces that words are compared in: their vectors, or their rows of the PPMI matrix or of the counts."""
+"""Words are compared in one of three spaces: their vectors, their rows of PPMI, or their rows of counts."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -41,7 +41,7 @@ def row_of(vocabulary: Vocabulary, key: Key) -> int:
 
 
 class WordSpace:
-    """A run's words, each with a dense or sparse vector."""
+    """A word space gives each of a run's words a dense or sparse vector."""
 
     def __init__(self, run: StoredRun, name: str, is_candidate: Array | None = None) -> None:
         self._run = run
@@ -63,7 +63,7 @@ class WordSpace:
         rows = [self.find(key) if isinstance(key, str) else row_of(self.vocabulary, key) for key in keys]
         for key, row in zip(keys, rows, strict=True):
             if isinstance(key, str) and row is not None:
-                self.vocabulary.announce(key, self.vocabulary[row])
+                self.vocabulary.warn_if_different(key, self.vocabulary[row])
         known = self.rows.take([row for row in rows if row is not None])
         if len(known) == len(keys):
             return known
@@ -108,7 +108,7 @@ class WordSpace:
         return unit.astype(self.dtype)
 
     def _unseen_vector(self, word: str) -> Array:
-        vector = subword_vector(self._run, self.vocabulary.normalize(word)) if self._name == "vectors" else None
+        vector = subword_vector(self._run, word) if self._name == "vectors" else None
         if vector is None:
             raise self.vocabulary.unknown_word_error(word)
         return vector
@@ -121,7 +121,7 @@ class WordSpace:
 
 
 class SliceSpace(WordSpace):
-    """A slice's space, in which a word below `vocab.min_count` is neither a query nor a neighbour."""
+    """In a slice's space, a word below `vocab.min_count` is neither a query nor a neighbour."""
 
     _run: StoredSlice
 

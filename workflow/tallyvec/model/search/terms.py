@@ -1,4 +1,4 @@
-"""Reading a query's terms in the forms that gensim takes: words, row numbers and vectors, with optional weights."""
+"""A query's terms come in the forms that gensim takes: words, row numbers and vectors, with optional weights."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,8 +12,8 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import Key, is_key
 from tallyvec.model.search.spaces import WordSpace
 
-Item = Key | Array
-Terms = Item | Iterable[Item | tuple[Item, float]] | None
+KeyOrVector = Key | Array
+Terms = KeyOrVector | Iterable[KeyOrVector | tuple[KeyOrVector, float]] | None
 
 
 class Term(NamedTuple):

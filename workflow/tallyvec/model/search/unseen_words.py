@@ -1,4 +1,4 @@
-"""A vector for a word outside the vocabulary, from the character n-grams that it shares with known words."""
+"""A word outside the vocabulary gets a vector from the character n-grams that it shares with known words."""
 
 import re
 
@@ -20,7 +20,7 @@ def subword_vector(run: StoredRun, word: str) -> Array | None:
     settings = run.settings("vectors")
     if not settings["subwords"]:
         return None
-    weights = _word_weights(word, run.vocabulary, settings["subword_method"])
+    weights = _word_weights(run.vocabulary.tokenizer.normalize(word), run.vocabulary, settings["subword_method"])
     related = np.flatnonzero(weights)
     is_ridge = settings["subword_method"] == "ridge"
     rows = run.dense("vectors", "ngram_coefficients") if is_ridge else run.u

@@ -1,4 +1,4 @@
-"""Queries about sets of words, with the same results as gensim's."""
+"""These queries about sets of words give the same results as gensim's."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,14 +8,14 @@ import numpy as np
 from tallyvec.errors import ConfigError, warn
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.arguments import Key, is_key
-from tallyvec.model.search.cosine import cosine, cosines_with, measured
+from tallyvec.model.search.cosine import cosine, cosines_with, with_lengths
 from tallyvec.model.search.neighbors import most_similar, sum_query
 from tallyvec.model.search.spaces import WordSpace
 from tallyvec.model.search.terms import Term, items_of, keys_of, read_terms, term_vectors, weighted_sum
 
 
 class EmptySetError(ConfigError, ZeroDivisionError):
-    """An empty list of words. gensim raises `ZeroDivisionError` for it."""
+    """A list of words is empty. gensim raises `ZeroDivisionError` for that."""
 
 
 def mean_vector(
@@ -63,5 +63,5 @@ def cosine_distances(space: WordSpace, origin: Any, others: Any) -> Array:
     origin = origin if is_key(origin) else np.asarray(origin)
     if not (others := items_of(others)):
         return 1 - most_similar(space, [origin], topn=None)
-    [block] = measured([(0, space.vectors(others))])
+    [block] = with_lengths([(0, space.vectors(others))])
     return 1 - cosines_with(block, sum_query(space, [Term(origin, 1)]).units)[0]

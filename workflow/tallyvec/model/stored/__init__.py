@@ -1,1 +1,1 @@
-"""The one layer that reads a finished run from its folder. It imports no feature."""
+"""This package is the one layer that reads a finished run from its folder. It imports no feature."""

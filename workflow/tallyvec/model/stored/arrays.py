@@ -1,4 +1,4 @@
-"""Array-like views of stored matrices, which read only the rows that are asked for."""
+"""These views make stored matrices act like arrays, and read only the rows that are asked for."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -22,7 +22,7 @@ _BLOCKS_PER_DASK_CHUNK = 16
 
 
 class DenseView(NDArrayOperatorsMixin):
-    """A stored matrix with one row per word. Indexing reads some rows; `np.asarray` and arithmetic read them all.
+    """A dense view is a stored matrix with a row per word. Indexing reads some rows, and `np.asarray` reads all.
 
     Examples
     --------
@@ -92,7 +92,7 @@ class DenseView(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> Array:
-        """The transpose, loaded into memory.
+        """Load the whole matrix, and return its transpose.
 
         Examples
         --------
@@ -112,7 +112,7 @@ class DenseView(NDArrayOperatorsMixin):
         return DenseView((len(rows), self.shape[1]), self.block_rows, lambda start, stop: self[rows[start:stop]])
 
     def blocks(self, stop: int | None = None) -> Iterator[tuple[int, Array]]:
-        """Yield the rows in blocks, each with the number of its first row. With `stop`, read only so many rows.
+        """Yield the rows in blocks, each with the number of its first row. With `stop`, end before that row.
 
         Examples
         --------
@@ -136,7 +136,7 @@ class DenseView(NDArrayOperatorsMixin):
 
 
 class SparseView:
-    """A stored sparse matrix with one row per word and one column per context. Its cells are read as float64.
+    """A sparse view is a stored matrix with a row per word and a column per context. Its cells are read as float64.
 
     Examples
     --------

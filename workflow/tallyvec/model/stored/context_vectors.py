@@ -1,4 +1,4 @@
-"""Access to the context vectors that usages are averaged from, within a run's memory limit."""
+"""A usage is an average of context vectors. This module reads them within a run's memory limit."""
 
 import os
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ import numpy as np
 
 from tallyvec.errors import StorageError
 from tallyvec.kernels.arrays import Array, aligned
+from tallyvec.model.drafts import TemporaryFolder
 from tallyvec.model.stored.arrays import DenseView
-from tallyvec.model.stored.memory import cache_budget
-from tallyvec.model.stored.temporary import TemporaryFolder
+from tallyvec.model.stored.run import cache_budget
 from tallyvec.sizes import MB
 
 SPARE_BYTES = 16 * MB  # for the rows of one batch that are not cached
@@ -18,12 +18,12 @@ _BATCHES_BEFORE_LOADING = 2  # each may read all the vectors
 
 
 class ContextVectors:
-    """A cache of context vectors. The first batches read only the rows that they need, so a rare word loads little.
+    """This cache reads only the rows that the first batches need, so that a query of a rare word loads little.
 
-    After those, the frequent words' rows are kept in memory. If not all rows fit, they are copied to a temporary file.
+    After those, the frequent words' rows are kept in memory. If not all rows fit, all are copied to a temporary file.
     """
 
-    def __init__(self, view: DenseView, memory_limit: int | None) -> None:
+    def __init__(self, view: DenseView, memory_limit: float) -> None:
         self._view = view
         self._memory_limit = memory_limit
         self._row_bytes = view.shape[1] * view.dtype.itemsize

@@ -1,4 +1,4 @@
-"""Checking whether a run's local corpus files have changed since the run."""
+"""These functions check whether a run's local corpus files have changed since the run."""
 
 import os
 from collections.abc import Iterator
@@ -70,9 +70,8 @@ def _listed(run: StoredRun, base: Path) -> list[str]:
     from tallyvec.corpus.files.list_corpus import list_corpus
 
     config = Config.model_validate({key: value for key, value in run.config().items() if key != "compute"})
-    config._base = str(base)
     try:
-        files = list_corpus(config, hashing=False).files
+        files = list_corpus(config.based_at(str(base)), hashing=False).files
     except TallyvecError:  # the run's own files are unchanged, so its line numbers still hold
         return []
     return [file.name for file in files if not file.name.endswith(_CONFIG_SUFFIXES)]

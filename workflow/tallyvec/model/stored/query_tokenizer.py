@@ -1,4 +1,4 @@
-"""Spelling the words of a query as the corpus's tokenizer spelled its tokens."""
+"""The words of a query are spelled as the corpus's tokenizer spelled its tokens."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -17,7 +17,7 @@ _BUILT_IN = ("words", "whitespace")  # the tokenizers that need no segmenter
 
 
 class QueryTokenizer:
-    """A run's tokenizer, which is loaded only if normalizing a word is not enough."""
+    """A query tokenizer normalizes words, and loads the run's real tokenizer only if that is not enough."""
 
     def __init__(self, record: Run, rules_version: int, is_imported: bool) -> None:
         self._record = record
@@ -32,7 +32,7 @@ class QueryTokenizer:
 
     def as_one_token(self, word: str) -> str:
         """Return the single token that a word becomes (차 for 차를, st_louis for St. Louis), or else normalize it."""
-        if self.has_phrases and len(tokens := _unless_edited(self._split, word)) > 1:
+        if self.has_phrases and len(tokens := _split_unless_changed(self._split, word)) > 1:
             return JOINER.join(tokens)
         tokens = self.tokens_of(word) if self.segmenter else []
         return tokens[0] if len(tokens) == 1 else self.normalize(word)
@@ -42,8 +42,8 @@ class QueryTokenizer:
         if self._is_imported:
             return []
         if self.segmenter:
-            return _unless_edited(self.segmenter.split_word, self._normal_form(word))
-        return _unless_edited(self._split, word)
+            return _split_unless_changed(self.segmenter.split_word, self._normal_form(word))
+        return _split_unless_changed(self._split, word)
 
     def load(self) -> "Tokenizer | None":
         """Load the tokenizer. Return None for a function that this user has never run; raise if it is not installed."""
@@ -56,7 +56,7 @@ class QueryTokenizer:
 
     @cached_property
     def segmenter(self) -> "Segmenter | None":
-        """The language tokenizer or the user's function, if the run has one and it works on this machine."""
+        """Return the language's tokenizer or the user's function, if the run has one and it works here."""
         try:
             return self._recalled_segmenter
         except ConfigError:  # words can still be looked up as they are stored
@@ -89,7 +89,7 @@ class QueryTokenizer:
         return tokenizer.without_line_ends().split_records([marked_text([text])])[0]
 
 
-def _unless_edited(split: Callable[[str], list[str]], text: str) -> list[str]:
+def _split_unless_changed(split: Callable[[str], list[str]], text: str) -> list[str]:
     """Split a text. Return no tokens if the user's tokenizer function has changed since it made the corpus's."""
     from tallyvec.corpus.tokenizers.custom.loading import TokenizerChangedError
 

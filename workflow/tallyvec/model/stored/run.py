@@ -1,8 +1,9 @@
-"""A finished run, read from its folder."""
+"""`StoredRun` reads a finished run from its folder."""
 
 import copy
 import difflib
 import functools
+import math
 import unicodedata
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -12,12 +13,11 @@ import numpy as np
 
 from tallyvec.errors import ConfigError, InputError, TallyvecError
 from tallyvec.kernels.arrays import Array
+from tallyvec.model.drafts import temporary_folder_at
 from tallyvec.model.stored.arrays import DenseView, SparseView
 from tallyvec.model.stored.query_tokenizer import QueryTokenizer
-from tallyvec.model.stored.temporary import temporary_folder_at
 from tallyvec.model.stored.vocab_files import VocabFiles
 from tallyvec.model.stored.vocabulary import Vocabulary
-from tallyvec.model.stored.window import Window
 from tallyvec.schema.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts
 from tallyvec.store.arrays.dense import ZarrArray, load
 from tallyvec.store.arrays.matrices import Matrix
@@ -29,12 +29,37 @@ from tallyvec.store.results import Result
 
 NO_DOCUMENTS = (
     "This model was saved without the words around each token, from which its documents could be rebuilt, and "
-    "`changes` and `trend` need them. Ask the run that it was made from, or save that with documents=True."
+    "`changes` and `trend` need them. Open the original run, or save it with documents=True."
 )
+CACHE_SHARE = 0.5  # of the available memory; the rest is left to the user's program
+_HARMONIC_UNITS = 720720  # as in kernels/counting.py, which cannot be imported without Numba
 _SLICES_SHOWN = 12
 _V_BLOCK_BYTES = 10**8  # each block of V costs a pass over the matrix
 
 T = TypeVar("T")
+
+
+class CountWindow(NamedTuple):
+    """A count window has the settings with which a run's co-occurrences were counted."""
+
+    left: int
+    right: int
+    weighting: str
+    deletes_rare_words: bool  # if so, they take up no position in the window
+
+    @property
+    def steps(self) -> list[int]:
+        """The window's positions relative to its word, from left to right."""
+        return [*range(-self.left, 0), *range(1, self.right + 1)]
+
+    def weight(self, step: int) -> float:
+        distance = abs(step)
+        if self.weighting == "harmonic":
+            return (2 * _HARMONIC_UNITS + distance) // (2 * distance) / _HARMONIC_UNITS  # 1 / distance, rounded
+        if self.weighting == "linear":
+            width = self.left if step < 0 else self.right
+            return (width - distance + 1) / width
+        return 1.0
 
 
 class CountSums(NamedTuple):
@@ -48,6 +73,14 @@ class PpmiMarginals(NamedTuple):
     kept_share: Array  # of each word's tokens, after downsampling
     rows: Array
     columns: Array  # before smoothing
+
+
+def cache_budget(memory_limit: float) -> float:
+    """Return the bytes that a query may cache, within the machine's free memory and a limit for the whole process."""
+    from tallyvec.engine.budget import PROCESS_MEMORY
+    from tallyvec.engine.machine import available_memory
+
+    return CACHE_SHARE * min(available_memory(), memory_limit - PROCESS_MEMORY)
 
 
 def once_per_run(function: Callable[[Any], T]) -> Callable[[Any], T]:
@@ -66,7 +99,7 @@ def once_per_run(function: Callable[[Any], T]) -> Callable[[Any], T]:
 
 
 class StoredRun:
-    """A run's settings, words and matrices. Each is opened once, when it is first used.
+    """A stored run has a run's settings, words and matrices. Each is opened once, when it is first used.
 
     Asking for the output of a stage that the run does not have raises `InputError`.
     """
@@ -74,14 +107,14 @@ class StoredRun:
     def __init__(self, store: Store, record: Run) -> None:
         self.record = record
         self.store = store if isinstance(store, _ModelStore) else _ModelStore(store.url, store.options, record)
-        self.cache: dict[Any, Any] = {}  # for `once_per_run`
+        self.cache: dict[Any, Any] = {}  # each entry belongs to the function that is its key
         self._results: dict[str, Result] = {}
 
     # Settings and figures
 
     @property
     def location(self) -> str:
-        """The folder's path, or its URL without credentials."""
+        """Return the folder's path, or its URL without credentials."""
         return repr(self.store)
 
     @property
@@ -97,25 +130,25 @@ class StoredRun:
 
     @property
     def is_imported(self) -> bool:
-        """Whether the run started from a matrix of counts, and not from text."""
+        """Check whether the run started from a matrix of counts, and not from text."""
         return bool(self.settings("corpus")["counts"])
 
     @property
-    def window(self) -> Window:
+    def window(self) -> CountWindow:
         settings = self.settings("count")
         left, right = settings["window"]
-        return Window(left, right, settings["weighting"], settings["rare_words"] == "delete")
+        return CountWindow(left, right, settings["weighting"], settings["rare_words"] == "delete")
 
     @property
     def transform(self) -> str:
-        """What the cells of `ppmi` hold: "ppmi" or "root"."""
+        """Return what the cells of `ppmi` hold: "ppmi" or "root"."""
         return self.settings("ppmi")["transform"]
 
     @property
-    def memory_limit(self) -> int | None:
-        """The run's `compute.memory` in bytes, if it names a size."""
+    def memory_limit(self) -> float:
+        """Return the run's `compute.memory` in bytes, or infinity if it names no size."""
         memory = self.settings("compute").get("memory")
-        return memory if isinstance(memory, int) else None
+        return memory if isinstance(memory, int) else math.inf
 
     def summary(self) -> Json:
         """Return the figures of the corpus and of each stage, as `Model.summary` describes them."""
@@ -149,7 +182,7 @@ class StoredRun:
 
     @property
     def is_sliced(self) -> bool:
-        """Whether the config asks for slices. The run may have stopped before it made them."""
+        """Check whether the config asks for slices. The run may have stopped before it made them."""
         return bool(self.record.config["slices"])
 
     @property
@@ -162,7 +195,7 @@ class StoredRun:
 
     @property
     def has_documents(self) -> bool:
-        """Whether each token's window is stored. By default, a saved model leaves the windows out."""
+        """Check whether each token's window is stored. By default, a saved model leaves the windows out."""
         return "contexts" in self.record.stages and not self.record.stages["contexts"].intermediate
 
     @cached_property
@@ -211,7 +244,7 @@ class StoredRun:
 
     @property
     def vocabulary_size(self) -> int:
-        """The number of words, which is known without loading them."""
+        """Return the number of words, without loading them."""
         return self.vocab_files.facts.words
 
     def true_word_counts(self) -> Array | None:
@@ -221,7 +254,7 @@ class StoredRun:
     def stopwords(self) -> list[str]:
         return self.vocab_files.stopwords()
 
-    def occurring(self, word: str) -> str:
+    def spelling_of(self, word: str) -> str:
         """Return the vocabulary's spelling of a word. Raise `UnknownWordError` if it does not occur here."""
         return self.vocabulary[self.vocabulary.index(word)]
 
@@ -233,7 +266,7 @@ class StoredRun:
 
     @property
     def is_symmetric(self) -> bool:
-        """Whether the matrix of counts equals its transpose."""
+        """Check whether the matrix of counts equals its transpose."""
         if self.is_imported:
             return self.counts.matrix.symmetric
         return self.window.left == self.window.right
@@ -312,7 +345,7 @@ class StoredRun:
 
 
 class _ModelStore(Store):
-    """A store that explains a missing file, which a later run and `clean` may have freed while the model was open."""
+    """This store explains a missing file: a later run and `clean` may have freed it while the model was open."""
 
     def __init__(self, url: str, options: Mapping[str, Any], record: Run) -> None:
         super().__init__(url, options)

@@ -1,4 +1,4 @@
-"""One slice of a finished run, read from its folder."""
+"""`StoredSlice` reads one slice of a finished run from its folder."""
 
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from tallyvec.store.documents import Json
 
 
 class StoredSlice(StoredRun):
-    """A run's words and settings, with the counts, PPMI and vectors of one slice. The SVD is the whole run's."""
+    """A stored slice has its own counts, PPMI and vectors. Its words, settings and SVD are the whole run's."""
 
     def __init__(self, whole: StoredRun, number: int) -> None:
         super().__init__(whole.store, whole.record)
@@ -37,10 +37,10 @@ class StoredSlice(StoredRun):
 
     @cached_property
     def is_frequent(self) -> Array:
-        """For each word, whether it reaches `vocab.min_count` in this slice."""
+        """Check for each word whether it reaches `vocab.min_count` in this slice."""
         return self.vocabulary.counts >= self.settings("vocab")["min_count"]
 
-    def occurring(self, word: str) -> str:
+    def spelling_of(self, word: str) -> str:
         row = self.vocabulary.index(word)
         if not self.vocabulary.counts[row]:
             raise self.no_vector_error(row)

@@ -1,10 +1,8 @@
-"""A run's tokenized text, read from its folder."""
+"""`StoredText` reads a run's tokenized text from its folder."""
 
-import os
 import shlex
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -25,9 +23,8 @@ BOUNDARY = 0  # the id that ends a document
 _RUN_AGAIN = "run the whole config again. Give it a new name with --name, or it replaces this model."
 
 
-@dataclass(frozen=True)
-class WordList:
-    """A part's words in the order of their ids, each between line feeds. The first, for `BOUNDARY`, is empty."""
+class WordList(NamedTuple):
+    """A word list has a part's words by id, each between line feeds. The first, for `BOUNDARY`, is empty."""
 
     text: bytes
 
@@ -40,7 +37,7 @@ class WordList:
 
 
 class StoredText:
-    """A reader of the tokenized text. Make a new one for each query: `clean` may free the text at any time."""
+    """The stored text is read part by part. Make a new reader for each query: `clean` may free the text."""
 
     def __init__(self, run: StoredRun) -> None:
         if run.is_imported:
@@ -103,21 +100,18 @@ class StoredText:
         raise self._missing_text_error()
 
     def _missing_text_error(self) -> InputError:
-        location = self._run.location
-        cause = f"`tallyvec clean` has freed the tokenized text in {location}, which this needs."
-        remedy = f"To bring it back, {self._how_to_tokenize()}, with this folder as the output. That keeps the model."
-        if not self._is_where_it_was_made():
-            cause = (
-                f"{location} lacks the tokenized text, which this needs: a saved or pickled copy of a model leaves it "
-                "out, and `tallyvec clean` frees it."
-            )
-            remedy = (
-                f"Ask the run that it was made from, or {self._how_to_tokenize()}, with a saved copy as the output."
-            )
+        cause = (
+            f"{self._run.location} lacks the tokenized text, which this needs: `tallyvec clean` has freed it, "
+            "or this is a saved or pickled copy."
+        )
+        remedy = (
+            f"To bring it back and keep the model, {self._how_to_tokenize()}, with the model's folder as the output. "
+            "In place of a copy, you can also open the original run."
+        )
         if change := changed_since(self._run):
             remedy = f"{change} since the run, so {_RUN_AGAIN}"
         elif self._run.record.versions.get("tallyvec") != __version__:
-            remedy = f"Another release made the model, and may have tokenized otherwise, so {_RUN_AGAIN}"
+            remedy = f"Another release made the model, and may have split the text differently, so {_RUN_AGAIN}"
         return InputError(f"{cause} {remedy}")
 
     def _how_to_tokenize(self) -> str:
@@ -126,9 +120,3 @@ class StoredText:
         name = self._run.record.config["name"]
         naming = f" --name {shlex.quote(name)}" if name else ""
         return f"run `tallyvec run CONFIG{naming} --until {self._stage}` with any --set that it had"
-
-    def _is_where_it_was_made(self) -> bool:
-        output = os.path.normpath(os.path.expanduser(self._run.record.config["output"].removeprefix("file://")))
-        steps = [step for step in output.split(os.sep) if step not in ("", os.curdir, os.pardir)]
-        here = os.path.normpath(self._run.location).split(os.sep)
-        return here[len(here) - len(steps) :] == steps

@@ -1,4 +1,4 @@
-"""A sliced run's usages and each slice's vectors, read from its folder.
+"""`StoredUsages` reads a sliced run's usages, and each slice's vectors, from its folder.
 
 A usage is a word's mean context vector in one document.
 """
@@ -23,7 +23,7 @@ PIECE_DOCUMENTS = 4096
 
 
 class WordUsages(NamedTuple):
-    """Some usages of one word. Each array has one row per document, in the order of the documents' numbers."""
+    """These are some usages of one word. Each array has a row per document, in the order of their numbers."""
 
     word: int
     documents: Array  # their numbers
@@ -31,9 +31,12 @@ class WordUsages(NamedTuple):
     occurrences: Array
     vectors: Array  # float32: the word's mean context vector in each
 
+    def part(self, start: int, stop: int | None = None) -> "WordUsages":
+        return WordUsages(self.word, *(array[start:stop] for array in self[1:]))
+
 
 class StoredUsages:
-    """A reader of usages. Documents are numbered slice by slice, in an order that does not depend on the shards.
+    """This reader numbers the documents slice by slice, in an order that does not depend on the shards.
 
     It caches the vectors that it loads, so reuse it for many queries. It is not thread-safe.
     """
@@ -145,8 +148,6 @@ class StoredUsages:
     def _batches(self, slices: Collection[int], words: Array) -> Iterator[tuple[Array, Array, Array]]:
         from tallyvec.stages.contexts.reading import window_batches
 
-        if (np.diff(words) <= 0).any():
-            raise ValueError("the words must be sorted and distinct")
         contexts = self._contexts
         is_wanted = np.isin(np.arange(len(contexts.firsts) - 1), list(slices))
         reader = self._reader("contexts", contexts.occurrences)
@@ -174,8 +175,8 @@ def _in_pieces(found: Iterable[WordUsages]) -> Iterator[WordUsages]:
             pending, size = [], 0
         while size + len(usages.documents) > PIECE_DOCUMENTS:
             cut = PIECE_DOCUMENTS - size
-            yield _joined([*pending, WordUsages(usages.word, *(array[:cut] for array in usages[1:]))])
-            usages = WordUsages(usages.word, *(array[cut:] for array in usages[1:]))
+            yield _joined([*pending, usages.part(0, cut)])
+            usages = usages.part(cut)
             pending, size = [], 0
         pending.append(usages)
         size += len(usages.documents)

@@ -1,4 +1,4 @@
-"""The files of the vocab stage: the kept words, every distinct token, the stop words and the phrases."""
+"""The vocab stage's files hold the kept words, every distinct token, the stop words and the phrases."""
 
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class VocabFiles:
 
     @property
     def has_rare_tokens(self) -> bool:
-        """Whether the tokens outside the vocabulary are stored. A saved model leaves them out."""
+        """Check whether the tokens outside the vocabulary are stored. A saved model leaves them out."""
         return bool(self.facts.seen) or self.facts.corpus.distinct_tokens <= self.facts.words
 
     def occurrences(self, token: str) -> int:

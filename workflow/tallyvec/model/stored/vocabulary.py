@@ -1,25 +1,21 @@
-"""A run's vocabulary: looking a word up, and explaining why a word is not in it."""
+"""`Vocabulary` looks words up, and explains why a word is not in it."""
 
 import copy
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from tallyvec.errors import UnknownWordError, warn
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.stored.phrases import Phrasebook
 from tallyvec.model.stored.query_tokenizer import QueryTokenizer
 from tallyvec.model.stored.vocab_files import VocabFiles
 
-if TYPE_CHECKING:
-    from tallyvec.corpus.tokenizers.tokens import Tokenizer
-
 INDEXED = 200_000  # the most frequent words get a dict; rarer ones are searched for in the text
-_MOST_SEARCHES = 200  # so many take about as long as building a dict of the rarer words too
+_MOST_SEARCHES = 200  # after this many, a dict of the rarer words pays for itself
 
 # Suggestions for a misspelt word. The first two limits spare most words difflib's slow comparison.
 _MOST_LENGTH_DIFFERENCE = 2
@@ -29,7 +25,7 @@ _MOST_SUGGESTIONS = 4
 
 
 class _WordIndex:
-    """A list of words in one string of bytes, with exact look-up. A list of millions would take far more memory."""
+    """A word index keeps words in one string of bytes, since a list of millions would take far more memory."""
 
     def __init__(self, lines: bytes) -> None:
         self.text = b"\n" + lines
@@ -61,11 +57,11 @@ class _WordIndex:
 
 
 class Vocabulary:
-    """A run's words and their counts, in the order of the matrices' rows."""
+    """A vocabulary has a run's words and their counts, in the order of the matrices' rows."""
 
     def __init__(self, files: VocabFiles, tokenizer: QueryTokenizer) -> None:
         self._files = files
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
         self._all = self._index = _WordIndex(files.load("words").tobytes())  # they differ in a subset
 
     def with_counts(self, counts: Array) -> Self:
@@ -89,8 +85,8 @@ class Vocabulary:
     def __getitem__(self, row: int) -> str:
         return self._index.words(row, row + 1)[0]
 
-    def words(self, start: int, stop: int) -> list[str]:
-        return self._index.words(start, stop)
+    def words(self, start: int = 0, stop: int | None = None) -> list[str]:
+        return self._index.words(start, len(self) if stop is None else stop)
 
     def lines(self) -> bytes:
         """Return all words in UTF-8, with a line feed after each."""
@@ -98,37 +94,27 @@ class Vocabulary:
 
     @property
     def starts(self) -> Array:
-        """The offset of each word in `lines`, and last the total length."""
+        """Return the offset of each word in `lines`, followed by the total length."""
         return self._index.starts
 
     @cached_property
     def counts(self) -> Array:
         return self._files.load("counts")
 
-    @cached_property
-    def phrasebooks(self) -> list[Phrasebook]:
-        return [Phrasebook(phrases) for phrases in self._files.phrases()]
-
-    def tokenizer(self) -> "Tokenizer | None":
-        return self._tokenizer.load()
-
-    def normalize(self, word: str) -> str:
-        return self._tokenizer.normalize(word)
-
     def find(self, word: str) -> int | None:
         """Return the row of a word as it is typed, or else as the corpus's tokenizer reads it."""
         if not isinstance(word, str):
             raise TypeError(f"a word is a string, not {type(word).__name__}")
-        for spell in (str, self.normalize, self._tokenizer.as_one_token):
+        for spell in (str, self.tokenizer.normalize, self.tokenizer.as_one_token):
             if (row := self._all.find(spell(word))) is not None:
                 return row if self._index is self._all else self._index.find(self._all.words(row, row + 1)[0])
         return None
 
     def index(self, word: str) -> int:
-        """Return the row that `find` does, with an error for an unknown word and a warning for a different token."""
+        """Return a word's row. Raise if it is unknown, and warn if the tokenizer reads it as a different word."""
         if (row := self.find(word)) is None:
             raise self.unknown_word_error(word)
-        self.announce(word, self[row])
+        self.warn_if_different(word, self[row])
         return row
 
     def token(self, word: str) -> str:
@@ -136,17 +122,17 @@ class Vocabulary:
         row = self.find(word)
         if row is not None and self.is_spelling(word, self[row]):
             return self[row]
-        for token in dict.fromkeys((word, self.normalize(word), self._tokenizer.as_one_token(word))):
+        for token in dict.fromkeys((word, self.tokenizer.normalize(word), self.tokenizer.as_one_token(word))):
             if self.occurrences(token):
-                self.announce(word, token)
+                self.warn_if_different(word, token)
                 return token
         raise self.unknown_word_error(word)
 
     def is_spelling(self, word: str, token: str) -> bool:
         """Check whether a word differs from a token at most in case, in Unicode form and in a phrase's spaces."""
-        return token == word or token == self.normalize(word)
+        return token == word or token == self.tokenizer.normalize(word)
 
-    def announce(self, word: str, token: str) -> None:
+    def warn_if_different(self, word: str, token: str) -> None:
         """Warn if the token that answers a query is a different word from the one that was typed."""
         if not self.is_spelling(word, token):
             warn(f"The answer is for {token!r}, which is how the corpus's tokenizer reads {word!r}.")
@@ -155,7 +141,7 @@ class Vocabulary:
         row = self._index.find(token)
         return self._files.occurrences(token) if row is None else int(self.counts[row])
 
-    def holds(self, tokens: Sequence[str]) -> Array:
+    def contains_each(self, tokens: Sequence[str]) -> Array:
         """Check for each token whether it is in the vocabulary, in exactly this spelling."""
         found = np.fromiter(map(self._index.frequent.__contains__, tokens), np.bool_, len(tokens))
         if len(self) > INDEXED:
@@ -163,11 +149,11 @@ class Vocabulary:
         return found
 
     def unknown_word_error(self, word: str) -> UnknownWordError:
-        token = self._tokenizer.as_one_token(word)
-        parts = self._tokenizer.tokens_of(word)
+        token = self.tokenizer.as_one_token(word)
+        parts = self.tokenizer.tokens_of(word)
         reason = self._why_absent(token)
         if len(word.split()) > 1 and len(parts) != 1:
-            reason += "" if self._tokenizer.has_phrases else ". Give its words one by one, or set phrases to join them"
+            reason += "" if self.tokenizer.has_phrases else ". Give its words one by one, or set phrases to join them"
         elif len(parts) > 1:
             listed = f"{', '.join(map(repr, parts[:-1]))} and {parts[-1]!r}"
             reason += f". The tokenizer splits it into {listed}, so ask for one part at a time"
@@ -184,13 +170,13 @@ class Vocabulary:
             return "it is a stop word (vocab.stopwords)"
         least, size = (self._files.settings[key] for key in ("min_count", "max_size"))
         count = self._files.occurrences(token)
-        when = " after phrases are joined" if self._tokenizer.has_phrases else ""
+        when = " after phrases are joined" if self.tokenizer.has_phrases else ""
         times = ("once" if count == 1 else f"{count:,} times") + when
         if count >= least:
             return f"it occurs {times}, too few to be among vocab.max_size: {size}"
         if count:
             return f"it occurs {times}, below vocab.min_count: {least}"
-        if (segmenter := self._tokenizer.segmenter) and (tag := segmenter.excluded_tag(token)):
+        if (segmenter := self.tokenizer.segmenter) and (tag := segmenter.excluded_tag(token)):
             return f"its part of speech is {tag}, which tokenize.pos leaves out"
         if self._files.has_rare_tokens:
             return f"it does not occur in the corpus as a token{when}"

@@ -1,4 +1,4 @@
-"""List each occurrence of a word, or of two within the window, with its context and in the order of the corpus."""
+"""A concordance lists the occurrences of a word, or of a pair, with their contexts and in the corpus's order."""
 
 import functools
 import itertools
@@ -13,16 +13,16 @@ from tallyvec.model.stored.corpus_files import changed_since, is_fitted
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.text import StoredText
 from tallyvec.model.text.dispersion import dispersion
-from tallyvec.model.text.matching import Matches, PartSearch, WordQuery
+from tallyvec.model.text.matching import HitPositions, PartSearch, WordQuery
 from tallyvec.results import Dispersion, Hit
 
 _PARTS_CACHED = 3  # the files of several parts may alternate
-_QUICK_TOKENS = 25_000_000  # a pass over so many for one word takes a fraction of a second
+_QUICK_TOKENS = 25_000_000  # a pass over this many for one word takes a fraction of a second
 _QUICK_PAIRED_TOKENS = 3_000_000
 
 
 class Concordance(Iterator[Hit]):
-    """This iterates over the hits of one search. It reads the text only as far as the hits asked for need."""
+    """A concordance iterates over the hits of one search, and reads no more of the text than it must."""
 
     def __init__(self, run: StoredRun, word: str, other: str | None, width: int, slice: str | float | None) -> None:
         check_whole(0, width=width)
@@ -37,7 +37,7 @@ class Concordance(Iterator[Hit]):
         self._unread = itertools.chain.from_iterable(itertools.starmap(self._hits, self._matches()))
         self._total: int | None = None  # known once a pass has reached the end
         if change := changed_since(run):
-            warn(f"{change} since the run. The hits and their places are of the corpus as it was.")
+            warn(f"{change} since the run. The hits and their line numbers are of the corpus as it was.")
 
     def __next__(self) -> Hit:
         return next(self._unread)
@@ -49,11 +49,11 @@ class Concordance(Iterator[Hit]):
         ranks = np.array(sorted(random.Random(int(seed)).sample(range(total), min(size, total))), np.int64)
         passed = 0
         for part, matches in self._matches():
-            start, stop = np.searchsorted(ranks, [passed, passed + len(matches.places)])
-            yield from self._hits(part, Matches(*(array[ranks[start:stop] - passed] for array in matches)))
+            start, stop = np.searchsorted(ranks, [passed, passed + len(matches.positions)])
+            yield from self._hits(part, HitPositions(*(array[ranks[start:stop] - passed] for array in matches)))
             if stop == len(ranks):
                 return
-            passed += len(matches.places)
+            passed += len(matches.positions)
 
     def total(self, *, quick: bool = False) -> int | None:
         """Return the number of hits. With `quick`, return None where counting would take a pass over much text."""
@@ -65,7 +65,7 @@ class Concordance(Iterator[Hit]):
             return int(count)
         if quick and self._text.corpus.tokens > (_QUICK_TOKENS if self._other is None else _QUICK_PAIRED_TOKENS):
             return None
-        return sum(len(matches.places) for _, matches in self._matches())
+        return sum(len(matches.positions) for _, matches in self._matches())
 
     def quick_dispersion(self) -> Dispersion | None:
         """Return the word's dispersion, or None for a pair or where that would take a pass over much text."""
@@ -77,21 +77,21 @@ class Concordance(Iterator[Hit]):
         run = self._run
         if self._other is None or self._slice is not None or "reduce" not in run.stages:
             return None
-        has_cell = run.vocabulary.holds([self._word, self._other]).all()
+        has_cell = run.vocabulary.contains_each([self._word, self._other]).all()
         return float(run.counts.row(self._word)[run.vocabulary.index(self._other)]) if has_cell else None
 
-    def _matches(self) -> Iterator[tuple[PartSearch, Matches]]:
+    def _matches(self) -> Iterator[tuple[PartSearch, HitPositions]]:
         total = 0
         for number, files in self._reading_order:
             if part := self._part(number):
                 for matches in part.matches(files, self._slice_number):
-                    total += len(matches.places)
+                    total += len(matches.positions)
                     yield part, matches
         self._total = total
 
     @functools.cached_property
     def _reading_order(self) -> list[tuple[int, set[str] | None]]:
-        """These are the parts to read, with the files to take from each. The parts do not have the files in order."""
+        """List the parts to read, with the files to take from each, so that the hits come in the order of the files."""
         numbers = range(len(self._text.parts))
         if self._text.corpus.files == 1:
             return [(number, None) for number in numbers]
@@ -103,11 +103,11 @@ class Concordance(Iterator[Hit]):
         word_list = self._text.word_list(number)
         return PartSearch(self._text, number, word_list, self._query) if word_list.id_of(self._word) else None
 
-    def _hits(self, part: PartSearch, matches: Matches) -> Iterator[Hit]:
+    def _hits(self, part: PartSearch, matches: HitPositions) -> Iterator[Hit]:
         origins, weight = part.origins, self._query.window.weight
-        for place, offset, step in zip(*(map(int, each) for each in matches), strict=True):
-            left, right = part.context(place, offset)
-            passage = origins.stops.searchsorted(origins.stops.dtype.type(place), side="right")
+        for position, offset, step in zip(*(map(int, each) for each in matches), strict=True):
+            left, right = part.context(position, offset)
+            passage = origins.stops.searchsorted(origins.stops.dtype.type(position), side="right")
             source, number = origins.sources[origins.source[passage]], int(origins.numbers[passage])
             file = source.name if self._has_files else None
             line, record = (number, None) if file and source.unit == "line" else (None, number)

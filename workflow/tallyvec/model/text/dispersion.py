@@ -1,4 +1,4 @@
-"""Measure how evenly words are spread over the documents by DP, the deviation of proportions of Gries (2008)."""
+"""DP, the deviation of proportions (Gries 2008), measures how evenly a word is spread over the documents."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _COUNT_BITS = 32  # a part has fewer ids
 
 
 class _WordSpread:
-    """This counts a word's documents by their length and its count there, which takes far less than listing them."""
+    """A word's spread counts its documents by (length, occurrences), which takes less memory than a list."""
 
     def __init__(self, word: str) -> None:
         self.word = word
@@ -31,8 +31,8 @@ class _WordSpread:
         if len(lengths) == 1:
             return
         self.end(int(lengths[0]), int(counts[0]))
-        holding = np.flatnonzero(counts[1:-1]) + 1
-        kinds, numbers = np.unique(lengths[holding] << _COUNT_BITS | counts[holding], return_counts=True)
+        containing = np.flatnonzero(counts[1:-1]) + 1
+        kinds, numbers = np.unique(lengths[containing] << _COUNT_BITS | counts[containing], return_counts=True)
         for kind, number in zip(kinds.tolist(), numbers.tolist(), strict=True):
             self._documents[divmod(kind, 1 << _COUNT_BITS)] += number
 
@@ -68,12 +68,13 @@ def dispersion(run: StoredRun, words: str | Sequence[str], slice: str | float | 
         lengths = np.diff(boundaries, prepend=-1, append=len(ids)) - 1
         lengths[0] += running
         running = int(lengths[-1])
-        places = np.flatnonzero(np.isin(ids, list(filter(None, sought)), kind="sort"))  # the quickest for a few words
-        if slice_number is not None and len(places):
+        positions = np.flatnonzero(np.isin(ids, list(filter(None, sought)), kind="sort"))  # quickest for a few words
+        if slice_number is not None and len(positions):
             origins = text.origins(number)
-            places = places[text.slices_of(origins)[np.searchsorted(origins.stops, places, "right")] == slice_number]
-        found = ids[places]
-        documents = np.searchsorted(boundaries, places)
+            passages = np.searchsorted(origins.stops, positions, "right")
+            positions = positions[text.slices_of(origins)[passages] == slice_number]
+        found = ids[positions]
+        documents = np.searchsorted(boundaries, positions)
         for spread, own in zip(spreads, sought, strict=True):
             spread.add(documents[found == (own or BOUNDARY)], lengths)
     for spread in spreads:

@@ -1,4 +1,4 @@
-"""Check the texts that a program passes to `fit` or `embed`. Each is a string, a list of tokens, or missing."""
+"""A program passes texts to `fit` or `embed`. Each must be a string, a list of tokens, or missing."""
 
 import math
 import os
@@ -13,7 +13,6 @@ from tallyvec.errors import InputError
 Document = str | list[str] | None
 Documents = Iterable[Any]  # as a user gives them
 
-_TOKENS_AT_ONCE = 1 << 16
 _WANTED = "Give an iterable with a string, or a list of tokens, for each document"
 _ONE_COLUMN = 'Give the column that holds the texts, as in table["text"]'
 
@@ -70,7 +69,7 @@ def _document(item: Any, position: int) -> Document:
     if isinstance(item, str):
         return item
     if isinstance(item, list | tuple):
-        return _tokens(item, position) if len(item) <= _TOKENS_AT_ONCE else _many_tokens(item, position)
+        return _tokens(item, position)
     if _is_missing(item):
         return None
     if isinstance(item, bytes):
@@ -93,27 +92,16 @@ def _is_missing(item: Any) -> bool:
     return item is None or item is np.ma.masked or (pandas is not None and item is pandas.NA)
 
 
-def _many_tokens(tokens: list[Any] | tuple[Any, ...], position: int) -> list[str]:
-    """Do as `_tokens` does, but without a new string for each token, which would take ten times the list's memory."""
-
-    def pieces() -> Iterator[list[Any]]:
-        return (list(tokens[start : start + _TOKENS_AT_ONCE]) for start in range(0, len(tokens), _TOKENS_AT_ONCE))
-
-    if all(_tokens(piece, position) == piece for piece in pieces()):
-        return tokens if isinstance(tokens, list) else list(tokens)
-    return [sys.intern(token) for piece in pieces() for token in _tokens(piece, position)]
-
-
 def _tokens(tokens: list[Any] | tuple[Any, ...], position: int) -> list[str]:
     """Return the tokens without empty ones, and with _ for any white space within one."""
     try:
-        split = " ".join(tokens).split()
+        joined = "".join(tokens)
     except TypeError:
         odd = next(token for token in tokens if not isinstance(token, str))
         raise InputError(
             f"texts: item {position} holds a token of type {type(odd).__name__}. "
             "A document is a string, or a flat list of strings."
         ) from None
-    if split == tokens:
-        return split
+    if all(tokens) and joined.split(maxsplit=1) == [joined]:  # the usual case, which needs no new string for a token
+        return list(tokens)
     return ["_".join(pieces) for token in tokens if (pieces := token.split())]

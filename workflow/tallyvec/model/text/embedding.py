@@ -20,7 +20,7 @@ SMOOTHING = 1e-3  # this is a: a word with this share of the tokens has half of 
 BATCH_DOCUMENTS = 10_000
 BATCH_CHARACTERS = 4_000_000
 WORDS_AT_ONCE = 10_000
-_CHARACTERS_A_TOKEN = 6
+_CHARACTERS_PER_TOKEN = 6
 _UNKNOWN = -1
 _END = -2
 
@@ -37,7 +37,7 @@ def embed(run: StoredRun, texts: Documents) -> Array:
 @once_per_run
 def _ids_and_weights(run: StoredRun) -> tuple[dict[str, int], Array]:
     vocabulary = run.vocabulary
-    ids = {word: index for index, word in enumerate(vocabulary.words(0, len(vocabulary)))}
+    ids = {word: index for index, word in enumerate(vocabulary.words())}
     ids[END] = _END
     return ids, SMOOTHING / (SMOOTHING + vocabulary.counts / vocabulary.counts.sum())
 
@@ -77,7 +77,7 @@ def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
     characters = 0
     for document in documents:
         batch.append(document)
-        characters += len(document or "") * (_CHARACTERS_A_TOKEN if isinstance(document, list) else 1)
+        characters += len(document or "") * (_CHARACTERS_PER_TOKEN if isinstance(document, list) else 1)
         if len(batch) == BATCH_DOCUMENTS or characters >= BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0
