@@ -19,8 +19,9 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import BOUNDARY, DELETED, count_rows, translate, window_weights
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.schema.nodes import CountFacts, CountSource, WordSource
+from tallyvec.schema.parts import Part, checked_ids, open_parts
 from tallyvec.sizes import MB
-from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, checked_ids, open_parts, read_parts
+from tallyvec.stages.tokenize.parts import LARGEST_PART, read_parts
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays.blocks import Edges, batch_edges, largest_block, spans
 from tallyvec.store.arrays.dense import load

@@ -27,8 +27,9 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.words import ABSENT, HASH_RANGE, Lexicon, Words
 from tallyvec.schema.facts import InputFile, TalliedFigures, VocabFacts, VocabInputs
 from tallyvec.schema.nodes import SourceOutline, WordSource
+from tallyvec.schema.parts import TokenizeFacts
 from tallyvec.sizes import MB, format_size
-from tallyvec.stages.tokenize.parts import BUCKETS, TokenizeFacts, read_parts, read_word_lists
+from tallyvec.stages.tokenize.parts import BUCKETS, read_parts, read_word_lists
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.store.arrays.blocks import even_edges, spans

@@ -13,9 +13,10 @@ import numpy as np
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, offsets
+from tallyvec.schema.parts import Part
 from tallyvec.stages.slices.membership import NO_SLICE, Membership
 from tallyvec.stages.tokenize.origins import PassageSource, read_origins
-from tallyvec.stages.tokenize.parts import Part, read_part
+from tallyvec.stages.tokenize.parts import read_part
 from tallyvec.store.arrays.dense import load, load_all, save
 from tallyvec.store.arrays.tables import Records
 from tallyvec.store.folder import Store

@@ -13,8 +13,9 @@ from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.phrases import joined_starts, overhang, spell_phrases
 from tallyvec.kernels.words import Lexicon, Words
+from tallyvec.schema.parts import Part
 from tallyvec.stages.tokenize.origins import read_origins, write_origins
-from tallyvec.stages.tokenize.parts import Part, begin_part, read_part, write_part
+from tallyvec.stages.tokenize.parts import begin_part, read_part, write_part
 from tallyvec.store.arrays.dense import ZarrArray, save
 from tallyvec.store.folder import Store
 

@@ -15,11 +15,12 @@ from tallyvec.engine.node import Plan
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.words import Lexicon, Words
+from tallyvec.schema.parts import Part, TokenizeFacts
 from tallyvec.sizes import MB
 from tallyvec.stages.phrases.joining import ExtendedPart, JoinPhrases, SpanSummary, extend_parts, skipped_tokens
 from tallyvec.stages.phrases.listed import MatchList, SplitList
 from tallyvec.stages.phrases.scoring import BUCKETS, ListPairs, ListSize, ScorePairs, SumCounts, TaskPaths
-from tallyvec.stages.tokenize.parts import LARGEST_PART, Part, TokenizeFacts
+from tallyvec.stages.tokenize.parts import LARGEST_PART
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.stages.vocab import FIXED_MEMORY, UNEVEN_HASHES, table_bytes

@@ -17,10 +17,11 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.schema.facts import SliceFacts
+from tallyvec.schema.parts import Part, TokenizeFacts
 from tallyvec.sizes import MB
 from tallyvec.stages.slices.membership import Membership, slicing_values
 from tallyvec.stages.tokenize.origins import read_origins
-from tallyvec.stages.tokenize.parts import Part, TokenizeFacts, read_part
+from tallyvec.stages.tokenize.parts import read_part
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.store.folder import Store
 
