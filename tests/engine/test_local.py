@@ -14,6 +14,6 @@ def test_jobs_start_in_the_order_in_which_they_are_given(tmp_path):
     settings = SessionSettings(store, "session", slots=1, trim_above=1000 * GB)
     jobs = [Job(settings, "svd", Probe(f"svd/0123456789abcdef/scratch/{number * 7 % 12}")) for number in range(12)]
     threads, finished = Threads(LocalBudget(GB, workers=1)), []
-    threads.run(jobs, 1, lambda index, _: finished.append(index))
+    threads.run(jobs, 1, lambda job, _: finished.append(job))
     threads.release(store)
-    assert finished == list(range(12))
+    assert finished == jobs

@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 
+from distributed import Client
+
 from helpers import wait_until
-from tallyvec.engine.cluster.connection import connect
 
 
 class DaskProcesses:
@@ -15,7 +16,7 @@ class DaskProcesses:
         self._start("scheduler", "--port", "0")
         self.scheduler = self.processes[0]
         wait_until(lambda: self.file.exists() and self.file.read_text().endswith("}"))
-        self.client = connect(str(self.file))
+        self.client = Client(scheduler_file=str(self.file), set_as_default=False)
 
     @property
     def workers(self):

@@ -11,7 +11,7 @@ from tallyvec.engine.cluster.executor import Cluster
 ROUNDS_BEFORE_A_FAULT = 16
 
 
-class Svd:
+class SvdProject:
     """A project whose SVD is computed again and again."""
 
     def __init__(self, folder):
@@ -24,8 +24,13 @@ class Svd:
         for stage in ("svd", "vectors"):
             shutil.rmtree(self.project.output / stage, ignore_errors=True)
 
-    def run(self, client=None, midway=lambda: None, changes=None):
-        """Its vectors. `midway` is called when two workers hold results of the SVD."""
+    def on_threads(self, changes=None):
+        self.forget()
+        with in_several_lanes():
+            return self.project.run(changes).vectors[:].tobytes()
+
+    def run(self, client=None, midway=lambda: None, changes=None, when=None):
+        """Its vectors. `midway` is called once, when two workers hold results and `when` holds for a round's jobs."""
         rounds = itertools.count()
         submit = Cluster.submit
         self.is_disturbed = False
@@ -35,8 +40,8 @@ class Svd:
                 cluster._client.wait_for_workers(2, timeout=90)
                 while len(cluster._workers.usable) < 2:
                     cluster._workers.poll()
-            holders = [keys for keys in cluster._client.has_what().values() if keys]
-            if not self.is_disturbed and number >= ROUNDS_BEFORE_A_FAULT and len(holders) == 2:
+            is_due = not self.is_disturbed and (when(jobs) if when else number >= ROUNDS_BEFORE_A_FAULT)
+            if is_due and sum(map(bool, cluster._client.has_what().values())) == 2:
                 self.is_disturbed = True
                 midway()
             return submit(cluster, jobs, slots)

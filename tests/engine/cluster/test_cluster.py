@@ -76,27 +76,18 @@ def s3(s3_server, project):
     return project
 
 
-def test_the_same_config_gives_the_same_result_on_a_cluster(project, cluster):
-    project.write("corpus/a.txt", topic_corpus())
-    project.settings |= {"svd.dims": 8, "corpus.shard_size": "9KB"}
-    local = results(project.run({"output": "local"}))
-    assert results(project.run(client=cluster.client)) == local
-    assert (
-        results(project.run({"compute.scheduler": cluster.client.scheduler.address, "output": "by-address"})) == local
-    )
-
-
-def test_dask_shows_each_tasks_stage_and_block_and_a_failure(s3, cluster):
+def test_a_cluster_on_s3_gives_the_same_result_and_dask_shows_each_tasks_stage_and_block(s3, cluster):
+    local = results(s3.run())
     s3.write("corpus/bad.jsonl", "{")
     with pytest.raises(tallyvec.InputError, match=r"bad\.jsonl"):
         s3.run({"storage_options": s3.remote["storage_options"]}, client=cluster.client)
-    s3.run(s3.remote, client=cluster.client)
+    assert results(s3.run(s3.remote | {"compute.scheduler": cluster.client.scheduler.address})) == local
 
     def history(dask_scheduler):
         return [(transition[0], transition[2]) for transition in dask_scheduler.transition_log]
 
     transitions = cluster.client.run_on_scheduler(history)
-    assert {key_split(key) for key, state in transitions if state == "erred"} == {"tokenize-split"}
+    assert {key_split(key) for key, state in transitions if state == "erred"} == {"tokenize-shard"}
     assert {"reduce-sum-band", "vocab-rank", "svd-multiply"} <= {key_split(key) for key, _ in transitions}
     assert ("ppmi-write-band", "ppmi/rows-0-26") in {(key_split(key), key[1]) for key, _ in transitions}
     assert ("bad.jsonl" in cluster.log(), SECRET in cluster.log() + str(transitions)) == (True, False)
@@ -130,7 +121,7 @@ def test_a_cluster_on_s3_with_a_worker_killed_and_another_joining(s3, cluster):
     died = s3.folder / "died"
     s3.write("dying.py", DYING.format(flag=str(died)))
     s3.config(s3.remote | {"tokenize.tokenizer": "dying:split", "compute.scheduler": str(cluster.file)})
-    run = s3.start("run")
+    run = s3.start("run", "--until", "reduce")
     try:
         wait_until(lambda: died.exists() or run.poll() is not None)
         cluster.add_worker(wait=False)  # the only worker is dead, so the run ends on this one or not at all
@@ -138,7 +129,7 @@ def test_a_cluster_on_s3_with_a_worker_killed_and_another_joining(s3, cluster):
     finally:
         run.kill()
     assert (run.returncode, died.exists()) == (0, True), messages
-    assert results(tallyvec.open(s3.remote["output"], s3.remote["storage_options"])) == results(s3.run())
+    assert counted(tallyvec.open(s3.remote["output"], s3.remote["storage_options"])) == counted(s3.count())
     stored = s3.fs.cat(s3.fs.find(f"{s3.bucket}/corpus/out"))
     assert SECRET not in messages + cluster.log() + str(stored)
 

@@ -1,6 +1,7 @@
 """Clusters that are empty, grow, freeze and die, and workers that cannot do the run."""
 
 import contextlib
+import logging
 import os
 import signal
 from pathlib import Path
@@ -11,10 +12,10 @@ from dask.utils import key_split
 from distributed import Client, LocalCluster, SchedulerPlugin
 
 from dask_processes import DaskProcesses
-from disturbed_svd import ROUNDS_BEFORE_A_FAULT, Svd
+from disturbed_svd import ROUNDS_BEFORE_A_FAULT, SvdProject
 from helpers import SUPPORT, wait_until
 from probe import Environment, Probe
-from svd_checks import in_several_lanes, layout, saving_every
+from svd_checks import in_several_lanes, layout, saving_every, with_restarts
 from tallyvec.config.keys import ComputeConfig
 from tallyvec.engine.budget import ClusterBudget
 from tallyvec.engine.cluster import workers
@@ -59,9 +60,9 @@ class Driver:
         traps = [str(self.trap) if at == trapped else None for at in range(count)]
         jobs = [Job(settings, "svd", Probe(f"{NODE}/scratch/plan/{at}", traps[at], seconds)) for at in range(count)]
         reports = []
-        self.cluster.run(jobs, count, lambda at, report: reports.append((at, report.receipt.facts)))
-        assert sorted(at for at, _ in reports) == list(range(count))
-        return [pid for _, pid in sorted(reports)]
+        self.cluster.run(jobs, count, lambda job, report: reports.append((job.task, report.receipt.facts)))
+        assert len(reports) == count
+        return [dict(reports)[job.task] for job in jobs]
 
     def trapped(self):
         return int(self.trap.read_text() or 0) if self.trap.exists() else 0
@@ -77,14 +78,12 @@ class Driver:
 
 @pytest.fixture(scope="module")
 def svd(tmp_path_factory):
-    return Svd(tmp_path_factory.mktemp("svd"))
+    return SvdProject(tmp_path_factory.mktemp("svd"))
 
 
-@pytest.fixture
-def undisturbed(svd, pair):
-    if not hasattr(svd, "vectors"):
-        svd.vectors = svd.run(pair.client)
-    return svd.vectors
+@pytest.fixture(scope="module")
+def undisturbed(svd):
+    return svd.on_threads()
 
 
 @pytest.fixture(autouse=True)
@@ -186,16 +185,16 @@ def test_no_task_is_forced_onto_a_worker_and_nothing_stays_on_the_cluster(svd, p
     assert "tallyvec" not in str(plugins)
 
 
-@pytest.mark.parametrize("spare", [0, 0.4 * MB, 100 * MB])
-def test_a_grid_on_workers_gives_the_bits_of_threads_with_any_memory(svd, pair, spare):
+def test_a_grid_on_workers_gives_the_bits_of_threads_with_any_memory(svd, pair):
     def vectors(client):
         svd.forget()
         return svd.project.run({"vectors.subwords": 0.5}, client=client).vectors[:].tobytes()
 
     with layout(width=2, groups=2), in_several_lanes():
-        with mock.patch.object(ClusterBudget, "spare", lambda *_: int(spare)):
-            on_workers = vectors(pair.client)
-        assert on_workers == vectors(None)
+        on_threads = vectors(None)
+        for spare in (0, 400_000, 100 * MB):
+            with mock.patch.object(ClusterBudget, "spare", return_value=spare):
+                assert vectors(pair.client) == on_threads, spare
 
 
 def test_compute_workers_limits_the_tasks_at_once(pair, tmp_path):
@@ -224,6 +223,23 @@ def test_a_worker_killed_in_the_svd_changes_no_bit_and_a_later_one_helps(svd, pa
     assert sum(worker not in before for _, worker, _ in started) > ROUNDS_BEFORE_A_FAULT
     # What was lost is computed again from a checkpoint, and not from the start.
     assert [group for group, _, _ in started].count("svd-draw") == 2
+
+
+def test_a_result_that_is_lost_after_restarts_needs_no_deleted_file(svd, pair, caplog):
+    """Only a restart saves a checkpoint here, and each deletes the basis from which the steps before it began."""
+    steps_since_restarts = []
+
+    def is_late(jobs):
+        if caplog.text.count("compressing the basis") >= 2 and jobs[0].group == "svd-measure":
+            steps_since_restarts.append(jobs)
+        return len(steps_since_restarts) >= 2
+
+    caplog.set_level(logging.INFO, "tallyvec")
+    exact = {"svd.dims": 30, "svd.tolerance": 1e-4}
+    with with_restarts(5), saving_every(3600):
+        disturbed = svd.run(pair.client, lambda: pair.remove(pair.workers[0]), exact, when=is_late)
+        assert disturbed == svd.on_threads(exact)
+    assert "repairing" not in caplog.text
 
 
 def test_losing_every_worker_in_the_svd_changes_no_bit(svd, pair, undisturbed):

@@ -13,7 +13,6 @@ import pytest
 import tallyvec
 from tallyvec.config.file import load_config
 from tallyvec.engine.cluster.launch.launcher import Launcher
-from tallyvec.engine.cluster.launch.shape import shape_of
 
 KEYS = {"storage_options": {"key": "dummy", "secret": "hunter2"}}
 ELSEWHERE = "tcp://scheduler.invalid:8786"
@@ -89,7 +88,7 @@ def listening(processes):
 @pytest.mark.slow
 def test_a_local_clusters_ports_need_its_key_or_show_nothing(project):
     config = load_config(project.config({"compute.cluster": {"kind": "local", "cores": 1, "memory": "1GB"}}))
-    launcher = Launcher(config, config.compute.cluster, shape_of(config.compute.cluster, config.compute, False, 0))
+    launcher = Launcher(config)
     driver = psutil.Process()
     earlier = listening([driver, *driver.children(recursive=True)])
     try:

@@ -1,4 +1,4 @@
-"""Computing one node: choosing its plan, executing that plan, and storing the result."""
+"""An attempt at a node chooses its plan, executes that plan, and stores the result."""
 
 import logging
 import time
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RunContext:
-    """Holds the objects that all the nodes of a run share."""
+    """All the nodes of a run share these objects."""
 
     store: Store
     hold: FolderLock
@@ -43,6 +43,8 @@ class RunContext:
 
 @dataclass
 class NodeReport:
+    """A report says how many tasks a node has, and how many of them this run computed, in what time."""
+
     name: str
     tasks: int = 0
     computed: int = 0
@@ -52,7 +54,7 @@ class NodeReport:
 @dataclass(frozen=True)
 class _StoredPlan:
     plan: Any
-    input_editions: list[str]
+    input_editions: list[str]  # an edition tells apart two results that have one fingerprint
 
 
 def stored_plan(store: Store, node: AnyNode, input_editions: list[str]) -> Plan | None:

@@ -1,4 +1,4 @@
-"""Dividing a memory limit among the tasks that run at once."""
+"""A memory limit is divided among the tasks that run at once. Their number is called the slots."""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ TASKS_PER_CLUSTER_SLOT = 16
 
 
 class Budget(Protocol):
-    """Describes the memory and the threads that a stage may use."""
+    """A budget has the memory and the threads that a stage may use."""
 
     @property
     def workers(self) -> int: ...
@@ -38,7 +38,7 @@ class Budget(Protocol):
         """Return a message that names the smallest limit in which one task of `need` bytes would fit."""
 
 
-def least_limit(limit: float) -> str:
+def _least_limit(limit: float) -> str:
     """Round a limit up to 10 MB, and write it as a config would."""
     return f"{math.ceil(limit / (10 * MB)) * 10}MB"
 
@@ -63,7 +63,7 @@ class LocalBudget:
         return f"within {format_size(self.limit)}"
 
     def refusal(self, need: int) -> str:
-        least = least_limit(need / USABLE + self._overhead(1) + 1)
+        least = _least_limit(need / USABLE + self._overhead(1) + 1)
         return f"compute.memory is too small at {format_size(self.limit)}: the least that would do is {least}"
 
     def _overhead(self, slots: int) -> int:
@@ -72,10 +72,20 @@ class LocalBudget:
 
 
 @dataclass(frozen=True)
+class MemorySetting:
+    """This names the config key from which a worker's memory limit comes, for error messages."""
+
+    key: str
+    sharers: int  # the workers among which it is divided
+    besides: int = 0  # the bytes that are taken from it first
+
+
+@dataclass(frozen=True)
 class ClusterBudget:
     worker_limit: int  # of the worker that has least
     processes: int
-    workers: int
+    workers: int  # threads, in all the processes
+    setting: MemorySetting | None = None  # if the run started the workers
 
     def task_memory(self, slots: int) -> int:
         return int((WORKER_SHARE * self.worker_limit - WORKER_MEMORY) / self.slots_per_process(slots))
@@ -91,14 +101,15 @@ class ClusterBudget:
     def describe(self) -> str:
         return f"within {format_size(self.worker_limit)} a process"
 
-    def limit_for(self, need: int) -> int:
-        return int((need + WORKER_MEMORY) / WORKER_SHARE) + 2
-
     def refusal(self, need: int) -> str:
-        least = least_limit(self.limit_for(need))
+        least = int((need + WORKER_MEMORY) / WORKER_SHARE) + 2
+        if setting := self.setting:
+            shared = f" for {setting.sharers} worker processes" if setting.sharers > 1 else ""
+            least = least * setting.sharers + setting.besides
+            return f"{setting.key} is too small{shared}: the least that would do is {_least_limit(least)}"
         return (
             f"A worker's memory limit (or its share of compute.memory) is too small at "
-            f"{format_size(self.worker_limit)}: the least that would do is {least}"
+            f"{format_size(self.worker_limit)}: the least that would do is {_least_limit(least)}"
         )
 
 
@@ -109,7 +120,7 @@ def slots_for(budget: Budget, need: int) -> int:
 
 @dataclass(frozen=True)
 class Allowance:
-    """Says what a stage may plan for."""
+    """An allowance is the memory and the parallelism that a stage may plan for."""
 
     memory: int  # the bytes that each task may plan for
     slots: int  # tasks at once

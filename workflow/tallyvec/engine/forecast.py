@@ -1,29 +1,22 @@
-"""The results of a graph's finished nodes, and forecasts for the other nodes."""
+"""A node plans from the results of the finished nodes. `tallyvec plan` also needs forecasts for the other nodes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tallyvec.engine.budget import Allowance
 from tallyvec.store.folder import Store
 from tallyvec.store.results import Result
 
+if TYPE_CHECKING:
+    from tallyvec.engine.node import AnyNode, Node
+
 Facts = TypeVar("Facts")
-Facts_co = TypeVar("Facts_co", covariant=True)
-
-
-class HasFacts(Protocol[Facts_co]):
-    """Stands for `Node`, which imports this module."""
-
-    @property
-    def fingerprint(self) -> str: ...
-
-    def read_facts(self, result: Result) -> Facts_co: ...
 
 
 @dataclass(frozen=True)
 class Traffic:
-    """Holds the amount of data that an iterative stage is expected to move, in bytes."""
+    """Traffic is the data that an iterative stage is expected to move. Sizes are in bytes."""
 
     requests: int  # to the store
     read: int  # from the store
@@ -34,7 +27,7 @@ class Traffic:
 
 @dataclass(frozen=True)
 class Forecast:
-    """Holds the tasks, disk space and memory that a node is expected to take. Sizes are in bytes."""
+    """A forecast has the tasks, disk space and memory that a node is expected to take. Sizes are in bytes."""
 
     tasks: int = 1
     reused: int = 0  # of those tasks
@@ -45,7 +38,7 @@ class Forecast:
 
 
 class Known:
-    """Holds the results and the facts of the finished nodes."""
+    """This object holds the results and the facts of the finished nodes."""
 
     estimates: bool = False  # whether an unknown size is estimated. Otherwise it counts as 0, and refuses nothing.
 
@@ -53,26 +46,26 @@ class Known:
         self._results: dict[str, Result] = {}
         self._facts: dict[str, Any] = {}
 
-    def __contains__(self, node: HasFacts[Any]) -> bool:
+    def __contains__(self, node: "AnyNode") -> bool:
         return node.fingerprint in self._results
 
-    def add(self, node: HasFacts[Any], result: Result) -> None:
+    def add(self, node: "AnyNode", result: Result) -> None:
         self._facts[node.fingerprint] = node.read_facts(result)
         self._results[node.fingerprint] = result
 
-    def forget(self, node: HasFacts[Any]) -> None:
+    def forget(self, node: "AnyNode") -> None:
         self._results.pop(node.fingerprint, None)
         self._facts.pop(node.fingerprint, None)
 
-    def result(self, node: HasFacts[Any]) -> Result:
+    def result(self, node: "AnyNode") -> Result:
         return self._results[node.fingerprint]
 
-    def facts(self, node: HasFacts[Facts]) -> Facts | None:
+    def facts(self, node: "Node[Any, Facts]") -> Facts | None:
         return self._facts.get(node.fingerprint)
 
 
 class Forecaster(Known):
-    """Makes and remembers the forecasts of unfinished nodes, for which it lets unknown sizes be estimated."""
+    """A forecaster makes and remembers the forecasts of unfinished nodes. With it, nodes estimate unknown sizes."""
 
     estimates = True
 
@@ -83,10 +76,10 @@ class Forecaster(Known):
         self._allowance = allowance
         self._forecasts: dict[str, Forecast] = {}
 
-    def allowance(self, node: HasFacts[Any]) -> Allowance:
+    def allowance(self, node: "AnyNode") -> Allowance:
         return self._allowance(node, self)
 
-    def forecast(self, node: Any) -> Forecast:
+    def forecast(self, node: "AnyNode") -> Forecast:
         if node.fingerprint not in self._forecasts:
             self._forecasts[node.fingerprint] = node.forecast(self)
         return self._forecasts[node.fingerprint]

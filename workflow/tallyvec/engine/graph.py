@@ -1,4 +1,4 @@
-"""The graph of a run's nodes, in an order that puts each node after its inputs."""
+"""A graph holds a run's nodes, in an order that puts each node after its inputs."""
 
 from collections.abc import Iterator
 

@@ -1,7 +1,4 @@
-"""Keeping track of which of a node's tasks are finished, and which of its files exist.
-
-A task stores a receipt, which lists its files, as its last step. It is finished if all those files are there.
-"""
+"""A task's last step is to store a receipt, which lists its files. It is finished if all those files are there."""
 
 import bisect
 from collections.abc import Iterable, Sequence
@@ -19,6 +16,8 @@ from tallyvec.store.tracking import TrackedStore
 
 
 class Ledger:
+    """A ledger knows which of a node's files exist, which tasks are finished, and which files belong to the result."""
+
     def __init__(self, store: TrackedStore, folder: NodeFolder, hold: FolderLock) -> None:
         self._store = store
         self._folder = folder
@@ -79,6 +78,7 @@ class Ledger:
         self._deleter.shutdown()
 
     def _forget(self, paths: Sequence[str]) -> list[str]:
+        """Remove these paths from the ledger, and list the files to delete. Those that a model reads are spared."""
         self._hold.check()
         self.present |= self._store.written
         places = {*paths, *map(self._folder.receipts, paths), *map(self._folder.bundled, paths)}

@@ -1,4 +1,4 @@
-"""Running jobs on this machine with Dask's local scheduler: on threads, or on processes."""
+"""These executors run jobs on this machine's threads or processes, with Dask's local scheduler."""
 
 import contextlib
 import functools
@@ -8,7 +8,7 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -17,8 +17,8 @@ import psutil
 from dask.local import get_async
 
 from tallyvec.engine.budget import LocalBudget
-from tallyvec.engine.jobs.executor import MoreJobs, OnDone, WorkerCheck
-from tallyvec.engine.jobs.job import Job, Report, Submitted
+from tallyvec.engine.jobs.executor import Executor, MoreJobs, OnDone
+from tallyvec.engine.jobs.job import Job, Report
 from tallyvec.engine.jobs.session import close_session, open_session, stop_session
 from tallyvec.errors import TallyvecError
 from tallyvec.store.folder import Store
@@ -27,90 +27,25 @@ _WATCH_SECONDS = 0.1
 _ASK_SECONDS = 0.05
 
 
-class _LocalExecutor:
-    outlives_run = False
-    _pool: Any = None
+class _LocalExecutor(Executor):
+    def __init__(self, budget: LocalBudget) -> None:
+        self._budget = budget
+        self._pool: Any = None
 
-    def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
-        """Check nothing, as local workers see what this process sees."""
-
-    def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
-        raise NotImplementedError
-
-    def submit(self, jobs: Sequence[Job], slots: int) -> list[Report]:
-        reports: dict[int, Report] = {}
-        self.run(jobs, slots, reports.__setitem__)
-        return [reports[index] for index in range(len(jobs))]
-
-    def gather(self, submitted: Sequence[Submitted]) -> list[Report]:
-        return [job.result for job in submitted]
-
-    def worker_of(self, lane: int) -> None:
-        return None
-
-    def rebalance(self) -> bool:
-        return False
-
-    def _compute(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None) -> None:
-        compute = functools.partial(_compute_graph, self._pool.submit, slots)
-        if more is None:
-            compute(dict(enumerate(jobs)), on_done)
-        else:
-            _compute_growing(compute, jobs, on_done, more)
-
-
-def _compute_graph(submit: Callable[..., Any], slots: int, jobs: dict[int, Job], on_done: OnDone) -> None:
-    # Dask starts independent tasks in descending order of their keys, and a stage lists its largest tasks first.
-    last = max(jobs)
-    indices = {f"{last - index:09} {job!r}": index for index, job in jobs.items()}
-
-    def after_task(key: str, report: Report, *_: Any) -> None:
-        on_done(indices[key], report)
-
-    calls = {index: functools.partial(job, *(maker.result for maker, _ in job.sources)) for index, job in jobs.items()}
-    graph = {key: (calls[index],) for key, index in indices.items()}
-    callbacks = [(None, None, None, after_task, None)]
-    get_async(submit, slots, graph, list(graph), callbacks=callbacks, chunksize=1)
-
-
-def _compute_growing(
-    compute: Callable[[dict[int, Job], OnDone], None], jobs: Sequence[Job], on_done: OnDone, more: MoreJobs
-) -> None:
-    """Run jobs that arrive over time. A Dask graph cannot grow, so each batch is a graph of its own on one pool."""
-    events: queue.SimpleQueue[tuple[int, Report] | BaseException] = queue.SimpleQueue()
-
-    def compute_batch(batch: dict[int, Job]) -> None:
-        try:
-            compute(batch, lambda index, report: events.put((index, report)))
-        except BaseException as error:
-            events.put(error)
-
-    sent = done = 0
-    while jobs or done < sent:
-        if jobs:
-            threading.Thread(target=compute_batch, args=[dict(enumerate(jobs, sent))], daemon=True).start()
-            sent += len(jobs)
-        with contextlib.suppress(queue.Empty):
-            item = events.get(timeout=_ASK_SECONDS)
-            if isinstance(item, BaseException):
-                raise item
-            on_done(*item)
-            done += 1
-        jobs = more()
+    @property
+    def budget(self) -> LocalBudget:
+        return self._budget
 
 
 class Threads(_LocalExecutor):
-    """Runs jobs on threads, which share their arrays. The kernels and the codecs release the GIL."""
+    """Threads share their arrays, and run in parallel because the kernels and the codecs release the GIL."""
 
     name = "threads"
-
-    def __init__(self, budget: LocalBudget) -> None:
-        self.budget = budget
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
         self._pool = self._pool or ThreadPoolExecutor(self.budget.workers, "tallyvec")
         open_session(jobs[0].settings)
-        self._compute(jobs, slots, on_done, more)
+        _compute(self._pool, jobs, slots, on_done, more)
 
     def release(self, store: Store) -> None:
         stop_session(store.url)
@@ -121,12 +56,12 @@ class Threads(_LocalExecutor):
 
 
 class Processes(_LocalExecutor):
-    """Runs jobs that hold the GIL in processes. loky starts them without running the user's script again."""
+    """Processes suit jobs that hold the GIL. loky starts them without running the user's script again."""
 
     name = "processes"
 
     def __init__(self, budget: LocalBudget) -> None:
-        self.budget = replace(budget, processes=True)
+        super().__init__(replace(budget, processes=True))
         self._slots = 0
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
@@ -140,7 +75,7 @@ class Processes(_LocalExecutor):
             self._slots = slots
             self._pool = loky.ProcessPoolExecutor(slots, initializer=_start_worker, initargs=(os.getpid(),))
         try:
-            self._compute(jobs, slots, on_done, more)
+            _compute(self._pool, jobs, slots, on_done, more)
         except BrokenExecutor:
             raise TallyvecError(
                 "A worker process died. If the system ran out of memory, lower compute.memory. Then run again."
@@ -150,6 +85,43 @@ class Processes(_LocalExecutor):
         if self._pool:
             self._pool.shutdown(kill_workers=True)
         self._pool = None
+
+
+def _compute(pool: Any, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None) -> None:
+    """Run jobs on a pool. A Dask graph cannot grow, so each batch from `more` is a graph of its own."""
+    if more is None:
+        return _compute_graph(pool, jobs, slots, on_done)
+    events: queue.SimpleQueue[tuple[Job, Report] | BaseException] = queue.SimpleQueue()
+
+    def compute_batch(batch: Sequence[Job]) -> None:
+        try:
+            _compute_graph(pool, batch, slots, lambda job, report: events.put((job, report)))
+        except BaseException as error:
+            events.put(error)
+
+    running = 0
+    while jobs or running:
+        if jobs:
+            threading.Thread(target=compute_batch, args=[jobs], daemon=True).start()
+            running += len(jobs)
+        with contextlib.suppress(queue.Empty):
+            event = events.get(timeout=_ASK_SECONDS)
+            if isinstance(event, BaseException):
+                raise event
+            on_done(*event)
+            running -= 1
+        jobs = more()
+
+
+def _compute_graph(pool: Any, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+    # Dask starts independent tasks in descending order of their keys, and a stage lists its largest tasks first.
+    by_key = {f"{len(jobs) - index:09} {job!r}": job for index, job in enumerate(jobs)}
+    graph = {key: (functools.partial(job, *(maker.result for maker, _ in job.sources)),) for key, job in by_key.items()}
+
+    def after_task(key: str, report: Report, *_: Any) -> None:
+        on_done(by_key[key], report)
+
+    get_async(pool.submit, slots, graph, list(graph), callbacks=[(None, None, None, after_task, None)], chunksize=1)
 
 
 def _start_worker(parent: int) -> None:

@@ -1,4 +1,4 @@
-"""Finding this machine's limits on memory and cores, and returning freed memory to the system."""
+"""These functions find this machine's limits on memory and cores, and return freed memory to the system."""
 
 import contextlib
 import ctypes
@@ -21,9 +21,10 @@ logger = logging.getLogger(__name__)
 
 def auto_memory(root: Path = Path("/")) -> int:
     """Return the limit for `compute.memory: auto`, from the machine's memory and any cgroup or SLURM limit."""
+    cgroup_limits = [limit for folder in _cgroup_folders(root) for limit in _numbers_in(folder, _CGROUP_LIMITS)]
     candidates = [
         (AUTO_SHARE, psutil.virtual_memory().total, "the machine's memory"),
-        *((LIMIT_SHARE, limit, "a cgroup's limit") for limit in _cgroup_limits(root)),
+        *((LIMIT_SHARE, limit, "a cgroup's limit") for limit in cgroup_limits),
         *((LIMIT_SHARE, limit, "the SLURM job's memory") for limit in _slurm_limits()),
     ]
     share, whole, source = min(candidates, key=lambda candidate: candidate[0] * candidate[1])
@@ -50,10 +51,6 @@ def available_memory(root: Path = Path("/")) -> int:
     for folder in _cgroup_folders(root):
         spare += [limit - max(own, _cgroup_use(folder)) for limit in _numbers_in(folder, _CGROUP_LIMITS)]
     return max(0, min(spare))
-
-
-def _cgroup_limits(root: Path) -> list[int]:
-    return [limit for folder in _cgroup_folders(root) for limit in _numbers_in(folder, _CGROUP_LIMITS)]
 
 
 def _cgroup_folders(root: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""The base class of the stages. A subclass of `Node` is a stage, and each instance is a node of a run's graph."""
+"""A subclass of `Node` is a stage, and each instance of it is a node of a run's graph."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -14,14 +14,14 @@ from tallyvec.store.results import Result
 
 @dataclass(frozen=True)
 class Plan:
-    """Says how a node's work is divided into tasks. It is stored, so that a resumed run has the same tasks."""
+    """A plan says how a node's work is divided into tasks. It is stored, so that a resumed run has the same tasks."""
 
     task_memory: int  # the bytes that its largest task needs
 
 
 @dataclass(frozen=True)
 class NoFacts:
-    """Stands in for the facts of a stage that hands on nothing but its arrays."""
+    """A stage returns this if it hands on nothing but its arrays."""
 
 
 OwnPlan = TypeVar("OwnPlan", bound=Plan)
@@ -38,7 +38,7 @@ class Node(ABC, Generic[OwnPlan, Facts]):
     stage: ClassVar[str]  # in lower case; it names the folder
     version: ClassVar[int] = 1  # raise it whenever a change of the code changes the result
     intermediate: ClassVar[bool] = False  # whether no model reads it, so that `clean` may delete it
-    exact: ClassVar[bool] = True  # whether its result has the same bits for any plan
+    exact: ClassVar[bool] = True  # whether its result has the same bits for any plan; the SVD's has not
     holds_arrays: ClassVar[bool] = False  # whether its tasks pass arrays in memory, which rules out a process pool
 
     def __init__(self, *inputs: "Node[Any, Any]", settings: Any = None, name: str | None = None) -> None:

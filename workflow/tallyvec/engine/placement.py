@@ -1,17 +1,16 @@
-"""Choosing threads, processes or a cluster for each node, from the config's `compute` section."""
+"""Each node is placed on threads, on processes or on a cluster, as the config's `compute` section says."""
 
 import contextlib
 import functools
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from tallyvec.config.keys import ClusterConfig, Config
+from tallyvec.config.keys import Config
 from tallyvec.engine.attempt import ExecutorFor
 from tallyvec.engine.budget import MIN_TASK_MEMORY, LocalBudget, slots_for
 from tallyvec.engine.cluster.encryption import needs_encryption, require_encryption
-from tallyvec.engine.cluster.launch.shape import shape_of
 from tallyvec.engine.forecast import Known
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.jobs.executor import Executor
@@ -30,32 +29,18 @@ _LOCAL = ("auto", "threads", "processes")
 logger = logging.getLogger(__name__)
 
 
-class OwnCluster:
-    """Owns the cluster that `compute.cluster` asks for. It starts when a run first has work, and ends on exit."""
+class OwnCluster(contextlib.ExitStack):
+    """This context owns the cluster of `compute.cluster`, which starts when a run first has work and ends on exit."""
 
-    def __init__(self) -> None:
-        self._launcher: Launcher | None = None
+    _launcher: "Launcher | None" = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._launcher:
-            self._launcher.close()
-
-    def executor(self, config: Config, cluster: ClusterConfig, graph: Graph, progress: Progress) -> Executor:
+    def executor(self, config: Config, graph: Graph, progress: Progress) -> Executor:
         from tallyvec.engine.cluster.launch.launcher import LaunchedCluster, Launcher
 
-        if in_memory := next(filter(is_in_memory, config.locations), None):
-            raise ConfigError(
-                f"compute.cluster: other processes cannot see {redact(in_memory)}, which is in this one's memory. "
-                "Remove compute.cluster, or keep the files on a disk."
-            )
+        _refuse_files_in_memory(config, "compute.cluster", "Remove compute.cluster")
         if self._launcher is None:
-            holds_gil = any(node.holds_gil for node in graph)
-            shape = shape_of(cluster, config.compute, holds_gil, reserved=sum(node.driver_memory for node in graph))
-            logger.info("compute.cluster: %s, as %s stage holds the GIL", shape, "a" if holds_gil else "no")
-            self._launcher = Launcher(config, cluster, shape)
+            self._launcher = Launcher(config, any(node.holds_gil for node in graph), _driver_memory(graph))
+            self.callback(self._launcher.close)
         return LaunchedCluster(self._launcher, config, progress.say)
 
 
@@ -65,13 +50,13 @@ def placement(
 ) -> Iterator[ExecutorFor]:
     """Yield a function that gives each node's executor. A `shared` cluster is left running afterwards."""
     compute = config.compute
-    if client is None and (wanted := compute.cluster):
+    if client is None and compute.cluster:
         with contextlib.nullcontext(shared) if shared else OwnCluster() as own:
-            executor = functools.cache(lambda: own.executor(config, wanted, graph, progress))
+            executor = functools.cache(lambda: own.executor(config, graph, progress))
             yield lambda _node: executor()
         return
     if client is None and compute.scheduler in _LOCAL:
-        yield _on_this_machine(config, reserved=sum(node.driver_memory for node in graph))
+        yield _on_this_machine(config, reserved=_driver_memory(graph))
         return
     from tallyvec.engine.cluster.connection import address_of, connected, require_scheduler
     from tallyvec.engine.cluster.executor import Cluster
@@ -86,18 +71,27 @@ def placement(
             require_encryption(client.scheduler.address)
             # A scheduler that is reached on 127.0.0.1 may also listen to workers on other hosts.
             require_encryption(client.scheduler_info()["address"])
-        with contextlib.closing(Cluster(client, compute, progress.say, on_poll=lambda: None)) as cluster:
+        with contextlib.closing(Cluster(client, compute, progress.say)) as cluster:
             yield lambda _node: cluster
+
+
+def _driver_memory(graph: Graph) -> int:
+    return sum(node.driver_memory for node in graph)
+
+
+def _refuse_files_in_memory(config: Config, key: str, remedy: str) -> None:
+    if url := next(filter(is_in_memory, config.locations), None):
+        raise ConfigError(
+            f"{key}: other processes cannot see {redact(url)}, which is in this one's memory. "
+            f"{remedy}, or keep the files on a disk."
+        )
 
 
 def _on_this_machine(config: Config, reserved: int) -> ExecutorFor:
     compute = config.compute
+    if compute.scheduler == "processes":
+        _refuse_files_in_memory(config, "compute.scheduler", "Use threads")
     in_memory = list(filter(is_in_memory, config.locations))
-    if in_memory and compute.scheduler == "processes":
-        raise ConfigError(
-            f"compute.scheduler: other processes cannot see {redact(in_memory[0])}, which is in this one's memory. "
-            "Use threads, or keep the files on a disk."
-        )
     budget = LocalBudget(compute.memory or auto_memory(), compute.workers or auto_workers(), reserved=reserved)
     threads = Threads(budget)
     processes = Processes(budget)

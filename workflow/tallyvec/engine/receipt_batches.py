@@ -1,4 +1,4 @@
-"""Copies of a node's receipts, many to a file, so that resuming does not take a request for each finished task."""
+"""A node's receipts are copied, many to a file, so that resuming does not take a request for each finished task."""
 
 from tallyvec.errors import DamagedError
 from tallyvec.store.documents import digest, read_document, write_document
@@ -10,7 +10,7 @@ RECEIPTS_PER_BATCH = 100
 
 
 class ReceiptBatches:
-    """Writes a batch of copies for every hundred receipts, and finds a receipt's copy.
+    """This index writes a batch of copies for every hundred receipts, and finds a receipt's copy.
 
     Only a task's own receipt says that it is finished. A copy is used only while that receipt is listed with the same
     size, so a lost or damaged batch costs only the requests that it would have saved.

@@ -1,4 +1,4 @@
-"""Running a graph: reusing finished nodes, computing the others, and computing damaged files again."""
+"""The runner brings each node of a graph to its result."""
 
 import logging
 from collections import Counter
@@ -31,6 +31,8 @@ def check_memory(due: Sequence[AnyNode], known: Known, executor_for: ExecutorFor
 
 
 class Runner:
+    """A runner reuses finished nodes and computes the others. It resumes after damage, or the loss of all workers."""
+
     def __init__(self, graph: Graph, context: RunContext) -> None:
         self.known = Known()
         self.reports = {node.name: NodeReport(node.name) for node in graph}
@@ -42,7 +44,7 @@ class Runner:
     def run(self) -> None:
         self._context.progress.begin(self.reports)
         repairs: Counter[str] = Counter()
-        losses: Counter[int] = Counter()  # by the most tasks that were ever done
+        losses: Counter[int] = Counter()  # by how far the run had come, so that progress starts a new count
         while True:
             try:
                 return self._run_what_is_due()
@@ -81,7 +83,7 @@ class Runner:
     def _result_of(self, node: AnyNode, is_begun: bool) -> tuple[Result, Listing | None]:
         """Return a node's result, and compute it unless a valid one has appeared since the run began.
 
-        That happens when an inexact node upstream came out as before, or when two nodes have one fingerprint.
+        That happens when an SVD upstream was computed again and came out as before, or two nodes have one fingerprint.
         """
         result = stored_result(self._context.store, node) if is_begun else None
         if result and is_current(result, node, self.known):

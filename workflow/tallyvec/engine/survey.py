@@ -1,4 +1,8 @@
-"""Finding out which of a graph's nodes are finished, and which must be computed."""
+"""A survey finds out which of a graph's nodes are finished, and which must be computed.
+
+A node is inexact if its result's bits depend on its plan, as the SVD's do. Computing it again may therefore make the
+results downstream stale, although their fingerprints stay the same.
+"""
 
 import itertools
 from dataclasses import dataclass
@@ -56,7 +60,7 @@ def stored_result(store: Store, node: AnyNode) -> Result | None:
 
 
 def is_current(result: Result, node: AnyNode, known: Known) -> bool:
-    """Tell whether a result was made from the present results of all the inexact nodes upstream."""
+    """Tell whether a result is not stale: no node upstream, such as an SVD, has since come out with other bits."""
     return all(
         known.result(ancestor).edition == result.lineage.get(ancestor.fingerprint)
         for ancestor in inexact_ancestors(node)
@@ -65,7 +69,7 @@ def is_current(result: Result, node: AnyNode, known: Known) -> bool:
 
 
 def lineage_of(node: AnyNode, known: Known) -> dict[str, str]:
-    """Return the edition of each inexact node upstream. It comes from the inputs, as those nodes may be deleted."""
+    """Return the editions that `is_current` compares. They come from the inputs, as earlier nodes may be deleted."""
     lineage: dict[str, str] = {}
     for source in node.inputs:
         lineage |= known.result(source).lineage

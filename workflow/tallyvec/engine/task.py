@@ -1,4 +1,4 @@
-"""The interface of a task, and the context in which it runs."""
+"""A task is the unit of a stage's work. This module has its interface, and the context in which it runs."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -12,28 +12,27 @@ Outcome = TypeVar("Outcome", covariant=True)
 
 
 class BlockKey(NamedTuple):
-    """Names a block of an array that a task left in memory, or some rows of that block."""
+    """A key names a block of an array that a task left in memory, or some rows of that block."""
 
     array: str
     block: int = 0
     rows: tuple[int, int, int] | None = None  # start, stop and step
 
-    @property
-    def whole(self) -> "BlockKey":
-        return BlockKey(self.array, self.block)
-
     def taken_from(self, blocks: Mapping["BlockKey", Any]) -> Any:
-        return blocks[self] if self in blocks or self.rows is None else blocks[self.whole][slice(*self.rows)]
+        """Return these rows from blocks that have either just them, or their whole block."""
+        if self in blocks or self.rows is None:
+            return blocks[self]
+        return blocks[self._replace(rows=None)][slice(*self.rows)]
 
 
 @dataclass(frozen=True)
 class Context:
+    """A context gives a running task the store and its arrays in memory. Inputs are shared: do not change them."""
+
     store: Store
     stop: threading.Event
     report_progress: Callable[[float], None] = lambda share: None  # takes the fraction that is done
-    inputs: Mapping[BlockKey, Any] = field(
-        default_factory=dict
-    )  # they may be shared with other tasks: do not change them
+    inputs: Mapping[BlockKey, Any] = field(default_factory=dict)
     outputs: dict[BlockKey, Any] = field(default_factory=dict)
 
     def check_stop(self) -> None:
@@ -47,7 +46,7 @@ class Task(Protocol[Outcome]):
 
     Its path identifies it: two tasks with one path write the same files. A task that reads arrays in memory lists their
     blocks as `inputs`, and one that leaves arrays in memory lists them as `outputs`. It sets `is_short_lived` if its
-    outputs are released within a few rounds.
+    outputs are released soon, so that a cluster may leave copies of them on other workers.
     """
 
     @property

@@ -1,11 +1,12 @@
-"""The object through which a node runs its tasks."""
+"""A node runs its tasks through a `Work` object."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.forecast import HasFacts, Known
+from tallyvec.engine.forecast import Known
 from tallyvec.engine.jobs.dispatch import Dispatcher
 from tallyvec.engine.jobs.job import Report, Submitted
 from tallyvec.engine.ledger import Ledger
@@ -16,12 +17,15 @@ from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Receipt
 from tallyvec.store.tracking import TrackedStore
 
+if TYPE_CHECKING:
+    from tallyvec.engine.node import Node
+
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Work:
-    """Runs the tasks of one attempt at one node, and skips those that an earlier attempt finished."""
+    """This object runs the tasks of one attempt at a node, and skips those that an earlier attempt finished."""
 
     store: TrackedStore
     folder: NodeFolder
@@ -38,27 +42,22 @@ class Work:
     def data(self) -> str:
         return self.folder.data
 
-    def facts(self, source: HasFacts[T]) -> T:
+    def facts(self, source: "Node[Any, T]") -> T:
         """Return the facts of one of the node's inputs."""
         return cast(T, self.known.facts(source))
 
     def run(self, tasks: Sequence[Task[T]], memory: int = 0) -> list[T]:
         """Run tasks, and return their outcomes. `memory` is the bytes that each needs, if more than the plan says."""
-        receipts = self._receipts(tasks)
-        waiting = [index for index, receipt in enumerate(receipts) if receipt is None]
+        outcomes: dict[str, T] = {}
+
+        def keep(task: Task[T], outcome: T) -> None:
+            outcomes[task.path] = outcome
+
         self.meter.expected = max(self.meter.expected, self.meter.done + len(tasks))
-        for receipt in filter(None, receipts):
-            self.accept(receipt)
-
-        def on_done(at: int, report: Report) -> None:
-            receipts[waiting[at]] = report.receipt
-            self._record(report.receipt)
-
-        if waiting:
+        if due := self._unfinished(tasks, keep):
             self.meter.report(self.ledger.present)
-            due = [tasks[index] for index in waiting]
-            self.dispatcher.run(due, max(memory, self.task_memory), on_done)
-        return [self.outcome(task, receipt) for task, receipt in zip(tasks, receipts, strict=True) if receipt]
+            self.dispatcher.run(due, max(memory, self.task_memory), functools.partial(self._record, keep))
+        return [outcomes[task.path] for task in tasks]
 
     def run_dynamically(
         self, more: Callable[[], Sequence[Task[T]]], on_outcome: Callable[[Any, T], None], memory: int
@@ -68,31 +67,24 @@ class Work:
         `more` is asked for new tasks after each finished one, and at least once a second. `on_outcome` is given each
         task with its outcome.
         """
-        sent: list[Task[T]] = []
 
-        def unfinished() -> list[Task[T]]:
+        def next_due(is_running: bool = True) -> list[Task[T]]:
             due = []
             while tasks := more():
-                for task, receipt in zip(tasks, self._receipts(tasks), strict=True):
-                    if receipt is None:
-                        due.append(task)
-                    else:
-                        self.accept(receipt)
-                        on_outcome(task, self.outcome(task, receipt))
-            sent.extend(due)
-            if sent:
+                due += self._unfinished(tasks, on_outcome)
+            if due or is_running:
                 self.meter.report(self.ledger.present)
             return due
 
-        def on_done(at: int, report: Report) -> None:
-            self._record(report.receipt)
-            on_outcome(sent[at], self.outcome(sent[at], report.receipt))
-
-        if first := unfinished():
-            self.dispatcher.run(first, max(memory, self.task_memory), on_done, more=unfinished)
+        if first := next_due(is_running=False):
+            on_done = functools.partial(self._record, on_outcome)
+            self.dispatcher.run(first, max(memory, self.task_memory), on_done, next_due)
 
     def submit(self, tasks: Sequence[Task[Any]], lanes: Sequence[int]) -> list[Submitted]:
-        """Start tasks that store no receipt and may leave arrays in memory. The node keeps its own checkpoints."""
+        """Start tasks that may leave arrays in their workers' memory, where later tasks can read them.
+
+        They store no receipts, so a node that wants to resume must save checkpoints of its own.
+        """
         submitted = self.dispatcher.submit(tasks, lanes, self.task_memory)
         self.meter.done += len(tasks)
         self.meter.computed += len(tasks)
@@ -107,15 +99,25 @@ class Work:
             self.ledger.present |= report.receipt.files
         return [report.outcome for report in reports]
 
-    def _receipts(self, tasks: Sequence[Task[Any]]) -> list[Receipt | None]:
-        return self.store.map(self.ledger.finished, [task.path for task in tasks])
+    def _unfinished(self, tasks: Sequence[Task[T]], on_outcome: Callable[[Any, T], None]) -> list[Task[T]]:
+        """Return the tasks that must run, and give `on_outcome` those that an earlier attempt finished."""
+        due = []
+        receipts = self.store.map(self.ledger.finished, [task.path for task in tasks])
+        for task, receipt in zip(tasks, receipts, strict=True):
+            if receipt:
+                self.accept(receipt)
+                on_outcome(task, self.outcome(task, receipt))
+            else:
+                due.append(task)
+        return due
 
-    def _record(self, receipt: Receipt) -> None:
-        """Record a task that has just run."""
-        self.ledger.present |= receipt.files
-        self.accept(receipt)
+    def _record(self, on_outcome: Callable[[Any, T], None], task: Task[T], report: Report) -> None:
+        """Record a task that has just run, and give it to `on_outcome`."""
+        self.ledger.present |= report.receipt.files
+        self.accept(report.receipt)
         self.meter.computed += 1
         self.meter.report(self.ledger.present)
+        on_outcome(task, self.outcome(task, report.receipt))
 
     def accept(self, receipt: Receipt) -> None:
         """Count a finished task, and make its files part of the result."""

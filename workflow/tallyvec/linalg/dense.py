@@ -1,4 +1,4 @@
-"""Writing a result's dense arrays, which have a row for each word, in blocks of rows."""
+"""A result's dense arrays have a row for each word. Tasks write them in blocks of rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class RowSource(Protocol):
 
 @dataclass(frozen=True)
 class WordArray:
-    """Describes a float32 array with a row for each word and a column for each dimension."""
+    """A word array holds float32 values, with a row for each word and a column for each dimension."""
 
     data: str
     name: str

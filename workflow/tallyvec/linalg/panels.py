@@ -1,4 +1,4 @@
-"""Panels: tall dense matrices, stored in blocks of rows that different tasks make.
+"""A panel is a tall dense matrix, cut into blocks of rows that different tasks make.
 
 Most panels are slabs, which have 32 columns. A panel is either held in the workers' memory or written to the store.
 """
@@ -20,12 +20,12 @@ TILE_ROWS = 65_536  # 8 MB of a float32 slab, which stays in the CPU's last cach
 
 @dataclass(frozen=True)
 class Tile:
-    """Stands for some rows of a slab, which are loaded only if a product needs them."""
+    """A tile is a range of a panel's rows that fits the CPU's cache. It is loaded only if a product needs it."""
 
     rows: int
     load: Callable[[], Array]
 
-    def held(self) -> "Tile":
+    def cached(self) -> "Tile":
         """Return a tile that is loaded at most once."""
         return Tile(self.rows, functools.cache(self.load))
 
@@ -118,18 +118,9 @@ def read_side_by_side(context: Context, panels: Sequence[Panel], start: int, sto
     return out
 
 
-def write_side_by_side(context: Context, panels: Sequence[Panel], start: int, rows: Array) -> None:
-    """Write an array's columns to several slabs, and fill the last slab with zeros."""
-    for index, panel in enumerate(panels):
-        columns = rows[:, index * SLAB : (index + 1) * SLAB]
-        slab = np.zeros((len(rows), SLAB), panel.dtype)
-        slab[:, : columns.shape[1]] = columns
-        panel.write(context, start, slab)
-
-
 @dataclass(frozen=True)
 class RowTask:
-    """Is the base of the tasks that write a range of rows of some panels."""
+    """A row task writes one range of rows in each of its target panels."""
 
     start: int
     stop: int

@@ -1,4 +1,4 @@
-"""Multiplying a sparse matrix by slabs, where neither need fit in memory. The SVD and the subwords use this."""
+"""These tasks multiply a sparse matrix by dense slabs of 32 columns, where neither need fit in memory."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -40,7 +40,7 @@ def with_cuts(edges: Edges, cuts: Edges) -> Edges:
 
 @dataclass(frozen=True)
 class MatrixSection:
-    """Stands for the cells of a band of rows in one group of columns.
+    """A section is the part of a sparse matrix that one task multiplies: a band of rows, in one group of columns.
 
     Column `j` is in group `j % groups`, so that the groups have about the same number of cells.
     """
@@ -91,10 +91,10 @@ class MatrixSection:
 
 @dataclass(frozen=True)
 class StreamedSection(MatrixSection):
-    """Keeps the slabs in memory and reads its rows a few at a time, for a band that is larger than the slabs."""
+    """This section is larger than the slabs, so it keeps those in memory and reads its own rows a few at a time."""
 
     def times(self, context: Context, slabs: Sequence[Panel]) -> list[Array]:
-        factors = [[tile.held() for tile in slab.tiles(context, self.group, self.groups)] for slab in slabs]
+        factors = [[tile.cached() for tile in slab.tiles(context, self.group, self.groups)] for slab in slabs]
         results = [zero_slab(self.stop - self.start, slab.dtype) for slab in slabs]
         for first, batch in self.matrix.scan(context.store, self.start, self.stop):
             strips = Strips.whole(batch, self.matrix.columns)
@@ -115,7 +115,7 @@ def _product(strips: Strips, tiles: Iterable[Tile], dtype: str) -> Array:
 
 @dataclass(frozen=True)
 class Operator:
-    """Describes a matrix with the grid of sections in which it is multiplied."""
+    """An operator is a sparse matrix with the grid of sections in which it is multiplied."""
 
     matrix: Matrix
     edges: Edges
@@ -148,9 +148,8 @@ class LoadSection:
         return [BlockKey(self.section.name)]
 
     def run(self, context: Context) -> None:
-        context.outputs[BlockKey(self.section.name)] = Strips.cut(
-            self.section.read(context.store), self.section.columns
-        )
+        section = self.section
+        context.outputs[BlockKey(section.name)] = Strips.cut(section.read(context.store), section.columns)
 
 
 @dataclass(frozen=True)
@@ -176,7 +175,7 @@ class Multiply(RowTask):
 
 @dataclass(frozen=True)
 class AddUp(RowTask):
-    """Adds up, for some rows, the partial products of the groups of columns."""
+    """This task adds up, for some rows, the partial products of the groups of columns."""
 
     terms: tuple[tuple[Panel, ...], ...]  # for each target
     measured: bool

@@ -1,4 +1,4 @@
-"""Running rounds of tasks that pass panels to each other, in memory if they fit and otherwise through the store."""
+"""A round is a set of tasks that run side by side. Rounds pass panels on in memory, or else through the store."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,10 @@ from tallyvec.store.arrays.blocks import Edges, spans
 
 @dataclass
 class Rounds:
-    """Puts the n-th task of every round in the n-th lane, so that it runs where the earlier ones left their arrays."""
+    """This object starts rounds of tasks, and decides which of their panels stay in memory.
+
+    The n-th task of every round goes in the n-th lane, so that it runs where the earlier ones left their arrays.
+    """
 
     work: Work
     lanes: int  # the number of lanes

@@ -13,7 +13,6 @@ from tallyvec.config.file import load_config
 from tallyvec.engine.cluster.launch import monitor
 from tallyvec.engine.cluster.launch.batch import cluster_class_of
 from tallyvec.engine.cluster.launch.launcher import Launcher
-from tallyvec.engine.cluster.launch.shape import shape_of
 
 COMMANDS = {
     "slurm": ("sbatch", "squeue", "scancel"),
@@ -51,7 +50,7 @@ def calls(project):
 def launched(project, settings):
     """Gives a function that checks the jobs once, and tells whether a command has been called."""
     config = load_config(project.config(settings))
-    launcher = Launcher(config, config.compute.cluster, shape_of(config.compute.cluster, config.compute, False, 0))
+    launcher = Launcher(config)
     project.write("calls", "")
     with contextlib.closing(launcher):
         _, jobs = launcher.start(print)
@@ -170,7 +169,7 @@ def test_a_job_that_cannot_be_cancelled_is_named(project, install, capfd, listin
 @pytest.mark.parametrize(("configured", "seconds"), [({}, 60), ({"distributed.scheduler.worker-ttl": "7s"}, 7)])
 def test_a_frozen_worker_gets_a_minute_unless_dask_is_configured_otherwise(project, install, configured, seconds):
     config = load_config(project.config(install("slurm", "42", "")))
-    launcher = Launcher(config, config.compute.cluster, shape_of(config.compute.cluster, config.compute, False, 0))
+    launcher = Launcher(config)
     with dask.config.set(configured), contextlib.closing(launcher):
         client, _ = launcher.start(print)
         assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.worker_ttl) == seconds

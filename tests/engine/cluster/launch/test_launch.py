@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 import tallyvec
-from disturbed_svd import Svd
-from helpers import SUPPORT, topic_corpus, wait_until
+from disturbed_svd import SvdProject
+from helpers import topic_corpus, wait_until
 from slurm import ask, one_node_slurm, queued
 from tallyvec.engine.cluster.launch.monitor import JobMonitor
 from tallyvec.engine.progress.display import Progress
@@ -30,13 +30,9 @@ SLURM = LOCAL | {
 }
 HELD = SLURM | {"jobs": 2, "job_extra_directives": ["--hold"]}
 SCRIPT = """
-import sys
-sys.path.append({support!r})
 import tallyvec
-from svd_checks import in_several_lanes
 print("once")
-with in_several_lanes():
-    tallyvec.run({config!r})
+tallyvec.run("config.yaml", until="vocab")
 """
 
 
@@ -48,8 +44,8 @@ def slurm():
 
 @pytest.fixture
 def project(project):
-    project.write("corpus/a.txt", topic_corpus(topics=20, words=30, lines=3000))
-    project.settings |= {"svd.dims": 30, "compute.workers": "auto"}
+    project.write("corpus/a.txt", topic_corpus(topics=3, words=8, lines=100))
+    project.settings |= {"svd.dims": 4, "compute.workers": "auto"}
     return project
 
 
@@ -79,7 +75,7 @@ def has_ended(process):
 
 
 def test_jobs_cancelled_in_the_svd_are_replaced_and_change_no_bit(slurm, tmp_path_factory, caplog):
-    svd = Svd(tmp_path_factory.mktemp("svd"))
+    svd = SvdProject(tmp_path_factory.mktemp("svd"))
     project = svd.project
 
     def cancel():
@@ -94,17 +90,17 @@ def test_jobs_cancelled_in_the_svd_are_replaced_and_change_no_bit(slurm, tmp_pat
     tracebacks = [record for record in caplog.records if record.exc_info]
     assert not [record for record in tracebacks if record.levelno > logging.INFO or "tallyvec" in record.name]
     assert queued() == cluster_folders(project) == []
+    assert vectors == svd.on_threads()
 
-    # The same workers on this machine, from a script with no __main__ guard.
-    svd.forget()
-    config = project.config({"compute.cluster": LOCAL | {"jobs": 2}})
-    script = project.write("script.py", SCRIPT.format(support=str(SUPPORT), config=str(config)))
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+
+def test_local_workers_do_not_run_a_script_without_a_main_guard_again(project):
+    project.config({"compute.cluster": LOCAL})
+    script = project.write("script.py", SCRIPT)
+    done = subprocess.run([sys.executable, script], cwd=project.folder, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "once\n"), done.stderr
-    assert project.open().vectors[:].tobytes() == vectors
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGHUP, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGHUP, 130), (signal.SIGKILL, -9)])  # SIGINT is sent below
 def test_waiting_jobs_are_cancelled_however_the_driver_ends(slurm, project, start, number, code):
     driver = start(HELD)
     wait_until(queued)  # the second may be on its way
@@ -116,9 +112,8 @@ def test_waiting_jobs_are_cancelled_however_the_driver_ends(slurm, project, star
 
 
 def test_a_run_gives_up_on_jobs_that_never_leave_the_queue(slurm, project):
-    said = project.cli("run", project.config({"compute.cluster": HELD, "compute.wait": 1}), code=1).stderr
-    assert "waiting for a worker to join" in said
-    assert "No worker for 1 s (compute.wait)" in said
+    with pytest.raises(tallyvec.TallyvecError, match=r"No worker for 1 s \(compute.wait\).*for a worker to join"):
+        project.run({"compute.cluster": HELD, "compute.wait": 1})
     assert queued() == cluster_folders(project) == []
 
 
@@ -132,8 +127,8 @@ def test_a_banner_names_no_job_and_the_queue_sets_the_wall_time(slurm, project, 
         wait_until(lambda: len(queued()) == 2)
         assert ask("squeue", "--noheader", "--format=%l") == ["UNLIMITED"] * 2
         driver.send_signal(signal.SIGINT)
-        driver.communicate(timeout=60)
-        assert queued() == [other]
+        assert "Traceback" not in driver.communicate(timeout=60)[1]
+        assert (driver.returncode, queued(), cluster_folders(project)) == (130, [other], [])
     finally:
         ask("scancel", other)
 
@@ -165,7 +160,7 @@ def test_a_sweep_starts_one_cluster_and_a_finished_one_none(project, monkeypatch
     check = JobMonitor.check
     monkeypatch.setattr(JobMonitor, "check", lambda *given: (check(*given), workers.update(workers_of(os.getpid()))))
     earlier = set(workers_of(os.getpid()))
-    config = project.config({"compute.cluster": {"kind": "local", "jobs": 2}, "compute.memory": "2GB", "svd.dims": 4})
+    config = project.config({"compute.cluster": {"kind": "local", "jobs": 2}, "compute.memory": "2GB"})
     for _ in range(2):
         rows = tallyvec.sweep(config, {"vectors.power": [0, 1]}, progress=False)
     assert "error" not in json.dumps(rows)

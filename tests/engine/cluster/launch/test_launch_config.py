@@ -214,10 +214,18 @@ def test_a_plan_finds_a_misspelt_option(project, load):
         plan(load(f"{{kind: slurm, {JOB}, qeue: long}}"), None)
 
 
-@pytest.mark.parametrize(
-    "module", ["dask_jobqueue", "tallyvec.engine.cluster.launch.batch as b; b.cluster_class_of('slurm')"]
-)
-def test_dask_jobqueue_takes_over_ctrl_c_unless_tallyvec_imports_it(module):
-    code = f"import signal, {module}; print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)"
-    code = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {code}"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{'tallyvec' in module}\n"
+IMPORTS = """
+import importlib, signal
+from concurrent.futures import ThreadPoolExecutor
+from tallyvec.engine.cluster.launch.batch import cluster_class_of
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+ThreadPoolExecutor().submit(cluster_class_of, "slurm").result()
+print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+importlib.reload(importlib.import_module("dask_jobqueue.runner"))
+print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+"""
+
+
+def test_dask_jobqueue_takes_over_ctrl_c_unless_tallyvec_imports_it_which_works_in_any_thread():
+    assert subprocess.check_output([sys.executable, "-c", IMPORTS], text=True).split() == ["True", "False"]

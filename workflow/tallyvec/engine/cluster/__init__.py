@@ -1,1 +1,1 @@
-"""Running tasks on a dask.distributed cluster."""
+"""This package runs tasks on a dask.distributed cluster. Start at `executor`."""

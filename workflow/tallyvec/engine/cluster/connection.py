@@ -1,4 +1,4 @@
-"""Connecting to a Dask scheduler, and noticing when it has gone."""
+"""These functions connect to a Dask scheduler, and notice when it has gone."""
 
 import asyncio
 import contextlib
@@ -22,11 +22,6 @@ _TLS_REMEDY = (
 )
 
 
-class SchedulerGoneError(TallyvecError):
-    def __init__(self) -> None:
-        super().__init__("The Dask scheduler went away. Start it, then run again: the finished tasks are kept.")
-
-
 def address_of(scheduler: str) -> str:
     """Return a scheduler's address, given either that address or a scheduler file."""
     if is_url(scheduler):
@@ -42,20 +37,10 @@ def address_of(scheduler: str) -> str:
 
 @contextlib.contextmanager
 def connected(scheduler: str) -> Iterator[Client]:
-    """Yield a client whose closing cannot hang on a scheduler that has gone."""
-    client = connect(scheduler)
-    try:
-        yield client
-    finally:
-        with contextlib.suppress(OSError, TimeoutError):
-            client.close(timeout=CLOSE_SECONDS)
-
-
-def connect(scheduler: str) -> Client:
-    """Return a client for an address or a scheduler file."""
+    """Yield a client for an address or a scheduler file. Closing it cannot hang on a scheduler that has gone."""
     address = address_of(scheduler)
     try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except TypeError as error:
         if "ssl_context" not in str(error):  # how Dask says that it has no certificates
             raise
@@ -65,12 +50,19 @@ def connect(scheduler: str) -> Client:
         if address.startswith("tls://") or dask.config.get("distributed.comm.tls.ca-file", None):
             remedy += f" {_TLS_REMEDY}"
         raise ConfigError(redact(f"compute.scheduler: cannot connect to {scheduler} ({error}). {remedy}")) from None
+    try:
+        yield client
+    finally:
+        with contextlib.suppress(OSError):  # a timeout too
+            client.close(timeout=CLOSE_SECONDS)
 
 
 def require_scheduler(client: Client) -> None:
     if client.status != "running":
         logging.getLogger("distributed.client").addFilter(_is_no_cancelled_call)
-        raise SchedulerGoneError from None
+        raise TallyvecError(
+            "The Dask scheduler went away. Start it, then run again: the finished tasks are kept."
+        ) from None
 
 
 def _is_no_cancelled_call(record: logging.LogRecord) -> bool:

@@ -1,4 +1,4 @@
-"""Keeping storage keys off a network that is not encrypted. They travel to the workers with every task."""
+"""Storage keys travel to the workers with every task, so they are kept off a network that is not encrypted."""
 
 import ipaddress
 import re

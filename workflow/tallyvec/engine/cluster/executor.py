@@ -1,11 +1,19 @@
-"""Running jobs on a dask.distributed cluster. Dask places them, moves their inputs, and runs lost ones again."""
+"""Jobs run on a cluster as Dask futures. Dask places them, moves their inputs, and runs lost ones again.
+
+Most jobs read and write only the store, and are plain `client.map` calls. Three things are added:
+
+- The SVD's jobs leave arrays in memory. Those that use the same arrays share a number, their lane, and prefer one
+  worker, with `allow_other_workers=True`.
+- Dask sends a result whole, and keeps each copy. So a `select` task first cuts out the rows that another worker needs.
+- A worker declines jobs if it cannot see the files, or has too little memory: see `workers` and `on_worker`.
+"""
 
 import contextlib
 import itertools
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent import futures
 from dataclasses import replace
 from typing import Any
@@ -20,14 +28,13 @@ from tallyvec.engine.cluster.connection import require_scheduler
 from tallyvec.engine.cluster.on_worker import Inspection, run_job
 from tallyvec.engine.cluster.sizing import RequestedSize, WorkerInfo, budget_for, requested_size
 from tallyvec.engine.cluster.workers import ANSWER_SECONDS, Workers, in_thread
-from tallyvec.engine.jobs.executor import MoreJobs, OnDone, StrandedError, WorkerCheck
+from tallyvec.engine.jobs.executor import Executor, MoreJobs, OnDone, StrandedError, WorkerCheck
 from tallyvec.engine.jobs.job import Job, Report, Submitted, select
 from tallyvec.engine.jobs.session import close_session
 from tallyvec.engine.task import BlockKey
 from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.store.documents import digest
 from tallyvec.store.folder import Store
-from tallyvec.urls import redact
 
 _LOOK_SECONDS = 0.002  # between polls for finished tasks, as `as_completed` cannot wait for a limited time
 _ASK_SECONDS = 0.05  # between requests for further jobs
@@ -35,22 +42,16 @@ _JOBS_PER_MESSAGE = 64
 _LEAST_SHARE = 0.25  # of a result's blocks; with fewer wanted, a task that cuts them out costs less than sending all
 
 
-class Cluster:
-    """Runs jobs as Dask futures.
-
-    The SVD's jobs each have a lane, a number that jobs which use the same arrays share. A lane's jobs prefer one
-    worker.
-    """
-
+class Cluster(Executor):
     name = "a Dask cluster"
-    outlives_run = True
+    is_cluster = True
 
     def __init__(
         self,
         client: Client,
         compute: ComputeConfig,
         say: Callable[[str], None],
-        on_poll: Callable[[], None],
+        on_poll: Callable[[], None] = lambda: None,
         requested: RequestedSize | None = None,
     ) -> None:
         """`on_poll` is called about once a second, and may raise. `requested` is what the cluster was asked for."""
@@ -58,10 +59,10 @@ class Cluster:
         self._compute = compute
         self._requested = requested
         self._workers = Workers(client, compute, say, on_poll)
-        self._members: list[WorkerInfo] = []  # the last that were seen
-        self._budget: ClusterBudget | None = None
-        self._threads: list[str] = []  # by their workers' addresses
-        self._preferred: set[str] = set()  # by any of this node's tasks
+        self._last_seen: list[WorkerInfo] = []  # a node plans for these while the cluster is empty
+        self._budget: ClusterBudget | None = None  # of the present node
+        self._lanes: list[str] = []  # each lane's worker
+        self._preferred: set[str] = set()  # the workers that any of the present node's tasks prefers
         self._futures: WeakSet[Future] = WeakSet()
 
     @property
@@ -70,10 +71,9 @@ class Cluster:
         if self._budget is None:
             self._workers.begin_stage(memory=0)
             self._workers.poll()
-            self._members = list(self._workers.members.values()) or self._members or self._first_workers()
-            self._budget = budget_for(
-                self._members, self._requested or requested_size(self._client.cluster), self._compute
-            )
+            self._last_seen = list(self._workers.members.values()) or self._last_seen or self._first_workers()
+            requested = self._requested or requested_size(self._client.cluster)
+            self._budget = budget_for(self._last_seen, requested, self._compute)
             self._workers.begin_stage(self._budget.worker_limit)
             self.rebalance()
         return self._budget
@@ -81,38 +81,40 @@ class Cluster:
     def check(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         # One plugin for each output, so that the next run replaces what a killed one left.
         name = f"tallyvec-check-{digest(store.url)}"
-        self._workers.check(Inspection(store, holder, checks), name, lambda text: redact(text, store.options))
+        self._workers.check(Inspection(store, holder, checks), name)
         self._budget = None
 
     def run(self, jobs: Sequence[Job], slots: int, on_done: OnDone, more: MoreJobs | None = None) -> None:
-        numbers = itertools.count()
-        waiting = deque((next(numbers), job) for job in jobs)
-        running: dict[Future, tuple[int, Job]] = {}
+        """Submit all the jobs at once, unless `compute.workers` limits them. Each worker keeps to its own slots."""
+        waiting = deque(jobs)
+        running: dict[Future, Job] = {}
         finished = self._as_completed([])
         token = _token()
-        while waiting or running:
-            free = self._compute.workers - len(running) if self._compute.workers else len(waiting)
-            batch = [waiting.popleft() for _ in range(min(free, len(waiting)))]
-            submitted = self._map([job for _, job in batch], token)
+        spare_lanes = itertools.count()
+
+        def start(batch: list[Job], token: str) -> None:
+            submitted = self._map(batch, token)
             running.update(zip(submitted, batch, strict=True))
             finished.update(submitted)
+
+        while waiting or running:
+            free = self._compute.workers - len(running) if self._compute.workers else len(waiting)
+            start([waiting.popleft() for _ in range(min(free, len(waiting)))], token)
             for future, report in self._next_results(finished, _ASK_SECONDS):
-                index, job = running.pop(future)
+                job = running.pop(future)
                 future.release()  # or Dask would compute it again if its worker left
-                if report is None:  # its worker declined it, so this time it prefers one that will not
+                if report is None:  # its worker declined it; with a lane, it prefers one that will not
                     self.rebalance()
-                    [again] = self._map([replace(job, lane=index if job.lane is None else job.lane)], _token())
-                    running[again] = index, job
-                    finished.add(again)
+                    start([replace(job, lane=next(spare_lanes) if job.lane is None else job.lane)], _token())
                 else:
-                    on_done(index, report)
-            waiting.extend((next(numbers), job) for job in (more() if more else ()))
+                    on_done(job, report)
+            waiting.extend(more() if more else ())
 
     def submit(self, jobs: Sequence[Job], slots: int) -> list[Future]:
         return self._map(jobs, _token())
 
     def gather(self, submitted: Sequence[Submitted]) -> list[Report]:
-        wanted = self._select([(maker, ()) for maker in submitted], "report")
+        wanted = self._select([(maker, ()) for maker in submitted], "report")  # no block comes to the driver
         finished = self._as_completed(wanted)
         reports: dict[Future, Report] = {}
         while len(reports) < len(wanted):
@@ -120,15 +122,13 @@ class Cluster:
         return [reports[future] for future in wanted]
 
     def worker_of(self, lane: int | None) -> str | None:
-        return self._threads[lane % len(self._threads)] if self._threads and lane is not None else None
+        return self._lanes[lane % len(self._lanes)] if self._lanes and lane is not None else None
 
     def rebalance(self) -> bool:
-        usable = self._workers.usable
-        turns = itertools.zip_longest(*([address] * member.threads for address, member in usable.items()))
-        threads = [address for turn in turns for address in turn if address][: self._compute.workers]
-        has_changed = threads != self._threads
-        self._threads = threads
-        return has_changed
+        """Deal the lanes to the workers in turn, one for each thread, and tell whether any lane has moved."""
+        turns = itertools.zip_longest(*([address] * info.threads for address, info in self._workers.usable.items()))
+        before, self._lanes = self._lanes, [at for turn in turns for at in turn if at][: self._compute.workers]
+        return self._lanes != before
 
     def release(self, store: Store) -> None:
         self._budget = None
@@ -147,10 +147,6 @@ class Cluster:
         for future in list(self._futures):
             future.release()
 
-    def _tracked(self, submitted: list[Future]) -> list[Future]:
-        self._futures.update(submitted)
-        return submitted
-
     def _first_workers(self) -> list[WorkerInfo]:
         """Wait for a worker. An adaptive cluster starts one only when a task waits, so a task asks for its size."""
 
@@ -158,8 +154,8 @@ class Cluster:
             worker = get_worker()
             return worker.ip, worker.state.nthreads, worker.memory_manager.memory_limit or 0
 
-        finished = self._as_completed(self._tracked([self._client.submit(describe_worker, pure=False)]))
-        [(_, description)] = self._next_results(finished)
+        self._futures.add(future := self._client.submit(describe_worker, pure=False))
+        [(_, description)] = self._next_results(self._as_completed([future]))
         self._workers.poll()
         return list(self._workers.members.values()) or [WorkerInfo(*description)]
 
@@ -167,30 +163,26 @@ class Cluster:
         """Submit jobs, with their inputs as futures. From another worker a job gets only the rows that it reads."""
         if not jobs:
             return []
-        whole = [
-            [maker.result for maker, blocks in job.sources if self._takes_whole(job, maker, blocks)] for job in jobs
+        to_cut = {source: None for job in jobs for source in job.sources if not self._takes_whole(job, *source)}
+        cut = dict(zip(to_cut, self._select(list(to_cut), "select"), strict=True))
+        inputs = [
+            [source[0].result if self._takes_whole(job, *source) else cut[source] for source in job.sources]
+            for job in jobs
         ]
-        cut = [[source for source in job.sources if not self._takes_whole(job, *source)] for job in jobs]
-        distinct = list(dict.fromkeys(itertools.chain(*cut)))
-        selected = dict(zip(distinct, self._select(distinct, "select"), strict=True))
-        sources = [results + [selected[source] for source in own] for results, own in zip(whole, cut, strict=True)]
         keys = [(f"{job.group}-{token}", job.block) for job in jobs]
-        arguments = [replace(job, sources=()) for job in jobs], [self._workers.requirements] * len(jobs), sources
-        with self._preferring(keys, [job.lane for job in jobs]):
-            submitted = self._client.map(run_job, *arguments, key=keys, pure=False, batch_size=_JOBS_PER_MESSAGE)
-        return self._tracked(submitted)
+        arguments = [replace(job, sources=()) for job in jobs], [self._workers.requirements] * len(jobs), inputs
+        return self._client_map(run_job, arguments, keys, [job.lane for job in jobs], batch_size=_JOBS_PER_MESSAGE)
 
     def _select(self, wanted: Sequence[tuple[Submitted, tuple[BlockKey, ...]]], action: str) -> list[Future]:
         """Submit tasks that cut blocks out of results, on the workers that have them. They run first."""
         if not wanted:
             return []
         makers, blocks = zip(*wanted, strict=True)
-        name = f"{makers[0].result.key[0].partition('-')[0]}-{action}-{_token()}"
+        node = makers[0].result.key[0].partition("-")[0]
+        name = f"{node}-{action}-{_token()}"
         keys = [(name, number) for number in range(len(wanted))]
-        with self._preferring(keys, [maker.lane for maker in makers]):
-            results = [maker.result for maker in makers]
-            selected = self._client.map(select, results, list(map(frozenset, blocks)), key=keys, pure=False, priority=1)
-        return self._tracked(selected)
+        arguments = [maker.result for maker in makers], list(map(frozenset, blocks))
+        return self._client_map(select, arguments, keys, [maker.lane for maker in makers], priority=1)
 
     def _takes_whole(self, job: Job, maker: Submitted, blocks: Sequence[BlockKey]) -> bool:
         """Tell whether a job takes another's whole result, or only a selection of its blocks.
@@ -203,27 +195,30 @@ class Cluster:
         wanted = sum(key.rows is None for key in blocks)
         return getattr(task, "is_short_lived", False) and wanted >= _LEAST_SHARE * len(task.outputs)
 
-    @contextlib.contextmanager
-    def _preferring(self, keys: Sequence[Any], lanes: Sequence[int | None]) -> Iterator[None]:
-        """State a preference for each lane's worker, which has the lane's arrays. Dask may still choose another."""
+    def _client_map(
+        self, call: Any, arguments: Sequence[Any], keys: list[Any], lanes: Sequence[int | None], **options: Any
+    ) -> list[Future]:
+        """Call `client.map`, with a preference for each lane's worker. Dask may still choose another."""
         workers = {key: list(filter(None, [self.worker_of(lane)])) for key, lane in zip(keys, lanes, strict=True)}
-        has_any = any(workers.values())
         self._preferred.update(*workers.values())
         require_scheduler(self._client)
-        with dask.annotate(workers=workers.get, allow_other_workers=True) if has_any else contextlib.nullcontext():
-            yield
+        preference = {"workers": workers.get, "allow_other_workers": True} if any(workers.values()) else {}
+        with dask.annotate(**preference):
+            submitted = self._client.map(call, *arguments, key=keys, pure=False, **options)
+        self._futures.update(submitted)
+        return submitted
 
     def _as_completed(self, submitted: Sequence[Future]) -> as_completed:
         return as_completed(submitted, loop=self._client.loop, with_results=True, raise_errors=False)
 
     def _next_results(self, finished: as_completed, timeout: float = float("inf")) -> list[tuple[Future, Any]]:
-        """Wait for some tasks to end, and follow the workers meanwhile. Raises a task's error."""
+        """Wait for some tasks to end, and follow the workers meanwhile. A task's error is raised here."""
         deadline = time.monotonic() + timeout
         results: list[tuple[Future, Any]] = []
         while not results and time.monotonic() < deadline:
             self._workers.poll_if_due()
             if self._workers.have_all_gone(self._preferred):
-                # A task that once found no worker at all waits for its preferred one, despite `allow_other_workers`.
+                # If a task once finds no worker at all, Dask waits for its preferred one despite `allow_other_workers`.
                 raise StrandedError
             if not finished.has_ready():
                 time.sleep(_LOOK_SECONDS)
@@ -237,6 +232,7 @@ class Cluster:
         return results
 
     def _retry_or_raise(self, future: Future, result: Any) -> None:
+        """Retry a failed task if its worker was at fault, and has been retired for it. Otherwise raise."""
         require_scheduler(self._client)
         if isinstance(result, BaseException):
             raise TallyvecError("The run's tasks were cancelled on the cluster. Run again: finished ones are kept.")

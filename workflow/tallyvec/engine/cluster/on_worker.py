@@ -1,4 +1,4 @@
-"""What runs on a Dask worker: the check that it can do the run, and each job."""
+"""This code runs on a Dask worker. It checks that the worker can do the run, and it runs each job."""
 
 import asyncio
 import dataclasses
@@ -17,16 +17,17 @@ from tallyvec.retries import StoppedError
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import HOLDER, PARTIAL
 from tallyvec.store.lock import is_locked_by
+from tallyvec.urls import redact
 from tallyvec.version import __version__
 
 _DECLINE_SECONDS = 0.5  # so that a worker which can run nothing does not ask for task after task
 _RETIREMENT_SECONDS = 10.0  # in which the driver hears of a failed check
-_sitting_out: set[tuple[str, str]] = set()
+_sitting_out: set[tuple[str, str]] = set()  # a stage's token and a worker's address
 
 
 @dataclasses.dataclass(frozen=True)
 class Requirements:
-    """Says what a worker must have to run a node's jobs."""
+    """A worker that does not meet these requirements declines a node's jobs."""
 
     check: str  # the name of the plugin whose check it has passed
     memory: int
@@ -44,7 +45,11 @@ def sit_out(stage: str, dask_worker: Worker) -> None:
 
 
 def run_job(job: Job, requirements: Requirements, sources: Sequence[Report]) -> Report | None:
-    """Run a job, or decline it. Dask sends a declined job back to its lane's worker, and the driver any other."""
+    """Run a job, or decline it.
+
+    Dask reschedules a declined job that other futures may depend on. Any other returns None, and the driver submits it
+    again with a preference for a usable worker.
+    """
     worker = get_worker()
     try:
         if requirements.are_met_by(worker):
@@ -63,12 +68,15 @@ def run_job(job: Job, requirements: Requirements, sources: Sequence[Report]) -> 
 
 
 class Inspection:
-    """Runs on a worker, and returns the reason why it cannot read the corpus or write the output, or None."""
+    """An inspection is called on a worker. It returns why that cannot read the corpus or write the output, or None."""
 
     def __init__(self, store: Store, holder: str, checks: Sequence[WorkerCheck]) -> None:
         self._output = (store.url, store.options)  # opened in the call, where a missing library can be reported
         self._holder = holder
         self._checks = checks
+
+    def redact(self, text: str) -> str:
+        return redact(text, self._output[1])
 
     def drop_failing_checks(self) -> bool:
         """Drop the checks that now fail in the driver too, and tell whether there were any."""

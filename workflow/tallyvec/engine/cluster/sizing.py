@@ -1,4 +1,4 @@
-"""Working out the size of the cluster that a node plans for, while some of its workers may not have started."""
+"""A node plans for the size that the cluster will have, although some of its workers may not have started yet."""
 
 import math
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tallyvec.config.keys import ComputeConfig
-from tallyvec.engine.budget import ClusterBudget
+from tallyvec.engine.budget import ClusterBudget, MemorySetting
 from tallyvec.engine.machine import auto_memory
 from tallyvec.sizes import GB
 
@@ -18,8 +18,6 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 @dataclass(frozen=True)
 class WorkerInfo:
-    """Describes a worker process."""
-
     host: str
     threads: int
     memory_limit: int  # 0 for none
@@ -27,11 +25,12 @@ class WorkerInfo:
 
 @dataclass(frozen=True)
 class RequestedSize:
-    """Describes the workers that a cluster was asked for."""
+    """These are the workers that a cluster was asked for."""
 
     processes: int = 0  # 0 for unknown
     together: int = 1  # processes that one batch job starts on one host
     memory: int | None = None  # the most for a process, however many share its host
+    setting: MemorySetting | None = None  # from which that comes
 
 
 def requested_size(manager: Any) -> RequestedSize:
@@ -65,7 +64,7 @@ def budget_for(members: Sequence[WorkerInfo], requested: RequestedSize, compute:
         own = min(own, requested.memory or own)
         return min(own, compute.memory // sharing) if compute.memory else own
 
-    return ClusterBudget(min(map(limit_of, members)), processes, threads)
+    return ClusterBudget(min(map(limit_of, members)), processes, threads, requested.setting)
 
 
 def with_enough_memory(members: dict[str, WorkerInfo], limit: int, host_limit: int | None) -> list[str]:

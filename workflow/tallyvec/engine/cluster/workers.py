@@ -1,4 +1,4 @@
-"""Following a cluster's workers: retiring those that cannot do the run, and saying what the run waits for."""
+"""The driver follows a cluster's workers, retires those that cannot do the run, and says what it is waiting for."""
 
 import contextlib
 import math
@@ -46,6 +46,12 @@ def in_thread(call: Callable[..., T], *arguments: Any, **options: Any) -> "Futur
 
 
 class Workers:
+    """This is the driver's view of the workers, which it reads from the scheduler about once a second.
+
+    A plugin checks each worker as it joins, and logs the verdict as a Dask event. One that fails is retired. One with
+    less memory than a stage was planned for sits that stage out, which means that it declines the stage's jobs.
+    """
+
     def __init__(
         self, client: Client, compute: ComputeConfig, say: Callable[[str], None], on_poll: Callable[[], None]
     ) -> None:
@@ -56,14 +62,13 @@ class Workers:
         self._say = say
         self._on_poll = on_poll
         self._inspection: Inspection | None = None
-        self._redact: Callable[[str], str] = str
-        self._topic = ""
+        self._topic = ""  # of the events that hold the verdicts
         self._problems: dict[str, str | None] = {}  # of the workers that have been checked
         self._retired: set[str] = set()
         self._sitting_out: set[str] = set()
-        self._heartbeats: dict[str, tuple[float, float]] = {}  # the last, and when the driver first saw it
-        self._lack: str | None = None
-        self._is_idle = False
+        self._heartbeats: dict[str, tuple[float, float]] = {}  # the last, by the scheduler's clock and by the driver's
+        self._lack: str | None = None  # what the cluster must get before any task can run
+        self._is_idle = False  # whether no usable worker had a task at the last "still waiting"
         self._polled = -math.inf
         self._waiting_since = self._said = time.monotonic()
 
@@ -78,9 +83,9 @@ class Workers:
         self.requirements = replace(self.requirements, memory=memory, stage=os.urandom(8).hex())
         self._sitting_out = set()
 
-    def check(self, inspection: Inspection, name: str, redact: Callable[[str], str]) -> None:
+    def check(self, inspection: Inspection, name: str) -> None:
         """Check the workers that are there, and wait for their verdicts. Later ones are checked as they join."""
-        self._inspection, self._redact = inspection, redact
+        self._inspection = inspection
         self.requirements = replace(self.requirements, check=name)
         self._register(inspection)
         self.poll()
@@ -92,7 +97,7 @@ class Workers:
         """Tell whether a worker on which a task failed can no longer do the run, while another still can."""
         if address not in self._retired and self._inspection and len(self.members) > 1:
             with contextlib.suppress(ConfigError):  # all have failed, and the task's own error says why
-                self.check(self._inspection, self.requirements.check, self._redact)
+                self.check(self._inspection, self.requirements.check)
         return address in self._retired
 
     def have_all_gone(self, addresses: set[str]) -> bool:
@@ -115,7 +120,7 @@ class Workers:
             self.poll()
 
     def poll(self) -> None:
-        """Read the list of workers, and act on it. Raises once there has been no worker for `compute.wait`."""
+        """Read the list of workers, and act on it. Raise once there has been no worker for `compute.wait`."""
         self._polled = time.monotonic()
         self._on_poll()
         require_scheduler(self._client)
@@ -137,22 +142,24 @@ class Workers:
         self._wait(lack)
 
     def _update_members(self, listed: dict[str, Any]) -> None:
-        """Update the members from the scheduler's list, and fetch the new ones' verdicts."""
+        """Update the members from the scheduler's list, and fetch the new ones' verdicts.
+
+        A frozen worker stays listed until `worker-ttl`, and nothing should wait that long for its answer.
+        """
         now = time.monotonic()
+        newest = max((worker["last_seen"] for worker in listed.values()), default=0)
+        self._heartbeats = {address: beat for address, beat in self._heartbeats.items() if address in listed}
         for address, worker in listed.items():
-            if self._heartbeats.get(address, (None,))[0] != worker["last_seen"]:
-                newest = max(other["last_seen"] for other in listed.values()) if address not in self._heartbeats else 0
-                self._heartbeats[address] = worker["last_seen"], now - max(0, newest - worker["last_seen"])
-        self._heartbeats = {address: seen for address, seen in self._heartbeats.items() if address in listed}
-        self.members = {
-            address: WorkerInfo(
-                listed[address]["host"], listed[address]["nthreads"], listed[address]["memory_limit"] or 0
-            )
-            for address, (_, seen) in self._heartbeats.items()
-            if now - seen < SILENT_SECONDS
-            and listed[address]["status"] in ("init", "running")
-            and address not in self._retired
-        }
+            beat = worker["last_seen"]
+            if address not in self._heartbeats:
+                self._heartbeats[address] = beat, now - (newest - beat)
+            elif beat != self._heartbeats[address][0]:
+                self._heartbeats[address] = beat, now
+        self.members = {}
+        for address, (_, seen) in self._heartbeats.items():
+            worker = listed[address]
+            if now - seen < SILENT_SECONDS and worker["status"] in ("init", "running") and address not in self._retired:
+                self.members[address] = WorkerInfo(worker["host"], worker["nthreads"], worker["memory_limit"] or 0)
         if self._topic and self.members.keys() - self._problems.keys():
             events = in_thread(self._client.get_events, self._topic).result(ANSWER_SECONDS)
             self._problems = {event["worker"]: event["problem"] for _, event in events} | self._problems
@@ -169,14 +176,14 @@ class Workers:
             return
         if self._inspection.drop_failing_checks():  # the corpus was changed or moved since the run began
             return self._register(self._inspection)
-        # The fault may be the config's until one worker has passed, and is the output's if the driver fails too.
+        # The workers are not to blame if none has passed yet, or if the driver fails the same check.
         if None not in self._problems.values() or self._inspection():
             if len(problems) < len(self.members):
                 return
             named = [f"Worker {address}: {problem}." for address, problem in problems.items()]
-            raise ConfigError(self._redact("\n".join(named[:_WORKERS_NAMED])))
+            raise ConfigError(self._inspection.redact("\n".join(named[:_WORKERS_NAMED])))
         for address, problem in problems.items():
-            self._say(self._redact(f"retiring the worker {address}, as {problem}"))
+            self._say(self._inspection.redact(f"retiring the worker {address}, as {problem}"))
             self._retired.add(address)
             del self.members[address]
         in_thread(self._client.retire_workers, list(problems))
@@ -192,6 +199,7 @@ class Workers:
             self.begin_stage(memory)
 
     def _wait(self, lack: str | None) -> None:
+        """Say what the cluster lacks, if anything, and say so again each minute in which no task ends."""
         now = time.monotonic()
         if bool(lack) != bool(self._lack):
             self._waiting_since = self._said = now
@@ -211,7 +219,11 @@ class Workers:
             self._say(f"still waiting, after {timedelta(seconds=round(waited))}, for {awaited}")
 
     def _describe_activity(self) -> str:
-        """Name a running task and its worker. Raise if no usable worker has had a task twice in a row."""
+        """Name a running task and its worker.
+
+        Raise if the usable workers are all idle for the second time in a row. Dask then keeps sending a task to a
+        worker that has its input, and that declines it.
+        """
         if self._topic and (unchecked := sorted(self.members.keys() - self._problems.keys())):
             return f"the worker {unchecked[0]} to check that it sees the corpus and the output"
         with contextlib.suppress(OSError):

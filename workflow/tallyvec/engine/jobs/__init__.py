@@ -1,1 +1,1 @@
-"""Sending a task to a worker, and running it there."""
+"""This package sends a task to a worker, and runs it there."""

@@ -1,4 +1,4 @@
-"""Sending a node's tasks to its executor, as many at once as the memory allows."""
+"""The dispatcher sends a node's tasks to its executor, as many at once as the memory allows."""
 
 import os
 from collections import Counter
@@ -17,6 +17,8 @@ from tallyvec.store.lock import FolderLock
 
 
 class Dispatcher:
+    """A dispatcher wraps each task of one node in a job, and knows which earlier jobs made its inputs."""
+
     def __init__(
         self, node: str, executor: Executor, store: Store, hold: FolderLock, clean_up: Callable[[], None] | None
     ) -> None:
@@ -33,7 +35,7 @@ class Dispatcher:
         return self.executor.budget
 
     def capacity(self, memory: int, lanes: int) -> int:
-        """Return the bytes left for arrays in memory beside tasks of `memory` bytes, over the workers of all lanes."""
+        """Return how many bytes of arrays the lanes' workers can hold together, beside tasks of `memory` bytes."""
         in_a_process = self.budget.spare(slots_for(self.budget, memory), memory)
         return in_a_process * lanes // max(self.lanes_by_worker(lanes).values())
 
@@ -44,22 +46,23 @@ class Dispatcher:
         self,
         tasks: Sequence[Task[Any]],
         memory: int,
-        on_done: Callable[[int, Report], None],
+        on_done: Callable[[Task[Any], Report], None],
         more: Callable[[], Sequence[Task[Any]]] | None = None,
     ) -> None:
-        """Run tasks that each need `memory` bytes, and give `on_done` each one's index and report."""
+        """Run tasks that each need `memory` bytes, and call `on_done` with each one and its report."""
         settings, slots = self._session_settings(memory)
 
-        def job(task: Task[Any]) -> Job:
+        def job_for(task: Task[Any]) -> Job:
             sources = self.held.sources(task)
             return Job(settings, self._node, task, sources[0][0].lane if sources else None, sources)
 
-        def on_report(index: int, report: Report) -> None:
+        def on_report(job: Job, report: Report) -> None:
             replay(report.log)
             self._hold.check()
-            on_done(index, report)
+            on_done(job.task, report)
 
-        self.executor.run(list(map(job, tasks)), slots, on_report, (lambda: list(map(job, more()))) if more else None)
+        more_jobs = (lambda: list(map(job_for, more()))) if more else None
+        self.executor.run(list(map(job_for, tasks)), slots, on_report, more_jobs)
 
     def submit(self, tasks: Sequence[Task[Any]], lanes: Sequence[int], memory: int) -> list[Submitted]:
         """Start tasks that store no receipt, and whose outputs later tasks may take as inputs at once."""
@@ -86,7 +89,7 @@ class Dispatcher:
     def _session_settings(self, memory: int) -> tuple[SessionSettings, int]:
         """Return the session's settings for tasks of `memory` bytes, and how many of them run at once."""
         self._hold.check()
-        allowance_for(self.budget, memory, f"the {self._node} stage")  # raises where not even one fits
+        allowance_for(self.budget, memory, f"the {self._node} stage")  # raises if not even one task fits
         slots = slots_for(self.budget, memory)
         together = self.budget.slots_per_process(slots)
         settings = SessionSettings(
@@ -94,7 +97,7 @@ class Dispatcher:
             session=f"{self._session}-{slots}",
             slots=together,
             trim_above=PROCESS_MEMORY + self.budget.task_memory(slots) * together // 2,
-            holder=self._hold.token if self.executor.outlives_run else None,
+            holder=self._hold.token if self.executor.is_cluster else None,
             clean_up=self._clean_up,
         )
         return settings, slots

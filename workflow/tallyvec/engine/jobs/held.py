@@ -1,4 +1,4 @@
-"""The driver's record of the arrays that a node's tasks keep in memory. On a cluster their blocks are futures."""
+"""The driver keeps a record of the arrays that a node's tasks hold in memory. On a cluster their blocks are futures."""
 
 from collections import defaultdict
 from typing import Any
@@ -8,7 +8,10 @@ from tallyvec.engine.task import BlockKey, Task
 
 
 class HeldArrays:
-    """A stage reserves memory for an array with `admit`, and writes the array to the store if that is refused."""
+    """This record has each held array's size, and the job that made each of its blocks.
+
+    A stage reserves memory for an array with `admit`, and writes the array to the store if that is refused.
+    """
 
     def __init__(self) -> None:
         self._sizes: dict[str, int] = {}

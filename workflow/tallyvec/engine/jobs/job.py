@@ -27,12 +27,12 @@ _MEMORY_SAMPLE_SECONDS = 0.005
 # Seconds between two checks of the output's lock. On a remote store, each check costs a request.
 _TRUST_SECONDS = 0.5
 _REMOTE_TRUST_SECONDS = 20.0
-_trusted_until: dict[str, float] = {}  # by holder
+_trusted_until: dict[str, float] = {}  # by the lock's token
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Holds what a finished job returns to the driver."""
+    """A report is what a finished job returns to the driver."""
 
     receipt: Receipt  # its files include the receipt's own
     log: list[LogLine]
@@ -52,16 +52,16 @@ def select(report: Report, keys: Iterable[BlockKey]) -> Report:
 
 @dataclass(frozen=True, eq=False)
 class Submitted:
-    """Stands for a started job whose outputs stay in the memory of its worker."""
+    """This is the driver's handle on a started job, whose outputs stay in the memory of its worker."""
 
     result: Any  # its `Report`, or on a cluster a future of that
     lane: int
     task: Task[Any]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Job:
-    """Carries a task to a worker. Dask shows a job's key, its repr and its errors, so none may hold a secret."""
+    """A job carries a task to a worker. Dask shows its key, its repr and its errors, so none may hold a secret."""
 
     settings: SessionSettings
     node: str
@@ -74,10 +74,12 @@ class Job:
     @property
     def group(self) -> str:
         """Name the stage and the kind of task, as in `svd-multiply`."""
-        return f"{self.node}-{re.sub(r'(?<!^)(?=[A-Z])', '-', type(self.task).__name__).lower()}"
+        kind = re.sub(r"(?<!^)(?=[A-Z])", "-", type(self.task).__name__).lower()
+        return f"{self.node}-{kind.removeprefix(f'{self.node}-')}"
 
     @property
     def block(self) -> str:
+        """Name the part of the work that the task does, as in `ppmi/rows-0-26`."""
         return NodeFolder.containing(self.task.path).block_name(self.task.path)
 
     def __repr__(self) -> str:
@@ -135,7 +137,7 @@ def _is_transient_io(error: Exception) -> bool:
 
 
 class _MemoryGauge:
-    """Samples the process's RSS at a task's requests to the store, when it holds both its input and its output."""
+    """A gauge samples the process's RSS when a task uses the store, as it then holds both its input and its output."""
 
     def __init__(self) -> None:
         self.highest = 0

@@ -1,4 +1,4 @@
-"""Passing the log records of a task in another process to the driver, whose log is the one that users read."""
+"""Log records of a task in another process are passed to the driver, whose log is the one that users read."""
 
 import contextlib
 import logging
@@ -13,7 +13,7 @@ _package_logger = logging.getLogger(__name__.partition(".")[0])
 
 
 class LogRelay:
-    """Is made in the driver and sent with a job, whose log records it collects in the worker."""
+    """A relay is made in the driver and sent with a job. In the worker, it collects that job's log records."""
 
     def __init__(self) -> None:
         self._driver = _THIS_PROCESS
@@ -37,7 +37,7 @@ class _Collector(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[LogLine] = []
-        self._thread = threading.get_ident()
+        self._thread = threading.get_ident()  # other threads run other jobs
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.thread == self._thread:

@@ -1,4 +1,4 @@
-"""The state that a process keeps between the tasks of one node."""
+"""A session is the state that a process keeps between the tasks of one node."""
 
 import contextlib
 import gc
@@ -13,18 +13,18 @@ from tallyvec.store.folder import Store
 
 @dataclass(frozen=True)
 class SessionSettings:
-    """Tells a process how to run a node's tasks."""
+    """These settings tell a process how to run a node's tasks."""
 
     store: Store
     session: str  # a process keeps its session for as long as this stays the same
-    slots: int
+    slots: int  # tasks at once in this process
     trim_above: int  # the RSS above which a job returns freed memory to the system
     holder: str | None = None  # the token of the run's lock, on a cluster, where a task may outlive its run
     clean_up: Callable[[], None] | None = None
 
 
 class Session:
-    """Limits the tasks that run at once in this process, and lets the driver stop them."""
+    """A session limits the tasks that run at once in this process, and lets the driver stop them."""
 
     def __init__(self, settings: SessionSettings) -> None:
         self.settings = settings
@@ -39,6 +39,7 @@ _sessions_lock = threading.RLock()
 
 
 def open_session(settings: SessionSettings) -> Session:
+    """Return this process's session for these settings, after closing any other of the same run folder."""
     with _sessions_lock:
         session = _sessions.get(settings.store.url)
         if session is not None and session.settings.session == settings.session:

@@ -1,4 +1,4 @@
-"""Settings of BLAS and malloc that hold for the whole process while any run in it computes."""
+"""BLAS and malloc get other settings, for the whole process, while any run in it computes."""
 
 import contextlib
 import ctypes

@@ -1,1 +1,1 @@
-"""Counting finished tasks, and showing progress."""
+"""This package counts finished tasks, and shows a run's progress."""

@@ -1,4 +1,4 @@
-"""Progress on stderr: bars in a terminal, plain lines elsewhere."""
+"""Progress is shown on stderr, as bars in a terminal and as plain lines elsewhere."""
 
 import sys
 import time
@@ -12,7 +12,7 @@ _LINE_EVERY = 5.0  # seconds
 
 
 class Volume(NamedTuple):
-    """Measures a node's progress in bytes of its input."""
+    """A volume measures a node's progress in bytes of its input."""
 
     total: int
     done: int
@@ -20,7 +20,7 @@ class Volume(NamedTuple):
 
 
 class Progress:
-    """Defines the events of a run's progress. This base class shows none of them."""
+    """A progress display is told of a run's events. This base class shows none of them."""
 
     _width = 8  # of the column of names
 

@@ -1,4 +1,4 @@
-"""Counting a node's tasks, for the progress display and for `tallyvec status`."""
+"""A meter counts a node's tasks, for the progress display and for `tallyvec status`."""
 
 import math
 import time
@@ -40,5 +40,5 @@ class Meter:
         if state != self._written and time.monotonic() - self._written_at > pause:
             self._written = state
             self._written_at = time.monotonic()
-            retired = self.done - sum(map(is_receipt, present))
-            write_document(self._store, self._folder.progress, NodeProgress(self.expected, retired, self.note))
+            without_receipt = self.done - sum(map(is_receipt, present))
+            write_document(self._store, self._folder.progress, NodeProgress(self.expected, without_receipt, self.note))

@@ -1,4 +1,4 @@
-"""The progress of long tasks that are still running. It passes through the store, which every executor shares."""
+"""A long task reports its progress through the store, which the workers of every executor share with the driver."""
 
 import contextlib
 import time
@@ -14,7 +14,7 @@ _REMOTE_WRITE_SECONDS = 20.0
 
 
 class ProgressWriter:
-    """Stores the fraction of a task that is done, every few seconds. A short task stores nothing."""
+    """A writer stores the fraction of a task that is done, every few seconds. A short task stores nothing."""
 
     def __init__(self, store: Store, task_path: str) -> None:
         self._store = store
@@ -29,11 +29,11 @@ class ProgressWriter:
 
 
 class ProgressReader:
-    """Reads those fractions in the driver."""
+    """A reader tells the driver what fraction of each running task is done."""
 
     def __init__(self, store: Store, folder: NodeFolder) -> None:
         self._store = store
-        self._folder = underway_folder(folder)
+        self._folder = _progress_folder(folder)
         self._last_read = time.monotonic()
         self._shares: dict[str, float] = {}
 
@@ -50,12 +50,12 @@ class ProgressReader:
         return (find_document(self._store, _key(task_path), dict[str, float]) or {}).get("share", 0)
 
 
-def underway_folder(folder: NodeFolder) -> str:
+def _progress_folder(folder: NodeFolder) -> str:
     return f"{folder.scratch}/underway"
 
 
 def _key(task_path: str) -> str:
-    return checkpoint_key(f"{underway_folder(NodeFolder.containing(task_path))}/{digest(task_path)}")
+    return checkpoint_key(f"{_progress_folder(NodeFolder.containing(task_path))}/{digest(task_path)}")
 
 
 def _pause(store: Store) -> float:

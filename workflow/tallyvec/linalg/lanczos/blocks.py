@@ -1,4 +1,4 @@
-"""Dividing the SVD's work into blocks that fit the memory. Nothing is read or written."""
+"""The SVD's matrix and basis are divided into blocks that fit the memory. Nothing is read or written here."""
 
 import math
 from dataclasses import dataclass, replace
@@ -40,11 +40,13 @@ class MatrixShape:
 
 @dataclass(frozen=True)
 class Blocks:
+    """This is an SVD's layout: how the matrix and the basis are cut among tasks, and how wide a step is."""
+
     dims: int
-    lanes: int
+    lanes: int  # tasks in a round
     groups: int  # of columns, into which each band is cut
     band_bytes: int  # of one group
-    row_edges: Edges
+    row_edges: Edges  # of the basis's blocks
     dtype: str
     step_sizes: dict[str, StepSize]
     task_memory: int

@@ -1,4 +1,4 @@
-"""Storing the iteration's state, and finding the last complete checkpoint."""
+"""A checkpoint stores the iteration's state, so that an interrupted SVD goes on from the last complete one."""
 
 import math
 import re
@@ -26,7 +26,7 @@ class Checkpoint:
 
 
 class Checkpoints:
-    """Gives each step a folder with a new number, so that a repeated step never meets files of its first attempt."""
+    """Each step gets a folder with a new number, so that a repeated step never meets files of its first attempt."""
 
     def __init__(self, work: Work, problem: Problem, goal: Goal) -> None:
         self._goal = goal

@@ -1,4 +1,4 @@
-"""Randomized block Lanczos on A Aᵀ, a few slabs at a time. It knows nothing of tasks or files: see `Space`.
+"""Randomized block Lanczos works on A Aᵀ, a few slabs of 32 columns at a time. Tasks and files are left to a `Space`.
 
 The basis Q is a list of slabs. A step multiplies the oldest slabs that are still waiting, makes the product orthonormal
 to Q, and appends it. The projection QᵀAAᵀQ grows by a few small blocks, and its eigenpairs tend to A's singular pairs.
@@ -47,7 +47,7 @@ Slab = str  # its name in the space
 
 @dataclass(frozen=True)
 class Correction:
-    """Describes the update W ← (W - Q C) T. `Space.measure` also subtracts Q times `drift`, as it reads Q."""
+    """A correction is the update W ← (W - Q C) T. `Space.measure` also subtracts Q times `drift`, as it reads Q."""
 
     basis: Sequence[Slab] = ()
     overlap: Array = field(default_factory=lambda: np.zeros((0, SLAB)))  # C
@@ -63,7 +63,7 @@ class Measured:
 
 
 class Space(Protocol):
-    """Provides the operator and the tall matrices for one step. Slabs that are not kept are deleted after it."""
+    """A space has the operator and the tall matrices for one step. Slabs that are not kept are deleted after it."""
 
     def draw(self, first: int, count: int) -> list[Slab]:
         """Return slabs of random columns, with zeros in the rows of words without contexts."""
@@ -126,7 +126,7 @@ class Spectrum:
 
 @dataclass
 class TieSearch:
-    """Tracks a search for further copies of a repeated value. One random slab finds at most SLAB of them."""
+    """A search looks for further copies of a repeated singular value. One random slab finds at most SLAB of them."""
 
     value: float
     known_above: int  # values above it when the search began
@@ -135,6 +135,8 @@ class TieSearch:
 
 @dataclass
 class State:
+    """The state is all that a checkpoint stores of the iteration, besides the basis and the projection's values."""
+
     dtype: str
     cycle: int = 0  # counts the times that the basis was replaced
     random_slabs: int = 0  # to draw, in all
@@ -154,20 +156,18 @@ class State:
         return len(self.basis) - self.multiplied
 
 
-def no_blocks() -> Array:
-    return np.zeros((0, SLAB, SLAB))
+_NO_BLOCKS = np.zeros((0, SLAB, SLAB))
+_NO_SKEW = np.zeros((0, 0))
 
 
-def no_skew() -> Array:
-    return np.zeros((0, 0))
-
-
-@dataclass
 class Lanczos:
-    goal: Goal
-    state: State
-    blocks: Array = field(default_factory=no_blocks)  # of the projection, at `state.places`
-    skew: Array = field(default_factory=no_skew)  # the last columns of QᵀQ - I
+    """The iteration is advanced by calling `step` until its state has an answer."""
+
+    def __init__(self, goal: Goal, state: State, blocks: Array = _NO_BLOCKS, skew: Array = _NO_SKEW) -> None:
+        self.goal = goal
+        self.state = state
+        self.blocks = blocks  # of the projection, at `state.places`
+        self.skew = skew  # the last columns of QᵀQ - I
 
     @property
     def step_size(self) -> StepSize:
@@ -175,9 +175,9 @@ class Lanczos:
 
     @property
     def next_check(self) -> int:
-        soonest = max(FIRST_CHECK, int(_COLUMNS_PER_DIM * self.goal.dims)) // SLAB + slabs_for_width(
-            self.step_size.width
-        )
+        """Return how many slabs are multiplied before convergence is next checked."""
+        columns = max(FIRST_CHECK, int(_COLUMNS_PER_DIM * self.goal.dims))
+        soonest = columns // SLAB + slabs_for_width(self.step_size.width)
         return self.state.next_check or min(self.step_size.capacity, soonest)
 
     def step(self, space: Space) -> None:
@@ -291,8 +291,7 @@ class Lanczos:
         if verdict.needs_float64:
             logger.info("starting again in float64, as the smallest value is too small for float32")
             self.state = State("float64", cycle=state.cycle + 1)
-            self.blocks = no_blocks()
-            self.skew = no_skew()
+            self.blocks, self.skew = _NO_BLOCKS, _NO_SKEW
             return
 
         is_searching = state.waiting and self._products_owed > 0
@@ -341,7 +340,7 @@ class Lanczos:
         state.places += [(kept + row, column) for row in range(len(waiting)) for column in range(kept)]
         state.basis = rotated + waiting
         state.multiplied = kept
-        self.skew = no_skew()
+        self.skew = _NO_SKEW
         state.directions = None
         state.cycle += 1
 

@@ -1,4 +1,4 @@
-"""The small dense steps of block Lanczos on A Aᵀ, where Q is the orthonormal basis and W a new block."""
+"""These are the small dense steps of block Lanczos on A Aᵀ, where Q is the orthonormal basis and W a new block."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -52,7 +52,7 @@ def _triangle(rows: Array) -> Array:
 
 @dataclass(frozen=True)
 class Whitening:
-    """A transform that makes a block's columns orthonormal."""
+    """A whitening is a transform that makes a block's columns orthonormal."""
 
     transform: Array  # (W - Q C) @ transform has orthonormal columns, then zero columns
     inverse: Array
@@ -94,7 +94,7 @@ def projected_times(places: Sequence[tuple[int, int]], blocks: Array, columns: A
 
 @dataclass(frozen=True)
 class Projection:
-    """The projected operator QᵀAAᵀQ, over the slabs of Q that have been multiplied."""
+    """The projection is the operator QᵀAAᵀQ, over the slabs of Q that have been multiplied."""
 
     blocks: Array  # the non-zero blocks of its lower triangle
     places: list[tuple[int, int]]  # their slab rows and columns

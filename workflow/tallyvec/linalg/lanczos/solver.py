@@ -1,9 +1,9 @@
-"""Running the iteration as tasks: choosing what stays in memory, and saving checkpoints."""
+"""The solver runs the iteration as tasks. It chooses what stays in memory, and when to save a checkpoint."""
 
 import logging
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tallyvec.engine.work import Work
 from tallyvec.linalg.lanczos.checkpoints import Checkpoints
@@ -21,13 +21,6 @@ _WORK_PER_SAVE = 20
 _WORK_PER_RELOAD = 10  # the same for reading the basis back, but at least LATEST_SAVE apart
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Solution:
-    answer: Spectrum
-    u: tuple[Panel, ...]
-    precision: str
 
 
 class Solver:
@@ -50,13 +43,19 @@ class Solver:
         self._next_save = 0.0  # at once, so that even a run that is stopped every few seconds makes progress
         self._next_reload = time.monotonic() + LATEST_SAVE
 
-    def solve(self) -> Solution:
+    def solve(self) -> tuple[Spectrum, tuple[Panel, ...]]:
+        """Return the singular values with their accuracy, and U as slabs."""
         self._work.dispatcher.executor.rebalance()
         while (state := self._lanczos.state).answer is None:
             self._advance()
-        return Solution(state.answer, tuple(self._basis()), state.dtype)
+        return state.answer, tuple(self._basis())
 
     def _advance(self) -> None:
+        """Do one step, and save a checkpoint if one is due.
+
+        Dask computes a lost result again from its inputs, however far back they go. So no file may be deleted while a
+        held array descends from it: the basis is released, and later read back, before any of its files goes.
+        """
         started = time.monotonic()
         self._show_progress()
         self._step += 1
@@ -73,12 +72,13 @@ class Solver:
         self._work.ledger.retire(temporary_folder(folder))
         executor = self._work.dispatcher.executor
         have_workers_changed = state.answer is None and executor.rebalance()
-        if have_workers_changed or state.cycle != cycle or 2 * time.monotonic() - started >= self._next_save:
+        has_restarted = state.cycle != cycle
+        end_of_next_step = 2 * time.monotonic() - started
+        if have_workers_changed or has_restarted or end_of_next_step >= self._next_save:
             self._save(rounds)
-            # Dask computes a lost result again from its inputs, however far back they go. Reading the basis from
-            # the checkpoint ends that chain. After a restart, it frees the old slabs that share a result with a new.
-            is_chain_long = executor.outlives_run and (outdated or time.monotonic() >= self._next_reload)
-            if is_chain_long or state.cycle != cycle:
+            # On a cluster, reading the basis back also limits the steps that a lost worker costs. After a restart, it
+            # frees the old slabs that share a task's result with a kept one.
+            if has_restarted or (executor.is_cluster and (outdated or time.monotonic() >= self._next_reload)):
                 self._held.release(*state.basis)
             self._work.ledger.retire(*outdated)
         if have_workers_changed:
@@ -99,8 +99,8 @@ class Solver:
         """Read as much of the matrix into memory as fits, and then of the basis."""
         rounds.load(self._problem.transpose, limit)
         rounds.load(self._problem.matrix, limit)
-        stored = (panel for panel in self._basis() if not panel.is_held)
-        if admitted := [replace(p, is_held=True) for p in stored if self._held.admit(p.path, p.nbytes, limit)]:
+        stored = (replace(slab, is_held=True) for slab in self._basis() if not slab.is_held)
+        if admitted := [slab for slab in stored if self._held.admit(slab.path, slab.nbytes, limit)]:
             self._saved.update(panel.path for panel in admitted)
             started = time.monotonic()
             rounds.run([Load(*span, within(admitted, *span)) for span in spans(self._problem.blocks.row_edges)])
@@ -109,7 +109,8 @@ class Solver:
 
     def _save(self, rounds: Rounds) -> None:
         started = time.monotonic()
-        if unsaved := [replace(p, is_held=False) for p in self._basis() if p.is_held and p.path not in self._saved]:
+        held = (replace(slab, is_held=False) for slab in self._basis() if slab.is_held)
+        if unsaved := [slab for slab in held if slab.path not in self._saved]:
             rounds.run([Save(*span, within(unsaved, *span)) for span in spans(self._problem.blocks.row_edges)])
         self._checkpoints.write(self._step, self._lanczos, self._work.meter.done - self._tasks_before)
         self._saved = set(self._lanczos.state.basis)

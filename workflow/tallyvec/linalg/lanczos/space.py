@@ -1,4 +1,4 @@
-"""Carrying out the iteration's operations on tall matrices as rounds of tasks on panels."""
+"""The iteration's operations on tall matrices are carried out here, as rounds of tasks on panels."""
 
 import itertools
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def temporary_folder(step: str) -> str:
 
 
 class TaskSpace:
-    """Implements `Space` for one step, whose files go in the folder `step`.
+    """This is the `Space` of one step, whose files go in the folder `step`.
 
     New slabs of the basis stay in memory while all held arrays take less than `basis_limit`.
     """

@@ -1,6 +1,5 @@
-"""The tasks that build and use the basis, each on one block of rows or on small matrices."""
+"""These tasks build and use the basis Q, from new slabs W. Each works on one block of rows, or on small matrices."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from tallyvec.engine.task import BlockKey, Context
 from tallyvec.kernels.arrays import SLAB, Array, aligned, zero_slab
 from tallyvec.kernels.slabs import add_products, inner_product
-from tallyvec.linalg.lanczos import small_matrices as lanczos
+from tallyvec.linalg.lanczos import small_matrices
 from tallyvec.linalg.panels import Panel, RowTask, held_keys
 from tallyvec.store.arrays.blocks import spans
 from tallyvec.store.arrays.matrices import Matrix
@@ -20,7 +19,7 @@ def _zeros(task: RowTask) -> list[Array]:
 
 @dataclass(frozen=True)
 class Draw(RowTask):
-    """Draws random rows. Those of words without contexts are zero, and stay zero in all that is built from them."""
+    """This task draws random rows. Those of words without contexts are zero, and stay zero in all that follows."""
 
     matrix: Matrix
     seed: int
@@ -30,14 +29,14 @@ class Draw(RowTask):
         is_empty = self.matrix.row_lengths(context.store, self.start, self.stop) == 0
         slabs = _zeros(self)
         for number, slab in enumerate(slabs, self.first):
-            slab[:] = lanczos.random_rows(self.seed, number, self.start, self.stop)
+            slab[:] = small_matrices.random_rows(self.seed, number, self.start, self.stop)
             slab[is_empty] = 0
         self.write(context, slabs)
 
 
 @dataclass(frozen=True)
 class Correct(RowTask):
-    """Replaces some rows of W with those of (W - Q C) T."""
+    """This task replaces some rows of W with those of (W - Q C) T."""
 
     sources: tuple[Panel, ...]  # W
     basis: tuple[Panel, ...]  # Q
@@ -70,7 +69,7 @@ class Correct(RowTask):
 
 @dataclass(frozen=True)
 class Measure:
-    """Corrects some rows of W and, while they are in memory, computes their part of WᵀW and of QᵀW.
+    """This task corrects some rows of W and, while they are in memory, computes their part of WᵀW and of QᵀW.
 
     Its partial result is a factor of the first, with the second below it.
     """
@@ -108,12 +107,12 @@ class Measure:
                 add_products(slabs, rows, -drift)
             overlaps.append(np.hstack([inner_product(rows, slab) for slab in slabs]))
         correct.write(context, slabs)
-        return _write_or_return(context, np.vstack([lanczos.gram_factor(slabs), *overlaps]), self.share)
+        return _write_or_return(context, np.vstack([small_matrices.gram_factor(slabs), *overlaps]), self.share)
 
 
 @dataclass(frozen=True)
 class Combine:
-    """Adds up partial results of `Measure`, which are the blocks of a panel."""
+    """This task adds up partial results of `Measure`, which are the blocks of a panel."""
 
     path: str
     shares: Panel
@@ -133,7 +132,7 @@ class Combine:
 
     def run(self, context: Context) -> Array | None:
         shares = (self.shares.read(context, *span) for span in spans(self.shares.edges))
-        return _write_or_return(context, lanczos.combined(shares), self.total)
+        return _write_or_return(context, small_matrices.combined(shares), self.total)
 
 
 def _write_or_return(context: Context, share: Array, target: Panel | None) -> Array | None:
@@ -145,21 +144,21 @@ def _write_or_return(context: Context, share: Array, target: Panel | None) -> Ar
 
 @dataclass(frozen=True)
 class Solve:
-    """Solves the projected eigenproblem. It is a task so that its memory counts toward the limit."""
+    """The projected eigenproblem is solved in a task, so that its memory counts toward the limit."""
 
     path: str
-    projection: lanczos.Projection = field(repr=False)
+    projection: small_matrices.Projection = field(repr=False)
     wanted: int
 
     targets = ()
 
-    def run(self, _context: Context) -> lanczos.RitzPairs:
-        return lanczos.ritz_pairs(self.projection, self.wanted)
+    def run(self, _context: Context) -> small_matrices.RitzPairs:
+        return small_matrices.ritz_pairs(self.projection, self.wanted)
 
 
 @dataclass(frozen=True)
 class Rotate(RowTask):
-    """Computes some rows of `basis @ vectors`."""
+    """This task computes some rows of `basis @ vectors`."""
 
     basis: tuple[Panel, ...]
     vectors: Array = field(repr=False)
@@ -174,34 +173,27 @@ class Rotate(RowTask):
         for index, panel in enumerate(self.basis):
             add_products(totals, panel.read(context, self.start, self.stop), self.vectors[index * SLAB :][:SLAB])
         self.write(context, totals)
-        return np.concatenate([lanczos.extremes(total.astype(np.float32, copy=False)) for total in totals])
+        return np.concatenate([small_matrices.extremes(total.astype(np.float32, copy=False)) for total in totals])
 
 
-@dataclass(frozen=True)
-class Save(RowTask):
-    """Copies some rows of panels from memory to the store."""
+class _Copy(RowTask):
+    @property
+    def sources(self) -> list[Panel]:
+        return [replace(target, is_held=not target.is_held) for target in self.targets]
 
     @property
     def inputs(self) -> list[BlockKey]:
-        return held_keys(_in_the_other_place(self.targets), self.start, self.stop)
+        return held_keys(self.sources, self.start, self.stop)
 
     def run(self, context: Context) -> None:
-        _copy(context, self.targets)
+        for source, target in zip(self.sources, self.targets, strict=True):
+            for start, stop in spans(target.edges):
+                target.write(context, start, source.read(context, start, stop))
 
 
-@dataclass(frozen=True)
-class Load(RowTask):
-    """Copies some rows of panels from the store to memory."""
-
-    def run(self, context: Context) -> None:
-        _copy(context, self.targets)
+class Save(_Copy):
+    """This task copies some rows of panels from memory to the store."""
 
 
-def _in_the_other_place(panels: Sequence[Panel]) -> list[Panel]:
-    return [replace(panel, is_held=not panel.is_held) for panel in panels]
-
-
-def _copy(context: Context, targets: Sequence[Panel]) -> None:
-    for source, target in zip(_in_the_other_place(targets), targets, strict=True):
-        for start, stop in spans(target.edges):
-            target.write(context, start, source.read(context, start, stop))
+class Load(_Copy):
+    """This task copies some rows of panels from the store to memory."""

@@ -1,4 +1,4 @@
-"""A model of the SVD's time and traffic for given blocks, and the choice of the blocks that it finds fastest."""
+"""A cost model predicts the SVD's time and traffic for each way to cut it into tasks, and the fastest is chosen."""
 
 import itertools
 import math
@@ -42,6 +42,8 @@ USUAL_NETWORK = Network(0.002, 200 * MB, 1000 * MB)
 
 @dataclass(frozen=True)
 class Cost:
+    """A cost counts the work and the data of a whole SVD, from which `seconds` predicts its time on a network."""
+
     traffic: Traffic
     tasks: int
     selections: int  # short tasks that cut out of a result what another worker, or the driver, needs
@@ -94,7 +96,7 @@ def _lanes_worth_trying(most: int) -> list[int]:
 
 @dataclass(frozen=True)
 class _Sizes:
-    """Holds the sizes of the iteration's arrays in bytes, and the fraction of each that does not fit in memory."""
+    """These are the sizes of the iteration's arrays in bytes, and the fraction of each that does not fit in memory."""
 
     slab: int
     slabs: int  # in the basis at the end
@@ -110,15 +112,15 @@ def _sizes(shape: MatrixShape, blocks: Blocks, allowance: Allowance) -> _Sizes:
     processes = min(allowance.processes, blocks.lanes)  # each has the spare memory of all its threads, busy or not
     cache = allowance.slots * processes // allowance.processes * max(0, allowance.memory - blocks.task_memory)
     matrix = CELL_BYTES * shape.cells * (1 if shape.symmetric else 2)
-    passing = blocks.temporary_bytes(blocks.dtype) + blocks.copied_bytes(blocks.dtype, processes)
-    is_passed_in_memory = passing <= cache
-    lasting = min(cache - passing * is_passed_in_memory, matrix + slab * likely_slabs(shape.dims, width))
+    temporaries = blocks.temporary_bytes(blocks.dtype) + blocks.copied_bytes(blocks.dtype, processes)
+    temporaries_fit = temporaries <= cache
+    lasting = min(cache - temporaries * temporaries_fit, matrix + slab * likely_slabs(shape.dims, width))
     return _Sizes(
         slab,
         slabs=min(slabs_for(shape.words), likely_slabs(shape.dims, width)),
         stored_matrix=growth.STORED_BYTES_A_PPMI_CELL * shape.cells,
         matrix_missed=1 if blocks.streamed else max(0, 1 - lasting / matrix),
-        temporaries_missed=0 if is_passed_in_memory else 1,
+        temporaries_missed=0 if temporaries_fit else 1,
         slabs_cached=max(0, lasting - matrix) / slab,
     )
 

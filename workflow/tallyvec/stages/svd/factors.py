@@ -1,4 +1,4 @@
-"""U, as the SVD writes it and as later stages read it."""
+"""These classes give the rows of U, the left singular vectors, as the SVD writes them and as later stages read them."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ _NOISE = 1e-7  # a row of U this short belongs to a part of the matrix that no k
 
 @dataclass(frozen=True)
 class SignedU:
-    """Reads U from the final slabs, with each column's sign fixed and with rows of mere rounding set to zero."""
+    """This is U in the solver's final slabs, with each column's sign fixed and rows of mere rounding set to zero."""
 
     slabs: tuple[Panel, ...]
     signs: tuple[int, ...]
@@ -29,7 +29,7 @@ class SignedU:
 
 @dataclass(frozen=True)
 class ScaledU:
-    """Reads rows of U * S**power from the stage's result."""
+    """This is U * S**power, read from the stage's result."""
 
     data: str
     dims: int

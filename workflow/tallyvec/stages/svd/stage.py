@@ -1,4 +1,4 @@
-"""The truncated SVD of the PPMI matrix, to a stated accuracy."""
+"""The svd stage computes the truncated SVD of the PPMI matrix, to a stated accuracy."""
 
 import logging
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from tallyvec.kernels.arrays import SLAB, Array
 from tallyvec.linalg.dense import VALUE_BYTES, WordArray
 from tallyvec.linalg.lanczos.blocks import Blocks, MatrixShape, min_task_memory
 from tallyvec.linalg.lanczos.iteration import Goal, likely_slabs, slabs_for
-from tallyvec.linalg.lanczos.solver import Solution, Solver
+from tallyvec.linalg.lanczos.solver import Solver
 from tallyvec.linalg.lanczos.space import Problem
 from tallyvec.linalg.products import CELL_BYTES, Operator, band_edges
 from tallyvec.linalg.transpose import transposed
@@ -46,8 +46,8 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
     exact = False
     holds_arrays = True
 
-    def __init__(self, ppmi: Ppmi, settings: SvdConfig, name: str | None = None) -> None:
-        super().__init__(ppmi.vocab, ppmi, settings=settings.model_dump(mode="json"), name=name)
+    def __init__(self, ppmi: Ppmi, settings: SvdConfig) -> None:
+        super().__init__(ppmi.vocab, ppmi, settings=settings.model_dump(mode="json"))
         self._ppmi = ppmi
         self._settings = settings
 
@@ -94,9 +94,8 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
         matrix = self._ppmi.matrix(work)
         lengths = matrix.row_lengths(work.store)
         words = len(lengths)
-        blocks = choose_blocks(
-            MatrixShape(words, cells, min(self._settings.dims, words), matrix.symmetric), work.allowance
-        )
+        shape = MatrixShape(words, cells, min(self._settings.dims, words), matrix.symmetric)
+        blocks = choose_blocks(shape, work.allowance)
         edges = _band_edges(lengths, blocks)
         logger.info(
             "%s: in %s for %d words, %d columns a step; the memory allows %d by %d sections and a basis of %d columns",
@@ -116,15 +115,12 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
         u_edges = WordArray(work.data, "u", words, blocks.dims).edges
         problem = Problem(matrix, transpose, blocks, u_edges, self._settings.seed)
         goal = Goal(blocks.dims, self._settings.tolerance, words, plan.rows_with_cells, blocks.step_sizes)
-        return self._write(work, plan, Solver(work, problem, goal).solve())
+        answer, slabs = Solver(work, problem, goal).solve()
 
-    def _write(self, work: Work, plan: SvdPlan, solution: Solution) -> SvdFacts:
-        words = self.vocab.words(work.known)
-        answer = solution.answer
         u = WordArray(work.data, "u", words, len(answer.values))
-        u.write(work, SignedU(solution.u, tuple(answer.signs)), self.vocab.folder.data, reads=solution.u)
+        u.write(work, SignedU(slabs, tuple(answer.signs)), self.vocab.folder.data, reads=slabs)
         save(work.store, f"{work.data}/singular_values", np.array(answer.values), ["dim"])
-        facts = SvdFacts(u.dims, answer.accuracy, solution.precision, words - plan.rows_with_cells)
+        facts = SvdFacts(u.dims, answer.accuracy, slabs[0].dtype, words - plan.rows_with_cells)
         work.warnings.extend(self._warnings(facts))
         return facts
 

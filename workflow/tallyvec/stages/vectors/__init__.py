@@ -1,1 +1,1 @@
-"""The word vectors, from the SVD and from subwords."""
+"""The vectors stage makes the word vectors, from the SVD and from subwords."""

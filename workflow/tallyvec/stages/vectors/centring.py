@@ -1,4 +1,4 @@
-"""Centring vectors: normalise them, subtract their mean, and normalise again. Zero vectors are left out."""
+"""To centre vectors, normalise them, subtract their mean, and normalise again. Zero vectors are left out."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,10 @@ import numpy as np
 
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
-from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, unit_rows, unit_rows_above_noise
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.store.arrays.blocks import Edges, spans
 from tallyvec.store.arrays.dense import ZarrArray
-
-_LEAST_VARIANCE = 1e-6  # of the unit vectors: any less is float32's rounding
 
 
 @dataclass(frozen=True)
@@ -26,17 +23,10 @@ class Centred:
         return unit_rows_above_noise(rows)
 
 
-def centred(work: Work, plain: ScaledU, edges: Edges) -> Centred:
+def centred(work: Work, plain: ScaledU | ZarrArray, edges: Edges) -> Centred:
     """Compute the mean. `edges` depend only on the vectors' shape, so it has the same bits for any plan."""
-    shares = work.run(
-        [SumUnits(f"{work.scratch}/sums/rows-{start}", plain, start, stop) for start, stop in spans(edges)]
-    )
-    mean = np.sum([share.total for share in shares], axis=0) / sum(share.words for share in shares)
-    if 1 - mean @ mean < _LEAST_VARIANCE:
-        raise ConfigError(
-            "vectors.subword_method: ridge takes away the vectors' mean, which leaves nothing here: they all point "
-            "the same way. Raise svd.dims, add text, or set vectors.subword_method: mean."
-        )
+    shares = work.run([SumUnits(f"{work.scratch}/sums/rows-{span[0]}", plain, *span) for span in spans(edges)])
+    mean = np.sum([share.total for share in shares], axis=0) / max(1, sum(share.words for share in shares))
     return Centred(plain, tuple(mean.tolist()))
 
 

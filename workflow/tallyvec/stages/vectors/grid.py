@@ -1,4 +1,4 @@
-"""A tall float32 matrix in scratch, which some tasks take by blocks of rows and others by blocks of columns."""
+"""A grid is a temporary float32 matrix, which some tasks take by blocks of rows and others by blocks of columns."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _DTYPE = np.dtype(np.float32)
 
 @dataclass(frozen=True)
 class Grid:
-    """Stores a file for each block of rows in each block of columns. Every method takes one whole block."""
+    """A grid has a file for each block of rows in each block of columns. Every method takes one whole block."""
 
     path: str
     row_edges: Edges

@@ -1,4 +1,4 @@
-"""Building a sparse matrix with a row for each n-gram that occurs in two words or more, and a column for each word."""
+"""The n-gram matrix has a row for each character n-gram that is in two words or more, and a column for each word."""
 
 import math
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ def ngram_matrix(work: Work, plan: SubwordPlan, vocabulary: str, words: int, met
 
 @dataclass(frozen=True)
 class FindNgrams:
-    """Writes the rows for one range of hashes. They are sorted by hash, so any partitions give the same matrix."""
+    """This task writes the rows for one range of hashes, in their order, so any partitions give the same matrix."""
 
     path: str
     vocabulary: str

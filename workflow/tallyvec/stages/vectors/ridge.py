@@ -1,4 +1,4 @@
-"""Ridge regression of the centred unit vectors T on the words' n-grams, a few columns at a time.
+"""The `ridge` method regresses the centred unit vectors T on the words' n-grams, a few columns at a time.
 
 With B the n-gram matrix (cells sqrt(idf)) and L each word's sum of idf, the features are F = diag(L)**-0.5 Bᵀ, and the
 dual problem is (F Fᵀ + slack) A = T. For Z = A / sqrt(L) that is (BᵀB + L * slack) Z = sqrt(L) T, on which conjugate
@@ -14,6 +14,7 @@ import numpy as np
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
+from tallyvec.errors import ConfigError
 from tallyvec.kernels import ridge
 from tallyvec.kernels.arrays import SLAB, Array, Band, unit_rows_above_noise
 from tallyvec.kernels.sparse import add_column_sums
@@ -34,6 +35,7 @@ NARROWEST = 4  # columns of a task, which with `_WORD_BYTES` come to 104 bytes a
 _WORD_BYTES = 40  # beside the columns
 _SCAN_MEMORY = 50 * MB
 _POINTER_BYTES = 8
+_LEAST_VARIANCE = 1e-6  # of the unit vectors: any less is float32's rounding
 
 
 def solver_memory(words: int, width: int) -> int:
@@ -67,6 +69,11 @@ def fit_ngrams(
         Grid(f"{work.scratch}/{name}", vectors.edges, columns) for name in ("targets", "coefficients", "fitted")
     )
     source = centred(work, plain, vectors.edges)
+    if 1 - np.dot(source.mean, source.mean) < _LEAST_VARIANCE:
+        raise ConfigError(
+            "vectors.subword_method: ridge takes away the vectors' mean, which leaves nothing here: they all point "
+            "the same way. Raise svd.dims, add text, or set vectors.subword_method: mean."
+        )
     work.run([WriteTargets(targets, *block, source) for block in blocks])
 
     matrix_bytes = CELL_BYTES * cells + _POINTER_BYTES * ngrams.rows

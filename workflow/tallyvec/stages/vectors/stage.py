@@ -38,10 +38,8 @@ class VectorsPlan(Plan):
 class Vectors(WordNode[VectorsPlan, NoFacts]):
     stage = "vectors"
 
-    def __init__(self, svd: Svd, settings: VectorsConfig, name: str | None = None) -> None:
-        super().__init__(
-            svd.vocab, svd, settings=fingerprinted_settings("vectors", settings.model_dump(mode="json")), name=name
-        )
+    def __init__(self, svd: Svd, settings: VectorsConfig) -> None:
+        super().__init__(svd.vocab, svd, settings=fingerprinted_settings("vectors", settings.model_dump(mode="json")))
         self._svd = svd
         self._settings = settings
 
@@ -106,6 +104,8 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
 
 @dataclass(frozen=True)
 class Blend:
+    """These rows are U * S**power or, with subwords, its unit rows plus the weighted unit sums of their n-grams."""
+
     plain: ScaledU
     subwords: float
     ngram_sums: tuple[Panel, ...]

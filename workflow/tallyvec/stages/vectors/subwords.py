@@ -1,4 +1,4 @@
-"""Summing each word's weighted n-gram vectors, without ever holding all of those in memory.
+"""The `mean` method sums each word's weighted n-gram vectors, without ever holding all of those in memory.
 
 With M marking which words hold each n-gram and n = M's row sums, the sums are Mᵀ diag(log(V / n) / n) M X for the unit
 vectors X. That is BᵀB X with B = diag(sqrt(log(V / n) / n)) M: two sparse products for each slab of X.
@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
-from tallyvec.kernels.arrays import SLAB, unit_rows
+from tallyvec.kernels.arrays import SLAB, unit_rows, zero_slab
 from tallyvec.linalg import panels
-from tallyvec.linalg.panels import Panel, write_side_by_side
+from tallyvec.linalg.panels import Panel, RowTask
 from tallyvec.linalg.products import Multiply, Operator, band_edges, with_cuts
 from tallyvec.linalg.rounds import Rounds
 from tallyvec.linalg.transpose import transposed
@@ -32,7 +32,7 @@ def ngram_sums(work: Work, plan: SubwordPlan, matrix: Matrix, vectors: ScaledU, 
     units = tuple(Panel(f"{work.scratch}/unit-{n}", edges, "float32") for n in range(math.ceil(vectors.dims / SLAB)))
     bands = len(spans(by_ngram.edges)) + len(spans(by_word.edges))
     work.meter.expect(2 * len(spans(edges)) + len(units) * bands)
-    work.run([WriteUnits(units, *span, vectors) for span in spans(edges)])
+    work.run([WriteUnits(*span, units, vectors) for span in spans(edges)])
     tiles = even_edges(matrix.rows, panels.TILE_ROWS)
     sums = []
     for number, slab in enumerate(units):
@@ -63,17 +63,15 @@ def _products(rounds: Rounds, operator: Operator, slab: Panel, target: Panel) ->
 
 
 @dataclass(frozen=True)
-class WriteUnits:
-    slabs: tuple[Panel, ...]
-    start: int
-    stop: int
+class WriteUnits(RowTask):
+    """This task writes some unit vectors to slabs, and fills the last slab with zeros."""
+
     vectors: ScaledU
 
-    @property
-    def path(self) -> str:
-        return self.slabs[0].piece_path(self.start)
-
     def run(self, context: Context) -> None:
-        write_side_by_side(
-            context, self.slabs, self.start, unit_rows(self.vectors.read(context.store, self.start, self.stop))
-        )
+        rows = unit_rows(self.vectors.read(context.store, self.start, self.stop))
+        for index, target in enumerate(self.targets):
+            columns = rows[:, index * SLAB :][:, :SLAB]
+            slab = zero_slab(len(rows), target.dtype)
+            slab[:, : columns.shape[1]] = columns
+            target.write(context, self.start, slab)

@@ -1,15 +1,15 @@
-"""Turning `compute.cluster` into a dask-jobqueue cluster, for SLURM, PBS, SGE, LSF or HTCondor."""
+"""For SLURM, PBS, SGE, LSF and HTCondor, `compute.cluster` becomes a dask-jobqueue cluster."""
 
 import os
 import re
 import shlex
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-from unittest import mock
 
 import dask
 from distributed import SpecCluster
@@ -43,14 +43,27 @@ _NO_WALLTIME = "no-walltime"
 
 
 def cluster_class_of(kind: str) -> Any:
-    """Import dask-jobqueue, and return its cluster class for a batch system."""
-    # Its import sets a SIGINT handler, which makes Ctrl-C exit with 0 and fails off the main thread. It has no switch.
-    with mock.patch("signal.signal"):
+    """Import dask-jobqueue, and return its cluster class for a batch system.
+
+    The import sets a SIGINT handler that makes Ctrl-C exit with 0, and there is no switch for that. Restoring ours
+    afterwards is not enough, as off the main thread the import itself would fail. So that one call is skipped.
+    """
+    set_handler = signal.signal
+
+    def unless_from_jobqueue(number: int, handler: Any) -> Any:
+        return None if getattr(handler, "__module__", "") == "dask_jobqueue.runner" else set_handler(number, handler)
+
+    signal.signal = unless_from_jobqueue  # type: ignore[assignment]
+    try:
         module = import_extra("dask_jobqueue", "jobqueue", f"compute.cluster.kind: {kind}")
+    finally:
+        signal.signal = set_handler
     return getattr(module, _CLUSTER_CLASSES[kind])
 
 
 class BatchSpec:
+    """A spec makes one kind of cluster, and lists its live jobs. This one submits them to a batch system."""
+
     def __init__(self, config: Config, cluster: ClusterConfig, shape: ClusterShape) -> None:
         """Check the options, and write nothing."""
         self._config = config
@@ -107,6 +120,7 @@ class BatchSpec:
         )
 
     def listed(self, jobs: Sequence[Any]) -> dict[str, str | None]:
+        """Return the ids of those jobs that are waiting or running, each with its error, if it has one."""
         listed = self.queue.listed(job.full_id for job in jobs)
         for job in jobs:
             job.has_left_queue = job.full_id not in listed
@@ -166,6 +180,7 @@ class BatchSpec:
         return path
 
     def _take(self, key: str) -> Any:
+        """Remove an option from those that pass through, and return its value or else its configured default."""
         return self._options.pop(key) if key in self._options else self._configured(key)
 
     def _take_path(self, key: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The additions to dask-jobqueue's `Job` that let the monitor and the watchdog follow it."""
+"""These additions to dask-jobqueue's `Job` let the monitor and the watchdog follow it."""
 
 import asyncio
 import contextlib
@@ -27,14 +27,14 @@ def watched_job_class(base: Any, queue: Queue, watchdog: Watchdog) -> type:
 
         @contextlib.contextmanager
         def job_file(self) -> Iterator[str]:
-            """Only this user can read the script, as a prologue may hold a secret."""
+            """Write the script so that only this user can read it, as a prologue may hold a secret."""
             with tempfile.NamedTemporaryFile("w", suffix=".sh") as file:
                 file.write(self.job_script())
                 file.flush()
                 yield file.name
 
         async def start(self) -> None:
-            """Keep a failure for the monitor. The cluster would only log it."""
+            """Submit the job, and keep any failure for the monitor. The cluster would only log it."""
             errors = Path(watchdog.folder, f"{self.name}.errors")
             command: str = self.submit_command
             parsable = " --parsable" if command == "sbatch" else ""

@@ -1,4 +1,4 @@
-"""A cluster that starts when a run first has work for it, and the executor that stands for it until then."""
+"""The run's own cluster starts only when there is work for it, so that a plan or a finished run submits no job."""
 
 import contextlib
 import importlib.util
@@ -9,7 +9,7 @@ from typing import Any
 import dask
 from distributed import Client, SpecCluster
 
-from tallyvec.config.keys import ClusterConfig, Config
+from tallyvec.config.keys import Config
 from tallyvec.engine.budget import Budget
 from tallyvec.engine.cluster.executor import Cluster
 from tallyvec.engine.cluster.launch.batch import BatchSpec, cluster_class_of
@@ -17,7 +17,7 @@ from tallyvec.engine.cluster.launch.local import LocalSpec
 from tallyvec.engine.cluster.launch.monitor import LOST_WORKER_TIMEOUT, JobMonitor, JobWorkers, Say
 from tallyvec.engine.cluster.launch.options import checked_options
 from tallyvec.engine.cluster.launch.scheduler import NO_SCHEDULER_DASHBOARD, is_configured
-from tallyvec.engine.cluster.launch.shape import ClusterShape
+from tallyvec.engine.cluster.launch.shape import shape_of
 from tallyvec.engine.cluster.launch.watchdog import Watchdog
 from tallyvec.engine.cluster.sizing import RequestedSize
 from tallyvec.errors import ConfigError
@@ -30,15 +30,21 @@ _DASK_DEFAULTS = {
 }
 _CLOSE_SECONDS = 30
 
+logger = logging.getLogger(__name__)
+
 
 class Launcher:
-    """Starts its cluster at most once, for any number of runs."""
+    """A launcher starts its cluster at most once, for any number of runs."""
 
-    def __init__(self, config: Config, cluster: ClusterConfig, shape: ClusterShape) -> None:
+    def __init__(self, config: Config, holds_gil: bool = False, reserved: int = 0) -> None:
+        """`holds_gil` tells whether any stage does, and `reserved` is the memory that the driver takes throughout."""
+        cluster = config.compute.cluster
+        assert cluster
         if cluster.options and importlib.util.find_spec("dask_jobqueue"):  # so that `plan` finds a misspelt one too
             checked_options(cluster, cluster_class_of(cluster.kind).job_cls)
         self.kind = cluster.kind
-        self.shape = shape
+        self.shape = shape_of(cluster, config.compute, holds_gil, reserved)
+        logger.info("compute.cluster: %s, as %s stage holds the GIL", self.shape, "a" if holds_gil else "no")
         self._config = config
         self._cluster = cluster
         self._started: tuple[Client, JobMonitor] | None = None
@@ -105,12 +111,9 @@ def _close_cluster(cluster: SpecCluster) -> None:
 
 
 class LaunchedCluster:
-    """Starts its cluster only for the first job, so that a plan or a finished run starts nothing.
+    """This executor answers from the config until it gets work. Then it starts a `Cluster`, and forwards to that."""
 
-    Until then its budget comes from the config.
-    """
-
-    outlives_run = True
+    is_cluster = True
 
     def __init__(self, launcher: Launcher, config: Config, say: Say) -> None:
         self.name = f"a {launcher.kind} cluster"
@@ -123,19 +126,16 @@ class LaunchedCluster:
 
     @property
     def budget(self) -> Budget:
-        return self._launcher.shape.explaining(self._cluster.budget if self._cluster else self._expected)
+        return self._cluster.budget if self._cluster else self._expected
 
     def release(self, store: Store) -> None:
         if self._cluster:
             self._cluster.release(store)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._started(), name)
-
-    def _started(self) -> Cluster:
         if self._cluster is None:
             client, monitor = self._launcher.start(self._say)
-            shape = self._launcher.shape
-            requested = RequestedSize(shape.jobs * shape.processes, shape.processes, memory=self._expected.worker_limit)
+            shape, expected = self._launcher.shape, self._expected
+            requested = RequestedSize(expected.processes, shape.processes, expected.worker_limit, shape.setting)
             self._cluster = Cluster(client, self._compute, self._say, lambda: monitor.check(self._say), requested)
-        return self._cluster
+        return getattr(self._cluster, name)

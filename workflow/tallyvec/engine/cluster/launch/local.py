@@ -1,4 +1,4 @@
-"""`kind: local`: a `SpecCluster` of `dask worker` commands on this machine.
+"""A cluster of `kind: local` is a `SpecCluster` of `dask worker` commands on this machine.
 
 `LocalCluster` would run the user's script again in each worker, and `SubprocessCluster` has no TLS.
 """
@@ -59,6 +59,8 @@ class _LocalCluster(UniqueJobNames, SpecCluster):
 
 
 class LocalSpec:
+    """A spec makes one kind of cluster, and lists its live jobs. This one has the same methods as `BatchSpec`."""
+
     queue = None
     log_directory = None
 

@@ -1,4 +1,4 @@
-"""Replacing the jobs that have ended, and reporting those that cannot start.
+"""The monitor replaces the batch jobs that have ended, and reports those that cannot start.
 
 A `SpecCluster` never asks the batch system about a job. It waits for ever for one that ended before its worker
 connected. `adapt` replaces a lost job only if it had one process, and without a pause however often that happens.
@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 
 class JobWorkers(SchedulerPlugin):
-    """Notes when each job's workers come and go, so that a short life between two polls is not missed."""
+    """This plugin notes when each job's workers come and go, so that a short life between two polls is not missed."""
 
     def __init__(self) -> None:
         self.joined_at: dict[str, float] = {}  # by a job's name
@@ -51,12 +51,12 @@ class JobWorkers(SchedulerPlugin):
         self.joined_at.setdefault(job, time.monotonic())
 
     def remove_worker(self, scheduler: Any, worker: str, **_: Any) -> None:
-        self.left_at[self.job_at[worker]] = time.monotonic()
+        self.left_at[self.job_at[worker]] = time.monotonic()  # first, as the driver's thread reads these
         del self.job_at[worker]
 
 
 class JobMonitor:
-    """Keeps a cluster at `size` workers. Its jobs have a `job_id`, or a `rejection` if they were not submitted."""
+    """A monitor keeps a cluster at `size` workers. Each job has a `job_id`, or a `rejection` if it was refused."""
 
     def __init__(
         self,
@@ -148,6 +148,7 @@ class JobMonitor:
             del self._jobs[name]
 
     def _explain(self, job: str, error: str | None) -> None:
+        """Report a job that never had a worker, with the batch system's error or else with its log."""
         if error:
             self._fail(f"Job {job} is in an error state, and will not start:\n{error}", is_certain=True)
             return

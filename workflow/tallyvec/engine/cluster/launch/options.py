@@ -1,4 +1,4 @@
-"""The options of `compute.cluster` that pass through to dask-jobqueue. Messages never quote their values."""
+"""Most options of `compute.cluster` pass through to dask-jobqueue. They may be secret, so no message quotes a value."""
 
 import inspect
 import os
@@ -46,6 +46,7 @@ def checked_options(cluster: ClusterConfig, job_class: type) -> dict[str, Any]:
 
 
 def _parameters(kind: type) -> set[str]:
+    """Return the names of the arguments that a class and its bases from the same library take."""
     own = [base for base in kind.__mro__ if base.__module__.partition(".")[0] == kind.__module__.partition(".")[0]]
     parameters = [each for base in own for each in inspect.signature(base).parameters.values()]
     return {each.name for each in parameters if each.kind != each.VAR_KEYWORD}.difference(_SET_HERE)

@@ -1,4 +1,4 @@
-"""The settings that local and batch clusters share: TLS, no open web pages, and names for the jobs."""
+"""Local and batch clusters share these settings: TLS, no open web pages, and names for the jobs."""
 
 import itertools
 import os
@@ -17,9 +17,9 @@ _job_numbers = itertools.count(1)
 
 
 class UniqueJobNames:
-    """A mixin for a `SpecCluster`, which would give a new job the name of the one that it replaces.
+    """This mixin keeps a `SpecCluster` from giving a new job the name of the one that it replaces.
 
-    It would then cancel the new job, while that waits in the queue, for the loss of the old one's worker.
+    Otherwise the loss of the old job's worker would cancel the new job, while that waits in the queue.
     """
 
     new_spec: Any

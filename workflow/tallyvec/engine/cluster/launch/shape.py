@@ -1,33 +1,13 @@
-"""Working out the jobs, processes, threads and memory that `compute.cluster` asks for. Nothing is started."""
+"""A cluster's shape is the jobs, processes, threads and memory that `compute.cluster` asks for."""
 
 from dataclasses import dataclass, field
 
 from tallyvec.config.keys import ClusterConfig, ComputeConfig
-from tallyvec.engine.budget import PROCESS_MEMORY, ClusterBudget, least_limit
+from tallyvec.engine.budget import PROCESS_MEMORY, ClusterBudget, MemorySetting
 from tallyvec.engine.machine import auto_memory, auto_workers
 from tallyvec.sizes import GB
 
 _LEAST_PROCESS_MEMORY = 2 * GB  # by default, since a tokenizer's language model must fit in each process
-
-
-@dataclass(frozen=True)
-class MemorySetting:
-    """Names the setting from which a worker's memory limit comes, for error messages."""
-
-    key: str = "compute.cluster.memory"
-    sharers: int = 1  # the workers among which it is divided
-    besides: int = 0  # what is taken from it first
-
-
-@dataclass(frozen=True)
-class _JobBudget(ClusterBudget):
-    source: MemorySetting
-
-    def refusal(self, need: int) -> str:
-        source = self.source
-        least = least_limit(self.limit_for(need) * source.sharers + source.besides)
-        shared = f" for {source.sharers} worker processes" if source.sharers > 1 else ""
-        return f"{source.key} is too small{shared}: the least that would do is {least}"
 
 
 @dataclass(frozen=True)
@@ -36,18 +16,14 @@ class ClusterShape:
     processes: int  # in a job
     threads: int  # in a process
     memory: int  # of a process
-    source: MemorySetting = field(default=MemorySetting(), compare=False)
-
-    def explaining(self, budget: ClusterBudget) -> ClusterBudget:
-        """Return the same budget, with a refusal that names the setting to raise."""
-        return _JobBudget(budget.worker_limit, budget.processes, budget.workers, self.source)
+    setting: MemorySetting = field(default=MemorySetting("compute.cluster.memory", 1), compare=False)
 
     def budget(self, compute: ComputeConfig) -> ClusterBudget:
         """Return what the run may use once every job has started."""
         processes = self.jobs * self.processes
         threads = processes * self.threads
         limit = min(self.memory, compute.memory // self.processes) if compute.memory else self.memory
-        return ClusterBudget(limit, processes, min(threads, compute.workers or threads))
+        return ClusterBudget(limit, processes, min(threads, compute.workers or threads), self.setting)
 
 
 def shape_of(cluster: ClusterConfig, compute: ComputeConfig, holds_gil: bool, reserved: int) -> ClusterShape:
@@ -57,8 +33,8 @@ def shape_of(cluster: ClusterConfig, compute: ComputeConfig, holds_gil: bool, re
     assert cluster.cores and cluster.memory  # the config requires them
     processes = cluster.processes or (_most_processes(cluster.cores, cluster.memory) if holds_gil else 1)
     is_capped = compute.memory is not None and compute.memory < cluster.memory
-    source = MemorySetting("compute.memory" if is_capped else "compute.cluster.memory", processes)
-    return ClusterShape(cluster.jobs, processes, cluster.cores // processes, cluster.memory // processes, source)
+    setting = MemorySetting("compute.memory" if is_capped else "compute.cluster.memory", processes)
+    return ClusterShape(cluster.jobs, processes, cluster.cores // processes, cluster.memory // processes, setting)
 
 
 def _most_processes(cores: int, memory: int) -> int:

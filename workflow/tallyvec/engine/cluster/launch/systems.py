@@ -1,4 +1,4 @@
-"""What dask-jobqueue does not know of each batch system: where a job's id stands, and how to ask for its state."""
+"""dask-jobqueue cannot ask a batch system for a job's state, and may misread a job's id. This module mends both."""
 
 import contextlib
 import math
@@ -23,6 +23,8 @@ class CommandError(Exception):
 
 @dataclass(frozen=True)
 class Queue:
+    """A queue has one batch system's commands, and the patterns that read their output."""
+
     job_id_regexp: str  # for dask-jobqueue's Job, whose own takes the first number that a submission prints
     listing: Sequence[str]  # prints a line for each waiting or running job, which starts with its number
     error_pattern: str | None = None  # the line of a job that failed to start and stays queued

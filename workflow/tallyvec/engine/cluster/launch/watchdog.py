@@ -1,4 +1,4 @@
-"""A process that cancels a cluster's jobs when the driver ends, even by SIGKILL, and removes the cluster's folder.
+"""The watchdog is a process that cancels a cluster's jobs and removes its folder, however the driver ends.
 
 The end of its input tells it that the driver has gone. It finds batch jobs in the folder, where each submission leaves
 its output. Local workers are in its process group.
@@ -21,7 +21,7 @@ from tallyvec.engine.cluster.launch.systems import COMMAND_SECONDS, CommandError
 _SUBMITTED = "submitted"
 _CANCEL_PAUSES = (0, 0.5, 1)  # seconds before each try
 _CLOSE_SECONDS = 30  # after which the watchdog finishes by itself
-# It outlives the driver, so a job that is being submitted at that moment is recorded too.
+# This script wraps each submission. It outlives the driver, so a job that is submitted as that dies is recorded too.
 _RECORDING = """
 trap '' INT TERM HUP
 record=$1 errors=$2; shift 2
