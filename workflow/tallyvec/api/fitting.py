@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path as LocalPath
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -20,10 +20,9 @@ from tallyvec.api.upkeep import remove_texts
 from tallyvec.config.file import load_config
 from tallyvec.config.keys import Config
 from tallyvec.errors import ConfigError, InputError
-from tallyvec.model.arguments import Path
-from tallyvec.model.drafts import Draft
+from tallyvec.model.arguments import PathArgument
+from tallyvec.model.drafts import Draft, TemporaryFolder
 from tallyvec.model.model import Model
-from tallyvec.model.stored.temporary import TemporaryFolder
 from tallyvec.model.text.documents import Document, Documents, as_text, documents_in
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import FIT_TEXTS_PREFIX
@@ -37,7 +36,7 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 
 def fit(
     texts: Documents,
-    output: Path | None = None,
+    output: PathArgument | None = None,
     *,
     until: str | None = None,
     client: Any = None,
@@ -120,7 +119,7 @@ def _check_settings(settings: Mapping[str, Any], until: str | None) -> Config:
             'Parquet or JSON Lines, as with frame.to_parquet("texts.parquet"), and give that file to tallyvec.run.'
         )
     with TemporaryFolder() as folder:
-        empty = LocalPath(folder.path, "texts.jsonl")
+        empty = Path(folder.path, "texts.jsonl")
         empty.touch()
         config = load_config({**settings, "corpus": {**corpus, "paths": empty}})
         pipeline.build_graph(config).until(until)
@@ -143,11 +142,11 @@ def _config_for(path: str, longest: int, are_tokens: bool, settings: Mapping[str
 
 
 @contextlib.contextmanager
-def _local_draft(store: Store) -> Iterator[LocalPath]:
+def _local_draft(store: Store) -> Iterator[Path]:
     """Yield a local path for the texts, to use until their hash is known."""
     if not store.is_local:
         with TemporaryFolder() as folder:
-            yield LocalPath(folder.path, "texts.jsonl")
+            yield Path(folder.path, "texts.jsonl")
         return
     with _writing_in(store.url):
         os.makedirs(store.url, exist_ok=True)
@@ -158,7 +157,7 @@ def _local_draft(store: Store) -> Iterator[LocalPath]:
         draft.remove()
 
 
-def _write_texts(documents: Iterable[Document], path: LocalPath) -> tuple[str, int, bool]:
+def _write_texts(documents: Iterable[Document], path: Path) -> tuple[str, int, bool]:
     """Write the documents, and return the file's final name, its longest record's size, and whether they are tokens."""
     content_hash = hashlib.sha256()
     longest = 0
@@ -195,7 +194,7 @@ def _record(text: str) -> bytes:
 
 
 @contextlib.contextmanager
-def _writing_in(folder: Path) -> Iterator[None]:
+def _writing_in(folder: PathArgument) -> Iterator[None]:
     try:
         yield
     except OSError as error:

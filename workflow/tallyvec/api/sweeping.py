@@ -14,7 +14,7 @@ from tallyvec.config.keys import Config
 from tallyvec.engine.placement import OwnCluster
 from tallyvec.engine.progress.display import make_progress
 from tallyvec.errors import ConfigError, InputError, warn
-from tallyvec.model.arguments import Path
+from tallyvec.model.arguments import PathArgument
 from tallyvec.model.evaluation.scores import read_set
 from tallyvec.model.model import Model
 from tallyvec.store.documents import Json
@@ -28,7 +28,7 @@ def sweep(
     config: ConfigSource,
     grid: Mapping[str, Iterable[Any]],
     *,
-    evaluate: Path | Sequence[Path] = (),
+    evaluate: PathArgument | Sequence[PathArgument] = (),
     client: Any = None,
     progress: bool = True,
 ) -> list[Json]:
@@ -68,7 +68,7 @@ def sweep_config(
     source: ConfigSource,
     overrides: Sequence[str],
     grid: Mapping[str, Iterable[Any]],
-    evaluate: Path | Sequence[Path],
+    evaluate: PathArgument | Sequence[PathArgument],
     client: Any,
     shown: bool,
 ) -> list[Json]:

@@ -135,6 +135,8 @@ class _BucketFiles:
 
 @dataclass(frozen=True)
 class PartitionRecords:
+    """This task distributes one source's records into a bucket for each range of keys."""
+
     path: str
     table: Table
     source: RecordSource

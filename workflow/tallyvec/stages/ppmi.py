@@ -194,6 +194,8 @@ class Formula:
 
 @dataclass(frozen=True)
 class RowSums:
+    """This task stores some rows of `C @ k`, from which `SaveMarginals` makes r."""
+
     path: str
     formula: Formula
     start: int

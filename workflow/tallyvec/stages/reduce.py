@@ -211,6 +211,8 @@ def total_of(bands: Sequence[ReduceFacts]) -> ReduceFacts:
 
 @dataclass(frozen=True)
 class SaveSums:
+    """This task stores the whole matrix's row sums and column sums in the group `data`."""
+
     path: str
     matrix: Matrix
     data: str

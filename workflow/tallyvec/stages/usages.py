@@ -27,7 +27,7 @@ from tallyvec.sizes import MB
 from tallyvec.stages.contexts.reading import window_batches
 from tallyvec.stages.contexts.stage import Contexts
 from tallyvec.stages.slices.stage import Slices
-from tallyvec.stages.vectors.centring import Centred, SumUnits
+from tallyvec.stages.vectors.centring import Centred, centred
 from tallyvec.stages.vectors.stage import Vectors
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, block_count, even_edges, spans
 from tallyvec.store.arrays.dense import ZarrArray, load, load_vector, save
@@ -95,11 +95,8 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         counts = load_vector(work.store, f"{vocabulary}/counts", "int64", array.words)
         threshold = config.ppmi.downsample and config.ppmi.downsample * int(counts.sum())
         vectors = ZarrArray.open(work.store, self._vectors)
-        summing = [SumUnits(f"{work.scratch}/sums/rows-{span[0]}", vectors, *span) for span in spans(array.edges)]
-        sums = work.run(summing)
-        mean = np.sum([each.total for each in sums], axis=0) / max(1, sum(each.words for each in sums))
-        centred = Centred(vectors, tuple(mean.tolist()))
-        array.write(work, _ContextVectors(centred, f"{vocabulary}/counts", threshold), vocabulary=None)
+        unit_vectors = centred(work, vectors, array.edges)
+        array.write(work, _ContextVectors(unit_vectors, f"{vocabulary}/counts", threshold), vocabulary=None)
 
         # The weights are harmonic for any count.weighting, as users choose flat ones only to get whole counts.
         weights = tuple(1 / distance for side in config.count.window for distance in range(1, side + 1))

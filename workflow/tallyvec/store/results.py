@@ -39,12 +39,12 @@ class Receipt:
 class Result:
     folder: str
     fingerprint: str
-    edition: str  # changes when the same fingerprint is computed again with another plan
+    edition: str  # a hash that tells apart two computations of one fingerprint, such as with different plans
     tasks: int
     seconds: float
     facts: Json
     files: Listing
-    lineage: dict[str, str] = field(default_factory=dict)  # the edition of each inexact ancestor, by its fingerprint
+    lineage: dict[str, str] = field(default_factory=dict)  # by fingerprint, the editions of the inexact nodes above
     warnings: tuple[str, ...] = ()
 
     def facts_as(self, kind: type[T]) -> T:

@@ -33,6 +33,7 @@ _LIKELY_COMPRESSION = {"int64": 8, "int32": 2}  # how many times smaller counts 
 _BLOSC_SIZES = struct.Struct("<4xI4xI")  # in a frame's header: the uncompressed and the compressed size
 
 
+# Users' pickles of `model.vectors` name the fields of `ZarrArray`, and its method `read`.
 @dataclass(frozen=True)
 class ZarrArray:
     """An instance describes one stored array. It holds no data and no store, so a task can carry it."""

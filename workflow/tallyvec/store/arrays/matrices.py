@@ -31,6 +31,8 @@ _LARGEST_COUNT = 1 << 59  # so that no sum of 16 overflows
 
 @dataclass(frozen=True)
 class Matrix:
+    """An instance describes one stored matrix, whose bands lie between `edges`. It holds none of the cells."""
+
     path: str
     edges: Edges
     columns: int
