@@ -113,6 +113,13 @@ def test_an_entry_holds_only_the_settings_that_it_gives(load):
     assert "hunter2" not in str(config.public())
 
 
+def test_the_public_settings_hold_no_urls_secret(load):
+    url = "'https://me:hunter2@host/a?key=hunter2'"
+    text = f"corpus: {{paths: {url}}}\nvocab: {{stopwords: {url}}}\nphrases: {url}\ncompute: {{scheduler: {url}}}\n"
+    assert "hunter2" not in str(load(f"{text}output: {url}").public())
+    assert "hunter2" not in str(load(f"corpus: {{counts: {url}, words: {url}}}\noutput: o").public())
+
+
 def test_set_replaces_entries(load):
     text = "corpus:\n  paths: {path: a, encoding: cp949}\noutput: o"
     for value in ("{path: b, quotes: false}", "[{path: b, quotes: false}]"):

@@ -51,6 +51,8 @@ from tallyvec.config.values import (
 from tallyvec.sizes import MB
 from tallyvec.urls import is_url, redact
 
+_URL_KEYS = ("corpus.counts", "corpus.words", "phrases.file", "vocab.stopwords", "compute.scheduler")
+
 
 class Section(BaseModel):
     """A section is a group of keys. It cannot be changed, and refuses a key that it does not know."""
@@ -443,12 +445,9 @@ class Config(Section):
             redact(each) if isinstance(each, str) else each.public() for each in self.corpus.paths
         ]
         settings["corpus"]["exclude"] = [redact(pattern) for pattern in self.corpus.exclude]
-        for key in ("counts", "words"):
-            if location := settings["corpus"][key]:
-                settings["corpus"][key] = redact(location)
-        if self.phrases and self.phrases.file:
-            settings["phrases"]["file"] = redact(self.phrases.file)
-        settings["compute"]["scheduler"] = redact(self.compute.scheduler)
+        for section, key in (name.split(".") for name in _URL_KEYS):
+            if settings[section] and isinstance(location := settings[section].get(key), str):
+                settings[section][key] = redact(location)
         if self.compute.cluster:
             for key in self.compute.cluster.options:
                 del settings["compute"]["cluster"][key]
