@@ -21,8 +21,8 @@ _PUBLIC_OPTIONS = ("endpoint_url", "region_name")
 _REQUEST_OPTIONS = {
     *("params", "headers", "skip_auto_headers", "cookies", "auth", "allow_redirects", "max_redirects", "timeout"),
     *("proxy", "proxy_auth", "proxy_headers", "ssl", "verify_ssl", "ssl_context", "fingerprint", "server_hostname"),
-    *("read_until_eof", "read_bufsize", "auto_decompress", "max_line_size", "max_field_size", "max_headers"),
-    "middlewares",
+    *("read_until_eof", "read_bufsize", "auto_decompress", "middlewares"),
+    *("max_line_size", "max_field_size", "max_headers"),
 }
 
 
@@ -87,11 +87,10 @@ def filesystem(url: str, options: Mapping[str, Any]) -> tuple["AbstractFileSyste
     from fsspec.core import url_to_fs
 
     chain = links(url)
-    protocols = [protocol_of(link) for link in chain]
     try:
-        fs, path = url_to_fs("::".join(chain), **_options_by_protocol(protocols, options))
+        fs, path = url_to_fs("::".join(chain), **_options_by_protocol(chain, options))
     except (ImportError, ValueError, TypeError) as error:
-        if isinstance(error, ImportError) and protocols[-1] in ("s3", "s3a"):
+        if isinstance(error, ImportError) and protocol_of(chain[-1]) in ("s3", "s3a"):
             raise missing_extra("s3fs", "s3", redact(url)) from None
         cause = redact(str(error), options)
         raise ConfigError(f"{redact(url)}: {cause}. Check the URL and storage_options.") from None
@@ -100,16 +99,19 @@ def filesystem(url: str, options: Mapping[str, Any]) -> tuple["AbstractFileSyste
     return fs, path
 
 
-def _options_by_protocol(protocols: list[str], options: Mapping[str, Any]) -> dict[str, Any]:
+def _options_by_protocol(chain: list[str], options: Mapping[str, Any]) -> dict[str, Any]:
     """Give each protocol the options under its name, and the last link all the others."""
     from fsspec import available_protocols
 
+    protocols = [protocol_of(link) for link in chain]
     known = {*available_protocols(), *protocols}
     named = {name: value for name, value in options.items() if name in known and isinstance(value, Mapping)}
     plain = {name: value for name, value in options.items() if name not in named}
     chosen = {protocol: dict(named.get(protocol, {})) for protocol in protocols}
     last = protocols[-1]
     chosen[last] = plain | chosen[last]
+    if "tar" in chosen and redact(chain[-1]).endswith(".tgz"):  # fsspec knows only .tar.gz
+        chosen["tar"].setdefault("compression", "gzip")
     if last in ("http", "https"):
         chosen[last] = _web_options(chosen[last])
     elif last not in ("sftp", "ssh"):  # SFTP caches no listings, and hands every option to paramiko

@@ -189,6 +189,22 @@ def test_a_retry_is_logged_without_secrets(caplog):
     assert SECRET not in caplog.text
 
 
+def test_the_secret_in_a_stop_lists_url_is_not_stored(project, site):
+    site.text = b"old"
+    project.write("a.txt", "old words")
+    assert project.run({"corpus.paths": "a.txt", "vocab.stopwords": site.url}, until="vocab").words == ["words"]
+    assert not [path for path in project.stored() if SECRET.encode() in path.read_bytes()]
+
+
+def test_cookies_a_proxy_and_limits_reach_the_http_client(site):
+    site.headers = {f"X-{number}": "1" for number in range(200)}  # more than aiohttp takes by default
+    proxy = f"http://127.0.0.1:{site.server_port}"
+    options = {"cookies": {"a": "b"}, "proxy": proxy, "ssl": False, "timeout": 5, "max_headers": 300}
+    with Site() as silent, open_location(silent.url, options) as raw:  # so only the proxy can answer
+        assert raw.read() == site.text
+    assert [request["Cookie"] for request in site.requests] == ["a=b"]
+
+
 def test_only_http_options_reach_the_http_client(project, site):
     s3 = {"key": "dummy-key", "secret": SECRET, "anon": False}
     client = {"endpoint_url": "http://127.0.0.1:1", "headers": {"X-Client": "1"}}

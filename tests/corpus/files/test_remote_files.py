@@ -1,6 +1,7 @@
 """Corpora at URLs: which files are chosen, when they count as changed, and how hosts and secrets are kept."""
 
 import glob
+import gzip
 import logging
 import os
 import shutil
@@ -122,6 +123,12 @@ def test_a_changed_member_of_the_same_size_and_time_is_read_again(project, host,
     assert not project.computed
 
 
+@pytest.mark.parametrize("name", ["all.tar.gz", "all.tgz"])
+def test_a_url_chooses_members_of_a_compressed_tar(project, name):
+    archive = project.write(name, gzip.compress(tarred([("a.txt", b"chosen"), ("b.md", b"other")])))
+    assert project.run({"corpus.paths": f"tar://*.txt::{archive}"}, until="vocab").words == ["chosen"]
+
+
 @pytest.mark.parametrize("cache", ["simplecache::", "filecache::"])
 def test_a_changed_file_without_a_stamp_is_read_again(project, host, cache, caplog):
     caplog.set_level(logging.INFO, "tallyvec.corpus")
@@ -199,7 +206,7 @@ def test_memory_serves_as_corpus_and_output_on_threads(project, memory, monkeypa
     project.settings["corpus.shard_size"] = "1KB"
     monkeypatch.setattr(needs, "_FILES", 0)  # so that `auto` would take processes
     model = project.count({"corpus.paths": memory, "output": f"{memory}/out"})
-    assert counted(model) == counted(project.count())
+    assert counted(model) == counted(project.count({"compute.scheduler": "threads"}))
 
 
 @pytest.mark.parametrize("key", ["corpus.paths", "output"])
