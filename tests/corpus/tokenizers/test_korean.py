@@ -122,7 +122,7 @@ def test_a_noun_is_counted_without_its_particles(project):
     assert dict(zip(model.words, model.word_counts, strict=True)) == {"차": 2, "나": 1, "타다": 1, "빠르다": 1}
     with pytest.warns(TallyvecWarning, match="answer is for '차'"):
         assert model.pair("차를", "빠르다")["word"] == "차"
-    with pytest.raises(ConfigError, match=r"tokenize\.pos: NOUN"):
+    with pytest.raises(ConfigError, match=r"tokenize\.pos: .*NOUN"):
         project.count({"tokenize.tokenizer": "korean", "tokenize.pos": ["NOUN"]})
 
 

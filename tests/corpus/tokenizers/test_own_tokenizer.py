@@ -1,6 +1,7 @@
 """A user's tokenizer is known by all that decides its tokens, and a run holds to one version of it."""
 
 import contextlib
+import functools
 import importlib
 import os
 import subprocess
@@ -25,6 +26,8 @@ CELLS = {  # each has a `1` to change
     "method": "@dataclasses.dataclass\nclass Cut:\n n: int\n def cut(self, s): return [s[:self.n]]\nsplit = Cut(1).cut",
     "object": "class Cut:\n def __call__(self, s): return [s[:self.n]]\n"
     "split = Cut()\nsplit.n = 1\nsplit.own = [split, threading.Lock(), logging.getLogger('cut'), object()]",
+    "hidden": "class Cut:\n __getstate__ = lambda self: {}\n __call__ = lambda self, s: [s[:self.n]]\n"
+    "split = Cut()\nsplit.n = 1",
     "subclass": "class Set(set): pass\nSTOP = Set('abc1')\nSTOP.own = STOP\nsplit = lambda s: [s] * (s in STOP)",
     "enum": "class Kind(enum.Enum):\n A = 1\n B = 5\nKINDS = set(Kind)\nsplit = lambda s: [s] * len(KINDS)",
     "base": "class Base:\n @property\n def n(self): return 1\n"
@@ -76,7 +79,7 @@ def test_a_module_may_load_a_model_of_the_users_own_class(project):
 
 
 def version():
-    return Segmenter("__main__:split").version()[0]
+    return Segmenter("__main__:split").pinned("").version()[0]
 
 
 @pytest.mark.parametrize("kind", CELLS)
@@ -92,7 +95,7 @@ def test_a_notebooks_function_is_known_by_what_it_holds(notebook, kind):
 @pytest.mark.slow
 def test_the_fingerprint_is_the_same_in_every_process():
     program = f"{IMPORTS}from tallyvec.corpus.tokenizers.segmenters import Segmenter\n"
-    program += "".join(f"{cell}\nprint(Segmenter('__main__:split').version())\n" for cell in CELLS.values())
+    program += "".join(f"{cell}\nprint(Segmenter('__main__:split').pinned('').version())\n" for cell in CELLS.values())
     environments = [os.environ | {"PYTHONHASHSEED": seed} for seed in "12"]
     assert len({subprocess.check_output([sys.executable, "-c", program], env=env) for env in environments}) == 1
 
@@ -111,11 +114,13 @@ def test_a_notebooks_function_is_known_by_the_modules_that_it_uses(project, note
     [
         "class Tagger:\n __reduce_ex__ = None\n __call__ = staticmethod(str.split)\nsplit = Tagger()",
         "from collections import OrderedDict as D\nd = {}\nfor _ in range(20_000): d = D(a=d)\nsplit = d.get",
+        "import rjieba\nsplit = rjieba.Jieba().cut",  # its class claims to be a built-in
+        "import sqlite3\nwords = sqlite3.connect(':memory:')\nsplit = lambda s: words.close()",
     ],
 )
 def test_tokens_are_never_reused_where_state_cannot_be_read(notebook, cell):
     notebook(cell)
-    with pytest.warns(TallyvecWarning, match="(Tagger|nested object), whose settings cannot be read"):
+    with pytest.warns(TallyvecWarning, match="(Tagger|nested object|Jieba|Connection), whose settings cannot be read"):
         assert version() != version()
 
 
@@ -183,7 +188,8 @@ def test_a_users_function_normalises_queries_only_for_the_user_who_ran_it(projec
 @pytest.mark.parametrize(
     ("name", "error", "message"),
     [
-        ("nowhere:f", ConfigError, "cannot load"),
+        ("nowhere:f", ConfigError, "cannot load.*Install its module"),
+        ("__main__:nowhere", ConfigError, "cannot load.*For other processes"),
         ("builtins:str", ConfigError, "list of strings"),
         ("builtins:int", InputError, "raised ValueError"),
     ],
@@ -227,7 +233,7 @@ def test_a_star_import_leads_to_the_modules_of_a_package(project):
 def test_tokens_of_an_outdated_module_from_importlib_are_not_reused(project):
     project.write("mine.py", "import importlib\nN = importlib.import_module('sibling').N\nsplit = lambda s: [s[:N]]")
     project.write("sibling.py", "N = 1")
-    segmenter = Segmenter("mine:split", folder=str(project.folder))
-    assert segmenter.version() == segmenter.version()
+    pin = functools.partial(Segmenter("mine:split").pinned, str(project.folder))
+    assert pin().version() == pin().version()
     project.write("sibling.py", "N = 2")  # this process keeps the module that it has imported
-    assert segmenter.version() != segmenter.version()
+    assert pin().version() != pin().version()

@@ -91,9 +91,10 @@ def test_a_large_corpus_without_spaces_is_refused_by_samples(project, monkeypatc
         project.count()
 
 
-@pytest.mark.parametrize("segmenter", [None, Segmenter("builtins:str.split")])
+@pytest.mark.parametrize("function", [None, "builtins:str.split"])
 @pytest.mark.parametrize(("lowercase", "dotted"), [(True, 2), (False, 0), ("turkish", 0)])
-def test_the_dotted_capital_is_counted_where_turkish_would_change_the_words(segmenter, lowercase, dotted):
+def test_the_dotted_capital_is_counted_where_turkish_would_change_the_words(function, lowercase, dotted):
+    segmenter = function and Segmenter(function).pinned("")
     signs = TextSigns()
     tokenizer = Tokenizer(TokenizeConfig(lowercase=lowercase), "line", segmenter)
     list(tokenizer.tokens(["İki İl ağaç\n".encode()], signs))

@@ -116,6 +116,27 @@ def test_a_notebooks_function_follows_its_data_file(project, monkeypatch):
     assert words(project) == ["ant"]
 
 
+def test_a_script_that_has_already_called_its_function_follows_its_data_file(project, monkeypatch, as_in_a_new_process):
+    for stop, kept in (("ant", "bee"), ("bee", "ant"), ("bee", "ant")):
+        as_in_a_new_process()
+        set_stop_word(project, stop)
+        define_in_notebook(project, monkeypatch, WHEN["first call"].format(READS["open"]) + "\nsplit('a check')")
+        assert words(project) == [kept]
+    assert not project.computed
+
+
+@pytest.mark.parametrize("when", WHEN)
+@pytest.mark.parametrize("read", ["os.environ['STOP']", "os.environ.get('STOP')", "os.getenv('STOP')"])
+def test_a_changed_environment_variable_tokenizes_again_and_no_other_does(project, monkeypatch, read, when):
+    define(project, WHEN[when].format(read))
+    for stop, kept in (("ant", "bee"), ("bee", "ant")):
+        monkeypatch.setenv("STOP", stop)
+        assert words(project) == [kept]
+    monkeypatch.setenv("UNRELATED", "1")
+    words(project)
+    assert not project.computed
+
+
 def test_the_trial_call_is_not_taken_for_a_setting_of_the_users(project):
     define(project, "seen = {}\ndef split(line): return seen.setdefault(line, line.split())")
     sys.path.append(str(project.folder))
@@ -187,7 +208,7 @@ def test_an_installed_tokenizer_follows_its_data_file(project, as_in_a_new_proce
 def test_a_worker_uses_the_same_data_file_or_stops(project, as_in_a_new_process):
     define(project, WHEN["first call"].format(READS["library"]))
     set_stop_word(project, "ant")
-    sent = pickle.dumps(Segmenter("mine:split", folder=str(project.folder)).pinned())
+    sent = pickle.dumps(Segmenter("mine:split").pinned(str(project.folder)))
     as_in_a_new_process()
     assert pickle.loads(sent).split_word("ant bee") == ["bee"]
     as_in_a_new_process()
@@ -199,7 +220,7 @@ def test_a_worker_uses_the_same_data_file_or_stops(project, as_in_a_new_process)
 def test_library_state_that_a_worker_lacks_is_refused(project, as_in_a_new_process):
     define(project, "def split(line): return library.split(line)")
     importlib.import_module("splitting_library").add_stop("ant")
-    sent = pickle.dumps(Segmenter("mine:split", folder=str(project.folder)).pinned())
+    sent = pickle.dumps(Segmenter("mine:split").pinned(str(project.folder)))
     as_in_a_new_process()
     with pytest.raises(ConfigError, match="other settings on a worker"):
         pickle.loads(sent).split_word("ant")

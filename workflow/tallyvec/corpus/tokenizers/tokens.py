@@ -51,8 +51,6 @@ class Tokenizer:
             return "lines"
         return "words" if self.settings.tokenizer == "words" else "whitespace"
 
-    rule = cut_rule
-
     def tokens(self, blocks: Iterable[bytes], signs: TextSigns, marks: bool = False) -> Iterator[Array]:
         """Yield arrays of bytes with one token on each line, and an empty line at each document boundary.
 

@@ -1,4 +1,4 @@
-"""Besides its code, a user's tokenizer depends on data files, libraries, and libraries' global state.
+"""Besides its code, a user's tokenizer depends on data files, environment variables, and libraries and their state.
 
 The tokenizer is traced while it is loaded and first called. Python reports the files that it opens, but a native
 library does not. So every string that passes through the user's code and names a file counts as a dependency too.
@@ -19,7 +19,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from tallyvec.corpus.tokenizers.custom.snapshot import Snapshot, names_in
-from tallyvec.corpus.tokenizers.custom.user_modules import is_installed, is_users, library_version
+from tallyvec.corpus.tokenizers.custom.user_modules import is_installed, is_users, library_version, text_hash
 
 _TRIAL_LINE = "the cat's 2 toys, café кот 고양이 猫."
 _MOST_EXAMINED = 16  # calls of one function, or items of one list; beyond that, the strings are words and not paths
@@ -37,6 +37,7 @@ class Dependencies:
         self._read: set[Path] = set()  # opened by the user's code, or handed to a library
         self._written: set[Path] = set()
         self._names: set[str] = set()  # strings that may be paths
+        self._variables: set[str] = set()  # of the environment
         self._libraries: set[str] = set()
         self._singletons: dict[str, Any] = {}  # libraries' global objects whose methods were called
         self._calls: Counter[CodeType] = Counter()
@@ -72,9 +73,13 @@ class Dependencies:
         return _hashes(self._written)
 
     def files(self) -> dict[Path, str]:
-        """Return the hashes of all files that may have been read. A folder's files go by their sizes and times."""
+        """Return the hashes of all files that may have been read. A folder's files go by their sizes and times.
+
+        An environment variable counts as a file with the name $NAME.
+        """
         named = {Path(os.path.abspath(folder / name)) for folder in self._folders for name in self._names}
         found = _hashes((named | self._read) - self._written)
+        found |= {Path(f"${name}"): text_hash(repr(os.getenv(name))) for name in self._variables}
         for folder in filter(os.path.isdir, self._read):
             holds_project = any(own.absolute().is_relative_to(folder) for own in self._folders)
             if not holds_project and not is_installed(str(folder)):
@@ -111,6 +116,9 @@ class Dependencies:
             return None
         if is_own:
             self._note_code(frame)
+        elif frame.f_code is os.getenv.__code__ or frame.f_locals.get("self") is os.environ:
+            if frame.f_back and is_users(frame.f_back.f_globals):
+                self._variables.update(_strings([frame.f_locals.get("key")]))
         elif not _is_stdlib(frame) and _package_of(frame) != "tallyvec":
             self._read.update(Path(os.path.abspath(name)) for name in _strings(frame.f_locals.values()))
         frame.f_trace_lines = False

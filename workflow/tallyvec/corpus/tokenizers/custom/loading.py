@@ -28,6 +28,7 @@ from tallyvec.corpus.tokenizers.custom.user_modules import (
     is_users,
     library_version,
     read_sources,
+    text_hash,
 )
 from tallyvec.errors import ConfigError, InputError, warn
 
@@ -102,7 +103,8 @@ class PinnedFunction:
             state = found.library_state()
             is_unknown = loaded.may_be_stale or bool(loaded.live and loaded.live.unreadable)
         data = sorted((path.name, each) for path, each in loaded.files.items())  # by name, as a project may move
-        digest = uuid.uuid4().hex if is_unknown else _hash(f"{loaded.code_digest} {data} {found.versions()} {state}")
+        known = f"{loaded.code_digest} {data} {found.versions()} {state}"
+        digest = uuid.uuid4().hex if is_unknown else text_hash(known)
         hashes = frozenset((loaded.files | found.files_written()).values())  # a worker may read the driver's cache
         expected_state = None if loaded.is_reloaded else state
         return cls(name, folder, digest, loaded.code_digest, hashes, expected_state, sources, loaded)
@@ -164,10 +166,11 @@ def _loading_from(folder: str, name: str) -> Iterator[None]:
     except ConfigError:
         raise
     except Exception as error:
-        raise ConfigError(
-            f"tokenize.tokenizer: cannot load {name} ({type(error).__name__}: {error}). "
-            "Install its module, or put it beside the config."
-        ) from None
+        remedy = "Install its module, or put it beside the config"
+        if name.startswith("__main__:"):
+            remedy = "Define it before the run. For other processes or a cluster, move it to a file beside the config"
+        cause = f"{type(error).__name__}: {error}"
+        raise ConfigError(f"tokenize.tokenizer: cannot load {name} ({cause}). {remedy}.") from None
 
 
 def _load(name: str, folder: str, sources: tuple[ModuleSource, ...]) -> _Loaded:
@@ -203,10 +206,10 @@ def _import(name: str, folder: str, earlier: _Loaded | None) -> _Loaded:
     function = _function_in(module, name)
     found.try_out(function)
     # A library's objects fill caches of their own, so their state would differ from run to run.
-    live = Snapshot(function) if is_users(vars(module)) else None
+    live = Snapshot(function, with_loaded=True) if is_users(vars(module)) else None
     code = (live or Snapshot(getattr(function, "__code__", None))).digest
     files = [_file_hash(each, name) for each in (module, inspect.getmodule(function))]
-    loaded = _Loaded(function, _hash(f"{code} {library_version(module_name)} {files}"), found, found.files(), live)
+    loaded = _Loaded(function, text_hash(f"{code} {library_version(module_name)} {files}"), found, found.files(), live)
     if earlier:
         loaded.may_be_stale = earlier.may_be_stale or not earlier.files.items() <= loaded.files.items()
     return loaded
@@ -228,10 +231,6 @@ def _file_hash(module: ModuleType | None, name: str) -> str | None:
     if is_installed(str(path)) and _imported_files.setdefault(path, digest) != digest:
         raise ConfigError(f"tokenize.tokenizer: {path} changed after {name} was imported. Restart Python.")
     return digest
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _warn_of_settings(name: str, loaded: _Loaded) -> None:

@@ -7,8 +7,10 @@ of notebook cells), and they identify a function from the user's own module by i
 
 import contextlib
 import dis
+import functools
 import hashlib
 import importlib
+import inspect
 import logging
 import pickle
 import sys
@@ -21,6 +23,8 @@ import cloudpickle
 from tallyvec.corpus.tokenizers.custom.user_modules import is_users, library_version, read_sources
 
 _PROTOCOL = 4
+_CACHED_FUNCTION = type(functools.cache(len))
+_WITHOUT_SETTINGS = ("_thread", "_io", "weakref")  # the modules of locks, open files and weak references
 _SET_BY_PYTHON = frozenset(  # attributes of classes and modules that say nothing about their behaviour
     """__module__ __doc__ __dict__ __weakref__ __slotnames__ __firstlineno__ __annotations__ __dataclass_fields__
     _abc_impl __builtins__ __name__ __package__ __spec__ __loader__ __file__ __cached__ __path__
@@ -31,7 +35,8 @@ _SET_BY_PYTHON = frozenset(  # attributes of classes and modules that say nothin
 class Snapshot:
     """A snapshot holds an object's digest, and the global names and attributes that the user's code in it reads."""
 
-    def __init__(self, root: Any) -> None:
+    def __init__(self, root: Any, with_loaded: bool = False) -> None:
+        self.with_loaded = with_loaded  # whether the result of a cached function without parameters counts too
         self.codes: dict[FunctionType, CodeType] = {}  # of the user's functions
         self.unreadable: set[str] = set()  # the names of classes whose instances hide their state
         self.bindings: list[tuple[Mapping[str, Any], str, Any]] = []  # namespace, name and value
@@ -73,7 +78,7 @@ class _DigestPickler(cloudpickle.Pickler):
             return "logger"
         if isinstance(value, ModuleType) and not is_users(vars(value)):
             return _library_name(value.__name__, "")
-        if isinstance(value, type) and (home := sys.modules.get(value.__module__)) and not is_users(vars(home)):
+        if isinstance(value, type) and _is_library_class(value):
             return _library_name(value.__module__, value.__qualname__)
         return None
 
@@ -112,12 +117,15 @@ class _DigestPickler(cloudpickle.Pickler):
         except RecursionError:
             raise
         except Exception:  # each library refuses in its own way
-            if type(value).__module__.partition(".")[0] not in sys.stdlib_module_names:  # not a lock or a file
+            if type(value).__module__ not in _WITHOUT_SETTINGS:
                 self._snapshot.unreadable.add(type(value).__qualname__)
             return [type(value), attributes]
+        if self._snapshot.with_loaded and _is_filled_loader(value):  # its file was read before it could be traced
+            return [value.__wrapped__, value()]
         if isinstance(recipe, str):  # a global, such as a built-in or a function under functools.cache
             return [attributes.get("__wrapped__") or _library_name(getattr(value, "__module__", None), recipe)]
-        return [list(item) if isinstance(item, Iterator) else item for item in recipe]
+        contents = [list(item) if isinstance(item, Iterator) else item for item in recipe]
+        return contents if _is_library_class(type(value)) else [*contents, attributes]  # __getstate__ may drop some
 
     def _watched(self, namespace: Mapping[str, Any], names: Iterable[str]) -> list[Any]:
         values = [(name, namespace[name]) for name in sorted(names)]
@@ -130,6 +138,18 @@ def names_in(code: CodeType, *operations: str) -> set[str]:
     steps = (step for step in dis.get_instructions(code) if step.opcode in dis.hasname)
     inner = (names_in(constant, *operations) for constant in code.co_consts if isinstance(constant, CodeType))
     return {step.argval for step in steps if step.opname.startswith(operations)}.union(*inner)
+
+
+def _is_filled_loader(value: Any) -> bool:
+    """Return whether this is a user's function without parameters, whose result `functools.cache` holds."""
+    function = value.__wrapped__ if type(value) is _CACHED_FUNCTION else None
+    is_own = isinstance(function, FunctionType) and is_users(function.__globals__)
+    return is_own and not inspect.signature(value).parameters and value.cache_info().currsize > 0
+
+
+def _is_library_class(kind: type) -> bool:
+    home = sys.modules.get(kind.__module__)
+    return home is not None and not is_users(vars(home))
 
 
 def _members(owner: type | ModuleType) -> set[str]:

@@ -95,7 +95,11 @@ def read_sources(name: str, folder: str) -> tuple[ModuleSource, ...]:
 
 def digest_of(sources: Sequence[ModuleSource]) -> str:
     """Hash the modules' names and text. Their paths are left out, so that a project can be moved."""
-    return hashlib.sha256(repr([(source.name, source.text) for source in sources]).encode()).hexdigest()
+    return text_hash(repr([(source.name, source.text) for source in sources]))
+
+
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _find_top_level(name: str, folder: str, over_installed: bool) -> ModuleSpec | None:
