@@ -46,8 +46,8 @@ class SourceOutline:
 class WordNode(Node[OwnPlan, Facts]):
     """A word node takes the vocabulary as an input, and its memory grows with that."""
 
-    def __init__(self, vocab: WordSource[Any], *others: AnyNode, settings: Any = None) -> None:
-        super().__init__(vocab, *others, settings=settings)
+    def __init__(self, vocab: WordSource[Any], *others: AnyNode, settings: Any = None, name: str | None = None) -> None:
+        super().__init__(vocab, *others, settings=settings, name=name)
         self.vocab = vocab
 
     def purpose(self, known: Known) -> str:

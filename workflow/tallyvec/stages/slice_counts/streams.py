@@ -82,7 +82,7 @@ def cut_streams(
         for start, stop in spans(even_edges(int(edges[-1]), longest)):
             first = max(0, start - window[0])
             cuts = edges.clip(first, stop + window[1])
-            tasks = np.flatnonzero(np.diff(cuts))
+            tasks = np.flatnonzero(np.diff(cuts)).tolist()
             ranges = tuple((paths[at], int(cuts[at] + shifts[at]), int(cuts[at + 1] + shifts[at])) for at in tasks)
             yield StreamSegment(ranges, start - first, stop - start, words)
 
