@@ -11,16 +11,12 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.counting import tally, translate
 from tallyvec.kernels.marks import FIRST_WORDS, without_marks
 from tallyvec.kernels.words import HASH_RANGE, Lexicon, Words
-from tallyvec.schema.parts import Part as Part
-from tallyvec.schema.parts import TokenizeFacts as TokenizeFacts
-from tallyvec.schema.parts import checked_ids as checked_ids
-from tallyvec.schema.parts import open_parts as open_parts
+from tallyvec.schema.parts import Part, TokenizeFacts, checked_ids, open_parts
 from tallyvec.stages.tokenize.passages import PassageWriter
 from tallyvec.store.arrays.blobs import BundleWriter
-from tallyvec.store.arrays.dense import Appender, ZarrArray, open_all, save
+from tallyvec.store.arrays.dense import open_all, read_rows, save, save_batches
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
-from tallyvec.store.read_ahead import read_ahead
 from tallyvec.store.results import Result
 
 # Constants, so that a shard gives the same parts under any memory limit.
@@ -115,9 +111,7 @@ def write_part(bundle: BundleWriter, words: Words, ids: Array) -> Part:
         word_starts=word_starts.tolist(),
         text_starts=words.starts[word_starts].tolist(),
     )
-    stored_ids = Appender(bundle, f"{part.path}/ids", "int32")
-    stored_ids.append(ids)
-    stored_ids.close()
+    save_batches(bundle, f"{part.path}/ids", "int32", [ids])
     save(bundle, f"{part.path}/words", words.text)
     save(bundle, f"{part.path}/counts", counts[order])
     return part
@@ -133,8 +127,8 @@ def read_part(store: Store, part: Part, stop: int | None = None) -> tuple[Words,
 def read_ranges(store: Store, ranges: Sequence[tuple[str, int, int]]) -> Iterator[Array]:
     """Yield the rows from a start to a stop of the array at each path."""
     for first in range(0, len(ranges), _ARRAYS_OPENED_AT_ONCE):
-        rows = {path: (start, stop) for path, start, stop in ranges[first : first + _ARRAYS_OPENED_AT_ONCE]}
-        yield from _read_rows(store, open_all(store, rows), list(rows.values()))
+        paths, starts, stops = zip(*ranges[first : first + _ARRAYS_OPENED_AT_ONCE], strict=True)
+        yield from read_rows(store, list(zip(open_all(store, paths), starts, stops, strict=True)))
 
 
 def read_word_lists(store: Store, parts: Sequence[Part], first: int, last: int) -> Iterator[tuple[Array, Array]]:
@@ -143,15 +137,9 @@ def read_word_lists(store: Store, parts: Sequence[Part], first: int, last: int) 
     for start in range(0, len(parts), _PARTS_OPENED_AT_ONCE):
         batch = parts[start : start + _PARTS_OPENED_AT_ONCE]
         rows = [(starts[first], starts[last]) for part in batch for starts in (part.text_starts, part.word_starts)]
-        arrays = _read_rows(store, open_parts(store, batch, "words", "counts"), rows)
+        opened = open_parts(store, batch, "words", "counts")
+        arrays = read_rows(store, [(array, *span) for array, span in zip(opened, rows, strict=True)])
         yield from zip(arrays, arrays, strict=True)
-
-
-def _read_rows(store: Store, arrays: Sequence[ZarrArray], rows: Sequence[tuple[int, int]]) -> Iterator[Array]:
-    wanted = list(zip(arrays, rows, strict=True))
-    with read_ahead(store, (file for array, span in wanted for file in array.files(*span))) as source:
-        for array, span in wanted:
-            yield array.read(source, *span)
 
 
 def _batches(blocks: Iterable[Array]) -> Iterator[Array]:

@@ -51,8 +51,7 @@ class PassageWriter:
     def add(self, runs: Array, ends: int, lines: int) -> None:
         """Store the origins of the tokenizer's latest output, in which `ends` texts ended, and then `lines` lines.
 
-        `runs` has a row for each run of tokens: where it stops in the part, and how many texts and lines ended before
-        it.
+        `runs` has a row for each run of tokens: its end in the part, and those two numbers at its start.
         """
         self._latest = self._queued_sources[0]
         if len(runs):

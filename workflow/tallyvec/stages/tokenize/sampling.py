@@ -29,7 +29,7 @@ TEXT_A_SAMPLE = 64 * MB  # so that the samples add under 1% to the reading
 _FEWEST_SAMPLES = 4  # a smaller corpus is soon read whole
 _MOST_SAMPLES = 16
 _SAMPLE_BYTES = 256 * KB
-_MOST_FILES_OPENED = 20  # into files of one kind
+_MOST_FILES_OPENED = 20  # of each kind
 
 
 @dataclass(frozen=True)

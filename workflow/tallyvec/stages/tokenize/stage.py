@@ -235,11 +235,10 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         fresh = [file for file in self.files if file not in covered]
         sizes = self._shard_sizes(fresh, allowance, store)
         large = [file for file in fresh if text_bytes(file) > sizes.plain]
-        look = functools.partial(self._layout, search_bytes=max(_LEAST_SEARCH, _SEARCH_BYTES // max(1, len(large))))
-        map_in_threads(
-            look, [file for file in large if is_url(file.location)], _REMOTE_FILES_AT_ONCE
-        )  # fills the cache
-        new = cut_into_shards(fresh, sizes, look)
+        layout = functools.partial(self._layout, search_bytes=max(_LEAST_SEARCH, _SEARCH_BYTES // max(1, len(large))))
+        remote = [file for file in large if is_url(file.location)]
+        map_in_threads(layout, remote, _REMOTE_FILES_AT_ONCE)  # fills the cache
+        new = cut_into_shards(fresh, sizes, layout)
         limit = self._config.corpus.max_record_size
         # A shard that was read under a higher limit may hold a record that is now too large.
         kept = [replace(shard, record_limit=min(shard.record_limit, limit)) for shard in kept]
@@ -288,9 +287,8 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         """Return the tasks' setup for when each has this much memory."""
         for_columns = memory - self.needs.memory_besides_columns
         for_window = memory - self.needs.memory_besides_window
-        return TaskSetup(
-            replace(self._reader, memory=for_columns, window_memory=for_window), self.tokenizer, self._rule
-        )
+        reader = replace(self._reader, memory=for_columns, window_memory=for_window)
+        return TaskSetup(reader, self.tokenizer, self._rule)
 
     def _read(self, work: Work, shards: Sequence[Shard], memory: int) -> list[ShardOutcome]:
         setup = self._setup(memory)
