@@ -61,10 +61,10 @@ def in_batches(
     read_records: Callable[[Iterable[bytes], ReadContext], Iterable[Record]],
 ) -> Callable[[Iterable[bytes], ReadContext], Iterator[Batch]]:
     """Turn a function that yields one record at a time into a format's reader."""
-    return lambda blocks, context: batched(read_records(blocks, context), context)
+    return lambda blocks, context: _batched(read_records(blocks, context), context)
 
 
-def batched(records: Iterable[Record], context: ReadContext) -> Iterator[Batch]:
+def _batched(records: Iterable[Record], context: ReadContext) -> Iterator[Batch]:
     """Group records into batches of about a block, and keep the fields that were asked for."""
     finders = [FieldFinder(name, context) for name in context.fields]
     remaining = iter(records)
