@@ -80,7 +80,7 @@ def test_a_miss_says_why_and_offers_near_spellings(opened):
     ]:
         reader.search(typed)
         assert reason in reader.text("#selected-note")
-        reader.page.locator("#selected-note").get_by_text(suggestion).click()
+        reader.page.locator("#selected-note").get_by_text(suggestion).dispatch_event("click")
         assert reader.text("#selected") == reader.page.input_value("#search") == suggestion
 
 
@@ -272,7 +272,7 @@ def test_labels_never_collide_and_zooming_out_comes_home(opened, device):
     whole = reader.labels()
     reader.search("water")
     for button in ["#zoom-in"] * 2 + ["#zoom-out"] * 7:
-        reader.page.click(button)
+        reader.page.dispatch_event(button, "click")  # a real click waits for the page to stand still
         for one, other in itertools.combinations(reader.labels().values(), 2):
             assert (
                 abs(one["x"] - other["x"]) > (one["width"] + other["width"]) / 2 - 1 or abs(one["y"] - other["y"]) > 14

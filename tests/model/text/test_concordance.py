@@ -17,6 +17,7 @@ import oracle
 import tallyvec
 from commands import invoke
 from helpers import Project, cells, temporary_project
+from tallyvec.model.text import concordance
 from token_parts import parts_of
 
 PARTIES = ("left", "right", None)
@@ -167,6 +168,17 @@ def test_the_table_is_aligned_and_harmless(speeches):
     assert "자동차" in printed
     assert "\x1b" not in printed
     assert extent.startswith(f"The first 20 of {len(speeches.model.concordance('we', 'tax', topn=None))} hits")
+
+
+def test_the_last_lines_take_no_pass_over_a_large_corpus(speeches, monkeypatch):
+    monkeypatch.setattr(concordance, "_QUICK_TOKENS", 0)
+    monkeypatch.setattr(concordance, "_QUICK_PAIRED_TOKENS", 0)
+    count = speeches.model.dispersion("we").count
+    assert command(speeches, "concordance", "we").endswith(f"The first 20 of {count:,} hits. --all gives every one.\n")
+    *_, extent, cell = command(speeches, "concordance", "we", "tax").splitlines()
+    assert extent == "The first 20 hits. --all gives every one."
+    assert f"is {round(speeches.model.pair('we', 'tax')['count'], 3):g}." in cell
+    assert "--all gives every one" in invoke("concordance", speeches.output, "we", "--json").stderr
 
 
 def test_json_and_csv(speeches):

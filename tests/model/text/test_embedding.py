@@ -76,6 +76,15 @@ def test_tokens_get_the_corpus_case_but_are_not_split(model):
     assert rows.any(axis=1).tolist() == [True, True, False, False]
 
 
+def test_a_list_that_a_generator_reuses_is_read_as_it_was(model):
+    def reused(tokens):
+        for word in THEMES[0][:2]:
+            tokens[:] = [word]
+            yield tokens
+
+    assert np.array_equal(model.embed(reused([])), model.embed([[word] for word in THEMES[0][:2]]))
+
+
 def test_a_single_string_is_refused(model):
     with pytest.raises(tallyvec.InputError, match="single string"):
         model.embed("the cat")

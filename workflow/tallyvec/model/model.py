@@ -330,6 +330,8 @@ class Model(Queryable):
         """Iterate lazily over all the hits that `concordance` finds for `word`, `other`, `width` and `slice`.
 
         The iterator also has `total()`, which counts the hits, and `sample(size, seed)`, which draws some.
+        The command's last lines come from `total(quick=True)`, `quick_dispersion()` and `pair_count()`. Each of those
+        returns None where it does not apply, or would take a pass over much text.
 
         Examples
         --------

@@ -71,7 +71,7 @@ function showChanges(rankings, note, pair) {
     addNote(column, found.refusal);
   } else {
     addNote(note, `Of ${whole(found.tested)} words tested. The first figure is the excess: the cosine distance between a word's uses in ` +
-      `the two slices, shrunk by as much of it as may be noise. A grey word has a q above ${HIGHEST_Q}: its change may be chance.`);
+      `the two slices, less the part that chance could explain. A grey word has a q above ${HIGHEST_Q}: its change may be chance.`);
   }
 }
 
