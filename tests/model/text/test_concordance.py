@@ -147,6 +147,13 @@ def test_a_slice_has_its_own_hits_and_dispersion(speeches):
     assert model.dispersion("Rare5") == brute_dispersion(speeches.docs, "rare5")
 
 
+def test_a_far_hit_has_the_rounded_weight_that_was_counted(project):
+    project.write("corpus/a.txt", "a" + " x" * 16 + " b")
+    model = project.count({"count.window": 17, "count.weighting": "harmonic"})
+    [hit] = model.concordance("a", "b")
+    assert hit.weight == model.pair("a", "b")["count"] != 1 / 17
+
+
 def test_bad_arguments(speeches):
     with pytest.raises(tallyvec.UnknownWordError, match=r"does not occur.*tax"):
         speeches.model.concordance("we", "taxx")

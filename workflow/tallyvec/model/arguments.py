@@ -10,7 +10,6 @@ import numpy as np
 from tallyvec.errors import ConfigError
 
 PathArgument = str | os.PathLike[str]
-Path = PathArgument
 Key = str | int | np.integer[Any]  # a word, or the number of its row
 
 

@@ -1,3 +1,0 @@
-from tallyvec.model.drafts import TemporaryFolder
-
-__all__ = ["TemporaryFolder"]
