@@ -49,7 +49,7 @@ class CountWindow(NamedTuple):
 
     @property
     def steps(self) -> list[int]:
-        """The window's positions relative to its word, from left to right."""
+        """List the window's positions relative to its word, from left to right."""
         return [*range(-self.left, 0), *range(1, self.right + 1)]
 
     def weight(self, step: int) -> float:
