@@ -88,7 +88,7 @@ def test_a_cluster_on_s3_gives_the_same_result_and_dask_shows_each_tasks_stage_a
 
     transitions = cluster.client.run_on_scheduler(history)
     assert {key_split(key) for key, state in transitions if state == "erred"} == {"tokenize-shard"}
-    assert {"reduce-sum-band", "vocab-rank", "svd-multiply"} <= {key_split(key) for key, _ in transitions}
+    assert {"reduce-sum-band", "count-parts", "svd-multiply"} <= {key_split(key) for key, _ in transitions}
     assert ("ppmi-write-band", "ppmi/rows-0-26") in {(key_split(key), key[1]) for key, _ in transitions}
     assert ("bad.jsonl" in cluster.log(), SECRET in cluster.log() + str(transitions)) == (True, False)
 

@@ -2,16 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from tallyvec.engine.budget import Allowance
 from tallyvec.store.folder import Store
 from tallyvec.store.results import Result
 
-if TYPE_CHECKING:
-    from tallyvec.engine.node import AnyNode, Node
-
 Facts = TypeVar("Facts")
+Facts_co = TypeVar("Facts_co", covariant=True)
+
+
+class HasFacts(Protocol[Facts_co]):
+    """This protocol stands for `Node`, which cannot be imported here because it imports this module."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def read_facts(self, result: Result) -> Facts_co: ...
 
 
 @dataclass(frozen=True)
@@ -46,21 +53,21 @@ class Known:
         self._results: dict[str, Result] = {}
         self._facts: dict[str, Any] = {}
 
-    def __contains__(self, node: "AnyNode") -> bool:
+    def __contains__(self, node: HasFacts[Any]) -> bool:
         return node.fingerprint in self._results
 
-    def add(self, node: "AnyNode", result: Result) -> None:
+    def add(self, node: HasFacts[Any], result: Result) -> None:
         self._facts[node.fingerprint] = node.read_facts(result)
         self._results[node.fingerprint] = result
 
-    def forget(self, node: "AnyNode") -> None:
+    def forget(self, node: HasFacts[Any]) -> None:
         self._results.pop(node.fingerprint, None)
         self._facts.pop(node.fingerprint, None)
 
-    def result(self, node: "AnyNode") -> Result:
+    def result(self, node: HasFacts[Any]) -> Result:
         return self._results[node.fingerprint]
 
-    def facts(self, node: "Node[Any, Facts]") -> Facts | None:
+    def facts(self, node: HasFacts[Facts]) -> Facts | None:
         return self._facts.get(node.fingerprint)
 
 
@@ -76,10 +83,10 @@ class Forecaster(Known):
         self._allowance = allowance
         self._forecasts: dict[str, Forecast] = {}
 
-    def allowance(self, node: "AnyNode") -> Allowance:
+    def allowance(self, node: HasFacts[Any]) -> Allowance:
         return self._allowance(node, self)
 
-    def forecast(self, node: "AnyNode") -> Forecast:
+    def forecast(self, node: Any) -> Forecast:
         if node.fingerprint not in self._forecasts:
             self._forecasts[node.fingerprint] = node.forecast(self)
         return self._forecasts[node.fingerprint]

@@ -18,10 +18,10 @@ from tallyvec.store.tracking import TrackedStore
 class Ledger:
     """A ledger knows which of a node's files exist, which tasks are finished, and which files belong to the result."""
 
-    def __init__(self, store: TrackedStore, folder: NodeFolder, hold: FolderLock) -> None:
+    def __init__(self, store: TrackedStore, folder: NodeFolder, lock: FolderLock) -> None:
         self._store = store
         self._folder = folder
-        self._hold = hold
+        self._lock = lock
         self._deleter = ThreadPoolExecutor(1, "tallyvec-delete")
         self._accepted: Listing = {}
         self.present = store.listing(folder.path)
@@ -79,7 +79,7 @@ class Ledger:
 
     def _forget(self, paths: Sequence[str]) -> list[str]:
         """Remove these paths from the ledger, and list the files to delete. Those that a model reads are spared."""
-        self._hold.check()
+        self._lock.check()
         self.present |= self._store.written
         places = {*paths, *map(self._folder.receipts, paths), *map(self._folder.bundled, paths)}
         unwanted = _at_and_below(places, sorted(self.present))

@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from tallyvec.engine.budget import Allowance
-from tallyvec.engine.forecast import Known
+from tallyvec.engine.forecast import HasFacts, Known
 from tallyvec.engine.jobs.dispatch import Dispatcher
 from tallyvec.engine.jobs.job import Report, Submitted
 from tallyvec.engine.ledger import Ledger
@@ -16,9 +16,6 @@ from tallyvec.store.documents import from_json, returned_type
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Receipt
 from tallyvec.store.tracking import TrackedStore
-
-if TYPE_CHECKING:
-    from tallyvec.engine.node import Node
 
 T = TypeVar("T")
 
@@ -42,7 +39,7 @@ class Work:
     def data(self) -> str:
         return self.folder.data
 
-    def facts(self, source: "Node[Any, T]") -> T:
+    def facts(self, source: HasFacts[T]) -> T:
         """Return the facts of one of the node's inputs."""
         return cast(T, self.known.facts(source))
 

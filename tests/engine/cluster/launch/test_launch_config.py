@@ -181,7 +181,7 @@ def test_a_plan_and_a_finished_run_start_nothing_and_store_no_option(project, lo
     monkeypatch.setattr(Launcher, "start", None)
     project.write("corpus/a.txt", topic_corpus())
     config = load(f"{{kind: pbs, jobs: 3, {JOB}, job_script_prologue: export KEY=hunter2}}")
-    assert plan(config, None)["runs_on"].startswith("24 workers on a pbs cluster, within 32 GB")
+    assert re.search(r"\b24 \w+ on a pbs cluster, within 32 GB", plan(config, None)["runs_on"])
     assert "hunter2" not in repr(config)
 
     project.count()

@@ -20,13 +20,13 @@ class Dispatcher:
     """A dispatcher wraps each task of one node in a job, and knows which earlier jobs made its inputs."""
 
     def __init__(
-        self, node: str, executor: Executor, store: Store, hold: FolderLock, clean_up: Callable[[], None] | None
+        self, node: str, executor: Executor, store: Store, lock: FolderLock, clean_up: Callable[[], None] | None
     ) -> None:
         self.held = HeldArrays()
         self.executor = executor
         self._node = node
         self._store = store
-        self._hold = hold
+        self._lock = lock
         self._clean_up = clean_up
         self._session = os.urandom(8).hex()
 
@@ -58,7 +58,7 @@ class Dispatcher:
 
         def on_report(job: Job, report: Report) -> None:
             replay(report.log)
-            self._hold.check()
+            self._lock.check()
             on_done(job.task, report)
 
         more_jobs = (lambda: list(map(job_for, more()))) if more else None
@@ -88,7 +88,7 @@ class Dispatcher:
 
     def _session_settings(self, memory: int) -> tuple[SessionSettings, int]:
         """Return the session's settings for tasks of `memory` bytes, and how many of them run at once."""
-        self._hold.check()
+        self._lock.check()
         allowance_for(self.budget, memory, f"the {self._node} stage")  # raises if not even one task fits
         slots = slots_for(self.budget, memory)
         together = self.budget.slots_per_process(slots)
@@ -97,7 +97,7 @@ class Dispatcher:
             session=f"{self._session}-{slots}",
             slots=together,
             trim_above=PROCESS_MEMORY + self.budget.task_memory(slots) * together // 2,
-            holder=self._hold.token if self.executor.is_cluster else None,
+            holder=self._lock.token if self.executor.is_cluster else None,
             clean_up=self._clean_up,
         )
         return settings, slots
