@@ -81,8 +81,9 @@ def forecast_peaks(found: GraphSurvey, forecaster: Forecaster) -> tuple[int, int
 
 
 def describe_workers(executor: Executor) -> str:
-    workers = executor.budget.workers
-    return f"{workers} worker{'s' * (workers > 1)} on {executor.name}, {executor.budget.describe()}"
+    count = executor.budget.workers
+    unit = f"planned for {count} thread" if executor.is_cluster else f"{count} worker"  # Dask's workers have threads
+    return f"{unit}{'s' * (count > 1)} on {executor.name}, {executor.budget.describe()}"
 
 
 def warn_of_disk(store: Store, needed: int) -> None:
