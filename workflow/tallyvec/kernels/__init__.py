@@ -1,1 +1,1 @@
-"""Numerical kernels in Numba and NumPy. They take and return arrays, and know nothing of files or the config."""
+"""The kernels are numerical functions in Numba and NumPy, from arrays to arrays. They know no files or config."""

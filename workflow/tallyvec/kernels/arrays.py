@@ -1,4 +1,4 @@
-"""Array types and small NumPy helpers that the whole package shares. Importing them does not load Numba."""
+"""The whole package shares these array types and small NumPy helpers. Importing them does not load Numba."""
 
 import math
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ SLAB = 32  # the columns in a slab, the narrow dense matrix of the sparse produc
 
 
 class Band(NamedTuple):
-    """Consecutive rows of a sparse matrix in CSR form, with sorted columns in each row."""
+    """A band holds consecutive rows of a sparse matrix in CSR form, with sorted columns in each row."""
 
     indptr: Array  # int64, from 0
     indices: Array  # int32

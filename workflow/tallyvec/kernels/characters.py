@@ -1,4 +1,4 @@
-"""A table of the character classes that tokenizers need, filled lazily a page of code points at a time."""
+"""A table holds the character classes that tokenizers need. It is filled lazily, a page of code points at a time."""
 
 import re
 import string

@@ -1,4 +1,4 @@
-"""A disk cache of compiled kernels that is safe in a folder shared by many machines.
+"""Compiled kernels are cached on disk, in a way that is safe in a folder shared by many machines.
 
 Numba's own cache numbers a function's compiled versions in an unlocked index, so after a race between two writers a
 reader can get code for another CPU or other types. It also misses changes to helpers and constants in other files.
@@ -55,7 +55,7 @@ class _KernelCache(FunctionCache):
 
 @dataclass(frozen=True)
 class _CodeFiles:
-    """Keeps one checksummed file for each key, which Numba makes of the argument types, the CPU and the bytecode."""
+    """Each key has one checksummed file. Numba makes a key of the argument types, the CPU and the bytecode."""
 
     folder: Path
     function: str

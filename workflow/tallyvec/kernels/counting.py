@@ -1,4 +1,4 @@
-"""Counting co-occurrences in a stream of word ids, and summing count matrices, in exact integers.
+"""These kernels count co-occurrences in a stream of word ids, and sum count matrices, in exact integers.
 
 Neither sorts pairs of words. Each adds one row at a time into a dense accumulator, and writes out the cells it touched.
 """

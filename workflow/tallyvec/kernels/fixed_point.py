@@ -1,4 +1,4 @@
-"""Converting real-valued counts to integer multiples of one unit, so that their sums do not depend on order."""
+"""Real-valued counts are converted to integer multiples of one unit, so that their sums do not depend on order."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _HALF = np.uint64(32)
 
 @dataclass(frozen=True)
 class Scale:
-    """Running statistics of some counts, from which their unit is chosen."""
+    """A scale holds running statistics of some counts, from which their unit is chosen."""
 
     cells: int = 0
     total: float = 0.0

@@ -1,4 +1,4 @@
-"""The decorators that compile kernels with Numba.
+"""These decorators compile kernels with Numba.
 
 A kernel, and whatever is compiled into it, must be defined in this package, since the cache watches no other source.
 """

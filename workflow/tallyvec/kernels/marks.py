@@ -1,4 +1,4 @@
-"""Two marker words, which no text contains, that the splitter writes where a line or a record ends."""
+"""The splitter writes two marker words, which no text contains, where a line or a record ends."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The weights of character n-grams. They are apart from `ngrams`, so that queries need not load Numba."""
+"""Character n-grams are weighted here and not in `ngrams`, so that queries need not load Numba."""
 
 import numpy as np
 

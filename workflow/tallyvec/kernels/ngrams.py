@@ -1,4 +1,4 @@
-"""Extracting the character n-grams of `<word>`, for subword vectors."""
+"""This kernel extracts the character n-grams of `<word>`, for subword vectors."""
 
 import numpy as np
 

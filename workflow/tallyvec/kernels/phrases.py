@@ -1,4 +1,4 @@
-"""Finding and joining phrases in a stream of word ids, where the id 0 is a document boundary.
+"""These kernels find and join phrases in a stream of word ids, where the id 0 is a document boundary.
 
 A position's *span* is the number of tokens in the phrase that could start there, or 1 if there is none.
 """
@@ -24,7 +24,7 @@ _LOOK_AHEAD = 16  # lines between a prefetch and its use
 
 @dataclass(frozen=True)
 class Pairs:
-    """The distinct pairs of adjacent tokens."""
+    """These are the distinct pairs of adjacent tokens."""
 
     numbers: Array  # for each position, the number of the pair that starts there, or NO_PAIR
     places: Array  # for each pair, one position at which it starts
@@ -43,7 +43,7 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Trie:
-    """A trie of the listed phrases. Node 0 is the root, and step n leads to node n + 1."""
+    """This trie holds the listed phrases. Node 0 is the root, and step n leads to node n + 1."""
 
     words: Words
     steps: Array  # sorted keys: parent node * number of words + word

@@ -1,4 +1,4 @@
-"""Kernels for recounting a text without weights, when its weighted counts already show which cells occur."""
+"""These kernels count a text again without weights. Its weighted counts already show which cells occur."""
 
 from tallyvec.kernels.arrays import Array, Band
 from tallyvec.kernels.counting import BOUNDARY

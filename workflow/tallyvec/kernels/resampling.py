@@ -1,4 +1,4 @@
-"""Summing a word's usages by unit (a group of related documents), and a permutation test on those sums.
+"""These kernels sum a word's usages by unit (a group of related documents), and test those sums by permutation.
 
 Random numbers are hashes of a key and a counter, so they depend neither on the thread nor on other words' draws.
 """

@@ -1,4 +1,4 @@
-"""Conjugate gradients for (BᵀB + diag(slack)) Z = T, where the sparse B is only ever read by rows.
+"""Conjugate gradients solve (BᵀB + diag(slack)) Z = T, where the sparse B is only ever read by rows.
 
 Each column is solved by itself and summed in row order, so its bits do not depend on the columns beside it.
 See Saad (2003), Iterative Methods for Sparse Linear Systems, algorithm 9.1.

@@ -1,4 +1,4 @@
-"""Products with slabs (dense matrices of 32 columns), where the SVD spends its time. BLAS is half as fast on these.
+"""The SVD spends its time on these products with slabs, dense matrices of 32 columns. BLAS is half as fast on them.
 
 Numba does not keep a row of running sums in registers by itself. So a slab's row is one LLVM vector here, which the
 compiler maps to the registers of whatever CPU it finds.
@@ -26,7 +26,7 @@ _TILE_ROWS = 64  # so many rows of two slabs stay in the L1 cache
 
 @dataclass(frozen=True)
 class Strips:
-    """A band cut into strips of columns, so that the slab rows which each strip needs fit in the CPU's cache."""
+    """A band is cut into strips of columns, so that the slab rows which each strip needs fit in the CPU's cache."""
 
     edges: tuple[int, ...]
     bands: tuple[Band, ...]
@@ -55,7 +55,7 @@ class Strips:
 
 
 class Product:
-    """Accumulates `band @ slab` from consecutive tiles of the slab's rows."""
+    """A product accumulates `band @ slab` from consecutive tiles of the slab's rows."""
 
     def __init__(self, strips: Strips, dtype: str) -> None:
         self._strips = strips

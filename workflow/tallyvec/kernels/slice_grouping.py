@@ -1,4 +1,4 @@
-"""Grouping a part's token ids by the slice of their document."""
+"""This kernel groups a part's token ids by the slice of their document."""
 
 import numpy as np
 

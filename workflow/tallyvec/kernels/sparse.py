@@ -1,4 +1,4 @@
-"""Sums, scaling and transposition of sparse bands. Sums go in row order, so they do not depend on band sizes."""
+"""These kernels sum, scale and transpose sparse bands. Sums go in row order, so band sizes do not change them."""
 
 import numpy as np
 from numba import uint64

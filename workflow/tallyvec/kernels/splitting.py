@@ -1,4 +1,4 @@
-"""Splitting UTF-8 text into tokens, which are written one a line. An empty line is a document boundary."""
+"""UTF-8 text is split into tokens, which are written one a line. An empty line is a document boundary."""
 
 from dataclasses import dataclass
 
@@ -82,7 +82,9 @@ def survey(text: bytes) -> CharacterSurvey:
 
 
 class Splitter:
-    """Splits consecutive blocks of one stream. Each must be normalised, be given to `survey`, and end between tokens.
+    """A splitter takes consecutive blocks of one stream.
+
+    Each block must be normalised, be given to `survey`, and end between tokens.
 
     With `marks`, a marker word of `kernels.marks` follows each end of a line or record. With `sequences`, emoji
     sequences, Hebrew acronyms and Catalan l·l stay whole, and zero-width joiners are kept only inside words.

@@ -1,4 +1,4 @@
-"""The exact gradient of t-SNE (van der Maaten and Hinton 2008). A few thousand points need no approximation."""
+"""This kernel is t-SNE's exact gradient (van der Maaten and Hinton 2008), fast enough for a few thousand points."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Collecting the window of words around each token, and averaging those words' vectors."""
+"""These kernels collect the window of words around each token, and average those words' vectors."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Compiling the common kernels before worker processes start, so that each finds them in the cache."""
+"""The common kernels are compiled before worker processes start, so that each finds them in the cache."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Word lists stored as UTF-8 bytes with one word a line, and a hash table that gives words ids."""
+"""A word list is stored as UTF-8 bytes with one word a line, and a hash table gives words their ids."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ _HASH_SHIFT = 48  # leaves a key's top bits, which lie below HASH_RANGE
 
 @dataclass(frozen=True)
 class Words:
-    """A list of words in one array of bytes, which takes a fraction of the memory of Python strings."""
+    """The words lie in one array of bytes, which takes a fraction of the memory of Python strings."""
 
     text: Array  # uint8; a line feed ends every word
     starts: Array  # int64, one more than there are words
@@ -67,7 +67,7 @@ class Words:
 
 
 class Lexicon:
-    """Gives each distinct word an id, in order of arrival. It needs about 32 bytes a word, plus the word's text."""
+    """A lexicon numbers distinct words in order of arrival. It needs about 32 bytes a word, plus the word's text."""
 
     def __init__(self, words: int = 0, text_bytes: int = 0) -> None:
         self.size = 0
