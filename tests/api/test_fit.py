@@ -20,7 +20,7 @@ import tallyvec
 from helpers import counted, results, topic_corpus
 from tallyvec import ConfigError, InputError
 from tallyvec.errors import BusyError
-from tallyvec.model.drafts import TemporaryFolder
+from tallyvec.model.temporary import TemporaryFolder
 from tallyvec.store import lock
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import FIT_TEXTS_PREFIX

@@ -38,7 +38,7 @@ def test_other_angle_brackets_and_a_stray_tag_are_counted(project):
 
 
 def test_a_large_corpus_of_html_is_refused_by_samples(project, monkeypatch):
-    monkeypatch.setattr(sampling, "TEXT_A_SAMPLE", 1000)
+    monkeypatch.setattr(sampling, "TEXT_PER_SAMPLE", 1000)
     project.write("corpus/a.txt", "\n".join(REVIEWS * 100))
     with pytest.raises(InputError, match=r"corpus\.strip: html"):
         project.count({"tokenize.tokenizer": "words"})
@@ -80,7 +80,7 @@ def test_a_minority_without_spaces_is_warned_of(project, shard_size):
 
 
 def test_a_large_corpus_without_spaces_is_refused_by_samples(project, monkeypatch):
-    monkeypatch.setattr(sampling, "TEXT_A_SAMPLE", 1000)
+    monkeypatch.setattr(sampling, "TEXT_PER_SAMPLE", 1000)
     project.settings["corpus.shard_size"] = "2KB"
     project.write("corpus/a.txt", "the mill\n" * 200 + CHINESE * 500)
     with pytest.raises(InputError, match="written without spaces"):

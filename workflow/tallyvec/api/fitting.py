@@ -21,8 +21,8 @@ from tallyvec.config.file import load_config
 from tallyvec.config.keys import Config
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.model.arguments import PathArgument
-from tallyvec.model.drafts import Draft, TemporaryFolder
 from tallyvec.model.model import Model
+from tallyvec.model.temporary import Draft, TemporaryFolder
 from tallyvec.model.text.documents import Document, Documents, as_text, documents_in
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import FIT_TEXTS_PREFIX

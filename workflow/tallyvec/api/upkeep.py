@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tallyvec.errors import DamagedError, StorageError
 from tallyvec.store.checking import FileChecker, mark_damaged
 from tallyvec.store.documents import Json, find_document
-from tallyvec.store.folder import MISSING, Listing, Store
+from tallyvec.store.folder import MISSING, FileSizes, Store
 from tallyvec.store.layout import FIT_TEXTS, MANIFEST, NodeFolder, is_partial, is_receipt, is_superseded
 from tallyvec.store.lock import FolderLock, current_holder, locked
 from tallyvec.store.manifest import Entry, History, Manifest, Run
@@ -114,7 +114,7 @@ def verify(store: Store) -> Json:
     }
 
 
-def _listed_files(store: Store, present: Listing) -> Iterator[str]:
+def _listed_files(store: Store, present: FileSizes) -> Iterator[str]:
     """Yield the files that a receipt or a result lists, except scratch files that have rightly been deleted since."""
     keys = [key for key in present if is_receipt(key) or key == NodeFolder.containing(key).result]
     for key, receipt in zip(keys, store.map(lambda key: Receipt.find(store, key), keys), strict=True):
@@ -123,7 +123,7 @@ def _listed_files(store: Store, present: Listing) -> Iterator[str]:
             yield from (file for file in receipt.files if folder.is_scratch(key) or not folder.is_scratch(file))
 
 
-def _expected_results(manifest: Manifest, present: Listing) -> Iterator[str]:
+def _expected_results(manifest: Manifest, present: FileSizes) -> Iterator[str]:
     """Yield the key of each result that a finished run has, unless it was freed or a later run is redoing it."""
     unfinished = (history.unfinished for history in manifest.histories if history.unfinished)
     begun = {run.folder(name) for run in unfinished for name in run.stages}
@@ -168,7 +168,7 @@ def remove_texts(store: Store, lock: FolderLock | None = None) -> None:
             raise StorageError(f"{store!r} refused to delete {min(left)}, which holds raw texts. Allow deleting there.")
 
 
-def _delete_unused(store: Store, manifest: Manifest, files: Listing) -> Listing:
+def _delete_unused(store: Store, manifest: Manifest, files: FileSizes) -> FileSizes:
     """Delete those of the files that no kept run needs, and return the rest."""
     entries = [entry for history in manifest.histories for entry in _kept_entries(history)]
     folders = {NodeFolder(entry.folder) for entry in entries}
@@ -198,7 +198,7 @@ def _describes_others(key: str) -> bool:
     return key in (folder.plan, folder.result) or is_receipt(key) or is_superseded(key)
 
 
-def _own_files(store: Store, manifest: Manifest, excluded: Callable[..., set[str]]) -> Listing:
+def _own_files(store: Store, manifest: Manifest, excluded: Callable[..., set[str]]) -> FileSizes:
     """List the files of all nodes, without users' files, which `excluded` finds in each node's folder."""
     stages = {*stages_in(store), *(run.folder(name).stage for run in manifest.all_runs() for name in run.stages)}
     listing = {key: size for stage in sorted(stages) for key, size in store.listing(stage).items()}

@@ -20,7 +20,7 @@ from tallyvec.engine.work import Work
 from tallyvec.sizes import format_size
 from tallyvec.store.arrays.dense import declare_group
 from tallyvec.store.documents import digest, find_document, from_json, returned_type, to_json, write_document
-from tallyvec.store.folder import InvalidFileError, Listing, Store
+from tallyvec.store.folder import FileSizes, InvalidFileError, Store
 from tallyvec.store.layout import metadata_key
 from tallyvec.store.lock import FolderLock
 from tallyvec.store.results import Result
@@ -68,7 +68,7 @@ def stored_plan(store: Store, node: AnyNode, input_editions: list[str]) -> Plan 
         return None
 
 
-def compute(node: AnyNode, known: Known, run: RunContext, report: NodeReport) -> tuple[Result, Listing]:
+def compute(node: AnyNode, known: Known, run: RunContext, report: NodeReport) -> tuple[Result, FileSizes]:
     """Compute a node, and return its result with a listing of the files in its folder."""
     started = time.perf_counter()
     input_editions = [known.result(source).edition for source in node.inputs]

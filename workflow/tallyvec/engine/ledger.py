@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tallyvec.engine.receipt_batches import ReceiptBatches
 from tallyvec.store.documents import write_document
-from tallyvec.store.folder import Listing
+from tallyvec.store.folder import FileSizes
 from tallyvec.store.layout import NodeFolder, is_receipt, is_receipt_batch
 from tallyvec.store.lock import FolderLock
 from tallyvec.store.ownership import spared_files
@@ -23,12 +23,12 @@ class Ledger:
         self._folder = folder
         self._lock = lock
         self._deleter = ThreadPoolExecutor(1, "tallyvec-delete")
-        self._accepted: Listing = {}
+        self._accepted: FileSizes = {}
         self.present = store.listing(folder.path)
         self._batches = ReceiptBatches(store, folder, self.present)
 
     @property
-    def result_files(self) -> Listing:
+    def result_files(self) -> FileSizes:
         files = self._accepted | self._store.written
         return {key: size for key, size in files.items() if self._folder.is_lasting(key)}
 

@@ -2,7 +2,7 @@
 
 from tallyvec.errors import DamagedError
 from tallyvec.store.documents import digest, read_document, write_document
-from tallyvec.store.folder import Listing, Store
+from tallyvec.store.folder import FileSizes, Store
 from tallyvec.store.layout import NodeFolder, is_receipt_batch
 from tallyvec.store.results import Receipt, check_files
 
@@ -16,7 +16,7 @@ class ReceiptBatches:
     size, so a lost or damaged batch costs only the requests that it would have saved.
     """
 
-    def __init__(self, store: Store, folder: NodeFolder, present: Listing) -> None:
+    def __init__(self, store: Store, folder: NodeFolder, present: FileSizes) -> None:
         self._store = store
         self._folder = folder
         self._copies: dict[str, tuple[str, Receipt]] = {}  # by a receipt's key, its batch and its copy

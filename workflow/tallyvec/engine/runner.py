@@ -13,7 +13,7 @@ from tallyvec.engine.node import AnyNode
 from tallyvec.engine.survey import is_current, stored_result, survey
 from tallyvec.errors import DamagedError, StorageError, warn
 from tallyvec.store.checking import mark_damaged
-from tallyvec.store.folder import Listing, Store
+from tallyvec.store.folder import FileSizes, Store
 from tallyvec.store.layout import NodeFolder, is_superseded
 from tallyvec.store.ownership import spared_files
 from tallyvec.store.results import Result, superseded_files
@@ -80,7 +80,7 @@ class Runner:
             if node in found.due or node.name not in self._shown:
                 self._show(node)
 
-    def _result_of(self, node: AnyNode, is_begun: bool) -> tuple[Result, Listing | None]:
+    def _result_of(self, node: AnyNode, is_begun: bool) -> tuple[Result, FileSizes | None]:
         """Return a node's result, and compute it unless a valid one has appeared since the run began.
 
         That happens when an SVD upstream was computed again and came out as before, or two nodes have one fingerprint.
@@ -110,7 +110,7 @@ class Runner:
                 warn(message)
 
 
-def _delete_leftovers(store: Store, folder: NodeFolder, result: Result, known_files: Listing | None) -> None:
+def _delete_leftovers(store: Store, folder: NodeFolder, result: Result, known_files: FileSizes | None) -> None:
     """Delete the files that a finished node does not need: scratch files, unused shards and partial writes."""
     if known_files is None or store.is_local:
         listing = store.listing(folder.path)

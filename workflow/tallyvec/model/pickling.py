@@ -28,8 +28,8 @@ def register_old_names() -> None:
 
 def reduce_model(model_class: type, run: "StoredRun") -> tuple[Any, ...]:
     """Pickle a model as a reference to its folder, or if that is temporary, as the files that `Model.save` keeps."""
-    from tallyvec.model.drafts import temporary_folder_at
     from tallyvec.model.saving.save import pack
+    from tallyvec.model.temporary import temporary_folder_at
     from tallyvec.store.documents import to_json
 
     if temporary_folder_at(run.store.url):
@@ -45,8 +45,8 @@ def restore_from_folder(model_class: Callable[..., T], url: str, options: Mappin
 
 def restore_from_files(model_class: Callable[..., T], files: Mapping[str, bytes], record: Any) -> T:
     """Restore a model that was pickled with its files, into a temporary folder of its own."""
-    from tallyvec.model.drafts import TemporaryFolder
     from tallyvec.model.saving.save import unpack
+    from tallyvec.model.temporary import TemporaryFolder
 
     folder = TemporaryFolder()
     store, record = _store(folder.path, None), _as_run(record)

@@ -16,7 +16,7 @@ from tallyvec.urls import is_url, redact
 T = TypeVar("T")
 Item = TypeVar("Item")
 Bytes = bytes | memoryview
-Listing = dict[str, int]  # files' sizes, by key
+FileSizes = dict[str, int]  # files' sizes, by key
 
 MISSING = "it is missing"
 _REQUESTS_AT_ONCE = 32
@@ -93,7 +93,7 @@ class Store:
             return False
         return True
 
-    def listing(self, prefix: str) -> Listing:
+    def listing(self, prefix: str) -> FileSizes:
         """List the files below a folder that are named like tallyvec's own."""
         found = self._do("list", prefix, lambda: list(self._backend.listing(prefix)))
         return {key: size for key, size in found if is_our_key(key)}

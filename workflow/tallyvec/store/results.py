@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tallyvec.errors import DamagedError
 from tallyvec.store.arrays.metadata import read_metadata
 from tallyvec.store.documents import Json, from_json, read_document, unseal
-from tallyvec.store.folder import InvalidFileError, Listing, Store
+from tallyvec.store.folder import FileSizes, InvalidFileError, Store
 from tallyvec.store.layout import NodeFolder, is_metadata, is_our_key, is_receipt, is_superseded, parent_of
 from tallyvec.store.upgrade import upgrade_result
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Receipt:
     facts: Any  # what the task returned
-    files: Listing
+    files: FileSizes
     seconds: float = 0.0
     memory: int = 0  # the peak RSS of its process
 
@@ -43,7 +43,7 @@ class Result:
     tasks: int
     seconds: float
     facts: Json
-    files: Listing
+    files: FileSizes
     lineage: dict[str, str] = field(default_factory=dict)  # by fingerprint, the editions of the inexact nodes above
     warnings: tuple[str, ...] = ()
 
@@ -99,7 +99,7 @@ def superseded_files(store: Store, keys: Iterable[str]) -> set[str]:
     return files
 
 
-def check_files(key: str, files: Listing) -> None:
+def check_files(key: str, files: FileSizes) -> None:
     """Refuse a receipt or result that lists a file outside its own node. A run folder may come from anyone."""
     own = f"{NodeFolder.containing(key)}/"
     for file in files:

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from tallyvec.sizes import MB
-from tallyvec.store.folder import Bytes, Listing, Store, StoreWrapper
+from tallyvec.store.folder import Bytes, FileSizes, Store, StoreWrapper
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ class TrackedStore(StoreWrapper):
     ) -> None:
         """`before_request` may raise, to stop a task whose run has ended."""
         super().__init__(store)
-        self.written: Listing = {}
+        self.written: FileSizes = {}
         self._before_request = before_request
         self._writes_behind = write_behind and not store.is_local
         self._writers = ThreadPoolExecutor(_MOST_FILES_BEHIND, "tallyvec-write")  # its threads start when needed
@@ -48,7 +48,7 @@ class TrackedStore(StoreWrapper):
             for key in list(self._behind):
                 self._finish(key)
 
-    def listing(self, prefix: str) -> Listing:
+    def listing(self, prefix: str) -> FileSizes:
         self.flush()
         return super().listing(prefix)
 

@@ -50,7 +50,7 @@ class MatrixMarketReader:
             try:
                 self._word_counts.extend(map(int, fields[1:]))
             except (ValueError, OverflowError):
-                remedy = "Mend it, or remove the %word_counts lines"
+                remedy = "Fix it, or remove the %word_counts lines"
                 raise InputError(f"{place}: a word count is not a whole number of 64 bits. {remedy}.") from None
         elif _is_entry(line):
             try:

@@ -94,13 +94,13 @@ class _WordListParser:
             try:
                 index, word, count = next(csv.reader([line], strict=True))
             except (csv.Error, ValueError):
-                raise _LineError("is not an id, a word and a count. Mend it, or export the words again.") from None
+                raise _LineError("is not an id, a word and a count. Fix it, or export the words again.") from None
             if index != str(len(self.counts)) or not word:
                 raise _LineError(f"should have the id {len(self.counts)} and a word. Keep every row, in order of id.")
             word = word[1:] if _ESCAPED_FORMULA.match(word) else word
         if count is not None:
             if not _WORD_COUNT.fullmatch(count) or int(count) < 1:
-                raise _LineError("has a count that is not a whole number from 1, of up to 18 digits. Mend it.")
+                raise _LineError("has a count that is not a whole number from 1, of up to 18 digits. Fix it.")
             self.counts.append(int(count))
         if _WHITESPACE.search(word):
             raise _LineError("has whitespace in its word. Join its parts with _, and give all lines a count or none.")

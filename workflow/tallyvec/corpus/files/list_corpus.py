@@ -113,7 +113,7 @@ def _list_entry(pattern: str, config: Config, exclusions: Exclusions | None = No
         skip_unlisted(listing)
     except OSError as error:
         where = redact(error.filename or pattern)
-        raise InputError(f"{where}: {error.strerror or error}. Mend it, or leave it out of corpus.{key}.") from None
+        raise InputError(f"{where}: {error.strerror or error}. Fix it, or leave it out of corpus.{key}.") from None
     if not listing.found and all(each.is_routine for each in listing.left_out):
         raise InputError(
             f"corpus.{key}: {redact(pattern)} matches no file (looked for {redact(location)}). "

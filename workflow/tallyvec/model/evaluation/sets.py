@@ -55,7 +55,7 @@ def rated_pairs(rows: list[SetRow], name: str) -> tuple[list[SetRow], list[float
     first = next((at for at, rating in enumerate(ratings[: _MOST_HEADINGS + 1]) if rating is not None), 0)
     for row, rating in zip(rows[first:], ratings[first:], strict=True):
         if rating is None:
-            raise InputError(f"{name}, line {row.line}: expected two words and a rating. Mend it, or start it with #.")
+            raise InputError(f"{name}, line {row.line}: expected two words and a rating. Fix it, or start it with #.")
     # A third column of text is a tag, such as a part of speech, or else the second word after an index of text.
     third = [row.field(2) for row in rows[first:]]
     holds_words = not _mostly(map(_is_number, third)) and len(set(third)) > _MOST_TAGS_SHARE * len(third)

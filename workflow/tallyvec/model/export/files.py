@@ -17,7 +17,7 @@ from typing import IO, Any
 
 from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.errors import ConfigError, StorageError
-from tallyvec.model.drafts import Draft
+from tallyvec.model.temporary import Draft
 from tallyvec.store.backends.local import sync_file, sync_folders_above
 from tallyvec.urls import is_url, redact
 

@@ -6,12 +6,12 @@ Only the files that queries read are listed, so a new file of some stage is neve
 import copy
 from dataclasses import replace
 
-from tallyvec.model.drafts import TemporaryFolder
 from tallyvec.model.saving.redaction import RedactedRun
+from tallyvec.model.temporary import TemporaryFolder
 from tallyvec.schema.facts import VocabFacts, VocabInputs
 from tallyvec.store.arrays.dense import declare_group, save
 from tallyvec.store.documents import digest, seal, to_json
-from tallyvec.store.folder import Listing, Store
+from tallyvec.store.folder import FileSizes, Store
 from tallyvec.store.layout import NodeFolder, is_partial
 from tallyvec.store.results import Result
 
@@ -28,7 +28,7 @@ class SavedFiles:
     def __init__(self, source: RedactedRun, documents: bool) -> None:
         self.store = source.store
         self.record = replace(copy.deepcopy(source.record), config=source.config() | {"output": _SAVED_OUTPUT})
-        self.copied: Listing = {}  # as they are in `store`
+        self.copied: FileSizes = {}  # as they are in `store`
         self.rewritten: dict[str, bytes] = {}
         self._source = source
 
@@ -68,7 +68,7 @@ class SavedFiles:
         key = NodeFolder(result.folder).result
         self.rewritten[key] = seal(key, to_json(result))
 
-    def _vocabulary(self, result: Result, arrays: Listing) -> tuple[Result, Listing, dict[str, bytes]]:
+    def _vocabulary(self, result: Result, arrays: FileSizes) -> tuple[Result, FileSizes, dict[str, bytes]]:
         """Remove the rare tokens, the rare phrases and stop words, and the names of the corpus's files."""
         folder = NodeFolder(result.folder)
         facts = replace(result.facts_as(VocabFacts), seen=())

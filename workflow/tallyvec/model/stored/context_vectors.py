@@ -7,9 +7,9 @@ import numpy as np
 
 from tallyvec.errors import StorageError
 from tallyvec.kernels.arrays import Array, aligned
-from tallyvec.model.drafts import TemporaryFolder
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.run import cache_budget
+from tallyvec.model.temporary import TemporaryFolder
 from tallyvec.sizes import MB
 
 SPARE_BYTES = 16 * MB  # for the rows of one batch that are not cached

@@ -13,11 +13,11 @@ import numpy as np
 
 from tallyvec.errors import ConfigError, InputError, TallyvecError
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.drafts import temporary_folder_at
 from tallyvec.model.stored.arrays import DenseView, SparseView
 from tallyvec.model.stored.query_tokenizer import QueryTokenizer
 from tallyvec.model.stored.vocab_files import VocabFiles
 from tallyvec.model.stored.vocabulary import Vocabulary
+from tallyvec.model.temporary import temporary_folder_at
 from tallyvec.schema.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts
 from tallyvec.store.arrays.dense import ZarrArray, load
 from tallyvec.store.arrays.matrices import Matrix

@@ -25,7 +25,7 @@ from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.sizes import KB, MB
 from tallyvec.stages.tokenize.tasks import ShardOutcome, TaskSetup
 
-TEXT_A_SAMPLE = 64 * MB  # so that the samples add under 1% to the reading
+TEXT_PER_SAMPLE = 64 * MB  # so that the samples add under 1% to the reading
 _FEWEST_SAMPLES = 4  # a smaller corpus is soon read whole
 _MOST_SAMPLES = 16
 _SAMPLE_BYTES = 256 * KB
@@ -58,7 +58,7 @@ class SampleShard:
 def check_samples(work: Work, shards: Sequence[Shard], setup: TaskSetup, config: Config, memory: int) -> None:
     """Raise an error if samples from all over a large corpus clearly need a tokenizer or corpus.strip."""
     ends = np.cumsum([0, *(shard.text_bytes for shard in shards)])[1:]
-    count = min(_MOST_SAMPLES, int(ends.max(initial=0)) // TEXT_A_SAMPLE)
+    count = min(_MOST_SAMPLES, int(ends.max(initial=0)) // TEXT_PER_SAMPLE)
     if count < _FEWEST_SAMPLES or not refused_problems(config):
         return
     # A shard that holds several of these evenly spaced points is read once, and counts that many times.
