@@ -1,6 +1,7 @@
 """`run` brings each node of a config to its result, and records the run in the manifest."""
 
 import contextlib
+import functools
 from typing import Any
 
 from tallyvec.api import pipeline
@@ -16,9 +17,12 @@ from tallyvec.engine.progress.display import make_progress
 from tallyvec.engine.runner import Runner, check_memory
 from tallyvec.engine.survey import survey
 from tallyvec.errors import BusyError, ConfigError, InputError, StorageError
+from tallyvec.kernels.jit import on_compiling
 from tallyvec.model.model import Model
 from tallyvec.store.lock import FolderLock, locked
 from tallyvec.store.manifest import Manifest, Run
+
+_COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
 
 
 def run(config: ConfigSource, *, until: str | None = None, client: Any = None, progress: bool = True) -> Model:
@@ -96,7 +100,8 @@ def _run_and_record(config: Config, graph: Graph, whole: Graph, context: RunCont
     manifest.write(context.store)
     runner = Runner(graph, context)
     try:
-        runner.run()
+        with on_compiling(functools.cache(lambda: context.progress.say(_COMPILING))):
+            runner.run()
     except (ConfigError, InputError) as error:
         history.refusal = str(error)
         with contextlib.suppress(StorageError, BusyError):  # the refusal is the error to show

@@ -14,7 +14,6 @@ from dataclasses import replace
 from typing import Any
 
 import psutil
-from dask.local import get_async
 
 from tallyvec.engine.budget import LocalBudget
 from tallyvec.engine.jobs.executor import Executor, MoreJobs, OnDone
@@ -114,6 +113,8 @@ def _compute(pool: Any, jobs: Sequence[Job], slots: int, on_done: OnDone, more: 
 
 
 def _compute_graph(pool: Any, jobs: Sequence[Job], slots: int, on_done: OnDone) -> None:
+    from dask.local import get_async
+
     # Dask starts independent tasks in descending order of their keys, and a stage lists its largest tasks first.
     by_key = {f"{len(jobs) - index:09} {job!r}": job for index, job in enumerate(jobs)}
     graph = {key: (functools.partial(job, *(maker.result for maker, _ in job.sources)),) for key, job in by_key.items()}

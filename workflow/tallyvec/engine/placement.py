@@ -92,12 +92,14 @@ def _on_this_machine(config: Config, reserved: int) -> ExecutorFor:
     if compute.scheduler == "processes":
         _refuse_files_in_memory(config, "compute.scheduler", "Use threads")
     in_memory = list(filter(is_in_memory, config.locations))
-    budget = LocalBudget(compute.memory or auto_memory(), compute.workers or auto_workers(), reserved=reserved)
-    threads = Threads(budget)
-    processes = Processes(budget)
-    one_thread = Threads(replace(budget, workers=1))
+
+    @functools.cache  # made on demand, so that a run with nothing to do does not import Dask to count the cores
+    def executors() -> tuple[Threads, Processes, Threads]:
+        budget = LocalBudget(compute.memory or auto_memory(), compute.workers or auto_workers(), reserved=reserved)
+        return Threads(budget), Processes(budget), Threads(replace(budget, workers=1))
 
     def choose(node: AnyNode) -> tuple[Executor, str]:
+        threads, processes, one_thread = executors()
         if not node.inputs and any(len(links(url)) > 1 for url in in_memory):
             return one_thread, "all the readers of an archive in memory share one position in it"
         if node.holds_arrays:

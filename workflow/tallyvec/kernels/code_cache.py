@@ -26,22 +26,16 @@ def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:_HASH_DIGITS]
 
 
-# Taken at import, since the files may be upgraded under a running process. An editor's lock file is hidden.
-_SOURCES_HASH = _hash(
-    numba.__version__.encode() + b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("[!.]*.py"))))
-)
-
-
-def enable_cache(dispatcher: Any) -> None:
-    """Cache a compiled function on disk, if Numba finds a writable folder."""
+def enable_cache(dispatcher: Any, sources: str) -> None:
+    """Cache a compiled function on disk, if Numba finds a writable folder. `sources` is a hash of all kernels."""
     with contextlib.suppress(RuntimeError, OSError):
-        dispatcher._cache = _KernelCache(dispatcher.py_func)
+        dispatcher._cache = _KernelCache(dispatcher.py_func, _hash(f"{numba.__version__} {sources}".encode()))
 
 
 class _KernelCache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], version: str) -> None:
         super().__init__(function)
-        self._cache_file = _CodeFiles(Path(self.cache_path), f"{function.__module__}.{function.__name__}")
+        self._cache_file = _CodeFiles(Path(self.cache_path), f"{function.__module__}.{function.__name__}", version)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with contextlib.suppress(Exception):  # unpickling may raise anything, and compiling again is always right
@@ -59,13 +53,14 @@ class _CodeFiles:
 
     folder: Path
     function: str
+    version: str  # of the sources and of Numba
 
     def save(self, key: Any, code: Any) -> None:
         """Store the code, and delete whatever was compiled from other sources or by another Numba."""
         content = dumps((key, code))
         self._path(key).write_bytes(_hash(content).encode() + content)  # needs no lock: a torn write fails its checksum
         for path in self.folder.glob("*.nbc"):
-            if _SOURCES_HASH not in path.name:
+            if self.version not in path.name:
                 path.unlink(missing_ok=True)
 
     def load(self, key: Any) -> Any:
@@ -78,4 +73,4 @@ class _CodeFiles:
 
     def _path(self, key: Any) -> Path:
         variant = _hash(f"{key} {sys.implementation.cache_tag} {getattr(sys, 'abiflags', '')}".encode())
-        return self.folder / f"{self.function}.{_SOURCES_HASH}.{variant}.nbc"
+        return self.folder / f"{self.function}.{self.version}.{variant}.nbc"

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import uint64
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.jit import helper, kernel, prefetch
+from tallyvec.kernels.jit import helper, kernel, prefetch, uint64
 from tallyvec.kernels.words import Lexicon, Words
 
 NO_PAIR = -1

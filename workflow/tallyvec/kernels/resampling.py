@@ -4,10 +4,9 @@ Random numbers are hashes of a key and a counter, so they depend neither on the 
 """
 
 import numpy as np
-from numba import uint64
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.jit import helper, kernel
+from tallyvec.kernels.jit import helper, kernel, uint64
 
 # SplitMix64 (Steele, Lea and Flood 2014)
 _STEP = np.uint64(0x9E3779B97F4A7C15)

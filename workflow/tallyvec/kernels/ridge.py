@@ -7,10 +7,9 @@ See Saad (2003), Iterative Methods for Sparse Linear Systems, algorithm 9.1.
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from numba import uint64
 
 from tallyvec.kernels.arrays import CACHE_LINE, Array, Band, aligned
-from tallyvec.kernels.jit import kernel, prefetch
+from tallyvec.kernels.jit import kernel, prefetch, uint64
 
 ARRAYS_HELD = 4  # arrays of T's shape that `solve` needs, counting T
 _CELLS_AHEAD = 12

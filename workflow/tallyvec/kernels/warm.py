@@ -12,7 +12,6 @@ def warm_kernels() -> None:
     split = splitting.Splitter(
         at_spaces_only=False, lower_ascii=True, keep_punctuation=False, document="line", line_end=None
     )
-    splitting.survey(b"")
     lexicon = Lexicon()
     ids, _ = lexicon.add(split(b"a b"))
     marks.without_marks(ids, ids.copy(), 0)
