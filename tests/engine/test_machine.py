@@ -4,6 +4,7 @@ import contextlib
 import json
 import subprocess
 import sys
+import threading
 
 import dask
 import psutil
@@ -69,8 +70,10 @@ def test_tls_without_certificates_says_what_is_missing(project, by_file):
     address = "tls://127.0.0.1:1"
     project.write("corpus/a.txt", "a b")
     project.write("scheduler.json", json.dumps({"address": address}))
+    earlier = set(threading.enumerate())
     with pytest.raises(tallyvec.ConfigError, match=r"no certificate.*distributed\.comm\.tls\.ca-file"):
         project.count({"compute.scheduler": "scheduler.json" if by_file else address})
+    assert "IO loop" not in [thread.name for thread in set(threading.enumerate()) - earlier]
 
 
 @pytest.mark.slow

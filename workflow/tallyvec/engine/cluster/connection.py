@@ -35,12 +35,27 @@ def address_of(scheduler: str) -> str:
         raise ConfigError(f"compute.scheduler: cannot read an address from {scheduler}. {_REMEDY}") from None
 
 
+class _TidyClient(Client):
+    """This client closes itself if it fails to connect.
+
+    Otherwise the garbage collector would close it, which deadlocks if another client is starting at that moment.
+    """
+
+    def __init__(self, address: str) -> None:
+        try:
+            super().__init__(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.close(timeout=CLOSE_SECONDS)
+            raise
+
+
 @contextlib.contextmanager
 def connected(scheduler: str) -> Iterator[Client]:
     """Yield a client for an address or a scheduler file. Closing it cannot hang on a scheduler that has gone."""
     address = address_of(scheduler)
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = _TidyClient(address)
     except TypeError as error:
         if "ssl_context" not in str(error):  # how Dask says that it has no certificates
             raise
