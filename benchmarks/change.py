@@ -13,6 +13,7 @@ from scipy.linalg import orthogonal_procrustes
 from scipy.stats import rankdata, spearmanr
 
 import tallyvec
+from corpora import wikipedia_texts
 from measure import TALLYVEC, WORKERS, Bench, Measurement, measure
 from tallyvec.kernels.arrays import unit_rows
 
@@ -31,7 +32,6 @@ _COST_NOISE = 1.05  # two measurements of one program differ by this much
 _PASSAGE = 100  # tokens
 _SWAPPED_PAIRS = 3
 _EARLY_BEFORE, _LATE_FROM = 1900, 1946
-_ARTICLE = re.compile(r"<doc id=[^\n]*\n(.*?)</doc>", re.DOTALL)
 _WORD = re.compile("[a-z]+")
 
 Documents = list[tuple[str | None, list[str]]]  # a side, and tokens
@@ -44,8 +44,7 @@ class Planting(NamedTuple):
 
 def wikipedia_articles(folder: Path) -> Documents:
     """In random halves."""
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    texts = (text for path in files for text in _ARTICLE.findall(path.read_text("utf-8")))
+    texts = wikipedia_texts(folder)
     spellings: dict[str, str] = {}  # one string for each word
     articles = [[spellings.setdefault(word, word) for word in _WORD.findall(text.lower())] for text in texts]
     halves = np.random.default_rng(0).permutation(len(articles)) % 2

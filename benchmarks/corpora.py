@@ -1,7 +1,9 @@
 """The corpora of the benchmarks, generated or derived from the one that is given."""
 
 import json
+import re
 import string
+from collections.abc import Iterator
 from pathlib import Path
 
 import numba
@@ -15,6 +17,7 @@ _GROWING_TOPICS = 250
 _LINE_TOKENS = 25
 _LETTERS = 4  # so that a token takes about 5.6 bytes, as in English
 _BATCH_LINES = 400_000
+_ARTICLE = re.compile(r"<doc id=[^\n]*\n(.*?)</doc>", re.DOTALL)
 
 
 def planted_topics(path: Path, topics: int, words: int) -> Path:
@@ -100,3 +103,38 @@ def as_parquet(corpus: Path, path: Path) -> Path:
 
     parquet.write_table(pyarrow.table({"text": corpus.read_text("utf-8").splitlines()}), path, row_group_size=50_000)
     return path
+
+
+def head(corpus: Path, path: Path, size: int) -> Path:
+    """The lines that make up about the first `size` bytes."""
+    with corpus.open("rb") as file:
+        path.write_bytes(b"".join(file.readlines(size)))
+    return path
+
+
+def as_files(corpus: Path, folder: Path, count: int) -> Path:
+    """The same lines in `count` files, a thousand to a folder."""
+    for number, lines in enumerate(_split_lines(corpus, count)):
+        path = folder / f"{number // 1000:03}" / f"{number:06}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return folder
+
+
+def in_groups(corpus: Path, path: Path, count: int) -> Path:
+    """JSON Lines, whose field `group` divides them into `count` stretches."""
+    with path.open("w") as file:
+        for number, lines in enumerate(_split_lines(corpus, count)):
+            file.writelines(json.dumps({"group": f"g{number:03}", "text": line}) + "\n" for line in lines)
+    return path
+
+
+def _split_lines(corpus: Path, count: int) -> Iterator[list[str]]:
+    lines = corpus.read_text("utf-8").splitlines()
+    return (lines[len(lines) * number // count : len(lines) * (number + 1) // count] for number in range(count))
+
+
+def wikipedia_texts(folder: Path) -> Iterator[str]:
+    """The articles in a folder of wikiextractor's output."""
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        yield from _ARTICLE.findall(path.read_text("utf-8"))

@@ -55,7 +55,7 @@ def report_neighbours(bench: Bench, output: Path, topics: int) -> None:
 
 def traffic(bench: Bench) -> None:
     """What the SVD reads where little fits in memory. The page cache would hide it from a timing."""
-    for smoothing, floor in ((1, 12 * GB), (0.75, 14 * GB)):
+    for smoothing, floor in ((1, 8 * GB), (0.75, 14 * GB)):
         config = bench.config(bench.corpus, "run", compute={"memory": "450MB"}, ppmi={"smoothing": smoothing})
         tallyvec.run(config, until="ppmi", progress=False)
         stages = measure(*TALLYVEC, "plan", config, "--json").json["stages"]

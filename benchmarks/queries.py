@@ -10,7 +10,7 @@ from measure import Bench
 
 CALLS = 100
 BATCH = 2000
-MOST_RATIO = 1.25  # both wait for the same 4 bytes a number from memory
+MOST_RATIO = 1  # both wait for the same 4 bytes a number from memory
 
 
 def _seconds(work: Callable[[], object]) -> float:

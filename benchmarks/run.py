@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from against_release import against_release, report_of_many_slices
 from change import change, change_alarms, change_cost, change_growth, change_judged
 from compressed import backlog, compressed
 from concordances import concordances
@@ -22,6 +23,7 @@ from queries import queries
 from report import report
 from resuming import resuming
 from scaling import scaling
+from serial_share import serial_share
 from slow_worker import slow_worker
 from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
@@ -31,7 +33,7 @@ SLICED = (change, change_alarms, change_cost, change_growth, intervals)  # on co
 USUAL = (
     *(counting, speed, formats, compressed, backlog, wikipedia, tokenizers),
     *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances, report),
-    *(slow_worker, *SLICED, change_judged),
+    *(against_release, report_of_many_slices, serial_share, slow_worker, *SLICED, change_judged),
 )
 LARGE = (billion, millions, hosts)  # they take much time and disk, so they run only when named
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
@@ -45,9 +47,7 @@ def main() -> int:
     parser.add_argument("--wikipedia", type=Path, help="a folder of wikiextractor's output, for the changes of use")
     parser.add_argument("--sotu", type=Path, help="State of the Union addresses: JSON Lines with year and text")
     parser.add_argument("--dwug", type=Path, help="the folder of DWUG EN, which holds data/ and stats/")
-    parser.add_argument(
-        "--baseline", type=Path, help="another checkout of this project, to compare the cost of changes"
-    )
+    parser.add_argument("--baseline", type=Path, help="another checkout of this project, to compare speeds with")
     arguments = parser.parse_args()
     if not arguments.corpus and any(BENCHMARKS[name] not in SLICED for name in arguments.only):
         parser.error("these benchmarks need a corpus")

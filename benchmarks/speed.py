@@ -1,8 +1,10 @@
 """Speed against the peers, by format and script, and of the sparse product."""
 
 import os
+import shutil
 import tempfile
 import timeit
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -28,6 +30,11 @@ def counting(bench: Bench) -> None:
     _compare(bench, "text to counts", ours.seconds, "NumPy and SciPy", peer.seconds, 3.5)
     cells = ours.json["summary"]["counts_nnz"]
     bench.report("non-zero counts", f"{cells:,}; the peer {peer.json['cells']:,}", cells == peer.json["cells"])
+    if not shutil.which("Rscript"):
+        return bench.report("text2vec: skipped", "it needs R, with that package")
+    compiled = measure("Rscript", Path(__file__).with_name("count.R"), bench.corpus)
+    _compare(bench, "text to counts", ours.seconds, "text2vec", compiled.seconds, 3.5)
+    bench.report("non-zero counts", f"{cells:,}; text2vec {compiled.json['cells']:,}", cells == compiled.json["cells"])
 
 
 def speed(bench: Bench) -> None:
