@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallyvec.engine import machine
-from tallyvec.model.search import cosine, neighbors, rows
+from tallyvec.kernels.arrays import unit_rows
+from tallyvec.model.search import cosine, neighbors, ranking, rows
 from tallyvec.store.arrays.dense import ZarrArray
 
 A, B, C = "t0w1", "t0w2", "t3w4"
@@ -40,6 +41,7 @@ def answers(model):
         model.most_similar(A, clip_start=7, clip_end=33),
         model.analogy(A, B, C, method="3cosmul", restrict_vocab=42),
         model.most_similar_batch([A, C]),
+        model.most_similar(A, topn=None).tolist(),
         model[[C, A, 0]].tolist(),
     ]
 
@@ -53,10 +55,11 @@ def test_vectors_are_held_from_the_second_search_if_they_fit(blocked, rows_read,
             held.most_similar(A)
             assert sum(rows_read) >= len(held)
     rows_read.clear()
-    monkeypatch.setattr(cosine, "_BLOCKS_PER_THREAD", 1)
+    monkeypatch.setattr(cosine, "_NUMBERS_PER_THREAD", 100)
     monkeypatch.setattr(os, "cpu_count", lambda: 3)
     expected = answers(held)
     assert not rows_read
+    monkeypatch.undo()
     with memory_of(2 * size - 2):
         assert answers(streamed) == expected
     assert sum(rows_read) > 3 * len(held)
@@ -105,7 +108,7 @@ def test_a_batch_answers_as_single_queries_do(blocked, space, monkeypatch):
     monkeypatch.setattr(neighbors, "_MOST_QUERIES_PER_PASS", 7)
     found = model.most_similar_batch(iter(queries), 4, restrict_vocab=50, space=space)
     assert found == [
-        (query if isinstance(query, str) else place, rank, word, pytest.approx(score, abs=1e-6))
+        (query if isinstance(query, str) else place, rank, word, score)
         for place, query in enumerate(queries)
         for rank, (word, score) in enumerate(model.most_similar(query, topn=4, restrict_vocab=50, space=space), 1)
     ]
@@ -124,14 +127,29 @@ def test_a_batch_is_one_pass(blocked, rows_read, monkeypatch):
     signs=st.lists(st.tuples(st.integers(-1, 1), st.integers(-1, 1)), min_size=1, max_size=30),
     block=st.integers(1, 9),
     most=st.integers(1, 20),
-    fewest=st.integers(1, 20),
     topn=st.integers(1, 12),
 )
-def test_ties_go_to_the_first_row_in_any_blocks(signs, block, most, fewest, topn):
+def test_ties_go_to_the_first_row_in_any_blocks(signs, block, most, topn):
     matrix = np.array(signs, np.float32)
     blocks = [(first, matrix[first : first + block]) for first in range(0, len(matrix), block)]
-    with mock.patch.multiple(cosine, _MOST_SCORES=most, _FEWEST_SCORES=fewest, _ONE_THREAD_NUMBERS=6):
-        best, scores = cosine.best_rows(blocks, np.eye(2, dtype=np.float32), lambda x: x, np.array([[0], [1]]), topn)
+    with mock.patch.object(ranking, "_MOST_SCORES", most):
+        best, scores = ranking.best_rows(blocks, np.eye(2, dtype=np.float32), lambda x: x, np.array([[0], [1]]), topn)
     for axis in (0, 1):
         ranked = sorted((-row[axis] / np.hypot(*row), n) for n, row in enumerate(signs) if any(row) and n != axis)
         assert best[axis][scores[axis] > -np.inf].tolist() == [n for _, n in ranked[:topn]]
+
+
+@pytest.mark.parametrize(("block", "queries"), [(1000, 1), (1000, 20), (37, 1), (37, 20)])
+def test_rows_that_only_rounding_tells_apart_have_one_order(block, queries, monkeypatch):
+    monkeypatch.setattr(cosine, "_NUMBERS_PER_THREAD", 10_000)
+    draw = np.random.default_rng(0)
+    matrix = (draw.normal(size=301) + 1e-6 * draw.normal(size=(1000, 301))).astype(np.float32)
+    units = unit_rows(matrix[:queries] + draw.normal(size=(queries, 301))).astype(np.float32)
+    found = ranking.Ranking(np.zeros((queries, 0), np.int64), 10, np.float32)
+    for each in cosine.with_lengths((first, matrix[first : first + block]) for first in range(0, 1000, block)):
+        found.add_cosines(each, units)
+    [whole] = cosine.with_lengths([(0, matrix)])
+    for unit, best, scores in zip(units, *found.result(), strict=True):
+        one_by_one = np.array([np.vecdot(row, unit) for row in matrix]) / whole.lengths
+        assert best.tolist() == np.argsort(-one_by_one, kind="stable")[:10].tolist()
+        assert scores.tolist() == one_by_one[best].tolist()

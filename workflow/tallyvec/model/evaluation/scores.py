@@ -10,7 +10,8 @@ from tallyvec.errors import InputError, missing_extra, warn
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.arguments import check_whole
 from tallyvec.model.evaluation.sets import SetRow, are_analogies, rated_pairs, read_rows
-from tallyvec.model.search.cosine import ANALOGY_METHODS, best_rows, cosmul, without_noise
+from tallyvec.model.search.cosine import ANALOGY_METHODS, cosmul, without_noise
+from tallyvec.model.search.ranking import best_rows
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.vocabulary import Vocabulary

@@ -14,7 +14,8 @@ from tallyvec.model.change.intervals import FEWEST_UNITS
 from tallyvec.model.change.keywords import keywords
 from tallyvec.model.progress import ShowProgress
 from tallyvec.model.report.lexicon import PageWords
-from tallyvec.model.search.cosine import best_rows, is_noise
+from tallyvec.model.search.cosine import is_noise
+from tallyvec.model.search.ranking import best_rows
 from tallyvec.model.stored.run import NO_DOCUMENTS, StoredRun
 from tallyvec.model.stored.slice import StoredSlice
 from tallyvec.model.stored.usages import StoredUsages

@@ -11,7 +11,8 @@ from tallyvec.model.collocations.tables import counts_and_scorer
 from tallyvec.model.progress import ShowProgress
 from tallyvec.model.report.layout import clusters_of, lay_out
 from tallyvec.model.report.lexicon import PageWords
-from tallyvec.model.search.cosine import Ranking, cosines_with, is_noise, with_lengths
+from tallyvec.model.search.cosine import cosines_with, is_noise, with_lengths
+from tallyvec.model.search.ranking import Ranking
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.store.documents import Json
 
@@ -60,7 +61,7 @@ def word_map(run: StoredRun, rows: Array, units: Array, page_words: PageWords, s
 
 def _nearest(run: StoredRun, rows: Array, units: Array, listed: int, show: ShowProgress) -> tuple[list[Scored], Array]:
     """Return the map's words' neighbours and the listed words' landmarks, from one pass over the vectors."""
-    ranking = Ranking(units, lambda cosines: cosines, rows[:, None], NEIGHBORS)
+    ranking = Ranking(rows[:, None], NEIGHBORS, units.dtype)
     landmarks = np.full((listed, LANDMARKS), _NO_LANDMARK, "<u2")
     for block in with_lengths(run.vectors.blocks()):
         for first in range(block.first, block.stop, ROWS_AT_ONCE):
@@ -69,7 +70,7 @@ def _nearest(run: StoredRun, rows: Array, units: Array, listed: int, show: ShowP
             cosines = cosines_with(part, units)
             if first < listed:
                 _find_landmarks(cosines.T[: listed - first].copy(), landmarks[first : part.stop])
-            ranking.add_cosines(first, cosines)
+            ranking.add_scores(first, cosines)
     neighbors, scores = ranking.result()
     scores[is_noise(scores)] = -np.inf  # only rounding would order these words
     return list(zip(neighbors, scores, strict=True)), landmarks

@@ -10,7 +10,8 @@ from tallyvec.errors import ConfigError, warn
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import Key, check_whole, choose
 from tallyvec.model.search import cosine
-from tallyvec.model.search.cosine import Ranking, RowBlock, ScoreFunction
+from tallyvec.model.search.cosine import RowBlock
+from tallyvec.model.search.ranking import Ranking, ScoreFunction
 from tallyvec.model.search.rows import DenseRows
 from tallyvec.model.search.spaces import WordSpace
 from tallyvec.model.search.terms import (
@@ -133,15 +134,16 @@ def _answer(space: WordSpace, query: SearchQuery, topn: int | None, rows: range)
     check_whole(0, topn=topn)
     if topn == 0:
         return []
-    by_block = cosine.cosines_by_block(_blocks(space, rows), query.units)
+    blocks = _blocks(space, rows)
     if topn is None:
-        scores = [query.score(cosine.without_noise(cosines))[0] for cosines in by_block]
-        return np.concatenate(scores) if scores else np.zeros(0, space.dtype)
-    ranking = Ranking(query.units, query.score, np.array([query.excluded], np.int64), topn)
-    first = rows.start
-    for cosines in by_block:
-        ranking.add_cosines(first, cosines)
-        first += cosines.shape[1]
+        by_block = (cosine.without_noise(cosine.reproducible_cosines(block, query.units)) for block in blocks)
+        return np.concatenate([np.zeros(0, space.dtype), *(query.score(cosines)[0] for cosines in by_block)])
+    ranking = Ranking(np.array([query.excluded], np.int64), topn, space.dtype)
+    for block in blocks:
+        if query.score is _unchanged:
+            ranking.add_cosines(block, query.units)
+        else:
+            ranking.add_scores(block.first, query.score(cosine.reproducible_cosines(block, query.units)))
     [unrelated] = query.score(np.zeros((len(query.units), 1), query.units.dtype))[0]
     return next(_as_neighbors(space, ranking, unrelated))
 
@@ -154,21 +156,16 @@ def _one_pass(space: WordSpace, queries: list[list[Term]], topn: int, rows: rang
         units = np.concatenate([query.units for query in group])
         width = max(len(query.excluded) for query in group)
         padded = np.array([query.excluded + [-1] * (width - len(query.excluded)) for query in group], np.int64)
-        rankings.append(Ranking(units, _unchanged, padded, topn))
+        rankings.append((Ranking(padded, topn, space.dtype), units))
     for block in _blocks(space, rows):
-        for ranking in rankings:
-            ranking.add(block)
-    for ranking in rankings:
+        for ranking, units in rankings:
+            ranking.add_cosines(block, units)
+    for ranking, _ in rankings:
         yield from _as_neighbors(space, ranking)
 
 
 def _blocks(space: WordSpace, rows: range) -> Iterable[RowBlock]:
-    """Return the blocks of a range of rows, as a list if they are in memory."""
-    if not rows:
-        return []
-    blocks = space.rows.blocks(rows.stop)
-    wanted = cosine.between(blocks, rows.start, rows.stop)
-    return list(wanted) if isinstance(blocks, list) else wanted
+    return cosine.between(space.rows.blocks(rows.stop), rows.start, rows.stop) if rows else []
 
 
 def _unchanged(cosines: Array) -> Array:

@@ -18,35 +18,35 @@ logger = logging.getLogger(__name__)
 class DenseRows:
     """Word vectors are streamed until one whole pass has been read, and then cached if they fit.
 
-    So a single query loads nothing. The cache has the same blocks as the stream, so results are the same to the bit.
+    So a single query loads nothing. The cache is one block, so that a search pays NumPy's overheads once.
     """
 
     def __init__(self, view: DenseView, memory_limit: float) -> None:
         self.view = view
         self._memory_limit = memory_limit
-        self._cache: list[RowBlock] = []
+        self._cache: RowBlock | None = None
         self._rows_read = 0
 
     def take(self, rows: Sequence[int]) -> Array:
         """Return some rows as a new array."""
-        size = self.view.block_rows
         if rows and (cached := self._cached()):
-            return np.array([cached[row // size].rows[row % size] for row in rows])
+            return cached.rows.take(rows, axis=0)
+        size = self.view.block_rows
         self._rows_read += size * len({row // size for row in rows})
         return self.view[rows[0]][None].copy() if len(rows) == 1 else self.view[np.array(rows, np.int64)]
 
     def blocks(self, stop: int) -> Iterable[RowBlock]:
-        """Return the blocks in order, at least up to row `stop`. They come as a list if they are cached."""
+        """Return the blocks in order, at least up to row `stop`."""
         if cached := self._cached():
-            return cached
+            return [cached]
         self._rows_read += stop
         return with_lengths(self.view.blocks(stop))
 
-    def _cached(self) -> list[RowBlock]:
+    def _cached(self) -> RowBlock | None:
         if not self._cache and self._rows_read >= len(self.view):
             self._rows_read = 0  # if they do not fit, check again after another pass
             if self._fits_in_memory():
-                self._cache = list(with_lengths(self.view.blocks()))
+                [self._cache] = with_lengths([(0, np.asarray(self.view))])
         return self._cache
 
     def _fits_in_memory(self) -> bool:

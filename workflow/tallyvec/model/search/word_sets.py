@@ -8,7 +8,7 @@ import numpy as np
 from tallyvec.errors import ConfigError, warn
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.arguments import Key, is_key
-from tallyvec.model.search.cosine import cosine, cosines_with, with_lengths
+from tallyvec.model.search.cosine import cosine, reproducible_cosines, with_lengths
 from tallyvec.model.search.neighbors import most_similar, sum_query
 from tallyvec.model.search.spaces import WordSpace
 from tallyvec.model.search.terms import Term, items_of, keys_of, read_terms, term_vectors, weighted_sum
@@ -64,4 +64,4 @@ def cosine_distances(space: WordSpace, origin: Any, others: Any) -> Array:
     if not (others := items_of(others)):
         return 1 - most_similar(space, [origin], topn=None)
     [block] = with_lengths([(0, space.vectors(others))])
-    return 1 - cosines_with(block, sum_query(space, [Term(origin, 1)]).units)[0]
+    return 1 - reproducible_cosines(block, sum_query(space, [Term(origin, 1)]).units)[0]
