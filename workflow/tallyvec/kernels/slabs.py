@@ -10,16 +10,14 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from llvmlite import ir
-from numba import types, uint64
-from numba.extending import intrinsic, models, register_model
 
-from tallyvec.kernels.arrays import SLAB, Array, Band, zero_slab
-from tallyvec.kernels.jit import kernel, prefetch
+from tallyvec.kernels.arrays import SLAB, Array, Band, aligned, zero_slab
+from tallyvec.kernels.jit import Vector, intrinsic, ir, kernel, prefetch, types, uint64
 
-STRIP_COLUMNS = 12_288
-_CELLS_WORTH_A_STRIP = 8  # the fewest cells per row and strip, on average, for strips to pay off
-_CELLS_AHEAD, _ROWS_AHEAD = 24, 24
+STRIP_COLUMNS = 2048  # so many rows of a slab stay in the L2 cache
+_CELLS_WORTH_A_STRIP = 12  # the fewest cells per row, on average, for which a strip pays off
+_CELLS_PER_SAMPLE = 61
+_CELLS_AHEAD, _ROWS_AHEAD = 16, 24
 _NO_COLUMN = 2**31 - 1
 _TILE_ROWS = 64  # so many rows of two slabs stay in the L1 cache
 
@@ -30,28 +28,49 @@ class Strips:
 
     edges: tuple[int, ...]
     bands: tuple[Band, ...]
+    first_columns: tuple[Array, ...]  # of each row, in each strip
 
     @classmethod
     def whole(cls, band: Band, columns: int) -> Self:
-        return cls((0, columns), (band,))
+        return cls((0, columns), (band,), (_first_columns(band),))
 
     @classmethod
     def cut(cls, band: Band, columns: int) -> Self:
-        """Cut a band into strips. This costs as much as one product, and makes each about a quarter faster."""
-        edges, cursors, bands = (*range(0, columns, STRIP_COLUMNS), columns), band.indptr[:-1].copy(), []
-        if len(band.data) < _CELLS_WORTH_A_STRIP * band.rows * (len(edges) - 1):
+        """Cut a band into strips. This costs as much as two products, and makes each nearly twice as fast."""
+        edges = _strip_edges(band, columns)
+        if len(edges) == 2:
             return cls.whole(band, columns)
+        cursors, bands = band.indptr[:-1].copy(), []
         indices, data, size = np.empty_like(band.indices), np.empty_like(band.data), 0
         for stop in edges[1:]:
             strip = Band(np.zeros(band.rows + 1, np.int64), indices[size:], data[size:])
             _take_columns(cursors, band.indptr[1:], band.indices, band.data, stop, *strip)
             bands.append(Band(strip.indptr, strip.indices[: strip.indptr[-1]], strip.data[: strip.indptr[-1]]))
             size += strip.indptr[-1]
-        return cls(edges, tuple(bands))
+        return cls(edges, tuple(bands), tuple(map(_first_columns, bands)))
 
     @property
     def nbytes(self) -> int:
-        return sum(band.nbytes for band in self.bands)
+        return sum(part.nbytes for part in self.bands + self.first_columns)
+
+
+def _strip_edges(band: Band, columns: int) -> tuple[int, ...]:
+    """Make each strip as narrow as its cells allow. Rare words' columns have few cells, so their strips are wide."""
+    sampled = np.bincount(band.indices[::_CELLS_PER_SAMPLE] // STRIP_COLUMNS)
+    starts, cells = [0], 0
+    for number, count in enumerate(sampled.tolist(), 1):
+        cells += count * _CELLS_PER_SAMPLE
+        if cells >= _CELLS_WORTH_A_STRIP * band.rows:
+            starts.append(number * STRIP_COLUMNS)
+            cells = 0
+    return (0, *starts[1:-1], columns)  # the last strip takes the columns that are left over
+
+
+def _first_columns(band: Band) -> Array:
+    columns = np.full(band.rows, _NO_COLUMN, np.int32)
+    filled = np.flatnonzero(np.diff(band.indptr))
+    columns[filled] = band.indices[band.indptr[filled]]
+    return columns
 
 
 class Product:
@@ -61,7 +80,7 @@ class Product:
         self._strips = strips
         self._column = 0
         self._cursors = [band.indptr[:-1].copy() for band in strips.bands]
-        self._next_columns = [_first_columns(band.indptr, band.indices) for band in strips.bands]
+        self._next_columns = [columns.copy() for columns in strips.first_columns]
         self.result = zero_slab(strips.bands[0].rows, dtype)
 
     def needs(self, rows: int) -> bool:
@@ -78,15 +97,23 @@ class Product:
         strips = zip(pairwise(self._strips.edges), self._strips.bands, self._cursors, self._next_columns, strict=True)
         for (low, high), band, cursors, next_columns in strips:
             if low < self._column and high > first:
-                _multiply(cursors, next_columns, band.indptr[1:], band.indices, band.data, tile, first, self.result)
+                _multiply(cursors, next_columns, *band, tile, first, high <= self._column, self.result)
+
+
+def add_transposed_product(total: Array, band: Band, slab: Array) -> None:
+    """Compute `total += band.T @ slab`. The total must have a row for each of the band's columns."""
+    _check(total, slab)
+    _check(slab, rows=band.rows)
+    _multiply_transposed(*band, slab, total)
 
 
 def add_product(total: Array, slab: Array, block: Array) -> None:
     """Compute `total += slab @ block`, for a square block."""
-    block = np.ascontiguousarray(block, total.dtype)
+    factors = aligned(block.shape, total.dtype)
+    factors[:] = block
     _check(total, slab, rows=len(total))
-    _check(block, rows=SLAB)
-    _add_product(total, slab, block, np.zeros((1, SLAB), total.dtype))
+    _check(factors, rows=SLAB)
+    _add_product(total, slab, factors, np.zeros((1, SLAB), total.dtype))
 
 
 def add_products(totals: Sequence[Array], slab: Array, blocks: Array) -> None:
@@ -95,9 +122,10 @@ def add_products(totals: Sequence[Array], slab: Array, blocks: Array) -> None:
         add_product(total, slab, blocks[:, index * SLAB : (index + 1) * SLAB])
 
 
-def gram(slabs: Sequence[Array]) -> Array:
-    """Return `slabs.T @ slabs`, where the slabs stand side by side as one matrix."""
-    lower = [[inner_product(slab, other) for other in slabs[: index + 1]] for index, slab in enumerate(slabs)]
+def gram(slabs: Sequence[Array], images: Sequence[Array] | None = None) -> Array:
+    """Return `slabs.T @ slabs` for slabs side by side, or `slabs.T @ images` for their images under a symmetric map."""
+    images = images or slabs
+    lower = [[inner_product(slab, other) for other in images[: index + 1]] for index, slab in enumerate(slabs)]
     places = range(len(slabs))
     return np.block([[lower[i][j] if j <= i else lower[j][i].T for j in places] for i in places])
 
@@ -117,21 +145,9 @@ def _check(*slabs: Array, rows: int | None = None) -> None:
             raise ValueError(f"expected contiguous slabs of one type and {SLAB} columns, got {slab.shape}")
 
 
-class _Row(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"SlabRow({dtype})")
-
-
-@register_model(_Row)
-class _RowModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, row: _Row) -> None:
-        super().__init__(manager, row, ir.VectorType(manager.lookup(row.dtype).get_value_type(), SLAB))
-
-
 def _address(context: Any, builder: Any, slab: Any, value: Any, row: Any) -> Any:
     first = builder.gep(context.make_array(slab)(context, builder, value).data, [builder.mul(row, row.type(SLAB))])
-    return builder.bitcast(first, context.get_value_type(_Row(slab.dtype)).as_pointer())
+    return builder.bitcast(first, context.get_value_type(Vector(slab.dtype, SLAB)).as_pointer())
 
 
 @intrinsic
@@ -139,7 +155,7 @@ def _load(_: Any, slab: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, slab, *arguments), align=4)
 
-    return _Row(slab.dtype)(slab, types.intp), generate
+    return Vector(slab.dtype, SLAB)(slab, types.intp), generate
 
 
 @intrinsic
@@ -177,58 +193,68 @@ def _take_columns(
 
 
 @kernel
-def _first_columns(indptr: Array, indices: Array) -> Array:
-    columns = np.full(len(indptr) - 1, _NO_COLUMN, np.int32)
-    for row in range(len(columns)):
-        if indptr[row] < indptr[row + 1]:
-            columns[row] = indices[indptr[row]]
-    return columns
-
-
-@kernel
 def _multiply(
-    cursors: Array, next_columns: Array, ends: Array, indices: Array, data: Array, tile: Array, first: int, out: Array
+    cursors: Array,
+    next_columns: Array,
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    tile: Array,
+    first: int,
+    is_last_tile: bool,
+    out: Array,
 ) -> None:
     """Add a tile's share of the product. `next_columns` lets it skip a row without loading that row's cells."""
-    stop, last = first + len(tile), uint64(len(indices) - 1)
+    stop = first + len(tile)
     for row in range(len(cursors)):
         if next_columns[row] >= stop:
             continue
-        at, end = uint64(cursors[row]), uint64(ends[row])
+        start, row_end = uint64(cursors[row]), uint64(indptr[row + 1])
+        end = row_end if is_last_tile else start
+        while end < row_end and indices[end] < stop:
+            end += uint64(1)
+        lead = min(uint64(_CELLS_AHEAD), uint64(len(indices)) - end)
         total = _load(out, row)
-        while at < end and indices[at] < stop:
-            ahead = (indices[min(at + uint64(_CELLS_AHEAD), last)] - first) * SLAB
+        for at in range(start, end):
+            ahead = (indices[at + lead] - first) * SLAB
             prefetch(tile, ahead)
             prefetch(tile, ahead + SLAB // 2)
             total = _add_scaled(total, data[at], _load(tile, np.int64(indices[at]) - first))
-            at += uint64(1)
         _store(out, row, total)
-        cursors[row] = at
-        next_columns[row] = indices[at] if at < end else _NO_COLUMN
+        cursors[row] = end
+        next_columns[row] = indices[end] if end < row_end else _NO_COLUMN
+
+
+@kernel
+def _multiply_transposed(indptr: Array, indices: Array, data: Array, slab: Array, out: Array) -> None:
+    for row in range(len(slab)):
+        start, end = uint64(indptr[row]), uint64(indptr[row + 1])
+        lead = min(uint64(_CELLS_AHEAD), uint64(len(indices)) - end)
+        values = _load(slab, row)
+        for at in range(start, end):
+            ahead = np.int64(indices[at + lead]) * SLAB
+            prefetch(out, ahead)
+            prefetch(out, ahead + SLAB // 2)
+            column = np.int64(indices[at])
+            _store(out, column, _add_scaled(_load(out, column), data[at], values))
 
 
 @kernel
 def _add_product(total: Array, slab: Array, block: Array, zeros: Array) -> None:
     """Sum each row's terms from zero, since small terms added to the total one by one would be rounded away."""
-    one = np.ones(1, total.dtype)[0]
-    whole = len(slab) - len(slab) % 3  # three rows of sums fill the registers of AVX2
-    for row in range(0, whole, 3):
-        for line in range(6):
+    for row in range(0, len(slab), 2):  # the sums of a third row would not leave AVX2 enough registers
+        other = min(row + 1, len(slab) - 1)  # an odd last row is computed twice, to the same result
+        for line in range(4):
             prefetch(slab, (row + _ROWS_AHEAD) * SLAB + line * SLAB // 2)
-        first = second = third = _load(zeros, 0)
+        first = second = _load(zeros, 0)
         for column in range(SLAB):
             factors = _load(block, column)
             first = _add_scaled(first, slab[uint64(row), column], factors)
-            second = _add_scaled(second, slab[uint64(row + 1), column], factors)
-            third = _add_scaled(third, slab[uint64(row + 2), column], factors)
-        _store(total, row, _add_scaled(_load(total, row), one, first))
-        _store(total, row + 1, _add_scaled(_load(total, row + 1), one, second))
-        _store(total, row + 2, _add_scaled(_load(total, row + 2), one, third))
-    for row in range(whole, len(slab)):
-        first = _load(zeros, 0)
-        for column in range(SLAB):
-            first = _add_scaled(first, slab[row, column], _load(block, column))
-        _store(total, row, _add_scaled(_load(total, row), one, first))
+            second = _add_scaled(second, slab[uint64(other), column], factors)
+        first = _add_scaled(_load(total, row), 1, first)
+        second = _add_scaled(_load(total, other), 1, second)
+        _store(total, row, first)
+        _store(total, other, second)
 
 
 @kernel

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 from tallyvec.kernels.arrays import SLAB, Array
 
@@ -116,6 +115,8 @@ class RitzPairs:
 
 def ritz_pairs(projection: Projection, wanted: int) -> RitzPairs:
     """Return the largest eigenvalues of the projected operator, and their vectors (Rayleigh-Ritz)."""
+    import scipy.linalg
+
     multiplied = projection.multiplied
     size = multiplied * SLAB
     projected = np.zeros((size, size), projection.dtype, order="F")
