@@ -3,6 +3,7 @@
 import itertools
 import json
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from reading import context, json_window, read, texts_of
 from tallyvec import InputError
 from tallyvec.corpus.formats.context import Skips
+from tallyvec.corpus.formats.json.lines import JSONL
 from tallyvec.corpus.formats.json.reader import JSON
 from tallyvec.sizes import MB
 
@@ -134,6 +136,22 @@ def test_several_arrays_of_single_words_are_refused_and_those_of_texts_are_read(
     with pytest.raises(InputError, match=r"line 2: .*Put them in one array"):
         read_json('["a", "b"]\n["c"]')
     assert read_json('["a b", "c d"]\n["e f"]') == ["a b", "c d", "e f"]
+
+
+@pytest.mark.parametrize(
+    "odd", ["", "{", '{"text": ["x"], "n": 1}', '{"Text": "x", "N": 1}', '{"text": "x", "n": 1.5}']
+)
+@pytest.mark.parametrize("block_size", [1, 2, 3, 9])
+def test_json_lines_give_the_same_records_whichever_share_a_block_with_an_odd_one(odd, block_size):
+    lines = [json.dumps({"text": f"é {n}", "n": n}) for n in range(9)]
+    lines[4] = odd
+    blocks = ["".join(f"{line}\n" for line in lines[at : at + block_size]).encode() for at in range(0, 9, block_size)]
+    reading = replace(context(on_bad_record="skip"), fields=("n",))
+    batches = JSONL.read(blocks, reading)
+    found = [row for texts, numbers, [values] in batches for row in zip(numbers, texts, values, strict=True)]
+    assert [row for row in found if row[0] != 5] == [(n + 1, f"é {n}", n) for n in range(9) if n != 4]
+    assert [text for number, text, _ in found if number == 5] == ["x"] * ('"x"' in odd)
+    assert (reading.notes.skips.count, reading.notes.warnings) == (odd == "{", {})
 
 
 def test_an_array_in_json_lines_names_the_format():

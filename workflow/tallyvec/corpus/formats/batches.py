@@ -12,7 +12,7 @@ from tallyvec.corpus.formats.fields import SURROGATES, FieldFinder
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 STRING_OVERHEAD = 50  # bytes that Python takes for a string, beside its characters
-_RECORD_MARKS = bytes.maketrans(b"\r\n" + RECORD_LINE_END, 2 * RECORD_LINE_END + b" ")
+_RECORD_MARKS = {RECORD_LINE_END: b" ", b"\r": RECORD_LINE_END, b"\n": RECORD_LINE_END}  # replaced in this order
 
 
 class Batch(NamedTuple):
@@ -61,12 +61,18 @@ def in_batches(
     read_records: Callable[[Iterable[bytes], ReadContext], Iterable[Record]],
 ) -> Callable[[Iterable[bytes], ReadContext], Iterator[Batch]]:
     """Turn a function that yields one record at a time into a format's reader."""
-    return lambda blocks, context: _batched(read_records(blocks, context), context)
+
+    def read(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+        finders = [FieldFinder(name, context) for name in context.fields]
+        yield from batched(read_records(blocks, context), finders)
+        for finder in finders:
+            finder.finish()
+
+    return read
 
 
-def _batched(records: Iterable[Record], context: ReadContext) -> Iterator[Batch]:
-    """Group records into batches of about a block, and keep the fields that were asked for."""
-    finders = [FieldFinder(name, context) for name in context.fields]
+def batched(records: Iterable[Record], finders: Sequence[FieldFinder]) -> Iterator[Batch]:
+    """Group records into batches of about a block, and keep the fields that the finders look up."""
     remaining = iter(records)
     overhead = STRING_OVERHEAD * (1 + len(finders))
     is_full = True
@@ -87,8 +93,6 @@ def _batched(records: Iterable[Record], context: ReadContext) -> Iterator[Batch]
                 break
         is_full = size > decoding.BLOCK_BYTES
         yield Batch(texts, numbers, [column for _, column in columns])
-    for finder in finders:
-        finder.finish()
 
 
 def marked_text(texts: Sequence[str] | Sequence[bytes]) -> bytes:
@@ -96,14 +100,15 @@ def marked_text(texts: Sequence[str] | Sequence[bytes]) -> bytes:
     joined = _joined(texts, DOCUMENT_END)
     if occurrences(DOCUMENT_END, joined) != len(texts):  # a text holds the mark itself
         joined = b"".join(_joined([text], b"").replace(DOCUMENT_END, b" ") + DOCUMENT_END for text in texts)
-    return joined.translate(_RECORD_MARKS)
+    for byte, mark in _RECORD_MARKS.items():  # several times faster than bytes.translate
+        joined = joined.replace(byte, mark)
+    return joined
 
 
 def _joined(texts: Sequence[Any], end: bytes) -> bytes:
     if not texts or not isinstance(texts[0], str):
         return end.join([*texts, b""])
-    joined = end.decode().join([*texts, ""])
     try:
-        return joined.encode()
+        return end.join([*map(str.encode, texts), b""])  # joined first, one wide character would slow them all
     except UnicodeEncodeError:  # JSON can hold half of a surrogate pair
-        return SURROGATES.sub(" ", joined).encode()
+        return SURROGATES.sub(" ", end.decode().join([*texts, ""])).encode()

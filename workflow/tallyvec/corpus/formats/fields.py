@@ -129,6 +129,10 @@ class FieldFinder:
                 self._warn()
         return None
 
+    def note_seen(self) -> None:
+        """Note that a record had the field, where the reader took its value itself."""
+        self._is_settled = True
+
     def finish(self) -> None:
         """Warn if no record had the field. A few records prove little, unless the file starts with them."""
         if self._misses and not self._is_settled and self._context.lines_before == 0:

@@ -1,7 +1,7 @@
 """This module reads JSON Lines, which has one object on each line."""
 
-import itertools
 import json
+import operator
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
@@ -13,20 +13,52 @@ import orjson
 from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.cut_points import LINE_END
 from tallyvec.corpus.decoding import first_invalid, line_batches
-from tallyvec.corpus.formats.batches import Format, Record, in_batches
+from tallyvec.corpus.formats.batches import Batch, Format, Record, batched
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable
+from tallyvec.corpus.formats.fields import FieldFinder
 from tallyvec.corpus.formats.json.cursor import MAX_NESTING, TOO_DEEP
 from tallyvec.corpus.formats.json.nested import Location, TextFinder, field_values
 
 MAX_VALUES = 500_000  # each takes up to a hundred bytes once parsed
 _MOST_MARKS = 2 * MAX_VALUES  # a value has at most two strings, with its key, or two brackets
+_SHORT_LINE = 2 * MAX_NESTING  # bytes; it cannot hold too many brackets
 _SMALLEST_ROUNDED_INTEGER = 2.0**63  # orjson reads a whole number of over 64 bits as a float
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
-@in_batches
-def read_jsonl(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
+def read_jsonl(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
+    finders = [FieldFinder(name, context) for name in context.fields]
+    first = 1
+    for lines in line_batches(blocks, context.settings.max_record_size):
+        if batch := _flat_batch(lines, first, context):
+            for finder in finders:
+                finder.note_seen()
+            yield batch
+        else:
+            yield from batched(_records(lines, first, context), finders)
+        first += len(lines)
+    for finder in finders:
+        finder.finish()
+
+
+def _flat_batch(lines: list[Any], first: int, context: ReadContext) -> Batch | None:
+    """Read lines all at once, or return None unless each has the text and the fields at its top, as plain values."""
+    pick = operator.itemgetter(context.settings.text_field, *context.fields)
+    try:
+        for line in [line for line in lines if len(line) > _SHORT_LINE]:
+            _check_shape(line)
+        picked = list(map(pick, map(orjson.loads, lines)))
+    except (BadRecordError, KeyError, TypeError, ValueError):
+        return None
+    texts, *fields = zip(*picked, strict=True) if context.fields else [picked]
+    if set(map(type, texts)) != {str} or any(set(map(type, column)) - {str, int} for column in fields):
+        return None
+    return Batch(texts, range(first, first + len(lines)), fields)
+
+
+def _records(lines: Iterable[bytes | None], first: int, context: ReadContext) -> Iterator[Record]:
+    """Read lines one at a time, whatever they hold."""
     settings = context.settings
     text_field = settings.text_field
     paths = {field: field for field in context.fields}
@@ -40,11 +72,11 @@ def read_jsonl(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record
                 return field_values(_parse_leniently(line, settings), paths, location)
         return fields
 
-    for number, line in enumerate(itertools.chain.from_iterable(line_batches(blocks, settings.max_record_size)), 1):
+    for number, line in enumerate(lines, first):
         try:
             if line is None:
                 raise too_large(settings)
-            if len(line) > 2 * MAX_NESTING:  # a shorter line cannot hold too many brackets
+            if len(line) > _SHORT_LINE:
                 _check_shape(line)
             try:
                 record = orjson.loads(line)
@@ -64,7 +96,8 @@ def read_jsonl(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record
 
 def _check_shape(line: bytes) -> None:
     """Refuse, without parsing it, a record that would exhaust the stack or the memory."""
-    if len(line) < MAX_VALUES and line.count(b"[") + line.count(b"{") <= MAX_NESTING:
+    # Deleting a rare byte is many times faster than counting it.
+    if len(line) < MAX_VALUES and len(line) - len(line.replace(b"[", b"").replace(b"{", b"")) <= MAX_NESTING:
         return
     outline, strings = _STRING.subn(b"", line, count=_MOST_MARKS)
     if strings == _MOST_MARKS or sum(map(outline.count, b",[{")) > MAX_VALUES:
