@@ -13,6 +13,7 @@ import numpy as np
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.wrong_encodings import entry_advice, refuse_binary, refuse_iso_2022_jp, refuse_utf8
 from tallyvec.errors import InputError
+from tallyvec.kernels.utf8 import is_utf8
 
 BLOCK_BYTES = 1 << 19
 BAD_BYTES = re.compile("[\udc80-\udcff]")  # undecodable bytes, as "surrogateescape" gives them
@@ -31,6 +32,7 @@ _COMMON = "cp949 for Korean, cp932 for Japanese, gb18030 or big5 for Chinese, cp
 _UNKNOWN = "<its encoding>"
 _UNFINISHED = re.compile(rb"(\r|[\xc0-\xff][\x80-\xbf]{0,2})\Z")  # may be the start of a CRLF or of a character
 _LONGEST_UNFINISHED = 3  # bytes
+_BYTES_WORTH_A_KERNEL = 1 << 16
 
 # Undecodable bytes become a lone surrogate, so that they are found, with their line, like any bad UTF-8.
 codecs.register_error("tallyvec-mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
@@ -88,9 +90,10 @@ def _likely_encoding(sample: bytes) -> str | None:
 
 def first_invalid(data: bytes) -> int | None:
     """Return the offset of the first byte that is not UTF-8, if there is one."""
+    if data.isascii() or (len(data) >= _BYTES_WORTH_A_KERNEL and is_utf8(data)):
+        return None
     try:
-        if not data.isascii():
-            data.decode()
+        data.decode()
     except UnicodeDecodeError as error:
         return error.start
     return None

@@ -1,5 +1,6 @@
-"""A table holds the character classes that tokenizers need. It is filled lazily, a page of code points at a time."""
+"""Tables hold what tokenizers need to know of characters. They are filled lazily, a page of code points at a time."""
 
+import functools
 import re
 import string
 import unicodedata
@@ -15,7 +16,7 @@ LETTER = 4
 DECIMAL = 8
 PUNCTUATION = 16
 SPACE = 32
-UNSTABLE = 64  # NFC may change it, or join it to the character before
+UNSTABLE = 64  # NFC replaces it wherever it stands
 UPPER = 128  # a capital outside ASCII
 UNSPACED = 256  # of a script that is written without spaces
 IGNORABLE = 512  # str.lower looks past it to choose between the two small sigmas
@@ -25,6 +26,10 @@ HEBREW = 4096
 ELL = 8192  # l or L, for Catalan's l·l
 EMOJI = 16384
 INVISIBLE = 32768
+JOINS = 1 << 16  # NFC may compose it with a character before it
+JOINABLE = 1 << 17  # NFC may change the text where one of those follows it
+SPECIAL_UPPER = 1 << 18  # a capital whose small letter is longer, or on a page that may not be filled
+COMBINING_SHIFT = 24  # the bits from here on hold its canonical combining class
 
 # Besides the line feed, the readers' text has these two separators. str.split treats both as whitespace.
 DOCUMENT_END = b"\x1e"
@@ -48,12 +53,26 @@ EMOJI_MODIFIERS = ((0xFE0E, 0xFE0F), (0x20E3, 0x20E3), (0x1F3FB, 0x1F3FF), (0xE0
 
 PAGE = 256
 CODE_POINTS = 0x110000
-CLASSES = np.zeros(CODE_POINTS, np.uint16)
+CLASSES = np.zeros(CODE_POINTS, np.uint32)
+SMALL_LETTERS = np.zeros(CODE_POINTS, np.uint32)  # each capital's, as UTF-8 with the first byte lowest
+
+# A prefix is a byte of UTF-8 and the low bits of the next. These tables hold the classes that some, and that all, of
+# the characters with a prefix have. With them a kernel passes over most text bytewise, where decoding it would take a
+# branch that the CPU cannot predict. ASCII and the later bytes of a character count as ordinary letters.
+TAIL_BITS = 6  # that each later byte adds to a code point
+_TWO_BYTE_PREFIXES = 0xC0 << TAIL_BITS  # from here on, each stands for one character
+_THREE_BYTE_PREFIXES = 0xE0 << TAIL_BITS  # and from here on for 64
+SOME_WITH_PREFIX = np.full(256 << TAIL_BITS, ~np.uint32(0))
+SOME_WITH_PREFIX[:_TWO_BYTE_PREFIXES] = 0
+ALL_WITH_PREFIX = ~SOME_WITH_PREFIX
+
 _EMOJI = re.compile(f"[{EMOJI_CHARACTERS}]")
 _PHONETIC = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u30a0-\u30ff\uff66-\uff9f]")
 _HAN_OR_HIRAGANA = re.compile("[\u3005\u3040-\u309f\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 _INSIDE_WORDS = [ord(char) for char in "'\u2019\"\u05f4\xb7"]
-_JOINING_JAMO = range(0x1160, 0x1200)  # Hangul's vowels and final consonants, which NFC joins into syllables
+_JAMO = range(0x1100, 0x1200)  # Hangul's letters, which NFC joins into syllables
+_JOINING_JAMO = range(0x1160, 0x1200)  # the vowels and final consonants
+_COMPOSITES_END = 0x20000  # Unicode's later planes have no character that is composed of two
 _LAST_OF_WIDTH = (0x7F, 0x7FF, 0xFFFF)  # the last code points that take 1, 2 and 3 bytes of UTF-8
 _LAST_BMP = 0xFFFF
 _FIRST_ESCAPE = 0xDC80  # "surrogateescape" gives these for bytes that do not decode
@@ -63,11 +82,46 @@ _VISIBLE_BYTES = _WORD_BYTES + string.punctuation.encode()
 _MID_WORD = "'.:\xb7\u0387\u055f\u05f4\u2018\u2019\u2024\u2027\ufe13\ufe52\ufe55\uff07\uff0e\uff1a"
 
 
+@functools.cache
+def _composing() -> tuple[set[str], set[str]]:
+    """Return the first and the second characters of the pairs that NFC composes."""
+    decomposable = filter(unicodedata.decomposition, map(chr, range(_COMPOSITES_END)))
+    mappings = (unicodedata.decomposition(char) for char in decomposable if unicodedata.is_normalized("NFC", char))
+    pairs = [[chr(int(digits, 16)) for digits in mapping.split()] for mapping in mappings if "<" not in mapping]
+    firsts, seconds = zip(*pairs, strict=True)
+    return {*firsts, *map(chr, _JAMO)}, {*seconds, *map(chr, _JOINING_JAMO)}
+
+
+def _composition_classes(char: str) -> int:
+    if ord(char) < PAGE:  # the first page is filled at import, and has no marks, so it is spared the search
+        return JOINABLE
+    firsts, seconds = _composing()
+    decomposed = unicodedata.normalize("NFD", char)
+    combining_class = unicodedata.combining(char)
+    return (
+        UNSTABLE * (not unicodedata.is_normalized("NFC", char))
+        | JOINS * (decomposed[0] in seconds)
+        | JOINABLE * (char in firsts or decomposed != char or combining_class > 0)
+        | combining_class << COMBINING_SHIFT
+    )
+
+
+def _small_letter(char: str) -> str:
+    return "i" if char == "İ" else char.lower()
+
+
+def _case_classes(char: str) -> int:
+    small = _small_letter(char)
+    if char.isascii() or small == char:
+        return 0
+    is_special = len(small.encode()) > len(char.encode()) or ord(small[0]) // PAGE not in (0, ord(char) // PAGE)
+    return UPPER | SPECIAL_UPPER * is_special
+
+
 def _classify(point: int) -> int:
     char = chr(point)
     category = unicodedata.category(char)
     starts = category[0] in "LN" or char == "_"
-    joins_previous = category[0] == "M" or point in _JOINING_JAMO or (point > _LAST_BMP and starts)
     is_phonetic = bool(_PHONETIC.match(char)) and (starts or category[0] == "M")
     return (
         KNOWN
@@ -77,8 +131,8 @@ def _classify(point: int) -> int:
         | DECIMAL * char.isdecimal()
         | PUNCTUATION * (category[0] in "PS")
         | SPACE * char.isspace()
-        | UNSTABLE * (joins_previous or not unicodedata.is_normalized("NFC", char))
-        | UPPER * (not char.isascii() and char.lower() != char)
+        | _composition_classes(char)
+        | _case_classes(char)
         | UNSPACED * (is_phonetic or (starts and bool(_HAN_OR_HIRAGANA.match(char))))
         | PHONETIC * is_phonetic
         | HEBREW * ("\u05d0" <= char <= "\u05ea")
@@ -95,11 +149,27 @@ def is_punctuation(token: str) -> bool:
 
 
 def fill_pages(pages: Array) -> None:
-    """Fill the table for these pages. Filling all of it would take seconds."""
+    """Fill the tables for these pages. Filling them whole would take seconds."""
     is_unknown = CLASSES[pages * PAGE + PAGE - 1] == 0
     for page in pages[is_unknown].tolist():
         points = range(page * PAGE, (page + 1) * PAGE)
-        CLASSES[points.start : points.stop] = [_classify(point) for point in points]
+        classes = np.array([_classify(point) for point in points], np.uint32)
+        for point in (points.start + np.flatnonzero(classes & UPPER)).tolist():
+            SMALL_LETTERS[point] = int.from_bytes(_small_letter(chr(point)).encode(), "little")
+        CLASSES[points.start : points.stop] = classes  # from here on, other threads take the page for filled
+        _fill_prefixes(points.start, classes)
+
+
+def _fill_prefixes(start: int, classes: Array) -> None:
+    """Fill the tables of prefixes from a page's classes. Characters of four bytes are always decoded."""
+    if start > _LAST_BMP:
+        return
+    if start <= _LAST_OF_WIDTH[1]:
+        first, groups = _TWO_BYTE_PREFIXES + start, classes[:, None]
+    else:
+        first, groups = _THREE_BYTE_PREFIXES + (start >> TAIL_BITS), classes.reshape(-1, 1 << TAIL_BITS)
+    SOME_WITH_PREFIX[first : first + len(groups)] = np.bitwise_or.reduce(groups, axis=1)
+    ALL_WITH_PREFIX[first : first + len(groups)] = np.bitwise_and.reduce(groups, axis=1)
 
 
 def cut_points(data: bytes, at_spaces_only: bool, *, keep_case: bool = True, before_token: bool = False) -> Array:

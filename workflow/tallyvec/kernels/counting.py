@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba import uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from tallyvec.kernels.arrays import Array, Band, offsets
-from tallyvec.kernels.jit import helper, kernel, prefetch
+from tallyvec.kernels.jit import helper, kernel, prefetch, trailing_zeros, uint64
 
 # Special ids in a stream. The id `size`, one past the vocabulary, takes up a place in a window but is not counted.
 BOUNDARY = -1  # the end of a document, which no window crosses
@@ -143,7 +141,7 @@ def _take_bits(bits: Array, level: int, at: Any) -> Any:
     return value
 
 
-@kernel
+@helper
 def _emit(sums: Array, touched: Array, count: int, bits: Array, indices: Array, data: Array, filled: int) -> int:
     """Append the touched cells in column order, and clear them. The column of the id `size` is dropped."""
     one = uint64(1)

@@ -1,14 +1,11 @@
 """UTF-8 text is split into tokens, which are written one a line. An empty line is a document boundary."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from numba import uint64
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import (
+    ALL_WITH_PREFIX,
     CLASSES,
-    CODE_POINTS,
     CONTINUES,
     DECIMAL,
     DOCUMENT_END,
@@ -18,25 +15,21 @@ from tallyvec.kernels.characters import (
     FLAG_LETTERS,
     HEBREW,
     LETTER,
-    PAGE,
-    PHONETIC,
     PUNCTUATION,
     RECORD_LINE_END,
     SPACE,
     STARTS,
-    UNSPACED,
     WHOLE_TOKEN,
-    fill_pages,
 )
-from tallyvec.kernels.jit import helper, kernel
+from tallyvec.kernels.jit import helper, kernel, uint64
 from tallyvec.kernels.marks import END_MARK, LINE_MARK
+from tallyvec.kernels.utf8 import ASCII_END, BLANK, decode, point_before, prefix_at
 
 NO_TOKEN = b"\xff"  # never in UTF-8; it stands for text that gave no token, so that its line is not taken for blank
 _LF = ord("\n")
 _END = DOCUMENT_END[0]
 _SOFT_LF = RECORD_LINE_END[0]
 _NO_TOKEN = NO_TOKEN[0]
-_BLANK = ord(" ")
 _APOSTROPHE = ord("'")
 _CURLY_APOSTROPHE = ord("\u2019")
 _STOP = ord(".")
@@ -52,39 +45,13 @@ _DOCUMENTS = ("line", "paragraph", "file")
 _LINE = _DOCUMENTS.index("line")
 _PARAGRAPH = _DOCUMENTS.index("paragraph")
 
-# UTF-8
-_ASCII_END = 0x80
-_THREE_BYTE_LEAD = 0xE0  # the least byte that starts a character of that width
-_FOUR_BYTE_LEAD = 0xF0
-_LEAD_MASK = 0x7F  # shifted right by the width, it keeps the first byte's share of the code point
-_TAIL_BITS = 6  # that each further byte adds
-_TAIL_MASK = (1 << _TAIL_BITS) - 1
-
 _SPARE_BYTES = 8  # at the output's end, for the marks of a line that began in an earlier block
-
-
-@dataclass(frozen=True)
-class CharacterSurvey:
-    classes: int  # every class that occurs among the non-ASCII characters
-    unspaced: int  # characters of scripts that are written without spaces
-    phonetic: int  # those of them that spell sounds
-    runs: int  # of unspaced characters
-
-
-def survey(text: bytes) -> CharacterSurvey:
-    """Report which kinds of character valid UTF-8 contains, and add them to the table of character classes."""
-    while True:
-        unknown = np.zeros(len(CLASSES) // PAGE, np.bool_)
-        found = _survey(np.frombuffer(text, np.uint8), CLASSES, unknown)
-        if not unknown.any():
-            return CharacterSurvey(*found)
-        fill_pages(np.flatnonzero(unknown))
 
 
 class Splitter:
     """A splitter takes consecutive blocks of one stream.
 
-    Each block must be normalised, be given to `survey`, and end between tokens.
+    Each block must be normalised, be given to `normalizing.survey`, and end between tokens.
 
     With `marks`, a marker word of `kernels.marks` follows each end of a line or record. With `sequences`, emoji
     sequences, Hebrew acronyms and Catalan l·l stay whole, and zero-width joiners are kept only inside words.
@@ -104,8 +71,9 @@ class Splitter:
         self._options = (at_spaces_only, keep_punctuation, _DOCUMENTS.index(document), marks, sequences)
         self._line_end = np.frombuffer(f"{line_end}\n".encode() if line_end else b"", np.uint8)
         self._line = np.zeros(2, np.bool_)  # whether the current line has a token, and whether it has any text
-        self._plain = np.zeros(256, np.uint8)  # the output for each byte whose neighbours do not matter, or 0
-        for byte in range(1, _ASCII_END):
+        self._plain = np.arange(256, dtype=np.uint8)  # the output for each byte of a word or a space, or 0
+        self._plain[:ASCII_END] = 0
+        for byte in range(1, ASCII_END):
             if not CLASSES[byte] & SPACE and (at_spaces_only or CLASSES[byte] & STARTS):
                 self._plain[byte] = ord(chr(byte).lower()) if lower_ascii else byte
         self._plain[ord(" ")] = _LF
@@ -115,56 +83,8 @@ class Splitter:
         most_lines = len(text) // 2 + 1
         out = np.empty(most_token_bytes + most_lines * len(self._line_end) + _SPARE_BYTES, np.uint8)
         source = np.frombuffer(text, np.uint8)
-        size = _split(source, CLASSES, self._plain, *self._options, self._line_end, self._line, out)
+        size = _split(source, CLASSES, ALL_WITH_PREFIX, self._plain, *self._options, self._line_end, self._line, out)
         return out[:size]
-
-
-@helper
-def _decode(text: Array, at: int) -> tuple[int, int]:
-    """Return the code point at an offset and its width in bytes. Past the end, or if invalid, it is a space."""
-    if at >= len(text):
-        return _BLANK, 1
-    lead = np.int64(text[at])
-    if lead < _ASCII_END:
-        return lead, 1  # type: ignore[return-value]
-    if lead < _THREE_BYTE_LEAD:
-        width = 2
-    elif lead < _FOUR_BYTE_LEAD:
-        width = 3
-    else:
-        width = 4
-    if at + width > len(text):
-        return _BLANK, 1
-    point = lead & (_LEAD_MASK >> width)
-    for step in range(1, width):
-        point = point << _TAIL_BITS | text[uint64(at + step)] & _TAIL_MASK
-    return (point, width) if point < CODE_POINTS else (_BLANK, 1)  # type: ignore[return-value]
-
-
-@kernel
-def _survey(text: Array, classes: Array, unknown: Array) -> tuple[int, int, int, int]:
-    seen = 0
-    unspaced = 0
-    phonetic = 0
-    runs = 0
-    run_end = -1
-    at = 0
-    while at < len(text):
-        if text[uint64(at)] < _ASCII_END:
-            at += 1
-            continue
-        point, width = _decode(text, at)
-        kind = classes[uint64(point)]
-        if kind == 0:
-            unknown[point // PAGE] = True
-        seen |= kind
-        if kind & UNSPACED:
-            unspaced += 1
-            phonetic += kind & PHONETIC != 0
-            runs += at != run_end
-            run_end = at + width
-        at += width
-    return seen, unspaced, phonetic, runs
 
 
 @helper
@@ -191,7 +111,7 @@ def _inner_mark(point: int, sequences: bool) -> tuple[int, int]:
 @helper
 def _joiners_end(text: Array, at: int) -> int:
     while True:
-        point, width = _decode(text, at)
+        point, width = decode(text, at)
         if point not in (_ZWNJ, _ZWJ):
             return at
         at += width
@@ -200,14 +120,14 @@ def _joiners_end(text: Array, at: int) -> int:
 @helper
 def _emoji_end(text: Array, at: int, classes: Array) -> int:
     """Return the end of the emoji sequence that starts at an offset."""
-    first, width = _decode(text, at)
+    first, width = decode(text, at)
     at += width
-    point, width = _decode(text, at)
+    point, width = decode(text, at)
     if FLAG_LETTERS[0] <= min(first, point) and max(first, point) <= FLAG_LETTERS[1]:
         at += width
     while True:
-        point, width = _decode(text, at)
-        following, its_width = _decode(text, at + width)
+        point, width = decode(text, at)
+        following, its_width = decode(text, at + width)
         is_modifier = False
         for low, high in EMOJI_MODIFIERS:
             is_modifier |= low <= point <= high
@@ -228,11 +148,11 @@ def _whole_token(
     seen = 0
     previous = 0
     while True:
-        point, width = _decode(text, at)
+        point, width = decode(text, at)
         kind = classes[uint64(point)]
         if kind & SPACE:
             break
-        if point == _CURLY_APOSTROPHE and not as_written and previous & classes[_decode(text, at + width)[0]] & STARTS:
+        if point == _CURLY_APOSTROPHE and not as_written and previous & classes[decode(text, at + width)[0]] & STARTS:
             out[size] = _APOSTROPHE
             size += 1
         else:
@@ -250,6 +170,7 @@ def _whole_token(
 def _split(
     text: Array,
     classes: Array,
+    all_with_prefix: Array,
     plain: Array,
     at_spaces_only: bool,
     keep_punctuation: bool,
@@ -265,11 +186,10 @@ def _split(
     at = 0
     size = 0
     line_start = 0
-    previous = 0  # the classes of the current token's last character
     in_token = False
     while at < len(text):
         byte = text[uint64(at)]
-        if plain[byte]:  # ASCII words and spaces, without a branch that depends on the text
+        if plain[byte] and all_with_prefix[prefix_at(text, at)] & STARTS:  # letters and spaces, with no other branch
             is_word = plain[byte] != _LF
             out[uint64(size)] = plain[byte]
             size += is_word | in_token
@@ -277,10 +197,8 @@ def _split(
             at += 1
             continue
 
-        point, width = (_BLANK, 1) if byte == _NO_TOKEN else _decode(text, at)
+        point, width = (BLANK, 1) if byte == _NO_TOKEN else decode(text, at)
         kind = classes[uint64(point)]
-        if in_token and text[uint64(at - 1)] < _ASCII_END:
-            previous = classes[text[uint64(at - 1)]]
         if point == _WHOLE_TOKEN and not in_token:
             start = size
             at, size = _whole_token(text, at + width, classes, at_spaces_only, keep_punctuation, out, size)
@@ -295,17 +213,18 @@ def _split(
             joins_token = kind & needed != 0
             if joins_token and sequences and point in (_ZWNJ, _ZWJ):  # they stay only inside a word
                 width = _joiners_end(text, at) - at
-                joins_token = classes[_decode(text, at + width)[0]] & CONTINUES != 0
+                joins_token = classes[decode(text, at + width)[0]] & CONTINUES != 0
         if joins_token:
             size = _copy(text, at, at + width, out, size)
             at += width
             in_token = True
-            previous = kind
             continue
 
         if in_token:
             between, written = _inner_mark(point, sequences)
-            in_token = previous & between != 0 and classes[_decode(text, at + width)[0]] & between != 0
+            in_token = between != 0
+            if in_token:
+                in_token = classes[point_before(text, at)] & classes[decode(text, at + width)[0]] & between != 0
             if in_token and not written:
                 size = _copy(text, at, at + width, out, size)
             else:

@@ -5,13 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from llvmlite import ir
-from numba import types, uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.jit import helper, kernel
+from tallyvec.kernels.jit import helper, intrinsic, ir, kernel, trailing_zeros, types, uint64
 
 HASH_RANGE = 1 << 16  # `Words.hashes` lie below this
 ABSENT = -1

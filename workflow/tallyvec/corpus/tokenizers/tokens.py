@@ -13,12 +13,14 @@ from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.corpus.tokenizers.text_checks import TextSigns, count_html
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.characters import INVISIBLE, UNSTABLE, UPPER, WHOLE_TOKEN, cut_points
-from tallyvec.kernels.splitting import NO_TOKEN, Splitter, survey
+from tallyvec.kernels.characters import INVISIBLE, SPECIAL_UPPER, UPPER, WHOLE_TOKEN, cut_points
+from tallyvec.kernels.normalizing import lowered, survey
+from tallyvec.kernels.splitting import NO_TOKEN, Splitter
 
 _LINE_PIECE = 1 << 14  # a segmenter is given at most this many bytes at a time
 _LINE_ENDS = re.compile(rb"([\n\x1e\x1f])")
 _SEGMENTED_BYTES = 1 << 15
+_DOTLESS_I = "ı".encode()
 
 
 @dataclass(frozen=True)
@@ -74,21 +76,12 @@ class Tokenizer:
             with self.segmenter.in_use() as segment:
                 yield from map(split, self._segmented(blocks, segment, signs))
             return
-        changeable = UNSTABLE | UPPER if settings.lowercase else UNSTABLE
-        is_turkish = settings.lowercase == "turkish"
         for block in between_tokens(blocks, at_spaces_only):
             signs.html += count_html(block)
-            has_dotless = is_turkish and b"I" in block  # the kernel would lower it to a dotted i
-            if has_dotless or not block.isascii():
-                seen = survey(block)
-                signs.unspaced += seen.unspaced
-                signs.phonetic += seen.phonetic
-                signs.runs += seen.runs
-                if seen.classes & INVISIBLE:
-                    block = without_invisible_marks(block.decode(), self.rules).encode()
-                if has_dotless or seen.classes & changeable:  # otherwise normalising changes nothing
-                    block = self._normalized(block.decode(), signs).encode()
-                    survey(block)  # adds the new characters to the table that the splitter uses
+            if not block.isascii():
+                block = self._normalized_outside_ascii(block, signs)
+            if settings.lowercase == "turkish":  # the splitter would lower it to a dotted i
+                block = _with_dotless_i(block)
             yield split(block)
 
     def token_blocks(self, blocks: Iterable[bytes]) -> Iterator[list[str]]:
@@ -116,10 +109,23 @@ class Tokenizer:
         lines = b"".join(block.tobytes() for block in self.tokens([word.encode()], TextSigns()))
         return lines.decode().split()
 
-    def _normalized(self, text: str, signs: TextSigns) -> str:
-        if self.settings.lowercase is True and "İ" in text:  # a search is many times faster than a count
-            signs.dotted += text.count("İ")
-        return normalize(text, self.settings.lowercase, self.rules)
+    def _normalized_outside_ascii(self, block: bytes, signs: TextSigns) -> bytes:
+        """Return a block in NFC, without invisible marks, and lower-cased if need be. The splitter lowers ASCII."""
+        lowercase = self.settings.lowercase
+        special_case = SPECIAL_UPPER if self.rules.plain_dotted_i else UPPER
+        seen = survey(block, INVISIBLE | special_case if lowercase else INVISIBLE)
+        signs.unspaced += seen.unspaced
+        signs.phonetic += seen.phonetic
+        signs.runs += seen.runs
+        signs.dotted += seen.dotted if lowercase is True else 0
+        if len(seen.spans):
+            edges = [0, *seen.spans.ravel().tolist(), len(block)]
+            pieces = [block[start:stop] for start, stop in itertools.pairwise(edges)]
+            visible = (without_invisible_marks(piece.decode(), self.rules) for piece in pieces[1::2])
+            pieces[1::2] = [normalize(text, lowercase, self.rules).encode() for text in visible]
+            survey(b"".join(pieces[1::2]))  # adds the new characters to the tables
+            block = b"".join(pieces)
+        return lowered(block) if lowercase and seen.capitals else block
 
     def _segmented(self, blocks: Iterable[bytes], segment: SplitLine, signs: TextSigns) -> Iterator[bytes]:
         """Yield the text with spaces between the segmenter's tokens, keeping its line ends."""
@@ -129,7 +135,9 @@ class Tokenizer:
             line = piece.decode()
             if not line.isascii():  # pre-tokenized text is split again too
                 line = without_invisible_marks(line.replace(WHOLE_TOKEN, ""), self.rules)
-            line = self._normalized(line, signs)
+            if self.settings.lowercase is True and "İ" in line:  # a search is many times faster than a count
+                signs.dotted += line.count("İ")
+            line = normalize(line, self.settings.lowercase, self.rules)
             if line.strip():
                 spaced += re.sub("[\ud800-\udfff]", " ", " ".join(segment(line))).encode() + NO_TOKEN
             spaced += end
@@ -137,6 +145,11 @@ class Tokenizer:
                 yield _surveyed(spaced)
                 spaced.clear()
         yield _surveyed(spaced)
+
+
+def _with_dotless_i(block: bytes) -> bytes:
+    survey(_DOTLESS_I)  # adds it to the tables
+    return block.replace(b"I", _DOTLESS_I)
 
 
 def _surveyed(spaced: bytearray) -> bytes:
