@@ -1,6 +1,7 @@
 """Each slice's counts and PPMI equal brute force, in any blocks and after any interruption."""
 
 import contextlib
+import random
 from unittest import mock
 
 import numpy as np
@@ -15,6 +16,7 @@ from run_folders import damaged_files, slice_figures, write_sliced_corpus
 from tallyvec.stages import count as count_stage
 from tallyvec.stages import reduce as reduce_stage
 from tallyvec.stages import slice_ppmi
+from tallyvec.store.arrays import matrices
 from token_parts import parts_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(in no slice|hold no document):tallyvec.TallyvecWarning")
@@ -96,6 +98,21 @@ def check_slice(found, documents, count, formula, transform):
         assert max(0, adjusted.get("root", adjusted["pmi"])) == pytest.approx(ppmi[a, b], abs=1e-5)
 
 
+@pytest.mark.parametrize("formula", [{"shift": 1.5}, {"transform": "root"}, {"marginals": "tokens", "smoothing": 1}])
+def test_a_slice_of_everything_stores_no_ppmi_and_gives_that_of_the_whole_to_the_bit(project, formula):
+    draw = random.Random(0)
+    write_sliced_corpus(project, [("x", " ".join(draw.choices("aaaabbbccdefghijklm", k=30))) for _ in range(9)])
+    with in_pieces(most_pairs=1000), mock.patch.object(matrices, "SCAN_CELLS", 40):
+        model = project.run({"ppmi": formula | {"downsample": 0.03}, "count.window": [3, 1]}, until="sliceppmi")
+        found, expected = model.slice("x").ppmi, model.ppmi.to_scipy().toarray()
+        assert found.nnz == model.ppmi.nnz
+        assert np.array_equal(found.to_scipy().toarray(), expected)
+        assert np.array_equal([found.row(word) for word in model.words], expected)
+        assert np.array_equal(np.vstack([rows.toarray() for _, rows in found.blocks()]), expected)
+        assert np.array_equal(found.to_dask().compute().toarray(), expected)
+    assert {path.name for path in project.stored("sliceppmi/*/data.zarr/slice-0/*/*")} == {"zarr.json", "c.0.0"}
+
+
 def test_slices_of_files_and_phrases_sum_to_the_whole(project):
     for name in ("10-a", "9-b", "10-c"):
         project.write(f"corpus/{name}.txt", f"new york is {name}\nin new york\n" * 9)
@@ -154,5 +171,5 @@ def test_a_killed_or_damaged_run_is_mended(project):
         damaged = project.stored("slice*/*/data.zarr/slice-*/*/rows-0-*/data/c.0")
         for path in damaged:
             path.write_bytes(path.read_bytes()[::-1])
-        assert len(damaged_files(project.output)) == len(damaged) == 4
+        assert len(damaged_files(project.output)) == len(damaged) == 2
         assert slice_figures(project.run(until="sliceppmi")) == expected

@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+import zarr
 
 import oracle
 import tallyvec
@@ -77,6 +78,17 @@ def test_a_folder_with_phrases_and_slices_gives_its_concordance_and_changes(tmp_
     assert [(hit.line, hit.slice) for hit in model.concordance("new_york", topn=None)] == places
     assert model.slice("a").word_counts[model.words.index("new_york")] == sum(side == "a" for _, side in places)
     assert {change.word for change in model.changes("a", "b", topn=None)} == set(model.words)
+
+
+def test_a_slices_ppmi_is_to_the_bit_what_its_release_stored(tmp_path):
+    shutil.unpack_archive(DATA / "sliced-format-2.zip", tmp_path)
+    model = tallyvec.open(tmp_path / "run")
+    for number, name in enumerate(model.slices):
+        [band] = tmp_path.glob(f"run/sliceppmi/*/data.zarr/slice-{number}/ppmi/rows-*")
+        found = model.slice(name).ppmi.to_scipy()
+        assert found.nnz > 0
+        for part in ("indptr", "indices", "data"):
+            assert getattr(found, part).tolist() == zarr.open_array(band / part)[:].tolist()
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))

@@ -10,6 +10,7 @@ Array = NDArray[Any]
 CACHE_LINE = 64
 _CHECKED_AT_ONCE = 1 << 18
 _ROUNDING = 1e-5  # the largest length that float32 rounding leaves where unit vectors cancel
+ABOVE_ONE = 1 + 1e-12  # a ratio of exactly 1 must not become a cell of PPMI through rounding
 NGRAM_LENGTHS = (4, 5, 6)  # in characters, for subwords
 SLAB = 32  # the columns in a slab, the narrow dense matrix of the sparse product: two cache lines of float32
 

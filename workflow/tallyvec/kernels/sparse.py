@@ -3,10 +3,8 @@
 import numpy as np
 from numba import uint64
 
-from tallyvec.kernels.arrays import Array, Band, offsets
+from tallyvec.kernels.arrays import ABOVE_ONE, Array, Band, offsets
 from tallyvec.kernels.jit import kernel
-
-_ABOVE_ONE = 1 + 1e-12  # a ratio of exactly 1 must not become a cell through rounding
 
 
 def row_sums(band: Band, column_weights: Array) -> Array:
@@ -23,7 +21,7 @@ def add_column_sums(band: Band, row_weights: Array, sums: Array) -> None:
 
 def positive_log_ratios(band: Band, row_factors: Array, column_factors: Array, scale: float) -> Band:
     """Return the positive cells of `log2(band * outer(row_factors, column_factors) * scale)`, as float32."""
-    ratios = _scaled_above(band, row_factors, column_factors, scale, _ABOVE_ONE)
+    ratios = _scaled_above(band, row_factors, column_factors, scale, ABOVE_ONE)
     return ratios._replace(data=np.log2(ratios.data, out=ratios.data).astype(np.float32))
 
 

@@ -81,11 +81,6 @@ class SliceCountFacts:
 
 
 @dataclass(frozen=True)
-class SlicePpmiFacts:
-    cells: tuple[int, ...]
-
-
-@dataclass(frozen=True)
 class ReduceFacts:
     cells: int
     total: int  # of the stored values, before they are divided by the matrix's denominator

@@ -11,6 +11,7 @@ r and c are the row and column sums of D, or with `marginals: tokens` both are k
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from tallyvec.kernels.sparse import positive_log_ratios, root_ratios, row_sums
 from tallyvec.linalg.column_sums import add_vectors, partial_column_sums
 from tallyvec.schema.facts import PpmiFacts
 from tallyvec.schema.nodes import WordNode
+from tallyvec.schema.ppmi import PpmiMarginals, ratio_factors
 from tallyvec.sizes import MB
 from tallyvec.stages.reduce import Reduce
 from tallyvec.store.arrays.blobs import read_blobs, write_blob
@@ -62,7 +64,7 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         self._reduce = reduce
         self._settings = settings
         self.is_root = settings.transform == "root"
-        self.likely_nonzero_share = 1 if self.is_root else growth.POSITIVE_SHARE
+        self._likely_nonzero_share = 1 if self.is_root else growth.POSITIVE_SHARE
         self.likely_symmetric = reduce.likely_symmetric and settings.smoothing == 1
 
     def matrix(self, work: Work) -> Matrix:
@@ -70,7 +72,7 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
 
     def likely_cells(self, known: Known) -> int:
         facts = known.facts(self)
-        return facts.cells if facts else math.ceil(self.likely_nonzero_share * self._reduce.likely_cells(known))
+        return facts.cells if facts else math.ceil(self._likely_nonzero_share * self._reduce.likely_cells(known))
 
     def min_task_memory(self, known: Known) -> int:
         return _FIXED_MEMORY + _WORD_BYTES * self.vocab.words(known)
@@ -81,7 +83,7 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         sums_columns = self._settings.marginals == "matrix" and not self._reduce.likely_symmetric
         column_tasks = block_count(cells, COLUMN_SUM_CELLS) if sums_columns else 0
         disk = int(self.likely_cells(forecaster) * growth.STORED_BYTES_A_PPMI_CELL)
-        return Forecast(self.tasks_for(bands) + column_tasks, disk=disk)
+        return Forecast(self.marginal_tasks(bands) + column_tasks + bands, disk=disk)
 
     def plan(self, work: Work) -> PpmiPlan:
         counts = self._reduce.matrix(work)
@@ -96,8 +98,15 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
     def execute(self, work: Work, plan: PpmiPlan) -> PpmiFacts:
         if not work.facts(self.vocab).has_word_counts:
             self._check_settings_without_word_counts(work)
-        formula = Formula(self._reduce.matrix(work), self.vocab.folder.data, work.data, self._settings)
-        return PpmiFacts(*transform_in_bands(work, [(formula, plan.edges, work.scratch)]))
+        [counts] = with_metadata(work.store, [self._reduce.matrix(work)])
+        formula = Formula(counts, self.vocab.folder.data, work.data, self._settings)
+        symmetric = counts.symmetric and self._settings.smoothing == 1
+        result = Matrix(f"{work.data}/ppmi", plan.edges, counts.columns, "float32", symmetric=symmetric)
+        bands = [WriteBand(result.band_path(*span), formula.for_rows(*span), *span) for span in spans(plan.edges)]
+        save_marginals_in_bands(work, [(formula, plan.edges, work.scratch)], tasks_after=len(bands))
+        cells = sum(work.run(bands))
+        result.declare(work.store)
+        return PpmiFacts(cells)
 
     def _check_settings_without_word_counts(self, work: Work) -> None:
         settings = self._settings
@@ -116,10 +125,9 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
             f"{remedy}, or set ppmi.downsample: null."
         )
 
-    def tasks_for(self, bands: int) -> int:
-        """Return the number of tasks for a matrix of this many bands, apart from those that sum its columns."""
-        passes = 2 if self._settings.marginals == "matrix" else 1
-        return passes * bands + 1
+    def marginal_tasks(self, bands: int) -> int:
+        """Return the number of tasks for the marginals of this many bands, apart from those that sum the columns."""
+        return 1 + (bands if self._settings.marginals == "matrix" else 0)
 
 
 def _ways(cells: int, allowance: Allowance, store: Store) -> int:
@@ -135,6 +143,9 @@ class Formula:
     vocabulary: str
     data: str
     settings: PpmiConfig
+
+    def for_rows(self, start: int, stop: int) -> Self:
+        return replace(self, counts=self.counts.for_rows(start, stop))
 
     def frequencies(self, store: Store) -> Array:
         return load_vector(store, f"{self.vocabulary}/counts", "int64", self.counts.rows)
@@ -161,35 +172,10 @@ class Formula:
         for name, values in zip(_MARGINALS, marginals, strict=True):
             save(store, f"{self.data}/{name}", values, ["word"])
 
-    def load_marginals(self, store: Store) -> Sequence[Array]:
+    def load_marginals(self, store: Store) -> PpmiMarginals:
         names = _MARGINALS[:2] if self.counts.symmetric else _MARGINALS  # then c is r
         k, r, *c = load_all(store, (f"{self.data}/{name}" for name in names), "float64", self.counts.rows)
-        return k, r, c[0] if c else r.copy()
-
-    def result(self, edges: Edges) -> Matrix:
-        symmetric = self.counts.symmetric and self.settings.smoothing == 1
-        return Matrix(f"{self.data}/ppmi", edges, self.counts.columns, "float32", symmetric=symmetric)
-
-    def write_rows(self, store: Store, path: str, start: int, stop: int, marginals: Sequence[Array]) -> int:
-        """Write a band, and return its number of cells. `marginals` are k, r and c; the last two are overwritten."""
-        counts = self.counts
-        settings = self.settings
-        k, r, c = marginals
-        c **= settings.smoothing
-        if settings.transform == "root":
-            np.sqrt(r, out=r)
-            np.sqrt(c, out=c)
-            transform = root_ratios
-            scale = 1 / counts.denominator
-        else:
-            transform = positive_log_ratios
-            scale = float(c.sum()) / (settings.shift * counts.denominator)
-        by_row, by_column = (np.divide(k, sums, out=sums, where=sums > 0) for sums in (r, c))
-        batches = (
-            transform(batch, by_row[first : first + batch.rows], by_column, scale)
-            for first, batch in counts.scan(store, start, stop)
-        )
-        return write_band(store, path, batches, "float32")
+        return PpmiMarginals(k, r, c[0] if c else r.copy())
 
 
 @dataclass(frozen=True)
@@ -235,31 +221,41 @@ class WriteBand:
     stop: int
 
     def run(self, context: Context) -> int:
-        marginals = self.formula.load_marginals(context.store)
-        return self.formula.write_rows(context.store, self.path, self.start, self.stop, marginals)
+        """Write the band, and return its number of cells."""
+        store, counts, settings = context.store, self.formula.counts, self.formula.settings
+        by_row, by_column, scale = ratio_factors(
+            self.formula.load_marginals(store),
+            counts.denominator,
+            settings.transform,
+            settings.smoothing,
+            settings.shift,
+        )
+        transform = root_ratios if settings.transform == "root" else positive_log_ratios
+        batches = (
+            transform(batch, by_row[first : first + batch.rows], by_column, scale)
+            for first, batch in counts.scan(store, self.start, self.stop)
+        )
+        return write_band(store, self.path, batches, "float32")
 
 
-def transform_in_bands(work: Work, jobs: Sequence[tuple[Formula, Edges, str]]) -> list[int]:
-    """Apply formulas band by band, and return each result's cells. A job also has its bands' edges and its scratch."""
+def save_marginals_in_bands(work: Work, jobs: Sequence[tuple[Formula, Edges, str]], tasks_after: int = 0) -> None:
+    """Store formulas' marginals, with a task for each band. A job also has its bands' edges and its scratch folder.
+
+    `tasks_after` is the number of tasks that the stage runs afterwards, for its progress.
+    """
     sums: list[RowSums] = []
-    marginals, results, bands = [], [], []
-    opened = with_metadata(work.store, [formula.counts for formula, _, _ in jobs])
-    for (formula, edges, scratch), counts in zip(jobs, opened, strict=True):
-        by_band = {span: replace(formula, counts=counts.for_rows(*span)) for span in spans(edges)}
-        summed = by_band if formula.settings.marginals == "matrix" else {}
-        own = [RowSums(f"{scratch}/sums-{span[0]}-{span[1]}", each, *span) for span, each in summed.items()]
+    marginals = []
+    for formula, edges, scratch in jobs:
+        summed = spans(edges) if formula.settings.marginals == "matrix" else []
+        own = [RowSums(f"{scratch}/sums-{span[0]}-{span[1]}", formula.for_rows(*span), *span) for span in summed]
         sums += own
+        bare = formula.for_rows(0, 0)  # without the bands' metadata, to keep the other tasks small
         columns: tuple[str, ...] = ()
-        if summed and not counts.symmetric:
-            rows = balanced_edges(counts.row_lengths(work.store) + 1, COLUMN_SUM_CELLS)
-            columns = partial_column_sums(work, formula.counts, rows, f"{scratch}/columns", weights=formula.kept_share)
+        if summed and not formula.counts.symmetric:
+            rows = balanced_edges(formula.counts.row_lengths(work.store) + 1, COLUMN_SUM_CELLS)
+            columns = partial_column_sums(work, bare.counts, rows, f"{scratch}/columns", weights=bare.kept_share)
         lengths = {task.path: task.stop - task.start for task in own}
-        marginals.append(SaveMarginals(f"{formula.data}/marginals", formula, lengths, columns))
-        results.append(result := formula.result(edges))
-        bands += [WriteBand(result.band_path(*span), each, *span) for span, each in by_band.items()]
-    work.meter.expect(len(sums) + len(marginals) + len(bands))
+        marginals.append(SaveMarginals(f"{formula.data}/marginals", bare, lengths, columns))
+    work.meter.expect(len(sums) + len(marginals) + tasks_after)
     work.run(sums)
     work.run(marginals)
-    cells = iter(work.run(bands))
-    work.store.map(lambda result: result.declare(work.store), results)
-    return [sum(next(cells) for _ in spans(result.edges)) for result in results]

@@ -1,6 +1,6 @@
-"""The sliceppmi stage computes each slice's PPMI from its own counts and word counts.
+"""The sliceppmi stage stores each slice's marginals. From those and the counts, a model computes any row of its PPMI.
 
-One task takes several small slices from start to end. Large slices go through the ppmi stage's tasks, band by band.
+One task takes several small slices. Large slices go through the ppmi stage's tasks, band by band.
 """
 
 import math
@@ -12,17 +12,17 @@ import numpy as np
 from tallyvec.config.keys import PpmiConfig
 from tallyvec.corpus import growth
 from tallyvec.engine.forecast import Forecast, Forecaster, Known
-from tallyvec.engine.node import Plan
+from tallyvec.engine.node import NoFacts, Plan
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import add_column_sums, row_sums
-from tallyvec.schema.facts import SlicePpmiFacts, slice_group
+from tallyvec.schema.facts import slice_group
 from tallyvec.schema.nodes import WordNode
-from tallyvec.stages.ppmi import Formula, Ppmi, transform_in_bands
+from tallyvec.stages.ppmi import Formula, Ppmi, save_marginals_in_bands
 from tallyvec.stages.slice_counts.stage import MOST_SLICES_PER_TASK, SliceCounts
 from tallyvec.store.arrays.blocks import balanced_edges, batch_edges, spans
-from tallyvec.store.arrays.dense import ZarrArray, load_vector, save
+from tallyvec.store.arrays.dense import load_vector, save
 from tallyvec.store.folder import Store
 from tallyvec.store.upgrade import fingerprinted_settings
 
@@ -31,7 +31,7 @@ _MARGINALS = 3
 _MARGINAL_BYTES = 8
 
 
-class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
+class SlicePpmi(WordNode[Plan, NoFacts]):
     stage = "sliceppmi"
 
     def __init__(self, counts: SliceCounts, whole: Ppmi, settings: PpmiConfig) -> None:
@@ -48,18 +48,17 @@ class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
     def forecast(self, forecaster: Forecaster) -> Forecast:
         cells = self._counts.likely_cells(forecaster)
         tasks = len(_batches([size for size in cells if size <= TASK_CELLS]))
-        tasks += sum(self._whole.tasks_for(math.ceil(size / TASK_CELLS)) for size in cells if size > TASK_CELLS)
+        tasks += sum(self._whole.marginal_tasks(math.ceil(size / TASK_CELLS)) for size in cells if size > TASK_CELLS)
 
         words = self.vocab.words(forecaster)
         sizes = self._counts.slices.likely_tokens(forecaster)
         occurring = sum(min(words, growth.distinct_tokens(tokens)) for tokens in sizes)
-        cell_bytes = self._whole.likely_nonzero_share * sum(cells) * growth.STORED_BYTES_A_PPMI_CELL
-        return Forecast(tasks, disk=int(cell_bytes + occurring * _MARGINALS * _MARGINAL_BYTES))
+        return Forecast(tasks, disk=occurring * _MARGINALS * _MARGINAL_BYTES)
 
     def plan(self, work: Work) -> Plan:
         return Plan(self.min_task_memory(work.known))
 
-    def execute(self, work: Work, plan: Plan) -> SlicePpmiFacts:
+    def execute(self, work: Work, plan: Plan) -> NoFacts:
         sizes = work.facts(self._counts).cells
         formulas = [
             SliceFormula(counts, self._counts.group(number), f"{work.data}/{slice_group(number)}", self._settings)
@@ -67,20 +66,24 @@ class SlicePpmi(WordNode[Plan, SlicePpmiFacts]):
         ]
         small = [number for number, size in enumerate(sizes) if size <= TASK_CELLS]
         tasks = [
-            TransformSlices(
+            SaveSliceMarginals(
                 f"{work.data}/slices-{small[start]}-{small[stop - 1]}", [formulas[n] for n in small[start:stop]]
             )
             for start, stop in _batches([sizes[number] for number in small])
         ]
-        cells = dict(zip(small, (size for outcome in work.run(tasks) for size in outcome), strict=True))
+        work.run(tasks)
 
-        large = {}
-        for number, formula in enumerate(formulas):
-            if number not in cells:
-                edges = balanced_edges(formula.counts.row_lengths(work.store) + 1, TASK_CELLS)
-                large[number] = (formula, edges, f"{work.scratch}/{slice_group(number)}")
-        cells |= zip(large, transform_in_bands(work, list(large.values())), strict=True)
-        return SlicePpmiFacts(tuple(cells[number] for number in range(len(sizes))))
+        large = [
+            (
+                formula,
+                balanced_edges(formula.counts.row_lengths(work.store) + 1, TASK_CELLS),
+                f"{work.scratch}/{number}",
+            )
+            for number, formula in enumerate(formulas)
+            if sizes[number] > TASK_CELLS
+        ]
+        save_marginals_in_bands(work, large)
+        return NoFacts()
 
 
 def _batches(cells: list[int]) -> list[tuple[int, int]]:
@@ -98,25 +101,18 @@ class SliceFormula(Formula):
         occurring = np.flatnonzero(self.frequencies(store))
         save(store, f"{self.data}/marginals", np.column_stack([values[occurring] for values in marginals]))
 
-    def load_marginals(self, store: Store) -> Sequence[Array]:
-        occurring = np.flatnonzero(self.frequencies(store))
-        stored = ZarrArray.open(store, f"{self.data}/marginals").expecting("float64", (len(occurring), _MARGINALS))
-        marginals = np.zeros((_MARGINALS, self.counts.rows))
-        marginals[:, occurring] = stored.read(store).T
-        return list(marginals)
-
 
 @dataclass(frozen=True)
-class TransformSlices:
+class SaveSliceMarginals:
     path: str
     formulas: list[SliceFormula]
 
-    def run(self, context: Context) -> list[int]:
-        """Transform the slices, and return the number of cells in each."""
-        return [_transform(context.store, formula) for formula in self.formulas]
+    def run(self, context: Context) -> None:
+        for formula in self.formulas:
+            _save_marginals(context.store, formula)
 
 
-def _transform(store: Store, formula: SliceFormula) -> int:
+def _save_marginals(store: Store, formula: SliceFormula) -> None:
     counts = formula.counts
     k = formula.kept_share(store)
     rows = np.zeros(counts.rows)
@@ -128,8 +124,3 @@ def _transform(store: Store, formula: SliceFormula) -> int:
             add_column_sums(batch, k[own], columns)
     r, c = formula.marginals(store, k, lambda: rows, lambda: columns)
     formula.save_marginals(store, (k, r, c))
-
-    matrix = formula.result((0, counts.rows))
-    cells = formula.write_rows(store, matrix.band_path(0, counts.rows), 0, counts.rows, (k, r, c.copy()))
-    matrix.declare(store)
-    return cells

@@ -19,6 +19,7 @@ from tallyvec.model.stored.vocab_files import VocabFiles
 from tallyvec.model.stored.vocabulary import Vocabulary
 from tallyvec.model.temporary import temporary_folder_at
 from tallyvec.schema.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts
+from tallyvec.schema.ppmi import PpmiMarginals
 from tallyvec.store.arrays.dense import ZarrArray, load
 from tallyvec.store.arrays.matrices import Matrix
 from tallyvec.store.documents import Json
@@ -67,12 +68,6 @@ class CountSums(NamedTuple):
     columns: Array
     total: float
     are_whole: bool  # whether the counts are integers, and not weighted
-
-
-class PpmiMarginals(NamedTuple):
-    kept_share: Array  # of each word's tokens, after downsampling
-    rows: Array
-    columns: Array  # before smoothing
 
 
 def cache_budget(memory_limit: float) -> float:

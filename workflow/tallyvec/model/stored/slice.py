@@ -7,10 +7,12 @@ import numpy as np
 from tallyvec.errors import UnknownWordError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.arrays import DenseView, SparseView
-from tallyvec.model.stored.run import PpmiMarginals, StoredRun
+from tallyvec.model.stored.run import StoredRun
+from tallyvec.model.stored.slice_ppmi import TransformedCounts, TransformedView
 from tallyvec.model.stored.usages import StoredUsages
 from tallyvec.model.stored.vocabulary import Vocabulary
-from tallyvec.schema.facts import SliceCountFacts, SlicePpmiFacts, slice_group
+from tallyvec.schema.facts import SliceCountFacts, slice_group
+from tallyvec.schema.ppmi import PpmiMarginals, ratio_factors
 from tallyvec.store.arrays.dense import ZarrArray, load_vector
 from tallyvec.store.documents import Json
 
@@ -75,8 +77,9 @@ class StoredSlice(StoredRun):
 
     @cached_property
     def ppmi(self) -> SparseView:
-        cells = self.result("sliceppmi").facts_as(SlicePpmiFacts).cells[self.number]
-        return self._sparse("sliceppmi", f"{self._group}/ppmi", cells)
+        marginals, counts, settings = self.ppmi_marginals(), self.counts.matrix, self.settings("ppmi")
+        factors = ratio_factors(marginals, counts.denominator, self.transform, settings["smoothing"], settings["shift"])
+        return TransformedView(self.store, TransformedCounts.of(counts, factors, self.transform), self.vocabulary.index)
 
     def ppmi_marginals(self) -> PpmiMarginals:
         occurring = np.flatnonzero(self.vocabulary.counts)  # only these words' marginals are stored
