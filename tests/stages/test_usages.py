@@ -37,7 +37,7 @@ def tiny_blocks(band_bytes):
     with (
         mock.patch.object(arrays, "CHUNK_BYTES", 1000),
         mock.patch.object(tables, "BLOCK_VALUES", 70),
-        mock.patch.multiple(sorting, LARGEST_BAND=band_bytes, MOST_BUCKETS=4),
+        mock.patch.multiple(sorting, LARGEST_BAND=band_bytes, MOST_BUCKETS=4, MOST_PACKED=2**14),
         mock.patch.object(contexts_stage, "MOST_PARTS", 3),
         mock.patch.multiple(usages_stage, MOST_COLUMNS=4, MOST_NEIGHBOURS=4000),
         mock.patch.object(usage_reading, "BATCH_VALUES", 30),

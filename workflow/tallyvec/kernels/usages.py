@@ -20,19 +20,51 @@ class MeanVectors(NamedTuple):
     vectors: Array
 
 
+def token_windows(
+    stream: Array, own: range, block: int, documents: Array, stride: int, window: tuple[int, int], words: int
+) -> Iterator[tuple[Array, Array]]:
+    """Yield the keys `word * stride + document` and the windows of the tokens at `own`, a block at a time.
+
+    A negative id ends a segment, and `documents` has each segment's document. Tokens outside the vocabulary, or with a
+    negative document, are skipped. A window has the left and then the right neighbours, nearest first.
+    """
+    segment = 0
+    for start in own[::block]:
+        stop = min(own.stop, start + block)
+        keys, found = np.empty(stop - start, np.int64), np.full((stop - start, sum(window)), NO_WORD, np.int32)
+        count, segment = _windows(stream, start, stop, documents, segment, stride, window[0], words, keys, found)
+        yield keys[:count], found[:count]
+
+
 @kernel
-def windows(stream: Array, positions: Array, left: int, right: int, words: int) -> Array:
-    """Return each position's left and then right neighbours, nearest first. A negative id ends a document."""
-    found = np.full((len(positions), left + right), NO_WORD, np.int32)
-    for row, position in enumerate(positions):
-        for first, width, direction in ((0, left, -1), (left, right, 1)):
-            for step in range(width):
-                word = stream[position + direction * (step + 1)]
-                if word < 0:
-                    break
-                if word < words:
-                    found[row, first + step] = word
-    return found
+def _windows(
+    stream: Array,
+    start: int,
+    stop: int,
+    documents: Array,
+    segment: int,
+    stride: int,
+    left: int,
+    words: int,
+    keys: Array,
+    found: Array,
+) -> tuple[int, int]:
+    count = 0
+    for position in range(start, stop):
+        token = stream[uint64(position)]
+        if token < 0:
+            segment += 1
+        elif token < words and documents[segment] >= 0:
+            keys[count] = token * stride + documents[segment]
+            for first, width, direction in ((0, left, -1), (left, found.shape[1] - left, 1)):
+                for step in range(width):
+                    word = stream[uint64(position + direction * (step + 1))]
+                    if word < 0:
+                        break
+                    if word < words:
+                        found[uint64(count), uint64(first + step)] = word
+            count += 1
+    return count, segment
 
 
 def mean_vectors(batches: Iterable[tuple[Array, Array, Array]], weights: Array) -> Iterator[MeanVectors]:

@@ -29,6 +29,7 @@ _FILL = 0.75  # the share of a band's capacity to aim at, since the estimate is 
 _FIXED_MEMORY = 30 * MB
 _ORDER_BYTES = 24  # for each record: a copy of its key, its place in the order, and the sort's own
 _RECORDS_WORTH_A_TASK = 500_000
+MOST_PACKED = 2**63  # values of a key and its position together
 
 
 class RecordSource(Protocol):
@@ -150,7 +151,7 @@ class PartitionRecords:
         for keys, values in self.source.records(context):
             records = np.empty(len(keys), _record_type(self.table))
             records["key"] = keys
-            records["values"] = values
+            _as_items(records["values"])[:] = _as_items(np.ascontiguousarray(values, self.table.dtype))
             yield records, np.searchsorted(cuts, keys, "right").astype(np.min_scalar_type(len(cuts)))
 
 
@@ -175,10 +176,9 @@ class SortBucket:
         for some_keys, some_values in self.files.records(context):
             start, end = end, end + len(some_keys)
             keys[start:end] = some_keys
-            values[start:end] = some_values
-        order = np.argsort(keys, kind="stable")
+            _as_items(values)[start:end] = _as_items(some_values)
+        order = _sort(keys, self.band)
         start = 0
-        keys = keys[order]
         while start < end:
             stop = min(end, start + table.block)
             if self.summed:
@@ -186,6 +186,29 @@ class SortBucket:
             block = keys[start:stop], values.take(order[start:stop], axis=0)
             yield summed_by_key(*block) if self.summed else block
             start = stop
+
+
+def _as_items(rows: Array) -> Array:
+    """View each row as one item, which NumPy copies several times as fast as a short row."""
+    return rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+
+
+def _sort(keys: Array, band: TableBand) -> Array:
+    """Sort a band's keys in place, and return their stable order."""
+    bits = len(keys).bit_length()
+    if (band.high - band.low) << bits > MOST_PACKED:
+        order = np.argsort(keys, kind="stable")
+        keys[:] = keys[order]
+        return order
+    # With its position in the low bits, each key is unique, and NumPy's far faster unstable sort will do.
+    keys -= band.low
+    keys <<= bits
+    keys |= np.arange(len(keys))
+    keys.sort()
+    order = keys & ((1 << bits) - 1)
+    keys >>= bits
+    keys += band.low
+    return order
 
 
 def summed_by_key(keys: Array, values: Array) -> Records:

@@ -15,13 +15,12 @@ from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, offsets
-from tallyvec.kernels.counting import BOUNDARY
-from tallyvec.kernels.usages import windows
+from tallyvec.kernels.usages import token_windows
 from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, sort_records, summed_by_key
 from tallyvec.schema.facts import ContextFacts, SliceFacts
 from tallyvec.schema.nodes import WordNode
 from tallyvec.sizes import MB
-from tallyvec.stages.contexts.numbering import NO_DOCUMENT, DocumentLengths, NumberedPart, numbered_parts
+from tallyvec.stages.contexts.numbering import DocumentLengths, NumberedPart, numbered_parts
 from tallyvec.stages.count import PartRange, part_ranges
 from tallyvec.stages.slices.stage import Slices
 from tallyvec.stages.tokenize.parts import LARGEST_PART
@@ -29,6 +28,8 @@ from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays.blocks import Edges, batch_edges, spans
 from tallyvec.store.arrays.dense import load_vector
 from tallyvec.store.arrays.tables import Records, Table, TableReader
+from tallyvec.store.folder import InvalidFileError
+from tallyvec.store.layout import metadata_key
 
 MOST_PARTS = 16  # in one task
 _FIXED_MEMORY = 25 * MB + PARTITION_MEMORY + 8 * LARGEST_PART  # with the ids of a part and of its neighbour
@@ -133,22 +134,15 @@ class TokenWindows:
 
     def records(self, context: Context) -> Iterator[Records]:
         reader = self.parts.reader(context.store)
+        window = self.parts.settings.window
         for number, part in enumerate(self.numbered, self.parts.start):
             if len(part.firsts):
                 stream, own = self.parts.read(context.store, reader, number, number + 1)
-                yield from self._windows(stream, own, part.documents(context.store), reader.words)
+                documents = part.documents(context.store)
+                if len(documents) <= np.count_nonzero(stream[own.start : own.stop] < 0):  # the kernel checks no bounds
+                    raise InvalidFileError(metadata_key(f"{part.path}/group"), "it lacks some of the part's documents")
+                yield from token_windows(stream, own, self.block, documents, self.documents, window, reader.words)
                 del stream
-
-    def _windows(self, stream: Array, own: range, documents: Array, words: int) -> Iterator[Records]:
-        segment = 0
-        for start in own[:: self.block]:
-            ids = stream[start : min(own.stop, start + self.block)]
-            segments = segment + np.cumsum(ids == BOUNDARY)
-            segment = segments[-1]
-            in_document = documents[segments]
-            at = np.flatnonzero((ids != BOUNDARY) & (ids < words) & (in_document != NO_DOCUMENT))
-            keys = ids[at].astype(np.int64) * self.documents + in_document[at]
-            yield keys, windows(stream, start + at, *self.parts.settings.window, words)
 
 
 @dataclass(frozen=True)
@@ -163,8 +157,9 @@ class DocumentCounts:
     def records(self, context: Context) -> Iterator[Records]:
         [band] = self.occurrences.bands
         last = -1
-        for keys, _ in TableReader(context.store, self.data, self.occurrences).between(band.low, band.high):
-            words, documents = np.divmod(keys[np.diff(keys, prepend=last) != 0], self.firsts[-1])
+        for keys in TableReader(context.store, self.data, self.occurrences).keys(band):
+            distinct = keys.compress(np.diff(keys, prepend=last) != 0)
             last = keys[-1]
-            slices = np.searchsorted(self.firsts, documents, "right") - 1
+            words = distinct // self.firsts[-1]  # NumPy vectorizes this, but not divmod
+            slices = np.searchsorted(self.firsts, distinct - words * self.firsts[-1], "right") - 1
             yield summed_by_key(slices * self.words + words, np.ones((len(words), 1), np.int64))
