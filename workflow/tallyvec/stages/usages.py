@@ -18,7 +18,8 @@ from tallyvec.engine.node import Plan
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, aligned
-from tallyvec.kernels.usages import MeanVectors, mean_rows, mean_vectors
+from tallyvec.kernels.slice_means import slice_means
+from tallyvec.kernels.usages import mean_rows
 from tallyvec.linalg.dense import DENSE_BLOCK, VALUE_BYTES, WordArray
 from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, sort_records
 from tallyvec.schema.facts import UsageFacts
@@ -31,7 +32,7 @@ from tallyvec.stages.vectors.centring import Centred, centred
 from tallyvec.stages.vectors.stage import Vectors
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, block_count, even_edges, spans
 from tallyvec.store.arrays.dense import ZarrArray, load, load_vector, save
-from tallyvec.store.arrays.tables import Records, Table, TableReader, selected
+from tallyvec.store.arrays.tables import Records, Table, TableReader
 from tallyvec.store.folder import Store
 
 MOST_COLUMNS = 1 << 16  # in one task; memory is the real limit
@@ -39,15 +40,10 @@ MOST_NEIGHBOURS = 50_000_000  # in one task: a few seconds' work
 _NEIGHBOURS_WORTH_A_TASK = 5_000_000
 _LEAST_COLUMNS = 8
 _FIXED_MEMORY = 40 * MB + PARTITION_MEMORY
-_WORD_BYTES = 32  # besides its row
+_WORD_BYTES = 57  # besides its row
 _BLOCK_MEMORY = 4 * DENSE_BLOCK
 _SLICES_PER_TASK = 32
 _CONTEXT_VECTORS = "context_vectors"
-
-# Two extra columns are averaged along with the usages. Their means decide whether the word gets a vector.
-_EXTRA_COLUMNS = 2
-_HAS_CONTEXT = -2  # above zero where some neighbour has a vector
-_OCCURRENCES = -1  # the word's tokens in the document
 
 
 @dataclass(frozen=True)
@@ -58,6 +54,7 @@ class UsagePlan(Plan):
 
 class Usages(WordNode[UsagePlan, UsageFacts]):
     stage = "usages"
+    version = 2
 
     def __init__(self, contexts: Contexts, slices: Slices, vectors: Vectors, config: Config) -> None:
         super().__init__(contexts.vocab, contexts, slices, vectors, settings={"downsample": config.ppmi.downsample})
@@ -126,7 +123,7 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         return WordArray(work.data, _CONTEXT_VECTORS, *ZarrArray.open(work.store, self._vectors).shape)
 
     def _memory(self, known: Known, columns: int) -> int:
-        return _FIXED_MEMORY + self.vocab.words(known) * (_WORD_BYTES + VALUE_BYTES * (columns + _EXTRA_COLUMNS))
+        return _FIXED_MEMORY + self.vocab.words(known) * (_WORD_BYTES + VALUE_BYTES * columns)
 
     def _plan_for(self, array: WordArray, known: Known, allowance: Allowance) -> UsagePlan:
         fitting = (allowance.memory - self._memory(known, 0)) // (VALUE_BYTES * array.words)
@@ -182,30 +179,22 @@ class SliceMeans:
     columns: range = range(0)
 
     def records(self, context: Context) -> Iterator[Records]:
-        rows = self._rows(context.store)
+        rows, has_vector = self._rows(context.store)
         reader = TableReader(context.store, self.data, self.occurrences)
         wanted = np.arange(self.words.start, self.words.stop)
         batches = window_batches(reader, wanted, self.firsts[-1], *rows.shape)
-        usages = mean_vectors(((keys, ids, rows) for keys, ids in batches), np.array(self.weights, np.float32))
-        for keys, documents, means in mean_rows(map(self._by_slice, usages)):
-            is_frequent = np.rint(documents * means[:, _OCCURRENCES]) >= self.min_count
-            yield selected((keys, means[:, :-_EXTRA_COLUMNS]), is_frequent & (means[:, _HAS_CONTEXT] > 0))
+        return slice_means(batches, np.array(self.weights), np.array(self.firsts), rows, has_vector, self.min_count)
 
-    def _rows(self, store: Store) -> Array:
-        rows = aligned((self.vectors.words, len(self.columns) + _EXTRA_COLUMNS), np.float32)
+    def _rows(self, store: Store) -> tuple[Array, Array]:
+        """Return the context vectors' own columns, and whether each word has a vector in any column."""
+        rows = aligned((self.vectors.words, len(self.columns)), np.float32)
+        has_vector = np.empty(len(rows), bool)
         stored = ZarrArray.open(store, self.vectors.array.path).expecting("float32", self.vectors.array.shape)
         for start, chunk in zip(range(0, len(rows), stored.chunk_rows), stored.chunks(store), strict=True):
-            own = rows[start : start + len(chunk)]
-            own[:, :-_EXTRA_COLUMNS] = chunk[:, self.columns.start : self.columns.stop]
-            own[:, _HAS_CONTEXT] = chunk.any(axis=1)
-            own[:, _OCCURRENCES] = 0
-        return rows
-
-    def _by_slice(self, usages: MeanVectors) -> Records:
-        words, documents = np.divmod(usages.keys, self.firsts[-1])
-        slices = np.searchsorted(self.firsts, documents, "right") - 1
-        usages.vectors[:, _OCCURRENCES] = usages.sizes
-        return slices * self.vectors.words + words, usages.vectors
+            own = slice(start, start + len(chunk))
+            rows[own] = chunk[:, self.columns.start : self.columns.stop]
+            has_vector[own] = chunk.any(axis=1)
+        return rows, has_vector
 
 
 def _centres(work: Work, means: Table, slices: int, words: int) -> Array:
