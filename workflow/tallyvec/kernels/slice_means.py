@@ -9,10 +9,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
 from tallyvec.kernels.arrays import CACHE_LINE, Array
-from tallyvec.kernels.jit import helper, kernel, prefetch
+from tallyvec.kernels.jit import helper, kernel, prefetch, uint64
 from tallyvec.kernels.usages import NO_WORD
 
 _FLOATS_PER_LINE = CACHE_LINE // 4

@@ -1,10 +1,9 @@
 """These kernels sum, scale and transpose sparse bands. Sums go in row order, so band sizes do not change them."""
 
 import numpy as np
-from numba import uint64
 
 from tallyvec.kernels.arrays import ABOVE_ONE, Array, Band, offsets
-from tallyvec.kernels.jit import kernel
+from tallyvec.kernels.jit import kernel, uint64
 
 
 def row_sums(band: Band, column_weights: Array) -> Array:

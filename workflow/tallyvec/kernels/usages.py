@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
 from tallyvec.kernels.arrays import CACHE_LINE, Array
-from tallyvec.kernels.jit import kernel, prefetch
+from tallyvec.kernels.jit import kernel, prefetch, uint64
 
 NO_WORD = -1  # in a window: a place beyond the document's boundary, or a token outside the vocabulary
 _FLOATS_PER_LINE = CACHE_LINE // 4
