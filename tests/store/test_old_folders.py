@@ -148,7 +148,7 @@ def test_slices_are_added_to_a_run_from_before_origins(project):
         ),
         (
             {"phrases": ["a b"], "slices.by": "side"},
-            {"phrases": "d99e604e2a5dee3d", "sliceppmi": "f690996f9c2c1907", "usages": "49807f5cc587d049"},
+            {"phrases": "d99e604e2a5dee3d", "sliceppmi": "f690996f9c2c1907", "usages": "63948ad48c669471"},
         ),
         (
             {
@@ -157,7 +157,7 @@ def test_slices_are_added_to_a_run_from_before_origins(project):
                 "ppmi.transform": "root",
                 "vectors": {"subwords": 2, "subword_method": "ridge"},
             },
-            {"phrases": "c058d6efb9e4e321", "sliceppmi": "286823e48c2826cc", "usages": "855383be32a4b748"},
+            {"phrases": "c058d6efb9e4e321", "sliceppmi": "286823e48c2826cc", "usages": "d46e69e07d664f10"},
         ),
     ],
 )
