@@ -15,7 +15,7 @@ import tallyvec
 from change_oracle import assert_figures, centred_units, exact_p, in_stretches
 from commands import invoke, json_of
 from helpers import Project
-from tallyvec.model.change import changes, permutation_test
+from tallyvec.model.change import changes, permutation_test, reader
 from tallyvec.model.stored import usages
 
 NEW = "new\x1b[31m"
@@ -96,7 +96,7 @@ def test_the_result_depends_on_the_seed_alone(eras, monkeypatch):
     model = eras.open()
     assert model.changes("old", NEW, 3) == eras.rows[:3]
     monkeypatch.setattr(changes, "BATCH_WORDS", 5)
-    monkeypatch.setattr(changes, "_threads", lambda _: 3)
+    monkeypatch.setattr(reader, "_threads", lambda _: 3)
     assert eras.open().changes("old", NEW, None) == eras.rows
     swapped = [row._replace(documents_a=row.documents_b, documents_b=row.documents_a) for row in eras.rows]
     assert model.changes(NEW, "old", None) == swapped

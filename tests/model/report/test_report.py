@@ -1,6 +1,7 @@
 """The report's figures are compared with the queries that give them one at a time."""
 
 import base64
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from commands import invoke
 from reports import MAP_WORDS, MIDDLE, NEW, OLD, TINY, data_of, write_report
 from tallyvec import ConfigError, InputError, TallyvecWarning
 from tallyvec.kernels.arrays import unit_rows
+from tallyvec.model.stored.usages import StoredUsages
 
 pytestmark = pytest.mark.slow
 
@@ -105,6 +107,14 @@ def test_limits_on_slices_and_pairs(reported, tmp_path):
     few = written(reported.model, tmp_path, limits | {"MOST_COMPARED": 2})["slices"]
     assert few["compared"] == [int(np.argmax(few["tokens"][:2])), 2]
     assert len(few["counts"]["by_slice"]) == 4
+
+
+def test_pairs_share_one_pass_over_the_usages_if_their_sums_fit(reported, tmp_path):
+    with mock.patch.object(StoredUsages, "scan", autospec=True, side_effect=StoredUsages.scan) as scan:
+        cached = written(reported.model, tmp_path, {"MAP_WORDS": 10})
+        assert scan.call_count == 1
+        assert written(reported.model, tmp_path, {"MAP_WORDS": 10, "MOST_CACHED_BYTES": 0}) == cached
+        assert scan.call_count > 3
 
 
 def test_of_too_many_names_the_largest_are_compared(project):

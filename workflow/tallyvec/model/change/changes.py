@@ -4,30 +4,25 @@ A word's figures depend on the seed, but not on its batch or thread.
 """
 
 import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from operator import attrgetter
-from threading import Event, local
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallyvec.engine.budget import PROCESS_MEMORY, USABLE
 from tallyvec.engine.jobs.tuning import tuned
-from tallyvec.engine.machine import auto_workers, available_memory
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.resampling import key_of
 from tallyvec.model.arguments import check_whole
 from tallyvec.model.change.permutation_test import can_compare, centre_of, compare, q_values, with_more_shuffles
-from tallyvec.model.change.units import UNITS, UnitSums, default_units
+from tallyvec.model.change.reader import UsageReader
+from tallyvec.model.change.units import UNITS, UnitSums
 from tallyvec.model.progress import showing_progress
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.model.stored.usages import StoredUsages
 from tallyvec.results import WordChange
-from tallyvec.sizes import MB
 
 MIN_DOCUMENTS = 10
 FEWEST_DOCUMENTS = 5  # with fewer on each side, a word has too few possible splits for a small p
@@ -35,8 +30,6 @@ FEW_DOCUMENTS = 20  # a word in this few documents may have them all in one unit
 BATCH_USAGES = 200_000
 BATCH_WORDS = 2000
 _FEWEST_WORDS = 3  # after centring, two words would be exact opposites, and so change equally
-_THREAD_BYTES = 100 * MB
-_MOST_THREADS = 8  # more only wait for the GIL
 
 
 class TooLittleTextError(InputError):
@@ -87,26 +80,27 @@ def compare_slices(
     min_documents: int | None = None,
     shuffles: int = 199,
     seed: int = 0,
+    reader: UsageReader | None = None,
 ) -> SliceComparison:
     """Test every word that is in enough documents of both slices. `progress` is told the share that is done."""
     min_documents = min_documents or default_min_documents(run, numbers)
     _check_slices(run, numbers, min_documents)
-    usages = StoredUsages(run)
-    documents = np.column_stack([usages.document_counts(number) for number in numbers])
-    words = np.flatnonzero(documents.min(axis=1) >= min_documents)
     slices = sorted(numbers)  # so that b against a gives the same figures
-    with tuned(), _UsageScanner(run, slices, documents[:, np.argsort(numbers)], progress) as scanner:
+    reader = reader or UsageReader(run, slices)
+    documents = np.column_stack([reader.documents[number] for number in numbers])
+    words = np.flatnonzero(documents.min(axis=1) >= min_documents)
+    with tuned(), _UsageScanner(reader, slices, progress) as scanner:
 
         def test(words: Array, shuffles: int) -> Array:
             return scanner.each(partial(compare, centres, shuffles, key_of(seed, shuffles)), words, share=0.8)
 
         # A word that lies in a single unit must not count toward the centres, so finding one late costs another pass.
-        few = [max(FEW_DOCUMENTS, len(usages.documents(number)) // UNITS) for number in numbers]
+        few = [max(FEW_DOCUMENTS, reader.sizes[number] // UNITS) for number in numbers]
         rare = words[(documents[words] <= few).any(axis=1)]
         words = np.setdiff1d(words, rare[scanner.each(lambda _, sides: can_compare(sides), rare, share=0) == 0])
         while True:
             _check_words(run, numbers, len(words), min_documents)
-            centres = [centre_of(StoredUsages(run), number, words) for number in slices]
+            centres = [centre_of(partial(reader.means, number), words) for number in slices]
             excess, distance, p = test(words, shuffles).T
             if not np.isnan(excess).any():
                 break
@@ -143,25 +137,14 @@ def _check_words(run: StoredRun, numbers: tuple[int, int], words: int, min_docum
         )
 
 
-def _threads(run: StoredRun) -> int:
-    """Return how many threads the run's `compute` settings allow on this machine. Each loads its own vectors."""
-    workers = run.settings("compute").get("workers")
-    memory = min(available_memory(), run.memory_limit - PROCESS_MEMORY)
-    fitting = int(USABLE * memory / (_THREAD_BYTES + math.prod(run.vectors.shape) * run.vectors.dtype.itemsize))
-    return max(1, min(fitting, auto_workers(), workers if isinstance(workers, int) else _MOST_THREADS, _MOST_THREADS))
-
-
 class _UsageScanner(ThreadPoolExecutor):
-    """A scanner's threads read words' usages in two slices. `documents` counts each word's documents in both."""
+    """A scanner's threads read words' usages in two slices."""
 
-    def __init__(self, run: StoredRun, slices: list[int], documents: Array, progress: Callable[[float], None]) -> None:
-        super().__init__(_threads(run))
-        self._run, self._slices, self._documents, self._progress = run, slices, documents, progress
-        self._units = [default_units(StoredUsages(run), number) for number in slices]
-        self._dims = run.vectors.shape[1]
+    def __init__(self, reader: UsageReader, slices: list[int], progress: Callable[[float], None]) -> None:
+        super().__init__(reader.threads)
+        self._reader, self._slices, self._progress = reader, slices, progress
         self._done = 0.0
         self._stopped = Event()
-        self._per_thread = local()
 
     def __exit__(self, *_: object) -> None:
         self._stopped.set()  # or Ctrl-C would wait for a word that is in millions of documents
@@ -172,30 +155,17 @@ class _UsageScanner(ThreadPoolExecutor):
 
         The number of passes is not known beforehand, so a pass counts as a `share` of the progress that is left.
         """
-        ends = np.cumsum(self._documents[words].sum(axis=1))
+        ends = np.cumsum(sum(self._reader.documents[number][words] for number in self._slices))
         batches = list(_batches(ends))
         start = self._done
-        results = self.map(lambda batch: list(itertools.starmap(function, self._sums(words[batch]))), batches)
+        sums = (self._reader.sums(self._slices, words[batch], self._stopped) for batch in batches)
+        results = self.map(lambda some: list(itertools.starmap(function, some)), sums)
         found = []
         for batch, some in zip(batches, results, strict=True):
             found += some
             self._done = start + share * (1 - start) * float(ends[batch.stop - 1] / ends[-1])
             self._progress(self._done)
         return np.array(found)
-
-    def _sums(self, words: Array) -> Iterator[tuple[int, list[UnitSums]]]:
-        if not hasattr(self._per_thread, "usages"):
-            self._per_thread.usages = StoredUsages(self._run)
-        for word, pieces in itertools.groupby(self._per_thread.usages.scan(self._slices, words), attrgetter("word")):
-            counts = self._documents[word].tolist()
-            sides = [UnitSums(units, count, self._dims) for units, count in zip(self._units, counts, strict=True)]
-            for piece in pieces:
-                if self._stopped.is_set():
-                    raise CancelledError
-                second = piece.slices.searchsorted(self._slices[1])
-                sides[0].add(piece.documents[:second], piece.vectors[:second])
-                sides[1].add(piece.documents[second:], piece.vectors[second:])
-            yield word, sides
 
 
 def _batches(ends: Array) -> Iterator[slice]:

@@ -16,13 +16,14 @@ _FURTHER_WORK = 5  # a further round of shuffles may cost this many times the fi
 _ENOUGH_SHUFFLES = 100_000
 
 
-def centre_of(usages: StoredUsages, number: int, words: Array) -> Array:
+def centre_of(means_of: Callable[[Array], Array], words: Array) -> Array:
     """Return the mean of some words' mean usages in a slice. It holds what they all share, such as a period's style."""
     blocks = (words[start : start + MEANS_AT_ONCE] for start in range(0, len(words), MEANS_AT_ONCE))
-    return np.sum([_mean_usages(usages, number, block).sum(axis=0) for block in blocks], axis=0) / len(words)
+    return np.sum([means_of(block).sum(axis=0) for block in blocks], axis=0) / len(words)
 
 
-def _mean_usages(usages: StoredUsages, number: int, words: Array) -> Array:
+def mean_usages(usages: StoredUsages, number: int, words: Array) -> Array:
+    """Return each of some sorted words' mean usage in a slice."""
     vectors = usages.vectors(number)[words]
     means = vectors.astype(np.float64) + usages.centre(number)
     if len(lacking := np.flatnonzero(~vectors.any(axis=1))):  # no mean is stored for a word that is rare in the slice

@@ -12,13 +12,13 @@ from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.change.changes import FEWEST_DOCUMENTS, TooLittleTextError, compare_slices, default_min_documents
 from tallyvec.model.change.intervals import FEWEST_UNITS
 from tallyvec.model.change.keywords import keywords
+from tallyvec.model.change.reader import UsageReader
 from tallyvec.model.progress import ShowProgress
 from tallyvec.model.report.lexicon import PageWords
 from tallyvec.model.search.cosine import is_noise
 from tallyvec.model.search.ranking import best_rows
 from tallyvec.model.stored.run import NO_DOCUMENTS, StoredRun
 from tallyvec.model.stored.slice import StoredSlice
-from tallyvec.model.stored.usages import StoredUsages
 from tallyvec.store.documents import Json
 
 MOST_COMPARED = 24  # slices
@@ -32,6 +32,7 @@ _MOST_COUNTS = 10_000_000  # words times the compared slices, which are held in 
 _COST_PER_PAIR = 30_000
 _COST_PER_WORD = 50
 _SMALL_SHARE = 0.01  # of the largest slice's tokens; the pairs of a smaller slice come last
+_FEWEST_CACHED_PAIRS = 4  # one thread fills the cache, so fewer pairs are read sooner by several threads
 
 Pair = tuple[int, int]
 
@@ -56,7 +57,7 @@ def slices_data(run: StoredRun, named: list[int], map_rows: Array, page_words: P
     large = [each for each in sides if facts.documents[each] >= FEWEST_DOCUMENTS and facts.tokens[each] >= least]
     pairs = list(dict.fromkeys([*_pairs_by_priority(large), *_pairs_by_priority(list(sides))]))
     if run.has_documents:
-        changes = _changes(run, pairs if named else _affordable(run, pairs), page_words, show)
+        changes = _changes(run, pairs, bool(named), page_words, show)
     else:
         changes = {pair: {"refusal": NO_DOCUMENTS} for pair in pairs}
     typical = {(a, b): _keywords(sides[a], sides[b], page_words) for a, b in itertools.permutations(sides, 2)}
@@ -100,36 +101,49 @@ def _pairs_by_priority(numbers: list[int]) -> list[Pair]:
     return [pair for gap in gaps for pair in zip(numbers, numbers[gap:], strict=False)]
 
 
-def _affordable(run: StoredRun, pairs: list[Pair]) -> list[Pair]:
+def _affordable(reader: UsageReader, tested: dict[Pair, Array]) -> list[Pair]:
     """Return the pairs to test. Their cost is counted and not timed, so that the page is the same on every machine."""
-    usages = StoredUsages(run)
-    documents = {number: usages.document_counts(number) for number in set(itertools.chain(*pairs))}
-    costs = {}
-    for a, b in pairs:
-        is_tested = np.minimum(documents[a], documents[b]) >= default_min_documents(run, (a, b))
-        if is_tested.any():
-            costs[a, b] = _COST_PER_PAIR + (_COST_PER_WORD + documents[a][is_tested] + documents[b][is_tested]).sum()
+    costs = {
+        (a, b): _COST_PER_PAIR + (_COST_PER_WORD + reader.documents[a][words] + reader.documents[b][words]).sum()
+        for (a, b), words in tested.items()
+        if len(words)
+    }
     within = sum(spent <= MOST_USAGES for spent in itertools.accumulate(costs.values()))
     too_costly = set(list(costs)[max(FEWEST_PAIRS, within) :])
-    return [pair for pair in pairs if pair not in too_costly]
+    return [pair for pair in tested if pair not in too_costly]
 
 
-def _changes(run: StoredRun, pairs: list[Pair], page_words: PageWords, show: ShowProgress) -> dict[Pair, Json]:
+def _tested_words(run: StoredRun, reader: UsageReader, pair: Pair) -> Array:
+    fewer = np.minimum(*(reader.documents[number] for number in pair))
+    return np.flatnonzero(fewer >= default_min_documents(run, pair))
+
+
+def _changes(
+    run: StoredRun, pairs: list[Pair], are_named: bool, page_words: PageWords, show: ShowProgress
+) -> dict[Pair, Json]:
+    show("testing for changes", 0)
+    reader = UsageReader(run, sorted(set(itertools.chain(*pairs))))
+    tested = {pair: _tested_words(run, reader, pair) for pair in pairs}
+    pairs = pairs if are_named else _affordable(reader, tested)
+    if len(pairs) >= _FEWEST_CACHED_PAIRS:
+        wanted: dict[int, Array] = {}
+        for pair in pairs:
+            wanted |= {number: np.union1d(wanted.get(number, tested[pair]), tested[pair]) for number in pair}
+        reader.cache(wanted)
     by_pair: dict[Pair, Json] = {}
 
     def progress(share: float) -> None:
         show("testing for changes", (len(by_pair) + share) / len(pairs))
 
-    for a, b in pairs:
-        progress(0)
+    for pair in pairs:
         try:
-            found = compare_slices(run, progress, (a, b))
+            found = compare_slices(run, progress, pair, reader=reader)
         except TooLittleTextError as error:
-            by_pair[a, b] = {"refusal": str(error)}
+            by_pair[pair] = {"refusal": str(error)}
             continue
         excess, _, _, q = found.figures[:ROWS].round(3).T.tolist()
         rows = list(zip(map(page_words.place, found.words[:ROWS]), excess, q, strict=True))
-        by_pair[a, b] = {"rows": rows, "tested": len(found.words)}
+        by_pair[pair] = {"rows": rows, "tested": len(found.words)}
     return by_pair
 
 

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -34,25 +33,24 @@ def map_rows(run: StoredRun, frequent: Array, wanted: list[int]) -> tuple[Array,
     return rows[has_vector], units[has_vector]
 
 
+def map_layout(units: Array) -> Json:
+    """Return the JSON of the map's points and clusters."""
+    method, points = lay_out(units)
+    clusters = [members.tolist() for members in clusters_of(units)]
+    return {"method": method, "points": points.round(4).tolist(), "clusters": clusters}
+
+
 def word_map(run: StoredRun, rows: Array, units: Array, page_words: PageWords, show: ShowProgress) -> Json:
-    """Return the map's JSON for the words of `map_rows`."""
+    """Return the rest of the map's JSON, for the words of `map_rows`."""
 
     def listed(scored: Scored) -> list[tuple[int, float]]:
         found = ((row, score) for row, score in zip(*scored, strict=True) if score > -np.inf)
         return [(page_words.place(row), round(float(score), 2)) for row, score in found]
 
-    with ThreadPoolExecutor(1) as pool:  # its work does not grow with the run, so Ctrl-C never waits long
-        layout = pool.submit(lay_out, units)
-        clusters = pool.submit(clusters_of, units)
-        neighbors, landmarks = _nearest(run, rows, units, page_words.listed, show)
-        collocates = dict(_collocates(run, np.sort(rows), show))
-        show("laying out the map", 0)
-        method, points = layout.result()
+    neighbors, landmarks = _nearest(run, rows, units, page_words.listed, show)
+    collocates = dict(_collocates(run, np.sort(rows), show))
     return {
-        "method": method,
         "words": list(map(page_words.place, rows)),
-        "points": points.round(4).tolist(),
-        "clusters": [members.tolist() for members in clusters.result()],
         "neighbors": list(map(listed, neighbors)),
         "collocates": [listed(collocates[row]) for row in rows],
         "landmarks": {"each": LANDMARKS, "none": _NO_LANDMARK, "base64": base64.b64encode(landmarks.data).decode()},

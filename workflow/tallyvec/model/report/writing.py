@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from tallyvec.model.export.plots import FONT_ADVICE
 from tallyvec.model.progress import showing_progress
 from tallyvec.model.report.lexicon import PageWords
 from tallyvec.model.report.slices import named_slices, slices_data
-from tallyvec.model.report.word_map import map_rows, word_map
+from tallyvec.model.report.word_map import map_layout, map_rows, word_map
 from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.store.documents import Json
@@ -41,9 +42,10 @@ def write_report(
     heat_rows = list(dict.fromkeys(map(run.vocabulary.index, listed(words)))) or _default_heat_rows(run, frequent)
     compared = named_slices(run, [slices] if isinstance(slices, str | int | float) else slices)
     page_words, folder = PageWords(run), Path(run.location)
-    with creating(path, overwrite) as file, tuned(), showing_progress(progress) as show:
+    with creating(path, overwrite) as file, tuned(), showing_progress(progress) as show, ThreadPoolExecutor(1) as pool:
         rows, units = map_rows(run, frequent, heat_rows)
-        data = {
+        layout = pool.submit(map_layout, units)  # its work does not grow with the run, so Ctrl-C never waits long
+        data: Json = {
             "summary": run.summary(),
             "config": run.config(),
             "warnings": run.warnings(),
@@ -55,6 +57,8 @@ def write_report(
             "slices": slices_data(run, compared, rows, page_words, show) if run.has_slice_vectors else None,
             "lexicon": page_words.data(),
         }
+        show("laying out the map", 0)
+        data["map"] |= layout.result()
         file.write(_page(data).encode("utf-8", "backslashreplace"))  # that is JSON's escape for a path's lone surrogate
     return path
 
