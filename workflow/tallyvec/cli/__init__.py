@@ -104,6 +104,7 @@ def _global_options(version: _Version = False, verbose: _Verbose = 0) -> None:
 def main() -> None:
     """Run the command line, and turn an error that the user can act on into a message and an exit code."""
     gc.set_threshold(100_000)  # importing the numeric libraries makes a million objects and no garbage
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would look for them in every installed package
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -13,7 +13,6 @@ from typing import Self
 
 import google_crc32c
 import numpy as np
-from numcodecs import VLenUTF8, blosc
 
 from tallyvec.errors import DamagedError
 from tallyvec.kernels.arrays import Array, aligned
@@ -147,6 +146,8 @@ class ZarrArray:
         return self.invalid(f"it describes {self.dtype} of shape {self.shape}, which does not fit the run")
 
     def _encode(self, rows: Array) -> Array:
+        from numcodecs import VLenUTF8, blosc
+
         if self.dtype == metadata.STRING:
             padded = np.append(rows, np.full(self.chunk_rows - len(rows), "", object))
             return np.frombuffer(VLenUTF8().encode(padded), np.uint8)
@@ -272,6 +273,8 @@ def split_chunk(key: str, content: bytes) -> tuple[Array, bytes]:
 
 
 def _decompress(key: str, frame: Array, out: Array) -> None:
+    from numcodecs import blosc
+
     with contextlib.suppress(struct.error, RuntimeError):
         if _BLOSC_SIZES.unpack_from(frame.data) == (len(out), len(frame)):  # Blosc trusts these sizes
             blosc.decompress(frame, out)
