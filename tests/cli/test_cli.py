@@ -43,6 +43,17 @@ def test_help_imports_little(topics):
 
 
 @pytest.mark.slow
+def test_a_run_with_nothing_to_do_imports_little(project):
+    project.write("corpus/a.txt", "a b c a c b")
+    project.run({"compute.workers": "auto", "svd.dims": 2})
+    done, modules = started(project, "run")
+    assert done.stderr.count(" reused") == len(project.tasks)
+    computing = {"numba", "llvmlite", "scipy", "dask", "distributed", "zarr", "numcodecs"}
+    reading = {"lxml", "pyarrow", "fsspec", "aiohttp", "charset_normalizer", "dateutil"}
+    assert modules & {"numpy", *computing, *reading} == {"numpy"}
+
+
+@pytest.mark.slow
 def test_a_query_imports_little_and_its_error_has_no_traceback(topics):
     done, modules = started(topics, "neighbors", "out", "t0w0")
     assert "t0w1" in done.stdout

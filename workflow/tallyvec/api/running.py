@@ -1,7 +1,6 @@
 """`run` brings each node of a config to its result, and records the run in the manifest."""
 
 import contextlib
-import functools
 from typing import Any
 
 from tallyvec.api import pipeline
@@ -11,18 +10,16 @@ from tallyvec.config.file import ConfigSource, load_config
 from tallyvec.config.keys import Config
 from tallyvec.corpus.files.datasets import cache_folder
 from tallyvec.engine.attempt import NodeReport, RunContext
+from tallyvec.engine.compiling import watch_compiling
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.placement import OwnCluster, placement
 from tallyvec.engine.progress.display import make_progress
 from tallyvec.engine.runner import Runner, check_memory
 from tallyvec.engine.survey import survey
 from tallyvec.errors import BusyError, ConfigError, InputError, StorageError
-from tallyvec.kernels.jit import on_compiling
 from tallyvec.model.model import Model
 from tallyvec.store.lock import FolderLock, locked
 from tallyvec.store.manifest import Manifest, Run
-
-_COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
 
 
 def run(config: ConfigSource, *, until: str | None = None, client: Any = None, progress: bool = True) -> Model:
@@ -84,7 +81,8 @@ def run_config(
             if found.due:
                 checks = [check for node in found.due if (check := node.worker_check())]
                 executor_for(found.due[0]).check(store, taken.token, checks)
-            ended, reports = _run_and_record(config, graph, whole, RunContext(store, taken, executor_for, progress))
+            with watch_compiling(executor_for(found.due[-1]), progress) if found.due else contextlib.nullcontext():
+                ended, reports = _run_and_record(config, graph, whole, RunContext(store, taken, executor_for, progress))
 
     for node in graph:
         node.after_run(anything_computed=bool(found.due))
@@ -100,8 +98,7 @@ def _run_and_record(config: Config, graph: Graph, whole: Graph, context: RunCont
     manifest.write(context.store)
     runner = Runner(graph, context)
     try:
-        with on_compiling(functools.cache(lambda: context.progress.say(_COMPILING))):
-            runner.run()
+        runner.run()
     except (ConfigError, InputError) as error:
         history.refusal = str(error)
         with contextlib.suppress(StorageError, BusyError):  # the refusal is the error to show

@@ -1,10 +1,10 @@
-"""The common kernels are compiled before worker processes start, so that each finds them in the cache."""
+"""The common kernels are compiled ahead of their use, so that other processes find them in the cache."""
 
 import numpy as np
 
 from tallyvec.kernels import counting, marks, sparse, splitting
-from tallyvec.kernels.arrays import SLAB, Band
-from tallyvec.kernels.slabs import Product, Strips, add_product, inner_product
+from tallyvec.kernels.arrays import SLAB
+from tallyvec.kernels.slabs import Product, Strips, add_product, add_transposed_product, inner_product
 from tallyvec.kernels.words import Lexicon
 
 
@@ -17,7 +17,12 @@ def warm_kernels() -> None:
     marks.without_marks(ids, ids.copy(), 0)
     words = lexicon.words
     words.take(words.ranking(words.hashes().astype(np.int64)))
+    warm_matrix_kernels()
 
+
+def warm_matrix_kernels() -> None:
+    """Compile the kernels of the stages from the counts to the SVD."""
+    ids = np.arange(2, dtype=np.int32)
     stream = np.full(4, counting.BOUNDARY, np.int32)
     counting.translate(ids, ids, stream[1:])
     left, right, _ = counting.window_weights(1, 1, "flat")
@@ -26,8 +31,8 @@ def warm_kernels() -> None:
     for dtype in (np.int64, np.float64):
         sparse.row_sums(band, np.ones(2, dtype))
     ppmi = sparse.positive_log_ratios(band, np.ones(2), np.ones(2), 2.0)
-    Strips.cut(Band(np.array([0, 8]), np.arange(8, dtype=np.int32), np.ones(8, np.float32)), 8)
     for name in ("float32", "float64"):
         slab = np.zeros((2, SLAB), name)
         Product(Strips.whole(ppmi, 2), name).add(slab)
+        add_transposed_product(slab.copy(), ppmi, slab)
         add_product(slab, slab, inner_product(slab, slab))
