@@ -27,7 +27,7 @@ _REQUEST_OPTIONS = {
 
 
 def is_url(path: str) -> bool:
-    return re.match(r"([\w+.-]+::)*[a-zA-Z][\w+.-]+://", path) is not None
+    return "://" in path and re.match(r"([\w+.-]+::)*[a-zA-Z][\w+.-]+://", path) is not None
 
 
 def is_web(path: str) -> bool:
@@ -64,7 +64,7 @@ def query_hash(url: str) -> str:
 
 
 def without_query_hash(name: str) -> str:
-    return re.sub(r"#[0-9a-f]{8}$", "", name)
+    return re.sub(r"#[0-9a-f]{8}$", "", name) if "#" in name else name
 
 
 def redact(text: str, options: Mapping[str, Any] | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import os
 import re
 import shutil
 
@@ -216,3 +217,17 @@ def test_the_name_of_a_matrix_is_no_pattern(project):
     del project.settings["corpus.paths"]
     with pytest.raises(InputError, match=r"there is no file m\[1\]\.npz"):
         project.run({"corpus.counts": "m[1].npz", "corpus.words": "words.txt"})
+
+
+def test_a_pattern_gives_the_names_and_real_paths_of_its_folder(project):
+    for name in ("a.txt", "real/b.txt", "real/deep/c.txt"):
+        project.write(name, "a b")
+    (project.folder / "link").symlink_to("real")
+    (project.folder / "real/same.txt").symlink_to("b.txt")
+
+    def listed(*paths):
+        files = list_corpus(load_config(project.config({"corpus.paths": list(paths)}))).files
+        return [(file.name, os.path.relpath(file.location, project.folder.resolve())) for file in files]
+
+    expected = [("a.txt", "a.txt"), ("link/b.txt", "real/b.txt"), ("link/deep/c.txt", "real/deep/c.txt")]
+    assert listed("*.txt", "link/**/*.txt") == listed("a.txt", "link") == expected

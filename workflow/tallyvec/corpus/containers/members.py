@@ -28,7 +28,8 @@ logger = logging.getLogger(__name__)
 
 HEAD_BYTES = 1 << 16
 MAX_LAYERS = 4
-COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|zip|tgz)$", re.IGNORECASE)
+COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zip", ".tgz")
+COMPRESSED_SUFFIX = re.compile(rf"\.({'|'.join(suffix[1:] for suffix in COMPRESSED_SUFFIXES)})$", re.IGNORECASE)
 _SUFFIXES = {"gzip": "gz gzip tgz", "bzip2": "bz2 tbz2", "xz": "xz txz", "zstd": "zst zstd", "zip": "zip", "tar": "tar"}
 _KIND_BY_SUFFIX = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _OTHER_BINARY_SUFFIXES = ("parquet", "pq", "arrow", "feather", "7z", "rar")
@@ -41,9 +42,12 @@ class Stream:
     def __init__(self, name: str, file: IO[bytes], *, unpacked: bool = False) -> None:
         self.name, self._file, self._unpacked = name, file, unpacked
         self._at_end = False
+        self.encodings: dict[str, tuple[str, int]] = {}  # what `choose_encoding` has found, by the setting
         self.head = self._unread = self._pull(HEAD_BYTES)
 
     def read(self, size: int) -> bytes:
+        if not self._unread:
+            return self._pull(size)
         ready = self._unread[:size]
         self._unread = self._unread[size:]
         return ready + self._pull(size - len(ready))
@@ -81,7 +85,10 @@ class Stream:
     def _pull(self, size: int) -> bytes:
         if self._at_end or not size:
             return b""
-        with reporting_damage(self.name) if self._unpacked else contextlib.nullcontext():
+        if self._unpacked:
+            with reporting_damage(self.name):
+                data = self._file.read(size)
+        else:
             data = self._file.read(size)
         self._at_end = len(data) < size  # buffered files give less only at their end
         return data
@@ -102,13 +109,13 @@ def zip_entry_sizes(stream: Stream) -> list[int]:
 
 def members(stream: Stream, options: UnpackOptions | None = None, outer: tuple[str, ...] = ()) -> Iterator[Stream]:
     """Yield the plain files within a file, each to be read before the next. `outer` are the layers unpacked so far."""
-    options = options or UnpackOptions()
     if (kind := container_of(stream.head)) is None:
         _check_plain(stream, was_compressed=bool(outer) and outer[-1] in COMPRESSIONS)
         yield stream
         return
     if len(outer) == MAX_LAYERS:
         raise InputError(f"{stream.name} has archives nested over {MAX_LAYERS} deep. Unpack it first.")
+    options = options or UnpackOptions()
     logger.debug("%s: unpacked as %s, by its first bytes", stream.name, kind)
     with reporting_damage(stream.name):
         for name, file in _open_members(stream, kind, options):

@@ -5,7 +5,9 @@ import itertools
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from tallyvec.config.keys import Config
 from tallyvec.corpus.files.archive_members import is_archive
@@ -49,7 +51,8 @@ def list_corpus(config: Config, *, hashing: bool = True) -> Corpus:
     if not (hashing and (unversioned := sum(not file.version for file in corpus.files))):
         return corpus
     logger.info("Hashing %d of %d files, which have no ETag or modification time", unversioned, len(corpus.files))
-    return replace(corpus, files=[with_version(file, config.corpus_options) for file in corpus.files])
+    files = [with_version(file, config.corpus_options) for file in corpus.files]
+    return Corpus(files, corpus.left_out, corpus.warnings, corpus.unmatched)
 
 
 def named_file(key: str, config: Config) -> SourceFile:
@@ -66,8 +69,10 @@ def named_file(key: str, config: Config) -> SourceFile:
 
 def changed_files(config: Config, files: Sequence[SourceFile]) -> list[str]:
     """Return the names of the files that were added, removed or changed since `files` were listed."""
+    if (listed := _list_entries(config).files) == files:
+        return []
     before = {file.name: file for file in files}
-    now = {file.name: file for file in _list_entries(config).files}
+    now = {file.name: file for file in listed}
     edited = {name for name in before.keys() & now.keys() if before[name].differs_from(now[name])}
     return sorted(edited | (before.keys() ^ now.keys()))
 

@@ -4,10 +4,12 @@ fsspec's listing would not do: it neither follows links to folders nor skips a h
 """
 
 import contextlib
+import functools
 import glob
 import os
+import posixpath
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tallyvec.config.keys import Config
@@ -16,6 +18,8 @@ from tallyvec.corpus.files.patterns import PathParts, expand_home, fixed_folder,
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.errors import InputError
 from tallyvec.store.layout import MANIFEST
+
+_Place = tuple[str, PathParts, str]  # a name, a path from the entry's folder, and a real path
 
 
 def list_local(pattern: str, config: Config, listing: Listing) -> None:
@@ -36,10 +40,22 @@ def list_local(pattern: str, config: Config, listing: Listing) -> None:
     is_absolute = os.path.isabs(expand_home(written))
     listing.tree = FolderTree(root, lambda file: Path(file).read_bytes(), _names_in)
     visited: set[str] = set()
+
+    @functools.cache
+    def resolve(path: str) -> _Place:
+        name = _slashed(os.path.normpath(path) if is_absolute else os.path.relpath(path, config.base))
+        below = _slashed(os.path.relpath(path, start))
+        return name, () if below == "." else tuple(below.split("/")), _real(path)
+
+    def files_of(match: str) -> Iterable[_Place]:
+        if match == start or not stat.S_ISREG(os.lstat(match).st_mode):
+            return _walk(*resolve(match), visited, listing)
+        folder, last = os.path.split(match)  # resolving a path is slow, and a pattern's files share their folders
+        name, parts, location = resolve(folder)
+        return [(last if name == "." else posixpath.join(name, last), (*parts, last), posixpath.join(location, last))]
+
     for match in matches:
-        match_name = _slashed(os.path.normpath(match) if is_absolute else os.path.relpath(match, config.base))
-        match_parts = () if match == start else tuple(_slashed(os.path.relpath(match, start)).split("/"))
-        for name, parts, location in _walk(match_name, match_parts, _real(match), visited, listing):
+        for name, parts, location in files_of(match):
             if location != root and (location in own or is_output(location, output, root)):
                 listing.leave_out(name, Reason.OWN)
             elif not listing.excludes(name, parts):
@@ -53,9 +69,7 @@ def local_file(name: str, location: str) -> SourceFile:
     return SourceFile(name, status.st_size, str(status.st_mtime_ns), location)
 
 
-def _walk(
-    name: str, parts: PathParts, location: str, visited: set[str], listing: Listing
-) -> Iterator[tuple[str, PathParts, str]]:
+def _walk(name: str, parts: PathParts, location: str, visited: set[str], listing: Listing) -> Iterator[_Place]:
     if not os.path.isdir(location):
         yield name, parts, location
         return
@@ -68,12 +82,15 @@ def _walk(
         if listing.excludes(name, parts, is_folder=True):
             return
         raise
+    prefix = posixpath.join(name, "")
     for entry in entries:
         child = _real(entry.path) if entry.is_symlink() else _slashed(entry.path)
-        child_name = _slashed(os.path.join(name, entry.name))
+        child_name = prefix + entry.name
         if is_hidden(entry.name):
             listing.leave_out(child_name, Reason.HIDDEN)
-        elif entry.is_dir() and os.path.exists(os.path.join(child, MANIFEST)):
+        elif not entry.is_dir():
+            yield child_name, (*parts, entry.name), child
+        elif os.path.exists(os.path.join(child, MANIFEST)):
             listing.leave_out(child_name, Reason.OWN)
         else:
             yield from _walk(child_name, (*parts, entry.name), child, visited, listing)

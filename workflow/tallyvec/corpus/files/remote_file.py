@@ -6,9 +6,10 @@ import logging
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
+
+from msgspec.structs import replace
 
 from tallyvec.corpus.files.remote_errors import TransientError, retry_remote, translating_errors
 from tallyvec.corpus.files.source_file import HASH_PREFIX, SourceFile

@@ -1,8 +1,9 @@
 """A corpus file is identified by its name, size and version."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from tallyvec.config.keys import CorpusConfig
 from tallyvec.errors import InputError
@@ -10,9 +11,11 @@ from tallyvec.errors import InputError
 HASH_PREFIX = "sha256:"
 
 
-@dataclass(frozen=True, slots=True)
-class SourceFile:
-    """A source file describes one file of the corpus as it was when it was listed."""
+class SourceFile(msgspec.Struct, frozen=True, gc=False):
+    """A source file describes one file of the corpus as it was when it was listed.
+
+    There may be millions, and a struct is several times as fast to make, hash and pickle as a dataclass.
+    """
 
     name: str  # relative to the config, so that a moved project keeps its shards; holds no secret
     size: int
@@ -26,7 +29,8 @@ class SourceFile:
 
     @property
     def identity(self) -> list[Any]:
-        return [self.name, self.size, self.version, *(f"{key}={value}" for key, value in self.overrides)]
+        identity = [self.name, self.size, self.version]
+        return identity + [f"{key}={value}" for key, value in self.overrides] if self.overrides else identity
 
     def settings(self, common: CorpusConfig) -> CorpusConfig:
         return common.model_copy(update=dict(self.overrides)) if self.overrides else common

@@ -1,18 +1,19 @@
 """These functions cut a corpus into shards. That is arithmetic on sizes, given the layout of each large file."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX
+from tallyvec.corpus.containers.members import COMPRESSED_SUFFIXES
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.store.arrays.blocks import balanced_edges, spans
 from tallyvec.store.documents import Json, digest
 
 EXPANSION = 3.5  # bytes of text in a compressed byte, roughly
+_EXPANDING_SUFFIXES = (*COMPRESSED_SUFFIXES, ".parquet")
 _FILE_COST = 512  # opening a file, in bytes read
 _LARGEST_GROUP = 4  # in shards; a Parquet file with a larger row group is read as a stream
 _LARGEST_ENTRIES = 2  # and so are a zip's entries
@@ -79,16 +80,15 @@ class ShardSizes(NamedTuple):
 
 def text_bytes(file: SourceFile) -> int:
     """Estimate the bytes of text that a file holds."""
-    is_compressed = COMPRESSED_SUFFIX.search(file.name) or file.name.lower().endswith(".parquet")
-    return int(file.size * EXPANSION) if is_compressed else file.size
+    return int(file.size * EXPANSION) if file.name.lower().endswith(_EXPANDING_SUFFIXES) else file.size
 
 
-def unchanged_shards(described: Iterable[Json], files: Sequence[SourceFile]) -> list[Shard]:
+def unchanged_shards(described: Sequence[Json], files: Sequence[SourceFile]) -> list[Shard]:
     """Return the shards of an earlier plan whose files are all still there, unchanged."""
-    current = {tuple(file.identity): file for file in files}
+    current = {tuple(file.identity): file for file in files} if described else {}
     shards = []
     for shard in described:
-        found = tuple(current.get(tuple(file)) for file in shard["files"])
+        found = tuple(map(current.get, map(tuple, shard["files"])))
         if all(found):
             fields: Json = shard | {"files": found, "span": tuple(shard["span"])}
             shards.append(Shard(**fields))

@@ -179,7 +179,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         return TokenizePlan(self.needs.min_task_memory, [PlannedShard(**shard.describe()) for shard in shards])
 
     def execute(self, work: Work, plan: TokenizePlan) -> TokenizeFacts:
-        shards = unchanged_shards(map(vars, plan.shards), self.files)
+        shards = unchanged_shards(list(map(vars, plan.shards)), self.files)
         memory = work.allowance.memory
         check_samples(work, shards, self._setup(memory), self._config, memory)
         while True:
@@ -230,7 +230,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
 
     def _shards(self, earlier: Sequence[PlannedShard], allowance: Allowance, store: Store) -> list[Shard]:
         """Return the earlier shards whose files are unchanged, and new ones for the other files."""
-        kept = unchanged_shards(map(vars, earlier), self.files)
+        kept = unchanged_shards(list(map(vars, earlier)), self.files)
         covered = {file for shard in kept for file in shard.files}
         fresh = [file for file in self.files if file not in covered]
         sizes = self._shard_sizes(fresh, allowance, store)
