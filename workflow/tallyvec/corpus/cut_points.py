@@ -10,7 +10,7 @@ from tallyvec.kernels.characters import cut_points
 
 CutRule = Literal["words", "whitespace", "lines"]
 MAX_TOKEN_BYTES = 10_000
-SMALLEST_BLOCK = 1 << 14  # small files share a call of the kernels
+SMALLEST_BLOCK = 1 << 17  # small files share a call of the kernels
 _KEPT_END = WINDOW // 3  # bytes kept at each end of a giant token; over MAX_TOKEN_BYTES
 _SPACE_SEARCH_BYTES = 1000  # ordinary text has a space this near its end
 _CONTINUATION_BYTES = range(0x80, 0xC0)  # of UTF-8
@@ -40,13 +40,29 @@ def sliced(blocks: Iterable[bytes]) -> Iterator[bytes]:
             yield block[start : start + BLOCK_BYTES]
 
 
+def gathered(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the same bytes in blocks of at least `SMALLEST_BLOCK`, except for the last."""
+    held = []
+    size = 0
+    for block in blocks:
+        held.append(block)
+        size += len(block)
+        if size >= SMALLEST_BLOCK:
+            yield b"".join(held)
+            held = []
+            size = 0
+    if size:
+        yield b"".join(held)
+
+
 def between_tokens(blocks: Iterable[bytes], at_spaces_only: bool) -> Iterator[bytes]:
     """Cut text into blocks that end between tokens. A token far over the limit is shortened, but stays over it."""
     held = b""
-    for block in sliced(blocks):
+    for block in sliced(gathered(blocks)):
         held += block
-        cut = _last_cut(held, at_spaces_only) if len(held) >= SMALLEST_BLOCK else 0
-        if cut:
+        if len(held) < SMALLEST_BLOCK:
+            continue
+        if cut := _last_cut(held, at_spaces_only):
             yield held[:cut]
             held = held[cut:]
         elif len(held) > WINDOW:

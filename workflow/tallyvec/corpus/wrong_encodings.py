@@ -43,7 +43,7 @@ def refuse_binary(name: str, head: bytes) -> None:
 
 def refuse_iso_2022_jp(name: str, head: bytes) -> None:
     """Refuse ISO-2022-JP, which uses only seven bits of a byte and so would pass for UTF-8."""
-    if _ISO_2022_JP_ESCAPE.search(head):
+    if b"\x1b" in head and _ISO_2022_JP_ESCAPE.search(head):
         raise InputError(
             f"{name} looks like ISO-2022-JP. Set corpus.encoding: iso2022_jp, or utf-8 if it is not. "
             f"{entry_advice('iso2022_jp', name)}."

@@ -16,14 +16,15 @@ _SIGNATURES = (  # the kind, the offset and the bytes
     ("tar", 257, b"ustar\x00"),
     ("tar", 257, b"ustar  \x00"),
 )
-_ANY_SIGNATURE = re.compile(b"|".join(b"(.{%d}%b)" % (at, re.escape(magic)) for _, at, magic in _SIGNATURES), re.DOTALL)
-_CONTROL_BYTE = re.compile(rb"[\x00-\x08]")  # a container, unlike text, nearly always has one in its first 512
+_ANY_SIGNATURE = re.compile(b"|".join(b"." * at + re.escape(magic) for _, at, magic in _SIGNATURES), re.DOTALL)
+_CONTROL_BYTES = bytes(range(9))  # a container, unlike text, nearly always has one in its first 512
 _TAR_NAME = re.compile(rb"\S{1,100}\0*")  # what a tar starts with
 
 
 def container_of(head: bytes) -> str | None:
-    match = _ANY_SIGNATURE.match(head)
-    return _SIGNATURES[match.lastindex - 1][0] if match and match.lastindex else None
+    if not _ANY_SIGNATURE.match(head):
+        return None
+    return next(kind for kind, at, magic in _SIGNATURES if head.startswith(magic, at))
 
 
 @functools.cache
@@ -35,7 +36,8 @@ def stream_signature(compression: str) -> re.Pattern[bytes]:
 
 def signature_damage(head: bytes, expected: str | None) -> str | None:
     """Say why a file without a signature is a damaged container, if it is. `expected` is the kind by its name."""
-    if expected or _CONTROL_BYTE.search(head, 0, 512):  # else it is text that resembles one by chance
+    start = head[:512]
+    if expected or start.translate(None, _CONTROL_BYTES) != start:  # else it is text that resembles one by chance
         for kind, at, magic in _SIGNATURES:
             if len(head) >= at + len(magic) and sum(map(int.__ne__, head[at : at + len(magic)], magic)) == 1:
                 return f"its {kind} signature has a wrong byte"

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -13,11 +14,32 @@ from tallyvec.errors import InputError
 from tallyvec.urls import is_url, redact
 
 _HEAD_BYTES = 4096  # enough to recognise an archive or a dataset card
+_SMALL_BYTES = 1 << 16
+_READ_BINARY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+
+def open_file(file: SourceFile, options: Mapping[str, Any]) -> contextlib.AbstractContextManager[BinaryIO]:
+    """Open a corpus file. Leaving the block raises InputError if what was read is not the version that was listed."""
+    content = _read_at_once(file) if file.size < _SMALL_BYTES and not is_url(file.location) else None
+    return _open_and_check(file, options) if content is None else io.BytesIO(content)
+
+
+def _read_at_once(file: SourceFile) -> bytes | None:
+    """Read a small local file in half the system calls of `open`. Return None if that fails, or if it has changed."""
+    try:
+        descriptor = os.open(file.location, _READ_BINARY)
+        try:
+            content = os.read(descriptor, file.size + 1)
+            status = os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+    return content if len(content) == status.st_size == file.size and str(status.st_mtime_ns) == file.version else None
 
 
 @contextlib.contextmanager
-def open_file(file: SourceFile, options: Mapping[str, Any]) -> Iterator[BinaryIO]:
-    """Open a corpus file. Leaving the block raises InputError if the file has changed since it was listed."""
+def _open_and_check(file: SourceFile, options: Mapping[str, Any]) -> Iterator[BinaryIO]:
     with _reporting_missing(file):
         with _open(file, options) as raw:
             try:

@@ -35,6 +35,8 @@ WRAPPED = replace(TEXT, name="wrapped", read=partial(read_text, join_lines=joine
 _ALL = (TEXT, WRAPPED, JSONL, CSV, JSON, MEDIAWIKI, WIKIEXTRACTOR, WET, HTML, CONLLU, SUBTITLES, PARQUET, ARROW)
 FORMATS = {each.name: each for each in _ALL}
 _BY_SUFFIX = {suffix: each for each in _ALL for suffix in each.suffixes}
+_SIGNATURES = [(each.signature, each) for each in _ALL if each.signature]
+_STARTS = [(each.start, each) for each in _ALL if each.start]
 
 
 def suffix_of(name: str) -> str:
@@ -68,8 +70,8 @@ def format_of(stream: Stream, settings: CorpusConfig) -> Format:
 
 
 def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: Format) -> Format | None:
-    for each in _ALL:
-        if each.signature and each.signature.match(stream.head):
+    for signature, each in _SIGNATURES:
+        if signature.match(stream.head):
             return each
     if named is JSONL and not is_json_lines(stream, suffix_of(stream.name), settings):
         return JSON
@@ -77,8 +79,8 @@ def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: Format) -> Fo
         return None
     head = head_text(stream, settings.encoding)
     start = head.lstrip()
-    for each in _ALL:
-        if each.start and each.start.match(start):
+    for pattern, each in _STARTS:
+        if pattern.match(start):
             return each
     if start.startswith("{\\rtf"):
         raise InputError(f"{stream.name} is RTF, which is not read. Save it as plain text, or leave it out.")

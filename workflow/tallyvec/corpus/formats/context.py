@@ -46,7 +46,7 @@ class Notes(msgspec.Struct):
     lines: int = 0  # in the shard, if it is a byte range of a file
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, as there is one for each file, and that would make it several times as slow to create
 class ReadContext:
     """A context holds the settings for reading one file, or one range of it, and reports what is wrong there."""
 

@@ -18,9 +18,11 @@ from tallyvec.corpus.formats.fields import as_label
 from tallyvec.corpus.formats.web.stripping import stripped
 from tallyvec.corpus.reading.byte_ranges import FindBoundary
 from tallyvec.errors import InputError
-from tallyvec.kernels.characters import DOCUMENT_END
+from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 logger = logging.getLogger(__name__)
+
+_REPLACED_BYTES = b"\r" + DOCUMENT_END + RECORD_LINE_END  # in plain text
 
 
 class TextSource(NamedTuple):
@@ -46,8 +48,19 @@ def read_file(stream: Stream, context: ReadContext) -> Iterator[TextBlock]:
     """Read a whole file that has been unpacked, in whatever format it is."""
     form = format_of(stream, context.settings)
     source = stream if form.takes == "file" else blocks_from_start(stream, form, context)
+    if form is TEXT and _is_small_and_clean(stream, context):  # the reader would take long to change nothing
+        yield TextBlock(stream.head + DOCUMENT_END, TextSource(context.file, context.name, form.unit, True), [1])
+        return
     yield from read_as(form, source, context)
     yield from end_of_file(form, context)
+
+
+def _is_small_and_clean(stream: Stream, context: ReadContext) -> bool:
+    """Tell whether a file's head is all of it, and is already the text that the tokenizer takes."""
+    head = stream.head
+    if not stream.is_short or context.settings.strip or any(map(head.__contains__, _REPLACED_BYTES)):
+        return False
+    return choose_encoding(stream, context.settings.encoding) == ("utf-8", 0) and first_invalid(head) is None
 
 
 def read_as(form: Format, source: Any, context: ReadContext) -> Iterator[TextBlock]:
@@ -57,7 +70,9 @@ def read_as(form: Format, source: Any, context: ReadContext) -> Iterator[TextBlo
             f"is in the format {form.name}, which has no field {context.fields[0]!r} for slices.by, so its text is in "
             "no slice. To slice by the names of files, set slices.by: path."
         )
-    context = replace(context, unit=form.unit, fields=context.fields if form.has_fields else ())
+    fields = context.fields if form.has_fields else ()
+    if (form.unit, fields) != (context.unit, context.fields):  # a copy costs as much as reading a small file
+        context = replace(context, unit=form.unit, fields=fields)
     origin = TextSource(context.file, context.name, form.unit, form.is_plain)
     return map(functools.partial(_as_block, origin, context), form.read(source, context))
 

@@ -67,6 +67,8 @@ class ShardReader:
 
     def members(self, file: SourceFile, stream: Stream, notes: Notes, entries: range | None = None) -> Iterator[Stream]:
         """Unpack a file into the plain files within it, and note what was left out."""
+        if container_of(stream.head) is None:
+            return members(stream)
 
         def report(listing: Listing) -> None:
             for reason in sorted(_LEFT_OUT_WARNINGS.keys() & {each.reason for each in listing.left_out}):

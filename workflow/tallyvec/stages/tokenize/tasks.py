@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from tallyvec.corpus.containers.block_file import joined
+from tallyvec.corpus.cut_points import gathered
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.context import Notes
 from tallyvec.corpus.reading.parsing import TextBlock
@@ -84,20 +85,24 @@ class TaskSetup:
         """Tokenize blocks of text, and store them as parts."""
         passages = PassageWriter(self.rule)
 
-        def text() -> Iterator[bytes]:
-            done = 0
+        def texts() -> Iterator[bytes]:
             for block in blocks:
                 context.check_stop()
                 passages.expect(block)
-                step = _SEGMENTED_STEP if self.tokenizer.segmenter else max(1, len(block.text))
-                for start in range(0, len(block.text), step):
+                yield block.text
+
+        def with_progress() -> Iterator[bytes]:
+            done = 0
+            for text in gathered(texts()):
+                step = _SEGMENTED_STEP if self.tokenizer.segmenter else max(1, len(text))
+                for start in range(0, len(text), step):
                     context.report_progress(min(_NEARLY_ALL, (done + start) / max(1, likely_bytes)))
-                    yield block.text[start : start + step]
-                done += len(block.text)
+                    yield text[start : start + step]
+                done += len(text)
 
         writer = PartWriter(context, path, passages)
         signs = TextSigns()
-        writer.write(self.tokenizer.tokens(text(), signs, marks=True))
+        writer.write(self.tokenizer.tokens(with_progress(), signs, marks=True))
         tokens = sum(part.tokens for part in writer.parts)
         return ShardOutcome(writer.parts, tokens=tokens, overlong=writer.overlong, spacing=signs)
 

@@ -47,7 +47,7 @@ def refuse_misnamed(name: str, head: str, settings: CorpusConfig) -> None:
     """Raise an error that gives the right settings, if a file that starts with `head` is not plain text."""
     start = head.lstrip()
     lines = lines_of(head.lstrip("\r\n "))
-    has_records = sum(_JSON_START.match(line) is not None for line in lines[:_FEWEST_ROWS]) > 1
+    has_records = "{" in head and sum(_JSON_START.match(line) is not None for line in lines[:_FEWEST_ROWS]) > 1
     if has_records or _JSON_START.match(start):
         is_one_line = has_records or len(lines) == 1 or lines[0].rstrip().endswith("}")
         kind = "jsonl" if is_one_line else "json"
@@ -77,8 +77,8 @@ def _table_in(lines: Sequence[str], text_field: str) -> _TableGuess | None:
     if is_header and " " not in first and plain_name(text_field) in map(plain_name, re.findall(r"[\w-]+", first)):
         return _TableGuess(text_field)
     fewest = 2 if is_header and " " not in first else _FEWEST_ROWS
-    top = [line.strip() for line in lines[:_FIRST_LOOK]]  # without tabs that only indent
-    for delimiter in _DELIMITERS:
+    top = list(map(str.strip, lines[:_FIRST_LOOK]))  # without tabs that only indent
+    for delimiter in filter("".join(top).__contains__, _DELIMITERS):
         split = [line for line in top if delimiter in line]
         if not is_header:  # in prose a space follows a comma
             split = [line for line in split if line.count(delimiter) > line.count(f"{delimiter} ")]

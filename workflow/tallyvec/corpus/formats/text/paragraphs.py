@@ -42,7 +42,7 @@ def line_joiner(head: str) -> JoinLines | None:
 
 
 def _is_double_spaced(text: str) -> bool:
-    return 2 * text.count("\n\n") > _DOUBLED_SHARE * text.rstrip().count("\n")
+    return "\n\n" in text and 2 * text.count("\n\n") > _DOUBLED_SHARE * text.rstrip().count("\n")
 
 
 def _has_blank_lines(head: str) -> bool:

@@ -13,9 +13,11 @@ from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 def read_text(blocks: Iterable[bytes], context: ReadContext, join_lines: JoinLines = iter) -> Iterator[Batch]:
     """Yield each block of lines, cleaned and numbered by its first line."""
     line = 1
+    before = b""  # a block's lines are counted only if another follows, which in a small file none does
     for block in join_lines(stripped(_decodable(blocks, context), context.settings, is_plain=True)):
+        line += count_lines(before) if before else 0
         yield Batch([block], [line])
-        line += count_lines(block)
+        before = block
 
 
 def count_lines(text: bytes) -> int:

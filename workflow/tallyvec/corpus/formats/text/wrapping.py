@@ -4,7 +4,8 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from tallyvec.corpus.decoding import lines_of
 
@@ -30,7 +31,7 @@ _SENTENCE_END = re.compile(r"""[.!?…。！？؟।]["'\u201d\u2019»«)\]」�
 _SENTENCE_START = re.compile(r"""[.!?؟।。！？](?:(?<=[。！？])|["'\u201d\u2019»«)]*+ ++)(\S)""")  # within a line
 
 
-class LineBreak(NamedTuple):
+class LineBreak(msgspec.Struct, frozen=True, gc=False):
     """A line break stands between these two lines of text."""
 
     line: str
@@ -50,15 +51,15 @@ class LineBreak(NamedTuple):
 
 
 def ends_sentence(line: str) -> bool:
-    return _SENTENCE_END.search(line[-_LONGEST_ENDING:]) is not None
+    return not line[-1:].isalnum() and _SENTENCE_END.search(line[-_LONGEST_ENDING:]) is not None
 
 
 def wrap_width(head: str) -> int | None:
     """Return the width at which the text is wrapped, or None if its lines are sentences, paragraphs or verse."""
     runs = _sample(head)
-    lines = [line for run in runs for line in run]
-    size = sum(map(len, lines))
-    if sum(length for length in map(len, lines) if length > _WIDTHS.stop) > (1 - _RAGGED_SHARE) * size:
+    lines = list(itertools.chain(*runs))
+    size = len("".join(lines))
+    if sum([length for length in map(len, lines) if length > _WIDTHS.stop]) > (1 - _RAGGED_SHARE) * size:
         return None
     pairs = [pair for run in runs for pair in itertools.pairwise(run)]
     breaks = [LineBreak(line, after) for line, after in pairs if line and after]
@@ -86,7 +87,7 @@ def _sample(head: str) -> list[list[str]]:
     """Return a few runs of consecutive lines, spread over the text."""
     lines = lines_of(head)
     if len(lines) <= _SAMPLE_RUNS * _RUN_LINES:
-        return [[line.rstrip() for line in lines]]
+        return [list(map(str.rstrip, lines))]
     starts = ((2 * run + 1) * len(lines) // (2 * _SAMPLE_RUNS) - _RUN_LINES // 2 for run in range(_SAMPLE_RUNS))
     return [[line.rstrip() for line in lines[start : start + _RUN_LINES]] for start in starts]
 
