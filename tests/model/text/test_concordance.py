@@ -2,11 +2,13 @@
 
 import csv
 import json
+import os
 import pickle
 import random
 import re
 import shutil
 import warnings
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -17,6 +19,8 @@ import oracle
 import tallyvec
 from commands import invoke
 from helpers import Project, cells, temporary_project
+from tallyvec.model.stored import corpus_files
+from tallyvec.model.stored.text import StoredText
 from tallyvec.model.text import concordance
 from token_parts import parts_of
 
@@ -240,6 +244,48 @@ def test_a_changed_corpus(project):
     command(project, "clean")
     with pytest.raises(tallyvec.InputError, match="run the whole config again"):  # --until would lose the model
         later.concordance("a")
+
+
+@pytest.fixture
+def many_files(project, monkeypatch):
+    """Count 60 files in several parts, in folders that are older than the run."""
+    monkeypatch.setattr(corpus_files, "_FEW_FILES", 10)
+    for number in range(60):
+        project.write(f"corpus/year/{number // 20}/{number:02}.txt", "a b\n")
+    for folder, _, _ in os.walk(project.folder / "corpus"):
+        os.utime(folder, (1e9, 1e9))
+    return project.count({"corpus.paths": "corpus", "corpus.shard_size": "10KB"})
+
+
+def test_a_first_page_looks_only_at_its_own_files_and_parts(many_files):
+    with (
+        mock.patch.object(os, "stat", wraps=os.stat) as stat,
+        mock.patch.object(StoredText, "origins", autospec=True, side_effect=StoredText.origins) as origins,
+    ):
+        hits = many_files.concordance("a", topn=3)
+    assert [hit.file for hit in hits] == [f"corpus/year/0/0{number}.txt" for number in range(3)]
+    looked_at = {os.path.basename(call.args[0]) for call in stat.call_args_list if str(call.args[0]).endswith(".txt")}
+    assert looked_at == {"00.txt", "01.txt", "02.txt"}
+    [(text, part)] = {call.args for call in origins.call_args_list}
+    assert part == 0 < len(text.parts) - 1
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "arguments"),
+    [
+        ("year/0/01.txt", "has changed", {}),
+        ("year/2/59.txt", "has changed", {"topn": None}),
+        ("year/2/59.txt", "has changed", {"sample": 1}),
+        ("year/2/60.txt", "has been added", {}),
+        ("other/0/60.txt", "has been added", {}),
+    ],
+)
+def test_a_change_among_many_files(project, many_files, name, change, arguments):
+    hits = many_files.concordance("a", **arguments)
+    project.write(f"corpus/{name}", "c\nb a a\n")
+    with pytest.warns(tallyvec.TallyvecWarning, match=f"{name} {change}.*as it was") as caught:
+        assert many_files.concordance("a", **arguments) == hits
+    assert len(caught) == 1
 
 
 def test_a_config_within_its_corpus_is_no_change(project):

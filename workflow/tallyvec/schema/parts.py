@@ -30,6 +30,7 @@ class Part:
     passages: int = 0  # runs of ids from one line or record
     lines_before: int = 0  # in its file, before the line that its stored numbers count from
     is_bundled: bool = True  # False for the plain Zarr arrays of the first release, which a concordance still reads
+    first_file: str = ""  # none of its files has a name that sorts before this
 
     def open(self, store: Store, *names: str) -> list[ZarrArray]:
         if not self.is_bundled:

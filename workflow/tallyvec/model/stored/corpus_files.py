@@ -1,16 +1,19 @@
 """These functions check whether a run's local corpus files have changed since the run."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tallyvec.corpus.files.patterns import fixed_folder
 from tallyvec.errors import TallyvecError
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.schema.facts import InputFile
 from tallyvec.store.layout import FIT_TEXTS
+from tallyvec.store.lock import timestamp
 from tallyvec.urls import is_url
 
 _CONFIG_SUFFIXES = (".yaml", ".yml")  # a run leaves its config out of the corpus, and does not store its name
+_FEW_FILES = 1000  # these are checked in a few milliseconds
 
 
 def is_fitted(run: StoredRun) -> bool:
@@ -18,27 +21,55 @@ def is_fitted(run: StoredRun) -> bool:
     return any(FIT_TEXTS.search(path) for path in _paths(run))
 
 
-def changed_since(run: StoredRun) -> str | None:
-    """Describe the first change that is found, as in "a.txt has changed". Return None if there is none."""
-    paths = _paths(run)
-    if not paths or is_fitted(run):
-        return None
-    files = [file for file in run.vocab_files.inputs().files if not is_url(file.name)]
-    if not files or (base := _config_folder(run, files)) is None:
-        return None
-    if change := next(_changes(base, files), None):
-        return change
-    names = {file.name for file in files}
-    if any(map(is_url, paths)) or names.issuperset(map(os.path.normpath, paths)):
-        return None
-    return next((f"{name} has been added" for name in _listed(run, base) if name not in names), None)
+class CorpusFiles:
+    """This class compares a run's files with the disk. It describes a change in words, as in "a.txt has changed"."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self._run = run
+        self._paths = _paths(run)
+        listed = run.vocab_files.inputs().files if self._paths and not is_fitted(run) else []
+        local = [file for file in listed if not is_url(file.name)]
+        base = _config_folder(run, local)
+        self._base = base or Path()
+        self._files = {file.name: file for file in local} if base else {}
+
+    def any_change(self) -> str | None:
+        """Look at every file and list the corpus again, and return the first change that is found."""
+        if change := next(_changes(self._base, self._files.values()), None):
+            return change
+        names = self._files.keys()
+        if not names or any(map(is_url, self._paths)) or names >= set(map(os.path.normpath, self._paths)):
+            return None
+        return next((f"{name} has been added" for name in _listed(self._run, self._base) if name not in names), None)
+
+    def change_in(self, name: str) -> str | None:
+        return next(_changes(self._base, [self._files[name]]), None) if name in self._files else None
+
+    def is_worth_checking(self) -> bool:
+        """Tell whether the files are few, or their folders' times show that one may have been added or removed."""
+        if len(self._files) <= _FEW_FILES:
+            return True
+        folders = sorted({name.rpartition("/")[0] for name in self._files})
+        sample = folders[:: len(folders) // _FEW_FILES + 1]
+        try:
+            newest = max(os.stat(self._base / folder).st_mtime for folder in self._with_parents(sample))
+        except OSError:
+            return True
+        return timestamp(newest) >= self._run.record.started
+
+    def _with_parents(self, folders: Iterable[str]) -> set[Path]:
+        """Return the folders, and those above them in which corpus.paths could find a new one."""
+        written = (fixed_folder(path.removeprefix("file://").replace("\\", "/") + "/") for path in self._paths)
+        roots = {Path(os.path.expanduser(folder)) for folder in written}
+        above = {parent for folder in folders for parent in Path(folder).parents}
+        return {*map(Path, folders), *(each for each in above if not roots.isdisjoint([each, *each.parents]))}
 
 
 def _paths(run: StoredRun) -> list[str]:
     return [each if isinstance(each, str) else each["path"] for each in run.settings("corpus")["paths"]]
 
 
-def _changes(base: Path, files: list[InputFile]) -> Iterator[str]:
+def _changes(base: Path, files: Iterable[InputFile]) -> Iterator[str]:
     for file in files:
         try:
             status = os.stat(base / file.name)
@@ -51,16 +82,16 @@ def _changes(base: Path, files: list[InputFile]) -> Iterator[str]:
 
 def _config_folder(run: StoredRun, files: list[InputFile]) -> Path | None:
     """Find the folder that relative file names start from, which a run does not store. Return None on failure."""
-    relative = [file for file in files if not os.path.isabs(file.name)]
-    if not relative:
+    relative = next((file for file in files if not os.path.isabs(file.name)), None)
+    if relative is None:
         return Path.cwd()
     above = list(Path(run.store.url).parents) if run.store.is_local else []
     output = Path(run.record.config["output"])
     for folder in above:
         if not output.is_absolute() and folder / output == Path(run.store.url):
             return folder
-    candidates = [folder for folder in (*above, Path.cwd()) if (folder / relative[0].name).is_file()]
-    unchanged = (folder for folder in candidates if not any(_changes(folder, relative[:1])))
+    candidates = [folder for folder in (*above, Path.cwd()) if (folder / relative.name).is_file()]
+    unchanged = (folder for folder in candidates if not any(_changes(folder, [relative])))
     return next(unchanged, candidates[0] if candidates else None)
 
 

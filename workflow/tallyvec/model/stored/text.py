@@ -8,7 +8,7 @@ import numpy as np
 
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.stored.corpus_files import changed_since, is_fitted
+from tallyvec.model.stored.corpus_files import CorpusFiles, is_fitted
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.schema.parts import TokenizeFacts, checked_ids
 from tallyvec.stages.tokenize.origins import Origins, read_origins
@@ -108,7 +108,7 @@ class StoredText:
             f"To bring it back and keep the model, {self._how_to_tokenize()}, with the model's folder as the output. "
             "In place of a copy, you can also open the original run."
         )
-        if change := changed_since(self._run):
+        if change := CorpusFiles(self._run).any_change():
             remedy = f"{change} since the run, so {_RUN_AGAIN}"
         elif self._run.record.versions.get("tallyvec") != __version__:
             remedy = f"Another release made the model, and may have split the text differently, so {_RUN_AGAIN}"

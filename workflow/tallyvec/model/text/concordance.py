@@ -1,6 +1,7 @@
 """A concordance lists the occurrences of a word, or of a pair, with their contexts and in the corpus's order."""
 
 import functools
+import heapq
 import itertools
 import random
 from collections.abc import Iterator
@@ -9,13 +10,14 @@ import numpy as np
 
 from tallyvec.errors import warn
 from tallyvec.model.arguments import check_whole
-from tallyvec.model.stored.corpus_files import changed_since, is_fitted
+from tallyvec.model.stored.corpus_files import CorpusFiles, is_fitted
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.text import StoredText
 from tallyvec.model.text.dispersion import dispersion
 from tallyvec.model.text.matching import HitPositions, PartSearch, WordQuery
 from tallyvec.results import Dispersion, Hit
 
+_FIRST_PAGE = 20  # hits; up to here, only their own files are checked for changes in a corpus of many
 _PARTS_CACHED = 3  # the files of several parts may alternate
 _QUICK_TOKENS = 25_000_000  # a pass over this many for one word takes a fraction of a second
 _QUICK_PAIRED_TOKENS = 3_000_000
@@ -34,13 +36,21 @@ class Concordance(Iterator[Hit]):
         self._query = WordQuery(self._word, self._other, run.window, run.vocabulary, width)
         self._has_files = not is_fitted(run)
         self._part = functools.lru_cache(_PARTS_CACHED)(self._read_part)
+        self._files_to_search = functools.cache(self._read_files)
         self._unread = itertools.chain.from_iterable(itertools.starmap(self._hits, self._matches()))
         self._total: int | None = None  # known once a pass has reached the end
-        if change := changed_since(run):
-            warn(f"{change} since the run. The hits and their line numbers are of the corpus as it was.")
+        self._corpus = CorpusFiles(run)
+        self._is_checked = False  # every file has been looked at, or a change has been found
+        self._given = 0  # hits
+        if self._corpus.is_worth_checking():
+            self._check_files()
 
     def __next__(self) -> Hit:
-        return next(self._unread)
+        hit = next(self._unread)
+        self._given += 1
+        if self._given > _FIRST_PAGE:
+            self._check_files()
+        return hit
 
     def sample(self, size: int, seed: int = 0) -> Iterator[Hit]:
         """Yield hits that are drawn at random from all of them, in the order of the corpus."""
@@ -57,6 +67,8 @@ class Concordance(Iterator[Hit]):
 
     def total(self, *, quick: bool = False) -> int | None:
         """Return the number of hits. With `quick`, return None where counting would take a pass over much text."""
+        if not quick:
+            self._check_files()
         if self._total is not None:
             return self._total
         if quick and self._other is None and self._slice is None:
@@ -82,22 +94,32 @@ class Concordance(Iterator[Hit]):
 
     def _matches(self) -> Iterator[tuple[PartSearch, HitPositions]]:
         total = 0
-        for number, files in self._reading_order:
+        for number, files in self._reading_order():
             if part := self._part(number):
                 for matches in part.matches(files, self._slice_number):
                     total += len(matches.positions)
                     yield part, matches
         self._total = total
 
-    @functools.cached_property
-    def _reading_order(self) -> list[tuple[int, set[str] | None]]:
-        """List the parts to read, with the files to take from each, so that the hits come in the order of the files."""
+    def _reading_order(self) -> Iterator[tuple[int, set[str] | None]]:
+        """Yield the parts to read, with the files to take from each, so that hits come in the order of the files."""
         numbers = range(len(self._text.parts))
         if self._text.corpus.files == 1:
-            return [(number, None) for number in numbers]
-        holding = (number for number in numbers if self._text.word_list(number).id_of(self._word))
-        by_file = sorted({(source.file, number) for number in holding for source in self._text.origins(number).sources})
-        return [(number, {file for file, _ in group}) for number, group in itertools.groupby(by_file, lambda x: x[1])]
+            yield from ((number, None) for number in numbers)
+            return
+
+        def entries(number: int) -> Iterator[tuple[str, int, bool]]:
+            yield self._text.parts[number].first_file, number, False  # the part is not opened before this comes up
+            yield from ((file, number, True) for file in self._files_to_search(number))
+
+        for number, group in itertools.groupby(heapq.merge(*map(entries, numbers)), key=lambda entry: entry[1]):
+            if files := {file for file, _, is_searched in group if is_searched}:
+                yield number, files
+
+    def _read_files(self, number: int) -> list[str]:
+        """Return the sorted names of a part's files, or none if it lacks the word."""
+        has_word = self._text.word_list(number).id_of(self._word)
+        return sorted({source.file for source in self._text.origins(number).sources}) if has_word else []
 
     def _read_part(self, number: int) -> PartSearch | None:
         word_list = self._text.word_list(number)
@@ -109,11 +131,21 @@ class Concordance(Iterator[Hit]):
             left, right = part.context(position, offset)
             passage = origins.stops.searchsorted(origins.stops.dtype.type(position), side="right")
             source, number = origins.sources[origins.source[passage]], int(origins.numbers[passage])
+            self._check_files(only=source.file)
             file = source.name if self._has_files else None
             line, record = (number, None) if file and source.unit == "line" else (None, number)
             slice = self._run.slices.names[part.slices[passage]] if part.slices[passage] >= 0 else None
             pairing = (offset, weight(step)) if self._other else (None, None)
             yield Hit(left, self._word, right, file, line, record, slice, *pairing)
+
+    def _check_files(self, only: str | None = None) -> None:
+        """Warn, at most once, if any file of the corpus, or this one, has changed since the run."""
+        if self._is_checked:
+            return
+        change = self._corpus.any_change() if only is None else self._corpus.change_in(only)
+        self._is_checked = only is None or change is not None
+        if change:
+            warn(f"{change} since the run. The hits and their line numbers are of the corpus as it was.")
 
 
 def chosen_hits(search: Concordance, topn: int | None, sample: int | None, seed: int) -> list[Hit]:

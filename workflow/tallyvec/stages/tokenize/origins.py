@@ -84,7 +84,8 @@ def write_origins(bundle: BundleWriter, part: Part, origins: Origins) -> Part:
     for start in range(0, len(origins.stops), _WRITTEN_AT_ONCE):
         writer.append(*(column[start : start + _WRITTEN_AT_ONCE] for column in columns))
     writer.close(origins.sources, origins.labels)
-    return replace(part, passages=writer.passages, lines_before=0)
+    first_file = min(source.file for source in origins.sources)
+    return replace(part, passages=writer.passages, lines_before=0, first_file=first_file)
 
 
 def read_origins(store: Store, part: Part) -> Origins:

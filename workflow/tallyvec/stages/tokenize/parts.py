@@ -1,7 +1,6 @@
 """These functions write and read parts. A part is a run of tokenized text with its own word list."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -76,7 +75,7 @@ class PartWriter:
 
     def _flush(self) -> None:
         part = write_part(self._bundle, self._lexicon.words, self._ids[: self._length])
-        self.parts.append(replace(part, passages=self._passages.end_part(self._length)))
+        self.parts.append(self._passages.end_part(part))
         self._bundle.close()
         self._length = 0
         self._begin()

@@ -1,11 +1,14 @@
 """This module matches the tokenizer's output with the lines and records that it came from."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tallyvec.corpus.reading.parsing import TextBlock, TextSource
 from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import DOCUMENT_END
+from tallyvec.schema.parts import Part
 from tallyvec.stages.tokenize.origins import NO_LABEL, OriginsWriter, PassageSource
 from tallyvec.store.arrays.blobs import BundleWriter
 
@@ -63,16 +66,16 @@ class PassageWriter:
         if self._queued_sources and self._queued_sources[0].is_plain:
             self._queued_numbers[0] += lines
 
-    def end_part(self, length: int) -> int:
-        """Finish a part of this many ids, and return its number of passages."""
+    def end_part(self, part: Part) -> Part:
+        """Finish the origins of a part, and return the part that describes them."""
         if not len(self._last):  # it has nothing but document boundaries
             self._sources[self._latest] = 0
             self._last = np.array([[0, 0, 1, NO_LABEL]])
-        self._last[0, 0] = length
+        self._last[0, 0] = part.length
         self._origins.append(*self._last.T)
         sources = [PassageSource(each.file, each.name, each.unit) for each in self._sources]
         self._origins.close(sources, [label for label in self._labels if label is not None])
-        return self._origins.passages
+        return replace(part, passages=self._origins.passages, first_file=min(each.file for each in sources))
 
     def _with_origins(self, runs: Array) -> Array:
         stops, ends, lines = runs.T
