@@ -33,6 +33,7 @@ _UNKNOWN = "<its encoding>"
 _UNFINISHED = re.compile(rb"(\r|[\xc0-\xff][\x80-\xbf]{0,2})\Z")  # may be the start of a CRLF or of a character
 _LONGEST_UNFINISHED = 3  # bytes
 _BYTES_WORTH_A_KERNEL = 1 << 16
+_BYTES_WORTH_NUMPY = 1 << 13
 
 # Undecodable bytes become a lone surrogate, so that they are found, with their line, like any bad UTF-8.
 codecs.register_error("tallyvec-mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
@@ -40,6 +41,12 @@ codecs.register_error("tallyvec-mark", lambda error: ("\udcff", error.end))  # t
 
 def choose_encoding(stream: Stream, setting: str) -> tuple[str, int]:
     """Return a text file's encoding and the length of its byte-order mark. Refuse a file that is not such text."""
+    if setting not in stream.encodings:
+        stream.encodings[setting] = _checked_encoding(stream, setting)
+    return stream.encodings[setting]
+
+
+def _checked_encoding(stream: Stream, setting: str) -> tuple[str, int]:
     for mark, encoding in _BOMS:
         if stream.head.startswith(mark):
             return encoding, len(mark)
@@ -104,19 +111,19 @@ def utf8_blocks(stream: Stream, encoding: str) -> Iterator[bytes]:
     # Not io.TextIOWrapper, which would decode UTF-8 and need it encoded again, all under the GIL.
     decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)("tallyvec-mark")
     held = b""
-    while True:
+    is_last = False
+    while not is_last:
         raw = stream.read(BLOCK_BYTES)
-        text = decoder.decode(raw, final=not raw).encode("utf-8", "surrogatepass") if decoder else raw
+        is_last = len(raw) < BLOCK_BYTES
+        text = decoder.decode(raw, final=is_last).encode("utf-8", "surrogatepass") if decoder else raw
         block = held + text
-        unfinished = _UNFINISHED.search(block[-_LONGEST_UNFINISHED:]) if raw else None
+        unfinished = None if is_last else _UNFINISHED.search(block[-_LONGEST_UNFINISHED:])
         held = unfinished[0] if unfinished else b""
         block = block[: len(block) - len(held)]
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if block:
             yield block
-        if not raw:
-            return
 
 
 def lines_of(head: str) -> list[str]:
@@ -129,7 +136,9 @@ def is_blank(text: bytes) -> bool:
 
 
 def occurrences(byte: bytes, block: bytes) -> int:
-    """Count a byte in a block, several times as fast as `bytes.count` does."""
+    """Count a byte in a block, several times as fast as `bytes.count` does if the block is large."""
+    if len(block) < _BYTES_WORTH_NUMPY:
+        return block.count(byte)
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
 
 
