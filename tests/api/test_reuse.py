@@ -144,3 +144,11 @@ def test_a_newer_or_foreign_manifest_is_refused_and_left_alone(ready, edit, mess
         with pytest.raises(tallyvec.ConfigError, match=message):
             action()
     assert manifest.read_text() == text
+
+
+def test_a_run_with_nothing_to_do_keeps_the_versions_that_made_its_result(project, monkeypatch):
+    project.write("corpus/a.txt", "a b a")
+    versions = project.run(until="vocab").summary["versions"]
+    monkeypatch.setattr("tallyvec.api.history._installed_version", lambda _: "upgraded")
+    assert project.run(until="vocab").summary["versions"] == versions
+    assert project.run({"vocab.min_count": 2}, until="vocab").summary["versions"]["numpy"] == "upgraded"

@@ -48,7 +48,7 @@ def test_a_run_with_nothing_to_do_imports_little(project):
     project.run({"compute.workers": "auto", "svd.dims": 2})
     done, modules = started(project, "run")
     assert done.stderr.count(" reused") == len(project.tasks)
-    computing = {"numba", "llvmlite", "scipy", "dask", "distributed", "zarr", "numcodecs"}
+    computing = {"numba", "llvmlite", "scipy", "dask", "distributed", "zarr", "numcodecs", "psutil"}
     reading = {"lxml", "pyarrow", "fsspec", "aiohttp", "charset_normalizer", "dateutil"}
     assert modules & {"numpy", *computing, *reading} == {"numpy"}
 

@@ -7,6 +7,7 @@ import sys
 from unittest import mock
 
 import pytest
+import scipy.linalg  # noqa: F401 - loads its BLAS before the tests count the threads
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from tallyvec.engine.jobs.session import SessionSettings, close_session, open_session

@@ -22,9 +22,14 @@ _LIBRARIES = ("numpy", "scipy", "numba", "dask", "numcodecs")
 _installed_version = functools.cache(importlib.metadata.version)
 
 
-def begin_run(config: Config, graph: Graph) -> Run:
+def begin_run(config: Config, graph: Graph, reused: Run | None) -> Run:
+    """Start a run's record. `reused` is the latest run, if this one has nothing to compute."""
     versions = {"tallyvec": __version__, "python": platform.python_version()}
-    versions |= {name: _installed_version(name) for name in _LIBRARIES}
+    made = {entry.fingerprint for entry in reused.stages.values()} if reused else set()
+    if reused and versions.items() <= reused.versions.items() and all(node.fingerprint in made for node in graph):
+        versions = reused.versions  # those made the result, and looking them up would slow such a run
+    else:
+        versions |= {name: _installed_version(name) for name in _LIBRARIES}
     return Run(config.public(), versions, timestamp(), {node.name: _entry(node) for node in graph})
 
 

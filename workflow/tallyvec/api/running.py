@@ -81,19 +81,22 @@ def run_config(
             if found.due:
                 checks = [check for node in found.due if (check := node.worker_check())]
                 executor_for(found.due[0]).check(store, taken.token, checks)
+            context = RunContext(store, taken, executor_for, progress)
             with watch_compiling(executor_for(found.due[-1]), progress) if found.due else contextlib.nullcontext():
-                ended, reports = _run_and_record(config, graph, whole, RunContext(store, taken, executor_for, progress))
+                ended, reports = _run_and_record(config, graph, whole, context, has_work=bool(found.due))
 
     for node in graph:
         node.after_run(anything_computed=bool(found.due))
     return Model(store, ended), reports
 
 
-def _run_and_record(config: Config, graph: Graph, whole: Graph, context: RunContext) -> tuple[Run, list[NodeReport]]:
+def _run_and_record(
+    config: Config, graph: Graph, whole: Graph, context: RunContext, *, has_work: bool
+) -> tuple[Run, list[NodeReport]]:
     """Run `graph`, which is the part of the `whole` that `until` asks for, and update the manifest around that."""
     manifest = Manifest.read_or_start(context.store)
     history = manifest.resume(config.name)
-    current = history.unfinished = begin_run(config, graph)
+    current = history.unfinished = begin_run(config, graph, reused=None if has_work else history.latest)
     history.refusal = None
     manifest.write(context.store)
     runner = Runner(graph, context)

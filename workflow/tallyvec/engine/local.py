@@ -13,8 +13,6 @@ from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
-import psutil
-
 from tallyvec.engine.budget import LocalBudget
 from tallyvec.engine.jobs.executor import Executor, MoreJobs, OnDone
 from tallyvec.engine.jobs.job import Job, Report
@@ -135,6 +133,7 @@ def _start_worker(parent: int) -> None:
 
 def _follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent process, and exit as soon as the parent has ended for any reason."""
+    import psutil
 
     def watch() -> None:
         # Not getppid, which on Windows stays the same when the parent dies.

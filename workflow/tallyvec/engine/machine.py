@@ -7,8 +7,6 @@ import os
 import sys
 from pathlib import Path
 
-import psutil
-
 from tallyvec.sizes import format_size
 
 AUTO_SHARE = 0.6  # of the machine's memory; of all of it, not the free part, so that a rerun makes the same plan
@@ -21,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 def auto_memory(root: Path = Path("/")) -> int:
     """Return the limit for `compute.memory: auto`, from the machine's memory and any cgroup or SLURM limit."""
+    import psutil
+
     cgroup_limits = [limit for folder in _cgroup_folders(root) for limit in _numbers_in(folder, _CGROUP_LIMITS)]
     candidates = [
         (AUTO_SHARE, psutil.virtual_memory().total, "the machine's memory"),
@@ -46,7 +46,9 @@ def _slurm_number(name: str) -> int:
 
 def available_memory(root: Path = Path("/")) -> int:
     """Return the bytes that this process could take now, without swapping or passing a limit."""
-    own = psutil.Process().memory_info().rss
+    import psutil
+
+    own = resident_memory()
     spare = [psutil.virtual_memory().available, *(limit - own for limit in _slurm_limits())]
     for folder in _cgroup_folders(root):
         spare += [limit - max(own, _cgroup_use(folder)) for limit in _numbers_in(folder, _CGROUP_LIMITS)]
@@ -95,8 +97,14 @@ def auto_workers() -> int:
     return cpu_count()
 
 
+def resident_memory() -> int:
+    import psutil
+
+    return psutil.Process().memory_info().rss
+
+
 def return_free_memory(above: int = 0) -> None:
     """Return freed memory to the system if the RSS exceeds `above`. Otherwise glibc keeps it for each thread."""
-    if sys.platform == "linux" and psutil.Process().memory_info().rss > above:
+    if sys.platform == "linux" and resident_memory() > above:
         with contextlib.suppress(AttributeError):  # another C library
             ctypes.CDLL(None).malloc_trim(0)

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import psutil
 
 from tallyvec.engine.jobs.log_relay import LogLine, LogRelay
 from tallyvec.engine.jobs.session import Session, SessionSettings, open_session
-from tallyvec.engine.machine import return_free_memory
+from tallyvec.engine.machine import resident_memory, return_free_memory
 from tallyvec.engine.progress.running_tasks import ProgressWriter
 from tallyvec.engine.task import BlockKey, Context, Task
 from tallyvec.errors import ConfigError, StorageError
@@ -141,10 +140,9 @@ class _MemoryGauge:
 
     def __init__(self) -> None:
         self.highest = 0
-        self._process = psutil.Process()
         self._next_sample = 0.0
 
     def sample(self) -> None:
         if (now := time.monotonic()) >= self._next_sample:
             self._next_sample = now + _MEMORY_SAMPLE_SECONDS
-            self.highest = max(self.highest, self._process.memory_info().rss)
+            self.highest = max(self.highest, resident_memory())
