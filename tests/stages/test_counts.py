@@ -123,3 +123,12 @@ def test_offsets_are_right_beyond_32_bits(tmp_path):
     assert array.read(store, 2**32 + 6, 2**32 + 9).tolist() == [2**40 + 2, 2**40 + 3, 2**40 + 4]
     with pytest.raises(ValueError, match="whole chunks"):
         array.write(store, 3, np.arange(4))
+
+
+def test_a_lexicon_tells_apart_words_of_any_length_that_differ_in_one_byte():
+    distinct = ["a" * at + "b" + "a" * (length - at) for length in range(40) for at in range(length + 1)]
+    words = [word for word in distinct for _ in range(2)] + distinct  # repeats within a group, and far apart
+    ids, skipped = Lexicon().add(Words.of(words).text, longest=35)
+    kept = [word for word in distinct if len(word) <= 35]
+    assert [kept[at] for at in ids] == [word for word in words if len(word) <= 35]
+    assert skipped == 3 * (len(distinct) - len(kept))

@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.jit import helper, intrinsic, ir, kernel, trailing_zeros, types, uint64
+from tallyvec.kernels.jit import helper, intrinsic, ir, kernel, prefetch, trailing_zeros, types, uint64
 
 HASH_RANGE = 1 << 16  # `Words.hashes` lie below this
 ABSENT = -1
 _LF = ord("\n")
 _ANY_LENGTH = 2**62
+_GROUP = 256  # words that are looked up together
 _ONES = np.uint64(0x0101010101010101)  # the lowest bit of each byte
 _HIGH_BITS = np.uint64(0x8080808080808080)  # the highest bit of each byte
 _LONG = np.uint64(1 << 63)  # set in a key that is a hash rather than the word itself
@@ -96,7 +97,9 @@ class Lexicon:
         return ids
 
     def _look_up(self, text: Array, insert: bool, longest: int, ids: Array) -> tuple[int, int]:
-        return _look_up(text, self._slots, self._keys, self._starts, self._text, self.size, insert, longest, ids)
+        table = (self._slots, self._keys, self._starts, self._text)
+        group = (np.empty(_GROUP, np.uint64), np.empty(_GROUP, np.uint64), np.empty(_GROUP + 1, np.int64))
+        return _look_up(text, *table, *group, self.size, insert, longest, ids)
 
     def _reserve(self, words: int, text_bytes: int) -> None:
         if text_bytes > len(self._text):
@@ -172,12 +175,14 @@ def _read_word(text: Array, start: int) -> tuple[Any, int]:
 
 @helper
 def _same(text: Array, start: int, stop: int, known: Array, at: int, end: int) -> bool:
+    """Compare two words of 8 bytes or more. Up to 24 bytes, no branch depends on their length."""
     if end - at != stop - start:
         return False
-    for step in range(0, stop - start - 8, 8):
-        if _load_eight(text, start + step) != _load_eight(known, at + step):
-            return False
-    return _load_eight(text, stop - 8) == _load_eight(known, end - 8)
+    last = stop - start - 8
+    differences = uint64(0)
+    for step in range(0, max(24, stop - start), 8):
+        differences |= _load_eight(text, start + min(step, last)) ^ _load_eight(known, at + min(step, last))
+    return differences == 0
 
 
 @kernel
@@ -187,38 +192,57 @@ def _look_up(
     keys: Array,
     starts: Array,
     known: Array,
+    group_keys: Array,
+    group_slots: Array,
+    group_starts: Array,
     size: int,
     insert: bool,
     longest: int,
     ids: Array,
 ) -> tuple[int, int]:
+    """A look-up is a chain of three cache misses, so each link is first prefetched for a whole group of words."""
     mask = uint64(len(slots) - 1)
     stop = 0
     found = 0
     while stop < len(text):
-        start = stop
-        key, stop = _read_word(text, start)
-        if stop - start > longest + 1:
-            continue
-        slot = _mix(key) & mask
-        while slots[slot] != ABSENT:
-            other = uint64(slots[slot])
-            if keys[other] == key and (
-                key < _LONG or _same(text, start, stop, known, starts[other], starts[other + uint64(1)])
-            ):
-                break
-            slot = (slot + uint64(1)) & mask
-        word = int(slots[slot])
-        if word == ABSENT and insert:
-            word = size
-            slots[slot] = size
-            keys[size] = key
-            for step in range(stop - start):
-                known[starts[size] + step] = text[start + step]
-            starts[size + 1] = starts[size] + stop - start
-            size += 1
-        ids[uint64(found)] = word
-        found += 1
+        count = 0
+        group_starts[0] = stop
+        while count < _GROUP and stop < len(text):
+            key, stop = _read_word(text, stop)
+            slot = _mix(key) & mask
+            prefetch(slots, np.int64(slot))
+            group_keys[uint64(count)] = key
+            group_slots[uint64(count)] = slot
+            count += 1
+            group_starts[uint64(count)] = stop
+        for at in range(count):
+            prefetch(keys, np.int64(slots[group_slots[at]]))
+            prefetch(starts, np.int64(slots[group_slots[at]]))
+        for at in range(count):
+            prefetch(known, starts[uint64(max(0, slots[group_slots[at]]))])
+
+        for at in range(count):
+            start, stop, key, slot = group_starts[at], group_starts[at + 1], group_keys[at], group_slots[at]
+            if stop - start > longest + 1:
+                continue
+            while slots[slot] != ABSENT:
+                other = uint64(slots[slot])
+                if keys[other] == key and (
+                    key < _LONG or _same(text, start, stop, known, starts[other], starts[other + uint64(1)])
+                ):
+                    break
+                slot = (slot + uint64(1)) & mask
+            word = int(slots[slot])
+            if word == ABSENT and insert:
+                word = size
+                slots[slot] = size
+                keys[size] = key
+                for step in range(stop - start):
+                    known[starts[size] + step] = text[start + step]
+                starts[size + 1] = starts[size] + stop - start
+                size += 1
+            ids[uint64(found)] = word
+            found += 1
     return size, found
 
 
