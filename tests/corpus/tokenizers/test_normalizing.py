@@ -12,7 +12,7 @@ import oracle
 from tallyvec.config.keys import TokenizeConfig
 from tallyvec.corpus.tokenizers.text_checks import TextSigns
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
-from tallyvec.kernels.characters import INVISIBLE, SPECIAL_UPPER, WHOLE_TOKEN
+from tallyvec.kernels.characters import CLASSES, INVISIBLE, SPECIAL_UPPER, WHOLE_TOKEN, _classify
 from tallyvec.kernels.normalizing import survey
 from tallyvec.kernels.utf8 import is_utf8
 from text_pieces import tokenized
@@ -77,6 +77,12 @@ def test_each_dotted_capital_is_one_sign_of_turkish():
     signs = TextSigns()
     list(Tokenizer(TokenizeConfig(), "file", None).tokens([f"İki{GAP}İ\xadki\n".encode()], signs))
     assert signs.dotted == 2
+
+
+def test_pages_that_are_filled_from_one_character_are_uniform():
+    points = range(0x4D00, 0xD800)
+    survey("".join(map(chr, points)).encode())
+    assert CLASSES[points].tolist() == list(map(_classify, points))
 
 
 def decodes(data):

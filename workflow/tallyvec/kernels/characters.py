@@ -72,6 +72,7 @@ _HAN_OR_HIRAGANA = re.compile("[\u3005\u3040-\u309f\u3400-\u9fff\uf900-\ufaff\U0
 _INSIDE_WORDS = [ord(char) for char in "'\u2019\"\u05f4\xb7"]
 _JAMO = range(0x1100, 0x1200)  # Hangul's letters, which NFC joins into syllables
 _JOINING_JAMO = range(0x1160, 0x1200)  # the vowels and final consonants
+_UNIFORM_PAGES = (range(0x4E, 0xA0), range(0xAC, 0xD7))  # ideographs, and Hangul's syllables
 _COMPOSITES_END = 0x20000  # Unicode's later planes have no character that is composed of two
 _LAST_OF_WIDTH = (0x7F, 0x7FF, 0xFFFF)  # the last code points that take 1, 2 and 3 bytes of UTF-8
 _LAST_BMP = 0xFFFF
@@ -150,10 +151,13 @@ def is_punctuation(token: str) -> bool:
 
 def fill_pages(pages: Array) -> None:
     """Fill the tables for these pages. Filling them whole would take seconds."""
-    is_unknown = CLASSES[pages * PAGE + PAGE - 1] == 0
-    for page in pages[is_unknown].tolist():
+    for page in pages.tolist():
         points = range(page * PAGE, (page + 1) * PAGE)
-        classes = np.array([_classify(point) for point in points], np.uint32)
+        if CLASSES[points[-1]]:
+            continue
+        classes = np.empty(PAGE, np.uint32)
+        is_uniform = any(page in uniform for uniform in _UNIFORM_PAGES)
+        classes[:] = _classify(points.start) if is_uniform else [_classify(point) for point in points]
         for point in (points.start + np.flatnonzero(classes & UPPER)).tolist():
             SMALL_LETTERS[point] = int.from_bytes(_small_letter(chr(point)).encode(), "little")
         CLASSES[points.start : points.stop] = classes  # from here on, other threads take the page for filled
