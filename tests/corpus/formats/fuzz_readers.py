@@ -12,11 +12,13 @@ import tallyvec.kernels.splitting  # noqa: F401 - first, as Numba cannot compile
 with atheris.instrument_imports(include=["tallyvec", "reading"]):
     from reading import read, read_blocks, read_cut
     from tallyvec.config.keys import TokenizeConfig
-    from tallyvec.corpus.formats.catalog import FORMATS
+    from tallyvec.corpus.formats.catalog import all_formats
     from tallyvec.corpus.formats.context import Skips
     from tallyvec.corpus.tokenizers.text_checks import TextSigns
     from tallyvec.corpus.tokenizers.tokens import Tokenizer
     from tallyvec.errors import InputError
+
+    all_formats()  # imports the readers
 
 
 def arrow_stream():
@@ -71,7 +73,7 @@ def check_cuts(name, content):
         whole = read(name, content, skips=skips, **settings)
     except InputError:
         return
-    assert read_cut(FORMATS[settings.pop("format")], content, **settings) == (whole, skips.count)
+    assert read_cut(all_formats()[settings.pop("format")], content, **settings) == (whole, skips.count)
 
 
 def check(data):

@@ -2,7 +2,6 @@
 
 import contextlib
 import email.utils
-import ftplib
 import logging
 import tarfile
 import time
@@ -60,6 +59,8 @@ def translating_errors(name: str, options: Mapping[str, Any]) -> Iterator[None]:
 
 
 def _translate(error: BaseException, name: str, options: Mapping[str, Any]) -> Exception:
+    import ftplib  # here, since it loads ssl
+
     from aiohttp import ClientConnectorCertificateError, ClientResponseError
 
     if isinstance(error, FileNotFoundError) and is_web(str(error)) and error.__cause__:

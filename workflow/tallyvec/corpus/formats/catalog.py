@@ -2,28 +2,17 @@
 
 import logging
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream
 from tallyvec.corpus.cut_points import LINE_END
 from tallyvec.corpus.decoding import head_text
-from tallyvec.corpus.formats.annotated.conllu import CONLLU
-from tallyvec.corpus.formats.annotated.subtitles import SUBTITLES
 from tallyvec.corpus.formats.batches import Format
-from tallyvec.corpus.formats.columnar.arrow import ARROW
-from tallyvec.corpus.formats.columnar.parquet import PARQUET
 from tallyvec.corpus.formats.json.layouts import is_json_lines
-from tallyvec.corpus.formats.json.lines import JSONL
-from tallyvec.corpus.formats.json.reader import JSON
-from tallyvec.corpus.formats.tables.reader import CSV
 from tallyvec.corpus.formats.text.misnamed import refuse_misnamed
 from tallyvec.corpus.formats.text.paragraphs import joined_between_blank_lines, line_joiner
 from tallyvec.corpus.formats.text.plain import read_text
-from tallyvec.corpus.formats.web.html import HTML
-from tallyvec.corpus.formats.web.wet import WET
-from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
-from tallyvec.corpus.formats.wiki.wikiextractor import WIKIEXTRACTOR
 from tallyvec.errors import InputError
 from tallyvec.urls import without_query_hash
 
@@ -32,11 +21,29 @@ logger = logging.getLogger(__name__)
 TEXT = Format("text", read_text, has_fields=False, slowness=0, is_plain=True, boundary=LINE_END)
 WRAPPED = replace(TEXT, name="wrapped", read=partial(read_text, join_lines=joined_between_blank_lines))
 
-_ALL = (TEXT, WRAPPED, JSONL, CSV, JSON, MEDIAWIKI, WIKIEXTRACTOR, WET, HTML, CONLLU, SUBTITLES, PARQUET, ARROW)
-FORMATS = {each.name: each for each in _ALL}
-_BY_SUFFIX = {suffix: each for each in _ALL for suffix in each.suffixes}
-_SIGNATURES = [(each.signature, each) for each in _ALL if each.signature]
-_STARTS = [(each.start, each) for each in _ALL if each.start]
+
+@cache
+def all_formats() -> dict[str, Format]:
+    """Return the formats by name. They are imported here, since a run with nothing to do reads no file."""
+    from tallyvec.corpus.formats.annotated.conllu import CONLLU
+    from tallyvec.corpus.formats.annotated.subtitles import SUBTITLES
+    from tallyvec.corpus.formats.columnar.arrow import ARROW
+    from tallyvec.corpus.formats.columnar.parquet import PARQUET
+    from tallyvec.corpus.formats.json.lines import JSONL
+    from tallyvec.corpus.formats.json.reader import JSON
+    from tallyvec.corpus.formats.tables.reader import CSV
+    from tallyvec.corpus.formats.web.html import HTML
+    from tallyvec.corpus.formats.web.wet import WET
+    from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
+    from tallyvec.corpus.formats.wiki.wikiextractor import WIKIEXTRACTOR
+
+    known = (TEXT, WRAPPED, JSONL, CSV, JSON, MEDIAWIKI, WIKIEXTRACTOR, WET, HTML, CONLLU, SUBTITLES, PARQUET, ARROW)
+    return {each.name: each for each in known}
+
+
+@cache
+def _by_suffix() -> dict[str, Format]:
+    return {suffix: each for each in all_formats().values() for suffix in each.suffixes}
 
 
 def suffix_of(name: str) -> str:
@@ -48,8 +55,8 @@ def suffix_of(name: str) -> str:
 def format_by_name(name: str, settings: CorpusConfig) -> Format:
     """Return the format that the settings or a file's name give, without looking into the file."""
     if settings.format != "auto":
-        return FORMATS[settings.format]
-    return _BY_SUFFIX.get(suffix_of(name), TEXT if settings.header else CSV)
+        return all_formats()[settings.format]
+    return _by_suffix().get(suffix_of(name), TEXT if settings.header else all_formats()["csv"])
 
 
 def format_of(stream: Stream, settings: CorpusConfig) -> Format:
@@ -70,17 +77,17 @@ def format_of(stream: Stream, settings: CorpusConfig) -> Format:
 
 
 def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: Format) -> Format | None:
-    for signature, each in _SIGNATURES:
-        if signature.match(stream.head):
+    for each in all_formats().values():
+        if each.signature and each.signature.match(stream.head):
             return each
-    if named is JSONL and not is_json_lines(stream, suffix_of(stream.name), settings):
-        return JSON
-    if named is JSONL or named is CSV or named.takes == "file":  # their records may start with anything
+    if named.name == "jsonl" and not is_json_lines(stream, suffix_of(stream.name), settings):
+        return all_formats()["json"]
+    if named.name in ("jsonl", "csv") or named.takes == "file":  # their records may start with anything
         return None
     head = head_text(stream, settings.encoding)
     start = head.lstrip()
-    for pattern, each in _STARTS:
-        if pattern.match(start):
+    for each in all_formats().values():
+        if each.start and each.start.match(start):
             return each
     if start.startswith("{\\rtf"):
         raise InputError(f"{stream.name} is RTF, which is not read. Save it as plain text, or leave it out.")

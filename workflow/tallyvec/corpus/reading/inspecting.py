@@ -15,7 +15,6 @@ from tallyvec.corpus.decoding import choose_encoding
 from tallyvec.corpus.files.open_file import open_file
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.catalog import TEXT, WRAPPED, format_of
-from tallyvec.corpus.formats.columnar.parquet import PARQUET, row_group_sizes
 from tallyvec.corpus.formats.context import Notes
 from tallyvec.corpus.reading.byte_ranges import FindBoundary
 from tallyvec.corpus.reading.parsing import boundary_finder
@@ -90,7 +89,9 @@ def layout_of(file: SourceFile, reader: ShardReader, search_bytes: int) -> FileL
         within = members(Stream(file.name, raw))  # dropping it would close the member
         plain = next(within)
         form = format_of(plain, context.settings)
-        if form is PARQUET and not container:
+        if form.name == "parquet" and not container:
+            from tallyvec.corpus.formats.columnar.parquet import row_group_sizes
+
             return FileLayout("row_groups", row_group_sizes(raw, file.name))
         if not (form.boundary or (form.record_mark and container)):
             return _ONE_STREAM

@@ -20,7 +20,7 @@ from tallyvec.corpus.cut_points import sliced
 from tallyvec.corpus.decoding import occurrences
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.batches import Format
-from tallyvec.corpus.formats.catalog import FORMATS, format_of
+from tallyvec.corpus.formats.catalog import all_formats, format_of
 from tallyvec.corpus.formats.context import Notes, ReadContext
 from tallyvec.corpus.formats.text.plain import count_lines
 from tallyvec.corpus.reading import parsing
@@ -142,7 +142,7 @@ def read_piece(piece: IO[bytes], reader: ShardReader, file: SourceFile, notes: N
                 member = Stream(header.name, joined([content]), unpacked=True)
                 yield from parsing.read_file(member, reader.context(file, header.name, notes))
             continue
-        form = FORMATS[header.format]
+        form = all_formats()[header.format]
         if header.kind == "records":
             context = replace(reader.context(file, header.name, notes), lines_before=header.lines_before)
             yield from parsing.read_as(form, filter(None, contents), context)

@@ -19,8 +19,7 @@ from tallyvec.corpus.files.archive_members import MemberChoice
 from tallyvec.corpus.files.listing import Listing, Reason
 from tallyvec.corpus.files.open_file import open_file
 from tallyvec.corpus.files.source_file import SourceFile
-from tallyvec.corpus.formats.catalog import FORMATS
-from tallyvec.corpus.formats.columnar.parquet import PARQUET, read_row_groups
+from tallyvec.corpus.formats.catalog import all_formats
 from tallyvec.corpus.formats.context import Notes, ReadContext, WarnedFiles
 from tallyvec.corpus.reading import parsing
 from tallyvec.corpus.reading.byte_ranges import ByteRange
@@ -57,6 +56,8 @@ class ShardReader:
         for file in shard.files:
             with open_file(file, self.options) as raw:
                 if shard.kind == "row_groups":
+                    from tallyvec.corpus.formats.columnar.parquet import PARQUET, read_row_groups
+
                     form = replace(PARQUET, read=functools.partial(read_row_groups, groups=range(*shard.span)))
                     yield from parsing.read_as(form, raw, self.context(file, file.name, notes))
                 elif shard.kind == "span":
@@ -82,7 +83,7 @@ class ShardReader:
 
     def _read_byte_range(self, shard: Shard, raw: IO[bytes], context: ReadContext) -> Iterator[TextBlock]:
         [file] = shard.files
-        form = FORMATS[shard.format]
+        form = all_formats()[shard.format]
         start, stop = shard.span
         compression = container_of(raw.read(HEAD_BYTES))
         seek_points = seek_points_of(raw, file.name, file.size, compression, self.window_memory)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.batches import Format
-from tallyvec.corpus.formats.catalog import FORMATS, TEXT, format_by_name, suffix_of
+from tallyvec.corpus.formats.catalog import TEXT, all_formats, format_by_name, suffix_of
 from tallyvec.corpus.formats.context import RECORD_COPIES
 from tallyvec.corpus.reading.inspecting import kind_of, may_be_fetched_whole, similar_files
 from tallyvec.corpus.reading.shard_reader import ShardReader
@@ -86,5 +86,5 @@ class ReadingNeeds:
         is_unknown = named is TEXT and settings.format == "auto" and suffix_of(file.name) != "txt"
         if is_unknown and may_open and not may_be_fetched_whole(file):
             with contextlib.suppress(TallyvecError, OSError):  # its task will report that
-                return FORMATS[kind_of(file, self._reader).format or named.name]
+                return all_formats()[kind_of(file, self._reader).format or named.name]
         return named
