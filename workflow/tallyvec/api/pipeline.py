@@ -2,18 +2,11 @@
 
 from tallyvec.config.keys import Config
 from tallyvec.engine.graph import Graph
-from tallyvec.stages.contexts.stage import Contexts
 from tallyvec.stages.count import Count
-from tallyvec.stages.imported import ImportedCells, ImportedWords
-from tallyvec.stages.phrases.stage import Phrases
 from tallyvec.stages.ppmi import Ppmi
 from tallyvec.stages.reduce import Reduce
-from tallyvec.stages.slice_counts.stage import SliceCounts
-from tallyvec.stages.slice_ppmi import SlicePpmi
-from tallyvec.stages.slices.stage import Slices
 from tallyvec.stages.svd.stage import Svd
 from tallyvec.stages.tokenize.stage import Tokenize
-from tallyvec.stages.usages import Usages
 from tallyvec.stages.vectors.stage import Vectors
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.folder import Store
@@ -28,17 +21,30 @@ def open_output(config: Config) -> Store:
 
 
 def build_graph(config: Config) -> Graph:
+    """Return a config's graph. Only the stages that it has are imported, so that a run starts sooner."""
     if config.corpus.counts:
+        from tallyvec.stages.imported import ImportedCells, ImportedWords
+
         ppmi = Ppmi(Reduce(ImportedCells(ImportedWords(config))), config.ppmi)
         return Graph(Vectors(Svd(ppmi, config.svd), config.vectors))
     tokenize = Tokenize(config)
-    phrases = Phrases(tokenize, config) if config.phrases else None
+    phrases = None
+    if config.phrases:
+        from tallyvec.stages.phrases.stage import Phrases
+
+        phrases = Phrases(tokenize, config)
     vocab = Vocab(tokenize, config, source=phrases)
     reduce = Reduce(Count(vocab, config.count))
     ppmi = Ppmi(reduce, config.ppmi)
     vectors = Vectors(Svd(ppmi, config.svd), config.vectors)
     if not config.slices:
         return Graph(vectors)
+    from tallyvec.stages.contexts.stage import Contexts
+    from tallyvec.stages.slice_counts.stage import SliceCounts
+    from tallyvec.stages.slice_ppmi import SlicePpmi
+    from tallyvec.stages.slices.stage import Slices
+    from tallyvec.stages.usages import Usages
+
     slices = Slices(vocab.source, config.slices)
     slice_ppmi = SlicePpmi(SliceCounts(slices, vocab, reduce, config.count), ppmi, config.ppmi)
     usages = Usages(Contexts(slices, vocab, config.count), slices, vectors, config)
