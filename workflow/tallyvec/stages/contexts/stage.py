@@ -36,6 +36,8 @@ _FIXED_MEMORY = 25 * MB + PARTITION_MEMORY + 8 * LARGEST_PART  # with the ids of
 _WORD_BYTES = 90
 _INDEXING_MEMORY = 45 * MB
 _DOCUMENT_BYTES = 70  # while a part's documents are indexed
+_KEYS_AT_ONCE = 1 << 17
+_BLOCKS_AT_ONCE = 3  # of windows; each batch costs some Python, which holds the GIL
 _MOST_KEYS = 2**63
 _SMALL_TABLES_TASKS = 3  # those for `lengths` and `document_counts`, for each task that gathers windows
 
@@ -94,7 +96,7 @@ class Contexts(WordNode[ContextPlan, ContextFacts]):
         numbered = numbered_parts(work, work.facts(self._source).parts, self._slices.membership(work))
 
         gathered = [
-            TokenWindows(own, numbered[own.start : own.stop], documents, self._occurrences.block)
+            TokenWindows(own, numbered[own.start : own.stop], documents, _BLOCKS_AT_ONCE * self._occurrences.block)
             for own in part_ranges(work, self.vocab, self._settings, plan.edges)
         ]
         counts = load_vector(work.store, f"{self.vocab.folder.data}/counts", "int64", words)
@@ -157,7 +159,8 @@ class DocumentCounts:
     def records(self, context: Context) -> Iterator[Records]:
         [band] = self.occurrences.bands
         last = -1
-        for keys in TableReader(context.store, self.data, self.occurrences).keys(band):
+        chunks = TableReader(context.store, self.data, self.occurrences).keys(band)
+        for keys in (chunk[at : at + _KEYS_AT_ONCE] for chunk in chunks for at in range(0, len(chunk), _KEYS_AT_ONCE)):
             distinct = keys.compress(np.diff(keys, prepend=last) != 0)
             last = keys[-1]
             words = distinct // self.firsts[-1]  # NumPy vectorizes this, but not divmod

@@ -1,6 +1,6 @@
 """A table holds records in the order of their keys, in bands. A record is an integer key and a row of values."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -79,24 +79,20 @@ class TableReader:
         for band in self.table.bands:
             if not _overlap(lows, highs, band.low, band.high - 1):
                 continue
-            _, values, marks = self._open(band)
+            keys, values, marks = self._open(band)
             wanted = np.flatnonzero(_overlap(lows, highs, marks, np.append(marks[1:], band.high - 1))).tolist()
-            for found, rows in zip(
-                self.keys(band, wanted), self._blocks(values, self.table.width, wanted), strict=True
-            ):
+            blocks = zip(self._blocks(keys, 1, wanted), self._blocks(values, self.table.width, wanted), strict=True)
+            for column, rows in blocks:
+                found = _checked(keys, band, column[:, 0])
                 if _covers(lows, highs, found[0], found[-1]):
                     yield found, rows
                 elif (is_wanted := _overlap(lows, highs, found, found)).any():
                     yield selected((found, rows), is_wanted)
 
-    def keys(self, band: TableBand, blocks: Sequence[int] | None = None) -> Iterator[Array]:
-        """Yield the keys of a band's blocks (all, or those with these numbers), without reading the values."""
-        keys, _, marks = self._open(band)
-        for column in self._blocks(keys, 1, range(len(marks)) if blocks is None else blocks):
-            found = column[:, 0]
-            if found[0] < band.low or found[-1] >= band.high or (found[1:] < found[:-1]).any():
-                raise keys.invalid("its array holds keys out of range or of order")
-            yield found
+    def keys(self, band: TableBand) -> Iterator[Array]:
+        """Yield a band's keys, a chunk at a time, without reading its values."""
+        keys, *_ = self._open(band)
+        return (_checked(keys, band, chunk) for chunk in keys.chunks(self._store))
 
     def _open(self, band: TableBand) -> tuple[ZarrArray, ZarrArray, Array]:
         if band not in self._opened:
@@ -110,7 +106,7 @@ class TableReader:
             )
         return self._opened[band]
 
-    def _blocks(self, array: ZarrArray, width: int, numbers: Sequence[int]) -> Iterator[Array]:
+    def _blocks(self, array: ZarrArray, width: int, numbers: list[int]) -> Iterator[Array]:
         size = self.table.block * width
         ranges = [(number * size, min(array.shape[0], (number + 1) * size)) for number in numbers]
         files = dict.fromkeys(file for span in ranges for file in array.files(*span))
@@ -124,6 +120,12 @@ class TableReader:
 def selected(records: Records, is_wanted: Array) -> Records:
     keys, values = records
     return records if is_wanted.all() else (keys[is_wanted], values.compress(is_wanted, axis=0))
+
+
+def _checked(stored: ZarrArray, band: TableBand, keys: Array) -> Array:
+    if keys[0] < band.low or keys[-1] >= band.high or (keys[1:] < keys[:-1]).any():
+        raise stored.invalid("its array holds keys out of range or of order")
+    return keys
 
 
 def _covers(lows: Array, highs: Array, first: int, last: int) -> bool:
