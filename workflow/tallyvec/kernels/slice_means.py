@@ -36,14 +36,14 @@ def slice_means(
     result depends neither on the batches nor on the other columns.
     """
     words, dims = rows.shape
-    sums = [_Sums(np.zeros(words + 1), np.empty(words + 2, np.uint32)) for _ in range(2)]
+    of_document, of_slice = (_Sums(np.zeros(words + 1), np.empty(words + 2, np.uint32)) for _ in range(2))
     state = np.zeros(_STATE, np.int64)
     total = np.zeros(dims)
     closing = np.array([words * firsts[-1]]), np.full((1, len(weights)), NO_WORD, np.int32)  # ends the last word
     for keys, ids in itertools.chain(batches, [closing]):
         ended, means = np.empty(len(keys), np.int64), np.empty((len(keys), dims), np.float32)
         if count := _add_windows(
-            keys, ids, weights, firsts, rows, has_vector, least, state, *sums, total, ended, means
+            keys, ids, weights, firsts, rows, has_vector, least, state, of_document, of_slice, total, ended, means
         ):
             yield ended[:count], means[:count]
 
