@@ -56,3 +56,12 @@ def test_loading_from_the_cache_is_not_shown(load_kernel, capsys):
         assert load_kernel()(2) == 4
         assert not compilers()
     assert not capsys.readouterr().err
+
+
+def test_a_helper_is_compiled_once_for_all_constants_and_refuses_python(project):
+    source = SOURCE.replace("two():", "two(unused):").replace("two() *", "two(0) * two(1) *")
+    defined = runpy.run_path(str(project.write("doubling.py", source)), run_name=__name__)
+    assert defined["double"](1) == 4
+    assert len(defined["two"].signatures) == 1
+    with pytest.raises(TypeError, match="only a kernel"):
+        defined["two"](0)

@@ -12,7 +12,7 @@ from tallyvec.engine.jobs.executor import Executor
 from tallyvec.engine.progress.display import Progress
 from tallyvec.kernels.jit import on_compiling
 
-_PROGRAM = "from tallyvec.kernels.warm import warm_matrix_kernels; warm_matrix_kernels()"
+_PROGRAM = "import gc; gc.set_threshold(100_000); import tallyvec.kernels.warm as warm; warm.warm_matrix_kernels()"
 _LEAST_LIMIT = 2 * PROCESS_MEMORY / (1 - USABLE)  # the second process then takes half of what no task plans to use
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic, models, register_jitable, register_model
+from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic, models, register_model
 
 from tallyvec.kernels.code_cache import enable_cache
 
@@ -22,8 +23,15 @@ def kernel(function: Callable[..., Any], sources: str, observers: list[Callable[
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Make a function callable from kernels. `njit` would wrap it for Python, and compile it for each constant too."""
-    return register_jitable(forceinline=True, error_model="numpy")(function)
+    """Return a dispatcher for kernels to call. It has no wrappers, so a call from Python would crash."""
+    options = {"nopython": True, "forceinline": True, "error_model": "numpy"}
+    return _Helper(function, targetoptions=options | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+
+
+class _Helper(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Compile for a constant's type rather than again for each value, which LLVM folds in anyway."""
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
 
 
 class _Listener(event.Listener):

@@ -49,6 +49,11 @@ class _Lazy:
         return getattr(self.resolve(), name)
 
 
+class _Helper(_Lazy):
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        raise TypeError("only a kernel can call a helper")
+
+
 def lazy_import(name: str) -> Any:
     """Return a proxy for `package.module` or `package.module:object`, which a kernel may use in its place."""
     return _Lazy(lambda: pkgutil.resolve_name(name))
@@ -70,7 +75,7 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Mark a function to be inlined into the kernels that call it."""
-    return cast(Function, _Lazy(lambda: _compiler.helper(_without_proxies(function))))
+    return cast(Function, _Helper(lambda: _compiler.helper(_without_proxies(function))))
 
 
 def intrinsic(function: Callable[..., Any]) -> Any:
