@@ -1,10 +1,13 @@
 """The iteration by itself, on a dense matrix in memory."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 from tallyvec.kernels.arrays import SLAB
+from tallyvec.linalg.lanczos import iteration
 from tallyvec.linalg.lanczos.iteration import Goal, Lanczos, Measured, State, StepSize
 from tallyvec.linalg.lanczos.small_matrices import extremes, gram_factor, random_rows, ritz_pairs
 
@@ -15,6 +18,7 @@ class InMemory:
     def __init__(self, matrix):
         self.matrix = matrix
         self.slabs = {}
+        self.measured = 0  # slabs of the basis
 
     def hold(self, rows):
         self.slabs[name := str(len(self.slabs))] = rows
@@ -43,6 +47,7 @@ class InMemory:
         return self.hold_all(self.corrected(slabs, correction))[:count]
 
     def measure(self, slabs, correction, basis):
+        self.measured += len(basis)
         rows = self.corrected(slabs, correction)
         if correction.drift is not None:
             rows = rows - self.joined(basis) @ correction.drift
@@ -89,3 +94,31 @@ def test_the_stated_accuracy_is_true_at_any_width(spectrum, sizes):
     assert len(found) == min(128, np.count_nonzero(values))
     assert np.abs(found / values[: len(found)] - 1).max() <= state.answer.accuracy <= 0.003
     np.testing.assert_allclose((u.T @ u)[: len(found), : len(found)], np.eye(len(found)), atol=1e-8)
+
+
+def grow_basis(values, width):
+    """Return the basis as it is before the final rotation, and how many slabs were measured on the way."""
+    space = InMemory(LEFT * values @ RIGHT.T)
+    lanczos = Lanczos(Goal(128, 1e-4, SIZE, SIZE, {"float64": StepSize(width, 30)}), State("float64"))
+    with threadpool_limits(1):
+        while lanczos.state.answer is None:
+            basis = list(lanczos.state.basis)
+            lanczos.step(space)
+    columns = space.joined(basis)
+    return columns[:, columns.any(axis=0)], space.measured
+
+
+SLOW_DECAY = np.sqrt(np.linspace(1, 0, SIZE) + 20 / np.arange(1, SIZE + 1) ** 2)
+
+
+@pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.parametrize("values", [SLOW_DECAY, SLOW_DECAY.clip(SLOW_DECAY[300])], ids=["slow decay", "flat tail"])
+def test_the_basis_stays_orthonormal_where_overlaps_are_estimated(values, width):
+    basis, _ = grow_basis(values, width)
+    assert np.abs(basis.T @ basis - np.eye(basis.shape[1])).max() < 200 * np.finfo(float).eps
+
+
+def test_estimates_spare_reading_the_basis():
+    with mock.patch.object(iteration, "_MOST_GROWTH", 0):
+        _, without_estimates = grow_basis(SLOW_DECAY, 1)
+    assert grow_basis(SLOW_DECAY, 1)[1] < 0.9 * without_estimates

@@ -5,13 +5,14 @@ to Q, and appends it. The projection QᵀAAᵀQ grows by a few small blocks, and
 
 Block Lanczos: Golub and Underwood 1977. From a random start: Musco and Musco 2015.
 Thick restarts: Wu and Simon 2000. Orthogonalising twice where once is not enough: Giraud, Langou and Rozložník 2005.
+Estimating the loss of orthogonality, to spare passes over the basis: Simon 1984.
 """
 
 import itertools
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -22,9 +23,10 @@ from tallyvec.linalg.lanczos.small_matrices import (
     Projection,
     RitzPairs,
     judge,
+    only_slabs,
+    overlap_sizes,
     projected_times,
     rounding_noise,
-    significant_overlap,
     whiten,
 )
 
@@ -38,6 +40,9 @@ _MOST_E_FOLDS = 3.0  # between two checks
 _CHECK_SPACING = 16  # a check is costly, so the basis grows by at least one part in this many between two
 _KEPT_SPARE = 3  # a restart keeps the wanted slabs, and one in this many of the others
 _DRIFT_LEFT = 0.25  # of the rounding noise: any less is not worth removing
+_CALM_OVERLAP = 4  # times the rounding noise; a slab that was found to overlap more is measured again in the next step
+_MOST_GROWTH = 8  # of an error in one step, for a slab whose overlap is estimated
+_NOISE_PER_TOLERANCE = 0.01  # nearer to the rounding noise, every overlap is measured
 _SECOND_PASS_FLOOR = 1e-3  # a unit direction that shrinks below this lay inside the basis
 
 logger = logging.getLogger(__name__)
@@ -60,6 +65,15 @@ class Measured:
     slabs: list[Slab]
     factors: Array  # factorsᵀ factors = WᵀW
     overlap: Array  # QᵀW
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate of QᵀW is used for some slabs of Q, which then need not be read."""
+
+    overlap: Array
+    is_used: Array  # for each slab
+    shortest: float  # if a direction of W is shorter, normalising it would magnify the estimate's error too much
 
 
 class Space(Protocol):
@@ -147,6 +161,7 @@ class State:
     places: list[tuple[int, int]] = field(default_factory=list)  # of the projection's blocks
     next_check: int = 0
     norm: float = 0.0  # of the operator, at least
+    calm: list[int] = field(default_factory=list)  # slabs that hardly overlapped the newest, if all were measured
     search: TieSearch | None = None
     accuracy: float | None = None  # at the last check
     answer: Spectrum | None = None  # once there is one, the basis is U
@@ -210,8 +225,15 @@ class Lanczos:
         # In exact arithmetic the product overlaps only these slabs. The rest is rounding, which `_append` removes.
         earlier, above = self._above(first, stop)
         overlap = np.vstack([above, column])
-        near = Correction(earlier + state.basis[first:], overlap, drift=None if others else self._drift(overlap))
-        remainder = self._append(space, product, near, rounding_noise(state.dtype, state.norm))
+        near = Correction(earlier + state.basis[first:], overlap)
+        estimate = None
+        if not others and self.skew.shape[1] >= len(overlap):
+            drift = self._drift(overlap)
+            size = np.abs(column.diagonal()).mean()  # near enough that of what is new in the product
+            matters = overlap_sizes(drift, np.eye(len(column))) > rounding_noise(state.dtype, size) * _DRIFT_LEFT
+            near = replace(near, drift=only_slabs(drift, matters))
+            estimate = self._estimate(drift, near.basis, above, column)
+        remainder = self._append(space, product, near, rounding_noise(state.dtype, state.norm), estimate)
         self._record(first, np.vstack([column, remainder]))
         state.multiplied = stop
         if state.search:
@@ -227,7 +249,7 @@ class Lanczos:
                 above[index, :, row - first] = found[row, column].T
         return [self.state.basis[column] for column in earlier], above.reshape(-1, (stop - first) * SLAB)
 
-    def _drift(self, overlap: Array) -> Array | None:
+    def _drift(self, overlap: Array) -> Array:
         """Predict a product's remaining overlap with the basis, once its overlap with the last slabs is removed.
 
         The operator magnifies the basis's slight loss of orthogonality, by a recurrence that Simon (1984) gives.
@@ -235,11 +257,37 @@ class Lanczos:
         be exact.
         """
         near, width = overlap.shape
-        if self.skew.shape[1] < near:
+        return projected_times(self.state.places, self.blocks, self.skew[:, -width:]) - self.skew[:, -near:] @ overlap
+
+    def _estimate(self, drift: Array, near: Sequence[Slab], above: Array, column: Array) -> Estimate | None:
+        """Choose the slabs for which the predicted drift can stand in for a measurement.
+
+        Their overlaps were measured in the last step and will be again in the next, so an error grows for one step
+        only. It grows by about the ratio of the operator's norm on the slab to the length of what is new in a product.
+        """
+        state = self.state
+        older = [slab for slab in state.calm if state.basis[slab] not in near]
+        if not older or not len(above) or rounding_noise(state.dtype, 1) > _NOISE_PER_TOLERANCE * self.goal.tolerance:
             return None
-        drift = projected_times(self.state.places, self.blocks, self.skew[:, -width:]) - self.skew[:, -near:] @ overlap
-        size = np.abs(overlap[-width:].diagonal()).mean()  # near enough that of what is new in the product
-        return significant_overlap(drift, np.eye(width), rounding_noise(self.state.dtype, size) * _DRIFT_LEFT)
+        length = np.linalg.norm(above, -2)  # the shortest that was new in the last step
+        found = dict(zip(state.places, self.blocks, strict=True))
+        norms = np.linalg.eigvalsh([found[slab, slab] for slab in older])[:, -1]
+        is_used = np.zeros(len(state.basis), bool)
+        is_used[older] = np.maximum(norms, np.linalg.norm(column, 2)) < _MOST_GROWTH * length
+        return Estimate(drift, is_used, float(length) / 2) if is_used.any() else None
+
+    def _measure(self, space: Space, slabs: list[Slab], correction: Correction, estimate: Estimate | None) -> Measured:
+        basis = self.state.basis
+        if estimate is None or correction.drift is None:
+            return space.measure(slabs, correction, tuple(basis))
+        rows = np.repeat(~estimate.is_used, SLAB)
+        others = tuple(itertools.compress(basis, ~estimate.is_used))
+        measured = space.measure(slabs, replace(correction, drift=correction.drift[rows]), others)
+        if np.linalg.norm(measured.factors, -2) < estimate.shortest:
+            return space.measure(measured.slabs, Correction(), tuple(basis))
+        overlap = estimate.overlap.copy()
+        overlap[rows] = measured.overlap
+        return replace(measured, overlap=overlap)
 
     def _note_skew(self, left: Array) -> None:
         """Record the loss of orthogonality. `left` is the newest slabs' overlap with the slabs before them."""
@@ -255,21 +303,32 @@ class Lanczos:
         self.state.places += [(first + row, first + column) for row, column in lower]
         self.blocks = np.concatenate([self.blocks, [grid[place] for place in lower]])
 
-    def _append(self, space: Space, slabs: list[Slab], correction: Correction, floor: float) -> Array:
+    def _append(
+        self, space: Space, slabs: list[Slab], correction: Correction, floor: float, estimate: Estimate | None = None
+    ) -> Array:
         """Orthonormalise slabs against the basis and append them. Return B, where their remainder is the new Q B."""
         state = self.state
         basis = tuple(state.basis)
         remainder = np.eye(len(slabs) * SLAB)
+        noise = rounding_noise(state.dtype, 1)
+        is_calm = np.full(len(basis), estimate is None)
         while True:
-            measured = space.measure(slabs, correction, basis)
+            measured = self._measure(space, slabs, correction, estimate)
             whitening = whiten(measured.factors, measured.overlap, floor)
-            overlap = significant_overlap(measured.overlap, whitening.transform, rounding_noise(state.dtype, 1))
+            sizes = overlap_sizes(measured.overlap, whitening.transform)
+            is_small = sizes < _CALM_OVERLAP * noise
+            is_calm &= is_small
+            matters = sizes > noise
+            if estimate:  # a small overlap is not worth reading a slab for
+                matters &= ~(estimate.is_used & is_small)
+            overlap = only_slabs(measured.overlap, matters)
             correction = Correction(basis, overlap, whitening.transform)
             remainder = whitening.inverse @ remainder
             slabs = measured.slabs
-            floor = _SECOND_PASS_FLOOR
+            floor, estimate = _SECOND_PASS_FLOOR, None
             if whitening.final:
                 break
+        state.calm = np.flatnonzero(is_calm).tolist()
         if added := slabs_for(whitening.rank):
             state.basis += space.keep(slabs, correction, added)
             self._note_skew((measured.overlap - overlap) @ whitening.transform[:, : added * SLAB])

@@ -73,11 +73,14 @@ def whiten(factors: Array, overlap: Array, floor: float) -> Whitening:
     return Whitening(np.pad(transform, ((0, 0), (0, spare))), np.pad(inverse, ((0, spare), (0, 0))), rank, bool(final))
 
 
-def significant_overlap(overlap: Array, transform: Array, negligible: float) -> Array:
-    """Return the overlap QᵀW, zeroed for each slab of Q whose overlap is negligible after the transform."""
-    blocks = overlap.reshape(-1, SLAB, len(transform))
-    matters = np.abs(blocks @ transform).max(axis=(1, 2)) > negligible
-    return (blocks * matters[:, None, None]).reshape(overlap.shape)
+def only_slabs(overlap: Array, is_wanted: Array) -> Array:
+    """Return the overlap QᵀW with zeros for the slabs of Q that are not wanted."""
+    return overlap * np.repeat(is_wanted, SLAB)[:, None]
+
+
+def overlap_sizes(overlap: Array, transform: Array) -> Array:
+    """Return, for each slab of Q, the largest entry of the overlap QᵀW after the transform."""
+    return np.abs(overlap.reshape(-1, SLAB, len(transform)) @ transform).max(axis=(1, 2))
 
 
 def projected_times(places: Sequence[tuple[int, int]], blocks: Array, columns: Array) -> Array:
