@@ -17,8 +17,6 @@ from tallyvec.schema.nodes import WordNode
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.stages.svd.stage import Svd
 from tallyvec.stages.vectors.ngram_matrix import WORD_BYTES, SubwordPlan, ngram_matrix
-from tallyvec.stages.vectors.ridge import RidgeBlend, fit_ngrams, ridge_tasks, solver_memory, solver_width
-from tallyvec.stages.vectors.subwords import ngram_sums
 from tallyvec.store.upgrade import fingerprinted_settings
 
 _BLOCK_MEMORY = 4 * DENSE_BLOCK
@@ -55,6 +53,8 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
             return Forecast(vectors.tasks, disk=vectors.nbytes)
         ngram_bytes = _NGRAM_BYTES_PER_WORD * vectors.words
         if plan.ridge_width:
+            from tallyvec.stages.vectors.ridge import ridge_tasks
+
             tasks = plan.subwords.partitions + ridge_tasks(vectors, plan.ridge_width)
             return Forecast(tasks, disk=2 * vectors.nbytes, scratch=3 * vectors.nbytes + ngram_bytes)
         products = 2 * plan.subwords.lanes * math.ceil(vectors.dims / SLAB)
@@ -78,7 +78,11 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
             return Blend(plain, 0, ())
         ngrams, cells = ngram_matrix(work, plan.subwords, vocabulary, vectors.words, settings.subword_method)
         if plan.ridge_width is None:
+            from tallyvec.stages.vectors.subwords import ngram_sums
+
             return Blend(plain, settings.subwords, tuple(ngram_sums(work, plan.subwords, ngrams, plain, vectors.edges)))
+        from tallyvec.stages.vectors.ridge import RidgeBlend, fit_ngrams
+
         if not work.facts(self.vocab).has_word_counts:
             work.warnings.append(_NO_WORD_COUNTS)
         centred, coefficients, fitted = fit_ngrams(work, ngrams, cells, vocabulary, plain, vectors, plan.ridge_width)
@@ -98,6 +102,8 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
         memory = max(subwords.task_memory, _BLOCK_MEMORY)
         if self._settings.subword_method == "mean":
             return VectorsPlan(memory, subwords)
+        from tallyvec.stages.vectors.ridge import solver_memory, solver_width
+
         width = solver_width(words, self._svd.likely_dims(known), allowance)
         return VectorsPlan(max(memory, solver_memory(words, width)), subwords, width)
 
