@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -59,7 +58,8 @@ def check_against_numpy(model, dims, tolerance):
 @contextlib.contextmanager
 def layout(width, groups=1, streamed=False):
     def choose(shape, allowance):
-        return replace(blocks.cut(shape, allowance, width, groups), streamed=streamed)
+        cut = blocks.cut(shape, allowance, width, groups)
+        return blocks.streamed(shape, cut, allowance.memory) if streamed else cut
 
     chosen = mock.patch.object(stage, "choose_blocks", choose)
     with chosen, mock.patch.object(space, "FAN_IN", 2), in_float32(), small_blocks(200):

@@ -15,6 +15,7 @@ from tallyvec.linalg.lanczos.blocks import MatrixShape
 from tallyvec.sizes import GB, MB
 from tallyvec.stages.svd import costs
 from tallyvec.stages.svd import stage as svd_stage
+from tallyvec.store.arrays.matrices import Matrix
 from tallyvec.store.backends.local import LocalBackend
 
 DIMS = 40
@@ -52,6 +53,17 @@ def test_with_room_to_spare_a_step_writes_nothing(project):
     assert {key.split("/step-")[1].split("/")[0] for key in written if "/step-" in key} == {"0"}
 
 
+def test_a_streamed_step_reads_the_matrix_once_and_stores_only_the_basis(project):
+    project.settings["count.window"] = 2
+    project.run(until="ppmi")
+    scans = mock.patch.object(Matrix, "scan", autospec=True, side_effect=Matrix.scan)
+    with layout(4, streamed=True), spare_memory(0), scans as scan, dying_at(lambda *_: False) as written:
+        project.run(until="svd")
+    steps = {key.split("/step-")[1].split("/")[0] for key in written if "/slab-" in key}
+    assert 0 < scan.call_count < len(steps)
+    assert not [key for key in written if "/step-2/passing/" in key and "/shares-" not in key]
+
+
 @pytest.mark.slow
 def test_plan_shows_the_traffic_of_a_run_without_a_cache(project):
     project.settings["count.window"] = 2
@@ -77,7 +89,7 @@ def test_plan_shows_the_traffic_of_a_run_without_a_cache(project):
 def test_steps_are_narrow_where_all_is_cached_and_wide_where_it_is_not():
     assert costs.choose_blocks(ENGLISH, Allowance(4 * GB, 2)).step_size.width == 1
     tight = costs.choose_blocks(ENGLISH, Allowance(136 * MB, 1))
-    assert (tight.step_size.width > 2, tight.streamed) == (True, True)
+    assert (tight.step_size.width > 1, tight.streamed) == (True, True)
 
 
 def test_many_workers_get_a_grid_and_gain_from_it():

@@ -25,10 +25,6 @@ class Tile:
     rows: int
     load: Callable[[], Array]
 
-    def cached(self) -> "Tile":
-        """Return a tile that is loaded at most once."""
-        return Tile(self.rows, functools.cache(self.load))
-
 
 @dataclass(frozen=True)
 class Panel:

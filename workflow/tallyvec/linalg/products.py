@@ -9,7 +9,7 @@ import numpy as np
 
 from tallyvec.engine.task import BlockKey, Context
 from tallyvec.kernels.arrays import SLAB, Array, Band, offsets, zero_slab
-from tallyvec.kernels.slabs import Product, Strips, gram
+from tallyvec.kernels.slabs import Product, Strips, add_transposed_product, gram
 from tallyvec.linalg.panels import Panel, RowTask, Tile, held_keys
 from tallyvec.sizes import MB
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, spans
@@ -20,6 +20,7 @@ TILE_MEMORY = 30 * MB  # the last tile, and the next one both in pieces and whol
 CELL_BYTES = 8
 LARGEST_BAND = 400 * MB
 _POINTER_BYTES = 64  # a row
+ROW_WORK = 50 * CELL_BYTES  # a row takes as long as so many more bytes of cells than its memory suggests
 
 
 def row_bytes(width: int) -> int:
@@ -30,7 +31,12 @@ def row_bytes(width: int) -> int:
 def band_edges(row_lengths: Array, band_bytes: int, lanes: int, width: int = 1, groups: int = 1) -> Edges:
     """Divide the rows into at least `lanes` sections of about equal work, none larger than `band_bytes`."""
     costs = CELL_BYTES * row_lengths // groups + row_bytes(width)
-    return balanced_edges(costs, band_bytes, math.ceil(lanes / groups))
+    bands = math.ceil(lanes / groups)
+    work = costs + ROW_WORK
+    edges = balanced_edges(work, int(work.sum()), bands)
+    if np.add.reduceat(costs, edges[:-1]).max() <= band_bytes:
+        return edges
+    return balanced_edges(costs, band_bytes, bands)
 
 
 def with_cuts(edges: Edges, cuts: Edges) -> Edges:
@@ -89,20 +95,6 @@ class MatrixSection:
         return Band(indptr, indices[: indptr[-1]], data[: indptr[-1]])
 
 
-@dataclass(frozen=True)
-class StreamedSection(MatrixSection):
-    """This section is larger than the slabs, so it keeps those in memory and reads its own rows a few at a time."""
-
-    def times(self, context: Context, slabs: Sequence[Panel]) -> list[Array]:
-        factors = [[tile.cached() for tile in slab.tiles(context, self.group, self.groups)] for slab in slabs]
-        results = [zero_slab(self.stop - self.start, slab.dtype) for slab in slabs]
-        for first, batch in self.matrix.scan(context.store, self.start, self.stop):
-            strips = Strips.whole(batch, self.matrix.columns)
-            for result, tiles in zip(results, factors, strict=True):
-                result[first - self.start :][: batch.rows] = _product(strips, tiles, result.dtype.name)
-        return results
-
-
 def _product(strips: Strips, tiles: Iterable[Tile], dtype: str) -> Array:
     product = Product(strips, dtype)
     for tile in tiles:
@@ -121,18 +113,16 @@ class Operator:
     edges: Edges
     cells: tuple[int, ...]  # in each band
     groups: int = 1
-    streamed: bool = False
 
     @classmethod
-    def of(cls, matrix: Matrix, row_lengths: Array, edges: Edges, groups: int = 1, streamed: bool = False) -> Self:
+    def of(cls, matrix: Matrix, row_lengths: Array, edges: Edges, groups: int = 1) -> Self:
         cells = tuple(int(row_lengths[start:stop].sum()) for start, stop in spans(edges))
-        return cls(matrix, edges, cells, groups, streamed)
+        return cls(matrix, edges, cells, groups)
 
     @property
     def sections(self) -> list[MatrixSection]:
-        kind = StreamedSection if self.streamed else MatrixSection
         return [
-            kind(self.matrix, *span, cells // self.groups, group, self.groups)
+            MatrixSection(self.matrix, *span, cells // self.groups, group, self.groups)
             for span, cells in zip(spans(self.edges), self.cells, strict=True)
             for group in range(self.groups)
         ]
@@ -171,6 +161,31 @@ class Multiply(RowTask):
         products = self.section.times(context, self.slabs)
         self.write(context, products)
         return gram(products) if self.measured else None
+
+
+@dataclass(frozen=True)
+class MultiplyStreamed(RowTask):
+    """This task computes all of A Aᵀ slabs in one pass over Aᵀ, and holds the slabs and their products meanwhile."""
+
+    transpose: Matrix
+    slabs: tuple[Panel, ...]
+
+    @property
+    def inputs(self) -> list[BlockKey]:
+        return held_keys(self.slabs, self.start, self.stop)
+
+    def run(self, context: Context) -> Array:
+        """Write the products, and return slabsᵀ A Aᵀ slabs."""
+        slabs = [slab.read(context, self.start, self.stop) for slab in self.slabs]
+        products = [zero_slab(len(slab), slab.dtype) for slab in slabs]
+        for _, batch in self.transpose.scan(context.store):
+            strips = Strips.whole(batch, self.transpose.columns)
+            for slab, product in zip(slabs, products, strict=True):
+                inner = Product(strips, slab.dtype.name)
+                inner.add(slab)
+                add_transposed_product(product, batch, inner.result)
+        self.write(context, products)
+        return gram(slabs, products)
 
 
 @dataclass(frozen=True)

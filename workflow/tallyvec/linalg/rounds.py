@@ -52,7 +52,7 @@ class Rounds:
         loads = {
             number: LoadSection(section, f"{self.work.scratch}/rows-{section.start}-group-{section.group}")
             for number, section in enumerate(operator.sections)
-            if not operator.streamed and section.name not in held and held.admit(section.name, section.nbytes, limit)
+            if section.name not in held and held.admit(section.name, section.nbytes, limit)
         }
         if loads:
             self._submit(list(loads.values()), list(loads))

@@ -10,7 +10,7 @@ from tallyvec.kernels.arrays import SLAB
 from tallyvec.linalg.dense import DENSE_BLOCK
 from tallyvec.linalg.lanczos.iteration import FIRST_CHECK, StepSize, slabs_for, slabs_for_width
 from tallyvec.linalg.panels import TILE_ROWS
-from tallyvec.linalg.products import CELL_BYTES, LARGEST_BAND, TILE_MEMORY, row_bytes
+from tallyvec.linalg.products import CELL_BYTES, LARGEST_BAND, ROW_WORK, TILE_MEMORY, row_bytes
 from tallyvec.linalg.transpose import memory_besides_a_band
 from tallyvec.sizes import MB
 from tallyvec.store.arrays.blocks import Edges, block_count, even_edges
@@ -50,7 +50,7 @@ class Blocks:
     dtype: str
     step_sizes: dict[str, StepSize]
     task_memory: int
-    streamed: bool = False  # whether one task holds the slabs whole, and reads the matrix past them
+    streamed: bool = False  # whether one task holds the slabs whole, and reads the matrix past them once a step
 
     @property
     def step_size(self) -> StepSize:
@@ -71,6 +71,8 @@ class Blocks:
 
     def temporary_bytes(self, dtype: str) -> int:
         """Return the size of a step's temporary panels: two products, their partial sums, and a correction."""
+        if self.streamed:  # the first product is never whole
+            return 2 * self._block_bytes(dtype)
         parts = 1 if self.groups == 1 else self.groups + 1
         return (2 * parts + 1) * self._block_bytes(dtype)
 
@@ -83,7 +85,7 @@ class Blocks:
 
     def tasks_per_step(self, sections: int) -> int:
         """Count a step's tasks. `sections` counts those of both the matrix and its transpose."""
-        return sections + self.row_blocks * (2 if self.groups == 1 else 4)
+        return (1 if self.streamed else sections) + self.row_blocks * (2 if self.groups == 1 else 4)
 
     def likely_sections(self, shape: MatrixShape) -> int:
         if self.streamed:
@@ -110,11 +112,10 @@ def cut(shape: MatrixShape, allowance: Allowance, width: int, groups: int) -> Bl
     lanes = lanes_for(shape, allowance)
     excess = _UNEVEN_GROUPS if groups > 1 else 1
     full_row = CELL_BYTES * words + row_bytes(width)
-    even_share = band_bytes(shape, width, groups) // math.ceil(lanes / groups) + full_row
+    even_share = (band_bytes(shape, width, groups) + ROW_WORK * words) // math.ceil(lanes / groups) + full_row
     band = min(int((memory - TILE_MEMORY) / excess), LARGEST_BAND, even_share)
 
-    # A correction holds its slabs twice, and the slabs of the last two steps.
-    per_row = max(_LEAST_ROW_BYTES, 4 * SLAB * (4 * width + _BUFFER_SLABS))
+    per_row = _correction_row_bytes(width)
     most_rows = min(TILE_ROWS, (memory - _FIXED_MEMORY) // per_row)
     rows = math.ceil(words / (lanes * math.ceil(words / (lanes * most_rows))))
 
@@ -128,10 +129,21 @@ def cut(shape: MatrixShape, allowance: Allowance, width: int, groups: int) -> Bl
     return Blocks(shape.dims, lanes, groups, band, even_edges(words, rows), dtype, step_sizes, task_memory)
 
 
-def streamed(shape: MatrixShape, blocks: Blocks) -> Blocks:
-    """Change the blocks for a single slot, which keeps the slabs in memory and reads the whole matrix past them."""
+def streamed(shape: MatrixShape, blocks: Blocks, memory: int) -> Blocks:
+    """Change the blocks for a single slot, which keeps the slabs in memory and reads the whole matrix past them.
+
+    The other tasks take fewer rows, so that the step's temporary panels can stay in the room of those slabs.
+    """
     slabs = 2 * row_bytes(blocks.step_size.width) * shape.words  # and their products
-    return replace(blocks, streamed=True, task_memory=max(blocks.task_memory, slabs + TILE_MEMORY))
+    per_row = _correction_row_bytes(blocks.step_size.width)
+    most_rows = min(blocks.row_edges[1], (max(memory - slabs, TILE_MEMORY) - _FIXED_MEMORY) // per_row)
+    task_memory = max(blocks.task_memory, slabs + max(TILE_MEMORY, most_rows * per_row + _FIXED_MEMORY))
+    return replace(blocks, streamed=True, row_edges=even_edges(shape.words, most_rows), task_memory=task_memory)
+
+
+def _correction_row_bytes(width: int) -> int:
+    """Return a correction's memory for each row. It holds its slabs twice, and the slabs of the last two steps."""
+    return max(_LEAST_ROW_BYTES, 4 * SLAB * (4 * width + _BUFFER_SLABS))
 
 
 def band_bytes(shape: MatrixShape, width: int = 1, groups: int = 1) -> int:

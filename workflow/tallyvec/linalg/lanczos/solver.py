@@ -89,6 +89,8 @@ class Solver:
         """Return a step's rounds, and the memory that its temporary panels leave for the matrix and the basis."""
         work, blocks, dtype = self._work, self._problem.blocks, self._lanczos.state.dtype
         capacity = work.dispatcher.capacity(work.task_memory, blocks.lanes)
+        if blocks.streamed:  # the tasks' own memory has room for the temporary panels
+            return Rounds(work, blocks.lanes, capacity + blocks.temporary_bytes(dtype)), capacity
         workers = work.dispatcher.lanes_by_worker(blocks.lanes)
         limit = capacity - blocks.copied_bytes(dtype, len(workers))
         if blocks.temporary_bytes(dtype) > limit:
@@ -97,8 +99,9 @@ class Solver:
 
     def _load(self, rounds: Rounds, limit: int) -> None:
         """Read as much of the matrix into memory as fits, and then of the basis."""
-        rounds.load(self._problem.transpose, limit)
-        rounds.load(self._problem.matrix, limit)
+        if not self._problem.blocks.streamed:
+            rounds.load(self._problem.transpose, limit)
+            rounds.load(self._problem.matrix, limit)
         stored = (replace(slab, is_held=True) for slab in self._basis() if not slab.is_held)
         if admitted := [slab for slab in stored if self._held.admit(slab.path, slab.nbytes, limit)]:
             self._saved.update(panel.path for panel in admitted)

@@ -12,7 +12,7 @@ from tallyvec.linalg.lanczos.iteration import Correction, Measured, Slab, State
 from tallyvec.linalg.lanczos.small_matrices import Projection, RitzPairs, combined, extremes
 from tallyvec.linalg.lanczos.tasks import Combine, Correct, Draw, Measure, Rotate, Solve
 from tallyvec.linalg.panels import Panel, within
-from tallyvec.linalg.products import Operator, with_cuts
+from tallyvec.linalg.products import MultiplyStreamed, Operator, with_cuts
 from tallyvec.linalg.rounds import Rounds
 from tallyvec.store.arrays.blocks import Edges, spans
 
@@ -63,8 +63,12 @@ class TaskSpace:
         return self._named(targets)
 
     def multiply(self, slabs: Sequence[Slab]) -> tuple[list[Slab], Array]:
-        multiply = self._rounds.multiply
         factor = self._find(slabs)
+        if self._problem.blocks.streamed:
+            outer = self._temporary("outer", len(slabs))
+            task = MultiplyStreamed(0, self._edges[-1], tuple(outer), self._problem.transpose.matrix, tuple(factor))
+            return self._named(outer), self._rounds.run([task])[0]
+        multiply = self._rounds.multiply
         if not self._rounds.limit and self._rounds.work.allowance.processes > 1:
             factor = [replace(panel, is_held=False) for panel in factor]  # no worker has room for a copy of it all
         inner, gram = multiply(self._problem.transpose, factor, self._path("inner"), self._edges, measured=True)
@@ -104,7 +108,10 @@ class TaskSpace:
     def rotate(self, basis: Sequence[Slab], vectors: Array, is_final: bool) -> tuple[list[Slab], Array]:
         dtype = self._state.dtype
         count = vectors.shape[1] // SLAB
-        targets = self._rounds.panels(f"{self._step}/slab", count, self._problem.edges(is_final), dtype)
+        rounds = self._rounds
+        if self._problem.blocks.streamed:  # the room for temporary panels is then the tasks' own, which they need here
+            rounds = replace(rounds, limit=self._basis_limit)
+        targets = rounds.panels(f"{self._step}/slab", count, self._problem.edges(is_final), dtype)
         sources = self._find(basis)
         at_once = self._problem.blocks.rotated_at_once(dtype)
         peaks = []

@@ -25,7 +25,8 @@ _SOLVE_SECONDS = 1.5e-10  # times the cube of the basis's columns
 _CHECKS = 2
 _BARRIER_SECONDS = 0.01
 _TASK_SECONDS = 0.001  # of the scheduler, which takes one at a time
-_DRIFTING_SHARE = 0.7  # of the basis, the slabs whose drift is worth removing
+_READ_SHARE = 0.8  # of the basis, the slabs that a step reads, on average
+_DRIFTING_SHARE = 0.6  # and those whose drift is worth removing
 _REQUESTS_PER_SECTION = 6  # besides its chunks: three arrays' metadata, the row starts, and a chunk cut at either end
 
 
@@ -78,7 +79,7 @@ def choose_blocks(shape: MatrixShape, allowance: Allowance) -> Blocks:
     if candidates[0].dtype == "float64":
         return candidates[0]
     if allowance.slots == 1:
-        streams = [streamed(shape, blocks) for blocks in candidates]
+        streams = [streamed(shape, blocks, allowance.memory) for blocks in candidates]
         candidates += [blocks for blocks in streams if blocks.task_memory <= allowance.memory]
     without_restarts = [
         blocks
@@ -113,6 +114,8 @@ def _sizes(shape: MatrixShape, blocks: Blocks, allowance: Allowance) -> _Sizes:
     cache = allowance.slots * processes // allowance.processes * max(0, allowance.memory - blocks.task_memory)
     matrix = CELL_BYTES * shape.cells * (1 if shape.symmetric else 2)
     temporaries = blocks.temporary_bytes(blocks.dtype) + blocks.copied_bytes(blocks.dtype, processes)
+    if blocks.streamed:  # the matrix is never held, and the temporary panels take the tasks' own memory
+        matrix = temporaries = 0
     temporaries_fit = temporaries <= cache
     lasting = min(cache - temporaries * temporaries_fit, matrix + slab * likely_slabs(shape.dims, width))
     return _Sizes(
@@ -136,7 +139,7 @@ def cost(shape: MatrixShape, blocks: Blocks, allowance: Allowance) -> Cost:
 
     # The matrix: each group of columns reads its whole band, once if it stays in memory.
     first_reads = 1 if shape.symmetric else 2
-    matrix_reads = first_reads + (2 * steps - first_reads) * sizes.matrix_missed
+    matrix_reads = steps if blocks.streamed else first_reads + (2 * steps - first_reads) * sizes.matrix_missed
     matrix_bytes = matrix_reads * groups * sizes.stored_matrix
     matrix_chunks = groups * CELL_BYTES * shape.cells / arrays.CHUNK_BYTES
     matrix_requests = matrix_reads * (matrix_chunks + sections * _REQUESTS_PER_SECTION)
@@ -147,7 +150,7 @@ def cost(shape: MatrixShape, blocks: Blocks, allowance: Allowance) -> Cost:
     spilled_reads = sizes.slabs * 2 * (sections + parts) * sizes.temporaries_missed
     uncached = max(0, sizes.slabs - sizes.slabs_cached)
     rotations = math.ceil(slabs_for(shape.dims) / blocks.rotated_at_once(blocks.dtype))
-    basis_reads = uncached * ((uncached / width + 1) / 2 + rotations)
+    basis_reads = uncached * (_READ_SHARE * (uncached / width + 1) / 2 + rotations + blocks.streamed)
     slabs_read = spilled_reads + basis_reads
     slabs_written = spilled + sizes.slabs
     u_bytes = VALUE_BYTES * shape.words * shape.dims
@@ -160,9 +163,10 @@ def cost(shape: MatrixShape, blocks: Blocks, allowance: Allowance) -> Cost:
         read=int(matrix_bytes + slabs_read * sizes.slab),
         written=int(slabs_written * sizes.slab + u_bytes),
         exchanged=int(products * exchanged * sizes.slab),
-        barriers=(steps + 1) * ((4 if groups == 1 else 6) + tree) + _CHECKS + rotations,
+        barriers=(steps + 1) * ((4 if groups == 1 else 6) - blocks.streamed + tree) + _CHECKS + rotations,
     )
-    slab_products = sizes.slabs * (sizes.slabs / 2 * (1 + _DRIFTING_SHARE) + 5 * width + slabs_for(shape.dims))
+    passes = _READ_SHARE + _DRIFTING_SHARE
+    slab_products = sizes.slabs * (sizes.slabs / 2 * passes + 5 * width + slabs_for(shape.dims))
     cell_seconds = 2 * sizes.slabs * _CELL_SECONDS + matrix_reads * groups * _DECODE_SECONDS
     return Cost(
         traffic,

@@ -15,8 +15,6 @@ from tallyvec.kernels.arrays import SLAB, Array
 from tallyvec.linalg.dense import VALUE_BYTES, WordArray
 from tallyvec.linalg.lanczos.blocks import Blocks, MatrixShape, min_task_memory
 from tallyvec.linalg.lanczos.iteration import Goal, likely_slabs, slabs_for
-from tallyvec.linalg.lanczos.solver import Solver
-from tallyvec.linalg.lanczos.space import Problem
 from tallyvec.linalg.products import CELL_BYTES, Operator, band_edges
 from tallyvec.linalg.transpose import transposed
 from tallyvec.schema.facts import SvdFacts
@@ -43,6 +41,7 @@ class SvdPlan(Plan):
 
 class Svd(WordNode[SvdPlan, SvdFacts]):
     stage = "svd"
+    version = 2
     exact = False
     holds_arrays = True
 
@@ -105,6 +104,10 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
         return SvdPlan(blocks.task_memory, blocks, edges, int(np.count_nonzero(lengths)))
 
     def execute(self, work: Work, plan: SvdPlan) -> SvdFacts:
+        # A run that has nothing to do is spared these imports.
+        from tallyvec.linalg.lanczos.solver import Solver
+        from tallyvec.linalg.lanczos.space import Problem
+
         blocks = plan.blocks
         words = self.vocab.words(work.known)
         matrix = transpose = _operator(work, self._ppmi.matrix(work), blocks, plan.band_edges)
@@ -139,7 +142,7 @@ class Svd(WordNode[SvdPlan, SvdFacts]):
 
 def _operator(work: Work, matrix: Matrix, blocks: Blocks, edges: Edges | None = None) -> Operator:
     lengths = matrix.row_lengths(work.store)
-    return Operator.of(matrix, lengths, edges or _band_edges(lengths, blocks), blocks.groups, blocks.streamed)
+    return Operator.of(matrix, lengths, edges or _band_edges(lengths, blocks), blocks.groups)
 
 
 def _band_edges(row_lengths: Array, blocks: Blocks) -> Edges:
