@@ -276,6 +276,7 @@ def test_a_first_page_looks_only_at_its_own_files_and_parts(many_files):
         ("year/0/01.txt", "has changed", {}),
         ("year/2/59.txt", "has changed", {"topn": None}),
         ("year/2/59.txt", "has changed", {"sample": 1}),
+        ("year/2/59.txt", "has changed", {"other": "a"}),  # no hits
         ("year/2/60.txt", "has been added", {}),
         ("other/0/60.txt", "has been added", {}),
     ],

@@ -46,10 +46,12 @@ class Concordance(Iterator[Hit]):
             self._check_files()
 
     def __next__(self) -> Hit:
-        hit = next(self._unread)
+        hit = next(self._unread, None)
         self._given += 1
-        if self._given > _FIRST_PAGE:
+        if hit is None or self._given > _FIRST_PAGE:  # a complete answer depends on every file
             self._check_files()
+        if hit is None:
+            raise StopIteration
         return hit
 
     def sample(self, size: int, seed: int = 0) -> Iterator[Hit]:
