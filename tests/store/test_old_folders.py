@@ -142,13 +142,13 @@ def test_slices_are_added_to_a_run_from_before_origins(project):
                 "count": "82183cb07cec4446",
                 "reduce": "9788f1f179e3c148",
                 "ppmi": "f7b60f2f8b43534c",
-                "svd": "77c35d5e5e00fbac",
-                "vectors": "458448e46fbed786",
+                "svd": "9108299bfad71f6a",
+                "vectors": "a6072aa5585608ca",
             },
         ),
         (
             {"phrases": ["a b"], "slices.by": "side"},
-            {"phrases": "d99e604e2a5dee3d", "sliceppmi": "f690996f9c2c1907", "usages": "63948ad48c669471"},
+            {"phrases": "d99e604e2a5dee3d", "sliceppmi": "116dab49dc55e52c", "usages": "50d3a9a541ace83b"},
         ),
         (
             {
@@ -157,7 +157,7 @@ def test_slices_are_added_to_a_run_from_before_origins(project):
                 "ppmi.transform": "root",
                 "vectors": {"subwords": 2, "subword_method": "ridge"},
             },
-            {"phrases": "c058d6efb9e4e321", "sliceppmi": "286823e48c2826cc", "usages": "d46e69e07d664f10"},
+            {"phrases": "c058d6efb9e4e321", "sliceppmi": "7f1bdb08c2e7a660", "usages": "83e037befef5c4ba"},
         ),
     ],
 )

@@ -12,7 +12,14 @@ from tallyvec.engine.jobs.executor import Executor
 from tallyvec.engine.progress.display import Progress
 from tallyvec.kernels.jit import on_compiling
 
-_PROGRAM = "import gc; gc.set_threshold(100_000); import tallyvec.kernels.warm as warm; warm.warm_matrix_kernels()"
+# Its input ends when this process does, however that happens.
+_PROGRAM = """
+import gc, os, threading
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+gc.set_threshold(100_000)
+from tallyvec.kernels.warm import warm_matrix_kernels
+warm_matrix_kernels()
+"""
 _LEAST_LIMIT = 2 * PROCESS_MEMORY / (1 - USABLE)  # the second process then takes half of what no task plans to use
 
 
@@ -47,5 +54,5 @@ def _start_compiler() -> subprocess.Popen[bytes]:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     null = subprocess.DEVNULL
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", _PROGRAM], env=environment, stdin=null, stdout=null, stderr=null
+        [sys.executable, "-P", "-c", _PROGRAM], env=environment, stdin=subprocess.PIPE, stdout=null, stderr=null
     )

@@ -33,6 +33,7 @@ _MARGINAL_BYTES = 8
 
 class SlicePpmi(WordNode[Plan, NoFacts]):
     stage = "sliceppmi"
+    version = 2
 
     def __init__(self, counts: SliceCounts, whole: Ppmi, settings: PpmiConfig) -> None:
         # The whole corpus's PPMI is an input, so that a run never has slices that were made with other settings.
