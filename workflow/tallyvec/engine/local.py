@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import multiprocessing
 import os
 import queue
@@ -68,9 +69,10 @@ class Processes(_LocalExecutor):
             from tallyvec.kernels.warm import warm_kernels
 
             self.release(jobs[0].settings.store)
-            warm_kernels()
             self._slots = slots
             self._pool = loky.ProcessPoolExecutor(slots, initializer=_start_worker, initargs=(os.getpid(),))
+            self._pool.submit(int)  # the first task starts the workers, which then import while this process compiles
+            warm_kernels()
         try:
             _compute(self._pool, jobs, slots, on_done, more)
         except BrokenExecutor:
@@ -129,6 +131,7 @@ def _start_worker(parent: int) -> None:
     if "fork" in multiprocessing.get_all_start_methods():
         multiprocessing.set_start_method("fork", force=True)
     _follow_parent(parent)
+    gc.set_threshold(100_000)  # importing the numeric libraries makes a million objects and no garbage
 
 
 def _follow_parent(parent: int) -> None:

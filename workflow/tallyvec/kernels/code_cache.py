@@ -2,8 +2,9 @@
 
 Numba's own cache numbers a function's compiled versions in an unlocked index, so after a race between two writers a
 reader can get code for another CPU or other types. It also misses changes to helpers and constants in other files.
-Its public interface can change only the folder, and only for the whole process. So this module sets two private
-attributes, `Dispatcher._cache` and `Cache._cache_file`. A test checks both, and Numba's version has an upper bound.
+Its public interface can change only the folder, and only for the whole process. So this module uses three private
+names: `Dispatcher._cache`, `Cache._cache_file` and `Cache._load_overload`. Tests check them, and Numba's version has an
+upper bound.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _HASH_DIGITS = 16
@@ -38,8 +40,10 @@ class _KernelCache(FunctionCache):
         self._cache_file = _CodeFiles(Path(self.cache_path), f"{function.__module__}.{function.__name__}", version)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load code with Numba's runtime alone. Numba would first import its whole compiler, and SciPy."""
+        rtsys.initialize(context)
         with contextlib.suppress(Exception):  # unpickling may raise anything, and compiling again is always right
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

@@ -5,6 +5,8 @@ The fields' names are part of the run folder's format. Opening a model imports t
 
 from dataclasses import dataclass
 
+import msgspec
+
 from tallyvec.corpus.slicing.dates import DateStyle
 from tallyvec.store.arrays.tables import Table
 
@@ -44,8 +46,7 @@ class VocabFacts:
     text_problems: tuple[str, ...] = ()  # as `text_checks.find_problems` names them; they outlast the token ids
 
 
-@dataclass(frozen=True)
-class InputFile:
+class InputFile(msgspec.Struct, frozen=True, gc=False):  # there may be millions, and a dataclass is slow to make
     name: str
     size: int
     version: str

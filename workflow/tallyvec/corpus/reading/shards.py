@@ -83,6 +83,11 @@ def text_bytes(file: SourceFile) -> int:
     return int(file.size * EXPANSION) if file.name.lower().endswith(_EXPANDING_SUFFIXES) else file.size
 
 
+def reading_cost(file: SourceFile) -> int:
+    """Estimate the work of reading a file, in bytes of text."""
+    return text_bytes(file) + _FILE_COST
+
+
 def unchanged_shards(described: Sequence[Json], files: Sequence[SourceFile]) -> list[Shard]:
     """Return the shards of an earlier plan whose files are all still there, unchanged."""
     current = {tuple(file.identity): file for file in files} if described else {}
@@ -100,7 +105,7 @@ def cut_into_shards(
 ) -> list[Shard]:
     """Cut large files and pack small ones. The shards of one file follow each other in order."""
     small = [file for file in files if text_bytes(file) <= sizes.plain]
-    costs = np.array([text_bytes(file) + _FILE_COST for file in small], np.int64)
+    costs = np.array(list(map(reading_cost, small)), np.int64)
     groups = (tuple(small[start:stop]) for start, stop in spans(balanced_edges(costs, sizes.plain)))
     packs = [Shard("pack", group, sum(file.size for file in group)) for group in groups]
     large = (file for file in files if text_bytes(file) > sizes.plain)

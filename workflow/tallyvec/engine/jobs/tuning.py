@@ -25,8 +25,6 @@ _settings = contextlib.ExitStack()
 @contextlib.contextmanager
 def tuned() -> Iterator[None]:
     """Apply the settings when the first user enters, and restore the old ones when the last user leaves."""
-    import scipy.linalg  # noqa: F401 - SciPy has a BLAS of its own, whose threads can only be limited once it is loaded
-
     global _users
     with _lock:
         if not _users:

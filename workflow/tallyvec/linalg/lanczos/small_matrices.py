@@ -1,16 +1,20 @@
 """These are the small dense steps of block Lanczos on A Aᵀ, where Q is the orthonormal basis and W a new block."""
 
 import math
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tallyvec.kernels.arrays import SLAB, Array
 
 RANK_FLOOR = 1e-6  # of the largest singular value: PPMI is float32, so anything smaller is its rounding
 _BUFFER_ROWS = 1024
 _MAX_OVERLAP, _MAX_CONDITION = 0.1, 50.0  # beyond either, one pass of orthogonalisation is not enough
+
+_scipy_lock = threading.Lock()
 
 
 def rounding_noise(dtype: str, largest: float) -> float:
@@ -118,8 +122,6 @@ class RitzPairs:
 
 def ritz_pairs(projection: Projection, wanted: int) -> RitzPairs:
     """Return the largest eigenvalues of the projected operator, and their vectors (Rayleigh-Ritz)."""
-    import scipy.linalg
-
     multiplied = projection.multiplied
     size = multiplied * SLAB
     projected = np.zeros((size, size), projection.dtype, order="F")
@@ -129,9 +131,18 @@ def ritz_pairs(projection: Projection, wanted: int) -> RitzPairs:
         target[top : top + SLAB, column * SLAB : (column + 1) * SLAB] = block
     unused = np.flatnonzero(projected.diagonal() == 0)  # zero columns of the basis must not mix with true null vectors
     projected[unused, unused] = -projected.diagonal().max()
-    values, vectors = scipy.linalg.eigh(projected, lower=True, overwrite_a=True, driver="evd")
+    values, vectors = _eigenpairs(projected)
     vectors = np.ascontiguousarray(vectors[:, ::-1][:, :wanted])
     return RitzPairs(values[::-1][:wanted].astype(np.float64), vectors, outside @ vectors)
+
+
+def _eigenpairs(lower: Array) -> tuple[Array, Array]:
+    """Decompose a symmetric matrix in place and in its own precision. NumPy would copy it into float64."""
+    import scipy.linalg
+
+    # SciPy has a BLAS of its own, which may have been loaded after the run limited the threads.
+    with _scipy_lock, threadpool_limits(1, "blas"):
+        return scipy.linalg.eigh(lower, lower=True, overwrite_a=True, driver="evd")
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,15 @@ from tallyvec.corpus.files.open_file import FileCheck
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.reading.inspecting import layout_of
 from tallyvec.corpus.reading.shard_reader import ShardReader
-from tallyvec.corpus.reading.shards import FileLayout, Shard, ShardSizes, cut_into_shards, text_bytes, unchanged_shards
+from tallyvec.corpus.reading.shards import (
+    FileLayout,
+    Shard,
+    ShardSizes,
+    cut_into_shards,
+    reading_cost,
+    text_bytes,
+    unchanged_shards,
+)
 from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.text_checks import TextProblem, check_problems
@@ -250,7 +258,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         plain = _SHARD_SIZES if store.is_local else _REMOTE_SHARD_SIZES
         smallest, largest = _SEGMENTED_SHARD_SIZES if self.tokenizer.segmenter else plain
         largest = min(largest, allowance.memory // _MEMORY_PER_SHARD_BYTE)
-        text = sum(map(text_bytes, files))
+        text = sum(map(reading_cost, files))
         size = even_shard_size(text, allowance.slots, smallest, largest)
         if allowance.is_cluster:
             least = smallest if self.tokenizer.segmenter else max(smallest, _SMALLEST_CLUSTER_SHARD)
