@@ -72,7 +72,7 @@ def test_each_stage_from_text_stays_within_its_plan_and_the_limit(tmp_path):
     check(limited, FROM_TEXT)
 
     # The control shows that the limit binds, and that the measurement sees a plan that is not kept.
-    free = measure(tmp_path / "free", with_text, dict.fromkeys(["reduce", "svd"], 40_000 * MB))
+    free = measure(tmp_path / "free", with_text, dict.fromkeys(["count", "svd"], 40_000 * MB))
     assert all(peak["allocated"] > limited[stage]["planned"] for stage, peak in free.items())
     assert free["svd"]["resident"] > FROM_TEXT["svd"]
 

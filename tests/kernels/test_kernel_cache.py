@@ -11,6 +11,7 @@ import numba
 import pytest
 
 from tallyvec.kernels import jit
+from tallyvec.kernels.warm import warm_kernels
 
 SOURCE = """
 from tallyvec.kernels.jit import kernel
@@ -18,6 +19,20 @@ from tallyvec.kernels.jit import kernel
 @kernel
 def double(number):
     return 2 * number
+"""
+
+LINK_ALL = """
+import pickle, sys
+from pathlib import Path
+import numpy as np
+from numba.core.compiler import CompileResult
+from tallyvec.kernels.counting import tally
+
+tally(np.zeros(1, np.int32), np.zeros(1, np.int64))
+print("numba.np.linalg" in sys.modules)
+stored = [pickle.loads(path.read_bytes()[16:]) for path in Path(tally.stats.cache_path).glob("*.nbc")]
+own = [code for (_, cpu, _), code in stored if cpu == tally.targetctx.codegen().magic_tuple()]
+print(len([CompileResult._rebuild(tally.targetctx, *code) for code in own]))
 """
 
 
@@ -49,8 +64,8 @@ def flip_a_byte(content):
     return content[:at] + bytes([content[at] ^ 0xFF]) + content[at + 1 :]
 
 
-def test_numba_stores_and_loads_code_through_the_two_private_attributes_that_we_set(load_kernel):
-    """If this fails under a new Numba, `Dispatcher._cache` or `Cache._cache_file` has changed."""
+def test_numba_stores_and_loads_code_through_the_private_names_that_we_use(load_kernel):
+    """If this fails under a new Numba, `Dispatcher._cache`, `Cache._cache_file` or `_load_overload` has changed."""
     first = load_kernel()
     assert first(2) == 4
     [stored] = contents(first)  # Numba's own cache would also write an index
@@ -58,6 +73,15 @@ def test_numba_stores_and_loads_code_through_the_two_private_attributes_that_we_
     again = load_kernel()
     assert again(2) == 4
     assert again.stats.cache_hits
+
+
+@pytest.mark.slow
+def test_every_cached_kernel_links_in_a_process_that_has_not_imported_the_compiler():
+    """A kernel that needed a symbol which only the compiler registers would abort the process."""
+    warm_kernels()
+    has_compiler, linked = subprocess.check_output([sys.executable, "-c", LINK_ALL], text=True).split()
+    assert int(linked) > 10
+    assert has_compiler == "False"
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda content: content[: len(content) // 2], flip_a_byte])

@@ -64,6 +64,22 @@ def test_counts_equal_brute_force(texts, count, vocab, document, line_end, shard
         assert (model.summary["documents"], model.summary["tokens"]) == (len(docs), sum(map(len, docs)))
 
 
+@pytest.mark.parametrize("window", [(2, 2), (1, 3)])
+@pytest.mark.parametrize(("most_parts", "is_summed"), [(32, False), (1, True)])
+def test_tasks_that_divide_the_rows_count_what_one_task_does(project, monkeypatch, window, most_parts, is_summed):
+    draw = random.Random(0)
+    docs = [[f"w{draw.randint(0, draw.randint(0, 40))}" for _ in range(30)] for _ in range(50)]
+    project.write("corpus/a.txt", "\n".join(map(" ".join, docs)))
+    monkeypatch.setattr(count_stage, "_TOKENS_WORTH_A_TASK", 100)
+    monkeypatch.setattr(count_stage, "MOST_PARTS", most_parts)
+    changes = {"corpus.shard_size": "1KB", "count.window": window, "compute.workers": 2}
+    with mock.patch.object(reduce_stage, "add_bands", wraps=add_bands) as summing:
+        model = project.count(changes)
+    assert summing.called == is_summed
+    assert project.tasks["count"] % 2 == 0
+    assert counted(model) == oracle.counted(docs, window=window)
+
+
 def test_one_huge_line_is_split_across_shards_and_parts(project, monkeypatch):
     """Some parts have only rare words, so a window must reach over them."""
     draw = random.Random(0)

@@ -7,6 +7,7 @@ from typing import Any
 from tallyvec.engine.forecast import Forecaster, Known
 from tallyvec.engine.node import AnyNode, Facts, Node, OwnPlan
 from tallyvec.schema.facts import VocabFacts
+from tallyvec.store.arrays.blocks import Edges
 from tallyvec.store.arrays.matrices import Matrix
 
 
@@ -62,6 +63,13 @@ class CountFacts:
     cells: int  # in all of those
     denominator: int
     symmetric: bool
+    rows: Edges = ()  # of each partial's bands, if they are stored with their row sums. Otherwise it has one band.
+
+    def matrices(self, words: int) -> list[Matrix]:
+        return [
+            Matrix(path, self.rows, words, "int64") if self.rows else partial_matrix(path, words)
+            for path in self.partials
+        ]
 
 
 class CountSource(WordNode[OwnPlan, CountFacts]):
@@ -69,6 +77,9 @@ class CountSource(WordNode[OwnPlan, CountFacts]):
 
     intermediate = True
     likely_symmetric = True
+
+    def likely_partials(self, forecaster: Forecaster) -> int:
+        return forecaster.forecast(self).tasks
 
     @abstractmethod
     def likely_cells(self, known: Known, partials: int = 1) -> int:

@@ -1,4 +1,4 @@
-"""The count stage turns token ids into co-occurrence counts. Each task writes a partial matrix for a few parts."""
+"""The count stage turns token ids into co-occurrence counts, as a partial matrix for every few parts."""
 
 import functools
 import math
@@ -21,11 +21,12 @@ from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.schema.nodes import CountFacts, CountSource, WordSource
 from tallyvec.schema.parts import Part, checked_ids, open_parts
 from tallyvec.sizes import MB
+from tallyvec.stages.reduce import write_counts
 from tallyvec.stages.tokenize.parts import LARGEST_PART, read_parts
 from tallyvec.stages.vocab import Vocab
-from tallyvec.store.arrays.blocks import Edges, batch_edges, largest_block, spans
-from tallyvec.store.arrays.dense import load
-from tallyvec.store.arrays.matrices import write_band
+from tallyvec.store.arrays.blocks import Edges, balanced_edges, batch_edges, largest_block, spans
+from tallyvec.store.arrays.dense import load, save
+from tallyvec.store.arrays.matrices import band_path
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.read_ahead import read_ahead
@@ -40,11 +41,18 @@ _SPELLING_COPIES = 3
 _TOKENS_WORTH_A_TASK = 1_000_000
 _TOKENS_WORTH_A_REMOTE_TASK = 3_000_000  # higher, since each reduce task makes requests for every count task's matrix
 _TOKENS_WORTH_A_FURTHER_TASK = 3_000_000  # more tasks even out slow workers, but leave more cells to sum
+_MOST_BANDS = 8  # the task of each band reads all the ids
+_ROW_COST_POWER = 0.85  # of a word's frequency: the pairs of a frequent word share their cells, and cost less
 
 
 @dataclass(frozen=True)
 class CountPlan(Plan):
-    edges: Edges  # in parts
+    edges: Edges  # in parts, of each partial matrix
+    bands: int = 1  # of rows in each; a task counts one
+
+    @property
+    def partials(self) -> int:
+        return len(self.edges) - 1
 
 
 class Count(CountSource[CountPlan]):
@@ -64,11 +72,13 @@ class Count(CountSource[CountPlan]):
         pairs = self.vocab.likely_tokens(known) * sum(self._settings.window)
         return partials * growth.cells(pairs / partials, self.vocab.words(known))
 
+    def likely_partials(self, forecaster: Forecaster) -> int:
+        return self._likely_plan(forecaster).partials
+
     def forecast(self, forecaster: Forecaster) -> Forecast:
-        parts = self._source.likely_parts(forecaster)
-        lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(forecaster) / parts))
-        tasks = len(self._plan_for(lengths, forecaster, forecaster.allowance(self), forecaster.store).edges) - 1
-        return Forecast(tasks, disk=int(self.likely_cells(forecaster, tasks) * growth.STORED_BYTES_A_COUNT))
+        plan = self._likely_plan(forecaster)
+        cells = self.likely_cells(forecaster, plan.partials)
+        return Forecast(plan.partials * plan.bands, disk=int(cells * growth.STORED_BYTES_A_COUNT))
 
     def plan(self, work: Work) -> CountPlan:
         lengths = np.array([part.length for part in work.facts(self._source).parts])
@@ -76,14 +86,24 @@ class Count(CountSource[CountPlan]):
 
     def execute(self, work: Work, plan: CountPlan) -> CountFacts:
         edition = work.known.result(self._source).edition  # another edition may number its parts differently
-        tasks = [
-            CountParts(f"{work.data}/parts-{own.start}-{own.stop}-{edition}", own)
+        costs = np.ceil(load(work.store, f"{self.vocab.folder.data}/counts") ** _ROW_COST_POWER).astype(np.int64)
+        rows = balanced_edges(costs, int(costs.sum()), plan.bands)
+        partials = {
+            f"{work.data}/parts-{own.start}-{own.stop}-{edition}": own
             for own in part_ranges(work, self.vocab, self._settings, plan.edges)
+        }
+        tasks = [
+            CountParts(band_path(path, *span), own, *span) for path, own in partials.items() for span in spans(rows)
         ]
         cells = sum(work.run(tasks))
         left, right = self._settings.window
         *_, denominator = window_weights(left, right, self._settings.weighting)
-        return CountFacts(tuple(task.path for task in tasks), cells, denominator, symmetric=left == right)
+        return CountFacts(tuple(partials), cells, denominator, symmetric=left == right, rows=rows)
+
+    def _likely_plan(self, forecaster: Forecaster) -> CountPlan:
+        parts = self._source.likely_parts(forecaster)
+        lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(forecaster) / parts))
+        return self._plan_for(lengths, forecaster, forecaster.allowance(self), forecaster.store)
 
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance, store: Store) -> CountPlan:
         fitting = (allowance.memory - base_memory(self.vocab, known)) // TOKEN_BYTES
@@ -94,7 +114,13 @@ class Count(CountSource[CountPlan]):
             rounds = min(TASKS_PER_CLUSTER_SLOT, tokens // (allowance.slots * _TOKENS_WORTH_A_FURTHER_TASK))
             ways = max(ways, rounds * allowance.slots)
         edges = batch_edges(lengths, most, MOST_PARTS, ways)
-        return CountPlan(base_memory(self.vocab, known) + TOKEN_BYTES * largest_block(lengths, edges), edges)
+        # Tasks that share their parts and divide the rows leave fewer cells to store and to sum.
+        bands = max(1, min(_MOST_BANDS, ways, fitting // max(1, largest_block(lengths, edges))))
+        if bands > 1 and store.is_local and not allowance.is_cluster:
+            edges = batch_edges(lengths, min(fitting, bands * most), bands * MOST_PARTS, math.ceil(ways / bands))
+        else:
+            bands = 1
+        return CountPlan(base_memory(self.vocab, known) + TOKEN_BYTES * largest_block(lengths, edges), edges, bands)
 
 
 def base_memory(vocab: WordSource[Any], known: Known) -> int:
@@ -160,16 +186,21 @@ def part_ranges(work: Work, vocab: Vocab, settings: CountConfig, edges: Edges) -
 class CountParts:
     path: str
     parts: PartRange
+    start: int  # the first row
+    stop: int
 
     def run(self, context: Context) -> int:
-        """Count the windows around the parts' tokens, and return the number of cells."""
+        """Count the windows around the parts' tokens of these rows' words, and return the number of cells."""
         parts = self.parts
         reader = parts.reader(context.store)
         ids, own = parts.read(context.store, reader, parts.start, parts.stop)
         words = reader.words
         del reader  # frees the vocabulary
         *weights, _ = window_weights(*parts.settings.window, parts.settings.weighting)
-        return write_band(context.store, self.path, count_rows(ids, own, words, *weights), "int64")
+        batches = count_rows(ids, own, words, *weights, rows=range(self.start, self.stop))
+        cells, sums = write_counts(context.store, self.path, batches, words)
+        save(context.store, f"{self.path}/sums", sums)
+        return cells
 
 
 class IdReader:

@@ -19,11 +19,18 @@ from tallyvec.kernels.counting import add_bands
 from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.linalg.column_sums import add_vectors, partial_column_sums
 from tallyvec.schema.facts import ReduceFacts
-from tallyvec.schema.nodes import CountSource, WordNode, partial_matrix
+from tallyvec.schema.nodes import CountSource, WordNode
 from tallyvec.sizes import MB
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, block_count, spans
-from tallyvec.store.arrays.dense import load_all, save
-from tallyvec.store.arrays.matrices import Matrix, read_stacked, summed_row_lengths, with_metadata, write_band
+from tallyvec.store.arrays.dense import load_all, load_vector, save
+from tallyvec.store.arrays.matrices import (
+    Matrix,
+    copy_band,
+    read_stacked,
+    summed_row_lengths,
+    with_metadata,
+    write_band,
+)
 from tallyvec.store.folder import InvalidFileError, Store
 
 MOST_FAN_IN = 16
@@ -86,13 +93,15 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
 
     def forecast(self, forecaster: Forecaster) -> Forecast:
         counted = forecaster.facts(self._count)
-        partials = len(counted.partials) if counted else forecaster.forecast(self._count).tasks
+        partials = len(counted.partials) if counted else self._count.likely_partials(forecaster)
         cells = self._count.likely_cells(forecaster, partials)
         words = self.vocab.words(forecaster)
         plan = ReducePlan.for_partials(partials, cells, words, forecaster.allowance(self), forecaster.store)
         in_levels = sum(self._count.likely_cells(forecaster, sums) for sums in plan.levels(partials))
         bands = block_count(_CELL_BYTES * (cells + in_levels), plan.band_bytes, plan.ways)
         cuts = sum(plan.levels(partials)) + 1
+        if partials == 1 and (tasks := forecaster.forecast(self._count).tasks) > 1:
+            cuts, bands = 0, tasks
         column_sums = 0 if self.likely_symmetric else plan.ways
         return Forecast(
             cuts + bands + column_sums + 1,
@@ -108,8 +117,13 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
     def execute(self, work: Work, plan: ReducePlan) -> ReduceFacts:
         counted = work.facts(self._count)
         words = self.vocab.words(work.known)
-        terms = with_metadata(work.store, [partial_matrix(path, words) for path in counted.partials])
-        [(matrix, bands)] = sum_matrices(work, plan, {f"{work.data}/counts": terms}, tasks_after=1)
+        terms, path = counted.matrices(words), f"{work.data}/counts"
+        if len(terms) == 1 and len(spans(counted.rows)) > 1:
+            matrix = replace(terms[0], path=path)
+            work.meter.expect(len(counted.rows))
+            bands = work.run([CopyBand(matrix.band_path(*span), terms[0], *span) for span in spans(matrix.edges)])
+        else:
+            [(matrix, bands)] = sum_matrices(work, plan, {path: with_metadata(work.store, terms)}, tasks_after=1)
         matrix = replace(matrix, denominator=counted.denominator, symmetric=counted.symmetric)
         matrix.declare(work.store)
         column_sums: tuple[str, ...] = ()
@@ -135,6 +149,22 @@ class SumBand:
         cells, sums = write_counts(store, self.path, batches, words)
         save(store, f"{self.path}/sums", sums)
         return ReduceFacts(cells, total=int(sums.sum(dtype=object)))
+
+
+@dataclass(frozen=True)
+class CopyBand:
+    """This task takes the place of `SumBand` where the only term is already in bands."""
+
+    path: str
+    term: Matrix
+    start: int
+    stop: int
+
+    def run(self, context: Context) -> ReduceFacts:
+        source = self.term.band_path(self.start, self.stop)
+        sums = load_vector(context.store, f"{source}/sums", "int64", self.stop - self.start)
+        save(context.store, f"{self.path}/sums", sums)
+        return ReduceFacts(copy_band(context.store, source, self.path), total=int(sums.sum(dtype=object)))
 
 
 def write_counts(

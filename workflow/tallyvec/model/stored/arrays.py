@@ -8,15 +8,16 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tallyvec.kernels.arrays import Array, Band
-from tallyvec.store.arrays.blocks import even_edges, spans
+from tallyvec.store.arrays.blocks import balanced_edges, even_edges, spans
 from tallyvec.store.arrays.dense import ZarrArray
-from tallyvec.store.arrays.matrices import Matrix
+from tallyvec.store.arrays.matrices import Matrix, summed_row_lengths
 from tallyvec.store.folder import Store
 
 if TYPE_CHECKING:
     import dask.array
     from scipy.sparse import csr_array
 
+_DASK_CHUNK_CELLS = 8_000_000  # about 100 MB
 INT32_CELLS = 2**31  # with fewer cells, a sparse matrix's row starts fit in int32
 _BLOCKS_PER_DASK_CHUNK = 16
 
@@ -206,7 +207,8 @@ class SparseView:
         def read(start: int, stop: int) -> csr_matrix:
             return csr_matrix(_as_scipy(matrix, matrix.read(store, start, stop)))
 
-        return _stacked(read, matrix.edges, self.shape[1], csr_matrix((0, 0)))
+        edges = balanced_edges(summed_row_lengths(store, [matrix], 0, matrix.rows) + 1, _DASK_CHUNK_CELLS)
+        return _stacked(read, tuple(sorted({*edges, *matrix.edges})), self.shape[1], csr_matrix((0, 0)))
 
 
 def _values(matrix: Matrix, band: Band) -> Array:

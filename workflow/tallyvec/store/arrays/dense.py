@@ -123,6 +123,17 @@ class ZarrArray:
                 row += len(target)
         return out
 
+    def copy(self, store: Store, path: str) -> Self:
+        """Copy the chunks to another path as they are, after checking them, and return the new array."""
+        copied = replace(self, path=path)
+        with read_ahead(store, self.files()) as source:
+            for index in range(math.ceil(self.shape[0] / self.chunk_rows)):
+                content = source.read(self._key(index))
+                self.check_position(index, split_chunk(self._key(index), content)[1])
+                store.write(copied._key(index), content)
+        copied.declare(store, self.checksums)
+        return copied
+
     def chunks(self, store: Store) -> Iterator[Array]:
         starts = range(0, self.shape[0], self.chunk_rows)
         return read_rows(store, [(self, start, min(start + self.chunk_rows, self.shape[0])) for start in starts])

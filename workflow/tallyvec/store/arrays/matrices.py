@@ -70,7 +70,7 @@ class Matrix:
     def band_path(self, start: int, stop: int) -> str:
         if self.band_paths:
             return self.band_paths[self.edges.index(start)]
-        return f"{self.path}/rows-{start}-{stop}"
+        return band_path(self.path, start, stop)
 
     def for_rows(self, start: int, stop: int) -> Self:
         """Return the matrix with the metadata of only these rows' bands, to keep a task small."""
@@ -111,6 +111,10 @@ class Matrix:
             raise InvalidFileError(metadata_key(f"{path}/indices"), "its array holds columns out of range or of order")
         if self.dtype == "int64" and not 0 < band.data.min(initial=1) <= band.data.max(initial=1) < _LARGEST_COUNT:
             raise InvalidFileError(metadata_key(f"{path}/data"), "its array holds numbers that cannot be counts")
+
+
+def band_path(matrix: str, start: int, stop: int) -> str:
+    return f"{matrix}/rows-{start}-{stop}"
 
 
 @dataclass(frozen=True)
@@ -207,6 +211,12 @@ def read_stacked(
             values.read(source, *cells, data[own])
             band.matrix.check(band.path, Band(place - place[0], indices[own], data[own]))
     return indptrs, indices, data
+
+
+def copy_band(store: Store, source: str, target: str) -> int:
+    """Copy a stored band without decoding it, and return its number of cells."""
+    *_, data = [ZarrArray.open(store, f"{source}/{name}").copy(store, f"{target}/{name}") for name in _BAND_ARRAYS]
+    return data.shape[0]
 
 
 def write_band(store: Store, path: str, batches: Iterable[Band], dtype: str) -> int:
