@@ -1,4 +1,6 @@
-"""Jobs on this machine's threads."""
+"""Jobs on this machine's threads and processes."""
+
+import pytest
 
 from probe import Probe
 from tallyvec.engine.budget import LocalBudget
@@ -17,3 +19,26 @@ def test_jobs_start_in_the_order_in_which_they_are_given(tmp_path):
     threads.run(jobs, 1, lambda job, _: finished.append(job))
     threads.release(store)
     assert finished == jobs
+
+
+LARGE_TOKENIZER = """
+import os, time
+held = []
+
+def split(text):
+    if text == "grow":
+        held.append(b"x" * 350_000_000)
+        time.sleep(1.1)  # loky looks at a worker's memory once a second
+    return [f"process{os.getpid()}"]
+"""
+
+
+@pytest.mark.slow
+def test_a_worker_whose_tokenizer_takes_much_memory_is_not_restarted(project):
+    project.write("large.py", LARGE_TOKENIZER)
+    project.write("corpus/a.txt", "grow\n")
+    project.write("corpus/b.txt", "stay\n")
+    compute = {"compute.scheduler": "processes", "compute.workers": 1}
+    model = project.run({"tokenize.tokenizer": "large:split", "corpus.shard_size": 100} | compute, until="vocab")
+    assert project.tasks["tokenize"] == 2
+    assert len(model.words) == 1

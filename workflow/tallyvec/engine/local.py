@@ -23,6 +23,7 @@ from tallyvec.store.folder import Store
 
 _WATCH_SECONDS = 0.1
 _ASK_SECONDS = 0.05
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}  # loky would take a tokenizer's model for a leak
 
 
 class _LocalExecutor(Executor):
@@ -70,7 +71,9 @@ class Processes(_LocalExecutor):
 
             self.release(jobs[0].settings.store)
             self._slots = slots
-            self._pool = loky.ProcessPoolExecutor(slots, initializer=_start_worker, initargs=(os.getpid(),))
+            self._pool = loky.ProcessPoolExecutor(
+                slots, initializer=_start_worker, initargs=(os.getpid(),), env=_NO_RESTARTS
+            )
             self._pool.submit(int)  # the first task starts the workers, which then import while this process compiles
             warm_kernels()
         try:
