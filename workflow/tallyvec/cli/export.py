@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tallyvec.cli.options import MEASURES, AsJson, Overwrite, RunName, RunPath, SliceName, open_model
-from tallyvec.cli.output import escaped, print_json
+from tallyvec.cli.output import print_files
 
 _FILE = "Write this file, or for projector this folder. A name that ends in .gz, .bz2, .xz or .zst is compressed."
 _FORMATS = (
@@ -34,7 +34,7 @@ def export(
     given = {"word": word, "measure": measure, "min_count": min_count, "marginals": marginals}
     collocates = {key: value for key, value in given.items() if value is not None}
     files = open_model(run, name, slice_name).export(file, format, what=what, overwrite=overwrite, **collocates)
-    return print_json({"files": files}) if as_json else print(escaped("\n".join(files)))
+    print_files(files, as_json)
 
 
 def report(
@@ -49,4 +49,4 @@ def report(
     """Write one HTML page about a run, with a map of its words. It works offline."""
     chosen = " ".join(words or ()).split()
     file = open_model(run, name).report(file, chosen, overwrite=overwrite, slices=slices or (), progress=True)
-    return print_json({"files": [file]}) if as_json else print(escaped(file))
+    print_files([file], as_json)

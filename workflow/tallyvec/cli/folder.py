@@ -4,20 +4,24 @@ from typing import Annotated
 
 import typer
 
-from tallyvec.cli.options import AsJson, RunName, RunPath
-from tallyvec.cli.output import escaped, print_json, print_message, print_table
+from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath
+from tallyvec.cli.output import escaped, print_json, print_message, print_table, save_dicts
 from tallyvec.sizes import format_size
 
 Drop = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Also delete the run of this name.")]
 
 
-def status(run: RunPath, name: RunName = None, as_json: AsJson = False) -> None:
+def status(
+    run: RunPath, name: RunName = None, csv: CsvFile = None, overwrite: Overwrite = False, as_json: AsJson = False
+) -> None:
     """Show each stage's progress, also during a run, and list the named runs."""
     from tallyvec.api import upkeep
     from tallyvec.model.opening import locate
     from tallyvec.store import lock
 
     found = upkeep.status(*locate(run, name=name))
+    if csv:
+        return save_dicts(csv, overwrite, found["stages"], as_json)
     if as_json:
         return print_json(found)
     if not found["stages"]:

@@ -15,9 +15,19 @@ RunName = Annotated[str | None, Option("--name", help="Use the run of this name,
 SliceName = Annotated[str | None, Option("--slice", help="Use this slice in place of the whole corpus.")]
 Word = Annotated[str, Argument(help="Look up this word.")]
 TopN = Annotated[int, Option("--topn", "-n", min=1, help="Show this many results.")]
+Top10 = Annotated[int | None, Option("--topn", "-n", min=1, help="Show this many results: 10, or all with --csv.")]
+Top20 = Annotated[int | None, Option("--topn", "-n", min=1, help="Show this many results: 20, or all with --csv.")]
+CsvFile = Annotated[
+    str | None, Option("--csv", metavar="FILE", help="Write the table to this CSV file, with all rows.")
+]
 Seed = Annotated[int, Option(min=0, help="Seed the random draws with this number.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file even if tallyvec did not write it.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def row_limit(topn: int | None, default: int, csv: str | None) -> int | None:
+    """Return how many rows to give, or None for all."""
+    return topn or (None if csv else default)
 
 
 def open_model(run: str, name: str | None, slice_name: str | None = None) -> Any:

@@ -1,10 +1,10 @@
-"""Results go to stdout, as a table or as JSON, and messages go to stderr."""
+"""Results go to stdout, as a table or as JSON, or into a CSV file. Messages go to stderr."""
 
 import itertools
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich.cells import cell_len
@@ -25,7 +25,15 @@ def print_message(message: str) -> None:
 
 
 def print_json(result: Any, end: str = "\n") -> None:
-    print(json.dumps(result, ensure_ascii=sys.stdout.encoding.lower() != "utf-8", allow_nan=False), end=end)
+    print(
+        json.dumps(result, ensure_ascii=sys.stdout.encoding.lower() != "utf-8", allow_nan=False, default=_iso_format),
+        end=end,
+    )
+
+
+def _iso_format(value: Any) -> str:
+    """Write a date or a time, which a document's field may be."""
+    return value.isoformat()
 
 
 def print_rows(header: Sequence[str], rows: Sequence[Any], as_json: bool, text_columns: Sequence[int] = (0,)) -> None:
@@ -33,6 +41,25 @@ def print_rows(header: Sequence[str], rows: Sequence[Any], as_json: bool, text_c
     if as_json:
         return print_json([row._asdict() for row in rows])
     print_table(header, rows, text_columns)
+
+
+def save_rows(path: str, overwrite: bool, header: Sequence[str], rows: Iterable[Sequence[Any]], as_json: bool) -> None:
+    """Write a table to a CSV file, with unrounded figures, and print the file's name."""
+    from tallyvec.model.export.files import creating, write_csv
+
+    with creating(path, overwrite) as file:
+        write_csv(file, header, rows)
+    print_files([path], as_json)
+
+
+def save_dicts(path: str, overwrite: bool, rows: Sequence[Mapping[str, Any]], as_json: bool) -> None:
+    """Write a table as `save_rows` does, with a column for every key of any row."""
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    save_rows(path, overwrite, header, (list(map(row.get, header)) for row in rows), as_json)
+
+
+def print_files(paths: Sequence[str], as_json: bool) -> None:
+    return print_json({"files": paths}) if as_json else print(escaped("\n".join(paths)))
 
 
 # Rich's own tables wrap or cut long cells, which a pipe must get whole, and hold every row before they print one.
@@ -58,6 +85,6 @@ def print_table(
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) and not isinstance(value, bool):
         return f"{value:,.3f}" if isinstance(value, float) else f"{value:,}"
-    return "-" if value is None else escaped(value).replace("\n", "\\n")
+    return "-" if value is None else escaped(str(value)).replace("\n", "\\n")

@@ -5,8 +5,22 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tallyvec.cli.options import MEASURES, AsJson, RunName, RunPath, SliceName, TopN, Word, open_model
-from tallyvec.cli.output import print_json, print_message, print_rows, print_table
+from tallyvec.cli.options import (
+    MEASURES,
+    AsJson,
+    CsvFile,
+    Overwrite,
+    RunName,
+    RunPath,
+    SliceName,
+    Top10,
+    Top20,
+    Word,
+    open_model,
+    row_limit,
+)
+from tallyvec.cli.output import print_json, print_message, print_rows, print_table, save_dicts, save_rows
+from tallyvec.results import Collocate, Collocation
 
 _MARGINALS = "Take a word's frequency from the matrix, or from the corpus's tokens as Sketch Engine's logDice does."
 _SETS = "Score on these files, or on wordsim353, simlex999 or google. The default is those three."
@@ -21,16 +35,22 @@ Marginals = Annotated[str, Option(metavar="matrix|tokens", help=_MARGINALS)]
 def neighbors(
     run: RunPath,
     word: Word,
-    topn: TopN = 10,
+    topn: Top10 = None,
     space: SpaceName = "vectors",
     restrict_vocab: Restrict = None,
     slice_name: SliceName = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
     """List the words nearest to a word."""
     model = open_model(run, name, slice_name)
-    _print_ranking(model.most_similar(word, topn=topn, space=space, restrict_vocab=restrict_vocab), "cosine", as_json)
+    topn = row_limit(topn, 10, csv) or len(model.words)
+    ranking = model.most_similar(word, topn=topn, space=space, restrict_vocab=restrict_vocab)
+    if csv:
+        return save_rows(csv, overwrite, ("word", "cosine"), ranking, as_json)
+    _print_ranking(ranking, "cosine", as_json)
 
 
 def similarity(
@@ -60,16 +80,21 @@ def analogy(
     b: Annotated[str, Argument(help="The example leads to this word, such as king.")],
     c: Annotated[str, Argument(help="The question starts from this word, such as woman.")],
     method: Annotated[str, Option(metavar="3cosadd|3cosmul", help="Add the cosines, or multiply them.")] = "3cosadd",
-    topn: TopN = 10,
+    topn: Top10 = None,
     space: SpaceName = "vectors",
     restrict_vocab: Restrict = None,
     slice_name: SliceName = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
     """List the words that are to C as B is to A."""
     model = open_model(run, name, slice_name)
+    topn = row_limit(topn, 10, csv) or len(model.words)
     ranking = model.analogy(a, b, c, topn, method=method, space=space, restrict_vocab=restrict_vocab)
+    if csv:
+        return save_rows(csv, overwrite, ("word", "score"), ranking, as_json)
     _print_ranking(ranking, "score", as_json)
 
 
@@ -84,6 +109,8 @@ def evaluate(
     datasets: Annotated[list[str] | None, Argument(help=_SETS)] = None,
     restrict_vocab: Restrict = None,
     slice_name: SliceName = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -91,6 +118,9 @@ def evaluate(
     model = open_model(run, name, slice_name)
     datasets = datasets or ["wordsim353", "simlex999", "google"]
     results = [model.evaluate(dataset, restrict_vocab=restrict_vocab) for dataset in datasets]
+    if csv:
+        scores = [{key: value for key, value in result.items() if key != "sections"} for result in results]
+        return save_dicts(csv, overwrite, scores, as_json)
     if as_json:
         return print_json(results)
     rows = (
@@ -108,14 +138,18 @@ def collocates(
     measure: MeasureName = "logdice",
     min_count: MinCount = 0,
     marginals: Marginals = "matrix",
-    topn: TopN = 20,
+    topn: Top20 = None,
     slice_name: SliceName = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank the words that occur around a word."""
     model = open_model(run, name, slice_name)
-    found = model.collocates(word, measure, min_count=min_count, topn=topn, marginals=marginals)
+    found = model.collocates(word, measure, min_count=min_count, topn=row_limit(topn, 20, csv), marginals=marginals)
+    if csv:
+        return save_rows(csv, overwrite, Collocate._fields, found, as_json)
     print_rows(("word", measure, "count", "expected"), found, as_json)
 
 
@@ -124,13 +158,21 @@ def collocations(
     measure: MeasureName = "logdice",
     min_count: MinCount = 0,
     marginals: Marginals = "matrix",
-    topn: TopN = 20,
+    topn: Top20 = None,
     slice_name: SliceName = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank all the pairs of words that occur together more often than expected."""
-    found = open_model(run, name, slice_name).collocations(measure, min_count=min_count, topn=topn, marginals=marginals)
+    model = open_model(run, name, slice_name)
+    if topn := row_limit(topn, 20, csv):
+        found = model.collocations(measure, min_count=min_count, topn=topn, marginals=marginals)
+    else:
+        found = model.iter_collocations(measure, min_count=min_count, marginals=marginals)
+    if csv:
+        return save_rows(csv, overwrite, Collocation._fields, found, as_json)
     print_rows(("first", "second", measure, "count", "expected"), found, as_json, (0, 1))
 
 
@@ -138,17 +180,27 @@ def pair(
     run: RunPath,
     word: Word,
     context: Annotated[str, Argument(help="Take this word as its context.")],
-    topn: TopN = 10,
+    topn: Top10 = None,
     slice_name: SliceName = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show each step from two words' count to their PPMI (or root), and the contexts that they share."""
-    steps = open_model(run, name, slice_name).pair(word, context, topn=topn)
-    if as_json:
-        return print_json(steps)
+    """Show each step from two words' count to their PPMI (or root), and the contexts that they share.
+
+    --csv writes those contexts.
+    """
+    model = open_model(run, name, slice_name)
+    steps = model.pair(word, context, topn=row_limit(topn, 10, csv) or len(model.words))
     word, context, adjusted = steps["word"], steps["context"], steps["adjusted"]
     cell = "root" if steps["transform"] == "root" else "PPMI"
+    header = ("shared context", f"{cell} with {word}", f"{cell} with {context}")
+    shared = ([found["context"], *found["ppmi"]] for found in steps["shared_contexts"])
+    if csv:
+        return save_rows(csv, overwrite, header, shared, as_json)
+    if as_json:
+        return print_json(steps)
     labels = {"count": f"count of {context} around {word}"}
     labels |= {"row_sum": f"marginal of {word}", "column_sum": f"marginal of {context}"}
     if cell == "root":
@@ -167,5 +219,4 @@ def pair(
         settings = ", ".join(f"{key}: {value}" for key, value in used.items() if key not in unused)
         print(f"\nThe run's {cell} matrix is adjusted by {settings}.")
     print()
-    shared = ([found["context"], *found["ppmi"]] for found in steps["shared_contexts"])
-    print_table(("shared context", f"{cell} with {word}", f"{cell} with {context}"), shared)
+    print_table(header, shared)

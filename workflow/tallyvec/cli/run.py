@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from tallyvec.cli.options import AsJson, ConfigFile, Overrides
-from tallyvec.cli.output import print_json, print_message, print_table
+from tallyvec.cli.options import AsJson, ConfigFile, CsvFile, Overrides, Overwrite
+from tallyvec.cli.output import print_json, print_message, print_table, save_dicts, save_rows
 from tallyvec.errors import ConfigError
 from tallyvec.sizes import format_size
 from tallyvec.urls import is_url
@@ -64,6 +64,8 @@ def run(
     overrides: Overrides = None,
     until: Until = None,
     name: NewName = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a config. What is already computed is reused, and an interrupted run resumes."""
@@ -75,6 +77,9 @@ def run(
     model, reports = run_config(settings, until, client=None, shown=True)
     summary = model.summary
     output = model.config["output"]
+    if csv:
+        figures = [(key, value) for key, value in summary.items() if not isinstance(value, dict)]
+        return save_rows(csv, overwrite, ("figure", "value"), figures, as_json)
     if as_json:
         return print_json({"output": output, "stages": list(map(asdict, reports)), "summary": summary})
     of_text = () if settings.corpus.counts else ("files", "documents", "tokens", "skipped_records")
@@ -96,6 +101,8 @@ def sweep(
     grid: Annotated[list[str] | None, Option(metavar="KEY=A,B", help=_GRID)] = None,
     evaluate: Annotated[list[str] | None, Option(metavar="SET", help=_EVALUATE)] = None,
     overrides: Overrides = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Run every combination of some settings as a named run, and score them."""
@@ -106,11 +113,17 @@ def sweep(
     for key, more in map(split_grid, grid or ()):
         values.setdefault(key, []).extend(more)
     results = sweep_config(config, overrides or (), values, evaluate or (), client=None, shown=True)
-    if as_json:
+    if csv:
+        rows = [
+            {"name": each["name"]} | each["settings"] | each["scores"] | {"error": each.get("error")}
+            for each in results
+        ]
+        save_dicts(csv, overwrite, rows, as_json)
+    elif as_json:
         print_json(results)
     else:
-        rows = ([result["name"], *result["scores"].values()] for result in results)
-        print_table(("name", *results[0]["scores"]), rows)
+        lines = ([result["name"], *result["scores"].values()] for result in results)
+        print_table(("name", *results[0]["scores"]), lines)
     if any("error" in result for result in results):
         raise Exit(ConfigError.exit_code)
 
@@ -120,6 +133,8 @@ def plan(
     overrides: Overrides = None,
     until: Until = None,
     name: NewName = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what a run would compute and reuse, and estimate its memory and disk."""
@@ -127,6 +142,9 @@ def plan(
     from tallyvec.config.file import load_config
 
     outline = planning.plan(load_config(config, _with_name(overrides, name)), until)
+    if csv:
+        stages = [{key: value for key, value in stage.items() if key != "traffic"} for stage in outline["stages"]]
+        return save_dicts(csv, overwrite, stages, as_json)
     if as_json:
         return print_json(outline)
     size = outline["estimated"]

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from tallyvec.cli.options import AsJson, Overwrite, RunName, RunPath, Seed, TopN, Word, open_model
-from tallyvec.cli.output import print_json, print_message, print_rows, print_table
+from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath, Seed, Top20, Word, open_model, row_limit
+from tallyvec.cli.output import print_json, print_message, print_rows, print_table, save_dicts, save_rows
+from tallyvec.results import Keyword, WordChange
 
 _TOO_RARE = "(too rare)"
 _ABSENT = "(absent)"
@@ -19,7 +20,9 @@ SliceA = Annotated[str, Argument(help="Start from this slice, such as 1790.")]
 SliceB = Annotated[str, Argument(help="Compare it with this slice, such as 1946.")]
 
 
-def slices(run: RunPath, name: RunName = None, as_json: AsJson = False) -> None:
+def slices(
+    run: RunPath, name: RunName = None, csv: CsvFile = None, overwrite: Overwrite = False, as_json: AsJson = False
+) -> None:
     """List a run's slices, with their documents and tokens."""
     model = open_model(run, name)
     if not model.slices:
@@ -27,7 +30,9 @@ def slices(run: RunPath, name: RunName = None, as_json: AsJson = False) -> None:
         return print_json([]) if as_json else None
     found = model.summary["slices"]
     rows = [{"name": each, **size} for each, size in found["sizes"].items()]
-    if as_json:
+    if csv:
+        save_dicts(csv, overwrite, rows, as_json)
+    elif as_json:
         print_json(rows)
     else:
         print_table(("slice", "documents", "tokens"), ([*row.values()] for row in rows))
@@ -39,14 +44,18 @@ def keywords(
     run: RunPath,
     a: SliceA,
     b: SliceB,
-    topn: TopN = 20,
+    topn: Top20 = None,
     every: Annotated[bool, Option("--all", help="Show every word with a higher rate in A.")] = False,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank the words that are typical of slice A against slice B."""
     model = open_model(run, name)
-    found = model.keywords(a, b, None if every else topn)
+    found = model.keywords(a, b, None if every else row_limit(topn, 20, csv))
+    if csv:
+        return save_rows(csv, overwrite, Keyword._fields, found, as_json)
     header = ("word", "log-likelihood", f"in {model.slice(a).name}", f"in {model.slice(b).name}", "log ratio")
     print_rows(header, found, as_json)
 
@@ -55,22 +64,27 @@ def changes(
     run: RunPath,
     a: SliceA,
     b: SliceB,
-    topn: TopN = 20,
+    topn: Top20 = None,
     every: Annotated[bool, Option("--all", help="Show every tested word.")] = False,
     neighbors: Annotated[int, Option(min=0, help=_NEIGHBORS)] = 4,
     min_documents: Annotated[int | None, Option(min=1, help=_MIN_DOCUMENTS)] = None,
     shuffles: Annotated[int, Option(min=1, help="Try at least this many random splits for each word.")] = 199,
     seed: Seed = 0,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank the words whose use differs most between two slices."""
     model = open_model(run, name)
     tested = model.changes(a, b, None, min_documents=min_documents, shuffles=shuffles, seed=seed, progress=True)
-    rows = tested if every else tested[:topn]
+    rows = tested if every else tested[: row_limit(topn, 20, csv)]
     sides = model.slice(a), model.slice(b)
     near = [_neighbors_in(side, [row.word for row in rows], neighbors) for side in sides]
     listed = zip(rows, *near, strict=True)
+    if csv:
+        columns = (*WordChange._fields, "neighbors_a", "neighbors_b")
+        return save_rows(csv, overwrite, columns, ((*row, *both) for row, *both in listed), as_json)
     if as_json:
         return print_json([row._asdict() | {"neighbors_a": in_a, "neighbors_b": in_b} for row, in_a, in_b in listed])
     header = ["word", "excess", "distance", "p", "q", "documents A", "documents B"]
@@ -109,6 +123,7 @@ def trend(
     plot: Annotated[str | None, Option(metavar="FILE", help="Also draw it into this .png, .svg or .pdf file.")] = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,
+    csv: CsvFile = None,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -120,6 +135,8 @@ def trend(
     rows = open_model(run, name).trend(word, *others or (), topn=neighbors, seed=seed)
     if plot is not None:
         save_trend(rows, plot, overwrite)
+    if csv:
+        return save_rows(csv, overwrite, rows[0]._fields, rows, as_json)
     if as_json:
         return print_json([row._asdict() for row in rows])
     if others:

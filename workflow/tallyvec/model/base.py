@@ -4,15 +4,18 @@ Most features are imported in the methods that use them, so that a search for ne
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from tallyvec.kernels.arrays import Array
-from tallyvec.model.arguments import Key, PathArgument, choose, listed
-from tallyvec.model.search import neighbors
-from tallyvec.model.search.spaces import SPACES, WordSpace, word_space
-from tallyvec.model.search.terms import Terms, vectors_of
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tallyvec.kernels.arrays import Array, unit_rows
+from tallyvec.model.arguments import Key, PathArgument, choose, is_key, listed
+from tallyvec.model.search import neighbors, word_sets
+from tallyvec.model.search.spaces import SPACES, WordSpace, find_row, row_of, word_space
+from tallyvec.model.search.terms import KeyOrVector, Terms, vectors_of
 from tallyvec.model.stored.arrays import DenseView, SparseView
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.results import Collocate, Collocation, Match, Neighbor
@@ -34,6 +37,12 @@ class Queryable:
         if name not in self._spaces:
             self._spaces[name] = word_space(self._stored, name)
         return self._spaces[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __contains__(self, word: Any) -> bool:
+        return is_key(word) and find_row(self._stored.vocabulary, word) is not None
 
     # Contents
 
@@ -292,7 +301,8 @@ class Queryable:
         the window of the first, and the reverse is another pair.
 
         `measure`, `min_count`, `topn` and `marginals` are as in `collocates`. logDice, PMI and NPMI favour rare pairs,
-        so give them a `min_count`. With `topn=None`, the result takes more memory than the matrix does.
+        so give them a `min_count`. With `topn=None`, the result takes more memory than the matrix does, and
+        `iter_collocations` does not.
 
         Examples
         --------
@@ -302,6 +312,22 @@ class Queryable:
         from tallyvec.model.collocations.queries import collocations
 
         return collocations(self._stored, measure, min_count, topn, marginals)
+
+    def iter_collocations(
+        self, measure: str = "logdice", *, min_count: float = 0, marginals: str = "matrix"
+    ) -> Iterator[Collocation]:
+        """Iterate over all the `collocations` for a `measure`, `min_count` and `marginals`, in little memory.
+
+        Every million pairs cost a pass over the matrix.
+
+        Examples
+        --------
+        >>> list(model.iter_collocations()) == model.collocations(topn=None)
+        True
+        """
+        from tallyvec.model.collocations.queries import iter_collocations
+
+        return iter_collocations(self._stored, measure, min_count, marginals)
 
     def pair(self, word: str, context: str, *, topn: int = 10) -> Json:
         """Show how the count of a `word` with a `context` becomes their PPMI, and the `topn` contexts that they share.
@@ -386,3 +412,207 @@ class Queryable:
         from tallyvec.model.export.formats import to_gensim
 
         return to_gensim(self._stored)
+
+    # The rest of gensim's KeyedVectors. A key is a word or the number of its row.
+
+    @property
+    def wv(self) -> Self:
+        """Return the model itself, for code that was written for gensim's `Word2Vec`.
+
+        Examples
+        --------
+        >>> model.wv is model
+        True
+        """
+        return self
+
+    @property
+    def index_to_key(self) -> list[str]:
+        """List the vocabulary. This is gensim's name for `words`.
+
+        Examples
+        --------
+        >>> model.index_to_key[1]
+        'cat'
+        """
+        return self.words
+
+    @cached_property
+    def key_to_index(self) -> dict[str, int]:
+        """Map each word, exactly as it is in `words`, to its row. `get_index` also takes "Cat" for "cat".
+
+        In a slice or a group, it leaves out the words that are too rare there.
+
+        Examples
+        --------
+        >>> model.key_to_index["cat"]
+        1
+        """
+        usable = set(self)
+        return {word: row for row, word in enumerate(self.words) if word in usable}
+
+    @property
+    def vector_size(self) -> int:
+        """Return the number of dimensions.
+
+        Examples
+        --------
+        >>> model.vector_size
+        4
+        """
+        return self.vectors.shape[1]
+
+    def has_index_for(self, key: Key) -> bool:
+        """Check whether a `key`, which is a word or a row number, is in the vocabulary, or has a vector in a slice.
+
+        Examples
+        --------
+        >>> model.has_index_for("tiger")
+        False
+        """
+        return key in self
+
+    def get_index(self, key: Key, default: int | None = None) -> int:
+        """Return the row of a `key`. For an unknown word, return `default` or else raise `UnknownWordError`.
+
+        Examples
+        --------
+        >>> model.get_index("Cat"), model.get_index("tiger", -1)
+        (1, -1)
+        """
+        if key not in self:
+            if default is not None:
+                return default
+            if find_row(self._stored.vocabulary, key) is not None:
+                self.get_vector(key)  # raises, with the reason why a slice lacks the word
+        return row_of(self._stored.vocabulary, key)
+
+    def get_vector(self, key: Key, norm: bool = False) -> Array:
+        """Return the vector of a `key`, which is a word or a row number. With `norm`, it is scaled to length 1.
+
+        Examples
+        --------
+        >>> unit = model.get_vector("cat", norm=True)
+        >>> round(float(unit @ unit), 3)
+        1.0
+        """
+        space = self._space()
+        return (space.units([key]) if norm else space.vectors([key]))[0]
+
+    def get_normed_vectors(self) -> Array:
+        """Load every vector, scaled to length 1. A zero vector stays zero.
+
+        Examples
+        --------
+        >>> model.get_normed_vectors().shape
+        (12, 4)
+        """
+        return unit_rows(np.asarray(self.vectors))
+
+    def get_mean_vector(
+        self,
+        keys: Iterable[KeyOrVector],
+        weights: Iterable[float] | None = None,
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> Array:
+        """Return the mean of some `keys` (words, row numbers or vectors), with optional `weights`.
+
+        `pre_normalize` scales each word's vector to length 1, and `post_normalize` the mean. `ignore_missing` leaves
+        out words that are not in the vocabulary; if none is left, the mean is zero.
+
+        Examples
+        --------
+        >>> model.get_mean_vector(["cat", "dog", "tiger"]).shape
+        (4,)
+        """
+        mean = word_sets.mean_vector(self._space(), keys, weights, pre_normalize, ignore_missing)
+        return unit_rows(mean) if post_normalize else mean
+
+    def similar_by_word(self, word: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+        """Find the words nearest to one `word`. `topn`, `restrict_vocab` and the result are as in `most_similar`.
+
+        Examples
+        --------
+        >>> model.similar_by_word("cat")[0].word
+        'dog'
+        """
+        return self.most_similar([word], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similar_by_key(self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+        """Find the words nearest to one `key`. `topn`, `restrict_vocab` and the result are as in `most_similar`.
+
+        Examples
+        --------
+        >>> model.similar_by_key("cat")[0].word
+        'dog'
+        """
+        return self.most_similar([key], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similar_by_vector(self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+        """Find the words nearest to a non-zero `vector`. `topn` and `restrict_vocab` are as in `most_similar`.
+
+        Examples
+        --------
+        >>> [word for word, _ in model.similar_by_vector(model["cat"], topn=2)]
+        ['cat', 'dog']
+        """
+        return self.most_similar([np.asarray(vector)], topn=topn, restrict_vocab=restrict_vocab)
+
+    def most_similar_cosmul(
+        self, positive: Terms = None, negative: Terms = None, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        """Rank words by 3CosMul, with gensim's 0.000001 in the divisor where `analogy` has the paper's 0.001.
+
+        `positive`, `negative`, `topn` and `restrict_vocab` are as in `most_similar`, but there must be a positive term,
+        and there are no weights. A vector is not normalized, so give unit vectors.
+
+        Examples
+        --------
+        >>> model.most_similar_cosmul(["milk", "dog"], ["cat"])[0].word
+        'water'
+        """
+        return neighbors.most_similar_cosmul(self._space(), positive, negative, topn, restrict_vocab)
+
+    def doesnt_match(self, words: Iterable[Key]) -> Key:
+        """Return the one of `words` that is furthest from their mean unit vector. Unknown words get a warning.
+
+        Examples
+        --------
+        >>> model.doesnt_match(["cat", "dog", "king"])
+        'king'
+        """
+        return word_sets.odd_one_out(self._space(), words)
+
+    def n_similarity(self, ws1: Iterable[Key], ws2: Iterable[Key]) -> float:
+        """Return the cosine of the mean vectors of two lists of words, `ws1` and `ws2`.
+
+        Words outside the vocabulary are left out. If that empties a list, the result is 0, with a warning.
+
+        Examples
+        --------
+        >>> round(model.n_similarity(["cat", "tiger"], ["dog"]), 2)
+        0.97
+        """
+        return word_sets.set_similarity(self._space(), ws1, ws2)
+
+    def distance(self, w1: Key, w2: Key) -> float:
+        """Return 1 minus the cosine of the words `w1` and `w2`.
+
+        Examples
+        --------
+        >>> round(model.distance("cat", "dog"), 2)
+        0.03
+        """
+        return 1 - self.similarity(w1, w2)
+
+    def distances(self, word_or_vector: Key | ArrayLike, other_words: Iterable[Key] | None = ()) -> Array:
+        """Return the `distance` from a `word_or_vector` to `other_words`, or to all. A zero vector's is NaN.
+
+        Examples
+        --------
+        >>> [round(float(each), 2) for each in model.distances("cat", ["dog", "king"])]
+        [0.03, 0.76]
+        """
+        return word_sets.cosine_distances(self._space(), word_or_vector, other_words)

@@ -5,20 +5,13 @@ that a search for neighbours starts at once.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, overload
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from tallyvec.kernels.arrays import Array, unit_rows
+from tallyvec.kernels.arrays import Array
 from tallyvec.model import overview, pickling
-from tallyvec.model.arguments import Key, PathArgument, is_key
+from tallyvec.model.arguments import PathArgument
 from tallyvec.model.base import Queryable
-from tallyvec.model.search import neighbors, word_sets
-from tallyvec.model.search.spaces import find_row, row_of
-from tallyvec.model.search.terms import KeyOrVector, Terms
 from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.run import StoredRun
@@ -89,12 +82,6 @@ class Model(Queryable):
 
     def __len__(self) -> int:
         return self._stored.vocabulary_size
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.words)
-
-    def __contains__(self, word: Any) -> bool:
-        return is_key(word) and find_row(self._stored.vocabulary, word) is not None
 
     # Figures and the SVD
 
@@ -460,199 +447,3 @@ class Model(Queryable):
         from tallyvec.model.report.writing import write_report
 
         return write_report(self._stored, os.fspath(path), words, slices, overwrite, progress)
-
-    # The rest of gensim's KeyedVectors. A key is a word or the number of its row.
-
-    @property
-    def wv(self) -> Self:
-        """Return the model itself, for code that was written for gensim's `Word2Vec`.
-
-        Examples
-        --------
-        >>> model.wv is model
-        True
-        """
-        return self
-
-    @property
-    def index_to_key(self) -> list[str]:
-        """List the vocabulary. This is gensim's name for `words`.
-
-        Examples
-        --------
-        >>> model.index_to_key[1]
-        'cat'
-        """
-        return self.words
-
-    @cached_property
-    def key_to_index(self) -> dict[str, int]:
-        """Map each word, exactly as it is in `words`, to its row. `get_index` also takes "Cat" for "cat".
-
-        Examples
-        --------
-        >>> model.key_to_index["cat"]
-        1
-        """
-        return {word: row for row, word in enumerate(self.words)}
-
-    @property
-    def vector_size(self) -> int:
-        """Return the number of dimensions.
-
-        Examples
-        --------
-        >>> model.vector_size
-        4
-        """
-        return self.vectors.shape[1]
-
-    def has_index_for(self, key: Key) -> bool:
-        """Check whether a `key`, which is a word or a row number, is in the vocabulary.
-
-        Examples
-        --------
-        >>> model.has_index_for("tiger")
-        False
-        """
-        return key in self
-
-    def get_index(self, key: Key, default: int | None = None) -> int:
-        """Return the row of a `key`. For an unknown word, return `default` or else raise `UnknownWordError`.
-
-        Examples
-        --------
-        >>> model.get_index("Cat"), model.get_index("tiger", -1)
-        (1, -1)
-        """
-        return default if default is not None and key not in self else row_of(self._stored.vocabulary, key)
-
-    def get_vector(self, key: Key, norm: bool = False) -> Array:
-        """Return the vector of a `key`, which is a word or a row number. With `norm`, it is scaled to length 1.
-
-        Examples
-        --------
-        >>> unit = model.get_vector("cat", norm=True)
-        >>> round(float(unit @ unit), 3)
-        1.0
-        """
-        space = self._space()
-        return (space.units([key]) if norm else space.vectors([key]))[0]
-
-    def get_normed_vectors(self) -> Array:
-        """Load every vector, scaled to length 1. A zero vector stays zero.
-
-        Examples
-        --------
-        >>> model.get_normed_vectors().shape
-        (12, 4)
-        """
-        return unit_rows(np.asarray(self.vectors))
-
-    def get_mean_vector(
-        self,
-        keys: Iterable[KeyOrVector],
-        weights: Iterable[float] | None = None,
-        pre_normalize: bool = True,
-        post_normalize: bool = False,
-        ignore_missing: bool = True,
-    ) -> Array:
-        """Return the mean of some `keys` (words, row numbers or vectors), with optional `weights`.
-
-        `pre_normalize` scales each word's vector to length 1, and `post_normalize` the mean. `ignore_missing` leaves
-        out words that are not in the vocabulary; if none is left, the mean is zero.
-
-        Examples
-        --------
-        >>> model.get_mean_vector(["cat", "dog", "tiger"]).shape
-        (4,)
-        """
-        mean = word_sets.mean_vector(self._space(), keys, weights, pre_normalize, ignore_missing)
-        return unit_rows(mean) if post_normalize else mean
-
-    def similar_by_word(self, word: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
-        """Find the words nearest to one `word`. `topn`, `restrict_vocab` and the result are as in `most_similar`.
-
-        Examples
-        --------
-        >>> model.similar_by_word("cat")[0].word
-        'dog'
-        """
-        return self.most_similar([word], topn=topn, restrict_vocab=restrict_vocab)
-
-    def similar_by_key(self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
-        """Find the words nearest to one `key`. `topn`, `restrict_vocab` and the result are as in `most_similar`.
-
-        Examples
-        --------
-        >>> model.similar_by_key("cat")[0].word
-        'dog'
-        """
-        return self.most_similar([key], topn=topn, restrict_vocab=restrict_vocab)
-
-    def similar_by_vector(self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
-        """Find the words nearest to a non-zero `vector`. `topn` and `restrict_vocab` are as in `most_similar`.
-
-        Examples
-        --------
-        >>> [word for word, _ in model.similar_by_vector(model["cat"], topn=2)]
-        ['cat', 'dog']
-        """
-        return self.most_similar([np.asarray(vector)], topn=topn, restrict_vocab=restrict_vocab)
-
-    def most_similar_cosmul(
-        self, positive: Terms = None, negative: Terms = None, topn: int | None = 10, restrict_vocab: int | None = None
-    ) -> Any:
-        """Rank words by 3CosMul, with gensim's 0.000001 in the divisor where `analogy` has the paper's 0.001.
-
-        `positive`, `negative`, `topn` and `restrict_vocab` are as in `most_similar`, but there must be a positive term,
-        and there are no weights. A vector is not normalized, so give unit vectors.
-
-        Examples
-        --------
-        >>> model.most_similar_cosmul(["milk", "dog"], ["cat"])[0].word
-        'water'
-        """
-        return neighbors.most_similar_cosmul(self._space(), positive, negative, topn, restrict_vocab)
-
-    def doesnt_match(self, words: Iterable[Key]) -> Key:
-        """Return the one of `words` that is furthest from their mean unit vector. Unknown words get a warning.
-
-        Examples
-        --------
-        >>> model.doesnt_match(["cat", "dog", "king"])
-        'king'
-        """
-        return word_sets.odd_one_out(self._space(), words)
-
-    def n_similarity(self, ws1: Iterable[Key], ws2: Iterable[Key]) -> float:
-        """Return the cosine of the mean vectors of two lists of words, `ws1` and `ws2`.
-
-        Words outside the vocabulary are left out. If that empties a list, the result is 0, with a warning.
-
-        Examples
-        --------
-        >>> round(model.n_similarity(["cat", "tiger"], ["dog"]), 2)
-        0.97
-        """
-        return word_sets.set_similarity(self._space(), ws1, ws2)
-
-    def distance(self, w1: Key, w2: Key) -> float:
-        """Return 1 minus the cosine of the words `w1` and `w2`.
-
-        Examples
-        --------
-        >>> round(model.distance("cat", "dog"), 2)
-        0.03
-        """
-        return 1 - self.similarity(w1, w2)
-
-    def distances(self, word_or_vector: Key | ArrayLike, other_words: Iterable[Key] | None = ()) -> Array:
-        """Return the `distance` from a `word_or_vector` to `other_words`, or to all. A zero vector's is NaN.
-
-        Examples
-        --------
-        >>> [round(float(each), 2) for each in model.distances("cat", ["dog", "king"])]
-        [0.03, 0.76]
-        """
-        return word_sets.cosine_distances(self._space(), word_or_vector, other_words)

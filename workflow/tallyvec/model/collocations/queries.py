@@ -9,12 +9,13 @@ from tallyvec.errors import warn
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import check_whole
 from tallyvec.model.collocations.measures import DEFAULT_MEASURE, pmi
-from tallyvec.model.collocations.tables import counts_and_scorer
+from tallyvec.model.collocations.tables import CellScorer, counts_and_scorer
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.results import Collocate, Collocation
 from tallyvec.store.documents import Json
 
 SCORED_AT_ONCE = 1 << 16  # cells; log-likelihood needs about thirty temporary numbers for each
+RANKED_AT_ONCE = 1_000_000  # pairs; ranking them takes under 200 MB
 _ROUNDING = 1e-12  # rounding may put a count this far above an expected count that equals it
 _PAIR = np.dtype([("row", np.int32), ("column", np.int32), ("score", float), ("count", float), ("expected", float)])
 
@@ -50,7 +51,36 @@ def collocates(
 def collocations(run: StoredRun, measure: str, min_count: float, topn: int | None, marginals: str) -> list[Collocation]:
     """Return the strongest pairs that occur more often than expected. Ties are in the order of the vocabulary."""
     check_whole(1, topn=topn)
+    pairs = _strongest(run, *counts_and_scorer(run, measure, marginals), min_count, topn)
+    return list(_named(run, pairs))
+
+
+def iter_collocations(run: StoredRun, measure: str, min_count: float, marginals: str) -> Iterator[Collocation]:
+    """Return an iterator over all of `collocations`, which ranks `RANKED_AT_ONCE` in each pass over the counts."""
     counts, scorer = counts_and_scorer(run, measure, marginals)
+
+    def passes() -> Iterator[Collocation]:
+        last = None
+        while len(pairs := _strongest(run, counts, scorer, min_count, RANKED_AT_ONCE, last)):
+            yield from _named(run, pairs)
+            if len(pairs) < RANKED_AT_ONCE:
+                return
+            last = pairs[-1].copy()
+
+    return passes()
+
+
+def _named(run: StoredRun, pairs: Array) -> Iterator[Collocation]:
+    words = run.vocabulary
+    for start in range(0, len(pairs), SCORED_AT_ONCE):
+        for row, column, *figures in pairs[start : start + SCORED_AT_ONCE].tolist():
+            yield Collocation(words[row], words[column], *figures)
+
+
+def _strongest(
+    run: StoredRun, counts: Any, scorer: CellScorer, min_count: float, topn: int | None, after: Any = None
+) -> Array:
+    """Return the first `topn` pairs of the ranking, or those that follow the pair `after`."""
     kept = [np.empty(0, _PAIR)]
     lowest = -np.inf  # the score that a later pair must beat
     for rows, columns, observed in _cells(counts, run.is_symmetric, min_count):
@@ -58,12 +88,15 @@ def collocations(run: StoredRun, measure: str, min_count: float, topn: int | Non
         above = np.flatnonzero(observed > expected * (1 + _ROUNDING))
         rows, columns, observed = rows[above], columns[above], observed[above]
         scores = scorer.scores(observed, rows, columns)
-        kept.append(np.rec.fromarrays([rows, columns, scores, observed, expected[above]], _PAIR)[scores > lowest])
+        is_wanted = scores > lowest
+        if after is not None:
+            is_later = (rows > after["row"]) | ((rows == after["row"]) & (columns > after["column"]))
+            is_wanted &= (scores < after["score"]) | ((scores == after["score"]) & is_later)
+        kept.append(np.rec.fromarrays([rows, columns, scores, observed, expected[above]], _PAIR)[is_wanted])
         if topn and sum(map(len, kept)) >= 2 * topn:
             kept = [_best(kept, topn)]
             lowest = kept[0]["score"][-1]
-    words = run.vocabulary
-    return [Collocation(words[row], words[column], *figures) for row, column, *figures in _best(kept, topn).tolist()]
+    return _best(kept, topn)
 
 
 def _cells(counts: Any, is_symmetric: bool, min_count: float) -> Iterator[tuple[Array, Array, Array]]:

@@ -7,6 +7,7 @@ import errno
 import gzip
 import hashlib
 import io
+import itertools
 import lzma
 import os
 import sys
@@ -133,9 +134,11 @@ def write_csv(file: IO[bytes], header: Sequence[str], rows: Iterable[Sequence[An
     """Write a table for Excel: with a byte-order mark, and an apostrophe before text that looks like a formula."""
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(header)
-    for row in rows:
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row
-        )
+    writer.writerows(map(_csv_cell, row) for row in itertools.chain([header], rows))
     text.detach()
+
+
+def _csv_cell(cell: Any) -> Any:
+    if isinstance(cell, list | tuple):
+        cell = ", ".join(map(str, cell))
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

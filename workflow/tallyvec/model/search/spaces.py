@@ -58,6 +58,9 @@ class WordSpace:
     def find(self, key: Key) -> int | None:
         return find_row(self.vocabulary, key)
 
+    def has(self, key: Key) -> bool:
+        return self.find(key) is not None
+
     def vectors(self, keys: Sequence[Key]) -> Array:
         """Return one row per key. Each block of the matrix is read at most once."""
         rows = [self.find(key) if isinstance(key, str) else row_of(self.vocabulary, key) for key in keys]
@@ -127,6 +130,9 @@ class SliceSpace(WordSpace):
 
     def __init__(self, run: StoredSlice, name: str) -> None:
         super().__init__(run, name, run.is_frequent)
+
+    def has(self, key: Key) -> bool:
+        return (row := self.find(key)) is not None and bool(self._run.is_frequent[row])
 
     def vectors(self, keys: Sequence[Key]) -> Array:
         rows = [row_of(self.vocabulary, key) for key in keys]

@@ -30,7 +30,7 @@ def mean_vector(
         raise ConfigError(f"weights: give one for each of the {len(items)} keys (got {len(weights)}).")
     terms = read_terms(zip(items, weights, strict=True), 1)
     if ignore_missing:
-        terms = [term for term in terms if not is_key(term.item) or space.find(term.item) is not None]
+        terms = [term for term in terms if not is_key(term.item) or space.has(term.item)]
     keys = keys_of(terms)
     vectors = space.units(keys) if pre_normalize and keys else space.vectors(keys)
     total_weight = sum(abs(term.weight) for term in terms)
@@ -49,7 +49,7 @@ def set_similarity(space: WordSpace, first: Any, second: Any) -> float:
 
 def odd_one_out(space: WordSpace, given: Any) -> Key:
     words = items_of(given)
-    known = [word for word in words if space.find(word) is not None]
+    known = [word for word in words if space.has(word)]
     if not known:
         raise ConfigError("Give at least one word of the vocabulary.")
     if missing := [word for word in words if word not in known]:
