@@ -114,3 +114,31 @@ class Dispersion(NamedTuple):
     documents: int  # that contain the word
     share: float  # of all documents
     dp: float | None  # Gries's deviation of proportions; None in a slice that lacks the word
+
+
+class Projection(NamedTuple):
+    """A projection is a word's cosine with an axis, with a 95% interval."""
+
+    word: str
+    score: float | None  # None in a slice where the word is too rare to have a vector
+    low: float | None
+    high: float | None
+
+
+class SliceProjection(NamedTuple):
+    """A slice's projection is a word's cosine with an axis in one slice, with a 95% interval."""
+
+    slice: str
+    word: str
+    score: float | None
+    low: float | None
+    high: float | None
+    count: int  # type: ignore[assignment]
+
+
+class Association(NamedTuple):
+    """An association is the result of the word embedding association test (WEAT)."""
+
+    effect_size: float
+    p: float  # one-sided
+    statistic: float
