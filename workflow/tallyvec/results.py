@@ -52,6 +52,9 @@ class Keyword(NamedTuple):
     count_a: int
     count_b: int
     log_ratio: float  # log2 of the ratio of the two rates
+    documents_a: int | None = None  # that contain the word; None, like p, where the run does not have its documents
+    documents_b: int | None = None
+    p: float | None = None  # from shuffling units, and not adjusted for the number of words
 
 
 class WordChange(NamedTuple):
