@@ -96,7 +96,7 @@ class Likeness(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """A hit is one line of a concordance."""
+    """A hit is one line of a concordance. Where a run keeps fields, the document's follow as further columns."""
 
     left: str
     word: str
@@ -107,6 +107,9 @@ class Hit(NamedTuple):
     slice: str | None
     offset: int | None  # the tokens from the word to the other word; negative to the left
     weight: float | None  # what this occurrence adds to the pair's count
+    written_left: str | None = None  # these three are the same line as it stands in the file, if that is unchanged
+    written_word: str | None = None
+    written_right: str | None = None
 
 
 class Dispersion(NamedTuple):
