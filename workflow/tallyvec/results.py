@@ -148,3 +148,16 @@ class Association(NamedTuple):
     effect_size: float
     p: float  # one-sided
     statistic: float
+
+
+class TermEffect(NamedTuple):
+    """A term's effect is how far it moves a word's usages, with the other terms held fixed."""
+
+    term: str  # a numeric field's name, or as in "party=Whig"
+    size: float  # the coefficient's squared length, less what noise adds to it
+    p: float
+    baseline: str | None  # the value that a category is compared with
+    documents: int  # in the whole regression
+    units: int
+    near_high: list[str]  # the words nearest to the coefficient: to this category, or to higher numbers
+    near_low: list[str]  # the words nearest to its opposite

@@ -15,7 +15,7 @@ from tallyvec.model.base import Queryable
 from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.results import Dispersion, Hit, Keyword, WordChange
+from tallyvec.results import Dispersion, Hit, Keyword, TermEffect, WordChange
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Run
@@ -23,8 +23,10 @@ from tallyvec.store.manifest import Run
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from tallyvec.model.groups.sides import SideArgument
     from tallyvec.model.text.concordance import Concordance
     from tallyvec.model.text.documents import Documents
+    from tallyvec.model.usages.word_usages import Usages
 
 
 class Model(Queryable):
@@ -265,6 +267,61 @@ class Model(Queryable):
         from tallyvec.model.export.plots import plot_trend
 
         return plot_trend(self.trend(word, *others, topn=0, seed=seed), ax)
+
+    # Usages
+
+    def usages(self, word: str, *, slice: "SideArgument | None" = None) -> "Usages":
+        """Return the usages of a `word`, which are its mean context vector in each document that has it.
+
+        The result has `.documents` and `.vectors`, in the same order. With `slice`, only that slice or group is read.
+
+        Examples
+        --------
+        >>> usages = sliced.usages("mouse", slice="farm")
+        >>> [row.line for row in usages.documents], usages.vectors.shape
+        ([2, 3, 4], (3, 4))
+        """
+        from tallyvec.model.usages.reader import WordReader
+        from tallyvec.model.usages.word_usages import Usages
+
+        return Usages(WordReader(self._stored, word, slice))
+
+    def regress(
+        self,
+        word: str,
+        fields: str | Sequence[str],
+        unit: str | None = None,
+        *,
+        slice: "SideArgument | None" = None,
+        topn: int = 5,
+        flips: int = 999,
+        seed: int = 0,
+    ) -> list[TermEffect]:
+        """Regress the usages of a `word` on fields of their documents, and test each term with the others held fixed.
+
+        Parameters
+        ----------
+        fields
+            A number is one term, and so is a date, in years. Any other field has a term for each value but the first
+            in sorted order. A document that lacks one of the fields is left out.
+        unit
+            The field whose values group the documents that depend on each other. The default is `slices.unit`, or
+            else 25 runs of consecutive documents. A term that rests on a single unit gets a p of 1.
+        slice
+            Use only the documents of this slice or group.
+        topn
+            List this many of the 30,000 commonest words at each end of an effect.
+        flips, seed
+            How often the units' signs are flipped at random for `p`, and the seed for that.
+
+        Examples
+        --------
+        >>> [(row.term, row.baseline, row.documents) for row in sliced.regress("mouse", ["party"])]
+        [('party=office', 'farm', 6)]
+        """
+        from tallyvec.model.usages.regression import regress
+
+        return regress(self._stored, word, fields, unit, slice, topn, flips, seed)
 
     # The corpus's text
 
