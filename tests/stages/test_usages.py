@@ -17,8 +17,11 @@ import oracle
 from helpers import Project, dying_at, temporary_project
 from run_folders import copy_of
 from tallyvec.api import upkeep
+from tallyvec.kernels import slice_means
 from tallyvec.linalg import sorting
 from tallyvec.model.stored import usages as stored_usages
+from tallyvec.model.stored.documents import StoredDocuments
+from tallyvec.model.stored.slice import StoredSlice
 from tallyvec.stages import usages as usages_stage
 from tallyvec.stages.contexts import reading as usage_reading
 from tallyvec.stages.contexts import stage as contexts_stage
@@ -33,7 +36,7 @@ BY_YEAR = {"slices.by": "year", "slices.edges": EDGES, "svd.dims": 6, "vocab.min
 
 
 @contextlib.contextmanager
-def tiny_blocks(band_bytes):
+def tiny_blocks(band_bytes, batch_ids=slice_means.BATCH_IDS):
     with (
         mock.patch.object(arrays, "CHUNK_BYTES", 1000),
         mock.patch.object(tables, "BLOCK_VALUES", 70),
@@ -41,6 +44,7 @@ def tiny_blocks(band_bytes):
         mock.patch.object(contexts_stage, "MOST_PARTS", 3),
         mock.patch.multiple(usages_stage, MOST_COLUMNS=4, MOST_NEIGHBOURS=4000),
         mock.patch.object(usage_reading, "BATCH_VALUES", 30),
+        mock.patch.object(slice_means, "BATCH_IDS", batch_ids),
     ):
         yield
 
@@ -52,7 +56,7 @@ def some_words(draw, most):
 
 
 def write_records(project, records=40):
-    """Returns the slices' documents in the order of their numbers, each with its slice."""
+    """Returns the documents in the order of their numbers, each with its slice."""
     draw = random.Random(0)
     found = []
     for name in "abc":
@@ -60,12 +64,16 @@ def write_records(project, records=40):
         rows += [(0, ["hermit"]), (0, ["gone" + name]), (2, ["hermit", "w1"])]
         lines = (json.dumps({"year": year, "text": " ".join(words)}) + "\n" for year, words in rows)
         project.write(f"corpus/{name}.jsonl", "".join(lines))
-        found += [(year // 2, words) for year, words in rows if year < EDGES[-1]]
-    return sorted(found, key=lambda document: document[0])
+        found += [(year // 2, words) for year, words in rows]
+    return found
 
 
 def usages_of(model):
     return stored_usages.StoredUsages(model._stored)
+
+
+def members_of(model, place):
+    return StoredSlice(model._stored, place).members
 
 
 def by_definition(model, documents, window=(5, 5), rare_words="delete", downsample=0.02):
@@ -94,13 +102,16 @@ def check(model, documents, min_count=3, **definition):
     expected = by_definition(model, documents, **definition)
     words, dims = model.vectors.shape
     for word in range(words):
-        found = [row for piece in usages.of(word) for row in zip(*piece[1:], strict=True)]
-        assert [row[:3] for row in found] == [row[:3] for row in expected[word]]
-        np.testing.assert_allclose([row[3] for row in found], [row[3] for row in expected[word]], atol=2e-5)
+        found = [row for piece in usages.scan([word]) for row in zip(*piece[1:], strict=True)]
+        assert [row[:2] for row in found] == [(row[0], row[2]) for row in expected[word]]
+        np.testing.assert_allclose([row[2] for row in found], [row[3] for row in expected[word]], atol=2e-5)
     for place in range(len(model._stored.slices.names)):
         own = [[row for row in expected[word] if row[1] == place] for word in range(words)]
-        assert usages.document_counts(place).tolist() == list(map(len, own))
-        lengths = [pair for block in usages.document_lengths(place) for pair in zip(*block, strict=True)]
+        members = members_of(model, place)
+        assert usages.document_counts(members).tolist() == list(map(len, own))
+        lengths = [
+            pair for block in StoredDocuments(model._stored).lengths(members) for pair in zip(*block, strict=True)
+        ]
         assert lengths == [(number, len(text)) for number, (other, text) in enumerate(documents) if other == place]
         means = np.array([np.mean([row[3] for row in rows], axis=0) if rows else np.zeros(dims) for rows in own])
         has_vector = means.any(axis=1) & [sum(row[2] for row in rows) >= min_count for rows in own]
@@ -112,7 +123,7 @@ def check(model, documents, min_count=3, **definition):
 def bits(model):
     usages = usages_of(model)
     slices = range(len(model._stored.slices.names))
-    pieces = [[np.asarray(part).tobytes() for part in piece] for piece in usages.scan(slices, range(len(model.words)))]
+    pieces = [[np.asarray(part).tobytes() for part in piece] for piece in usages.scan(None)]
     return pieces, [np.asarray(usages.vectors(place)).tobytes() for place in slices]
 
 
@@ -136,13 +147,14 @@ def test_usages_and_vectors_are_as_defined(sliced):
 
 def test_a_scan_gives_just_the_words_and_slices_asked_for_in_even_pieces(sliced):
     expected = by_definition(sliced.model, sliced.documents)
+    sets = [members_of(sliced.model, place) for place in range(4)]
     with mock.patch.object(stored_usages, "PIECE_DOCUMENTS", 7), mock.patch.object(usage_reading, "BATCH_VALUES", 60):
-        pieces = list(usages_of(sliced.model).scan({0, 3}, np.array([0, 2, 3, 9])))
+        pieces = list(usages_of(sliced.model).scan([0, 2, 3, 9], [sets[0], sets[3], sets[0]]))
     wanted = {word: [row[0] for row in expected[word] if row[1] in (0, 3)] for word in (0, 2, 3, 9)}
     cut = [(word, own[at : at + 7]) for word, own in wanted.items() for at in range(0, len(own), 7)]
     assert [(piece.word, piece.documents.tolist()) for piece in pieces] == cut
-    assert not list(usages_of(sliced.model).scan({2}, np.array([0])))
-    assert not list(usages_of(sliced.model).scan({0}, np.array([], int)))
+    assert not list(usages_of(sliced.model).scan([0], [sets[2]]))
+    assert not list(usages_of(sliced.model).scan([], [sets[0]]))
 
 
 def test_any_parts_and_plan_give_the_same_bits_and_a_killed_run_goes_on(sliced, project):
@@ -158,6 +170,33 @@ def test_any_parts_and_plan_give_the_same_bits_and_a_killed_run_goes_on(sliced, 
     assert len(project.stored("contexts/*/data.zarr/occurrences/*/keys/zarr.json")) > 8
     np.testing.assert_array_equal(model.vectors, sliced.model.vectors)
     assert bits(model) == bits(sliced.model)
+
+
+@pytest.mark.parametrize("memory", [10**9, 0])
+def test_any_set_with_a_slices_documents_has_its_bits(sliced, memory):
+    usages = usages_of(sliced.model)
+    members = StoredDocuments(sliced.model._stored).select(
+        "early", [], lambda block: members_of(sliced.model, 0).contains(block.numbers)
+    )
+    with (
+        mock.patch.object(stored_usages, "cache_budget", lambda _: memory),
+        mock.patch.object(usages_stage, "LEAST_COLUMNS", 4),
+    ):
+        means = list(usages.means(members))
+    vectors, centre = np.zeros(sliced.model.vectors.shape, np.float32), usages.centre_of(means)
+    for rows, values in means:
+        vectors[rows] = values - centre
+    np.testing.assert_array_equal(vectors, usages.vectors(0))
+    np.testing.assert_array_equal(usages.document_counts(members), usages.document_counts(members_of(sliced.model, 0)))
+
+
+def test_a_run_without_fields_or_slices_stores_nothing_more_and_gives_the_same_usages(sliced, project):
+    write_records(project)
+    with parts_of(37):
+        model = project.run({key: value for key, value in BY_YEAR.items() if not key.startswith("slices")})
+    assert list(project.tasks)[-1] == "vectors"
+    found, expected = (usages_of(each).scan([0, 3, 9]) for each in (model, sliced.model))
+    np.testing.assert_equal(list(map(tuple, found)), list(map(tuple, expected)))
 
 
 def test_the_model_answers_after_clean(sliced, tmp_path):
@@ -192,17 +231,15 @@ def test_phrases_that_leave_parts_empty(project):
 def test_any_settings_follow_the_definition(seed, window, weighting, rare_words, downsample, document, part):
     draw = random.Random(seed)
     files = {f"{name}-{side}.txt": [some_words(draw, 30) for _ in range(4)] for name, side in ("ay", "bx", "cy", "dx")}
-    with temporary_project() as project, parts_of(part), tiny_blocks(2500):
+    with temporary_project() as project, parts_of(part), tiny_blocks(2500, batch_ids=40):
         for name, lines in files.items():
             project.write(f"corpus/{name}", "\n\n".join(map(" ".join, lines)))
         counting = {"count.window": window, "count.weighting": weighting, "count.rare_words": rare_words}
         slicing = {"slices.by": "path", "slices.pattern": r"-([xy])\.txt", "corpus.document": document}
         model = project.run(counting | slicing | {"svd.dims": 5, "vocab.min_count": 3, "ppmi.downsample": downsample})
         documents = [
-            (place, words)
-            for place, side in enumerate("xy")
+            ("xy".index(name[2]), words)
             for name, lines in files.items()
-            if name[2] == side
             for words in (lines if document == "line" else [list(itertools.chain(*lines))])
         ]
         check(model, documents, window=window, rare_words=rare_words, downsample=downsample)

@@ -37,15 +37,24 @@ def build_graph(config: Config) -> Graph:
     reduce = Reduce(Count(vocab, config.count))
     ppmi = Ppmi(reduce, config.ppmi)
     vectors = Vectors(Svd(ppmi, config.svd), config.vectors)
-    if not config.slices:
+    fields = getattr(config, "kept_fields", ())
+    if not (config.slices or fields):
         return Graph(vectors)
+    from tallyvec.stages.context_vectors import ContextVectors
     from tallyvec.stages.contexts.stage import Contexts
+    from tallyvec.stages.documents.stage import Documents
+
+    contexts = Contexts(Documents(vocab.source, fields), vocab, config.count)
+    context_vectors = ContextVectors(vectors, config)
+    if not config.slices:
+        return Graph(vectors, contexts, context_vectors)
     from tallyvec.stages.slice_counts.stage import SliceCounts
     from tallyvec.stages.slice_ppmi import SlicePpmi
+    from tallyvec.stages.slices.documents import SliceDocuments
     from tallyvec.stages.slices.stage import Slices
     from tallyvec.stages.usages import Usages
 
     slices = Slices(vocab.source, config.slices)
     slice_ppmi = SlicePpmi(SliceCounts(slices, vocab, reduce, config.count), ppmi, config.ppmi)
-    usages = Usages(Contexts(slices, vocab, config.count), slices, vectors, config)
+    usages = Usages(SliceDocuments(contexts, slices), context_vectors, config)
     return Graph(slices, vectors, slice_ppmi, usages)  # the slices run first, so that a mistake in them shows early

@@ -1,7 +1,7 @@
 """A task is the unit of a stage's work. This module has its interface, and the context in which it runs."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -9,6 +9,7 @@ from tallyvec.retries import StoppedError
 from tallyvec.store.folder import Store
 
 Outcome = TypeVar("Outcome", covariant=True)
+T = TypeVar("T")
 
 
 class BlockKey(NamedTuple):
@@ -54,3 +55,18 @@ class Task(Protocol[Outcome]):
 
     def run(self, context: Context) -> Outcome:
         """Do the work, and return a small outcome. It is stored as JSON, and read back by the return annotation."""
+
+
+class TaskRunner(Protocol):
+    """A runner runs tasks that write below `scratch` and `data`. A stage's `Work` is one, and a query may have one."""
+
+    @property
+    def store(self) -> Store: ...
+
+    @property
+    def scratch(self) -> str: ...
+
+    @property
+    def data(self) -> str: ...
+
+    def run(self, tasks: Sequence[Task[T]]) -> list[T]: ...

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallyvec.engine.task import Context, Task
+from tallyvec.engine.task import Context, Task, TaskRunner
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.sizes import MB
@@ -52,7 +52,7 @@ def write_buckets(
     return written
 
 
-def fill_buckets(work: Work, groups: Sequence[Sequence[Task[BucketSizes]]]) -> Iterator[Bucket]:
+def fill_buckets(work: TaskRunner, groups: Sequence[Sequence[Task[BucketSizes]]]) -> Iterator[Bucket]:
     """Run tasks that call `write_buckets`, and yield each group's buckets. A group's tasks fill the same buckets."""
     outcomes = iter(work.run([task for tasks in groups for task in tasks]))
     for tasks in groups:

@@ -13,8 +13,7 @@ import numpy as np
 
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.forecast import Forecast
-from tallyvec.engine.task import Context
-from tallyvec.engine.work import Work
+from tallyvec.engine.task import Context, TaskRunner
 from tallyvec.kernels.arrays import Array
 from tallyvec.linalg.buckets import Bucket, BucketSizes, fill_buckets, split_bucket, write_buckets
 from tallyvec.sizes import MB
@@ -82,7 +81,7 @@ class SortPlan:
 
 
 def sort_records(
-    work: Work,
+    work: TaskRunner,
     plan: SortPlan,
     table: Table,
     sources: Sequence[RecordSource],

@@ -44,6 +44,7 @@ class VocabFacts:
     has_word_counts: bool = True  # else an imported matrix's row sums stand in for them
     phrases: tuple[tuple[str, ...], ...] = ()  # for each pass, the Zarr groups that hold its phrases
     text_problems: tuple[str, ...] = ()  # as `text_checks.find_problems` names them; they outlast the token ids
+    tokens_sha256: str | None = None  # set by `clean` and `save`, since it cannot be computed without the tokens
 
 
 class InputFile(msgspec.Struct, frozen=True, gc=False):  # there may be millions, and a dataclass is slow to make
@@ -101,18 +102,37 @@ class SvdFacts:
 
 
 @dataclass(frozen=True)
-class ContextFacts:
-    firsts: tuple[int, ...]  # the number of each slice's first document, followed by the number of all their documents
-    occurrences: Table  # by word * documents + document: the ids in its window, the left side first and nearest first
-    lengths: Table  # by document: its number of tokens, and a hash of its file's name
-    document_counts: Table  # by slice * words + word: the documents that hold it
+class DocumentFacts:
+    table: Table  # by document, with the columns that schema/documents.py names
+    fields: dict[str, str]  # the kind of each, in the order of their columns
+    parts: str  # a hash of the parts of the tokens that the group `numbering` describes
 
-    @property
-    def documents(self) -> int:
-        return self.firsts[-1]
+
+@dataclass(frozen=True)
+class ContextFacts:
+    documents: int
+    occurrences: Table  # by word * documents + document: the ids in its window, the left side first and nearest first
+
+
+@dataclass(frozen=True)
+class SlicedContextFacts:
+    """In format 2, the contexts stage has only the slices' documents, and numbers them slice by slice."""
+
+    firsts: tuple[int, ...]  # the number of each slice's first document, followed by the number of all their documents
+    occurrences: Table
+    lengths: Table  # by document: its number of tokens, and in later folders a hash of its file's name
+
+
+@dataclass(frozen=True)
+class ContextVectorFacts:
+    weights: tuple[float, ...]  # of the places in a window
+
+
+@dataclass(frozen=True)
+class SliceDocumentFacts:
+    document_counts: Table  # by slice * words + word: the documents that hold it
 
 
 @dataclass(frozen=True)
 class UsageFacts:
-    weights: tuple[float, ...]  # of the places in a window
     means: tuple[Table, ...]  # by slice * words + word: the mean of its usages. Each table has some of the columns.

@@ -5,7 +5,7 @@ Usages are too many to store, so they are computed from the stored windows whene
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,30 +20,26 @@ from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array, aligned
 from tallyvec.kernels.slice_means import slice_means
 from tallyvec.kernels.usages import mean_rows
-from tallyvec.linalg.dense import DENSE_BLOCK, VALUE_BYTES, WordArray
+from tallyvec.linalg.dense import VALUE_BYTES, WordArray
 from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, sort_records
+from tallyvec.schema.documents import read_slice_numbers
 from tallyvec.schema.facts import UsageFacts
 from tallyvec.schema.nodes import WordNode
 from tallyvec.sizes import MB
+from tallyvec.stages.context_vectors import ContextVectors
 from tallyvec.stages.contexts.reading import window_batches
-from tallyvec.stages.contexts.stage import Contexts
-from tallyvec.stages.slices.stage import Slices
-from tallyvec.stages.vectors.centring import Centred, centred
-from tallyvec.stages.vectors.stage import Vectors
+from tallyvec.stages.slices.documents import SliceDocuments
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, block_count, even_edges, spans
-from tallyvec.store.arrays.dense import ZarrArray, load, load_vector, save
+from tallyvec.store.arrays.dense import ZarrArray, load_vector, save
 from tallyvec.store.arrays.tables import Records, Table, TableReader
-from tallyvec.store.folder import Store
 
 MOST_COLUMNS = 1 << 16  # in one task; memory is the real limit
 MOST_NEIGHBOURS = 50_000_000  # in one task: a few seconds' work
 _NEIGHBOURS_WORTH_A_TASK = 5_000_000
-_LEAST_COLUMNS = 8
-_FIXED_MEMORY = 40 * MB + PARTITION_MEMORY
+LEAST_COLUMNS = 8
+_FIXED_MEMORY = 50 * MB + PARTITION_MEMORY
 _WORD_BYTES = 57  # besides its row
-_BLOCK_MEMORY = 4 * DENSE_BLOCK
 _SLICES_PER_TASK = 32
-_CONTEXT_VECTORS = "context_vectors"
 
 
 @dataclass(frozen=True)
@@ -54,21 +50,21 @@ class UsagePlan(Plan):
 
 class Usages(WordNode[UsagePlan, UsageFacts]):
     stage = "usages"
-    version = 2
+    version = 3
 
-    def __init__(self, contexts: Contexts, slices: Slices, vectors: Vectors, config: Config) -> None:
-        super().__init__(contexts.vocab, contexts, slices, vectors, settings={"downsample": config.ppmi.downsample})
-        self._contexts = contexts
-        self._slices = slices
-        self._vectors = f"{vectors.folder.data}/vectors"
+    def __init__(self, documents: SliceDocuments, vectors: ContextVectors, config: Config) -> None:
+        super().__init__(documents.vocab, documents.contexts, documents.slices, documents, vectors)
+        self._documents = documents
+        self._contexts = documents.contexts
+        self._slices = documents.slices
+        self._vectors = vectors
         self._config = config
 
     def min_task_memory(self, known: Known) -> int:
-        return max(_BLOCK_MEMORY, self._memory(known, _LEAST_COLUMNS))
+        return self._memory(known, LEAST_COLUMNS)
 
     def forecast(self, forecaster: Forecaster) -> Forecast:
-        words = max(1, self.vocab.words(forecaster))
-        array = WordArray(self.folder.data, _CONTEXT_VECTORS, words, min(words, self._config.svd.dims))
+        array = self._vectors.likely_array(forecaster)
         plan = self._plan_for(array, forecaster, forecaster.allowance(self))
         records = self._contexts.likely_records(forecaster)
         tokens = self._slices.likely_tokens(forecaster)
@@ -77,60 +73,51 @@ class Usages(WordNode[UsagePlan, UsageFacts]):
         sorts = [plan.sorting.forecast(sources, cells, _means_table(*span)) for span in spans(plan.columns)]
         centring = math.ceil(len(tokens) / _SLICES_PER_TASK)
         return Forecast(
-            2 * (array.tasks - 1) + sum(sort.tasks + centring for sort in sorts),
-            disk=array.nbytes + VALUE_BYTES * cells * array.dims,
+            sum(sort.tasks + centring for sort in sorts),
+            disk=VALUE_BYTES * cells * array.dims,
             scratch=sum(sort.scratch for sort in sorts),
         )
 
     def plan(self, work: Work) -> UsagePlan:
-        return self._plan_for(self._array(work), work.known, work.allowance)
+        return self._plan_for(self._vectors.array(work), work.known, work.allowance)
 
     def execute(self, work: Work, plan: UsagePlan) -> UsageFacts:
-        config = self._config
-        array = self._array(work)
-        vocabulary = self.vocab.folder.data
-        counts = load_vector(work.store, f"{vocabulary}/counts", "int64", array.words)
-        threshold = config.ppmi.downsample and config.ppmi.downsample * int(counts.sum())
-        vectors = ZarrArray.open(work.store, self._vectors)
-        unit_vectors = centred(work, vectors, array.edges)
-        array.write(work, _ContextVectors(unit_vectors, f"{vocabulary}/counts", threshold), vocabulary=None)
-
-        # The weights are harmonic for any count.weighting, as users choose flat ones only to get whole counts.
-        weights = tuple(1 / distance for side in config.count.window for distance in range(1, side + 1))
-        contexts = work.facts(self._contexts)
+        array = self._vectors.array(work)
+        counts = load_vector(work.store, f"{self.vocab.folder.data}/counts", "int64", array.words)
+        contexts, tokens = work.facts(self._contexts), work.facts(self._slices).tokens
         by_words = [
             SliceMeans(
                 self._contexts.folder.data,
                 contexts.occurrences.part(start * contexts.documents, stop * contexts.documents),
-                contexts.firsts,
+                self._documents.folder.data,
+                contexts.documents,
+                len(tokens),
                 array,
-                weights,
-                config.vocab.min_count,
+                work.facts(self._vectors).weights,
+                self._config.vocab.min_count,
                 words=range(start, stop),
             )
             for start, stop in spans(balanced_edges(counts, *self._task_size(int(counts.sum()), plan)))
         ]
-        histogram = self._histogram(work.facts(self._slices).tokens, array.words)
+        histogram = self._histogram(tokens, array.words)
         means = []
         for start, stop in spans(plan.columns):
             sources = [replace(source, columns=range(start, stop)) for source in by_words]
             means.append(sort_records(work, plan.sorting, _means_table(start, stop), sources, histogram))
-        centres = [_centres(work, table, len(histogram.sizes), array.words) for table in means]
+        centres = [_centres(work, table, len(tokens), array.words) for table in means]
         save(work.store, f"{work.data}/centres", np.hstack(centres), ["slice", "dim"])
-        return UsageFacts(weights, tuple(means))
-
-    def _array(self, work: Work) -> WordArray:
-        return WordArray(work.data, _CONTEXT_VECTORS, *ZarrArray.open(work.store, self._vectors).shape)
+        return UsageFacts(tuple(means))
 
     def _memory(self, known: Known, columns: int) -> int:
-        return _FIXED_MEMORY + self.vocab.words(known) * (_WORD_BYTES + VALUE_BYTES * columns)
+        by_word = self.vocab.words(known) * (_WORD_BYTES + VALUE_BYTES * columns)
+        return _FIXED_MEMORY + by_word + self._documents.lookup_memory(known)
 
     def _plan_for(self, array: WordArray, known: Known, allowance: Allowance) -> UsagePlan:
         fitting = (allowance.memory - self._memory(known, 0)) // (VALUE_BYTES * array.words)
-        columns = even_edges(array.dims, min(MOST_COLUMNS, max(_LEAST_COLUMNS, fitting)))
+        columns = even_edges(array.dims, min(MOST_COLUMNS, max(LEAST_COLUMNS, fitting)))
         sorting = SortPlan.within(allowance)
         widest = int(np.diff(columns).max())
-        return UsagePlan(max(_BLOCK_MEMORY, sorting.task_memory, self._memory(known, widest)), columns, sorting)
+        return UsagePlan(max(sorting.task_memory, self._memory(known, widest)), columns, sorting)
 
     def _task_size(self, tokens: int, plan: UsagePlan) -> tuple[int, int]:
         """Return the most tokens in one task, and how many tasks are worth running at once."""
@@ -148,30 +135,17 @@ def _means_table(start: int, stop: int) -> Table:
 
 
 @dataclass(frozen=True)
-class _ContextVectors:
-    """A neighbour adds its centred unit vector to a usage, times the share of its tokens that downsampling keeps."""
-
-    centred: Centred
-    counts: str
-    threshold: float | None  # the count above which a word is downsampled
-
-    def rows(self, context: Context, start: int, stop: int) -> Array:
-        rows = self.centred.rows(context, start, stop)
-        if self.threshold:
-            rows *= np.minimum(1, np.sqrt(self.threshold / load(context.store, self.counts, start, stop)))[:, None]
-        return rows
-
-
-@dataclass(frozen=True)
 class SliceMeans:
     """This source yields the mean usage of each of `words` in each slice, restricted to `columns`.
 
     It skips a word in a slice where the word is rarer than `min_count`, or has no neighbour with a vector.
     """
 
-    data: str
+    contexts: str
     occurrences: Table
-    firsts: tuple[int, ...]
+    slice_documents: str
+    documents: int
+    slices: int
     vectors: WordArray
     weights: tuple[float, ...]
     min_count: int
@@ -179,22 +153,25 @@ class SliceMeans:
     columns: range = range(0)
 
     def records(self, context: Context) -> Iterator[Records]:
-        rows, has_vector = self._rows(context.store)
-        reader = TableReader(context.store, self.data, self.occurrences)
-        wanted = np.arange(self.words.start, self.words.stop)
-        batches = window_batches(reader, wanted, self.firsts[-1], *rows.shape)
-        return slice_means(batches, np.array(self.weights), np.array(self.firsts), rows, has_vector, self.min_count)
+        store, array = context.store, self.vectors.array
+        stored = ZarrArray.open(store, array.path).expecting("float32", array.shape)
+        rows, has_vector = some_columns(stored.chunks(store), array.shape[0], self.columns)
+        slice_of = read_slice_numbers(store, self.slice_documents, self.documents, self.slices)
+        reader = TableReader(store, self.contexts, self.occurrences)
+        batches = window_batches(reader, np.arange(self.words.start, self.words.stop), self.documents, len(rows), 1)
+        return slice_means(batches, np.array(self.weights), slice_of, rows, has_vector, self.min_count)
 
-    def _rows(self, store: Store) -> tuple[Array, Array]:
-        """Return the context vectors' own columns, and whether each word has a vector in any column."""
-        rows = aligned((self.vectors.words, len(self.columns)), np.float32)
-        has_vector = np.empty(len(rows), bool)
-        stored = ZarrArray.open(store, self.vectors.array.path).expecting("float32", self.vectors.array.shape)
-        for start, chunk in zip(range(0, len(rows), stored.chunk_rows), stored.chunks(store), strict=True):
-            own = slice(start, start + len(chunk))
-            rows[own] = chunk[:, self.columns.start : self.columns.stop]
-            has_vector[own] = chunk.any(axis=1)
-        return rows, has_vector
+
+def some_columns(blocks: Iterable[Array], words: int, columns: range) -> tuple[Array, Array]:
+    """Return some columns of the context vectors, and whether each word has a vector in any column."""
+    rows = aligned((words, len(columns)), np.float32)
+    has_vector = np.empty(words, bool)
+    own = slice(0, 0)
+    for block in blocks:
+        own = slice(own.stop, own.stop + len(block))
+        rows[own] = block[:, columns.start : columns.stop]
+        has_vector[own] = block.any(axis=1)
+    return rows, has_vector
 
 
 def _centres(work: Work, means: Table, slices: int, words: int) -> Array:

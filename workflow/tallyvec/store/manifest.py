@@ -12,7 +12,7 @@ from tallyvec.store.layout import MANIFEST, NODE_FOLDER, UNFINISHED_SAVE, NodeFo
 from tallyvec.store.ownership import stages_in
 from tallyvec.store.upgrade import upgrade_manifest, upgrade_run
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _OPENING = b'{"format"'
 _NAMES_SHOWN = 20
 

@@ -6,13 +6,15 @@ Only the files that queries read are listed, so a new file of some stage is neve
 import copy
 from dataclasses import replace
 
-from tallyvec.model.saving.redaction import RedactedRun
+from tallyvec.model.saving.redaction import RedactedRun, file_name, path_endings
+from tallyvec.model.stored.run import DOCUMENT_STAGES
 from tallyvec.model.temporary import TemporaryFolder
+from tallyvec.schema.documents import read_sources, write_sources
 from tallyvec.schema.facts import VocabFacts, VocabInputs
-from tallyvec.store.arrays.dense import declare_group, save
+from tallyvec.store.arrays.dense import ZarrArray, declare_group, save
 from tallyvec.store.documents import digest, seal, to_json
 from tallyvec.store.folder import FileSizes, Store
-from tallyvec.store.layout import NodeFolder, is_partial
+from tallyvec.store.layout import NodeFolder, is_partial, parent_of
 from tallyvec.store.results import Result
 
 _SAVED_OUTPUT = "(saved model)"  # in place of the config's `output`
@@ -25,15 +27,15 @@ _WARNINGS_LEFT_OUT = (
 class SavedFiles:
     """A saved model consists of a record for the manifest, files that are copied, and files that are redacted."""
 
-    def __init__(self, source: RedactedRun, documents: bool) -> None:
+    def __init__(self, source: RedactedRun) -> None:
         self.store = source.store
         self.record = replace(copy.deepcopy(source.record), config=source.config() | {"output": _SAVED_OUTPUT})
         self.copied: FileSizes = {}  # as they are in `store`
         self.rewritten: dict[str, bytes] = {}
         self._source = source
 
-        if "contexts" in self.record.stages and not documents:
-            self.record.stages["contexts"].intermediate = True  # as if `clean` had freed it
+        for name in () if source.keeps_documents else self.record.stages.keys() & DOCUMENT_STAGES:
+            self.record.stages[name].intermediate = True  # as if `clean` had freed it
         for name, entry in self.record.stages.items():
             if not entry.intermediate:
                 self._add_stage(name)
@@ -52,6 +54,8 @@ class SavedFiles:
             result, arrays, rewritten = self._vocabulary(result, arrays)
         elif name == "slices":
             result = self._with_redacted_slices(result)
+        elif name == "documents":
+            result, arrays, rewritten = self._documents(result, arrays)
         if result.warnings and name not in _STAGES_WITHOUT_TEXT:
             result = replace(result, warnings=(_WARNINGS_LEFT_OUT,))
         own = {key: size for key, size in arrays.items() if key in result.files}  # a user may have added others
@@ -61,7 +65,7 @@ class SavedFiles:
 
     def _add_corpus_figures(self) -> None:
         """Add the corpus's figures, which are all that can be shared of a run that ended before its vocabulary."""
-        result = self._source.result([name for name in self.record.stages if name != "slices"][-1])
+        result = self._source.result(self._source.corpus_stage)
         self._add_result(replace(result, facts={"corpus": result.facts["corpus"]}, files={}, warnings=()))
 
     def _add_result(self, result: Result) -> None:
@@ -87,11 +91,31 @@ class SavedFiles:
         facts = result.facts | {"names": list(self._source.slices.names)}
         if facts == result.facts and self.record.config["slices"] == self._source.settings("slices"):
             return result
-        # These no longer match the corpus's paths, so a later run in the saved folder must not reuse them.
-        entry = self.record.stages["slices"]
+        return replace(self._not_reusable("slices", result), facts=facts)
+
+    def _documents(self, result: Result, arrays: FileSizes) -> tuple[Result, FileSizes, dict[str, bytes]]:
+        """Shorten the paths of the documents' files."""
+        data = NodeFolder(result.folder).data
+        parts = range(ZarrArray.open(self.store, f"{data}/numbering/files").shape[0])
+        sources = [read_sources(self.store, data, part) for part in parts]
+        names = list({source.name for own in sources for source in own})
+        ending = dict(zip(names, path_endings(names), strict=True))
+        with TemporaryFolder() as temporary:
+            store = Store(temporary.path)
+            for part, own in enumerate(sources):
+                shortened = [each._replace(file=file_name(each.file), name=ending[each.name]) for each in own]
+                write_sources(store, data, part, shortened)
+            rewritten = {key: store.read(key) for key in store.listing(result.folder)}
+        replaced = set(map(parent_of, rewritten))
+        kept = {key: size for key, size in arrays.items() if parent_of(key) not in replaced}
+        return self._not_reusable("documents", result), kept, rewritten
+
+    def _not_reusable(self, stage: str, result: Result) -> Result:
+        """Change a stage's fingerprint. It no longer has the corpus's paths, so a run in the copy must not reuse it."""
+        entry = self.record.stages[stage]
         entry.fingerprint = digest(entry.fingerprint, _SAVED_OUTPUT)
         entry.inputs = []
-        return replace(result, fingerprint=entry.fingerprint, facts=facts)
+        return replace(result, fingerprint=entry.fingerprint)
 
 
 def _phrase_files(folder: NodeFolder, groups: dict[str, list[str]]) -> dict[str, bytes]:

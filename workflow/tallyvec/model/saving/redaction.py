@@ -23,9 +23,10 @@ _PARTS_OF_A_STOP_WORD = re.compile(r"(?<=the tokenizer reads as ).*?(?=\. Give)"
 class RedactedRun(StoredRun):
     """A redacted run has the same words and numbers, but censors its config, warnings, lists and slice names."""
 
-    def __init__(self, whole: StoredRun) -> None:
+    def __init__(self, whole: StoredRun, keeps_documents: bool = False) -> None:
         super().__init__(whole.store, whole.record)
         self._whole = whole
+        self.keeps_documents = keeps_documents
 
     def config(self) -> Json:
         config = super().config()
@@ -37,6 +38,8 @@ class RedactedRun(StoredRun):
         for name, keys in _PATH_KEYS.items():
             if section := config[name]:
                 section |= {key: _file_names(section[key]) for key in keys if section.get(key)}
+        if (where := config["corpus"].get("where")) and not self.keeps_documents:  # these are values of fields
+            config["corpus"]["where"] = dict.fromkeys(where, "…")
         if stopwords := config["vocab"]["stopwords"]:
             config["vocab"]["stopwords"] = file_name(stopwords) if isinstance(stopwords, str) else self.stopwords()
         if (phrases := config["phrases"]) and phrases.get("list"):

@@ -23,8 +23,8 @@ def save(run: StoredRun, path: str, storage_options: Mapping[str, Any] | None, d
     if documents and "contexts" in run.stages and not run.has_documents:
         raise InputError(NO_DOCUMENTS)
     target = Store(os.path.expanduser(path.removeprefix("file://")), storage_options)
-    source = RedactedRun(run)
-    files = SavedFiles(source, documents)
+    source = RedactedRun(run, keeps_documents=documents)
+    files = SavedFiles(source)
     manifest = _manifest_of(files.record)
     if _earlier_files(target, manifest) != {*files.copied, *files.rewritten, MANIFEST}:
         with _locked(target):
@@ -33,7 +33,7 @@ def save(run: StoredRun, path: str, storage_options: Mapping[str, Any] | None, d
     if documents and run.has_documents:
         warn(
             f"{target!r} holds the words around every token, document by document. Whoever has it can rebuild the "
-            "documents of each slice, in order, except for the words outside the vocabulary."
+            "documents, in order, except for the words outside the vocabulary, and can read their fields."
         )
     if source.lacks_phrases:
         warn(
@@ -45,7 +45,7 @@ def save(run: StoredRun, path: str, storage_options: Mapping[str, Any] | None, d
 
 def pack(run: StoredRun) -> tuple[dict[str, bytes], Run]:
     """Return the contents of the files that a saved model would have, and its record for the manifest."""
-    files = SavedFiles(RedactedRun(run), documents=False)
+    files = SavedFiles(RedactedRun(run))
     return {key: files.store.read(key) for key in files.copied} | files.rewritten, files.record
 
 

@@ -2,19 +2,47 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from tallyvec.errors import StorageError
 from tallyvec.kernels.arrays import Array, aligned
 from tallyvec.model.stored.arrays import DenseView
-from tallyvec.model.stored.run import cache_budget
+from tallyvec.model.stored.run import StoredRun, cache_budget, once_per_run
 from tallyvec.model.temporary import TemporaryFolder
+from tallyvec.schema.facts import ContextVectorFacts
 from tallyvec.sizes import MB
+from tallyvec.store.arrays.dense import ZarrArray
+from tallyvec.store.folder import InvalidFileError
 
 SPARE_BYTES = 16 * MB  # for the rows of one batch that are not cached
 _MAPPED_BYTES = 16 * MB
 _BATCHES_BEFORE_LOADING = 2  # each may read all the vectors
+
+
+@once_per_run
+def context_vectors_of(run: StoredRun) -> tuple[DenseView, tuple[float, ...]]:
+    """Return the context vectors, and the weights of a window's places. If none are stored, they are computed."""
+    stage = "usages" if run.is_numbered_by_slice else "contextvectors"
+    if stage not in run.stages and not run.is_numbered_by_slice:
+        return _from_word_vectors(run)
+    weights = run.result(stage).facts_as(ContextVectorFacts).weights
+    if len(weights) != len(run.window.steps):
+        raise InvalidFileError(run.record.folder(stage).result, "its weights do not fit the stored windows")
+    stored = ZarrArray.open(run.store, run.path(stage, "context_vectors")).expecting("float32", run.vectors.shape)
+    return DenseView.of(run.store, stored), weights
+
+
+def _from_word_vectors(run: StoredRun) -> tuple[DenseView, tuple[float, ...]]:
+    from tallyvec.model.stored.temporary_work import TemporaryWork
+    from tallyvec.stages.context_vectors import context_rows, window_weights
+
+    work = TemporaryWork(run)
+    paths = run.path("vectors", "vectors"), run.path("vocab", "counts")
+    source = context_rows(work, *paths, run.settings("ppmi")["downsample"])
+    view = DenseView(run.vectors.shape, run.vectors.block_rows, partial(source.rows, work.context))
+    return view, window_weights(run.settings("count")["window"])
 
 
 class ContextVectors:

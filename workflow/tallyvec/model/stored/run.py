@@ -18,7 +18,7 @@ from tallyvec.model.stored.query_tokenizer import QueryTokenizer
 from tallyvec.model.stored.vocab_files import VocabFiles
 from tallyvec.model.stored.vocabulary import Vocabulary
 from tallyvec.model.temporary import temporary_folder_at
-from tallyvec.schema.facts import CorpusFacts, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts
+from tallyvec.schema.facts import CorpusFacts, CorpusFigures, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts
 from tallyvec.schema.ppmi import PpmiMarginals
 from tallyvec.store.arrays.dense import ZarrArray, load
 from tallyvec.store.arrays.matrices import Matrix
@@ -28,9 +28,11 @@ from tallyvec.store.layout import NodeFolder
 from tallyvec.store.manifest import Manifest, Run
 from tallyvec.store.results import Result
 
+DOCUMENT_STAGES = ("documents", "contexts", "contextvectors", "slicedocuments")  # a saved model has them only if asked
 NO_DOCUMENTS = (
-    "This model was saved without the words around each token, from which its documents could be rebuilt, and "
-    "`changes` and `trend` need them. Open the original run, or save it with documents=True."
+    "This model was saved without its documents' fields and the words around each token, from which they could be "
+    "rebuilt. Groups, `usages`, `changes` and `trend` need those. Open the original run, or save it with "
+    "documents=True."
 )
 CACHE_SHARE = 0.5  # of the available memory; the rest is left to the user's program
 _HARMONIC_UNITS = 720720  # as in kernels/counting.py, which cannot be imported without Numba
@@ -108,6 +110,11 @@ class StoredRun:
     # Settings and figures
 
     @property
+    def whole(self) -> "StoredRun":
+        """Return the run of the whole corpus. For a slice or a group, that is another object."""
+        return self
+
+    @property
     def location(self) -> str:
         """Return the folder's path, or its URL without credentials."""
         return repr(self.store)
@@ -145,6 +152,15 @@ class StoredRun:
         memory = self.settings("compute").get("memory")
         return memory if isinstance(memory, int) else math.inf
 
+    @property
+    def corpus_stage(self) -> str:
+        """Return the last stage whose facts have the corpus's figures."""
+        return next(stage for stage in ("vocab", "phrases", "tokenize") if stage in self.stages)
+
+    @cached_property
+    def corpus(self) -> CorpusFigures:
+        return self.result(self.corpus_stage).facts_as(CorpusFacts).corpus
+
     def summary(self) -> Json:
         """Return the figures of the corpus and of each stage, as `Model.summary` describes them."""
         stages = self.stages
@@ -153,8 +169,7 @@ class StoredRun:
             coverage = vocab.tokens / vocab.corpus.tokens
             summary = vars(vocab.corpus) | {"words": vocab.words, "kept_tokens": vocab.tokens, "coverage": coverage}
         else:
-            last = [stage for stage in stages if stage != "slices"][-1]
-            summary = dict(vars(self.result(last).facts_as(CorpusFacts).corpus))
+            summary = dict(vars(self.corpus))
         if "reduce" in stages:
             summary["counts_nnz"] = self.result("reduce").facts_as(ReduceFacts).cells
         if "ppmi" in stages:
@@ -192,6 +207,11 @@ class StoredRun:
     def has_documents(self) -> bool:
         """Check whether each token's window is stored. By default, a saved model leaves the windows out."""
         return "contexts" in self.record.stages and not self.record.stages["contexts"].intermediate
+
+    @property
+    def is_numbered_by_slice(self) -> bool:
+        """Check whether the windows are of format 2, which has only the slices' documents and none of their fields."""
+        return "contexts" in self.record.stages and "documents" not in self.record.stages
 
     @cached_property
     def slices(self) -> SliceFacts:
@@ -317,7 +337,7 @@ class StoredRun:
                 f"The run in {self.location} ends at {self.stages[-1]}, and this needs the {stage} stage. "
                 "Run it again without --until."
             )
-        if stage == "contexts" and not self.has_documents:
+        if stage in DOCUMENT_STAGES and self.record.stages[stage].intermediate:
             raise InputError(NO_DOCUMENTS)
         if stage not in self._results:
             fingerprint = self.record.stages[stage].fingerprint

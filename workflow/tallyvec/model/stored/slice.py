@@ -7,6 +7,8 @@ import numpy as np
 from tallyvec.errors import UnknownWordError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.arrays import DenseView, SparseView
+from tallyvec.model.stored.document_set import DocumentSet
+from tallyvec.model.stored.documents import StoredDocuments
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.slice_ppmi import TransformedCounts, TransformedView
 from tallyvec.model.stored.usages import StoredUsages
@@ -29,6 +31,22 @@ class StoredSlice(StoredRun):
         self.name = whole.slices.names[number]
         self.documents = whole.slices.documents[number]
         self.tokens = whole.slices.tokens[number]
+
+    @property
+    def whole(self) -> StoredRun:
+        return self._whole
+
+    @cached_property
+    def members(self) -> DocumentSet:
+        return StoredDocuments(self).of_slice(self.number)
+
+    @cached_property
+    def centre(self) -> Array:
+        return StoredUsages(self).centre(self.number)
+
+    @cached_property
+    def document_counts(self) -> Array:
+        return StoredUsages(self).document_counts(self.members)
 
     def summary(self) -> Json:
         return {"documents": self.documents, "tokens": self.tokens, "kept_tokens": int(self.vocabulary.counts.sum())}

@@ -1,9 +1,9 @@
-"""`StoredUsages` reads a sliced run's usages, and each slice's vectors, from its folder.
+"""`StoredUsages` reads a run's usages, and each slice's vectors, from its folder.
 
 A usage is a word's mean context vector in one document.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -11,15 +11,17 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.arrays import DenseView
-from tallyvec.model.stored.context_vectors import ContextVectors
-from tallyvec.model.stored.run import StoredRun
-from tallyvec.schema.facts import ContextFacts, UsageFacts
+from tallyvec.model.stored.context_vectors import ContextVectors, context_vectors_of
+from tallyvec.model.stored.document_set import DocumentSet
+from tallyvec.model.stored.run import StoredRun, cache_budget
+from tallyvec.model.stored.windows import Rows, Sets, StoredWindows
+from tallyvec.schema.facts import SliceDocumentFacts, UsageFacts
+from tallyvec.store.arrays.blocks import even_edges, spans
 from tallyvec.store.arrays.dense import CHUNK_BYTES, ZarrArray
-from tallyvec.store.arrays.tables import Table, TableReader, selected
-from tallyvec.store.folder import InvalidFileError
-from tallyvec.store.layout import NodeFolder
+from tallyvec.store.arrays.tables import TableReader
 
 PIECE_DOCUMENTS = 4096
+_MEANS_AT_ONCE = 1 << 23  # values
 
 
 class WordUsages(NamedTuple):
@@ -27,76 +29,107 @@ class WordUsages(NamedTuple):
 
     word: int
     documents: Array  # their numbers
-    slices: Array  # the number of each document's slice
     occurrences: Array
     vectors: Array  # float32: the word's mean context vector in each
 
     def part(self, start: int, stop: int | None = None) -> "WordUsages":
         return WordUsages(self.word, *(array[start:stop] for array in self[1:]))
 
+    def within(self, members: DocumentSet) -> "WordUsages":
+        """Return the usages that are in a set of documents."""
+        rows = np.flatnonzero(members.contains(self.documents))
+        if len(rows) and rows[-1] - rows[0] < len(rows):  # consecutive rows need no copy
+            return self.part(rows[0], rows[-1] + 1)
+        return WordUsages(self.word, *(array[rows] for array in self[1:]))
+
 
 class StoredUsages:
-    """This reader numbers the documents slice by slice, in an order that does not depend on the shards.
+    """This reader caches the vectors that it loads, so reuse it for many queries. It is not thread-safe.
 
-    It caches the vectors that it loads, so reuse it for many queries. It is not thread-safe.
+    In a run that has not stored the windows, each query passes over the tokens once.
     """
 
     def __init__(self, run: StoredRun) -> None:
-        self._run = run
-        self._readers: dict[str, TableReader] = {}
+        self._run = run.whole
+        self._windows = StoredWindows(run)
 
-    def of(self, word: int) -> Iterator[WordUsages]:
-        """Yield a word's usages in all slices, in pieces of at most `PIECE_DOCUMENTS`."""
-        return self.scan(range(len(self._run.slices.names)), np.array([word]))
+    @property
+    def dims(self) -> int:
+        return self._run.vectors.shape[1]
 
-    def scan(self, slices: Collection[int], words: Array) -> Iterator[WordUsages]:
-        """Yield the usages of some words (sorted rows) in some slices, in pieces of at most `PIECE_DOCUMENTS`."""
+    def scan(self, words: Rows, sets: Sets = None) -> Iterator[WordUsages]:
+        """Yield some words' usages in the union of some sets, in pieces of at most `PIECE_DOCUMENTS`."""
         from tallyvec.kernels.usages import mean_vectors
 
-        firsts = np.array(self._contexts.firsts)
-        weights = np.array(self._usages.weights, np.float32)
-        if len(weights) != self._contexts.occurrences.width:
-            folder = NodeFolder(self._run.result("usages").folder)
-            raise InvalidFileError(folder.result, "its weights do not fit the stored windows")
-        means = mean_vectors(self._batches(slices, np.asarray(words, np.int64)), weights)
-        return _in_pieces(usages for batch in means for usages in _by_word(*batch, firsts))
+        weights = np.array(context_vectors_of(self._run)[1], np.float32)
+        batches = self._windows.batches(words, sets, self.dims)
+        means = mean_vectors((each for batch in batches for each in self._context_vectors.for_windows(*batch)), weights)
+        return _in_pieces(usages for batch in means for usages in _by_word(*batch, self._windows.documents))
 
-    def document_counts(self, number: int) -> Array:
-        """Count, for each word, the documents of one slice that contain it."""
+    def windows(self, words: Rows, sets: Sets = None) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield blocks of tokens, as their words, their documents and the words in their windows."""
+        for keys, ids in self._windows.batches(words, sets):
+            yield *np.divmod(keys, self._windows.documents), ids
+
+    def occurrences(self, words: Rows, sets: Sets = None) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield blocks of words, of the documents that contain them, and of how often they do."""
+        for keys, counts in self._windows.counts(words, sets):
+            yield *np.divmod(keys, self._windows.documents), counts
+
+    def document_counts(self, members: DocumentSet | None) -> Array:
+        """Count, for each word, the documents of a set that contain it."""
         words = self._run.vocabulary_size
         counts = np.zeros(words, np.int64)
-        for keys, values in self._document_counts.between(number * words, (number + 1) * words):
-            counts[keys % words] = values[:, 0]
+        if members is not None and members.slice_number is not None and self._slice_counts:
+            first = members.slice_number * words
+            for keys, values in self._slice_counts.between(first, first + words):
+                counts[keys - first] = values[:, 0]
+        else:
+            for rows, _, _ in self.occurrences(None, None if members is None else [members]):
+                counts[rows[0] : rows[-1] + 1] += np.bincount(rows - rows[0])
         return counts
 
-    def documents_with(self, word: int) -> Array:
-        """Count, for each slice, the documents that contain a word."""
-        words = self._run.vocabulary_size
-        counts = np.zeros(len(self._run.slices.names), np.int64)
-        wanted = np.arange(len(counts)) * words + word
-        for keys, values in self._document_counts.within(wanted, wanted + 1):
-            counts[keys // words] = values[:, 0]
+    def documents_with(self, word: int, sets: Sequence[DocumentSet]) -> Array:
+        """Count, for each set, the documents that contain a word."""
+        counts = np.zeros(len(sets), np.int64)
+        for _, documents, _ in self.occurrences([word]):
+            counts += [np.count_nonzero(members.contains(documents)) for members in sets]
         return counts
 
-    def documents(self, number: int) -> range:
-        """Return the numbers of a slice's documents."""
-        return range(*self._contexts.firsts[number : number + 2])
+    def means(self, members: DocumentSet) -> Iterator[tuple[Array, Array]]:
+        """Yield blocks of words and their mean usages in a set, with the same bits as a run stores for a slice."""
+        from tallyvec.kernels.slice_means import slice_means
+        from tallyvec.stages.usages import LEAST_COLUMNS, some_columns
 
-    def file_starts(self, number: int) -> Array:
-        """Return the number of each file's first document in a slice. It is empty if the run recorded no files."""
-        documents, table = self.documents(number), self._contexts.lengths
-        starts, last = [np.zeros(0, np.int64)], -1
-        if table.width > 1:
-            for keys, values in self._reader("contexts", table).between(documents.start, documents.stop):
-                starts.append(keys[np.diff(values[:, 1], prepend=last) != 0])
-                last = values[-1, 1]
-        return np.concatenate(starts)
+        view, weights = context_vectors_of(self._run)
+        words, dims = view.shape
+        slice_of = np.full(members.total, -1, np.int16)
+        for numbers in members.blocks():
+            slice_of[numbers] = 0
+        least = self._run.settings("vocab")["min_count"]
 
-    def document_lengths(self, number: int) -> Iterator[tuple[Array, Array]]:
-        """Yield blocks of a slice's document numbers and their lengths, counting tokens outside the vocabulary too."""
-        documents = self.documents(number)
-        for keys, values in self._reader("contexts", self._contexts.lengths).between(documents.start, documents.stop):
-            yield keys, values[:, 0]
+        def partial_means(rows: Rows, columns: range) -> Iterator[tuple[Array, Array]]:
+            vectors = some_columns((block for _, block in view.blocks()), words, columns)
+            return slice_means(self._windows.batches(rows, None), np.array(weights), slice_of, *vectors, least)
+
+        fitting = max(LEAST_COLUMNS, int(cache_budget(self._run.memory_limit) // (view.dtype.itemsize * words)))
+        if fitting >= dims:
+            yield from partial_means(None, range(dims))
+            return
+        for start, stop in spans(even_edges(words, _MEANS_AT_ONCE // dims)):
+            means, is_found = np.empty((stop - start, dims), np.float32), np.zeros(stop - start, bool)
+            for low, high in spans(even_edges(dims, fitting)):
+                for rows, found in partial_means(np.arange(start, stop), range(low, high)):
+                    means[rows - start, low:high], is_found[rows - start] = found, True
+            if is_found.any():
+                yield start + np.flatnonzero(is_found), means[is_found]
+
+    def centre_of(self, means: Iterable[tuple[Array, Array]]) -> Array:
+        """Return the mean of what `means` yielded, with the same bits as a slice's centre."""
+        from tallyvec.kernels.usages import mean_rows
+
+        found = mean_rows((np.zeros(len(rows), np.int64), rows) for _, rows in means)
+        return next((each.vectors[0] for each in found), np.zeros(self.dims, np.float32))
 
     def centre(self, number: int) -> Array:
         """Return the mean that was subtracted from a slice's vectors."""
@@ -106,63 +139,39 @@ class StoredUsages:
         """Return a slice's vectors, with a zero row for each word that is too rare there."""
         words = self._run.vocabulary_size
         centre = self.centre(number)
-        readers = [self._reader("usages", table) for table in self._usages.means]
-        read = partial(_centred_means, readers, number * words, centre)
+        read = partial(_centred_means, self._means, number * words, centre)
         return DenseView((words, len(centre)), max(1, CHUNK_BYTES // centre.nbytes), read)
 
     @cached_property
-    def _contexts(self) -> ContextFacts:
-        return self._run.result("contexts").facts_as(ContextFacts)
-
-    @cached_property
-    def _usages(self) -> UsageFacts:
-        return self._run.result("usages").facts_as(UsageFacts)
+    def _means(self) -> list[TableReader]:
+        tables = self._run.result("usages").facts_as(UsageFacts).means
+        return [TableReader(self._run.store, self._run.record.folder("usages").data, table) for table in tables]
 
     @cached_property
     def _centres(self) -> Array:
-        return self._array("centres", len(self._run.slices.names)).read(self._run.store)
+        shape = len(self._run.slices.names), sum(reader.table.width for reader in self._means)
+        stored = ZarrArray.open(self._run.store, self._run.path("usages", "centres"))
+        return stored.expecting("float32", shape).read(self._run.store)
 
     @cached_property
     def _context_vectors(self) -> ContextVectors:
-        array = self._array("context_vectors", self._run.vocabulary_size)
-        return ContextVectors(DenseView.of(self._run.store, array), self._run.memory_limit)
+        return ContextVectors(context_vectors_of(self._run)[0], self._run.memory_limit)
 
-    @property
-    def _dims(self) -> int:
-        return sum(table.width for table in self._usages.means)
-
-    def _array(self, name: str, rows: int) -> ZarrArray:
-        array = ZarrArray.open(self._run.store, self._run.path("usages", name))
-        return array.expecting("float32", (rows, self._dims))
-
-    def _reader(self, stage: str, table: Table) -> TableReader:
-        if table.name not in self._readers:
-            data = NodeFolder(self._run.result(stage).folder).data
-            self._readers[table.name] = TableReader(self._run.store, data, table)
-        return self._readers[table.name]
-
-    @property
-    def _document_counts(self) -> TableReader:
-        return self._reader("contexts", self._contexts.document_counts)
-
-    def _batches(self, slices: Collection[int], words: Array) -> Iterator[tuple[Array, Array, Array]]:
-        from tallyvec.stages.contexts.reading import window_batches
-
-        contexts = self._contexts
-        is_wanted = np.isin(np.arange(len(contexts.firsts) - 1), list(slices))
-        reader = self._reader("contexts", contexts.occurrences)
-        for records in window_batches(reader, words, contexts.documents, self._run.vocabulary_size, self._dims):
-            own_slices = np.searchsorted(contexts.firsts, records[0] % contexts.documents, "right") - 1
-            if (kept := is_wanted[own_slices]).any():
-                yield from self._context_vectors.for_windows(*selected(records, kept))
+    @cached_property
+    def _slice_counts(self) -> TableReader | None:
+        run = self._run
+        stage = "contexts" if run.is_numbered_by_slice else "slicedocuments"
+        if stage not in run.stages:
+            return None
+        table = run.result(stage).facts_as(SliceDocumentFacts).document_counts
+        return TableReader(run.store, run.record.folder(stage).data, table)
 
 
-def _by_word(keys: Array, occurrences: Array, vectors: Array, firsts: Array) -> Iterator[WordUsages]:
-    words, documents = np.divmod(keys, firsts[-1])
-    slices = np.searchsorted(firsts, documents, "right") - 1
+def _by_word(keys: Array, occurrences: Array, vectors: Array, total: int) -> Iterator[WordUsages]:
+    words, documents = np.divmod(keys, total)
     starts = np.flatnonzero(np.diff(words, prepend=-1)).tolist()
     for own in map(slice, starts, [*starts[1:], len(keys)]):
-        yield WordUsages(int(words[own.start]), documents[own], slices[own], occurrences[own], vectors[own])
+        yield WordUsages(int(words[own.start]), documents[own], occurrences[own], vectors[own])
 
 
 def _in_pieces(found: Iterable[WordUsages]) -> Iterator[WordUsages]:

@@ -1,1 +1,1 @@
-"""The contexts stage stores the window around every token of the slices."""
+"""The contexts stage stores the window around every token."""

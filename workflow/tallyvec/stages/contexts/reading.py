@@ -1,6 +1,8 @@
-"""The usages stage and a model both read the stored windows here."""
+"""The stages after contexts, and models, read the stored windows here."""
 
 from collections.abc import Iterator
+
+import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.usages import NO_WORD
@@ -18,3 +20,20 @@ def window_batches(occurrences: TableReader, wanted: Array, documents: int, word
             raise InvalidFileError(occurrences.path, "its windows hold ids beyond the vocabulary")
         for start in range(0, len(keys), size):
             yield keys[start : start + size], ids[start : start + size]
+
+
+def key_counts(occurrences: TableReader, lows: Array, highs: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield the distinct keys in some ranges, and the number of records of each. The windows are not read."""
+    last = np.empty(0, np.int64), np.empty(0, np.int64)  # the next block may have more records of this key
+    for keys in occurrences.keys_within(lows, highs):
+        starts = np.flatnonzero(np.diff(keys, prepend=-1))
+        distinct, counts = keys[starts], np.diff(starts, append=len(keys))
+        if distinct[0] in last[0]:
+            counts[0] += last[1][0]
+        else:
+            distinct, counts = np.append(last[0], distinct), np.append(last[1], counts)
+        last = distinct[-1:], counts[-1:]
+        if len(distinct) > 1:
+            yield distinct[:-1], counts[:-1]
+    if len(last[0]):
+        yield last

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallyvec.engine.task import Context
-from tallyvec.engine.work import Work
+from tallyvec.engine.task import Context, TaskRunner
 from tallyvec.kernels.arrays import Array, unit_rows, unit_rows_above_noise
 from tallyvec.stages.svd.factors import ScaledU
 from tallyvec.store.arrays.blocks import Edges, spans
@@ -23,7 +22,7 @@ class Centred:
         return unit_rows_above_noise(rows)
 
 
-def centred(work: Work, plain: ScaledU | ZarrArray, edges: Edges) -> Centred:
+def centred(work: TaskRunner, plain: ScaledU | ZarrArray, edges: Edges) -> Centred:
     """Compute the mean. `edges` depend only on the vectors' shape, so it has the same bits for any plan."""
     shares = work.run([SumUnits(f"{work.scratch}/sums/rows-{span[0]}", plain, *span) for span in spans(edges)])
     mean = np.sum([share.total for share in shares], axis=0) / max(1, sum(share.words for share in shares))

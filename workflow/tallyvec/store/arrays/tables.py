@@ -39,6 +39,10 @@ class Table:
     def empty(name: str, dtype: str, width: int) -> "Table":
         return Table(name, dtype, width, block=max(1, min(_MOST_BLOCK_RECORDS, BLOCK_VALUES // width)))
 
+    @property
+    def records(self) -> int:
+        return sum(band.records for band in self.bands)
+
     def part(self, low: int, high: int) -> "Table":
         """Return the table with only the bands that overlap these keys, to keep a task small."""
         return replace(self, bands=tuple(band for band in self.bands if band.low < high and low < band.high))
@@ -76,11 +80,7 @@ class TableReader:
 
     def within(self, lows: Array, highs: Array) -> Iterator[Records]:
         """Yield the records in ascending, disjoint ranges of keys, at most a block at a time."""
-        for band in self.table.bands:
-            if not _overlap(lows, highs, band.low, band.high - 1):
-                continue
-            keys, values, marks = self._open(band)
-            wanted = np.flatnonzero(_overlap(lows, highs, marks, np.append(marks[1:], band.high - 1))).tolist()
+        for band, keys, values, wanted in self._wanted_blocks(lows, highs):
             blocks = zip(self._blocks(keys, 1, wanted), self._blocks(values, self.table.width, wanted), strict=True)
             for column, rows in blocks:
                 found = _checked(keys, band, column[:, 0])
@@ -89,10 +89,22 @@ class TableReader:
                 elif (is_wanted := _overlap(lows, highs, found, found)).any():
                     yield selected((found, rows), is_wanted)
 
-    def keys(self, band: TableBand) -> Iterator[Array]:
-        """Yield a band's keys, a chunk at a time, without reading its values."""
-        keys, *_ = self._open(band)
-        return (_checked(keys, band, chunk) for chunk in keys.chunks(self._store))
+    def keys_within(self, lows: Array, highs: Array) -> Iterator[Array]:
+        """Yield the keys of the records that `within` would, without reading their values."""
+        for band, keys, _, wanted in self._wanted_blocks(lows, highs):
+            for column in self._blocks(keys, 1, wanted):
+                found = _checked(keys, band, column[:, 0])
+                if _covers(lows, highs, found[0], found[-1]):
+                    yield found
+                elif (is_wanted := _overlap(lows, highs, found, found)).any():
+                    yield found[is_wanted]
+
+    def _wanted_blocks(self, lows: Array, highs: Array) -> Iterator[tuple[TableBand, ZarrArray, ZarrArray, list[int]]]:
+        for band in self.table.bands:
+            if _overlap(lows, highs, band.low, band.high - 1):
+                keys, values, marks = self._open(band)
+                is_wanted = _overlap(lows, highs, marks, np.append(marks[1:], band.high - 1))
+                yield band, keys, values, np.flatnonzero(is_wanted).tolist()
 
     def _open(self, band: TableBand) -> tuple[ZarrArray, ZarrArray, Array]:
         if band not in self._opened:

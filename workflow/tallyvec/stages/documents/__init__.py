@@ -1,0 +1,1 @@
+"""The documents stage numbers the corpus's documents, and stores the place, length and fields of each."""
