@@ -143,9 +143,9 @@ def test_a_long_number_is_not_rounded(suffix):
 
 
 @pytest.mark.parametrize("suffix", NESTING)
-@pytest.mark.parametrize(("value", "words"), [(["x"], "a list"), ({"name": "x"}, "an object.*slices.by: y.name")])
-def test_a_label_is_one_value(suffix, value, words):
-    with pytest.raises(InputError, match=f"a.{suffix}.*slices.by: y gives {words}"):
+@pytest.mark.parametrize(("value", "words"), [([["x"]], "a list"), ({"name": "x"}, "an object.*as with y.name")])
+def test_a_field_holds_no_nested_list_and_no_object(suffix, value, words):
+    with pytest.raises(InputError, match=f"a.{suffix}.*the field 'y' gives {words}"):
         read(f"a.{suffix}", written(suffix, [{"text": "a", "y": value}]), "y")
 
 
@@ -158,7 +158,7 @@ def test_a_period_is_not_taken_for_its_count_from_1970():
 @pytest.mark.parametrize(
     ("name", "content", "numbers"),
     [
-        ("a.jsonl", '{"text":"a","y":1}\n\n{"text":[["x"],["x"]],"y":[]}\nx\n{"text":"b","y":2}', [1, 5]),
+        ("a.jsonl", '{"text":"a","y":1}\n\n{"text":[["x"],["x"]],"y":[[]]}\nx\n{"text":"b","y":2}', [1, 5]),
         ("a.json", b'[{"text":"a","y":1},{"text":"x","y":{}},{"text":"x","y":"\xff"},{"text":"b","y":2}]', [1, 4]),
         ("a.csv", 'A title\ny,text\n1,"a\n"\n\nx\nx,x,x\ny,text\n2,b\n', [3, 9]),
         ("a.arrow", written("arrow", pa.table({"text": [*b"a x \xff b".split()], "y": b"1 \xff 0 2".split()})), [1, 4]),
@@ -174,7 +174,7 @@ def test_skipped_records_keep_their_numbers(name, content, numbers):
 @pytest.mark.parametrize("suffix", ["csv", *WITH_SCHEMA])
 def test_a_missing_column_is_an_error(suffix):
     content = "text,party\na,b\n" if suffix == "csv" else written(suffix, [{"text": "a", "party": "b"}])
-    with pytest.raises(InputError, match=rf"a.{suffix}: slices.by is 'year'.*'text', 'party'"):
+    with pytest.raises(InputError, match=rf"a.{suffix}: corpus.fields names 'year'.*'text', 'party'"):
         read(f"a.{suffix}", content, "year")
     with pytest.raises(InputError, match=r"by: path, pattern: 'year=\(\[\^/\]\+\)'"):
         read(f"data/year=2020/a.{suffix}", content, "year")
@@ -184,7 +184,7 @@ def test_without_a_header_the_label_is_a_columns_number():
     table = {"header": False, "text_field": "2"}
     assert read("a.tsv", "x\ta\ny\tb\n", "1", **table) == [("a", 1, "x"), ("b", 2, "y")]
     for by in ("3", "0", "party"):
-        with pytest.raises(InputError, match=r"slices.by is a column's number, from 1 to 2"):
+        with pytest.raises(InputError, match=r"corpus.fields takes a column's number, from 1 to 2"):
             read("a.tsv", "x\ta\ny\tb\n", by, **table)
 
 
@@ -303,5 +303,5 @@ def test_a_field_that_is_not_there_gets_a_warning(name, content, words):
 
 
 def test_a_dump_has_four_fields():
-    with pytest.raises(InputError, match=r"slices.by is 'year'.*'title', 'ns', 'id', 'timestamp'"):
+    with pytest.raises(InputError, match=r"corpus.fields names 'year'.*'title', 'ns', 'id', 'timestamp'"):
         read("a.xml", DUMP, "year")

@@ -15,6 +15,7 @@ import pytest
 
 from sample_files import corpus_of_every_format
 from tallyvec.corpus import cut_points, decoding
+from tallyvec.corpus.field_types import FieldColumn
 from tallyvec.corpus.reading import pieces
 from tallyvec.stages.tokenize import parts, passages
 from tallyvec.stages.tokenize.origins import read_origins, write_origins
@@ -49,11 +50,12 @@ def traced(project, changes, stage="tokenize"):
         words, ids = read_part(store, part)
         spelled = words.text.tobytes().decode().split("\n")
         origins = read_origins(store, part)
-        labels = [*origins.labels, None]
+        codes, labels = next(iter(origins.labels.values()), (np.full(len(origins.stops), -1), []))
+        labels = [*labels, None]
         for at in np.flatnonzero(ids):
             passage = np.searchsorted(origins.stops, at, side="right")
             source = origins.sources[origins.source[passage]]
-            found.append((spelled[ids[at]], source, origins.numbers[passage], labels[origins.label[passage]]))
+            found.append((spelled[ids[at]], source, origins.numbers[passage], labels[codes[passage]]))
     return found
 
 
@@ -245,10 +247,12 @@ def test_stored_origins_are_checked(project):
     traced(project, {})
     store, [part] = stored_parts(project)
     good = read_origins(store, part)
-    wrong = {"stops": [3, 99], "source": [0, 1], "numbers": [0, 1], "label": [-1, 0]}
+    wrong = {"stops": [3, 99], "source": [0, 1], "numbers": [0, 1]}
+    wrong = {name: np.array(values) for name, values in wrong.items()}
+    wrong["labels"] = {"party": FieldColumn(np.array([-1, 0]), [])}
     for name, values in wrong.items():
         bundle = BundleWriter(store, part.path)
-        write_origins(bundle, part, replace(good, **{name: np.array(values)}))
+        write_origins(bundle, part, replace(good, **{name: values}))
         bundle.close()
         with pytest.raises(InvalidFileError, match="passages that do not fit"):
             read_origins(store, part)

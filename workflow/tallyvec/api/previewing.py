@@ -8,6 +8,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from tallyvec.api.planning import plan
 from tallyvec.config.keys import Config
@@ -16,8 +17,10 @@ from tallyvec.corpus.files.list_corpus import Corpus, list_corpus
 from tallyvec.corpus.files.listing import LeftOut
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.context import Notes
+from tallyvec.corpus.labels import readable
 from tallyvec.corpus.phrase_list import read_phrases, split_phrases
 from tallyvec.corpus.reading.inspecting import FileKind, evenly_spaced, kind_of, may_be_fetched_whole, similar_files
+from tallyvec.corpus.reading.parsing import TextBlock
 from tallyvec.corpus.reading.shard_reader import ShardReader
 from tallyvec.corpus.reading.shards import Shard, text_bytes
 from tallyvec.corpus.slicing.date_survey import AmbiguousDatesError
@@ -31,7 +34,8 @@ from tallyvec.engine.machine import auto_memory
 from tallyvec.errors import ConfigError, ReaderMemoryError, TallyvecError, TallyvecWarning
 from tallyvec.kernels.characters import DOCUMENT_END, WHOLE_TOKEN
 from tallyvec.sizes import KB, MB
-from tallyvec.stages.tokenize.sampling import check_sliceable
+from tallyvec.stages.tokenize.field_summary import field_mistakes, field_types, unmatched_values
+from tallyvec.stages.tokenize.sampling import check_fields_possible
 from tallyvec.stages.tokenize.summary import reading_warnings
 from tallyvec.stages.tokenize.tasks import ShardOutcome
 from tallyvec.urls import redact
@@ -61,6 +65,14 @@ class PreviewedDocument:
     tokens: list[str]
     value: str | None = None  # of the field or path that slices.by names
     slice: str | None = None
+    fields: dict[str, str | None] = field(default_factory=dict)  # the start of each kept one, as text
+
+
+class _Labels(NamedTuple):
+    """These are the labels of a record, or of a file of plain text."""
+
+    of_slice: str | None
+    fields: dict[str, str | None]
 
 
 @dataclass
@@ -77,6 +89,9 @@ class Preview:
     slices_by: str | None = None
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # any of which would stop the run
+    fields: dict[str, str] = field(default_factory=dict)  # the type that each kept field has in the sample
+    matching_records: int = 0  # those of the sample that corpus.where keeps
+    unmatched_records: int = 0
 
 
 def preview(config: Config) -> Preview:
@@ -91,7 +106,8 @@ def preview(config: Config) -> Preview:
     with sample.noting_errors():
         sample.conclude(corpus)
     with sample.noting_errors():
-        sample.check_slices(files)
+        sample.check_fields(files)
+        sample.check_slices()
     if len(files) <= MOST_FILES and all(file.version for file in files) and not found.errors:  # or planning is slow
         with sample.noting_errors():
             found.warnings += _warnings_of_planning(config)
@@ -155,10 +171,10 @@ class _CorpusSample:
             with self.noting_errors():
                 check_problems([problem], self._config)
                 found.warnings.append(PROBLEM_WARNINGS[problem])
-        if not self._is_cut and found.sampled_files == found.files:  # else a pattern may match further into an archive
+        if self._is_whole:  # else a pattern may match further into an archive
             matched = (pattern for outcome in self._outcomes for pattern in outcome.notes.excluding)
             found.warnings += corpus.warnings_once_read(matched)
-        if self._outcomes and not self._words:
+        if self._outcomes and not self._words and not self._config.corpus.where:
             found.warnings.append("The sample has no token. Check corpus.paths and corpus.text_field.")
         entries = read_stopwords(self._config)
         splits = split_differently(entries, self._tokenizer)
@@ -171,11 +187,30 @@ class _CorpusSample:
         elif self._config.phrases:
             found.phrases = "A run finds them from the counts of the whole corpus."
 
-    def check_slices(self, files: Sequence[SourceFile]) -> None:
+    @property
+    def _is_whole(self) -> bool:
+        return not self._is_cut and self._found.sampled_files == self._found.files
+
+    def check_fields(self, files: Sequence[SourceFile]) -> None:
+        found, config = self._found, self._config
+        check_fields_possible(config, files, self._reader)
+        notes = [outcome.notes for outcome in self._outcomes]
+        if not notes:
+            return
+        found.fields = {name: str(kind) for name, kind in field_types(config, notes).items()}
+        found.matching_records = sum(each.matching for each in notes)
+        found.unmatched_records = sum(each.unmatched for each in notes)
+        mistakes = list(field_mistakes(config, notes))
+        if self._is_whole and not found.errors:
+            found.errors += mistakes[:1]
+            found.warnings += unmatched_values(config, notes)
+        else:
+            found.warnings += [f"Unless records outside the sample differ, a run stops: {each}" for each in mistakes]
+
+    def check_slices(self) -> None:
         if not (rule := self._rule):
             return
         self._found.slices_by = rule.settings.by
-        check_sliceable(rule, files, self._reader)
         values = [value for value in self._values if value is not None]
         try:
             rule = rule.settled(rule.survey(values))
@@ -233,12 +268,12 @@ class _CorpusSample:
         self._words.update({token.decode(): count for token, count in Counter(kept).items()})
         overlong = len(tokens) - len(kept)
         self._outcomes.append(ShardOutcome(tokens=len(kept), overlong=overlong, spacing=signs, notes=notes))
-        for record, value in zip(text.decode().split(DOCUMENT_END.decode()), values, strict=False):
+        for record, labels in zip(text.decode().split(DOCUMENT_END.decode()), values, strict=False):
             if record.strip():
-                self._values[value] += 1
-                self._show(file, record, value, self._documents[kind])
+                self._values[labels.of_slice] += 1
+                self._show(file, record, labels, self._documents[kind])
 
-    def _show(self, file: SourceFile, text: str, value: str | None, shown: list[PreviewedDocument]) -> None:
+    def _show(self, file: SourceFile, text: str, labels: _Labels, shown: list[PreviewedDocument]) -> None:
         """Add the first documents of a record or a plain file to those shown, until there are enough."""
         if len(shown) == _SHOWN_DOCUMENTS:
             return
@@ -246,18 +281,17 @@ class _CorpusSample:
         for start in itertools.islice(starts, _SHOWN_DOCUMENTS - len(shown)):
             tokens = [token.decode() for token in self._tokens(start.encode(), TextSigns())]
             plain = " ".join(start.replace(WHOLE_TOKEN, "").split())
-            shown.append(PreviewedDocument(file.name, plain, tokens, value and value[:_SHOWN_CHARACTERS]))
+            fields = {name: _label_start(label) for name, label in labels.fields.items()}
+            shown.append(PreviewedDocument(file.name, plain, tokens, _label_start(labels.of_slice), fields=fields))
 
-    def _start_of(self, file: SourceFile, notes: Notes, size: int) -> tuple[bytes, list[str | None]]:
-        """Return about `size` bytes of a file's text, and the value that slices go by for each record or plain file."""
+    def _start_of(self, file: SourceFile, notes: Notes, size: int) -> tuple[bytes, list[_Labels]]:
+        """Return about `size` bytes of a file's text, and the labels of each record or plain file."""
         text = bytearray()
-        values: list[str | None] = []
-        is_by_path = self._rule and self._rule.settings.field is None
+        values: list[_Labels] = []
         is_within_plain_text = False
         for block in self._reader.read(Shard("pack", (file,), file.size), notes):
             if not is_within_plain_text:
-                name = block.source.name if is_by_path else None
-                values += block.labels[0] if block.labels else [name] * len(block.numbers)
+                values += self._labels_in(block)
             is_within_plain_text = block.source.is_plain and not block.text.endswith(DOCUMENT_END)
             text += block.text
             if len(text) > size:
@@ -268,11 +302,23 @@ class _CorpusSample:
             break
         return bytes(text), values
 
+    def _labels_in(self, block: TextBlock) -> Iterator[_Labels]:
+        for at in range(len(block.numbers)):
+            fields = {name: column[at] for name, column in zip(self._reader.fields, block.labels, strict=False)}
+            if self._rule and (by := self._rule.settings.field):
+                yield _Labels(fields.get(by), fields)
+            else:
+                yield _Labels(block.source.name if self._rule else None, fields)
+
     def _tokens(self, text: bytes, signs: TextSigns) -> list[bytes]:
         started = time.monotonic()
         lines = b"".join(block.tobytes() for block in self._tokenizer.tokens([text], signs))
         self._deadline += time.monotonic() - started  # it is for slow files, not for compiling or loading a tokenizer
         return list(filter(None, lines.split(b"\n")))
+
+
+def _label_start(label: str | None) -> str | None:
+    return label and readable(label)[:_SHOWN_CHARACTERS]
 
 
 def _shortened(document: str) -> str:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from tallyvec.cli.options import AsJson, ConfigFile, Overrides
-from tallyvec.cli.output import escaped, plural, print_json, print_message, print_table
+from tallyvec.cli.options import AsJson, ConfigFile, CsvFile, Overrides, Overwrite
+from tallyvec.cli.output import escaped, plural, print_json, print_message, print_table, save_dicts
 from tallyvec.errors import InputError
 from tallyvec.sizes import format_size
 
@@ -18,13 +18,21 @@ _SHOWN_NAMES = 8
 _SHOWN_ERRORS = 5
 
 
-def preview(config: ConfigFile = "config.yaml", overrides: Overrides = None, as_json: AsJson = False) -> None:
+def preview(
+    config: ConfigFile = "config.yaml",
+    overrides: Overrides = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
     """Show in seconds how the corpus would be read: its files, some documents and tokens, and any warnings."""
     from tallyvec.api import previewing
     from tallyvec.config.file import load_config
 
     found = previewing.preview(load_config(config, overrides or ()))
-    if as_json:
+    if csv:
+        save_dicts(csv, overwrite, list(map(asdict, found.kinds)), as_json)
+    elif as_json:
         print_json(asdict(found))
     else:
         _print_files(found)
@@ -56,12 +64,25 @@ def _print_files(found: "Preview") -> None:
         print(escaped(f"Left out {reason}: {', '.join(names[:_SHOWN_NAMES])}{more}"))
 
 
+def _has_value(label: str | None) -> str:
+    return "has no value" if label is None else f"is {label!r}"
+
+
 def _print_sample(found: "Preview") -> None:
     for document in found.documents:
         print(escaped(f"\n{document.file}\n  text:    {document.text}\n  tokens:  {' | '.join(document.tokens)}"))
+        if document.fields:
+            values = (f"{name} {_has_value(label)}" for name, label in document.fields.items())
+            print(escaped(f"  fields:  {', '.join(values)}"))
         if found.slices_by:
-            value = "has no value" if document.value is None else f"is {document.value!r}"
-            print(escaped(f"  slice:   {document.slice or '(none)'}, as {found.slices_by} {value}"))
+            print(
+                escaped(f"  slice:   {document.slice or '(none)'}, as {found.slices_by} {_has_value(document.value)}")
+            )
+    if found.fields:
+        types = ", ".join(f"{name} ({kind})" for name, kind in found.fields.items())
+        print(escaped(f"\nThe fields that are kept, with their types in the sample: {types}"))
+    if records := found.matching_records + found.unmatched_records:
+        print(f"\ncorpus.where keeps {found.matching_records:,} of the sample's {plural(records, 'record')}.")
     if found.commonest:
         sample = f"{plural(found.sampled_tokens, 'token')} from {plural(found.sampled_files, 'file')}"
         print(f"\nThe commonest words in a sample of {sample}:")

@@ -167,7 +167,8 @@ def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
     is_untyped = "storage_options" in key and text.isalnum()
     is_yaml = is_untyped or text.startswith(("[", "{", "'", '"')) or text in _NULLS
     change: Any = _parse(text, f"--set {key}", key) if is_yaml else text
-    for name in reversed(key.split(".")):
+    is_condition = key.startswith("corpus.where.")
+    for name in reversed(key.split(".", 2 if is_condition else -1)):  # a field's name may hold dots
         change = {name: change}
     if key in ("corpus.paths", "corpus.dataset"):  # a new source replaces the file's
         change["corpus"] = dict.fromkeys(_SOURCES) | change["corpus"]
@@ -180,6 +181,10 @@ def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
     merged = _merge(settings, change)
     if key == "compute.cluster":  # it replaces the file's, whose options may be another kind's
         merged["compute"] = merged["compute"] | change["compute"]
+    elif key == "corpus.where":  # it replaces the file's, so that null reads every record
+        merged["corpus"] = merged["corpus"] | change["corpus"]
+    elif is_condition:  # it replaces the whole of that field's range
+        merged["corpus"]["where"] = merged["corpus"]["where"] | change["corpus"]["where"]
     return merged
 
 

@@ -24,6 +24,7 @@ from tallyvec.config.values import (
     Auto,
     BinEdges,
     Choice,
+    Conditions,
     DateFormat,
     Delimiter,
     Encoding,
@@ -31,6 +32,7 @@ from tallyvec.config.values import (
     FormatName,
     Lowercase,
     Name,
+    NamedField,
     OneOrMany,
     PathOrUrl,
     Pattern,
@@ -115,6 +117,10 @@ class CorpusConfig(FileSettings):
     """A co-occurrence matrix to start from, in place of `paths`."""
     words: PathOrUrl | None = None
     """The file that lists the words of `counts`, in the order of its rows."""
+    fields: Annotated[list[NamedField], OneOrMany] = []
+    """The fields to keep for each document, such as `[year, party]`. Those that `slices` names are kept too."""
+    where: Conditions = {}
+    """Which records to read, by their fields: a value, a list or a range, as in `{year: {from: 1946, to: 2022}}`."""
     document: Annotated[Literal["auto", "line", "paragraph", "file"], Choice] = "auto"
     """What a document of plain text is. No window crosses a document's boundary."""
     on_bad_record: Annotated[Literal["error", "skip"], Choice] = "error"
@@ -216,6 +222,8 @@ class SlicesConfig(Section):
     """The length of a period, where each period of a date is to be a slice."""
     date_format: DateFormat | None = None
     """The dates' `strptime` format, such as `'%y.%m.%d'`, where the dates alone are ambiguous."""
+    unit: NamedField | None = None
+    """The field whose documents are not independent, such as an author, or `path`. It is the default of `unit=`."""
 
     @model_validator(mode="after")
     def _has_one_kind_of_period(self) -> Self:
@@ -407,6 +415,18 @@ class Config(Section):
         moved = self.model_copy()
         moved._base = folder
         return moved
+
+    @property
+    def field_keys(self) -> dict[str, str]:
+        """The kept fields, each with a key that names it."""
+        named = {self.slices.unit: "slices.unit", self.slices.by: "slices.by"} if self.slices else {}
+        of_slices = {field: key for field, key in named.items() if field and field != "path"}
+        return of_slices | dict.fromkeys(self.corpus.fields, "corpus.fields")
+
+    @property
+    def kept_fields(self) -> tuple[str, ...]:
+        """The fields that are stored for each document. They are sorted, so that their order changes no result."""
+        return tuple(sorted(self.field_keys))
 
     @property
     def own_files(self) -> list[str]:

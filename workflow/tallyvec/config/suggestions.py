@@ -13,6 +13,8 @@ _OTHER_NAMES = {
     "output": "out output_dir output_folder output_path",
     "corpus.paths": "path input file files corpus_file",
     "corpus.text_field": "field column text_column",
+    "corpus.fields": "columns metadata docvars covariates",
+    "corpus.where": "filter filters",
     "corpus.delimiter": "sep separator",
     "tokenize.lowercase": "lower",
     "tokenize.tokenizer": "language",

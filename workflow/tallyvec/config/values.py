@@ -143,6 +143,52 @@ def _edge_text(edge: Any) -> str:
     return str(edge).removesuffix(".0") if isinstance(edge, numbers.Real) else str(edge).strip()
 
 
+def condition_settings(field: str, given: Any) -> str | list[str] | dict[str, str]:
+    """Check what a field is asked to be, and return it as text: a value, a sorted list, or a range's edges."""
+    if isinstance(given, tuple):
+        if len(given) != 2:
+            raise ValueError(f"{field} has a tuple, which must be a range's two edges. Give several values as a list")
+        given = {"from": given[0], "to": given[1]}
+    if isinstance(given, Mapping):
+        return _range(field, given)
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return _value_text(given)
+    values = list(given)
+    if not values or any(isinstance(value, Iterable) and not isinstance(value, str) for value in values):
+        raise ValueError(f"{field} must have at least one value in its list, and only plain values")
+    return sorted(set(map(_value_text, values)))
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, datetime.datetime):  # with its time even at midnight, since a date matches the whole day
+        return value.replace(tzinfo=None).isoformat()
+    return "" if value is None else _edge_text(value)
+
+
+def _range(field: str, given: Mapping[str, Any]) -> dict[str, str]:
+    edges = {key: _edge_text(given[key]) for key in ("from", "to") if given.get(key) is not None}
+    if not edges or given.keys() - {"from", "to"}:
+        raise ValueError(
+            f"{field} must have a value, a list, or a range such as {{from: 1946, to: 2022}}. "
+            "Name a nested field with dots, as in meta.year"
+        )
+    if (points := as_points(list(edges.values()))) is None:
+        raise ValueError(
+            f"{field} has a range, whose edges must be numbers, or dates such as 2020-07-01. "
+            "Give several values as a list"
+        )
+    if points != sorted(set(points)):
+        raise ValueError(f"{field} has an empty range: it holds its lower edge and not its upper, so they must rise")
+    return edges
+
+
+def _conditions(value: Any) -> Any:
+    if not isinstance(value, Mapping | None):
+        raise ValueError("must give fields their values, as in {party: [Whig, Federalist], year: {from: 1800}}")
+    given = {str(field): wanted for field, wanted in (value or {}).items() if wanted is not None}
+    return {field: condition_settings(field, given[field]) for field in sorted(given)}
+
+
 def _encoding(name: str) -> str:
     if name.lower() == "auto":
         return "auto"
@@ -194,6 +240,8 @@ FormatName = Annotated[
     Choice,
 ]  # fmt: skip
 FieldName = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+NamedField = Annotated[FieldName, _must(str.strip, "must name a field")]
+Conditions = Annotated[dict[NamedField, str | list[str] | dict[str, str]], BeforeValidator(_conditions)]
 Delimiter = Annotated[
     str,
     BeforeValidator(lambda value: "\t" if value in ("tab", "\\t") else value),

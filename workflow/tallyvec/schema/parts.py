@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tallyvec.corpus.field_types import FieldType
 from tallyvec.kernels.arrays import Array
 from tallyvec.schema.facts import CorpusFacts
 from tallyvec.store.arrays.blobs import Bundle
@@ -31,6 +32,7 @@ class Part:
     lines_before: int = 0  # in its file, before the line that its stored numbers count from
     is_bundled: bool = True  # False for the plain Zarr arrays of the first release, which a concordance still reads
     first_file: str = ""  # none of its files has a name that sorts before this
+    field_types: dict[str, FieldType] = field(default_factory=dict)  # of the kept fields, over the whole corpus
 
     def open(self, store: Store, *names: str) -> list[ZarrArray]:
         if not self.is_bundled:

@@ -14,12 +14,13 @@ from tallyvec.store.layout import NodeFolder, blob_key
 # Those of `compute` are left out: they change no result, and a model does not read them.
 _ADDED_SECTIONS = ("name", "phrases", "slices")
 _ADDED_KEYS: dict[str, dict[str, Any]] = {
-    "corpus": {"header": True, "strip": [], "exclude": [], "counts": None, "words": None},
+    "corpus": {"header": True, "strip": [], "exclude": [], "counts": None, "words": None, "fields": [], "where": {}},
     "tokenize": {"normalize": "nfc"},
-    "slices": {"every": None, "date_format": None},
+    "slices": {"every": None, "date_format": None, "unit": None},
     "ppmi": {"transform": "ppmi"},
     "vectors": {"subword_method": "mean"},
 }
+UNNAMED_FIELD = ""  # the one field of older token ids, which was that of slices.by
 # Format 1 had one chain of stages, so its manifest does not list each stage's inputs.
 _FORMAT_1_INPUTS = {
     "vocab": ["tokenize"],
@@ -64,6 +65,12 @@ def upgrade_result(result: dict[str, Any]) -> None:
         part["is_bundled"] = False
         if not part.get("passages"):
             facts["parts"] = []
+
+
+def upgrade_origin_names(names: dict[str, Any]) -> None:
+    """Turn the one list of labels in a part's origins into a field, in place."""
+    if "labels" in names:
+        names["fields"] = {UNNAMED_FIELD: names.pop("labels")}
 
 
 def checksummed_keys(key: str) -> tuple[str, str]:

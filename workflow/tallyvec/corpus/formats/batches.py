@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 from tallyvec.corpus import decoding
 from tallyvec.corpus.decoding import occurrences
 from tallyvec.corpus.formats.context import ReadContext
-from tallyvec.corpus.formats.fields import SURROGATES, FieldFinder
+from tallyvec.corpus.formats.fields import FieldFinder
+from tallyvec.corpus.labels import SURROGATES
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 STRING_OVERHEAD = 50  # bytes that Python takes for a string, beside its characters
@@ -23,7 +24,7 @@ class Batch(NamedTuple):
 
     texts: Sequence[str] | Sequence[bytes]  # bytes are valid UTF-8
     numbers: Sequence[int]  # of each text's line or record, from 1 at the start of what the reader was given
-    # A column for each name in `ReadContext.fields`. A value is a string, number, bool, date, time or None.
+    # A column for each name in `ReadContext.fields`. A value is a string, number, bool, date, time, list or None.
     fields: Sequence[Sequence[object]] = ()
 
 
@@ -45,6 +46,7 @@ class Format:
     start: re.Pattern[str] | None = None  # matches its first characters, after any white space
     unit: str = "line"  # what the numbers count
     has_fields: bool = True
+    has_types: bool = False  # otherwise a field whose strings all spell numbers or dates gets that type
     slowness: float = 1  # the time that Python takes for a byte, relative to JSON Lines
     is_plain: bool = False  # it holds lines of text, not records
     # Each match ends where a record starts, so several tasks can share a file. Cut at any of these places, a file must
@@ -89,6 +91,8 @@ def batched(records: Iterable[Record], finders: Sequence[FieldFinder]) -> Iterat
                 column.append(value := finder.value_in(fields))
                 if type(value) is str:
                     size += len(value)
+                elif type(value) is list:
+                    size += sum(len(str(item)) + STRING_OVERHEAD for item in value)
             if size > decoding.BLOCK_BYTES:
                 break
         is_full = size > decoding.BLOCK_BYTES

@@ -1,7 +1,7 @@
 """A context tells a reader about its file, and takes its reports of bad records and its warnings."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
@@ -37,6 +37,15 @@ class WarnedFiles:
     files: int = 0
 
 
+@dataclass
+class FieldNotes:
+    """These notes say what values a field has. They are made once any record has a value for it."""
+
+    kinds: list[str] = field(default_factory=list)  # in the records that were kept, as `kinds_in` names them
+    examples: list[str] = field(default_factory=list)  # if corpus.where tests the field
+    matched: list[str] = field(default_factory=list)  # the values in corpus.where that some record has
+
+
 class Notes(msgspec.Struct):
     """The notes hold what reading a shard found besides its text. They are stored in the task's receipt."""
 
@@ -44,6 +53,9 @@ class Notes(msgspec.Struct):
     warnings: dict[str, WarnedFiles] = msgspec.field(default_factory=dict, name="doubts")  # by their wording
     excluding: list[str] = msgspec.field(default_factory=list)  # the patterns of corpus.exclude that matched a member
     lines: int = 0  # in the shard, if it is a byte range of a file
+    fields: dict[str, FieldNotes] = msgspec.field(default_factory=dict)
+    matching: int = 0  # the records that corpus.where kept
+    unmatched: int = 0  # and those that it left out
 
 
 @dataclass  # not frozen, as there is one for each file, and that would make it several times as slow to create
@@ -61,6 +73,16 @@ class ReadContext:
     file: str = ""  # the corpus file that is or holds `name`
     place: str = ""  # replaces `name` in errors, if lines are counted from somewhere other than the file's start
     errors_at_end: list[InputError] = field(default_factory=list)  # raised if the file ends with this range
+    field_keys: Mapping[str, str] = field(default_factory=dict)  # the config key that names each field
+
+    @property
+    def needed_fields(self) -> tuple[str, ...]:
+        """The fields to keep, and then those that only corpus.where needs."""
+        return (*self.fields, *(name for name in self.settings.where if name not in self.fields))
+
+    def key_of(self, name: str) -> str:
+        """Return the config key that asks for a field, for messages."""
+        return self.field_keys.get(name, "corpus.where" if name in self.settings.where else "corpus.fields")
 
     @property
     def is_skipping(self) -> bool:

@@ -1,11 +1,8 @@
-"""These functions find a record's fields by name, and write their values as the labels that name slices."""
+"""These functions find a record's fields by name, and explain why one cannot be read."""
 
-import datetime
 import functools
-import math
 import re
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from typing import NamedTuple
 
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext
@@ -15,7 +12,6 @@ from tallyvec.errors import InputError
 SHOWN_FIELDS = 12
 SHOWN_CHARACTERS = 40
 MISSES_TO_WARN = 2000  # records at the start of a shard, all without a field
-SURROGATES = re.compile("[\ud800-\udfff]")
 _PHRASE = re.compile(r"\S\s+\S|[\u3040-\u30ff\u3400-\u9fff]{8}|[\u0e00-\u0eff]{20}")  # CJK and Thai have no spaces
 
 FieldPath = str | None  # what remains of a dotted name, or None once it has been followed to its end
@@ -53,7 +49,7 @@ def _prefixes(path: str) -> tuple[dict[str, FieldPath], dict[str, str]]:
     return rests, {plain_name(prefix): prefix for prefix in rests}
 
 
-def find_field_step(names: Sequence[str], path: str, setting: str = "slices.by") -> tuple[str, FieldPath] | None:
+def find_field_step(names: Sequence[str], path: str, setting: str = "the config") -> tuple[str, FieldPath] | None:
     """Return the one of `names` that a dotted path starts with, and the rest of the path. None means no match."""
     rests, _ = _prefixes(path)
     exact = [name for name in names if name in rests]
@@ -80,21 +76,22 @@ def missing_text_field(names: Sequence[str], path: str) -> BadRecordError:
 
 def missing_field(field: str, names: Sequence[str], context: ReadContext) -> InputError:
     """Return the error for a file whose header or schema lacks a field that was asked for."""
-    remedy = f"Set slices.by to one of its fields ({listed(names)})"
+    remedy = f"Name one of its fields ({listed(names)})"
     if folder := re.search(rf"(?:^|/)({re.escape(field)})=[^/]*/", context.name, re.IGNORECASE):
         remedy = (
             f"A partition's value is in its folder's name, not in the file: "
             f"set slices: {{by: path, pattern: '{folder[1]}=([^/]+)'}}. The file's fields are {listed(names)}"
         )
-    return InputError(f"{context.name}: slices.by is {field!r}, but no field is named so. {remedy}.")
+    return InputError(f"{context.name}: {context.key_of(field)} names {field!r}, but no field is named so. {remedy}.")
 
 
 def not_one_value(field: str, inner_names: Sequence[str] | None = None) -> BadRecordError:
-    """Return the error for a field that holds a list, or an object with these names."""
+    """Return the error for a field that lies in a list or holds nested ones, or holds an object with these names."""
     if inner_names is None:
-        return BadRecordError(f"slices.by: {field} gives a list, not one value", "Name a field with one value")
-    example = f", as with slices.by: {field}.{inner_names[0][:SHOWN_CHARACTERS]}" if inner_names else ""
-    return BadRecordError(f"slices.by: {field} gives an object, not one value", f"Reach into it{example}")
+        cause = f"the field {field!r} gives a list that is nested or very long"
+        return BadRecordError(cause, "Name a field with one value, or with a list of plain values")
+    example = f", as with {field}.{inner_names[0][:SHOWN_CHARACTERS]}" if inner_names else ""
+    return BadRecordError(f"the field {field!r} gives an object, not one value", f"Reach into it{example}")
 
 
 def listed(names: Sequence[str]) -> str:
@@ -141,24 +138,6 @@ class FieldFinder:
     def _warn(self) -> None:
         self._is_settled = True
         start = f"has no field {self._field!r} in the first records that were read"
-        words = f"{start}, so they are in no slice. Check slices.by against their fields ({listed(list(self._names))})."
+        words = f"{start}. Check the name against their fields ({listed(list(self._names))})."
         # One warning covers all files, even if their other fields differ.
         self._context.warn(next((said for said in self._context.notes.warnings if said.startswith(start)), words))
-
-
-def as_label(value: object) -> str | None:
-    """Write a field's value as text, in the same way for every format. An empty or missing value gives None."""
-    if isinstance(value, str):
-        return (value if value.isascii() else SURROGATES.sub("\ufffd", value)) or None
-    if type(value) is int:
-        return str(value)
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return None
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, Decimal):
-        digits = format(value, "f") if value else "0"
-        return digits.rstrip("0").removesuffix(".") if "." in digits else digits
-    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)

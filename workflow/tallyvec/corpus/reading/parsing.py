@@ -14,9 +14,9 @@ from tallyvec.corpus.decoding import choose_encoding, first_invalid, head_text, 
 from tallyvec.corpus.formats.batches import Batch, Format, marked_text
 from tallyvec.corpus.formats.catalog import TEXT, format_of
 from tallyvec.corpus.formats.context import ReadContext, undecodable
-from tallyvec.corpus.formats.fields import as_label
 from tallyvec.corpus.formats.web.stripping import stripped
 from tallyvec.corpus.reading.byte_ranges import FindBoundary
+from tallyvec.corpus.reading.selecting import RecordSelector
 from tallyvec.errors import InputError
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
@@ -41,7 +41,7 @@ class TextBlock(NamedTuple):
     text: bytes
     source: TextSource
     numbers: Sequence[int]
-    labels: Sequence[Sequence[str | None]] = ()  # a column for each field that was asked for, if the format has fields
+    labels: Sequence[Sequence[str | None]] = ()  # a column for each kept field, if the format has fields
 
 
 def read_file(stream: Stream, context: ReadContext) -> Iterator[TextBlock]:
@@ -58,36 +58,43 @@ def read_file(stream: Stream, context: ReadContext) -> Iterator[TextBlock]:
 def _is_small_and_clean(stream: Stream, context: ReadContext) -> bool:
     """Tell whether a file's head is all of it, and is already the text that the tokenizer takes."""
     head = stream.head
-    if not stream.is_short or context.settings.strip or any(map(head.__contains__, _REPLACED_BYTES)):
+    is_changed = context.settings.strip or context.settings.where
+    if not stream.is_short or is_changed or any(map(head.__contains__, _REPLACED_BYTES)):
         return False
     return choose_encoding(stream, context.settings.encoding) == ("utf-8", 0) and first_invalid(head) is None
 
 
 def read_as(form: Format, source: Any, context: ReadContext) -> Iterator[TextBlock]:
     """Run a format's reader on a source of the kind that `Format.takes` names. It may be only a part of a file."""
+    if not form.has_fields and context.settings.where:
+        context.warn(f"is in the format {form.name}, which has no fields for corpus.where to match, so it is left out.")
+        return iter(())
     if context.fields and not form.has_fields and not form.is_plain:
         context.warn(
-            f"is in the format {form.name}, which has no field {context.fields[0]!r} for slices.by, so its text is in "
-            "no slice. To slice by the names of files, set slices.by: path."
+            f"is in the format {form.name}, which has no field {context.fields[0]!r}, so its text is in no slice or "
+            "group. To slice by the names of files, set slices.by: path."
         )
-    fields = context.fields if form.has_fields else ()
+    fields = context.needed_fields if form.has_fields else ()
+    selector = RecordSelector(context, form.has_types) if fields else None
     if (form.unit, fields) != (context.unit, context.fields):  # a copy costs as much as reading a small file
         context = replace(context, unit=form.unit, fields=fields)
     origin = TextSource(context.file, context.name, form.unit, form.is_plain)
-    return map(functools.partial(_as_block, origin, context), form.read(source, context))
+    return map(functools.partial(_as_block, origin, context, selector), form.read(source, context))
 
 
-def _as_block(source: TextSource, context: ReadContext, batch: Batch) -> TextBlock:
+def _as_block(source: TextSource, context: ReadContext, selector: RecordSelector | None, batch: Batch) -> TextBlock:
     texts, numbers, fields = batch
     if texts and [len(column) for column in (numbers, *fields)] != [len(texts)] * (1 + len(context.fields)):
         raise RuntimeError(f"the reader of {source.name} did not give a number and every field for each text")
+    if texts and selector:
+        texts, numbers, fields = selector.select(batch)
     # The lines before a byte range are not known yet. They are added once all ranges of the file have been read.
     if context.lines_before and not callable(context.lines_before):
         numbers = [number + context.lines_before for number in numbers]
     if source.is_plain:
         return TextBlock(cast(bytes, texts[0]), source, numbers)
     text = b"".join(stripped([marked_text(texts)], context.settings, is_plain=False))
-    return TextBlock(text, source, numbers, [list(map(as_label, column)) for column in fields])
+    return TextBlock(text, source, numbers, cast(Sequence[Sequence[str | None]], fields))
 
 
 def end_of_file(form: Format, context: ReadContext) -> Iterator[TextBlock]:
@@ -130,6 +137,7 @@ def boundary_finder(form: Format, context: ReadContext, rule: CutRule) -> FindBo
     if form.is_plain:
         needs_whole_lines = form is not TEXT or context.settings.strip or context.is_skipping
         return functools.partial(first_boundary, rule="lines" if needs_whole_lines else rule)
-    if boundary := form.boundary_for(context.fields) if form.boundary_for and context.fields else form.boundary:
+    fields = context.needed_fields
+    if boundary := form.boundary_for(fields) if form.boundary_for and fields else form.boundary:
         return functools.partial(first_record, boundary=boundary)
     return lambda window: 0 if form.record_mark and window.startswith(form.record_mark) else None

@@ -42,15 +42,16 @@ class ShardReader:
     fields: tuple[str, ...] = ()  # to read beside the text
     memory: int = sys.maxsize  # the bytes that reading Parquet or Arrow may take
     window_memory: int = DEFAULT_ZSTD_WINDOW  # the bytes that a decompressor's window may take
+    field_keys: Mapping[str, str] = field(default_factory=dict)  # the config key that names each field
 
     @classmethod
     def of(cls, config: Config, cut_rule: CutRule) -> "ShardReader":
-        fields = (config.slices.field,) if config.slices and config.slices.field else ()
-        return cls(config.corpus, cut_rule, config.corpus_options, fields)
+        return cls(config.corpus, cut_rule, config.corpus_options, config.kept_fields, field_keys=config.field_keys)
 
     def context(self, file: SourceFile, name: str, notes: Notes) -> ReadContext:
         """Return the context for reading a file, or its member of this name."""
-        return ReadContext(name, file.settings(self.settings), self.fields, notes, self.memory, file=file.name)
+        settings = file.settings(self.settings)
+        return ReadContext(name, settings, self.fields, notes, self.memory, file=file.name, field_keys=self.field_keys)
 
     def read(self, shard: Shard, notes: Notes) -> Iterator[TextBlock]:
         for file in shard.files:

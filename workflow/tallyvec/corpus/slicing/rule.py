@@ -13,9 +13,10 @@ from functools import cached_property
 from tallyvec.config.keys import SlicesConfig
 from tallyvec.config.slice_edges import Point, as_date, as_number, as_points
 from tallyvec.config.values import MAX_SLICES
+from tallyvec.corpus.labels import ITEM_MARK, readable
 from tallyvec.corpus.slicing.date_survey import DateSurvey
 from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, Period, is_compact_date, is_missing, period_name, read_date
-from tallyvec.errors import ConfigError
+from tallyvec.errors import ConfigError, InputError
 
 _LONGEST_NAME = 1000  # characters
 _GARBLED = re.compile("[\u2500-\u259f]")  # what cp437, a zip's default, makes of most names in other code pages
@@ -147,6 +148,11 @@ class SliceRule:
         return any(are_years) and all(are_years[1:-1]) and numbers[-1] < 10_000
 
     def _extract(self, value: str) -> str:
+        if value.startswith(ITEM_MARK):
+            raise InputError(
+                f"slices.by: {self.settings.by} gives a list, not one value, as in {examples([readable(value)])}. "
+                "Name a field with one value, or keep this one in corpus.fields and ask for groups of it."
+            )
         text = unicodedata.normalize("NFC", value).strip()
         if self._pattern:
             match = self._pattern.search(text)

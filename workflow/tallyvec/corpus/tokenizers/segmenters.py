@@ -117,6 +117,10 @@ class Segmenter:
             return _japanese()
         return _chinese() if self.rules.chinese_foreign_words else importlib.import_module("rjieba").cut
 
+    def versions_by_name(self) -> dict[str, str]:
+        """Return the version of each package, or the hash of a user's function, for a run's record."""
+        return dict(zip(_PACKAGES.get(self.name, [self.name]), self.version(), strict=True))
+
     def remember(self, fingerprint: str) -> None:
         """Record in the user's cache that they have run this function, and from which folder."""
         if self.custom:

@@ -31,6 +31,7 @@ LARGEST_TABLE = 400 * MB
 _TOKEN_BYTES = 30  # for each token of a part, in the worst case that all pairs are distinct
 _START_BYTES = 8  # for each token's position before joining
 _PASSAGE_BYTES = 64
+_FIELD_BYTES = 12  # for each field of a passage
 _TASK_BYTES_PER_PHRASE = 600  # a listed phrase and its tokens, as Python objects
 _DRIVER_BYTES_PER_PHRASE = 100
 _ENTRIES_WORTH_A_TASK = 300_000
@@ -43,7 +44,8 @@ _SCRATCH_BYTES_PER_TOKEN = 12  # in a pass
 
 def _part_memory(part: Part, phrases: int = 0, text_bytes: int = 0) -> int:
     table = table_bytes(part.word_starts[-1] + phrases, part.text_starts[-1] + text_bytes)
-    on_origins = _START_BYTES * part.length + _PASSAGE_BYTES * part.passages  # once the ids are written
+    per_passage = _PASSAGE_BYTES + _FIELD_BYTES * len(part.field_types)
+    on_origins = _START_BYTES * part.length + per_passage * part.passages  # once the ids are written
     return FIXED_MEMORY + max(_TOKEN_BYTES * part.length + table, on_origins)
 
 

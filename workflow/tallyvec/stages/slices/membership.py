@@ -14,7 +14,8 @@ NO_SLICE = -1
 def slicing_values(rule: SliceRule, origins: Origins) -> tuple[list[str], Array]:
     """Return the distinct values that the rule slices by, and each passage's index in them. The last value is blank."""
     if rule.settings.field:
-        return [*origins.labels, ""], np.where(origins.label < 0, len(origins.labels), origins.label)
+        codes, labels = origins.labels_of(rule.settings.field)
+        return [*labels, ""], np.where(codes < 0, len(labels), codes)
     return [*(source.name for source in origins.sources), ""], origins.source
 
 

@@ -1,25 +1,27 @@
-"""A part's origins say where its tokens came from: their file, their line or record, and its value of slices.by.
+"""A part's origins say where its tokens came from: their file, their line or record, and its fields.
 
-The array `origins` has four values for each passage: its length, its source, the step from the last passage's number
-to its own, and its label. The array `names` is JSON, and lists the sources and the labels.
+The array `origins` has a row for each passage: its length, its source, the step from the last passage's number to its
+own, and the code of its label in each field. The array `names` is JSON, and lists the sources and each field's labels.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from tallyvec.corpus.field_types import MISSING, FieldColumn, FieldType
 from tallyvec.kernels.arrays import Array
 from tallyvec.schema.parts import Part
 from tallyvec.store.arrays.blobs import BundleWriter
 from tallyvec.store.arrays.dense import Appender, save
 from tallyvec.store.folder import Store
+from tallyvec.store.upgrade import UNNAMED_FIELD, upgrade_origin_names
 
-NO_LABEL = -1
-_COLUMNS = 4
+PLACE_COLUMNS = 3  # those before the fields'
 _MOST_LINES = 1 << 62
 _WRITTEN_AT_ONCE = 1 << 16  # passages
 
@@ -41,15 +43,24 @@ class Origins:
     stops: Array  # passage n is ids[stops[n - 1] : stops[n]]
     source: Array  # an index into `sources`
     numbers: Array  # of its line or record in the whole file or member, from 1
-    label: Array  # an index into `labels`, or NO_LABEL if the record has no value
     sources: list[PassageSource]
-    labels: list[str]  # values of the field that `slices.by` names, as text
+    labels: dict[str, FieldColumn]  # the kept fields as text, which names slices
+    types: dict[str, FieldType]
+
+    @cached_property
+    def fields(self) -> dict[str, FieldColumn]:
+        """The kept fields, with the types that they have over the whole corpus."""
+        return {name: kind.column(self.labels[name]) for name, kind in self.types.items()}
+
+    def labels_of(self, field: str) -> FieldColumn:
+        """Return the labels of the field that slices.by names, which older token ids hold without its name."""
+        return self.labels[field if field in self.labels else UNNAMED_FIELD]
 
 
 @dataclass(frozen=True)
 class _OriginNames:
     sources: list[PassageSource]
-    labels: list[str]
+    fields: dict[str, list[str]]
 
 
 class OriginsWriter:
@@ -62,30 +73,30 @@ class OriginsWriter:
         self._stop = 0
         self._number = 0
 
-    def append(self, stops: Array, source: Array, numbers: Array, label: Array) -> None:
+    def append(self, stops: Array, source: Array, numbers: Array, *codes: Array) -> None:
         if len(stops):
             lengths = np.diff(stops, prepend=self._stop)
             steps = np.diff(numbers, prepend=self._number)
-            self._rows.append(np.column_stack([lengths, source, steps, label]).reshape(-1))
+            self._rows.append(np.column_stack([lengths, source, steps, *codes]).reshape(-1))
             self._stop = int(stops[-1])
             self._number = int(numbers[-1])
             self.passages += len(stops)
 
-    def close(self, sources: Sequence[PassageSource], labels: Sequence[str]) -> None:
+    def close(self, sources: Sequence[PassageSource], labels: Mapping[str, Sequence[str]]) -> None:
         self._rows.close()
-        names = json.dumps({"sources": sources, "labels": labels}, separators=(",", ":"))
+        names = json.dumps({"sources": sources, "fields": labels}, separators=(",", ":"))
         save(self._bundle, f"{self._bundle.path}/names", np.frombuffer(names.encode(), np.uint8))
 
 
 def write_origins(bundle: BundleWriter, part: Part, origins: Origins) -> Part:
     """Store a part's origins, and return the part that describes them."""
     writer = OriginsWriter(bundle)
-    columns = (origins.stops, origins.source, origins.numbers, origins.label)
+    columns = (origins.stops, origins.source, origins.numbers, *(column.codes for column in origins.labels.values()))
     for start in range(0, len(origins.stops), _WRITTEN_AT_ONCE):
         writer.append(*(column[start : start + _WRITTEN_AT_ONCE] for column in columns))
-    writer.close(origins.sources, origins.labels)
+    writer.close(origins.sources, {field: column.values for field, column in origins.labels.items()})
     first_file = min(source.file for source in origins.sources)
-    return replace(part, passages=writer.passages, lines_before=0, first_file=first_file)
+    return replace(part, passages=writer.passages, lines_before=0, first_file=first_file, field_types=origins.types)
 
 
 def read_origins(store: Store, part: Part) -> Origins:
@@ -93,25 +104,31 @@ def read_origins(store: Store, part: Part) -> Origins:
     rows, stored_names = part.open(store, "origins", "names")
     text = stored_names.expecting("uint8").read(store).tobytes()
     try:
-        names = msgspec.convert(json.loads(text), _OriginNames)  # msgspec would not parse a name's lone surrogates
-    except (ValueError, RecursionError, msgspec.ValidationError):
+        parsed = json.loads(text)  # msgspec would not parse a name's lone surrogates
+        upgrade_origin_names(parsed)
+        names = msgspec.convert(parsed, _OriginNames)
+    except (ValueError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
         raise stored_names.invalid("its array holds no list of sources and labels") from None
-    table = rows.expecting("int64", (part.passages * _COLUMNS,)).read(store)
-    lengths, source, steps, label = table.reshape(-1, _COLUMNS).T
+    width = PLACE_COLUMNS + len(names.fields)
+    table = rows.expecting("int64", (part.passages * width,)).read(store)
+    lengths, source, steps, *codes = table.reshape(-1, width).T
+    columns = dict(zip(names.fields, codes, strict=True))
     stops = np.cumsum(lengths)
     numbers = np.cumsum(steps)
     fits = (
         _all_in_range(lengths, 0, part.length + 1)
         and stops[-1] == part.length
         and _all_in_range(source, 0, len(names.sources))
-        and _all_in_range(label, NO_LABEL, len(names.labels))
+        and all(_all_in_range(columns[field], MISSING, len(labels)) for field, labels in names.fields.items())
+        and part.field_types.keys() <= names.fields.keys()
         and _all_in_range(numbers, 1, _MOST_LINES)
         and 0 <= part.lines_before < _MOST_LINES
     )
     if not fits:
         raise rows.invalid("its array holds passages that do not fit their part")
     numbers += part.lines_before
-    return Origins(stops, source.astype(np.int32), numbers, label.astype(np.int32), names.sources, names.labels)
+    labels = {field: FieldColumn(codes.astype(np.int32), names.fields[field]) for field, codes in columns.items()}
+    return Origins(stops, source.astype(np.int32), numbers, names.sources, labels, part.field_types)
 
 
 def _all_in_range(values: Array, start: int, stop: int) -> bool:

@@ -30,6 +30,10 @@ _FEWEST_SAMPLES = 4  # a smaller corpus is soon read whole
 _MOST_SAMPLES = 16
 _SAMPLE_BYTES = 256 * KB
 _MOST_FILES_OPENED = 20  # of each kind
+_BY_FILE_NAMES = {
+    "slices.by": "To slice by the files' names, set slices.by: path, with a slices.pattern if you need one",
+    "corpus.where": "To choose files by their names, use corpus.paths and corpus.exclude",
+}
 
 
 @dataclass(frozen=True)
@@ -74,16 +78,19 @@ def check_samples(work: Work, shards: Sequence[Shard], setup: TaskSetup, config:
     check_problems(find_problems([sample.spacing for sample in samples], tokens, is_sample=True), config)
 
 
-def check_sliceable(rule: SliceRule, files: Sequence[SourceFile], reader: ShardReader) -> None:
-    """Refuse slices that the list of files already shows to be impossible."""
-    if rule.settings.field is None:
+def check_fields_possible(config: Config, files: Sequence[SourceFile], reader: ShardReader) -> None:
+    """Refuse slices and fields that the list of files already shows to be impossible."""
+    if config.slices and config.slices.field is None:
+        rule = SliceRule(config.slices)
         named = (file.name for file in files if file.size and not is_archive(file))  # its members have the names
         rule.refuse_too_many(set(filter(None, map(rule.name_of, named))))
-    elif not _may_have_fields(files, reader):
+    keys = dict.fromkeys(config.corpus.where, "corpus.where") | config.field_keys
+    if keys and not _may_have_fields(files, reader):
+        field, key = next(iter(keys.items()))
         others = f" and {len(files) - 1:,} more files have" if len(files) > 1 else " has"
+        remedy = _BY_FILE_NAMES.get(key, "Remove it, or give corpus.paths records, such as JSON Lines or CSV")
         raise ConfigError(
-            f"slices.by: {rule.settings.by} names a field, but {files[0].name}{others} no records with fields. "
-            "To slice by the files' names, set slices.by: path, with a slices.pattern if you need one."
+            f"{key}: {field} names a field, but {files[0].name}{others} no records with fields. {remedy}."
         )
 
 

@@ -39,7 +39,7 @@ from tallyvec.sizes import KB, MB, format_size
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, TaskFeed
 from tallyvec.stages.tokenize.needs import ReadingNeeds
 from tallyvec.stages.tokenize.parts import PART_IDS
-from tallyvec.stages.tokenize.sampling import check_samples, check_sliceable
+from tallyvec.stages.tokenize.sampling import check_fields_possible, check_samples
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.summary import summarise
 from tallyvec.stages.tokenize.tasks import ShardOutcome, Shortfall, TaskSetup, TokenizeShard
@@ -61,7 +61,17 @@ _SEGMENTED_SHARD_SIZES = (64 * KB, 2 * MB)
 _MEMORY_PER_SHARD_BYTE = 4
 _FILE_BYTES = 1500  # a file's entry in the list and in the plan
 _SAMPLED_FILES = 20  # that each worker of a cluster is asked to look at
-_NOT_IN_FOLDER_NAME = {"paths", "exclude", "dataset", "counts", "words", "shard_size", "max_record_size"}
+_NOT_IN_FOLDER_NAME = {
+    "paths",
+    "exclude",
+    "dataset",
+    "counts",
+    "words",
+    "shard_size",
+    "max_record_size",
+    "fields",
+    "where",
+}
 
 logger = logging.getLogger(__name__)
 
@@ -118,8 +128,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         self._config = config
         self._rule = SliceRule(config.slices) if config.slices else None
         self._reader = ShardReader.of(config, self.tokenizer.cut_rule)
-        if self._rule:
-            check_sliceable(self._rule, self.files, self._reader)
+        check_fields_possible(config, self.files, self._reader)
         self.needs = ReadingNeeds(self._reader, self.files, self.tokenizer.segmenter)
         self._layout = functools.cache(self._find_layout)
         segmenter = self.tokenizer.segmenter
@@ -128,9 +137,11 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
             "tokens": config.tokenize.model_dump(mode="json"),
             "code": segmenter.version() if segmenter else None,
         }
-        # Files' names are always stored, and a field's values are stored as they are, so only the field matters here.
-        if self._reader.fields:
-            [settings["slices"]] = self._reader.fields
+        # Files' names are always stored, and fields are stored as they are, so other slices need no new tokens.
+        if config.kept_fields:
+            settings["fields"] = list(config.kept_fields)
+        if config.corpus.where:
+            settings["where"] = config.corpus.where
         super().__init__(settings=settings)
         for message in self.corpus.warnings:
             warn(message)
@@ -196,7 +207,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
                 break
             memory = self._more_memory(work, memory, max(lacking, key=lambda shortfall: shortfall.lack))
             logger.info("%s: %d shards need more memory, and get %s", self.name, len(lacking), format_size(memory))
-        facts, warnings = summarise(self.files, outcomes)
+        facts, warnings = summarise(self.files, outcomes, self._config)
         work.warnings.extend(warnings)
         work.warnings.extend(self.corpus.warnings_once_read(p for each in outcomes for p in each.notes.excluding))
         return facts

@@ -2,21 +2,28 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from tallyvec.config.keys import Config
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.formats.context import EXAMPLES, Notes
 from tallyvec.corpus.tokenizers.text_checks import PROBLEM_WARNINGS, find_problems
-from tallyvec.errors import InputError
+from tallyvec.errors import ConfigError, InputError
 from tallyvec.schema.facts import CorpusFigures
 from tallyvec.schema.parts import TokenizeFacts
+from tallyvec.stages.tokenize.field_summary import field_mistakes, field_types, unmatched_values
 from tallyvec.stages.tokenize.tasks import ShardOutcome
 from tallyvec.store.layout import FIT_TEXTS
 
 
-def summarise(files: Sequence[SourceFile], outcomes: Sequence[ShardOutcome]) -> tuple[TokenizeFacts, list[str]]:
+def summarise(
+    files: Sequence[SourceFile], outcomes: Sequence[ShardOutcome], config: Config
+) -> tuple[TokenizeFacts, list[str]]:
     """Return the stage's facts and warnings, given its outcomes in the order of the text."""
-    parts = [part for outcome in outcomes for part in outcome.parts]
+    notes = [outcome.notes for outcome in outcomes]
+    types = field_types(config, notes)
+    parts = [replace(part, field_types=types) for outcome in outcomes for part in outcome.parts]
     continued = sum(before.ends_open and after.starts_open for before, after in itertools.pairwise(parts))
     corpus = CorpusFigures(
         files=len(files),
@@ -28,6 +35,10 @@ def summarise(files: Sequence[SourceFile], outcomes: Sequence[ShardOutcome]) -> 
     )
     problems = find_problems([outcome.spacing for outcome in outcomes], corpus.tokens)
     warnings = reading_warnings(outcomes) + [PROBLEM_WARNINGS[problem] for problem in problems]
+    has_records = corpus.tokens or any(each.unmatched for each in notes)
+    if has_records and (mistake := next(field_mistakes(config, notes), None)):
+        raise ConfigError(" ".join([mistake, *warnings]))
+    warnings += unmatched_values(config, notes)
     if not corpus.tokens:
         raise InputError(" ".join([_no_token_in(files), *warnings]))
     return TokenizeFacts(corpus, parts, text_problems=tuple(problems)), warnings

@@ -83,7 +83,7 @@ class TaskSetup:
 
     def write_parts(self, context: Context, path: str, blocks: Iterable[TextBlock], likely_bytes: int) -> ShardOutcome:
         """Tokenize blocks of text, and store them as parts."""
-        passages = PassageWriter(self.rule)
+        passages = PassageWriter(self.reader.fields, self.rule)
 
         def texts() -> Iterator[bytes]:
             for block in blocks:

@@ -112,7 +112,7 @@ class _MeteredSource(io.RawIOBase):
 
     def texts(self, tables: Iterable[Any], paths: Sequence[ColumnPath]) -> Iterator[Batch]:
         """Yield the texts of the record batches that pyarrow reads from this source."""
-        categorical = [path.steps + (None,) * path.has_tokens for path in paths if is_categorical(path.kind)]
+        categorical = [path.steps + (None,) * path.is_list for path in paths if is_categorical(path.kind)]
         self._has_categorical_text = is_categorical(paths[0].kind)
         with self._metering():
             for table in tables:
@@ -203,4 +203,6 @@ def _decompressed_size(data: bytes, whole_size: int) -> int:
     return int(sizes[(sizes > 0) & (sizes <= _BEST_RATIO * whole_size)].sum())
 
 
-ARROW = Format("arrow", read_arrow, ("arrow", "feather", "ipc"), takes="file", signature=_START, unit="row")
+ARROW = Format(
+    "arrow", read_arrow, ("arrow", "feather", "ipc"), takes="file", has_types=True, signature=_START, unit="row"
+)

@@ -10,7 +10,6 @@ from tallyvec.corpus.decoding import BLOCK_BYTES, first_invalid
 from tallyvec.corpus.formats.batches import STRING_OVERHEAD, Batch
 from tallyvec.corpus.formats.columnar.schema import ColumnPath, holds_strings, is_categorical
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large
-from tallyvec.corpus.formats.fields import as_label
 from tallyvec.corpus.formats.pretokenized import joined_list_text
 from tallyvec.errors import InputError, import_extra
 
@@ -18,6 +17,8 @@ from tallyvec.errors import InputError, import_extra
 MOST_VALUES = 4096
 _MOST_BYTES = 2 * BLOCK_BYTES
 _MOST_TOKENS = 1 << 16
+
+_Converted = tuple[list[Any], dict[int, BadRecordError]]
 
 
 class DamagedFileError(Exception):
@@ -55,7 +56,7 @@ def merged(batches: Iterable[Batch]) -> Iterator[Batch]:
         held = held or [[] for _ in (texts, numbers, *fields)]
         for column, values in zip(held, (texts, numbers, *fields), strict=True):
             column += values
-        labels: list[Any] = [label for column in fields for label in column if label]
+        labels = [str(value) for column in fields for value in column if value is not None]
         size += sum(map(len, texts)) + sum(map(len, labels)) + STRING_OVERHEAD * (len(texts) + len(labels))
         if size > BLOCK_BYTES:
             yield Batch(held[0], held[1], held[2:])
@@ -81,8 +82,8 @@ class _Rows:
 
     def __init__(self, table: Any, paths: Sequence[ColumnPath], first_row: int, context: ReadContext) -> None:
         self._texts, self._list_ends = follow(table, paths[0].steps)
-        self._has_tokens = paths[0].has_tokens
-        self._fields = [(follow(table, path.steps)[0], path.steps.count(None)) for path in paths[1:]]
+        self._has_tokens = paths[0].is_list
+        self._fields = [(follow(table, path.steps)[0], path) for path in paths[1:]]
         self._first_row = first_row
         self._context = context
 
@@ -133,10 +134,11 @@ class _Rows:
             error = BadRecordError("the bytes are not valid UTF-8", "Fix it")
             problems = {at: error for at, text in enumerate(texts) if first_invalid(text) is not None}
         columns = [texts, (self._first_row + self._owners(indices, depth=0)).tolist()]
-        for name, (field, depth) in zip(self._context.fields, self._fields, strict=True):
-            labels, bad_labels = _labels(field, self._owners(indices, depth), name, self._context)
-            columns.append(labels)
-            problems = bad_labels | problems
+        for name, (field, path) in zip(self._context.fields, self._fields, strict=True):
+            convert = _field_lists if path.is_list else _field_values
+            column, errors = convert(field, self._owners(indices, path.steps.count(None)), name, self._context)
+            columns.append(column)
+            problems = errors | problems
         if problems:
             for at in sorted(problems):
                 self._reject(indices[at], problems[at])
@@ -155,29 +157,39 @@ class _Rows:
         self._context.bad_record(self._first_row + int(self._owners(index, depth=0)), *error.args)
 
 
-def _labels(
-    values: Any, indices: np.ndarray, name: str, context: ReadContext
-) -> tuple[list[str | None], dict[int, BadRecordError]]:
-    """Return a field's labels at these ascending indices, and the errors by position. Each value is converted once."""
+def _field_lists(lists: Any, indices: np.ndarray, name: str, context: ReadContext) -> _Converted:
+    """Do as `_field_values` does, for a field that holds lists."""
+    if not len(indices):
+        return [], {}
+    lists = lists[indices[0] : indices[-1] + 1]
+    offsets = _offsets(_list_lengths(lists)).tolist()
+    items, errors = _field_values(_storage(lists.flatten()), np.arange(offsets[-1]), name, context)
+    spans = [range(offsets[row], offsets[row + 1]) for row in (indices - indices[0]).tolist()]
+    bad = {at: errors[item] for at, span in enumerate(spans) for item in span if item in errors}
+    return [items[span.start : span.stop] for span in spans], bad
+
+
+def _field_values(values: Any, indices: np.ndarray, name: str, context: ReadContext) -> _Converted:
+    """Return a field's values at these ascending indices, and the errors by position. Each is converted once."""
     if not len(indices) or values.null_count == len(values):
         return [None] * len(indices), {}
     encoded = _dictionary_encoded(values[indices[0] : indices[-1] + 1])
     all_codes = encoded.indices.to_pylist()
     codes = [all_codes[at] for at in (indices - indices[0]).tolist()]
     entries = _as_binary(encoded.dictionary)
-    labels, errors = {}, {}
+    converted, errors = {}, {}
     for code in set(codes) - {None}:
         try:
             value = entries[code].as_py()
             if isinstance(value, bytes) and len(value) > context.settings.max_record_size:
                 errors[code] = too_large(context.settings)
             else:
-                labels[code] = as_label(value.decode() if isinstance(value, bytes) else value)
+                converted[code] = value.decode() if isinstance(value, bytes) else value
         except UnicodeDecodeError:
             errors[code] = BadRecordError(f"the bytes of {name!r} are not valid UTF-8", "Fix it")
         except (OverflowError, ValueError, LookupError) as error:
             errors[code] = BadRecordError(f"{name!r} has an unreadable {entries.type} ({error})", "Write it as text")
-    return list(map(labels.get, codes)), {at: errors[code] for at, code in enumerate(codes) if code in errors}
+    return list(map(converted.get, codes)), {at: errors[code] for at, code in enumerate(codes) if code in errors}
 
 
 def _dictionary_encoded(values: Any) -> Any:

@@ -92,4 +92,6 @@ def _record_batches(
         yield table
 
 
-PARQUET = Format("parquet", read_parquet, ("parquet", "pq"), takes="file", signature=_SIGNATURE, unit="row")
+PARQUET = Format(
+    "parquet", read_parquet, ("parquet", "pq"), takes="file", has_types=True, signature=_SIGNATURE, unit="row"
+)

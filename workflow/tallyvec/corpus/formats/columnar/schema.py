@@ -17,7 +17,7 @@ class ColumnPath(NamedTuple):
 
     steps: tuple[str | None, ...]  # a name enters a column or a struct's field, and None enters a list
     kind: Any  # the values' Arrow type
-    has_tokens: bool = False  # the steps end at lists of strings, each of which is one document
+    is_list: bool = False  # the steps end at lists, each of which is one document's tokens or one value of a field
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -61,7 +61,7 @@ def _text_path(schema: Any, wanted: str) -> ColumnPath:
         raise BadRecordError(f"{holds} {kind}, with no field {rest!r}", "Check corpus.text_field")
     if not holds_strings(kind) and str(_value_type(kind)) != "null":
         raise BadRecordError(f"{holds} {kind}, not text", "Check corpus.text_field")
-    return ColumnPath(steps[:-1], kind, has_tokens=True) if steps[-1] is None else ColumnPath(steps, kind)
+    return ColumnPath(steps[:-1], kind, is_list=True) if steps[-1] is None else ColumnPath(steps, kind)
 
 
 def _field_path(schema: Any, wanted: str, text: ColumnPath, context: ReadContext) -> ColumnPath:
@@ -70,6 +70,8 @@ def _field_path(schema: Any, wanted: str, text: ColumnPath, context: ReadContext
     if rest is not None and str(path.kind) != "null":
         present = [".".join((*path.names, name)) for name in inner]
         raise missing_field(wanted, present or schema.names, context)
+    if path.steps[-1] is None:
+        path = ColumnPath(path.steps[:-1], path.kind, is_list=True)
     # A text has one value of the field only if each list around the field is also around the text.
     lists = (path.steps[: at + 1] for at, step in enumerate(path.steps) if step is None)
     if path.steps[-1] is None or any(steps != text.steps[: len(steps)] for steps in lists):
@@ -81,7 +83,7 @@ def _field_path(schema: Any, wanted: str, text: ColumnPath, context: ReadContext
     extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
     is_period = _PERIOD in (extension, getattr(field.type, "extension_name", ""))
     if is_period or not (holds_strings(kind) or str(kind).startswith(_SCALARS)):
-        cause = f"slices.by: {wanted} gives {_PERIOD if is_period else kind}, not text, a number or a date"
+        cause = f"the field {wanted!r} gives {_PERIOD if is_period else kind}, not text, a number or a date"
         raise BadRecordError(cause, "Name another field, or write this one as text (in pandas, with astype(str))")
     return path
 

@@ -3,7 +3,7 @@
 import json
 import operator
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -23,6 +23,7 @@ MAX_VALUES = 500_000  # each takes up to a hundred bytes once parsed
 _MOST_MARKS = 2 * MAX_VALUES  # a value has at most two strings, with its key, or two brackets
 _SHORT_LINE = 2 * MAX_NESTING  # bytes; it cannot hold too many brackets
 _SMALLEST_ROUNDED_INTEGER = 2.0**63  # orjson reads a whole number of over 64 bits as a float
+_PLAIN_TYPES = {str, int, float, bool, type(None)}
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -52,9 +53,20 @@ def _flat_batch(lines: list[Any], first: int, context: ReadContext) -> Batch | N
     except (BadRecordError, KeyError, TypeError, ValueError):
         return None
     texts, *fields = zip(*picked, strict=True) if context.fields else [picked]
-    if set(map(type, texts)) != {str} or any(set(map(type, column)) - {str, int} for column in fields):
+    if set(map(type, texts)) != {str} or not all(map(_are_plain, fields)):
         return None
     return Batch(texts, range(first, first + len(lines)), fields)
+
+
+def _are_plain(values: Sequence[Any]) -> bool:
+    types = set(map(type, values))
+    return types <= _PLAIN_TYPES and not (float in types and any(map(_may_be_rounded, values)))
+
+
+def _may_be_rounded(value: object) -> bool:
+    if type(value) is list:
+        return any(map(_may_be_rounded, value))
+    return type(value) is float and abs(value) >= _SMALLEST_ROUNDED_INTEGER
 
 
 def _records(lines: Iterable[bytes | None], first: int, context: ReadContext) -> Iterator[Record]:
@@ -67,9 +79,8 @@ def _records(lines: Iterable[bytes | None], first: int, context: ReadContext) ->
 
     def fields_at(location: Location, record: Any, line: bytes) -> dict[str, object]:
         fields = field_values(record, paths, location)
-        for value in fields.values():
-            if type(value) is float and abs(value) >= _SMALLEST_ROUNDED_INTEGER:
-                return field_values(_parse_leniently(line, settings), paths, location)
+        if any(map(_may_be_rounded, fields.values())):
+            return field_values(_parse_leniently(line, settings), paths, location)
         return fields
 
     for number, line in enumerate(lines, first):
@@ -128,4 +139,4 @@ def _parse_leniently(line: bytes, settings: CorpusConfig) -> dict[str, Any] | No
     return value
 
 
-JSONL = Format("jsonl", read_jsonl, ("jsonl", "ndjson", "json", "jl"), boundary=LINE_END)
+JSONL = Format("jsonl", read_jsonl, ("jsonl", "ndjson", "json", "jl"), has_types=True, boundary=LINE_END)

@@ -1,5 +1,7 @@
 """These functions follow dotted names through JSON's objects and arrays, to a record's texts and their fields."""
 
+import contextlib
+import datetime
 import functools
 import itertools
 import re
@@ -189,6 +191,8 @@ def _follow(
                 key = shared[0]
             elif row is not None and row < len(value):
                 key, row = row, None
+            elif path is None:
+                break
             else:
                 raise not_one_value(field)
         elif type(value) is dict and path and (step := _step(value, path)):
@@ -201,14 +205,22 @@ def _follow(
             return
         value = value[key]
         shared = shared[1:] if shared and shared[0] == key else ()
-    if type(value) is dict:  # a column in pandas' default layout, whose keys are the rows' numbers
-        key = location[-1] if location else ""
-        if not (isinstance(key, str) and key.isdecimal() and next(iter(value), "").isdecimal()):
-            raise not_one_value(field, list(value))
-        value = value.get(key)
-    if type(value) in (list, dict, LargeValue):
+    key = location[-1] if location else ""
+    if type(value) is dict and isinstance(key, str) and key.isdecimal() and next(iter(value), "").isdecimal():
+        value = value.get(key)  # a column in pandas' default layout, whose keys are the rows' numbers
+    found[field] = [_scalar(field, item) for item in value] if type(value) is list else _scalar(field, value)
+
+
+def _scalar(field: str, value: Any) -> object:
+    """Check that a value is a single one. `{"$date": "2020-03-24"}` is a date, as in MongoDB's Extended JSON."""
+    if type(value) is dict:
+        if len(value) == 1 and type(text := value.get("$date")) is str:
+            with contextlib.suppress(ValueError):
+                return (datetime.datetime if ":" in text else datetime.date).fromisoformat(text)
+        raise not_one_value(field, list(value))
+    if type(value) in (list, LargeValue):
         raise not_one_value(field)
-    found[field] = value
+    return value
 
 
 def _step(record: dict[str, Any], path: str) -> tuple[str, FieldPath] | None:

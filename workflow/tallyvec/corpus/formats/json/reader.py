@@ -7,7 +7,7 @@ from typing import Any
 
 from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, Remedy
-from tallyvec.corpus.formats.fields import SHOWN_FIELDS, FieldPath, NameMatch, as_label, match_name, missing_text_field
+from tallyvec.corpus.formats.fields import SHOWN_FIELDS, FieldPath, NameMatch, match_name, missing_text_field
 from tallyvec.corpus.formats.json.cursor import OVERSIZED, JsonCursor, LargeValue
 from tallyvec.corpus.formats.json.layouts import FIRST_ITEMS, are_texts, is_by_index, text_column
 from tallyvec.corpus.formats.json.nested import (
@@ -19,6 +19,7 @@ from tallyvec.corpus.formats.json.nested import (
     holds_texts,
     is_a_column,
 )
+from tallyvec.corpus.labels import as_label
 from tallyvec.errors import InputError
 from tallyvec.sizes import MB, format_size
 
@@ -153,7 +154,8 @@ class _JsonReader:
             return False
         if field in taken:
             cause = f"both {taken[field].name!r} and {key!r} match {path!r}, in an object too large to look ahead in"
-            raise self._cursor.error(cause, f"Rename one, or change {'slices.by' if field else 'corpus.text_field'}")
+            setting = self._context.key_of(field) if field else "corpus.text_field"
+            raise self._cursor.error(cause, f"Rename one, or change {setting}")
         taken[field] = match
         return True
 
@@ -164,8 +166,9 @@ class _JsonReader:
             try:
                 fields |= field_values(root, paths, location[depth:], row)
                 for value in fields.values():
-                    if bad_bytes := self._cursor.bad_bytes_in(value):
-                        raise BadRecordError(*bad_bytes)
+                    for item in value if type(value) is list else [value]:
+                        if bad_bytes := self._cursor.bad_bytes_in(item):
+                            raise BadRecordError(*bad_bytes)
             except BadRecordError as bad:
                 self._bad_record(*bad.args)
             else:
@@ -180,7 +183,8 @@ class _JsonReader:
             size += len(each[0]) + _WAITING_OVERHEAD
             if held and size > limit:
                 raise self._cursor.error(
-                    f"this object has over {format_size(limit)} of texts before any {field!r}, which slices.by names",
+                    f"this object has over {format_size(limit)} of texts before any {field!r}, "
+                    f"which {self._context.key_of(field)} names",
                     "If each text has its own, give its whole path, as in corpus.text_field. "
                     f"Otherwise put it before the texts or, {BY_RECORDS}",
                 )
@@ -191,12 +195,12 @@ class _JsonReader:
         """Return a value, or of a large one only the part that lies on the way to the fields."""
         if type(value) is not LargeValue and value is not OVERSIZED:
             return value
-        # A large array is refused later, as a list, unless it is a whole column of a table.
+        # A large array is refused later, as a nested list, unless it is a whole column of a table.
         if value is OVERSIZED or (None in paths.values() and (is_top or not value.is_array)):
-            cause = f"the value that slices.by: {next(iter(paths))} leads to is too large for a label"
+            cause = f"the value of the field {next(iter(paths))!r} is too large to keep"
             raise self._cursor.error(cause, f"Name another field or, {BY_RECORDS}")
         if value.is_array:
-            return []
+            return [[]]
         kept = {}
         for key, member in value.children:
             matches = {field: match_name(key, path or "") for field, path in paths.items()}
@@ -236,4 +240,4 @@ def _record_index(location: Location) -> int:
     return int(row) if len(location) > 1 and row.isdecimal() and len(row) <= _ROW_DIGITS else 0
 
 
-JSON = Format("json", read_json, start=_START, unit="record", slowness=3)
+JSON = Format("json", read_json, start=_START, unit="record", has_types=True, slowness=3)

@@ -69,12 +69,13 @@ def layout_by_number(top: list[str | None], context: ReadContext) -> TableLayout
 
 def field_column(field: str, layout: TableLayout, context: ReadContext) -> int:
     """Return the column of a field that was asked for, from 0."""
+    key = context.key_of(field)
     if not layout.header:
         if not _COLUMN_NUMBER.fullmatch(field) or not 1 <= int(field) <= layout.width:
-            cause = f"without a header, slices.by is a column's number, from 1 to {layout.width}, and not {field!r}"
+            cause = f"without a header, {key} takes a column's number, from 1 to {layout.width}, and not {field!r}"
             raise context.error(1, cause, "Set it so, or set corpus.header: true")
         return int(field) - 1
-    if (column := _column_named(field, layout.header, layout.header_line, "slices.by", context)) is None:
+    if (column := _column_named(field, layout.header, layout.header_line, key, context)) is None:
         raise missing_field(field, layout.header, context)
     return column
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from tallyvec.corpus.decoding import first_invalid
 from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large
+from tallyvec.corpus.labels import CommaList
 
 _MAX_HEADER_BYTES = 1 << 16
 _GAP_BYTES = 1 << 10  # the most white space that is skipped at once between two records
@@ -87,11 +88,12 @@ def read_wet(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Record]:
 
 
 def _fields(header: bytes) -> dict[str, str]:
-    """Return a record's headers. `language` is short for the one that Common Crawl adds."""
+    """Return a record's headers. `language` is short for the list of languages that Common Crawl adds."""
     fields = {name: " ".join(value.split()) for name, value in _ANY_FIELD.findall(header.decode(errors="replace"))}
-    languages = [value for name, value in fields.items() if name.lower() == _LANGUAGE]
-    if languages and "language" not in map(str.lower, fields):
-        fields["language"] = languages[0]
+    for name in [name for name in fields if name.lower() == _LANGUAGE]:
+        fields[name] = CommaList(fields[name])
+        if "language" not in map(str.lower, fields):
+            fields["language"] = fields[name]
     return fields
 
 
