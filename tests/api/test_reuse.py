@@ -133,7 +133,7 @@ def test_a_folder_can_be_moved_and_says_what_made_it(ready, tmp_path_factory):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda text: text.replace('"format_version":2', '"format_version":3'), "format version 3"),
+        (lambda text: text.replace('"format_version":3', '"format_version":4'), "format version 4"),
         (lambda _: "mine", "not written by"),
     ],
 )

@@ -46,7 +46,7 @@ class Slices(Node[Plan, SliceFacts]):
     version = 2
 
     def __init__(self, source: TokenSource[Any, TokenizeFacts], settings: SlicesConfig) -> None:
-        super().__init__(source, settings=settings.model_dump(mode="json"))
+        super().__init__(source, settings=settings.model_dump(mode="json", exclude={"unit"}))
         self.source = source
         self.rule = SliceRule(settings)
 
