@@ -16,7 +16,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reas
 
 # Each stage has the least limit that it accepts. Otherwise the SVD would use the free memory as a cache.
 WHOLE = dict.fromkeys(["tokenize", "phrases", "vocab", "count", "reduce", "ppmi", "svd", "vectors"], 400 * MB)
-FROM_TEXT = WHOLE | dict.fromkeys(["slices", "slicecounts", "sliceppmi", "contexts", "usages"], 450 * MB)
+BY_DOCUMENT = ["documents", "contexts", "contextvectors"]
+BY_SLICE = ["slices", "slicecounts", "sliceppmi", "slicedocuments", "usages"]
+FROM_TEXT = WHOLE | dict.fromkeys([*BY_DOCUMENT, *BY_SLICE], 450 * MB)
 FROM_COUNTS = {"words": 400 * MB, "cells": 400 * MB}
 NODES = {"words": "vocab", "cells": "count"}
 WORDS = 20_000

@@ -40,7 +40,15 @@ def write_records(project):
         ]
         project.write(f"corpus/{name}.jsonl", "".join(json.dumps(record) + "\n" for record in records))
         found += [
-            (f"corpus/{name}.jsonl", line, len(each["text"].split()), each["id"], each["party"], tuple(each["tags"]), each["year"])
+            (
+                f"corpus/{name}.jsonl",
+                line,
+                len(each["text"].split()),
+                each["id"],
+                each["party"],
+                tuple(each["tags"]),
+                each["year"],
+            )
             for line, each in enumerate(records, 1)
             if each["text"]
         ]
@@ -106,7 +114,9 @@ def test_they_outlast_clean_and_fit_tokens_that_are_cut_anew(kept, tmp_path):
     assert not {"documents", "contexts"} & project.computed.keys()
     check_parts(model, kept.expected)
     members = StoredDocuments(model._stored).of_slice(1)
-    assert np.concatenate(list(members.blocks())).tolist() == [at for at, row in enumerate(kept.expected) if row[-1] == 1991]
+    assert np.concatenate(list(members.blocks())).tolist() == [
+        at for at, row in enumerate(kept.expected) if row[-1] == 1991
+    ]
 
 
 @pytest.mark.filterwarnings("ignore:.*in no slice")
@@ -146,7 +156,10 @@ def test_a_sliced_folder_of_format_2_says_to_run_again_for_fields(tmp_path):
     run = tallyvec.open(tmp_path / "run")._stored
     documents = StoredDocuments(run)
     rest = documents.complement(documents.of_slice(0))
-    assert (rest.key, rest.tokens) == (documents.of_slice(1).key, sum(each.sum() for _, each in documents.lengths(rest)))
+    assert (rest.key, rest.tokens) == (
+        documents.of_slice(1).key,
+        sum(each.sum() for _, each in documents.lengths(rest)),
+    )
     with pytest.raises(tallyvec.InputError, match=r"earlier release.*run its config again"):
         documents.blocks(["side"])
 
@@ -155,7 +168,9 @@ def test_a_sliced_folder_of_format_2_says_to_run_again_for_fields(tmp_path):
 @given(total=st.sampled_from([1, 63, 64, 128, 700]), data=st.data())
 def test_a_set_of_documents_acts_as_a_sorted_list(total, data):
     a, b = (np.array(sorted(data.draw(st.sets(st.integers(0, total - 1)))), np.int64) for _ in range(2))
-    members, other = (DocumentSet.of("x", total, [(own, 2 * len(own)) for own in np.array_split(each, 3)]) for each in (a, b))
+    members, other = (
+        DocumentSet.of("x", total, [(own, 2 * len(own)) for own in np.array_split(each, 3)]) for each in (a, b)
+    )
     members, numbers = pickle.loads(pickle.dumps(members)), np.arange(total + 1)
     rest = members.complement("rest", 2 * total)
     for found, expected in ((members, a), (rest, np.setdiff1d(numbers[:-1], a))):

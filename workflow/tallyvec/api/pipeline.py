@@ -37,14 +37,13 @@ def build_graph(config: Config) -> Graph:
     reduce = Reduce(Count(vocab, config.count))
     ppmi = Ppmi(reduce, config.ppmi)
     vectors = Vectors(Svd(ppmi, config.svd), config.vectors)
-    fields = getattr(config, "kept_fields", ())
-    if not (config.slices or fields):
+    if not (config.slices or config.kept_fields):
         return Graph(vectors)
     from tallyvec.stages.context_vectors import ContextVectors
     from tallyvec.stages.contexts.stage import Contexts
     from tallyvec.stages.documents.stage import Documents
 
-    contexts = Contexts(Documents(vocab.source, fields), vocab, config.count)
+    contexts = Contexts(Documents(vocab.source, config.kept_fields), vocab, config.count)
     context_vectors = ContextVectors(vectors, config)
     if not config.slices:
         return Graph(vectors, contexts, context_vectors)

@@ -31,7 +31,8 @@ def run(config: ConfigSource, *, until: str | None = None, client: Any = None, p
         A YAML file, or its contents as a dict. docs/reference/config.md lists the keys.
     until : str, optional
         The last stage to run: "tokenize", "phrases", "vocab", "count", "reduce", "ppmi", "svd" or "vectors". With
-        slices, also "slices", "slicecounts", "sliceppmi", "contexts" or "usages". Only what it needs is run.
+        fields or slices, also "documents", "contexts" or "contextvectors". With slices, also "slices", "slicecounts",
+        "sliceppmi", "slicedocuments" or "usages". Only what it needs is run.
     client : dask.distributed.Client, optional
         A cluster to run on, in place of the config's `compute.scheduler` or `compute.cluster`.
     progress : bool

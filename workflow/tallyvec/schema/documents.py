@@ -6,12 +6,13 @@ that part's list of values in the lower. So no list has to hold all of a field's
 
 import functools
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallyvec.corpus.field_types import MISSING, FieldColumn
 from tallyvec.kernels.arrays import Array
 from tallyvec.stages.tokenize.origins import PassageSource
 from tallyvec.store.arrays.dense import ZarrArray, save
@@ -22,29 +23,13 @@ from tallyvec.store.layout import metadata_key
 TOKENS, FILE_HASH, SOURCE, LINE, FIRST_FIELD = range(5)  # the table's columns
 SLICE_NUMBERS = "slice_numbers"
 SLICE_BYTES = 2  # for each document, in memory
-_MISSING = -1
 _INDEX_BITS = 32
 _LISTS_CACHED = 3  # for each column; the files of several parts may alternate
 
 
-class FieldColumn(NamedTuple):
-    codes: Array
-    values: list[Any]
-
-
-def kind_of(value: Any) -> str:
-    return {bool: "boolean", int: "number", float: "number", date: "date", datetime: "date", tuple: "list"}.get(
-        type(value), "text"
-    )
-
-
-def common_kind(kinds: Collection[str]) -> str:
-    return next(iter(kinds)) if len(kinds) == 1 else "list" if "list" in kinds else "text"
-
-
 def global_codes(part: int, codes: Array) -> Array:
     """Turn indices in a part's list of values into the table's codes."""
-    return np.where(codes < 0, _MISSING, codes.astype(np.int64) + (part << _INDEX_BITS))
+    return np.where(codes < 0, MISSING, codes.astype(np.int64) + (part << _INDEX_BITS))
 
 
 def write_values(store: Store, data: str, part: int, column: int, values: Iterable[Any]) -> None:
@@ -80,9 +65,9 @@ class ColumnReader:
     def _column(self, rows: Array, column: int, from_list: Callable[[Any], Any]) -> FieldColumn:
         distinct, inverse = np.unique(rows[:, column], return_inverse=True)
         parts, indices = np.divmod(distinct, 1 << _INDEX_BITS)
-        codes = np.full(len(distinct), _MISSING, np.int32)
+        codes = np.full(len(distinct), MISSING, np.int32)
         code_of: dict[bytes, int] = {}  # several parts may list one value
-        for part in np.unique(parts[distinct != _MISSING]).tolist():
+        for part in np.unique(parts[distinct != MISSING]).tolist():
             own = parts == part
             lines = self._lists[column](_path(self._data, part, column)).lines(indices[own])
             codes[own] = [code_of.setdefault(line, len(code_of)) for line in lines]

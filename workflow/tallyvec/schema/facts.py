@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from tallyvec.corpus.field_types import FieldType
 from tallyvec.corpus.slicing.dates import DateStyle
 from tallyvec.store.arrays.tables import Table
 
@@ -104,7 +105,7 @@ class SvdFacts:
 @dataclass(frozen=True)
 class DocumentFacts:
     table: Table  # by document, with the columns that schema/documents.py names
-    fields: dict[str, str]  # the kind of each, in the order of their columns
+    fields: dict[str, FieldType]  # in the order of their columns
     parts: str  # a hash of the parts of the tokens that the group `numbering` describes
 
 

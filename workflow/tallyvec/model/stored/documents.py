@@ -6,18 +6,21 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tallyvec.corpus.field_types import FieldColumn
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.document_set import BLOCK_DOCUMENTS, DocumentSet
 from tallyvec.model.stored.run import StoredRun, once_per_run
 from tallyvec.model.stored.text import StoredText
-from tallyvec.schema.documents import FILE_HASH, LINE, TOKENS, ColumnReader, FieldColumn, read_slice_numbers
+from tallyvec.schema.documents import FILE_HASH, LINE, TOKENS, ColumnReader, read_slice_numbers
 from tallyvec.schema.facts import DocumentFacts, SlicedContextFacts
-from tallyvec.store.arrays.tables import Records, Table, TableReader
+from tallyvec.store.arrays.tables import Records, TableReader
 from tallyvec.store.folder import Store
 
 if TYPE_CHECKING:
     from tallyvec.stages.documents.numbering import NumberedPart
+
+_KINDS = {"integer": "number", "datetime": "date"}
 
 
 class DocumentBlock(NamedTuple):
@@ -54,8 +57,9 @@ class StoredDocuments:
 
     @property
     def fields(self) -> dict[str, str]:
-        """Return the kind of each kept field."""
-        return dict(_index(self._run).facts.fields) if "documents" in self._run.stages else {}
+        """Return the kind of each kept field: "text", "number", "boolean", "date" or "list"."""
+        types = _index(self._run).facts.fields if "documents" in self._run.stages else {}
+        return {name: "list" if each.is_list else _KINDS.get(each.kind, each.kind) for name, each in types.items()}
 
     def check_fields(self, names: Iterable[str]) -> None:
         """Raise an error if the run did not keep one of these fields."""
@@ -158,7 +162,7 @@ class StoredDocuments:
     def _table(self) -> TableReader:
         run = self._run
         if run.is_numbered_by_slice:
-            lengths: Table = run.result("contexts").facts_as(SlicedContextFacts).lengths
+            lengths = run.result("contexts").facts_as(SlicedContextFacts).lengths
             return TableReader(run.store, run.record.folder("contexts").data, lengths)
         store, data, facts = _index(run)
         return TableReader(store, data, facts.table)

@@ -20,9 +20,7 @@ from tallyvec.schema.documents import (
     LINE,
     SOURCE,
     TOKENS,
-    common_kind,
     global_codes,
-    kind_of,
     write_sources,
     write_values,
 )
@@ -95,13 +93,13 @@ def write_documents(
         dict(enumerate(parts[start:stop], start))
         for start, stop in spans(batch_edges(sizes, _DOCUMENTS_WORTH_A_TASK, _MOST_PARTS))
     ]
-    kinds = work.run([WriteValues(f"{work.data}/values/parts-{min(own)}", work.data, own, fields) for own in groups])
+    work.run([WriteValues(f"{work.data}/values/parts-{min(own)}", work.data, own, fields) for own in groups])
     evenly = KeyHistogram(np.array([sizes.sum()]), int(sizes.sum()))
     table = sort_records(
         work, sorting, _table(fields), [DocumentRows(own, fields) for own in groups], evenly, summed=True
     )
-    by_field = {name: common_kind({kind for found in kinds for kind in found[name]}) for name in fields}
-    return DocumentFacts(table, by_field, parts_digest([each.part for each in parts]))
+    types = {name: parts[0].part.field_types[name] for name in fields}
+    return DocumentFacts(table, types, parts_digest([each.part for each in parts]))
 
 
 def _table(fields: Sequence[str]) -> Table:
@@ -115,16 +113,13 @@ class WriteValues:
     parts: dict[int, NumberedPart]  # by number
     fields: Sequence[str]
 
-    def run(self, context: Context) -> dict[str, list[str]]:
-        """Store each part's files and values, and return the kinds of each field's values."""
-        kinds: dict[str, set[str]] = {name: set() for name in self.fields}
+    def run(self, context: Context) -> None:
+        """Store each part's files and its values of each field."""
         for number, each in self.parts.items():
             origins = read_origins(context.store, each.part)
             write_sources(context.store, self.data, number, origins.sources)
             for column, name in enumerate(self.fields, FIRST_FIELD):
                 write_values(context.store, self.data, number, column, origins.fields[name].values)
-                kinds[name].update(map(kind_of, origins.fields[name].values))
-        return {name: sorted(found) for name, found in kinds.items()}
 
 
 @dataclass(frozen=True)
