@@ -9,7 +9,7 @@ from tallyvec.errors import DamagedError, StorageError
 from tallyvec.store.checking import FileChecker, mark_damaged
 from tallyvec.store.documents import Json, find_document
 from tallyvec.store.folder import MISSING, FileSizes, Store
-from tallyvec.store.layout import FIT_TEXTS, MANIFEST, NodeFolder, is_partial, is_receipt, is_superseded
+from tallyvec.store.layout import FIT_TEXTS, GROUPS, MANIFEST, NodeFolder, is_partial, is_receipt, is_superseded
 from tallyvec.store.lock import FolderLock, current_holder, locked
 from tallyvec.store.manifest import Entry, History, Manifest, Run
 from tallyvec.store.ownership import foreign_files, spared_files, stages_in
@@ -83,7 +83,10 @@ def _node_row(store: Store, name: str, run: Run, run_state: str) -> Json:
 
 
 def verify(store: Store) -> Json:
-    """Check every file against its checksum and the receipts, and mark the damaged ones for the next run."""
+    """Check every file against its checksum and the receipts, and mark the damaged ones for the next run.
+
+    A group's damaged arrays are deleted instead, since no run repairs them. The next query computes them again.
+    """
     damaged: dict[str, str] = {}
     try:
         manifest = Manifest.read(store)
@@ -107,6 +110,9 @@ def verify(store: Store) -> Json:
                 mark_damaged(store, fault)
         expected = {*_listed_files(store, present), *_expected_results(manifest, present)}
         damaged |= dict.fromkeys(expected - present.keys(), MISSING)
+        if can_mark:
+            groups = {folder for folder in map(NodeFolder.containing, damaged) if folder.stage == GROUPS}
+            store.delete(key for key in files if NodeFolder.containing(key) in groups)
     return {
         "files": len(present) + 1,
         "bytes": sum(present.values()),
@@ -138,7 +144,7 @@ def _expected_results(manifest: Manifest, present: FileSizes) -> Iterator[str]:
 def clean(store: Store, drop: Sequence[str] = ()) -> Json:
     """Delete everything except each name's latest model, its last complete one and its unfinished work.
 
-    The runs named in `drop` are deleted too, and so are the backups `NAME~` of replaced models.
+    The runs named in `drop` are deleted too, and so are the backups `NAME~` of replaced models and groups' arrays.
     """
     Manifest.read(store)  # before the lock, which would create the folder
     with locked(store, when_full=True) as lock:
@@ -200,7 +206,8 @@ def _describes_others(key: str) -> bool:
 
 def _own_files(store: Store, manifest: Manifest, excluded: Callable[..., set[str]]) -> FileSizes:
     """List the files of all nodes, without users' files, which `excluded` finds in each node's folder."""
-    stages = {*stages_in(store), *(run.folder(name).stage for run in manifest.all_runs() for name in run.stages)}
+    listed = (run.folder(name).stage for run in manifest.all_runs() for name in run.stages)
+    stages = {GROUPS, *stages_in(store), *listed}
     listing = {key: size for stage in sorted(stages) for key, size in store.listing(stage).items()}
     for folder, keys in itertools.groupby(sorted(listing), NodeFolder.containing):
         for key in excluded(store, folder, {key: listing[key] for key in keys}, Result.find(store, folder)):

@@ -3,8 +3,9 @@
 Neither sorts pairs of words. Each adds one row at a time into a dense accumulator, and writes out the cells it touched.
 """
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,28 @@ def count_rows(
         stop, filled = _count(stream, starts, positions, left, right, row, *accumulator, lengths, indices, data)
         yield Band(offsets(lengths[row:stop]), indices[:filled], data[:filled])
         row = stop
+
+
+def count_windows(batches: Iterable[tuple[Array, Array]], size: int, weights: Array) -> Iterator[Band]:
+    """Count windows that are sorted by their words, and yield the rows in batches. Each overwrites the last.
+
+    A batch holds words, and for each a window with an id for each weight. A negative id is not counted.
+    """
+    accumulator = _accumulator(size)
+    indices = np.empty(max(BATCH_CELLS, size + 1), np.int32)
+    data = np.empty(len(indices), np.int64)
+    lengths = np.zeros(size, np.int64)
+    closing = np.array([size]), np.full((1, len(weights)), BOUNDARY, np.int32)  # ends the last row
+    row = count = 0
+    for words, ids in itertools.chain(batches, [closing]):
+        at = 0
+        while at < len(words):
+            first = row
+            at, row, count, filled = _count_windows(
+                words, ids, weights, at, row, count, *accumulator, lengths, indices, data
+            )
+            if row > first:
+                yield Band(offsets(lengths[first:row]), indices[:filled], data[:filled])
 
 
 def add_bands(indptrs: Array, indices: Array, data: Array, size: int) -> Iterator[Band]:
@@ -217,6 +240,37 @@ def _count(
         lengths[row] = end - filled
         filled = end
     return stop, filled
+
+
+@kernel
+def _count_windows(
+    words: Array,
+    ids: Array,
+    weights: Array,
+    start: int,
+    row: int,
+    count: int,
+    sums: Array,
+    touched: Array,
+    bits: Array,
+    lengths: Array,
+    indices: Array,
+    data: Array,
+) -> tuple[int, int, int, int]:
+    """Return the next window to count, the unfinished row, its touched cells, and the cells of the finished rows."""
+    size = len(sums) - 1
+    filled = 0
+    for at in range(start, len(words)):
+        if words[at] != row:
+            if filled + count > len(indices):
+                return at, row, count, filled
+            end = _emit(sums, touched, count, bits, indices, data, filled) if count else filled
+            lengths[row] = end - filled
+            filled, row, count = end, words[at], 0
+        for step in range(len(weights)):
+            column = ids[at, step]
+            count = _touch(sums, touched, count, column if column >= 0 else size, weights[step])
+    return len(words), row, count, filled
 
 
 @kernel

@@ -110,10 +110,10 @@ class SaveSliceMarginals:
 
     def run(self, context: Context) -> None:
         for formula in self.formulas:
-            _save_marginals(context.store, formula)
+            save_slice_marginals(context.store, formula)
 
 
-def _save_marginals(store: Store, formula: SliceFormula) -> None:
+def save_slice_marginals(store: Store, formula: SliceFormula) -> None:
     counts = formula.counts
     k = formula.kept_share(store)
     rows = np.zeros(counts.rows)

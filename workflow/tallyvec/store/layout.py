@@ -8,6 +8,7 @@ LOCK = "tallyvec-run.lock"
 HOLDER = "tallyvec-holder.json"
 UNFINISHED_SAVE = "tallyvec-saving"  # marks a folder that `save` has begun and not ended
 LEASES = "tallyvec-leases"
+GROUPS = "groups"  # laid out like a stage's folder, but written by queries, and listed in no manifest
 METADATA = "zarr.json"
 PARTIAL = ".tallyvec-partial"  # ends the name of a file that is still being written
 FIT_TEXTS_PREFIX = "tallyvec-texts-"

@@ -8,6 +8,7 @@ from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import choose
 from tallyvec.model.collocations.measures import DEFAULT_MEASURE, MEASURES
+from tallyvec.model.groups.stored import StoredGroup
 from tallyvec.model.stored.run import CountSums, StoredRun
 
 
@@ -65,6 +66,8 @@ def _unweighted(run: StoredRun, purpose: str) -> tuple[Any, CountSums]:
             "Import counts without weights, or count the text itself: name it in corpus.paths, and run "
             "`tallyvec run CONFIG --until reduce --set count.weighting=flat`."
         )
+    if isinstance(run, StoredGroup):
+        return run.unweighted_counts()
     from tallyvec.model.collocations.unweighted_counts import UnweightedCounts, unweighted_sums  # it loads Numba
 
     try:

@@ -11,7 +11,7 @@ from tallyvec.model.arguments import Key, is_row_number
 from tallyvec.model.search.rows import DenseRows, SparseRows
 from tallyvec.model.search.unseen_words import subword_vector
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.model.stored.slice import StoredSlice
+from tallyvec.model.stored.side import StoredSide
 from tallyvec.model.stored.vocabulary import Vocabulary
 
 SPACES = ("vectors", "ppmi", "counts")
@@ -19,8 +19,8 @@ _UNIT_TOLERANCE = 1e-3  # far above rounding, so only overflow and underflow exc
 
 
 def word_space(run: StoredRun, name: str = "vectors") -> "WordSpace":
-    """Open one of the `SPACES` of a run or a slice."""
-    return SliceSpace(run, name) if isinstance(run, StoredSlice) else WordSpace(run, name)
+    """Open one of the `SPACES` of a run, a slice or a group."""
+    return SideSpace(run, name) if isinstance(run, StoredSide) else WordSpace(run, name)
 
 
 def find_row(vocabulary: Vocabulary, key: Key) -> int | None:
@@ -123,12 +123,12 @@ class WordSpace:
         return "no contexts with positive PMI" if is_by_pmi else "no contexts"
 
 
-class SliceSpace(WordSpace):
-    """In a slice's space, a word below `vocab.min_count` is neither a query nor a neighbour."""
+class SideSpace(WordSpace):
+    """In the space of a slice or a group, a word below `vocab.min_count` is neither a query nor a neighbour."""
 
-    _run: StoredSlice
+    _run: StoredSide
 
-    def __init__(self, run: StoredSlice, name: str) -> None:
+    def __init__(self, run: StoredSide, name: str) -> None:
         super().__init__(run, name, run.is_frequent)
 
     def has(self, key: Key) -> bool:
