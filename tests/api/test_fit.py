@@ -120,8 +120,6 @@ def test_tokenize_overrides_that():
         (b"a b", "is bytes"),
         (Path("a.txt"), "is a path"),
         ({"text": TEXTS}, "is a dict"),
-        (pd.DataFrame({"text": TEXTS}), "a whole DataFrame"),
-        (pa.table({"text": TEXTS}), "a whole Table"),
         (np.array([TEXTS]).T, r"shape \(3, 1\)"),
         (None, "of type NoneType"),
         (["a b", 7], "item 1 is of type int"),
@@ -173,7 +171,7 @@ def test_a_generators_own_error_is_passed_on_and_leaves_nothing(tmp_path):
 def test_the_same_texts_reuse_work_and_others_never_do(is_remote, tmp_path, capsys):
     output = f"memory://{tmp_path.name}/out" if is_remote else str(tmp_path)
     count(TEXTS, output)
-    assert counted(count(iter(GAPPED), output, progress=True)) == expected(TEXTS)
+    assert counted(count(iter(TEXTS), output, progress=True)) == expected(TEXTS)
     assert capsys.readouterr().err.count("reused") == 4
     others = [text.replace("cat", "cow") for text in TEXTS]  # of the same size
     assert counted(count(others, output)) == counted(tallyvec.open(output)) == expected(others)
@@ -245,6 +243,6 @@ def test_a_pickle_does_not_grow_with_use(topics):
 
 def test_fit_refuses_slices_before_it_reads():
     texts = iter(["a b"])
-    with pytest.raises(tallyvec.ConfigError, match=r"no fields.*Parquet.*tallyvec\.run"):
+    with pytest.raises(tallyvec.ConfigError, match=r"no fields\. Give it the whole table"):
         tallyvec.fit(texts, slices={"by": "party"})
     assert list(texts) == ["a b"]

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 import numpy as np
 import orjson
@@ -18,7 +18,7 @@ from tallyvec.model.arguments import choose
 from tallyvec.model.collocations import queries
 from tallyvec.model.collocations.measures import DEFAULT_MEASURE
 from tallyvec.model.export.files import COMPRESSORS, creating_all, was_written_with_others, write_csv
-from tallyvec.model.stored.arrays import INT32_CELLS, DenseView, SparseView
+from tallyvec.model.stored.arrays import INT32_CELLS, DenseView
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.vocabulary import Vocabulary
 from tallyvec.store.documents import Json
@@ -36,12 +36,23 @@ _CELLS_AT_ONCE = 100_000
 _WORD_COUNTS_PER_LINE = 40  # so that a line stays within Matrix Market's 1,024 characters
 
 
+class SparseRows(Protocol):
+    """This is a sparse matrix that yields its rows in blocks, as `SparseView` does."""
+
+    shape: tuple[int, int]
+
+    @property
+    def nnz(self) -> int: ...
+
+    def blocks(self) -> Iterator[tuple[int, Any]]: ...
+
+
 def export(
     run: StoredRun, path: str, format: str | None, what: str | None, overwrite: bool, options: Json
 ) -> list[str]:
     """Write the vectors, a matrix or a table, and return the files' names. `options` are those of `collocates`."""
     if format is None:
-        suffix = _stem_and_suffix(path)[1]
+        suffix = stem_and_suffix(path)[1]
         format = suffix if suffix in ("npy", "npz", "mtx", "parquet", "csv") else "word2vec"
     format = "mtx" if format.lower().startswith("matrix") else choose("format", format, FORMATS)
     what = choose(f"what (for {format})", what or ("collocates" if options else FORMATS[format][0]), FORMATS[format])
@@ -51,7 +62,7 @@ def export(
     vocabulary, vectors = run.usable_vectors() if what == "vectors" else (run.vocabulary, None)
     names = [os.path.join(path, name) for name in _PROJECTOR_FILES] if format == "projector" else [path]
     if word_list := _word_list(vocabulary, format):
-        names.append(_word_list_name(word_list, path))
+        names.append(word_list_name(word_list, path))
     with creating_all(names, overwrite) as files:
         if what == "collocates":
             header = ("word", options.get("measure", DEFAULT_MEASURE), "count", "expected")
@@ -81,7 +92,7 @@ def to_gensim(run: StoredRun) -> Any:
     return keyed
 
 
-def _stem_and_suffix(name: str) -> tuple[str, str]:
+def stem_and_suffix(name: str) -> tuple[str, str]:
     """Split a name such as "v.NPY.gz" into "v" and "npy"."""
     stem, suffix = os.path.splitext(name)
     stem, suffix = os.path.splitext(stem) if suffix.lower() in COMPRESSORS else (stem, suffix)
@@ -98,16 +109,16 @@ def _word_list(vocabulary: Vocabulary, format: str) -> bytes | bytearray | None:
     return lines
 
 
-def _word_list_name(words: bytes | bytearray, path: str) -> str:
+def word_list_name(words: bytes | bytearray, path: str) -> str:
     """Return STEM.words.txt, unless another file of that stem needs a different list there."""
-    name = f"{_stem_and_suffix(path)[0]}.words.txt"
+    name = f"{stem_and_suffix(path)[0]}.words.txt"
     existing, own = Path(os.path.expanduser(name)), Path(os.path.expanduser(path))
     with contextlib.suppress(OSError):  # writing there gives the better message
         if not existing.is_file() or (old := existing.read_bytes()) == words:
             return name
         for other in sorted(own.parent.iterdir()):
-            stem, suffix = _stem_and_suffix(other.name)
-            is_namesake = stem == _stem_and_suffix(own.name)[0] and other != own and other.is_file()
+            stem, suffix = stem_and_suffix(other.name)
+            is_namesake = stem == stem_and_suffix(own.name)[0] and other != own and other.is_file()
             if is_namesake and (suffix in ("npy", "npz", "mtx") or was_written_with_others(other)):
                 if _GLOVE_COUNT.sub(b"", old) == _GLOVE_COUNT.sub(b"", words):  # either list names the rows of both
                     return f"{path}.words.txt"
@@ -158,7 +169,7 @@ def _write_projector(files: list[IO[bytes]], vocabulary: Vocabulary, vectors: De
     )
 
 
-def _write_npz(file: IO[bytes], matrix: SparseView, word_counts: Array | None) -> None:
+def write_npz(file: IO[bytes], matrix: SparseRows, word_counts: Array | None = None) -> None:
     index_type = "<i4" if matrix.nnz < INT32_CELLS else "<i8"
     indptr = offsets(np.concatenate([np.diff(rows.indptr) for _, rows in matrix.blocks()]))
     arrays: dict[str, tuple[Any, ...]] = {
@@ -177,7 +188,7 @@ def _write_npz(file: IO[bytes], matrix: SparseView, word_counts: Array | None) -
                 _write_array(member, *array)
 
 
-def _cells(matrix: SparseView) -> Iterator[Array]:
+def _cells(matrix: SparseRows) -> Iterator[Array]:
     """Yield batches of cells as GloVe stores them: a row, a column and a value, with ids from 1."""
     for first, block in matrix.blocks():
         rows = np.repeat(np.arange(block.shape[0]) + first + 1, np.diff(block.indptr))
@@ -185,7 +196,7 @@ def _cells(matrix: SparseView) -> Iterator[Array]:
         yield from (cells[start : start + _CELLS_AT_ONCE] for start in range(0, len(cells), _CELLS_AT_ONCE))
 
 
-def _write_matrix_market(file: IO[bytes], matrix: SparseView, word_counts: Array | None) -> None:
+def write_matrix_market(file: IO[bytes], matrix: SparseRows, word_counts: Array | None = None) -> None:
     file.write(b"%%MatrixMarket matrix coordinate real general\n")
     if word_counts is not None:
         for start in range(0, len(word_counts), _WORD_COUNTS_PER_LINE):
@@ -202,7 +213,7 @@ _WRITERS: dict[str, Any] = {
     "npy": lambda file, _, vectors: _write_array(file, vectors.shape, "<f4", (rows for _, rows in vectors.blocks())),
     "parquet": _write_parquet,
     "projector": _write_projector,
-    "npz": _write_npz,
-    "mtx": _write_matrix_market,
+    "npz": write_npz,
+    "mtx": write_matrix_market,
     "glove": lambda file, matrix, _: file.writelines(cells.tobytes() for cells in _cells(matrix)),
 }

@@ -17,11 +17,11 @@ _WANTED = "Give an iterable with a string, or a list of tokens, for each documen
 _ONE_COLUMN = 'Give the column that holds the texts, as in table["text"]'
 
 
-def documents_in(texts: Documents) -> Iterator[Document]:
+def documents_in(texts: Documents, name: str = "texts") -> Iterator[Document]:
     """Return a document for each item. The container is checked at once, and an item only when it is reached."""
     if problem := _what_is_wrong_with(texts):
-        raise InputError(f"texts is {problem}.")
-    return _documents(texts)
+        raise InputError(f"{name} is {problem}.")
+    return _documents(texts, name)
 
 
 def as_text(document: Document) -> str | None:
@@ -47,21 +47,21 @@ def _what_is_wrong_with(texts: Any) -> str | None:
     return None
 
 
-def _documents(texts: Documents) -> Iterator[Document]:
+def _documents(texts: Documents, name: str) -> Iterator[Document]:
     has_strings = None
     for position, item in enumerate(texts):
-        document = item if type(item) is str else _document(item, position)
+        document = item if type(item) is str else _document(item, f"{name}: item {position}")
         if document is not None:
             is_string = isinstance(document, str)
             if has_strings is None:
                 has_strings = is_string
             elif is_string != has_strings:
                 this, others = ("a string", "lists of tokens") if is_string else ("a list of tokens", "strings")
-                raise InputError(f"texts: item {position} is {this}, and those before it are {others}. Give one kind.")
+                raise InputError(f"{name}: item {position} is {this}, and those before it are {others}. Give one kind.")
         yield document
 
 
-def _document(item: Any, position: int) -> Document:
+def _document(item: Any, place: str) -> Document:
     if hasattr(item, "as_py"):  # of a pyarrow array
         item = item.as_py()
     if isinstance(item, np.ndarray) and item is not np.ma.masked:
@@ -69,7 +69,7 @@ def _document(item: Any, position: int) -> Document:
     if isinstance(item, str):
         return item
     if isinstance(item, list | tuple):
-        return _tokens(item, position)
+        return _tokens(item, place)
     if _is_missing(item):
         return None
     if isinstance(item, bytes):
@@ -80,9 +80,7 @@ def _document(item: Any, position: int) -> Document:
         remedy = "Give the file's text, or use tallyvec.run with corpus.paths"
     else:
         remedy = "Convert it, or put None in its place"
-    raise InputError(
-        f"texts: item {position} is of type {type(item).__name__}, not a string or a list of tokens. {remedy}."
-    )
+    raise InputError(f"{place} is of type {type(item).__name__}, not a string or a list of tokens. {remedy}.")
 
 
 def _is_missing(item: Any) -> bool:
@@ -92,15 +90,14 @@ def _is_missing(item: Any) -> bool:
     return item is None or item is np.ma.masked or (pandas is not None and item is pandas.NA)
 
 
-def _tokens(tokens: list[Any] | tuple[Any, ...], position: int) -> list[str]:
+def _tokens(tokens: list[Any] | tuple[Any, ...], place: str) -> list[str]:
     """Return the tokens without empty ones, and with _ for any white space within one."""
     try:
         joined = "".join(tokens)
     except TypeError:
         odd = next(token for token in tokens if not isinstance(token, str))
         raise InputError(
-            f"texts: item {position} holds a token of type {type(odd).__name__}. "
-            "A document is a string, or a flat list of strings."
+            f"{place} holds a token of type {type(odd).__name__}. A document is a string, or a flat list of strings."
         ) from None
     if all(tokens) and joined.split(maxsplit=1) == [joined]:  # the usual case, which needs no new string for a token
         return list(tokens)
