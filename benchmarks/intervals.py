@@ -16,8 +16,10 @@ from measure import Bench
 from tallyvec.engine.jobs.tuning import tuned
 from tallyvec.kernels.arrays import unit_rows
 from tallyvec.model.change.intervals import cosine_interval, rate_interval
-from tallyvec.model.change.trends import WordTally
+from tallyvec.model.change.tallies import WordTally
 from tallyvec.model.change.units import UNITS, Units
+from tallyvec.model.stored.documents import StoredDocuments
+from tallyvec.model.stored.slice import StoredSlice
 from tallyvec.model.stored.usages import StoredUsages
 
 _WORDS = 4000  # the most frequent, whose true vectors rest on enough documents
@@ -35,11 +37,11 @@ class _Word(NamedTuple):
     occurrences: np.ndarray
     usages: np.ndarray
 
-    def tally(self, drawn: np.ndarray, units: Units, centre: np.ndarray) -> WordTally:
+    def tally(self, drawn: np.ndarray, units: Units) -> WordTally:
         """In a slice of these documents, which are numbered anew."""
         rows = np.searchsorted(self.documents, drawn).clip(max=len(self.documents) - 1)
         places = np.flatnonzero(self.documents[rows] == drawn)
-        tally = WordTally(units, len(places), centre)
+        tally = WordTally(units, len(places), self.usages.shape[1])
         tally.count(places, self.occurrences[rows[places]], self.usages[rows[places]])
         return tally
 
@@ -65,13 +67,13 @@ def _trials(
         for what, documents in {"rate, every document twice": np.tile(drawn, 2), "rate": drawn}.items():
             unit = np.arange(len(documents)) * UNITS // len(documents)
             units = Units(UNITS, unit.take)
-            first = pair[0].tally(documents, units, centre)
+            first = pair[0].tally(documents, units)
             tokens = np.bincount(unit, lengths[documents], UNITS)
             if rate := rate_interval(first.occurrences, tokens, first.new_shares(), seed):
                 yield _Outcome(
                     f"coverage, {what}", first.documents * size // len(documents), rate[0] <= true_rate <= rate[1]
                 )
-        second = pair[1].tally(drawn, units, centre)
+        second = pair[1].tally(drawn, units)
         sums = first.centred(centre), second.centred(centre)
         if interval := cosine_interval(cosine := _cosine(*sums), *sums):
             cosines.append((min(first.documents, second.documents), cosine, *interval))
@@ -90,12 +92,14 @@ def intervals(bench: Bench) -> None:
     if not (folder := bench.needs("wikipedia")):
         return
     run_on(bench, [("all", article) for _, article in wikipedia_articles(folder)], "population")
-    usages = StoredUsages(tallyvec.open(bench.work / "population")._stored)
-    lengths = np.concatenate([tokens for _, tokens in usages.document_lengths(0)])
-    vectors = unit_rows(usages.vectors(0)[:_WORDS])
+    population = StoredSlice(tallyvec.open(bench.work / "population")._stored, 0)
+    usages = StoredUsages(population)
+    lengths = np.concatenate([tokens for _, tokens in StoredDocuments(population).lengths(population.members)])
+    vectors = unit_rows(population.vectors[:_WORDS])
 
     def read(word: int) -> _Word:
-        columns = zip(*((piece.documents, piece.occurrences, piece.vectors) for piece in usages.of(word)), strict=True)
+        pieces = usages.scan(np.array([word]))
+        columns = zip(*((piece.documents, piece.occurrences, piece.vectors) for piece in pieces), strict=True)
         return _Word(*map(np.concatenate, columns))
 
     draw = np.random.default_rng(0)
@@ -108,7 +112,7 @@ def intervals(bench: Bench) -> None:
                 other = int(np.argsort(-vectors @ vectors[word])[1 + draw.integers(_NEAR)])
             pair = [read(word), read(other)]
             for size in _SLICE_SIZES if word != other else ():
-                for what, *outcome in _trials(pair, kind, size, lengths, usages.centre(0), draw):
+                for what, *outcome in _trials(pair, kind, size, lengths, population.centre, draw):
                     outcomes[what].append(outcome)
     for what, found in sorted(outcomes.items()):
         holders, values = np.array(found).T

@@ -18,6 +18,7 @@ from large import billion, millions
 from measure import Bench
 from memory import memory, traffic, vocabulary
 from modelled import modelled
+from placebo import placebo
 from quality import quality
 from queries import queries
 from report import report
@@ -29,7 +30,7 @@ from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
 from wikipedia import wikipedia
 
-SLICED = (change, change_alarms, change_cost, change_growth, intervals)  # on corpora of their own
+SLICED = (change, change_alarms, change_cost, change_growth, intervals, placebo)  # on corpora of their own
 USUAL = (
     *(counting, speed, formats, compressed, backlog, wikipedia, tokenizers),
     *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances, report),
@@ -45,7 +46,7 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=[each.__name__ for each in USUAL])
     parser.add_argument("--sets", nargs="+", default=[], help="evaluation files besides those that gensim ships")
     parser.add_argument("--wikipedia", type=Path, help="a folder of wikiextractor's output, for the changes of use")
-    parser.add_argument("--sotu", type=Path, help="State of the Union addresses: JSON Lines with year and text")
+    parser.add_argument("--sotu", type=Path, help="State of the Union addresses: JSON Lines with year, name and text")
     parser.add_argument("--dwug", type=Path, help="the folder of DWUG EN, which holds data/ and stats/")
     parser.add_argument("--baseline", type=Path, help="another checkout of this project, to compare speeds with")
     arguments = parser.parse_args()

@@ -47,7 +47,7 @@ def test_an_opened_model_and_a_slice_answer_as_they_did(load):
     model, part, found = load("opened"), load("slice"), load("results")
     assert dict(model.most_similar("mouse", topn=2)) == pytest.approx(dict(found["neighbors"]))
     assert model.collocates("mouse", topn=2) == found["collocates"]
-    assert model.keywords(1990, 2010, 2) == found["keywords"]
+    assert [row[:5] for row in model.keywords(1990, 2010, 2)] == [row[:5] for row in found["keywords"]]
     assert part.name == "1990"
     assert part.similarity("mouse", "barn0") == pytest.approx(found["similarities"][0].similarity)
 

@@ -135,7 +135,7 @@ def test_keywords_equal_brute_force(parties):
             score = 2 * sum(n * math.log(n / (rate * len(side))) for n, side in ((x, a), (y, b)) if n)
             expected[word] = pytest.approx((score, x, y, math.log2(x / len(a) / ((y or 0.5) / len(b)))))
     found = parties.model.keywords("farm", "office", topn=None)
-    assert {row.word: row[1:] for row in found} == expected
+    assert {row.word: row[1:5] for row in found} == expected
     assert [row.score for row in found] == sorted((row.score for row in found), reverse=True)
     shown = json.loads(command("keywords", parties.output, "farm", "office", "-n", 1, "--json").stdout)
     assert shown == [found[0]._asdict() | {"word": "barn", "count_b": 0}]

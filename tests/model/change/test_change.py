@@ -76,6 +76,22 @@ def test_p_is_the_share_of_all_splits_with_as_large_an_f(eras):
     assert [row.p for row in rows] == pytest.approx([exact_p(*expected[row.word]) for row in rows], abs=0.012)
 
 
+def test_named_words_have_their_figures_of_the_full_comparison(eras):
+    full = {row.word: row for row in eras.rows}
+    rows = eras.model.changes("old", NEW, words=["t3w3", "Mouse", "seldom", "mouse"])
+    assert len(rows) == 3
+    assert [row._replace(q=0) for row in rows[1:]] == [full[row.word]._replace(q=0) for row in rows[1:]]
+    assert rows[0][:3] == full["mouse"][:3] and rows[0].p <= full["mouse"].p
+    assert np.allclose([row.q for row in rows], false_discovery_control([row.p for row in rows]))
+    printed = json_of("changes", eras.output, "old", NEW, "--word", "t3w3", "--word", "mouse", "--word", "seldom")
+    assert [tuple(row.values())[:7] for row in printed] == rows
+
+
+def test_a_named_word_that_cannot_be_tested_is_reported(eras):
+    with pytest.warns(tallyvec.TallyvecWarning, match=r"Cannot test 'burst' \(in 12 and 15 documents\)"):
+        assert [row.word for row in eras.model.changes("old", NEW, words=["mouse", "burst"])] == ["mouse"]
+
+
 def test_the_floor_of_p_does_not_hide_a_few_changes_among_many_words(project):
     draw = random.Random(0)
     swapped = {"t0w0": "t1w0", "t1w0": "t0w0"}
@@ -107,7 +123,7 @@ def test_the_result_depends_on_the_seed_alone(eras, monkeypatch):
 
 def test_a_word_in_a_single_unit_is_left_out_however_late_it_is_found(eras, monkeypatch):
     monkeypatch.setattr(changes, "FEW_DOCUMENTS", 0)
-    monkeypatch.setattr(changes, "UNITS", 1000)
+    monkeypatch.setattr(reader.UsageReader, "largest_unit", lambda *_: 0)
     assert eras.open().changes("old", NEW, None) == eras.rows
 
 
@@ -144,6 +160,9 @@ def test_progress_rises_to_the_end(eras, monkeypatch):
         (("old", "odd"), {}, tallyvec.ConfigError, "No slice is named 'odd'"),
         (("old", "tiny"), {}, tallyvec.InputError, "'tiny' has 3 documents"),
         (("old", "third"), {"min_documents": 40}, tallyvec.InputError, "there are 0. Lower min_documents"),
+        (("old", NEW), {"words": "burst"}, tallyvec.InputError, "Cannot test 'burst'"),
+        (("old", NEW), {"words": ["mousse"]}, tallyvec.UnknownWordError, "Near spellings: mouse"),
+        (("old", NEW), {"words": []}, tallyvec.ConfigError, "words is empty"),
         (("old", NEW, 0), {}, tallyvec.ConfigError, "topn must be at least 1"),
         (("old", NEW), {"shuffles": 0}, tallyvec.ConfigError, "shuffles must be at least 1"),
         (("old", NEW), {"seed": -1}, tallyvec.ConfigError, "seed must be at least 0"),

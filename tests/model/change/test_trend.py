@@ -15,6 +15,7 @@ import tallyvec
 from change_oracle import cosine, in_stretches, mean, usages_by_unit
 from commands import invoke, json_of
 from helpers import Project
+from tallyvec.model.change import trends
 from tallyvec.model.change.intervals import cosine_interval, rate_interval
 from tallyvec.model.export.plots import plot_trend, save_trend
 from tallyvec.model.stored import usages as stored_usages
@@ -84,6 +85,9 @@ def test_an_interval_depends_on_the_seed_and_the_pair_alone(years, monkeypatch):
     assert model.trend("t0w0", "mouse")[0][3:6] == pytest.approx(rows[0][3:6], abs=1e-5)
     rates = model.trend("mouse")
     assert model.trend("mouse", seed=1)[0].low != rates[0].low
+    both = model.trend("mouse", "t0w0", "t1w0")
+    monkeypatch.setattr(trends, "BATCH_BYTES", 1)
+    assert model.trend("mouse", "t0w0", "t1w0") == both
     monkeypatch.setattr(stored_usages, "PIECE_DOCUMENTS", 5)
     assert model.trend("mouse") == rates
     assert model.trend("mouse", "t0w0")[0][3:] == pytest.approx(rows[0][3:], abs=1e-5)

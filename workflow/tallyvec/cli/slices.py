@@ -1,4 +1,4 @@
-"""These commands list a run's slices and compare them."""
+"""These commands list a run's slices, and compare slices or groups."""
 
 import math
 from typing import Annotated, Any
@@ -6,18 +6,22 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath, Seed, Top20, Word, open_model, row_limit
-from tallyvec.cli.output import print_json, print_message, print_rows, print_table, save_dicts, save_rows
+from tallyvec.cli.output import print_json, print_message, print_table, save_dicts, save_rows
 from tallyvec.results import Keyword, WordChange
 
 _TOO_RARE = "(too rare)"
 _ABSENT = "(absent)"
 _NEIGHBORS = "Show this many neighbours of a word in each slice."
 _MIN_DOCUMENTS = (
-    "Test the words that are in this many documents of each slice. The default is 10, or 5 to 9 in small slices."
+    "Test the words that are in this many documents of each side. The default is 10, or 5 to 9 in small slices."
 )
 
-SliceA = Annotated[str, Argument(help="Start from this slice, such as 1790.")]
-SliceB = Annotated[str, Argument(help="Compare it with this slice, such as 1946.")]
+_UNIT = "Resample together the documents that have the same value of this field. The default is slices.unit."
+_WORDS = "Test only this word. Repeat the option for more."
+
+SideA = Annotated[str, Argument(help="Start from this slice or group, such as 1790 or party=Whig,year=1840..1860.")]
+SideB = Annotated[str, Argument(help="Compare it with this slice or group, such as 1946.")]
+Unit = Annotated[str | None, Option(metavar="FIELD", help=_UNIT)]
 
 
 def slices(
@@ -42,30 +46,40 @@ def slices(
 
 def keywords(
     run: RunPath,
-    a: SliceA,
-    b: SliceB,
+    a: SideA,
+    b: Annotated[str | None, Argument(help="Compare it with this one, and not with all other documents.")] = None,
     topn: Top20 = None,
     every: Annotated[bool, Option("--all", help="Show every word with a higher rate in A.")] = False,
+    unit: Unit = None,
+    shuffles: Annotated[int, Option(min=0, help="Try this many random splits for p. With 0, there is no p.")] = 999,
+    seed: Seed = 0,
     csv: CsvFile = None,
     overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rank the words that are typical of slice A against slice B."""
+    """Rank the words that are typical of slice or group A, against B or the rest."""
     model = open_model(run, name)
-    found = model.keywords(a, b, None if every else row_limit(topn, 20, csv))
+    found = model.keywords(a, b, None if every else row_limit(topn, 20, csv), unit=unit, shuffles=shuffles, seed=seed)
     if csv:
         return save_rows(csv, overwrite, Keyword._fields, found, as_json)
-    header = ("word", "log-likelihood", f"in {model.slice(a).name}", f"in {model.slice(b).name}", "log ratio")
-    print_rows(header, found, as_json)
+    if as_json:
+        return print_json([row._asdict() for row in found])
+    in_a, in_b = f"in {model.slice(a).name}", "in the rest" if b is None else f"in {model.slice(b).name}"
+    header = ["word", "log-likelihood", in_a, in_b, "log ratio"]
+    header += ["documents A", "documents B"] * any(row.documents_a is not None for row in found)
+    header += ["p"] * any(row.p is not None for row in found)
+    print_table(header, ([*row[:7], row.p and _probability(row.p)][: len(header)] for row in found))
 
 
 def changes(
     run: RunPath,
-    a: SliceA,
-    b: SliceB,
+    a: SideA,
+    b: SideB,
     topn: Top20 = None,
     every: Annotated[bool, Option("--all", help="Show every tested word.")] = False,
+    words: Annotated[list[str] | None, Option("--word", "--words", help=_WORDS)] = None,
+    unit: Unit = None,
     neighbors: Annotated[int, Option(min=0, help=_NEIGHBORS)] = 4,
     min_documents: Annotated[int | None, Option(min=1, help=_MIN_DOCUMENTS)] = None,
     shuffles: Annotated[int, Option(min=1, help="Try at least this many random splits for each word.")] = 199,
@@ -75,10 +89,20 @@ def changes(
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rank the words whose use differs most between two slices."""
+    """Rank the words whose use differs most between two slices or groups."""
     model = open_model(run, name)
-    tested = model.changes(a, b, None, min_documents=min_documents, shuffles=shuffles, seed=seed, progress=True)
-    rows = tested if every else tested[: row_limit(topn, 20, csv)]
+    tested = model.changes(
+        a,
+        b,
+        None,
+        words=words or None,
+        unit=unit,
+        min_documents=min_documents,
+        shuffles=shuffles,
+        seed=seed,
+        progress=True,
+    )
+    rows = tested if every else tested[: row_limit(topn, len(tested) if words else 20, csv)]
     sides = model.slice(a), model.slice(b)
     near = [_neighbors_in(side, [row.word for row in rows], neighbors) for side in sides]
     listed = zip(rows, *near, strict=True)
@@ -91,7 +115,8 @@ def changes(
     header += [f"near in {side.name}" for side in sides if neighbors]
     lines = ([*row[:3], *map(_probability, row[3:5]), *row[5:], *map(_joined, both)] for row, *both in listed)
     print_table(header, (line[: len(header)] for line in lines), (0, 7, 8))
-    print_message(f"{len(tested):,} words were tested. Rank them by excess: a small p is not a large change.")
+    if len(tested) > 1:
+        print_message(f"{len(tested):,} words were tested. Rank them by excess: a small p is not a large change.")
 
 
 def _probability(value: float) -> str:
@@ -120,6 +145,7 @@ def trend(
     word: Word,
     others: Annotated[list[str] | None, Argument(help="Show its similarity to these words, not its rate.")] = None,
     neighbors: Annotated[int, Option("--neighbors", "--topn", "-n", min=0, help=_NEIGHBORS)] = 5,
+    unit: Unit = None,
     plot: Annotated[str | None, Option(metavar="FILE", help="Also draw it into this .png, .svg or .pdf file.")] = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,
@@ -132,7 +158,7 @@ def trend(
         from tallyvec.model.export.plots import picture_format, save_trend
 
         picture_format(plot)  # a wrong name, or a missing Matplotlib, is refused before the work
-    rows = open_model(run, name).trend(word, *others or (), topn=neighbors, seed=seed)
+    rows = open_model(run, name).trend(word, *others or (), topn=neighbors, unit=unit, seed=seed)
     if plot is not None:
         save_trend(rows, plot, overwrite)
     if csv:
@@ -148,7 +174,7 @@ def trend(
         print_table(header, (line[: len(header)] for line in lines), (0, 6))
     if any(row.low is None for row in rows):
         print_message(
-            "There is no interval unless a word has 5 documents that are spread over the slice, "
+            "There is no interval unless a word has 5 documents that are in different units of the slice, "
             "and are not copies of each other."
         )
     if others:

@@ -53,8 +53,16 @@ def cosine_interval(cosine: float, first: Array, second: Array) -> Interval | No
     if fewest < FEWEST_UNITS:
         return None
     without_each = [unit_rows(sums.sum(axis=0) - sums[holds.any(axis=0)]) for sums in (first, second)]
-    scores = _fisher_z(np.einsum("ij,ij->i", *without_each))
-    margin = stdtrit(fewest - 1, _TAILS[1]) * np.sqrt((len(scores) - 1) * scores.var())
+    return jackknife_interval(cosine, np.einsum("ij,ij->i", *without_each), fewest)
+
+
+def jackknife_interval(cosine: float, without_each: Array, fewest: int, added_variance: float = 0.0) -> Interval:
+    """Return an interval from a cosine's values without each unit, where its rarest word is in `fewest` units.
+
+    `added_variance` is that of Fisher's z from other causes.
+    """
+    scores = _fisher_z(without_each)
+    margin = stdtrit(fewest - 1, _TAILS[1]) * np.sqrt((len(scores) - 1) * scores.var() + added_variance)
     low, high = np.tanh(_fisher_z(cosine) + np.array([-margin, margin])).tolist()
     return min(low, cosine), max(high, cosine)  # rounding could leave it outside
 

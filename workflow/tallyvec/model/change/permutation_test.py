@@ -8,6 +8,7 @@ import numpy as np
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.resampling import permutation_test
 from tallyvec.model.change.units import UnitSums
+from tallyvec.model.stored.side import StoredSide
 from tallyvec.model.stored.usages import StoredUsages
 
 MEANS_AT_ONCE = 2048  # words
@@ -22,14 +23,14 @@ def centre_of(means_of: Callable[[Array], Array], words: Array) -> Array:
     return np.sum([means_of(block).sum(axis=0) for block in blocks], axis=0) / len(words)
 
 
-def mean_usages(usages: StoredUsages, number: int, words: Array) -> Array:
-    """Return each of some sorted words' mean usage in a slice."""
-    vectors = usages.vectors(number)[words]
-    means = vectors.astype(np.float64) + usages.centre(number)
+def mean_usages(side: StoredSide, words: Array) -> Array:
+    """Return each of some sorted words' mean usage in a slice or group."""
+    vectors = side.vectors[words]
+    means = vectors.astype(np.float64) + side.centre
     if len(lacking := np.flatnonzero(~vectors.any(axis=1))):  # no mean is stored for a word that is rare in the slice
         sums = np.zeros((len(lacking), means.shape[1]))
         sizes = np.zeros((len(lacking), 1))
-        for piece in usages.scan([number], rare := words[lacking]):
+        for piece in StoredUsages(side).scan(rare := words[lacking], [side.members]):
             row = np.searchsorted(rare, piece.word)
             sums[row] += piece.vectors.sum(axis=0, dtype=np.float64)
             sizes[row] += len(piece.vectors)
@@ -59,13 +60,14 @@ def compare(
     return excess, distance, (1 + as_large) / (1 + shuffles)
 
 
-def with_more_shuffles(p: Array, shuffles: int, p_of: Callable[[Array, int], Array]) -> Array:
+def with_more_shuffles(p: Array, shuffles: int, words: int, p_of: Callable[[Array, int], Array]) -> Array:
     """Refine the smallest p-values with ten times the shuffles, again and again while that is cheap.
 
     A p cannot be below 1 / (shuffles + 1). If only a few words reach that floor, it would keep their q high.
+    The work allowed is in proportion to the `words` of the full comparison, of which `p` may cover only some.
     """
     p, rows = p.copy(), np.arange(len(p))
-    most_work = _FURTHER_WORK * (shuffles + 1) * len(p)
+    most_work = _FURTHER_WORK * (shuffles + 1) * words
     while shuffles < _ENOUGH_SHUFFLES:
         rows = rows[p[rows] <= _NEAR_FLOOR / (shuffles + 1)]
         shuffles = 10 * shuffles + 9
