@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from tallyvec.cli import concordance, export, folder, preview, query, run, slices
+from tallyvec.cli import concordance, documents, export, folder, preview, query, run, slices
 from tallyvec.cli.output import print_message
 from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
 from tallyvec.version import __version__
@@ -28,9 +28,9 @@ _COMMANDS = {
     "Maintain a run folder": (folder.status, folder.verify, folder.clean),
     "Query the vectors": (query.neighbors, query.similarity, query.analogy, query.evaluate),
     "Query the counts": (query.collocates, query.collocations, query.pair),
-    "Search the text": (concordance.concordance, concordance.dispersion),
+    "Search the text": (concordance.concordance, concordance.dispersion, documents.documents),
     "Compare slices": (slices.slices, slices.keywords, slices.changes, slices.trend),
-    "Write files": (export.export, export.report),
+    "Write files": (export.export, documents.document_terms, export.report),
 }
 
 

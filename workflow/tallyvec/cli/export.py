@@ -13,7 +13,7 @@ _FORMATS = (
     "as csv. The default is the file's suffix if that is npy, parquet, npz, mtx or csv, and otherwise word2vec."
 )
 _WORDS = 'Show these words in the heat maps. Put spaces between them, as in "car drive the".'
-_SLICES = "Compare this slice. Repeat the option for each one. By default up to 24 are chosen."
+_SLICES = "Compare this slice or group. Repeat the option for each one. By default up to 24 slices are chosen."
 
 
 def export(

@@ -18,7 +18,8 @@ from tallyvec.urls import is_url
 _CORPUS = "Read this file, folder, glob or URL. Repeat the option for more. The default is a built-in sample."
 _UNTIL = (
     "Stop after this stage: tokenize, phrases, vocab, count, reduce, ppmi, svd or vectors. "
-    "A run with slices also has slices, slicecounts, sliceppmi, contexts and usages."
+    "A run with fields or slices also has documents, contexts and contextvectors. "
+    "One with slices also has slices, slicecounts, sliceppmi, slicedocuments and usages."
 )
 _GRID = "Try these values of a key, as in count.window=2,5. Repeat the option for each key."
 _EVALUATE = "Score each run on this file, or on wordsim353, simlex999 or google."

@@ -12,6 +12,8 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model import overview, pickling
 from tallyvec.model.arguments import PathArgument
 from tallyvec.model.base import Queryable
+from tallyvec.model.group import Group
+from tallyvec.model.groups.sides import SideArgument, side_of
 from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.run import StoredRun
@@ -23,7 +25,8 @@ from tallyvec.store.manifest import Run
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from tallyvec.model.groups.sides import SideArgument
+    from tallyvec.model.documents.table import DocumentTable
+    from tallyvec.model.documents.terms import DocumentTerms
     from tallyvec.model.text.concordance import Concordance
     from tallyvec.model.text.documents import Documents
     from tallyvec.model.usages.word_usages import Usages
@@ -149,15 +152,37 @@ class Model(Queryable):
         """
         return list(self._stored.slices.names) if self._stored.is_sliced else []
 
-    def slice(self, name: str | float) -> Slice:
+    def slice(self, name: SideArgument) -> Slice:
         """Return one of `slices` by its `name`, or a bin by its lower edge. An unknown name raises `ConfigError`.
+
+        Here and wherever a slice is named, a group from `where` may stand in its place, as may "party=Whig".
 
         Examples
         --------
         >>> [sliced.slice(name).pair("mouse", "moves")["count"] for name in sliced.slices]
         [0.0, 2.0]
         """
-        return Slice(self, name)
+        side = side_of(self._stored, name)
+        return (Group if side.kind == "group" else Slice)(self, side)
+
+    def where(self, conditions: str | Mapping[str, Any] | None = None, /, **fields: Any) -> Group:
+        """Return the `Group` of the documents that meet a condition on each of some kept `fields`.
+
+        A condition is a value, a list of values, or a pair that holds its lower edge and not its upper, where None
+        leaves an edge open. The value None asks for a missing one. Text is compared without case. `conditions` takes
+        the same as a dict, for a field whose name is no identifier, or as the commands' "party=Whig,year=1800..1850".
+        A field that was not kept, or an empty group, raises `ConfigError`.
+
+        Examples
+        --------
+        >>> sliced.where(party="farm").pair("cat", "chases")["count"]
+        2.0
+        >>> sliced.where(party=["farm", "office"]).documents
+        8
+        """
+        from tallyvec.model.groups.selection import where
+
+        return Group(self, where(self._stored, conditions, fields))
 
     def keywords(self, a: str | float, b: str | float, topn: int | None = 20) -> list[Keyword]:
         """Rank the words that have a higher rate in slice `a` than in slice `b`. `topn=None` returns all of them.
@@ -270,7 +295,7 @@ class Model(Queryable):
 
     # Usages
 
-    def usages(self, word: str, *, slice: "SideArgument | None" = None) -> "Usages":
+    def usages(self, word: str, *, slice: SideArgument | None = None) -> "Usages":
         """Return the usages of a `word`, which are its mean context vector in each document that has it.
 
         The result has `.documents` and `.vectors`, in the same order. With `slice`, only that slice or group is read.
@@ -292,7 +317,7 @@ class Model(Queryable):
         fields: str | Sequence[str],
         unit: str | None = None,
         *,
-        slice: "SideArgument | None" = None,
+        slice: SideArgument | None = None,
         topn: int = 5,
         flips: int = 999,
         seed: int = 0,
@@ -324,6 +349,35 @@ class Model(Queryable):
         return regress(self._stored, word, fields, unit, slice, topn, flips, seed)
 
     # The corpus's text
+
+    def documents(self, *, slice: SideArgument | None = None) -> "DocumentTable":
+        """List the documents of the corpus, or of one `slice` or group, by file name and then by position.
+
+        Each is a `Document(document, file, line, record, tokens, ...)`, whose last columns are the kept fields. The
+        rows are read as they are needed. `pandas.DataFrame` takes the table as it is, and its `export` writes a file.
+
+        Examples
+        --------
+        >>> [(row.line, row.tokens, row.party) for row in sliced.documents(slice="office")[:2]]
+        [(6, 5, 'office'), (7, 5, 'office')]
+        """
+        from tallyvec.model.documents.table import DocumentTable
+
+        return DocumentTable(self._stored, None if slice is None else side_of(self._stored, slice).members)
+
+    def document_terms(self, *, slice: SideArgument | None = None) -> "DocumentTerms":
+        """Count each of `words` in each of the `documents` of the corpus, or of one `slice` or group.
+
+        The sparse matrix is read with `blocks` or `to_scipy`, and its `export` writes a file.
+
+        Examples
+        --------
+        >>> model.document_terms().to_scipy()[:, model.get_index("cat")].toarray().tolist()
+        [1, 0, 1, 1, 0, 0]
+        """
+        from tallyvec.model.documents.terms import DocumentTerms
+
+        return DocumentTerms(self._stored, None if slice is None else side_of(self._stored, slice).members)
 
     def concordance(
         self,
@@ -455,14 +509,15 @@ class Model(Queryable):
     ) -> str:
         """Copy the model to a run folder of its own, which `tallyvec.open` opens, and return the path.
 
-        The copy is meant to be shared. It holds no text, no token below `vocab.min_count` and no local path.
+        The copy is meant to be shared. It holds no text, no field, no token below `vocab.min_count` and no local path.
 
         Parameters
         ----------
         path, storage_options
             A new or empty folder, or its URL with options for fsspec. A folder with other files raises `ConfigError`.
         documents
-            For a run with slices, also keep the words around every token, which `changes` and `trend` need.
+            For a run with fields or slices, also keep each document's fields and file name, the words around every
+            token, and the values in `corpus.where`. Groups, `documents`, `changes`, `trend` and `regress` need them.
             Whoever has the copy can then rebuild the documents, except for the words outside the vocabulary.
 
         Examples
@@ -480,7 +535,7 @@ class Model(Queryable):
         words: Sequence[str] = (),
         *,
         overwrite: bool = False,
-        slices: Sequence[str | float] = (),
+        slices: Sequence[SideArgument] = (),
         progress: bool = False,
     ) -> str:
         """Write one HTML page about the run to a local `path`, and return the path. The page works offline.
@@ -492,7 +547,8 @@ class Model(Queryable):
         overwrite
             Replace a file even if tallyvec did not write it.
         slices
-            Compare every pair of these slices. By default up to 24 are chosen, and as many pairs as are quick to test.
+            Compare every pair of these slices or groups, which must share no document. By default up to 24 slices are
+            chosen, and as many pairs as are quick to test.
         progress
             Show the progress on stderr.
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from tallyvec.model.arguments import is_key
 from tallyvec.model.base import Queryable
+from tallyvec.model.groups.sides import SideArgument, side_of
 from tallyvec.model.search.spaces import find_row
-from tallyvec.model.stored.slice import StoredSlice
+from tallyvec.model.stored.side import StoredSide
 
 
 class Slice(Queryable):
@@ -34,10 +35,10 @@ class Slice(Queryable):
     (True, False)
     """
 
-    _stored: StoredSlice
+    _stored: StoredSide
 
-    def __init__(self, model: Queryable, name: str | float) -> None:
-        super().__init__(StoredSlice(model._stored, model._stored.slice_number(name)))
+    def __init__(self, model: Queryable, name: SideArgument) -> None:
+        super().__init__(side_of(model._stored, name))
         self._model = model
         self.name = self._stored.name
         self.documents = self._stored.documents
@@ -48,7 +49,7 @@ class Slice(Queryable):
 
     def __repr__(self) -> str:
         size = f"{self.documents:,} documents, {self.tokens:,} tokens"
-        return f"<tallyvec slice {self.name!r} of {self._stored.location}, {size}>"
+        return f"<tallyvec {self._stored.kind} {self.name!r} of {self._stored.location}, {size}>"
 
     def __len__(self) -> int:
         return int(self._stored.is_frequent.sum())
