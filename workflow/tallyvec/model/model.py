@@ -184,11 +184,31 @@ class Model(Queryable):
 
         return Group(self, where(self._stored, conditions, fields))
 
-    def keywords(self, a: str | float, b: str | float, topn: int | None = 20) -> list[Keyword]:
-        """Rank the words that have a higher rate in slice `a` than in slice `b`. `topn=None` returns all of them.
+    def keywords(
+        self,
+        a: SideArgument,
+        b: SideArgument | None = None,
+        topn: int | None = 20,
+        *,
+        unit: str | None = None,
+        shuffles: int = 999,
+        seed: int = 0,
+    ) -> list[Keyword]:
+        """Rank the words that have a higher rate in the slice or group `a` than in `b`, or than in all other documents.
 
-        Each is a `Keyword(word, score, count_a, count_b, log_ratio)`. `score` is the log-likelihood. `log_ratio` is
-        log2 of the rate in `a` over that in `b`, with half an occurrence in place of a count of 0.
+        Each is a `Keyword(word, score, count_a, count_b, log_ratio, documents_a, documents_b, p)`. `score` is the
+        log-likelihood. `log_ratio` is log2 of the rate in `a` over that in `b`, with half an occurrence in place of a
+        count of 0. `p` is two-sided, and is not adjusted for the number of words. A model that was saved without its
+        documents gives None for the last three.
+
+        Parameters
+        ----------
+        topn
+            The most words to return, or None for all.
+        unit
+            As in `changes`.
+        shuffles, seed
+            How often the test assigns the units to the two sides at random, and from what seed. 0 skips the test.
 
         Examples
         --------
@@ -196,22 +216,24 @@ class Model(Queryable):
         >>> best.word, round(best.score, 2), best.count_a, best.count_b
         ('cat', 4.16, 3, 0)
         """
-        from tallyvec.model.change.keywords import keywords
+        from tallyvec.model.change.keywords import tested_keywords
 
-        return keywords(self.slice(a)._stored, self.slice(b)._stored, topn)
+        return tested_keywords(self._stored, a, b, topn, unit, shuffles, seed)
 
     def changes(
         self,
-        a: str | float,
-        b: str | float,
+        a: SideArgument,
+        b: SideArgument,
         topn: int | None = 20,
         *,
+        words: str | Sequence[str] | None = None,
+        unit: str | None = None,
         min_documents: int | None = None,
         shuffles: int = 199,
         seed: int = 0,
         progress: bool = False,
     ) -> list[WordChange]:
-        """Rank the words whose use differs most between the slices `a` and `b`.
+        """Rank the words whose use differs most between the slices or groups `a` and `b`, which share no document.
 
         Each is a `WordChange(word, excess, distance, p, q, documents_a, documents_b)`, largest `excess` first.
         `distance` is the cosine distance between the mean vectors of the word's contexts in the two slices. `excess` is
@@ -222,12 +244,18 @@ class Model(Queryable):
         ----------
         topn
             The most words to return, or None for all. The last result is cached, so another `topn` costs nothing.
+        words
+            Test only these. They get the `excess` and `distance` of the full comparison, and `q` is adjusted for them
+            alone. One that is too rare to test is left out, with a warning.
+        unit
+            A kept field, such as the author, or "path" for the file. Documents with the same value are shuffled
+            together. The default is `slices.unit`, or else 25 runs of consecutive documents on each side.
         min_documents
             Test the words that are in this many documents of each slice. By default 10, or half of the smaller
             slice's documents if that is less, but at least 5.
         shuffles, seed
-            How often the test assigns groups of consecutive documents to the two slices at random, and from what
-            seed. A word with a very small `p` gets more shuffles, if its `q` needs them.
+            How often the test assigns the units to the two sides at random, and from what seed.
+            A word with a very small `p` gets more shuffles, if its `q` needs them.
         progress
             Show the progress on stderr.
 
@@ -251,9 +279,11 @@ class Model(Queryable):
         """
         from tallyvec.model.change.changes import changes
 
-        return changes(self._stored, a, b, topn, min_documents, shuffles, seed, progress)
+        return changes(self._stored, a, b, topn, min_documents, shuffles, seed, progress, unit, words)
 
-    def trend(self, word: str, *others: str | Sequence[str], topn: int = 5, seed: int = 0) -> list[Any]:
+    def trend(
+        self, word: str, *others: str | Sequence[str], topn: int = 5, unit: str | None = None, seed: int = 0
+    ) -> list[Any]:
         """Follow a `word` through the slices: its rate and `topn` neighbours, or else its similarity to `others`.
 
         Without `others`, each slice has a `Rate(slice, word, count, documents, rate, low, high, neighbors)`, whose
@@ -261,8 +291,8 @@ class Model(Queryable):
         `Likeness(slice, word, other, similarity, low, high, documents, other_documents)`. `neighbors` and `similarity`
         are None where a word is too rare to have a vector. With `topn=0`, no neighbours are searched for.
 
-        `low` and `high` bound a 95% interval from resampling the slice's units, which are up to 25 runs of consecutive
-        documents; `seed` is for resampling rates. Both are None where a word is in fewer than 5 units. A similarity's
+        `low` and `high` bound a 95% interval from resampling the slice's units, which `unit` names as in
+        `changes`; `seed` is for resampling rates. Both are None where a word is in fewer than 5 units. A similarity's
         interval is for a slice of this size, and not for unlimited text. With few documents a cosine is too near 0,
         so compare slices in which the words have about as many.
 
@@ -276,12 +306,15 @@ class Model(Queryable):
         """
         from tallyvec.model.change.trends import trend
 
-        return trend(self._stored, word, others, topn, seed)
+        return trend(self._stored, word, others, topn, seed, unit)
 
-    def plot_trend(self, word: str, *others: str | Sequence[str], seed: int = 0, ax: "Axes | None" = None) -> "Axes":
-        """Draw the `trend` for a `word`, `others` and `seed`, on `ax` or in a new figure. This needs the `plot` extra.
+    def plot_trend(
+        self, word: str, *others: str | Sequence[str], unit: str | None = None, seed: int = 0, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the `trend` for a `word`, `others`, `unit` and `seed`, on `ax` or in a new figure.
 
-        A point without an interval is hollow. A line joins the others, if the slices have an order.
+        This needs the `plot` extra. A point without an interval is hollow. A line joins the others,
+        if the slices have an order.
 
         Examples
         --------
@@ -291,7 +324,7 @@ class Model(Queryable):
         """
         from tallyvec.model.export.plots import plot_trend
 
-        return plot_trend(self.trend(word, *others, topn=0, seed=seed), ax)
+        return plot_trend(self.trend(word, *others, topn=0, unit=unit, seed=seed), ax)
 
     # Usages
 
