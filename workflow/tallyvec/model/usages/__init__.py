@@ -1,0 +1,1 @@
+"""A word's usages, one for each document, and their regression on the documents' fields."""
