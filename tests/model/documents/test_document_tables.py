@@ -129,7 +129,8 @@ def test_a_document_in_several_shards_is_one_row(fields, tmp_path):
 
 
 def test_a_copy_with_documents_has_the_terms(model, tmp_path):
-    copy = tallyvec.open(model.save(tmp_path / "copy", documents=True))
+    with pytest.warns(tallyvec.TallyvecWarning, match="can rebuild"):
+        copy = tallyvec.open(model.save(tmp_path / "copy", documents=True))
     assert copy.document_terms().to_scipy().toarray().tolist() == counts(model)
     assert [row[4:] for row in copy.documents()] == [row[4:] for row in model.documents()]
 

@@ -1,6 +1,6 @@
 """These commands list a run's documents, and write the counts of their words."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
@@ -27,11 +27,7 @@ def documents(
         return save_rows(csv, overwrite, table.columns, rows, as_json)
     if as_json:
         return print_json([row._asdict() for row in rows])
-    # Fields are printed as text, since a year must not get a thousands separator.
-    cells = ([*row[:_FIRST_FIELD], *map(_as_text, row[_FIRST_FIELD:])] for row in rows)
-    print_table(table.columns, cells, text_columns=(1, *range(_FIRST_FIELD, len(table.columns))))
-    if len(rows) < len(table):
-        print_message(f"These are the first {len(rows):,} of {len(table):,} documents. --csv FILE writes all.")
+    print_documents(table, len(rows))
 
 
 def document_terms(
@@ -45,6 +41,15 @@ def document_terms(
     """Write the sparse matrix of each word's count in each document. Its rows are those that `documents` lists."""
     terms = open_model(run, name).document_terms(slice=slice_name)
     print_files(terms.export(file, overwrite=overwrite), as_json)
+
+
+def print_documents(table: Any, shown: int) -> None:
+    """Print the first rows of a `DocumentTable`. Fields are text, since a year must not get a thousands separator."""
+    rows = table[:shown]
+    cells = ([*row[:_FIRST_FIELD], *map(_as_text, row[_FIRST_FIELD:])] for row in rows)
+    print_table(table.columns, cells, text_columns=(1, *range(_FIRST_FIELD, len(table.columns))))
+    if len(rows) < len(table):
+        print_message(f"These are the first {len(rows):,} of {len(table):,} documents. --csv FILE writes all.")
 
 
 def _as_text(value: object) -> str | None:
