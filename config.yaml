@@ -8,6 +8,8 @@ corpus:
   # exclude: []            # patterns for files to leave out, such as ['*.log', drafts/]
   # format: auto           # or text, jsonl, json, csv, parquet, arrow, mediawiki, wikiextractor, wet, html, conllu, subtitles
   # text_field: text       # the field or column with a record's text: one record is one document
+  # fields: []             # the fields to keep for each document, such as [year, name, party]
+  # where: {}              # read only some records: {party: [Whig, Federalist], year: {from: 1800, to: 1900}}
   # header: true           # false for a table without one; text_field is then a column's number, from 1
   # strip: []              # [html, urls] takes these out of the text
   # document: auto         # auto | line | paragraph | file: no window crosses a document's boundary

@@ -149,6 +149,11 @@ def test_a_field_holds_no_nested_list_and_no_object(suffix, value, words):
         read(f"a.{suffix}", written(suffix, [{"text": "a", "y": value}]), "y")
 
 
+def test_a_column_that_is_too_short_is_not_taken_for_a_list():
+    with pytest.raises(InputError, match="not in step with the texts"):
+        read("a.json", json.dumps({"text": ["a b", "c d", "e f"], "y": [1, 2]}), "y", format="json")
+
+
 def test_a_period_is_not_taken_for_its_count_from_1970():
     frame = pd.DataFrame({"text": ["a"], "y": pd.period_range("2020", periods=1, freq="Y")})
     with pytest.raises(InputError, match=r"pandas.period.*astype\(str\)"):

@@ -203,7 +203,7 @@ class _CorpusSample:
         mistakes = list(field_mistakes(config, notes))
         if self._is_whole and not found.errors:
             found.errors += mistakes[:1]
-            found.warnings += unmatched_values(config, notes)
+            found.warnings += () if mistakes else unmatched_values(config, notes)
         else:
             found.warnings += [f"Unless records outside the sample differ, a run stops: {each}" for each in mistakes]
 

@@ -1,9 +1,10 @@
 """What earlier releases wrote is upgraded here, in memory, as it is read. The folder itself is left as it is.
 
 The functions work on parsed JSON, before it is validated, so the rest of the package sees only today's format.
-Four differences cannot be upgraded, and so reach the code that reads them: the rules by which a vocabulary's words
+Five differences cannot be upgraded, and so reach the code that reads them: the rules by which a vocabulary's words
 were normalized (`token_rules`), token ids that are plain Zarr arrays (`is_bundled`), format 1's lack of chunk checksums
-in an array's metadata, and a `lengths` table without the column that tells files apart.
+in an array's metadata, a `lengths` table without the column that tells files apart, and format 2's windows, which are
+numbered slice by slice (`is_numbered_by_slice`).
 """
 
 from typing import Any

@@ -88,7 +88,7 @@ def missing_field(field: str, names: Sequence[str], context: ReadContext) -> Inp
 def not_one_value(field: str, inner_names: Sequence[str] | None = None) -> BadRecordError:
     """Return the error for a field that lies in a list or holds nested ones, or holds an object with these names."""
     if inner_names is None:
-        cause = f"the field {field!r} gives a list that is nested or very long"
+        cause = f"the field {field!r} gives a list that is nested, very long, or not in step with the texts"
         return BadRecordError(cause, "Name a field with one value, or with a list of plain values")
     example = f", as with {field}.{inner_names[0][:SHOWN_CHARACTERS]}" if inner_names else ""
     return BadRecordError(f"the field {field!r} gives an object, not one value", f"Reach into it{example}")

@@ -68,7 +68,8 @@ class PassageWriter:
             rows = rows[np.append((rows[1:, 1:] != rows[:-1, 1:]).any(axis=1), True)]  # joins runs of one origin
             self._origins.append(*rows[:-1].T)
             self._last = rows[-1:].copy()
-        for queue in (self._queued_sources, self._queued_numbers, *self._queued_labels):
+        del self._queued_sources[:ends], self._queued_numbers[:ends]
+        for queue in self._queued_labels:
             del queue[:ends]
         if self._queued_sources and self._queued_sources[0].is_plain:
             self._queued_numbers[0] += lines

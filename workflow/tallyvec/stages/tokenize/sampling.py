@@ -29,6 +29,7 @@ TEXT_PER_SAMPLE = 64 * MB  # so that the samples add under 1% to the reading
 _FEWEST_SAMPLES = 4  # a smaller corpus is soon read whole
 _MOST_SAMPLES = 16
 _SAMPLE_BYTES = 256 * KB
+_MOST_UNMATCHED = 10_000  # records, so that a rare match of corpus.where does not make a sample read its whole shard
 _MOST_FILES_OPENED = 20  # of each kind
 _BY_FILE_NAMES = {
     "slices.by": "To slice by the files' names, set slices.by: path, with a slices.pattern if you need one",
@@ -53,6 +54,8 @@ class SampleShard:
             text += block.text
             if len(text) > _SAMPLE_BYTES:
                 text = text[: character_start(text, _SAMPLE_BYTES)]
+                break
+            if notes.unmatched > _MOST_UNMATCHED:
                 break
         signs = TextSigns()
         tokens = sum(len(block.tobytes().split()) for block in self.setup.tokenizer.tokens([text], signs))

@@ -191,7 +191,7 @@ def _follow(
                 key = shared[0]
             elif row is not None and row < len(value):
                 key, row = row, None
-            elif path is None:
+            elif path is None and row is None:
                 break
             else:
                 raise not_one_value(field)

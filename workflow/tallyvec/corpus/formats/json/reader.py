@@ -200,7 +200,7 @@ class _JsonReader:
             cause = f"the value of the field {next(iter(paths))!r} is too large to keep"
             raise self._cursor.error(cause, f"Name another field or, {BY_RECORDS}")
         if value.is_array:
-            return [[]]
+            return [[[]]]  # still nested once a row is taken from it
         kept = {}
         for key, member in value.children:
             matches = {field: match_name(key, path or "") for field, path in paths.items()}
