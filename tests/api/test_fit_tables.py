@@ -143,5 +143,7 @@ def test_bad_columns_are_named():
         fit(ARROW, text_field="year")
     with pytest.raises(InputError, match="The column 'took' holds a value of type Timedelta"):
         fit(pd.DataFrame({"body": ["a b"], "took": [pd.Timedelta(1)]}), fields=["took"])
+    with pytest.raises(InputError, match=r"^texts, row 2: the field 'meta' gives an object.*as with meta\.year\.$"):
+        fit(pa.table({"body": ["a", "b"], "meta": [None, {"year": 1}]}), fields=["meta"])
     with pytest.raises(InputError, match="holds no text"):
         fit(ARROW[:0])

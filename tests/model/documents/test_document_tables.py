@@ -153,6 +153,13 @@ def test_documents_export(model, tmp_path):
         documents.export(tmp_path / "d.xlsx")
 
 
+def test_export_takes_them_by_name(model, tmp_path):
+    right = model.slice("right")
+    assert len(pd.read_csv(right.export(tmp_path / "d.csv", what="documents")[0])) == right.documents
+    matrix, _ = model.export(tmp_path / "t.npz", what="document_terms")
+    assert scipy.sparse.load_npz(matrix).toarray().tolist() == counts(model)
+
+
 def test_parquet_holds_dates_lists_and_mixed_values(tmp_path):
     day = datetime.date(2020, 1, 2)
     columns = {"day": [day, None], "tags": [["a"], ["b", "c"]], "size": [1, 2.5], "mixed": [1, "x"]}

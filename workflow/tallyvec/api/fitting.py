@@ -114,7 +114,8 @@ def fit(
                 stack.callback(remove_texts, store, lock)
                 store.move_in(draft, name)
             final = _config_for(f"{store.url.rstrip('/')}/{name}", longest, are_tokens, settings, config)
-            model, _ = run_config(final, until, client, progress, lock=lock)
+            with _naming_rows(name):
+                model, _ = run_config(final, until, client, progress, lock=lock)
         on_failure.pop_all()
     return model
 
@@ -188,6 +189,18 @@ def _config_for(path: str, longest: int, are_tokens: bool, settings: Mapping[str
         changes["tokenize"] = {**_TOKENS_AS_THEY_ARE, **(settings.get("tokenize") or {})}
     config = load_config({**settings, **changes})
     return config.based_at(checked.base)  # the texts' generator may have changed the working directory
+
+
+@contextlib.contextmanager
+def _naming_rows(name: str) -> Iterator[None]:
+    """Make an error about a line of the written file speak of the user's row, since that file is deleted."""
+    try:
+        yield
+    except InputError as error:
+        _, is_about_a_line, rest = str(error).partition(f"{name}, line ")
+        if not is_about_a_line:
+            raise
+        raise InputError(f"texts, row {rest.replace(', or set corpus.on_bad_record: skip', '')}") from None
 
 
 @contextlib.contextmanager
