@@ -102,6 +102,7 @@ def test_indexing_agrees_with_iteration(model, slice):
 
 def test_terms_are_counted_for_the_corpus_a_slice_and_a_group(model):
     assert model.document_terms().to_scipy().toarray().tolist() == counts(model)
+    assert pickle.loads(pickle.dumps(model.document_terms())).toarray().tolist() == counts(model)
     assert len(list(model.document_terms().blocks())) > 5
     right = [each for each in RECORDS if each[2]["party"] == "right"]
     early = [each for each in RECORDS if each[2]["count"] < 5]

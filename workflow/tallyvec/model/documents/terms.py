@@ -59,7 +59,8 @@ class DocumentTerms:
         return f"<sparse matrix of {self.shape[0]:,} documents by {self.shape[1]:,} words>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.to_scipy().__reduce_ex__(2)  # type: ignore[return-value]  # the run's folder may be temporary
+        matrix = self.to_scipy()  # the run's folder may be temporary
+        return type(matrix), (matrix,)
 
     @cached_property
     def nnz(self) -> int:
