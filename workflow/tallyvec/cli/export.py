@@ -20,7 +20,7 @@ def export(
     run: RunPath,
     file: Annotated[str, Argument(help=_FILE)],
     format: Annotated[str | None, Option(help=_FORMATS)] = None,
-    what: Annotated[str | None, Option(help="Write this matrix: counts, which is the default, or ppmi.")] = None,
+    what: Annotated[str | None, Option(help="Write counts (the default), ppmi, documents or document-terms.")] = None,
     word: Annotated[str | None, Option(help="Write this word's collocates as csv, not the vocabulary.")] = None,
     measure: Annotated[str | None, Option(help=f"Rank the collocates by this measure: {MEASURES}.")] = None,
     min_count: Annotated[float | None, Option(min=0, help="Leave out collocates with a lower count than this.")] = None,

@@ -367,8 +367,9 @@ class Queryable:
         format
             For vectors "word2vec", "word2vec-binary", "npy", "parquet" or "projector"; for a matrix "npz", "mtx" or
             "glove"; for a table "csv". By default the suffix decides, and an unknown one gets "word2vec".
-        what : {"vectors", "counts", "ppmi", "vocabulary", "collocates"}
-            By default, the first of these that the format can hold, or the collocates if `word` is given.
+        what : {"vectors", "counts", "ppmi", "vocabulary", "collocates", "documents", "document-terms"}
+            By default, the first of these that the format can hold, or the collocates if `word` is given. The
+            documents are written as "csv" or "parquet", and their terms as "npz" or "mtx".
         overwrite
             Replace a file even if tallyvec did not write it.
         **collocates
@@ -381,8 +382,11 @@ class Queryable:
         >>> model.export("cat.csv", word="cat", measure="pmi")
         ['cat.csv']
         """
+        from tallyvec.model.documents.exporting import table_named
         from tallyvec.model.export.formats import export
 
+        if not collocates and (table := table_named(self._stored, what)) is not None:
+            return table.export(path, format, overwrite=overwrite)
         return export(self._stored, os.fspath(path), format, what, overwrite, collocates)
 
     def plot(self, words: Sequence[str], *, dims: tuple[int, int] | None = None, ax: "Axes | None" = None) -> "Axes":
