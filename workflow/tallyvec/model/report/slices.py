@@ -1,4 +1,4 @@
-"""The page's tables compare slices. Pairs grow with the square of their number, so each table has a limit."""
+"""The page's tables compare slices or groups. Pairs grow with the square of their number, so each has a limit."""
 
 import heapq
 import itertools
@@ -9,15 +9,18 @@ import numpy as np
 from tallyvec.corpus.slicing.dates import positions_of
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model.change.changes import FEWEST_DOCUMENTS, TooLittleTextError, compare_slices, default_min_documents
+from tallyvec.model.change.changes import FEWEST_DOCUMENTS, compare_sides, default_min_documents
 from tallyvec.model.change.intervals import FEWEST_UNITS
 from tallyvec.model.change.keywords import keywords
 from tallyvec.model.change.reader import UsageReader
+from tallyvec.model.change.sides import TooLittleTextError, check_separate
+from tallyvec.model.groups.sides import SideArgument, side_of
 from tallyvec.model.progress import ShowProgress
 from tallyvec.model.report.lexicon import PageWords
 from tallyvec.model.search.cosine import is_noise
 from tallyvec.model.search.ranking import best_rows
 from tallyvec.model.stored.run import NO_DOCUMENTS, StoredRun
+from tallyvec.model.stored.side import StoredSide
 from tallyvec.model.stored.slice import StoredSlice
 from tallyvec.store.documents import Json
 
@@ -37,27 +40,41 @@ _FEWEST_CACHED_PAIRS = 4  # one thread fills the cache, so fewer pairs are read 
 Pair = tuple[int, int]
 
 
-def named_slices(run: StoredRun, names: Sequence[str | float]) -> list[int]:
-    """Return the numbers of the slices that the user named, or raise an error if they cannot be compared."""
-    numbers = sorted({run.slice_number(name) for name in names})
-    if len(numbers) == 1 or len(numbers) > MOST_COMPARED:
-        raise ConfigError(f"Name 2 to {MOST_COMPARED} slices for the report to compare, or none (got {len(numbers)}).")
-    for number in numbers:
-        StoredSlice(run, number).vectors  # noqa: B018 - this refuses a run that stopped before its slices' vectors
-        if not run.slices.tokens[number]:
-            raise ConfigError(f"The slice {run.slices.names[number]!r} holds no text. Name another.")
-    return numbers
+def named_sides(run: StoredRun, names: Sequence[SideArgument]) -> list[StoredSide]:
+    """Return the slices and groups that the user named, or raise an error if they cannot be compared."""
+    found = (side_of(run, name) for name in names)
+    # A `Slice` object has its full name, which may be a path, and the page must have this run's redacted one.
+    renamed = (StoredSlice(run, side.number) if isinstance(side, StoredSlice) else side for side in found)
+    sides = list({side.description: side for side in renamed}.values())
+    if len(sides) == 1 or len(sides) > MOST_COMPARED:
+        raise ConfigError(f"Name 2 to {MOST_COMPARED} slices for the report to compare, or none (got {len(sides)}).")
+    for pair in itertools.combinations(sides, 2):
+        check_separate(*pair)
+    for side in sides:
+        side.vectors  # noqa: B018 - this refuses a run that stopped before its slices' vectors
+        if not side.tokens:
+            raise ConfigError(f"The slice {side.name!r} holds no text. Name another.")
+    return sides
 
 
-def slices_data(run: StoredRun, named: list[int], map_rows: Array, page_words: PageWords, show: ShowProgress) -> Json:
-    """Return the JSON on the named slices, or on a choice of them if none is named."""
-    facts = run.slices
-    sides = {number: StoredSlice(run, number) for number in named or _chosen_slices(run)}
-    least = _SMALL_SHARE * max(facts.tokens)
-    large = [each for each in sides if facts.documents[each] >= FEWEST_DOCUMENTS and facts.tokens[each] >= least]
+def slices_data(
+    run: StoredRun, named: list[StoredSide], map_rows: Array, page_words: PageWords, show: ShowProgress
+) -> Json:
+    """Return the JSON on the named sides, or on a choice of the slices if none is named.
+
+    The page has words' rates in all the slices, unless a group is named. Then it has them in the named sides.
+    """
+    numbers = sorted(side.number for side in named if isinstance(side, StoredSlice))
+    if has_groups := len(numbers) < len(named):
+        listed, numbers = named, list(range(len(named)))
+    else:
+        listed = [StoredSlice(run, number) for number in range(len(run.slices.names))]
+    sides = {number: listed[number] for number in numbers or _chosen_slices(run)}
+    least = _SMALL_SHARE * max(side.tokens for side in listed)
+    large = [number for number, side in sides.items() if side.documents >= FEWEST_DOCUMENTS and side.tokens >= least]
     pairs = list(dict.fromkeys([*_pairs_by_priority(large), *_pairs_by_priority(list(sides))]))
     if run.has_documents:
-        changes = _changes(run, pairs, bool(named), page_words, show)
+        changes = _changes(UsageReader(run, sides), pairs, bool(named), page_words, show)
     else:
         changes = {pair: {"refusal": NO_DOCUMENTS} for pair in pairs}
     typical = {(a, b): _keywords(sides[a], sides[b], page_words) for a, b in itertools.permutations(sides, 2)}
@@ -65,18 +82,19 @@ def slices_data(run: StoredRun, named: list[int], map_rows: Array, page_words: P
     tables = [*typical.values(), *(found.get("rows", []) for found in changes.values())]
     detailed = np.unique([*map(page_words.place, map_rows), *(row[0] for table in tables for row in table)])
     return {
-        "names": facts.names,
-        "tokens": facts.tokens,
-        "documents": facts.documents,
+        "names": [side.name for side in listed],
+        "tokens": [side.tokens for side in listed],
+        "documents": [side.documents for side in listed],
+        "has_groups": has_groups,
         "has_documents": run.has_documents,
         "fewest_units": FEWEST_UNITS,
-        "are_ordered": positions_of(facts.names) is not None,
+        "are_ordered": not has_groups and positions_of(run.slices.names) is not None,
         "compared": list(sides),
         "first_pair": pairs[0] if pairs else [],
         "changes": {f"{a},{b}": found for (a, b), found in changes.items()},
         "keywords": {f"{a},{b}": rows for (a, b), rows in typical.items()},
         "neighbors": _neighbor_table(sides, detailed, page_words, show),
-        "counts": _count_table(run, detailed, page_words, show),
+        "counts": _count_table(listed, detailed, page_words, show),
     }
 
 
@@ -113,17 +131,21 @@ def _affordable(reader: UsageReader, tested: dict[Pair, Array]) -> list[Pair]:
     return [pair for pair in tested if pair not in too_costly]
 
 
-def _tested_words(run: StoredRun, reader: UsageReader, pair: Pair) -> Array:
+def _tested_words(reader: UsageReader, pair: Pair) -> Array:
     fewer = np.minimum(*(reader.documents[number] for number in pair))
-    return np.flatnonzero(fewer >= default_min_documents(run, pair))
+    return np.flatnonzero(fewer >= default_min_documents(*(reader.sides[number] for number in pair)))
 
 
 def _changes(
-    run: StoredRun, pairs: list[Pair], are_named: bool, page_words: PageWords, show: ShowProgress
+    run: StoredRun,
+    sides: dict[int, StoredSide],
+    pairs: list[Pair],
+    are_named: bool,
+    page_words: PageWords,
+    show: ShowProgress,
 ) -> dict[Pair, Json]:
     show("testing for changes", 0)
-    reader = UsageReader(run, sorted(set(itertools.chain(*pairs))))
-    tested = {pair: _tested_words(run, reader, pair) for pair in pairs}
+    tested = {pair: _tested_words(reader, pair) for pair in pairs}
     pairs = pairs if are_named else _affordable(reader, tested)
     if len(pairs) >= _FEWEST_CACHED_PAIRS:
         wanted: dict[int, Array] = {}
@@ -137,7 +159,7 @@ def _changes(
 
     for pair in pairs:
         try:
-            found = compare_slices(run, progress, pair, reader=reader)
+            found = compare_sides(reader, pair, progress)
         except TooLittleTextError as error:
             by_pair[pair] = {"refusal": str(error)}
             continue
@@ -147,22 +169,22 @@ def _changes(
     return by_pair
 
 
-def _keywords(a: StoredSlice, b: StoredSlice, page_words: PageWords) -> list[tuple[int, float]]:
+def _keywords(a: StoredSide, b: StoredSide, page_words: PageWords) -> list[tuple[int, float]]:
     return [(page_words.place(a.vocabulary.index(each.word)), round(each.score, 1)) for each in keywords(a, b, ROWS)]
 
 
-def _count_table(run: StoredRun, detailed: Array, page_words: PageWords, show: ShowProgress) -> Json:
-    slices = len(run.slices.names)
+def _count_table(listed: list[StoredSide], detailed: Array, page_words: PageWords, show: ShowProgress) -> Json:
+    slices = len(listed)
     words = np.union1d(np.arange(min(page_words.listed, MOST_RATES // slices)), detailed)
     rows = page_words.rows[words]
     counts = []
-    for number in range(slices):
+    for number, side in enumerate(listed):
         show("counting words in slices", number / slices)
-        counts.append(StoredSlice(run, number).vocabulary.counts[rows].tolist())
+        counts.append(side.read_word_counts()[rows].tolist())
     return {"words": words.tolist(), "by_slice": counts}
 
 
-def _neighbor_table(sides: dict[int, StoredSlice], words: Array, page_words: PageWords, show: ShowProgress) -> Json:
+def _neighbor_table(sides: dict[int, StoredSide], words: Array, page_words: PageWords, show: ShowProgress) -> Json:
     rows = page_words.rows[words]
     neighbors = {}
     for done, (number, side) in enumerate(sides.items()):
@@ -171,7 +193,7 @@ def _neighbor_table(sides: dict[int, StoredSlice], words: Array, page_words: Pag
     return {"words": words.tolist(), "by_slice": neighbors}
 
 
-def _neighbors(side: StoredSlice, rows: Array) -> list[Array]:
+def _neighbors(side: StoredSide, rows: Array) -> list[Array]:
     """Return each word's nearest words in a slice. A word that is too rare there has none."""
     frequent = np.flatnonzero(side.is_frequent)
     units = unit_rows(side.vectors[rows])

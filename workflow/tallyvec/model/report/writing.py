@@ -15,9 +15,10 @@ from tallyvec.model.arguments import listed
 from tallyvec.model.collocations.queries import collocates
 from tallyvec.model.export.files import creating
 from tallyvec.model.export.plots import FONT_ADVICE
+from tallyvec.model.groups.sides import SideArgument
 from tallyvec.model.progress import showing_progress
 from tallyvec.model.report.lexicon import PageWords
-from tallyvec.model.report.slices import named_slices, slices_data
+from tallyvec.model.report.slices import named_sides, slices_data
 from tallyvec.model.report.word_map import map_layout, map_rows, word_map
 from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.run import StoredRun
@@ -33,14 +34,16 @@ SCRIPTS = (
 
 
 def write_report(
-    run: StoredRun, path: str, words: Sequence[str], slices: Sequence[str | float], overwrite: bool, progress: bool
+    run: StoredRun, path: str, words: Sequence[str], slices: Sequence[SideArgument], overwrite: bool, progress: bool
 ) -> str:
     """Write the page, with `words` in its heat maps and `slices` compared, and return its path."""
     run = RedactedRun(run)
     run.vectors  # noqa: B018 - this refuses a run without vectors before any work
     frequent = np.argsort(-run.vocabulary.counts, kind="stable")  # imported words may be in any order
     heat_rows = list(dict.fromkeys(map(run.vocabulary.index, listed(words)))) or _default_heat_rows(run, frequent)
-    compared = named_slices(run, [slices] if isinstance(slices, str | int | float) else slices)
+    compared = named_sides(
+        run, [slices] if isinstance(slices, str | int | float) or hasattr(slices, "_stored") else slices
+    )
     page_words, folder = PageWords(run), Path(run.location)
     with creating(path, overwrite) as file, tuned(), showing_progress(progress) as show, ThreadPoolExecutor(1) as pool:
         rows, units = map_rows(run, frequent, heat_rows)
@@ -54,7 +57,7 @@ def write_report(
             "font_advice": FONT_ADVICE,
             "heat": _heat_maps(run, heat_rows),
             "map": word_map(run, rows, units, page_words, show),
-            "slices": slices_data(run, compared, rows, page_words, show) if run.has_slice_vectors else None,
+            "slices": slices_data(run, compared, rows, page_words, show) if compared or run.has_slice_vectors else None,
             "lexicon": page_words.data(),
         }
         show("laying out the map", 0)

@@ -2,6 +2,7 @@
 const slices = data.slices;
 const SIDES = ["a", "b"];
 const HIGHEST_Q = 0.05;
+const SIDE_KIND = slices?.has_groups ? "group" : "slice";
 
 const chosenPair = () => selection.pair ?? slices.first_pair;
 const namesOf = (pair) => pair.map((slice) => slices.names[slice]);
@@ -19,7 +20,8 @@ function showSlices() {
   const isComparable = slices.compared.length > 1;
   byId("slices").hidden = false;
   byId("pair").hidden = !isComparable;
-  byId("slices-note").textContent = `${counted(slices.names.length, "slice")}, by ${data.config.slices.by}. ` + (
+  byId("slices-note").textContent = slices.has_groups ? `${counted(slices.names.length, "group")} of documents, chosen by their fields.`
+    : `${counted(slices.names.length, "slice")}, by ${data.config.slices.by}. ` + (
     !isComparable ? "It takes two that hold text to compare."
       : slices.compared.length < filled ? `This page compares ${slices.compared.length} of them; tallyvec report --slice chooses others.` : "");
   SIDES.forEach(connectSliceMenu);
@@ -56,7 +58,7 @@ function showPair() {
     const rows = slices.keywords[keyOf(sides)].map(([word, score]) => [word, rateText(score)]);
     addWordList(rankings, `keywords-${SIDES[side]}`, `Keywords of ${slices.names[sides[0]]}`, rows);
   });
-  addNote(note, "A keyword is more frequent in one slice than in the other. The figure is its log-likelihood.");
+  addNote(note, `A keyword is more frequent in one ${SIDE_KIND} than in the other. The figure is its log-likelihood.`);
 }
 
 function showChanges(rankings, note, pair) {
@@ -71,7 +73,7 @@ function showChanges(rankings, note, pair) {
     addNote(column, found.refusal);
   } else {
     addNote(note, `Of ${whole(found.tested)} words tested. The first figure is the excess: the cosine distance between a word's uses in ` +
-      `the two slices, less the part that chance could explain. A grey word has a q above ${HIGHEST_Q}: its change may be chance.`);
+      `the two ${SIDE_KIND}s, less the part that chance could explain. A grey word has a q above ${HIGHEST_Q}: its change may be chance.`);
   }
 }
 
@@ -87,7 +89,7 @@ function showSliceWord(isComparable) {
   const neighbors = isComparable && entriesOf(slices.neighbors, word, chosenPair());
   if (neighbors) showSliceNeighbors(add(details, "div", "", { class: "sides" }), neighbors, counts);
   if (counts) addRates(details, counts, chosenPair());
-  if (!slices.has_documents) return void (counts || addNote(details, "This page lacks this rare word's rates and neighbours."));
+  if (!slices.has_documents || slices.has_groups) return void (counts || addNote(details, "This page lacks this rare word's rates and neighbours."));
   const lacking = !counts ? "This page lacks this rare word's rates and neighbours. For them:"
     : !neighbors ? "For its neighbours in each slice, and the rates' 95% intervals:" : "For the rates' 95% intervals:";
   addNote(details, lacking);
