@@ -137,8 +137,7 @@ def _tested_words(reader: UsageReader, pair: Pair) -> Array:
 
 
 def _changes(
-    run: StoredRun,
-    sides: dict[int, StoredSide],
+    reader: UsageReader,
     pairs: list[Pair],
     are_named: bool,
     page_words: PageWords,
