@@ -160,9 +160,10 @@ def _table_records(table: Table, config: Config) -> Iterator[Record]:
     rows = (dict(zip(names, values, strict=True)) for values in table.rows(names))
     if inner is not None:  # the reader finds the texts within each cell
         return ((None, row) for row in rows)
-    rows, copies = itertools.tee(rows)
+    originals, copies = itertools.tee(rows)
     documents = documents_in((row[text] for row in copies), f"The column {text!r}")
-    return ((document, row | {text: as_text(document) or ""}) for document, row in zip(documents, rows, strict=True))
+    pairs = zip(documents, originals, strict=True)
+    return ((document, row | {text: as_text(document) or ""}) for document, row in pairs)
 
 
 def _find_column(table: Table, field: str, key: str) -> tuple[str, str | None]:

@@ -92,7 +92,7 @@ class _HuggingFaceTable(Table):
         self._is_computed = dataset.column_names is None or getattr(dataset, "format", {}).get("type") == "custom"
         if self._is_computed:
             batches = iter(dataset.iter(_BATCH_ROWS))
-            first = next(batches, {})
+            first: Any = next(batches, {})
             self._computed = itertools.chain([first], batches)
             self.names = list(getattr(first, "column_names", first))
         else:
