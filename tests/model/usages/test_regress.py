@@ -252,10 +252,12 @@ def test_reprints_are_no_new_evidence_and_the_configs_unit_is_the_default(tmp_pa
     assert true_figures(model, "cat", lambda record: party_and_year(record)[:1], author, records) == sizes(rows)
 
 
-def test_a_value_in_a_single_unit_is_not_tested(model):
+def test_a_value_in_a_single_unit_gets_a_warning(model):
     with pytest.warns(TallyvecWarning, match="single unit.*: wing=lone"):
-        lone, office = model.regress("mouse", "wing", unit="author")
-    assert lone.p == 1 and office.p < 0.01
+        rows = model.regress("mouse", "wing", unit="author")
+    assert true_figures(
+        model, "mouse", lambda each: [each["wing"] == "lone", each["wing"] == "office"], author
+    ) == sizes(rows)
 
 
 @pytest.mark.parametrize(

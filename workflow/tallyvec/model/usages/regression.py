@@ -47,13 +47,13 @@ def regress(
     with tuned():
         regression = _Regression(WordReader(run, word, slice), listed(fields), unit_field(run, unit))
         design = regression.design
-        coefficients, figures, untested = [], [], []
+        coefficients, figures, unsupported = [], [], []
         for term, effect in zip(design.terms, regression.effects(), strict=True):
             if regression.support.units(term) < 2 or effect.is_saturated:
-                untested.append(term)
+                unsupported.append(term)
             coefficients.append(effect.coefficient)
-            figures.append((effect.size, 1.0 if term in untested else sign_flip_p(effect.shares, flips, seed)))
-        regression.report_untested(untested)
+            figures.append((effect.size, sign_flip_p(effect.shares, flips, seed)))
+        regression.check_support(unsupported)
         ends = _nearest_words(run, regression.reader.word, coefficients, topn)
     return [
         TermEffect(term.name, size, p, design.baselines.get(term.field), design.documents, regression.units, *near)
@@ -112,10 +112,10 @@ class _Regression:
             self._check_units()
             yield from map(sums.effect, columns)
 
-    def report_untested(self, untested: list[Term]) -> None:
-        """Raise an error for a field that has no testable term, and warn about any other such terms."""
+    def check_support(self, unsupported: list[Term]) -> None:
+        """Raise an error if all of a field's terms rest on a single unit, and otherwise warn about those that do."""
         for field in self._fields:
-            if all(term in untested for term in self.design.terms if term.field == field):
+            if all(term in unsupported for term in self.design.terms if term.field == field):
                 baseline = self.design.baselines.get(field)
                 need = f"its first value, {baseline!r}, and another" if baseline else "its values"
                 raise InputError(
@@ -123,10 +123,12 @@ class _Regression:
                     f"units or more, and the terms must not fit every unit exactly. {self._about_units()} Name a finer "
                     "unit, leave out the field, or regress within a group that lacks its rare values."
                 )
-        if untested:
-            shown = ", ".join(term.name for term in untested[:_TERMS_SHOWN]) + ", …" * (len(untested) > _TERMS_SHOWN)
+        if unsupported:
+            shown = ", ".join(term.name for term in unsupported[:_TERMS_SHOWN]) + ", …" * (
+                len(unsupported) > _TERMS_SHOWN
+            )
             warn(
-                f"These terms rest on a single unit, so their p is 1, and their size includes that unit's own habits: "
+                "These terms rest on a single unit, so their effects cannot be told from that unit's own habits: "
                 f"{shown}. To leave them out, regress within a group that lacks those values."
             )
 

@@ -1,4 +1,4 @@
-"""An effect that rests on a single unit cannot be told from that unit's own habits, so it cannot be tested."""
+"""An effect that rests on a single unit cannot be told from that unit's own habits."""
 
 import numpy as np
 
