@@ -17,6 +17,8 @@ def time_questions(bench: Bench, folder: Path) -> None:
         "the rarest word": words[-1:],
         "the commonest pair": words[:2],
         "a rare pair": [middling, words[-1]],
+        "a pattern": [f"{middling[:4]}*"],
+        "a phrase": [" ".join(words[1::-1])],
     }
     for what, asked in pages.items():
         seconds = _median_seconds("concordance", folder, *asked)
@@ -24,6 +26,7 @@ def time_questions(bench: Bench, folder: Path) -> None:
 
     others = {
         "a sample of 100 of the commonest word": ("concordance", folder, words[0], "--sample", 100),
+        "the first of all hits of a word, sorted": ("concordance", folder, middling, "--sort", "right"),
         "dispersion of 10 words": ("dispersion", folder, *words[:10]),
         "collocations by log-likelihood": ("collocations", folder, "--measure", "log-likelihood"),
     }

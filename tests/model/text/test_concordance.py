@@ -51,6 +51,11 @@ def brute_hits(docs, word, other, width, kept=None, window=(5, 5), weighting="ha
                 yield (" ".join(left), word, " ".join(right), *doc[at][1], offset, weight)
 
 
+def as_tokens(hits):
+    """Leave out the written text and the fields."""
+    return [hit[:9] for hit in hits]
+
+
 def brute_dispersion(docs, word):
     counts = [sum(token == word for token, _ in doc) for doc in docs]
     tokens = sum(map(len, docs))
@@ -88,7 +93,8 @@ def test_hits_are_those_of_brute_force_and_sum_to_the_counts(files, document, wi
         counted = cells(model)
         for word, other in [("a", None), ("s", None), ("a", "b"), ("b", "a"), ("a", "a"), ("x", "s")]:
             hits = model.concordance(word, other, topn=None, width=width)
-            assert hits == list(brute_hits(docs, word, other, width, kept, window, weighting))
+            assert as_tokens(hits) == list(brute_hits(docs, word, other, width, kept, window, weighting))
+            assert all(hit[:3] == tuple(map(str.strip, hit[9:])) for hit in hits)
             if word in model and other and other in model:
                 assert sum(hit.weight for hit in hits) == pytest.approx(counted.get((word, other), 0))
         assert model.dispersion(list("asz")) == [brute_dispersion(docs, word) for word in "asz"]
@@ -121,9 +127,9 @@ def speeches(tmp_path_factory):
 def test_the_order_and_the_sample_are_the_same_for_any_shards(speeches):
     wanted = list(brute_hits(speeches.docs, "we", None, 6))
     for model in (speeches.model, speeches.whole):
-        assert list(model.iter_concordance("WE")) == wanted
-        assert model.concordance("we") == wanted[:20]
-        assert model.concordance("we", sample=10**6) == wanted
+        assert as_tokens(model.iter_concordance("WE")) == wanted
+        assert as_tokens(model.concordance("we")) == wanted[:20]
+        assert as_tokens(model.concordance("we", sample=10**6)) == wanted
     for other in (None, "tax"):
         sample = speeches.model.concordance("we", other, sample=30, seed=4)
         assert len(sample) == 30
@@ -142,7 +148,7 @@ def test_the_iterator_knows_its_total(speeches):
 def test_a_slice_has_its_own_hits_and_dispersion(speeches):
     model = speeches.model
     docs = [doc for doc in speeches.docs if doc[0][1][-1] == "right"]
-    assert model.concordance("we", "tax", topn=None, slice="right") == list(
+    assert as_tokens(model.concordance("we", "tax", topn=None, slice="right")) == list(
         brute_hits(docs, "we", "tax", 6, model.words)
     )
     assert model.dispersion("tax", slice="right") == brute_dispersion(docs, "tax")
@@ -228,15 +234,15 @@ def test_the_remedy_for_clean_keeps_the_model(project, stage):
 def test_a_changed_corpus(project):
     project.write("corpus/a.txt", "a b\n")
     model = project.count()
-    hits = model.concordance("a")
+    hits = as_tokens(model.concordance("a"))
     for name, change in (("corpus/b.txt", "has been added"), ("corpus/a.txt", "has changed")):
         project.write(name, "c\nb a a\n")
         with pytest.warns(tallyvec.TallyvecWarning, match=f"{name} {change}.*as it was"):
-            assert model.concordance("a") == hits
+            assert as_tokens(model.concordance("a")) == hits
     later = project.count()
     assert len(later.concordance("a")) == 4
     with pytest.warns(tallyvec.TallyvecWarning, match="as it was"):
-        assert model.concordance("a") == hits
+        assert as_tokens(model.concordance("a")) == hits
 
     shutil.rmtree(project.folder / "corpus")
     with pytest.warns(tallyvec.TallyvecWarning, match="moved or removed"):
@@ -282,10 +288,10 @@ def test_a_first_page_looks_only_at_its_own_files_and_parts(many_files):
     ],
 )
 def test_a_change_among_many_files(project, many_files, name, change, arguments):
-    hits = many_files.concordance("a", **arguments)
+    hits = as_tokens(many_files.concordance("a", **arguments))
     project.write(f"corpus/{name}", "c\nb a a\n")
     with pytest.warns(tallyvec.TallyvecWarning, match=f"{name} {change}.*as it was") as caught:
-        assert many_files.concordance("a", **arguments) == hits
+        assert as_tokens(many_files.concordance("a", **arguments)) == hits
     assert len(caught) == 1
 
 

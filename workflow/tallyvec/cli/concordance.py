@@ -1,46 +1,46 @@
 """These commands search a run's tokenized text."""
 
-import itertools
 from typing import Annotated
 
 from typer import Argument, Option
 
-from tallyvec.cli.options import AsJson, Overwrite, RunName, RunPath, Seed, SliceName, Word, open_model
-from tallyvec.cli.output import escaped, plural, print_json, print_message, print_table
+from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath, Seed, SliceName, open_model
+from tallyvec.cli.output import plural, print_json, print_message, print_table, save_rows
 from tallyvec.errors import ConfigError
-from tallyvec.results import Hit
+from tallyvec.results import Dispersion, Hit
 
 _PAGE = 20  # hits
+_FIELD_WIDTH = 30  # characters
 _TOPN = f"Show this many hits, from the first on. The default is {_PAGE}, or all with --csv."
 
 
 def concordance(
     run: RunPath,
-    word: Word,
+    word: Annotated[str, Argument(help="Look up this word or phrase. * stands for any letters, as in 'energ*'.")],
     other: Annotated[str | None, Argument(help="Show only where this word is in the first one's window.")] = None,
     topn: Annotated[int | None, Option("--topn", "-n", min=1, help=_TOPN)] = None,
     every: Annotated[bool, Option("--all", help="Show every hit.")] = False,
     sample: Annotated[int | None, Option(min=1, help="Show this many hits, drawn at random from all.")] = None,
     seed: Seed = 0,
     width: Annotated[int, Option(min=0, help="Show this many tokens of context on each side.")] = 6,
+    sort: Annotated[str | None, Option(help="Sort all hits by their left or right context.")] = None,
+    tokens: Annotated[bool, Option("--tokens", help="Show the tokens only, and read no corpus file.")] = False,
     slice_name: SliceName = None,
-    csv: Annotated[str | None, Option(metavar="FILE", help="Write the hits to this CSV file.")] = None,
+    csv: CsvFile = None,
     overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a word, or two that occur together, in context, with the file and line."""
+    """Show a word, a phrase, or two words that occur together, in context, with the file, line and fields."""
     choices = [flag for flag, value in (("-n", topn), ("--all", every), ("--sample", sample)) if value]
     if len(choices) > 1:
         raise ConfigError(f"{' and '.join(choices)} each say which hits to give. Keep one.")
-    found = open_model(run, name).iter_concordance(word, other, width=width, slice=slice_name)
-    hits = found.sample(sample, seed) if sample else itertools.islice(found, topn if choices or csv else _PAGE)
+    found = open_model(run, name).iter_concordance(
+        word, other, width=width, slice=slice_name, sort=sort, written=not tokens
+    )
+    hits = found.select(topn if choices or csv else _PAGE, sample, seed, brackets=not (csv or as_json))
     if csv:
-        from tallyvec.model.export.files import creating, write_csv
-
-        with creating(csv, overwrite) as file:
-            write_csv(file, Hit._fields, hits)
-        return print_json({"files": [csv]}) if as_json else print(escaped(csv))
+        return save_rows(csv, overwrite, found.columns, hits, as_json)
     if as_json:
         print("[", end="")
         for number, hit in enumerate(hits):  # one at a time, as they may not fit in memory
@@ -50,7 +50,7 @@ def concordance(
         if not choices and (total := found.total(quick=True)) not in range(_PAGE + 1):
             print_message(_how_many(_PAGE, total, is_sample=False))
         return None
-    if shown := print_table((), map(_row, hits), text_columns=(1, 2, 3, 4), batch=5000):
+    if shown := print_table((), map(_row, hits), text_columns=range(1, len(found.columns)), batch=5000):
         print()
     spread = found.quick_dispersion() if shown else None
     print(_how_many(shown, found.total(quick=True), is_sample=bool(sample)))
@@ -62,14 +62,20 @@ def concordance(
 
 
 def _row(hit: Hit) -> list[str]:
-    left, right = hit.left.split(" "), hit.right.split(" ")
-    if hit.offset:
-        side, at = (left, hit.offset) if hit.offset < 0 else (right, hit.offset - 1)
-        side[at] = f"[{side[at]}]"
+    text = [hit.left, hit.word, hit.right]
+    if hit.written_word is not None:
+        text = [(each or "").strip() for each in (hit.written_left, hit.written_word, hit.written_right)]
     place = f"{hit.file}:{hit.line}" if hit.line else ""
     if hit.record:
         place = f"{hit.file}, record {hit.record}" if hit.file else f"record {hit.record}"
-    return [" ".join(left), hit.word, " ".join(right), place, hit.slice or ""]
+    fields = list(map(_field, hit[len(Hit._fields) :]))
+    return [*text, place, *fields, "" if hit.slice in fields else hit.slice or ""]
+
+
+def _field(value: object) -> str:
+    """Write a field's value briefly. A year or an id must not get the commas of a count."""
+    text = ", ".join(map(str, value)) if isinstance(value, tuple) else "-" if value is None else str(value)
+    return text if len(text) <= _FIELD_WIDTH else f"{text[: _FIELD_WIDTH - 1]}…"
 
 
 def _how_many(shown: int, total: int | None, is_sample: bool) -> str:
@@ -83,11 +89,15 @@ def dispersion(
     run: RunPath,
     words: Annotated[list[str], Argument(help="Look up these words.")],
     slice_name: SliceName = None,
+    csv: CsvFile = None,
+    overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how many documents hold each word, and how evenly: DP is 0 for an even spread, and near 1 for one place."""
     found = open_model(run, name).dispersion(words, slice=slice_name)
+    if csv:
+        return save_rows(csv, overwrite, Dispersion._fields, found, as_json)
     if as_json:
         return print_json([each._asdict() for each in found])
     rows = ([each.word, each.count, each.documents, f"{each.share:.1%}", each.dp] for each in found)

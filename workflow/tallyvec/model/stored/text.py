@@ -37,16 +37,20 @@ class WordList(NamedTuple):
 
 
 class StoredText:
-    """The stored text is read part by part. Make a new reader for each query: `clean` may free the text."""
+    """The stored text is read part by part. Make a new reader for each query: `clean` may free the text.
 
-    def __init__(self, run: StoredRun) -> None:
+    Without `joined`, it is the text as it was before any phrases were joined, which has the same parts.
+    """
+
+    def __init__(self, run: StoredRun, *, joined: bool = True) -> None:
         if run.is_imported:
             raise InputError(
                 f"The run in {run.location} started from corpus.counts, so it has no text. "
                 "Run a config that has the text in corpus.paths."
             )
         self._run = run
-        self._stage = "phrases" if "phrases" in run.stages else "tokenize"
+        self.has_phrases = joined and "phrases" in run.stages
+        self._stage = "phrases" if self.has_phrases else "tokenize"
         facts = self._result().facts_as(TokenizeFacts)
         if not facts.parts:
             raise InputError(

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import listed
+from tallyvec.model.groups.sides import SideArgument
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.text import BOUNDARY, StoredText
+from tallyvec.model.text.scope import Scope
 from tallyvec.results import Dispersion
 
 _COUNT_BITS = 32  # a part has fewer ids
@@ -51,10 +54,10 @@ class _WordSpread:
         return Dispersion(self.word, total, documents, documents / all_documents, excess / (total * all_tokens))
 
 
-def dispersion(run: StoredRun, words: str | Sequence[str], slice: str | float | None) -> Any:
+def dispersion(run: StoredRun, words: str | Sequence[str], slice: SideArgument | None) -> Any:
     """Return a word's `Dispersion`, or a list of them for a list of words, from one pass over the text."""
-    slice_number = None if slice is None else run.slice_number(slice)
     text = StoredText(run)
+    scope = Scope(run, text, slice)
     spreads = [_WordSpread(run.vocabulary.token(word)) for word in listed(words)]
     running = 0  # the tokens so far of the document that has not ended yet
     for number, part in enumerate(text.parts):
@@ -69,10 +72,7 @@ def dispersion(run: StoredRun, words: str | Sequence[str], slice: str | float | 
         lengths[0] += running
         running = int(lengths[-1])
         positions = np.flatnonzero(np.isin(ids, list(filter(None, sought)), kind="sort"))  # quickest for a few words
-        if slice_number is not None and len(positions):
-            origins = text.origins(number)
-            passages = np.searchsorted(origins.stops, positions, "right")
-            positions = positions[text.slices_of(origins)[passages] == slice_number]
+        positions = scope.within(positions, number, boundaries.searchsorted, partial(text.origins, number))
         found = ids[positions]
         documents = np.searchsorted(boundaries, positions)
         for spread, own in zip(spreads, sought, strict=True):
@@ -80,8 +80,6 @@ def dispersion(run: StoredRun, words: str | Sequence[str], slice: str | float | 
     for spread in spreads:
         spread.end(running, spread.running)
 
-    size = text.corpus.documents, text.corpus.tokens
-    if slice_number is not None:
-        size = run.slices.documents[slice_number], run.slices.tokens[slice_number]
-    results = [spread.dispersion(*size) for spread in spreads]
+    size = scope.side or text.corpus
+    results = [spread.dispersion(size.documents, size.tokens) for spread in spreads]
     return results[0] if isinstance(words, str) else results

@@ -1,4 +1,4 @@
-"""`PartSearch` finds a word, or two words within a window, in one part of the tokenized text."""
+"""`PartSearch` finds a word, a phrase, or two words within a window, in one part of the tokenized text."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,13 +10,15 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.run import CountWindow
 from tallyvec.model.stored.text import BOUNDARY, StoredText, WordList
 from tallyvec.model.stored.vocabulary import Vocabulary
+from tallyvec.model.text.scope import Scope
+from tallyvec.model.text.terms import Term
 
 _WINDOW_PLACES_AT_ONCE = 1 << 18
 
 
 class WordQuery(NamedTuple):
-    word: str
-    other: str | None
+    terms: list[Term]  # several for a phrase, which has no `other`
+    other: Term | None
     window: CountWindow
     vocabulary: Vocabulary
     width: int  # tokens of context on each side
@@ -25,14 +27,16 @@ class WordQuery(NamedTuple):
         """Check for each word whether it takes up a slot in a window. The query's own words always do."""
         if self.other is None or not self.window.deletes_rare_words:
             return np.ones(len(words), np.bool_)
-        is_sought = np.fromiter(map({"", self.word, self.other}.__contains__, words), np.bool_, len(words))
-        return self.vocabulary.contains_each(words) | is_sought
+        counts = self.vocabulary.contains_each(words)
+        for at in np.flatnonzero(~counts).tolist():
+            counts[at] = not words[at] or self.terms[0].matches(words[at]) or self.other.matches(words[at])
+        return counts
 
 
 class HitPositions(NamedTuple):
     """These arrays say where some hits are. Each has one value per hit."""
 
-    positions: Array  # of the word, among the part's ids
+    positions: Array  # of the word or the phrase's first, among the part's ids
     offsets: Array  # from there to the other word, in tokens
     steps: Array  # the same distance in slots of the window, which rare words may not take
 
@@ -44,19 +48,28 @@ class PartSearch:
     """
 
     def __init__(self, text: StoredText, number: int, word_list: WordList, query: WordQuery) -> None:
-        self._text, self._number, self._word_list, self._query = text, number, word_list, query
+        self._text, self.number, self._word_list, self._query = text, number, word_list, query
         self._own = text.ids(number)
-        self.positions = np.flatnonzero(self._own == word_list.id_of(query.word))
+        self.positions = self._positions_of(query.terms[0])
         self.origins = text.origins(number)
         self.slices = text.slices_of(self.origins)  # of each passage
 
-    def matches(self, files: set[str] | None, slice_number: int | None) -> Iterator[HitPositions]:
-        """Yield the matches in the order of the text. If files or a slice are given, only those are searched."""
+    def passages(self, positions: Array) -> Array:
+        return np.searchsorted(self.origins.stops, positions, side="right")
+
+    def segments(self, positions: Array) -> Array:
+        """Count the document boundaries before each position."""
+        return np.searchsorted(self._own_boundaries, positions)
+
+    def matches(self, files: set[str] | None, scope: Scope) -> Iterator[HitPositions]:
+        """Yield the matches within a scope, in the order of the text. If files are given, only those are searched."""
         positions = self.positions
-        if files is not None or slice_number is not None:
-            in_files = np.array([files is None or source.file in files for source in self.origins.sources], np.bool_)
-            is_wanted = in_files[self.origins.source] & (slice_number is None or self.slices == slice_number)
-            positions = positions[is_wanted[np.searchsorted(self.origins.stops, positions, side="right")]]
+        if files is not None:
+            in_files = np.array([source.file in files for source in self.origins.sources], np.bool_)
+            positions = positions[in_files[self.origins.source[self.passages(positions)]]]
+        positions = scope.within(positions, self.number, self.segments, lambda: self.origins)
+        for step, term in enumerate(self._query.terms[1:], 1):  # a boundary matches no term, and ends the ids
+            positions = positions[self._is_match(term)[self._ids[positions + self._start + step]]]
         if self._query.other is None:
             yield HitPositions(positions, *np.broadcast_to(0, (2, len(positions))))
             return
@@ -69,18 +82,37 @@ class PartSearch:
         for start in range(0, len(positions), at_once):
             yield self._pairs(positions[start : start + at_once], steps)
 
-    def context(self, position: int, offset: int) -> tuple[str, str]:
-        """Return the tokens around a position, within its document and far enough to include `offset`."""
+    def context(self, position: int, offset: int) -> tuple[list[str], list[str], list[str]]:
+        """Return the tokens before a hit, its own and those after it: within its document, and as far as `offset`."""
         at = position + self._start
+        stop = at + len(self._query.terms)
         width = self._query.width
         before = self._ids[max(0, at - max(width, -offset)) : at].tolist()
-        after = self._ids[at + 1 : at + 1 + max(width, offset)].tolist()
+        after = self._ids[stop : stop + max(width, offset)].tolist()
         if BOUNDARY in before:
             before = before[len(before) - before[::-1].index(BOUNDARY) :]
         if BOUNDARY in after:
             after = after[: after.index(BOUNDARY)]
         spell = self._words.__getitem__
-        return " ".join(map(spell, before)), " ".join(map(spell, after))
+        return list(map(spell, before)), list(map(spell, self._ids[at:stop].tolist())), list(map(spell, after))
+
+    def _positions_of(self, term: Term) -> Array:
+        ids = term.ids_in(self._word_list)
+        return np.flatnonzero(self._own == ids[0] if len(ids) == 1 else self._has_id(ids)[self._own])
+
+    def _has_id(self, ids: Array) -> Array:
+        is_among = np.zeros(self._text.parts[self.number].word_starts[-1] + 1, np.bool_)
+        is_among[ids] = True
+        return is_among
+
+    def _is_match(self, term: Term) -> Array:
+        """Check for each of `_words` whether a term matches it."""
+        in_margins = [term.matches(token) for margin in self._margins for token in margin]
+        return np.append(self._has_id(term.ids_in(self._word_list)), np.array(in_margins, np.bool_))
+
+    @cached_property
+    def _own_boundaries(self) -> Array:
+        return np.flatnonzero(self._own == BOUNDARY)
 
     def _pairs(self, positions: Array, steps: Array) -> HitPositions:
         slots, is_boundary, is_other = self._slots
@@ -122,9 +154,8 @@ class PartSearch:
         """Return the other word's positions, including those in the margins."""
         other = self._query.other
         assert other
-        before, after = (np.flatnonzero([token == other for token in margin]) for margin in self._margins)
-        found = self._word_list.id_of(other)
-        own = np.empty(0, np.int64) if found is None else np.flatnonzero(self._own == found)
+        before, after = (np.flatnonzero(list(map(other.matches, margin))) for margin in self._margins)
+        own = self._positions_of(other)
         return np.concatenate([1 + before, self._start + own, self._start + len(self._own) + after])
 
     @cached_property
@@ -137,7 +168,7 @@ class PartSearch:
     def _ids(self) -> Array:
         """Return the part's ids between its margins, with a boundary at each end."""
         before, after = self._margins
-        unused = self._text.parts[self._number].word_starts[-1] + 1
+        unused = self._text.parts[self.number].word_starts[-1] + 1
         borrowed = np.arange(unused, unused + len(before) + len(after), dtype=np.int32)
         end = np.array([BOUNDARY], np.int32)
         return np.concatenate([end, borrowed[: len(before)], self._own, borrowed[len(before) :], end])
@@ -160,13 +191,14 @@ class PartSearch:
         """Read outwards from the part, far enough for a context and for `reach` slots of a window."""
         parts = self._text.parts
         slots_needed = 0 if self._query.other is None else reach
+        tokens_needed = self._query.width + len(self._query.terms) - 1
         tokens: list[str] = []
-        for number in range(self._number + direction, len(parts) if direction > 0 else -1, direction):
+        for number in range(self.number + direction, len(parts) if direction > 0 else -1, direction):
             if not (parts[number].starts_open if direction > 0 else parts[number].ends_open):
                 break
             words = self._text.word_list(number).words()
             for found in self._text.ids(number)[::direction]:
-                if found == BOUNDARY or (slots_needed <= 0 and len(tokens) >= self._query.width):
+                if found == BOUNDARY or (slots_needed <= 0 and len(tokens) >= tokens_needed):
                     return tokens
                 tokens.append(words[found])
                 slots_needed -= int(self._query.count_in_window(tokens[-1:])[0])
