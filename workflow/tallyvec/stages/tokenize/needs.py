@@ -18,6 +18,7 @@ from tallyvec.errors import TallyvecError
 from tallyvec.sizes import KB, MB
 
 _TASK_MEMORY = 80 * MB
+_FIELD_MEMORY = 3 * MB  # for each kept field after the first: its labels of the texts that wait to be tokenized
 _COLUMNAR_MEMORY = 120 * MB
 _UNPACKING_MEMORY = 70 * MB
 _BYTES_WORTH_OPENING = 1 * MB  # of files whose name does not tell their format
@@ -37,7 +38,7 @@ class ReadingNeeds:
         self._reader = reader
         self._files = files
         self._segmenter = segmenter
-        self._fixed = _TASK_MEMORY + (segmenter.memory if segmenter else 0)
+        self._fixed = _TASK_MEMORY + _FIELD_MEMORY * len(reader.fields[1:]) + (segmenter.memory if segmenter else 0)
         self._unpacking = min(_UNPACKING_MEMORY, self.text_bytes)
 
     @functools.cached_property
