@@ -364,7 +364,7 @@ class Model(Queryable):
             in sorted order. A document that lacks one of the fields is left out.
         unit
             The field whose values group the documents that depend on each other. The default is `slices.unit`, or
-            else 25 runs of consecutive documents. A term that rests on a single unit gets a p of 1.
+            else 25 runs of consecutive documents.
         slice
             Use only the documents of this slice or group.
         topn
@@ -421,20 +421,24 @@ class Model(Queryable):
         sample: int | None = None,
         seed: int = 0,
         width: int = 6,
-        slice: str | float | None = None,
+        slice: "SideArgument | None" = None,
+        sort: str | None = None,
+        written: bool = True,
     ) -> list[Hit]:
-        """List a word's occurrences in context, by file name and then by position.
+        """List the occurrences of a word or a phrase in context, by file name and then by position.
 
-        Each is a `Hit(left, word, right, file, line, record, slice, offset, weight)`, with None where a field does not
-        apply. Lines and records count from 1. This needs the tokenized text, which `tallyvec clean` frees.
+        Each is a `Hit(left, word, right, file, line, record, slice, offset, weight, written_left, written_word,
+        written_right)`, followed by its document's fields, with None where one does not apply. `left`, `word` and
+        `right` are tokens. Lines and records count from 1. This needs the tokenized text, which `tallyvec clean` frees.
 
         Parameters
         ----------
         word
-            Any token of the corpus, even one that is too rare for the vocabulary.
+            Any token of the corpus, even one that is too rare for the vocabulary, or a phrase. `*` stands for any
+            characters within a token, as in "energ*" or "the * of". A query that is itself a token means that token.
         other
-            Give a hit for each time that this word is in the window of `word`. `offset` is then their distance in
-            tokens, and the hits' `weight`s sum to the two words' cell of `counts`.
+            Give a hit for each time that this word or pattern is in the window of `word`. `offset` is then their
+            distance in tokens, and the hits' `weight`s sum to the two words' cell of `counts`.
         topn
             The most hits to return, from the first on. None returns all.
         sample, seed
@@ -442,7 +446,13 @@ class Model(Queryable):
         width
             The tokens of context on each side, within the document. A side is longer if `other` lies further off.
         slice
-            Search only this one of `slices`.
+            Search only this slice or group.
+        sort
+            "left" or "right" sorts the hits by that context, from the hit outwards, before `topn` are taken.
+        written
+            Whether to read each hit's text from its file, with its capitals and punctuation. The three `written_`
+            columns are None if the file is remote, gone or changed, or if the line or record is over 8 MB or a
+            million tokens. False is quicker, above all for a large compressed file.
 
         Examples
         --------
@@ -450,17 +460,26 @@ class Model(Queryable):
         ...     print(f"{hit.file}:{hit.line}", hit.left, hit.word.upper(), hit.right or ".")
         toy.txt:3 the CAT chases the mouse
         toy.txt:4 the dog chases the CAT .
+        >>> [(hit.word, hit.right) for hit in model.concordance("chas* the", sort="right")]
+        [('chases the', 'cat'), ('chases the', 'mouse')]
         """
-        from tallyvec.model.text.concordance import chosen_hits
-
-        return chosen_hits(self.iter_concordance(word, other, width=width, slice=slice), topn, sample, seed)
+        found = self.iter_concordance(word, other, width=width, slice=slice, sort=sort, written=written)
+        return list(found.select(topn, sample, seed))
 
     def iter_concordance(
-        self, word: str, other: str | None = None, *, width: int = 6, slice: str | float | None = None
+        self,
+        word: str,
+        other: str | None = None,
+        *,
+        width: int = 6,
+        slice: "SideArgument | None" = None,
+        sort: str | None = None,
+        written: bool = True,
     ) -> "Concordance":
-        """Iterate lazily over all the hits that `concordance` finds for `word`, `other`, `width` and `slice`.
+        """Iterate lazily over all the hits of `concordance` for `word`, `other`, `width`, `slice`, `sort`, `written`.
 
-        The iterator also has `total()`, which counts the hits, and `sample(size, seed)`, which draws some.
+        The iterator also has `total()`, which counts the hits, `sample(size, seed)`, which draws some,
+        `select(topn, sample, seed)`, which gives what `concordance` does, and the hits' `columns`.
         The command's last lines come from `total(quick=True)`, `quick_dispersion()` and `pair_count()`. Each of those
         returns None where it does not apply, or would take a pass over much text.
 
@@ -471,16 +490,16 @@ class Model(Queryable):
         """
         from tallyvec.model.text.concordance import Concordance
 
-        return Concordance(self._stored, word, other, width, slice)
+        return Concordance(self._stored, word, other, width, slice, sort, written)
 
     @overload
-    def dispersion(self, word: str, *, slice: str | float | None = None) -> Dispersion: ...  # type: ignore[overload-overlap]
+    def dispersion(self, word: str, *, slice: "SideArgument | None" = None) -> Dispersion: ...  # type: ignore[overload-overlap]
 
     @overload
-    def dispersion(self, word: Sequence[str], *, slice: str | float | None = None) -> list[Dispersion]: ...
+    def dispersion(self, word: Sequence[str], *, slice: "SideArgument | None" = None) -> list[Dispersion]: ...
 
-    def dispersion(self, word: str | Sequence[str], *, slice: str | float | None = None) -> Any:
-        """Measure how evenly a `word` is spread over the documents of the corpus, or of one `slice`.
+    def dispersion(self, word: str | Sequence[str], *, slice: "SideArgument | None" = None) -> Any:
+        """Measure how evenly a `word` is spread over the documents of the corpus, or of one `slice` or group.
 
         The result is a `Dispersion(word, count, documents, share, dp)`, or a list of them for a list of words, which
         takes a single pass over the text. Any token of the corpus will do. `share` is of all documents. `dp` is
