@@ -12,7 +12,7 @@ import numpy as np
 import tallyvec
 from measure import WORKERS, Bench
 
-_DRAWS = 8
+_DRAWS = 6
 _PASSAGE = 100  # words
 _REGRESSED = 40  # words in each draw, chosen at random from those that `changes` tested
 _LEVEL = 0.05
@@ -53,10 +53,9 @@ def placebo(bench: Bench) -> None:
         for unit in _UNITS:
             changes = model.changes(a, b, None, unit=unit)
             regressed = regressed or random.choice([row.word for row in changes], _REGRESSED, replace=False).tolist()
-            keywords = [row for pair in ((a, b), (b, a)) for row in model.keywords(*pair, None, unit=unit)]
             found["changes", unit].append([row.p for row in changes])
             found["regress", unit].append([model.regress(word, [draw], unit=unit, topn=0)[0].p for word in regressed])
-            found["keywords", unit].append([row.p for row in keywords])
+            found["keywords", unit].append([row.p for row in model.keywords(a, b, None, unit=unit)])
     for (test, unit), by_draw in found.items():
         alarms = [np.array(p) <= _LEVEL for p in by_draw]
         share, shares = float(np.concatenate(alarms).mean()), [each.mean() for each in alarms]

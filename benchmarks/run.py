@@ -21,6 +21,7 @@ from modelled import modelled
 from placebo import placebo
 from quality import quality
 from queries import queries
+from regression import regression
 from report import report
 from resuming import resuming
 from scaling import scaling
@@ -36,7 +37,7 @@ USUAL = (
     *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances, report),
     *(against_release, report_of_many_slices, serial_share, slow_worker, *SLICED, change_judged),
 )
-LARGE = (billion, millions, hosts)  # they take much time and disk, so they run only when named
+LARGE = (billion, millions, hosts, regression)  # they take much time and disk, so they run only when named
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
 
 
@@ -50,7 +51,7 @@ def main() -> int:
     parser.add_argument("--dwug", type=Path, help="the folder of DWUG EN, which holds data/ and stats/")
     parser.add_argument("--baseline", type=Path, help="another checkout of this project, to compare speeds with")
     arguments = parser.parse_args()
-    if not arguments.corpus and any(BENCHMARKS[name] not in SLICED for name in arguments.only):
+    if not arguments.corpus and any(BENCHMARKS[name] not in (*SLICED, regression) for name in arguments.only):
         parser.error("these benchmarks need a corpus")
     others = {option: getattr(arguments, option) for option in ("wikipedia", "sotu", "dwug", "baseline")}
     with tempfile.TemporaryDirectory() as work:
