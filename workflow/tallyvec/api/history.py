@@ -11,6 +11,7 @@ from tallyvec.engine.forecast import Known
 from tallyvec.engine.graph import Graph
 from tallyvec.engine.node import AnyNode
 from tallyvec.engine.survey import stored_result
+from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.lock import timestamp
@@ -25,6 +26,9 @@ _installed_version = functools.cache(importlib.metadata.version)
 def begin_run(config: Config, graph: Graph, reused: Run | None) -> Run:
     """Start a run's record. `reused` is the latest run, if this one has nothing to compute."""
     versions = {"tallyvec": __version__, "python": platform.python_version()}
+    for node in graph:
+        if isinstance(node, Tokenize) and node.tokenizer.segmenter:
+            versions |= node.tokenizer.segmenter.versions_by_name()
     made = {entry.fingerprint for entry in reused.stages.values()} if reused else set()
     if reused and versions.items() <= reused.versions.items() and all(node.fingerprint in made for node in graph):
         versions = reused.versions  # those made the result, and looking them up would slow such a run

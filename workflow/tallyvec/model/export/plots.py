@@ -12,7 +12,10 @@ from tallyvec.errors import ConfigError, import_extra, warn
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.export.files import creating
 from tallyvec.model.saving.redaction import is_absolute, path_endings
-from tallyvec.results import Likeness, Rate
+from tallyvec.results import Likeness, Rate, SliceProjection
+
+Trend = Sequence[Rate | Likeness | SliceProjection]
+AxisWords = tuple[Sequence[str], Sequence[str]]  # at its positive and its negative end
 
 FONT_ADVICE = (
     "Install Noto Sans CJK or NanumGothic (Debian and Ubuntu: apt install fonts-noto-cjk, or fonts-nanum; "
@@ -28,7 +31,7 @@ _PICTURE_FORMATS = ("png", "svg", "pdf")
 _TREND_INCHES = (8, 4.5)
 _MOST_TICKS = 24
 _LONGEST_LABEL = 28  # characters
-_LEVEL_CHARACTERS = 70  # in all the ticks' labels together; with more, the labels are slanted
+_LEVEL_CHARACTERS = 56  # in all the ticks' labels together; with more, the labels are slanted
 _MANY_SLICES = 40  # from here on, dots are small
 _DODGE = 0.12  # of the step between slices, so that several words' bars do not hide each other
 _MARKERS = "os^Dv"  # with Matplotlib's ten colours, so that lines differ in grey too
@@ -78,20 +81,21 @@ def _label_dots(ax: Any, words: Sequence[str], points: Array) -> None:
         taken.append(label.get_window_extent())
 
 
-def plot_trend(rows: Sequence[Rate | Likeness], ax: Any) -> Any:
-    """Draw the rows of `trend` into some axes, or into a new figure, and return the axes."""
+def plot_trend(rows: Trend, ax: Any, poles: AxisWords | None = None) -> Any:
+    """Draw a word's trend, or that along an axis with these poles, into some axes or a new figure. Return the axes."""
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", "plot", "plot_trend")
         _, ax = pyplot.subplots(figsize=_TREND_INCHES, layout="constrained")
     names = list(dict.fromkeys(row.slice for row in rows))
     lines: dict[str, list[tuple[float | None, ...]]] = {}
     for row in rows:
-        label, value = (row.word, row.rate) if isinstance(row, Rate) else (row.other, row.similarity)
+        label, value = _point(row)
         lines.setdefault(label, []).append((value, row.low, row.high))
-    word = _as_label(rows[0].word)
+    ends = [_as_label(", ".join(words)) for words in poles or ()]
+    title = f"{ends[0]} (+) against {ends[1]} (−)" if ends else _as_label(rows[0].word)
     labels = [_as_label(label) for label in lines]
     ticks = [_as_label(name) for name in (path_endings(names) if any(map(is_absolute, names)) else names)]
-    text = {"fontfamily": font_families("".join([word, *labels, *ticks])), "parse_math": False}
+    text = {"fontfamily": font_families("".join([title, *labels, *ticks])), "parse_math": False}
 
     positions = positions_of(names)
     places = np.array(positions or range(len(names)), float)
@@ -109,7 +113,7 @@ def plot_trend(rows: Sequence[Rate | Likeness], ax: Any) -> Any:
     ax.autoscale_view()
 
     bars = ", with 95% intervals" if any(row.low is not None for row in rows) else ""
-    ax.set_title(word, loc="left", **text)
+    ax.set_title(title, loc="left", **text)
     notes = [] if isinstance(rows[0], Rate) else [_SIZE_NOTE]
     if any(value is not None and low is None for points in lines.values() for value, low, _ in points):
         notes.append(_HOLLOW_NOTE)
@@ -119,11 +123,20 @@ def plot_trend(rows: Sequence[Rate | Likeness], ax: Any) -> Any:
         ax.set_ylabel(f"per million tokens{bars}")
         ax.set_ylim(bottom=0)
         return ax
-    ax.set_ylabel(f"cosine{bars}")
+    ax.set_ylabel(f"cosine with the axis{bars}" if poles else f"cosine{bars}")
+    if poles:
+        ax.axhline(0, color="lightgrey", linewidth=1, zorder=0)
     legend = ax.legend(handles, [""] * len(labels), frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     for entry, label in zip(legend.get_texts(), labels, strict=True):
         entry.set(text=label, **text)  # a legend would leave out a label that starts with "_"
     return ax
+
+
+def _point(row: Rate | Likeness | SliceProjection) -> tuple[str, float | None]:
+    """Return the label of a row's line, and the row's value."""
+    if isinstance(row, Likeness):
+        return row.other, row.similarity
+    return row.word, row.rate if isinstance(row, Rate) else row.score
 
 
 def picture_format(path: str) -> str:
@@ -135,13 +148,13 @@ def picture_format(path: str) -> str:
     return suffix
 
 
-def save_trend(rows: Sequence[Rate | Likeness], path: str, overwrite: bool) -> None:
+def save_trend(rows: Trend, path: str, overwrite: bool, poles: AxisWords | None = None) -> None:
     """Draw a trend into a file. This avoids pyplot, which may look for a display."""
     kind = picture_format(path)
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=_TREND_INCHES, layout="constrained")
-    plot_trend(rows, figure.subplots())
+    plot_trend(rows, figure.subplots(), poles)
     with creating(path, overwrite) as file:
         figure.savefig(file, format=kind, dpi=150)
 
