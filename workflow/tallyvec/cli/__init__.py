@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from tallyvec.cli import concordance, documents, export, folder, preview, query, run, slices, usages
+from tallyvec.cli import axis, concordance, documents, export, folder, methods, preview, query, run, slices, usages
 from tallyvec.cli.output import print_message
 from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
 from tallyvec.version import __version__
@@ -31,6 +31,8 @@ _COMMANDS = {
     "Search the text": (concordance.concordance, concordance.dispersion, documents.documents),
     "Compare slices": (slices.slices, slices.keywords, slices.changes, slices.trend),
     "Study a word's usages": (usages.usages, usages.regress),
+    "Measure along an axis": (axis.axis, axis.weat),
+    "Describe a run for a paper": (methods.methods,),
     "Write files": (export.export, documents.document_terms, export.report),
 }
 

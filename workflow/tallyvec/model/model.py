@@ -17,7 +17,7 @@ from tallyvec.model.groups.sides import SideArgument, side_of
 from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.results import Dispersion, Hit, Keyword, TermEffect, WordChange
+from tallyvec.results import Association, Dispersion, Hit, Keyword, TermEffect, WordChange
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Run
@@ -25,6 +25,7 @@ from tallyvec.store.manifest import Run
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from tallyvec.model.axes.axis import Axis
     from tallyvec.model.documents.table import DocumentTable
     from tallyvec.model.documents.terms import DocumentTerms
     from tallyvec.model.text.concordance import Concordance
@@ -381,6 +382,49 @@ class Model(Queryable):
 
         return regress(self._stored, word, fields, unit, slice, topn, flips, seed)
 
+    # Axes
+
+    def axis(self, positive: str | Sequence[str], negative: str | Sequence[str]) -> "Axis":
+        """Return the `Axis` between a set of `positive` words and a set of `negative` ones, to project others on.
+
+        Examples
+        --------
+        >>> [row] = model.axis(["cat", "mouse"], ["king", "queen"]).project("dog")
+        >>> row.word, row.score > 0
+        ('dog', True)
+        """
+        from tallyvec.model.axes.axis import Axis
+
+        return Axis(self, positive, negative)
+
+    def weat(
+        self,
+        x: Sequence[str],
+        y: Sequence[str],
+        a: str | Sequence[str],
+        b: str | Sequence[str],
+        *,
+        slice: SideArgument | None = None,
+        shuffles: int = 99_999,
+        seed: int = 0,
+    ) -> Association:
+        """Test whether the target words `x` lean more than the targets `y` toward the attributes `a`, and from `b`.
+
+        This is the word embedding association test (Caliskan, Bryson and Narayanan, 2017), in the whole corpus or in
+        one `slice` or group. The result is an `Association(effect_size, p, statistic)`. `p` is one-sided, and comes
+        from every split of the targets, or if there are more, from `shuffles` splits drawn with `seed`. It shows
+        whether other target words would do as well, and not whether other documents would.
+
+        Examples
+        --------
+        >>> found = model.weat(["cat", "dog"], ["king", "queen"], "drinks", "rules")
+        >>> found.effect_size > 1, round(found.p, 2)
+        (True, 0.17)
+        """
+        from tallyvec.model.axes.association import weat
+
+        return weat(self._stored, (x, y), (a, b), slice, shuffles, seed)
+
     # The corpus's text
 
     def documents(self, *, slice: SideArgument | None = None) -> "DocumentTable":
@@ -555,6 +599,29 @@ class Model(Queryable):
         return embed(self._stored, texts)
 
     # Sharing
+
+    def methods(self, tests: str | Sequence[str] | None = None, *, unit: str | None = None) -> str:
+        """Return a paragraph for a paper's methods, followed by the works that it cites.
+
+        It has the corpus's size, a SHA-256 of its tokens, the settings, the tokenizer's version and the SVD's accuracy.
+        The hash takes a pass over the tokens, unless `save` or `tallyvec clean` has recorded it.
+
+        Parameters
+        ----------
+        tests
+            Those to describe, of "keywords", "changes", "trend", "regress", "axis" and "weat". A run does not record
+            which you used, so the default is all in a run with slices or fields, and otherwise none.
+        unit
+            The field that you gave them as `unit`, if it is not `slices.unit`.
+
+        Examples
+        --------
+        >>> model.methods().split(". ")[1]
+        'It has 28 tokens in 6 documents'
+        """
+        from tallyvec.model.methods.paragraph import methods
+
+        return methods(self._stored, tests, unit)
 
     def save(
         self, path: PathArgument, storage_options: Mapping[str, Any] | None = None, *, documents: bool = False
