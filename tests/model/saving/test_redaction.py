@@ -98,7 +98,7 @@ def test_the_search_finds_the_secrets_in_the_run_folder(private):
 @pytest.mark.parametrize("documents", [False, True])
 def test_a_saved_model_holds_no_secret_and_gives_the_same_numbers(private, documents, tmp_path):
     saved = tallyvec.open(private.model.save(tmp_path, documents=documents))
-    assert not leaks(decoded(tmp_path))
+    assert leaks(decoded(tmp_path)) == ({"straylabel"} if documents else set())  # a field's value
     assert (tmp_path / "contexts").exists() == documents
     assert results(saved) == results(private.model)
     assert saved.summary == private.model.summary

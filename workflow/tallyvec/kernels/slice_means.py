@@ -57,7 +57,7 @@ def slice_means(
     """
     words, dims = rows.shape
     slices = int(slice_of.max(initial=0)) + 1
-    size = max(1, BATCH_IDS // len(weights))
+    size = max(1, BATCH_IDS // (len(weights) + 3))  # a key and a link take the room of three ids
     of_document, of_slice = (_Sums(np.zeros(words + 1), np.empty(words + 2, np.uint32)) for _ in range(2))
     tokens, documents, seen, tails, used = np.zeros((5, slices), np.int64)
     sums = _Slices(tokens, documents, np.zeros(slices, bool), np.zeros((slices, dims)), seen)

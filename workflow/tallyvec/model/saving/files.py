@@ -6,6 +6,7 @@ Only the files that queries read are listed, so a new file of some stage is neve
 import copy
 from dataclasses import replace
 
+from tallyvec.model.methods.checksum import sha256_to_keep
 from tallyvec.model.saving.redaction import RedactedRun, file_name, path_endings
 from tallyvec.model.stored.run import DOCUMENT_STAGES
 from tallyvec.model.temporary import TemporaryFolder
@@ -75,7 +76,7 @@ class SavedFiles:
     def _vocabulary(self, result: Result, arrays: FileSizes) -> tuple[Result, FileSizes, dict[str, bytes]]:
         """Remove the rare tokens, the rare phrases and stop words, and the names of the corpus's files."""
         folder = NodeFolder(result.folder)
-        facts = replace(result.facts_as(VocabFacts), seen=())
+        facts = replace(result.facts_as(VocabFacts), seen=(), tokens_sha256=sha256_to_keep(self._source))
         left_out = [f"{folder.data}/seen/"]
         inputs = VocabInputs(files=[], stopwords=self._source.stopwords())
         rewritten = {folder.inputs: seal(folder.inputs, to_json(inputs))}

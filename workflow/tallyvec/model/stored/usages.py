@@ -3,7 +3,9 @@
 A usage is a word's mean context vector in one document.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -18,10 +20,10 @@ from tallyvec.model.stored.windows import Rows, Sets, StoredWindows
 from tallyvec.schema.facts import SliceDocumentFacts, UsageFacts
 from tallyvec.store.arrays.blocks import even_edges, spans
 from tallyvec.store.arrays.dense import CHUNK_BYTES, ZarrArray
-from tallyvec.store.arrays.tables import TableReader
+from tallyvec.store.arrays.tables import Records, Table, TableBand, TableReader
 
 PIECE_DOCUMENTS = 4096
-_MEANS_AT_ONCE = 1 << 23  # values
+_MEANS_AT_ONCE = 1 << 21  # values
 
 
 class WordUsages(NamedTuple):
@@ -108,21 +110,15 @@ class StoredUsages:
             slice_of[numbers] = 0
         least = self._run.settings("vocab")["min_count"]
 
-        def partial_means(rows: Rows, columns: range) -> Iterator[tuple[Array, Array]]:
-            vectors = some_columns((block for _, block in view.blocks()), words, columns)
-            return slice_means(self._windows.batches(rows, None), np.array(weights), slice_of, *vectors, least)
+        def of_columns(start: int, stop: int) -> Iterator[Records]:
+            vectors = some_columns((block for _, block in view.blocks()), words, range(start, stop))
+            yield from slice_means(self._windows.batches(None, None), np.array(weights), slice_of, *vectors, least)
 
         fitting = max(LEAST_COLUMNS, int(cache_budget(self._run.memory_limit) // (view.dtype.itemsize * words)))
         if fitting >= dims:
-            yield from partial_means(None, range(dims))
-            return
-        for start, stop in spans(even_edges(words, _MEANS_AT_ONCE // dims)):
-            means, is_found = np.empty((stop - start, dims), np.float32), np.zeros(stop - start, bool)
-            for low, high in spans(even_edges(dims, fitting)):
-                for rows, found in partial_means(np.arange(start, stop), range(low, high)):
-                    means[rows - start, low:high], is_found[rows - start] = found, True
-            if is_found.any():
-                yield start + np.flatnonzero(is_found), means[is_found]
+            return of_columns(0, dims)
+        by_columns = {span: of_columns(*span) for span in spans(even_edges(dims, fitting))}
+        return _side_by_side(self._run, by_columns, max(1, _MEANS_AT_ONCE // dims))
 
     def centre_of(self, means: Iterable[tuple[Array, Array]]) -> Array:
         """Return the mean of what `means` yielded, with the same bits as a slice's centre."""
@@ -165,6 +161,24 @@ class StoredUsages:
             return None
         table = run.result(stage).facts_as(SliceDocumentFacts).document_counts
         return TableReader(run.store, run.record.folder(stage).data, table)
+
+
+def _side_by_side(run: StoredRun, by_columns: dict[tuple[int, int], Iterator[Records]], rows: int) -> Iterator[Records]:
+    """Write each range of columns to a temporary table, and then yield whole rows. All have the same words."""
+    from tallyvec.model.stored.temporary_work import TemporaryWork
+
+    work, readers = TemporaryWork(run), []
+    for (start, stop), records in by_columns.items():
+        if (first := next(records, None)) is None:
+            return
+        table, band = Table.empty(f"columns-{start}", "float32", stop - start), TableBand(0, run.vocabulary_size, 0)
+        size = table.write_band(work.store, table.band_path(work.data, band), itertools.chain([first], records))
+        readers.append(TableReader(work.store, work.data, replace(table, bands=(replace(band, records=size),))))
+    for span in spans(even_edges(run.vocabulary_size, rows)):
+        found = [list(reader.between(*span)) for reader in readers]
+        if found[0]:
+            words = np.concatenate([keys for keys, _ in found[0]])
+            yield words, np.hstack([np.concatenate([means for _, means in own]) for own in found])
 
 
 def _by_word(keys: Array, occurrences: Array, vectors: Array, total: int) -> Iterator[WordUsages]:
