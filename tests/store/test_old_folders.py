@@ -148,7 +148,7 @@ def test_slices_are_added_to_a_run_from_before_origins(project):
         ),
         (
             {"phrases": ["a b"], "slices.by": "side"},
-            {"phrases": "d99e604e2a5dee3d", "sliceppmi": "116dab49dc55e52c", "usages": "50d3a9a541ace83b"},
+            {"phrases": "df40514f8da27631", "sliceppmi": "1a20d32b6b838789", "usages": "f220d82d1729ec8a"},
         ),
         (
             {
@@ -157,7 +157,7 @@ def test_slices_are_added_to_a_run_from_before_origins(project):
                 "ppmi.transform": "root",
                 "vectors": {"subwords": 2, "subword_method": "ridge"},
             },
-            {"phrases": "c058d6efb9e4e321", "sliceppmi": "7f1bdb08c2e7a660", "usages": "83e037befef5c4ba"},
+            {"phrases": "72f161e44c9d464f", "sliceppmi": "79add498d3129a9d", "usages": "26fb7ab2dc5e783b"},
         ),
     ],
 )

@@ -104,7 +104,7 @@ class SvdFacts:
 
 @dataclass(frozen=True)
 class DocumentFacts:
-    table: Table  # by document, with the columns that schema/documents.py names
+    table: Table  # by document, with the columns that stages/documents/columns.py names
     fields: dict[str, FieldType]  # in the order of their columns
     parts: str  # a hash of the parts of the tokens that the group `numbering` describes
 

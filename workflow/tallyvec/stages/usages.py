@@ -22,12 +22,12 @@ from tallyvec.kernels.slice_means import slice_means
 from tallyvec.kernels.usages import mean_rows
 from tallyvec.linalg.dense import VALUE_BYTES, WordArray
 from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, sort_records
-from tallyvec.schema.documents import read_slice_numbers
 from tallyvec.schema.facts import UsageFacts
 from tallyvec.schema.nodes import WordNode
 from tallyvec.sizes import MB
 from tallyvec.stages.context_vectors import ContextVectors
 from tallyvec.stages.contexts.reading import window_batches
+from tallyvec.stages.documents.columns import read_slice_numbers
 from tallyvec.stages.slices.documents import SliceDocuments
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, block_count, even_edges, spans
 from tallyvec.store.arrays.dense import ZarrArray, load_vector, save

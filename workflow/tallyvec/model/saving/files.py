@@ -10,8 +10,8 @@ from tallyvec.model.methods.checksum import sha256_to_keep
 from tallyvec.model.saving.redaction import RedactedRun, file_name, path_endings
 from tallyvec.model.stored.run import DOCUMENT_STAGES
 from tallyvec.model.temporary import TemporaryFolder
-from tallyvec.schema.documents import read_sources, write_sources
 from tallyvec.schema.facts import VocabFacts, VocabInputs
+from tallyvec.stages.documents.columns import read_sources, write_sources
 from tallyvec.store.arrays.dense import ZarrArray, declare_group, save
 from tallyvec.store.documents import digest, seal, to_json
 from tallyvec.store.folder import FileSizes, Store

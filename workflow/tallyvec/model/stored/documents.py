@@ -12,8 +12,8 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.document_set import BLOCK_DOCUMENTS, DocumentSet
 from tallyvec.model.stored.run import StoredRun, once_per_run
 from tallyvec.model.stored.text import StoredText
-from tallyvec.schema.documents import FILE_HASH, LINE, TOKENS, ColumnReader, read_slice_numbers
 from tallyvec.schema.facts import DocumentFacts, SlicedContextFacts
+from tallyvec.stages.documents.columns import FILE_HASH, LINE, TOKENS, ColumnReader, read_slice_numbers
 from tallyvec.store.arrays.tables import Records, TableReader
 from tallyvec.store.folder import Store
 
@@ -194,7 +194,7 @@ def _slice_numbers(run: StoredRun) -> Array:
     from tallyvec.stages.slices.documents import write_slice_numbers
 
     work = TemporaryWork(run)
-    write_slice_numbers(work, numbered_parts_of(run), StoredText(run)._membership, run.corpus.documents)
+    write_slice_numbers(work, numbered_parts_of(run), StoredText(run).membership, run.corpus.documents)
     return read_slice_numbers(work.store, work.data, *sizes)
 
 

@@ -79,10 +79,10 @@ class StoredText:
         """Return the number of each passage's slice, which is negative for a passage in no slice."""
         if not self._run.has_slices:
             return np.full(len(origins.stops), -1)
-        return self._membership.of_passages(origins)
+        return self.membership.of_passages(origins)
 
     @cached_property
-    def _membership(self) -> "Membership":
+    def membership(self) -> "Membership":
         from tallyvec.config.keys import SlicesConfig
         from tallyvec.corpus.slicing.rule import SliceRule
         from tallyvec.stages.slices.membership import Membership

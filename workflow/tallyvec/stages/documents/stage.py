@@ -14,7 +14,9 @@ from tallyvec.engine.task import Context, TaskRunner
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, sort_records
-from tallyvec.schema.documents import (
+from tallyvec.schema.facts import DocumentFacts
+from tallyvec.schema.parts import TokenizeFacts
+from tallyvec.stages.documents.columns import (
     FILE_HASH,
     FIRST_FIELD,
     LINE,
@@ -24,8 +26,6 @@ from tallyvec.schema.documents import (
     write_sources,
     write_values,
 )
-from tallyvec.schema.facts import DocumentFacts
-from tallyvec.schema.parts import TokenizeFacts
 from tallyvec.stages.documents.numbering import (
     NumberedPart,
     numbered_parts,

@@ -12,11 +12,11 @@ from tallyvec.engine.task import Context, TaskRunner
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
 from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, sort_records
-from tallyvec.schema.documents import SLICE_BYTES, SLICE_NUMBERS, read_slice_numbers
 from tallyvec.schema.facts import SliceDocumentFacts
 from tallyvec.schema.nodes import WordNode
 from tallyvec.stages.contexts.reading import key_counts
 from tallyvec.stages.contexts.stage import Contexts
+from tallyvec.stages.documents.columns import SLICE_BYTES, SLICE_NUMBERS, read_slice_numbers
 from tallyvec.stages.documents.numbering import NumberedPart, numbering_memory
 from tallyvec.stages.slices.membership import NO_SLICE, Membership
 from tallyvec.stages.slices.stage import Slices
