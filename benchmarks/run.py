@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from against_release import against_release, report_of_many_slices
+from axes import axis_intervals
 from change import change, change_alarms, change_cost, change_growth, change_judged
 from compressed import backlog, compressed
 from concordances import concordances
@@ -31,7 +32,8 @@ from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
 from wikipedia import wikipedia
 
-SLICED = (change, change_alarms, change_cost, change_growth, intervals, placebo)  # on corpora of their own
+# These make corpora of their own.
+SLICED = (change, change_alarms, change_cost, change_growth, intervals, axis_intervals, placebo)
 USUAL = (
     *(counting, speed, formats, compressed, backlog, wikipedia, tokenizers),
     *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances, report),

@@ -68,6 +68,14 @@ def test_groups_with_the_slices_documents_give_their_answers(forum, unit):
     assert forum.model.keywords(a, b, unit=unit) == forum.model.keywords("a", unit=unit) == expected
 
 
+def test_a_group_s_p_does_not_depend_on_the_run_s_slices(forum, project):
+    write(project, POSTS)
+    settings = {key: value for key, value in SETTINGS.items() if key != "slices.by"}
+    unsliced = project.run(settings | {"corpus.fields": ["side"]})
+    assert unsliced.keywords("side=a") == forum.model.keywords("a")
+    assert unsliced.changes("side=a", "side=b") == forum.model.changes("a", "b")
+
+
 def test_groups_that_are_no_slices_equal_brute_force(forum):
     sides = [[(post["author"], post["text"].split()) for post in part] for part in (POSTS[:500], POSTS[900:])]
     rows = forum.model.changes(forum.model.where(id=(0, 500)), "id=900..5000", None, unit="author")

@@ -65,7 +65,7 @@ def changes(
     named = None if words is None else sorted({run.vocabulary.index(word) for word in listed(words)})
     if named == []:
         raise ConfigError("words is empty. Name the words to test, or leave it out to test all.")
-    asked = [shuffling_order(side) for side in sides], min_documents, shuffles, seed, unit, named
+    asked = [side.members.key for side in sides], min_documents, shuffles, seed, unit, named
     last_asked, tested = run.cache.get(changes, (None, None))
     if asked != last_asked:
         with showing_progress(progress) as show:

@@ -1,5 +1,7 @@
 """The two sides of a comparison are slices or groups. They must share no document, and each needs several units."""
 
+import numpy as np
+
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.model.change.units import Units
 from tallyvec.model.stored.side import StoredSide
@@ -33,13 +35,6 @@ def check_units(side: StoredSide, units: Units, field: str | None) -> None:
         )
 
 
-def shuffling_order(side: StoredSide) -> tuple[int, str]:
-    """Return a sort key that depends on a side's documents alone, so that neither its name nor its place affects p."""
-    if isinstance(side, StoredSlice):
-        return side.number, ""
-    run = side.whole
-    sizes = list(zip(run.slices.documents, run.slices.tokens, strict=True)) if run.is_sliced else []
-    for number, size in enumerate(sizes):
-        if size == (side.documents, side.tokens) and StoredSlice(run, number).members.key == side.members.key:
-            return number, ""
-    return len(sizes), side.members.key
+def shuffling_order(side: StoredSide) -> int:
+    """Return a side's first document. Sides are sorted by it, so that neither their names nor their order affects p."""
+    return int(side.members.at(np.array([0]))[0])
