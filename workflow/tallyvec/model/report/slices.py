@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -81,8 +82,10 @@ def slices_data(
 
     tables = [*typical.values(), *(found.get("rows", []) for found in changes.values())]
     detailed = np.unique([*map(page_words.place, map_rows), *(row[0] for table in tables for row in table)])
+    # With spaces, a group's long name wraps between its conditions.
+    names = [re.sub(",(?! )", ", ", side.name) if side.kind == "group" else side.name for side in listed]
     return {
-        "names": [side.name for side in listed],
+        "names": names,
         "tokens": [side.tokens for side in listed],
         "documents": [side.documents for side in listed],
         "has_groups": has_groups,

@@ -19,6 +19,7 @@ function showSlices() {
   const filled = slices.tokens.filter(Boolean).length;
   const isComparable = slices.compared.length > 1;
   byId("slices").hidden = false;
+  if (slices.has_groups) byId("slices").querySelector("h2").textContent = "Groups";
   byId("pair").hidden = !isComparable;
   byId("slices-note").textContent = slices.has_groups ? `${counted(slices.names.length, "group")} of documents, chosen by their fields.`
     : `${counted(slices.names.length, "slice")}, by ${data.config.slices.by}. ` + (
