@@ -20,6 +20,7 @@ from tallyvec.kernels.words import Words
 from tallyvec.model.stored.run import StoredRun, once_per_run
 from tallyvec.model.stored.text import BOUNDARY, StoredText
 from tallyvec.store.documents import seal, to_json
+from tallyvec.store.folder import FileSizes
 
 MOST_TOKENS_UNASKED = 2 * 10**9  # a longer pass would hold up `save` and `clean` for minutes
 _IDS_AT_ONCE = 1 << 16
@@ -56,13 +57,15 @@ def sha256_to_keep(run: StoredRun) -> str | None:
     return None
 
 
-def record_sha256(run: StoredRun) -> None:
-    """Add the hash to the vocabulary's result. The caller must hold the folder's lock."""
+def record_sha256(run: StoredRun) -> FileSizes:
+    """Add the hash to the vocabulary's result, and return the file if it changed. The caller must hold the lock."""
     if (sha256 := sha256_to_keep(run)) and not run.vocab_files.facts.tokens_sha256:
         result, key = run.result("vocab"), run.record.folder("vocab").result
-        document = to_json(replace(result, facts=result.facts | {"tokens_sha256": sha256}))
+        content = seal(key, to_json(replace(result, facts=result.facts | {"tokens_sha256": sha256})))
         with contextlib.suppress(TallyvecError):  # `clean` must be able to free a full disk
-            run.store.write_durably(key, seal(key, document))
+            run.store.write_durably(key, content)
+            return {key: len(content)}
+    return {}
 
 
 def _spelled(text: StoredText) -> Iterator[Array]:
