@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from tallyvec.model.text.excerpts import Excerpts
 
 _FIRST_PAGE = 20  # hits; up to here, only their own files are checked for changes in a corpus of many
+_NOT_WRITTEN = (None, None, None)
 _HITS_AT_ONCE = 4096  # whose fields are looked up together
 _PARTS_CACHED = 3  # the files of several parts may alternate
 _QUICK_TOKENS = 25_000_000  # a pass over this many for one word takes a fraction of a second
@@ -210,7 +211,14 @@ class Concordance(Iterator[Hit]):
                 place = (file, number, None) if file and source.unit == "line" else (file, None, number)
                 name = self._run.slices.names[part.slices[passage]] if part.slices[passage] >= 0 else None
                 pairing = (offset, self._query.window.weight(step)) if self._query.other else (None, None)
-                values = (*map(" ".join, (left, own, right)), *place, name, *pairing, *(written or [None] * 3), *fields)
+                values = (
+                    *map(" ".join, (left, own, right)),
+                    *place,
+                    name,
+                    *pairing,
+                    *(written or _NOT_WRITTEN),
+                    *fields,
+                )
                 yield key, make_hit(self._columns, values)
         self._check_files()  # a complete answer depends on every file
 
