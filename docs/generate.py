@@ -21,13 +21,20 @@ import typer
 import tallyvec
 from tallyvec.cli import app
 from tallyvec.config import keys, presets, values
+from tallyvec.model.axes.axis import Axis
+from tallyvec.model.documents.rows import Document
+from tallyvec.model.documents.table import DocumentTable
+from tallyvec.model.documents.terms import DocumentTerms
+from tallyvec.model.group import Group
 from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView, SparseView
+from tallyvec.model.usages.word_usages import Usages
 from tallyvec.sizes import MB
 from tallyvec.sklearn import TallyVectorizer
 
 FOLDER = Path(__file__).parent / "reference"
 MARKER = "<!-- `make docs` writes the rest of this page from the code. -->\n"
+RESULTS = (Slice, Group, Document, DocumentTable, DocumentTerms, Usages, Axis)
 SHARED_FROM = 3  # an option of this many commands is described once, at the top
 
 
@@ -151,8 +158,8 @@ def python_page() -> Iterator[str]:
     exported = {name: getattr(tallyvec, name) for name in tallyvec.__all__}
     groups = {"Functions": {f"tallyvec.{name}": each for name, each in exported.items() if inspect.isfunction(each)}}
     shared = members(tallyvec.Model).keys() & members(Slice).keys()
-    for kind in (tallyvec.Model, Slice, DenseView, SparseView, TallyVectorizer):
-        own = {name: each for name, each in members(kind).items() if kind is not Slice or name not in shared}
+    for kind in (tallyvec.Model, *RESULTS, DenseView, SparseView, TallyVectorizer):
+        own = {name: each for name, each in members(kind).items() if not issubclass(kind, Slice) or name not in shared}
         groups[kind.__name__] = {kind.__name__: kind} | own
 
     for title, group in groups.items():

@@ -11,7 +11,7 @@ from helpers import Project
 from tallyvec.cli import app
 from tallyvec.model.collocations import queries
 
-WITHOUT_A_TABLE = {"init", "verify", "clean", "similarity", "export", "report", "methods"}
+WITHOUT_A_TABLE = {"init", "verify", "clean", "similarity", "export", "document-terms", "report", "methods"}
 
 
 @pytest.fixture(scope="module")

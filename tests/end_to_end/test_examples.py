@@ -10,8 +10,14 @@ from pathlib import Path
 import pytest
 
 import tallyvec
+from tallyvec.model.axes.axis import Axis
+from tallyvec.model.documents.rows import Document
+from tallyvec.model.documents.table import DocumentTable
+from tallyvec.model.documents.terms import DocumentTerms
+from tallyvec.model.group import Group
 from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView, SparseView
+from tallyvec.model.usages.word_usages import Usages
 from tallyvec.sklearn import TallyVectorizer
 
 TOY_CONFIG = """\
@@ -22,7 +28,13 @@ ppmi: {downsample: null}
 svd: {dims: 4}
 output: runs/toy
 """
-EXTRAS = {"Queryable.plot": "matplotlib", "Model.plot_trend": "matplotlib", "Queryable.to_gensim": "gensim"}
+HELD_BY_USERS = (DenseView, SparseView, Slice, Group, Document, DocumentTable, DocumentTerms, Usages, Axis)
+EXTRAS = {
+    "Axis.plot_trend": "matplotlib",
+    "Queryable.plot": "matplotlib",
+    "Model.plot_trend": "matplotlib",
+    "Queryable.to_gensim": "gensim",
+}
 
 
 def function_of(member):
@@ -35,7 +47,7 @@ def function_of(member):
 
 def public_objects():
     exported = [getattr(tallyvec, name) for name in tallyvec.__all__]
-    for found in filter(callable, [*exported, DenseView, SparseView, Slice, TallyVectorizer, Slice.__getitem__]):
+    for found in filter(callable, [*exported, *HELD_BY_USERS, TallyVectorizer, Slice.__getitem__]):
         if inspect.isclass(found) and issubclass(found, Exception):
             continue
         yield found
