@@ -1,7 +1,5 @@
 """Wherever a slice can be named, so can a group. `side_of` finds either."""
 
-from datetime import date
-from numbers import Real
 from typing import Any, Protocol
 
 from tallyvec.errors import ConfigError, InputError
@@ -30,8 +28,6 @@ def side_of(run: StoredRun, given: SideArgument) -> StoredSide:
         if side.store.url != run.store.url or _fingerprints(side) != _fingerprints(run):
             raise ConfigError(f"{side.name!r} is a {side.kind} of another model. Ask this model for it.")
         return side
-    if not isinstance(side, str | Real | date):
-        raise TypeError(f"a slice or group is a name, a Slice or a Group, not {type(given).__name__}")
     is_spelled = isinstance(side, str) and "=" in side
     if not (is_spelled or run.is_sliced) and (fields := list(StoredDocuments(run).fields)):
         raise ConfigError(
