@@ -138,7 +138,7 @@ def test_a_run_without_fields_takes_its_documents_from_the_tokens(project):
 def test_a_copy_has_fields_only_if_asked_and_never_the_corpuss_folders(project, tmp_path):
     expected = write_records(project)
     changes = {"corpus.paths": str(project.write("corpus/empty.jsonl", "").parent), "corpus.where": {"party": "Whig"}}
-    model = project.run(changes)
+    model = project.run(changes | {"name": "corpus.where.party=Whig"})  # as a sweep names it
     model.save(tmp_path / "plain")
     assert not {path.name for path in (tmp_path / "plain").iterdir()} & {"documents", "contexts", "contextvectors"}
     assert not any(b"Whig" in path.read_bytes() for path in (tmp_path / "plain").rglob("*.json"))

@@ -16,6 +16,9 @@ _PATH_KEYS = {"corpus": ("paths", "exclude", "counts", "words"), "phrases": ("fi
 _SEPARATORS = re.compile(r"[/\\]|::")
 _ABSOLUTE = re.compile(r"[/\\~]|\.\.[/\\]|[\w+.-]+:[/\\]")
 _FOLDER_IN_A_PATTERN = re.compile(r"(?<!\\)\w[\w .-]+(?=/)")
+_WHERE_IN_A_NAME = re.compile(
+    r"((?:^|,)corpus(?:\.where[^=]*)?=).*", re.DOTALL
+)  # as a sweep spells it, and what follows
 _QUOTATION = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1).)*\1""")
 _PARTS_OF_A_STOP_WORD = re.compile(r"(?<=the tokenizer reads as ).*?(?=\. Give)")
 
@@ -40,6 +43,7 @@ class RedactedRun(StoredRun):
                 section |= {key: _file_names(section[key]) for key in keys if section.get(key)}
         if (where := config["corpus"].get("where")) and not self.keeps_documents:  # these are values of fields
             config["corpus"]["where"] = dict.fromkeys(where, "…")
+            config["name"] = config["name"] and _WHERE_IN_A_NAME.sub(r"\1…", config["name"])
         if stopwords := config["vocab"]["stopwords"]:
             config["vocab"]["stopwords"] = file_name(stopwords) if isinstance(stopwords, str) else self.stopwords()
         if (phrases := config["phrases"]) and phrases.get("list"):
