@@ -153,9 +153,9 @@ def clean(store: Store, drop: Sequence[str] = ()) -> Json:
             manifest.history_of(name)  # raises for an unknown one
         dropped = [name for name, history in manifest.named.items() if name in drop or history.backup_of is not None]
         remove_texts(store)
-        _record_hashes(store, manifest, dropped)
         files = _own_files(store, manifest, spared_files)
-        kept = _delete_unused(store, manifest, files)  # first, as a full disk has no space for a new manifest
+        resized = _record_hashes(store, manifest, dropped)
+        kept = _delete_unused(store, manifest, files | resized)  # first, as a new manifest needs space on the disk
         if dropped:
             manifest.named = {name: history for name, history in manifest.named.items() if name not in dropped}
             lock.check()
@@ -165,14 +165,16 @@ def clean(store: Store, drop: Sequence[str] = ()) -> Json:
     return freed | {"kept_bytes": sum(kept.values()), "dropped": dropped}
 
 
-def _record_hashes(store: Store, manifest: Manifest, dropped: Sequence[str]) -> None:
+def _record_hashes(store: Store, manifest: Manifest, dropped: Sequence[str]) -> FileSizes:
     """Record the SHA-256 of each kept run's tokens, which `methods` could not compute once they are freed."""
     from tallyvec.model.methods.checksum import record_sha256
     from tallyvec.model.stored.run import StoredRun
 
+    resized: FileSizes = {}
     for history in (manifest.runs, *(each for name, each in manifest.named.items() if name not in dropped)):
         for run in history.ended:
-            record_sha256(StoredRun(store, run))
+            resized |= record_sha256(StoredRun(store, run))
+    return resized
 
 
 def remove_texts(store: Store, lock: FolderLock | None = None) -> None:
