@@ -3,8 +3,11 @@
 A document is a passage of an address. Each draw assigns every president to side a or b, and is kept as a field.
 """
 
+import contextlib
+import itertools
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +17,9 @@ from measure import WORKERS, Bench
 
 _DRAWS = 6
 _PASSAGE = 100  # words
-_REGRESSED = 40  # words in each draw, chosen at random from those that `changes` tested
+_REGRESSED = 60  # words in each draw, chosen at random from those that `changes` tested
 _LEVEL = 0.05
 _MOST_FALSE_ALARMS = {"changes": 0.08, "regress": 0.10, "keywords": 0.08}  # with the president as the unit
-_UNITS = {"name": "the president as the unit", None: "the default units"}
 
 
 def _write_passages(addresses: Path, corpus: Path, draws: list[str]) -> None:
@@ -33,6 +35,12 @@ def _write_passages(addresses: Path, corpus: Path, draws: list[str]) -> None:
                 print(json.dumps(fields | {"text": " ".join(words[start : start + _PASSAGE])}), file=file)
 
 
+def _regression_p(model: tallyvec.Model, words: list[str], draw: str) -> Iterator[float]:
+    for word in words:
+        with contextlib.suppress(tallyvec.InputError):  # too few presidents used the word
+            yield model.regress(word, [draw], unit="name", topn=0)[0].p
+
+
 def placebo(bench: Bench) -> None:
     if not (addresses := bench.needs("sotu")):
         return
@@ -46,21 +54,19 @@ def placebo(bench: Bench) -> None:
     }
     model = tallyvec.run(config, progress=False)
     random = np.random.default_rng(0)
-    found = defaultdict(list)  # by test and unit: each draw's p-values
+    found = defaultdict(list)  # by test: each draw's p-values
     for draw in draws:
         a, b = (model.where(**{draw: side}) for side in "ab")
-        regressed = None
-        for unit in _UNITS:
-            changes = model.changes(a, b, None, unit=unit)
-            regressed = regressed or random.choice([row.word for row in changes], _REGRESSED, replace=False).tolist()
-            found["changes", unit].append([row.p for row in changes])
-            found["regress", unit].append([model.regress(word, [draw], unit=unit, topn=0)[0].p for word in regressed])
-            found["keywords", unit].append([row.p for row in model.keywords(a, b, None, unit=unit)])
-    for (test, unit), by_draw in found.items():
+        changes = model.changes(a, b, None, unit="name")
+        words = random.permutation([row.word for row in changes]).tolist()
+        found["changes"].append([row.p for row in changes])
+        found["regress"].append(list(itertools.islice(_regression_p(model, words, draw), _REGRESSED)))
+        found["keywords"].append([row.p for row in model.keywords(a, b, None, unit="name")])
+    for test, by_draw in found.items():
         alarms = [np.array(p) <= _LEVEL for p in by_draw]
         share, shares = float(np.concatenate(alarms).mean()), [each.mean() for each in alarms]
         figures = (
             f"{share:.1%} of {sum(map(len, alarms)):,} at p ≤ {_LEVEL}; "
             f"{min(shares):.1%} to {max(shares):.1%} in {_DRAWS} draws"
         )
-        bench.report(f"{test}, {_UNITS[unit]}", figures, share <= _MOST_FALSE_ALARMS[test] if unit else None)
+        bench.report(f"{test}, with the president as the unit", figures, share <= _MOST_FALSE_ALARMS[test])
