@@ -1,9 +1,10 @@
 """A word's usages are regressed on the documents' fields, after Rodriguez, Spirling and Stewart (2023).
 
-A first pass reads the fields of the documents that have the word, and a second their usages. Neither keeps them.
+A first pass reads the fields of the documents that have the word, and a second their usages.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -29,6 +30,9 @@ MOST_UNITS = 10_000  # further values of the unit's field share these
 SUMS_BYTES = 50 * MB  # for the units' sums; terms that do not fit take another pass
 LABEL_WORDS = 30_000  # the commonest, of which the nearest to an effect are listed; rarer ones have noisy vectors
 _TERMS_SHOWN = 8
+_PIECES_CACHED = 64
+
+T = TypeVar("T")
 
 
 def regress(
@@ -70,17 +74,20 @@ class _Regression:
         if len(set(fields)) < len(fields):
             raise ConfigError(f"The terms are collinear: {max(fields, key=fields.count)!r} is given twice.")
         self.reader, self._fields, self._unit = reader, fields, unit
-        self._documents = StoredDocuments(reader.run)
-        self._documents.check_fields(fields)
+        documents = StoredDocuments(reader.run)
+        documents.check_fields(fields)
+        self._kinds = documents.fields
+        self._fields_of = _cached(lambda numbers: documents.take(numbers, fields).fields)
         self._place = f"documents{reader.place} that have {reader.word!r}"
         self.design = Design({field: self._is_numeric(field) for field in fields}, self._place)
 
-        units = units_on_demand(reader.run, reader.members or self._documents.all(), unit, MOST_UNITS)
+        units = units_on_demand(reader.run, reader.members or documents.all(), unit, MOST_UNITS)
+        units_of = _cached(units.of)
         is_used = np.zeros(units.total, bool)
         for numbers, _ in reader.occurrences():
-            is_complete = self.design.add(self._documents.take(numbers, fields).fields)
+            is_complete = self.design.add(self._fields_of(numbers))
             if is_complete.any():
-                is_used[units.of(numbers[is_complete])] = True
+                is_used[units_of(numbers[is_complete])] = True
         if not self.design.documents:
             raise InputError(
                 f"None of the {self._place} has a value for {' and for '.join(map(repr, fields))}, so there is "
@@ -89,7 +96,7 @@ class _Regression:
         self.units = int(is_used.sum())
         self._check_units()
         self._inverse = self.design.finish()
-        self._units = Units(int(np.flatnonzero(is_used)[-1]) + 1, units.of)
+        self._units = Units(int(np.flatnonzero(is_used)[-1]) + 1, units_of)
         self.support = Support(self.design.terms, self._units.total)
 
     def effects(self) -> Iterator[Effect]:
@@ -101,7 +108,7 @@ class _Regression:
             sums = LeastSquares(self._inverse, columns, total, dims)
             reprints = UnitSums(self._units, self.design.documents, dims)
             for piece in self.reader.usages():
-                is_complete, rows = self.design.rows(self._documents.take(piece.documents, self._fields).fields)
+                is_complete, rows = self.design.rows(self._fields_of(piece.documents))
                 if len(rows):
                     vectors = piece.vectors[is_complete]
                     units = reprints.add(piece.documents[is_complete], vectors)
@@ -133,8 +140,8 @@ class _Regression:
             )
 
     def _is_numeric(self, field: str) -> bool:
-        columns = (self._documents.take(numbers, [field]).fields[field] for numbers, _ in self.reader.occurrences())
-        return is_numeric(field, self._documents.fields[field], columns)
+        columns = (self._fields_of(numbers)[field] for numbers, _ in self.reader.occurrences())
+        return is_numeric(field, self._kinds[field], columns)
 
     def _check_units(self) -> None:
         if self.units < FEWEST_UNITS:
@@ -146,6 +153,20 @@ class _Regression:
     def _about_units(self) -> str:
         kind = f"a value of {self._unit!r}" if self._unit else "one of 25 runs of consecutive documents"
         return f"A unit is {kind}, and an exact copy of a usage is in its original's."
+
+
+def _cached(read: Callable[[Array], T]) -> Callable[[Array], T]:
+    """Keep what is read about the first pieces of documents: scattered ones are slow to read in every pass."""
+    known: dict[bytes, T] = {}
+
+    def cached(numbers: Array) -> T:
+        key = numbers.tobytes()
+        found = known[key] if key in known else read(numbers)
+        if len(known) < _PIECES_CACHED:
+            known[key] = found
+        return found
+
+    return cached
 
 
 def _nearest_words(run: StoredRun, word: str, coefficients: list[Array], topn: int) -> list[list[list[str]]]:
