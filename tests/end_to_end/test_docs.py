@@ -32,7 +32,7 @@ NOTEBOOKS = {
     "1-method": "equals PPMI: True",
     "2-corpus": "twice as good: True",
     "3-cluster": "within 0.3%: True",
-    "4-change": "largest: ['mouse']",
+    "4-change": "matters for energy: True",
 }
 
 
@@ -81,10 +81,12 @@ def test_a_first_model(table):
 
 @pytest.mark.filterwarnings("ignore:svd.dims is lowered")
 def test_a_study_of_periods(table):
+    table["name"] = [f"president {number // 10}" for number in range(len(table))]
+    table["party"] = np.where(table.index // 10 % 2, "Democratic", "Republican")
     table.to_json("addresses.jsonl", orient="records", lines=True)
     names = follow("docs/periods-and-groups.md")
     assert {row.word for row in names["rows"]} == set(names["model"].words)
-    assert all(map(Path.exists, map(Path, ["report.html", "energy.png", "energy.csv"])))
+    assert all(map(Path.exists, map(Path, ["report.html", "energy.png", "energy.csv", "usages.csv"])))
 
 
 def test_the_textbook_page_gives_the_numbers_that_it_shows():
