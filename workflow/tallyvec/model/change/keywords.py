@@ -95,8 +95,8 @@ def _p_values(
         check_units(side, own, field)
     if min(side.documents for side in sides) == 1:
         return {}
-    tokens = [unit_tokens(run, members, own) for members, own in zip(sets, units, strict=True)]
-    test = RateTest(*tokens, shuffles, seed)
+    first, second = (unit_tokens(run, members, own) for members, own in zip(sets, units, strict=True))
+    test = RateTest(first, second, shuffles, seed)
     documents = np.column_stack([side.document_counts[words] for side in sides])
     counted = (
         np.hstack([(tally.occurrences, tally.new_shares()) for tally in both])
