@@ -84,14 +84,15 @@ class UsageReader:
 
     def _read_sums(self, usages: StoredUsages, numbers: list[int], words: Array, stopped: Event) -> Iterator[WordSums]:
         dims, sets = usages.dims, [self.sides[number].members for number in numbers]
+        is_split = len(sets) == 2 and not sets[0].overlap(sets[1])  # then one look-up finds a usage's side
         for word, pieces in itertools.groupby(usages.scan(words, sets), attrgetter("word")):
             found = [UnitSums(self.units[number], int(self.documents[number][word]), dims) for number in numbers]
             for piece in pieces:
                 if stopped.is_set():
                     raise CancelledError
-                for sums, members in zip(found, sets, strict=True):
-                    own = piece.within(members)
-                    sums.add(own.documents, own.vectors)
+                masks = [members.contains(piece.documents) for members in (sets[:1] if is_split else sets)]
+                for sums, mask in zip(found, [*masks, ~masks[0]] if is_split else masks, strict=True):
+                    sums.add(piece.documents[mask], piece.vectors.compress(mask, axis=0))
             yield word, found
 
 
