@@ -36,9 +36,8 @@ def test_results_keep_their_types_and_fields(load):
     found = load("results")
     scores, pair = found.pop("scores"), found.pop("pair")
     assert (scores["covered"], pair["context"]) == (3, "barn0")
-    assert {type(rows[0]) for rows in found.values()} == {
-        each for each in vars(results).values() if isinstance(each, type)
-    }
+    released = "Neighbor Match Collocate Collocation Keyword WordChange Rate Likeness Hit Dispersion"
+    assert {type(rows[0]) for rows in found.values()} == {getattr(results, name) for name in released.split()}
     assert found["changes"][0].word == found["dispersion"][0].word == found["hits"][0].word == "mouse"
     assert (found["rates"][1].slice, found["similarities"][0].other) == ("2010", "barn0")
 
