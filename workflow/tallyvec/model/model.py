@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from tallyvec.model.axes.axis import Axis
+    from tallyvec.model.concordance.concordance import Concordance
     from tallyvec.model.documents.table import DocumentTable
     from tallyvec.model.documents.terms import DocumentTerms
-    from tallyvec.model.text.concordance import Concordance
     from tallyvec.model.text.documents import Documents
     from tallyvec.model.usages.word_usages import Usages
 
@@ -465,7 +465,7 @@ class Model(Queryable):
         sample: int | None = None,
         seed: int = 0,
         width: int = 6,
-        slice: "SideArgument | None" = None,
+        slice: SideArgument | None = None,
         sort: str | None = None,
         written: bool = True,
     ) -> list[Hit]:
@@ -516,7 +516,7 @@ class Model(Queryable):
         other: str | None = None,
         *,
         width: int = 6,
-        slice: "SideArgument | None" = None,
+        slice: SideArgument | None = None,
         sort: str | None = None,
         written: bool = True,
     ) -> "Concordance":
@@ -532,17 +532,17 @@ class Model(Queryable):
         >>> [hit.line for hit in model.iter_concordance("cat")]
         [1, 3, 4]
         """
-        from tallyvec.model.text.concordance import Concordance
+        from tallyvec.model.concordance.concordance import Concordance
 
         return Concordance(self._stored, word, other, width, slice, sort, written)
 
     @overload
-    def dispersion(self, word: str, *, slice: "SideArgument | None" = None) -> Dispersion: ...  # type: ignore[overload-overlap]
+    def dispersion(self, word: str, *, slice: SideArgument | None = None) -> Dispersion: ...  # type: ignore[overload-overlap]
 
     @overload
-    def dispersion(self, word: Sequence[str], *, slice: "SideArgument | None" = None) -> list[Dispersion]: ...
+    def dispersion(self, word: Sequence[str], *, slice: SideArgument | None = None) -> list[Dispersion]: ...
 
-    def dispersion(self, word: str | Sequence[str], *, slice: "SideArgument | None" = None) -> Any:
+    def dispersion(self, word: str | Sequence[str], *, slice: SideArgument | None = None) -> Any:
         """Measure how evenly a `word` is spread over the documents of the corpus, or of one `slice` or group.
 
         The result is a `Dispersion(word, count, documents, share, dp)`, or a list of them for a list of words, which
@@ -555,7 +555,7 @@ class Model(Queryable):
         >>> [(found.count, found.documents, round(found.dp, 2)) for found in model.dispersion(["the", "milk"])]
         [(10, 6, 0.09), (1, 1, 0.86)]
         """
-        from tallyvec.model.text.dispersion import dispersion
+        from tallyvec.model.concordance.dispersion import dispersion
 
         return dispersion(self._stored, word, slice)
 

@@ -1,1 +1,1 @@
-"""This package searches the tokenized corpus, and turns new texts into tokens and vectors."""
+"""This package turns new texts into tokens and vectors."""

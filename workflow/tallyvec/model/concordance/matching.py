@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
+from tallyvec.model.concordance.scope import Scope
+from tallyvec.model.concordance.terms import Term
 from tallyvec.model.stored.run import CountWindow
 from tallyvec.model.stored.text import BOUNDARY, StoredText, WordList
 from tallyvec.model.stored.vocabulary import Vocabulary
-from tallyvec.model.text.scope import Scope
-from tallyvec.model.text.terms import Term
 
 _WINDOW_PLACES_AT_ONCE = 1 << 18
 

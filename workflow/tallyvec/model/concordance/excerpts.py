@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
+from tallyvec.model.concordance.alignment import token_spans
+from tallyvec.model.concordance.source_text import Place, SourceText
 from tallyvec.model.stored.corpus_files import CorpusFiles
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.text import StoredText
-from tallyvec.model.text.alignment import token_spans
-from tallyvec.model.text.source_text import Place, SourceText
 
 _MOST_TOKENS = 1_000_000  # in the lines or the record that an excerpt is cut from
 _PARTS_CACHED = 3

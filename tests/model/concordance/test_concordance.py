@@ -19,9 +19,9 @@ import oracle
 import tallyvec
 from commands import invoke
 from helpers import Project, cells, temporary_project
+from tallyvec.model.concordance import concordance
 from tallyvec.model.stored import corpus_files
 from tallyvec.model.stored.text import StoredText
-from tallyvec.model.text import concordance
 from token_parts import parts_of
 
 PARTIES = ("left", "right", None)

@@ -13,21 +13,21 @@ import numpy as np
 
 from tallyvec.errors import ConfigError, warn
 from tallyvec.model.arguments import check_whole, choose
+from tallyvec.model.concordance.dispersion import dispersion
+from tallyvec.model.concordance.hit_rows import make_hit
+from tallyvec.model.concordance.matching import HitPositions, PartSearch, WordQuery
+from tallyvec.model.concordance.scope import Scope
+from tallyvec.model.concordance.sorting import SORTS, sort_key, sorted_hits
+from tallyvec.model.concordance.terms import searches_joined_text, terms_of
 from tallyvec.model.documents.rows import column_names
 from tallyvec.model.groups.sides import SideArgument
 from tallyvec.model.stored.corpus_files import CorpusFiles, is_fitted
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.text import StoredText
-from tallyvec.model.text.dispersion import dispersion
-from tallyvec.model.text.hit_rows import make_hit
-from tallyvec.model.text.matching import HitPositions, PartSearch, WordQuery
-from tallyvec.model.text.scope import Scope
-from tallyvec.model.text.sorting import SORTS, sort_key, sorted_hits
-from tallyvec.model.text.terms import searches_joined_text, terms_of
 from tallyvec.results import Dispersion, Hit
 
 if TYPE_CHECKING:
-    from tallyvec.model.text.excerpts import Excerpts
+    from tallyvec.model.concordance.excerpts import Excerpts
 
 _FIRST_PAGE = 20  # hits; up to here, only their own files are checked for changes in a corpus of many
 _NOT_WRITTEN = (None, None, None)
@@ -232,7 +232,7 @@ class Concordance(Iterator[Hit]):
     def _excerpts(self) -> contextlib.AbstractContextManager["Excerpts | None"]:
         if not (self._written and self._has_files):
             return contextlib.nullcontext()
-        from tallyvec.model.text.excerpts import Excerpts
+        from tallyvec.model.concordance.excerpts import Excerpts
 
         return contextlib.closing(Excerpts(self._run, self._text, self._corpus))
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import listed
+from tallyvec.model.concordance.scope import Scope
 from tallyvec.model.groups.sides import SideArgument
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.text import BOUNDARY, StoredText
-from tallyvec.model.text.scope import Scope
 from tallyvec.results import Dispersion
 
 _COUNT_BITS = 32  # a part has fewer ids

@@ -1,0 +1,1 @@
+"""This package searches the tokenized corpus, for a concordance or for a word's dispersion."""
