@@ -5,12 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath, Seed, SliceName, open_model
+from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath, Seed, SliceName, Unit, open_model
 from tallyvec.cli.output import print_json, print_message, print_rows, print_table, save_rows
 from tallyvec.errors import ConfigError
 
 _COMMA = re.compile(r"(?<!\d),|,(?!\d)")  # the one in 1,000 is part of a token
-_UNIT = "Resample the documents by this field's values. The default is slices.unit."
 
 
 def axis(
@@ -21,7 +20,7 @@ def axis(
     slice_name: SliceName = None,
     trend: Annotated[bool, Option("--trend", help="Follow the words through all slices.")] = False,
     plot: Annotated[str | None, Option(metavar="FILE", help="Draw that trend into a .png, .svg or .pdf file.")] = None,
-    unit: Annotated[str | None, Option(metavar="FIELD", help=_UNIT)] = None,
+    unit: Unit = None,
     name: RunName = None,
     csv: CsvFile = None,
     overwrite: Overwrite = False,

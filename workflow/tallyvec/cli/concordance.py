@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath, Seed, SliceName, open_model
-from tallyvec.cli.output import plural, print_json, print_message, print_table, save_rows
+from tallyvec.cli.output import field_text, plural, print_json, print_message, print_table, save_rows
 from tallyvec.errors import ConfigError
 from tallyvec.results import Dispersion, Hit
 
@@ -68,13 +68,12 @@ def _row(hit: Hit) -> list[str]:
     place = f"{hit.file}:{hit.line}" if hit.line else ""
     if hit.record:
         place = f"{hit.file}, record {hit.record}" if hit.file else f"record {hit.record}"
-    fields = list(map(_field, hit[len(Hit._fields) :]))
+    fields = list(map(_short_field, hit[len(Hit._fields) :]))
     return [*text, place, *fields, "" if hit.slice in fields else hit.slice or ""]
 
 
-def _field(value: object) -> str:
-    """Write a field's value briefly. A year or an id must not get the commas of a count."""
-    text = ", ".join(map(str, value)) if isinstance(value, tuple) else "-" if value is None else str(value)
+def _short_field(value: object) -> str:
+    text = field_text(value)
     return text if len(text) <= _FIELD_WIDTH else f"{text[: _FIELD_WIDTH - 1]}…"
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath, SliceName, Top20, open_model, row_limit
-from tallyvec.cli.output import print_files, print_json, print_message, print_table, save_rows
+from tallyvec.cli.output import field_text, print_files, print_json, print_message, print_table, save_rows
 
 _FIRST_FIELD = 5  # among the columns
 
@@ -44,15 +44,9 @@ def document_terms(
 
 
 def print_documents(table: Any, shown: int) -> None:
-    """Print the first rows of a `DocumentTable`. Fields are text, since a year must not get a thousands separator."""
+    """Print the first rows of a `DocumentTable`."""
     rows = table[:shown]
-    cells = ([*row[:_FIRST_FIELD], *map(_as_text, row[_FIRST_FIELD:])] for row in rows)
+    cells = ([*row[:_FIRST_FIELD], *map(field_text, row[_FIRST_FIELD:])] for row in rows)
     print_table(table.columns, cells, text_columns=(1, *range(_FIRST_FIELD, len(table.columns))))
     if len(rows) < len(table):
         print_message(f"These are the first {len(rows):,} of {len(table):,} documents. --csv FILE writes all.")
-
-
-def _as_text(value: object) -> str | None:
-    if isinstance(value, tuple):
-        return ", ".join(map(str, value))
-    return None if value is None else str(value)

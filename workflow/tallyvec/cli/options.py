@@ -8,14 +8,15 @@ import tallyvec
 
 MEASURES = "pmi, npmi, log-likelihood, logdice, t-score or count"
 _SLICE = "Use this slice, or a group such as party=Whig,year=1840..1860, in place of the whole corpus."
+_UNIT = "Resample together the documents that have the same value of this field. The default is slices.unit."
 
 ConfigFile = Annotated[str, Argument(help="This YAML file describes the run.")]
 Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key, as in svd.dims=100.")]
 RunPath = Annotated[str, Argument(help="Use the run in this output folder or URL, or that of this config file.")]
 RunName = Annotated[str | None, Option("--name", help="Use the run of this name, where the folder holds several.")]
 SliceName = Annotated[str | None, Option("--slice", help=_SLICE)]
+Unit = Annotated[str | None, Option(metavar="FIELD", help=_UNIT)]
 Word = Annotated[str, Argument(help="Look up this word.")]
-TopN = Annotated[int, Option("--topn", "-n", min=1, help="Show this many results.")]
 Top10 = Annotated[int | None, Option("--topn", "-n", min=1, help="Show this many results: 10, or all with --csv.")]
 Top20 = Annotated[int | None, Option("--topn", "-n", min=1, help="Show this many results: 20, or all with --csv.")]
 CsvFile = Annotated[

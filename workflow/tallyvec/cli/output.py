@@ -20,6 +20,13 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def field_text(value: object) -> str:
+    """Write a field's value for a table. A year or an id must not get the commas of a count."""
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value))
+    return "-" if value is None else str(value)
+
+
 def print_message(message: str) -> None:
     print(escaped(message), file=sys.stderr)
 

@@ -5,7 +5,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath, Seed, Top20, Word, open_model, row_limit
+from tallyvec.cli.options import (
+    AsJson,
+    CsvFile,
+    Overwrite,
+    RunName,
+    RunPath,
+    Seed,
+    Top20,
+    Unit,
+    Word,
+    open_model,
+    row_limit,
+)
 from tallyvec.cli.output import print_json, print_message, print_table, save_dicts, save_rows
 from tallyvec.results import Keyword, WordChange
 
@@ -15,13 +27,10 @@ _NEIGHBORS = "Show this many neighbours of a word in each slice."
 _MIN_DOCUMENTS = (
     "Test the words that are in this many documents of each side. The default is 10, or 5 to 9 in small slices."
 )
-
-_UNIT = "Resample together the documents that have the same value of this field. The default is slices.unit."
 _WORDS = "Test only this word. Repeat the option for more."
 
 SideA = Annotated[str, Argument(help="Start from this slice or group, such as 1790 or party=Whig,year=1840..1860.")]
 SideB = Annotated[str, Argument(help="Compare it with this slice or group, such as 1946.")]
-Unit = Annotated[str | None, Option(metavar="FIELD", help=_UNIT)]
 
 
 def slices(

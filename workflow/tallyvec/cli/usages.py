@@ -15,12 +15,12 @@ from tallyvec.cli.options import (
     Seed,
     SliceName,
     Top20,
+    Unit,
     Word,
     open_model,
     row_limit,
 )
 from tallyvec.cli.output import print_json, print_message, print_table, save_rows
-from tallyvec.cli.slices import Unit
 from tallyvec.results import TermEffect
 
 

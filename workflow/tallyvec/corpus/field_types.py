@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tallyvec.config.slice_edges import as_number
 from tallyvec.corpus.labels import ITEM_MARK, CommaList, as_label
 from tallyvec.kernels.arrays import Array
 
@@ -126,9 +125,3 @@ def _spelled_kind(text: str) -> str:
             datetime.datetime.fromisoformat(text)
             return "datetime" if date[1] else "date"
     return "boolean" if text in ("true", "false") else "text"
-
-
-def number_in(value: object) -> float | None:
-    """Return a number, or a numeral in a string, as a float. Anything else gives None."""
-    number = as_number((as_label(value) or "").strip())
-    return None if number is None else float(number)

@@ -1,6 +1,5 @@
 """A slice and a group are both a set of a run's documents."""
 
-import copy
 import hashlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -44,11 +43,6 @@ class DocumentSet:
 
     def __repr__(self) -> str:
         return f"<{self.documents:,} documents: {self.name}>"
-
-    def renamed(self, name: str) -> "DocumentSet":
-        renamed = copy.copy(self)
-        renamed.name = name
-        return renamed
 
     @cached_property
     def key(self) -> str:
