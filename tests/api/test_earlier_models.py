@@ -31,7 +31,7 @@ def named(project, name):
 
 
 def hits(project, name="2020"):
-    return named(project, name).concordance("old", topn=None, written=False)
+    return named(project, name).concordance("old", topn=None)
 
 
 def states(project):
@@ -66,7 +66,7 @@ def test_a_model_keeps_its_text_when_files_are_added_changed_and_removed(archive
 
 @pytest.mark.parametrize("name", ["2020", "2021"])
 def test_an_update_that_is_refused_leaves_the_model_its_text_and_status_says_why(archived, name):
-    before = archived.run(until="vocab").concordance("old", topn=None, written=False)
+    before = archived.run(until="vocab").concordance("old", topn=None)
     archived.write("corpus/a.txt", "other words\n")
     bad = archived.write("corpus/c.jsonl", '{"text": "a"}\n{"text": \n')
     with pytest.raises(tallyvec.InputError) as refusal:
@@ -84,7 +84,7 @@ def test_an_update_that_is_refused_leaves_the_model_its_text_and_status_says_why
 
 
 def test_a_damaged_plan_costs_no_earlier_model_its_text(archived):
-    before = archived.run(until="vocab").concordance("old", topn=None, written=False)
+    before = archived.run(until="vocab").concordance("old", topn=None)
     archived.stored("tokenize/*/plan.json")[0].write_bytes(b"")
     archived.write("corpus/a.txt", "other words\n")
     archived.run({"name": "2021"}, until="vocab")
@@ -93,7 +93,7 @@ def test_a_damaged_plan_costs_no_earlier_model_its_text(archived):
 
 def test_damage_to_an_earlier_models_text_is_mended_by_running_it_again(archived):
     archived.write("other.txt", "other words\n")
-    before = archived.run(until="vocab").concordance("old", topn=None, written=False)
+    before = archived.run(until="vocab").concordance("old", topn=None)
     chunk = archived.stored("tokenize/*/bundles/*.blob")[0]
     archived.run({"name": "other", "corpus.paths": "other.txt"}, until="vocab")
     chunk.unlink()

@@ -111,6 +111,21 @@ class Hit(NamedTuple):
     written_word: str | None = None
     written_right: str | None = None
 
+    # A hit is the same hit whether or not its file could be read, so comparisons leave out the written text.
+
+    def __eq__(self, other: object) -> bool:
+        return self._compared() == other._compared() if isinstance(other, Hit) else NotImplemented
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self._compared())
+
+    def _compared(self) -> tuple[object, ...]:
+        start = Hit._fields.index("written_left")
+        return self[:start] + self[len(Hit._fields) :]
+
 
 class Dispersion(NamedTuple):
     """A word's dispersion says how evenly it is spread over the documents."""

@@ -62,7 +62,19 @@ def test_every_format_in_many_shards_and_parts(project, monkeypatch, name):
         model = project.run({"corpus.shard_size": 2000, "corpus.document": "line"}, until="vocab")
     hits = model.concordance("tax", topn=None, width=2)
     assert lines(hits) == list(brute(TEXTS))
-    assert set(model.concordance("tax", sample=5, width=2)) <= set(hits)
+    assert set(map(tuple, model.concordance("tax", sample=5, width=2))) <= set(map(tuple, hits))
+
+
+def test_the_iterator_gives_the_same_hits_and_reads_no_file_unless_asked(project):
+    project.write("corpus/a.jsonl", FILES["a.jsonl"]())
+    model = project.run(until="vocab")
+    hits = model.concordance("tax", topn=None, width=2)
+    with mock.patch.object(ShardReader, "read", side_effect=AssertionError):
+        plain = list(model.iter_concordance("tax", width=2))
+    assert plain == hits
+    assert set(plain) == set(hits)
+    assert [one != other for one, other in zip(plain[:2], [hits[0], hits[-1]], strict=True)] == [False, True]
+    assert lines(model.iter_concordance("tax", width=2, written=True)) == list(brute(TEXTS))
 
 
 def test_a_late_hit_reads_only_its_own_shard(project, monkeypatch):

@@ -496,7 +496,7 @@ class Model(Queryable):
         written
             Whether to read each hit's text from its file, with its capitals and punctuation. The three `written_`
             columns are None if the file is remote, gone or changed, or if the line or record is over 8 MB or a
-            million tokens. False is quicker, above all for a large compressed file.
+            million tokens. `==` ignores them. False is much quicker for many hits, or for a large compressed file.
 
         Examples
         --------
@@ -518,9 +518,11 @@ class Model(Queryable):
         width: int = 6,
         slice: SideArgument | None = None,
         sort: str | None = None,
-        written: bool = True,
+        written: bool = False,
     ) -> "Concordance":
         """Iterate lazily over all the hits of `concordance` for `word`, `other`, `width`, `slice`, `sort`, `written`.
+
+        `written` is off by default here, since the written text of all hits takes many times as long as their tokens.
 
         The iterator also has `total()`, which counts the hits, `sample(size, seed)`, which draws some,
         `select(topn, sample, seed)`, which gives what `concordance` does, and the hits' `columns`.

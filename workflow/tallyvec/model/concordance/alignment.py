@@ -1,6 +1,7 @@
 """These functions find each token in the text that it came from. They need no tokenizer, so they load none."""
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -44,13 +45,12 @@ def token_spans(text: str, tokens: Sequence[str], tokenizer: str) -> Array | Non
     """Return each token's start and end in a text, or None if they are not its tokens. A token may be empty."""
     folded = _folded(text)
     words = list(map(_words_of, tokens))
-    sought = [word for each in words for word in each]
+    sought = list(itertools.chain.from_iterable(words))
     if tokenizer in _OVERLONG and len(folded) > MAX_TOKEN_BYTES:  # such tokens were skipped
         folded = _OVERLONG[tokenizer].sub(lambda match: " " * len(match[0]), folded)
-    found = _exact_spans(folded, sought) if tokenizer in _VERBATIM else _likely_spans(folded, sought)
-    if found is None:
+    spans = _exact_spans(folded, sought) if tokenizer in _VERBATIM else _likely_spans(folded, sought)
+    if spans is None:
         return None
-    spans = np.array(found, np.int64).reshape(-1, 2)
     if len(sought) > len(tokens):
         stops = np.cumsum(list(map(len, words)))
         spans = np.column_stack([spans[np.append(0, stops[:-1]), 0], spans[stops - 1, 1]])
@@ -77,15 +77,13 @@ def _unfolded(spans: Array, text: str) -> Array:
     return np.searchsorted(np.cumsum(lengths), spans, side="right")
 
 
-def _exact_spans(text: str, words: list[str]) -> list[Span] | None:
-    spans = []
+def _exact_spans(text: str, words: list[str]) -> Array | None:
     end = 0
-    for word in words:
-        if (start := text.find(word, end)) < 0:
-            return None
-        end = start + len(word)
-        spans.append((start, end))
-    return spans
+    try:
+        ends = np.array([end := text.index(word, end) + len(word) for word in words], np.int64)
+    except ValueError:
+        return None
+    return np.column_stack([ends - np.fromiter(map(len, words), np.int64), ends])
 
 
 class _Partial(NamedTuple):
@@ -97,7 +95,7 @@ class _Partial(NamedTuple):
     before: "_Partial | None"
 
 
-def _likely_spans(text: str, words: list[str]) -> list[Span]:
+def _likely_spans(text: str, words: list[str]) -> Array:
     """Place stems or lemmas by a beam search, so that as many of their first letters as possible match in order."""
     beam = [_Partial(0, 0, 0, None)]
     for word in words:
@@ -109,7 +107,7 @@ def _likely_spans(text: str, words: list[str]) -> list[Span]:
     while partial.before:
         spans.append((partial.start, partial.end))
         partial = partial.before
-    return _widened(text, spans[::-1])
+    return np.array(_widened(text, spans[::-1]), np.int64).reshape(-1, 2)
 
 
 def _extended(partial: _Partial, text: str, word: str) -> Iterator[_Partial]:

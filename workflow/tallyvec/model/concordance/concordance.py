@@ -49,8 +49,8 @@ class Concordance(Iterator[Hit]):
         other: str | None,
         width: int,
         slice: SideArgument | None,
-        sort: str | None = None,
-        written: bool = True,
+        sort: str | None,
+        written: bool,
     ) -> None:
         check_whole(0, width=width)
         self._run, self._written = run, written
