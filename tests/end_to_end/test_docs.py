@@ -83,10 +83,15 @@ def test_a_first_model(table):
 def test_a_study_of_periods(table):
     table["name"] = [f"president {number // 10}" for number in range(len(table))]
     table["party"] = np.where(table.index // 10 % 2, "Democratic", "Republican")
+    poles = ["she her home family children", "he his business office salary soldiers"]
+    table["text"] += [" ".join(["", *random.Random(row).sample(poles[row % 2].split(), 5)]) for row in table.index]
     table.to_json("addresses.jsonl", orient="records", lines=True)
     names = follow("docs/periods-and-groups.md")
     assert {row.word for row in names["rows"]} == set(names["model"].words)
     assert all(map(Path.exists, map(Path, ["report.html", "energy.png", "energy.csv", "usages.csv"])))
+    follow("docs/axes.md", model=names["model"])
+    follow("docs/publishing.md")
+    assert all(map(Path.exists, map(Path, ["axis.png", "axis.csv"])))
 
 
 def test_the_textbook_page_gives_the_numbers_that_it_shows():

@@ -619,7 +619,7 @@ class Model(Queryable):
         Examples
         --------
         >>> model.methods().split(". ")[1]
-        'It has 28 tokens in 6 documents'
+        'The corpus has 28 tokens in 6 documents'
         """
         from tallyvec.model.methods.paragraph import methods
 

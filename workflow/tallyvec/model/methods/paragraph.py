@@ -58,7 +58,7 @@ def methods(run: StoredRun, tests: str | Sequence[str] | None, unit: str | None)
     field = field or (run.config()["slices"] or {}).get("unit")
     parts = (_imported if run.is_imported else _corpus)(run), _vectors(run), _slices(run), _tests(chosen, field)
     version = run.record.versions["tallyvec"]
-    paragraph = " ".join([f"The corpus was analysed with tallyvec {version}.", *(s for part in parts for s in part)])
+    paragraph = " ".join([f"The analysis used tallyvec {version}.", *(s for part in parts for s in part)])
     plain = paragraph.replace("(", "")
     works = [work for citation, work in WORKS.items() if citation in plain]
     works.append(f"The tallyvec authors. tallyvec (version {version}) [Computer software].")
@@ -66,12 +66,12 @@ def methods(run: StoredRun, tests: str | Sequence[str] | None, unit: str | None)
 
 
 def _imported(run: StoredRun) -> Iterator[str]:
-    yield f"It was given as a matrix of co-occurrence counts, of which {_count(run.vocabulary_size, 'word')} were kept."
+    yield f"The input was a matrix of co-occurrence counts, of which {_count(run.vocabulary_size, 'word')} were kept."
 
 
 def _corpus(run: StoredRun) -> Iterator[str]:
     summary, corpus = run.summary(), run.settings("corpus")
-    yield f"It has {_count(summary['tokens'], 'token')} in {_count(summary['documents'], 'document')}."
+    yield f"The corpus has {_count(summary['tokens'], 'token')} in {_count(summary['documents'], 'document')}."
     if where := corpus.get("where"):
         yield f"Only the records with {_all(f'{field} {_condition(each)}' for field, each in where.items())} were read."
     if skipped := summary["skipped_records"]:
