@@ -45,6 +45,9 @@ def made_up_records():
             "stamp": 10**12 + year,
             "rating": str(year % 11),
             "day": f"{year}-01-01",
+            "written": f"{year}년 1월 1일",
+            "short": f"{year % 100:02}.01.01",
+            "decade": f"{year // 10}0s",
             "genre": draw.choice(["poem", "essay", "Essay ", "letter", None]),
             "wing": "lone" if author == 3 else party,
             "is_first": int(author == 0),
@@ -216,6 +219,16 @@ def test_large_numbers_numerals_and_dates_are_one_term(model, field, number):
     rows = model.regress("cat", [field], unit="author")
     assert [row.term for row in rows] == [field]
     assert true_figures(model, "cat", lambda record: [number(record)], author) == sizes(rows)
+
+
+def test_dates_are_read_as_slices_read_them_but_longer_periods_are_categories(model, tmp_path):
+    expected = [row.size for row in model.regress("cat", "day", unit="author")]
+    assert expected == sizes(model.regress("cat", "written", unit="author"))
+    assert [row.term for row in model.regress("cat", "decade", unit="author")] == ["decade=2000s", "decade=2010s"]
+    with pytest.raises(InputError, match=r"'short' holds dates.*slices\.date_format"):
+        model.regress("cat", "short", unit="author")
+    slices = {"by": "short", "every": "decade", "date_format": "%y.%m.%d", "unit": "author"}
+    assert expected == sizes(run_on(tmp_path, RECORDS, slices=slices).regress("cat", "short"))
 
 
 def test_a_regression_within_a_group(model):

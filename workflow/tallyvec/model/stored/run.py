@@ -222,6 +222,11 @@ class StoredRun:
             )
         return self.result("slices").facts_as(SliceFacts)
 
+    def date_format(self, field: str) -> str | None:
+        """Return the format of a field's dates, which a config gives only for the field that it slices by."""
+        slices = self.settings("slices") or {}
+        return slices.get("date_format") if slices.get("by") == field else None
+
     def slice_number(self, name: str | float) -> int:
         """Find a slice by its name in any case, a bin by its lower edge, or a decade by its first year."""
         names = self.slices.names

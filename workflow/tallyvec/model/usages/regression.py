@@ -79,7 +79,8 @@ class _Regression:
         self._kinds = documents.fields
         self._fields_of = _cached(lambda numbers: documents.take(numbers, fields).fields)
         self._place = f"documents{reader.place} that have {reader.word!r}"
-        self.design = Design({field: self._is_numeric(field) for field in fields}, self._place)
+        self._date_formats = {field: reader.run.date_format(field) for field in fields}
+        self.design = Design({field: self._is_numeric(field) for field in fields}, self._date_formats, self._place)
 
         units = units_on_demand(reader.run, reader.members or documents.all(), unit, MOST_UNITS)
         units_of = _cached(units.of)
@@ -141,7 +142,7 @@ class _Regression:
 
     def _is_numeric(self, field: str) -> bool:
         columns = (self._fields_of(numbers)[field] for numbers, _ in self.reader.occurrences())
-        return is_numeric(field, self._kinds[field], columns)
+        return is_numeric(field, self._kinds[field], columns, self._date_formats[field])
 
     def _check_units(self) -> None:
         if self.units < FEWEST_UNITS:

@@ -1,6 +1,7 @@
 """A regression's terms are made from the documents' fields: one for a number or a date, and one for each category."""
 
 import datetime
+import functools
 import math
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -10,6 +11,7 @@ import numpy as np
 
 from tallyvec.corpus.field_types import FieldColumn, FieldType, kinds_in
 from tallyvec.corpus.labels import as_label
+from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, read_date
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
 
@@ -17,6 +19,8 @@ MOST_TERMS = 250
 _COLLINEAR = 1e-10  # of a term's variance: if the terms before it leave less unexplained, that is rounding
 _INVOLVED = 1e-6  # a smaller standardized coefficient is rounding
 _YEAR = datetime.timedelta(days=365.2425)
+_DAY = datetime.timedelta(days=1)
+_CACHED_DATES = 1 << 14
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -29,8 +33,8 @@ class Term(NamedTuple):
         return self.field if self.value is None else f"{self.field}={self.value}"
 
 
-def is_numeric(field: str, kind: str, columns: Iterable[FieldColumn]) -> bool:
-    """Check whether a field is a single term. Text is, if the `columns` spell only numbers or only dates."""
+def is_numeric(field: str, kind: str, columns: Iterable[FieldColumn], date_format: str | None) -> bool:
+    """Check whether a field is a single term. Text is, if the `columns` spell only numbers or only days."""
     if kind == "list":
         raise InputError(
             f"The field {field!r} holds lists, so it cannot be a term. Add a field with a single value for each "
@@ -38,11 +42,23 @@ def is_numeric(field: str, kind: str, columns: Iterable[FieldColumn]) -> bool:
         )
     if kind != "text":
         return kind in ("number", "date")
+    if date_format:
+        return True
     spelled: set[str] = set()
-    for column in columns:
-        spelled |= kinds_in(column.values, has_types=False)
-        if spelled and FieldType.holding(spelled).kind in ("text", "boolean"):
-            return False
+    ambiguous = None
+    for value in (value for column in columns for value in column.values):
+        kinds = kinds_in([value], has_types=False)
+        if kinds == {"text"} and (days := _days(value, None)):
+            kinds, ambiguous = {"date"}, ambiguous or (value if len(days) > 1 else None)
+        if not kinds <= spelled:
+            spelled |= kinds
+            if FieldType.holding(spelled).kind in ("text", "boolean"):
+                return False
+    if ambiguous:
+        raise InputError(
+            f"The field {field!r} holds dates, and {ambiguous!r} does not show which part is the day, the month or "
+            f"the year. Write them as in 2020-03-24, or set slices.by to {field!r} and give slices.date_format."
+        )
     return True
 
 
@@ -52,8 +68,8 @@ class Design:
     Show it all the documents with `add`, and then call `finish`. It leaves out a document that lacks any of the fields.
     """
 
-    def __init__(self, is_numeric: Mapping[str, bool], place: str) -> None:
-        self._is_numeric = is_numeric  # by field
+    def __init__(self, is_numeric: Mapping[str, bool], date_formats: Mapping[str, str | None], place: str) -> None:
+        self._is_numeric, self._date_formats = is_numeric, date_formats  # by field
         self._place = place  # the documents, as messages name them
         self._origins: dict[str, float] = {}  # subtracted from numbers, so that their squares lose no digits
         self._columns: dict[Term, int] = {}  # of the indicators and numbers, in the order in which they were met
@@ -100,7 +116,11 @@ class Design:
 
     def _encode(self, fields: Mapping[str, FieldColumn]) -> tuple[Array, Array]:
         """Return which documents have every field, and a column of 1, of each number and of each value for those."""
-        numbers = {field: _numbers(fields[field]) for field, is_single in self._is_numeric.items() if is_single}
+        numbers = {
+            field: _numbers(fields[field], self._date_formats[field])
+            for field, is_single in self._is_numeric.items()
+            if is_single
+        }
         is_complete = np.all(
             [np.isfinite(numbers[each]) if each in numbers else fields[each].codes >= 0 for each in self._is_numeric],
             axis=0,
@@ -151,18 +171,30 @@ class Design:
             left -= np.outer(left[at], left[at]) / left[at, at]
 
 
-def _numbers(column: FieldColumn) -> Array:
+def _numbers(column: FieldColumn, date_format: str | None) -> Array:
     """Return each document's number, with NaN where it has none."""
-    return np.array([*map(_number, column.values), math.nan])[column.codes]
+    return np.array([*(_number(value, date_format) for value in column.values), math.nan])[column.codes]
 
 
-def _number(value: Any) -> float:
+def _number(value: Any, date_format: str | None) -> float:
     """Convert a number, a date or the text of either. A date counts years, so that its effect is that of a year."""
     if isinstance(value, str):
         kinds = kinds_in([value], has_types=False)
-        value = FieldType.holding(kinds).parse(value) if kinds else math.nan  # such as NA
+        if date_format or kinds == {"text"}:
+            value = min(_days(value, date_format), default=math.nan)
+        else:
+            value = FieldType.holding(kinds).parse(value) if kinds else math.nan  # such as NA
     if not isinstance(value, datetime.date):
         return float(value)
     if not isinstance(value, datetime.datetime):
         value = datetime.datetime.combine(value, datetime.time())
     return (value.replace(tzinfo=value.tzinfo or datetime.UTC) - _EPOCH) / _YEAR
+
+
+@functools.lru_cache(_CACHED_DATES)
+def _days(text: str, date_format: str | None) -> set[datetime.datetime]:
+    """Return the start of each date that a text may be. Without a format, a longer period than a day is a category."""
+    text = text.strip()
+    styles = (DateStyle(datetime.date.today().year, order) for order in ORDERS)
+    periods = filter(None, (read_date(text, style, date_format) for style in styles))
+    return {first for first, last in periods if date_format or last - first < _DAY}
