@@ -82,6 +82,13 @@ def test_groups_that_are_no_slices_equal_brute_force(forum):
     assert_figures(rows, centred_units(forum.model, sides, 2))
 
 
+def test_names_that_differ_in_case_or_spacing_are_one_unit(forum, project):
+    respelled = [post | {"author": post["author"] and f"{post['author'].upper()} "} for post in POSTS[:500]]
+    write(project, respelled + POSTS[500:])
+    model = project.run(SETTINGS | {"slices.unit": "author"})
+    assert model.trend("red") == forum.model.trend("red", unit="author")
+
+
 def test_slices_unit_is_the_default(forum, project):
     write(project, POSTS)
     model = project.run(SETTINGS | {"slices.unit": "author"})

@@ -1,6 +1,7 @@
 """A unit is a group of documents that may depend on each other. Tests and intervals resample units as a whole."""
 
 import math
+import unicodedata
 import zlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -94,6 +95,8 @@ class _Numbering:
         return units[places]
 
     def _unit(self, value: Any) -> int:
+        if isinstance(value, str):  # values that a group or a slice takes for one are one unit too
+            value = " ".join(unicodedata.normalize("NFC", value).casefold().split())
         if value in self.units or len(self.units) < self._most:
             return self.units.setdefault(value, len(self.units))
         if isinstance(value, float) and value.is_integer():
