@@ -20,6 +20,8 @@ from helpers import Project
 BARN, OFFICE = ["t0w0", "t0w1", "t0w2"], ["t1w0", "t1w1"]
 SIZES = {1900: 240, 1950: 200, 2000: 4}
 
+pytestmark = pytest.mark.filterwarnings("ignore:1 of the 3 slices cannot be scored")
+
 
 def records_of(year):
     """`mouse` moves from topic 0 to topic 1, and `plough` dies out."""
@@ -87,7 +89,8 @@ def test_a_group_gives_its_slice_s_answers(years):
 
 def test_a_trend_is_the_projection_in_each_slice(years):
     words = ["mouse", "plough"]
-    rows = years.axis.trend(words, unit="name")
+    with pytest.warns(tallyvec.TallyvecWarning, match="1 of the 3 slices cannot be scored.*'t0w0'.*the slice '2000'"):
+        rows = years.axis.trend(words, unit="name")
     assert [(row.slice, row.word) for row in rows] == list(itertools.product(map(str, SIZES), words))
     expected = [row for year in (1900, 1950) for row in years.axis.project(words, year, unit="name")]
     assert [row[1:5] for row in rows[:4]] == expected

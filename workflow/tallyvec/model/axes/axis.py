@@ -82,7 +82,8 @@ class Axis:
         """Follow some `words` along the axis through the slices. The figures and `unit` are those of `project`.
 
         Each slice and word has a `SliceProjection(slice, word, score, low, high, count)`. `score` is None where the
-        word, or one of the axis's, is too rare. With a low `count`, a score is too near 0, and so is its interval.
+        word is too rare, or (with a warning) one of the axis's. With a low `count`, a score is too near 0, and so is
+        its interval.
 
         Examples
         --------

@@ -1,12 +1,11 @@
 """A word's score is its cosine with an axis, where both come from the whole corpus or from one slice or group."""
 
-import contextlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from tallyvec.errors import InputError, UnknownWordError
+from tallyvec.errors import InputError, UnknownWordError, warn
 from tallyvec.kernels.arrays import unit_rows
 from tallyvec.model.axes.jackknife import Sample, Score, intervals, rough_centre, truncation_variance
 from tallyvec.model.axes.poles import Poles
@@ -45,10 +44,14 @@ def trend(run: StoredRun, poles: Poles, words: list[str], unit: str | None) -> l
     has_usages = _has_usages(run, unit)
     field = unit_field(run, unit) if has_usages else None
 
+    causes: list[str] = []  # of each slice that has no axis
+
     def read(number: int) -> tuple[dict[str, Score], list[int], Sample | None]:
         side, scores = StoredSlice(run, number), {}
-        with contextlib.suppress(UnknownWordError):
+        try:
             scores = _scores(side, poles, words)
+        except UnknownWordError as error:
+            causes.append(str(error))
         sample = _sample(side, weights, scores, field) if has_usages and scores else None
         return scores, side.vocabulary.counts[rows].tolist(), sample
 
@@ -65,6 +68,11 @@ def trend(run: StoredRun, poles: Poles, words: list[str], unit: str | None) -> l
             found += [SliceProjection(names[number], *_row(run, word, scores, own), count) for word, count in pairs]
     if units:
         _check_units(max(units), field)
+    if causes:
+        warn(
+            f"{len(causes):,} of the {len(names):,} slices cannot be scored, since a word of the axis has no vector "
+            f"there. {causes[0]}"
+        )
     return found
 
 
