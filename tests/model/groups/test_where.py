@@ -4,6 +4,7 @@ import datetime
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,6 +44,9 @@ def grouped(tmp_path_factory):
         ({"day": (None, datetime.date(2020, 3, 15))}, "day=..2020-03-15", lambda r: r["day"] < "2020-03"),
         ({"tags": "trade"}, "tags=trade", lambda r: "trade" in r["tags"]),
         ({"home town": None}, 'home town=""', lambda r: "home town" not in r),
+        ({"home town": np.nan}, 'home town=""', lambda r: "home town" not in r),
+        ({"home town": pd.NA}, 'home town=""', lambda r: "home town" not in r),
+        ({"year": (1830, np.inf)}, "year=1830..", lambda r: r["year"] >= 1830),
         ({"party": "Tory", "year": 1807}, "party=Tory,year=1807", lambda r: (r["party"], r["year"]) == ("Tory", 1807)),
     ],
 )
@@ -111,6 +115,9 @@ def test_a_group_in_which_no_word_has_a_vector_says_so(project):
         ({"party": "Whig", "tags": "war"}, r"none meets all of party=Whig \(120\), tags=war \(240\)"),
         ({"party": ("Tory", "Whig")}, "several values as a list"),
         ({"year": (1820, 1810)}, "empty range"),
+        ({"party": "so"}, r"values such as 'Free, Soil'\.$"),
+        ("year=1810-1820", r"A range is written as year=LOW\.\.HIGH"),
+        ("year>=1810", "there is no `>=`"),
         ("party=Free, Soil", "' Soil' is not a field"),
         ("party=Whig,party=Tory", "names 'party' twice"),
         ("party=", "a value of 'party' is missing"),
@@ -120,6 +127,11 @@ def test_a_group_in_which_no_word_has_a_vector_says_so(project):
 def test_a_mistake_is_explained(grouped, conditions, message):
     with pytest.raises(ConfigError, match=message):
         grouped.model.where(conditions)
+
+
+def test_a_value_without_its_field_is_explained(grouped):
+    with pytest.raises(ConfigError, match=r"No slice is named '1807'.*FIELD=VALUE with one of .*year"):
+        grouped.model.keywords(1807)
 
 
 def test_a_misspelt_value_in_a_list_gets_a_warning(grouped):

@@ -19,6 +19,7 @@ MAX_WINDOW = 1000
 MAX_SLICES = 500  # each slice stores its own counts and PPMI
 TOKENIZERS = ("words", "whitespace", "korean", "japanese", "chinese")
 _SWITCHES = ("true", "false", "yes", "no", "on", "off", "none")  # `phrases: yes` is a mistake, not a file's name
+_MISSING_VALUES = ("None", "nan", "<NA>", "NaT")  # as Python, NumPy and pandas print them
 _COLLECTIONS = (list, tuple, set, frozenset)
 
 
@@ -160,13 +161,16 @@ def condition_settings(field: str, given: Any) -> str | list[str] | dict[str, st
 
 
 def _value_text(value: Any) -> str:
+    if not isinstance(value, str) and str(value) in _MISSING_VALUES:
+        return ""
     if isinstance(value, datetime.datetime):  # with its time even at midnight, since a date matches the whole day
         return value.replace(tzinfo=None).isoformat()
-    return "" if value is None else _edge_text(value)
+    return _edge_text(value)
 
 
 def _range(field: str, given: Mapping[str, Any]) -> dict[str, str]:
     edges = {key: _edge_text(given[key]) for key in ("from", "to") if given.get(key) is not None}
+    edges = {key: edge for key, edge in edges.items() if (key, edge) not in (("from", "-inf"), ("to", "inf"))}
     if not edges or given.keys() - {"from", "to"}:
         raise ValueError(
             f"{field} must have a value, a list, or a range such as {{from: 1946, to: 2022}}. "

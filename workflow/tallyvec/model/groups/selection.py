@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +20,7 @@ from tallyvec.model.stored.run import StoredRun
 
 _VALUES_KEPT = 5_000  # of a field, from which to suggest some
 _VALUES_SHOWN = 6
+_LIKE_A_RANGE = re.compile(r"[<>]|.*\.\.|\d+\s*[-:~]\s*\d+$")
 
 
 def where(run: StoredRun, conditions: str | Mapping[str, Any] | None, fields: Mapping[str, Any]) -> StoredGroup:
@@ -43,11 +45,10 @@ def where(run: StoredRun, conditions: str | Mapping[str, Any] | None, fields: Ma
 
 
 def _condition(run: StoredRun, field: str, wanted: Any) -> Condition:
-    slices = run.settings("slices") or {}
     try:
-        return Condition.of(field, wanted, slices.get("date_format") if slices.get("by") == field else None)
+        return Condition.of(field, wanted, run.date_format(field))
     except ValueError as error:
-        raise ConfigError(f"The group's condition on {field!r} is not valid: {error}") from None
+        raise ConfigError(f"The group's condition on {field!r} is not valid: {error}.") from None
 
 
 class _FieldTest:
@@ -78,13 +79,21 @@ class _FieldTest:
         condition, examples = self.condition, list(self._examples)
         unseen = tuple(value for value in condition.values if value in self.unseen)[:_VALUES_SHOWN]
         lacking = spelled(Condition(condition.field, unseen) if unseen else condition)
-        near = difflib.get_close_matches(unseen[0], examples, _VALUES_SHOWN) if unseen else []
+        near = _resembling(unseen[0], examples) if unseen and unseen[0] else []
         shown = ", ".join(map(repr, near or examples[:_VALUES_SHOWN]))
         return f"no document has {lacking}" + (f". The field has values such as {shown}" if shown else "")
 
 
+def _resembling(wanted: str, values: list[str]) -> list[str]:
+    """Return the values that hold the wanted one, as a full name holds a surname, or else those spelled like it."""
+    holding = [value for value in values if wanted.casefold() in value.casefold()]
+    return holding[:_VALUES_SHOWN] or difflib.get_close_matches(wanted, values, _VALUES_SHOWN)
+
+
 def _why_empty(tests: list[_FieldTest]) -> str:
     if unmet := [test for test in tests if not test.matched]:
-        return unmet[0].mismatch()
+        field, values = unmet[0].condition.field, unmet[0].condition.values
+        ranges = f". A range is written as {field}=LOW..HIGH, or in Python as {field}=(LOW, HIGH)"
+        return unmet[0].mismatch() + ranges * any(map(_LIKE_A_RANGE.match, values))
     sizes = ", ".join(f"{spelled(test.condition)} ({test.matched:,})" for test in tests)
     return f"each condition has documents, but none meets all of {sizes}"

@@ -36,8 +36,12 @@ def side_of(run: StoredRun, given: SideArgument) -> StoredSide:
         )
     try:
         return StoredSlice(run, run.slice_number(side))
-    except (ConfigError, InputError):
+    except (ConfigError, InputError) as error:
         if not is_spelled:
+            if fields := run.settings("corpus").get("fields"):
+                raise ConfigError(
+                    f"{error} To name a group, write FIELD=VALUE with one of {', '.join(fields)}."
+                ) from None
             raise
     from tallyvec.model.groups.selection import where
 

@@ -24,6 +24,8 @@ def parsed(text: str) -> dict[str, Any]:
         if not (found := _CONDITION.match(text, at)):
             raise _misspelt(text, f"{text[at:]!r} is not a field, `=` and a value")
         field, low, high, listed = found.groups()
+        if field.endswith(("<", ">", "!")):
+            raise _misspelt(text, f"there is no `{field[-1]}=`, so give a range such as 1946.. or list the values")
         if (field := _unquoted(field)) is None:
             raise _misspelt(text, "a field's name is missing")
         if field in conditions:

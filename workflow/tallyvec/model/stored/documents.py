@@ -70,8 +70,8 @@ class StoredDocuments:
                 raise self._earlier_release_error(f"Add {name!r} to corpus.fields, and run its config again.")
             kept = f"It keeps {', '.join(map(repr, self.fields))}" if self.fields else "It keeps none"
             raise ConfigError(
-                f"The run in {self._run.location} has no field {name!r}. {kept}. To keep another, add it to "
-                "corpus.fields and run the config again, without --until."
+                f"The run in {self._run.location} has no field {name!r}. {kept}. To keep this one, add it to "
+                "corpus.fields and run to the end again."
             )
 
     def blocks(
