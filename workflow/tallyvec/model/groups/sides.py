@@ -38,9 +38,9 @@ def side_of(run: StoredRun, given: SideArgument) -> StoredSide:
         return StoredSlice(run, run.slice_number(side))
     except (ConfigError, InputError) as error:
         if not is_spelled:
-            if fields := run.settings("corpus").get("fields"):
+            if kept := run.settings("corpus").get("fields"):
                 raise ConfigError(
-                    f"{error} To name a group, write FIELD=VALUE with one of {', '.join(fields)}."
+                    f"{error} To name a group, write FIELD=VALUE with one of {', '.join(kept)}."
                 ) from None
             raise
     from tallyvec.model.groups.selection import where
