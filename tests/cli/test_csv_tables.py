@@ -66,6 +66,7 @@ def test_a_ranking_is_written_whole_unless_its_length_is_given(study, monkeypatc
         ("plan", "name", "svd"),
         ("status config.yaml", "name", "svd"),
         ("sweep --grid svd.dims=3,4", "svd.dims", "4"),
+        ("changes config.yaml a b --words w1,w2", "word", "w2"),
         ("slices config.yaml", "documents", "100"),
         ("trend config.yaml 영화", "word", "영화"),
         ("trend config.yaml w1 w2", "other", "w2"),

@@ -1,15 +1,23 @@
 """These commands place words on an axis between two sets of words, and test associations."""
 
-import re
 from typing import Annotated
 
 from typer import Argument, Option
 
-from tallyvec.cli.options import AsJson, CsvFile, Overwrite, RunName, RunPath, Seed, SliceName, Unit, open_model
+from tallyvec.cli.options import (
+    AsJson,
+    CsvFile,
+    Overwrite,
+    RunName,
+    RunPath,
+    Seed,
+    SliceName,
+    Unit,
+    open_model,
+    split_words,
+)
 from tallyvec.cli.output import print_json, print_message, print_rows, print_table, save_rows
 from tallyvec.errors import ConfigError
-
-_COMMA = re.compile(r"(?<!\d),|,(?!\d)")  # the one in 1,000 is part of a token
 
 
 def axis(
@@ -34,8 +42,8 @@ def axis(
         from tallyvec.model.export.plots import picture_format, save_trend
 
         picture_format(plot)  # a wrong name, or a missing Matplotlib, is refused before the work
-    found = open_model(run, name).axis(_split(positive), _split(negative))
-    scored = _split(*words)
+    found = open_model(run, name).axis(split_words(positive), split_words(negative))
+    scored = split_words(*words)
     rows = found.trend(scored, unit=unit) if trend else found.project(scored, slice_name, unit=unit)
     if plot is not None:
         save_trend(rows, plot, overwrite, (found.positive, found.negative))
@@ -66,14 +74,10 @@ def weat(
     as_json: AsJson = False,
 ) -> None:
     """Test the association of two sets of target words with two sets of attribute words (WEAT)."""
-    found = open_model(run, name).weat(*map(_split, (x, y, a, b)), slice=slice_name, shuffles=shuffles, seed=seed)
+    found = open_model(run, name).weat(*map(split_words, (x, y, a, b)), slice=slice_name, shuffles=shuffles, seed=seed)
     if csv:
         return save_rows(csv, overwrite, found._fields, [found], as_json)
     if as_json:
         return print_json(found._asdict())
     print_table(("effect size", "p", "statistic"), [(found.effect_size, f"{found.p:.3g}", found.statistic)], ())
     print_message("p is one-sided. It comes from shuffling the target words, and not from resampling the documents.")
-
-
-def _split(*lists: str) -> list[str]:
-    return [word for each in lists for word in map(str.strip, _COMMA.split(each)) if word]

@@ -1,5 +1,6 @@
 """These are the arguments and options that the commands of several modules share."""
 
+import re
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -7,6 +8,7 @@ from typer import Argument, Option
 import tallyvec
 
 MEASURES = "pmi, npmi, log-likelihood, logdice, t-score or count"
+_COMMA = re.compile(r"(?<!\d),|,(?!\d)")  # the one in 1,000 is part of a token
 _SLICE = "Use this slice, or a group such as party=Whig,year=1840..1860, in place of the whole corpus."
 _UNIT = "Resample together the documents that have the same value of this field. The default is slices.unit."
 
@@ -30,6 +32,11 @@ AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 def row_limit(topn: int | None, default: int, csv: str | None) -> int | None:
     """Return how many rows to give, or None for all."""
     return topn or (None if csv else default)
+
+
+def split_words(*lists: str) -> list[str]:
+    """Return the words of arguments such as she,her."""
+    return [word for each in lists for word in map(str.strip, _COMMA.split(each)) if word]
 
 
 def open_model(run: str, name: str | None, slice_name: str | None = None) -> Any:

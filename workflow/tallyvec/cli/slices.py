@@ -17,6 +17,7 @@ from tallyvec.cli.options import (
     Word,
     open_model,
     row_limit,
+    split_words,
 )
 from tallyvec.cli.output import print_json, print_message, print_table, save_dicts, save_rows
 from tallyvec.results import Keyword, WordChange
@@ -27,7 +28,7 @@ _NEIGHBORS = "Show this many neighbours of a word in each slice."
 _MIN_DOCUMENTS = (
     "Test the words that are in this many documents of each side. The default is 10, or 5 to 9 in small slices."
 )
-_WORDS = "Test only this word. Repeat the option for more."
+_WORDS = "Test only these words, such as energy,oil. The option may be repeated."
 
 SideA = Annotated[str, Argument(help="Start from this slice or group, such as 1790 or party=Whig,year=1840..1860.")]
 SideB = Annotated[str, Argument(help="Compare it with this slice or group, such as 1946.")]
@@ -104,7 +105,7 @@ def changes(
         a,
         b,
         None,
-        words=words or None,
+        words=split_words(*words) if words else None,
         unit=unit,
         min_documents=min_documents,
         shuffles=shuffles,

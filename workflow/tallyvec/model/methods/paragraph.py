@@ -6,7 +6,7 @@ from typing import Any
 
 from tallyvec.errors import InputError, warn
 from tallyvec.model.arguments import choose, listed
-from tallyvec.model.change.units import UNITS, unit_field
+from tallyvec.model.change.units import MOST_UNITS, UNITS, unit_field
 from tallyvec.model.methods.checksum import tokens_sha256
 from tallyvec.model.methods.works import WORKS
 from tallyvec.model.stored.run import StoredRun
@@ -205,7 +205,10 @@ def _tests(chosen: set[str], field: str | None) -> Iterator[str]:
     if chosen - {"weat"}:
         yield "Tests and intervals resampled whole units of documents."
         if field:
-            yield f'The documents with one value of "{field}" form a unit.'
+            yield (
+                f'The documents with one value of "{field}" form a unit; any beyond {MOST_UNITS} units in a set of '
+                "documents (10,000 in a regression) were merged with others."
+            )
         else:
             yield f"Each set of documents was cut, in the corpus's order, into up to {UNITS} units of similar size."
     yield from (sentence for test, sentence in _TESTS.items() if test in chosen)
