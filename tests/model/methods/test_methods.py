@@ -104,6 +104,10 @@ def test_the_settings_the_tests_and_their_works(project):
     with pytest.raises(tallyvec.ConfigError, match="'anova' is not one of keywords"):
         model.methods("anova")
 
+    with pytest.warns(tallyvec.TallyvecWarning, match="lacks the values in corpus.where"):
+        of_copy = tallyvec.open(model.save(project.folder / "saved")).methods()
+    assert "chosen by their year." in of_copy and "…" not in of_copy
+
 
 def test_a_custom_tokenizer_is_named_with_its_hash(project):
     project.write("corpus/a.txt", "a b c\n")

@@ -9,6 +9,7 @@ from tallyvec.model.arguments import choose, listed
 from tallyvec.model.change.units import MOST_UNITS, UNITS, unit_field
 from tallyvec.model.methods.checksum import tokens_sha256
 from tallyvec.model.methods.works import WORKS
+from tallyvec.model.saving.redaction import HIDDEN_CONDITION
 from tallyvec.model.stored.run import StoredRun
 
 _SOFTWARE = ("tallyvec", "python", "numpy", "scipy", "numba", "dask", "numcodecs")  # other versions are the tokenizer's
@@ -72,7 +73,11 @@ def _imported(run: StoredRun) -> Iterator[str]:
 def _corpus(run: StoredRun) -> Iterator[str]:
     summary, corpus = run.summary(), run.settings("corpus")
     yield f"The corpus has {_count(summary['tokens'], 'token')} in {_count(summary['documents'], 'document')}."
-    if where := corpus.get("where"):
+    where = corpus.get("where", {})
+    if HIDDEN_CONDITION in where.values():
+        warn("The paragraph lacks the values in corpus.where, which this copy leaves out. Ask the original run.")
+        yield f"The records were chosen by their {_all(where)}."
+    elif where:
         yield f"Only the records with {_all(f'{field} {_condition(each)}' for field, each in where.items())} were read."
     if skipped := summary["skipped_records"]:
         yield f"Unreadable records were skipped, {skipped:,} in all."
