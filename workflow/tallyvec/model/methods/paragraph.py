@@ -9,7 +9,6 @@ from tallyvec.model.arguments import choose, listed
 from tallyvec.model.change.units import MOST_UNITS, UNITS, unit_field
 from tallyvec.model.methods.checksum import tokens_sha256
 from tallyvec.model.methods.works import WORKS
-from tallyvec.model.saving.redaction import HIDDEN_CONDITION
 from tallyvec.model.stored.run import StoredRun
 
 _SOFTWARE = ("tallyvec", "python", "numpy", "scipy", "numba", "dask", "numcodecs")  # other versions are the tokenizer's
@@ -74,7 +73,7 @@ def _corpus(run: StoredRun) -> Iterator[str]:
     summary, corpus = run.summary(), run.settings("corpus")
     yield f"The corpus has {_count(summary['tokens'], 'token')} in {_count(summary['documents'], 'document')}."
     where = corpus.get("where", {})
-    if HIDDEN_CONDITION in where.values():
+    if "…" in where.values():  # as `save` leaves them
         warn("The paragraph lacks the values in corpus.where, which this copy leaves out. Ask the original run.")
         yield f"The records were chosen by their {_all(where)}."
     elif where:

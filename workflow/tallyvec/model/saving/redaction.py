@@ -11,8 +11,6 @@ from tallyvec.model.stored.run import StoredRun
 from tallyvec.schema.facts import SliceFacts
 from tallyvec.store.documents import Json
 
-HIDDEN_CONDITION = "…"  # in place of each of those in corpus.where
-
 # Every config key that holds a path must be listed here. `output` and `vocab.stopwords` are handled by name.
 _PATH_KEYS = {"corpus": ("paths", "exclude", "counts", "words"), "phrases": ("file",)}
 _SEPARATORS = re.compile(r"[/\\]|::")
@@ -44,7 +42,7 @@ class RedactedRun(StoredRun):
             if section := config[name]:
                 section |= {key: _file_names(section[key]) for key in keys if section.get(key)}
         if (where := config["corpus"].get("where")) and not self.keeps_documents:  # these are values of fields
-            config["corpus"]["where"] = dict.fromkeys(where, HIDDEN_CONDITION)
+            config["corpus"]["where"] = dict.fromkeys(where, "…")
             config["name"] = config["name"] and _WHERE_IN_A_NAME.sub(r"\1…", config["name"])
         if stopwords := config["vocab"]["stopwords"]:
             config["vocab"]["stopwords"] = file_name(stopwords) if isinstance(stopwords, str) else self.stopwords()
