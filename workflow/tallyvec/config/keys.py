@@ -53,7 +53,16 @@ from tallyvec.config.values import (
 from tallyvec.sizes import MB
 from tallyvec.urls import is_url, redact
 
-_URL_KEYS = ("corpus.counts", "corpus.words", "phrases.file", "vocab.stopwords", "compute.scheduler")
+_URL_KEYS = (
+    "corpus.counts",
+    "corpus.words",
+    "phrases.file",
+    "vocab.stopwords",
+    "vocab.words",
+    "tokenize.user_words",
+    "vectors.align_to",
+    "compute.scheduler",
+)
 
 
 class Section(BaseModel):
@@ -123,6 +132,8 @@ class CorpusConfig(FileSettings):
     """Which records to read, by their fields: a value, a list or a range, as in `{year: {from: 1946, to: 2022}}`."""
     document: Annotated[Literal["auto", "line", "paragraph", "file"], Choice] = "auto"
     """What a document of plain text is. No window crosses a document's boundary."""
+    duplicates: Annotated[Literal["keep", "drop"], Choice] = "keep"
+    """Whether a document with the same tokens as an earlier one is counted."""
     on_bad_record: Annotated[Literal["error", "skip"], Choice] = "error"
     """Whether a bad record stops the run, or is skipped and counted."""
     max_record_size: Size = 16 * MB
@@ -153,6 +164,10 @@ class TokenizeConfig(Section):
 
     tokenizer: TokenizerName = "words"
     """`words`, `whitespace`, `korean`, `japanese`, `chinese`, or your own as `package.module:function`."""
+    language: Annotated[Literal["fr", "it", "ca", "tr", "fa"] | None, Choice] = None
+    """A language whose own rules apply: elided articles, Turkish case, or the Persian forms of kaf and yeh."""
+    user_words: Stopwords = None
+    """Words that the `korean`, `japanese` or `chinese` tokenizer keeps whole, as a list or the path of a file."""
     normalize: Annotated[Literal["nfc", "nfkc"], Choice] = "nfc"
     """The Unicode normal form. `nfkc` also folds ligatures and full-width letters."""
     lowercase: Lowercase = True
@@ -248,6 +263,8 @@ class VocabConfig(Section):
     """The most words to keep. The most frequent are kept."""
     stopwords: Stopwords = None
     """Words or phrases to leave out, as a list or the path of a file."""
+    words: list[str] | str | None = None
+    """The vocabulary and its order, as a list or the path of a file. With it, an update counts only the new text."""
 
 
 class CountConfig(Section):
@@ -304,6 +321,8 @@ class VectorsConfig(Section):
     """The weight of a word's character n-grams in its vector. 0.5 suits the method `mean`, and 2 suits `ridge`."""
     subword_method: Annotated[Literal["mean", "ridge"], Choice] = "mean"
     """Whether an n-gram's vector is the mean of its words' vectors, or is fitted by ridge regression."""
+    align_to: str | None = None
+    """A run to rotate the vectors onto, so that they compare: a name in this output, or another run folder."""
 
     @model_validator(mode="after")
     def _ridge_needs_subwords(self) -> Self:
@@ -431,7 +450,13 @@ class Config(Section):
     @property
     def own_files(self) -> list[str]:
         """The paths of the config file and of the files that it names, which must not be read as corpus."""
-        named = [self._file, self.vocab.stopwords, self.phrases and self.phrases.file]
+        named = [
+            self._file,
+            self.vocab.stopwords,
+            self.vocab.words,
+            self.tokenize.user_words,
+            self.phrases and self.phrases.file,
+        ]
         if ":" in self.tokenize.tokenizer:
             named.append(self.tokenize.tokenizer.partition(":")[0].replace(".", "/") + ".py")
         return [self.locate(path) for path in named if isinstance(path, str)]

@@ -240,6 +240,7 @@ FormatName = Annotated[
     Literal[
         "auto", "text", "jsonl", "json", "csv", "parquet", "arrow",
         "mediawiki", "wikiextractor", "wet", "html", "conllu", "subtitles",
+        "xlsx", "xls", "ods", "docx", "odt", "pdf", "epub", "tei", "xml", "vertical", "tagged", "gutenberg",
     ],
     Choice,
 ]  # fmt: skip

@@ -15,11 +15,21 @@ from tallyvec.store.layout import NodeFolder, blob_key
 # Those of `compute` are left out: they change no result, and a model does not read them.
 _ADDED_SECTIONS = ("name", "phrases", "slices")
 _ADDED_KEYS: dict[str, dict[str, Any]] = {
-    "corpus": {"header": True, "strip": [], "exclude": [], "counts": None, "words": None, "fields": [], "where": {}},
-    "tokenize": {"normalize": "nfc"},
+    "corpus": {
+        "header": True,
+        "strip": [],
+        "exclude": [],
+        "counts": None,
+        "words": None,
+        "fields": [],
+        "where": {},
+        "duplicates": "keep",
+    },
+    "tokenize": {"normalize": "nfc", "language": None, "user_words": None},
+    "vocab": {"words": None},
     "slices": {"every": None, "date_format": None, "unit": None},
     "ppmi": {"transform": "ppmi"},
-    "vectors": {"subword_method": "mean"},
+    "vectors": {"subword_method": "mean", "align_to": None},
 }
 UNNAMED_FIELD = ""  # the one field of older token ids, which was that of slices.by
 # Format 1 had one chain of stages, so its manifest does not list each stage's inputs.

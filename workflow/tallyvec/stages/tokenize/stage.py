@@ -67,6 +67,7 @@ _NOT_IN_FOLDER_NAME = {
     "dataset",
     "counts",
     "words",
+    "duplicates",
     "shard_size",
     "max_record_size",
     "fields",
