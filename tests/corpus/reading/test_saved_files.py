@@ -162,7 +162,7 @@ def test_a_run_counts_the_rest_and_warns_of_what_it_skipped(project):
 REFUSED = {name: (content[:-9], "truncated") for name, content in ARCHIVES.items()} | {
     "image.txt": (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "binary"),
     "noise.txt": (bytes(range(256)) * 9, "binary"),
-    "letter.docx": (zipped({"[Content_Types].xml": "<a/>"}), "office document"),
+    "slides.pptx": (zipped({"[Content_Types].xml": "<a/>"}), "office document"),
     "no-mark.txt": (b"h\0e\0l\0l\0o\0 \0y\0o\0u\0", "corpus.encoding: utf-16-le"),
     "korean.txt": ("나는 차를 타고 간다\n".encode("cp949") * 9, "corpus.encoding: cp949"),
     "mail.txt": ("日本語".encode("iso2022_jp"), "corpus.encoding: iso2022_jp"),

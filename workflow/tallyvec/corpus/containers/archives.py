@@ -38,7 +38,10 @@ def zip_members(file: IO[bytes], name: str, choice: MemberChoice, encoding: str,
     starts_with_a_member = file.read(4) == b"PK\x03\x04"
     with zipfile.ZipFile(file) as archive:
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-            raise InputError(f"{name} is a binary office document. Save it as text or CSV, or leave it out.")
+            raise InputError(
+                f"{name} is an office document of a kind that is not read, or lacks its usual suffix. "
+                "Save it as docx, xlsx or plain text, or leave it out with corpus.exclude."
+            )
         entries = archive.infolist()
         _check_directory(entries, starts_with_a_member)
         names = {each: zip_member_name(each.orig_filename, each.flag_bits, each.extra, encoding) for each in entries}

@@ -7,6 +7,7 @@ import itertools
 import logging
 import lzma
 import re
+import sys
 import tarfile
 import tempfile
 import zipfile
@@ -19,6 +20,7 @@ from tallyvec.corpus.containers.archives import SMALL_TAR, tar_members, zip_memb
 from tallyvec.corpus.containers.block_file import blocks_of, joined
 from tallyvec.corpus.containers.decompression import COMPRESSIONS, DEFAULT_ZSTD_WINDOW, decompressed, zstd
 from tallyvec.corpus.containers.failed_downloads import refuse_error_page, refuse_lfs_pointer
+from tallyvec.corpus.containers.packages import ANY_PACKAGE_SUFFIX, is_package
 from tallyvec.corpus.containers.signatures import container_of, signature_damage
 from tallyvec.corpus.files.archive_members import MemberChoice
 from tallyvec.errors import InputError, ReaderMemoryError
@@ -32,7 +34,7 @@ COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zip", "
 COMPRESSED_SUFFIX = re.compile(rf"\.({'|'.join(suffix[1:] for suffix in COMPRESSED_SUFFIXES)})$", re.IGNORECASE)
 _SUFFIXES = {"gzip": "gz gzip tgz", "bzip2": "bz2 tbz2", "xz": "xz txz", "zstd": "zst zstd", "zip": "zip", "tar": "tar"}
 _KIND_BY_SUFFIX = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_OTHER_BINARY_SUFFIXES = ("parquet", "pq", "arrow", "feather", "7z", "rar")
+_OTHER_BINARY_SUFFIXES = ("parquet", "pq", "arrow", "feather", "7z", "rar", "pdf", *ANY_PACKAGE_SUFFIX)
 BAD_DATA = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -57,19 +59,28 @@ class Stream:
         """Tell whether `head` is the whole file."""
         return len(self.head) < HEAD_BYTES
 
+    @property
+    def container(self) -> str | None:
+        """The kind of compressed file or archive that this is, if any."""
+        kind = container_of(self.head)
+        return None if kind == "zip" and is_package(self.name, self.head) else kind
+
     def peek(self, size: int) -> bytes:
         """Return the next bytes without consuming them."""
         self._unread += self._pull(max(0, size - len(self._unread)))
         return self._unread[:size]
 
     @contextlib.contextmanager
-    def random_access(self) -> Iterator[IO[bytes]]:
-        """Give a seekable file, for formats whose index is at their end. It may be a temporary copy."""
+    def random_access(self, enough: int = sys.maxsize) -> Iterator[IO[bytes]]:
+        """Give a seekable file, for formats whose index is at their end. It may be a temporary copy.
+
+        Copying stops once there are `enough` bytes, for a caller that refuses a file of that size.
+        """
         if not self._unpacked and self._file.seekable():
             yield self._file
             return
         with tempfile.TemporaryFile() as copy:
-            copy.writelines(blocks_of(self, HEAD_BYTES))
+            copy.writelines(itertools.takewhile(lambda _: copy.tell() < enough, blocks_of(self, HEAD_BYTES)))
             yield copy
 
     def as_file(self, small: int) -> IO[bytes]:
@@ -109,7 +120,7 @@ def zip_entry_sizes(stream: Stream) -> list[int]:
 
 def members(stream: Stream, options: UnpackOptions | None = None, outer: tuple[str, ...] = ()) -> Iterator[Stream]:
     """Yield the plain files within a file, each to be read before the next. `outer` are the layers unpacked so far."""
-    if (kind := container_of(stream.head)) is None:
+    if (kind := stream.container) is None:
         _check_plain(stream, was_compressed=bool(outer) and outer[-1] in COMPRESSIONS)
         yield stream
         return
@@ -132,7 +143,7 @@ def _check_plain(stream: Stream, was_compressed: bool) -> None:
     refuse_lfs_pointer(stream.name, stream.head)
     if expected or suffix in _OTHER_BINARY_SUFFIXES:
         refuse_error_page(stream.name, stream.head)
-    if cause := signature_damage(stream.head, expected):
+    if container_of(stream.head) is None and (cause := signature_damage(stream.head, expected)):
         raise _damaged(stream.name, cause)
 
 

@@ -64,7 +64,7 @@ def kind_of(file: SourceFile, reader: ShardReader) -> FileKind:
     settings = file.settings(reader.settings)
     with open_file(file, reader.options) as raw:
         stream = Stream(file.name, raw)
-        packing = container_of(stream.head)
+        packing = stream.container
         for member in reader.members(file, stream, Notes()):
             form = format_of(member, settings)
             encoding = choose_encoding(member, settings.encoding)[0] if form.takes == "utf8" else None
@@ -80,7 +80,7 @@ def layout_of(file: SourceFile, reader: ShardReader, search_bytes: int) -> FileL
         if not raw.seekable():
             return _ONE_STREAM
         stream = Stream(file.name, raw)
-        container = container_of(stream.head)
+        container = stream.container
         if container == "zip":
             return FileLayout("entries", zip_entry_sizes(stream))
         if container and not _is_one_compressed_file(stream, container):

@@ -40,7 +40,7 @@ class ShardReader:
     cut_rule: CutRule  # where the tokenizer lets plain text be cut
     options: Mapping[str, Any] = field(repr=False)
     fields: tuple[str, ...] = ()  # to read beside the text
-    memory: int = sys.maxsize  # the bytes that reading Parquet or Arrow may take
+    memory: int = sys.maxsize  # the bytes that a binary format's reader may take
     window_memory: int = DEFAULT_ZSTD_WINDOW  # the bytes that a decompressor's window may take
     field_keys: Mapping[str, str] = field(default_factory=dict)  # the config key that names each field
 
@@ -69,7 +69,7 @@ class ShardReader:
 
     def members(self, file: SourceFile, stream: Stream, notes: Notes, entries: range | None = None) -> Iterator[Stream]:
         """Unpack a file into the plain files within it, and note what was left out."""
-        if container_of(stream.head) is None:
+        if stream.container is None:
             return members(stream)
 
         def report(listing: Listing) -> None:

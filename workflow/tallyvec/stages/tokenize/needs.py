@@ -20,6 +20,7 @@ from tallyvec.sizes import KB, MB
 _TASK_MEMORY = 80 * MB
 _FIELD_MEMORY = 3 * MB  # for each kept field after the first: its labels of the texts that wait to be tokenized
 _COLUMNAR_MEMORY = 120 * MB
+_DOCUMENT_MEMORY = 30 * MB  # enough for a usual document. The reader of a larger one asks for more.
 _UNPACKING_MEMORY = 70 * MB
 _BYTES_WORTH_OPENING = 1 * MB  # of files whose name does not tell their format
 _MOST_FILES_OPENED = 8
@@ -44,8 +45,10 @@ class ReadingNeeds:
     @functools.cached_property
     def min_task_memory(self) -> int:
         is_compressed = self.text_bytes > sum(file.size for file in self._files)
-        is_columnar = any(form.takes == "file" for form in self._formats)
-        return self.memory_besides_window + is_compressed * self._unpacking + is_columnar * _COLUMNAR_MEMORY
+        binary = (
+            _DOCUMENT_MEMORY if form.is_whole else _COLUMNAR_MEMORY for form in self._formats if form.takes == "file"
+        )
+        return self.memory_besides_window + is_compressed * self._unpacking + max(binary, default=0)
 
     @functools.cached_property
     def memory_besides_window(self) -> int:
@@ -56,7 +59,7 @@ class ReadingNeeds:
 
     @functools.cached_property
     def memory_besides_columns(self) -> int:
-        """Return the memory that a task takes while it reads Parquet or Arrow, besides their pages and rows."""
+        """Return the memory that a task takes while it reads a binary format, besides what its reader holds."""
         return self._fixed + any(COMPRESSED_SUFFIX.search(file.name) for file in self._files) * self._unpacking
 
     @functools.cached_property
