@@ -45,7 +45,13 @@ class Node(ABC, Generic[OwnPlan, Facts]):
         """`settings` must hold, as JSON values, everything besides the inputs on which the result depends."""
         self.inputs = inputs
         self.name = name or self.stage
-        self.fingerprint: str = digest(self.stage, self.version, settings, [node.fingerprint for node in inputs])
+        self.settings = settings
+        self.identify()
+
+    def identify(self) -> None:
+        """Set the fingerprint and the folder. They change once the text has been read, so keep no copy of them."""
+        inputs = [node.fingerprint for node in self.inputs]
+        self.fingerprint: str = digest(self.stage, self.version, self.settings, inputs)
         self.folder = NodeFolder.named(self.stage, self.fingerprint)
 
     @abstractmethod

@@ -33,6 +33,7 @@ class Part:
     is_bundled: bool = True  # False for the plain Zarr arrays of the first release, which a concordance still reads
     first_file: str = ""  # none of its files has a name that sorts before this
     field_types: dict[str, FieldType] = field(default_factory=dict)  # of the kept fields, over the whole corpus
+    digest: str = ""  # a hash of its words and ids, whatever files they came from
 
     def open(self, store: Store, *names: str) -> list[ZarrArray]:
         if not self.is_bundled:

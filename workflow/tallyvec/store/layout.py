@@ -9,6 +9,7 @@ HOLDER = "tallyvec-holder.json"
 UNFINISHED_SAVE = "tallyvec-saving"  # marks a folder that `save` has begun and not ended
 LEASES = "tallyvec-leases"
 GROUPS = "groups"  # laid out like a stage's folder, but written by queries, and listed in no manifest
+FILES = "files"  # laid out like a stage's folder too, with a record of each version of the corpus that was read
 METADATA = "zarr.json"
 PARTIAL = ".tallyvec-partial"  # ends the name of a file that is still being written
 FIT_TEXTS_PREFIX = "tallyvec-texts-"

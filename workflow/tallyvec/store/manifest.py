@@ -36,6 +36,7 @@ class Run:
     versions: dict[str, str]
     started: str
     stages: dict[str, Entry]  # by the node's name, each after its inputs
+    reading: Entry | None = None  # the record of its corpus files, which is no stage. Older and saved runs have none.
 
     def folder(self, node: str) -> NodeFolder:
         return NodeFolder(self.stages[node].folder)
@@ -172,6 +173,7 @@ def _parse(store: Store, content: bytes) -> Manifest:
             f"Upgrade tallyvec to open it. (If no newer one wrote it, {MANIFEST} is damaged: delete it and run again.)"
         )
     manifest = from_json(MANIFEST, unseal(MANIFEST, content), Manifest, upgrade_manifest)
-    if not all(NODE_FOLDER.fullmatch(entry.folder) for run in manifest.all_runs() for entry in run.stages.values()):
+    entries = (entry for run in manifest.all_runs() for entry in (*run.stages.values(), run.reading) if entry)
+    if not all(NODE_FOLDER.fullmatch(entry.folder) for entry in entries):
         raise InvalidFileError(MANIFEST, "it describes no run within this folder")
     return manifest

@@ -1,5 +1,6 @@
 """These functions write and read parts. A part is a run of tokenized text with its own word list."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -100,6 +101,8 @@ def write_part(bundle: BundleWriter, words: Words, ids: Array) -> Part:
 
     is_token = ids != 0 if len(ids) else np.ones(1, np.bool_)  # a document runs on through an empty part
     word_starts = np.searchsorted(buckets[order], np.arange(BUCKETS + 1))
+    sha256 = hashlib.sha256(b"%d %b" % (len(words.text), words.text.data))
+    sha256.update(np.ascontiguousarray(ids).data)
     part = Part(
         bundle.path,
         length=len(ids),
@@ -109,6 +112,7 @@ def write_part(bundle: BundleWriter, words: Words, ids: Array) -> Part:
         ends_open=bool(is_token[-1]),
         word_starts=word_starts.tolist(),
         text_starts=words.starts[word_starts].tolist(),
+        digest=sha256.hexdigest()[:32],
     )
     save_batches(bundle, f"{part.path}/ids", "int32", [ids])
     save(bundle, f"{part.path}/words", words.text)
