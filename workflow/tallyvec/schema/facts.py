@@ -20,6 +20,8 @@ class CorpusFigures:
     tokens: int
     skipped_records: int = 0
     skipped_tokens: int = 0
+    duplicate_documents: int = 0  # that were dropped; `documents` and `tokens` are without them
+    duplicate_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class VocabInputs:
 
     files: list[InputFile]
     stopwords: list[str]
+
+
+@dataclass(frozen=True)
+class GroupInputs:
+    """A query stores this with what it computed for a group, so that `clean` can tell when that is outdated."""
+
+    folders: list[str]  # of the model's nodes
 
 
 @dataclass(frozen=True)

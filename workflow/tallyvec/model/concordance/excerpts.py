@@ -10,6 +10,7 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.concordance.alignment import token_spans
+from tallyvec.model.concordance.restored import RestoredPart, RestoredText
 from tallyvec.model.concordance.source_text import Place, SourceText
 from tallyvec.model.stored.corpus_files import CorpusFiles
 from tallyvec.model.stored.run import StoredRun
@@ -29,11 +30,11 @@ Extent = tuple[int, int, int]  # the numbers of tokens in a hit's left context, 
 class _PartRecords:
     """These are a part's tokens, divided into its lines or records. Positions count from the first part's start."""
 
-    def __init__(self, text: StoredText, number: int, start: int) -> None:
+    def __init__(self, part: RestoredPart, number: int, start: int) -> None:
         self._number, self._start = number, start
-        self._ids = text.ids(number)
-        self._words = text.word_list(number).words()
-        self._origins = origins = text.origins(number)
+        self._ids, self._words = part.ids, part.words
+        self._origins = origins = part.origins
+        self.position_of = part.position_of
         is_last = np.append((np.diff(origins.source) != 0) | (np.diff(origins.numbers) != 0), True)
         self._passages = np.flatnonzero(is_last)
         self._edges = start + np.append(0, origins.stops[is_last])
@@ -62,8 +63,9 @@ class Excerpts:
         self._text = text
         self._settings = run.settings("tokenize")
         self._source = SourceText(run, files)
-        self._starts = starts = [0, *itertools.accumulate(part.length for part in text.parts)]
-        self._part = functools.lru_cache(_PARTS_CACHED)(lambda number: _PartRecords(text, number, starts[number]))
+        restored = RestoredText(run, text)
+        self._starts = starts = [0, *itertools.accumulate(restored.lengths)]
+        self._part = functools.lru_cache(_PARTS_CACHED)(lambda at: _PartRecords(restored.part(at), at, starts[at]))
         self._latest = _Aligned(range(0))
 
     def line(self, file: str, part: int, position: int, extent: Extent, marked: int = 0) -> list[str] | None:
@@ -74,7 +76,7 @@ class Excerpts:
         if not self._source.has(file):
             return None
         left, own, right = extent
-        position += self._starts[part]
+        position = self._starts[part] + self._part(part).position_of(position)
         first, last = position - left, position + own + right - 1
         if first not in self._latest.positions or last not in self._latest.positions:
             self._latest = self._aligned(first, last)

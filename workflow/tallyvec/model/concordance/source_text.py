@@ -140,7 +140,7 @@ class SourceText:
 
     @cached_property
     def _tokenized(self) -> StoredText:
-        return StoredText(self._run, joined=False)
+        return StoredText(self._run, as_read=True)
 
     @cached_property
     def _planned(self) -> list[Json]:

@@ -128,6 +128,12 @@ def _tokenizing(run: StoredRun) -> Iterator[str]:
         yield f"Only {kept} were kept."
     if settings["line_end_token"]:
         yield f"The token {settings['line_end_token']} was added after every line."
+    if "duplicates" in run.stages:
+        documents, tokens = run.corpus.duplicate_documents, run.corpus.duplicate_tokens
+        yield (
+            "Of documents with the same tokens, only the first was kept; the corpus's size is given without "
+            f"{_count(documents, 'duplicate')} of {_count(tokens, 'token')} in all."
+        )
     if "phrases" in run.stages:
         phrases = run.settings("phrases")
         if phrases.get("list") is not None or phrases.get("file"):

@@ -155,7 +155,7 @@ class StoredRun:
     @property
     def corpus_stage(self) -> str:
         """Return the last stage whose facts have the corpus's figures."""
-        return next(stage for stage in ("vocab", "phrases", "tokenize") if stage in self.stages)
+        return next(stage for stage in ("vocab", "phrases", "duplicates", "tokenize") if stage in self.stages)
 
     @cached_property
     def corpus(self) -> CorpusFigures:

@@ -39,18 +39,20 @@ class WordList(NamedTuple):
 class StoredText:
     """The stored text is read part by part. Make a new reader for each query: `clean` may free the text.
 
-    Without `joined`, it is the text as it was before any phrases were joined, which has the same parts.
+    Without `joined`, it is the text before any phrases were joined, and with `as_read` also before any duplicates were
+    dropped. All three have the same parts.
     """
 
-    def __init__(self, run: StoredRun, *, joined: bool = True) -> None:
+    def __init__(self, run: StoredRun, *, joined: bool = True, as_read: bool = False) -> None:
         if run.is_imported:
             raise InputError(
                 f"The run in {run.location} started from corpus.counts, so it has no text. "
                 "Run a config that has the text in corpus.paths."
             )
         self._run = run
-        self.has_phrases = joined and "phrases" in run.stages
-        self._stage = "phrases" if self.has_phrases else "tokenize"
+        self.has_phrases = joined and not as_read and "phrases" in run.stages
+        unjoined = "duplicates" if "duplicates" in run.stages and not as_read else "tokenize"
+        self._stage = "phrases" if self.has_phrases else unjoined
         facts = self._result().facts_as(TokenizeFacts)
         if not facts.parts:
             raise InputError(

@@ -1,0 +1,1 @@
+"""The duplicates stage drops each document that has the same tokens as an earlier one."""
