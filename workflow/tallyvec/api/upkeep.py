@@ -1,19 +1,19 @@
 """`status`, `verify` and `clean` look after a run folder. They go by the manifest, and need no stage's code."""
 
 import contextlib
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from tallyvec.api.unused_files import dropped_names, freeable, histories_without, own_files, unused_files
 from tallyvec.errors import DamagedError, StorageError
 from tallyvec.store.checking import FileChecker, mark_damaged
 from tallyvec.store.documents import Json, find_document
 from tallyvec.store.folder import MISSING, FileSizes, Store
 from tallyvec.store.layout import FIT_TEXTS, GROUPS, MANIFEST, NodeFolder, is_partial, is_receipt, is_superseded
 from tallyvec.store.lock import FolderLock, current_holder, locked
-from tallyvec.store.manifest import Entry, History, Manifest, Run
-from tallyvec.store.ownership import foreign_files, spared_files, stages_in
-from tallyvec.store.results import NodeProgress, Receipt, Result, all_present, superseded_files
+from tallyvec.store.manifest import History, Manifest, Run
+from tallyvec.store.ownership import foreign_files, spared_files
+from tallyvec.store.results import NodeProgress, Receipt, Result, all_present
 
 _CHECKING_THREADS = 4
 
@@ -47,6 +47,7 @@ def status(store: Store, name: str | None = None) -> Json:
         "holder": {key: holder[key] for key in ("host", "pid", "since")} if holder else None,
         "stages": _node_rows(store, run, state_of(shown)) if run else [],
         "named": named,
+        **freeable(store, manifest),
     }
 
 
@@ -100,7 +101,7 @@ def verify(store: Store) -> Json:
             can_mark = True
         except StorageError:  # a read-only copy can still be checked
             can_mark = False
-        files = _own_files(store, manifest, foreign_files)
+        files = own_files(store, manifest, foreign_files)
         present = {key: size for key, size in files.items() if not is_partial(key)}
         with ThreadPoolExecutor(_CHECKING_THREADS) as pool:
             faults = list(filter(None, pool.map(FileChecker(store).damage, sorted(present))))
@@ -141,37 +142,39 @@ def _expected_results(manifest: Manifest, present: FileSizes) -> Iterator[str]:
                 yield folder.result
 
 
-def clean(store: Store, drop: Sequence[str] = ()) -> Json:
+def clean(store: Store, drop: Sequence[str] = (), outdated: bool = False) -> Json:
     """Delete everything except each name's latest model, its last complete one and its unfinished work.
 
     The runs named in `drop` are deleted too, and so are the backups `NAME~` of replaced models and groups' arrays.
+    With `outdated`, the kept runs also keep their intermediate results and their groups' arrays.
     """
     Manifest.read(store)  # before the lock, which would create the folder
     with locked(store, when_full=True) as lock:
         manifest = Manifest.read(store)
         for name in drop:
             manifest.history_of(name)  # raises for an unknown one
-        dropped = [name for name, history in manifest.named.items() if name in drop or history.backup_of is not None]
+        dropped = dropped_names(manifest, drop, outdated)
         remove_texts(store)
-        files = _own_files(store, manifest, spared_files)
-        resized = _record_hashes(store, manifest, dropped)
-        kept = _delete_unused(store, manifest, files | resized)  # first, as a new manifest needs space on the disk
+        files = own_files(store, manifest, spared_files)
+        staying = histories_without(manifest, dropped)
+        resized = _record_hashes(store, [each for each in staying if not outdated or each.backup_of is not None])
+        kept = _delete_unused(store, manifest.histories, files | resized, outdated)  # first, to make room on the disk
         if dropped:
             manifest.named = {name: history for name, history in manifest.named.items() if name not in dropped}
             lock.check()
             manifest.write(store)
-            kept = _delete_unused(store, manifest, kept)
+            kept = _delete_unused(store, staying, kept, outdated)
     freed = {"files": len(files) - len(kept), "freed_bytes": sum(files.values()) - sum(kept.values())}
     return freed | {"kept_bytes": sum(kept.values()), "dropped": dropped}
 
 
-def _record_hashes(store: Store, manifest: Manifest, dropped: Sequence[str]) -> FileSizes:
-    """Record the SHA-256 of each kept run's tokens, which `methods` could not compute once they are freed."""
+def _record_hashes(store: Store, histories: Sequence[History]) -> FileSizes:
+    """Record the SHA-256 of these runs' tokens, which `methods` could not compute once they are freed."""
     from tallyvec.model.methods.checksum import record_sha256
     from tallyvec.model.stored.run import StoredRun
 
     resized: FileSizes = {}
-    for history in (manifest.runs, *(each for name, each in manifest.named.items() if name not in dropped)):
+    for history in histories:
         for run in history.ended:
             resized |= record_sha256(StoredRun(store, run))
     return resized
@@ -187,42 +190,14 @@ def remove_texts(store: Store, lock: FolderLock | None = None) -> None:
             raise StorageError(f"{store!r} refused to delete {min(left)}, which holds raw texts. Allow deleting there.")
 
 
-def _delete_unused(store: Store, manifest: Manifest, files: FileSizes) -> FileSizes:
+def _delete_unused(store: Store, kept: Sequence[History], files: FileSizes, outdated: bool) -> FileSizes:
     """Delete those of the files that no kept run needs, and return the rest."""
-    entries = [entry for history in manifest.histories for entry in _kept_entries(history)]
-    folders = {NodeFolder(entry.folder) for entry in entries}
-    doomed = {key for key in files if NodeFolder.containing(key) not in folders or is_partial(key)}
-    for folder in folders & set(map(NodeFolder.containing, filter(is_superseded, files))):
-        wanted = {folder.superseded(entry.fingerprint) for entry in entries if entry.folder == folder.path}
-        if last := Result.find(store, folder):  # else a run is unfinished there, and may reuse any of the files
-            own = {key for key in files if NodeFolder.containing(key) == folder}
-            unused = superseded_files(store, own - wanted) - superseded_files(store, own & wanted)
-            doomed |= own & (unused - last.files.keys())
+    doomed = unused_files(store, kept, files, outdated)
     store.delete_surely(sorted(doomed, key=lambda key: (not _describes_others(key), key)))
     return {key: size for key, size in files.items() if key not in doomed}
-
-
-def _kept_entries(history: History) -> Iterator[Entry]:
-    if history.unfinished:
-        yield from history.unfinished.stages.values()
-    for run in history.ended:
-        for name, entry in run.stages.items():
-            if not (entry.intermediate and run.consumers(name)):
-                yield entry
 
 
 def _describes_others(key: str) -> bool:
     """Return whether a file says that others exist. It is deleted first, in case `clean` is interrupted."""
     folder = NodeFolder.containing(key)
     return key in (folder.plan, folder.result) or is_receipt(key) or is_superseded(key)
-
-
-def _own_files(store: Store, manifest: Manifest, excluded: Callable[..., set[str]]) -> FileSizes:
-    """List the files of all nodes, without users' files, which `excluded` finds in each node's folder."""
-    listed = (run.folder(name).stage for run in manifest.all_runs() for name in run.stages)
-    stages = {GROUPS, *stages_in(store), *listed}
-    listing = {key: size for stage in sorted(stages) for key, size in store.listing(stage).items()}
-    for folder, keys in itertools.groupby(sorted(listing), NodeFolder.containing):
-        for key in excluded(store, folder, {key: listing[key] for key in keys}, Result.find(store, folder)):
-            listing.pop(key, None)
-    return listing

@@ -9,13 +9,17 @@ from tallyvec.cli.output import escaped, print_json, print_message, print_table,
 from tallyvec.sizes import format_size
 
 Drop = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Also delete the run of this name.")]
+Outdated = Annotated[
+    bool, typer.Option("--outdated", help="Free only what is outdated, and keep the tokens for the next update.")
+]
 
 
 def status(
     run: RunPath, name: RunName = None, csv: CsvFile = None, overwrite: Overwrite = False, as_json: AsJson = False
 ) -> None:
-    """Show each stage's progress, also during a run, and list the named runs."""
+    """Show each stage's progress, also during a run, the named runs, and what `clean` would free."""
     from tallyvec.api import upkeep
+    from tallyvec.api.unused_files import describe_freeable
     from tallyvec.model.opening import locate
     from tallyvec.store import lock
 
@@ -38,6 +42,8 @@ def status(
     if found["named"]:
         print()
         print_table(("name", "state", "started"), (list(each.values()) for each in found["named"]), (0, 1, 2))
+    if found["freeable_bytes"]:
+        print(f"\n{describe_freeable(found['freeable_bytes'], found['outdated_bytes'])}")
 
 
 def verify(run: RunPath, as_json: AsJson = False) -> None:
@@ -57,12 +63,12 @@ def verify(run: RunPath, as_json: AsJson = False) -> None:
         raise typer.Exit(1)
 
 
-def clean(run: RunPath, drop: Drop = None, as_json: AsJson = False) -> None:
+def clean(run: RunPath, drop: Drop = None, outdated: Outdated = False, as_json: AsJson = False) -> None:
     """Delete intermediate and outdated data, and replaced models (NAME~). The result and the named runs are kept."""
     from tallyvec.api import upkeep
     from tallyvec.model.opening import locate
 
-    freed = upkeep.clean(locate(run)[0], drop or ())
+    freed = upkeep.clean(locate(run)[0], drop or (), outdated)
     if as_json:
         return print_json(freed)
     for name in freed["dropped"]:

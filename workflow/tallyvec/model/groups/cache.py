@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from tallyvec.errors import InputError, StorageError, TallyvecError
 from tallyvec.model.stored.run import StoredRun, once_per_run
 from tallyvec.model.temporary import TemporaryFolder, temporary_folder_at
+from tallyvec.schema.facts import GroupInputs
 from tallyvec.store.documents import digest, to_json, write_document
 from tallyvec.store.folder import Store, StoreWrapper
 from tallyvec.store.layout import GROUPS, NodeFolder
@@ -55,13 +56,14 @@ def cached(run: StoredRun, inputs: list[Any], compute: Compute) -> Entry:
     for store in (*spare, own):
         if result := _complete_result(store, fingerprint):
             return Entry(store, result)
+    sources = GroupInputs([entry.folder for entry in run.record.stages.values() if not entry.intermediate])
     if own.is_local or protocol_of(own.url) not in ("http", "https"):  # a web server is sent no uploads
         with contextlib.suppress(StorageError):
-            return _computed(own, fingerprint, compute)
+            return _computed(own, fingerprint, sources, compute)
     if not spare:
         folder = TemporaryFolder()  # the store keeps it
         spare.append(_CacheStore(Store(folder.path)))
-    return _computed(spare[0], fingerprint, compute)
+    return _computed(spare[0], fingerprint, sources, compute)
 
 
 @once_per_run
@@ -79,13 +81,14 @@ def _complete_result(store: Store, fingerprint: str) -> Result | None:
     return None
 
 
-def _computed(store: Store, fingerprint: str, compute: Compute) -> Entry:
+def _computed(store: Store, fingerprint: str, sources: GroupInputs, compute: Compute) -> Entry:
     folder = NodeFolder.named(GROUPS, fingerprint)
     started = time.monotonic()
     write_document(store, folder.progress, NodeProgress(1, 0, ""))  # so `clean` knows unfinished arrays from a user's
     tracked = TrackedStore(store)
     try:
         facts = to_json(compute(tracked, folder.data))
+        write_document(tracked, folder.inputs, sources)
         tracked.flush()
         result = Result(folder.path, fingerprint, fingerprint, 1, time.monotonic() - started, facts, tracked.written)
         write_document(store, folder.result, result)
