@@ -58,13 +58,13 @@ def test_a_groups_arrays_stay_until_their_model_is_outdated(project):
     assert project.stored("groups/**/*") == []
 
 
-@pytest.mark.parametrize(("name", "target"), [("weekly", "weekly"), ("other", "weekly~")])
-def test_the_model_that_a_run_is_aligned_to_is_not_outdated(project, name, target):
+@pytest.mark.parametrize(("name", "target", "dropped"), [("weekly", "weekly", ["weekly~"]), ("other", "weekly~", [])])
+def test_the_run_that_align_to_names_is_kept(project, name, target, dropped):
     updated(project, 0)
     updated(project, 1)
     settings = SETTINGS | {"name": name, "vectors.align_to": target}
     updated(project, 2, settings)
-    assert json_of("clean", project.output, "--outdated")["dropped"] == []
+    assert json_of("clean", project.output, "--outdated")["dropped"] == dropped
     assert json_of("verify", project.output)["damaged"] == []
     project.run(settings)
     assert not project.computed

@@ -15,7 +15,8 @@ from tallyvec.sizes import MB
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
 # Each stage has the least limit that it accepts. Otherwise the SVD would use the free memory as a cache.
-WHOLE = dict.fromkeys(["tokenize", "phrases", "vocab", "count", "reduce", "ppmi", "svd", "vectors"], 400 * MB)
+TOKENS = ["tokenize", "duplicates", "phrases"]
+WHOLE = dict.fromkeys([*TOKENS, "vocab", "count", "reduce", "ppmi", "svd", "vectors"], 400 * MB)
 BY_DOCUMENT = ["documents", "contexts", "contextvectors"]
 BY_SLICE = ["slices", "slicecounts", "sliceppmi", "slicedocuments", "usages"]
 FROM_TEXT = WHOLE | dict.fromkeys([*BY_DOCUMENT, *BY_SLICE], 450 * MB)
@@ -37,7 +38,7 @@ def with_text(project, lines):
     ids = np.random.default_rng(0).integers(WORDS, size=(lines, LINE_TOKENS)).tolist()
     for name, half in {"a": ids[::2], "b": ids[1::2]}.items():
         project.write(f"corpus/{name}/text.txt", "".join(" ".join(f"w{word}" for word in line) + "\n" for line in half))
-    return {"count.window": 10, "phrases": "auto", "slices": {"by": "path"}}
+    return {"corpus.duplicates": "drop", "count.window": 10, "phrases": "auto", "slices": {"by": "path"}}
 
 
 def with_counts(project, lines):

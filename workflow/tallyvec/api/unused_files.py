@@ -7,7 +7,7 @@ from tallyvec.schema.facts import GroupInputs
 from tallyvec.sizes import format_size
 from tallyvec.store.documents import find_document
 from tallyvec.store.folder import FileSizes, Store
-from tallyvec.store.layout import GROUPS, NodeFolder, is_partial, is_superseded
+from tallyvec.store.layout import FILES, GROUPS, NodeFolder, is_partial, is_superseded
 from tallyvec.store.manifest import Entry, History, Manifest
 from tallyvec.store.ownership import spared_files, stages_in
 from tallyvec.store.results import Result, superseded_files
@@ -16,9 +16,9 @@ from tallyvec.store.results import Result, superseded_files
 def freeable(store: Store, manifest: Manifest) -> dict[str, int]:
     """Return the bytes that `clean` would free, and those that `clean --outdated` would."""
     files = own_files(store, manifest, spared_files)
+    kept = histories_without(manifest, dropped_names(manifest))
 
     def size(outdated: bool) -> int:
-        kept = histories_without(manifest, dropped_names(manifest, (), outdated))
         return sum(files[key] for key in unused_files(store, kept, files, outdated))
 
     return {"freeable_bytes": size(outdated=False), "outdated_bytes": size(outdated=True)}
@@ -32,21 +32,13 @@ def describe_freeable(freeable_bytes: int, outdated_bytes: int) -> str:
     return f"{whole}. With --outdated it frees {format_size(outdated_bytes)}, and keeps what the next update needs."
 
 
-def dropped_names(manifest: Manifest, drop: Sequence[str], outdated: bool) -> list[str]:
+def dropped_names(manifest: Manifest, drop: Sequence[str] = ()) -> list[str]:
     """Return the names in `drop`, and those of the backups of replaced models that no `vectors.align_to` names."""
-    targets = {
-        (name, run.config["vectors"]["align_to"])
-        for name, history in [(None, manifest.runs), *manifest.named.items()]
-        if name not in drop and history.backup_of is None
-        for run in filter(None, (*history.ended, history.unfinished))
-    }
-
-    def is_needless_backup(name: str, replaced: str | None) -> bool:
-        is_named = any(target == name for _, target in targets)
-        is_aligned_to = (replaced, replaced) in targets  # a run that names itself was rotated onto its backup
-        return replaced is not None and not is_named and not (outdated and is_aligned_to)
-
-    return [name for name, each in manifest.named.items() if name in drop or is_needless_backup(name, each.backup_of)]
+    backups = {name for name, history in manifest.named.items() if history.backup_of is not None}
+    kept = histories_without(manifest, [*drop, *backups])
+    runs = (run for history in kept for run in (*history.ended, history.unfinished) if run)
+    needless = backups - {run.config.get("vectors", {}).get("align_to") for run in runs}
+    return [name for name in manifest.named if name in drop or name in needless]
 
 
 def histories_without(manifest: Manifest, names: Sequence[str]) -> list[History]:
@@ -73,7 +65,7 @@ def unused_files(store: Store, kept: Sequence[History], files: FileSizes, outdat
 def own_files(store: Store, manifest: Manifest, excluded: Callable[..., set[str]]) -> FileSizes:
     """List the files of all nodes, without users' files, which `excluded` finds in each node's folder."""
     listed = (run.folder(name).stage for run in manifest.all_runs() for name in run.stages)
-    stages = {GROUPS, *stages_in(store), *listed}
+    stages = {FILES, GROUPS, *stages_in(store), *listed}
     listing = {key: size for stage in sorted(stages) for key, size in store.listing(stage).items()}
     for folder, own in _by_folder(listing):
         for key in excluded(store, folder, own, Result.find(store, folder)):
@@ -87,6 +79,7 @@ def _by_folder(files: FileSizes) -> Iterator[tuple[NodeFolder, FileSizes]]:
 
 
 def _kept_entries(history: History, outdated: bool) -> Iterator[Entry]:
+    yield from (run.reading for run in (*history.ended, history.unfinished) if run and run.reading)
     if history.unfinished:
         yield from history.unfinished.stages.values()
     keeps_intermediates = outdated and history.backup_of is None  # a backup is never updated

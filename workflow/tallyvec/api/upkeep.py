@@ -135,6 +135,8 @@ def _expected_results(manifest: Manifest, present: FileSizes) -> Iterator[str]:
     unfinished = (history.unfinished for history in manifest.histories if history.unfinished)
     begun = {run.folder(name) for run in unfinished for name in run.stages}
     for run in (run for history in manifest.histories for run in history.ended):
+        if run.reading:
+            yield NodeFolder(run.reading.folder).result
         for name, entry in run.stages.items():
             folder = run.folder(name)
             is_freed = entry.intermediate and folder.plan not in present
@@ -153,7 +155,7 @@ def clean(store: Store, drop: Sequence[str] = (), outdated: bool = False) -> Jso
         manifest = Manifest.read(store)
         for name in drop:
             manifest.history_of(name)  # raises for an unknown one
-        dropped = dropped_names(manifest, drop, outdated)
+        dropped = dropped_names(manifest, drop)
         remove_texts(store)
         files = own_files(store, manifest, spared_files)
         staying = histories_without(manifest, dropped)
