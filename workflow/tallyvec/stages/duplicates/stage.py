@@ -15,7 +15,7 @@ from tallyvec.engine.task import Task
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import offsets
 from tallyvec.kernels.document_hashes import PRIME
-from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, sort_records
+from tallyvec.linalg.sorting import KeyHistogram, SortPlan, sort_records
 from tallyvec.schema.parts import Part, TokenizeFacts
 from tallyvec.sizes import MB
 from tallyvec.stages.documents.numbering import numbered_parts
@@ -32,15 +32,16 @@ from tallyvec.stages.duplicates.finding import (
 )
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
+from tallyvec.stages.vocab import table_bytes
 from tallyvec.store.arrays.blocks import batch_edges, spans
 from tallyvec.store.arrays.tables import Table
 from tallyvec.store.folder import Store
 
 T = TypeVar("T")
 
-_FIXED_MEMORY = 35 * MB + PARTITION_MEMORY
+_FIXED_MEMORY = 20 * MB
 _ID_BYTES = 10
-_DOCUMENT_BYTES = 90
+_DOCUMENT_BYTES = 70
 _FIELD_BYTES = 12  # for each field of a passage
 _ROWS_WORTH_A_TASK = 500_000
 _MOST_PARTS = 32  # whose hashes one task reads
@@ -50,7 +51,8 @@ _SORT_COPIES = 3  # of the hashes on disk: by part, in buckets, and sorted
 
 def _part_memory(part: Part) -> int:
     per_document = _DOCUMENT_BYTES + _FIELD_BYTES * len(part.field_types)
-    return _FIXED_MEMORY + _ID_BYTES * part.length + per_document * max(part.documents, part.passages)
+    words = table_bytes(part.word_starts[-1], part.text_starts[-1])
+    return _FIXED_MEMORY + words + _ID_BYTES * part.length + per_document * max(part.documents, part.passages)
 
 
 @dataclass(frozen=True)
