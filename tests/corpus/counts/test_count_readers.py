@@ -192,8 +192,8 @@ def test_stored_word_counts(saved, write):
     assert stored_word_counts(saved(write([2**40, 9, 1])), {}, 3).tolist() == [2**40, 9, 1]
     with pytest.raises(InputError, match="2 word counts"):
         stored_word_counts(saved(write([12, 9])), {}, 3)
-    with pytest.raises(InputError, match="word 2 has the count 0"):
-        stored_word_counts(saved(write([12, 0, 1])), {}, 3)
+    with pytest.raises(InputError, match="word 2 has the count -1"):
+        stored_word_counts(saved(write([12, -1, 1])), {}, 3)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -219,7 +219,7 @@ BAD_WORDS = {
     "line 2: it is blank": b"a\n\nb\n",
     "line 2: .* whitespace": b"a\nnew york\n",
     "line 2: .* not a word and its count": b"a 3\nb\n",
-    "line 1: .* not a whole number": b"a 0\n",
+    "line 1: .* not a whole number": b"a -1\n",
     "line 2: .* should have the id 0": b"id,word,count\n1,a,3\n0,b,4\n",
     "line 2: the bytes": b"a\ncaf\xe9\n",
 }

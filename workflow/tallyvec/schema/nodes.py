@@ -77,6 +77,7 @@ class CountSource(WordNode[OwnPlan, CountFacts]):
 
     intermediate = True
     likely_symmetric = True
+    shares_partials = False  # whether runs on other corpora have the same path for the same partial matrix
 
     def likely_partials(self, forecaster: Forecaster) -> int:
         return forecaster.forecast(self).tasks

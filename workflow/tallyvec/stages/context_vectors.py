@@ -70,7 +70,8 @@ class ContextRows:
     def rows(self, context: Context, start: int, stop: int) -> Array:
         rows = self.centred.rows(context, start, stop)
         if self.threshold:
-            rows *= np.minimum(1, np.sqrt(self.threshold / load(context.store, self.counts, start, stop)))[:, None]
+            counts = load(context.store, self.counts, start, stop).clip(1)  # a listed word may never occur
+            rows *= np.minimum(1, np.sqrt(self.threshold / counts))[:, None]
         return rows
 
 

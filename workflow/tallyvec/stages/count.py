@@ -1,4 +1,8 @@
-"""The count stage turns token ids into co-occurrence counts, as a partial matrix for every few parts."""
+"""The count stage turns token ids into co-occurrence counts, as a partial matrix for every few parts.
+
+With `vocab.words`, words keep their ids as the corpus changes. Each shard then has a partial matrix of its own, in a
+folder that all corpora share, and a run counts only the shards that have none.
+"""
 
 import functools
 import math
@@ -21,14 +25,16 @@ from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.schema.nodes import CountFacts, CountSource, WordSource
 from tallyvec.schema.parts import Part, checked_ids, open_parts
 from tallyvec.sizes import MB
+from tallyvec.stages.partial_counts import edges_by_shard, partial_names
 from tallyvec.stages.reduce import write_counts
 from tallyvec.stages.tokenize.parts import LARGEST_PART, read_parts
 from tallyvec.stages.vocab import Vocab
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, batch_edges, largest_block, spans
 from tallyvec.store.arrays.dense import load, save
 from tallyvec.store.arrays.matrices import band_path
+from tallyvec.store.documents import digest
 from tallyvec.store.folder import Store
-from tallyvec.store.layout import NodeFolder
+from tallyvec.store.layout import NodeFolder, is_receipt
 from tallyvec.store.read_ahead import read_ahead
 
 MOST_PAIRS = 200_000_000  # in one task: a few seconds' work
@@ -64,6 +70,10 @@ class Count(CountSource[CountPlan]):
         self._source = vocab.source
         self._settings = settings
         self.likely_symmetric = settings.window[0] == settings.window[1]
+        if vocab.listed:
+            self.shares_partials = True
+            shared = digest(self.stage, self.version, settings.model_dump(mode="json"), vocab.listed.sha256)
+            self.folder = NodeFolder.named(self.stage, shared)
 
     def min_task_memory(self, known: Known) -> int:
         return base_memory(self.vocab, known) + TOKEN_BYTES * LARGEST_PART
@@ -78,20 +88,20 @@ class Count(CountSource[CountPlan]):
     def forecast(self, forecaster: Forecaster) -> Forecast:
         plan = self._likely_plan(forecaster)
         cells = self.likely_cells(forecaster, plan.partials)
-        return Forecast(plan.partials * plan.bands, disk=int(cells * growth.STORED_BYTES_A_COUNT))
+        reused = self._likely_reused(forecaster, plan) if self.vocab.listed else 0
+        return Forecast(plan.partials * plan.bands, reused, disk=int(cells * growth.STORED_BYTES_A_COUNT))
 
     def plan(self, work: Work) -> CountPlan:
-        lengths = np.array([part.length for part in work.facts(self._source).parts])
-        return self._plan_for(lengths, work.known, work.allowance, work.store)
+        parts = work.facts(self._source).parts
+        if self.vocab.listed:
+            return self._plan_by_shard(parts, work.known, work.allowance)
+        return self._plan_for(np.array([part.length for part in parts]), work.known, work.allowance, work.store)
 
     def execute(self, work: Work, plan: CountPlan) -> CountFacts:
-        edition = work.known.result(self._source).edition  # another edition may number its parts differently
         costs = np.ceil(load(work.store, f"{self.vocab.folder.data}/counts") ** _ROW_COST_POWER).astype(np.int64)
         rows = balanced_edges(costs, int(costs.sum()), plan.bands)
-        partials = {
-            f"{work.data}/parts-{own.start}-{own.stop}-{edition}": own
-            for own in part_ranges(work, self.vocab, self._settings, plan.edges)
-        }
+        ranges = part_ranges(work, self.vocab, self._settings, plan.edges)
+        partials = dict(zip(self._partial_paths(work.known, plan), ranges, strict=True))
         tasks = [
             CountParts(band_path(path, *span), own, *span) for path, own in partials.items() for span in spans(rows)
         ]
@@ -100,7 +110,32 @@ class Count(CountSource[CountPlan]):
         *_, denominator = window_weights(left, right, self._settings.weighting)
         return CountFacts(tuple(partials), cells, denominator, symmetric=left == right, rows=rows)
 
+    def _partial_paths(self, known: Known, plan: CountPlan) -> list[str]:
+        result = known.result(self._source)
+        if self.vocab.listed:
+            names = partial_names(self._source.read_facts(result).parts, plan.edges)
+        else:  # another edition may number its parts differently
+            names = (f"parts-{start}-{stop}-{result.edition}" for start, stop in spans(plan.edges))
+        return [f"{self.folder.data}/{name}" for name in names]
+
+    def _likely_reused(self, forecaster: Forecaster, plan: CountPlan) -> int:
+        present = forecaster.store.listing(self.folder.path)
+        if self._source not in forecaster:  # the shards that need no tokenizing were probably counted too
+            return min(forecaster.forecast(self.vocab.tokenize).reused, sum(map(is_receipt, present)), plan.partials)
+        tasks = (band_path(path, 0, self.vocab.words(forecaster)) for path in self._partial_paths(forecaster, plan))
+        return sum(self.folder.receipt(task) in present for task in tasks)
+
+    def _plan_by_shard(self, parts: Sequence[Part], known: Known, allowance: Allowance) -> CountPlan:
+        base = base_memory(self.vocab, known)
+        edges = edges_by_shard(parts, max(1, min((allowance.memory - base) // TOKEN_BYTES, most_tokens(self._settings))))
+        return CountPlan(base + TOKEN_BYTES * largest_block(np.array([part.length for part in parts]), edges), edges)
+
     def _likely_plan(self, forecaster: Forecaster) -> CountPlan:
+        if self.vocab.listed:
+            if facts := forecaster.facts(self._source):
+                return self._plan_by_shard(facts.parts, forecaster, forecaster.allowance(self))
+            shards = forecaster.forecast(self.vocab.tokenize).tasks
+            return CountPlan(self.min_task_memory(forecaster), tuple(range(shards + 1)))
         parts = self._source.likely_parts(forecaster)
         lengths = np.full(parts, math.ceil(self.vocab.likely_tokens(forecaster) / parts))
         return self._plan_for(lengths, forecaster, forecaster.allowance(self), forecaster.store)

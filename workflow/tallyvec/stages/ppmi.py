@@ -22,7 +22,7 @@ from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
 from tallyvec.engine.task import Context
 from tallyvec.engine.work import Work
-from tallyvec.errors import ConfigError
+from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.sparse import positive_log_ratios, root_ratios, row_sums
 from tallyvec.linalg.column_sums import add_vectors, partial_column_sums
@@ -98,6 +98,8 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
     def execute(self, work: Work, plan: PpmiPlan) -> PpmiFacts:
         if not work.facts(self.vocab).has_word_counts:
             self._check_settings_without_word_counts(work)
+        elif self.vocab.may_lack_counts:
+            self._check_imported_word_counts(work)
         [counts] = with_metadata(work.store, [self._reduce.matrix(work)])
         formula = Formula(counts, self.vocab.folder.data, work.data, self._settings)
         symmetric = counts.symmetric and self._settings.smoothing == 1
@@ -107,6 +109,18 @@ class Ppmi(WordNode[PpmiPlan, PpmiFacts]):
         cells = sum(work.run(bands))
         result.declare(work.store)
         return PpmiFacts(cells)
+
+    def _check_imported_word_counts(self, work: Work) -> None:
+        """Refuse a word that has co-occurrences but the count 0. Only a word without any, as of `vocab.words`, may."""
+        data = self._reduce.folder.data
+        counts, rows, columns = load_all(
+            work.store, (f"{self.vocab.folder.data}/counts", f"{data}/row_sums", f"{data}/column_sums")
+        )
+        if len(wrong := np.flatnonzero((counts == 0) & ((rows > 0) | (columns > 0)))):
+            raise InputError(
+                f"Word {wrong[0] + 1:,} of corpus.words has the count 0, but corpus.counts has cells for it. "
+                "Give each word its count in the corpus, or give no counts."
+            )
 
     def _check_settings_without_word_counts(self, work: Work) -> None:
         settings = self._settings

@@ -1,4 +1,8 @@
-"""The reduce stage sums the partial counts into one matrix, a band of rows at a time, in a tree if they are many."""
+"""The reduce stage sums the partial counts into one matrix, a band of rows at a time, in a tree if they are many.
+
+Where an earlier run summed some of the same partial matrices, as with `vocab.words` after the corpus has grown, its
+sum takes their place.
+"""
 
 import itertools
 import math
@@ -19,7 +23,7 @@ from tallyvec.kernels.counting import add_bands
 from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.linalg.column_sums import add_vectors, partial_column_sums
 from tallyvec.schema.facts import ReduceFacts
-from tallyvec.schema.nodes import CountSource, WordNode
+from tallyvec.schema.nodes import CountFacts, CountSource, WordNode
 from tallyvec.sizes import MB
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, block_count, spans
 from tallyvec.store.arrays.dense import load_all, load_vector, save
@@ -32,6 +36,8 @@ from tallyvec.store.arrays.matrices import (
     write_band,
 )
 from tallyvec.store.folder import InvalidFileError, Store
+from tallyvec.store.layout import NODE_FOLDER, NodeFolder
+from tallyvec.store.results import Result, all_present
 
 MOST_FAN_IN = 16
 LARGEST_BAND = 100 * MB
@@ -49,6 +55,7 @@ class ReducePlan(Plan):
     band_bytes: int  # of input, in one task
     fan_in: int  # matrices summed at once
     ways: int  # tasks that are worth running at once
+    earlier: str = ""  # the folder of an earlier sum of some of the partial matrices
 
     @staticmethod
     def for_partials(partials: int, cells: int, words: int, allowance: Allowance, store: Store) -> "ReducePlan":
@@ -73,7 +80,12 @@ class ReducePlan(Plan):
         return sum(levels) + 1 + (len(levels) + 1) * block_count(_CELL_BYTES * cells, self.band_bytes, self.ways)
 
 
-class Reduce(WordNode[ReducePlan, ReduceFacts]):
+@dataclass(frozen=True)
+class SumFacts(ReduceFacts):
+    partials: tuple[str, ...] = ()  # the paths of the summed matrices, if other corpora may share them
+
+
+class Reduce(WordNode[ReducePlan, SumFacts]):
     stage = "reduce"
 
     def __init__(self, count: CountSource[Any]) -> None:
@@ -112,12 +124,16 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
     def plan(self, work: Work) -> ReducePlan:
         counted = work.facts(self._count)
         words = self.vocab.words(work.known)
-        return ReducePlan.for_partials(len(counted.partials), counted.cells, words, work.allowance, work.store)
+        plan = ReducePlan.for_partials(len(counted.partials), counted.cells, words, work.allowance, work.store)
+        return replace(plan, earlier=self._earlier_sum(work))
 
-    def execute(self, work: Work, plan: ReducePlan) -> ReduceFacts:
+    def revise(self, work: Work, plan: ReducePlan) -> ReducePlan:
+        return replace(plan, earlier=self._earlier_sum(work))  # it may have been freed or damaged since
+
+    def execute(self, work: Work, plan: ReducePlan) -> SumFacts:
         counted = work.facts(self._count)
         words = self.vocab.words(work.known)
-        terms, path = counted.matrices(words), f"{work.data}/counts"
+        terms, path = _terms(work.store, counted, plan.earlier, words), f"{work.data}/counts"
         if len(terms) == 1 and len(spans(counted.rows)) > 1:
             matrix = replace(terms[0], path=path)
             work.meter.expect(len(counted.rows))
@@ -132,7 +148,32 @@ class Reduce(WordNode[ReducePlan, ReduceFacts]):
             edges = tuple(matrix.edges[band] for band in balanced_edges(costs, int(costs.sum()), plan.ways))
             column_sums = partial_column_sums(work, matrix, edges, f"{work.scratch}/columns")
         work.run([SaveSums(f"{work.data}/marginals", matrix, work.data, column_sums)])
-        return total_of(bands)
+        return SumFacts(**vars(total_of(bands)), partials=counted.partials if self._count.shares_partials else ())
+
+    def _earlier_sum(self, work: Work) -> str:
+        """Return the folder of the whole, stored sum that has the most of these partial matrices and no others."""
+        if not self._count.shares_partials:
+            return ""
+        store, partials = work.store, set(work.facts(self._count).partials)
+        paths = (f"{self.stage}/{name}" for name in sorted(store.folders(self.stage)))
+        folders = [NodeFolder(path) for path in paths if NODE_FOLDER.fullmatch(path) and path != self.folder.path]
+        best, most = "", 0
+        for result in filter(None, store.map(lambda folder: Result.find(store, folder), folders)):
+            summed = result.facts_as(SumFacts).partials
+            is_better = len(summed) > most and partials.issuperset(summed)
+            if is_better and all_present(store, result.files, store.listing(result.folder)):
+                best, most = result.folder, len(summed)
+        return best
+
+
+def _terms(store: Store, counted: CountFacts, earlier: str, words: int) -> list[Matrix]:
+    """Return the matrices to sum: any earlier sum, and the partial matrices that it lacks."""
+    if not earlier:
+        return counted.matrices(words)
+    folder = NodeFolder(earlier)
+    summed = set(Result.read(store, folder).facts_as(SumFacts).partials)
+    lacking = (matrix for matrix in counted.matrices(words) if matrix.path not in summed)
+    return [Matrix.open(store, f"{folder.data}/counts", words), *lacking]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """The vocab stage merges the parts' word lists into one vocabulary, ordered by count and then code point.
 
 Each task sums the words in one range of hashes, so the corpus's distinct tokens never have to fit in memory at once.
+With `vocab.words`, the list chooses and orders the words, and the stage finds their counts.
 """
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from tallyvec.corpus.tokenizers.rules import RULES_VERSION
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, stop_tokens, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
+from tallyvec.corpus.word_list import WordList, read_word_list
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
@@ -33,11 +35,12 @@ from tallyvec.stages.tokenize.parts import BUCKETS, read_parts, read_word_lists
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.store.arrays.blocks import even_edges, spans
-from tallyvec.store.arrays.dense import load_all, save
+from tallyvec.store.arrays.dense import load, load_all, save
 from tallyvec.store.documents import write_document
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Result
+from tallyvec.store.upgrade import fingerprinted_settings
 
 MAX_WORDS = 2**31 - 3
 _WORD_BYTES = 72  # for each word in a task's hash table and counts
@@ -47,6 +50,7 @@ _LARGEST_TABLE = 500 * MB
 UNEVEN_HASHES = 1.05  # a range of hashes may get this much more than its share
 _WORDS_WORTH_A_TASK = 300_000
 _WORDS_WORTH_A_REMOTE_TASK = 2_000_000  # higher, since each task makes a request for every part's list
+_SHOWN_CHARACTERS = 60
 
 
 def table_bytes(words: int, text: int) -> int:
@@ -59,13 +63,16 @@ class VocabPlan(Plan):
     partitions: int
 
     @staticmethod
-    def for_lists(words: int, text: int, allowance: Allowance, store: Store) -> "VocabPlan":
-        """Plan for the total words and bytes of the parts' lists, assuming that no two parts share a word."""
+    def for_lists(words: int, text: int, allowance: Allowance, store: Store, fixed: int = FIXED_MEMORY) -> "VocabPlan":
+        """Plan for the total words and bytes of the parts' lists, assuming that no two parts share a word.
+
+        `fixed` is the memory that a task needs beside its table.
+        """
         most = UNEVEN_HASHES * table_bytes(words, text)
-        largest = min(allowance.memory - FIXED_MEMORY, _LARGEST_TABLE)
+        largest = min(allowance.memory - fixed, _LARGEST_TABLE)
         worth_a_task = _WORDS_WORTH_A_TASK if store.is_local else _WORDS_WORTH_A_REMOTE_TASK
         partitions = max(math.ceil(most / largest), min(allowance.slots, words // worth_a_task))
-        return VocabPlan(FIXED_MEMORY + int(most / partitions), partitions)
+        return VocabPlan(fixed + int(most / partitions), partitions)
 
 
 class Vocab(WordSource[VocabPlan]):
@@ -78,14 +85,21 @@ class Vocab(WordSource[VocabPlan]):
         self._settings = config.vocab
         self._entries = read_stopwords(config)
         self._has_phrases = config.phrases is not None
-        settings = config.vocab.model_dump(mode="json") | {"stopwords": self._entries}
-        super().__init__(self.source, settings=settings)
+        self.listed = read_word_list(config, tokenize.tokenizer, stop_tokens(self._entries, {}, self._has_phrases))
+        self._list_memory = table_bytes(self.listed.size, len(self.listed.text)) if self.listed else 0
+        settings = config.vocab.model_dump(mode="json")
+        settings |= {"stopwords": self._entries, "words": self.listed and self.listed.sha256}
+        super().__init__(self.source, settings=fingerprinted_settings("vocab", settings))
+
+    @property
+    def driver_memory(self) -> int:
+        return len(self.listed.text) if self.listed else 0
 
     def min_task_memory(self, known: Known) -> int:
-        return 2 * FIXED_MEMORY
+        return 2 * FIXED_MEMORY + self._list_memory
 
     def likely_words(self, known: Known) -> int:
-        return growth.kept_words(self.likely_tokens(known), self._settings)
+        return self.listed.size if self.listed else growth.kept_words(self.likely_tokens(known), self._settings)
 
     def likely_tokens(self, known: Known) -> int:
         facts = known.facts(self)
@@ -104,22 +118,23 @@ class Vocab(WordSource[VocabPlan]):
         tokens = self.likely_tokens(forecaster)
         parts = self.source.likely_parts(forecaster)
         listed = max(1, parts * growth.distinct_tokens(tokens / parts))
-        plan = VocabPlan.for_lists(
-            listed, growth.STORED_BYTES_A_WORD * listed, forecaster.allowance(self), forecaster.store
-        )
+        plan = self._plan_for(listed, growth.STORED_BYTES_A_WORD * listed, forecaster.allowance(self), forecaster.store)
         return Forecast(plan.partitions + 1, disk=growth.STORED_BYTES_A_WORD * growth.distinct_tokens(tokens))
 
     def plan(self, work: Work) -> VocabPlan:
         parts = work.facts(self.source).parts
         words = sum(part.word_starts[-1] for part in parts)
         text = sum(part.text_starts[-1] for part in parts)
-        return VocabPlan.for_lists(words, text, work.allowance, work.store)
+        return self._plan_for(words, text, work.allowance, work.store)
 
     def execute(self, work: Work, plan: VocabPlan) -> VocabFacts:
         splits = self._split_stopwords(work)
         stopwords = stop_tokens(self._entries, splits, self._has_phrases)
         sought = sorted({*stopwords, *itertools.chain(*splits.values())})
         word_filter = WordFilter(self._settings.min_count, self._settings.max_size, tuple(stopwords), tuple(sought))
+        if self.listed:
+            word_filter = replace(word_filter, listed=f"{work.data}/words")
+            save(work.store, word_filter.listed, np.frombuffer(self.listed.text, np.uint8), ["byte"])
         ranges = spans(even_edges(HASH_RANGE, math.ceil(HASH_RANGE / plan.partitions)))
         groups = {span: f"seen/hashes-{span[0]}-{span[1]}" for span in ranges}
         summing = [
@@ -128,8 +143,12 @@ class Vocab(WordSource[VocabPlan]):
         ]
         work.meter.expect(len(summing) + 1)
         sums = work.run(summing)
-        rank = RankWords(f"{work.data}/rank", work.data, tuple(task.kept for task in summing), word_filter)
-        [ranked] = work.run([rank], memory=self._ranking_memory(sums))
+        candidates = tuple(task.kept for task in summing)
+        if self.listed:
+            ranked = self._count_listed(work, self.listed, candidates)
+        else:
+            rank = RankWords(f"{work.data}/rank", work.data, candidates, word_filter)
+            [ranked] = work.run([rank], memory=self._ranking_memory(sums))
 
         files = [InputFile(file.name, file.size, file.version) for file in self.tokenize.files]
         write_document(work.store, work.folder.inputs, VocabInputs(files, stopwords))
@@ -148,6 +167,23 @@ class Vocab(WordSource[VocabPlan]):
 
     def check_result(self, result: Result) -> None:
         self.tokenize.check_result(result)  # the tokens may have been freed
+
+    def _plan_for(self, words: int, text: int, allowance: Allowance, store: Store) -> VocabPlan:
+        return VocabPlan.for_lists(words, text, allowance, store, FIXED_MEMORY + self._list_memory)
+
+    def _count_listed(self, work: Work, listed: WordList, candidates: tuple[str, ...]) -> "RankedWords":
+        """Store the listed words' counts. Warn if some words never occur, and raise if none does."""
+        [found] = work.run([CountListed(f"{work.data}/listed", work.data, candidates)])
+        example = repr(found.first_absent[:_SHOWN_CHARACTERS])
+        remedy = "Check that each is one token, as `tallyvec preview` shows them."
+        if found.absent == listed.size:
+            raise InputError(f"vocab.words: none of its words, such as {example}, occurs in the corpus. {remedy}")
+        if found.absent:
+            work.warnings.append(
+                f"vocab.words: {found.absent:,} of {listed.size:,} words do not occur in the corpus, such as "
+                f"{example}. They keep their rows, with no counts. {remedy}"
+            )
+        return RankedWords(listed.size, len(listed.text), found.tokens)
 
     def _split_stopwords(self, work: Work) -> dict[str, list[str]]:
         tokenizer = self.tokenize.tokenizer
@@ -198,6 +234,19 @@ class WordFilter:
     max_size: int | None
     stopwords: tuple[str, ...]
     sought: tuple[str, ...]  # the tasks report which of these occur in the corpus
+    listed: str = ""  # the path of the words of `vocab.words`; if there is one, it alone decides
+
+    def passing(self, store: Store, lexicon: Lexicon, counts: Array) -> Array:
+        """Check for each of a lexicon's words whether it may enter the vocabulary."""
+        if self.listed:
+            listed = lexicon.find(load(store, self.listed))
+            is_kept = np.zeros(len(counts), np.bool_)
+            is_kept[listed[listed != ABSENT]] = True
+        else:
+            stopped = lexicon.find(Words.of(self.stopwords).text)
+            is_kept = counts >= self.min_count
+            is_kept[stopped[stopped != ABSENT]] = False
+        return is_kept
 
     def best(self, words: Words, counts: Array) -> tuple[Words, Array]:
         order = words.ranking(counts)[: self.max_size]
@@ -230,9 +279,7 @@ class SumWords:
         save(store, f"{self.path}/words", lexicon.words.text)
         save(store, f"{self.path}/counts", counts)
 
-        is_kept = counts >= self.word_filter.min_count
-        stopped = lexicon.find(Words.of(self.word_filter.stopwords).text)
-        is_kept[stopped[stopped != ABSENT]] = False
+        is_kept = self.word_filter.passing(store, lexicon, counts)
         is_found = lexicon.find(Words.of(self.word_filter.sought).text) != ABSENT
         words = lexicon.words.take(np.flatnonzero(is_kept))
         kept_counts = counts[is_kept]
@@ -290,3 +337,29 @@ class RankWords:
         save(context.store, f"{self.data}/words", words.text, ["byte"])
         save(context.store, f"{self.data}/counts", best, ["word"])
         return RankedWords(len(words), len(words.text), int(best.sum()))
+
+
+@dataclass(frozen=True)
+class ListedCounts:
+    tokens: int
+    absent: int  # words that never occur
+    first_absent: str
+
+
+@dataclass(frozen=True)
+class CountListed:
+    """This task takes the place of `RankWords` for `vocab.words`, and stores the counts in the list's order."""
+
+    path: str
+    data: str
+    candidates: tuple[str, ...]
+
+    def run(self, context: Context) -> ListedCounts:
+        lexicon = Lexicon.of(Words.parse(load(context.store, f"{self.data}/words")))
+        counts = np.zeros(lexicon.size, np.int64)
+        stored = load_all(context.store, (f"{path}/{name}" for path in self.candidates for name in ("words", "counts")))
+        for text, own_counts in zip(stored, stored, strict=True):
+            counts[lexicon.find(text)] = own_counts
+        save(context.store, f"{self.data}/counts", counts, ["word"])
+        absent = np.flatnonzero(counts == 0)
+        return ListedCounts(int(counts.sum()), len(absent), lexicon.words.take(absent[:1]).text.tobytes().decode()[:-1])

@@ -60,8 +60,8 @@ def checked_word_counts(place: str, length: int, words: int, read: Callable[[], 
     if length != words:
         raise InputError(f"{place}: it has {length:,} word counts, but there are {words:,} words. {_CHECK_WORDS}")
     counts = read()
-    if (at := first_false(counts >= 1)) is not None:
-        raise InputError(f"{place}: word {at + 1:,} has the count {counts[at]}. Give counts of 1 or more, or none.")
+    if (at := first_false(counts >= 0)) is not None:
+        raise InputError(f"{place}: word {at + 1:,} has the count {counts[at]}. Give counts of 0 or more, or none.")
     return counts
 
 

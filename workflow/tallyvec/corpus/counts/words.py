@@ -23,7 +23,7 @@ _CSV_HEADER = re.compile(r'"?id"?,"?word"?,"?count"?')
 _COUNTED_WORD = re.compile(r"(.*\S)[ \t]+([-+]?[0-9][0-9.eE+-]*)[ \t]*")
 _WORD_COUNT = re.compile(r"[0-9]{1,18}")  # these fit in 64 bits
 _WHITESPACE = re.compile(r"\s")
-_ESCAPED_FORMULA = re.compile("'[-=+@＝＋－＠]")  # the export adds the apostrophe for spreadsheets
+ESCAPED_FORMULA = re.compile("'[-=+@＝＋－＠]")  # the export adds the apostrophe for spreadsheets
 
 
 def read_words(file: SourceFile, options: Mapping[str, Any], encoding: str) -> tuple[Array, Array | None]:
@@ -97,10 +97,10 @@ class _WordListParser:
                 raise _LineError("is not an id, a word and a count. Fix it, or export the words again.") from None
             if index != str(len(self.counts)) or not word:
                 raise _LineError(f"should have the id {len(self.counts)} and a word. Keep every row, in order of id.")
-            word = word[1:] if _ESCAPED_FORMULA.match(word) else word
+            word = word[1:] if ESCAPED_FORMULA.match(word) else word
         if count is not None:
-            if not _WORD_COUNT.fullmatch(count) or int(count) < 1:
-                raise _LineError("has a count that is not a whole number from 1, of up to 18 digits. Fix it.")
+            if not _WORD_COUNT.fullmatch(count):
+                raise _LineError("has a count that is not a whole number from 0, of up to 18 digits. Fix it.")
             self.counts.append(int(count))
         if _WHITESPACE.search(word):
             raise _LineError("has whitespace in its word. Join its parts with _, and give all lines a count or none.")

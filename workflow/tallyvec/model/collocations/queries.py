@@ -72,9 +72,11 @@ def iter_collocations(run: StoredRun, measure: str, min_count: float, marginals:
 
 def _named(run: StoredRun, pairs: Array) -> Iterator[Collocation]:
     words = run.vocabulary
+    counts = run.whole.vocabulary.counts if run.is_symmetric and run.vocab_files.is_listed else None
     for start in range(0, len(pairs), SCORED_AT_ONCE):
         for row, column, *figures in pairs[start : start + SCORED_AT_ONCE].tolist():
-            yield Collocation(words[row], words[column], *figures)
+            first, second = (column, row) if counts is not None and counts[column] > counts[row] else (row, column)
+            yield Collocation(words[first], words[second], *figures)
 
 
 def _strongest(

@@ -51,7 +51,7 @@ def counts_and_scorer(
         )
     word_counts = word_counts.astype(np.float64)
     if run.is_imported:  # its window is not known, so take the narrowest that holds every word's contexts
-        tokens, span = word_counts.sum(), (np.maximum(sums.rows, sums.columns) / word_counts).max()
+        tokens, span = word_counts.sum(), (np.maximum(sums.rows, sums.columns) / word_counts.clip(1)).max()
     else:
         window = run.window
         tokens = word_counts.sum() if window.deletes_rare_words else run.summary()["tokens"]

@@ -36,7 +36,8 @@ def read_set(dataset: str) -> list[SetRow]:
 def evaluate(run: StoredRun, dataset: str, restrict_vocab: int | None) -> Json:
     """Score a run's vectors on a set."""
     check_whole(1, restrict_vocab=restrict_vocab)
-    return score_vectors(*run.usable_vectors(), dataset, restrict_vocab, by_frequency=not run.is_imported)
+    by_frequency = not (run.is_imported or run.vocab_files.is_listed)
+    return score_vectors(*run.usable_vectors(), dataset, restrict_vocab, by_frequency)
 
 
 def score_vectors(

@@ -1,7 +1,7 @@
 """These functions search a `WordSpace`. `Model`'s methods of the same names describe their arguments."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,11 @@ class SearchQuery(NamedTuple):
     units: Array  # the unit vectors that every word is compared with
     score: ScoreFunction
     excluded: list[int]  # the rows of the query's own words
+
+
+class SearchedRows(NamedTuple):
+    span: range
+    is_candidate: Array | None = None  # for each word, whether it may be a neighbour; None for all
 
 
 def similarity(space: WordSpace, first: Key, second: Key) -> float:
@@ -116,11 +121,14 @@ def most_similar_batch(space: WordSpace, queries: Any, topn: int, restrict_vocab
     return matches
 
 
-def _searched_rows(space: WordSpace, restrict_vocab: int | None, start: int = 0, end: int | None = None) -> range:
+def _searched_rows(space: WordSpace, restrict_vocab: int | None, start: int = 0, end: int | None = None) -> SearchedRows:
     check_whole(1, restrict_vocab=restrict_vocab)
     check_whole(0, clip_start=start, clip_end=end)
     every_row = range(len(space.vocabulary))
-    return every_row[:restrict_vocab] if restrict_vocab else every_row[start : end or None]
+    if not restrict_vocab:
+        return SearchedRows(every_row[start : end or None])
+    is_frequent = space.vocabulary.most_frequent(restrict_vocab)
+    return SearchedRows(every_row[:restrict_vocab] if is_frequent is None else every_row, is_frequent)
 
 
 def sum_query(space: WordSpace, terms: Sequence[Term], by_key: dict[Key, Array] | None = None) -> SearchQuery:
@@ -129,7 +137,7 @@ def sum_query(space: WordSpace, terms: Sequence[Term], by_key: dict[Key, Array] 
     return SearchQuery(space.direction(weighted_sum(vectors, terms))[None], _unchanged, _own_rows(space, terms))
 
 
-def _answer(space: WordSpace, query: SearchQuery, topn: int | None, rows: range) -> Any:
+def _answer(space: WordSpace, query: SearchQuery, topn: int | None, rows: SearchedRows) -> Any:
     """Return the `topn` best words, or with None an array of every row's score."""
     check_whole(0, topn=topn)
     if topn == 0:
@@ -148,7 +156,7 @@ def _answer(space: WordSpace, query: SearchQuery, topn: int | None, rows: range)
     return next(_as_neighbors(space, ranking, unrelated))
 
 
-def _one_pass(space: WordSpace, queries: list[list[Term]], topn: int, rows: range) -> Iterator[list[Neighbor]]:
+def _one_pass(space: WordSpace, queries: list[list[Term]], topn: int, rows: SearchedRows) -> Iterator[list[Neighbor]]:
     by_key = units_by_key(space, itertools.chain.from_iterable(queries))
     rankings = []
     for start in range(0, len(queries), _QUERIES_PER_PRODUCT):
@@ -164,8 +172,13 @@ def _one_pass(space: WordSpace, queries: list[list[Term]], topn: int, rows: rang
         yield from _as_neighbors(space, ranking)
 
 
-def _blocks(space: WordSpace, rows: range) -> Iterable[RowBlock]:
-    return cosine.between(space.rows.blocks(rows.stop), rows.start, rows.stop) if rows else []
+def _blocks(space: WordSpace, rows: SearchedRows) -> Iterator[RowBlock]:
+    span, is_candidate = rows
+    for block in cosine.between(space.rows.blocks(span.stop), span.start, span.stop) if span else []:
+        if is_candidate is None:
+            yield block
+        else:
+            yield block._replace(lengths=np.where(is_candidate[block.first : block.stop], block.lengths, np.nan))
 
 
 def _unchanged(cosines: Array) -> Array:

@@ -117,6 +117,8 @@ class WordSpace:
         return vector
 
     def _why_zero(self, word: str) -> str:
+        if not self.vocabulary.counts[self.vocabulary.index(word)]:
+            return "a row from vocab.words but does not occur"
         if self._name != "counts" and self._run.ppmi.row(word).any():
             return "no contexts that the kept dimensions describe (raise svd.dims)"
         is_by_pmi = self._name != "counts" and self._run.transform == "ppmi"

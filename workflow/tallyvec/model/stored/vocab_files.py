@@ -35,9 +35,14 @@ class VocabFiles:
         return [text.decode().split("\n")[:-1] for text in texts]
 
     @property
+    def is_listed(self) -> bool:
+        """Check whether `vocab.words` gave the words, which may then be in any order and have the count 0."""
+        return self.settings.get("words") is not None
+
+    @property
     def has_rare_tokens(self) -> bool:
         """Check whether the tokens outside the vocabulary are stored. A saved model leaves them out."""
-        return bool(self.facts.seen) or self.facts.corpus.distinct_tokens <= self.facts.words
+        return bool(self.facts.seen) or self.facts.corpus.tokens == self.facts.tokens
 
     def occurrences(self, token: str) -> int:
         """Count any token of the corpus. The count is 0 unless `has_rare_tokens`."""

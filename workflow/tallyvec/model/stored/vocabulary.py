@@ -14,7 +14,7 @@ from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.query_tokenizer import QueryTokenizer
 from tallyvec.model.stored.vocab_files import VocabFiles
 
-INDEXED = 200_000  # the most frequent words get a dict; rarer ones are searched for in the text
+INDEXED = 200_000  # the first words, usually the most frequent, get a dict; the others are searched for in the text
 _MOST_SEARCHES = 200  # after this many, a dict of the rarer words pays for itself
 
 # Suggestions for a misspelt word. The first two limits spare most words difflib's slow comparison.
@@ -101,6 +101,18 @@ class Vocabulary:
     def counts(self) -> Array:
         return self._files.load("counts")
 
+    def most_frequent(self, size: int) -> Array | None:
+        """Check for each word whether it is among the corpus's `size` most frequent. None means the first rows."""
+        if not self._files.is_listed or size >= len(self):
+            return None
+        is_frequent = np.zeros(len(self), np.bool_)
+        is_frequent[self._ranking[:size]] = True
+        return is_frequent
+
+    @cached_property
+    def _ranking(self) -> Array:
+        return np.argsort(-self._files.load("counts"), kind="stable")
+
     def find(self, word: str) -> int | None:
         """Return the row of a word as it is typed, or else as the corpus's tokenizer reads it."""
         if not isinstance(word, str):
@@ -172,6 +184,8 @@ class Vocabulary:
         count = self._files.occurrences(token)
         when = " after phrases are joined" if self.tokenizer.has_phrases else ""
         times = ("once" if count == 1 else f"{count:,} times") + when
+        if self._files.is_listed:
+            return f"it occurs {times}, but is not in vocab.words" if count else "it is not in vocab.words"
         if count >= least:
             return f"it occurs {times}, too few to be among vocab.max_size: {size}"
         if count:

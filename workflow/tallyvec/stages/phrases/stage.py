@@ -203,7 +203,7 @@ def _table_limit(allowance: Allowance) -> int:
 def _join(
     work: Work, folder: str, extended_parts: Sequence[ExtendedPart], marks: Sequence[str], marked: Sequence[SpanSummary]
 ) -> list[Part]:
-    paths = TaskPaths(f"{folder}/part", len(extended_parts)).paths
+    paths = [f"{folder}/{each.part.path.rpartition('/')[2]}" for each in extended_parts]  # the names tell the shards
     needs = (
         _part_memory(extended.part, each.phrases, each.text_bytes)
         for extended, each in zip(extended_parts, marked, strict=True)

@@ -63,6 +63,7 @@ function whyMissing(text) {
     return { reason: `Not among the ${whole(lexicon.listed)} words that this page lists. If it is spelt rightly, this looks among all ${whole(size)}:` };
   }
   if (isImported) return settled("Not in the imported list of words.");
+  if (data.config.vocab.words) return settled("Not in the list of words that the run was given.");
   if (parts[0] !== text && data.config.tokenize.punctuation !== "keep") return settled("The run leaves punctuation and symbols out of its words.");
   const rarity = size === most ? `is not among the ${whole(size)} most frequent words`
     : least > 1 ? `occurs fewer than ${least} times` : "is not in the corpus";
