@@ -30,6 +30,7 @@ from serial_share import serial_share
 from slow_worker import slow_worker
 from speed import counting, formats, speed
 from tallyvec.corpus.containers.members import Stream, members
+from updating import updating
 from wikipedia import wikipedia
 
 # These make corpora of their own.
@@ -39,7 +40,7 @@ USUAL = (
     *(memory, vocabulary, traffic, kills, resuming, scaling, modelled, quality, queries, concordances, report),
     *(against_release, report_of_many_slices, serial_share, slow_worker, *SLICED, change_judged),
 )
-LARGE = (billion, millions, hosts, regression)  # they take much time and disk, so they run only when named
+LARGE = (billion, millions, hosts, regression, updating)  # they take much time and disk, so they run only when named
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *LARGE)}
 
 

@@ -127,7 +127,9 @@ class Count(CountSource[CountPlan]):
 
     def _plan_by_shard(self, parts: Sequence[Part], known: Known, allowance: Allowance) -> CountPlan:
         base = base_memory(self.vocab, known)
-        edges = edges_by_shard(parts, max(1, min((allowance.memory - base) // TOKEN_BYTES, most_tokens(self._settings))))
+        edges = edges_by_shard(
+            parts, max(1, min((allowance.memory - base) // TOKEN_BYTES, most_tokens(self._settings)))
+        )
         return CountPlan(base + TOKEN_BYTES * largest_block(np.array([part.length for part in parts]), edges), edges)
 
     def _likely_plan(self, forecaster: Forecaster) -> CountPlan:

@@ -121,7 +121,9 @@ def most_similar_batch(space: WordSpace, queries: Any, topn: int, restrict_vocab
     return matches
 
 
-def _searched_rows(space: WordSpace, restrict_vocab: int | None, start: int = 0, end: int | None = None) -> SearchedRows:
+def _searched_rows(
+    space: WordSpace, restrict_vocab: int | None, start: int = 0, end: int | None = None
+) -> SearchedRows:
     check_whole(1, restrict_vocab=restrict_vocab)
     check_whole(0, clip_start=start, clip_end=end)
     every_row = range(len(space.vocabulary))
