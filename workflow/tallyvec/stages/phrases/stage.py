@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -81,16 +82,17 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
     def __init__(self, tokenize: Tokenize, config: Config) -> None:
         assert config.phrases
         self._tokenize = tokenize
+        self._source: TokenSource[Any, TokenizeFacts] = source or tokenize  # the duplicates stage, if there is one
         self._settings = config.phrases
         self._entries = read_phrases(config) or []
-        super().__init__(tokenize, settings=self._entries or self._settings.model_dump(mode="json"))
+        super().__init__(self._source, settings=self._entries or self._settings.model_dump(mode="json"))
 
     @property
     def driver_memory(self) -> int:
         return _DRIVER_BYTES_PER_PHRASE * len(self._entries)
 
     def min_task_memory(self, known: Known) -> int:
-        if facts := known.facts(self._tokenize):
+        if facts := known.facts(self._source):
             on_a_part = max(map(_part_memory, facts.parts))
         else:
             on_a_part = FIXED_MEMORY + _TOKEN_BYTES * min(LARGEST_PART, self.likely_tokens(known))
@@ -98,11 +100,11 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
 
     def likely_tokens(self, known: Known) -> int:
         facts = known.facts(self)
-        return facts.corpus.tokens if facts else self._tokenize.likely_tokens(known)
+        return facts.corpus.tokens if facts else self._source.likely_tokens(known)
 
     def likely_parts(self, forecaster: Forecaster) -> int:
         facts = forecaster.facts(self)
-        return len(facts.parts) if facts else self._tokenize.likely_parts(forecaster)
+        return len(facts.parts) if facts else self._source.likely_parts(forecaster)
 
     def forecast(self, forecaster: Forecaster) -> Forecast:
         tokens = self.likely_tokens(forecaster)
@@ -121,7 +123,7 @@ class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
         return self._plan_for(work.known, work.allowance)
 
     def execute(self, work: Work, plan: PhrasesPlan) -> PhrasesFacts:
-        tokenized = work.facts(self._tokenize)
+        tokenized = work.facts(self._source)
         parts = tokenized.parts
         passes = []
         if self._entries:
