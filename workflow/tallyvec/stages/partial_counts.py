@@ -30,7 +30,7 @@ def partial_names(parts: Sequence[Part], edges: Edges) -> Iterator[str]:
         own = parts[start:stop]
         name = digest(
             before[start] if own[0].starts_open else "",
-            [part.path for part in own],
+            [part.digest or part.path for part in own],
             after[stop - 1] if own[-1].ends_open else "",
         )
         yield f"tokens-{name}-{copies[name]}"
@@ -44,4 +44,4 @@ def _reachable(parts: Iterable[Part], backwards: bool) -> Iterator[str]:
         yield passed
         is_open = part.ends_open if backwards else part.starts_open
         has_boundary = part.tokens < part.length
-        passed = digest("" if has_boundary else passed, part.path) if is_open else ""
+        passed = digest("" if has_boundary else passed, part.digest or part.path) if is_open else ""
