@@ -66,13 +66,17 @@ class Count(CountSource[CountPlan]):
     vocab: Vocab
 
     def __init__(self, vocab: Vocab, settings: CountConfig) -> None:
+        self._listed = vocab.listed
+        self.shares_partials = vocab.listed is not None
         super().__init__(vocab, vocab.source, settings=settings.model_dump(mode="json"))
         self._source = vocab.source
         self._settings = settings
         self.likely_symmetric = settings.window[0] == settings.window[1]
-        if vocab.listed:
-            self.shares_partials = True
-            shared = digest(self.stage, self.version, settings.model_dump(mode="json"), vocab.listed.sha256)
+
+    def identify(self) -> None:
+        super().identify()
+        if self._listed:
+            shared = digest(self.stage, self.version, self.settings, self._listed.sha256)
             self.folder = NodeFolder.named(self.stage, shared)
 
     def min_task_memory(self, known: Known) -> int:
@@ -88,12 +92,12 @@ class Count(CountSource[CountPlan]):
     def forecast(self, forecaster: Forecaster) -> Forecast:
         plan = self._likely_plan(forecaster)
         cells = self.likely_cells(forecaster, plan.partials)
-        reused = self._likely_reused(forecaster, plan) if self.vocab.listed else 0
+        reused = self._likely_reused(forecaster, plan) if self._listed else 0
         return Forecast(plan.partials * plan.bands, reused, disk=int(cells * growth.STORED_BYTES_A_COUNT))
 
     def plan(self, work: Work) -> CountPlan:
         parts = work.facts(self._source).parts
-        if self.vocab.listed:
+        if self._listed:
             return self._plan_by_shard(parts, work.known, work.allowance)
         return self._plan_for(np.array([part.length for part in parts]), work.known, work.allowance, work.store)
 
@@ -112,7 +116,7 @@ class Count(CountSource[CountPlan]):
 
     def _partial_paths(self, known: Known, plan: CountPlan) -> list[str]:
         result = known.result(self._source)
-        if self.vocab.listed:
+        if self._listed:
             names = partial_names(self._source.read_facts(result).parts, plan.edges)
         else:  # another edition may number its parts differently
             names = (f"parts-{start}-{stop}-{result.edition}" for start, stop in spans(plan.edges))
@@ -133,7 +137,7 @@ class Count(CountSource[CountPlan]):
         return CountPlan(base + TOKEN_BYTES * largest_block(np.array([part.length for part in parts]), edges), edges)
 
     def _likely_plan(self, forecaster: Forecaster) -> CountPlan:
-        if self.vocab.listed:
+        if self._listed:
             if facts := forecaster.facts(self._source):
                 return self._plan_by_shard(facts.parts, forecaster, forecaster.allowance(self))
             shards = forecaster.forecast(self.vocab.tokenize).tasks

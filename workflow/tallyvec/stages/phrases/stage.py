@@ -79,7 +79,7 @@ class PhrasesFacts(TokenizeFacts):
 class Phrases(TokenSource[PhrasesPlan, PhrasesFacts]):
     stage = "phrases"
 
-    def __init__(self, tokenize: Tokenize, config: Config) -> None:
+    def __init__(self, tokenize: Tokenize, config: Config, source: TokenSource[Any, Any] | None = None) -> None:
         assert config.phrases
         self._tokenize = tokenize
         self._source: TokenSource[Any, TokenizeFacts] = source or tokenize  # the duplicates stage, if there is one
