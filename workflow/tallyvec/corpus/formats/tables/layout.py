@@ -53,10 +53,7 @@ def layout_by_header(top: list[str | None], context: ReadContext) -> TableLayout
 def layout_by_number(top: list[str | None], context: ReadContext) -> TableLayout:
     """Find the layout of a table without a header, which is as wide as most of its top rows."""
     settings = context.settings
-    if not _COLUMN_NUMBER.fullmatch(settings.text_field) or int(settings.text_field) == 0:
-        cause = f"without a header, corpus.text_field is a column's number, from 1, and not {settings.text_field!r}"
-        raise context.error(1, cause, "Set it so, as in corpus.text_field: 2, or set corpus.header: true")
-    number = int(settings.text_field)
+    number = numbered_column(context)
     lines = [line[:MAX_PIECES] for line in top if line and line.strip()]
     splits = [split for each in settings.delimiter or DELIMITERS if (split := _split(lines, each, settings))]
     best = _best_split(splits, number, context) if splits else _Split(settings.delimiter or NO_DELIMITER, 1, 1)
@@ -65,6 +62,15 @@ def layout_by_number(top: list[str | None], context: ReadContext) -> TableLayout
         cause = f"corpus.text_field is {number}, but the table has {columns}"
         raise context.error(1, cause, "Count its columns from 1, or set corpus.delimiter")
     return TableLayout(best.delimiter, number - 1, best.width, 0, [])
+
+
+def numbered_column(context: ReadContext) -> int:
+    """Return the number of the text's column in a table without a header, from 1."""
+    settings = context.settings
+    if not _COLUMN_NUMBER.fullmatch(settings.text_field) or int(settings.text_field) == 0:
+        cause = f"without a header, corpus.text_field is a column's number, from 1, and not {settings.text_field!r}"
+        raise context.error(1, cause, "Set it so, as in corpus.text_field: 2, or set corpus.header: true")
+    return int(settings.text_field)
 
 
 def field_column(field: str, layout: TableLayout, context: ReadContext) -> int:

@@ -1,0 +1,1 @@
+"""This package reads the files of word processors and spreadsheet programs."""
