@@ -77,12 +77,16 @@ def _xls(sheets, merged):
 
 def _ods(sheets, merged):
     def cell(value, height):
-        if isinstance(value, str):
-            return f'<table:table-cell table:number-rows-spanned="{height}"><text:p>{escape(value)}</text:p></table:table-cell>'
         if value is None:
             return "<table:table-cell/>"
-        stored = f'date-value="{value.isoformat()}"' if isinstance(value, datetime.date) else f'value="{value}"'
-        return f'<table:table-cell table:number-rows-spanned="{height}" office:{stored}><text:p>###</text:p></table:table-cell>'
+        attributes, shown = f'table:number-rows-spanned="{height}"', "###"
+        if isinstance(value, str):
+            shown = escape(value)
+        elif isinstance(value, datetime.date):
+            attributes += f' office:date-value="{value.isoformat()}"'
+        else:
+            attributes += f' office:value="{value}"'
+        return f"<table:table-cell {attributes}><text:p>{shown}</text:p></table:table-cell>"
 
     rest = '<table:table-cell table:number-columns-repeated="16000"/>'  # LibreOffice writes out the whole grid so
     body = ""

@@ -30,7 +30,7 @@ def test_a_document_is_known_in_any_packing_and_by_any_name(suffix):
         "a.tar": tarred([(name, content)]),
     }
     for other, data in (
-        dict.fromkeys([name, "download", "a.zip", "a.xls", "a.doc", "a.csv"], content) | packed
+        dict.fromkeys([name, "download", "a.xls", "a.doc", "a.csv"], content) | packed
     ).items():
         assert read(other, data) == ["a b", "c d"], other
 

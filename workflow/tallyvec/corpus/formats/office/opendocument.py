@@ -81,7 +81,7 @@ class _TextParagraphs(_Paragraphs[str]):
 class _Rows(_Paragraphs[tuple[str, Row, int]]):
     """This target finds each row that is not empty, with its sheet's name and the times that it is repeated."""
 
-    names = {**_Paragraphs.names, **_NOT_IN_CELLS, **tags(_TABLE, "table table-row table-cell covered-table-cell")}
+    names = _Paragraphs.names | _NOT_IN_CELLS | tags(_TABLE, "table table-row table-cell covered-table-cell")
     left_out = _Paragraphs.left_out.union(_NOT_IN_CELLS.values())
 
     def __init__(self, context: ReadContext) -> None:

@@ -30,8 +30,8 @@ class Target(Generic[T]):
     A subclass names the elements that it needs, and those whose whole content is left out.
     """
 
-    names: Mapping[str, str] = {}  # a short name for each tag
-    left_out: frozenset[str] = frozenset()  # of those short names
+    names: dict[str, str]  # a short name for each tag
+    left_out: frozenset[str]  # of those short names
 
     def __init__(self) -> None:
         self.found: list[T] = []
