@@ -42,7 +42,7 @@ class Format:
     _: KW_ONLY
     # The reader is given blocks of UTF-8 with line feeds, blocks of the bytes as they are, or a `Stream` to seek in.
     takes: Literal["utf8", "bytes", "file"] = "utf8"
-    is_whole: bool = False  # it is a document that its reader opens with `whole_file`
+    is_whole: bool = False  # its reader opens it with `whole_file`, and asks for the memory that it needs
     signature: re.Pattern[bytes] | None = None  # matches the first bytes of such a file, whatever its name
     start: re.Pattern[str] | None = None  # matches its first characters, after any white space
     unit: str = "line"  # what the numbers count

@@ -24,12 +24,13 @@ def whole_file(stream: Stream, kind: str, errors: tuple[type[BaseException], ...
 
     `kind` names the format in messages, as in "a Word file".
     """
+    damage: tuple[type[BaseException], ...] = (*BAD_DATA, UnicodeDecodeError, NotImplementedError, *errors)
     try:
         with stream.random_access(MAX_BYTES + 1) as file:
             if size_of(file) > MAX_BYTES:
                 raise _too_large(stream.name, "is")
             yield file
-    except (*BAD_DATA, UnicodeDecodeError, NotImplementedError, *errors) as error:
+    except damage as error:
         if isinstance(error, InputError) or (isinstance(error, OSError) and is_io_failure(error)):
             raise
         raise InputError(

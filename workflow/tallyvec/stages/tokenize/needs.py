@@ -20,7 +20,6 @@ from tallyvec.sizes import KB, MB
 _TASK_MEMORY = 80 * MB
 _FIELD_MEMORY = 3 * MB  # for each kept field after the first: its labels of the texts that wait to be tokenized
 _COLUMNAR_MEMORY = 120 * MB
-_DOCUMENT_MEMORY = 30 * MB  # enough for a usual document. The reader of a larger one asks for more.
 _UNPACKING_MEMORY = 70 * MB
 _BYTES_WORTH_OPENING = 1 * MB  # of files whose name does not tell their format
 _MOST_FILES_OPENED = 8
@@ -45,10 +44,8 @@ class ReadingNeeds:
     @functools.cached_property
     def min_task_memory(self) -> int:
         is_compressed = self.text_bytes > sum(file.size for file in self._files)
-        binary = (
-            _DOCUMENT_MEMORY if form.is_whole else _COLUMNAR_MEMORY for form in self._formats if form.takes == "file"
-        )
-        return self.memory_besides_window + is_compressed * self._unpacking + max(binary, default=0)
+        is_columnar = any(form.takes == "file" and not form.is_whole for form in self._formats)
+        return self.memory_besides_window + is_compressed * self._unpacking + is_columnar * _COLUMNAR_MEMORY
 
     @functools.cached_property
     def memory_besides_window(self) -> int:

@@ -143,7 +143,8 @@ class _Headers:
         wanted = plain_name(self._settings.text_field)
         if not any(wanted in map(plain_name, row) for row in rows.values()):
             filled = ([name for cell in row.cells if (name := _name(cell))] for row in top)
-            self._other_names |= dict.fromkeys(max(filled, key=len))
+            widest = max(filled, key=len)
+            self._other_names |= dict.fromkeys(widest)
             return None
         # A table may start in any column, and the empty ones before it must not count toward its width.
         margin = min(at for row in rows.values() for at, cell in enumerate(row) if cell)
