@@ -29,9 +29,7 @@ def test_a_document_is_known_in_any_packing_and_by_any_name(suffix):
         f"{name}.zip": zipped([(name, content), (f"~${name}", b"\x03Ann\0\0"), (f".~lock.{name}#", b"Ann")]),
         "a.tar": tarred([(name, content)]),
     }
-    for other, data in (
-        dict.fromkeys([name, "download", "a.xls", "a.doc", "a.csv"], content) | packed
-    ).items():
+    for other, data in (dict.fromkeys([name, "download", "a.xls", "a.doc", "a.csv"], content) | packed).items():
         assert read(other, data) == ["a b", "c d"], other
 
 
