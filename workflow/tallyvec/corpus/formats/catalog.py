@@ -31,13 +31,35 @@ def all_formats() -> dict[str, Format]:
     from tallyvec.corpus.formats.columnar.parquet import PARQUET
     from tallyvec.corpus.formats.json.lines import JSONL
     from tallyvec.corpus.formats.json.reader import JSON
+    from tallyvec.corpus.formats.office.excel import XLS, XLSX
+    from tallyvec.corpus.formats.office.opendocument import ODS, ODT
+    from tallyvec.corpus.formats.office.word import DOCX
     from tallyvec.corpus.formats.tables.reader import CSV
     from tallyvec.corpus.formats.web.html import HTML
     from tallyvec.corpus.formats.web.wet import WET
     from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
     from tallyvec.corpus.formats.wiki.wikiextractor import WIKIEXTRACTOR
 
-    known = (TEXT, WRAPPED, JSONL, CSV, JSON, MEDIAWIKI, WIKIEXTRACTOR, WET, HTML, CONLLU, SUBTITLES, PARQUET, ARROW)
+    known = (
+        TEXT,
+        WRAPPED,
+        JSONL,
+        CSV,
+        JSON,
+        MEDIAWIKI,
+        WIKIEXTRACTOR,
+        WET,
+        HTML,
+        CONLLU,
+        SUBTITLES,
+        PARQUET,
+        ARROW,
+        XLSX,
+        XLS,
+        ODS,
+        DOCX,
+        ODT,
+    )
     return {each.name: each for each in known}
 
 
