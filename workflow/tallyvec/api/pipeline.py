@@ -1,11 +1,14 @@
 """A config is turned into the graph of nodes that it asks for, and the store that they write to."""
 
+from typing import Any
+
 from tallyvec.config.keys import Config
 from tallyvec.engine.graph import Graph
 from tallyvec.stages.count import Count
 from tallyvec.stages.ppmi import Ppmi
 from tallyvec.stages.reduce import Reduce
 from tallyvec.stages.svd.stage import Svd
+from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.stages.vectors.stage import Vectors
 from tallyvec.stages.vocab import Vocab
@@ -28,12 +31,16 @@ def build_graph(config: Config) -> Graph:
         ppmi = Ppmi(Reduce(ImportedCells(ImportedWords(config))), config.ppmi)
         return Graph(Vectors(Svd(ppmi, config.svd), config.vectors))
     tokenize = Tokenize(config)
-    phrases = None
+    source: TokenSource[Any, Any] = tokenize
+    if config.corpus.duplicates == "drop":
+        from tallyvec.stages.duplicates.stage import Duplicates
+
+        source = Duplicates(tokenize)
     if config.phrases:
         from tallyvec.stages.phrases.stage import Phrases
 
-        phrases = Phrases(tokenize, config)
-    vocab = Vocab(tokenize, config, source=phrases)
+        source = Phrases(tokenize, config, source)
+    vocab = Vocab(tokenize, config, source)
     reduce = Reduce(Count(vocab, config.count))
     ppmi = Ppmi(reduce, config.ppmi)
     vectors = Vectors(Svd(ppmi, config.svd), config.vectors)

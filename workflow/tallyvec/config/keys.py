@@ -34,6 +34,7 @@ from tallyvec.config.values import (
     Name,
     NamedField,
     OneOrMany,
+    OrderedWords,
     PathOrUrl,
     Pattern,
     PhraseList,
@@ -263,8 +264,8 @@ class VocabConfig(Section):
     """The most words to keep. The most frequent are kept."""
     stopwords: Stopwords = None
     """Words or phrases to leave out, as a list or the path of a file."""
-    words: list[str] | str | None = None
-    """The vocabulary and its order, as a list or the path of a file. With it, an update counts only the new text."""
+    words: OrderedWords = None
+    """The vocabulary and its order, as a list or a file, in place of `min_count`. Updates then count only new text."""
 
 
 class CountConfig(Section):

@@ -98,6 +98,16 @@ def _stopwords(value: Any) -> Any:
     return _sorted_strings(value, "a list of words, or the path of a file with a word a line")
 
 
+def _ordered_words(value: Any) -> Any:
+    if value is None or isinstance(value, str | os.PathLike):
+        return _path(value)
+    if isinstance(value, set | frozenset):
+        raise ValueError("must be a list, since a set has no order")
+    if not (isinstance(value, _COLLECTIONS) and all(isinstance(item, str) for item in value)):
+        raise ValueError("must be a list of words, or the path of a file with a word a line")
+    return list(value)
+
+
 def phrase_settings(value: Any) -> Any:
     """Expand the short forms of `phrases` (`auto`, a list or a path) into its section."""
     value = _path_text(value)
@@ -261,6 +271,7 @@ Pattern = Annotated[
 TokenizerName = Annotated[str, _must(_is_tokenizer, f"must be {', '.join(TOKENIZERS)} or module:function")]
 Lowercase = Annotated[bool | Literal["turkish"], WrapValidator(_lowercase)]
 Stopwords = Annotated[list[str] | str | None, BeforeValidator(_stopwords)]
+OrderedWords = Annotated[list[str] | str | None, BeforeValidator(_ordered_words)]
 PhraseList = Annotated[list[str], BeforeValidator(lambda value: _sorted_strings(value, "a list such as [new york]"))]
 Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
 DateFormat = Annotated[str, AfterValidator(_date_format)]

@@ -70,7 +70,7 @@ class Queryable:
 
     @cached_property
     def words(self) -> list[str]:
-        """List the vocabulary, most frequent word first. Every matrix has its rows in this order.
+        """List the vocabulary, most frequent word first or as in `vocab.words`. Every matrix's rows have this order.
 
         Examples
         --------

@@ -630,7 +630,7 @@ class Model(Queryable):
     ) -> str:
         """Copy the model to a run folder of its own, which `tallyvec.open` opens, and return the path.
 
-        The copy is meant to be shared. It holds no text, no field, no token below `vocab.min_count` and no local path.
+        The copy is meant to be shared. It holds no text, no field, no unlisted rare token and no local path.
 
         Parameters
         ----------
