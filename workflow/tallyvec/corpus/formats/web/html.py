@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from tallyvec.config.keys import CorpusConfig
@@ -10,7 +10,9 @@ from tallyvec.corpus.containers.members import HEAD_BYTES, Stream
 from tallyvec.corpus.decoding import choose_encoding, first_invalid, utf8_blocks
 from tallyvec.corpus.formats.batches import Batch, Format
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large, undecodable
+from tallyvec.corpus.formats.gutenberg_licence import LicenceFilter, is_gutenberg
 from tallyvec.corpus.formats.web.markup import BLOCKS, SEPARATING, UNSEEN, on_one_line
+from tallyvec.kernels.characters import DOCUMENT_END
 
 _MAX_NESTING = 10_000  # libxml2 looks through all the open elements at each stray end tag
 _START = re.compile(
@@ -27,7 +29,8 @@ _NEVER_HIDDEN = ("html", "body", "embed", "source", "track", "wbr")
 class _VisibleText:
     """lxml calls this parser target, which collects the text outside hidden elements."""
 
-    def __init__(self) -> None:
+    def __init__(self, anchors: Collection[str]) -> None:
+        self._anchors = anchors
         self._text = bytearray()
         self._depth = 0
         self._hidden_by = ""  # the outermost hidden element that is open
@@ -39,6 +42,8 @@ class _VisibleText:
             raise BadRecordError(f"the page is nested over {_MAX_NESTING:,} deep", "Close its tags")
         if self._hidden_by == "p" and tag in BLOCKS:  # libxml2 knows only the blocks of HTML 4 to end a paragraph
             self._hidden_by = ""
+        if self._anchors and attributes.get("id", attributes.get("name")) in self._anchors:
+            self._text += DOCUMENT_END
         if self._hidden_by:
             return
         if tag in UNSEEN or (attributes and _is_hidden(tag, attributes)):
@@ -63,19 +68,33 @@ class _VisibleText:
 
 
 def read_html(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Batch]:
-    settings = context.settings
     try:
-        page, declared = _as_utf8(_whole(blocks, settings), settings, context.name)
-        if (at := first_invalid(page)) is not None:
-            cause, remedy = undecodable(page, settings, at)
-            if declared:
-                cause = f"the bytes are not valid {declared}, which the page declares"
-            line = page.count(b"\n", 0, at) + 1
-            context.bad_record(line, cause, "Name its encoding in corpus.encoding" if declared else remedy)
-        elif page:
-            yield Batch([_visible_text(page)], [1])
+        page = _whole(blocks, context.settings)
     except BadRecordError as bad:
         context.bad_record(1, *bad.args)
+        return
+    if page and (text := page_text(page, context)) is not None:
+        yield Batch([LicenceFilter(context.name, text).kept(text) if is_gutenberg(text) else text], [1])
+
+
+def page_text(page: bytes, context: ReadContext, anchors: Collection[str] = ()) -> bytes | None:
+    """Return the text that a browser shows of a page, or None if the page is skipped as a bad record.
+
+    `DOCUMENT_END` is put before each element that one of the anchors names.
+    """
+    settings = context.settings
+    try:
+        page, declared = _as_utf8(page, settings, context.name)
+        if (at := first_invalid(page)) is None:
+            return _visible_text(page, anchors) if page else b""
+        cause, remedy = undecodable(page, settings, at)
+        if declared:
+            cause = f"the bytes are not valid {declared}, which the page declares"
+        line = page.count(b"\n", 0, at) + 1
+        context.bad_record(line, cause, "Name its encoding in corpus.encoding" if declared else remedy)
+    except BadRecordError as bad:
+        context.bad_record(1, *bad.args)
+    return None
 
 
 def _whole(blocks: Iterable[bytes], settings: CorpusConfig) -> bytes:
@@ -121,12 +140,12 @@ def _charset(meta: Any) -> str:
     return in_content[1] if in_content else meta.get("charset", "")
 
 
-def _visible_text(page: bytes) -> bytes:
+def _visible_text(page: bytes, anchors: Collection[str]) -> bytes:
     from lxml import etree
 
     for tag in _BREAKING_END_TAGS:
         page = page.replace(tag, tag + b" ")
-    parser = etree.HTMLParser(target=_VisibleText(), encoding="utf-8", huge_tree=True)
+    parser = etree.HTMLParser(target=_VisibleText(anchors), encoding="utf-8", huge_tree=True)
     try:
         parser.feed(page)
         return parser.close()
