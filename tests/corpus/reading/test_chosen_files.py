@@ -65,7 +65,7 @@ def test_an_archive_leaves_out_what_a_folder_would(project):
         archive.writestr("ds/dataset_info.json", "{}")
         archive.writestr("ds/part-00000.jsonl", '{"text": "a b"}')
         archive.writestr("ds/test.jsonl", '{"text": "c d"}')
-    with pytest.raises(InputError, match=r"guide\.pdf is a binary file.*corpus\.exclude"):
+    with pytest.raises(InputError, match=r"guide\.pdf is truncated.*corpus\.exclude"):
         project.count()
     for exclude, words in ((["*.pdf"], "abcd"), (["*.pdf", "test*"], "ab")):
         with pytest.warns(TallyvecWarning, match=r"a\.zip holds a dataset's metadata"):

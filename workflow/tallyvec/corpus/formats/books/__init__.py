@@ -1,0 +1,1 @@
+"""These modules read books and articles, as PDF or EPUB."""
