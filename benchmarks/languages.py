@@ -23,6 +23,8 @@ _CLAUSES_A_LINE = 4
 _PHRASES = {
     "English": "Yesterday |In the spring |After a long debate, /the miller |our neighbour's child |the committee "
     "/bought |didn't mention |carefully described /3.5 tons of wheat. |the old bridge. |a new proposal. ",
+    "French": "Hier |Aujourd’hui |Après qu’on en a débattu, /le meunier |l’enfant d’à côté |la commission "
+    "/a acheté |n’a pas mentionné |a décrit avec soin /trois tonnes de blé. |le vieux pont. |une autre idée. ",
     "Turkish": "Dün |İlkbaharda |Uzun bir tartışmadan sonra /değirmenci |komşumuzun çocuğu |Işık ailesi "
     "/İstanbul'daki köprüyü |yeni öneriyi |üç ton buğdayı /gördü. |dikkatle anlattı. |satın almadı. ",
     "Korean": "어제 |지난 봄에 |오랜 토론 끝에 /방앗간 주인이 |이웃집 아이는 |위원회가 "
@@ -36,6 +38,8 @@ _CASES: list[tuple[str, dict[str, Any]]] = [
     ("English", {"tokenizer": "words"}),
     ("English", {"tokenizer": "whitespace"}),
     ("English", {"tokenizer": "words", "normalize": "nfkc"}),
+    ("French", {"tokenizer": "words"}),
+    ("French", {"tokenizer": "words", "language": "fr"}),
     ("Turkish", {"tokenizer": "words"}),
     ("Turkish", {"tokenizer": "words", "lowercase": "turkish", "normalize": "nfkc"}),
     ("English", {"tokenizer": "builtins:str.split"}),

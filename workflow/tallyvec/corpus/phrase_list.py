@@ -8,14 +8,14 @@ from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
 from tallyvec.corpus.formats.batches import marked_text
 from tallyvec.corpus.formats.pretokenized import token_text
 from tallyvec.corpus.tokenizers.normalize import JOINER
-from tallyvec.corpus.tokenizers.stopwords import list_items
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
+from tallyvec.corpus.tokenizers.word_lists import list_items
 from tallyvec.corpus.word_files import read_lines
 from tallyvec.errors import InputError
 
 MOST_WORDS = 50  # in a listed phrase
 _SHOWN_CHARACTERS = 60
-_INNER_JOINER = re.compile(rf"(?<=[^\W_]){JOINER}(?=[^\W_])")  # new_york stands for new york
+_INNER_JOINER = re.compile(rf"(?<=[^\W_]|'){JOINER}(?=[^\W_])")  # new_york stands for new york, l'_eau for l' eau
 
 
 def read_phrases(config: Config) -> list[str] | None:

@@ -106,7 +106,7 @@ def _as_token(entry: str, config: Config, tokenizer: Tokenizer) -> str:
     if entry == settings.line_end_token:  # never normalised
         return entry
     is_plain = entry.isascii() and entry.isalpha() and entry.islower()  # most are, and a list may have millions
-    word = entry if is_plain else normalize_word(entry, settings.tokenizer, settings.lowercase, settings.normalize)
+    word = entry if is_plain else normalize_word(entry, vars(settings))
     if config.phrases and len(parts := word.split()) > 1:
         return JOINER.join(parts if tokenizer.segmenter else tokenizer.without_line_ends().split_word(word))
     return word

@@ -17,6 +17,7 @@ _TAGS = (
 )
 _PREFIX = "XPN"
 _NOUN = "NNG"
+_PROPER_NOUN = "NNP"
 _ROOT = "XR"
 _FOREIGN = "SL"
 _MENTION = "W_MENTION"
@@ -25,6 +26,8 @@ _FOREIGN_WORD = re.compile(r"[^\W\d_\u1100-\u11ff\u3130-\u318f]+")  # lone Hangu
 _DERIVED_TAGS = {"XSA": "VA", "XSV": "VV", "XSM": "MAG"}  # a suffix's tag, and that of the word that it makes of a root
 _SYMBOL = "S"  # starts the tags of punctuation, but also those of foreign words and numbers
 _HYPHENS = ("-", "\u2010", "\u2011")
+# At 0, Kiwi still splits slang such as b급. At 10, the user word 여주 is often found inside 보여주다.
+_USER_WORD_SCORE = 5.0
 
 # Negations are recognised by spelling, since they share their tags with auxiliaries and interjections that are dropped.
 _NEGATIONS = frozenset(
@@ -49,11 +52,16 @@ def check_pos(pos: Iterable[str]) -> None:
 class Korean:
     """The tokenizer keeps a line's words that have a tag in `pos`, or by default its content words and negations."""
 
-    def __init__(self, pos: tuple[str, ...], keep_punctuation: bool, rules: TokenRules) -> None:
+    def __init__(
+        self, pos: tuple[str, ...], keep_punctuation: bool, rules: TokenRules, user_words: Iterable[str] = ()
+    ) -> None:
         from kiwipiepy import Kiwi, Match
 
         self._kiwi = Kiwi(num_workers=1)
         self._tags = pos or CONTENT_TAGS
+        noun = _NOUN if _NOUN.startswith(self._tags) and not _PROPER_NOUN.startswith(self._tags) else _PROPER_NOUN
+        for word in user_words:
+            self._kiwi.add_user_word(word, noun, _USER_WORD_SCORE)
         self._keep_punctuation = keep_punctuation
         self._rules = rules
         self._keeps_negation = rules.korean_beyond_tags and not pos

@@ -3,14 +3,16 @@
 import codecs
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
 
+from tallyvec.corpus.tokenizers.languages import ELISIONS, LETTERS
 from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 
 JOINER = "_"  # between the words of a phrase
 
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)\u2019(?=\w)")
+_ANY_APOSTROPHE = re.compile(r"(?<=\w)\u2019|\u2019(?=\w)|\u02bc")  # an elided word has it at one end
 _GERSHAYIM = re.compile("(?<=[\u05d0-\u05ea])\u05f4(?=[\u05d0-\u05ea])")
 _JOINING_LETTERS = re.compile("[\u1160-\u11ff\U00010000-\U0001ffff]")  # every letter that composes with the one before
 _LONGEST_HELD = 1 << 14  # characters; a token with so many combining marks is too long to be counted
@@ -35,17 +37,29 @@ def normalize(text: str, lowercase: Case, rules: TokenRules = CURRENT_RULES) -> 
     return text.lower() if lowercase else text
 
 
-def normalize_word(word: str, tokenizer: str, lowercase: Case, form: str, rules: TokenRules = CURRENT_RULES) -> str:
-    """Return a word as it would be spelled among the corpus's tokens."""
+def case_of(settings: Mapping[str, Any]) -> Case:
+    """Return how the config's `tokenize` section lower-cases text."""
+    return "turkish" if settings["lowercase"] and settings["language"] == "tr" else settings["lowercase"]
+
+
+def with_own_letters(text: str, language: str | None) -> str:
+    """Replace the letters that a language writes in a form of its own. The text must be in NFC."""
+    for old, new in LETTERS.get(language, {}).items():
+        text = text.replace(old, new)
+    return text
+
+
+def normalize_word(word: str, settings: Mapping[str, Any], rules: TokenRules = CURRENT_RULES) -> str:
+    """Return a word as it would be spelled among the tokens, under the config's `tokenize` section."""
     word = without_invisible_marks(word, rules)
-    if form == "nfkc":
+    if settings["normalize"] == "nfkc":
         word = unicodedata.normalize("NFKC", word)
-    word = normalize(word.strip(), lowercase, rules)
-    if tokenizer != "words":
+    word = with_own_letters(normalize(word.strip(), case_of(settings), rules), settings["language"])
+    if settings["tokenizer"] != "words":
         return word
     if rules.whole_sequences:
         word = _GERSHAYIM.sub('"', word.strip("\u200c\u200d"))
-    return _CURLY_APOSTROPHE.sub("'", word)
+    return (_ANY_APOSTROPHE if settings["language"] in ELISIONS else _CURLY_APOSTROPHE).sub("'", word)
 
 
 def nfkc_blocks(blocks: Iterable[bytes], rules: TokenRules) -> Iterator[bytes]:

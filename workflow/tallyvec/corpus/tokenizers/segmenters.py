@@ -2,24 +2,28 @@
 
 import contextlib
 import hashlib
-import importlib
 import importlib.metadata
 import importlib.util
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tallyvec.corpus.files.datasets import cache_folder
+from tallyvec.corpus.tokenizers.chinese import chinese
 from tallyvec.corpus.tokenizers.custom.loading import PinnedFunction, SplitLine
+from tallyvec.corpus.tokenizers.japanese import japanese
 from tallyvec.corpus.tokenizers.korean import Korean, check_pos
 from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 from tallyvec.errors import missing_extra
 from tallyvec.kernels.characters import EMOJI_CHARACTERS, EMOJI_MODIFIERS, FLAG_LETTERS, is_punctuation
-from tallyvec.sizes import MB
+from tallyvec.sizes import KB, MB
 
 _PACKAGES = {"korean": ("kiwipiepy", "kiwipiepy_model"), "japanese": ("fugashi", "unidic_lite"), "chinese": ("rjieba",)}
 _MEMORY = {"korean": 500 * MB, "japanese": 260 * MB, "chinese": 120 * MB}  # of each loaded tokenizer
+_JIEBA_COPY_MEMORY = 40 * MB  # of the second dictionary, to which user words are added
+_MEMORY_A_USER_WORD = 1 * KB
 _idle: dict["Segmenter", list[SplitLine]] = {}
 
 _FLAG_LETTER = "[{:c}-{:c}]".format(*FLAG_LETTERS)
@@ -29,8 +33,6 @@ _EMOJI = re.compile(
     f"((?:{_FLAG_LETTER}{{2}}|[\U0001f000-\U0001faff]|[0-9]\ufe0f?\u20e3){_TAIL}*|[{EMOJI_CHARACTERS}]{_TAIL}+)"
 )
 _GLYPH_MARKS = re.compile("[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # joiners and variation selectors
-_LETTERS = "\xc0-\xd6\xd8-\xf6\xf8-\u052f\u1e00-\u1fff\uac00-\ud7a3"  # accented Latin, Greek, Cyrillic, Hangul
-_FOREIGN_WORD = re.compile(f"(?<![A-Za-z])([A-Za-z]*+[{_LETTERS}][A-Za-z{_LETTERS}]*)")
 _EMOJI_OR_GLYPH_MARK = re.compile("[\u200c\u200d\u20e3\ufe00-\ufe0f\U0001f000-\U000e01ef]")
 
 
@@ -43,10 +45,20 @@ class Segmenter:
     keep_punctuation: bool = False
     rules: TokenRules = CURRENT_RULES
     custom: PinnedFunction | None = None  # a user's function, which `pinned` loads
+    user_words: tuple[str, ...] = ()  # normalised; they travel with each task, so a worker needs no file
+
+    @classmethod
+    def of(
+        cls, settings: Mapping[str, Any], user_words: tuple[str, ...], rules: TokenRules = CURRENT_RULES
+    ) -> "Segmenter":
+        """Return the segmenter that the config's `tokenize` section names."""
+        keep_punctuation = settings["punctuation"] == "keep"
+        return cls(settings["tokenizer"], tuple(settings["pos"] or ()), keep_punctuation, rules, user_words=user_words)
 
     @property
     def memory(self) -> int:
-        return _MEMORY.get(self.name, 0)
+        is_copied = self.name == "chinese" and bool(self.user_words)
+        return _MEMORY.get(self.name, 0) + is_copied * _JIEBA_COPY_MEMORY + _MEMORY_A_USER_WORD * len(self.user_words)
 
     def pinned(self, folder: str) -> "Segmenter":
         """Load a user's function from the config's folder, and keep to that version of it whatever is edited later."""
@@ -54,13 +66,20 @@ class Segmenter:
 
     def version(self) -> list[str]:
         """Return what the tokens depend on, for a fingerprint. Raise ConfigError if the segmenter cannot be built."""
+        versions = list(self.versions_by_name().values())
+        if self.user_words:
+            versions.append(hashlib.sha256("\n".join(self.user_words).encode()).hexdigest())
+        return versions
+
+    def versions_by_name(self) -> dict[str, str]:
+        """Return the version of each package, or the hash of a user's function, for a run's record."""
         if self.custom:
-            return [self.custom.digest]
+            return {self.name: self.custom.digest}
         for package in _PACKAGES[self.name]:
             if importlib.util.find_spec(package) is None:
                 raise missing_extra(package, self.name, f"tokenizer: {self.name}")
         check_pos(self.pos)
-        return list(map(importlib.metadata.version, _PACKAGES[self.name]))
+        return {package: importlib.metadata.version(package) for package in _PACKAGES[self.name]}
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[SplitLine]:
@@ -112,14 +131,10 @@ class Segmenter:
 
     def _build(self) -> SplitLine:
         if self.name == "korean":
-            return Korean(self.pos, self.keep_punctuation, self.rules)
-        if self.name == "japanese":
-            return _japanese()
-        return _chinese() if self.rules.chinese_foreign_words else importlib.import_module("rjieba").cut
-
-    def versions_by_name(self) -> dict[str, str]:
-        """Return the version of each package, or the hash of a user's function, for a run's record."""
-        return dict(zip(_PACKAGES.get(self.name, [self.name]), self.version(), strict=True))
+            return Korean(self.pos, self.keep_punctuation, self.rules, self.user_words)
+        # A word of ASCII letters is whole already, and in a dictionary it would cut the longer ones that hold it.
+        words = [word for word in self.user_words if not (word.isascii() and word.isalpha())]
+        return japanese(words) if self.name == "japanese" else chinese(words, self.rules)
 
     def remember(self, fingerprint: str) -> None:
         """Record in the user's cache that they have run this function, and from which folder."""
@@ -156,24 +171,3 @@ def _clean_tokens(tokens: Iterable[str], keep_punctuation: bool) -> list[str]:
     if keep_punctuation:
         return [token for token in joined if token]
     return [token for token in joined if token.isalnum() or not is_punctuation(token)]  # an empty one is dropped too
-
-
-def _chinese() -> SplitLine:
-    """Build the Chinese tokenizer. Words such as café bypass Jieba, which would split them at each accent."""
-    cut = importlib.import_module("rjieba").cut
-
-    def segment(line: str) -> list[str]:
-        tokens: list[str] = []
-        for number, piece in enumerate(_FOREIGN_WORD.split(line)):
-            tokens += [piece] if number % 2 else cut(piece)
-        return tokens
-
-    return segment
-
-
-def _japanese() -> SplitLine:
-    import unidic_lite
-    from fugashi import GenericTagger
-
-    tagger = GenericTagger(f'-r "{unidic_lite.DICDIR}/mecabrc" -d "{unidic_lite.DICDIR}" -Owakati')
-    return lambda line: tagger.parse(line.replace("\0", " ")).split()

@@ -1,74 +1,27 @@
 """These functions read `vocab.stopwords`, and warn of entries that can never match a token."""
 
-import re
 from collections.abc import Mapping, Sequence, Set
 
 from tallyvec.config.keys import Config
+from tallyvec.corpus.tokenizers.languages import ELISIONS
 from tallyvec.corpus.tokenizers.normalize import JOINER, normalize_word
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
-from tallyvec.corpus.word_files import read_lines
+from tallyvec.corpus.tokenizers.word_lists import read_word_list
 from tallyvec.errors import InputError
-from tallyvec.urls import redact
 
-_SEPARATORS = ",;\t\uff0c\u3001"
-# An item is a quoted string, or everything up to the next separator. The comma in 2,000 is not a separator.
-_ITEM = re.compile(rf"""\s*+(?:(["'])(.+?)\1\s*+(?=[{_SEPARATORS}]|$)|((?:[^{_SEPARATORS}]|(?<=\d),(?=\d))+))""")
-_BRACKETED = re.compile(r"(?:\w+ *= *)?[\[({](?!\w*[\])}])(.*,.*)[\])}]", re.DOTALL)  # a list of JSON or Python
-_COMMENT = re.compile(r"(?:^|\s)[#|]\s.*")  # as in Solr's and Snowball's lists
-_WORD = re.compile(r"\w")
-_MOST_WORDS = 4  # per entry, on average; if there are more, spaces must be separators too
-_FEWEST_TABLE_ROWS = 4
 _SHOWN_CHARACTERS = 60
 _SHOWN_TOKENS = 5
 
 
 def read_stopwords(config: Config) -> list[str]:
     """Return the sorted entries of `vocab.stopwords`, normalised like the corpus. An entry may have several words."""
-    given = config.vocab.stopwords or []
-    if isinstance(given, str):
-        lines = read_lines(config.locate(given), "vocab.stopwords", config.corpus.encoding, config.corpus_options)
-        entries = _entries_of_file(lines, redact(given), config.phrases is not None)
-    else:
-        entries = [item for entry in given for item in (list_items(entry) if ", " in entry else [entry])]
+    entries = read_word_list(config, config.vocab.stopwords, "vocab.stopwords", config.phrases is not None)
     settings = config.tokenize
-    spelled = {normalize_word(entry, settings.tokenizer, settings.lowercase, settings.normalize) for entry in entries}
+    spelled = {normalize_word(entry, vars(settings)) for entry in entries}
+    if elisions := ELISIONS.get(settings.language):  # the usual lists have l and qu, without the apostrophe
+        spelled |= {f"{entry}'" for entry in spelled if entry.lower() in elisions.words}
     spelled |= {entry for entry in map(str.strip, entries) if entry == settings.line_end_token}  # never normalised
     return sorted(spelled - {""})
-
-
-def _entries_of_file(lines: Sequence[str], name: str, has_phrases: bool) -> list[str]:
-    if bracketed := _BRACKETED.fullmatch("\n".join(lines).strip()):
-        lines = bracketed[1].split("\n")
-    rows = [row for line in lines if (row := list_items(_COMMENT.sub("", line)))]
-    if _is_table(rows):
-        raise InputError(
-            f"vocab.stopwords: {name} looks like a table, with rows such as "
-            f"{', '.join(rows[1])[:_SHOWN_CHARACTERS]!r}. Save only its column of words."
-        )
-    entries = [item for row in rows for item in row]
-    words = [word for entry in entries for word in entry.split()]
-    is_one_line = len(entries) == 1 and not has_phrases
-    return words if is_one_line or len(words) > _MOST_WORDS * len(entries) else entries
-
-
-def list_items(line: str) -> list[str]:
-    """Split one line of a list into its entries, without quotes. A line of only punctuation is split at spaces."""
-    line = line.strip()
-    if not _WORD.search(line) and not (line.startswith(("'", '"')) and line.rstrip(",")[2:].endswith(line[0])):
-        return line.split()
-    items = (quoted or bare.strip() for _, quoted, bare in _ITEM.findall(line))
-    return list(filter(None, items))
-
-
-def _is_table(rows: Sequence[list[str]]) -> bool:
-    """Return whether the rows have a column of numbers or of repeated labels beside the words."""
-    if len(rows) < _FEWEST_TABLE_ROWS or len({len(row) for row in rows[1:]}) > 1 or len(rows[1]) == 1:
-        return False
-    columns = zip(*rows[1:], strict=True)  # the first may be a header
-    return any(
-        2 * len(set(column)) <= len(column) or all(re.fullmatch(r"[\d.,]+", cell) for cell in column)
-        for column in columns
-    )
 
 
 def _as_token(entry: str) -> str:
@@ -79,11 +32,13 @@ def _as_token(entry: str) -> str:
 def split_differently(words: Sequence[str], tokenizer: Tokenizer) -> dict[str, list[str]]:
     """Map each word that the tokenizer does not leave as it is to the tokens that it becomes."""
     settings = tokenizer.settings
-    line_end = normalize_word(settings.line_end_token or "", settings.tokenizer, settings.lowercase, settings.normalize)
+    line_end = normalize_word(settings.line_end_token or "", vars(settings))
+    elisions = ELISIONS.get(settings.language)
+    enclitics = [f"'{word}" for word in elisions.enclitics] if elisions else []  # these are tokens only after a word
     plain = tokenizer.without_line_ends()
     splits = {}
     for word in words:
-        if word in (line_end, settings.line_end_token):
+        if word in (line_end, settings.line_end_token, *enclitics):
             continue
         try:
             tokens = plain.split_word(word)

@@ -37,7 +37,7 @@ PROBLEM_WARNINGS: dict[TextProblem, str] = {
     "mostly_unspaced": f"Most {_UNSPACED}",
     "partly_unspaced": f"Some {_UNSPACED}",
     "turkish": "The letter İ is common in the text, but I is lowered to i, so Işık and ışık count as two words. "
-    "For Turkish or Azerbaijani, set tokenize.lowercase: turkish, which lowers I to ı.",
+    "Set tokenize.language: tr for Turkish, or tokenize.lowercase: turkish for Azerbaijani, to lower I to ı.",
     "html": "The text is full of HTML, so the names of its tags and entities count as words, such as br for <br /> "
     "and amp for &amp;. Set corpus.strip: html.",
 }

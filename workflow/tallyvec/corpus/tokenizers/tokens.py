@@ -8,13 +8,23 @@ from dataclasses import dataclass, replace
 from tallyvec.config.keys import Config, TokenizeConfig
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES, CutRule, between_tokens, character_start, sliced
 from tallyvec.corpus.tokenizers.custom.loading import SplitLine
-from tallyvec.corpus.tokenizers.normalize import nfkc_blocks, normalize, without_invisible_marks
+from tallyvec.corpus.tokenizers.languages import ELISIONS, LETTERS
+from tallyvec.corpus.tokenizers.normalize import (
+    Case,
+    case_of,
+    nfkc_blocks,
+    normalize,
+    with_own_letters,
+    without_invisible_marks,
+)
 from tallyvec.corpus.tokenizers.rules import CURRENT_RULES, TokenRules
 from tallyvec.corpus.tokenizers.segmenters import Segmenter
 from tallyvec.corpus.tokenizers.text_checks import TextSigns, count_html
+from tallyvec.corpus.tokenizers.user_words import read_user_words
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import INVISIBLE, SPECIAL_UPPER, UPPER, WHOLE_TOKEN, cut_points
 from tallyvec.kernels.normalizing import lowered, survey
+from tallyvec.kernels.spelling import with_letters_replaced
 from tallyvec.kernels.splitting import NO_TOKEN, Splitter
 
 _LINE_PIECE = 1 << 14  # a segmenter is given at most this many bytes at a time
@@ -37,10 +47,17 @@ class Tokenizer:
         settings = config.tokenize
         segmenter = None
         if settings.tokenizer not in ("words", "whitespace"):
-            keep_punctuation = settings.punctuation == "keep"
-            segmenter = Segmenter(settings.tokenizer, tuple(settings.pos or ()), keep_punctuation).pinned(config.base)
+            segmenter = Segmenter.of(vars(settings), read_user_words(config)).pinned(config.base)
         document = config.corpus.document
         return cls(settings, "line" if document == "auto" else document, segmenter)
+
+    @property
+    def case(self) -> Case:
+        return case_of(vars(self.settings))
+
+    @property
+    def user_words(self) -> tuple[str, ...]:
+        return self.segmenter.user_words if self.segmenter else ()
 
     @property
     def cut_rule(self) -> CutRule:
@@ -80,9 +97,7 @@ class Tokenizer:
             signs.html += count_html(block)
             if not block.isascii():
                 block = self._normalized_outside_ascii(block, signs)
-            if settings.lowercase == "turkish":  # the splitter would lower it to a dotted i
-                block = _with_dotless_i(block)
-            yield split(block)
+            yield split(self._by_language(block))
 
     def token_blocks(self, blocks: Iterable[bytes]) -> Iterator[list[str]]:
         """Yield lists of tokens, without those too long to be counted. An empty string ends each record."""
@@ -109,9 +124,19 @@ class Tokenizer:
         lines = b"".join(block.tobytes() for block in self.tokens([word.encode()], TextSigns()))
         return lines.decode().split()
 
+    def _by_language(self, block: bytes) -> bytes:
+        """Apply the language's rules to a normalised block."""
+        if self.case == "turkish":  # the splitter would lower it to a dotted i
+            block = _with_dotless_i(block)
+        if letters := LETTERS.get(self.settings.language):
+            block = with_letters_replaced(block, letters)
+        if elisions := ELISIONS.get(self.settings.language):
+            block = elisions.marked(block)
+        return block
+
     def _normalized_outside_ascii(self, block: bytes, signs: TextSigns) -> bytes:
         """Return a block in NFC, without invisible marks, and lower-cased if need be. The splitter lowers ASCII."""
-        lowercase = self.settings.lowercase
+        lowercase = self.case
         special_case = SPECIAL_UPPER if self.rules.plain_dotted_i else UPPER
         seen = survey(block, INVISIBLE | special_case if lowercase else INVISIBLE)
         signs.unspaced += seen.unspaced
@@ -130,14 +155,15 @@ class Tokenizer:
     def _segmented(self, blocks: Iterable[bytes], segment: SplitLine, signs: TextSigns) -> Iterator[bytes]:
         """Yield the text with spaces between the segmenter's tokens, keeping its line ends."""
         spaced = bytearray()
+        case, language = self.case, self.settings.language
         for piece, end in _line_pieces(blocks):
             signs.html += count_html(piece)
             line = piece.decode()
             if not line.isascii():  # pre-tokenized text is split again too
                 line = without_invisible_marks(line.replace(WHOLE_TOKEN, ""), self.rules)
-            if self.settings.lowercase is True and "İ" in line:  # a search is many times faster than a count
+            if case is True and "İ" in line:  # a search is many times faster than a count
                 signs.dotted += line.count("İ")
-            line = normalize(line, self.settings.lowercase, self.rules)
+            line = with_own_letters(normalize(line, case, self.rules), language)
             if line.strip():
                 spaced += re.sub("[\ud800-\udfff]", " ", " ".join(segment(line))).encode() + NO_TOKEN
             spaced += end

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
+from tallyvec.corpus.tokenizers.languages import LETTERS
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import INVISIBLE_MARKS
 
-_RESPELLED = {"ı": "i", "\u2019": "'", "\u05f4": '"'} | dict.fromkeys(INVISIBLE_MARKS + "\u200c\u200d", "")
+_RESPELLED = {"ı": "i", "\u2019": "'", "\u02bc": "'", "\u05f4": '"', **LETTERS["fa"]}
+_RESPELLED |= dict.fromkeys(INVISIBLE_MARKS + "\u200c\u200d", "")
 _REACH = 1000  # characters in which the next stem or lemma is looked for
 _BEAM = 6  # partial alignments that are kept
 _COST_OF_A_CHARACTER = 0.1  # of the text that a partial alignment has used up, against one that it has matched

@@ -69,15 +69,13 @@ class QueryTokenizer:
             return None
         from tallyvec.corpus.tokenizers.segmenters import Segmenter
 
-        keep_punctuation = settings["punctuation"] == "keep"
-        recipe = Segmenter(settings["tokenizer"], tuple(settings["pos"] or ()), keep_punctuation, rules=self._rules)
+        recipe = Segmenter.of(settings, tuple(settings["user_words"] or ()), self._rules)
         if segmenter := recipe.recalled(self._record.folder("tokenize").path):
             segmenter.version()  # raises if it is not installed
         return segmenter
 
     def _normal_form(self, word: str) -> str:
-        settings = self._settings
-        return normalize_word(word, settings["tokenizer"], settings["lowercase"], settings["normalize"], self._rules)
+        return normalize_word(word, self._settings, self._rules)
 
     def _split(self, text: str) -> list[str]:
         """Tokenize a text. Return an empty list if it cannot be split, or if the tokenizer is not available."""

@@ -8,9 +8,11 @@ const INVISIBLE_MARKS = /[\u00ad\u061c\u0640\u200e\u200f\u202a-\u202e\u2060\u206
 
 // Normalizes a text as the corpus's tokens were normalized.
 function normalized(text) {
-  const { normalize, lowercase, tokenizer } = data.config.tokenize;
+  const { normalize, lowercase, tokenizer, language } = data.config.tokenize;
   let spelling = text.replace(INVISIBLE_MARKS, "").normalize(normalize.toUpperCase()).trim();
-  if (lowercase) spelling = lowercase === "turkish" ? spelling.toLocaleLowerCase("tr") : spelling.replaceAll("\u0130", "i").toLowerCase();
+  if (lowercase) spelling = lowercase === "turkish" || language === "tr" ? spelling.toLocaleLowerCase("tr") : spelling.replaceAll("\u0130", "i").toLowerCase();
+  if (language === "fa") spelling = spelling.replaceAll("\u0643", "\u06a9").replace(/[\u0649\u064a]/g, "\u06cc");
+  if (["fr", "it", "ca"].includes(language)) spelling = spelling.replace(/[\u02bc\u2019]/g, "'");
   if (tokenizer === "words") spelling = spelling.replace(/(?<=[\p{L}\p{N}_])\u2019(?=[\p{L}\p{N}_])/gu, "'");
   if (tokenizer === "words") spelling = spelling.replace(/(?<=[\u05d0-\u05ea])\u05f4(?=[\u05d0-\u05ea])/g, '"');
   return spelling.split(/\s+/).join("_");
