@@ -30,6 +30,7 @@ from tallyvec.config.values import (
     Encoding,
     FieldName,
     FormatName,
+    Language,
     Lowercase,
     Name,
     NamedField,
@@ -165,7 +166,7 @@ class TokenizeConfig(Section):
 
     tokenizer: TokenizerName = "words"
     """`words`, `whitespace`, `korean`, `japanese`, `chinese`, or your own as `package.module:function`."""
-    language: Annotated[Literal["fr", "it", "ca", "tr", "fa"] | None, Choice] = None
+    language: Language = None
     """A language whose own rules apply: elided articles, Turkish case, or the Persian forms of kaf and yeh."""
     user_words: Stopwords = None
     """Words that the `korean`, `japanese` or `chinese` tokenizer keeps whole, as a list or the path of a file."""
@@ -181,9 +182,13 @@ class TokenizeConfig(Section):
     """The part-of-speech tags that the `korean` tokenizer keeps. By default it keeps content words and negations."""
 
     @model_validator(mode="after")
-    def _pos_needs_korean(self) -> Self:
+    def _keys_suit_tokenizer(self) -> Self:
         if self.pos and self.tokenizer != "korean":
             raise ValueError("tokenize.pos needs tokenizer: korean")
+        if self.user_words and self.tokenizer not in ("korean", "japanese", "chinese"):
+            raise ValueError("tokenize.user_words needs tokenizer: korean, japanese or chinese. Otherwise use phrases")
+        if self.language in ("fr", "it", "ca") and self.tokenizer != "words":
+            raise ValueError(f"tokenize.language: {self.language} splits at apostrophes, so it needs tokenizer: words")
         return self
 
 

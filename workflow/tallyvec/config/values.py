@@ -49,6 +49,16 @@ def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _language(value: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(_lower(value))
+    except ValidationError:
+        raise ValueError(
+            "must be fr, it, ca, tr or fa. Korean, Japanese and Chinese are chosen by tokenize.tokenizer, and other "
+            "languages need no setting"
+        ) from None
+
+
 def _lowercase(value: Any, validate: Callable[[Any], Any]) -> Any:
     try:
         return validate(_lower(value))
@@ -269,6 +279,7 @@ Pattern = Annotated[
     _must(lambda pattern: pattern.strip("!/. "), "must name something; put a pattern with ! or * in 'single quotes'"),
 ]
 TokenizerName = Annotated[str, _must(_is_tokenizer, f"must be {', '.join(TOKENIZERS)} or module:function")]
+Language = Annotated[Literal["fr", "it", "ca", "tr", "fa"] | None, WrapValidator(_language)]
 Lowercase = Annotated[bool | Literal["turkish"], WrapValidator(_lowercase)]
 Stopwords = Annotated[list[str] | str | None, BeforeValidator(_stopwords)]
 OrderedWords = Annotated[list[str] | str | None, BeforeValidator(_ordered_words)]
