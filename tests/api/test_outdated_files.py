@@ -68,3 +68,15 @@ def test_the_run_that_align_to_names_is_kept(project, name, target, dropped):
     assert json_of("verify", project.output)["damaged"] == []
     project.run(settings)
     assert not project.computed
+
+
+def test_an_update_after_it_counts_only_the_new_file(project):
+    settings = {"vocab.words": ["the", "t0w0", "t0w1", "t1w0"], "corpus.duplicates": "drop"}
+    for week in range(3):
+        project.write(f"corpus/week-{week}.txt", topic_corpus(lines=60, seed=week) + "the t0w0\n")
+        model = project.count(settings)
+        assert (project.computed["tokenize"], project.computed["count"]) == (1, 1)
+        assert model.summary["duplicate_documents"] == week
+        invoke("clean", project.output, "--outdated")
+    assert json_of("verify", project.output)["damaged"] == []
+    assert counted(model) == counted(project.count(settings | {"output": "fresh"}))

@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
+import tallyvec
 from commands import invoke
 from helpers import Project, counted
 from tallyvec.api import upkeep
@@ -128,3 +129,9 @@ def test_the_run_and_methods_say_how_many_were_dropped_also_after_clean(project)
     assert not project.stored("duplicates/**/*")
     assert "without 2 duplicates of 6 tokens" in project.count(DROP).methods()
     assert not project.computed
+
+
+def test_fit_keeps_the_first_copys_record():
+    settings = {"corpus": {"duplicates": "drop"}, "vocab": {"min_count": 1}, "until": "vocab", "progress": False}
+    model = tallyvec.fit(["a b", "b a", "A b", "a"], **settings)
+    assert [row.record for row in model.documents()] == [1, 2, 4]

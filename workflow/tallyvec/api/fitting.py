@@ -36,7 +36,7 @@ from tallyvec.store.lock import locked
 Record = tuple[Document, dict[str, Any]]  # a text, and its row as it is written
 
 _TABLE_KEYS = ("text_field", "fields", "where")
-_CORPUS_KEYS = (*_TABLE_KEYS, "strip", "shard_size")  # the others are about files
+_CORPUS_KEYS = (*_TABLE_KEYS, "strip", "duplicates", "shard_size")  # the others are about files
 _TOKENS_AS_THEY_ARE = {"tokenizer": "whitespace", "lowercase": False}
 _MODIFIED = 10**9  # seconds since 1970: a file's time is part of its fingerprint, so it must always be the same
 _JSON_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_PASSTHROUGH_DATETIME
@@ -71,8 +71,8 @@ def fit(
         Whether to show the progress on stderr.
     **sections
         The config's other keys, such as `svd={"dims": 100}`, `preset`, `phrases` or `name`.
-        docs/reference/config.md lists them. Of `corpus`, only `strip` and `shard_size` apply, and for a table
-        `text_field`, `fields` and `where`. `slices` needs a table.
+        docs/reference/config.md lists them. Of `corpus`, only `strip`, `duplicates` and `shard_size` apply, and for
+        a table `text_field`, `fields` and `where`. `slices` needs a table.
 
     Returns
     -------

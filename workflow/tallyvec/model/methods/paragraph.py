@@ -148,6 +148,11 @@ def _tokenizing(run: StoredRun) -> Iterator[str]:
 
 def _vocabulary(run: StoredRun) -> str:
     settings, summary = run.settings("vocab"), run.summary()
+    if settings.get("words") is not None:
+        return (
+            f"The vocabulary is a fixed list of {_count(summary['words'], 'word')}, "
+            f"which covers {summary['coverage']:.1%} of the tokens."
+        )
     most = " most frequent" if summary["words"] == settings["max_size"] else ""
     stopped = " and are not on a list of stop words" if settings["stopwords"] else ""
     return (
