@@ -24,8 +24,8 @@ _LOW_31 = np.uint64(2**31 - 1)
 def hash_documents(words: Words, ids: Array, out: Array) -> None:
     """Write a row of two hashes into `out` for each run of ids other than 0, which is a document boundary."""
     by_word = np.empty((len(words), 2), np.uint64)
-    _hash_words(words.text, words.starts, *map(np.uint64, _BYTE_BASES), by_word)
-    _hash_runs(ids, by_word, *map(np.uint64, _TOKEN_BASES), out)
+    _hash_words(words.text, words.starts, np.array(_BYTE_BASES, np.uint64), by_word)
+    _hash_runs(ids, by_word, np.array(_TOKEN_BASES, np.uint64), out)
 
 
 def concatenated(first: Sequence[int], second: Sequence[int], second_tokens: int) -> list[int]:
@@ -48,7 +48,8 @@ def _multiply_add(a: int, b: int, c: int) -> int:
 
 
 @kernel
-def _hash_words(text: Array, starts: Array, base_1: int, base_2: int, out: Array) -> None:
+def _hash_words(text: Array, starts: Array, bases: Array, out: Array) -> None:
+    base_1, base_2 = bases[0], bases[1]
     for word in range(len(out)):
         first = second = uint64(1)  # from 0, leading zero bytes would count for nothing
         for byte in text[starts[word] : starts[word + 1]]:
@@ -58,7 +59,8 @@ def _hash_words(text: Array, starts: Array, base_1: int, base_2: int, out: Array
 
 
 @kernel
-def _hash_runs(ids: Array, by_word: Array, base_1: int, base_2: int, out: Array) -> None:
+def _hash_runs(ids: Array, by_word: Array, bases: Array, out: Array) -> None:
+    base_1, base_2 = bases[0], bases[1]
     found = 0
     first = second = uint64(0)
     for at in range(len(ids)):

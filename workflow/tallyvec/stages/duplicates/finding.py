@@ -76,7 +76,8 @@ class HashPart:
         hash_documents(*read_part(context.store, part), out=rows[:, :DOCUMENT])
 
         open_segments = [
-            OpenSegment(rows[at, :DOCUMENT].tolist(), *rows[at, DOCUMENT:].tolist(), int(tokens[at])) for at in ends
+            OpenSegment(row[:DOCUMENT], row[DOCUMENT], row[SEGMENT], int(tokens[at]))
+            for at, row in zip(ends, rows[ends].tolist(), strict=True)
         ]
         rows = np.delete(rows, ends, axis=0)
         return HashedPart(HashRows.write(context.store, self.path, rows[~are_repeats(rows)]), open_segments)
