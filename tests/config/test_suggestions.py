@@ -53,7 +53,7 @@ WITHOUT_A_COUNTERPART = """
     epochs iter n_iter svd.n_iter svd.epochs sg hs cbow negative alpha min_alpha lr learning_rate batch_words batch_size
     min_n max_n max_df vocab.max_df vocab.max_count ngram_range analyzer binary norm use_idf token_pattern verbose debug
     model method mode svd.algorithm svd.solver compute.disk compute.gpu tokenize.pattern tokenize.stem ppmi.threshold
-    vocab.words corpus.name count.symmetric training.window
+    corpus.name count.symmetric training.window
 """
 
 
