@@ -19,6 +19,7 @@ _PDFIUM = threading.Lock()  # no two threads may be in pdfium at once, even with
 _SIGNATURE = re.compile(rb"(?:\xef\xbb\xbf)?\s*%PDF-\d\.\d")
 _TAIL_BYTES = 64 * KB  # the end marker is sought in these, since some servers and programs append bytes
 _FILE_COPIES = 2  # pdfium keeps the objects that it has parsed, pictures among them
+_WIDEST_CHARACTER = 4  # bytes, in a Python string
 _BYTES_PER_CHARACTER = 24  # for the pages, the copies that joining their words makes, and the set of those words
 _CONTROL = re.compile("[\0-\t\v-\x1f]")  # pdfium gives a glyph's number if the font does not say what letter it is
 _LETTER = re.compile(r"[^\W\d_]")
@@ -55,7 +56,8 @@ def _pages(stream: Stream, context: ReadContext) -> list[str]:
                 characters += len(pages[-1])
                 if characters > context.settings.max_record_size:
                     raise too_large(context.settings)
-                require_memory(need + _BYTES_PER_CHARACTER * characters, context)
+                require_memory(need + _WIDEST_CHARACTER * characters, context)
+        require_memory(need + _BYTES_PER_CHARACTER * characters, context)
         return pages
 
 
