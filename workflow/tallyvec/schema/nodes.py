@@ -14,6 +14,7 @@ from tallyvec.store.arrays.matrices import Matrix
 class WordSource(Node[OwnPlan, VocabFacts]):
     """A word source is a node that stores the vocabulary, as the arrays `words` and `counts`."""
 
+    reads = "tokens"
     may_lack_counts = False  # an imported word list need not give the words' frequencies
 
     def words(self, known: Known) -> int:
@@ -46,6 +47,8 @@ class SourceOutline:
 
 class WordNode(Node[OwnPlan, Facts]):
     """A word node takes the vocabulary as an input, and its memory grows with that."""
+
+    reads = "tokens"
 
     def __init__(self, vocab: WordSource[Any], *others: AnyNode, settings: Any = None, name: str | None = None) -> None:
         super().__init__(vocab, *others, settings=settings, name=name)

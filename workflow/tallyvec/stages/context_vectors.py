@@ -30,8 +30,12 @@ class ContextVectors(WordNode[Plan, ContextVectorFacts]):
 
     def __init__(self, vectors: Vectors, config: Config) -> None:
         super().__init__(vectors.vocab, vectors, settings={"downsample": config.ppmi.downsample})
-        self._vectors = f"{vectors.folder.data}/vectors"
+        self._source = vectors
         self._config = config
+
+    @property
+    def _vectors(self) -> str:
+        return f"{self._source.folder.data}/vectors"
 
     def likely_array(self, known: Known) -> WordArray:
         words = max(1, self.vocab.words(known))
