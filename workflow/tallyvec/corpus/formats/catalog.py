@@ -27,6 +27,8 @@ def all_formats() -> dict[str, Format]:
     """Return the formats by name. They are imported here, since a run with nothing to do reads no file."""
     from tallyvec.corpus.formats.annotated.conllu import CONLLU
     from tallyvec.corpus.formats.annotated.subtitles import SUBTITLES
+    from tallyvec.corpus.formats.books.epub import EPUB
+    from tallyvec.corpus.formats.books.pdf import PDF
     from tallyvec.corpus.formats.columnar.arrow import ARROW
     from tallyvec.corpus.formats.columnar.parquet import PARQUET
     from tallyvec.corpus.formats.json.lines import JSONL
@@ -35,6 +37,7 @@ def all_formats() -> dict[str, Format]:
     from tallyvec.corpus.formats.office.opendocument import ODS, ODT
     from tallyvec.corpus.formats.office.word import DOCX
     from tallyvec.corpus.formats.tables.reader import CSV
+    from tallyvec.corpus.formats.text.gutenberg import GUTENBERG
     from tallyvec.corpus.formats.web.html import HTML
     from tallyvec.corpus.formats.web.wet import WET
     from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
@@ -59,6 +62,9 @@ def all_formats() -> dict[str, Format]:
         ODS,
         DOCX,
         ODT,
+        PDF,
+        EPUB,
+        GUTENBERG,
     )
     return {each.name: each for each in known}
 
