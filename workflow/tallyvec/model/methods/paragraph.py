@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from tallyvec.corpus.tokenizers.normalize import case_of
 from tallyvec.errors import InputError, warn
 from tallyvec.model.arguments import choose, listed
 from tallyvec.model.change.units import MOST_UNITS, UNITS, unit_field
@@ -13,6 +14,12 @@ from tallyvec.model.stored.run import StoredRun
 
 _SOFTWARE = ("tallyvec", "python", "numpy", "scipy", "numba", "dask", "numcodecs")  # other versions are the tokenizer's
 _BUILT_IN_TOKENIZERS = ("words", "whitespace")
+_LANGUAGE_RULES = {
+    "fr": "French elided words, such as l' and qu', were split off as tokens.",
+    "it": "Italian elided words, such as l' and dell', were split off as tokens.",
+    "ca": "Catalan elided articles and pronouns, such as l' and 'ls, were split off as tokens.",
+    "fa": "The Arabic letters kaf, yeh and alef maksura were replaced by the Persian kaf and yeh.",
+}
 _WEIGHTINGS = {
     "flat": "all with the same weight",
     "harmonic": "weighted by 1/distance",
@@ -118,11 +125,15 @@ def _tokenizing(run: StoredRun) -> Iterator[str]:
     else:
         version = _all(map(" ".join, own.items())) if own else "its version was not recorded"
     steps = [f"normalized to {settings['normalize'].upper()}"]
-    if settings["lowercase"]:
-        steps.append("lower-cased by the Turkish rules" if settings["lowercase"] == "turkish" else "lower-cased")
+    if case := case_of(settings):
+        steps.append("lower-cased by the Turkish rules" if case == "turkish" else "lower-cased")
     steps.append(f'split by the "{name}" tokenizer ({version})')
     punctuation = "" if name == "whitespace" else "with" if settings["punctuation"] == "keep" else "without"
     yield f"The text was {_all(steps)}{f', {punctuation} punctuation' if punctuation else ''}."
+    if settings["language"] in _LANGUAGE_RULES:
+        yield _LANGUAGE_RULES[settings["language"]]
+    if settings["user_words"] is not None:  # a saved model lacks the rare ones, so their number is not given
+        yield "The words of a fixed list were added to the tokenizer's dictionary."
     if name == "korean":
         kept = f"the parts of speech {_all(settings['pos'])}" if settings["pos"] else "content words and negations"
         yield f"Only {kept} were kept."
