@@ -135,3 +135,14 @@ def test_fit_keeps_the_first_copys_record():
     settings = {"corpus": {"duplicates": "drop"}, "vocab": {"min_count": 1}, "until": "vocab", "progress": False}
     model = tallyvec.fit(["a b", "b a", "A b", "a"], **settings)
     assert [row.record for row in model.documents()] == [1, 2, 4]
+
+
+def test_a_rename_that_changes_the_order_changes_which_copy_is_kept(project):
+    settings = DROP | {"slices": {"by": "side"}, "svd.dims": 2}
+    write_records(project, "corpus/a.jsonl", [{"text": text, "side": "x"} for text in ("a b c", "a c")])
+    write_records(project, "corpus/b.jsonl", [{"text": text, "side": "y"} for text in ("b c d", "a b c")])
+    assert [row.side for row in project.run(settings).documents()] == ["x", "x", "y"]
+    (project.folder / "corpus/a.jsonl").rename(project.folder / "corpus/c.jsonl")
+    model = project.run(settings)
+    assert [row.side for row in model.documents()] == ["y", "y", "x"]
+    assert observed(model) == observed(project.run(settings | {"output": "fresh"}))
