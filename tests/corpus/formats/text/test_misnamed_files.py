@@ -70,7 +70,7 @@ def test_json(content):
 @pytest.mark.parametrize(
     "content",
     [
-        '<?xml version="1.0"?><bncDoc>a b',
+        "<!DOCTYPE bncDoc><bncDoc>a b",
         '<doc title="T" id="1">a b',
         "<text><s>a b</s>",
         "<!-- saved -->\n<p>a b</p>",
@@ -78,8 +78,8 @@ def test_json(content):
     ],
 )
 def test_markup(content):
-    assert read("a.xml", content, **advised(content, "a.xml")) == ["a b"]
-    assert read("a.xml", content, format="text") == [" ".join(content.split())]
+    assert read("a.txt", content, **advised(content)) == ["a b"]
+    assert read("a.txt", content, format="text") == [" ".join(content.split())]
 
 
 PROSE = {
@@ -109,4 +109,4 @@ def test_any_text_is_read_or_refused_as_a_table(pieces):
     try:
         assert " ".join(read("a.txt", content)) == " ".join(content.split())
     except InputError:
-        assert advised(content)["format"] == "csv"
+        assert advised(content)["format"] in ("csv", "vertical")

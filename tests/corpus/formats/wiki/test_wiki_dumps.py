@@ -86,7 +86,7 @@ def test_files_as_people_save_them(content, encoding):
 
 @pytest.mark.parametrize("text", ["<mediawiki> is a tag", "<pages><page>a</page></pages>", '<doc id="1"> a </doc>'])
 def test_other_markup_stays_text(text):
-    assert read("a.xml", text, strip="html") == ["is a tag" if "tag" in text else "a"]
+    assert read("a.txt", text, strip="html") == ["is a tag" if "tag" in text else "a"]
 
 
 def test_the_preamble_is_one_line_with_the_namespaces():

@@ -1,1 +1,1 @@
-"""This package reads CoNLL-U treebanks and subtitles."""
+"""This package reads CoNLL-U treebanks, vertical files, word/TAG text and subtitles."""

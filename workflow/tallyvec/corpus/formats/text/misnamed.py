@@ -54,21 +54,37 @@ def refuse_misnamed(name: str, head: str, settings: CorpusConfig) -> None:
         raise _refusal(name, "JSON Lines" if is_one_line else "JSON", "keys", {"format": kind})
     if _MARKUP_START.match(start):
         if "html" not in settings.strip:
-            raise _refusal(name, "XML or HTML", "tags", {"strip": "html"})
+            other = " To read it by its elements, set corpus.format: xml or vertical."
+            raise _refusal(name, "XML or HTML", "tags", {"strip": "html"}, other)
+    elif column := _word_column(lines):
+        raise _refusal(name, "a vertical file", "tags", {"format": "vertical", "text_field": str(column)})
     elif table := _table_in(lines, settings.text_field):
         header = {} if table.has_header else {"header": "false"}
         field = table.text_field if table.text_field.isalnum() else json.dumps(table.text_field, ensure_ascii=False)
         raise _refusal(name, "a table", "ids and labels", {"format": "csv", **header, "text_field": field})
 
 
-def _refusal(name: str, kind: str, counted: str, remedy: dict[str, str]) -> InputError:
+def _refusal(name: str, kind: str, counted: str, remedy: dict[str, str], other: str = "") -> InputError:
     settings = [f"{key}: {value}" for key, value in remedy.items()]
     return InputError(
         f"{name} looks like {kind}, but its name says plain text, so its {counted} would be counted as words. "
         f"Set {' and '.join(f'corpus.{setting}' for setting in settings)}, or corpus.format: text to count it as it "
         f"stands. If the other files differ from it, add {{path: <this file>, {', '.join(settings)}}} to corpus.paths "
-        "instead, or leave it out with corpus.exclude."
+        f"instead, or leave it out with corpus.exclude.{other}"
     )
+
+
+def _word_column(lines: Sequence[str]) -> int | None:
+    """Return the number of the words' column, if each line is a token and its tags, as a tagger writes them."""
+    rows = [line.split("\t") for line in lines[:_FIRST_LOOK] if line]
+    if len(rows) < _FEWEST_ROWS or any(len(row) == 1 or " " in "".join(row) for row in rows):
+        return None
+    rows = _rows(lines, "\t")
+    if len(rows) < _FIRST_LOOK or any(is_phrase(cell) for row in rows for cell in row):
+        return None
+    columns = enumerate(zip(*rows, strict=True), 1)
+    words = [number for number, cells in columns if not _are_mostly(_DIGIT.search, cells)]
+    return words[0] if len(words) > 1 and "text" not in map(plain_name, rows[0]) else None
 
 
 def _table_in(lines: Sequence[str], text_field: str) -> _TableGuess | None:

@@ -1,0 +1,1 @@
+"""This package reads TEI and other XML."""
