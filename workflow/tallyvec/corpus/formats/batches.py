@@ -54,10 +54,14 @@ class Format:
     # give the same texts as when it is whole, even if records are broken. Lines may still end in CRLF here.
     boundary: re.Pattern[bytes] | None = None
     # Returns the boundary to use when these fields are asked for, if a record can inherit them from an earlier one.
-    boundary_for: Callable[[tuple[str, ...]], re.Pattern[bytes]] | None = None
+    boundary_for: Callable[[tuple[str, ...]], re.Pattern[bytes] | None] | None = None
     # Returns what the reader must see before any later part of a file, given the file's first bytes, on one line.
     preamble: Callable[[bytes], bytes] | None = None
     record_mark: bytes = b""  # without a boundary, a file can still be cut before a compressed stream that starts so
+
+    def boundary_with(self, fields: tuple[str, ...]) -> re.Pattern[bytes] | None:
+        """Return the boundary at which a file can be cut when these fields are read, if it has one."""
+        return self.boundary_for(fields) if self.boundary_for and fields else self.boundary
 
 
 def in_batches(

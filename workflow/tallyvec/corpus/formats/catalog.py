@@ -8,6 +8,7 @@ from tallyvec.config.keys import CorpusConfig
 from tallyvec.corpus.containers.members import COMPRESSED_SUFFIX, Stream
 from tallyvec.corpus.cut_points import LINE_END
 from tallyvec.corpus.decoding import head_text
+from tallyvec.corpus.formats.annotated.tagged import TAGGED, is_tagged
 from tallyvec.corpus.formats.batches import Format
 from tallyvec.corpus.formats.json.layouts import is_json_lines
 from tallyvec.corpus.formats.text.misnamed import refuse_misnamed
@@ -27,6 +28,7 @@ def all_formats() -> dict[str, Format]:
     """Return the formats by name. They are imported here, since a run with nothing to do reads no file."""
     from tallyvec.corpus.formats.annotated.conllu import CONLLU
     from tallyvec.corpus.formats.annotated.subtitles import SUBTITLES
+    from tallyvec.corpus.formats.annotated.vertical import VERTICAL
     from tallyvec.corpus.formats.books.epub import EPUB
     from tallyvec.corpus.formats.books.pdf import PDF
     from tallyvec.corpus.formats.columnar.arrow import ARROW
@@ -42,6 +44,8 @@ def all_formats() -> dict[str, Format]:
     from tallyvec.corpus.formats.web.wet import WET
     from tallyvec.corpus.formats.wiki.mediawiki import MEDIAWIKI
     from tallyvec.corpus.formats.wiki.wikiextractor import WIKIEXTRACTOR
+    from tallyvec.corpus.formats.xml.records import XML
+    from tallyvec.corpus.formats.xml.tei import TEI
 
     known = (
         TEXT,
@@ -50,6 +54,10 @@ def all_formats() -> dict[str, Format]:
         CSV,
         JSON,
         MEDIAWIKI,
+        TEI,
+        XML,
+        TAGGED,
+        VERTICAL,
         WIKIEXTRACTOR,
         WET,
         HTML,
@@ -120,5 +128,9 @@ def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: Format) -> Fo
     if start.startswith("{\\rtf"):
         raise InputError(f"{stream.name} is RTF, which is not read. Save it as plain text, or leave it out.")
     if named is TEXT:
+        if start.startswith("<?xml "):
+            return all_formats()["xml"]
+        if is_tagged(head):
+            return TAGGED
         refuse_misnamed(stream.name, head, settings)
     return None

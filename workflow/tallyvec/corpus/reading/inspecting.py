@@ -93,7 +93,7 @@ def layout_of(file: SourceFile, reader: ShardReader, search_bytes: int) -> FileL
             from tallyvec.corpus.formats.columnar.parquet import row_group_sizes
 
             return FileLayout("row_groups", row_group_sizes(raw, file.name))
-        if not (form.boundary or (form.record_mark and container)):
+        if not (form.boundary_with(context.needed_fields) or (form.record_mark and container)):
             return _ONE_STREAM
         if form.takes == "utf8" and choose_encoding(plain, context.settings.encoding)[0] != "utf-8":
             return _ONE_STREAM

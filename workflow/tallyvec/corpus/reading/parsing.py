@@ -137,7 +137,6 @@ def boundary_finder(form: Format, context: ReadContext, rule: CutRule) -> FindBo
     if form.is_plain:
         needs_whole_lines = form is not TEXT or context.settings.strip or context.is_skipping
         return functools.partial(first_boundary, rule="lines" if needs_whole_lines else rule)
-    fields = context.needed_fields
-    if boundary := form.boundary_for(fields) if form.boundary_for and fields else form.boundary:
+    if boundary := form.boundary_with(context.needed_fields):
         return functools.partial(first_record, boundary=boundary)
     return lambda window: 0 if form.record_mark and window.startswith(form.record_mark) else None

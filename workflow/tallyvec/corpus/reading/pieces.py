@@ -84,7 +84,7 @@ class PieceCutter:
             return
         context = self._reader.context(self._file, member.name, self._notes)
         form = format_of(member, context.settings)
-        if form.boundary:
+        if form.boundary_with(context.needed_fields):
             yield from self._unparsed(member, form, context)
         else:
             for block in parsing.read_file(member, context):
