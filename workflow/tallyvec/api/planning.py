@@ -31,6 +31,7 @@ def plan(config: Config, until: str | None) -> Json:
     graph = whole.until(until)
     with placement(config, graph, None, LineProgress()) as executor_for:  # `LineProgress` reports a wait for workers
         found = survey(store, graph)
+        whole.identify()
         check_memory(found.due, found.known, executor_for)
         forecaster = make_forecaster(store, found, executor_for)
         source = word_source(whole)
@@ -46,6 +47,7 @@ def plan(config: Config, until: str | None) -> Json:
             "estimated": estimated,
             "runs_on": describe_workers(executor_for(graph.wanted[-1])),
             "stages": [_row(node, found, forecaster) for node in graph],
+            "may_reuse": bool(found.unread) and len(found.begun) > len(found.unread),
             "memory": memory,
             "disk": disk,
             "free_disk": _free_disk(store),

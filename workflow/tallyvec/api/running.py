@@ -4,7 +4,7 @@ import contextlib
 from typing import Any
 
 from tallyvec.api import pipeline
-from tallyvec.api.history import begin_run, end_run, replaced_model
+from tallyvec.api.history import begin_run, end_run, entries_of, replaced_model
 from tallyvec.api.planning import describe_workers, forecast_peaks, make_forecaster, warn_of_disk, word_source
 from tallyvec.config.file import ConfigSource, load_config
 from tallyvec.config.keys import Config
@@ -30,9 +30,9 @@ def run(config: ConfigSource, *, until: str | None = None, client: Any = None, p
     config : str, path-like or mapping
         A YAML file, or its contents as a dict. docs/reference/config.md lists the keys.
     until : str, optional
-        The last stage to run: "tokenize", "phrases", "vocab", "count", "reduce", "ppmi", "svd" or "vectors". With
-        fields or slices, also "documents", "contexts" or "contextvectors". With slices, also "slices", "slicecounts",
-        "sliceppmi", "slicedocuments" or "usages". Only what it needs is run.
+        The last stage to run: "tokenize", "duplicates", "phrases", "vocab", "count", "reduce", "ppmi", "svd" or
+        "vectors". With fields or slices, also "documents", "contexts" or "contextvectors". With slices, also "slices",
+        "slicecounts", "sliceppmi", "slicedocuments" or "usages". Only what it needs is run.
     client : dask.distributed.Client, optional
         A cluster to run on, in place of the config's `compute.scheduler` or `compute.cluster`.
     progress : bool
@@ -100,7 +100,14 @@ def _run_and_record(
     current = history.unfinished = begin_run(config, graph, reused=None if has_work else history.latest)
     history.refusal = None
     manifest.write(context.store)
-    runner = Runner(graph, context)
+
+    def record_nodes() -> None:
+        if (entries := entries_of(graph)) != current.stages:
+            current.stages = entries
+            context.hold.check()
+            manifest.write(context.store)
+
+    runner = Runner(graph, context, record_nodes)
     try:
         runner.run()
     except (ConfigError, InputError) as error:

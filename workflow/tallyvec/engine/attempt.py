@@ -21,7 +21,7 @@ from tallyvec.sizes import format_size
 from tallyvec.store.arrays.dense import declare_group
 from tallyvec.store.documents import digest, find_document, from_json, returned_type, to_json, write_document
 from tallyvec.store.folder import FileSizes, InvalidFileError, Store
-from tallyvec.store.layout import metadata_key
+from tallyvec.store.layout import NodeFolder, metadata_key
 from tallyvec.store.lock import FolderLock
 from tallyvec.store.results import Result
 from tallyvec.store.tracking import TrackedStore
@@ -71,7 +71,7 @@ def stored_plan(store: Store, node: AnyNode, input_editions: list[str]) -> Plan 
 def compute(node: AnyNode, known: Known, run: RunContext, report: NodeReport) -> tuple[Result, FileSizes]:
     """Compute a node, and return its result with a listing of the files in its folder."""
     started = time.perf_counter()
-    input_editions = [known.result(source).edition for source in node.inputs]
+    input_editions = [source.edition(known.result(source)) for source in node.inputs]
     work = _begin(node, known, run)
     try:
         work.ledger.keep_other_result(node.fingerprint)
@@ -82,6 +82,7 @@ def compute(node: AnyNode, known: Known, run: RunContext, report: NodeReport) ->
         scratch = f"{node.folder.scratch}/{digest(to_json(plan))}"
         with tuned():  # the driver computes too, on small matrices
             facts = to_json(node.execute(replace(work, scratch=scratch, task_memory=plan.task_memory), plan))
+        facts |= node.finish(work)
         _declare_groups(work)
     finally:
         work.dispatcher.close()
@@ -102,7 +103,8 @@ def compute(node: AnyNode, known: Known, run: RunContext, report: NodeReport) ->
     )
     run.hold.check()
     write_document(run.store, node.folder.result, result)
-    return result, work.ledger.present | work.store.written
+    written = {key: size for key, size in work.store.written.items() if NodeFolder.containing(key) == node.folder}
+    return result, work.ledger.present | written
 
 
 def _inherited_warnings(node: AnyNode, known: Known) -> list[str]:

@@ -30,6 +30,13 @@ class Graph:
             raise ConfigError(f"until: {name!r} is not a stage. The stages are {', '.join(self._nodes)}.")
         return Graph(self[name])
 
+    def identify(self) -> bool:
+        """Bring the nodes' fingerprints up to date with their inputs, and tell whether any changed."""
+        before = [node.fingerprint for node in self]
+        for node in self:
+            node.identify()
+        return before != [node.fingerprint for node in self]
+
     def _add(self, node: AnyNode) -> None:
         if self._nodes.get(node.name) is node:
             return

@@ -1,13 +1,14 @@
 """A subclass of `Node` is a stage, and each instance of it is a node of a run's graph."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.work import Work
-from tallyvec.store.documents import digest, returned_type
+from tallyvec.store.documents import Json, digest, returned_type
+from tallyvec.store.folder import Store
 from tallyvec.store.layout import NodeFolder
 from tallyvec.store.results import Result
 
@@ -40,6 +41,8 @@ class Node(ABC, Generic[OwnPlan, Facts]):
     intermediate: ClassVar[bool] = False  # whether no model reads it, so that `clean` may delete it
     exact: ClassVar[bool] = True  # whether its result has the same bits for any plan; the SVD's has not
     holds_arrays: ClassVar[bool] = False  # whether its tasks pass arrays in memory, which rules out a process pool
+    follows_inputs: ClassVar[bool] = False  # whether it is computed for queries even if no later node needs it
+    reads: str | None = None  # the aspect of its inputs on which its result depends, if not all of them
 
     def __init__(self, *inputs: "Node[Any, Any]", settings: Any = None, name: str | None = None) -> None:
         """`settings` must hold, as JSON values, everything besides the inputs on which the result depends."""
@@ -50,9 +53,21 @@ class Node(ABC, Generic[OwnPlan, Facts]):
 
     def identify(self) -> None:
         """Set the fingerprint and the folder. They change once the text has been read, so keep no copy of them."""
-        inputs = [node.fingerprint for node in self.inputs]
+        inputs = [node.identity(self.reads) for node in self.inputs]
         self.fingerprint: str = digest(self.stage, self.version, self.settings, inputs)
         self.folder = NodeFolder.named(self.stage, self.fingerprint)
+
+    def identity(self, aspect: str | None) -> str:
+        """Return what stands for this node in the fingerprint of one that reads this aspect of it."""
+        return self.fingerprint
+
+    def edition(self, result: Result) -> str:
+        """Return a hash of this node's result as later nodes see it. They resume only while it stays the same."""
+        return result.edition
+
+    def recall(self, store: Store) -> bool:
+        """Load anything stored that `identity` needs. Return False if this node must run before that is known."""
+        return True
 
     @abstractmethod
     def plan(self, work: Work) -> OwnPlan:
@@ -61,6 +76,10 @@ class Node(ABC, Generic[OwnPlan, Facts]):
     @abstractmethod
     def execute(self, work: Work, plan: OwnPlan) -> Facts:
         """Run the plan's tasks through `work`, and return the node's facts."""
+
+    def finish(self, work: Work) -> Json:
+        """Store what a family of stages has in common, after `execute`, and return any further facts."""
+        return {}
 
     def revise(self, work: Work, plan: OwnPlan) -> OwnPlan:
         """Adapt a stored plan before it is resumed."""
@@ -95,6 +114,10 @@ class Node(ABC, Generic[OwnPlan, Facts]):
     def worker_clean_up(self) -> Callable[[], None] | None:
         """Return a function that each process calls once it has run its last task of this node."""
         return None
+
+    def warnings(self, result: Result | None) -> Sequence[str]:
+        """Return the warnings to show in each run. There is no result if it was freed."""
+        return result.warnings if result else ()
 
     def check_result(self, result: Result) -> None:
         """Raise if a new or reused result conflicts with a setting that is not part of the fingerprint."""

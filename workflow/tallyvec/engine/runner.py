@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tallyvec.engine.attempt import ExecutorFor, NodeReport, RunContext, compute
 from tallyvec.engine.budget import allowance_for
@@ -33,7 +33,9 @@ def check_memory(due: Sequence[AnyNode], known: Known, executor_for: ExecutorFor
 class Runner:
     """A runner reuses finished nodes and computes the others. It resumes after damage, or the loss of all workers."""
 
-    def __init__(self, graph: Graph, context: RunContext) -> None:
+    def __init__(self, graph: Graph, context: RunContext, on_identified: Callable[[], None]) -> None:
+        """`on_identified` is called whenever the fingerprints may have changed, as they do once the text is read."""
+        self._on_identified = on_identified
         self.known = Known()
         self.reports = {node.name: NodeReport(node.name) for node in graph}
         self._graph = graph
@@ -67,11 +69,13 @@ class Runner:
     def _run_what_is_due(self) -> None:
         found = survey(self._context.store, self._graph)
         self.known = found.known
+        self._on_identified()
         for node in self._graph:
             files = None
             if node in found.due:
                 check_memory(found.due[found.due.index(node) :], self.known, self._context.executor_for)
-                result, files = self._result_of(node, node in found.begun or node in self.known)
+                may_exist = node not in found.unread and (node in found.begun or node in self.known)
+                result, files = self._result_of(node, may_exist)
                 self.known.add(node, result)
             if node in self.known:
                 node.check_result(self.known.result(node))
@@ -79,6 +83,9 @@ class Runner:
                 _delete_leftovers(self._context.store, node.folder, self.known.result(node), files)
             if node in found.due or node.name not in self._shown:
                 self._show(node)
+            if node in found.due and self._graph.identify():
+                return self._run_what_is_due()
+        return None
 
     def _result_of(self, node: AnyNode, is_begun: bool) -> tuple[Result, FileSizes | None]:
         """Return a node's result, and compute it unless a valid one has appeared since the run began.
@@ -104,7 +111,7 @@ class Runner:
             logger.info("%s: passed over, as it was freed and nothing needs it", node.name)
         self._context.progress.finish(node.name, report.tasks, report.computed, report.seconds)
         self._shown.add(node.name)
-        for message in self.known.result(node).warnings if node in self.known else ():
+        for message in node.warnings(self.known.result(node) if node in self.known else None):
             if message not in self._warned:
                 self._warned.add(message)
                 warn(message)

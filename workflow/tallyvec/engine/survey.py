@@ -13,6 +13,7 @@ from tallyvec.engine.node import AnyNode
 from tallyvec.errors import DamagedError
 from tallyvec.store.documents import find_document
 from tallyvec.store.folder import Store
+from tallyvec.store.layout import NODE_FOLDER, NodeFolder
 from tallyvec.store.results import Result, all_present
 
 
@@ -21,27 +22,34 @@ class GraphSurvey:
     known: Known
     due: list[AnyNode]  # those to compute, in order
     begun: list[AnyNode]  # those whose stage has a folder; no other can have a result
+    unread: list[AnyNode]  # those that must run before the later nodes have their final fingerprints
 
 
 def survey(store: Store, graph: Graph) -> GraphSurvey:
     """Read the stored results of a graph's nodes, and list the nodes that a run must compute."""
     nodes = list(graph)
+    unread = [node for node in nodes if not node.recall(store)]
+    graph.identify()
     known = Known()
     stages = store.folders()  # one request rules out every stage that has never run
     begun = [node for node in nodes if node.stage in stages]
     for node, result in zip(begun, store.map(lambda node: stored_result(store, node), begun), strict=True):
-        if result and is_current(result, node, known):
+        if result and node not in unread and is_current(result, node, known):
             known.add(node, result)
 
     # An intermediate node that `clean` freed runs only where it is needed.
     lacking = [node for node in nodes if node not in known]
     is_due = store.map(lambda node: node in graph.wanted or not _is_freed(store, node, node in begun), lacking)
-    due = set(itertools.compress(lacking, is_due))
+    due = set(itertools.compress(lacking, is_due)).union(unread)
+    for node in lacking:
+        has_inputs = node.inputs and all(source in known or source in due for source in node.inputs)
+        if node.follows_inputs and node not in due and has_inputs and _has_any_result(store, node.stage):
+            due.add(node)
     while True:
         needed = {source for node in due for source in node.inputs if source not in known}
         maybe_stale = {node for node in nodes if node in known and due.intersection(inexact_ancestors(node))}
         if needed <= due and not maybe_stale:
-            return GraphSurvey(known, [node for node in nodes if node in due], begun)
+            return GraphSurvey(known, [node for node in nodes if node in due], begun, unread)
         due |= needed | maybe_stale
         for node in maybe_stale:  # the runner checks it again once the inexact node is done
             known.forget(node)
@@ -76,6 +84,12 @@ def lineage_of(node: AnyNode, known: Known) -> dict[str, str]:
         if not source.exact:
             lineage[source.fingerprint] = known.result(source).edition
     return lineage
+
+
+def _has_any_result(store: Store, stage: str) -> bool:
+    """Tell whether a stage has a result of any fingerprint, as an intermediate one has not after `clean`."""
+    paths = filter(NODE_FOLDER.fullmatch, (f"{stage}/{name}" for name in store.folders(stage)))
+    return any(Result.find(store, NodeFolder(path)) for path in paths)
 
 
 def _is_freed(store: Store, node: AnyNode, is_begun: bool) -> bool:

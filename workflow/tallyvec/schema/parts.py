@@ -32,8 +32,11 @@ class Part:
     lines_before: int = 0  # in its file, before the line that its stored numbers count from
     is_bundled: bool = True  # False for the plain Zarr arrays of the first release, which a concordance still reads
     first_file: str = ""  # none of its files has a name that sorts before this
+    last_file: str = ""  # nor after this
     field_types: dict[str, FieldType] = field(default_factory=dict)  # of the kept fields, over the whole corpus
     digest: str = ""  # a hash of its words and ids, whatever files they came from
+    layout: str = ""  # in the tokenize stage, a hash of all the parts and of the order of their files
+    new_names: dict[str, str] = field(default_factory=dict)  # of files that were renamed since; set when it is read
 
     def open(self, store: Store, *names: str) -> list[ZarrArray]:
         if not self.is_bundled:

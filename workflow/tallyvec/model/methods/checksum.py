@@ -17,6 +17,7 @@ import numpy as np
 from tallyvec.errors import TallyvecError
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.words import Words
+from tallyvec.model.stored.reading import reading_of
 from tallyvec.model.stored.run import StoredRun, once_per_run
 from tallyvec.model.stored.text import BOUNDARY, StoredText
 from tallyvec.store.documents import seal, to_json
@@ -39,7 +40,7 @@ class _Span(NamedTuple):
 @once_per_run
 def tokens_sha256(run: StoredRun) -> str:
     """Return the recorded hash, or else compute it. That raises `InputError` if the tokens are not stored."""
-    if "vocab" in run.stages and (recorded := run.vocab_files.facts.tokens_sha256):
+    if "vocab" in run.stages and (recorded := _recorded(run)):
         return recorded
     blocks = _spelled(StoredText(run))
     sha256 = hashlib.sha256(next(blocks)[1:].data)  # nothing stands before the first token
@@ -53,19 +54,30 @@ def sha256_to_keep(run: StoredRun) -> str | None:
     """Return the hash for a folder that will lack the tokens, or None if they are gone, damaged or too many."""
     with contextlib.suppress(TallyvecError):
         facts = run.vocab_files.facts
-        return tokens_sha256(run) if facts.corpus.tokens <= MOST_TOKENS_UNASKED else facts.tokens_sha256
+        return tokens_sha256(run) if facts.corpus.tokens <= MOST_TOKENS_UNASKED else _recorded(run)
     return None
 
 
 def record_sha256(run: StoredRun) -> FileSizes:
     """Add the hash to the vocabulary's result, and return the file if it changed. The caller must hold the lock."""
-    if (sha256 := sha256_to_keep(run)) and not run.vocab_files.facts.tokens_sha256:
+    if (sha256 := sha256_to_keep(run)) and not _recorded(run):
         result, key = run.result("vocab"), run.record.folder("vocab").result
-        content = seal(key, to_json(replace(result, facts=result.facts | {"tokens_sha256": sha256})))
+        content = seal(key, to_json(replace(result, facts=result.facts | {_fact_name(run): sha256})))
         with contextlib.suppress(TallyvecError):  # `clean` must be able to free a full disk
             run.store.write_durably(key, content)
             return {key: len(content)}
     return {}
+
+
+def _fact_name(run: StoredRun) -> str:
+    """Return the hash's name among the vocabulary's facts, which runs with the files in another order share."""
+    reading = reading_of(run)
+    return f"tokens_sha256_{reading.content['order']}" if reading else "tokens_sha256"
+
+
+def _recorded(run: StoredRun) -> str | None:
+    recorded = run.result("vocab").facts.get(_fact_name(run))
+    return recorded if isinstance(recorded, str) else None
 
 
 def _spelled(text: StoredText) -> Iterator[Array]:

@@ -8,9 +8,11 @@ from dataclasses import replace
 
 from tallyvec.model.methods.checksum import sha256_to_keep
 from tallyvec.model.saving.redaction import RedactedRun, file_name, path_endings
+from tallyvec.model.stored.reading import new_document_files, reading_of
 from tallyvec.model.stored.run import DOCUMENT_STAGES
 from tallyvec.model.temporary import TemporaryFolder
 from tallyvec.schema.facts import VocabFacts, VocabInputs
+from tallyvec.schema.reading import NAMES
 from tallyvec.stages.documents.columns import read_sources, write_sources
 from tallyvec.store.arrays.dense import ZarrArray, declare_group, save
 from tallyvec.store.documents import digest, seal, to_json
@@ -31,6 +33,7 @@ class SavedFiles:
     def __init__(self, source: RedactedRun) -> None:
         self.store = source.store
         self.record = replace(copy.deepcopy(source.record), config=source.config() | {"output": _SAVED_OUTPUT})
+        self.record.reading = None  # it lists the files
         self.copied: FileSizes = {}  # as they are in `store`
         self.rewritten: dict[str, bytes] = {}
         self._source = source
@@ -77,6 +80,9 @@ class SavedFiles:
         """Remove the rare tokens, the rare phrases and stop words, and the names of the corpus's files."""
         folder = NodeFolder(result.folder)
         facts = replace(result.facts_as(VocabFacts), seen=(), tokens_sha256=sha256_to_keep(self._source))
+        if reading := reading_of(self._source):
+            facts = replace(facts, corpus=reading.figures(facts.corpus))
+            result = replace(result, warnings=(*reading.warnings, *result.warnings))
         left_out = [f"{folder.data}/seen/"]
         inputs = VocabInputs(files=[], stopwords=self._source.stopwords())
         rewritten = {folder.inputs: seal(folder.inputs, to_json(inputs))}
@@ -98,7 +104,8 @@ class SavedFiles:
         """Shorten the paths of the documents' files."""
         data = NodeFolder(result.folder).data
         parts = range(ZarrArray.open(self.store, f"{data}/numbering/files").shape[0])
-        sources = [read_sources(self.store, data, part) for part in parts]
+        new_names = new_document_files(self._source)
+        sources = [[each.renamed(new_names) for each in read_sources(self.store, data, part)] for part in parts]
         names = list({source.name for own in sources for source in own})
         ending = dict(zip(names, path_endings(names), strict=True))
         with TemporaryFolder() as temporary:
@@ -109,7 +116,8 @@ class SavedFiles:
             rewritten = {key: store.read(key) for key in store.listing(result.folder)}
         replaced = set(map(parent_of, rewritten))
         kept = {key: size for key, size in arrays.items() if parent_of(key) not in replaced}
-        return self._not_reusable("documents", result), kept, rewritten
+        facts = {key: value for key, value in result.facts.items() if key != NAMES}
+        return replace(self._not_reusable("documents", result), facts=facts), kept, rewritten
 
     def _not_reusable(self, stage: str, result: Result) -> Result:
         """Change a stage's fingerprint. It no longer has the corpus's paths, so a run in the copy must not reuse it."""

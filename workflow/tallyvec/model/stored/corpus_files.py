@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tallyvec.corpus.files.patterns import fixed_folder
 from tallyvec.errors import TallyvecError
+from tallyvec.model.stored.reading import input_files
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.schema.facts import InputFile
 from tallyvec.store.layout import FIT_TEXTS
@@ -33,7 +34,7 @@ class CorpusFiles:
     def __init__(self, run: StoredRun) -> None:
         self._run = run
         self._paths = _paths(run)
-        listed = run.vocab_files.inputs().files if self._paths and not is_fitted(run) else []
+        listed = input_files(run) if self._paths and not is_fitted(run) else []
         local = [file for file in listed if not is_url(file.name)]
         base = _config_folder(run, local)
         self._base = base or Path()
@@ -117,7 +118,7 @@ def _dataset_file(run: StoredRun) -> "SourceFile | None":
     from tallyvec.corpus.files.datasets import cache_folder
     from tallyvec.corpus.files.source_file import SourceFile
 
-    [file] = run.vocab_files.inputs().files
+    [file] = input_files(run)
     cached = InputFile(file.name.partition(":")[2], file.size, file.version)
     is_changed = any(_changes(cache_folder(), [cached]))
     return None if is_changed else SourceFile(file.name, file.size, file.version, str(cache_folder() / cached.name))

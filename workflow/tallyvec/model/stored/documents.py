@@ -10,6 +10,7 @@ from tallyvec.corpus.field_types import FieldColumn
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.document_set import BLOCK_DOCUMENTS, DocumentSet
+from tallyvec.model.stored.reading import new_document_files
 from tallyvec.model.stored.run import StoredRun, once_per_run
 from tallyvec.model.stored.text import StoredText
 from tallyvec.schema.facts import DocumentFacts, SlicedContextFacts
@@ -153,7 +154,8 @@ class StoredDocuments:
 
     def _block(self, records: Records, fields: Sequence[str], places: bool) -> DocumentBlock:
         numbers, rows = records
-        files, lines = (self._columns.sources(rows), rows[:, LINE]) if places else (None, None)
+        files = self._columns.sources(rows, new_document_files(self._run)) if places else None
+        lines = rows[:, LINE] if places else None
         return DocumentBlock(
             numbers, rows[:, TOKENS], files, lines, {name: self._columns.field(name, rows) for name in fields}
         )

@@ -45,6 +45,7 @@ class ContextPlan(Plan):
 class Contexts(WordNode[ContextPlan, ContextFacts]):
     stage = "contexts"
     version = 3
+    reads = "order"
     vocab: Vocab
 
     def __init__(self, documents: Documents, vocab: Vocab, settings: CountConfig) -> None:

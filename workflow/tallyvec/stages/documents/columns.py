@@ -6,7 +6,7 @@ that part's list of values in the lower. So no list has to hold all of a field's
 
 import functools
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
@@ -56,8 +56,8 @@ class ColumnReader:
         read = functools.partial(_ValueList.read, store)
         self._lists = {each: functools.lru_cache(_LISTS_CACHED)(read) for each in (SOURCE, *self._columns.values())}
 
-    def sources(self, rows: Array) -> FieldColumn:
-        return self._column(rows, SOURCE, PassageSource._make)
+    def sources(self, rows: Array, new_names: Mapping[str, str]) -> FieldColumn:
+        return self._column(rows, SOURCE, lambda stored: PassageSource._make(stored).renamed(new_names))
 
     def field(self, name: str, rows: Array) -> FieldColumn:
         return self._column(rows, self._columns[name], tuple)

@@ -121,7 +121,7 @@ def stored_numbering(store: Store, data: str, facts: DocumentFacts, parts: Seque
 
 
 def parts_digest(parts: Sequence[Part]) -> str:
-    return digest([(part.path, part.length, part.documents) for part in parts])
+    return digest([(part.layout or part.path, part.length, part.documents) for part in parts])
 
 
 def _with_openings(parts: Sequence[Part]) -> list[tuple[Part, bool]]:

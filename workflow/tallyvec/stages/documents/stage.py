@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tallyvec.engine.forecast import Forecast, Forecaster, Known
-from tallyvec.engine.node import Node, Plan
+from tallyvec.engine.node import Plan
 from tallyvec.engine.task import Context, TaskRunner
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import Array
@@ -35,7 +35,7 @@ from tallyvec.stages.documents.numbering import (
     stored_numbering,
 )
 from tallyvec.stages.tokenize.origins import PassageSource, read_origins
-from tallyvec.stages.tokenize.source import TokenSource
+from tallyvec.stages.tokenize.source import TextNode, TokenSource
 from tallyvec.store.arrays.blocks import batch_edges, spans
 from tallyvec.store.arrays.tables import Records, Table
 
@@ -50,11 +50,12 @@ class DocumentPlan(Plan):
     sorting: SortPlan
 
 
-class Documents(Node[DocumentPlan, DocumentFacts]):
+class Documents(TextNode[DocumentPlan, DocumentFacts]):
     stage = "documents"
+    reads = "documents"
 
     def __init__(self, source: TokenSource[Any, TokenizeFacts], fields: Sequence[str]) -> None:
-        super().__init__(source)  # its fingerprint has the set of fields
+        super().__init__(source)  # what it reads of that includes the set of fields
         self._source = source
         self._fields = tuple(sorted(fields))
 

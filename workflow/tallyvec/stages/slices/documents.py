@@ -33,6 +33,7 @@ class SliceDocumentPlan(Plan):
 
 class SliceDocuments(WordNode[SliceDocumentPlan, SliceDocumentFacts]):
     stage = "slicedocuments"
+    reads = "order"
 
     def __init__(self, contexts: Contexts, slices: Slices) -> None:
         super().__init__(contexts.vocab, slices.source, contexts.documents, contexts, slices)

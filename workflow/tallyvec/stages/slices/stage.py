@@ -46,6 +46,7 @@ class Slices(Node[Plan, SliceFacts]):
     version = 2
 
     def __init__(self, source: TokenSource[Any, TokenizeFacts], settings: SlicesConfig) -> None:
+        self.reads = f"field:{settings.field}" if settings.field else "paths"
         super().__init__(source, settings=settings.model_dump(mode="json", exclude={"unit"}))
         self.source = source
         self.rule = SliceRule(settings)

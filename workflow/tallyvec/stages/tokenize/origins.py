@@ -31,6 +31,11 @@ class PassageSource(NamedTuple):
     name: str  # that, or the name of a member within it
     unit: str  # what the numbers count: "line", "record" or "row"
 
+    def renamed(self, new_names: Mapping[str, str]) -> "PassageSource":
+        if (file := new_names.get(self.file)) is None:
+            return self
+        return PassageSource(file, file + self.name.removeprefix(self.file), self.unit)
+
 
 @dataclass(frozen=True)
 class Origins:
@@ -82,6 +87,11 @@ class OriginsWriter:
             self._number = int(numbers[-1])
             self.passages += len(stops)
 
+    def describe(self, part: Part, sources: Sequence[PassageSource]) -> Part:
+        """Return the part with the number of its passages and the range of its files' names."""
+        files = [source.file for source in sources]
+        return replace(part, passages=self.passages, first_file=min(files), last_file=max(files))
+
     def close(self, sources: Sequence[PassageSource], labels: Mapping[str, Sequence[str]]) -> None:
         self._rows.close()
         names = json.dumps({"sources": sources, "fields": labels}, separators=(",", ":"))
@@ -95,8 +105,7 @@ def write_origins(bundle: BundleWriter, part: Part, origins: Origins) -> Part:
     for start in range(0, len(origins.stops), _WRITTEN_AT_ONCE):
         writer.append(*(column[start : start + _WRITTEN_AT_ONCE] for column in columns))
     writer.close(origins.sources, {field: column.values for field, column in origins.labels.items()})
-    first_file = min(source.file for source in origins.sources)
-    return replace(part, passages=writer.passages, lines_before=0, first_file=first_file, field_types=origins.types)
+    return replace(writer.describe(part, origins.sources), lines_before=0, field_types=origins.types)
 
 
 def read_origins(store: Store, part: Part) -> Origins:
@@ -128,7 +137,8 @@ def read_origins(store: Store, part: Part) -> Origins:
         raise rows.invalid("its array holds passages that do not fit their part")
     numbers += part.lines_before
     labels = {field: FieldColumn(codes.astype(np.int32), names.fields[field]) for field, codes in columns.items()}
-    return Origins(stops, source.astype(np.int32), numbers, names.sources, labels, part.field_types)
+    sources = [each.renamed(part.new_names) for each in names.sources] if part.new_names else names.sources
+    return Origins(stops, source.astype(np.int32), numbers, sources, labels, part.field_types)
 
 
 def _all_in_range(values: Array, start: int, stop: int) -> bool:

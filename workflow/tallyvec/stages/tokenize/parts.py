@@ -57,7 +57,7 @@ class PartWriter:
             for start in range(0, len(ids), _TRACED_IDS):
                 marked = ids[start : start + _TRACED_IDS]
                 self._length, runs, ends, lines = without_marks(marked, self._ids, self._length)
-                self._passages.add(runs, ends, lines)
+                self._passages.add(self._ids, self._lexicon.words, runs, ends, lines)
             self.overlong += overlong
             if self._length and self._is_full():
                 self._flush()

@@ -1,7 +1,6 @@
 """This module matches the tokenizer's output with the lines and records that it came from."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,9 @@ from tallyvec.corpus.reading.parsing import TextBlock, TextSource
 from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.characters import DOCUMENT_END
+from tallyvec.kernels.words import Words
 from tallyvec.schema.parts import Part
+from tallyvec.stages.tokenize.content import ContentHasher
 from tallyvec.stages.tokenize.origins import PLACE_COLUMNS, OriginsWriter, PassageSource
 from tallyvec.store.arrays.blobs import BundleWriter
 
@@ -27,6 +28,7 @@ class PassageWriter:
     """
 
     def __init__(self, fields: Sequence[str], rule: SliceRule | None) -> None:
+        self.content = ContentHasher()
         self._fields = fields
         self._most_passages = PART_PASSAGES * (PLACE_COLUMNS + 1) // (PLACE_COLUMNS + max(1, len(fields)))
         self._rule = None if rule is None or rule.bins else rule  # the config limits the number of bins
@@ -57,14 +59,16 @@ class PassageWriter:
         # The stop, source, number and labels of a passage that may go on.
         self._last = np.empty((0, PLACE_COLUMNS + len(self._fields)), np.int64)
 
-    def add(self, runs: Array, ends: int, lines: int) -> None:
+    def add(self, ids: Array, words: Words, runs: Array, ends: int, lines: int) -> None:
         """Store the origins of the tokenizer's latest output, in which `ends` texts ended, and then `lines` lines.
 
-        `runs` has a row for each run of tokens: its end in the part, and those two numbers at its start.
+        `runs` has a row for each run of tokens: its end in the part's `ids`, and those two numbers at its start.
         """
         self._latest = self._queued_sources[0]
         if len(runs):
-            rows = np.concatenate([self._last, self._with_origins(runs)])
+            rows = self._with_origins(runs)
+            self.content.add(ids, words, rows, self._sources, self._labels.values())
+            rows = np.concatenate([self._last, rows])
             rows = rows[np.append((rows[1:, 1:] != rows[:-1, 1:]).any(axis=1), True)]  # joins runs of one origin
             self._origins.append(*rows[:-1].T)
             self._last = rows[-1:].copy()
@@ -83,7 +87,8 @@ class PassageWriter:
         self._origins.append(*self._last.T)
         sources = [PassageSource(each.file, each.name, each.unit) for each in self._sources]
         self._origins.close(sources, {field: list(filter(None, codes)) for field, codes in self._labels.items()})
-        return replace(part, passages=self._origins.passages, first_file=min(each.file for each in sources))
+        self.content.end_part(part.length)
+        return self._origins.describe(part, sources)
 
     def _with_origins(self, runs: Array) -> Array:
         stops, ends, lines = runs.T

@@ -1,5 +1,6 @@
 """The tokenize stage cuts the corpus into shards, and keeps those of an earlier run whose files are unchanged."""
 
+import contextlib
 import functools
 import logging
 import math
@@ -32,10 +33,14 @@ from tallyvec.engine.budget import TASKS_PER_CLUSTER_SLOT, Allowance, slots_for
 from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
 from tallyvec.engine.work import Work
-from tallyvec.errors import ConfigError, StorageError, TallyvecError, warn
+from tallyvec.errors import ConfigError, DamagedError, StorageError, TallyvecError, warn
 from tallyvec.retries import with_retries
+from tallyvec.schema.facts import InputFile
 from tallyvec.schema.parts import TokenizeFacts
+from tallyvec.schema.reading import Reading, ReadingFacts, ReadingInputs
 from tallyvec.sizes import KB, MB, format_size
+from tallyvec.stages.tokenize.content import content_hashes
+from tallyvec.stages.tokenize.earlier_cuts import shards_cut_as_before
 from tallyvec.stages.tokenize.flow import PIECE_RECEIPT, TaskFeed
 from tallyvec.stages.tokenize.needs import ReadingNeeds
 from tallyvec.stages.tokenize.parts import PART_IDS
@@ -46,7 +51,7 @@ from tallyvec.stages.tokenize.tasks import ShardOutcome, Shortfall, TaskSetup, T
 from tallyvec.stages.tokenize.unpacking import BACKLOG_PER_SLOT, UnpackStream
 from tallyvec.store.documents import Json, digest, from_json
 from tallyvec.store.folder import Store, map_in_threads
-from tallyvec.store.results import Receipt, Result
+from tallyvec.store.results import Receipt, Result, all_present
 from tallyvec.urls import is_url, redact
 
 SHARDS_PER_WORKER = 4
@@ -120,7 +125,7 @@ def _scratch_bytes(shards: Sequence[Shard], slots: int) -> int:
 
 class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
     stage = "tokenize"
-    version = 3
+    version = 4
 
     def __init__(self, config: Config) -> None:
         self.tokenizer = Tokenizer.of(config)
@@ -135,7 +140,7 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         segmenter = self.tokenizer.segmenter
         settings: Json = {
             "corpus": config.corpus.model_dump(mode="json", exclude=_NOT_IN_FOLDER_NAME),
-            "tokens": config.tokenize.model_dump(mode="json"),
+            "tokens": config.tokenize.model_dump(mode="json", exclude={"user_words"}),  # `code` has their hash
             "code": segmenter.version() if segmenter else None,
         }
         # Files' names are always stored, and fields are stored as they are, so other slices need no new tokens.
@@ -143,12 +148,32 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
             settings["fields"] = list(config.kept_fields)
         if config.corpus.where:
             settings["where"] = config.corpus.where
+        self._reading: Reading | None = None
+        self._files_digest = digest([file.identity for file in self.files], config.corpus.max_record_size)
         super().__init__(settings=settings)
         for message in self.corpus.warnings:
             warn(message)
-        # The folder is named without the files and this limit, so it keeps the shards that a change does not touch.
-        identities = [file.identity for file in self.files]
-        self.fingerprint = digest(self.fingerprint, identities, config.corpus.max_record_size)
+
+    def identify(self) -> None:
+        super().identify()
+        # The folder is named without the files and the limit on records, so it keeps the shards that a change spares.
+        self.fingerprint = digest(self.fingerprint, self._files_digest)
+
+    def identity(self, aspect: str | None) -> str:
+        return self._reading.content[aspect] if self._reading and aspect else self.fingerprint
+
+    def recall(self, store: Store) -> bool:
+        folder = Reading.folder_for(self.fingerprint)
+        self._reading = None
+        with contextlib.suppress(DamagedError):
+            result = Result.read(store, folder)
+            if all_present(store, result.files, store.listing(folder.path)):
+                self._reading = Reading(store, result)
+        return self._reading is not None
+
+    @property
+    def reading(self) -> Reading | None:
+        return self._reading
 
     @property
     def holds_gil(self) -> bool:
@@ -209,9 +234,15 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
             memory = self._more_memory(work, memory, max(lacking, key=lambda shortfall: shortfall.lack))
             logger.info("%s: %d shards need more memory, and get %s", self.name, len(lacking), format_size(memory))
         facts, warnings = summarise(self.files, outcomes, self._config)
-        work.warnings.extend(warnings)
-        work.warnings.extend(self.corpus.warnings_once_read(p for each in outcomes for p in each.notes.excluding))
-        return facts
+        warnings += self.corpus.warnings_once_read(p for each in outcomes for p in each.notes.excluding)
+        layout = self._record(work, outcomes, facts, warnings)["parts"]
+        return replace(facts, parts=[replace(part, layout=layout) for part in facts.parts])
+
+    def finish(self, work: Work) -> Json:
+        return {}  # its fingerprint has the files' names, so they are never outdated
+
+    def warnings(self, result: Result | None) -> Sequence[str]:
+        return self._reading.warnings if self._reading else ()  # they name files, so no later node may inherit them
 
     def check_result(self, result: Result) -> None:
         check_problems(result.facts_as(_StoredProblems).text_problems, self._config)
@@ -236,6 +267,21 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         if changed:
             warn(f"{changed[0]} changed during the run. The result is of the corpus as it was: run again to update it.")
 
+    def _record(
+        self, work: Work, outcomes: Sequence[ShardOutcome], facts: TokenizeFacts, warnings: Sequence[str]
+    ) -> dict[str, str]:
+        """Store the record of the files, and return the hashes of their content."""
+        # Later stages tokenize stop words and phrases, so they depend on the tokenizer and not only on its output.
+        tokenizer = {key: value for key, value in self.settings.items() if key not in ("corpus", "fields", "where")}
+        types = {field: facts.parts[0].field_types[field] for field in self._reader.fields}
+        shares = ((outcome.content, outcome.parts) for outcome in outcomes)
+        content, names = content_hashes(shares, types, [self.version, tokenizer, facts.text_problems])
+        files = [InputFile(file.name, file.size, file.version) for file in self.files]
+        inputs = ReadingInputs(files, sorted({file.name for file in files}.difference(names)))
+        Reading.write(work.store, self.fingerprint, ReadingFacts(content, facts.corpus), inputs, warnings)
+        self._reading = Reading(work.store, Result.read(work.store, Reading.folder_for(self.fingerprint)))
+        return content
+
     def _path(self, shard: Shard) -> str:
         return f"{self.folder.data}/{shard.name}"
 
@@ -249,16 +295,13 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
         return max(shards, math.ceil(self.likely_tokens(known) / PART_IDS))
 
     def _shards(self, earlier: Sequence[PlannedShard], allowance: Allowance, store: Store) -> list[Shard]:
-        """Return the earlier shards whose files are unchanged, and new ones for the other files."""
-        kept = unchanged_shards(list(map(vars, earlier)), self.files)
+        """Return the earlier shards that still fit, and new ones for the other files."""
+        kept = shards_cut_as_before(list(map(vars, earlier)), self.files, self._layouts)
         covered = {file for shard in kept for file in shard.files}
         fresh = [file for file in self.files if file not in covered]
         sizes = self._shard_sizes(fresh, allowance, store)
         large = [file for file in fresh if text_bytes(file) > sizes.plain]
-        layout = functools.partial(self._layout, search_bytes=max(_LEAST_SEARCH, _SEARCH_BYTES // max(1, len(large))))
-        remote = [file for file in large if is_url(file.location)]
-        map_in_threads(layout, remote, _REMOTE_FILES_AT_ONCE)  # fills the cache
-        new = cut_into_shards(fresh, sizes, layout)
+        new = cut_into_shards(fresh, sizes, self._layouts(large).__getitem__)
         limit = self._config.corpus.max_record_size
         # A shard that was read under a higher limit may hold a record that is now too large.
         kept = [replace(shard, record_limit=min(shard.record_limit, limit)) for shard in kept]
@@ -276,6 +319,12 @@ class Tokenize(TokenSource[TokenizePlan, TokenizeFacts]):
             least = smallest if self.tokenizer.segmenter else max(smallest, _SMALLEST_CLUSTER_SHARD)
             size = min(size, even_shard_size(text, allowance.slots, least, largest, TASKS_PER_CLUSTER_SLOT))
         return ShardSizes(size, min(size, max(smallest, text // (allowance.slots * _COMPRESSED_SHARDS_PER_WORKER))))
+
+    def _layouts(self, large: Sequence[SourceFile]) -> dict[SourceFile, FileLayout]:
+        layout = functools.partial(self._layout, search_bytes=max(_LEAST_SEARCH, _SEARCH_BYTES // max(1, len(large))))
+        remote = [file for file in large if is_url(file.location)]
+        map_in_threads(layout, remote, _REMOTE_FILES_AT_ONCE)  # fills the cache
+        return {file: layout(file) for file in large}
 
     def _find_layout(self, file: SourceFile, search_bytes: int) -> FileLayout:
         try:

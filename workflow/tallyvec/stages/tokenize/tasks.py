@@ -17,6 +17,7 @@ from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.engine.task import Context
 from tallyvec.errors import ReaderMemoryError, ZstdWindowError
 from tallyvec.schema.parts import Part
+from tallyvec.stages.tokenize.content import FileHashes
 from tallyvec.stages.tokenize.parts import PartWriter
 from tallyvec.stages.tokenize.passages import PassageWriter
 from tallyvec.store.arrays.dense import ZarrArray
@@ -61,6 +62,7 @@ class ShardOutcome:
     notes: Notes = field(default_factory=Notes)
     shortfall: Shortfall | None = None  # if the task gave up
     lines: int = 0  # in a byte range
+    content: FileHashes = field(default_factory=FileHashes)
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,8 @@ class TaskSetup:
         signs = TextSigns()
         writer.write(self.tokenizer.tokens(with_progress(), signs, marks=True))
         tokens = sum(part.tokens for part in writer.parts)
-        return ShardOutcome(writer.parts, tokens=tokens, overlong=writer.overlong, spacing=signs)
+        content = passages.content.result()
+        return ShardOutcome(writer.parts, tokens=tokens, overlong=writer.overlong, spacing=signs, content=content)
 
 
 @dataclass(frozen=True)
