@@ -19,7 +19,7 @@ from tallyvec.urls import redact
 
 Entry = tuple[int, str]  # a line's or an item's number, and its word
 
-_EXPORTED_COLUMNS = ["id", "word", "count"]
+_EXPORTED_HEADER = "id,word,count"
 _DELIMITERS = ",;\t"
 _COUNTED_WORD = re.compile(r"\s*\S+[ \t]+\d+\s*")  # as in GloVe's vocabulary
 _SHOWN_CHARACTERS = 60
@@ -80,7 +80,7 @@ def _entries_of_file(lines: Sequence[str], place: str) -> tuple[Iterator[Entry],
     for delimiter in _DELIMITERS:
         header = [cell.strip('" \r').lower() for cell in lines[0].split(delimiter)]
         if len(header) > 1 and "word" in header:
-            return _column(lines, delimiter, header.index("word"), place), header == _EXPORTED_COLUMNS
+            return _column(lines, delimiter, header.index("word"), place), ",".join(header) == _EXPORTED_HEADER
     has_counts = all(map(_COUNTED_WORD.fullmatch, filter(str.strip, lines)))
     entries = ((number, line.strip()) for number, line in enumerate(lines, 1))
     return ((number, entry.split()[0] if has_counts else entry) for number, entry in entries if entry), False
