@@ -20,6 +20,7 @@ from tallyvec.model.stored.vocabulary import Vocabulary
 from tallyvec.model.temporary import temporary_folder_at
 from tallyvec.schema.facts import CorpusFacts, CorpusFigures, PpmiFacts, ReduceFacts, SliceFacts, SvdFacts, VocabFacts
 from tallyvec.schema.ppmi import PpmiMarginals
+from tallyvec.schema.reading import Reading
 from tallyvec.store.arrays.dense import ZarrArray, load
 from tallyvec.store.arrays.matrices import Matrix
 from tallyvec.store.documents import Json
@@ -159,7 +160,9 @@ class StoredRun:
 
     @cached_property
     def corpus(self) -> CorpusFigures:
-        return self.result(self.corpus_stage).facts_as(CorpusFacts).corpus
+        figures = self.result(self.corpus_stage).facts_as(CorpusFacts).corpus
+        reading = Reading.of(self.store, self.record)
+        return reading.figures(figures) if reading else figures
 
     def summary(self) -> Json:
         """Return the figures of the corpus and of each stage, as `Model.summary` describes them."""
@@ -167,7 +170,8 @@ class StoredRun:
         if "vocab" in stages:
             vocab = self.vocab_files.facts
             coverage = vocab.tokens / vocab.corpus.tokens
-            summary = vars(vocab.corpus) | {"words": vocab.words, "kept_tokens": vocab.tokens, "coverage": coverage}
+            summary = vars(vocab.corpus) | vars(self.whole.corpus)
+            summary |= {"words": vocab.words, "kept_tokens": vocab.tokens, "coverage": coverage}
         else:
             summary = dict(vars(self.corpus))
         if "reduce" in stages:
@@ -186,7 +190,9 @@ class StoredRun:
     def warnings(self) -> list[str]:
         """Return the warnings of all stages. Those of an intermediate stage are repeated in the next one's result."""
         kept = (stage for stage, entry in self.record.stages.items() if not entry.intermediate)
-        return list(dict.fromkeys(message for stage in kept for message in self.result(stage).warnings))
+        reading = Reading.of(self.store, self.record)
+        messages = (message for stage in kept for message in self.result(stage).warnings)
+        return list(dict.fromkeys((*(reading.warnings if reading else ()), *messages)))
 
     # Slices
 
@@ -394,7 +400,7 @@ class _ModelStore(Store):
 
 
 def _folders(record: Run) -> set[NodeFolder]:
-    return set(map(record.folder, record.stages))
+    return {NodeFolder(entry.folder) for entry in (*record.stages.values(), record.reading) if entry}
 
 
 def _slice_sizes(facts: SliceFacts) -> Json:

@@ -9,6 +9,7 @@ import numpy as np
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.corpus_files import CorpusFiles, is_fitted
+from tallyvec.model.stored.reading import reading_of
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.schema.parts import TokenizeFacts, checked_ids
 from tallyvec.stages.tokenize.origins import Origins, read_origins
@@ -53,13 +54,15 @@ class StoredText:
         self.has_phrases = joined and not as_read and "phrases" in run.stages
         unjoined = "duplicates" if "duplicates" in run.stages and not as_read else "tokenize"
         self._stage = "phrases" if self.has_phrases else unjoined
-        facts = self._result().facts_as(TokenizeFacts)
+        result = self._result()
+        facts = result.facts_as(TokenizeFacts)
         if not facts.parts:
             raise InputError(
                 f"The text in {run.location} was tokenized by an earlier release, in a form that this one does not "
                 "read. Run its config again."
             )
-        self.parts = facts.parts
+        reading = reading_of(run)
+        self.parts = reading.renamed_parts(result, facts.parts) if reading else facts.parts
         self.corpus = facts.corpus
 
     def word_list(self, number: int) -> WordList:
