@@ -79,7 +79,8 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         ['a', 'c', 'b', 'd']
         """
         self.model_ = fit(X, **{"progress": False, **self._sections()})
-        if RedactedRun(self.model_._stored).lacks_phrases:  # so that the features are the same after pickling
+        shared = RedactedRun(self.model_._stored)
+        if shared.lacks_phrases or shared.lacks_user_words:  # so that the features are the same after pickling
             self.model_ = deepcopy(self.model_)
         self._n_features_out = self.model_.config["svd"]["dims"]
         return self

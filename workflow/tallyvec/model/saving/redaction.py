@@ -4,21 +4,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 from tallyvec.corpus.tokenizers.normalize import JOINER
+from tallyvec.model.stored.reading import input_files
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.schema.facts import SliceFacts
 from tallyvec.store.documents import Json
 
-# Every config key that holds a path must be listed here. `output` and `vocab.stopwords` are handled by name.
-_PATH_KEYS = {"corpus": ("paths", "exclude", "counts", "words"), "phrases": ("file",)}
+# Every config key that holds a path must be listed here. `output` and those of `vocab` are handled by name.
+_PATH_KEYS = {"corpus": ("paths", "exclude", "counts", "words"), "phrases": ("file",), "vectors": ("align_to",)}
 _SEPARATORS = re.compile(r"[/\\]|::")
 _ABSOLUTE = re.compile(r"[/\\~]|\.\.[/\\]|[\w+.-]+:[/\\]")
 _FOLDER_IN_A_PATTERN = re.compile(r"(?<!\\)\w[\w .-]+(?=/)")
 _WHERE_IN_A_NAME = re.compile(
     r"((?:^|,)corpus(?:\.where[^=]*)?=).*", re.DOTALL
 )  # as a sweep spells it, and what follows
+_USER_WORDS_IN_A_NAME = re.compile(r"(\buser_words\W).*", re.DOTALL)
 _QUOTATION = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1).)*\1""")
 _PARTS_OF_A_STOP_WORD = re.compile(r"(?<=the tokenizer reads as ).*?(?=\. Give)")
 
@@ -44,8 +47,13 @@ class RedactedRun(StoredRun):
         if (where := config["corpus"].get("where")) and not self.keeps_documents:  # these are values of fields
             config["corpus"]["where"] = dict.fromkeys(where, "…")
             config["name"] = config["name"] and _WHERE_IN_A_NAME.sub(r"\1…", config["name"])
+        if isinstance(words := config["vocab"].get("words"), str):
+            config["vocab"]["words"] = file_name(words)
         if stopwords := config["vocab"]["stopwords"]:
             config["vocab"]["stopwords"] = file_name(stopwords) if isinstance(stopwords, str) else self.stopwords()
+        if config["tokenize"]["user_words"]:  # a run's record holds the words, never their file's path
+            config["tokenize"]["user_words"] = self.user_words
+        config["name"] = config["name"] and _USER_WORDS_IN_A_NAME.sub(r"\1…", config["name"])
         if (phrases := config["phrases"]) and phrases.get("list"):
             phrases["list"] = [phrase for each_pass in self.phrases for phrase in each_pass]
         if (slices := config["slices"]) and slices["by"] == "path" and slices["pattern"]:
@@ -55,15 +63,14 @@ class RedactedRun(StoredRun):
     def warnings(self) -> list[str]:
         """Return the warnings without quotations, which may be from the corpus, and with file names for paths."""
         messages = super().warnings()
-        files = self.vocab_files.inputs().files if messages else []
+        files = input_files(self) if messages else []
         paths = [*self._configured_paths(), *(file.name for file in files)]
         return [_without_quotations(_with_file_names(message, paths)) for message in messages]
 
     def _configured_paths(self) -> list[str]:
         config = self._whole.config()
         settings = [(config[name] or {}).get(key) for name, keys in _PATH_KEYS.items() for key in keys]
-        if isinstance(stopwords := config["vocab"]["stopwords"], str):
-            settings.append(stopwords)
+        settings += (path for key in ("stopwords", "words") if isinstance(path := config["vocab"].get(key), str))
         entries = (entry for each in settings for entry in (each if isinstance(each, list) else [each]))
         return [entry["path"] if isinstance(entry, dict) else entry for entry in entries if entry]
 
@@ -82,6 +89,25 @@ class RedactedRun(StoredRun):
             return []
         words = super().stopwords()
         return sorted(self.vocab_files.frequent_among(set(words))) if self.vocab_files.has_rare_tokens else words
+
+    @property
+    def lacks_user_words(self) -> bool:
+        """Check whether some of the run's user words are too rare to be shared."""
+        return self.user_words != (self.settings("tokenize")["user_words"] or [])
+
+    @cached_property
+    def user_words(self) -> list[str]:
+        """Return the user words that are counted, alone or in a phrase, or are frequent. The rest may name people."""
+        words = self.settings("tokenize")["user_words"]
+        if not words or "vocab" not in self.stages:
+            return []
+        if not self.vocab_files.facts.seen:  # a saved model, whose list was shortened already
+            return words
+        tokens = [word.replace(" ", JOINER) for word in words]
+        needed = self.vocab_files.frequent_among(set(tokens))
+        needed.update(compress(tokens, self.vocabulary.contains_each(tokens)))
+        needed.update(word for phrases in self.phrases for phrase in phrases for word in phrase.split(" "))
+        return [word for word, token in zip(words, tokens, strict=True) if token in needed]
 
     @property
     def lacks_phrases(self) -> bool:

@@ -40,6 +40,11 @@ def save(run: StoredRun, path: str, storage_options: Mapping[str, Any] | None, d
             "The saved model leaves out the phrases that are rarer than vocab.min_count, so its `tokenize` and "
             "`embed` take their words one by one."
         )
+    if source.lacks_user_words:
+        warn(
+            "The saved model leaves out the user words that are rarer than vocab.min_count, so its `tokenize` and "
+            "`embed` may split them."
+        )
     return path
 
 
