@@ -12,7 +12,7 @@ from tallyvec.errors import InputError
 from tallyvec.sizes import format_size
 
 if TYPE_CHECKING:
-    from tallyvec.api.previewing import Preview
+    from tallyvec.api.previewing.findings import Preview
 
 _SHOWN_NAMES = 8
 _SHOWN_ERRORS = 5
@@ -37,6 +37,9 @@ def preview(
     else:
         _print_files(found)
         _print_sample(found)
+        _print_segmenting(found)
+    for suggestion in found.suggestions:
+        print_message(f"Suggestion: {suggestion}")
     for warning in found.warnings:
         print_message(f"Warning: {warning}")
     for error in found.errors[:_SHOWN_ERRORS]:
@@ -87,5 +90,27 @@ def _print_sample(found: "Preview") -> None:
         sample = f"{plural(found.sampled_tokens, 'token')} from {plural(found.sampled_files, 'file')}"
         print(f"\nThe commonest words in a sample of {sample}:")
         print(escaped("  " + ", ".join(f"{word} ({count:,})" for word, count in found.commonest)))
+    if found.sampled_documents:
+        print(f"\n{_describe_duplicates(found)}")
     if found.phrases:
         print(escaped(f"\nPhrases are not joined in these tokens. {found.phrases}"))
+
+
+def _describe_duplicates(found: "Preview") -> str:
+    documents = f"the sample's {plural(found.sampled_documents, 'document')}"
+    if not found.duplicates:
+        return f"Duplicates: none among {documents}."
+    return (
+        f"Duplicates: {found.duplicates / found.sampled_documents:.1%} of {documents}, with "
+        f"{found.duplicate_tokens / found.sampled_tokens:.1%} of its tokens. corpus.duplicates: drop leaves them out."
+    )
+
+
+def _print_segmenting(found: "Preview") -> None:
+    if found.split_strings:
+        print("\nThe tokenizer splits these frequent strings. Add those that are words to tokenize.user_words:")
+        strings = (f"{each.text} ({each.count:,}: {'|'.join(each.tokens)})" for each in found.split_strings)
+        print(escaped("  " + ", ".join(strings)))
+    if found.dropped:
+        print("\nBesides punctuation, the tokenizer drops these:")
+        print(escaped("  " + ", ".join(f"{text} ({count:,})" for text, count in found.dropped)))

@@ -1,23 +1,28 @@
 """These commands write a config, and plan or run it."""
 
+import contextlib
 import glob
 import json
 import os
 from dataclasses import asdict
 from importlib import resources
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from tallyvec.cli.options import AsJson, ConfigFile, CsvFile, Overrides, Overwrite
 from tallyvec.cli.output import print_json, print_message, print_table, save_dicts, save_rows
-from tallyvec.errors import ConfigError
+from tallyvec.errors import ConfigError, TallyvecError
 from tallyvec.sizes import format_size
 from tallyvec.urls import is_url
 
+if TYPE_CHECKING:
+    from tallyvec.config.keys import Config
+
 _CORPUS = "Read this file, folder, glob or URL. Repeat the option for more. The default is a built-in sample."
 _UNTIL = (
-    "Stop after this stage: tokenize, phrases, vocab, count, reduce, ppmi, svd or vectors. "
+    "Stop after this stage: tokenize, duplicates, phrases, vocab, count, reduce, ppmi, svd or vectors. "
+    "With vectors.align_to, unaligned comes before vectors. "
     "A run with fields or slices also has documents, contexts and contextvectors. "
     "One with slices also has slices, slicecounts, sliceppmi, slicedocuments and usages."
 )
@@ -48,6 +53,20 @@ def init(
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}. Give another name.") from None
     print_message(f"Wrote {path}. Edit it, then: tallyvec run {path}")
+    if corpus and not any(map(is_url, corpus)):  # writing a config should not wait for a network
+        _suggest_language(path)
+
+
+def _suggest_language(path: str) -> None:
+    from tallyvec.api.previewing import language_suggestions
+    from tallyvec.config.file import load_config
+
+    with contextlib.suppress(TallyvecError):  # the corpus may not exist yet, or may need settings of its own
+        found = language_suggestions(load_config(path))
+        if found is None:  # a table's text_field is not set yet, but its raw lines show the language too
+            found = language_suggestions(load_config(path, ["corpus.format=text"]))
+        for suggestion in found or ():
+            print_message(f"Suggestion: {suggestion}")
 
 
 def _relative_to(folder: str, path: str) -> str:
@@ -85,6 +104,8 @@ def run(
         return print_json({"output": output, "stages": list(map(asdict, reports)), "summary": summary})
     of_text = () if settings.corpus.counts else ("files", "documents", "tokens", "skipped_records")
     rows: list[tuple[str, Any]] = [(key.replace("_", " "), summary[key]) for key in of_text]
+    if "duplicates" in summary["seconds"]:
+        rows.append(("duplicates dropped", summary["duplicate_documents"]))
     if "words" in summary:
         rows.append(("words", summary["words"]))
         rows += [("tokens covered", f"{summary['coverage']:.1%}")] if of_text else []
@@ -95,6 +116,18 @@ def run(
         rows += [("dimensions", summary["dims"]), ("SVD accuracy", f"{100 * summary['accuracy']:.2g}%")]
     print_table((), rows)
     print_message(f"The result is in {output}" + (f", under the name {settings.name}" if settings.name else ""))
+    _say_what_clean_frees(settings)
+
+
+def _say_what_clean_frees(settings: "Config") -> None:
+    from tallyvec.api.unused_files import describe_freeable, freeable
+    from tallyvec.store.folder import Store
+    from tallyvec.store.manifest import Manifest
+
+    store = Store(settings.locate(settings.output), settings.storage_options)
+    sizes = freeable(store, Manifest.read(store))
+    if sizes["freeable_bytes"]:
+        print_message(describe_freeable(**sizes))
 
 
 def sweep(
@@ -156,6 +189,8 @@ def plan(
     print(f"runs on: {outline['runs_on']}\n")
     header = ("stage", "action", "tasks", "reused", "at once", "memory each", "disk", "scratch")
     print_table(header, map(_plan_row, outline["stages"]), (0, 1))
+    if outline.get("may_reuse"):
+        print("If the files hold the same text as in an earlier run, the later stages of that run are reused.")
     memory = format_size(outline["memory"])
     free = "" if outline["free_disk"] is None else f" ({format_size(outline['free_disk'])} free)"
     print(f"\nat the peak: about {memory} of memory, {format_size(outline['disk'])} of disk{free}")

@@ -6,18 +6,21 @@
 corpus:
   dataset: sample          # prose from the installed docstrings; for your own text, `paths: [data/]` instead
   # exclude: []            # patterns for files to leave out, such as ['*.log', drafts/]
-  # format: auto           # or text, jsonl, json, csv, parquet, arrow, mediawiki, wikiextractor, wet, html, conllu, subtitles
+  # format: auto           # or one of docs/reference/formats.md, such as text, jsonl, csv, xlsx, docx, pdf, tei
   # text_field: text       # the field or column with a record's text: one record is one document
   # fields: []             # the fields to keep for each document, such as [year, name, party]
   # where: {}              # read only some records: {party: [Whig, Federalist], year: {from: 1800, to: 1900}}
   # header: true           # false for a table without one; text_field is then a column's number, from 1
   # strip: []              # [html, urls] takes these out of the text
   # document: auto         # auto | line | paragraph | file: no window crosses a document's boundary
+  # duplicates: keep       # drop keeps only the first of documents with the same tokens
   # encoding: auto         # UTF-8 or a byte-order mark; else name it: cp949, shift_jis, latin-1
   # on_bad_record: error   # error | skip
 
 tokenize:
   # tokenizer: words       # words | whitespace | korean | japanese | chinese | package.module:function
+  # language: null         # fr | it | ca | tr | fa applies that language's own rules
+  # user_words: null       # words that korean, japanese or chinese keeps whole: a list, or a file
   # normalize: nfc         # nfkc also folds ligatures and full-width letters
   # lowercase: true        # true | false | turkish
   # punctuation: drop      # drop | keep
@@ -28,6 +31,7 @@ tokenize:
 vocab:
   # min_count: 5
   # stopwords: null        # a list, or a file with a word a line
+  # words: null            # a list or a file fixes the vocabulary, so that an update counts only new text
 
 count:
   # window: 5              # or [left, right]
@@ -45,6 +49,7 @@ vectors:
   # power: 0.5             # vectors = U * S**power
   # subwords: 0            # 0.5 blends in character n-grams, and gives unseen words a vector
   # subword_method: mean   # mean | ridge
+  # align_to: null         # rotate onto another run: a name in this output, even this run's own, or a folder
 
 compute:
   # workers: auto
