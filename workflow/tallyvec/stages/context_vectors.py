@@ -5,6 +5,7 @@ That is its centred unit vector, times the share of its tokens that downsampling
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from tallyvec.linalg.dense import DENSE_BLOCK, WordArray
 from tallyvec.schema.facts import ContextVectorFacts
 from tallyvec.schema.nodes import WordNode
 from tallyvec.stages.vectors.centring import Centred, centred
-from tallyvec.stages.vectors.stage import Vectors
 from tallyvec.store.arrays.dense import ZarrArray, load, load_vector
 
 _NAME = "context_vectors"
@@ -28,7 +28,7 @@ _TASK_MEMORY = 4 * DENSE_BLOCK
 class ContextVectors(WordNode[Plan, ContextVectorFacts]):
     stage = "contextvectors"
 
-    def __init__(self, vectors: Vectors, config: Config) -> None:
+    def __init__(self, vectors: WordNode[Any, Any], config: Config) -> None:
         super().__init__(vectors.vocab, vectors, settings={"downsample": config.ppmi.downsample})
         self._source = vectors
         self._config = config

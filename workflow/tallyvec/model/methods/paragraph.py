@@ -189,6 +189,11 @@ def _vectors(run: StoredRun) -> Iterator[str]:
         if settings["subwords"]:
             how = "fitted by ridge regression" if settings["subword_method"] == "ridge" else "averaged over their words"
             yield f"Vectors of character 4- to 6-grams, {how}, were added with the weight {settings['subwords']:g}."
+        if settings["align_to"] and (shared := run.result("vectors").facts["shared_words"]):
+            yield (
+                "The vectors were rotated onto those of another run by orthogonal Procrustes (Schönemann 1966), over "
+                f"the unit vectors of the {shared:,} most frequent words that both have."
+            )
 
 
 def _weighting(run: StoredRun) -> str:

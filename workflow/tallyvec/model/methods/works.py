@@ -37,6 +37,10 @@ WORKS = {
         "Rodriguez, P. L., Spirling, A. and Stewart, B. M. (2023). Embedding regression: Models for context-specific "
         "description and inference. American Political Science Review, 117(4), 1255-1274."
     ),
+    "Schönemann 1966": (
+        "Schönemann, P. H. (1966). A generalized solution of the orthogonal Procrustes problem. "
+        "Psychometrika, 31(1), 1-10."
+    ),
     "Stratos, Collins and Hsu 2015": (
         "Stratos, K., Collins, M. and Hsu, D. (2015). Model-based word embeddings from decompositions of count "
         "matrices. Proceedings of ACL-IJCNLP 2015 (Volume 1: Long Papers), 1282-1291."

@@ -29,6 +29,8 @@ def subword_vector(run: StoredRun, word: str) -> Array | None:
     for start in range(0, len(related), _ROWS_AT_ONCE):
         some = related[start : start + _ROWS_AT_ONCE]
         total += weights[some] @ (rows[some] if is_ridge else unit_rows(rows[some] * scales))
+    if settings["align_to"] and not is_ridge:  # U is stored as the SVD gave it
+        total = total @ run.dense("vectors", "rotation")[:]
     direction = unit_rows_above_noise(total)
     return settings["subwords"] * direction if direction.any() else None
 

@@ -36,8 +36,9 @@ class VectorsPlan(Plan):
 class Vectors(WordNode[VectorsPlan, NoFacts]):
     stage = "vectors"
 
-    def __init__(self, svd: Svd, settings: VectorsConfig) -> None:
-        super().__init__(svd.vocab, svd, settings=fingerprinted_settings("vectors", settings.model_dump(mode="json")))
+    def __init__(self, svd: Svd, settings: VectorsConfig, name: str | None = None) -> None:
+        fingerprinted = fingerprinted_settings("vectors", settings.model_dump(mode="json"))
+        super().__init__(svd.vocab, svd, settings=fingerprinted, name=name)
         self._svd = svd
         self._settings = settings
 
@@ -47,7 +48,7 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
         return _BLOCK_MEMORY
 
     def forecast(self, forecaster: Forecaster) -> Forecast:
-        vectors = self._array(forecaster)
+        vectors = self.array(forecaster)
         plan = self._plan_for(forecaster, forecaster.allowance(self))
         if plan.subwords is None:
             return Forecast(vectors.tasks, disk=vectors.nbytes)
@@ -65,7 +66,7 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
         return self._plan_for(work.known, work.allowance)
 
     def execute(self, work: Work, plan: VectorsPlan) -> NoFacts:
-        vectors = self._array(work.known)
+        vectors = self.array(work.known)
         vectors.write(work, self._rows(work, plan, vectors), self.vocab.folder.data)
         return NoFacts()
 
@@ -89,7 +90,7 @@ class Vectors(WordNode[VectorsPlan, NoFacts]):
         replace(vectors, name="ngram_coefficients").write(work, coefficients, vocabulary=None)
         return RidgeBlend(centred, settings.subwords, fitted)
 
-    def _array(self, known: Known) -> WordArray:
+    def array(self, known: Known) -> WordArray:
         return WordArray(self.folder.data, "vectors", self.vocab.words(known), self._svd.likely_dims(known))
 
     def _plan_for(self, known: Known, allowance: Allowance) -> VectorsPlan:
