@@ -176,3 +176,14 @@ class TermEffect(NamedTuple):
     units: int
     near_high: list[str]  # the words nearest to the coefficient: to this category, or to higher numbers
     near_low: list[str]  # the words nearest to its opposite
+
+
+class NeighborChange(NamedTuple):
+    """A neighbour change is the difference between a word's nearest neighbours in two runs."""
+
+    word: str
+    overlap: float  # the share of its neighbours that both runs have
+    count_a: int
+    count_b: int
+    only_a: tuple[str, ...]  # the nearest five that only the first run has
+    only_b: tuple[str, ...]

@@ -4,6 +4,7 @@ from typing import Any
 
 from tallyvec.config.keys import Config
 from tallyvec.engine.graph import Graph
+from tallyvec.schema.nodes import WordNode
 from tallyvec.stages.count import Count
 from tallyvec.stages.ppmi import Ppmi
 from tallyvec.stages.reduce import Reduce
@@ -29,7 +30,7 @@ def build_graph(config: Config) -> Graph:
         from tallyvec.stages.imported import ImportedCells, ImportedWords
 
         ppmi = Ppmi(Reduce(ImportedCells(ImportedWords(config))), config.ppmi)
-        return Graph(Vectors(Svd(ppmi, config.svd), config.vectors))
+        return Graph(_vectors(Svd(ppmi, config.svd), config))
     tokenize = Tokenize(config)
     source: TokenSource[Any, Any] = tokenize
     if config.corpus.duplicates == "drop":
@@ -43,7 +44,7 @@ def build_graph(config: Config) -> Graph:
     vocab = Vocab(tokenize, config, source)
     reduce = Reduce(Count(vocab, config.count))
     ppmi = Ppmi(reduce, config.ppmi)
-    vectors = Vectors(Svd(ppmi, config.svd), config.vectors)
+    vectors = _vectors(Svd(ppmi, config.svd), config)
     if not (config.slices or config.kept_fields):
         return Graph(vectors)
     from tallyvec.stages.context_vectors import ContextVectors
@@ -64,3 +65,12 @@ def build_graph(config: Config) -> Graph:
     slice_ppmi = SlicePpmi(SliceCounts(slices, vocab, reduce, config.count), ppmi, config.ppmi)
     usages = Usages(SliceDocuments(contexts, slices), context_vectors, config)
     return Graph(slices, vectors, slice_ppmi, usages)  # the slices run first, so that a mistake in them shows early
+
+
+def _vectors(svd: Svd, config: Config) -> WordNode[Any, Any]:
+    if not config.vectors.align_to:
+        return Vectors(svd, config.vectors)
+    from tallyvec.api.aligning import alignment_target
+    from tallyvec.stages.vectors.alignment import AlignedVectors
+
+    return AlignedVectors(svd, config, alignment_target(config, config.vectors.align_to))

@@ -16,6 +16,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from tallyvec.cli import axis, concordance, documents, export, folder, methods, preview, query, run, slices, usages
+from tallyvec.cli.compare import compare
 from tallyvec.cli.output import print_message
 from tallyvec.errors import ConfigError, TallyvecError, TallyvecWarning
 from tallyvec.version import __version__
@@ -26,7 +27,7 @@ _VERBOSE = "Log each automatic choice, retry and repair. Give it twice to log ea
 _COMMANDS = {
     "Make a run": (run.init, preview.preview, run.plan, run.run, run.sweep),
     "Maintain a run folder": (folder.status, folder.verify, folder.clean),
-    "Query the vectors": (query.neighbors, query.similarity, query.analogy, query.evaluate),
+    "Query the vectors": (query.neighbors, query.similarity, query.analogy, query.evaluate, compare),
     "Query the counts": (query.collocates, query.collocations, query.pair),
     "Search the text": (concordance.concordance, concordance.dispersion, documents.documents),
     "Compare slices": (slices.slices, slices.keywords, slices.changes, slices.trend),

@@ -328,7 +328,7 @@ class VectorsConfig(Section):
     subword_method: Annotated[Literal["mean", "ridge"], Choice] = "mean"
     """Whether an n-gram's vector is the mean of its words' vectors, or is fitted by ridge regression."""
     align_to: str | None = None
-    """A run to rotate the vectors onto, so that they compare: a name in this output, or another run folder."""
+    """A run to rotate the vectors onto: a name in this output, even this run's own, or a run's folder or config."""
 
     @model_validator(mode="after")
     def _ridge_needs_subwords(self) -> Self:

@@ -17,7 +17,7 @@ from tallyvec.model.groups.sides import SideArgument, side_of
 from tallyvec.model.slice import Slice
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.run import StoredRun
-from tallyvec.results import Association, Dispersion, Hit, Keyword, TermEffect, WordChange
+from tallyvec.results import Association, Dispersion, Hit, Keyword, NeighborChange, TermEffect, WordChange
 from tallyvec.store.documents import Json
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Run
@@ -139,6 +139,33 @@ class Model(Queryable):
         True
         """
         return self._stored.v
+
+    def compare(
+        self, other: "Model", topn: int | None = 20, *, neighbors: int = 25, restrict_vocab: int = 10_000
+    ) -> list[NeighborChange]:
+        """List the words whose neighbours differ most between this run and another. They need not be aligned.
+
+        Parameters
+        ----------
+        other
+            A model, as from `tallyvec.open`. Its vocabulary and dimensions may differ.
+        topn
+            The number of words to list, or None for all. Of words with the same overlap, the commonest comes first.
+        neighbors
+            The number of each word's nearest neighbours to compare. At most half of the other words are taken.
+        restrict_vocab
+            Words and neighbours come from this many shared words, the commonest in this run.
+
+        Examples
+        --------
+        >>> model.compare(model, topn=1)[0].overlap
+        1.0
+        """
+        from tallyvec.model.comparing import compare
+
+        if not isinstance(other, Model):
+            raise TypeError(f"compare takes a Model, as from tallyvec.open, not {type(other).__name__}")
+        return compare(self._stored, other._stored, topn, neighbors, restrict_vocab)
 
     # Slices and change
 
