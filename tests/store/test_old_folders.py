@@ -15,6 +15,7 @@ from run_folders import annotate_everything, damaged_files
 from tallyvec.api import upkeep
 from tallyvec.api.pipeline import build_graph
 from tallyvec.config.file import load_config
+from tallyvec.engine.survey import survey
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import FORMAT_VERSION
 
@@ -165,5 +166,7 @@ def test_fingerprints_stay_the_same_so_that_finished_results_are_reused(project,
     """Change these only together with a stage's `version`. Each also depends on all the fingerprints before it."""
     os.utime(project.write("corpus/a.jsonl", '{"text": "a b", "side": "x"}\n'), (10**9, 10**9))
     del project.settings["vocab.min_count"]
+    project.run(changes, until="tokenize")  # the later fingerprints follow from the hashes of the text
     graph = build_graph(load_config(project.config(changes)))
+    survey(Store(str(project.output)), graph)
     assert {node.name: node.fingerprint for node in graph if node.name in expected} == expected

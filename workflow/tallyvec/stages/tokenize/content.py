@@ -89,8 +89,8 @@ class ContentHasher:
         return _joined(self._names, self._tokens, np.concatenate(self._hashes)) if self._names else FileHashes()
 
     def _begin_part(self) -> None:
-        self._position = 0
-        self._words = np.empty((0, 2), np.uint64)
+        self._position: int = 0  # in the part's ids, after those that are hashed
+        self._words: Array = np.empty((0, 2), np.uint64)
         self._files: list[str] = []  # of each source
         self._values: dict[int, Array] = {}  # by column, the hash of each of the part's values
 

@@ -101,7 +101,7 @@ def write_part(bundle: BundleWriter, words: Words, ids: Array) -> Part:
 
     is_token = ids != 0 if len(ids) else np.ones(1, np.bool_)  # a document runs on through an empty part
     word_starts = np.searchsorted(buckets[order], np.arange(BUCKETS + 1))
-    sha256 = hashlib.sha256(b"%d %b" % (len(words.text), words.text.data))
+    sha256 = hashlib.sha256(b"%d %b" % (len(words.text), words.text.tobytes()))
     sha256.update(np.ascontiguousarray(ids).data)
     part = Part(
         bundle.path,
