@@ -138,18 +138,18 @@ def test_slices_are_added_to_a_run_from_before_origins(project):
         (
             {},
             {
-                "tokenize": "49f814856b4e840f",
-                "vocab": "58715de0d27ac995",
-                "count": "82183cb07cec4446",
-                "reduce": "9788f1f179e3c148",
-                "ppmi": "f7b60f2f8b43534c",
-                "svd": "9108299bfad71f6a",
-                "vectors": "a6072aa5585608ca",
+                "tokenize": "3d515b67f8d80110",
+                "vocab": "d2b426f11174ce96",
+                "count": "b41083d041af03d0",
+                "reduce": "483ad7734dac7e7e",
+                "ppmi": "7956a0aac0c079d8",
+                "svd": "047a3a22c7dc1267",
+                "vectors": "95aad21081ee13ce",
             },
         ),
         (
             {"phrases": ["a b"], "slices.by": "side"},
-            {"phrases": "df40514f8da27631", "sliceppmi": "1a20d32b6b838789", "usages": "f220d82d1729ec8a"},
+            {"phrases": "0464e8b306ba7be2", "sliceppmi": "28fca49c5e22ff02", "usages": "7c6a0f939079ed39"},
         ),
         (
             {
@@ -158,7 +158,7 @@ def test_slices_are_added_to_a_run_from_before_origins(project):
                 "ppmi.transform": "root",
                 "vectors": {"subwords": 2, "subword_method": "ridge"},
             },
-            {"phrases": "72f161e44c9d464f", "sliceppmi": "79add498d3129a9d", "usages": "26fb7ab2dc5e783b"},
+            {"phrases": "f182f32600c528e9", "sliceppmi": "3973272ac2dc15c3", "usages": "087e7e0030f74f12"},
         ),
     ],
 )

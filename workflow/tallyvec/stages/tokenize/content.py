@@ -60,7 +60,7 @@ class ContentHasher:
     ) -> None:
         """Hash a part's ids up to the end of these runs. Each run is a row of its stop, source, number and codes."""
         stops, source, numbers, *codes = runs.T
-        self._words = np.concatenate([self._words, hash_lines(words.text[words.starts[len(self._words)] :])])
+        self._add_words(words)
         new = list(itertools.islice(sources, len(self._files), None))
         self._files += [each.file for each in new]
         members = self._extended(0, [(each.name.removeprefix(each.file), each.unit) for each in new])
@@ -91,8 +91,16 @@ class ContentHasher:
     def _begin_part(self) -> None:
         self._position: int = 0  # in the part's ids, after those that are hashed
         self._words: Array = np.empty((0, 2), np.uint64)
+        self._word_count: int = 0
         self._files: list[str] = []  # of each source
         self._values: dict[int, Array] = {}  # by column, the hash of each of the part's values
+
+    def _add_words(self, words: Words) -> None:
+        known = self._word_count
+        if len(words) > len(self._words):  # with room to spare, so that the table is rarely copied
+            self._words = np.resize(self._words, (len(words) * 3 // 2, 2))
+        self._words[known : len(words)] = hash_lines(words.text[words.starts[known] :])
+        self._word_count = len(words)
 
     def _extended(self, column: int, new: Iterable[Any]) -> Array:
         hashes = hash_lines(Words.of(map(ascii, new)).text)
