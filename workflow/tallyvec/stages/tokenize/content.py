@@ -52,6 +52,7 @@ class ContentHasher:
         self._names: list[str] = []
         self._tokens: list[int] = []
         self._hashes: list[Array] = []
+        self._position = 0  # in the part's ids, after those that are hashed
         self._in_document = True  # only the driver knows whether a task's first token starts a document
         self._begin_part()
 
@@ -89,7 +90,7 @@ class ContentHasher:
         return _joined(self._names, self._tokens, np.concatenate(self._hashes)) if self._names else FileHashes()
 
     def _begin_part(self) -> None:
-        self._position: int = 0  # in the part's ids, after those that are hashed
+        self._position = 0
         self._words: Array = np.empty((0, 2), np.uint64)
         self._word_count: int = 0
         self._files: list[str] = []  # of each source
