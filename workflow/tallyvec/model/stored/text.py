@@ -9,7 +9,7 @@ import numpy as np
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.corpus_files import CorpusFiles, is_fitted
-from tallyvec.model.stored.reading import reading_of
+from tallyvec.model.stored.reading import reading_of, records_with_its_text
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.schema.parts import TokenizeFacts, checked_ids
 from tallyvec.stages.tokenize.origins import Origins, read_origins
@@ -98,9 +98,10 @@ class StoredText:
     def _result(self) -> Result:
         """Find this run's result by its fingerprint. Runs on other versions of the corpus share the tokenize folder."""
         store = Store(self._run.store.url, self._run.store.options)  # one that reports a missing file plainly
+        for record in records_with_its_text(self._run, store):
+            if result := Result.find_own(store, record.folder(self._stage), record.stages[self._stage].fingerprint):
+                return result
         folder = self._run.record.folder(self._stage)
-        if result := Result.find_own(store, folder, self._run.record.stages[self._stage].fingerprint):
-            return result
         if folder.plan in store.listing(folder.path) and not Result.find(store, folder):
             raise InputError(
                 f"The tokenized text in {self._run.location} is being written by a run that has not ended, or is "
