@@ -19,6 +19,7 @@ def words(content, **settings):
         ),
         ("=====\n[ The/DT miller/NN ]\nhas/VBZ 1\\/2/CD (/-LRB- ./.\n", "The miller has 1/2 ( ."),
         ("Der/ART Müller/NN mahlt/VVFIN ./$.", "Der Müller mahlt ."),
+        ("the/DT mill/NN then/^IN my_mill/NN mills/N_NN a_B/NN a_b/.", "the mill then my_mill mills a_B a_b"),
         ("the/DET miller/NOUN grinds/VERB", "the miller grinds"),
         ("나/NP+는/JX 밀/NNG+을/JKO 빻/VV+다/EF ./SF", "나 는 밀 을 빻 다 ."),
         ("[中央/n  磨坊/n]nt  开工/v  。/w", "中央 磨坊 开工 。"),
@@ -47,6 +48,12 @@ def test_other_slashes_do_not_make_a_file_tagged(line):
 def test_the_setting_decides():
     assert words("a/x b/x plain", format="tagged") == "a b plain"
     assert words("the/DT mill/NN ./.", format="text") == "the/DT mill/NN ./."
+
+
+def test_tags_after_an_underscore_are_removed_only_on_request():
+    content = "My_PRP$ mill_NN1 and/or_CC 1/2_CD (_-LRB- ._."
+    assert words(content, format="tagged") == "My mill and/or 1/2 ( ."
+    assert words(content) == content
 
 
 def test_lines_stay_and_a_long_one_is_not_cut_within_a_word():

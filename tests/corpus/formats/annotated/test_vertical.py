@@ -110,3 +110,12 @@ def test_a_taggers_output_named_as_text_is_refused_with_the_settings_that_read_i
     with pytest.raises(InputError, match=r"corpus\.format: vertical and corpus\.text_field: 2"):
         read("a.txt.gz", gzip.compress(content.encode()))
     assert read("a.txt", content, format="vertical", text_field=2) == ["The miller grinds"] * 5
+
+
+@pytest.mark.parametrize("name", ["a.vrt", "a.xml"])
+def test_indentation(name):
+    tokens = "".join(f"    {word}\tNN\n" for word in ("salt", "rye", "wheat"))
+    content = f'<?xml version="1.0"?>\n<text>\n  <s n="1">\n{tokens}  </s>\n  <s n="2">\n{tokens}  </s>\n</text>\n'
+    assert records(name, content, ("n",)) == [("salt rye wheat", 4, "1"), ("salt rye wheat", 9, "2")]
+    with pytest.raises(InputError, match="line 3: this tag is indented with tabs"):
+        read(name, content.replace("  ", "\t"), format="vertical")

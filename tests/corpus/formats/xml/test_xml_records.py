@@ -106,3 +106,20 @@ def test_a_file_is_streamed(fields):
     batch = next(XML.read(blocks, context(fields=fields)))
     assert [column[0] for column in batch.fields] == ["n"] * len(fields)
     assert next(blocks) == record
+
+
+@pytest.mark.parametrize(
+    "doctype",
+    ['SYSTEM "a.dtd" [<!ENTITY m "mill">]', '[<!ENTITY % iso SYSTEM "iso.ent"> %iso; %iso; <!ENTITY m "mill">]'],
+)
+def test_the_usual_entities_of_a_dtd_are_resolved_in_text_and_in_attributes(doctype):
+    content = f'<!DOCTYPE a {doctype}><a><text by="Ren&eacute;e &Ccaron;ech">caf&eacute; &m; &zhcy; &lt;</text></a>'
+    assert records("a.xml", content, ("by",)) == [("café mill ж <", 1, "Renée Čech")]
+
+
+@pytest.mark.parametrize("name", ["a.xml", "a.txt"])
+def test_stripping_html_counts_all_of_a_file_in_which_no_element_is_named(name):
+    content = '<?xml version="1.0"?>\n<post>\n<by>Ann</by>\n<body>a b</body>\n</post>'
+    assert read(name, content, strip="html") == ["Ann a b"]
+    assert read(name, content, strip="html", text_field="body") == ["a b"]
+    assert read(name, content.replace("body", "text"), strip="html") == ["a b"]

@@ -1,6 +1,7 @@
 """The catalog lists the formats, and tells a file's format from its name and its first bytes."""
 
 import logging
+import re
 from dataclasses import replace
 from functools import cache, partial
 
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 TEXT = Format("text", read_text, has_fields=False, slowness=0, is_plain=True, boundary=LINE_END)
 WRAPPED = replace(TEXT, name="wrapped", read=partial(read_text, join_lines=joined_between_blank_lines))
+_XML_TEXT_FIELD = re.compile(r"[<:]text[\s>]|\stext\s*=", re.IGNORECASE)
 
 
 @cache
@@ -127,9 +129,10 @@ def _by_first_bytes(stream: Stream, settings: CorpusConfig, named: Format) -> Fo
             return each
     if start.startswith("{\\rtf"):
         raise InputError(f"{stream.name} is RTF, which is not read. Save it as plain text, or leave it out.")
+    if named.name == "xml" or (named is TEXT and start.startswith("<?xml ")):
+        names_no_element = settings.text_field == "text" and not _XML_TEXT_FIELD.search(head)
+        return TEXT if names_no_element and "html" in settings.strip else all_formats()["xml"]
     if named is TEXT:
-        if start.startswith("<?xml "):
-            return all_formats()["xml"]
         if is_tagged(head):
             return TAGGED
         refuse_misnamed(stream.name, head, settings)

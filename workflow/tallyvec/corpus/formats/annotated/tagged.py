@@ -13,9 +13,11 @@ from tallyvec.kernels.characters import RECORD_LINE_END
 _ITEM = re.compile(rb"[^\s%b]+" % RECORD_LINE_END)
 # The Penn Treebank puts brackets around phrases, and a rule between paragraphs.
 _LAYOUT = re.compile(r"[\[\]]|={4,}")
-# A tag such as NN, np$, nn-tl, PRON:pers or ``. The People's Daily corpus closes a phrase after one, as in n]nt.
-_TAG = r"(?:-?[A-Za-z][\w$*+:|^&.=\]-]{0,23}|[^\w\s/]{1,3}(?:-[a-z]{2})*)"
+# A tag such as NN, np$, nn-tl, ^RB, PRON:pers or ``. In the People's Daily corpus, n]nt also closes a phrase.
+_TAG = r"(?:[-^]?[A-Za-z][\w$*+:|^&.=\]-]{0,23}|[^\w\s/]{1,3}(?:-[a-z]{2})*)"
 _TAGGED = re.compile(rf"(.+)/({_TAG})", re.ASCII)
+# This matches mill_NN and and/or_CC, but not mill/N_NN, whose tag has an underscore.
+_UNDERSCORED = re.compile(r"(?!.*/[A-Z][A-Z_]*$)(.+)_([A-Z][A-Z\d$|+-]*|[^\w/]{1,3}|-[A-Z]+-)", re.ASCII)
 _NEXT_MORPHEME = re.compile(r"(?<=[A-Z])\+(?=[^A-Z+/][^/]*/[A-Z])")  # in Korean, as in 나/NP+는/JX
 
 _SAMPLE_CHARACTERS = 4000
@@ -55,6 +57,8 @@ def _words_of(item: bytes) -> bytes:
     text = item.decode(errors="ignore")
     if _LAYOUT.fullmatch(text):
         return b""
+    if pair := _UNDERSCORED.fullmatch(text):
+        return token_text([pair[1]]).encode()
     words = (pair[1] if (pair := _TAGGED.fullmatch(each)) else each for each in _NEXT_MORPHEME.split(text))
     return token_text((word.removeprefix("[") or word).replace("\\/", "/") for word in words).encode()
 

@@ -31,7 +31,7 @@ _START = re.compile(
     r"""
     (?: (?><[^\r\n]*>) \s++ )+?
     (?: (?: (?![^\r\n]*?\ [^\r\n]*?\ )  # a line with two spaces is more likely a speaker and a sentence
-            [^\s<][^\t\r\n]*+ \t [^\r\n]++ [\r\n]++ (?:<[^\r\n\t]*>\s++)*+ ){3}
+            [^\s<][^\t\r\n]*+ \t [^\r\n]++ [\r\n]++ \ *+ (?:<[^\r\n\t]*>\s++)*+ ){3}
       | <(?:s|sentence)(?:\ [^\r\n<>]*+)?> [\r\n]++ (?: [^\s<]++ [\r\n]++ (?:<g/>\s++)? ){2}  # only one column
     )""",
     re.VERBOSE,
@@ -56,6 +56,7 @@ class _Reader:
             try:
                 if line is None:
                     raise too_large(self._context.settings)
+                line = line.lstrip(b" ")
                 if line.startswith(_TAG_STARTS) and (tag := _TAG.fullmatch(line)):
                     if self._ends_sentence(tag):
                         yield from self._finish()
@@ -102,6 +103,9 @@ class _Reader:
             self._line = number
             self._fields = {key: value for each in self._structures.values() for key, value in each.items()}
         cells = line.split(b"\t", self._column + 1)
+        if not cells[0] and _TAG.fullmatch(line.lstrip()):
+            cause = "this tag is indented with tabs, which also separate the columns"
+            raise self._context.error(number, cause, "Remove the file's indentation")
         if len(cells) <= self._column:
             cause = f"corpus.text_field names column {self._column + 1}, but this line has {len(cells)}"
             raise BadRecordError(cause, "Name another column")

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from html.entities import html5
+from html.entities import html5, name2codepoint
 from typing import Literal
 from xml.parsers import expat
 
@@ -26,6 +26,7 @@ _MOST_EXPANDED = 4 * MB  # the size of one piece's events, which only entities c
 _ELEMENT_SIZE = 100  # what an element adds to that size
 _MAX_NESTING = 10_000
 _LONGEST_CHARACTER = 4  # bytes of UTF-8
+_LATIN = range(0xA0, 0x250)
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _NO_ATTRIBUTES: Mapping[str, str] = {}
 _AS_TEXT = "or set corpus.format: text and corpus.strip: html to count all that is between its tags"
@@ -41,6 +42,14 @@ def undefined_entity(name: str) -> tuple[str, str]:
     """Return the cause and the remedy for an "entity" event in text that is counted."""
     cause = f"the entity &{name}; is defined outside the file, and nothing outside it is read"
     return cause, "Put its text in its place, as xmllint --noent --loaddtd does"
+
+
+@functools.cache
+def _common_entities() -> bytes:
+    """Return a DTD with HTML 4's entities and the Latin letters. Expat drops an undeclared one from an attribute."""
+    codes = {name[:-1]: ord(text) for name, text in html5.items() if name.endswith(";") and len(text) == 1}
+    common = {name: code for name, code in codes.items() if code in _LATIN or name in name2codepoint}
+    return "".join(f'<!ENTITY {name} "&#{code};">' for name, code in common.items() if code >= _LATIN.start).encode()
 
 
 def xml_events(blocks: Iterable[bytes], context: ReadContext) -> Iterator[Event]:
@@ -76,9 +85,11 @@ class _Parser:
         self._expanded = 0
         self._depth = 0
         self._bytes_fed = 0
+        self._has_dtd = False
         self._blank_lines = 0  # at the file's start, where Expat allows none before a declaration
         self._expat = expat.ParserCreate("utf-8")
         self._expat.buffer_text = True
+        self._expat.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_UNLESS_STANDALONE)
         self._expat.StartElementHandler = self._start
         self._expat.EndElementHandler = self._end
         self._expat.CharacterDataHandler = self._text
@@ -122,8 +133,12 @@ class _Parser:
         elif not is_parameter:
             self._add("entity", name, _NO_ATTRIBUTES, _ELEMENT_SIZE)
 
-    def _outside_entity(self, names: str, *_: str | None) -> int:
-        self._add("entity", names.rpartition("\f")[2], _NO_ATTRIBUTES, _ELEMENT_SIZE)
+    def _outside_entity(self, names: str | None, *_: str | None) -> int:
+        if names is None:  # it is a DTD or a part of one, and ours takes its place
+            self._expat.ExternalEntityParserCreate(None).Parse(b"" if self._has_dtd else _common_entities(), True)
+            self._has_dtd = True
+        else:
+            self._add("entity", names.rpartition("\f")[2], _NO_ATTRIBUTES, _ELEMENT_SIZE)
         return 1  # tells Expat to go on
 
     def _add(
