@@ -55,6 +55,7 @@ REFUSED = {
     "entity.docx": (docx(paragraph(run("&e;")), prologue='<!DOCTYPE d [<!ENTITY e "x">]>'), "DOCTYPE"),
     "archive.docx": (zipped([("a.txt", "a")]), "not a Word file"),
     "locked.docx": (COMPOUND + "EncryptedPackage\0".encode("utf-16-le"), "password"),
+    "locked.xls": (FILES["xls"].replace(b"\xe1\0\2\0\xb0\4", b"\x2f\0\2\0\1\0"), "protected by a password"),
     "locked.odt": (opendocument("text", "", "<manifest:encryption-data/>"), "password"),
     "old.doc": (COMPOUND + "WordDocument\0".encode("utf-16-le"), "Word 97.*Save it as docx"),
     "export.xls": (b"id\ttext\n1\ta\n", "corpus.format: csv"),

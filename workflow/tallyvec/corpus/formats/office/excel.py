@@ -39,6 +39,8 @@ _ENCRYPTED, _WORD, _WORKBOOK = (
     f"{name}\0".encode("utf-16-le") for name in ("EncryptedPackage", "WordDocument", "Workbook")
 )
 _STREAM_NAME = re.compile(b"|".join([_ENCRYPTED, _WORD, _WORKBOOK]))
+# An encrypted xls starts with the records BOF, perhaps WriteProtect, and FilePass. calamine reports an unknown format.
+_FILE_PASS = re.compile(rb"\x09\x08\x10\0\0\x06\x05\0.{12}(?:\x86\0\0\0)?\x2f\0", re.DOTALL)
 # An xls sheet's Dimensions record: its first and last rows, and its first and last columns.
 _DIMENSIONS = re.compile(rb"\0\x02\x0e\0..\0\0(..[\0\x01]\0).\0(.[\0\x01])\0\0", re.DOTALL)
 
@@ -96,6 +98,9 @@ def read_xls(stream: Stream, context: ReadContext) -> Iterator[Batch]:
     with whole_file(stream, _KIND, (DamagedFileError,)) as file:
         file.seek(0)
         _refuse_other_compound_files(file, context.name)
+        file.seek(0)
+        if any(_matches(_FILE_PASS, file)):
+            raise password_error(context.name)
         file.seek(0)
         sizes = (struct.unpack("<IH", b"".join(each)) for found in _matches(_DIMENSIONS, file) for each in found)
         grids = _GRID_CELL_BYTES * sum(rows * columns for rows, columns in sizes)  # all sheets are loaded at once
