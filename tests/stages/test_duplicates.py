@@ -11,7 +11,7 @@ import tallyvec
 from commands import invoke
 from helpers import Project, counted
 from tallyvec.api import upkeep
-from tallyvec.kernels.document_hashes import concatenated, hash_documents
+from tallyvec.kernels.text_hashes import concatenated, hash_documents
 from tallyvec.kernels.words import Words
 from tallyvec.linalg.sorting import SortPlan
 from tallyvec.stages.duplicates import finding

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallyvec.kernels import content, counting, marks, sparse, splitting
+from tallyvec.kernels import counting, marks, sparse, splitting, text_hashes
 from tallyvec.kernels.arrays import SLAB
 from tallyvec.kernels.slabs import Product, Strips, add_product, add_transposed_product, inner_product
 from tallyvec.kernels.words import Lexicon
@@ -16,8 +16,8 @@ def warm_kernels() -> None:
     ids, _ = lexicon.add(split(b"a b"))
     marks.without_marks(ids, ids.copy(), 0)
     words = lexicon.words
-    hashes = content.hash_lines(words.text)
-    content.hash_runs(ids, hashes, np.ones(1, np.int64), np.zeros(1, np.int64), hashes[None], in_document=True)
+    hashes = text_hashes.hash_lines(words.text)
+    text_hashes.hash_runs(ids, hashes, np.ones(1, np.int64), np.zeros(1, np.int64), hashes[None], in_document=True)
     words.take(words.ranking(words.hashes().astype(np.int64)))
     warm_matrix_kernels()
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.document_hashes import concatenated, hash_documents
+from tallyvec.kernels.text_hashes import concatenated, hash_documents
 from tallyvec.stages.documents.numbering import NumberedPart
 from tallyvec.stages.tokenize.parts import read_part
 from tallyvec.store.arrays.blobs import read_blob, write_blob

@@ -14,7 +14,7 @@ from tallyvec.engine.node import Plan
 from tallyvec.engine.task import Task
 from tallyvec.engine.work import Work
 from tallyvec.kernels.arrays import offsets
-from tallyvec.kernels.document_hashes import PRIME
+from tallyvec.kernels.text_hashes import PRIME
 from tallyvec.linalg.sorting import KeyHistogram, SortPlan, sort_records
 from tallyvec.schema.parts import Part, TokenizeFacts
 from tallyvec.sizes import MB

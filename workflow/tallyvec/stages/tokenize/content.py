@@ -23,7 +23,7 @@ import numpy as np
 from tallyvec.corpus.field_types import FieldType
 from tallyvec.corpus.reading.parsing import TextSource
 from tallyvec.kernels.arrays import Array
-from tallyvec.kernels.content import BASES, DOCUMENT_START, PRIME, hash_lines, hash_runs
+from tallyvec.kernels.text_hashes import BASES, DOCUMENT_START, PRIME, hash_lines, hash_runs
 from tallyvec.kernels.words import Words
 from tallyvec.schema.parts import Part
 from tallyvec.schema.reading import NAMES

@@ -1,14 +1,19 @@
-"""Text is hashed as a polynomial with a term for each token, so that the hashes of its pieces can be joined.
+"""Files and documents are hashed as polynomials with a term for each token (Karp and Rabin 1987).
+
+A hash depends on the tokens' spellings and not on their ids, and the hashes of pieces combine into that of the whole,
+so it is the same however a corpus is cut.
 
 Each hash is two residues modulo a prime of 61 bits. Modulo 2**64, some short patterns would collide for any base.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.jit import helper, intrinsic, ir, kernel, types, uint64
+from tallyvec.kernels.words import Words
 
 PRIME = 2**61 - 1
 # These were drawn at random, one for each residue. Other values would change every fingerprint.
@@ -38,6 +43,17 @@ def hash_runs(
     hashes = np.zeros((len(tokens), 1 + values.shape[1], 2), np.uint64)
     _hash_runs(ids, words, stops, files, values, in_document, tokens, hashes)
     return tokens, hashes % np.uint64(PRIME)
+
+
+def hash_documents(words: Words, ids: Array, out: Array) -> None:
+    """Write a hash into `out` for each run of ids other than 0, which is a document boundary."""
+    _hash_documents(ids, hash_lines(words.text), out)
+
+
+def concatenated(first: Sequence[int], second: Sequence[int], second_tokens: int) -> list[int]:
+    """Return the hash of two runs of tokens, one after the other, given the hash of each."""
+    shifts = (pow(base, second_tokens, PRIME) for base in BASES)
+    return [(a * shift + b) % PRIME for a, b, shift in zip(first, second, shifts, strict=True)]
 
 
 @intrinsic
@@ -71,6 +87,20 @@ def _hash_lines(text: Array, hashes: Array) -> None:
             hashes[line, 0], hashes[line, 1] = one % uint64(PRIME), other % uint64(PRIME)
             line += 1
             one = other = uint64(1)
+
+
+@kernel
+def _hash_documents(ids: Array, words: Array, out: Array) -> None:
+    found = 0
+    one = other = uint64(0)
+    for at in range(len(ids)):
+        if ids[at]:
+            one = _times(one, BASES[0]) + words[ids[at], 0]
+            other = _times(other, BASES[1]) + words[ids[at], 1]
+            if at + 1 == len(ids) or not ids[at + 1]:
+                out[found, 0], out[found, 1] = one % uint64(PRIME), other % uint64(PRIME)
+                found += 1
+                one = other = uint64(0)
 
 
 @kernel
