@@ -14,11 +14,11 @@ import numpy as np
 from tallyvec.config.keys import Config
 from tallyvec.corpus import growth
 from tallyvec.corpus.files.listing import left_out_line
+from tallyvec.corpus.fixed_vocabulary import FixedVocabulary, read_fixed_vocabulary
 from tallyvec.corpus.tokenizers.rules import RULES_VERSION
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, stop_tokens, unmatched_warnings
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
-from tallyvec.corpus.word_list import WordList, read_word_list
 from tallyvec.engine.budget import Allowance
 from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Plan
@@ -85,7 +85,8 @@ class Vocab(WordSource[VocabPlan]):
         self._settings = config.vocab
         self._entries = read_stopwords(config)
         self._has_phrases = config.phrases is not None
-        self.listed = read_word_list(config, tokenize.tokenizer, stop_tokens(self._entries, {}, self._has_phrases))
+        stopped = stop_tokens(self._entries, {}, self._has_phrases)
+        self.listed = read_fixed_vocabulary(config, tokenize.tokenizer, stopped)
         self._list_memory = table_bytes(self.listed.size, len(self.listed.text)) if self.listed else 0
         settings = config.vocab.model_dump(mode="json")
         settings |= {"stopwords": self._entries, "words": self.listed and self.listed.sha256}
@@ -171,7 +172,7 @@ class Vocab(WordSource[VocabPlan]):
     def _plan_for(self, words: int, text: int, allowance: Allowance, store: Store) -> VocabPlan:
         return VocabPlan.for_lists(words, text, allowance, store, FIXED_MEMORY + self._list_memory)
 
-    def _count_listed(self, work: Work, listed: WordList, candidates: tuple[str, ...]) -> "RankedWords":
+    def _count_listed(self, work: Work, listed: FixedVocabulary, candidates: tuple[str, ...]) -> "RankedWords":
         """Store the listed words' counts. Warn if some words never occur, and raise if none does."""
         [found] = work.run([CountListed(f"{work.data}/listed", work.data, candidates)])
         example = repr(found.first_absent[:_SHOWN_CHARACTERS])

@@ -26,7 +26,7 @@ _SHOWN_CHARACTERS = 60
 
 
 @dataclass(frozen=True)
-class WordList:
+class FixedVocabulary:
     text: bytes  # UTF-8, with a line feed after each word
     size: int
 
@@ -35,7 +35,7 @@ class WordList:
         return hashlib.sha256(self.text).hexdigest()
 
 
-def read_word_list(config: Config, tokenizer: Tokenizer, stopwords: Sequence[str]) -> WordList | None:
+def read_fixed_vocabulary(config: Config, tokenizer: Tokenizer, stopwords: Sequence[str]) -> FixedVocabulary | None:
     """Return the words of `vocab.words`, spelled as the corpus's tokens are, or None if the config has none."""
     given = config.vocab.words
     if given is None:
@@ -72,7 +72,7 @@ def read_word_list(config: Config, tokenizer: Tokenizer, stopwords: Sequence[str
             f"vocab.words has {len(numbers):,} words, and vocab.max_size is {most:,}. "
             "Shorten the list, or set vocab.max_size: null."
         )
-    return WordList(("\n".join(numbers) + "\n").encode(), len(numbers))
+    return FixedVocabulary(("\n".join(numbers) + "\n").encode(), len(numbers))
 
 
 def _entries_of_file(lines: Sequence[str], place: str) -> tuple[Iterator[Entry], bool]:
