@@ -147,6 +147,8 @@ def test_it_lists_what_a_tokenizer_splits_and_drops(project, tokenizer, package,
     assert counts[word] == 12 and not counts.keys() & {"영화를", "的问题"}
     assert all("".join(each.tokens) == each.text for each in found.split_strings)
     assert found.dropped == [(dropped, 11)] and not found.suggestions
+    shown = invoke("preview", project.config({"tokenize.tokenizer": tokenizer})).stdout
+    assert f"{word} (12: " in shown and ("tokenize.pos" in shown) == (tokenizer == "korean")
     if tokenizer != "korean":  # which takes seconds to load
         found = previewed(project, {"tokenize.tokenizer": tokenizer, "tokenize.user_words": [word]})
         assert word not in [each.text for each in found.split_strings]

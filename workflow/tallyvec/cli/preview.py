@@ -1,5 +1,6 @@
 """The `preview` command shows a corpus as a run would read it."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _SHOWN_NAMES = 8
 _SHOWN_ERRORS = 5
+_POS_WITH_LONE_LETTERS = "[N, VV, VA, VX, VCN, MAG, XR, SL, SH, SN, SW]"  # content words, negations and SW
 
 
 def preview(
@@ -114,3 +116,5 @@ def _print_segmenting(found: "Preview") -> None:
     if found.dropped:
         print("\nBesides punctuation, the tokenizer drops these:")
         print(escaped("  " + ", ".join(f"{text} ({count:,})" for text, count in found.dropped)))
+        if any(unicodedata.name(text[0], "").startswith("HANGUL") for text, _ in found.dropped):
+            print(f"To count lone letters, set tokenize.pos: {_POS_WITH_LONE_LETTERS}. User words do not suit them.")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tallyvec.config.keys import TokenizeConfig
+from tallyvec.corpus.tokenizers.normalize import with_own_letters
 
 HANGUL = "\uac00-\ud7a3"
 HAN = "\u3005\u3400-\u9fff"
@@ -14,7 +15,6 @@ _KANA = f"\u3041-\u3096{KATAKANA}"
 _UNSPACED_RUN = re.compile(f"[{HAN}{_KANA}]+")
 _WORD = re.compile(f"[^\\W\\d_{HAN}{_KANA}]+")
 _ELISION = re.compile(r"\b(?:[cdjlmnst]|qu|un|[a-z]{1,2}ll)['’][aeiouhàâèéêíîòóôú]")
-_ARABIC_FORMS = str.maketrans("كيى", "کیی")
 
 _CHARACTERS_PER_WORD = 2  # of Chinese and Japanese
 _MOST_SEGMENTED_RUN = 3  # characters on average; a text with shorter runs has spaces between its words already
@@ -53,7 +53,7 @@ def suggestions(texts: Iterable[bytes], settings: TokenizeConfig) -> list[str]:
     if settings.tokenizer not in ("words", *_TOKENIZERS):
         return []
     text = b"\n".join(texts).decode()
-    words = Counter(_WORD.findall(text.lower().translate(_ARABIC_FORMS)))
+    words = Counter(_WORD.findall(with_own_letters(text.lower(), "fa")))
     tokenizer = _tokenizer_for(text, words)
     if tokenizer in _TOKENIZERS:
         return [] if tokenizer == settings.tokenizer else [_tokenizer_advice(tokenizer)]
