@@ -137,6 +137,20 @@ def test_imported_words_in_any_order(opened, project):
     assert "Not in the imported list" in reader.text("#head")
 
 
+def test_a_french_search_splits_elided_words(opened, project):
+    project.write("corpus/a.txt", "L'eau coule aujourd'hui.\nLes droits de l'homme coulent d'ici.\nL'eau est ici.")
+    settings = {"tokenize.language": "fr", "phrases": ["droits de l'homme"], "vocab.stopwords": ["d"], "svd.dims": 3}
+    write_report(project.run(settings | {"ppmi.downsample": None}), project.folder / "page.html", {})
+    reader = opened(url=(project.folder / "page.html").as_uri())
+    for typed, word in [("Droits de l\u2019homme", "droits_de_l'_homme"), ("Aujourd\u2019hui", "aujourd'hui")]:
+        reader.search(typed)
+        assert reader.text("#selected") == word
+    for typed, word in [("L\u2019eau", "eau"), ("d'ici", "ici")]:
+        reader.search(typed)
+        assert "counts 2 words here" in reader.text("#selected-note")
+        assert word in reader.words("#selected-note")
+
+
 def test_back_returns_to_the_search_before(opened):
     reader = opened()
     reader.search("water")

@@ -26,7 +26,8 @@ function nearSpellings(text) {
 // Returns roughly the tokens that the run would make of a text.
 function partsOf(text) {
   const isBySpaces = isImported || data.config.tokenize.tokenizer === "whitespace";
-  return text.match(isBySpaces ? /\S+/g : /[\p{L}\p{M}\p{N}_]+(?:(?:['\u2019]|(?<=\d)[.,](?=\d))[\p{L}\p{M}\p{N}_]+)*/gu) ?? [];
+  const words = /[\p{L}\p{M}\p{N}_]+(?:(?:['\u2019]|(?<=\d)[.,](?=\d))[\p{L}\p{M}\p{N}_]+)*/gu;
+  return withElisionsSplit(text).match(isBySpaces ? /\S+/g : words) ?? [];
 }
 
 function sharesStem(typed, known) {
