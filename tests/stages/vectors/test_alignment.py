@@ -75,6 +75,19 @@ def test_a_weekly_job_follows_its_own_earlier_model(weeks):
     assert np.array_equal(weeks.run().vectors[:], vectors)
 
 
+def test_a_weekly_job_that_lost_its_model_is_told_how_to_go_on(weeks):
+    weeks.settings["name"] = "weekly"
+    weeks.run()
+    shutil.rmtree(weeks.folder / "out/vectors")
+    add_week(weeks, 2)
+    with pytest.raises(tallyvec.InputError, match=r"run once with --set vectors\.align_to=null"):
+        weeks.run({"vectors.align_to": "weekly"})
+    earlier = weeks.run()
+    add_week(weeks, 3)
+    model = weeks.run({"vectors.align_to": "weekly"})
+    np.testing.assert_allclose(rotation(model, earlier), np.eye(6), atol=1e-4)
+
+
 def test_a_changed_target_repeats_only_the_rotation(weeks):
     weeks.run({"name": "old"})
     weeks.run({"vectors.align_to": "old"})

@@ -21,7 +21,7 @@ def alignment_target(config: Config, align_to: str) -> Target:
     store, name = _locate(config, align_to, output, manifest)
     if _is_same_folder(store, output) and (name == config.name or (name is None and not manifest.runs.latest)):
         # Each run replaces its own earlier model. If that were in the fingerprint, no run could ever be reused.
-        return Target(["earlier model", config.name], partial(_earlier_vectors, output, config.name, name))
+        return Target(["earlier model", config.name], partial(_earlier_vectors, output, config.name, name), is_own=True)
     try:
         if run := _last_with_vectors(Manifest.read(store), name):
             result = Result.read_own(store, run.folder("vectors"), run.stages["vectors"].fingerprint)

@@ -32,6 +32,7 @@ class Target:
 
     identity: list[str | None]  # for the fingerprint
     find: Callable[[], StoredVectors | None]  # gives None if the run is to follow itself, and has no earlier model
+    is_own: bool = False  # whether it is the run's own earlier model
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class AlignedVectors(WordNode[AlignmentPlan, AlignmentFacts]):
         except DamagedError as damage:
             if damage.key.startswith(own.vocabulary):  # the runner repairs that
                 raise
-            raise damaged_target(repr(target.store), damage) from None
+            raise damaged_target(repr(target.store), damage, is_own=self._target.is_own) from None
         if not len(own_rows):
             raise InputError(
                 f"vectors.align_to: the run in {target.store!r} shares no word with this one. Name a run in the same "
@@ -122,12 +123,15 @@ def procrustes(source: Array, target: Array) -> Array:
     return left @ right
 
 
-def damaged_target(location: str, damage: DamagedError) -> InputError:
+def damaged_target(location: str, damage: DamagedError, *, is_own: bool = False) -> InputError:
     """Return the error for damage in the target. The runner would take a `DamagedError` for one of this run's files."""
-    return InputError(
-        f"vectors.align_to: {location}/{damage.key} is damaged ({damage.reason}). Restore it or run its config again. "
-        "To go on without aligning, use --set vectors.align_to=null."
+    remedy = (
+        "It is part of the model that this run follows. Restore it, or run once with --set vectors.align_to=null. "
+        "Later runs then follow that model, whose vectors do not compare with earlier ones."
+        if is_own
+        else "Restore it or run its config again. To go on without aligning, use --set vectors.align_to=null."
     )
+    return InputError(f"vectors.align_to: {location}/{damage.key} is damaged ({damage.reason}). {remedy}")
 
 
 def _warnings(plan: AlignmentPlan, dims: int) -> list[str]:
