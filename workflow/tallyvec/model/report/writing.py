@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 import numpy as np
@@ -83,12 +84,18 @@ def _heat_maps(run: StoredRun, rows: list[int]) -> Json:
 
 def _page(data: Json) -> str:
     assets = resources.files(__package__) / "page"
+    styles = sorted((each for each in assets.iterdir() if each.name.endswith(".css")), key=_style_order)
     as_json = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     parts = {
-        "style": (assets / "report.css").read_text("utf-8"),
+        "style": "\n".join(each.read_text("utf-8") for each in styles),
         "script": "\n".join((assets / f"{name}.js").read_text("utf-8") for name in SCRIPTS),
         "data": as_json.replace("<", "\\u003c"),  # so that no word can end the script
     }
     return re.sub(
         r"/\*(style|script|data)\*/", lambda slot: parts[slot[1]], (assets / "report.html").read_text("utf-8")
     )
+
+
+def _style_order(sheet: Traversable) -> tuple[bool, str]:
+    """Put the general sheet first, so that a feature's own rules win."""
+    return sheet.name != "report.css", sheet.name
