@@ -42,7 +42,7 @@ def test_outdated_files_alone_are_freed_and_their_size_is_foretold(project):
     updated(project, 3)
     assert project.computed["tokenize"] == 1
     told = json_of("status", project.output)["freeable_bytes"]
-    assert json_of("clean", project.output)["freed_bytes"] == pytest.approx(told, abs=100)  # it records a SHA-256
+    assert 0 < told - json_of("clean", project.output)["freed_bytes"] < 200  # it records the tokens' SHA-256
     assert json_of("status", project.output)["freeable_bytes"] == 0
 
 

@@ -1,6 +1,8 @@
 """Each stage's measured peak, against its stored plan and against the limit."""
 
+import importlib
 import json
+import pkgutil
 import subprocess
 import sys
 
@@ -9,6 +11,7 @@ import pytest
 import scipy.sparse
 
 from helpers import SUPPORT, Project
+from tallyvec import stages
 from tallyvec.engine.node import Node
 from tallyvec.sizes import MB
 
@@ -84,7 +87,10 @@ def test_each_stage_from_counts_stays_within_its_plan_and_the_limit(tmp_path):
     check(measure(tmp_path, with_counts, FROM_COUNTS), FROM_COUNTS)
 
 
-def test_no_stage_goes_unmeasured(topics):
+def test_no_stage_goes_unmeasured():
+    for module in pkgutil.walk_packages(stages.__path__, "tallyvec.stages."):
+        importlib.import_module(module.name)
+
     def stages_of(kind):
         own = {kind.stage} if hasattr(kind, "stage") and kind.__module__.startswith("tallyvec") else set()
         return own.union(*map(stages_of, kind.__subclasses__()))

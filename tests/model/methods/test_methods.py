@@ -97,6 +97,7 @@ def test_the_settings_the_tests_and_their_works(project):
     assert set(WORKS.values()) - set(works.splitlines()) == {
         WORKS["Church and Hanks 1990"],
         WORKS["Levy, Goldberg and Dagan 2015"],
+        WORKS["Schönemann 1966"],
     }
 
     chosen = json_of("methods", project.output, "--test", "changes", "--unit", "year")["methods"]

@@ -70,6 +70,8 @@ class Runner:
         found = survey(self._context.store, self._graph)
         self.known = found.known
         self._on_identified()
+        for node in filter(self.known.__contains__, self._graph):  # first, so that no warning precedes a refusal
+            node.check_result(self.known.result(node))
         for node in self._graph:
             files = None
             if node in found.due:
@@ -77,8 +79,8 @@ class Runner:
                 may_exist = node not in found.unread and (node in found.begun or node in self.known)
                 result, files = self._result_of(node, may_exist)
                 self.known.add(node, result)
+                node.check_result(result)
             if node in self.known:
-                node.check_result(self.known.result(node))
                 self.reports[node.name].tasks = max(self.known.result(node).tasks, self.reports[node.name].computed)
                 _delete_leftovers(self._context.store, node.folder, self.known.result(node), files)
             if node in found.due or node.name not in self._shown:
