@@ -149,4 +149,4 @@ def test_the_command_shows_progress_and_outlives_clean(project, monkeypatch):
     data = data_of(project.folder / "report.html")
     assert data["warnings"][0].startswith("Skipped 1 bad record(s). The first:\n  a.jsonl, line 2")
     assert len(data["warnings"]) == len(caught)
-    assert data["location"] == "out"
+    assert data["config"]["output"] == "out"

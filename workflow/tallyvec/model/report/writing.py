@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 from importlib.resources.abc import Traversable
-from pathlib import Path
 
 import numpy as np
 
@@ -28,9 +27,9 @@ from tallyvec.store.documents import Json
 _MIDDLING_RANK = 400  # of the rarer word in the default heat maps
 # The scripts share one scope, and each may use those before it.
 SCRIPTS = (
-    *("elements", "lexicon", "spelling", "selection", "commands", "search"),
+    *("elements", "lexicon", "downloads", "spelling", "selection", "commands", "search"),
     *("camera", "labels", "drawing", "gestures", "panel", "explorer"),
-    *("rates", "slices", "heat", "figures", "fonts", "main"),
+    *("rates", "slices", "changes", "keywords", "heat", "figures", "fonts", "main"),
 )
 
 
@@ -45,7 +44,7 @@ def write_report(
     compared = named_sides(
         run, [slices] if isinstance(slices, str | int | float) or hasattr(slices, "_stored") else slices
     )
-    page_words, folder = PageWords(run), Path(run.location)
+    page_words = PageWords(run)
     with creating(path, overwrite) as file, tuned(), showing_progress(progress) as show, ThreadPoolExecutor(1) as pool:
         rows, units = map_rows(run, frequent, heat_rows)
         layout = pool.submit(map_layout, units)  # its work does not grow with the run, so Ctrl-C never waits long
@@ -53,7 +52,6 @@ def write_report(
             "summary": run.summary(),
             "config": run.config(),
             "warnings": run.warnings(),
-            "location": folder.name if folder.parent == Path.cwd() else "RUN",  # for commands; no path is given away
             "singular_values": run.singular_values().tolist(),
             "font_advice": FONT_ADVICE,
             "heat": _heat_maps(run, heat_rows),

@@ -5,8 +5,11 @@ function quoted(text) {
   return `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-function addCommand(parent, command, operands) {
-  const flags = data.config.name ? [`--name=${quoted(data.config.name)}`] : [];
+// The page holds no path, so a note under the parent's last command says what stands for the run. `flags` are quoted already.
+function addCommand(parent, command, operands, flags = []) {
+  const name = data.config.name ? [`--name=${quoted(data.config.name)}`] : [];
   const endOfFlags = operands.some((operand) => operand.startsWith("-")) ? ["--"] : [];
-  add(parent, "code", ["tallyvec", command, quoted(data.location), ...flags, ...endOfFlags, ...operands.map(quoted)].join(" "));
+  add(parent, "code", ["tallyvec", command, "RUN", ...name, ...flags, ...endOfFlags, ...operands.map(quoted)].join(" "));
+  parent.querySelector(":scope > .run-note")?.remove();
+  addNote(parent, `For RUN, put the path of the run's folder, “${data.config.output}”.`).classList.add("run-note");
 }
