@@ -11,7 +11,7 @@ import scipy.linalg  # noqa: F401 - loads its BLAS before the tests count the th
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from tallyvec.engine.jobs.session import SessionSettings, close_session, open_session
-from tallyvec.stages.vocab import Vocab
+from tallyvec.stages.vocab.stage import Vocab
 from tallyvec.store.folder import Store
 
 PAGE_FAULTS = """

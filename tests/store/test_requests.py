@@ -11,7 +11,7 @@ import pytest
 from helpers import counted, topic_corpus
 from tallyvec.errors import DamagedError, StorageError
 from tallyvec.kernels.arrays import Band
-from tallyvec.stages import count
+from tallyvec.stages.count import stage as count
 from tallyvec.store.arrays import dense as arrays
 from tallyvec.store.arrays import matrices
 from tallyvec.store.arrays.dense import load, save

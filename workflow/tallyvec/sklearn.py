@@ -12,7 +12,7 @@ from tallyvec.api.fitting import fit
 from tallyvec.errors import ConfigError, missing_extra
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.saving.redaction import RedactedRun
-from tallyvec.model.text.documents import Document, Documents, as_text, documents_in
+from tallyvec.model.text.documents import Documents, GivenDocument, as_text, documents_in
 
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -146,7 +146,7 @@ class TallyVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return sections
 
 
-def _copied(documents: Iterable[Document], copy: IO[str]) -> Iterator[Document]:
+def _copied(documents: Iterable[GivenDocument], copy: IO[str]) -> Iterator[GivenDocument]:
     for document in documents:
         print(json.dumps(as_text(document)), file=copy)
         yield document

@@ -16,7 +16,7 @@ from commands import invoke
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
 from tallyvec.corpus.reading.shard_reader import ShardReader
 from tallyvec.model.concordance import excerpts, source_text
-from tallyvec.model.concordance.alignment import token_spans
+from tallyvec.model.concordance.token_spans import token_spans
 from token_parts import parts_of
 
 SPELLINGS = ["Tax", "TAX,", "(tax)", "Taxes;", "Café", "CAFE\u0301!", "it\u2019s", "Œuvre", "Straße.", "자동차", "3.14"]

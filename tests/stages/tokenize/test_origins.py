@@ -15,7 +15,7 @@ import pytest
 
 from sample_files import corpus_of_every_format
 from tallyvec.corpus import cut_points, decoding
-from tallyvec.corpus.field_types import FieldColumn
+from tallyvec.corpus.fields.field_types import FieldColumn
 from tallyvec.corpus.reading import pieces
 from tallyvec.stages.tokenize import parts, passages
 from tallyvec.stages.tokenize.origins import read_origins, write_origins

@@ -18,7 +18,7 @@ import orjson
 
 from tallyvec.api import pipeline
 from tallyvec.api.running import run_config
-from tallyvec.api.tables import Table, as_json, as_table
+from tallyvec.api.tables import GivenTable, as_json, as_table
 from tallyvec.api.upkeep import remove_texts
 from tallyvec.config.file import load_config
 from tallyvec.config.keys import Config
@@ -28,12 +28,12 @@ from tallyvec.errors import ConfigError, InputError
 from tallyvec.model.arguments import PathArgument
 from tallyvec.model.model import Model
 from tallyvec.model.temporary import Draft, TemporaryFolder
-from tallyvec.model.text.documents import Document, Documents, as_text, documents_in
+from tallyvec.model.text.documents import Documents, GivenDocument, as_text, documents_in
 from tallyvec.store.folder import Store
 from tallyvec.store.layout import FIT_TEXTS_PREFIX
 from tallyvec.store.lock import locked
 
-Record = tuple[Document, dict[str, Any]]  # a text, and its row as it is written
+Record = tuple[GivenDocument, dict[str, Any]]  # a text, and its row as it is written
 
 _TABLE_KEYS = ("text_field", "fields", "where")
 _CORPUS_KEYS = (*_TABLE_KEYS, "strip", "duplicates", "shard_size")  # the others are about files
@@ -145,11 +145,11 @@ def _check_settings(settings: Mapping[str, Any], until: str | None, has_columns:
     return config
 
 
-def _text_records(documents: Iterable[Document]) -> Iterator[Record]:
+def _text_records(documents: Iterable[GivenDocument]) -> Iterator[Record]:
     return ((document, {"text": as_text(document) or ""}) for document in documents)
 
 
-def _table_records(table: Table, config: Config) -> Iterator[Record]:
+def _table_records(table: GivenTable, config: Config) -> Iterator[Record]:
     """Return the rows with the columns that a config names. A missing column is refused at once."""
     text, inner = _find_column(table, config.corpus.text_field, "corpus.text_field")
     if config.slices and config.slices.field is None:
@@ -166,7 +166,7 @@ def _table_records(table: Table, config: Config) -> Iterator[Record]:
     return ((document, row | {text: as_text(document) or ""}) for document, row in pairs)
 
 
-def _find_column(table: Table, field: str, key: str) -> tuple[str, str | None]:
+def _find_column(table: GivenTable, field: str, key: str) -> tuple[str, str | None]:
     """Return the column that a field's dotted name starts with, and the rest of that name."""
     try:
         found = find_field_step(table.names, field, key)

@@ -5,14 +5,14 @@ from typing import Any
 from tallyvec.config.keys import Config
 from tallyvec.engine.graph import Graph
 from tallyvec.schema.nodes import WordNode
-from tallyvec.stages.count import Count
+from tallyvec.stages.count.stage import Count
 from tallyvec.stages.ppmi import Ppmi
 from tallyvec.stages.reduce import Reduce
 from tallyvec.stages.svd.stage import Svd
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
 from tallyvec.stages.vectors.stage import Vectors
-from tallyvec.stages.vocab import Vocab
+from tallyvec.stages.vocab.stage import Vocab
 from tallyvec.store.folder import Store
 from tallyvec.store.manifest import Manifest
 
@@ -59,11 +59,11 @@ def build_graph(config: Config) -> Graph:
     from tallyvec.stages.slice_ppmi import SlicePpmi
     from tallyvec.stages.slices.documents import SliceDocuments
     from tallyvec.stages.slices.stage import Slices
-    from tallyvec.stages.usages import Usages
+    from tallyvec.stages.usages import SliceUsages
 
     slices = Slices(vocab.source, config.slices)
     slice_ppmi = SlicePpmi(SliceCounts(slices, vocab, reduce, config.count), ppmi, config.ppmi)
-    usages = Usages(SliceDocuments(contexts, slices), context_vectors, config)
+    usages = SliceUsages(SliceDocuments(contexts, slices), context_vectors, config)
     return Graph(slices, vectors, slice_ppmi, usages)  # the slices run first, so that a mistake in them shows early
 
 

@@ -18,7 +18,7 @@ from tallyvec.errors import ConfigError, InputError
 _BATCH_ROWS = 512
 
 
-class Table(ABC):
+class GivenTable(ABC):
     """A table has named columns, which are read as Python's own values."""
 
     names: list[str]
@@ -33,7 +33,7 @@ class Table(ABC):
         """Yield the named columns of each batch of rows, as the library's arrays."""
 
 
-class _PandasTable(Table):
+class _PandasTable(GivenTable):
     """A named level of the index counts as a column."""
 
     def __init__(self, frame: Any) -> None:
@@ -53,7 +53,7 @@ class _PandasTable(Table):
         return self._frame.index.get_level_values(self._levels[level]).to_series()
 
 
-class _PolarsTable(Table):
+class _PolarsTable(GivenTable):
     def __init__(self, frame: Any) -> None:
         self._frame = frame
         self.names = frame.collect_schema().names()
@@ -66,7 +66,7 @@ class _PolarsTable(Table):
             yield from (rows.get_columns() for rows in frame.iter_slices(_BATCH_ROWS))
 
 
-class _ArrowTable(Table):
+class _ArrowTable(GivenTable):
     """This is a pyarrow table, record batch, reader or dataset."""
 
     def __init__(self, source: Any) -> None:
@@ -83,7 +83,7 @@ class _ArrowTable(Table):
                 yield [part.column(name).slice(start, _BATCH_ROWS) for name in names]
 
 
-class _HuggingFaceTable(Table):
+class _HuggingFaceTable(GivenTable):
     """This is a `Dataset` or an `IterableDataset`."""
 
     def __init__(self, dataset: Any) -> None:
@@ -107,7 +107,7 @@ class _HuggingFaceTable(Table):
         return ([batch[name] for name in names] for batch in batches)
 
 
-def as_table(value: Any) -> Table | None:
+def as_table(value: Any) -> GivenTable | None:
     """Return a reader of a table, or None for anything else, such as one column."""
     if _is_a(value, "pandas", "DataFrame"):
         return _PandasTable(value)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from tallyvec.corpus.field_types import FieldType
+from tallyvec.corpus.fields.field_types import FieldType
 from tallyvec.corpus.slicing.dates import DateStyle
 from tallyvec.store.arrays.tables import Table
 

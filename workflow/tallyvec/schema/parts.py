@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tallyvec.corpus.field_types import FieldType
+from tallyvec.corpus.fields.field_types import FieldType
 from tallyvec.kernels.arrays import Array
 from tallyvec.schema.facts import CorpusFacts
 from tallyvec.store.arrays.blobs import Bundle

@@ -48,7 +48,7 @@ class UsagePlan(Plan):
     sorting: SortPlan
 
 
-class Usages(WordNode[UsagePlan, UsageFacts]):
+class SliceUsages(WordNode[UsagePlan, UsageFacts]):
     stage = "usages"
     version = 3
 

@@ -6,9 +6,9 @@ import pytest
 
 from reading import context, read, records
 from tallyvec import InputError
+from tallyvec.corpus.fields.labels import ITEM_MARK
 from tallyvec.corpus.formats.context import Skips
 from tallyvec.corpus.formats.xml.records import XML
-from tallyvec.corpus.labels import ITEM_MARK
 
 FORUM = """<forum name="mills" xmlns:dc="urn:dc">
 <post id="1"><Body><p>the <b>mil</b>ler</p><p>grinds</p></Body><dc:year>2020</dc:year><by><name>Ann</name></by></post>

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from tallyvec.api.previewing.findings import Preview, PreviewedDocument
 from tallyvec.api.previewing.sample import FileStart, Sample
 from tallyvec.corpus.cut_points import MAX_TOKEN_BYTES
-from tallyvec.corpus.labels import readable
+from tallyvec.corpus.fields.labels import readable
 from tallyvec.corpus.tokenizers.text_checks import TextSigns
 from tallyvec.corpus.tokenizers.tokens import Tokenizer
 from tallyvec.kernels.characters import DOCUMENT_END, WHOLE_TOKEN

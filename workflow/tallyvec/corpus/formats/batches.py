@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from tallyvec.corpus import decoding
 from tallyvec.corpus.decoding import occurrences
+from tallyvec.corpus.fields.labels import SURROGATES
 from tallyvec.corpus.formats.context import ReadContext
 from tallyvec.corpus.formats.fields import FieldFinder
-from tallyvec.corpus.labels import SURROGATES
 from tallyvec.kernels.characters import DOCUMENT_END, RECORD_LINE_END
 
 STRING_OVERHEAD = 50  # bytes that Python takes for a string, beside its characters

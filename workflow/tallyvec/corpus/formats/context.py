@@ -24,6 +24,10 @@ class BadRecordError(Exception):
     """A record cannot be read. The arguments are the cause and the remedy, as `ReadContext.bad_record` takes them."""
 
 
+class DamagedFileError(Exception):
+    """A file's bytes are not what its format prescribes."""
+
+
 @dataclass
 class Skips:
     count: int = 0

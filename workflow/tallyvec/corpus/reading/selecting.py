@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tallyvec.corpus.conditions import Condition
-from tallyvec.corpus.field_types import kinds_in
+from tallyvec.corpus.fields.field_types import kinds_in
+from tallyvec.corpus.fields.labels import as_label, readable
 from tallyvec.corpus.formats.batches import Batch
 from tallyvec.corpus.formats.context import FieldNotes, ReadContext
 from tallyvec.corpus.formats.fields import SHOWN_CHARACTERS
-from tallyvec.corpus.labels import as_label, readable
 from tallyvec.errors import ConfigError
 
 EXAMPLE_VALUES = 5

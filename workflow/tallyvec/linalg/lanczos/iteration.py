@@ -20,7 +20,7 @@ import numpy as np
 from tallyvec.kernels.arrays import SLAB, Array
 from tallyvec.linalg.lanczos.small_matrices import (
     Convergence,
-    Projection,
+    ProjectedMatrix,
     RitzPairs,
     judge,
     only_slabs,
@@ -91,7 +91,7 @@ class Space(Protocol):
     def keep(self, slabs: Sequence[Slab], correction: Correction, count: int) -> list[Slab]:
         """Apply a correction to slabs, and keep the first `count` for the basis."""
 
-    def solve(self, projection: Projection, wanted: int) -> RitzPairs: ...
+    def solve(self, projection: ProjectedMatrix, wanted: int) -> RitzPairs: ...
 
     def rotate(self, basis: Sequence[Slab], vectors: Array, is_final: bool) -> tuple[list[Slab], Array]:
         """Return `basis @ vectors` as slabs to keep, and each column's entry of largest magnitude."""
@@ -342,7 +342,7 @@ class Lanczos:
         goal = self.goal
         capacity = self.step_size.capacity
         kept = min(state.multiplied, goal.slabs + (capacity - goal.slabs) // _KEPT_SPARE)
-        projection = Projection(self.blocks, state.places, state.multiplied, len(state.basis), state.dtype)
+        projection = ProjectedMatrix(self.blocks, state.places, state.multiplied, len(state.basis), state.dtype)
         pairs = space.solve(projection, kept * SLAB)
         verdict = judge(pairs.values, pairs.residuals, goal.dims, goal.tolerance, state.dtype)
         state.accuracy = verdict.accuracy

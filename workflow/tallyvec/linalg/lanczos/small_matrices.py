@@ -99,8 +99,8 @@ def projected_times(places: Sequence[tuple[int, int]], blocks: Array, columns: A
 
 
 @dataclass(frozen=True)
-class Projection:
-    """The projection is the operator QᵀAAᵀQ, over the slabs of Q that have been multiplied."""
+class ProjectedMatrix:
+    """The projected matrix is the operator QᵀAAᵀQ, over the slabs of Q that have been multiplied."""
 
     blocks: Array  # the non-zero blocks of its lower triangle
     places: list[tuple[int, int]]  # their slab rows and columns
@@ -120,7 +120,7 @@ class RitzPairs:
         return np.linalg.norm(self.outside, axis=0)
 
 
-def ritz_pairs(projection: Projection, wanted: int) -> RitzPairs:
+def ritz_pairs(projection: ProjectedMatrix, wanted: int) -> RitzPairs:
     """Return the largest eigenvalues of the projected operator, and their vectors (Rayleigh-Ritz)."""
     multiplied = projection.multiplied
     size = multiplied * SLAB

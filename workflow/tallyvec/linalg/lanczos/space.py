@@ -9,7 +9,7 @@ import numpy as np
 from tallyvec.kernels.arrays import SLAB, Array
 from tallyvec.linalg.lanczos.blocks import FAN_IN, Blocks
 from tallyvec.linalg.lanczos.iteration import Correction, Measured, Slab, State
-from tallyvec.linalg.lanczos.small_matrices import Projection, RitzPairs, combined, extremes
+from tallyvec.linalg.lanczos.small_matrices import ProjectedMatrix, RitzPairs, combined, extremes
 from tallyvec.linalg.lanczos.tasks import Combine, Correct, Draw, Measure, Rotate, Solve
 from tallyvec.linalg.panels import Panel, within
 from tallyvec.linalg.products import MultiplyStreamed, Operator, with_cuts
@@ -102,7 +102,7 @@ class TaskSpace:
         self._rounds.start(self._corrections(targets, slabs, correction))
         return self._named(targets)
 
-    def solve(self, projection: Projection, wanted: int) -> RitzPairs:
+    def solve(self, projection: ProjectedMatrix, wanted: int) -> RitzPairs:
         return self._rounds.run([Solve(self._path("ritz"), projection, wanted)])[0]
 
     def rotate(self, basis: Sequence[Slab], vectors: Array, is_final: bool) -> tuple[list[Slab], Array]:

@@ -147,7 +147,7 @@ class Solve:
     """The projected eigenproblem is solved in a task, so that its memory counts toward the limit."""
 
     path: str
-    projection: small_matrices.Projection = field(repr=False)
+    projection: small_matrices.ProjectedMatrix = field(repr=False)
     wanted: int
 
     targets = ()

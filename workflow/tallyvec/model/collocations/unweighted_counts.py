@@ -13,7 +13,7 @@ from tallyvec.kernels.slice_grouping import group_by_slice
 from tallyvec.model.stored.run import CountSums, StoredRun, cache_budget, once_per_run
 from tallyvec.model.stored.slice import StoredSlice
 from tallyvec.model.stored.text import StoredText
-from tallyvec.stages.count import IdReader
+from tallyvec.stages.count.stage import IdReader
 from tallyvec.stages.slices.membership import NO_SLICE
 from tallyvec.store.layout import NodeFolder
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tallyvec.kernels.arrays import Array
-from tallyvec.model.concordance.alignment import token_spans
 from tallyvec.model.concordance.restored import RestoredPart, RestoredText
 from tallyvec.model.concordance.source_text import Place, SourceText
+from tallyvec.model.concordance.token_spans import token_spans
 from tallyvec.model.stored.corpus_files import CorpusFiles
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.text import StoredText

@@ -185,7 +185,7 @@ def _in_large_batches(counts: Iterable[Counts]) -> Iterator[Iterable[Array]]:
 
 
 def _counts_in_tokens(run: StoredRun, documents: StoredDocuments, members: DocumentSet) -> Iterator[Counts]:
-    from tallyvec.stages.count import IdReader
+    from tallyvec.stages.count.stage import IdReader
 
     reader = IdReader(run.store, run.record.folder("vocab").data, "delete")
     for number, part in enumerate(StoredText(run).parts):

@@ -36,7 +36,7 @@ _CELLS_AT_ONCE = 100_000
 _WORD_COUNTS_PER_LINE = 40  # so that a line stays within Matrix Market's 1,024 characters
 
 
-class SparseRows(Protocol):
+class SparseBlocks(Protocol):
     """This is a sparse matrix that yields its rows in blocks, as `SparseView` does."""
 
     shape: tuple[int, int]
@@ -169,7 +169,7 @@ def _write_projector(files: list[IO[bytes]], vocabulary: Vocabulary, vectors: De
     )
 
 
-def write_npz(file: IO[bytes], matrix: SparseRows, word_counts: Array | None = None) -> None:
+def write_npz(file: IO[bytes], matrix: SparseBlocks, word_counts: Array | None = None) -> None:
     index_type = "<i4" if matrix.nnz < INT32_CELLS else "<i8"
     indptr = offsets(np.concatenate([np.diff(rows.indptr) for _, rows in matrix.blocks()]))
     arrays: dict[str, tuple[Any, ...]] = {
@@ -188,7 +188,7 @@ def write_npz(file: IO[bytes], matrix: SparseRows, word_counts: Array | None = N
                 _write_array(member, *array)
 
 
-def _cells(matrix: SparseRows) -> Iterator[Array]:
+def _cells(matrix: SparseBlocks) -> Iterator[Array]:
     """Yield batches of cells as GloVe stores them: a row, a column and a value, with ids from 1."""
     for first, block in matrix.blocks():
         rows = np.repeat(np.arange(block.shape[0]) + first + 1, np.diff(block.indptr))
@@ -196,7 +196,7 @@ def _cells(matrix: SparseRows) -> Iterator[Array]:
         yield from (cells[start : start + _CELLS_AT_ONCE] for start in range(0, len(cells), _CELLS_AT_ONCE))
 
 
-def write_matrix_market(file: IO[bytes], matrix: SparseRows, word_counts: Array | None = None) -> None:
+def write_matrix_market(file: IO[bytes], matrix: SparseBlocks, word_counts: Array | None = None) -> None:
     file.write(b"%%MatrixMarket matrix coordinate real general\n")
     if word_counts is not None:
         for start in range(0, len(word_counts), _WORD_COUNTS_PER_LINE):

@@ -26,7 +26,7 @@ Compute = Callable[[Store, str], Any]  # writes arrays below a path, and returns
 _VERSION = 1  # raise it when an entry's arrays change
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     store: Store
     result: Result
 
@@ -38,14 +38,14 @@ class Entry(NamedTuple):
         return {key: self.store.read(key) for key in [*self.result.files, NodeFolder(self.result.folder).result]}
 
     @staticmethod
-    def restore(store: Store, contents: Mapping[str, bytes]) -> "Entry":
+    def restore(store: Store, contents: Mapping[str, bytes]) -> "CacheEntry":
         """Write what `contents` returned into another run folder."""
         for key, content in contents.items():
             store.write(key, content)
-        return Entry(_CacheStore(store), Result.read(store, NodeFolder.containing(min(contents))))
+        return CacheEntry(_CacheStore(store), Result.read(store, NodeFolder.containing(min(contents))))
 
 
-def cached(run: StoredRun, inputs: list[Any], compute: Compute) -> Entry:
+def cached(run: StoredRun, inputs: list[Any], compute: Compute) -> CacheEntry:
     """Return the entry for these JSON inputs, and compute it if there is none.
 
     If the run folder is read-only or full, the entry goes to a temporary folder, which lasts as long as the model.
@@ -55,7 +55,7 @@ def cached(run: StoredRun, inputs: list[Any], compute: Compute) -> Entry:
     spare = _spare_store(run)
     for store in (*spare, own):
         if result := _complete_result(store, fingerprint):
-            return Entry(store, result)
+            return CacheEntry(store, result)
     sources = GroupInputs([entry.folder for entry in run.record.stages.values() if not entry.intermediate])
     if own.is_local or protocol_of(own.url) not in ("http", "https"):  # a web server is sent no uploads
         with contextlib.suppress(StorageError):
@@ -81,7 +81,7 @@ def _complete_result(store: Store, fingerprint: str) -> Result | None:
     return None
 
 
-def _computed(store: Store, fingerprint: str, sources: GroupInputs, compute: Compute) -> Entry:
+def _computed(store: Store, fingerprint: str, sources: GroupInputs, compute: Compute) -> CacheEntry:
     folder = NodeFolder.named(GROUPS, fingerprint)
     started = time.monotonic()
     write_document(store, folder.progress, NodeProgress(1, 0, ""))  # so `clean` knows unfinished arrays from a user's
@@ -96,7 +96,7 @@ def _computed(store: Store, fingerprint: str, sources: GroupInputs, compute: Com
         if not _complete_result(store, fingerprint):
             store.delete([*tracked.written, folder.progress])
         raise
-    return Entry(store, result)
+    return CacheEntry(store, result)
 
 
 class _CacheStore(StoreWrapper):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tallyvec.corpus.conditions import Condition
-from tallyvec.corpus.field_types import MISSING, FieldColumn
-from tallyvec.corpus.labels import as_label
+from tallyvec.corpus.fields.field_types import MISSING, FieldColumn
+from tallyvec.corpus.fields.labels import as_label
 from tallyvec.errors import ConfigError, warn
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.groups.spelling import parsed, spelled

@@ -9,7 +9,7 @@ import numpy as np
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.groups import arrays
-from tallyvec.model.groups.cache import Compute, Entry, cached
+from tallyvec.model.groups.cache import CacheEntry, Compute, cached
 from tallyvec.model.stored.arrays import DenseView, SparseView
 from tallyvec.model.stored.document_set import DocumentSet
 from tallyvec.model.stored.run import NO_DOCUMENTS, CountSums, StoredRun
@@ -41,7 +41,7 @@ class StoredGroup(StoredSide):
     def __init__(self, run: StoredRun, members: DocumentSet | GroupSize) -> None:
         super().__init__(run.whole, members.name, members.documents, members.tokens)
         self._members = members
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, CacheEntry] = {}
 
     def pack(self) -> tuple[Any, ...]:
         """Return the arguments of `unpack`: all that a saved slice has, and nothing about single documents."""
@@ -51,7 +51,7 @@ class StoredGroup(StoredSide):
     @staticmethod
     def unpack(run: StoredRun, name: str, documents: int, tokens: int, files: dict[str, Any]) -> "StoredGroup":
         group = StoredGroup(run, GroupSize(name, documents, tokens))
-        group._entries = {name: Entry.restore(run.store, contents) for name, contents in files.items()}
+        group._entries = {name: CacheEntry.restore(run.store, contents) for name, contents in files.items()}
         return group
 
     @property
@@ -86,11 +86,11 @@ class StoredGroup(StoredSide):
         entry = self._counts()
         return entry.store, f"{entry.data}/marginals"
 
-    def _view(self, entry: Entry) -> SparseView:
+    def _view(self, entry: CacheEntry) -> SparseView:
         matrix = Matrix.open(entry.store, f"{entry.data}/counts", self.vocabulary_size)
         return SparseView(entry.store, matrix, entry.result.facts_as(ReduceFacts).cells, self.whole.vocabulary.index)
 
-    def _sums(self, entry: Entry) -> tuple[Array, Array, int]:
+    def _sums(self, entry: CacheEntry) -> tuple[Array, Array, int]:
         total = entry.result.facts_as(ReduceFacts).total
         return self._by_word(entry, "row_sums"), self._by_word(entry, "column_sums"), total
 
@@ -111,10 +111,10 @@ class StoredGroup(StoredSide):
 
     # Entries of the cache
 
-    def _words(self) -> Entry:
+    def _words(self) -> CacheEntry:
         return self._entry("words", [], lambda *to: arrays.write_word_counts(self.whole, self.members, *to))
 
-    def _counts(self) -> Entry:
+    def _counts(self) -> CacheEntry:
         def write(store: Store, data: str) -> ReduceFacts:
             facts = arrays.write_counts(self.whole, self.members, self.window.weighting, store, data)
             arrays.write_marginals(self.whole, self.vocabulary.counts, store, data)
@@ -122,18 +122,18 @@ class StoredGroup(StoredSide):
 
         return self._entry("counts", [self.window.weighting, self.settings("ppmi")], write)
 
-    def _means(self) -> Entry:
+    def _means(self) -> CacheEntry:
         vectors = self.result("vectors")  # an SVD that is computed again may have other bits
         inputs = [vectors.fingerprint, vectors.edition, vectors.lineage]
         return self._entry("means", inputs, lambda *to: arrays.write_means(self.whole, self.members, *to))
 
-    def _entry(self, name: str, inputs: list[Any], compute: Compute) -> Entry:
+    def _entry(self, name: str, inputs: list[Any], compute: Compute) -> CacheEntry:
         if name not in self._entries:
             windows = self.result("contexts").fingerprint
             self._entries[name] = cached(self.whole, [name, windows, self.members.key, *inputs], compute)
         return self._entries[name]
 
-    def _by_word(self, entry: Entry, name: str) -> Array:
+    def _by_word(self, entry: CacheEntry, name: str) -> Array:
         return load_vector(entry.store, f"{entry.data}/{name}", "int64", self.vocabulary_size)
 
 

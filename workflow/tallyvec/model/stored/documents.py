@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tallyvec.corpus.field_types import FieldColumn
+from tallyvec.corpus.fields.field_types import FieldColumn
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.document_set import BLOCK_DOCUMENTS, DocumentSet

@@ -75,7 +75,7 @@ class StoredWindows:
         from tallyvec.linalg.sorting import KeyHistogram, sort_records
         from tallyvec.model.stored.temporary_work import TemporaryWork
         from tallyvec.stages.contexts.stage import TokenWindows, windows_table
-        from tallyvec.stages.count import PartRange
+        from tallyvec.stages.count.stage import PartRange
 
         run, work = self._run, TemporaryWork(self._run)
         numbered = numbered_parts_of(run)

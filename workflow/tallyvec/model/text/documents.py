@@ -10,21 +10,21 @@ import numpy as np
 
 from tallyvec.errors import InputError
 
-Document = str | list[str] | None
+GivenDocument = str | list[str] | None
 Documents = Iterable[Any]  # as a user gives them
 
 _WANTED = "Give an iterable with a string, or a list of tokens, for each document"
 _ONE_COLUMN = 'Give the column that holds the texts, as in table["text"]'
 
 
-def documents_in(texts: Documents, name: str = "texts") -> Iterator[Document]:
+def documents_in(texts: Documents, name: str = "texts") -> Iterator[GivenDocument]:
     """Return a document for each item. The container is checked at once, and an item only when it is reached."""
     if problem := _what_is_wrong_with(texts):
         raise InputError(f"{name} is {problem}.")
     return _documents(texts, name)
 
 
-def as_text(document: Document) -> str | None:
+def as_text(document: GivenDocument) -> str | None:
     return " ".join(document) if isinstance(document, list) else document
 
 
@@ -47,7 +47,7 @@ def _what_is_wrong_with(texts: Any) -> str | None:
     return None
 
 
-def _documents(texts: Documents, name: str) -> Iterator[Document]:
+def _documents(texts: Documents, name: str) -> Iterator[GivenDocument]:
     has_strings = None
     for position, item in enumerate(texts):
         document = item if type(item) is str else _document(item, f"{name}: item {position}")
@@ -61,7 +61,7 @@ def _documents(texts: Documents, name: str) -> Iterator[Document]:
         yield document
 
 
-def _document(item: Any, place: str) -> Document:
+def _document(item: Any, place: str) -> GivenDocument:
     if hasattr(item, "as_py"):  # of a pyarrow array
         item = item.as_py()
     if isinstance(item, np.ndarray) and item is not np.ma.masked:

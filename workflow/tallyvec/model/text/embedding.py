@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.arrays import DenseView
 from tallyvec.model.stored.run import StoredRun, once_per_run
-from tallyvec.model.text.documents import Document, Documents, documents_in
+from tallyvec.model.text.documents import Documents, GivenDocument, documents_in
 from tallyvec.model.text.tokenizing import END, tokens_of_lists, tokens_of_texts
 
 SMOOTHING = 1e-3  # this is a: a word with this share of the tokens has half of a rare word's weight
@@ -42,7 +42,7 @@ def _ids_and_weights(run: StoredRun) -> tuple[dict[str, int], Array]:
     return ids, SMOOTHING / (SMOOTHING + vocabulary.counts / vocabulary.counts.sum())
 
 
-def _occurrences(run: StoredRun, batch: list[Document], ids: dict[str, int]) -> csr_array:
+def _occurrences(run: StoredRun, batch: list[GivenDocument], ids: dict[str, int]) -> csr_array:
     """Count each word in each document. Only one block of tokens is in memory at a time."""
     if any(isinstance(document, str) for document in batch):  # missing ones alone need no tokenizer
         blocks = tokens_of_texts(run, [cast(str, text or "") for text in batch])
@@ -72,8 +72,8 @@ def _weighted_means(occurrences: csr_array, vectors: DenseView, weights: Array) 
     return (sums / np.maximum(occurrences.sum(axis=1), 1)[:, None]).astype(np.float32)
 
 
-def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    batch: list[Document] = []
+def _batches(documents: Iterable[GivenDocument]) -> Iterator[list[GivenDocument]]:
+    batch: list[GivenDocument] = []
     characters = 0
     for document in documents:
         batch.append(document)

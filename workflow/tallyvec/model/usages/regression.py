@@ -21,7 +21,7 @@ from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.usages.estimates import Effect, LeastSquares, sign_flip_p
 from tallyvec.model.usages.reader import WordReader
 from tallyvec.model.usages.support import Support
-from tallyvec.model.usages.terms import Design, Term, is_numeric
+from tallyvec.model.usages.terms import Design, RegressionTerm, is_numeric
 from tallyvec.results import TermEffect
 from tallyvec.sizes import MB
 
@@ -120,7 +120,7 @@ class _Regression:
             self._check_units()
             yield from map(sums.effect, columns)
 
-    def check_support(self, unsupported: list[Term]) -> None:
+    def check_support(self, unsupported: list[RegressionTerm]) -> None:
         """Raise an error if all of a field's terms rest on a single unit, and otherwise warn about those that do."""
         for field in self._fields:
             if all(term in unsupported for term in self.design.terms if term.field == field):

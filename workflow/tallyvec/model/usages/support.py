@@ -4,13 +4,13 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.resampling import LEFT_OUT
-from tallyvec.model.usages.terms import Term
+from tallyvec.model.usages.terms import RegressionTerm
 
 
 class Support:
     """This finds the units on each side of every term, from the range of each term's values in each unit."""
 
-    def __init__(self, terms: list[Term], units: int) -> None:
+    def __init__(self, terms: list[RegressionTerm], units: int) -> None:
         self._terms = terms
         self._columns = {
             term.field: [at for at, each in enumerate(terms) if each.field == term.field] for term in terms
@@ -34,7 +34,7 @@ class Support:
                 np.minimum.at(self._least[field], units, values[:, columns[0]])
                 np.maximum.at(self._most[field], units, values[:, columns[0]])
 
-    def units(self, term: Term) -> int:
+    def units(self, term: RegressionTerm) -> int:
         """Count the units on the term's smaller side.
 
         A category's sides are its value and the baseline. For a number, count the fewest units that must be

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallyvec.corpus.field_types import FieldColumn, FieldType, kinds_in
-from tallyvec.corpus.labels import as_label
+from tallyvec.corpus.fields.field_types import FieldColumn, FieldType, kinds_in
+from tallyvec.corpus.fields.labels import as_label
 from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, read_date
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
@@ -24,7 +24,7 @@ _CACHED_DATES = 1 << 14
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
-class Term(NamedTuple):
+class RegressionTerm(NamedTuple):
     field: str
     value: str | None = None  # None for a number or a date
 
@@ -72,12 +72,12 @@ class Design:
         self._is_numeric, self._date_formats = is_numeric, date_formats  # by field
         self._place = place  # the documents, as messages name them
         self._origins: dict[str, float] = {}  # subtracted from numbers, so that their squares lose no digits
-        self._columns: dict[Term, int] = {}  # of the indicators and numbers, in the order in which they were met
+        self._columns: dict[RegressionTerm, int] = {}  # of the indicators and numbers, in the order first met
         self._spellings: dict[int, str] = {}  # by column; values that differ only in case or spacing are one
         self._products = np.zeros((1, 1))
         self._kept: list[int] = []  # the terms' columns
         self.documents = 0
-        self.terms: list[Term] = []
+        self.terms: list[RegressionTerm] = []
         self.baselines: dict[str, str] = {}  # the value of each categorical field that has no term
 
     def add(self, fields: Mapping[str, FieldColumn]) -> Array:
@@ -99,7 +99,7 @@ class Design:
                     "intercept. Leave it out."
                 )
             self._kept += own
-            self.terms += [Term(field, self._spellings.get(column)) for column in own]
+            self.terms += [RegressionTerm(field, self._spellings.get(column)) for column in own]
         self._means = self._products[0, self._kept] / self.documents
         scatter = self._products[np.ix_(self._kept, self._kept)] - self.documents * np.outer(self._means, self._means)
         spreads = np.sqrt(scatter.diagonal())
@@ -129,7 +129,7 @@ class Design:
         for field in self._is_numeric if is_complete.any() else ():
             if field in numbers:
                 values = numbers[field][is_complete]
-                cells.append((self._column(Term(field)), values - self._origins.setdefault(field, values[0])))
+                cells.append((self._column(RegressionTerm(field)), values - self._origins.setdefault(field, values[0])))
             else:
                 codes, places = np.unique(fields[field].codes[is_complete], return_inverse=True)
                 columns = [self._category(field, fields[field].values[code]) for code in codes.tolist()]
@@ -141,11 +141,11 @@ class Design:
 
     def _category(self, field: str, value: Any) -> int:
         spelling = " ".join(unicodedata.normalize("NFC", as_label(value) or "").split())
-        column = self._column(Term(field, spelling.casefold()))
+        column = self._column(RegressionTerm(field, spelling.casefold()))
         self._spellings[column] = min(spelling, self._spellings.get(column, spelling))
         return column
 
-    def _column(self, term: Term) -> int:
+    def _column(self, term: RegressionTerm) -> int:
         column = self._columns.setdefault(term, 1 + len(self._columns))
         if column > MOST_TERMS:
             fields = [each.field for each in self._columns]

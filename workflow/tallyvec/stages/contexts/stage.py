@@ -20,11 +20,11 @@ from tallyvec.linalg.sorting import PARTITION_MEMORY, KeyHistogram, SortPlan, so
 from tallyvec.schema.facts import ContextFacts
 from tallyvec.schema.nodes import WordNode
 from tallyvec.sizes import MB
-from tallyvec.stages.count import PartRange, part_ranges
+from tallyvec.stages.count.stage import PartRange, part_ranges
 from tallyvec.stages.documents.numbering import NumberedPart, numbering_memory
 from tallyvec.stages.documents.stage import Documents
 from tallyvec.stages.tokenize.parts import LARGEST_PART
-from tallyvec.stages.vocab import Vocab
+from tallyvec.stages.vocab.stage import Vocab
 from tallyvec.store.arrays.blocks import Edges, batch_edges, spans
 from tallyvec.store.arrays.dense import load_vector
 from tallyvec.store.arrays.tables import Records, Table, selected

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallyvec.corpus.field_types import MISSING, FieldColumn
+from tallyvec.corpus.fields.field_types import MISSING, FieldColumn
 from tallyvec.kernels.arrays import Array
 from tallyvec.stages.tokenize.origins import PassageSource
 from tallyvec.store.arrays.dense import ZarrArray, save

@@ -32,7 +32,7 @@ from tallyvec.stages.duplicates.finding import (
 )
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
-from tallyvec.stages.vocab import table_bytes
+from tallyvec.stages.vocab.stage import table_bytes
 from tallyvec.store.arrays.blocks import batch_edges, spans
 from tallyvec.store.arrays.tables import Table
 from tallyvec.store.folder import Store

@@ -24,7 +24,7 @@ from tallyvec.stages.phrases.scoring import BUCKETS, ListPairs, ListSize, ScoreP
 from tallyvec.stages.tokenize.parts import LARGEST_PART
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
-from tallyvec.stages.vocab import FIXED_MEMORY, UNEVEN_HASHES, table_bytes
+from tallyvec.stages.vocab.stage import FIXED_MEMORY, UNEVEN_HASHES, table_bytes
 from tallyvec.store.arrays.blocks import even_edges, spans
 from tallyvec.store.arrays.dense import load_all, save
 

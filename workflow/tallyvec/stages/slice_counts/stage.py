@@ -22,11 +22,11 @@ from tallyvec.linalg.column_sums import AddVectors
 from tallyvec.schema.facts import ReduceFacts, SliceCountFacts, slice_group
 from tallyvec.schema.nodes import WordNode, partial_matrix
 from tallyvec.sizes import MB
-from tallyvec.stages import count
+from tallyvec.stages.count import stage as count
 from tallyvec.stages.reduce import Reduce, ReducePlan, sum_matrices, total_of, write_counts
 from tallyvec.stages.slice_counts.streams import SplitBySlice, StreamSegment, cut_streams
 from tallyvec.stages.slices.stage import Slices
-from tallyvec.stages.vocab import Vocab
+from tallyvec.stages.vocab.stage import Vocab
 from tallyvec.store.arrays.blocks import Edges, batch_edges, largest_block, spans
 from tallyvec.store.arrays.dense import save
 from tallyvec.store.arrays.matrices import Matrix

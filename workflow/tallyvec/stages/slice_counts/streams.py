@@ -12,7 +12,7 @@ from tallyvec.engine.task import Context
 from tallyvec.kernels.arrays import Array, offsets
 from tallyvec.kernels.counting import BOUNDARY
 from tallyvec.kernels.slice_grouping import group_by_slice
-from tallyvec.stages.count import PartRange
+from tallyvec.stages.count.stage import PartRange
 from tallyvec.stages.slices.membership import Membership
 from tallyvec.stages.tokenize.origins import read_origins
 from tallyvec.store.arrays.blocks import even_edges, spans

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from tallyvec.corpus.field_types import FieldType
+from tallyvec.corpus.fields.field_types import FieldType
 from tallyvec.corpus.reading.parsing import TextSource
 from tallyvec.kernels.arrays import Array
 from tallyvec.kernels.text_hashes import BASES, DOCUMENT_START, PRIME, hash_lines, hash_runs

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from tallyvec.corpus.field_types import MISSING, FieldColumn, FieldType
+from tallyvec.corpus.fields.field_types import MISSING, FieldColumn, FieldType
 from tallyvec.kernels.arrays import Array
 from tallyvec.schema.parts import Part
 from tallyvec.store.arrays.blobs import BundleWriter

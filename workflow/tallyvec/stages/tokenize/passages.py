@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallyvec.corpus.field_types import MISSING
+from tallyvec.corpus.fields.field_types import MISSING
 from tallyvec.corpus.reading.parsing import TextBlock, TextSource
 from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.kernels.arrays import Array

@@ -10,9 +10,9 @@ import numpy as np
 
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.formats.batches import Batch, Format
-from tallyvec.corpus.formats.columnar.columns import DamagedFileError, follow, merged, text_batches, using_pyarrow
+from tallyvec.corpus.formats.columnar.columns import follow, merged, text_batches, using_pyarrow
 from tallyvec.corpus.formats.columnar.schema import ColumnPath, find_columns, is_categorical
-from tallyvec.corpus.formats.context import RECORD_COPIES, ReadContext
+from tallyvec.corpus.formats.context import RECORD_COPIES, DamagedFileError, ReadContext
 from tallyvec.errors import InputError, ReaderMemoryError
 from tallyvec.sizes import format_size
 

@@ -9,7 +9,7 @@ import numpy as np
 from tallyvec.corpus.decoding import BLOCK_BYTES, first_invalid
 from tallyvec.corpus.formats.batches import STRING_OVERHEAD, Batch
 from tallyvec.corpus.formats.columnar.schema import ColumnPath, holds_strings, is_categorical
-from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large
+from tallyvec.corpus.formats.context import BadRecordError, DamagedFileError, ReadContext, too_large
 from tallyvec.corpus.formats.pretokenized import joined_list_text
 from tallyvec.errors import InputError, import_extra
 
@@ -19,10 +19,6 @@ _MOST_BYTES = 2 * BLOCK_BYTES
 _MOST_TOKENS = 1 << 16
 
 _Converted = tuple[list[Any], dict[int, BadRecordError]]
-
-
-class DamagedFileError(Exception):
-    """The file's bytes are not as its format prescribes."""
 
 
 @contextlib.contextmanager

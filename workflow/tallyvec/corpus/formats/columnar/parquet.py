@@ -8,11 +8,11 @@ from typing import IO, Any
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.decoding import BLOCK_BYTES
 from tallyvec.corpus.formats.batches import Batch, Format
-from tallyvec.corpus.formats.columnar.columns import DamagedFileError, merged, text_batches, using_pyarrow
+from tallyvec.corpus.formats.columnar.columns import merged, text_batches, using_pyarrow
 from tallyvec.corpus.formats.columnar.parquet_memory import ChunkMemory, batch_sizes
 from tallyvec.corpus.formats.columnar.parquet_pages import ChunkPages
 from tallyvec.corpus.formats.columnar.schema import find_columns, is_categorical, leaf_names
-from tallyvec.corpus.formats.context import ReadContext
+from tallyvec.corpus.formats.context import DamagedFileError, ReadContext
 from tallyvec.errors import ReaderMemoryError
 
 _SIGNATURE = re.compile(rb"PAR1[\x00-\x08\x15]")  # text would not have the last byte

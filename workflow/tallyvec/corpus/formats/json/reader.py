@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tallyvec.corpus.fields.labels import as_label
 from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, Remedy
 from tallyvec.corpus.formats.fields import SHOWN_FIELDS, FieldPath, NameMatch, match_name, missing_text_field
@@ -19,7 +20,6 @@ from tallyvec.corpus.formats.json.nested import (
     holds_texts,
     is_a_column,
 )
-from tallyvec.corpus.labels import as_label
 from tallyvec.errors import InputError
 from tallyvec.sizes import MB, format_size
 

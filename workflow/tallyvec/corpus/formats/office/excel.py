@@ -15,8 +15,7 @@ from tallyvec.corpus.containers.block_file import blocks_of
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.containers.packages import PACKAGE_SIGNATURES, PACKAGE_SUFFIXES
 from tallyvec.corpus.formats.batches import Batch, Format
-from tallyvec.corpus.formats.context import ReadContext
-from tallyvec.corpus.formats.office.packages import DamagedFileError
+from tallyvec.corpus.formats.context import DamagedFileError, ReadContext
 from tallyvec.corpus.formats.office.sheets import Merge, Row, Sheet, sheet_batches
 from tallyvec.corpus.formats.whole_files import checked_parts, password_error, require_memory, size_of, whole_file
 from tallyvec.errors import InputError, import_extra

@@ -12,18 +12,17 @@ from typing import TypeVar
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.containers.packages import PACKAGE_SIGNATURES, PACKAGE_SUFFIXES
 from tallyvec.corpus.formats.batches import STRING_OVERHEAD, Batch, Format
-from tallyvec.corpus.formats.context import RECORD_COPIES, ReadContext
-from tallyvec.corpus.formats.office.packages import (
+from tallyvec.corpus.formats.context import RECORD_COPIES, DamagedFileError, ReadContext
+from tallyvec.corpus.formats.office.sheets import Merge, Row, Sheet, sheet_batches
+from tallyvec.corpus.formats.office.zipped_xml import (
     Attributes,
-    DamagedFileError,
-    Target,
+    ParserTarget,
     TextBuffer,
     open_package,
     paragraph_batches,
     parsed,
     tags,
 )
-from tallyvec.corpus.formats.office.sheets import Merge, Row, Sheet, sheet_batches
 from tallyvec.corpus.formats.whole_files import require_memory
 
 T = TypeVar("T")
@@ -46,7 +45,7 @@ _CHARACTERS = {"s": " ", "tab": " ", "line-break": "\n"}
 _MOST_ROWS, _MOST_COLUMNS = 1 << 24, 1 << 14  # of LibreOffice's largest sheet
 
 
-class _Paragraphs(Target[T]):
+class _Paragraphs(ParserTarget[T]):
     names = tags(_TEXT, "p h s tab line-break") | _LEFT_OUT
     left_out = frozenset(_LEFT_OUT.values())
 

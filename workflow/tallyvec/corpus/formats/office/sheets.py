@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from tallyvec.corpus.fields.labels import as_label
 from tallyvec.corpus.formats.batches import Batch, Record, batched
 from tallyvec.corpus.formats.context import ReadContext
 from tallyvec.corpus.formats.fields import FieldFinder, missing_text_field, plain_name
-from tallyvec.corpus.formats.office.packages import fits
+from tallyvec.corpus.formats.office.zipped_xml import fits
 from tallyvec.corpus.formats.tables.cells import cell_value
 from tallyvec.corpus.formats.tables.layout import field_column, layout_by_header, numbered_column
 from tallyvec.corpus.formats.tables.reader import HEADER_LINES
 from tallyvec.corpus.formats.tables.rows import NO_DELIMITER, TableLayout
-from tallyvec.corpus.labels import as_label
 from tallyvec.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.containers.packages import PACKAGE_SIGNATURES, PACKAGE_SUFFIXES
 from tallyvec.corpus.formats.batches import Batch, Format
 from tallyvec.corpus.formats.context import ReadContext
-from tallyvec.corpus.formats.office.packages import (
+from tallyvec.corpus.formats.office.zipped_xml import (
     Attributes,
-    Target,
+    ParserTarget,
     TextBuffer,
     open_package,
     paragraph_batches,
@@ -24,7 +24,7 @@ _ELEMENTS = "p r t tc tab ptab br cr sym noBreakHyphen vanish del moveFrom rt ta
 _CHARACTERS = {"tab": " ", "ptab": " ", "sym": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 
 
-class _WordParagraphs(Target[str]):
+class _WordParagraphs(ParserTarget[str]):
     names = (
         tags("http://schemas.openxmlformats.org/wordprocessingml/2006/main", _ELEMENTS)
         | tags("http://purl.oclc.org/ooxml/wordprocessingml/main", _ELEMENTS)  # "Strict Open XML"

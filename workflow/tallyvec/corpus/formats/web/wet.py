@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from tallyvec.corpus.decoding import first_invalid
+from tallyvec.corpus.fields.labels import CommaList
 from tallyvec.corpus.formats.batches import Format, Record, in_batches
 from tallyvec.corpus.formats.context import BadRecordError, ReadContext, too_large
-from tallyvec.corpus.labels import CommaList
 
 _MAX_HEADER_BYTES = 1 << 16
 _GAP_BYTES = 1 << 10  # the most white space that is skipped at once between two records

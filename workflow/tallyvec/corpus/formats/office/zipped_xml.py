@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from tallyvec.corpus.containers.block_file import blocks_of
 from tallyvec.corpus.containers.members import Stream
 from tallyvec.corpus.formats.batches import Batch, batched
-from tallyvec.corpus.formats.context import ReadContext, too_large
+from tallyvec.corpus.formats.context import DamagedFileError, ReadContext, too_large
 from tallyvec.corpus.formats.whole_files import checked_parts, password_error, whole_file
 
 T = TypeVar("T")
@@ -20,11 +20,7 @@ _BLOCK_BYTES = 1 << 16
 _MANIFEST = "META-INF/manifest.xml"
 
 
-class DamagedFileError(Exception):
-    """A file is not what its format prescribes."""
-
-
-class Target(Generic[T]):
+class ParserTarget(Generic[T]):
     """lxml calls a target for each tag and text. The target adds to `found`, so no tree is built.
 
     A subclass names the elements that it needs, and those whose whole content is left out.
@@ -72,7 +68,7 @@ class Target(Generic[T]):
 
 
 def tags(namespace: str, names: str) -> dict[str, str]:
-    """Return `Target.names` for some elements of a namespace."""
+    """Return `ParserTarget.names` for some elements of a namespace."""
     return {f"{{{namespace}}}{name}": name for name in names.split()}
 
 
@@ -88,7 +84,7 @@ def open_package(stream: Stream, kind: str) -> Iterator[zipfile.ZipFile]:
         yield package
 
 
-def parsed(package: zipfile.ZipFile, part_name: str, target: Target[T], context: ReadContext) -> Iterator[T]:
+def parsed(package: zipfile.ZipFile, part_name: str, target: ParserTarget[T], context: ReadContext) -> Iterator[T]:
     """Yield what a target finds in the part whose name matches a pattern."""
     from lxml import etree
 

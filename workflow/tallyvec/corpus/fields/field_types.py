@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tallyvec.corpus.labels import ITEM_MARK, CommaList, as_label
+from tallyvec.corpus.fields.labels import ITEM_MARK, CommaList, as_label
 from tallyvec.kernels.arrays import Array
 
 MISSING = -1  # the code of a record that has no value

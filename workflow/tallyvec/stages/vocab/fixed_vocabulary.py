@@ -17,7 +17,7 @@ from tallyvec.corpus.word_files import read_lines
 from tallyvec.errors import ConfigError, InputError
 from tallyvec.urls import redact
 
-Entry = tuple[int, str]  # a line's or an item's number, and its word
+NumberedWord = tuple[int, str]  # a line's or an item's number, and its word
 
 _EXPORTED_HEADER = "id,word,count"
 _DELIMITERS = ",;\t"
@@ -75,7 +75,7 @@ def read_fixed_vocabulary(config: Config, tokenizer: Tokenizer, stopwords: Seque
     return FixedVocabulary(("\n".join(numbers) + "\n").encode(), len(numbers))
 
 
-def _entries_of_file(lines: Sequence[str], place: str) -> tuple[Iterator[Entry], bool]:
+def _entries_of_file(lines: Sequence[str], place: str) -> tuple[Iterator[NumberedWord], bool]:
     """Return a file's entries, and whether they are a run's exported tokens, which must stay as they are spelled."""
     for delimiter in _DELIMITERS:
         header = [cell.strip('" \r').lower() for cell in lines[0].split(delimiter)]
@@ -86,7 +86,7 @@ def _entries_of_file(lines: Sequence[str], place: str) -> tuple[Iterator[Entry],
     return ((number, entry.split()[0] if has_counts else entry) for number, entry in entries if entry), False
 
 
-def _column(lines: Sequence[str], delimiter: str, column: int, place: str) -> Iterator[Entry]:
+def _column(lines: Sequence[str], delimiter: str, column: int, place: str) -> Iterator[NumberedWord]:
     for number, line in enumerate(lines[1:], 2):
         try:
             row = next(csv.reader([line], delimiter=delimiter, strict=True))

@@ -15,9 +15,9 @@ from tallyvec.kernels.arrays import offsets
 from tallyvec.kernels.counting import BOUNDARY, add_bands, count_rows
 from tallyvec.kernels.sparse import add_column_sums, row_sums
 from tallyvec.kernels.words import ABSENT, Lexicon, Words
-from tallyvec.stages import count as count_stage
 from tallyvec.stages import reduce as reduce_stage
-from tallyvec.stages import vocab as vocab_stage
+from tallyvec.stages.count import stage as count_stage
+from tallyvec.stages.vocab import stage as vocab_stage
 from tallyvec.store.arrays.blocks import balanced_edges
 from tallyvec.store.arrays.dense import ZarrArray
 from tallyvec.store.folder import Store

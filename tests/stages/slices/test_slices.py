@@ -13,9 +13,9 @@ import oracle
 import tallyvec
 from helpers import cells, dying_at, temporary_project
 from run_folders import damaged_files, slice_figures, write_sliced_corpus
-from tallyvec.stages import count as count_stage
 from tallyvec.stages import reduce as reduce_stage
 from tallyvec.stages import slice_ppmi
+from tallyvec.stages.count import stage as count_stage
 from tallyvec.store.arrays import matrices
 from token_parts import parts_of
 

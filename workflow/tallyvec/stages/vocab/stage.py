@@ -14,7 +14,6 @@ import numpy as np
 from tallyvec.config.keys import Config
 from tallyvec.corpus import growth
 from tallyvec.corpus.files.listing import left_out_line
-from tallyvec.corpus.fixed_vocabulary import FixedVocabulary, read_fixed_vocabulary
 from tallyvec.corpus.tokenizers.rules import RULES_VERSION
 from tallyvec.corpus.tokenizers.segmenters import release_segmenters
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, stop_tokens, unmatched_warnings
@@ -34,6 +33,7 @@ from tallyvec.sizes import MB, format_size
 from tallyvec.stages.tokenize.parts import BUCKETS, read_parts, read_word_lists
 from tallyvec.stages.tokenize.source import TokenSource
 from tallyvec.stages.tokenize.stage import Tokenize
+from tallyvec.stages.vocab.fixed_vocabulary import FixedVocabulary, read_fixed_vocabulary
 from tallyvec.store.arrays.blocks import even_edges, spans
 from tallyvec.store.arrays.dense import load, load_all, save
 from tallyvec.store.documents import write_document

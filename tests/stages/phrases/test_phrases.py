@@ -22,7 +22,7 @@ from tallyvec.corpus import cut_points
 from tallyvec.errors import ConfigError, InputError, TallyvecWarning, UnknownWordError
 from tallyvec.kernels import phrases as phrase_kernels
 from tallyvec.model.text import tokenizing
-from tallyvec.stages import count
+from tallyvec.stages.count import stage as count
 from tallyvec.stages.phrases import stage
 from tallyvec.store.folder import Store
 from token_parts import parts_of, stored_parts

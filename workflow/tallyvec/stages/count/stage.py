@@ -25,10 +25,10 @@ from tallyvec.kernels.words import ABSENT, Lexicon, Words
 from tallyvec.schema.nodes import CountFacts, CountSource, WordSource
 from tallyvec.schema.parts import Part, checked_ids, open_parts
 from tallyvec.sizes import MB
-from tallyvec.stages.partial_counts import edges_by_shard, partial_names
+from tallyvec.stages.count.partial_counts import edges_by_shard, partial_names
 from tallyvec.stages.reduce import write_counts
 from tallyvec.stages.tokenize.parts import LARGEST_PART, read_parts
-from tallyvec.stages.vocab import Vocab
+from tallyvec.stages.vocab.stage import Vocab
 from tallyvec.store.arrays.blocks import Edges, balanced_edges, batch_edges, largest_block, spans
 from tallyvec.store.arrays.dense import load, save
 from tallyvec.store.arrays.matrices import band_path

@@ -1,0 +1,1 @@
+"""This package handles the values of documents' fields."""

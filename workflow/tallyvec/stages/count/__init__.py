@@ -1,0 +1,1 @@
+"""The count stage counts co-occurrences into partial matrices, which the reduce stage sums."""
