@@ -1,4 +1,4 @@
-"""Use the report in Chromium as a reader does, with keys, wheel and fingers, and read the labels that it paints."""
+"""Use the report in a browser as a reader does, with keys, wheel and fingers, and read the labels that it paints."""
 
 import itertools
 import re
@@ -29,14 +29,34 @@ _LABELS_AFTER_A_FRAME = """() => new Promise((resolve) => {
   observer.observe(document.body);
 })"""
 _FINGER_STEPS = 8
+_visits = itertools.count()
+
+
+class Chromium:
+    """This is a running Chromium."""
+
+    scrolls_by_touch = True
+
+    def __init__(self, playwright):
+        self.browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+
+    def touch(self, page, fingers):
+        """Put fingers down together, move each through its points, and lift them."""
+        session = page.context.new_cdp_session(page)
+        for step, places in enumerate(zip(*fingers, strict=True)):
+            points = [{"x": x, "y": y} for x, y in places]
+            session.send(
+                "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": points}
+            )
+        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
 class Reader:
     """This is one tab. Opening a tab takes longer than most tests, so it is used for many."""
 
-    def __init__(self, browser, device):
-        self.page = browser.new_page(offline=True, **device)
-        self._visits = itertools.count()
+    def __init__(self, program, device):
+        self.program = program
+        self.page = program.browser.new_page(offline=True, **device)
         self._problems = []  # requests and errors
         self.page.on("request", lambda request: self._problems.append(request.url))
         self.page.on("pageerror", lambda error: self._problems.append(error))
@@ -46,9 +66,11 @@ class Reader:
 
     def open(self, url):
         """Load a page afresh. A new query makes sure of that, where only the fragment has changed."""
-        url = re.sub(r"\.html[^#]*", f".html?{next(self._visits)}", url, count=1)
+        url = re.sub(r"\.html[^#]*", f".html?{next(_visits)}", url, count=1)
+        self.page.bring_to_front()  # in Firefox, only one window has the keyboard
         self.page.goto(url)
-        self._problems.remove(url.partition("#")[0])  # any other request is one too many
+        own = url.partition("#")[0]  # any other request is one too many; Firefox does not report this one
+        self._problems = [problem for problem in self._problems if problem != own]
         return self
 
     def reopen(self):
@@ -96,12 +118,17 @@ class Reader:
 
     def move_fingers(self, *paths):
         """Each path is a start and an end, in pixels from the middle of the map."""
-        session = self.page.context.new_cdp_session(self.page)
         x, y = self.middle()
-        for step in range(_FINGER_STEPS + 1):
-            share = step / _FINGER_STEPS
-            points = [{"x": x + a + (c - a) * share, "y": y + b + (d - b) * share} for (a, b), (c, d) in paths]
-            session.send(
-                "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": points}
-            )
-        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        shares = [step / _FINGER_STEPS for step in range(_FINGER_STEPS + 1)]
+        fingers = [[(x + a + (c - a) * t, y + b + (d - b) * t) for t in shares] for (a, b), (c, d) in paths]
+        self.program.touch(self.page, fingers)
+
+    def tap_at(self, x, y):
+        self.program.touch(self.page, [[(x, y)]])
+
+    def tap(self, selector):
+        """Tap the first match. Playwright's own `tap` does nothing in Firefox."""
+        target = self.page.locator(selector).first
+        target.evaluate("(target) => target.scrollIntoView({ block: 'nearest' })")
+        box = target.bounding_box()
+        self.tap_at(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)

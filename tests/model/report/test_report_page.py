@@ -1,43 +1,20 @@
-"""These tests use the report in Chromium, on a laptop's screen and on a phone's."""
+"""These tests use the report in Chromium and Firefox, on a laptop's screen and on a phone's."""
 
-import functools
 import itertools
 import re
 import shlex
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import tallyvec
-from browsing import CHROMIUM, LAPTOP, OFFLINE, PHONE, Reader
+from browsing import LAPTOP, PHONE
 from commands import invoke
 from reports import MAP_WORDS, MARKUP, MIDDLE, NEW, OLD, SHELL, TINY, write_report
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH")]
+pytestmark = pytest.mark.slow
 on_both = pytest.mark.parametrize("device", [LAPTOP, PHONE], ids=["laptop", "phone"])
-
-
-@pytest.fixture(scope="module")
-def tab():
-    """This returns a device's tab, in the one browser that the tests share."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-        yield functools.cache(lambda is_phone: Reader(browser, PHONE if is_phone else LAPTOP))
-
-
-@pytest.fixture
-def opened(tab, reported):
-    """This opens a report. Whatever a test does there, the page requests nothing, runs no word and has no error."""
-    readers = []
-
-    def open_report(device=LAPTOP, url=None):
-        readers.append(tab(device is PHONE).open(url or reported.page.as_uri()))
-        return readers[-1]
-
-    yield open_report
-    for reader in readers:
-        assert reader.take_problems() == []
 
 
 def nearest(model, word, topn=8):
@@ -180,7 +157,7 @@ def test_a_click_on_the_map_is_shown_in_the_box_and_kept_in_the_link(opened, dev
     reader = opened(device)
     reader.search("car")
     label = next(label for label in reader.labels().values() if label["text"] != "car")
-    touch = reader.page.touchscreen.tap if device is PHONE else reader.page.mouse.click
+    touch = reader.tap_at if device is PHONE else reader.page.mouse.click
     touch(*reader.on_screen(label["x"], label["y"]))
     assert reader.page.input_value("#search") == reader.text("#selected") == label["text"]
     reader.search(MARKUP)
@@ -211,15 +188,16 @@ def test_a_swipe_scrolls_and_a_pinch_zooms(opened):
     reader = opened(PHONE)
     reader.page.evaluate("byId('explorer').scrollIntoView()")
     whole, top = reader.labels(), reader.scrolled()
-    reader.page.tap("#zoom-in")
+    reader.tap("#zoom-in")
     stepped = reader.labels()
-    reader.page.tap("#reset")
+    reader.tap("#reset")
     reader.move_fingers(((-50, 0), (-80, 0)), ((50, 0), (80, 0)))
     zoomed = reader.labels()
     assert zoomed.keys() == stepped.keys() != whole.keys()  # 1.6 times, as the button has it
     assert (reader.scrolled(), reader.page.evaluate("visualViewport.scale")) == (top, 1)
     reader.move_fingers(((0, 60), (0, -60)))
-    reader.page.wait_for_function("(top) => scrollY > top + 50", arg=top)
+    if reader.program.scrolls_by_touch:
+        reader.page.wait_for_function("(top) => scrollY > top + 50", arg=top)
     assert reader.labels() == zoomed
     assert reader.page.input_value("#search") == ""
 
