@@ -19,6 +19,7 @@ from typing import Any
 import typer
 
 import tallyvec
+from tallyvec import results
 from tallyvec.cli import app
 from tallyvec.config import keys, presets, values
 from tallyvec.model.axes.axis import Axis
@@ -120,7 +121,9 @@ def dotted(settings: dict[str, dict[str, Any]]) -> list[str]:
 def commands_page() -> Iterator[str]:
     program = typer.main.get_command(app)
     uses = Counter(describe_parameter(each) for command in program.commands.values() for each in command.params)
-    shared = [line for line, count in uses.items() if line and count >= SHARED_FROM]
+    common = [line for line, count in uses.items() if line and count >= SHARED_FROM]
+    names = Counter(line.partition(":")[0] for line in common)
+    shared = [line for line in common if names[line.partition(":")[0]] == 1]  # others differ between commands
     yield "## Common options"
     yield "In each command's usage below, the value after an option is its default."
     yield "\n".join(dict.fromkeys([*map(describe_parameter, program.params), *shared]))
@@ -168,6 +171,11 @@ def python_page() -> Iterator[str]:
             yield describe_object(name, each)
         if title == "Slice":
             yield f"A slice also has these, as a model does: {code(sorted(shared - {'__getitem__'}))}."
+    yield "## Result rows"
+    yield "Queries return these named tuples of `tallyvec.results`. A list of them makes a pandas DataFrame."
+    tuples = [each for each in vars(results).values() if hasattr(each, "_fields")]
+    rows = ([f"`{each.__name__}`", code(each._fields), summary_of(each)] for each in tuples)
+    yield table(["Class", "Fields", "Meaning"], rows)
     yield "## Errors and warnings"
     errors = {name: each for name, each in exported.items() if inspect.isclass(each) and issubclass(each, Exception)}
     rows = ([f"`{name}`", code(b.__name__ for b in each.__bases__), summary_of(each)] for name, each in errors.items())

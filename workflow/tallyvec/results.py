@@ -45,7 +45,7 @@ class Collocation(NamedTuple):
 
 
 class Keyword(NamedTuple):
-    """A keyword has a higher rate in one slice than in another."""
+    """A keyword has a higher rate in one slice or group than in another."""
 
     word: str
     score: float  # the log-likelihood
@@ -58,7 +58,7 @@ class Keyword(NamedTuple):
 
 
 class WordChange(NamedTuple):
-    """A word's change is the difference in its use between two slices."""
+    """This is the difference in a word's use between two slices or groups."""
 
     word: str
     excess: float  # the distance, less the part that chance could explain
@@ -83,7 +83,7 @@ class Rate(NamedTuple):
 
 
 class Likeness(NamedTuple):
-    """A likeness is the cosine of two words in one slice, with a 95% interval."""
+    """This is the cosine of two words in one slice, with a 95% interval."""
 
     slice: str
     word: str
@@ -147,7 +147,7 @@ class Projection(NamedTuple):
 
 
 class SliceProjection(NamedTuple):
-    """A slice's projection is a word's cosine with an axis in one slice, with a 95% interval."""
+    """This is a word's cosine with an axis in one slice, with a 95% interval."""
 
     slice: str
     word: str
@@ -166,7 +166,7 @@ class Association(NamedTuple):
 
 
 class TermEffect(NamedTuple):
-    """A term's effect is how far it moves a word's usages, with the other terms held fixed."""
+    """This is the effect of one term of a regression on a word's usages, with the other terms held fixed."""
 
     term: str  # a numeric field's name, or as in "party=Whig"
     size: float  # the coefficient's squared length, less what noise adds to it
@@ -179,7 +179,7 @@ class TermEffect(NamedTuple):
 
 
 class NeighborChange(NamedTuple):
-    """A neighbour change is the difference between a word's nearest neighbours in two runs."""
+    """This is the difference between a word's nearest neighbours in two runs."""
 
     word: str
     overlap: float  # the share of its neighbours that both runs have

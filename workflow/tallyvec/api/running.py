@@ -32,7 +32,8 @@ def run(config: ConfigSource, *, until: str | None = None, client: Any = None, p
     until : str, optional
         The last stage to run: "tokenize", "duplicates", "phrases", "vocab", "count", "reduce", "ppmi", "svd" or
         "vectors". With fields or slices, also "documents", "contexts" or "contextvectors". With slices, also "slices",
-        "slicecounts", "sliceppmi", "slicedocuments" or "usages". Only what it needs is run.
+        "slicecounts", "sliceppmi", "slicedocuments" or "usages". With `vectors.align_to`, also "unaligned". Only what
+        that stage needs is run.
     client : dask.distributed.Client, optional
         A cluster to run on, in place of the config's `compute.scheduler` or `compute.cluster`.
     progress : bool

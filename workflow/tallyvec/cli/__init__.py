@@ -30,7 +30,7 @@ _COMMANDS = {
     "Query the vectors": (query.neighbors, query.similarity, query.analogy, query.evaluate, compare),
     "Query the counts": (query.collocates, query.collocations, query.pair),
     "Search the text": (concordance.concordance, concordance.dispersion, documents.documents),
-    "Compare slices": (slices.slices, slices.keywords, slices.changes, slices.trend),
+    "Compare slices or groups": (slices.slices, slices.keywords, slices.changes, slices.trend),
     "Study a word's usages": (usages.usages, usages.regress),
     "Measure along an axis": (axis.axis, axis.weat),
     "Describe a run for a paper": (methods.methods,),

@@ -10,7 +10,7 @@ import tallyvec
 MEASURES = "pmi, npmi, log-likelihood, logdice, t-score or count"
 _COMMA = re.compile(r"(?<!\d),|,(?!\d)")  # the one in 1,000 is part of a token
 _SLICE = "Use this slice, or a group such as party=Whig,year=1840..1860, in place of the whole corpus."
-_UNIT = "Resample together the documents that have the same value of this field. The default is slices.unit."
+_UNIT = "Resample together the documents with the same value of this field, or of `path`. The default is slices.unit."
 
 ConfigFile = Annotated[str, Argument(help="This YAML file describes the run.")]
 Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key, as in svd.dims=100.")]
@@ -21,9 +21,7 @@ Unit = Annotated[str | None, Option(metavar="FIELD", help=_UNIT)]
 Word = Annotated[str, Argument(help="Look up this word.")]
 Top10 = Annotated[int | None, Option("--topn", "-n", min=1, help="Show this many results: 10, or all with --csv.")]
 Top20 = Annotated[int | None, Option("--topn", "-n", min=1, help="Show this many results: 20, or all with --csv.")]
-CsvFile = Annotated[
-    str | None, Option("--csv", metavar="FILE", help="Write the table to this CSV file, with all rows.")
-]
+CsvFile = Annotated[str | None, Option("--csv", metavar="FILE", help="Write the table to this CSV file.")]
 Seed = Annotated[int, Option(min=0, help="Seed the random draws with this number.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file even if tallyvec did not write it.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]

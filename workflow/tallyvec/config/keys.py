@@ -79,7 +79,7 @@ class FileSettings(Section):
     format: FormatName = "auto"
     """The files' format. `auto` goes by each file's name and first bytes. `csv` includes TSV."""
     text_field: FieldName = "text"
-    """The field or column with a record's text. Dots reach into nested fields, as in `document.paragraph.form`."""
+    """The field, column or XML element with the text. Dots reach into nested ones, as in `document.paragraph.form`."""
     header: bool = True
     """Whether a table has a header. Without one, `text_field` is a column's number, from 1."""
     strip: Annotated[list[Annotated[Literal["html", "urls"], Choice]], OneOrMany] = []
@@ -244,7 +244,7 @@ class SlicesConfig(Section):
     date_format: DateFormat | None = None
     """The dates' `strptime` format, such as `'%y.%m.%d'`, where the dates alone are ambiguous."""
     unit: NamedField | None = None
-    """The field whose documents are not independent, such as an author, or `path`. It is the default of `unit=`."""
+    """A field, such as the author, or `path`. By default, tests shuffle the documents with one value of it together."""
 
     @model_validator(mode="after")
     def _has_one_kind_of_period(self) -> Self:

@@ -152,7 +152,7 @@ class _Regression:
             )
 
     def _about_units(self) -> str:
-        kind = f"a value of {self._unit!r}" if self._unit else "one of 25 runs of consecutive documents"
+        kind = f"a value of {self._unit!r}" if self._unit else "one of 25 ranges of consecutive documents"
         return f"A unit is {kind}, and an exact copy of a usage is in its original's."
 
 
