@@ -9,7 +9,7 @@ import pytest
 from helpers import Project
 from tallyvec import TallyvecWarning
 from tallyvec.model.change import reader
-from tallyvec.model.report import lexicon, slices, word_map
+from tallyvec.model.report import changes, lexicon, slices, word_map
 
 MARKUP = "</script><img/src=x/onerror=document.title=1>/*script*/"
 SHELL = "-it's$(true)"
@@ -49,7 +49,7 @@ def write_report(model, page, limits, **options):
     """Write a report with some of its size limits lowered, and return its data."""
     with pytest.MonkeyPatch.context() as patch:
         for name, value in limits.items():
-            [module] = (module for module in (lexicon, slices, word_map, reader) if hasattr(module, name))
+            [module] = (module for module in (changes, lexicon, slices, word_map, reader) if hasattr(module, name))
             patch.setattr(module, name, value)
         model.report(page, **options)
     return data_of(page)

@@ -73,7 +73,7 @@ def assert_slices_agree(model, data):
     expected = model.changes(OLD, NEW, topn=10)
     rows = slices["changes"]["0,2"]["rows"]
     assert [words[word] for word, *_ in rows] == [row.word for row in expected]
-    assert np.array(rows)[:, 1:] == pytest.approx(np.array([(row.excess, row.q) for row in expected]), abs=0.00051)
+    assert np.array(rows)[:, 1:3] == pytest.approx(np.array([(row.excess, row.q) for row in expected]), abs=0.00051)
     for name, counts in zip(model.slices, slices["counts"]["by_slice"], strict=True):
         own = dict(zip(model.words, model.slice(name).word_counts, strict=True))
         assert counts == [own[words[word]] for word in slices["counts"]["words"]]

@@ -10,14 +10,16 @@ import numpy as np
 from tallyvec.corpus.slicing.dates import positions_of
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, unit_rows
-from tallyvec.model.change.changes import FEWEST_DOCUMENTS, compare_sides, default_min_documents
+from tallyvec.model.change.changes import FEWEST_DOCUMENTS, MIN_DOCUMENTS
 from tallyvec.model.change.intervals import FEWEST_UNITS
 from tallyvec.model.change.keywords import keywords
 from tallyvec.model.change.reader import UsageReader
-from tallyvec.model.change.sides import TooLittleTextError, check_separate
+from tallyvec.model.change.sides import check_separate
 from tallyvec.model.groups.sides import SideArgument, side_of
 from tallyvec.model.progress import ShowProgress
+from tallyvec.model.report.changes import HIGHEST_Q, ROWS, Pair, changes_by_pair
 from tallyvec.model.report.lexicon import PageWords
+from tallyvec.model.report.ranges import range_of
 from tallyvec.model.search.cosine import is_noise
 from tallyvec.model.search.ranking import best_rows
 from tallyvec.model.stored.run import NO_DOCUMENTS, StoredRun
@@ -26,19 +28,10 @@ from tallyvec.model.stored.slice import StoredSlice
 from tallyvec.store.documents import Json
 
 MOST_COMPARED = 24  # slices
-ROWS = 10  # of a table of changes or keywords
 NEIGHBORS = 6
 MOST_RATES = 500_000  # words times slices
-MOST_USAGES = 4_000_000  # shuffled for all the pairs together
-FEWEST_PAIRS = 3  # that are tested for changes, whatever they cost
 _MOST_COUNTS = 10_000_000  # words times the compared slices, which are held in memory
-# Costs are in usages. In small slices, the cost per word is most of the work.
-_COST_PER_PAIR = 30_000
-_COST_PER_WORD = 50
 _SMALL_SHARE = 0.01  # of the largest slice's tokens; the pairs of a smaller slice come last
-_FEWEST_CACHED_PAIRS = 4  # one thread fills the cache, so fewer pairs are read sooner by several threads
-
-Pair = tuple[int, int]
 
 
 def named_sides(run: StoredRun, names: Sequence[SideArgument]) -> list[StoredSide]:
@@ -75,29 +68,40 @@ def slices_data(
     large = [number for number, side in sides.items() if side.documents >= FEWEST_DOCUMENTS and side.tokens >= least]
     pairs = list(dict.fromkeys([*_pairs_by_priority(large), *_pairs_by_priority(list(sides))]))
     if run.has_documents:
-        changes = _changes(UsageReader(run, sides), pairs, bool(named), page_words, show)
+        changes = changes_by_pair(UsageReader(run, sides), pairs, bool(named), page_words, show)
     else:
         changes = {pair: {"refusal": NO_DOCUMENTS} for pair in pairs}
     typical = {(a, b): _keywords(sides[a], sides[b], page_words) for a, b in itertools.permutations(sides, 2)}
 
     tables = [*typical.values(), *(found.get("rows", []) for found in changes.values())]
-    detailed = np.unique([*map(page_words.place, map_rows), *(row[0] for table in tables for row in table)])
+    words = [*map(page_words.place, map_rows), *(row[0] for table in tables for row in table)]
+    for a, b in pairs[:1]:  # a reader starts from these tables, so their words' neighbours must have neighbours too
+        first = page_words.rows[[row[0] for row in (*typical[a, b], *typical[b, a], *changes[a, b].get("rows", []))]]
+        words += (page_words.place(row) for side in (a, b) for near in _neighbors(sides[side], first) for row in near)
+    detailed = np.unique(words)
+    counts = _count_table(listed, detailed, page_words, show)
+    if run.has_documents:
+        rows = page_words.rows[counts["words"]]
+        counts["documents"] = {number: _few_documents(side, rows) for number, side in sides.items()}
+    settings = run.config()["slices"]
     # With spaces, a group's long name wraps between its conditions.
     names = [re.sub(",(?! )", ", ", side.name) if side.kind == "group" else side.name for side in listed]
     return {
         "names": names,
+        "ranges": [range_of(side, settings) for side in listed],
         "tokens": [side.tokens for side in listed],
         "documents": [side.documents for side in listed],
         "has_groups": has_groups,
         "has_documents": run.has_documents,
         "fewest_units": FEWEST_UNITS,
+        "highest_q": HIGHEST_Q,
         "are_ordered": not has_groups and positions_of(run.slices.names) is not None,
         "compared": list(sides),
         "first_pair": pairs[0] if pairs else [],
         "changes": {f"{a},{b}": found for (a, b), found in changes.items()},
         "keywords": {f"{a},{b}": rows for (a, b), rows in typical.items()},
         "neighbors": _neighbor_table(sides, detailed, page_words, show),
-        "counts": _count_table(listed, detailed, page_words, show),
+        "counts": counts,
     }
 
 
@@ -122,55 +126,6 @@ def _pairs_by_priority(numbers: list[int]) -> list[Pair]:
     return [pair for gap in gaps for pair in zip(numbers, numbers[gap:], strict=False)]
 
 
-def _affordable(reader: UsageReader, tested: dict[Pair, Array]) -> list[Pair]:
-    """Return the pairs to test. Their cost is counted and not timed, so that the page is the same on every machine."""
-    costs = {
-        (a, b): _COST_PER_PAIR + (_COST_PER_WORD + reader.documents[a][words] + reader.documents[b][words]).sum()
-        for (a, b), words in tested.items()
-        if len(words)
-    }
-    within = sum(spent <= MOST_USAGES for spent in itertools.accumulate(costs.values()))
-    too_costly = set(list(costs)[max(FEWEST_PAIRS, within) :])
-    return [pair for pair in tested if pair not in too_costly]
-
-
-def _tested_words(reader: UsageReader, pair: Pair) -> Array:
-    fewer = np.minimum(*(reader.documents[number] for number in pair))
-    return np.flatnonzero(fewer >= default_min_documents(*(reader.sides[number] for number in pair)))
-
-
-def _changes(
-    reader: UsageReader,
-    pairs: list[Pair],
-    are_named: bool,
-    page_words: PageWords,
-    show: ShowProgress,
-) -> dict[Pair, Json]:
-    show("testing for changes", 0)
-    tested = {pair: _tested_words(reader, pair) for pair in pairs}
-    pairs = pairs if are_named else _affordable(reader, tested)
-    if len(pairs) >= _FEWEST_CACHED_PAIRS:
-        wanted: dict[int, Array] = {}
-        for pair in pairs:
-            wanted |= {number: np.union1d(wanted.get(number, tested[pair]), tested[pair]) for number in pair}
-        reader.cache(wanted)
-    by_pair: dict[Pair, Json] = {}
-
-    def progress(share: float) -> None:
-        show("testing for changes", (len(by_pair) + share) / len(pairs))
-
-    for pair in pairs:
-        try:
-            found = compare_sides(reader, pair, progress)
-        except TooLittleTextError as error:
-            by_pair[pair] = {"refusal": str(error)}
-            continue
-        excess, _, _, q = found.figures[:ROWS].round(3).T.tolist()
-        rows = list(zip(map(page_words.place, found.words[:ROWS]), excess, q, strict=True))
-        by_pair[pair] = {"rows": rows, "tested": len(found.words)}
-    return by_pair
-
-
 def _keywords(a: StoredSide, b: StoredSide, page_words: PageWords) -> list[tuple[int, float]]:
     return [(page_words.place(a.vocabulary.index(each.word)), round(each.score, 1)) for each in keywords(a, b, ROWS)]
 
@@ -184,6 +139,11 @@ def _count_table(listed: list[StoredSide], detailed: Array, page_words: PageWord
         show("counting words in slices", number / slices)
         counts.append(side.read_word_counts()[rows].tolist())
     return {"words": words.tolist(), "by_slice": counts}
+
+
+def _few_documents(side: StoredSide, rows: Array) -> str:
+    """Return a hexadecimal digit for each word: its documents, counted up to the number that a test needs."""
+    return "".join(map("{:x}".format, np.minimum(side.document_counts[rows], MIN_DOCUMENTS).tolist()))
 
 
 def _neighbor_table(sides: dict[int, StoredSide], words: Array, page_words: PageWords, show: ShowProgress) -> Json:

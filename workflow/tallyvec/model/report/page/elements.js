@@ -27,6 +27,13 @@ function add(parent, tag, text = "", attributes = {}) {
 
 const addNote = (parent, text) => add(parent, "p", text, { class: "muted small" });
 
+// Adds a sentence that begins with the term that it explains.
+function addTerm(parent, term, rest) {
+  const sentence = addNote(parent, "");
+  add(sentence, "dfn", term);
+  sentence.append(` ${rest}`);
+}
+
 // A row is a name, a value, and the value as it is shown.
 function addBars(table, rows) {
   const highest = Math.max(...rows.map(([, value]) => value)) || 1;

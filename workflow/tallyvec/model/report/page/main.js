@@ -5,6 +5,7 @@ if (slices) showSlices();
 showHeatMaps();
 showSpectrum();
 showStages();
+showRunDownloads();
 
 function openAddress() {
   readAddress();

@@ -14,10 +14,13 @@ function addRates(parent, counts, pair) {
     const isUncertain = count > 0 && Math.min(count, documents[slice]) < fewest;
     return [names[slice], rate, tokens[slice] ? rateText(rate) : "no text", isUncertain ? PALE : 1];
   });
+  const table = rows.map(([name, rate], slice) => [selection.text, name, counts[slice], tokens[slice], tokens[slice] ? rate : null]);
   add(parent, "h4", "Uses per million tokens", { class: "muted" });
   if (data.slices.are_ordered && rows.length > MOST_RATE_ROWS) addRateColumns(parent, rows, pair);
   else addRateRows(parent, rows);
   if (rows.some((row) => row.at(-1) === PALE)) addNote(parent, `A pale bar rests on fewer than ${fewest} uses or documents.`);
+  if (data.config.slices?.edges && !slices.has_groups) addNote(parent, "A range holds its first edge, and not its second.");
+  addDownload(parent, `rates of ${selection.text}`, () => [["word", SIDE_KIND, "count", "tokens", "per_million"], ...table], "Download rates");
 }
 
 function addRateRows(parent, rows) {

@@ -1,7 +1,6 @@
 // This shows two slices side by side: what changed, what is typical of each, and the selected word in both.
 const slices = data.slices;
 const SIDES = ["a", "b"];
-const HIGHEST_Q = 0.05;
 const SIDE_KIND = slices?.has_groups ? "group" : "slice";
 
 const chosenPair = () => selection.pair ?? slices.first_pair;
@@ -49,33 +48,27 @@ function connectSliceMenu(letter, side) {
 function showPair() {
   const pair = chosenPair();
   const [rankings, note] = [byId("rankings"), byId("rankings-note")];
-  const size = (slice) => `${counted(slices.tokens[slice], "token")} in ${counted(slices.documents[slice], "document")}`;
   SIDES.forEach((letter, side) => (byId(`slice-${letter}`).value = pair[side]));
-  byId("pair-note").textContent = `${size(pair[0])}, against ${size(pair[1])}.`;
+  byId("pair-note").replaceChildren();
+  for (const slice of pair) {
+    const range = slices.ranges[slice] && `(${slices.ranges[slice]}) `;
+    const size = `${counted(slices.tokens[slice], "token")} in ${counted(slices.documents[slice], "document")}`;
+    addTerm(byId("pair-note"), slices.names[slice], `${range}holds ${size}.`);
+  }
   rankings.replaceChildren();
   note.replaceChildren();
   showChanges(rankings, note, pair);
-  [pair, pair.toReversed()].forEach((sides, side) => {
-    const rows = slices.keywords[keyOf(sides)].map(([word, score]) => [word, rateText(score)]);
-    addWordList(rankings, `keywords-${SIDES[side]}`, `Keywords of ${slices.names[sides[0]]}`, rows);
-  });
-  addNote(note, `A keyword is more frequent in one ${SIDE_KIND} than in the other. The figure is its log-likelihood.`);
+  showKeywords(rankings, note, pair);
 }
 
-function showChanges(rankings, note, pair) {
-  const found = slices.changes[keyOf(pair)] ?? slices.changes[keyOf(pair.toReversed())];
-  const rows = (found?.rows ?? []).map(([word, excess, q]) => [word, `${excess.toFixed(2)}, q ${q ? q.toFixed(3) : "< 0.001"}`]);
-  const column = addWordList(rankings, "changes", "Changed most in use", rows);
-  column.querySelectorAll("li").forEach((item, rank) => item.classList.toggle("doubtful", found.rows[rank][2] > HIGHEST_Q));
-  if (!found) {
-    addNote(column, "This pair was not tested, to keep the report quick. This tests it:");
-    addCommand(column, "changes", namesOf(pair));
-  } else if (found.refusal) {
-    addNote(column, found.refusal);
-  } else {
-    addNote(note, `Of ${whole(found.tested)} words tested. The first figure is the excess: the cosine distance between a word's uses in ` +
-      `the two ${SIDE_KIND}s, less the part that chance could explain. A grey word has a q above ${HIGHEST_Q}: its change may be chance.`);
-  }
+// A row is a word and its figures, which stand under `headings`.
+function addRanking(parent, id, title, headings, rows) {
+  const column = addWordList(parent, id, title, rows.map(([word]) => [word]));
+  const addFigures = (line, figures) => figures.forEach((figure) => add(line, "span", figure, { class: "muted" }));
+  column.className = "ranking";
+  column.querySelectorAll("li").forEach((item, rank) => addFigures(item, rows[rank].slice(1)));
+  if (rows.length) addFigures(column.insertBefore(add(column, "div", "", { class: "headings" }), byId(id)), ["word", ...headings]);
+  return column;
 }
 
 function showSliceWord(isComparable) {
@@ -88,21 +81,38 @@ function showSliceWord(isComparable) {
 
   const counts = entriesOf(slices.counts, word, [...slices.names.keys()]);
   const neighbors = isComparable && entriesOf(slices.neighbors, word, chosenPair());
-  if (neighbors) showSliceNeighbors(add(details, "div", "", { class: "sides" }), neighbors, counts);
+  if (isComparable) {
+    showWordChange(details, word, chosenPair());
+    showWordKeyness(details, word, chosenPair());
+  }
+  if (neighbors) showSliceNeighbors(details, neighbors, counts);
   if (counts) addRates(details, counts, chosenPair());
-  if (!slices.has_documents || slices.has_groups) return void (counts || addNote(details, "This page lacks this rare word's rates and neighbours."));
-  const lacking = !counts ? "This page lacks this rare word's rates and neighbours. For them:"
-    : !neighbors ? "For its neighbours in each slice, and the rates' 95% intervals:" : "For the rates' 95% intervals:";
-  addNote(details, lacking);
+  if (!counts) addNote(details, "This page lacks this rare word's rates and neighbours.");
+  else if (isComparable && !neighbors) addNote(details, "This page lacks this rare word's neighbours.");
+  if (!slices.has_documents || slices.has_groups) return;
+  addNote(details, neighbors ? "For the rates' 95% intervals:" : "For its neighbours in each slice, and its rates with 95% intervals:");
   addCommand(details, "trend", [text]);
 }
 
 function showSliceNeighbors(parent, neighbors, counts) {
+  const columns = add(parent, "div", "", { class: "sides" });
   chosenPair().forEach((slice, side) => {
     const rows = neighbors[side].map((word) => [word]);
-    const column = addWordList(parent, `near-${SIDES[side]}`, `Neighbours in ${slices.names[slice]}`, rows);
+    const column = addWordList(columns, `near-${SIDES[side]}`, `Neighbours in ${slices.names[slice]}`, rows);
+    column.querySelectorAll("button").forEach((button, rank) => {
+      if (slices.neighbors.words.includes(neighbors[side][rank])) return;
+      button.classList.add("off-map");
+      button.title = "This page lacks its neighbours";
+    });
     const count = counts[slice];
     const reason = count < data.config.vocab.min_count ? "too rare to have neighbours" : "but with no neighbours";
     addNote(column, !count ? "Absent here." : `${counted(count, "use")}${rows.length ? "" : `, ${reason}`}.`);
   });
+  if (columns.querySelector(".off-map")) addNote(parent, "° A rare word, whose own neighbours this page lacks.");
+  if (neighbors.flat().length) addDownload(parent, `neighbours of ${selection.text}`, () => neighborTable(neighbors), "Download neighbours");
+}
+
+function neighborTable(neighbors) {
+  const rows = namesOf(chosenPair()).flatMap((name, side) => neighbors[side].map((word, rank) => [selection.text, name, rank + 1, lexicon.words[word]]));
+  return [["word", SIDE_KIND, "rank", "neighbour"], ...rows];
 }
