@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tallyvec.cli.options import MEASURES, AsJson, Overwrite, RunName, RunPath, SliceName, open_model
+from tallyvec.cli.options import MEASURES, AsJson, Overwrite, RunName, RunPath, SliceName, open_model, split_words
 from tallyvec.cli.output import print_files
 
 _FILE = "Write this file, or for projector this folder. A name that ends in .gz, .bz2, .xz or .zst is compressed."
@@ -12,7 +12,11 @@ _FORMATS = (
     "Write vectors as word2vec, word2vec-binary, npy, parquet or projector, a matrix as npz, mtx or glove, or a table "
     "as csv. The default is the file's suffix if that is npy, parquet, npz, mtx or csv, and otherwise word2vec."
 )
-_WORDS = 'Show these words in the heat maps. Put spaces between them, as in "car drive the".'
+_WORDS = 'Show these words in the heat maps, and with any examples or axis. Put spaces between them: "car drive the".'
+_EXAMPLES = (
+    "Quote typical lines for the changed words and keywords, with their fields. This reveals part of the corpus."
+)
+_AXIS = "Plot words through the slices or groups on the axis between two sets of words, as in --axis she,her he,his."
 _SLICES = "Compare this slice or group. Repeat the option for each one. By default up to 24 slices are chosen."
 
 
@@ -42,11 +46,16 @@ def report(
     file: Annotated[str, Argument(help="Write the page to this file.")] = "report.html",
     words: Annotated[list[str] | None, Option(help=_WORDS)] = None,
     slices: Annotated[list[str] | None, Option("--slice", help=_SLICES)] = None,
+    examples: Annotated[bool, Option("--examples", help=_EXAMPLES)] = False,
+    axis: Annotated[tuple[str, str] | None, Option(metavar="POSITIVE NEGATIVE", help=_AXIS)] = None,
     overwrite: Overwrite = False,
     name: RunName = None,
     as_json: AsJson = False,
 ) -> None:
     """Write one HTML page about a run, with a map of its words. It works offline."""
     chosen = " ".join(words or ()).split()
-    file = open_model(run, name).report(file, chosen, overwrite=overwrite, slices=slices or (), progress=True)
+    poles = [split_words(pole) for pole in axis] if axis else None
+    file = open_model(run, name).report(
+        file, chosen, overwrite=overwrite, slices=slices or (), examples=examples, axis=poles, progress=True
+    )
     print_files([file], as_json)

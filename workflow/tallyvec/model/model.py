@@ -684,6 +684,8 @@ class Model(Queryable):
         *,
         overwrite: bool = False,
         slices: Sequence[SideArgument] = (),
+        examples: bool = False,
+        axis: "Axis | Sequence[str | Sequence[str]] | None" = None,
         progress: bool = False,
     ) -> str:
         """Write one HTML page about the run to a local `path`, and return the path. The page works offline.
@@ -692,11 +694,18 @@ class Model(Queryable):
         ----------
         words
             The words of its heat maps. By default, a few common words and a rarer one with its collocates.
+            With `examples` or an `axis`, these words get lines and plots too.
         overwrite
             Replace a file even if tallyvec did not write it.
         slices
             Compare every pair of these slices or groups, which must share no document. By default up to 24 slices are
             chosen, and as many pairs as are quick to test.
+        examples
+            Quote typical lines from each slice or group for the changed words and the keywords, with all their kept
+            fields and their files' names. Whoever has the page can read those. This needs the tokenized text.
+        axis
+            An `Axis`, or its positive and its negative words. Words' scores on it are plotted through the slices or
+            groups, with 95% intervals.
         progress
             Show the progress on stderr.
 
@@ -704,7 +713,9 @@ class Model(Queryable):
         --------
         >>> model.report("toy.html", ["cat", "dog", "milk"])
         'toy.html'
+        >>> sliced.report("parties.html", ["eats"], examples=True, axis=("mouse", "cheese"))
+        'parties.html'
         """
         from tallyvec.model.report.writing import write_report
 
-        return write_report(self._stored, os.fspath(path), words, slices, overwrite, progress)
+        return write_report(self._stored, os.fspath(path), words, slices, examples, axis, overwrite, progress)

@@ -123,7 +123,7 @@ def _sample(run: StoredRun, weights: Mapping[int, float], scores: Mapping[str, S
 
 
 def _check_units(most: int, field: str | None) -> None:
-    if most < FEWEST_COMPARED_UNITS:
+    if field and most < FEWEST_COMPARED_UNITS:
         raise TooLittleTextError(
             f"There are too few units: the documents do not differ in {field!r}, and an interval needs {FEWEST_UNITS} "
             "units. As the unit, name a field that varies within a slice or group, such as the author."

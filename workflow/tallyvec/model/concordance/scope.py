@@ -26,7 +26,7 @@ class Scope:
         self._text = text
         self.side = None if slice is None else side_of(run, slice)
         self._documents = StoredDocuments(run)
-        self._documents_of = functools.lru_cache(_PARTS_CACHED)(self._read_documents)
+        self.documents_of = functools.lru_cache(_PARTS_CACHED)(self._read_documents)
 
     @functools.cached_property
     def fields(self) -> list[str]:
@@ -40,13 +40,13 @@ class Scope:
             own = origins()
             passages = np.searchsorted(own.stops, positions, side="right")
             return positions[self._text.slices_of(own)[passages] == self.side.number]
-        return positions[self.side.members.contains(self._documents_of(part)[segments(positions)])]
+        return positions[self.side.members.contains(self.documents_of(part)[segments(positions)])]
 
     def values(self, positions: Array, part: int, segments: Segments) -> list[tuple[Any, ...]]:
         """Return the fields of each position's document."""
         if not self.fields:
             return [()] * len(positions)
-        numbers, places = np.unique(self._documents_of(part)[segments(positions)], return_inverse=True)
+        numbers, places = np.unique(self.documents_of(part)[segments(positions)], return_inverse=True)
         columns = self._documents.take(numbers, self.fields).fields.values()
         values = ([None if code < 0 else each.values[code] for code in each.codes[places].tolist()] for each in columns)
         return list(zip(*values, strict=True))

@@ -1,6 +1,7 @@
 """A concordance's query is a word, a pattern such as energ*, or a phrase of those. Each of its words is a term."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 
@@ -35,6 +36,20 @@ class Term:
             return np.array([found] if found else [], np.int32)
         line_feeds = np.flatnonzero(np.frombuffer(word_list.text, np.uint8) == ord("\n"))
         return np.searchsorted(line_feeds, [match.start() for match in self._line.finditer(word_list.text)])
+
+
+class AnyToken(Term):
+    """This term matches each of some tokens, so that one pass finds them all."""
+
+    def __init__(self, tokens: Collection[str]) -> None:
+        super().__init__("")
+        self._tokens = tokens
+
+    def matches(self, token: str) -> bool:
+        return token in self._tokens
+
+    def ids_in(self, word_list: WordList) -> Array:
+        return np.flatnonzero(list(map(self.matches, word_list.words())))
 
 
 def terms_of(query: str, vocabulary: Vocabulary) -> list[Term]:

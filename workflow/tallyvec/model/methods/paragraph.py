@@ -56,14 +56,18 @@ _TESTS = {
 }
 
 
-def methods(run: StoredRun, tests: str | Sequence[str] | None, unit: str | None) -> str:
-    """Return the paragraph, and below it the works that it cites."""
+def methods(run: StoredRun, tests: str | Sequence[str] | None, unit: str | None, *, is_for_report: bool = False) -> str:
+    """Return the paragraph, and below it the works that it cites.
+
+    A report's lacks the values in `corpus.where`, and the hash, which would take a pass over the tokens.
+    """
     if tests is None:
         tests = list(_TESTS) if run.is_sliced or run.settings("corpus").get("fields") else []
     chosen = {choose("tests", test, _TESTS) for test in listed(tests)}
     field = unit_field(run, unit) if unit is not None and run.has_documents else unit
     field = field or (run.config()["slices"] or {}).get("unit")
-    parts = (_imported if run.is_imported else _corpus)(run), _vectors(run), _slices(run), _tests(chosen, field)
+    source = _imported(run) if run.is_imported else _corpus(run, is_for_report)
+    parts = source, _vectors(run), _slices(run), _tests(chosen, field)
     version = run.record.versions["tallyvec"]
     paragraph = " ".join([f"The analysis used tallyvec {version}.", *(s for part in parts for s in part)])
     plain = paragraph.replace("(", "")
@@ -76,12 +80,13 @@ def _imported(run: StoredRun) -> Iterator[str]:
     yield f"The input was a matrix of co-occurrence counts, of which {_count(run.vocabulary_size, 'word')} were kept."
 
 
-def _corpus(run: StoredRun) -> Iterator[str]:
+def _corpus(run: StoredRun, is_for_report: bool) -> Iterator[str]:
     summary, corpus = run.summary(), run.settings("corpus")
     yield f"The corpus has {_count(summary['tokens'], 'token')} in {_count(summary['documents'], 'document')}."
     where = corpus.get("where", {})
-    if "…" in where.values():  # as `save` leaves them
-        warn("The paragraph lacks the values in corpus.where, which this copy leaves out. Ask the original run.")
+    if where and (is_for_report or "…" in where.values()):  # as `save` leaves them
+        if not is_for_report:
+            warn("The paragraph lacks the values in corpus.where, which this copy leaves out. Ask the original run.")
         yield f"The records were chosen by their {_all(where)}."
     elif where:
         yield f"Only the records with {_all(f'{field} {_condition(each)}' for field, each in where.items())} were read."
@@ -90,10 +95,8 @@ def _corpus(run: StoredRun) -> Iterator[str]:
     if corpus.get("strip"):
         yield f"{_all({'html': 'HTML tags', 'urls': 'URLs'}[each] for each in corpus['strip'])} were removed."
     yield from _tokenizing(run)
-    try:
-        yield f"The SHA-256 of the tokens (one document a line, with a space between tokens) is {tokens_sha256(run)}."
-    except InputError as error:
-        warn(f"The paragraph lacks the SHA-256 of the tokens. {error}")
+    if not is_for_report:
+        yield from _hash(run)
     if "vocab" in run.stages:
         yield _vocabulary(run)
     if "reduce" in run.stages:
@@ -104,6 +107,13 @@ def _corpus(run: StoredRun) -> Iterator[str]:
             f"Co-occurrences were counted within documents, in a window of {sides}, {_WEIGHTINGS[weighting]}; words "
             f"outside the vocabulary {others}."
         )
+
+
+def _hash(run: StoredRun) -> Iterator[str]:
+    try:
+        yield f"The SHA-256 of the tokens (one document a line, with a space between tokens) is {tokens_sha256(run)}."
+    except InputError as error:
+        warn(f"The paragraph lacks the SHA-256 of the tokens. {error}")
 
 
 def _condition(condition: Any) -> str:

@@ -1,8 +1,9 @@
 """A report is one file, which holds the page's data, its style and its scripts."""
 
+import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 from importlib.resources.abc import Traversable
@@ -10,18 +11,24 @@ from importlib.resources.abc import Traversable
 import numpy as np
 
 from tallyvec.engine.jobs.tuning import tuned
+from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.arguments import listed
 from tallyvec.model.collocations.queries import collocates
 from tallyvec.model.export.files import creating
 from tallyvec.model.export.plots import FONT_ADVICE
 from tallyvec.model.groups.sides import SideArgument
+from tallyvec.model.methods.paragraph import methods
 from tallyvec.model.progress import showing_progress
+from tallyvec.model.report.axis import AxisArgument, axis_data, poles_of
+from tallyvec.model.report.examples import examples_data
 from tallyvec.model.report.lexicon import PageWords
-from tallyvec.model.report.slices import named_sides, slices_data
+from tallyvec.model.report.slices import ROWS, named_sides, slices_data
 from tallyvec.model.report.word_map import map_layout, map_rows, word_map
 from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.run import StoredRun
+from tallyvec.model.stored.slice import StoredSlice
+from tallyvec.model.stored.text import StoredText
 from tallyvec.store.documents import Json
 
 _MIDDLING_RANK = 400  # of the rarer word in the default heat maps
@@ -29,21 +36,39 @@ _MIDDLING_RANK = 400  # of the rarer word in the default heat maps
 SCRIPTS = (
     *("elements", "lexicon", "downloads", "spelling", "selection", "commands", "search"),
     *("camera", "labels", "drawing", "gestures", "panel", "explorer"),
-    *("rates", "slices", "changes", "keywords", "heat", "figures", "fonts", "main"),
+    *("rates", "slices", "changes", "keywords", "heat", "figures", "fonts"),
+    *("examples", "axis", "methods", "main"),
 )
 
 
 def write_report(
-    run: StoredRun, path: str, words: Sequence[str], slices: Sequence[SideArgument], overwrite: bool, progress: bool
+    whole: StoredRun,
+    path: str,
+    words: Sequence[str],
+    slices: Sequence[SideArgument],
+    examples: bool,
+    axis: AxisArgument | None,
+    overwrite: bool,
+    progress: bool,
 ) -> str:
     """Write the page, with `words` in its heat maps and `slices` compared, and return its path."""
-    run = RedactedRun(run)
+    run = RedactedRun(whole)
     run.vectors  # noqa: B018 - this refuses a run without vectors before any work
     frequent = np.argsort(-run.vocabulary.counts, kind="stable")  # imported words may be in any order
-    heat_rows = list(dict.fromkeys(map(run.vocabulary.index, listed(words)))) or _default_heat_rows(run, frequent)
+    named_rows = list(dict.fromkeys(map(run.vocabulary.index, listed(words))))
+    heat_rows = named_rows or _default_heat_rows(run, frequent)
     compared = named_sides(
         run, [slices] if isinstance(slices, str | int | float) or hasattr(slices, "_stored") else slices
     )
+    has_sides = bool(compared) or run.has_slice_vectors
+    if (examples or axis is not None) and not has_sides:
+        raise ConfigError(
+            f"A report's {'examples are' if examples else 'axis is'} for comparing slices or groups, and the run in "
+            f"{run.location} has no slices with vectors. Name two groups, as in --slice party=Whig --slice "
+            "party=Democratic, or run its config to the end with `slices`."
+        )
+    text = StoredText(whole) if examples else None  # this refuses a run without its tokens before any work
+    poles = None if axis is None else poles_of(run, axis)
     page_words = PageWords(run)
     with creating(path, overwrite) as file, tuned(), showing_progress(progress) as show, ThreadPoolExecutor(1) as pool:
         rows, units = map_rows(run, frequent, heat_rows)
@@ -56,13 +81,34 @@ def write_report(
             "font_advice": FONT_ADVICE,
             "heat": _heat_maps(run, heat_rows),
             "map": word_map(run, rows, units, page_words, show),
-            "slices": slices_data(run, compared, rows, page_words, show) if compared or run.has_slice_vectors else None,
-            "lexicon": page_words.data(),
+            "slices": slices_data(run, compared, rows, page_words, show) if has_sides else None,
         }
+        groups = compared if has_sides and data["slices"]["has_groups"] else []
+        if text:
+            sides = {at: groups[at] if groups else StoredSlice(run, at) for at in data["slices"]["compared"]}
+            wanted = [*itertools.product(named_rows, sides), *_table_words(data["slices"], page_words)]
+            data["examples"] = examples_data(text, whole, sides, wanted, page_words, show)
+        if poles:
+            show("scoring words on the axis", 0)
+            others = [*(row for row, _ in _table_words(data["slices"], page_words)), *rows.tolist()]
+            data["axis"] = axis_data(run, poles, groups, named_rows, others, page_words)
+        tests = ["keywords", "changes"] * has_sides + ["axis"] * bool(poles)
+        data["methods"] = {"text": methods(run, tests, None, is_for_report=True), "tests": tests}
+        data["lexicon"] = page_words.data()
         show("laying out the map", 0)
         data["map"] |= layout.result()
         file.write(_page(data).encode("utf-8", "backslashreplace"))  # that is JSON's escape for a path's lone surrogate
     return path
+
+
+def _table_words(slices: Json, page_words: PageWords) -> Iterator[tuple[int, int]]:
+    """Yield the row of each word in the pairs' tables with each side of its pair, starting with the first pair."""
+    rows = page_words.rows.tolist()
+    for key in dict.fromkeys([*slices["changes"], *slices["keywords"]]):
+        a, b = map(int, key.split(","))
+        changed = slices["changes"].get(key, {}).get("rows", [])
+        for table in (changed, slices["keywords"][key], slices["keywords"][f"{b},{a}"]):
+            yield from itertools.product((rows[place] for place, *_ in table[:ROWS]), (a, b))
 
 
 def _default_heat_rows(run: StoredRun, frequent: Array) -> list[int]:

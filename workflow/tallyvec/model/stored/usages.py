@@ -68,6 +68,16 @@ class StoredUsages:
         means = mean_vectors((each for batch in batches for each in self._context_vectors.for_windows(*batch)), weights)
         return _in_pieces(usages for batch in means for usages in _by_word(*batch, self._windows.documents))
 
+    def window_vectors(self, words: Rows, sets: Sets = None) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield blocks of tokens, as their words, their documents and the vectors whose means are the usages."""
+        from tallyvec.kernels.usages import mean_vectors
+
+        weights = np.array(context_vectors_of(self._run)[1], np.float32)
+        for batch in self._windows.batches(words, sets, self.dims):
+            for keys, ids, rows in self._context_vectors.for_windows(*batch):
+                singly = mean_vectors([(np.arange(len(keys)), ids, rows)], weights)
+                yield *np.divmod(keys, self._windows.documents), np.concatenate([each.vectors for each in singly])
+
     def windows(self, words: Rows, sets: Sets = None) -> Iterator[tuple[Array, Array, Array]]:
         """Yield blocks of tokens, as their words, their documents and the words in their windows."""
         for keys, ids in self._windows.batches(words, sets):

@@ -1,0 +1,130 @@
+// This plots words' scores on the user's axis through the slices or groups, each with its 95% interval.
+const axis = data.axis;
+const AXIS_PLOT = { width: 366, left: 44, top: 8, height: 130, row: 36 };
+const MOVERS = 6; // words that are plotted if the user named none
+const MOST_NAMED_TICKS = 4;
+const MOST_LARGE_POINTS = 40;
+const AXIS_COLOR = "#2563eb";
+
+const poleName = (words) => shortened(words.join(", "), LONGEST_AXIS_NAME);
+const scoreText = ([score, low, high]) =>
+  score === null ? "no score" : score.toFixed(2) + (low === null ? ", no interval" : ` (${low.toFixed(2)} to ${high.toFixed(2)})`);
+
+function showAxis() {
+  const section = add(document.body, "section", "", { id: "axis" });
+  byId("slices").after(section);
+  add(section, "h2", "Axis");
+  add(section, "p", `A word's score is its cosine with the axis from “${axis.negative.join(", ")}” (below 0) to “${axis.positive.join(", ")}” ` +
+    `(above 0), both in that ${SIDE_KIND}. A bar is a 95% interval, and a hollow point has too little text for one. ` +
+    "With few uses a score is too near 0. A word has none where it, or one of the axis's, is too rare.", { class: "muted" });
+  const words = axis.named.length ? axis.named : movers();
+  if (!axis.named.length) {
+    addNote(section, `${words.length ? `Of ${whole(Object.keys(axis.scores).length)} words, these differ most clearly between ` +
+      `${namesOf(slices.first_pair).join(" and ")}. Among so many, some will by chance. ` : ""}tallyvec report --words names the words to plot.`);
+  }
+  const plots = add(section, "div", "", { id: "axis-plots" });
+  const reach = reachOf(words);
+  for (const word of words) {
+    const plot = add(plots, "div");
+    add(plot, "h3", lexicon.words[word]);
+    addAxisPlot(plot, word, reach);
+  }
+  addDownload(section, "axis", () => [
+    ["word", SIDE_KIND, "score", "low", "high"],
+    ...Object.entries(axis.scores).flatMap(([word, rows]) => rows.map((row, slice) => [lexicon.words[word], slices.names[slice], ...row])),
+  ], "Download all the scores");
+
+  const card = add(byId("slice-word"), "div", "", { id: "word-on-axis" });
+  onSelection(() => showWordOnAxis(card, selection.word));
+}
+
+function showWordOnAxis(card, word) {
+  card.replaceChildren();
+  if (word === null) return;
+  add(card, "h4", "On the axis", { class: "muted" });
+  if (word in axis.scores) return addAxisPlot(card, word, reachOf([word]));
+  addNote(card, "This page lacks its scores. For them:");
+  const operands = [axis.positive.join(","), axis.negative.join(","), lexicon.words[word]];
+  for (const flag of slices.has_groups ? chosenPair().map(sliceFlag) : ["--trend"]) addCommand(card, "axis", operands, [flag]);
+}
+
+// Returns the words whose intervals in the first pair lie furthest apart.
+function movers() {
+  const poles = [...axis.positive, ...axis.negative];
+  const gaps = Object.entries(axis.scores).flatMap(([word, rows]) => {
+    const ends = slices.first_pair.map((slice) => rows[slice]).filter(([, low]) => low !== null);
+    if (ends.length < 2 || poles.includes(lexicon.words[word])) return [];
+    const [[, lowA, highA], [, lowB, highB]] = ends;
+    return [[Number(word), Math.max(lowA - highB, lowB - highA)]];
+  });
+  return gaps.sort(([, gap], [, other]) => other - gap).slice(0, MOVERS).map(([word]) => word);
+}
+
+// Returns the round score at which the plots of some words end, on both sides of 0.
+function reachOf(words) {
+  const furthest = words.flatMap((word) => axis.scores[word].flat()).reduce((most, score) => Math.max(most, Math.abs(score)), 0);
+  return Math.max(1, Math.ceil(10 * furthest)) / 10;
+}
+
+function addAxisPlot(parent, word, reach) {
+  const rows = axis.scores[word];
+  if (rows.every(([score]) => score === null)) return void addNote(parent, `It has no score in any ${SIDE_KIND}.`);
+  const svg = add(add(parent, "div", "", { class: "axis-plot" }), "svg", "", { role: "img", "aria-label": `The scores of ${lexicon.words[word]} on the axis` });
+  if (slices.are_ordered) drawScoreLine(svg, rows, reach, addNote(parent, `Point at a ${SIDE_KIND} for its score.`));
+  else drawScoreRows(svg, rows, reach);
+}
+
+// `place` turns a score into a point.
+function drawScore(svg, [score, low, high], place, radius) {
+  if (score === null) return;
+  if (low !== null) add(svg, "polyline", "", { points: [place(low), place(high)].join(" "), stroke: AXIS_COLOR, "stroke-width": radius / 2, opacity: 0.55 });
+  const [cx, cy] = place(score);
+  add(svg, "circle", "", { cx, cy, r: radius, stroke: AXIS_COLOR, fill: low === null ? "#fff" : AXIS_COLOR });
+}
+
+// Ordered slices run from left to right.
+function drawScoreLine(svg, rows, reach, readout) {
+  const { width, left, top, height } = AXIS_PLOT;
+  const step = (width - left) / rows.length;
+  const x = (slice) => left + (slice + 0.5) * step;
+  const y = (score) => top + (height * (reach - score)) / (2 * reach);
+  const below = top + height + 18;
+  svg.setAttribute("viewBox", `0 0 ${width} ${below + 6}`);
+  for (const score of [-reach, 0, reach]) {
+    add(svg, "line", "", { x1: left, x2: width, y1: y(score), y2: y(score), stroke: score ? "#e5e7eb" : "#9ca3af" });
+    add(svg, "text", score, { x: left - 6, y: y(score) + 4, "text-anchor": "end" });
+  }
+  add(svg, "text", `↑ ${poleName(axis.positive)}`, { x: left + 2, y: top + 13 });
+  add(svg, "text", `↓ ${poleName(axis.negative)}`, { x: left + 2, y: top + height - 5 });
+  if (rows.length <= MOST_NAMED_TICKS) {
+    slices.names.forEach((name, slice) => add(svg, "text", shortened(name, Math.floor(step / 7.5)), { x: x(slice), y: below, "text-anchor": "middle" }));
+  } else {
+    add(svg, "text", shortened(slices.names[0], LONGEST_AXIS_NAME), { x: left, y: below });
+    add(svg, "text", shortened(slices.names.at(-1), LONGEST_AXIS_NAME), { x: width, y: below, "text-anchor": "end" });
+  }
+  const points = rows.flatMap(([score, low], slice) => (low === null ? [] : [[x(slice), y(score)]]));
+  add(svg, "polyline", "", { points: points.join(" "), fill: "none", stroke: AXIS_COLOR });
+  rows.forEach((row, slice) => drawScore(svg, row, (score) => [x(slice), y(score)], rows.length > MOST_LARGE_POINTS ? 1.5 : 4));
+  rows.forEach((row, slice) => {
+    const target = add(svg, "rect", "", { x: left + slice * step, y: top, width: step, height, fill: "transparent" });
+    target.onpointerenter = () => (readout.textContent = `${slices.names[slice]}: ${scoreText(row)}`);
+  });
+}
+
+// Groups, and slices without an order, have a row each.
+function drawScoreRows(svg, rows, reach) {
+  const { width, row: step } = AXIS_PLOT;
+  const x = (score) => width / 2 + ((width / 2 - 6) * score) / reach;
+  svg.setAttribute("viewBox", `0 0 ${width} ${step * rows.length + 24}`);
+  add(svg, "text", `← ${poleName(axis.negative)}`, { x: 0, y: 12 });
+  add(svg, "text", 0, { x: x(0), y: 12, "text-anchor": "middle" });
+  add(svg, "text", `${poleName(axis.positive)} →`, { x: width, y: 12, "text-anchor": "end" });
+  rows.forEach((row, slice) => {
+    const y = 14 + step * (slice + 1);
+    add(svg, "text", shortened(slices.names[slice], 30), { x: 0, y: y - 11 });
+    add(svg, "text", scoreText(row), { x: width, y: y - 11, "text-anchor": "end" });
+    add(svg, "line", "", { x1: x(-reach), x2: x(reach), y1: y, y2: y, stroke: "#e5e7eb" });
+    add(svg, "line", "", { x1: x(0), x2: x(0), y1: y - 6, y2: y + 6, stroke: "#9ca3af" });
+    drawScore(svg, row, (score) => [x(score), y], 4);
+  });
+}
