@@ -14,7 +14,7 @@ _FORMATS = (
 )
 _WORDS = 'Show these words in the heat maps, and with any examples or axis. Put spaces between them: "car drive the".'
 _EXAMPLES = (
-    "Quote typical lines for the changed words and keywords, with their fields. This reveals part of the corpus."
+    "Quote typical lines for the changed words and keywords, with their fields. They reveal the corpus."
 )
 _AXIS = "Plot words through the slices or groups on the axis between two sets of words, as in --axis she,her he,his."
 _SLICES = "Compare this slice or group. Repeat the option for each one. By default up to 24 slices are chosen."
