@@ -91,35 +91,30 @@ def test_unasked_the_page_has_the_methods_but_no_line_or_field(moved, tmp_path):
     assert added == "The records were chosen by their source"
 
 
-def test_the_typical_one_of_a_long_documents_occurrences_is_found_in_any_batches(project, monkeypatch):
-    """A document's windows hold two topics, but for one. The documents span parts, and two are the same."""
+def test_a_long_document_gives_its_typical_occurrence_whatever_the_shards_and_batches(project, monkeypatch):
+    """A third of the mice are in the barn, and the rest are scattered. The first two documents are the same."""
     draw = random.Random(0)
 
-    def passage(*places):
-        return " ".join(f"{places[at % len(places)]}{draw.randrange(6)}" if at != 4 else "mouse" for at in range(9))
+    def document(places):
+        lines = ([f"{place}{draw.randrange(6)}" for _ in range(8)] for place in draw.choices(places, k=120))
+        return "".join(" ".join([*words[:4], "mouse", *words[4:]]) + "\n" for words in lines)
 
-    def document():
-        passages = [passage("barn", f"other{at % 5}x") for at in range(30)]
-        passages.insert(draw.randrange(30), passage("barn"))
-        return " ".join(passages)
-
-    texts = [document() for _ in range(3)]
-    rows = [f"a,{text}" for text in (texts[0], *texts)] + [f"b,{passage(f'other{at % 5}x')}" for at in range(60)]
-    rows += [f"b,{passage('barn')}" for _ in range(40)]
-    project.write("corpus/a.csv", "\n".join(["side,text", *rows]))
-    project.settings |= {"slices.by": "side", "svd.dims": 8, "count.window": 4, "ppmi.downsample": None}
-
-    def lines(name):
-        data = write_report(project.run({"output": name}), project.folder / name / "page.html", SMALL, **options)
+    def lines(name, settings):
+        model = project.run({"output": name} | settings)
+        data = write_report(model, project.folder / f"{name}.html", SMALL, words=["mouse"], examples=True)
         return lines_of(data, "mouse", 0)
 
-    options = {"words": ["mouse"], "examples": True}
-    whole = lines("whole")
-    assert sorted(line["place"] for line in whole) == [f"a.csv, line {number}" for number in (2, 4, 5)]
-    assert all("".join(line["text"]).strip("…") in "\n".join(texts) for line in whole)
-    monkeypatch.setattr(reading, "BATCH_VALUES", 7 * 8)
-    SMALL_PARTS
-    assert lines("cut") == whole
+    texts = [document(["barn"] * 4 + list("cdefghij")) for _ in range(3)]
+    for number, text in enumerate([texts[0], *texts]):
+        project.write(f"corpus/a/{number}.txt", text)
+    project.write("corpus/b/0.txt", document(list("cdefghij")))
+    project.settings |= {"corpus.document": "file", "slices.by": "path", "slices.pattern": "([ab])/[^/]+$"}
+    project.settings |= {"svd.dims": 9, "count.window": 4, "ppmi.downsample": None}
+    whole = lines("whole", {})
+    assert sorted(line["place"].split(",")[0] for line in whole) == ["0.txt", "2.txt", "3.txt"]
+    assert [line["text"][2][:5] for line in whole] == [" barn"] * 3
+    monkeypatch.setattr(reading, "BATCH_VALUES", 7 * 9)
+    assert lines("cut", {"corpus.shard_size": 2000}) == whole
 
 
 def test_what_cannot_be_shown_is_refused_or_told(moved, topics, project, tmp_path):

@@ -13,9 +13,7 @@ _FORMATS = (
     "as csv. The default is the file's suffix if that is npy, parquet, npz, mtx or csv, and otherwise word2vec."
 )
 _WORDS = 'Show these words in the heat maps, and with any examples or axis. Put spaces between them: "car drive the".'
-_EXAMPLES = (
-    "Quote typical lines for the changed words and keywords, with their fields. They reveal the corpus."
-)
+_EXAMPLES = "Quote typical lines for the changed words and keywords, with their fields. They reveal the corpus."
 _AXIS = "Plot words through the slices or groups on the axis between two sets of words, as in --axis she,her he,his."
 _SLICES = "Compare this slice or group. Repeat the option for each one. By default up to 24 slices are chosen."
 
