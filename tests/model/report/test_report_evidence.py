@@ -85,7 +85,7 @@ def test_groups_have_lines_and_scores_from_the_command(moved, tmp_path):
 def test_unasked_the_page_has_the_methods_but_no_line_or_field(moved, tmp_path):
     data = write_report(moved.model, tmp_path / "page.html", SMALL)
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert [secret for secret in ("Mouse", "writer", "leak", "a.jsonl", "private") if secret in page] == []
+    assert [secret for secret in ("!”", "writer", "leak", "a.jsonl", "private") if secret in page] == []
     full = moved.model.methods(["keywords", "changes"])
     [added] = (sentence for sentence in data["methods"]["text"].split(". ") if sentence not in full)
     assert added == "The records were chosen by their source"
