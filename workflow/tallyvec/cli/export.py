@@ -12,6 +12,7 @@ _FORMATS = (
     "Write vectors as word2vec, word2vec-binary, npy, parquet or projector, a matrix as npz, mtx or glove, or a table "
     "as csv. The default is the file's suffix if that is npy, parquet, npz, mtx or csv, and otherwise word2vec."
 )
+_WHAT = "Write counts, ppmi, documents or document-terms. By default the format decides, and a matrix is the counts."
 _WORDS = 'Show these words in the heat maps, and with any examples or axis. Put spaces between them: "car drive the".'
 _EXAMPLES = "Quote typical lines for the changed words and keywords, with their fields. They reveal the corpus."
 _AXIS = "Plot words through the slices or groups on the axis between two sets of words, as in --axis she,her he,his."
@@ -22,7 +23,7 @@ def export(
     run: RunPath,
     file: Annotated[str, Argument(help=_FILE)],
     format: Annotated[str | None, Option(help=_FORMATS)] = None,
-    what: Annotated[str | None, Option(help="Write counts (the default), ppmi, documents or document-terms.")] = None,
+    what: Annotated[str | None, Option(help=_WHAT)] = None,
     word: Annotated[str | None, Option(help="Write this word's collocates as csv, not the vocabulary.")] = None,
     measure: Annotated[str | None, Option(help=f"Rank the collocates by this measure: {MEASURES}.")] = None,
     min_count: Annotated[float | None, Option(min=0, help="Leave out collocates with a lower count than this.")] = None,

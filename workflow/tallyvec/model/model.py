@@ -277,7 +277,7 @@ class Model(Queryable):
             alone. One that is too rare to test is left out, with a warning.
         unit
             A kept field, such as the author, or "path" for the file. Documents with the same value are shuffled
-            together. The default is `slices.unit`, or else 25 runs of consecutive documents on each side.
+            together. The default is `slices.unit`, or else 25 ranges of consecutive documents on each side.
         min_documents
             Test the words that are in this many documents of each slice. By default 10, or half of the smaller
             slice's documents if that is less, but at least 5.
@@ -392,7 +392,7 @@ class Model(Queryable):
             in sorted order. A document that lacks one of the fields is left out.
         unit
             The field whose values group the documents that depend on each other. The default is `slices.unit`, or
-            else 25 runs of consecutive documents.
+            else 25 ranges of consecutive documents.
         slice
             Use only the documents of this slice or group.
         topn

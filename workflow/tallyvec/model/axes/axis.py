@@ -66,8 +66,8 @@ class Axis:
             Use this slice or group. `score` is None for a word that is too rare there. If a word of the axis is,
             that raises `UnknownWordError`.
         unit
-            The field whose values are the units that an interval resamples. By default `slices.unit`, or else 25 runs
-            of consecutive documents.
+            The field whose values are the units that an interval resamples. By default `slices.unit`, or else 25
+            ranges of consecutive documents.
 
         Examples
         --------
