@@ -21,9 +21,10 @@ from tallyvec.model.groups.sides import SideArgument
 from tallyvec.model.methods.paragraph import methods
 from tallyvec.model.progress import showing_progress
 from tallyvec.model.report.axis import AxisArgument, axis_data, poles_of
+from tallyvec.model.report.changes import ROWS
 from tallyvec.model.report.examples import examples_data
 from tallyvec.model.report.lexicon import PageWords
-from tallyvec.model.report.slices import ROWS, named_sides, slices_data
+from tallyvec.model.report.slices import named_sides, slices_data
 from tallyvec.model.report.word_map import map_layout, map_rows, word_map
 from tallyvec.model.saving.redaction import RedactedRun
 from tallyvec.model.stored.run import StoredRun

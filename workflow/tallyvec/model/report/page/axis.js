@@ -1,6 +1,6 @@
 // This plots words' scores on the user's axis through the slices or groups, each with its 95% interval.
 const axis = data.axis;
-const AXIS_PLOT = { width: 366, left: 44, top: 8, height: 130, row: 36 };
+const AXIS_PLOT = { width: 366, left: 44, top: 18, height: 120, row: 36 };
 const MOVERS = 6; // words that are plotted if the user named none
 const MOST_NAMED_TICKS = 4;
 const MOST_LARGE_POINTS = 40;
@@ -70,7 +70,7 @@ function addAxisPlot(parent, word, reach) {
   const rows = axis.scores[word];
   if (rows.every(([score]) => score === null)) return void addNote(parent, `It has no score in any ${SIDE_KIND}.`);
   const svg = add(add(parent, "div", "", { class: "axis-plot" }), "svg", "", { role: "img", "aria-label": `The scores of ${lexicon.words[word]} on the axis` });
-  if (slices.are_ordered) drawScoreLine(svg, rows, reach, addNote(parent, `Point at a ${SIDE_KIND} for its score.`));
+  if (slices.are_ordered) drawScoreLine(svg, rows, reach, addNote(parent, `Point at or tap a ${SIDE_KIND} for its score.`));
   else drawScoreRows(svg, rows, reach);
 }
 
@@ -88,14 +88,14 @@ function drawScoreLine(svg, rows, reach, readout) {
   const step = (width - left) / rows.length;
   const x = (slice) => left + (slice + 0.5) * step;
   const y = (score) => top + (height * (reach - score)) / (2 * reach);
-  const below = top + height + 18;
+  const below = top + height + 32;
   svg.setAttribute("viewBox", `0 0 ${width} ${below + 6}`);
   for (const score of [-reach, 0, reach]) {
     add(svg, "line", "", { x1: left, x2: width, y1: y(score), y2: y(score), stroke: score ? "#e5e7eb" : "#9ca3af" });
     add(svg, "text", score, { x: left - 6, y: y(score) + 4, "text-anchor": "end" });
   }
-  add(svg, "text", `↑ ${poleName(axis.positive)}`, { x: left + 2, y: top + 13 });
-  add(svg, "text", `↓ ${poleName(axis.negative)}`, { x: left + 2, y: top + height - 5 });
+  add(svg, "text", `↑ ${poleName(axis.positive)}`, { x: left + 2, y: top - 5 });
+  add(svg, "text", `↓ ${poleName(axis.negative)}`, { x: left + 2, y: top + height + 14 });
   if (rows.length <= MOST_NAMED_TICKS) {
     slices.names.forEach((name, slice) => add(svg, "text", shortened(name, Math.floor(step / 7.5)), { x: x(slice), y: below, "text-anchor": "middle" }));
   } else {

@@ -36,7 +36,7 @@ function showLines(section, word) {
   addDownload(section, `lines with ${lexicon.words[word]}`, () => [
     [SIDE_KIND, "left", "word", "right", "place", ...examples.fields],
     ...pair.flatMap((slice) => linesOf(word, slice).map((line) => [slices.names[slice], ...line.text, line.place, ...line.fields])),
-  ]);
+  ], "Download lines");
 }
 
 function addLine(parent, { text: [left, word, right], fields, place, is_written: isWritten }) {

@@ -9,6 +9,7 @@ function showMethods() {
   const list = add(section, "ul", "", { class: "small" });
   for (const work of works) add(list, "li", work);
   if (isImported) return;
-  addNote(section, `For a paper, this adds the SHA-256 of the tokens${data.config.corpus.where ? " and the values that chose the records" : ""}:`);
+  const hasConditions = Object.keys(data.config.corpus.where ?? {}).length > 0;
+  addNote(section, `For a paper, this adds the SHA-256 of the tokens${hasConditions ? " and the values that chose the records" : ""}:`);
   addCommand(section, "methods", [], data.methods.tests.map((test) => `--test=${test}`));
 }
