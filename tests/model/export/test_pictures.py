@@ -20,12 +20,19 @@ def test_plot_labels_every_word_as_text(project, tmp_path):
     assert (ax.collections[0].get_offsets() == model[words][:, :2]).all()
 
 
-def test_hangul_renders_or_names_a_font(topics, tmp_path, monkeypatch):
+def test_hangul_renders_or_names_a_font(topics, tmp_path):
     with warnings.catch_warnings(record=True, action="always") as caught:
         topics.model.plot(["차", "배", "the"]).figure.savefig(tmp_path / "map.png")
-    messages = " ".join(str(warning.message) for warning in caught)
-    assert ("Glyph" in messages) == ("fonts-nanum" in messages)
+    assert [str(warning.message) for warning in caught if "fonts-nanum" not in str(warning.message)] == []
+
+
+@pytest.mark.parametrize("kind", ["png", "svg", "pdf"])
+def test_a_missing_font_gives_one_warning(topics, tmp_path, monkeypatch, kind):
     monkeypatch.setattr(font_manager, "findSystemFonts", list)
-    with pytest.warns((TallyvecWarning, UserWarning)) as caught:
-        topics.model.plot(["차", "the"])
-    assert "fonts-nanum" in str(caught[0].message)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        ax = topics.model.plot(["차", "배", "the"])
+        ax.figure.savefig(tmp_path / f"map.{kind}")
+    [warning] = caught
+    assert "No installed font has 배차" in str(warning.message)
+    assert "fonts-nanum" in str(warning.message)
+    assert [label.get_text() for label in ax.texts] == ["차", "배", "the"]

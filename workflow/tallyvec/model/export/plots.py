@@ -24,6 +24,8 @@ FONT_ADVICE = (
 _DOT_CLEARANCE = 2  # pixels around a dot's centre that no label covers
 _MARGIN = 0.12  # of each axis, as space for the outermost labels
 _MISSING_SHOWN = 5  # characters
+# From 3.11, Matplotlib draws missing characters with this font. It warns of each one, unless the font is asked for.
+_BOXES_FONT = "Last Resort High-Efficiency"
 # Offsets in points, nearest first: beside a word's dot, then ever higher and lower.
 _LABEL_PLACES = [(x, y, side) for y in (3, -11, 17, -25, 31, -39) for x, side in ((5, "left"), (-5, "right"))]
 
@@ -212,6 +214,8 @@ def font_families(text: str) -> list[str]:
     if missing:
         shown = "".join(sorted(missing)[:_MISSING_SHOWN])
         warn(f"No installed font has {shown}, which will show as boxes. {FONT_ADVICE}.")
+        if _BOXES_FONT in font_manager.get_font_names():
+            families.append(_BOXES_FONT)
     return families
 
 
