@@ -27,7 +27,6 @@ class Drawing {
     this.widths = this.texts.map((text) => this.pen.measureText(text).width);
     this.own = undefined; // the selected word's spot
     this.near = []; // the spots of the words near it
-    this.cluster = null; // the one that is singled out
   }
 
   get marked() {
@@ -40,9 +39,9 @@ class Drawing {
     [pen.canvas.width, pen.canvas.height] = size.map((pixels) => Math.round(pixels * devicePixelRatio));
     pen.scale(devicePixelRatio, devicePixelRatio);
     this.pixels = camera.pixelsOf(data.map.points);
-    const isInView = (spot) => this.pixels[spot].every((at, axis) => at >= 0 && at <= size[axis]);
+    const isInView = (spot) => isWithin(this.pixels[spot], size);
     const ordinary = [...this.pixels.keys()].filter((spot) => isInView(spot) && !marked.includes(spot));
-    const isFaint = (spot) => this.cluster !== null && clusterOf.get(spot) !== this.cluster;
+    const isFaint = (spot) => selection.cluster !== null && clusterOf.get(spot) !== selection.cluster;
 
     const radius = clamp(Math.min(...camera.scale) / PIXELS_A_RADIUS + 1, DOT_RADII.least, DOT_RADII.most);
     for (const spot of ordinary) this.drawDot(spot, radius, isFaint(spot) ? FAINT : 0.8);

@@ -15,15 +15,25 @@ function showExplorer() {
   showLegend(drawing);
   connectSearch(byId("search"));
   connectWheel(canvas, camera);
-  connectPointer(canvas, camera, (pixel) => selectWord(drawing.wordAt(pixel), "dot", "map"));
+  connectPointer(canvas, camera, (pixel) => selectDot(drawing.wordAt(pixel), camera.view));
   connectPinch(canvas, camera);
-  connectKeys(byId("explorer"), camera);
+  connectKeys(byId("explorer"), camera, () => data.map.points[drawing.marked[0]]);
   followSelection(drawing);
   new ResizeObserver(() => drawing.draw()).observe(canvas);
 }
 
+// Selects a word without moving the map. Returns a function that brings back the word before, if there was one.
+function selectDot(word, view) {
+  const before = { word: selection.word, text: selection.text };
+  select({ word, text: lexicon.words[word] ?? "", section: "map", view }, "dot");
+  return before.word === null ? null : () => select({ ...before, view }, "undo");
+}
+
 function followSelection(drawing) {
-  const frame = () => drawing.camera.frame(drawing.marked.map((spot) => data.map.points[spot]));
+  function frame() {
+    if (selection.view) drawing.camera.moveTo(selection.view.centre, selection.view.zoom);
+    else drawing.camera.frame(drawing.marked.map((spot) => data.map.points[spot]));
+  }
   let pause = 0;
   onSelection((cause) => {
     if (cause === "menu") return;
@@ -31,10 +41,9 @@ function followSelection(drawing) {
     drawing.own = spotOf.get(selection.word);
     drawing.near = nearWords(selection.word).map((word) => spotOf.get(word)).filter((spot) => spot !== undefined);
     clearTimeout(pause);
-    if (cause === "typing" && selection.word !== null) pause = setTimeout(frame, TYPING_PAUSE);
-    else if (cause !== "dot") frame();
+    if (cause !== "typing" || selection.word === null) return frame();
+    pause = setTimeout(frame, TYPING_PAUSE);
     drawing.draw();
-    if (selection.section === "map" && ["typing", "choice"].includes(cause)) revealExplorer();
   });
 }
 
@@ -50,10 +59,12 @@ function showLegend(drawing) {
     add(add(button, "svg", "", { viewBox: "-1.5 -1.5 3 3" }), "path", "", { d: shape, fill: colour });
     add(button, "span", spots.slice(0, WORDS_A_CLUSTER_NAME).map((spot) => drawing.texts[spot]).join(", "));
     button.onclick = () => {
-      drawing.cluster = drawing.cluster === cluster ? null : cluster;
-      buttons.forEach((each, other) => each.setAttribute("aria-pressed", other === drawing.cluster));
+      adjustMap({ cluster: selection.cluster === cluster ? null : cluster });
+      showPressed();
       drawing.draw();
     };
     return button;
   });
+  const showPressed = () => buttons.forEach((button, cluster) => button.setAttribute("aria-pressed", cluster === selection.cluster));
+  onSelection(showPressed);
 }

@@ -30,7 +30,9 @@ function connectWheel(canvas, camera) {
 }
 
 // One pointer drags or clicks. The browser cancels it when it takes a swipe for scrolling.
+// `onClick` returns a function that undoes the click, which may turn out to be the first half of a double click.
 function connectPointer(canvas, camera, onClick) {
+  let undoClick = null;
   let last = null; // while it is down
   let hasMoved = false;
   canvas.onpointerdown = (event) => {
@@ -52,9 +54,12 @@ function connectPointer(canvas, camera, onClick) {
     last = null;
   };
   canvas.onclick = (event) => {
-    if (hasMoved) return;
-    if (event.detail > 1) camera.zoomBy(ZOOM_STEP, pixelOf(event)); // a double click
-    else onClick(pixelOf(event));
+    const pixel = pixelOf(event);
+    if (!hasMoved && event.detail > 1) {
+      undoClick?.();
+      camera.zoomBy(ZOOM_STEP, pixel);
+    }
+    undoClick = hasMoved || event.detail > 1 ? null : onClick(pixel);
   };
 }
 
@@ -76,9 +81,9 @@ function connectPinch(canvas, camera) {
   for (const type of ["touchstart", "touchmove", "touchend", "touchcancel"]) canvas.addEventListener(type, follow, { passive: false });
 }
 
-function connectKeys(region, camera) {
-  const zoomIn = () => camera.zoomBy(ZOOM_STEP);
-  const zoomOut = () => camera.zoomBy(1 / ZOOM_STEP);
+function connectKeys(region, camera, selectedPoint) {
+  const zoomIn = () => camera.zoomKeeping(ZOOM_STEP, selectedPoint());
+  const zoomOut = () => camera.zoomKeeping(1 / ZOOM_STEP, selectedPoint());
   const home = () => camera.home();
   const actions = { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: home };
   for (const [key, direction] of Object.entries(ARROWS)) {

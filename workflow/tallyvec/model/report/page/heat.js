@@ -26,6 +26,10 @@ function showHeatMaps() {
 
 function showHeat(table, words, rows, scale, colour) {
   const highest = scale(Math.max(...rows.map((values) => Math.max(...values)))) || 1;
+  const readout = add(table.closest("section"), "p", "Choose a cell for its words and value.", { class: "muted small readout", role: "status" });
+  table.parentElement.after(readout);
+  table.onclick = ({ target }) => target.matches("td") && (readout.textContent = target.title); // a finger sees no tooltip
+  table.style.setProperty("--columns", words.length);
   const head = add(table, "tr");
   for (const word of ["", ...words]) add(add(head, "th", "", { title: word }), "span", word);
   rows.forEach((values, i) => {

@@ -12,6 +12,13 @@ function showPanel() {
   else if (spotOf.has(word)) showMapWord(note, lists, word);
   else showWordOffMap(note, lists, word);
   if (byId("explorer").querySelector(".off-map")) addNote(lists, "° Not on the map, which holds only frequent words.");
+  if (word !== null && data.slices) {
+    const button = add(add(lists, "p"), "button", `See it in the ${SIDE_KIND}s`, { id: "to-slices", class: "word" });
+    button.onclick = () => {
+      select({ section: "slices" }, "choice");
+      byId("slice-selected").focus({ preventScroll: true });
+    };
+  }
 }
 
 const occurrences = (word) => (lexicon.counts ? `Occurs ${counted(lexicon.counts[word], "time")}.` : "");

@@ -1,5 +1,6 @@
 // This makes the search boxes, and the words that can be clicked.
 function connectSearch(box) {
+  addLinkButton(box.parentElement);
   const search = (cause) => select({ ...searchFor(box.value), section: sectionOf(box) }, cause);
   box.addEventListener("input", () => search("typing"));
   box.addEventListener("keydown", (event) => {
