@@ -16,6 +16,7 @@ function showPanel() {
     const button = add(add(lists, "p"), "button", `See it in the ${SIDE_KIND}s`, { id: "to-slices", class: "word" });
     button.onclick = () => {
       select({ section: "slices" }, "choice");
+      byId("slice-word").scrollIntoView();
       byId("slice-selected").focus({ preventScroll: true });
     };
   }
