@@ -80,7 +80,10 @@ def warn(message: str) -> None:
 
 
 def missing_extra(package: str, extra: str, purpose: str) -> ConfigError:
-    remedy = f"In your clone of tallyvec, run: pip install '.[{extra}]' (this installs tallyvec[{extra}])"
+    remedy = (
+        f"In a clone of tallyvec, run: pip install '.[{extra}]'. "
+        f"If you installed from a wheel or a git URL, run: pip install 'tallyvec[{extra}] @ URL'"
+    )
     if extra == "gensim" and sys.version_info >= (3, 14):  # as in pyproject.toml
         remedy = (
             "tallyvec[gensim] leaves it out from Python 3.14 on, for which gensim 4.4 has no wheel. "

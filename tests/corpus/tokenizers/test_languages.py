@@ -38,5 +38,5 @@ def test_chinese_keeps_a_foreign_word_whole():
 def test_a_missing_extra_gives_the_install_command(project, monkeypatch):
     project.write("corpus/a.txt", "a")
     monkeypatch.setitem(sys.modules, "fugashi", None)
-    with pytest.raises(ConfigError, match=r"pip install '\.\[japanese\]'"):
+    with pytest.raises(ConfigError, match=r"pip install '\.\[japanese\]'.*pip install 'tallyvec\[japanese\] @ URL'"):
         project.count({"tokenize.tokenizer": "japanese"})
