@@ -94,11 +94,12 @@ def test_a_study_of_periods(table):
     assert all(map(Path.exists, map(Path, ["axis.png", "axis.csv"])))
 
 
-def test_the_textbook_page_gives_the_numbers_that_it_shows():
-    [(_, code)], names = examples_in("docs/textbook.md", "python"), {}
+@pytest.mark.parametrize(("page", "numbers"), [("docs/textbook.md", 4), ("docs/quickstart-ko.md", 2)])
+def test_the_textbook_pages_give_the_numbers_that_they_show(page, numbers):
+    [(_, code)], names = examples_in(page, "python"), {}
     exec(code, names)
     shown = re.findall(r"^(.*)  # (\d\.\d+)$", code, re.MULTILINE)
-    assert len(shown) == 4
+    assert len(shown) == numbers
     assert [f"{eval(line, names):.{len(number) - 2}f}" for line, number in shown] == [number for _, number in shown]
 
 
