@@ -163,8 +163,9 @@ def test_no_option_of_any_command_drops_a_value(project, monkeypatch):
         arguments = ["x" for parameter in command.params if parameter.required]
         for option in command.params:
             if option.param_type_name == "option" and not (option.is_flag or option.multiple):
-                with pytest.raises(ConfigError, match=f"{option.opts[0]}.* takes one value.*'1', '2'"):
-                    group.main([name, *arguments, option.opts[0], "1", option.opts[-1], "2"])
+                twice = [option.opts[0], *["1"] * option.nargs, option.opts[-1], *["2"] * option.nargs]
+                with pytest.raises(ConfigError, match=f"{option.opts[0]}.* takes one value.*'1'.*'2'"):
+                    group.main([name, *arguments, *twice])
                 refused.add(option.opts[0])
     assert refused >= {"--word", "--topn", "--until", "--format", "--min-count"}
 
