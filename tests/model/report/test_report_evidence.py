@@ -140,6 +140,9 @@ def test_what_cannot_be_shown_is_refused_or_told(moved, topics, project, tmp_pat
 def test_a_changed_word_leads_to_its_lines_and_its_plot(opened, moved, device):
     reader = opened(device, moved.page.as_uri())
     (reader.tap if device is PHONE else reader.page.click)("#changes li:first-child button")
+    if device is PHONE:
+        reader.tap("#to-lines")
+    assert reader.sees("#lines-a figure:first-of-type")
     for side, letter in enumerate("ab"):
         expected = lines_of(moved.data, "mouse", side)
         shown = reader.page.locator(f"#lines-{letter} blockquote").all_text_contents()

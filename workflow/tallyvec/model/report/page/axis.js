@@ -1,6 +1,6 @@
 // This plots words' scores on the user's axis through the slices or groups, each with its 95% interval.
 const axis = data.axis;
-const AXIS_PLOT = { width: 366, left: 44, top: 18, height: 120, row: 36 };
+const AXIS_PLOT = { width: 366, left: 44, top: 18, height: 120, row: 14 };
 const MOVERS = 6; // words that are plotted if the user named none
 const MOST_NAMED_TICKS = 4;
 const MOST_LARGE_POINTS = 40;
@@ -17,10 +17,11 @@ function showAxis() {
   add(section, "p", `A word's score is its cosine with the axis from “${axis.negative.join(", ")}” (below 0) to “${axis.positive.join(", ")}” ` +
     `(above 0), both in that ${SIDE_KIND}. A bar is a 95% interval, and a hollow point has too little text for one. ` +
     "With few uses a score is too near 0. A word has none where it, or one of the axis's, is too rare.", { class: "muted" });
-  const words = axis.named.length ? axis.named : movers();
+  const pair = scoredPair();
+  const words = axis.named.length ? axis.named : movers(pair);
   if (!axis.named.length) {
-    addNote(section, `${words.length ? `Of ${whole(Object.keys(axis.scores).length)} words, these differ most clearly between ` +
-      `${namesOf(slices.first_pair).join(" and ")}. Among so many, some will by chance. ` : ""}tallyvec report --words names the words to plot.`);
+    addNote(section, `${words.length ? `Of ${whole(Object.keys(axis.scores).length)} words, these differ most between ` +
+      `${namesOf(pair).join(" and ")}. Among so many, some will by chance. ` : ""}tallyvec report --words names the words to plot.`);
   }
   const plots = add(section, "div", "", { id: "axis-plots" });
   const reach = reachOf(words);
@@ -48,16 +49,24 @@ function showWordOnAxis(card, word) {
   for (const flag of slices.has_groups ? chosenPair().map(sliceFlag) : ["--trend"]) addCommand(card, "axis", operands, [flag]);
 }
 
-// Returns the words whose intervals in the first pair lie furthest apart.
-function movers() {
+// Returns the page's first pair, or else the first and the last side that have scores. A side may lack a word of the axis.
+function scoredPair() {
+  const scored = [...slices.names.keys()].filter((slice) => Object.values(axis.scores).some((rows) => rows[slice][0] !== null));
+  const first = slices.first_pair.filter((slice) => scored.includes(slice));
+  return first.length === 2 ? first : scored.length > 1 ? [scored[0], scored.at(-1)] : [];
+}
+
+// Returns the words whose intervals in a pair lie furthest apart. Those without intervals come last, by their scores.
+function movers(pair) {
   const poles = [...axis.positive, ...axis.negative];
-  const gaps = Object.entries(axis.scores).flatMap(([word, rows]) => {
-    const ends = slices.first_pair.map((slice) => rows[slice]).filter(([, low]) => low !== null);
+  const found = Object.entries(axis.scores).flatMap(([word, rows]) => {
+    const ends = pair.map((slice) => rows[slice]).filter(([score]) => score !== null);
     if (ends.length < 2 || poles.includes(lexicon.words[word])) return [];
-    const [[, lowA, highA], [, lowB, highB]] = ends;
-    return [[Number(word), Math.max(lowA - highB, lowB - highA)]];
+    const [[a, lowA, highA], [b, lowB, highB]] = ends;
+    const isRough = lowA === null || lowB === null;
+    return [{ word: Number(word), isRough, gap: isRough ? Math.abs(a - b) : Math.max(lowA - highB, lowB - highA) }];
   });
-  return gaps.sort(([, gap], [, other]) => other - gap).slice(0, MOVERS).map(([word]) => word);
+  return found.sort((one, other) => one.isRough - other.isRough || other.gap - one.gap).slice(0, MOVERS).map(({ word }) => word);
 }
 
 // Returns the round score at which the plots of some words end, on both sides of 0.
@@ -69,9 +78,10 @@ function reachOf(words) {
 function addAxisPlot(parent, word, reach) {
   const rows = axis.scores[word];
   if (rows.every(([score]) => score === null)) return void addNote(parent, `It has no score in any ${SIDE_KIND}.`);
-  const svg = add(add(parent, "div", "", { class: "axis-plot" }), "svg", "", { role: "img", "aria-label": `The scores of ${lexicon.words[word]} on the axis` });
-  if (slices.are_ordered) drawScoreLine(svg, rows, reach, addNote(parent, `Point at or tap a ${SIDE_KIND} for its score.`));
-  else drawScoreRows(svg, rows, reach);
+  const plot = add(parent, "div", "", { class: "axis-plot" });
+  if (!slices.are_ordered) return addScoreRows(plot, rows, reach);
+  const svg = add(plot, "svg", "", { role: "img", "aria-label": `The scores of ${lexicon.words[word]} on the axis` });
+  drawScoreLine(svg, rows, reach, addNote(parent, `Point at or tap a ${SIDE_KIND} for its score.`));
 }
 
 // `place` turns a score into a point.
@@ -112,19 +122,19 @@ function drawScoreLine(svg, rows, reach, readout) {
 }
 
 // Groups, and slices without an order, have a row each.
-function drawScoreRows(svg, rows, reach) {
-  const { width, row: step } = AXIS_PLOT;
-  const x = (score) => width / 2 + ((width / 2 - 6) * score) / reach;
-  svg.setAttribute("viewBox", `0 0 ${width} ${step * rows.length + 24}`);
-  add(svg, "text", `← ${poleName(axis.negative)}`, { x: 0, y: 12 });
-  add(svg, "text", 0, { x: x(0), y: 12, "text-anchor": "middle" });
-  add(svg, "text", `${poleName(axis.positive)} →`, { x: width, y: 12, "text-anchor": "end" });
+function addScoreRows(parent, rows, reach) {
+  const { width, row: height } = AXIS_PLOT;
+  const place = (score) => [width / 2 + ((width / 2 - 6) * score) / reach, height / 2];
+  const addCaption = (...texts) => {
+    const caption = add(parent, "div", "", { class: "caption muted small" });
+    for (const text of texts) add(caption, "span", text);
+  };
+  addCaption(`← ${poleName(axis.negative)}`, `${poleName(axis.positive)} →`);
   rows.forEach((row, slice) => {
-    const y = 14 + step * (slice + 1);
-    add(svg, "text", shortened(slices.names[slice], 30), { x: 0, y: y - 11 });
-    add(svg, "text", scoreText(row), { x: width, y: y - 11, "text-anchor": "end" });
-    add(svg, "line", "", { x1: x(-reach), x2: x(reach), y1: y, y2: y, stroke: "#e5e7eb" });
-    add(svg, "line", "", { x1: x(0), x2: x(0), y1: y - 6, y2: y + 6, stroke: "#9ca3af" });
-    drawScore(svg, row, (score) => [x(score), y], 4);
+    addCaption(slices.names[slice], scoreText(row));
+    const svg = add(parent, "svg", "", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true });
+    add(svg, "polyline", "", { points: [place(-reach), place(reach)].join(" "), stroke: "#e5e7eb" });
+    add(svg, "line", "", { x1: width / 2, x2: width / 2, y1: 0, y2: height, stroke: "#9ca3af" });
+    drawScore(svg, row, place, 4);
   });
 }

@@ -7,13 +7,18 @@ const sliceFlag = (slice) => `--slice=${quoted(slices.names[slice])}`;
 
 function showExamples() {
   const section = add(byId("comparison"), "section", "", { id: "examples" });
+  const shortcut = add(section, "button", "Read typical lines ↓", { id: "to-lines", class: "word" });
+  byId("slice-details").before(shortcut);
+  shortcut.onclick = () => section.scrollIntoView();
   onSelection(() => {
     const { word } = selection;
     section.replaceChildren();
     section.hidden = word === null || slices.compared.length < 2;
+    const hasLines = chosenPair().some((slice) => linesOf(word, slice).length);
+    shortcut.hidden = !hasLines;
     if (section.hidden) return;
     add(section, "h3", `Typical lines with “${lexicon.words[word]}”`);
-    if (chosenPair().some((slice) => linesOf(word, slice).length)) showLines(section, word);
+    if (hasLines) showLines(section, word);
     else explainNoLines(section, word);
   });
 }
