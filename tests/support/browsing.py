@@ -23,6 +23,11 @@ pen.fillText = function (text, x, y) {
   fillText.call(this, text, x, y);
 };
 """
+# Firefox reports no request that the page's policy has blocked.
+_NOTE_BLOCKED = """
+window.blocked = [];
+addEventListener("securitypolicyviolation", (event) => blocked.push(event.blockedURI));
+"""
 # The page's clock is a fake one, but an observer is called in a real frame.
 _LABELS_AFTER_A_FRAME = """() => new Promise((resolve) => {
   const observer = new ResizeObserver(() => (observer.disconnect(), resolve(painted)));
@@ -61,7 +66,7 @@ class Reader:
         self.page.on("request", lambda request: self._problems.append(request.url))
         self.page.on("pageerror", lambda error: self._problems.append(error))
         self.page.set_default_timeout(15_000)
-        self.page.add_init_script(_NOTE_LABELS)
+        self.page.add_init_script(_NOTE_LABELS + _NOTE_BLOCKED)
         self.page.clock.install()
 
     def open(self, url):
@@ -81,6 +86,7 @@ class Reader:
     def take_problems(self):
         """Return and forget the page's requests and errors, any elements that words made, and a sideways scroll."""
         problems, self._problems = self._problems + self.page.locator("img, b").all(), []
+        problems += self.page.evaluate("blocked.splice(0)")
         is_too_wide = self.page.evaluate("document.documentElement.scrollWidth") > self.page.viewport_size["width"]
         return problems + ["too wide"] * is_too_wide
 

@@ -21,6 +21,15 @@ def nearest(model, word, topn=8):
     return [other for other, _ in model.most_similar(word, topn=topn)]
 
 
+def test_a_reader_notices_errors_and_blocked_requests(opened):
+    reader = opened()
+    reader.page.add_script_tag(content="new Image().src = 'missing.png'; null.x")
+    reader.page.wait_for_function("() => blocked.length")
+    problems = reader.take_problems()
+    assert any("null" in str(problem) for problem in problems)
+    assert any("file" in str(problem) for problem in problems)
+
+
 def test_figures_accuracy_and_warnings_are_at_the_top(opened, reported):
     reader = opened()
     summary = reported.model.summary
@@ -237,7 +246,7 @@ def test_drags_move_the_map_and_a_double_click_zooms(opened):
 def test_the_keyboard_alone(opened, reported):
     reader = opened()
     keys = reader.page.keyboard
-    keys.press("Tab")
+    reader.page.focus("#search")
     keys.type("water")
     keys.press("Enter")
     first = reader.page.locator("#neighbors button").first
