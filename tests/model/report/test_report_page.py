@@ -23,11 +23,14 @@ def nearest(model, word, topn=8):
 
 def test_a_reader_notices_errors_and_blocked_requests(opened):
     reader = opened()
-    reader.page.add_script_tag(content="new Image().src = 'missing.png'; null.x")
+    script = "fetch('data:,').catch(() => {}); null.x"
+    reader.page.evaluate(
+        "(text) => document.body.append(Object.assign(document.createElement('script'), { text }))", script
+    )
     reader.page.wait_for_function("() => blocked.length")
     problems = reader.take_problems()
     assert any("null" in str(problem) for problem in problems)
-    assert any("file" in str(problem) for problem in problems)
+    assert "data" in problems
 
 
 def test_figures_accuracy_and_warnings_are_at_the_top(opened, reported):
@@ -250,7 +253,7 @@ def test_the_keyboard_alone(opened, reported):
     keys.type("water")
     keys.press("Enter")
     first = reader.page.locator("#neighbors button").first
-    for _ in range(5):  # past three buttons and the map
+    for _ in range(6):  # past four buttons and the map
         keys.press("Tab")
     expect(first).to_be_focused()
     keys.press("Enter")
