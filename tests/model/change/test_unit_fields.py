@@ -168,6 +168,21 @@ def test_a_keyword_s_p_respects_units_and_does_not_depend_on_topn(forum):
     assert both_ways(shuffles=0) == [row._replace(p=None) for row in rows]
 
 
+def test_one_author_s_word_is_no_keyword_where_the_sides_units_differ_in_size(project):
+    draw = random.Random(0)
+    records = [
+        {"side": "ab"[author >= 10], "author": author, "text": " ".join(draw.choices(VOCABULARY, k=20))}
+        for author in range(30)
+        for _ in range(3 if author < 10 else 9)
+    ]
+    records[0]["text"] += " football" * 5
+    write(project, records)
+    model = project.run(SETTINGS | {"corpus.fields": ["author"]})
+    [row] = model.keywords("a", topn=1, unit="author")
+    assert row.word == "football"
+    assert row.p > 0.3  # a third of all splits put that author on the first side
+
+
 def test_reprints_are_no_evidence_for_a_keyword(project):
     draw = random.Random(0)
     words = [f"w{number}" for number in range(300)]

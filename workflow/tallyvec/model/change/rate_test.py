@@ -38,8 +38,14 @@ class RateTest:
         terms = np.stack([counts, tokens, counts**2, counts * tokens, tokens**2])
         real = _f_ratios(terms, self._real[None])
         blocks = [self._first_splits] if self._shuffles <= _SHUFFLES_AT_ONCE else self._splits()
-        as_large = sum((_f_ratios(terms, splits) >= real * (1 - _TIE)).sum(axis=1) for splits in blocks)
-        return np.asarray((1 + as_large) / (1 + self._shuffles))
+        has_word = (counts > 0).astype(np.float32)
+        as_large = np.zeros(len(counts), np.int64)
+        for splits in blocks:
+            # A split that moves none of the word's units is a tie. Its F differs only by the other units' sizes,
+            # which would give one author's word a tiny p wherever one side has the smaller units.
+            unmoved = has_word @ (splits != self._real).T.astype(np.float32) == 0
+            as_large += (unmoved | (_f_ratios(terms, splits) >= real * (1 - _TIE))).sum(axis=1)
+        return (1 + as_large) / (1 + self._shuffles)
 
     def _splits(self) -> Iterator[Array]:
         """Yield blocks of random splits. A row says for each unit whether it is on the first side."""
