@@ -265,9 +265,10 @@ def test_reprints_are_no_new_evidence_and_the_configs_unit_is_the_default(tmp_pa
     assert true_figures(model, "cat", lambda record: party_and_year(record)[:1], author, records) == sizes(rows)
 
 
-def test_a_value_in_a_single_unit_gets_a_warning(model):
+def test_a_value_in_a_single_unit_gets_no_small_p(model):
     with pytest.warns(TallyvecWarning, match="single unit.*: wing=lone"):
         rows = model.regress("mouse", "wing", unit="author")
+    assert [row.p == 1 for row in rows] == [True, False]
     assert true_figures(
         model, "mouse", lambda each: [each["wing"] == "lone", each["wing"] == "office"], author
     ) == sizes(rows)

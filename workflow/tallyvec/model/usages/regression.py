@@ -56,7 +56,8 @@ def regress(
             if regression.support.units(term) < 2 or effect.is_saturated:
                 unsupported.append(term)
             coefficients.append(effect.coefficient)
-            figures.append((effect.size, sign_flip_p(effect.shares, flips, seed)))
+            # Flipping signs would take a lone unit's own habits for an effect.
+            figures.append((effect.size, 1.0 if term in unsupported else sign_flip_p(effect.shares, flips, seed)))
         regression.check_support(unsupported)
         ends = _nearest_words(run, regression.reader.word, coefficients, topn)
     return [
@@ -136,8 +137,8 @@ class _Regression:
                 len(unsupported) > _TERMS_SHOWN
             )
             warn(
-                "These terms rest on a single unit, so their effects cannot be told from that unit's own habits: "
-                f"{shown}. To leave them out, regress within a group that lacks those values."
+                "These terms rest on a single unit, so their effects cannot be told from that unit's own habits, "
+                f"and their p is 1: {shown}. To leave them out, regress within a group that lacks those values."
             )
 
     def _is_numeric(self, field: str) -> bool:
