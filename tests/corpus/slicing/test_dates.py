@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tallyvec
 from tallyvec.config.keys import SlicesConfig
-from tallyvec.corpus.slicing.dates import positions_of
+from tallyvec.corpus.fields.dates import positions_of
 from tallyvec.corpus.slicing.rule import SliceRule
 from tallyvec.errors import ConfigError
 

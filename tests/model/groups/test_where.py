@@ -16,7 +16,7 @@ from grouped import PARTIES, RECORDS, grouped_project
 from helpers import cells, small_blocks
 from reports import write_report
 from tallyvec import ConfigError, InputError, TallyvecWarning, UnknownWordError
-from tallyvec.corpus.conditions import Condition
+from tallyvec.corpus.fields.conditions import Condition
 from tallyvec.kernels import counting
 from tallyvec.model.groups.spelling import parsed, spelled
 

@@ -33,7 +33,9 @@ def test_context_vectors_are_the_same_however_few_fit_in_memory(rows_that_fit, m
     monkeypatch.setattr(context_vectors, "cache_budget", lambda _: vectors[0].nbytes * rows_that_fit)
     monkeypatch.setattr(context_vectors, "SPARE_BYTES", 1)
     monkeypatch.setattr(context_vectors, "_MAPPED_BYTES", vectors[:5].nbytes)
-    cache = context_vectors.ContextVectors(DenseView(vectors.shape, 7, lambda start, stop: vectors[start:stop]), None)
+    cache = context_vectors.ContextVectorCache(
+        DenseView(vectors.shape, 7, lambda start, stop: vectors[start:stop]), None
+    )
     for _ in range(4):
         windows = draw.integers(len(vectors), size=(9, 4))
         found = [(keys, rows[ids]) for keys, ids, rows in cache.for_windows(np.arange(9), windows)]

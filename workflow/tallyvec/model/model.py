@@ -161,7 +161,7 @@ class Model(Queryable):
         >>> model.compare(model, topn=1)[0].overlap
         1.0
         """
-        from tallyvec.model.comparing import compare
+        from tallyvec.model.search.comparing import compare
 
         if not isinstance(other, Model):
             raise TypeError(f"compare takes a Model, as from tallyvec.open, not {type(other).__name__}")

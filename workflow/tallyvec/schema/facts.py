@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import msgspec
 
+from tallyvec.corpus.fields.dates import DateStyle
 from tallyvec.corpus.fields.field_types import FieldType
-from tallyvec.corpus.slicing.dates import DateStyle
 from tallyvec.store.arrays.tables import Table
 
 

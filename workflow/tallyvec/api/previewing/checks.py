@@ -10,10 +10,10 @@ from tallyvec.api.previewing.findings import Preview
 from tallyvec.api.previewing.sample import Sample
 from tallyvec.api.previewing.tokens import SHOWN_CHARACTERS
 from tallyvec.config.keys import Config
+from tallyvec.corpus.fields.date_survey import AmbiguousDatesError
 from tallyvec.corpus.files.list_corpus import Corpus
 from tallyvec.corpus.files.source_file import SourceFile
 from tallyvec.corpus.phrase_list import read_phrases, split_phrases
-from tallyvec.corpus.slicing.date_survey import AmbiguousDatesError
 from tallyvec.corpus.slicing.rule import SliceRule, examples
 from tallyvec.corpus.tokenizers.normalize import JOINER
 from tallyvec.corpus.tokenizers.stopwords import read_stopwords, split_differently, unmatched_warnings

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from tallyvec.corpus.conditions import Condition
+from tallyvec.corpus.fields.conditions import Condition
 from tallyvec.corpus.fields.field_types import kinds_in
 from tallyvec.corpus.fields.labels import as_label, readable
 from tallyvec.corpus.formats.batches import Batch

@@ -13,9 +13,9 @@ from functools import cached_property
 from tallyvec.config.keys import SlicesConfig
 from tallyvec.config.slice_edges import Point, as_date, as_number, as_points
 from tallyvec.config.values import MAX_SLICES
+from tallyvec.corpus.fields.date_survey import DateSurvey
+from tallyvec.corpus.fields.dates import ORDERS, DateStyle, Period, is_compact_date, is_missing, period_name, read_date
 from tallyvec.corpus.fields.labels import ITEM_MARK, readable
-from tallyvec.corpus.slicing.date_survey import DateSurvey
-from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, Period, is_compact_date, is_missing, period_name, read_date
 from tallyvec.errors import ConfigError, InputError
 
 _LONGEST_NAME = 1000  # characters

@@ -23,8 +23,8 @@ class Score(NamedTuple):
     added_variance: float = 0.0  # of its Fisher's z, from causes that the usages do not show
 
 
-class Sample(NamedTuple):
-    """A sample is a set of documents, with the scores there that need intervals. Words are given by their rows."""
+class ScoredDocuments(NamedTuple):
+    """These are some documents, with the scores there that need intervals. Words are given by their rows."""
 
     members: DocumentSet
     units: Units
@@ -34,7 +34,7 @@ class Sample(NamedTuple):
 
 
 def intervals(
-    usages: StoredUsages, samples: Sequence[Sample], weights: Mapping[int, float]
+    usages: StoredUsages, samples: Sequence[ScoredDocuments], weights: Mapping[int, float]
 ) -> list[dict[int, Interval]]:
     """Return each sample's intervals by word, for an axis that sums some words' unit vectors with these weights."""
     axes = [np.zeros((sample.units.total, usages.dims)) for sample in samples]  # a row without each unit
@@ -56,7 +56,7 @@ def intervals(
 
 
 def _without_each_unit(
-    usages: StoredUsages, samples: Sequence[Sample], words: list[int]
+    usages: StoredUsages, samples: Sequence[ScoredDocuments], words: list[int]
 ) -> Iterator[tuple[int, int, Array, Array]]:
     """Yield a sample's index, a word, its unit vector without each unit, and whether each unit contains it."""
     if not words:

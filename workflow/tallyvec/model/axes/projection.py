@@ -7,7 +7,7 @@ import numpy as np
 
 from tallyvec.errors import InputError, UnknownWordError, warn
 from tallyvec.kernels.arrays import unit_rows
-from tallyvec.model.axes.jackknife import Sample, Score, intervals, rough_centre, truncation_variance
+from tallyvec.model.axes.jackknife import Score, ScoredDocuments, intervals, rough_centre, truncation_variance
 from tallyvec.model.axes.poles import Poles
 from tallyvec.model.change.intervals import FEWEST_UNITS, Interval
 from tallyvec.model.change.sides import FEWEST_COMPARED_UNITS, TooLittleTextError
@@ -46,7 +46,7 @@ def trend(run: StoredRun, poles: Poles, words: list[str], unit: str | None) -> l
 
     causes: list[str] = []  # of each slice that has no axis
 
-    def read(number: int) -> tuple[dict[str, Score], list[int], Sample | None]:
+    def read(number: int) -> tuple[dict[str, Score], list[int], ScoredDocuments | None]:
         side, scores = StoredSlice(run, number), {}
         try:
             scores = _scores(side, poles, words)
@@ -112,14 +112,16 @@ def _weights(run: StoredRun, poles: Poles) -> dict[int, float]:
     return weights
 
 
-def _sample(run: StoredRun, weights: Mapping[int, float], scores: Mapping[str, Score], field: str | None) -> Sample:
+def _sample(
+    run: StoredRun, weights: Mapping[int, float], scores: Mapping[str, Score], field: str | None
+) -> ScoredDocuments:
     if isinstance(run, StoredSide):
         members, centre = run.members, run.centre
     else:
         members, centre = StoredDocuments(run).all(), rough_centre(run)
     by_row = {row: score for word, score in scores.items() if (row := run.vocabulary.find(word)) is not None}
     counts = {row: int(run.vocabulary.counts[row]) for row in (*weights, *by_row)}
-    return Sample(members, units_of(run, members, field), centre, counts, by_row)
+    return ScoredDocuments(members, units_of(run, members, field), centre, counts, by_row)
 
 
 def _check_units(most: int, field: str | None) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.concordance.scope import Scope
-from tallyvec.model.concordance.terms import Term
+from tallyvec.model.concordance.terms import QueryTerm
 from tallyvec.model.stored.run import CountWindow
 from tallyvec.model.stored.text import BOUNDARY, StoredText, WordList
 from tallyvec.model.stored.vocabulary import Vocabulary
@@ -17,8 +17,8 @@ _WINDOW_PLACES_AT_ONCE = 1 << 18
 
 
 class WordQuery(NamedTuple):
-    terms: list[Term]  # several for a phrase, which has no `other`
-    other: Term | None
+    terms: list[QueryTerm]  # several for a phrase, which has no `other`
+    other: QueryTerm | None
     window: CountWindow
     vocabulary: Vocabulary
     width: int  # tokens of context on each side
@@ -96,7 +96,7 @@ class PartSearch:
         spell = self._words.__getitem__
         return list(map(spell, before)), list(map(spell, self._ids[at:stop].tolist())), list(map(spell, after))
 
-    def _positions_of(self, term: Term) -> Array:
+    def _positions_of(self, term: QueryTerm) -> Array:
         ids = term.ids_in(self._word_list)
         return np.flatnonzero(self._own == ids[0] if len(ids) == 1 else self._has_id(ids)[self._own])
 
@@ -105,7 +105,7 @@ class PartSearch:
         is_among[ids] = True
         return is_among
 
-    def _is_match(self, term: Term) -> Array:
+    def _is_match(self, term: QueryTerm) -> Array:
         """Check for each of `_words` whether a term matches it."""
         in_margins = [term.matches(token) for margin in self._margins for token in margin]
         return np.append(self._has_id(term.ids_in(self._word_list)), np.array(in_margins, np.bool_))

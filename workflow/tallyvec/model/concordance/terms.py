@@ -14,7 +14,7 @@ from tallyvec.model.stored.vocabulary import Vocabulary
 WILDCARD = "*"
 
 
-class Term:
+class QueryTerm:
     """A term matches one token, or with `is_pattern` all that have any characters in place of each asterisk."""
 
     def __init__(self, text: str, *, is_pattern: bool = False) -> None:
@@ -38,7 +38,7 @@ class Term:
         return np.searchsorted(line_feeds, [match.start() for match in self._line.finditer(word_list.text)])
 
 
-class AnyToken(Term):
+class AnyToken(QueryTerm):
     """This term matches each of some tokens, so that one pass finds them all."""
 
     def __init__(self, tokens: Collection[str]) -> None:
@@ -52,7 +52,7 @@ class AnyToken(Term):
         return np.flatnonzero(list(map(self.matches, word_list.words())))
 
 
-def terms_of(query: str, vocabulary: Vocabulary) -> list[Term]:
+def terms_of(query: str, vocabulary: Vocabulary) -> list[QueryTerm]:
     """Read a query. One that is a token of the corpus stands for that token, whatever spaces or asterisks it has."""
     if not isinstance(query, str):
         raise TypeError(f"a word is a string, not {type(query).__name__}")
@@ -60,21 +60,21 @@ def terms_of(query: str, vocabulary: Vocabulary) -> list[Term]:
     if WILDCARD in query and not vocabulary.occurrences(tokenizer.normalize(query)):
         return [term for word in query.split() for term in _terms_of_word(word, vocabulary)]
     try:
-        return [Term(vocabulary.token(query))]
+        return [QueryTerm(vocabulary.token(query))]
     except UnknownWordError:
         if len(tokens := _tokens_of(query, vocabulary)) < 2:
             raise
     return _known_terms(tokens, vocabulary)
 
 
-def searches_joined_text(terms: list[Term]) -> bool:
+def searches_joined_text(terms: list[QueryTerm]) -> bool:
     """Tell whether a query is for the run's tokens. Phrases and patterns are also found inside joined phrases."""
     return any(JOINER in term.text for term in terms) or not (len(terms) > 1 or terms[0].is_pattern)
 
 
-def _terms_of_word(word: str, vocabulary: Vocabulary) -> list[Term]:
+def _terms_of_word(word: str, vocabulary: Vocabulary) -> list[QueryTerm]:
     if WILDCARD in word:
-        return [Term(vocabulary.tokenizer.normalize(word), is_pattern=True)]
+        return [QueryTerm(vocabulary.tokenizer.normalize(word), is_pattern=True)]
     return _known_terms(_tokens_of(word, vocabulary), vocabulary)
 
 
@@ -84,8 +84,8 @@ def _tokens_of(text: str, vocabulary: Vocabulary) -> list[str]:
     return words if all(map(vocabulary.occurrences, words)) else vocabulary.tokenizer.tokens_of(text) or words
 
 
-def _known_terms(tokens: list[str], vocabulary: Vocabulary) -> list[Term]:
+def _known_terms(tokens: list[str], vocabulary: Vocabulary) -> list[QueryTerm]:
     for token in tokens:
         if not (vocabulary.tokenizer.has_phrases or vocabulary.occurrences(token)):  # it may occur only in phrases
             raise vocabulary.unknown_word_error(token)
-    return list(map(Term, tokens))
+    return list(map(QueryTerm, tokens))

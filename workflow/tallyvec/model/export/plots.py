@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallyvec.config.slice_edges import as_number
-from tallyvec.corpus.slicing.dates import positions_of
+from tallyvec.corpus.fields.dates import positions_of
 from tallyvec.errors import ConfigError, import_extra, warn
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.export.files import creating

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tallyvec.corpus.conditions import Condition
+from tallyvec.corpus.fields.conditions import Condition
 from tallyvec.corpus.fields.field_types import MISSING, FieldColumn
 from tallyvec.corpus.fields.labels import as_label
 from tallyvec.errors import ConfigError, warn

@@ -7,7 +7,7 @@ out. A name or value that holds one of these, or `=`, goes in double quotes, whe
 import re
 from typing import Any
 
-from tallyvec.corpus.conditions import Condition
+from tallyvec.corpus.fields.conditions import Condition
 from tallyvec.errors import ConfigError
 
 _PLAIN = r'(?:(?!\.\.)[^,|="])*'

@@ -4,7 +4,7 @@ import re
 from datetime import datetime, time, timedelta
 
 from tallyvec.config.slice_edges import as_points
-from tallyvec.corpus.slicing.dates import DateStyle, read_date
+from tallyvec.corpus.fields.dates import DateStyle, read_date
 from tallyvec.model.groups.spelling import parsed
 from tallyvec.model.stored.side import StoredSide
 from tallyvec.model.stored.slice import StoredSlice

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallyvec.corpus.slicing.dates import positions_of
+from tallyvec.corpus.fields.dates import positions_of
 from tallyvec.errors import ConfigError
 from tallyvec.kernels.arrays import Array, unit_rows
 from tallyvec.model.change.changes import FEWEST_DOCUMENTS, MIN_DOCUMENTS

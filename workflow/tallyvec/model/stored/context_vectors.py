@@ -45,7 +45,7 @@ def _from_word_vectors(run: StoredRun) -> tuple[DenseView, tuple[float, ...]]:
     return view, window_weights(run.settings("count")["window"])
 
 
-class ContextVectors:
+class ContextVectorCache:
     """This cache reads only the rows that the first batches need, so that a query of a rare word loads little.
 
     After those, the frequent words' rows are kept in memory. If not all rows fit, all are copied to a temporary file.

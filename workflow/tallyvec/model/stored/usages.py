@@ -13,7 +13,7 @@ import numpy as np
 
 from tallyvec.kernels.arrays import Array
 from tallyvec.model.stored.arrays import DenseView
-from tallyvec.model.stored.context_vectors import ContextVectors, context_vectors_of
+from tallyvec.model.stored.context_vectors import ContextVectorCache, context_vectors_of
 from tallyvec.model.stored.document_set import DocumentSet
 from tallyvec.model.stored.run import StoredRun, cache_budget
 from tallyvec.model.stored.windows import Rows, Sets, StoredWindows
@@ -160,8 +160,8 @@ class StoredUsages:
         return stored.expecting("float32", shape).read(self._run.store)
 
     @cached_property
-    def _context_vectors(self) -> ContextVectors:
-        return ContextVectors(context_vectors_of(self._run)[0], self._run.memory_limit)
+    def _context_vectors(self) -> ContextVectorCache:
+        return ContextVectorCache(context_vectors_of(self._run)[0], self._run.memory_limit)
 
     @cached_property
     def _slice_counts(self) -> TableReader | None:

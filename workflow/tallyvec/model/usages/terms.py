@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallyvec.corpus.fields.dates import ORDERS, DateStyle, read_date
 from tallyvec.corpus.fields.field_types import FieldColumn, FieldType, kinds_in
 from tallyvec.corpus.fields.labels import as_label
-from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, read_date
 from tallyvec.errors import InputError
 from tallyvec.kernels.arrays import Array
 

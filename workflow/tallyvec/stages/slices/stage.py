@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tallyvec.config.keys import SlicesConfig
-from tallyvec.corpus.slicing.date_survey import DateSurvey
+from tallyvec.corpus.fields.date_survey import DateSurvey
 from tallyvec.corpus.slicing.rule import SliceRule, examples
 from tallyvec.engine.forecast import Forecast, Forecaster, Known
 from tallyvec.engine.node import Node, Plan

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tallyvec.config.keys import Config
-from tallyvec.corpus.conditions import Condition
+from tallyvec.corpus.fields.conditions import Condition
 from tallyvec.corpus.fields.field_types import FieldType
 from tallyvec.corpus.formats.context import FieldNotes, Notes
 from tallyvec.corpus.formats.fields import listed

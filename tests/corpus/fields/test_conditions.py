@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pytest
 
-from tallyvec.corpus.conditions import Condition
+from tallyvec.corpus.fields.conditions import Condition
 from tallyvec.errors import ConfigError
 
 

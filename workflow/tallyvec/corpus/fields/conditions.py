@@ -13,10 +13,10 @@ from typing import Any
 
 from tallyvec.config.slice_edges import Point, as_date, as_number, as_points
 from tallyvec.config.values import condition_settings
+from tallyvec.corpus.fields.date_survey import DateSurvey
+from tallyvec.corpus.fields.dates import ORDERS, DateStyle, is_missing, read_date
 from tallyvec.corpus.fields.field_types import NUMERAL
 from tallyvec.corpus.fields.labels import CommaList, as_label
-from tallyvec.corpus.slicing.date_survey import DateSurvey
-from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, is_missing, read_date
 from tallyvec.errors import ConfigError
 
 _SHOWN_CHARACTERS = 40

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from tallyvec.config.slice_edges import as_number
-from tallyvec.corpus.slicing.dates import ORDERS, DateStyle, Period, is_compact_date, read_date
+from tallyvec.corpus.fields.dates import ORDERS, DateStyle, Period, is_compact_date, read_date
 from tallyvec.errors import ConfigError
 
 _ANY_ORDER = re.compile(r"(?<!\d)\d\d?([-/.,_]\s?|\s)\d\d?[-/.,_\s]+(\d\d|\d{4})(?!\d)")
