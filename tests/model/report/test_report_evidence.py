@@ -7,10 +7,11 @@ import shlex
 import numpy as np
 import pytest
 
+import tallyvec
 from browsing import LAPTOP, PHONE
 from commands import invoke
 from helpers import Project
-from reports import MARKUP, NEW, OLD, data_of, write_report
+from reports import MARKUP, MIDDLE, NEW, OLD, TINY, data_of, write_report
 from tallyvec import ConfigError, InputError, TallyvecWarning
 from tallyvec.kernels.arrays import unit_rows
 from tallyvec.stages.contexts import reading
@@ -89,6 +90,7 @@ def test_unasked_the_page_has_the_methods_but_no_line_or_field(moved, tmp_path):
     full = moved.model.methods(["keywords", "changes"])
     [added] = (sentence for sentence in data["methods"]["text"].split(". ") if sentence not in full)
     assert added == "The records were chosen by their source"
+    assert "(Rayson and Garside 2000). " in data["methods"]["text"]  # the page's keywords have no p-values
 
 
 def test_a_long_document_gives_its_typical_occurrence_whatever_the_shards_and_batches(project, monkeypatch):
@@ -152,6 +154,28 @@ def test_a_changed_word_leads_to_its_lines_and_its_plot(opened, moved, device):
         early, late = (point.bounding_box() for point in reader.page.locator(f"{plot} circle").all())
         assert (early["x"] < late["x"], early["y"] < late["y"]) == (True, True)  # from the barn down to the office
     assert "The corpus has" in reader.text("#methods")
+    reader.search("ship0", "#slice-search")
+    (reader.tap if device is PHONE else reader.page.click)("#axis-plots button")
+    assert reader.text("#slice-selected") == "mouse"
+    assert reader.sees("#slice-selected")
+
+
+def test_a_saved_models_page_claims_no_more_than_it_has(opened, reported, tmp_path):
+    saved, page = tallyvec.open(reported.model.save(tmp_path / "saved")), tmp_path / "page.html"
+    with pytest.warns(TallyvecWarning, match="cannot be scored"):
+        write_report(saved, page, SMALL, axis=("laptop", "car"))
+    reader = opened(url=page.as_uri())
+    reader.search("mouse", "#slice-search")
+    assert "of the run that it was saved from" in reader.text("#examples")
+    assert f"No word has a score in {OLD} or {MIDDLE} or {TINY}." in reader.text("#axis")
+    assert "Keywords were ranked" in reader.text("#methods")
+    assert "q-values" not in reader.text("#methods")
+
+
+def test_a_fitted_models_page_names_no_temporary_folder_for_its_commands(opened, tmp_path):
+    model = tallyvec.fit(["the cat sat", "the dog ran"] * 5, svd={"dims": 2}, ppmi={"downsample": None})
+    write_report(model, tmp_path / "page.html", SMALL)
+    assert "tallyvec.fit was given" in opened(url=(tmp_path / "page.html").as_uri()).text("#methods .run-note")
 
 
 def test_without_examples_the_pages_command_gets_them(opened, reported, tmp_path, monkeypatch):

@@ -25,11 +25,9 @@ _WEIGHTINGS = {
     "harmonic": "weighted by 1/distance",
     "linear": "with weights that fall linearly with distance",
 }
+_KEYWORD_RANKING = "Keywords were ranked by log-likelihood (Rayson and Garside 2000)"
 _TESTS = {
-    "keywords": (
-        "Keywords were ranked by log-likelihood (Rayson and Garside 2000), with two-sided p-values from permuting "
-        "the units."
-    ),
+    "keywords": f"{_KEYWORD_RANKING}, with two-sided p-values from permuting the units.",
     "changes": (
         "A change in a word's use was measured by the cosine distance between its two mean context vectors, corrected "
         "for sampling noise, with p-values from permuting the units and q-values for the false discovery rate "
@@ -60,6 +58,7 @@ def methods(run: StoredRun, tests: str | Sequence[str] | None, unit: str | None,
     """Return the paragraph, and below it the works that it cites.
 
     A report's lacks the values in `corpus.where`, and the hash, which would take a pass over the tokens.
+    Its keywords have no p-values.
     """
     if tests is None:
         tests = list(_TESTS) if run.is_sliced or run.settings("corpus").get("fields") else []
@@ -67,7 +66,9 @@ def methods(run: StoredRun, tests: str | Sequence[str] | None, unit: str | None,
     field = unit_field(run, unit) if unit is not None and run.has_documents else unit
     field = field or (run.config()["slices"] or {}).get("unit")
     source = _imported(run) if run.is_imported else _corpus(run, is_for_report)
-    parts = source, _vectors(run), _slices(run), _tests(chosen, field)
+    untested = {"keywords"} & chosen if is_for_report else set()
+    ranking = [f"{_KEYWORD_RANKING}."] if untested else []
+    parts = source, _vectors(run), _slices(run), ranking, _tests(chosen - untested, field)
     version = run.record.versions["tallyvec"]
     paragraph = " ".join([f"The analysis used tallyvec {version}.", *(s for part in parts for s in part)])
     plain = paragraph.replace("(", "")

@@ -27,6 +27,7 @@ from tallyvec.model.report.lexicon import PageWords
 from tallyvec.model.report.slices import named_sides, slices_data
 from tallyvec.model.report.word_map import map_layout, map_rows, word_map
 from tallyvec.model.saving.redaction import RedactedRun
+from tallyvec.model.stored.corpus_files import is_fitted
 from tallyvec.model.stored.run import StoredRun
 from tallyvec.model.stored.slice import StoredSlice
 from tallyvec.model.stored.text import StoredText
@@ -77,6 +78,7 @@ def write_report(
         data: Json = {
             "summary": run.summary(),
             "config": run.config(),
+            "is_fitted": is_fitted(whole),
             "warnings": run.warnings(),
             "singular_values": run.singular_values().tolist(),
             "font_advice": FONT_ADVICE,
@@ -93,13 +95,24 @@ def write_report(
             show("scoring words on the axis", 0)
             others = [*(row for row, _ in _table_words(data["slices"], page_words)), *rows.tolist()]
             data["axis"] = axis_data(run, poles, groups, named_rows, others, page_words)
-        tests = ["keywords", "changes"] * has_sides + ["axis"] * bool(poles)
+        tests = _tests_shown(data)
         data["methods"] = {"text": methods(run, tests, None, is_for_report=True), "tests": tests}
         data["lexicon"] = page_words.data()
         show("laying out the map", 0)
         data["map"] |= layout.result()
         file.write(_page(data).encode("utf-8", "backslashreplace"))  # that is JSON's escape for a path's lone surrogate
     return path
+
+
+def _tests_shown(data: Json) -> list[str]:
+    """Return the tests that have results on the page. A saved model or small slices may give no changes."""
+    slices = data["slices"] or {"keywords": {}, "changes": {}}
+    is_shown = {
+        "keywords": bool(slices["keywords"]),
+        "changes": any("rows" in found for found in slices["changes"].values()),
+        "axis": "axis" in data,
+    }
+    return list(itertools.compress(is_shown, is_shown.values()))
 
 
 def _table_words(slices: Json, page_words: PageWords) -> Iterator[tuple[int, int]]:

@@ -3,6 +3,7 @@ const axis = data.axis;
 const AXIS_PLOT = { width: 366, left: 44, top: 18, height: 120, row: 14 };
 const MOVERS = 6; // words that are plotted if the user named none
 const MOST_NAMED_TICKS = 4;
+const MOST_NAMED_UNSCORED = 3;
 const MOST_LARGE_POINTS = 40;
 const AXIS_COLOR = "#2563eb";
 
@@ -16,8 +17,11 @@ function showAxis() {
   add(section, "h2", "Axis");
   add(section, "p", `A word's score is its cosine with the axis from “${axis.negative.join(", ")}” (below 0) to “${axis.positive.join(", ")}” ` +
     `(above 0), both in that ${SIDE_KIND}. A bar is a 95% interval, and a hollow point has too little text for one. ` +
-    "With few uses a score is too near 0. A word has none where it, or one of the axis's, is too rare.", { class: "muted" });
-  const pair = scoredPair();
+    "With few uses a score is too near 0. A word has no score where it is too rare.", { class: "muted" });
+  const scored = [...slices.names.keys()].filter((slice) => Object.values(axis.scores).some((rows) => rows[slice][0] !== null));
+  explainUnscored(section, scored);
+  if (!scored.length) return;
+  const pair = scoredPair(scored);
   const words = axis.named.length ? axis.named : movers(pair);
   if (!axis.named.length) {
     addNote(section, `${words.length ? `Of ${whole(Object.keys(axis.scores).length)} words, these differ most between ` +
@@ -27,7 +31,7 @@ function showAxis() {
   const reach = reachOf(words);
   for (const word of words) {
     const plot = add(plots, "div");
-    add(plot, "h3", lexicon.words[word]);
+    add(add(plot, "h3"), "button", lexicon.words[word], { class: "word" }).onclick = () => goToSliceWord(word);
     addAxisPlot(plot, word, reach);
   }
   addDownload(section, "axis", () => [
@@ -37,6 +41,13 @@ function showAxis() {
 
   const card = add(byId("slice-word"), "div", "", { id: "word-on-axis" });
   onSelection(() => showWordOnAxis(card, selection.word));
+}
+
+function explainUnscored(section, scored) {
+  const names = slices.names.filter((_, slice) => !scored.includes(slice));
+  if (!names.length) return;
+  const where = names.length > MOST_NAMED_UNSCORED ? `${whole(names.length)} of the ${counted(slices.names.length, SIDE_KIND)}` : names.join(" or ");
+  add(section, "p", `No word has a score in ${where}. A score needs every word of the axis to be frequent enough there.`, { class: "notice" });
 }
 
 function showWordOnAxis(card, word) {
@@ -50,8 +61,7 @@ function showWordOnAxis(card, word) {
 }
 
 // Returns the page's first pair, or else the first and the last side that have scores. A side may lack a word of the axis.
-function scoredPair() {
-  const scored = [...slices.names.keys()].filter((slice) => Object.values(axis.scores).some((rows) => rows[slice][0] !== null));
+function scoredPair(scored) {
   const first = slices.first_pair.filter((slice) => scored.includes(slice));
   return first.length === 2 ? first : scored.length > 1 ? [scored[0], scored.at(-1)] : [];
 }

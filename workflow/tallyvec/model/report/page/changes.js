@@ -25,7 +25,7 @@ function showChanges(rankings, notes, pair) {
   const label = held < found.tested ? `Download the first ${whole(held)}` : `Download all ${whole(held)}`;
   addDownload(column, `changes ${namesOf(pair).join(" vs ")}`, () => changeTable(found, pair), label);
   addTerm(notes, "Excess", `is how far apart a word's contexts are in the two ${SIDE_KIND}s: their cosine distance, less the part that ` +
-    "chance could explain. 0 is no change, and about 1 is contexts with nothing in common.");
+    "chance could explain. 0 is no change, and 1 or more is contexts with nothing in common.");
   addTerm(notes, "q", `is the p-value, adjusted for the ${whole(found.tested)} words tested. Of the words with a q of ${highest} or less ` +
     `(here ${whole(found.significant)}), at most about ${percent(highest)} are expected to be there by chance. A grey word has a higher q.`);
 }

@@ -11,5 +11,12 @@ function addCommand(parent, command, operands, flags = []) {
   const endOfFlags = operands.some((operand) => operand.startsWith("-")) ? ["--"] : [];
   add(parent, "code", ["tallyvec", command, "RUN", ...name, ...flags, ...endOfFlags, ...operands.map(quoted)].join(" "));
   parent.querySelector(":scope > .run-note")?.remove();
-  addNote(parent, `For RUN, put the path of the run's folder, “${data.config.output}”.`).classList.add("run-note");
+  addNote(parent, runAdvice()).classList.add("run-note");
+}
+
+function runAdvice() {
+  const { output } = data.config;
+  if (output === "(saved model)") return "For RUN, put the path of the saved model or, for lines of the text, of the run that it was saved from.";
+  if (data.is_fitted) return "For RUN, put the folder that tallyvec.fit was given as its output. If it had none, ask the model in Python.";
+  return `For RUN, put the path of the run's folder, “${output}”.`;
 }

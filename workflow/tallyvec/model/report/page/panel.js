@@ -14,11 +14,7 @@ function showPanel() {
   if (byId("explorer").querySelector(".off-map")) addNote(lists, "° Not on the map, which holds only frequent words.");
   if (word !== null && data.slices) {
     const button = add(add(lists, "p"), "button", `See it in the ${SIDE_KIND}s`, { id: "to-slices", class: "word" });
-    button.onclick = () => {
-      select({ section: "slices" }, "choice");
-      byId("slice-word").scrollIntoView();
-      byId("slice-selected").focus({ preventScroll: true });
-    };
+    button.onclick = () => goToSliceWord(word);
   }
 }
 

@@ -8,6 +8,13 @@ const namesOf = (pair) => pair.map((slice) => slices.names[slice]);
 const keyOf = (pair) => pair.join(",");
 const revealSliceWord = () => byId("slice-word").scrollIntoView({ block: "nearest" });
 
+// Leads from another section to a word's card, which may be taller than the window.
+function goToSliceWord(word) {
+  select({ ...(word === selection.word ? {} : { word, text: lexicon.words[word] }), section: "slices" }, "choice");
+  byId("slice-word").scrollIntoView();
+  byId("slice-selected").focus({ preventScroll: true });
+}
+
 // Returns a word's entry for each slice, from a table that holds only some words.
 function entriesOf({ words, by_slice: bySlice }, word, wanted) {
   const place = words.indexOf(word);
