@@ -137,3 +137,11 @@ def test_a_range_says_what_it_holds(project, slices, named, expected):
     project.write("corpus/a.csv", "day,stars,text\n2019-12-31,4.5,a b c d\n2020-06-01,7,d b a c\n")
     model = project.run({"slices": slices, "corpus.fields": ["day", "stars"], "svd.dims": 2, "ppmi.downsample": None})
     assert write_report(model, project.folder / "page.html", {}, slices=named)["slices"]["ranges"][0] == expected
+
+
+def test_a_groups_name_on_the_page_still_names_it(project):
+    project.write("corpus/a.csv", 'who,year,text\n"Kim,Ann",1,the cat sat\nLee,2,the cat ran\n')
+    model = project.run({"corpus.fields": ["who", "year"], "svd.dims": 2, "ppmi.downsample": None})
+    data = write_report(model, project.folder / "page.html", {}, slices=['who="Kim,Ann",year=1', "who=Lee"])
+    assert data["slices"]["names"] == ['who="Kim,Ann", year=1', "who=Lee"]
+    assert [model.slice(name).tokens for name in data["slices"]["names"]] == [3, 3]

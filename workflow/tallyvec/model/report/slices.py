@@ -84,8 +84,7 @@ def slices_data(
         rows = page_words.rows[counts["words"]]
         counts["documents"] = {number: _few_documents(side, rows) for number, side in sides.items()}
     settings = run.config()["slices"]
-    # With spaces, a group's long name wraps between its conditions.
-    names = [re.sub(",(?! )", ", ", side.name) if side.kind == "group" else side.name for side in listed]
+    names = [_spaced(side.name) if side.kind == "group" else side.name for side in listed]
     return {
         "names": names,
         "ranges": [range_of(side, settings) for side in listed],
@@ -103,6 +102,11 @@ def slices_data(
         "neighbors": _neighbor_table(sides, detailed, page_words, show),
         "counts": counts,
     }
+
+
+def _spaced(group: str) -> str:
+    """Put spaces between a group's conditions, so that it wraps. Quoted values stay, since commands use the name."""
+    return re.sub(r'("[^"]*")|, ?', lambda found: found[1] or ", ", group)
 
 
 def _chosen_slices(run: StoredRun) -> list[int]:
