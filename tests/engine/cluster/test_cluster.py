@@ -10,6 +10,7 @@ import uuid
 import zipfile
 
 import fsspec
+import numpy as np
 import pytest
 from dask.utils import key_split
 from moto.server import ThreadedMotoServer
@@ -91,6 +92,27 @@ def test_a_cluster_on_s3_gives_the_same_result_and_dask_shows_each_tasks_stage_a
     assert {"reduce-sum-band", "count-parts", "svd-multiply"} <= {key_split(key) for key, _ in transitions}
     assert ("ppmi-write-band", "ppmi/rows-0-26") in {(key_split(key), key[1]) for key, _ in transitions}
     assert ("bad.jsonl" in cluster.log(), SECRET in cluster.log() + str(transitions)) == (True, False)
+
+
+def test_an_update_with_fields_duplicates_and_alignment_is_the_same_on_a_cluster(s3, cluster):
+    def add_week(number):
+        lines = topic_corpus(3, 8, 60, seed=number).splitlines()
+        rows = [f"{text},{'ab'[at % 2]}" for at, text in enumerate([*lines, lines[0]])]
+        s3.write(f"weeks/{number}.csv", "\n".join(["text,side", *rows]))
+
+    add_week(1)
+    s3.settings |= {"corpus.paths": "weeks", "corpus.duplicates": "drop", "corpus.fields": ["side"]}
+    s3.settings["vocab.words"] = s3.run({"output": "first"}).words
+    s3.settings["vectors.align_to"] = "first"
+    remote = {key: s3.remote[key] for key in ("output", "storage_options")}
+    s3.run(remote, client=cluster.client, until="reduce")
+    add_week(2)
+    updated = s3.run(remote, client=cluster.client)
+    assert s3.computed["count"] < s3.tasks["count"]
+    fresh = s3.run()
+    assert counted(updated) == counted(fresh)
+    assert counted(updated.where(side="a")) == counted(fresh.where(side="a"))
+    np.testing.assert_allclose(updated.vectors[:], fresh.vectors[:], atol=1e-3)
 
 
 def test_s3_for_the_corpus_and_the_output(s3):

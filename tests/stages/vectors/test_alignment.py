@@ -36,16 +36,16 @@ def rotation(plain, target, most=None):
     return orthogonal_procrustes(units(plain, shared), padded)[0]
 
 
-@pytest.mark.parametrize("align_to", ["old", "out", "old.yaml", "saved"])
-def test_it_is_the_procrustes_rotation_over_the_commonest_shared_words(weeks, monkeypatch, align_to):
+def test_it_is_the_procrustes_rotation_over_the_commonest_shared_words(weeks, monkeypatch):
     monkeypatch.setattr(alignment, "SHARED_WORDS", 40)
     monkeypatch.setattr(shared_words, "_WORDS_AT_ONCE", 16)
     with small_blocks(1):
         old = weeks.run({"name": "old"})
     old.save(weeks.folder / "saved")
     shutil.copy(weeks.folder / "config.yaml", weeks.folder / "old.yaml")
+    shutil.copytree(weeks.output, weeks.folder / "copy")
     add_week(weeks, 2)
-    changes = {"name": "new", "vectors.align_to": align_to}
+    changes = {"name": "new", "vectors.align_to": "old"}
     with small_blocks(1):
         aligned = weeks.run(changes)
     plain = weeks.run({"name": "plain"})
@@ -54,6 +54,9 @@ def test_it_is_the_procrustes_rotation_over_the_commonest_shared_words(weeks, mo
     assert "of the 40 most frequent words" in aligned.methods()
     weeks.run(changes)
     assert not weeks.computed
+    for place in ("old.yaml", "saved", "copy"):
+        again = weeks.run({"name": "again", "vectors.align_to": place})
+        np.testing.assert_allclose(again.vectors[:], aligned.vectors[:], atol=1e-4)
 
 
 def test_a_weekly_job_follows_its_own_earlier_model(weeks):
