@@ -5,6 +5,7 @@ import runpy
 import psutil
 import pytest
 
+from tallyvec.engine import compiling
 from tallyvec.engine.budget import LocalBudget
 from tallyvec.engine.compiling import watch_compiling
 from tallyvec.engine.local import Threads
@@ -39,7 +40,11 @@ def load_kernel(project):
 
 
 @pytest.mark.parametrize(("memory", "workers", "started"), [(8 * GB, 2, 1), (8 * GB, 1, 0), (GB, 2, 0)])
-def test_compiling_is_shown_once_and_shared_where_there_is_room(load_kernel, capsys, memory, workers, started):
+def test_compiling_is_shown_once_and_shared_where_there_is_room(
+    load_kernel, capsys, monkeypatch, memory, workers, started
+):
+    # With its kernels in the cache, the second process could end before it is looked for.
+    monkeypatch.setattr(compiling, "_PROGRAM", f"import time; time.sleep(600)\n{compiling._PROGRAM}")
     double = load_kernel()
     with watch_compiling(Threads(LocalBudget(memory, workers)), LineProgress()):
         assert not compilers()
