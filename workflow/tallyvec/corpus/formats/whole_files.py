@@ -4,9 +4,12 @@ import contextlib
 import io
 import zipfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import IO
 
 from tallyvec.corpus.containers.members import BAD_DATA, Stream, is_io_failure
+from tallyvec.corpus.containers.packages import PACKAGE_SIGNATURES, PACKAGE_SUFFIXES
+from tallyvec.corpus.formats.batches import Batch, Format
 from tallyvec.corpus.formats.context import ReadContext
 from tallyvec.errors import InputError, ReaderMemoryError
 from tallyvec.sizes import MB, format_size
@@ -16,6 +19,18 @@ _MAX_EXPANSION = 200  # of parts that are larger than the next number. Real XML 
 _ALWAYS_UNPACKED = 100 * MB
 _ENCRYPTED_FLAG = 1  # among a zip member's flag bits
 _SPLIT_IT = "split it, or save it as plain text or CSV"
+
+
+def package_format(
+    name: str,
+    read: Callable[[Stream, ReadContext], Iterator[Batch]],
+    unit: str,
+    slowness: float,
+    has_fields: bool = True,
+) -> Format:
+    """Describe a format whose files are zip packages, which are read whole."""
+    whole = Format(name, read, PACKAGE_SUFFIXES[name], takes="file", is_whole=True, signature=PACKAGE_SIGNATURES[name])
+    return replace(whole, unit=unit, slowness=slowness, has_fields=has_fields)
 
 
 @contextlib.contextmanager

@@ -13,13 +13,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.containers.packages import PACKAGE_SIGNATURES, PACKAGE_SUFFIXES
 from tallyvec.corpus.decoding import is_blank
-from tallyvec.corpus.formats.batches import Batch, Format
+from tallyvec.corpus.formats.batches import Batch
 from tallyvec.corpus.formats.context import RECORD_COPIES, ReadContext, too_large
 from tallyvec.corpus.formats.gutenberg_licence import LicenceFilter, is_gutenberg
 from tallyvec.corpus.formats.web.html import page_text
-from tallyvec.corpus.formats.whole_files import checked_parts, read_part, require_memory, whole_file
+from tallyvec.corpus.formats.whole_files import checked_parts, package_format, read_part, require_memory, whole_file
 from tallyvec.errors import InputError
 from tallyvec.kernels.characters import DOCUMENT_END
 
@@ -147,14 +146,4 @@ def _is_mostly_links(page: Any) -> bool:
     return len("".join(linked.split())) > len("".join(shown.split())) / 2
 
 
-EPUB = Format(
-    "epub",
-    read_epub,
-    PACKAGE_SUFFIXES["epub"],
-    takes="file",
-    is_whole=True,
-    signature=PACKAGE_SIGNATURES["epub"],
-    unit="chapter",
-    has_fields=False,
-    slowness=15,
-)
+EPUB = package_format("epub", read_epub, unit="chapter", has_fields=False, slowness=15)

@@ -13,11 +13,17 @@ from typing import IO, Any
 
 from tallyvec.corpus.containers.block_file import blocks_of
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.containers.packages import PACKAGE_SIGNATURES, PACKAGE_SUFFIXES
 from tallyvec.corpus.formats.batches import Batch, Format
 from tallyvec.corpus.formats.context import DamagedFileError, ReadContext
 from tallyvec.corpus.formats.office.sheets import Merge, Row, Sheet, sheet_batches
-from tallyvec.corpus.formats.whole_files import checked_parts, password_error, require_memory, size_of, whole_file
+from tallyvec.corpus.formats.whole_files import (
+    checked_parts,
+    package_format,
+    password_error,
+    require_memory,
+    size_of,
+    whole_file,
+)
 from tallyvec.errors import InputError, import_extra
 from tallyvec.sizes import MB
 
@@ -150,14 +156,5 @@ def _rows(sheet: Any) -> Generator[Row, None, None]:
             yield Row(number, margin + cells, merges.get(number, []))
 
 
-XLSX = Format(
-    "xlsx",
-    read_xlsx,
-    PACKAGE_SUFFIXES["xlsx"],
-    takes="file",
-    is_whole=True,
-    signature=PACKAGE_SIGNATURES["xlsx"],
-    unit="row",
-    slowness=20,
-)
+XLSX = package_format("xlsx", read_xlsx, unit="row", slowness=20)
 XLS = Format("xls", read_xls, ("xls",), takes="file", is_whole=True, signature=_COMPOUND_FILE, unit="row", slowness=2)

@@ -10,8 +10,7 @@ from operator import itemgetter
 from typing import TypeVar
 
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.containers.packages import PACKAGE_SIGNATURES, PACKAGE_SUFFIXES
-from tallyvec.corpus.formats.batches import STRING_OVERHEAD, Batch, Format
+from tallyvec.corpus.formats.batches import STRING_OVERHEAD, Batch
 from tallyvec.corpus.formats.context import RECORD_COPIES, DamagedFileError, ReadContext
 from tallyvec.corpus.formats.office.sheets import Merge, Row, Sheet, sheet_batches
 from tallyvec.corpus.formats.office.zipped_xml import (
@@ -23,7 +22,7 @@ from tallyvec.corpus.formats.office.zipped_xml import (
     parsed,
     tags,
 )
-from tallyvec.corpus.formats.whole_files import require_memory
+from tallyvec.corpus.formats.whole_files import package_format, require_memory
 
 T = TypeVar("T")
 
@@ -179,24 +178,5 @@ def read_ods(stream: Stream, context: ReadContext) -> Iterator[Batch]:
         yield from sheet_batches(_sheets(parsed(package, _CONTENT, _Rows(context), context)), context)
 
 
-ODT = Format(
-    "odt",
-    read_odt,
-    PACKAGE_SUFFIXES["odt"],
-    takes="file",
-    is_whole=True,
-    signature=PACKAGE_SIGNATURES["odt"],
-    unit="paragraph",
-    has_fields=False,
-    slowness=50,
-)
-ODS = Format(
-    "ods",
-    read_ods,
-    PACKAGE_SUFFIXES["ods"],
-    takes="file",
-    is_whole=True,
-    signature=PACKAGE_SIGNATURES["ods"],
-    unit="row",
-    slowness=50,
-)
+ODT = package_format("odt", read_odt, unit="paragraph", has_fields=False, slowness=50)
+ODS = package_format("ods", read_ods, unit="row", slowness=50)

@@ -6,8 +6,7 @@ Footnotes, comments, headers and footers are in other parts of the file, which a
 from collections.abc import Iterator
 
 from tallyvec.corpus.containers.members import Stream
-from tallyvec.corpus.containers.packages import PACKAGE_SIGNATURES, PACKAGE_SUFFIXES
-from tallyvec.corpus.formats.batches import Batch, Format
+from tallyvec.corpus.formats.batches import Batch
 from tallyvec.corpus.formats.context import ReadContext
 from tallyvec.corpus.formats.office.zipped_xml import (
     Attributes,
@@ -18,6 +17,7 @@ from tallyvec.corpus.formats.office.zipped_xml import (
     parsed,
     tags,
 )
+from tallyvec.corpus.formats.whole_files import package_format
 from tallyvec.errors import InputError
 
 _ELEMENTS = "p r t tc tab ptab br cr sym noBreakHyphen vanish del moveFrom rt tabs rPrChange altChunk pPr"
@@ -105,14 +105,4 @@ def read_docx(stream: Stream, context: ReadContext) -> Iterator[Batch]:
         yield from paragraph_batches(paragraphs, context)
 
 
-DOCX = Format(
-    "docx",
-    read_docx,
-    PACKAGE_SUFFIXES["docx"],
-    takes="file",
-    is_whole=True,
-    signature=PACKAGE_SIGNATURES["docx"],
-    unit="paragraph",
-    has_fields=False,
-    slowness=50,
-)
+DOCX = package_format("docx", read_docx, unit="paragraph", has_fields=False, slowness=50)
