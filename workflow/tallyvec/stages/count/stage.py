@@ -130,11 +130,9 @@ class Count(CountSource[CountPlan]):
         return sum(self.folder.receipt(task) in present for task in tasks)
 
     def _plan_by_shard(self, parts: Sequence[Part], known: Known, allowance: Allowance) -> CountPlan:
-        base = base_memory(self.vocab, known)
-        edges = edges_by_shard(
-            parts, max(1, min((allowance.memory - base) // TOKEN_BYTES, most_tokens(self._settings)))
-        )
-        return CountPlan(base + TOKEN_BYTES * largest_block(np.array([part.length for part in parts]), edges), edges)
+        _, most = self._task_tokens(known, allowance)
+        edges = edges_by_shard(parts, most)
+        return CountPlan(self._task_memory(known, np.array([part.length for part in parts]), edges), edges)
 
     def _likely_plan(self, forecaster: Forecaster) -> CountPlan:
         if self._listed:
@@ -147,8 +145,7 @@ class Count(CountSource[CountPlan]):
         return self._plan_for(lengths, forecaster, forecaster.allowance(self), forecaster.store)
 
     def _plan_for(self, lengths: Array, known: Known, allowance: Allowance, store: Store) -> CountPlan:
-        fitting = (allowance.memory - base_memory(self.vocab, known)) // TOKEN_BYTES
-        most = max(1, min(fitting, most_tokens(self._settings)))
+        fitting, most = self._task_tokens(known, allowance)
         tokens = int(lengths.sum())
         ways = ways_for(tokens, allowance, store)
         if allowance.is_cluster:
@@ -161,7 +158,15 @@ class Count(CountSource[CountPlan]):
             edges = batch_edges(lengths, min(fitting, bands * most), bands * MOST_PARTS, math.ceil(ways / bands))
         else:
             bands = 1
-        return CountPlan(base_memory(self.vocab, known) + TOKEN_BYTES * largest_block(lengths, edges), edges, bands)
+        return CountPlan(self._task_memory(known, lengths, edges), edges, bands)
+
+    def _task_tokens(self, known: Known, allowance: Allowance) -> tuple[int, int]:
+        """Return how many tokens fit in a task's memory, and how many of them one task may count."""
+        fitting = (allowance.memory - base_memory(self.vocab, known)) // TOKEN_BYTES
+        return fitting, max(1, min(fitting, most_tokens(self._settings)))
+
+    def _task_memory(self, known: Known, lengths: Array, edges: Edges) -> int:
+        return base_memory(self.vocab, known) + TOKEN_BYTES * largest_block(lengths, edges)
 
 
 def base_memory(vocab: WordSource[Any], known: Known) -> int:
